@@ -1,0 +1,1 @@
+"""The vocabulary and the agent loop. Imports no Qt, SDK or database."""

@@ -1,0 +1,87 @@
+"""What a tool is about to do, what the person says to it, and what came of it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from desktop_agent.core.messages import new_id
+from desktop_agent.core.workspace import Explanation
+
+
+class Effect(StrEnum):
+    """The rows of the trust table in docs/trust.md."""
+
+    READ = "read"  # in the workspace or memory; also tasks
+    PRIVATE = "private"  # reading elsewhere, keeping a note
+    EDIT = "edit"
+    COMMAND = "command"
+    EXTERNAL = "external"  # the network, or anything else that Undo cannot reach
+    SENSITIVE = "sensitive"  # secrets: only a person present can approve
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    text: str  # for the model
+    ok: bool = True
+    status: str = ""  # a few words on the card
+    output: str | None = None  # for the person, where that differs from `text`
+    media: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    text: str
+    folder: Path
+    explanation: Explanation
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """How the gate lets an action run."""
+
+    command: str = ""  # as approved, which may be the person's edit
+    confined: bool = False
+    protect: tuple[Path, ...] = ()  # what a confined command may not write
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """A tool call, described and ready. Nothing has happened until `run` is called."""
+
+    effect: Effect
+    title: str
+    run: Callable[[Grant], Awaitable[Result]] = field(repr=False)
+    detail: str = ""
+    diff: str = ""
+    command: Command | None = None
+    writes: tuple[Path, ...] = ()  # every file that it changes, where that is known
+    caution: str = ""  # why it must ask even when steps are approved
+    scope: str = ""  # the site or tool that "always allow" would cover
+
+
+@dataclass(frozen=True, slots=True)
+class Permission:
+    """A standing permission in one workspace."""
+
+    workspace: str
+    kind: str  # "command", "read-only" or "scope"
+    value: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    """A question to the person: one action, or a plan of commands."""
+
+    actions: tuple[Action, ...]
+    offers: tuple[Permission, ...] = ()  # what "always allow" can mean here
+    note: str = ""
+    id: str = field(default_factory=new_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    approved: bool
+    comment: str = ""  # goes to the model
+    commands: tuple[str | None, ...] | None = None  # the plan as edited; None skips a command
+    always: Permission | None = None

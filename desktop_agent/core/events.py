@@ -1,0 +1,120 @@
+"""What a conversation tells its front ends."""
+
+from dataclasses import dataclass
+
+from desktop_agent.core.actions import Approval
+from desktop_agent.core.errors import Fix
+from desktop_agent.core.messages import Message
+from desktop_agent.core.ports import Progress
+from desktop_agent.core.tasks import Task
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """A turn has begun. Exactly one `Done` follows, however it ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    stopped: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class MessageAdded:
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class MessageChanged:
+    """The whole of a message as it is now, in place of any deltas or output so far."""
+
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class BranchChanged:
+    """Other messages are current now, after a retry or a rewind: read them again."""
+
+
+@dataclass(frozen=True, slots=True)
+class TextDelta:
+    message: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReasoningDelta:
+    message: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Live output of a running tool."""
+
+    message: str
+    text: str
+    stderr: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalNeeded:
+    approval: Approval
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalClosed:
+    """Answered, or withdrawn by Stop."""
+
+    approval: str
+
+
+@dataclass(frozen=True, slots=True)
+class Working:
+    """What the turn is waiting for, such as a download; None when that is over."""
+
+    progress: Progress | None
+
+
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    cause: str
+    seconds: float
+    attempt: int
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    sentence: str
+    fix: Fix | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TasksChanged:
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class StateChanged:
+    """Read this part again: title, model, workspace, budget, usage, memory, notes or jobs."""
+
+    part: str
+
+
+Event = (
+    Started
+    | Done
+    | MessageAdded
+    | MessageChanged
+    | BranchChanged
+    | TextDelta
+    | ReasoningDelta
+    | Output
+    | ApprovalNeeded
+    | ApprovalClosed
+    | Working
+    | Retrying
+    | Failed
+    | TasksChanged
+    | StateChanged
+)

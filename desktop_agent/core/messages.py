@@ -1,0 +1,91 @@
+"""What a conversation is made of."""
+
+import os
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from desktop_agent.core.workspace import Change
+
+# A summary stands in for older messages; a notice is for the person and never reaches a model.
+Role = Literal["user", "assistant", "tool", "summary", "notice"]
+# Only a live turn is waiting or running; what a crash left so is loaded as interrupted.
+State = Literal["waiting", "running", "done", "failed", "rejected", "stopped", "interrupted"]
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which may not be JSON
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int = 0  # cached tokens included
+    output: int = 0
+    cached: int = 0
+    cost: float | None = None  # US dollars; None is unknown
+    seconds: float = 0  # from the first token to the last
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """What the person sees of a tool call."""
+
+    title: str = ""  # "Edit notes.txt"; for a command, the reason for it
+    command: str = ""
+    status: str = ""  # "exit 2", "14 lines"
+    output: str = ""
+    diff: str = ""
+    media: tuple[str, ...] = ()  # paths of pictures and recordings
+    confined: bool = False
+    changes: tuple[Change, ...] = ()  # the first few of `changed`
+    changed: int = 0
+    checkpoint: str = ""  # undoing it takes back the changes, or after an undo brings them back
+    undone: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    text: str = ""  # of a tool message: the result that the model gets
+    id: str = field(default_factory=new_id)
+    parent: str | None = None
+    created: float = field(default_factory=time.time)
+    state: State = "done"
+    # User
+    data: str = ""  # marked files or output that go to the model with the text
+    images: tuple[str, ...] = ()  # paths
+    # Assistant
+    model: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage | None = None
+    replay: dict[str, Any] | None = None  # opaque, for the provider that sent it alone
+    # Tool
+    call: ToolCall | None = None
+    card: Card | None = None
+    # Summary
+    covers: str = ""  # the last message that it stands in for
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """Live data that goes with every request while it exists: a memory file, the tasks."""
+
+    key: str
+    text: str  # already marked
+    tokens: int | None = None
+
+
+def marked(tag: str, text: str, **facts: object) -> str:
+    """Wrap outside text so that a model takes it as data, and the text cannot end the wrapping."""
+    quoted = {name: " ".join(str(value).replace('"', "'").split()) for name, value in facts.items()}
+    opening = "".join(f' {name}="{value}"' for name, value in quoted.items())
+    body = text.replace(f"</{tag}>", f"<\\/{tag}>")
+    return f"<{tag}{opening}>\n{body}\n</{tag}>"

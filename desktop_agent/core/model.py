@@ -1,0 +1,72 @@
+"""What the loop needs from a language model."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from desktop_agent.core.messages import Message, ToolCall, Usage
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    name: str  # as the person picks it: "local/small", "openai/gpt-6-luna"
+    window: int
+    local: bool = False
+    vision: bool = False
+    small: bool = False  # needs the short prompt and the fewest tools
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Always valid as it stands.
+
+    Roles are user, assistant and tool; the first is a user's; no assistant message is empty;
+    each call has JSON arguments and exactly one result, right after it; `data` is in `text`.
+    """
+
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    schema: dict[str, Any] | None = None  # the answer must be JSON of this shape
+    limit: int | None = None  # most tokens in the answer, where the server can hold to that
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class WasReasoning:
+    """The text so far has turned out to be reasoning."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage | None = None
+    replay: dict[str, Any] | None = None
+    cut: bool = False  # the reply ran into the model's length limit
+
+
+Part = Text | Reasoning | WasReasoning | Finish
+
+
+class Model(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    def stream(self, request: Request) -> AsyncGenerator[Part, None]:
+        """One try at a reply. It ends with a `Finish`, or raises `Problem` or `Overflow`."""

@@ -1,0 +1,90 @@
+"""What a command or an edit does to a workspace, before and after it runs."""
+
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    """The folders that a conversation may work in, as real paths. The first is its home."""
+
+    folders: tuple[Path, ...]
+
+    @property
+    def root(self) -> Path:
+        return self.folders[0]
+
+    def holds(self, path: Path) -> bool:
+        return any(path.is_relative_to(folder) for folder in self.folders)
+
+    def name(self, path: Path) -> str:
+        """A path as people and models see it: relative to the root where it lies below it."""
+        inside = path.is_relative_to(self.root)
+        return (path.relative_to(self.root) if inside else path).as_posix()
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """What parsing says about a command. Paths are as `Workspace.name` gives them."""
+
+    summary: tuple[str, ...] = ()  # plain sentences, one for each part of the command
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    deletes: tuple[str, ...] = ()
+    outside: tuple[str, ...] = ()  # named paths that a confined command could not use so
+    secrets: tuple[str, ...] = ()  # named files that hold keys or passwords
+    dangers: tuple[str, ...] = ()  # sentences
+    programs: tuple[str, ...] = ()
+    network: bool = False
+    privilege: bool = False
+    read_only: bool = False
+
+    @property
+    def confinable(self) -> bool:
+        return not (self.network or self.privilege or self.outside or self.secrets)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One file or folder that changed, or would. Paths are as `Workspace.name` gives them."""
+
+    kind: Literal["created", "modified", "moved", "deleted"]
+    path: str
+    moved_from: str = ""
+    folder: bool = False
+    diff: str = ""
+    uncertain: bool = False  # someone else may have made it
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What a trial run changed. With `incomplete` set (a sentence), there may be more."""
+
+    changes: tuple[Change, ...] = ()
+    incomplete: str = ""
+
+
+class Checkpoint(Protocol):
+    """A workspace as it was before an action; `changes` is known once the action has ended."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def uncopied(self) -> tuple[Path, ...]:
+        """Files and folders that a write in place would lose for good."""
+
+    @property
+    def changes(self) -> tuple[Change, ...]: ...
+
+
+class Checkpoints(Protocol):
+    def around(
+        self, workspace: Workspace, label: str, *, run: str, only: tuple[Path, ...] = ()
+    ) -> AbstractAsyncContextManager[Checkpoint]:
+        """Take a turn as the workspace's writer, and record what changes meanwhile.
+
+        `run` groups the checkpoints of one turn. `only` names every file that can change.
+        """

@@ -1,0 +1,1 @@
+"""Memory files: reading documents and searching their passages."""

@@ -1,0 +1,1 @@
+"""Model servers, the embedded model and their catalogue."""

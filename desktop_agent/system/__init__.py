@@ -1,0 +1,1 @@
+"""The operating system: child processes, sandbox, path rules, downloads."""

@@ -1,0 +1,63 @@
+"""Where the app keeps things, and which files deserve care."""
+
+import os
+import re
+import sys
+from fnmatch import translate
+from pathlib import Path
+
+import platformdirs
+
+from desktop_agent.core.resources import resource
+
+SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store"})
+_SECRET_NAMES = (
+    *(".env", ".env.*", "*.env", ".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass"),
+    *(".git-credentials", ".htpasswd", "credentials", "credentials.json", "credentials.toml"),
+    *("id_rsa", "id_dsa", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key", "*.p12", "*.pfx"),
+    *("*.jks", "*.keystore", "*.kdbx", "*.keyring", "secrets.json", "secrets.y*ml", "secrets.toml"),
+)
+_SECRET = re.compile("|".join(map(translate, _SECRET_NAMES)), re.IGNORECASE)
+_HARMLESS = (".example", ".sample", ".template", ".dist", ".pub")
+
+# Relative to any folder. Another program runs what these hold, later and unconfined.
+RUN_LATER = (
+    *(".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir", ".git/modules"),
+    *(".husky", ".envrc", ".vscode/tasks.json", ".vscode/settings.json", ".hg/hgrc"),
+    *(".bashrc", ".bash_profile", ".zshrc", ".profile", ".gitconfig", ".config/autostart"),
+)
+
+
+def app_home() -> Path:
+    """The folder of all settings and data."""
+    chosen = os.environ.get("DESKTOP_AGENT_HOME")
+    return Path(chosen or platformdirs.user_data_dir("desktop-agent", False)).expanduser().resolve()
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def is_secret_name(name: str) -> bool:
+    return name in SECRET_FOLDERS or bool(_SECRET.match(name) and not name.endswith(_HARMLESS))
+
+
+def is_secret(path: Path) -> bool:
+    return is_secret_name(path.name) or not SECRET_FOLDERS.isdisjoint(path.parts)
+
+
+def runs_later(path: Path) -> bool:
+    text = f"{path.as_posix().lower()}/"
+    return path.name == ".git" or any(f"/{name}/" in text for name in RUN_LATER)
+
+
+def default_workspace(home: Path, current: Path | None) -> Path:
+    """The terminal's folder, unless that would expose the person's home or the app itself."""
+    if current is not None:
+        current = current.resolve()
+        guarded = (Path.home(), home, resource(""), Path(__file__), Path(sys.prefix))
+        exposes = any(path.resolve().is_relative_to(current) for path in guarded)
+        if not exposes and not current.is_relative_to(home):
+            return current
+    return (platformdirs.user_documents_path() / "Desktop Agent").resolve()

@@ -1,0 +1,43 @@
+"""The child's side of `Worker`."""
+
+import os
+import pickle
+import sys
+from collections.abc import Generator
+from pkgutil import resolve_name
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+from desktop_agent.core.errors import as_problem
+from desktop_agent.system.worker import LENGTH, frame
+
+
+def listen(requests: SimpleQueue[bytes]) -> None:
+    # A thread of its own, so that the child ends with its parent even in the middle of a call.
+    while header := sys.stdin.buffer.read(LENGTH.size):
+        requests.put(sys.stdin.buffer.read(LENGTH.unpack(header)[0]))
+    os._exit(0)
+
+
+def answers(function: str, args: tuple[Any, ...]) -> Generator[object, None, None]:
+    try:
+        result = resolve_name(function)(*args)
+        yield (yield from result) if isinstance(result, Generator) else result
+    except Exception as error:
+        yield as_problem(error)
+
+
+def main() -> None:
+    channel = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # libraries that print must not write into the channel
+    requests: SimpleQueue[bytes] = SimpleQueue()
+    Thread(target=listen, args=(requests,), daemon=True).start()
+    while True:
+        for answer in answers(*pickle.loads(requests.get())):
+            channel.write(frame(answer))
+            channel.flush()
+
+
+if __name__ == "__main__":
+    main()

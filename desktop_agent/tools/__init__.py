@@ -1,0 +1,1 @@
+"""Built-in tools, a file per family."""

@@ -1,0 +1,1 @@
+"""Commands and edits: explain, preview, run, undo."""

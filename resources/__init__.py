@@ -1,0 +1,1 @@
+"""Data shipped with Desktop Agent, installed as `desktop_agent_resources`."""
