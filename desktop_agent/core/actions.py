@@ -34,6 +34,7 @@ class Command:
     text: str
     folder: Path
     explanation: Explanation
+    then: Path  # the folder that it is expected to end in
 
 
 @dataclass(frozen=True, slots=True)

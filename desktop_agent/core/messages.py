@@ -32,6 +32,11 @@ class Usage:
     cost: float | None = None  # US dollars; None is unknown
     seconds: float = 0  # from the first token to the last
 
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        tokens = (self.input + other.input, self.output + other.output, self.cached + other.cached)
+        return Usage(*tokens, cost, self.seconds + other.seconds)
+
 
 @dataclass(frozen=True, slots=True)
 class Card:

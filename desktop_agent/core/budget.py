@@ -1,0 +1,32 @@
+"""The steps that a person has approved in advance."""
+
+from collections.abc import Callable
+
+
+class Budget:
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self.left = 0
+        self.continuous = False
+        self.used_up = False  # the run has spent its last step, so that even a read asks
+        self._changed = changed
+
+    @property
+    def open(self) -> bool:
+        return self.continuous or self.left > 0
+
+    def grant(self, steps: int) -> None:
+        self._set(self.left + max(steps, 0), self.continuous)
+
+    def run_continuous(self) -> None:
+        self._set(self.left, True)
+
+    def withdraw(self) -> None:
+        self._set(0, False)
+
+    def spend(self) -> None:
+        if self.left and not self.continuous:
+            self._set(self.left - 1, False, used_up=self.left == 1)
+
+    def _set(self, left: int, continuous: bool, used_up: bool = False) -> None:
+        self.left, self.continuous, self.used_up = left, continuous, used_up
+        self._changed()

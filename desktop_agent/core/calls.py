@@ -1,0 +1,176 @@
+"""Takes a reply's tool calls through prepare, gate, checkpoint, run and record."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.conversation import Conversation
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.gate import Gate, Refusal
+from desktop_agent.core.history import parse_arguments
+from desktop_agent.core.messages import Card, Message, State, ToolCall
+from desktop_agent.core.text import clip, well_formed
+from desktop_agent.core.toolbox import Toolbox
+from desktop_agent.core.tools import Context
+from desktop_agent.core.workspace import Checkpoint, Checkpoints
+
+log = logging.getLogger(__name__)
+
+CHANGES_ON_CARD = 200
+
+
+@dataclass(frozen=True)
+class Calls:
+    context: Context
+    toolbox: Toolbox
+    gate: Gate
+    checkpoints: Checkpoints
+    output_limit: int = 40_000  # characters of one result
+
+    @property
+    def _conversation(self) -> Conversation:
+        return self.context.conversation
+
+    async def run(self, calls: Sequence[ToolCall], run: str) -> list[Message]:
+        """Give each call exactly one result, also when cancelled.
+
+        Neighbouring reads run side by side, and neighbouring commands make one plan.
+        """
+        messages = [
+            self._conversation.add(Message("tool", state="waiting", call=c, card=Card(c.name)))
+            for c in calls
+        ]
+        try:
+            for effect, group in groupby(messages, self._effect):
+                if effect is Effect.COMMAND:
+                    await self._series(list(group), run)
+                elif effect is Effect.READ:
+                    async with asyncio.TaskGroup() as reads:
+                        for message in group:
+                            reads.create_task(self._series([message], run))
+                else:
+                    for message in group:
+                        await self._series([message], run)
+        finally:
+            for message in messages:
+                self._abandon(self._conversation.message(message.id))
+        return [self._conversation.message(message.id) for message in messages]
+
+    def _effect(self, message: Message) -> Effect | None:
+        assert message.call
+        try:
+            return self.toolbox.find(message.call.name).effect
+        except Problem:
+            return None
+
+    async def _series(self, messages: list[Message], run: str) -> None:
+        """Run in order, halting at the first failure."""
+        left = list(messages)
+        ok = True
+        while ok and left:
+            actions = await self._prepare(left)
+            ok = bool(actions)
+            rulings = await self.gate.check(actions, self._conversation.workspace) if ok else []
+            for action, ruling in zip(actions, rulings, strict=False):
+                message = left.pop(0)
+                if isinstance(ruling, Refusal):
+                    self._record(message, "rejected", Result(ruling.text, output=""))
+                elif not (ok := await self._run(message, action, ruling, run)):
+                    break
+        for message in left:
+            if self._conversation.message(message.id).state == "waiting":
+                text = "Not run: another command of the plan failed."
+                self._record(message, "stopped", Result(text, status="not run", output=""))
+
+    async def _prepare(self, messages: list[Message]) -> list[Action]:
+        """Describe all of them, or record why one cannot be and return none."""
+        actions: list[Action] = []
+        for message in messages:
+            assert message.call
+            context = replace(self.context, message=message.id, earlier=tuple(actions))
+            try:
+                tool = self.toolbox.find(message.call.name)
+                action = await tool.prepare(parse_arguments(message.call), context)
+            except Exception as error:
+                self._record(message, "failed", _failure(error))
+                return []
+            command = action.command.text if action.command else ""
+            self._conversation.change(
+                message.id, card=Card(action.title, command, diff=action.diff)
+            )
+            actions.append(action)
+        return actions
+
+    async def _run(self, message: Message, action: Action, grant: Grant, run: str) -> bool:
+        card = Card(action.title, grant.command, diff=action.diff, confined=grant.confined)
+        self._conversation.change(message.id, state="running", card=card)
+        try:
+            if action.effect is not Effect.READ:
+                await self._conversation.store.flush()  # so that a crash cannot hide that it ran
+            if action.effect in (Effect.EDIT, Effect.COMMAND):
+                result = await self._run_undoably(message, action, grant, run)
+            else:
+                result = await action.run(grant)
+        except Exception as error:
+            result = _failure(error)
+        if action.command and grant.command != action.command.text:
+            told = f"The user changed the command to:\n{grant.command}\n\n{result.text}"
+            result = replace(result, text=told, output=_shown(result))
+        self._record(message, "done" if result.ok else "failed", result)
+        return result.ok
+
+    async def _run_undoably(
+        self, message: Message, action: Action, grant: Grant, run: str
+    ) -> Result:
+        checkpoint: Checkpoint | None = None
+        workspace, label = self._conversation.workspace, grant.command or action.title
+        try:
+            async with self.checkpoints.around(
+                workspace, label, run=run, only=action.writes
+            ) as checkpoint:
+                # On the card from the start, so that Undo is there after a crash too.
+                self._conversation.change_card(message.id, checkpoint=checkpoint.id)
+                return await action.run(
+                    replace(grant, protect=(*grant.protect, *checkpoint.uncopied))
+                )
+        finally:
+            if checkpoint:
+                changes = checkpoint.changes
+                self._conversation.change_card(
+                    message.id,
+                    changes=changes[:CHANGES_ON_CARD],
+                    changed=len(changes),
+                    checkpoint=checkpoint.id if changes else "",
+                )
+
+    def _abandon(self, message: Message) -> None:
+        if message.state == "waiting":
+            self._record(message, "stopped", Result("Not run: the user stopped.", output=""))
+        elif message.state == "running":
+            output = message.card.output if message.card else ""
+            text = f"The user stopped this while it ran.\n{clip(output, 2000)}".strip()
+            self._record(message, "stopped", Result(text, output=output))
+
+    def _record(self, message: Message, state: State, result: Result) -> None:
+        card = replace(
+            self._conversation.message(message.id).card or Card(),
+            status=result.status,
+            output=clip(well_formed(_shown(result)), self.output_limit),
+            media=result.media,
+        )
+        text = clip(well_formed(result.text), self.output_limit) or "Done."
+        self._conversation.change(message.id, state=state, text=text, card=card)
+
+
+def _shown(result: Result) -> str:
+    return result.text if result.output is None else result.output
+
+
+def _failure(error: Exception) -> Result:
+    if not isinstance(error, Problem | OSError):
+        log.error("A tool failed", exc_info=error)
+    sentence = str(as_problem(error))
+    return Result(f"Error: {sentence}", ok=False, output=sentence)

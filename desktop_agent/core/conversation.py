@@ -1,0 +1,138 @@
+"""One conversation's messages and state: every change is stored and announced here."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from desktop_agent.core.events import (
+    BranchChanged,
+    Event,
+    MessageAdded,
+    MessageChanged,
+    Output,
+    ReasoningDelta,
+    StateChanged,
+    TasksChanged,
+    TextDelta,
+)
+from desktop_agent.core.messages import Card, Message
+from desktop_agent.core.ports import Store
+from desktop_agent.core.tasks import Task, Tasks
+from desktop_agent.core.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+SAVE_WITHIN = 0.4  # seconds of a streaming reply that a crash can cost
+LIVE_OUTPUT = 20_000  # characters of a running tool's output that its card keeps
+
+
+class Conversation:
+    def __init__(
+        self, id: str, store: Store, state: Mapping[str, Any], messages: Iterable[Message] = ()
+    ) -> None:
+        self.id = id
+        self.store = store
+        self.state = dict(state)
+        self.tasks = Tasks((Task(**task) for task in state.get("tasks", ())), self._tasks_changed)
+        self._messages = {message.id: message for message in messages}
+        # A conversation that nobody has touched leaves no trace in the store.
+        self._stored = bool(self._messages)
+        self._listeners: list[Callable[[Event], None]] = []
+        self._deltas: list[TextDelta | ReasoningDelta | Output] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def messages(self) -> list[Message]:
+        """The current branch, oldest first."""
+        self._settle()
+        return list(self._messages.values())
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(tuple(map(Path, self.state["folders"])))
+
+    def message(self, id: str) -> Message:
+        self._settle()
+        return self._messages[id]
+
+    def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
+        """Call `listener` with each event, until the returned function is called."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def emit(self, event: Event) -> None:
+        for listener in tuple(self._listeners):
+            try:
+                listener(event)
+            except Exception:  # a front end's fault must not end the turn
+                log.exception("A listener failed on %s", type(event).__name__)
+
+    def add(self, message: Message) -> Message:
+        message = replace(message, parent=next(reversed(self._messages), None))
+        self._keep(message)
+        self._put("head", message.id)
+        self.emit(MessageAdded(message))
+        return message
+
+    def change(self, id: str, **fields: Any) -> Message:
+        message = replace(self.message(id), **fields)
+        self._keep(message)
+        self.emit(MessageChanged(message))
+        return message
+
+    def change_card(self, id: str, **fields: Any) -> Message:
+        return self.change(id, card=replace(self.message(id).card or Card(), **fields))
+
+    def grow(self, delta: TextDelta | ReasoningDelta | Output) -> None:
+        self._deltas.append(delta)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(
+            SAVE_WITHIN, self._settle
+        )
+        self.emit(delta)
+
+    def branch(self, messages: Iterable[Message]) -> None:
+        """Go on from these stored messages. The present branch stays in the store."""
+        self._settle()
+        self._messages = {message.id: message for message in messages}
+        self._put("head", next(reversed(self._messages), None))
+        self.emit(BranchChanged())
+
+    def set(self, part: str, value: Any) -> None:
+        """Store a part of the state, which must be JSON."""
+        if self.state.get(part) != value:
+            self._put(part, value)
+            self.emit(StateChanged(part))
+
+    def _put(self, part: str, value: Any) -> None:
+        self.state[part] = value
+        for name in (part,) if self._stored else self.state:
+            self.store.put_state(self.id, name, self.state[name])
+        self._stored = True
+
+    def _keep(self, message: Message) -> None:
+        self._messages[message.id] = message
+        self.store.put_message(self.id, message)
+
+    def _tasks_changed(self, tasks: tuple[Task, ...]) -> None:
+        self._put("tasks", [asdict(task) for task in tasks])
+        self.emit(TasksChanged(tasks))
+
+    def _settle(self) -> None:
+        """Fold the deltas into their messages, which is too slow to do for each one."""
+        if self._timer:
+            self._timer.cancel()
+        deltas, self._deltas, self._timer = self._deltas, [], None
+        for id in {delta.message for delta in deltas} & self._messages.keys():
+            message = self._messages[id]
+            text, reasoning, output = (
+                "".join(d.text for d in deltas if d.message == id and isinstance(d, kind))
+                for kind in (TextDelta, ReasoningDelta, Output)
+            )
+            card = message.card
+            if card and output:
+                card = replace(card, output=(card.output + output)[-LIVE_OUTPUT:])
+            text, reasoning = message.text + text, message.reasoning + reasoning
+            self._keep(replace(message, text=text, reasoning=reasoning, card=card))

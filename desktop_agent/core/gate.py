@@ -1,0 +1,177 @@
+"""The one place that decides whether an action runs, runs confined, or asks."""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from desktop_agent.core.actions import (
+    Action,
+    Approval,
+    Command,
+    Decision,
+    Effect,
+    Grant,
+    Permission,
+)
+from desktop_agent.core.budget import Budget
+from desktop_agent.core.events import ApprovalClosed, ApprovalNeeded, Event, StateChanged
+from desktop_agent.core.workspace import Workspace
+
+
+class Trust(Protocol):
+    """What the person has settled for good, and what this system can enforce."""
+
+    @property
+    def permissions(self) -> Collection[Permission]: ...
+
+    @property
+    def unconfined(self) -> bool:
+        """With no sandbox, may approved steps run any command?"""
+
+    def allow(self, permission: Permission) -> None: ...
+
+    async def sandboxed(self) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    text: str  # for the model
+
+
+class Gate:
+    def __init__(self, trust: Trust, emit: Callable[[Event], None]) -> None:
+        self.budget = Budget(self._budget_changed)
+        self.pending: Approval | None = None
+        self._trust = trust
+        self._emit = emit
+        self._asking = asyncio.Lock()
+        self._decision: Decision | None = None
+        self._woken = asyncio.Event()
+        self._refused: set[Path] = set()
+        self._wary = False  # the person has refused something in this turn
+
+    def begin_turn(self) -> None:
+        self._wary = self.budget.used_up = False
+
+    async def check(self, actions: Sequence[Action], workspace: Workspace) -> list[Grant | Refusal]:
+        """Rule on the first action; or, where any of them has to ask, on all of them at once."""
+        sandboxed = any(action.command for action in actions) and await self._trust.sandboxed()
+
+        def unasked() -> Grant | None:
+            grants = [self._unasked(action, workspace, sandboxed) for action in actions]
+            if self.budget.used_up or not all(grants):
+                return None
+            self.budget.spend()
+            return grants[0]
+
+        if grant := unasked():
+            return [grant]
+        async with self._asking:
+            offers = _offers(actions, workspace, sandboxed)
+            note = "The approved steps are used up." if self.budget.used_up else ""
+            answer = await self._ask(Approval(tuple(actions), offers, note), unasked)
+        if isinstance(answer, Grant):
+            return [answer]
+        if answer.approved and answer.always in offers:
+            self._trust.allow(answer.always)
+        return self._rule(actions, answer, workspace)
+
+    def decide(self, approval: str, decision: Decision) -> None:
+        """Answer the pending approval. An answer to any other, or a second one, does nothing."""
+        if self.pending and self.pending.id == approval and not self._decision:
+            self._decision = decision
+            self._woken.set()
+
+    async def _ask(
+        self, approval: Approval, unasked: Callable[[], Grant | None]
+    ) -> Decision | Grant:
+        """Wait for the person's decision, or for steps that make it needless."""
+        if grant := unasked():
+            return grant
+        self.pending, self._decision = approval, None
+        try:
+            self._emit(ApprovalNeeded(approval))
+            while not (answer := self._decision or unasked()):
+                self._woken.clear()
+                await self._woken.wait()
+            return answer
+        finally:
+            self.pending = None
+            self._emit(ApprovalClosed(approval.id))
+
+    def _rule(
+        self, actions: Sequence[Action], decision: Decision, workspace: Workspace
+    ) -> list[Grant | Refusal]:
+        comment = f" They said: {decision.comment}" if decision.comment else ""
+        edited = decision.commands or [a.command.text if a.command else "" for a in actions]
+        rulings: list[Grant | Refusal] = []
+        for action, command in zip(actions, edited, strict=True):
+            if decision.approved and command is not None:
+                self._refused -= _written(action, workspace)
+                rulings.append(Grant(command))
+            else:
+                self._refused |= _written(action, workspace)
+                self._wary = True
+                verb = "skipped" if decision.approved else "rejected"
+                rulings.append(Refusal(f"Not done: the user {verb} this.{comment}"))
+        if decision.approved:
+            self.budget.used_up = False
+        return rulings
+
+    def _unasked(self, action: Action, workspace: Workspace, sandboxed: bool) -> Grant | None:
+        if action.effect is Effect.READ:
+            return Grant()
+        if action.caution or self._refused & _written(action, workspace):
+            return None
+        allowed = any(p in self._trust.permissions for p in _offers([action], workspace, sandboxed))
+        if action.command:
+            return self._unasked_command(action.command, allowed, sandboxed)
+        if action.effect is Effect.EDIT:
+            inside = all(map(workspace.holds, action.writes))
+            return Grant() if inside and self.budget.open and not self._wary else None
+        return Grant() if allowed else None
+
+    def _unasked_command(self, command: Command, allowed: bool, sandboxed: bool) -> Grant | None:
+        facts = command.explanation
+        if not facts.confinable or (self._wary and not facts.read_only):
+            return None
+        if allowed or (
+            self.budget.open and (sandboxed or _harmless(command) or self._trust.unconfined)
+        ):
+            return Grant(command.text, sandboxed, tuple(self._refused))
+        return None
+
+    def _budget_changed(self) -> None:
+        self._woken.set()
+        self._emit(StateChanged("budget"))
+
+
+def _harmless(command: Command) -> bool:
+    """Safe with no sandbox. git is not: a repository's configuration can make it run anything."""
+    return command.explanation.read_only and "git" not in command.explanation.programs
+
+
+def _written(action: Action, workspace: Workspace) -> set[Path]:
+    facts = action.command.explanation if action.command else None
+    named = (*facts.writes, *facts.deletes) if facts else ()
+    return {*action.writes, *(workspace.root / name for name in named)} - {workspace.root}
+
+
+def _offers(
+    actions: Sequence[Action], workspace: Workspace, sandboxed: bool
+) -> tuple[Permission, ...]:
+    """The standing permissions that would let these actions run unasked."""
+    root, first = str(workspace.root), actions[0]
+    if first.effect is Effect.EXTERNAL and first.scope:
+        return (Permission(root, "scope", first.scope),)
+    commands = [action.command for action in actions if action.command and not action.caution]
+    if len(commands) < len(actions) or not all(
+        command.explanation.confinable and (sandboxed or _harmless(command)) for command in commands
+    ):
+        return ()
+    offers = [Permission(root, "command", commands[0].text)] if len(commands) == 1 else []
+    if all(command.explanation.read_only for command in commands):
+        offers.append(Permission(root, "read-only"))
+    return tuple(offers)

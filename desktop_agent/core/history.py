@@ -1,0 +1,79 @@
+"""Turns stored messages into a history that every server accepts, whatever was interrupted."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Message, ToolCall, marked
+
+UNFINISHED = (
+    "Interrupted before there was a result. It may have run in part: check before repeating."
+)
+
+
+def parse_arguments(call: ToolCall) -> dict[str, Any]:
+    try:
+        arguments = json.loads(call.arguments.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise Problem(f"The arguments for {call.name} are not valid JSON ({error}).") from None
+    if not isinstance(arguments, dict):
+        raise Problem(f"The arguments for {call.name} must be a JSON object.")
+    return arguments
+
+
+def history(messages: Sequence[Message]) -> list[Message]:
+    """What a model is to know of these messages, with exactly one result for each call."""
+    told: list[Message] = []
+    results: dict[str, int] = {}  # where in `told` each open call's result goes
+    for message in _since_summary(messages):
+        if message.role == "user":
+            text = f"{message.data}\n\n{message.text}"
+            told.append(replace(message, text=text, data="") if message.data else message)
+        elif message.role == "assistant" and told and message.calls:
+            told.append(replace(message, calls=tuple(map(_with_json, message.calls))))
+            results = {call.id: len(told) + n for n, call in enumerate(message.calls)}
+            told += (Message("tool", UNFINISHED, message.id, call=call) for call in message.calls)
+        elif message.role == "assistant" and told and message.text.strip():
+            told.append(message)
+        elif message.call and (at := results.pop(message.call.id, None)):
+            told[at] = message if message.text else replace(message, text=UNFINISHED)
+    return told
+
+
+def alternating(messages: Sequence[Message]) -> tuple[Message, ...]:
+    """Join neighbours of one role: many chat templates insist that the two take turns."""
+    joined: list[Message] = []
+    for message in messages:
+        if joined and joined[-1].role == message.role != "tool":
+            text, images = (
+                f"{joined[-1].text}\n\n{message.text}",
+                joined[-1].images + message.images,
+            )
+            joined[-1] = replace(message, text=text, images=images, replay=None)
+        else:
+            joined.append(message)
+    return tuple(joined)
+
+
+def _since_summary(messages: Sequence[Message]) -> Sequence[Message]:
+    summary = next((m for m in reversed(messages) if m.role == "summary"), None)
+    if summary is None:
+        return messages
+    start = next((at + 1 for at, m in enumerate(messages) if m.id == summary.covers), 0)
+    rest = list(messages[start:])
+    if not summary.text:
+        return rest
+    if not any(message.role == "user" for message in rest):
+        # The turn is still running, and what it was asked must stay word for word.
+        asked = [message for message in messages[:start] if message.role == "user"][-1:]
+        rest[:0] = [replace(message, id=summary.covers) for message in asked]
+    return [Message("user", marked("summary", summary.text), summary.covers), *rest]
+
+
+def _with_json(call: ToolCall) -> ToolCall:
+    try:
+        return call if parse_arguments(call) else replace(call, arguments="{}")
+    except Problem:
+        return replace(call, arguments="{}")

@@ -1,0 +1,79 @@
+"""Compaction: the model summarises older messages, so that a conversation never overflows."""
+
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.messages import Message, Usage, marked
+from desktop_agent.core.model import Finish, Model, Request, Text, WasReasoning
+from desktop_agent.core.resources import prompt
+from desktop_agent.core.sizes import PER_MESSAGE, Sizes, whole_text
+from desktop_agent.core.text import counted
+
+MOST_PASSES = 8  # bounds the wait after a switch from a huge window to a tiny one
+MOST_TOKENS = 4000
+
+
+async def compact(model: Model, messages: Sequence[Message], sizes: Sizes, room: int) -> Message:
+    """A summary of enough older messages that it and the rest take at most `room` tokens."""
+    each = await sizes.messages(messages)
+    question = max(at for at, message in enumerate(messages) if message.role == "user")
+    limit = min(room // 5, MOST_TOKENS)
+    spare = room - limit - 3 * PER_MESSAGE - each[question]
+    if spare < 0 or len(messages) == 1:
+        raise Problem(
+            f"This message is about {each[question]:,} tokens, and {model.info.name} has room for "
+            f"{max(spare + each[question], 0):,}. Shorten it, drop the text in as a file, or pick "
+            "a model with a larger window.",
+            fix=Fix.MODEL,
+        )
+    each[question] = 0  # it is kept whatever happens, and paid for above
+    cut, kept = len(messages), 0
+    for at in range(len(messages) - 1, 0, -1):
+        kept += each[at]
+        # Keep the last step if it can be; otherwise leave room, so that compaction is rare.
+        if kept > (spare if cut == len(messages) else spare // 3):
+            break
+        if messages[at].role != "tool":
+            cut = at
+    text, usage = await _summarise(model, messages[:cut], sizes, room - limit, limit)
+    return Message("summary", text, model=model.info.name, usage=usage, covers=messages[cut - 1].id)
+
+
+async def complete(model: Model, request: Request) -> tuple[str, Usage]:
+    """One reply, for work that the person does not watch."""
+    text, usage = "", Usage()
+    async with aclosing(model.stream(request)) as parts:
+        async for part in parts:
+            if isinstance(part, Text):
+                text += part.text
+            elif isinstance(part, WasReasoning):
+                text = ""
+            elif isinstance(part, Finish):
+                usage = part.usage or usage
+    return text.strip(), usage
+
+
+async def _summarise(
+    model: Model, messages: Sequence[Message], sizes: Sizes, per_pass: int, limit: int
+) -> tuple[str, Usage]:
+    lines = [await sizes.shorten(f"{m.role}: {whole_text(m)}", per_pass // 2) for m in messages]
+    passes: list[list[str]] = []
+    filled = per_pass
+    for line, size in zip(lines, await sizes.each(lines, per_pass), strict=True):
+        if filled + size > per_pass:
+            passes.append([])
+            filled = 0
+        passes[-1].append(line)
+        filled += size
+    unread = sum(map(len, passes[1 : 1 - MOST_PASSES]))
+    del passes[1 : 1 - MOST_PASSES]  # the first holds the goal, or the summary before this one
+    summary, total = "", Usage(cost=0)
+    for part in passes:
+        asked = marked("conversation", "\n\n".join((summary, *part)).strip())
+        ask = Message("user", f"{asked}\n\n{prompt('summary').format(words=limit // 2)}")
+        text, usage = await complete(model, Request(prompt("summariser"), (ask,), limit=limit))
+        summary, total = await sizes.shorten(text or summary, limit * 4 // 5), total + usage
+    unread = unread if summary else len(messages)
+    left_out = f"\n\n({counted(unread, 'earlier message')} left out.)" if unread else ""
+    return (summary + left_out).strip(), total

@@ -1,0 +1,180 @@
+"""`@tool`: one typed function with a docstring and a declared effect."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, get_type_hints, overload
+
+from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.conversation import Conversation
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Output
+from desktop_agent.core.model import ToolSpec
+from desktop_agent.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a tool gets if one of its parameters has this type."""
+
+    conversation: Conversation
+    message: str = ""  # the id of this call's message
+    earlier: tuple[Action, ...] = ()  # the commands before this one in its plan
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.conversation.workspace
+
+    def output(self, text: str, stderr: bool = False) -> None:
+        """Show progress on the call's card."""
+        self.conversation.grow(Output(self.message, text, stderr))
+
+
+class Tool(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def effect(self) -> Effect:
+        """Its usual effect. One call's may be graver, as when a file lies elsewhere."""
+
+    @property
+    def family(self) -> str:
+        """Offered once the model has loaded this family; with none, always."""
+
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    async def prepare(self, arguments: dict[str, Any], context: Context) -> Action:
+        """Say what the call would do, without doing it."""
+
+
+class FunctionTool:
+    """A function that returns `Action` only describes; any other runs once the gate lets it."""
+
+    def __init__(self, function: Callable[..., Any], effect: Effect, family: str) -> None:
+        self.function = function
+        self.name = function.__name__
+        self.effect = effect
+        self.family = family
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        import docstring_parser
+
+        doc = docstring_parser.parse(inspect.getdoc(self.function) or "")
+        schema = _lean(self._arguments.model_json_schema())
+        for parameter in doc.params:
+            if parameter.arg_name in schema["properties"]:
+                schema["properties"][parameter.arg_name]["description"] = parameter.description
+        return ToolSpec(self.name, " ".join((doc.description or "").split()), schema)
+
+    async def prepare(self, arguments: dict[str, Any], context: Context) -> Action:
+        values = self._validate(arguments) | dict.fromkeys(self._contexts, context)
+        if self._hints.get("return") is Action:
+            action: Action = await self._call(values)
+            return action
+
+        async def run(_: Grant) -> Result:
+            return as_result(await self._call(values))
+
+        return plain_action(self, arguments, run)
+
+    async def _call(self, values: dict[str, Any]) -> Any:
+        if inspect.iscoroutinefunction(self.function):
+            return await self.function(**values)
+        return await asyncio.to_thread(self.function, **values)
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return get_type_hints(self.function, include_extras=True)
+
+    @cached_property
+    def _contexts(self) -> list[str]:
+        hints = self._hints.items()
+        return [name for name, hint in hints if Context in getattr(hint, "__mro__", ())]
+
+    @cached_property
+    def _arguments(self) -> "type[BaseModel]":
+        from pydantic import ConfigDict, Field, create_model
+
+        # Under aliases, since a parameter may have a name that pydantic uses, such as `json`.
+        fields: dict[str, Any] = {
+            f"{name}_": (
+                self._hints.get(name, Any),
+                Field(... if given.default is given.empty else given.default, alias=name),
+            )
+            for name, given in inspect.signature(self.function).parameters.items()
+            if name not in self._contexts
+        }
+        return create_model(self.name, __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
+
+    def _validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        from pydantic import ValidationError
+
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            values = self._arguments.model_validate(given)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise Problem(f"Wrong arguments for {self.name}. {'; '.join(faults)}.") from None
+        return {name.removesuffix("_"): value for name, value in values}
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> FunctionTool: ...
+@overload
+def tool(
+    *, effect: Effect | str = ..., family: str = ...
+) -> Callable[[Callable[..., Any]], FunctionTool]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    effect: Effect | str = Effect.EXTERNAL,
+    family: str = "",
+) -> FunctionTool | Callable[[Callable[..., Any]], FunctionTool]:
+    """Make a function a tool. One that declares no effect asks before it runs."""
+
+    def declare(function: Callable[..., Any]) -> FunctionTool:
+        return FunctionTool(function, Effect(effect), family)
+
+    return declare(function) if function else declare
+
+
+def plain_action(tool: Tool, arguments: dict[str, Any], run: Callable[[Grant], Any]) -> Action:
+    """Describe a call by its tool's name and the whole of its arguments."""
+    lines = (f"{name}: {_as_text(value)}" for name, value in arguments.items())
+    return Action(
+        tool.effect,
+        tool.name.replace("_", " ").capitalize(),
+        run,
+        detail="\n".join(lines),
+        scope=tool.name if tool.effect is Effect.EXTERNAL else "",
+    )
+
+
+def as_result(value: object) -> Result:
+    if isinstance(value, Result):
+        return value
+    return Result("Done." if value is None else _as_text(value))
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _lean(schema: dict[str, Any]) -> dict[str, Any]:
+    """Drop what pydantic adds that only costs tokens."""
+    schema.pop("title", None)
+    if schema.get("default", 0) in (None, ""):
+        del schema["default"]
+    for child in (*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()):
+        _lean(child)
+    return schema
