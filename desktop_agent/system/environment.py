@@ -2,10 +2,72 @@
 
 import os
 import re
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from tempfile import TemporaryFile
 
 _SECRET = re.compile(r"API_?KEY|_KEY$|TOKEN$|_TOKEN_|SECRET|PASSWORD|PASSWD|CREDENTIALS", re.I)
+_OURS = re.compile(
+    r"_PYI_|_MEI|QT_(QPA_PLATFORM_)?PLUGIN_PATH$|QT_API$|QML2?_IMPORT_PATH$|PYSIDE|PYTHONHOME$"
+    r"|__PYVENV_LAUNCHER__$|TIKTOKEN_CACHE_DIR$|APP(DIR|IMAGE)$"
+    # These would make bash run, or read, something other than the text that was approved.
+    r"|BASH_ENV$|BASH_FUNC_|BASHOPTS$|SHELLOPTS$|CDPATH$|POSIXLY_CORRECT$|OLDPWD$"
+)
+_LOADER = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER", "GH_PAGER"), "cat"),
+    # An editor that fails stops `git commit`; one that succeeds would accept text nobody saw.
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "false"),
+    "GIT_MERGE_AUTOEDIT": "no",
+    "GIT_OPTIONAL_LOCKS": "0",  # or `git status` rewrites the index
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PYTHONUNBUFFERED": "1",
+}
 
 
 def own_environment() -> dict[str, str]:
     """For our own helper processes: this process's variables, less any that hold a key."""
     return {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
+
+
+@cache
+def command_environment() -> dict[str, str]:
+    """For the person's programs: what their terminal would give, less keys. Blocking; shared."""
+    env = {name: value for name, value in own_environment().items() if not _OURS.match(name)}
+    if getattr(sys, "frozen", False):
+        for name in _LOADER:
+            env.pop(name, None)
+            if original := env.pop(f"{name}_ORIG", ""):
+                env[name] = original
+    path = env.get("PATH", os.defpath).split(os.pathsep)
+    if env.get("VIRTUAL_ENV") == sys.prefix:
+        del env["VIRTUAL_ENV"]
+        path = [folder for folder in path if os.path.dirname(folder) != sys.prefix]
+    env["PATH"] = os.pathsep.join(path)
+    if sys.platform != "win32" and env.get("TERM", "dumb") in ("dumb", "linux"):
+        path = [*_login_path(env), *path]  # no terminal started us, so no profile was read
+    # A relative entry would let a file in the workspace pose as `ls`.
+    env["PATH"] = os.pathsep.join(dict.fromkeys(filter(os.path.isabs, path)))
+    return env | _UNATTENDED
+
+
+def _login_path(env: dict[str, str]) -> list[str]:
+    # A file, not a pipe: a daemon that a profile starts would hold a pipe open.
+    with TemporaryFile() as output:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(
+                [env.get("SHELL", "/bin/sh"), "-i", "-l", "-c", "echo; /usr/bin/env"],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.DEVNULL,
+                env=env,
+                timeout=5,
+                start_new_session=True,
+                check=False,
+            )
+        output.seek(0)
+        found = re.findall(r"^PATH=(.*)", os.fsdecode(output.read()), re.MULTILINE)
+    return found[-1].split(os.pathsep) if found else []

@@ -1,0 +1,122 @@
+"""A small POSIX process that forks a keeper for each command; `processes` is the app's side.
+
+A keeper adopts whatever its command leaves behind, and ends all of it when its line to the app
+closes, for whatever reason. Forking here takes a millisecond; starting Python takes twenty.
+"""
+
+import ctypes
+import fcntl
+import marshal
+import os
+import signal
+import socket
+import sys
+import termios
+import time
+from contextlib import suppress
+from threading import Thread
+from typing import NoReturn
+
+_SET_CHILD_SUBREAPER = 36
+_GRACE = 1.0  # seconds between asking and forcing
+_IGNORED = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGTTOU, signal.SIGPIPE)
+
+
+def become(argv: list[str], folder: str, env: dict[str, str], files: dict[int, int]) -> NoReturn:
+    try:
+        for number, source in files.items():
+            os.dup2(source, number)
+        os.setpgid(0, 0)
+        if os.isatty(0):
+            os.tcsetpgrp(0, os.getpid())
+        for ignored in (*_IGNORED, signal.SIGXFSZ):
+            signal.signal(ignored, signal.SIG_DFL)
+        os.chdir(folder)
+        os.execvpe(argv[0], argv, env)
+    except OSError as error:
+        os.write(2, f"Could not start {argv[0]} in {folder}: {error.strerror}.\n".encode())
+    finally:
+        os._exit(127)
+
+
+def end_tree(line: socket.socket, group: int) -> NoReturn:
+    with suppress(OSError):
+        line.recv(1)
+    import psutil
+
+    # The main thread exits as soon as nothing is left, which cuts this short.
+    for number, pause in [(signal.SIGTERM, _GRACE), *[(signal.SIGKILL, 0.05)] * 40]:
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                process.send_signal(number)
+        if number == signal.SIGKILL:
+            with suppress(OSError):
+                os.killpg(group, number)
+        time.sleep(pause)
+    os._exit(0)  # what is left belongs to another user
+
+
+def anything_left(group: int) -> bool:
+    try:
+        if sys.platform == "linux":
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        else:
+            os.killpg(group, 0)
+    except OSError:
+        return False
+    return True
+
+
+def keep(line: socket.socket, sources: list[int]) -> None:
+    def tell(news: str) -> None:
+        with suppress(OSError):
+            line.sendall(f"{news}\n".encode())
+
+    with line.makefile("rb") as request:
+        argv, folder, env, numbers = marshal.loads(request.read(int(request.readline())))
+    files = dict(zip(numbers, sources, strict=True))
+    os.setsid()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if os.isatty(files[0]):
+        fcntl.ioctl(files[0], termios.TIOCSCTTY, 0)
+    first = os.fork() or become(argv, folder, env, files)
+    for source in sources:
+        os.close(source)
+    tell(f"keeper {os.getpid()}")
+    Thread(target=end_tree, args=(line, first), daemon=True).start()
+    while (ended := os.wait())[0] != first:
+        pass
+    code = os.waitstatus_to_exitcode(ended[1])
+    tell(f"exit {128 - code if code < 0 else code}")
+    if anything_left(first):
+        tell("left 1")
+    while anything_left(first):
+        try:
+            os.wait()
+        except ChildProcessError:  # without a subreaper, orphans are not ours to wait for
+            time.sleep(0.5)
+
+
+def main() -> None:
+    for ignored in (*_IGNORED, signal.SIGCHLD):
+        signal.signal(ignored, signal.SIG_IGN)
+    app = socket.socket(fileno=0)
+    while files := socket.recv_fds(app, 1, 16)[1]:
+        for file in files:
+            os.set_inheritable(file, False)
+        if os.fork() == 0:
+            try:
+                app.detach()
+                os.dup2(1, 0)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                keep(socket.socket(fileno=files[0]), files[1:])
+            finally:
+                os._exit(0)
+        for file in files:
+            os.close(file)
+
+
+if __name__ == "__main__":
+    main()

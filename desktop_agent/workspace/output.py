@@ -1,0 +1,178 @@
+"""What a command prints: a capped log on disk, an excerpt for the model, a live feed."""
+
+import asyncio
+import codecs
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from threading import Lock
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.system.paths import private_folder
+
+Show = Callable[[str, bool], None]  # text, and whether it is stderr
+
+LOG_HEAD, LOG_TAIL = 16 << 20, 256 << 10  # bytes
+KEPT_LOGS, KEPT_BYTES = 100, 64 << 20
+EXCERPT_HEAD, EXCERPT_TAIL = 4000, 8000  # bytes
+PAGE = 16_000  # characters
+LIVE_BYTES, LIVE_SECONDS = 8192, 0.05
+
+_CONTROLS = re.compile(
+    r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])"
+    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
+)
+_CURSOR_MOVE = re.compile(rb"\x1b\[[\d;]*H")
+
+
+def plain(data: bytes | bytearray) -> str:
+    """Output as a terminal would leave it: no colours, and a progress bar's last state."""
+    lines = _CONTROLS.sub("", data.decode(errors="replace")).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+
+
+class Log:
+    """One command's output. Creating one blocks; `add` may be called from any thread."""
+
+    def __init__(self, folder: Path) -> None:
+        older = sorted(
+            int(path.stem) for path in private_folder(folder).glob("*.log") if path.stem.isdigit()
+        )
+        for number in count(max(older, default=0) + 1):
+            with suppress(FileExistsError):
+                self._file = (folder / f"{number}.log").open("xb", buffering=0)
+                break
+        self.number = number
+        self.older = older
+        self.last_output = time.monotonic()
+        self._lock = Lock()
+        self._head, self._tail = b"", bytearray()
+        self._size = self._lines = 0
+
+    def add(self, data: bytes) -> None:
+        with self._lock:
+            if self._size < LOG_HEAD:
+                with suppress(OSError, ValueError):  # a full disk must not stall the command
+                    self._file.write(data[: LOG_HEAD - self._size])
+            self._head += data[: EXCERPT_HEAD - len(self._head)]
+            self._tail += data
+            del self._tail[:-LOG_TAIL]
+            self._size += len(data)
+            self._lines += data.count(b"\n")
+            self.last_output = time.monotonic()
+
+    def note(self, sentence: str) -> None:
+        start = "" if not self._tail or self._tail.endswith(b"\n") else "\n"
+        self.add(f"{start}[{sentence}]\n".encode())
+
+    @property
+    def asks(self) -> bool:
+        """Whether the output ends like a question, and is not a full-screen program's."""
+        with self._lock:
+            end = bytes(self._tail[-4000:])
+        unfinished = end[-1:] not in (b"", b"\n") or end.rstrip().endswith((b":", b"?", b"]", b")"))
+        return unfinished and not _CURSOR_MOVE.search(end)
+
+    def excerpt(self) -> str:
+        with self._lock:
+            if self._size <= EXCERPT_HEAD + EXCERPT_TAIL:
+                return plain(self._tail)
+            head = self._head.rpartition(b"\n")[0] or self._head
+            tail = self._tail[-EXCERPT_TAIL:]
+            tail = tail.partition(b"\n")[2] or tail
+            first, last = head.count(b"\n") + 2, self._lines - tail.count(b"\n")
+            cut = f"{self._size - len(head) - len(tail):,} bytes"
+            cut += f" (lines {first} to {last})" if first <= last else ""
+        return f"{plain(head)}\n[… {cut} left out; see log {self.number} …]\n{plain(tail)}"
+
+    def save(self) -> None:
+        """Put the latest output on disk, after the capped start."""
+        with self._lock, suppress(OSError, ValueError):
+            if (beyond := self._size - LOG_HEAD) > 0:
+                self._file.seek(LOG_HEAD)
+                if beyond > LOG_TAIL:
+                    self._file.write(f"\n[… {beyond - LOG_TAIL:,} bytes not kept …]\n".encode())
+                self._file.write(self._tail[-beyond:])
+
+    def close(self) -> None:
+        self.save()
+        with self._lock:
+            self._file.close()
+
+
+def prune(folder: Path, numbers: list[int]) -> None:
+    """Of these logs, keep the latest."""
+    size = 0
+    for age, number in enumerate(reversed(numbers), 1):
+        with suppress(OSError):
+            path = folder / f"{number}.log"
+            size += path.stat().st_size
+            if age >= KEPT_LOGS or size > KEPT_BYTES:
+                path.unlink()
+
+
+def page(folder: Path, number: int, start: int, lines: int) -> str:
+    """Lines of a log, counted from 1; a negative start counts from the end."""
+    try:
+        data = (folder / f"{number}.log").read_bytes()
+    except FileNotFoundError:
+        raise Problem(f"There is no log {number}; only the latest logs are kept.") from None
+    if not data:
+        return f"[Log {number} is empty.]"
+    total = data.count(b"\n") + (not data.endswith(b"\n"))
+    start = max(total + start + 1 if start < 0 else start, 1)
+    if start > total:
+        raise Problem(f"Log {number} has only {total} lines.")
+    at, skip = 0, start - 1
+    while at + PAGE < len(data) and (passed := data.count(b"\n", at, at + PAGE)) < skip:
+        at, skip = at + PAGE, skip - passed
+    for _ in range(skip):
+        at = data.index(b"\n", at) + 1
+    *whole, rest = data[at : at + PAGE].split(b"\n")
+    if rest and at + PAGE >= len(data):
+        whole.append(rest)
+    shown = whole[: max(lines, 1)] or [rest + b" [the rest of this line is left out]"]
+    text = plain(b"\n".join(shown))
+    return f"{text}\n[Lines {start} to {start + len(shown) - 1} of {total} in log {number}.]"
+
+
+class Live:
+    """Hands output from any thread to the loop, in few and bounded pieces."""
+
+    def __init__(self, show: Show) -> None:
+        self._show: Show | None = show
+        self._loop = asyncio.get_running_loop()
+        self._lock = Lock()
+        self._waiting: dict[bool, bytes] = {}
+        self._skipped: set[bool] = set()
+        self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2)]
+
+    def add(self, data: bytes, error: bool) -> None:
+        with self._lock:
+            if not self._show:
+                return
+            if not self._waiting:
+                self._loop.call_soon_threadsafe(self._loop.call_later, LIVE_SECONDS, self._flush)
+            data = self._waiting.get(error, b"") + data
+            if len(data) > LIVE_BYTES:
+                self._skipped.add(error)
+            self._waiting[error] = data[-LIVE_BYTES:]
+
+    def close(self) -> None:
+        self._flush()
+        with self._lock:
+            self._show = None
+
+    def _flush(self) -> None:
+        with self._lock:
+            waiting, self._waiting = self._waiting, {}
+            skipped, self._skipped = self._skipped, set()
+        for error, data in waiting.items():
+            text = _CONTROLS.sub("", self._decoders[error].decode(data)).replace("\r\n", "\n")
+            if error in skipped:
+                text = "\n[…]\n" + (text.partition("\n")[2] or text)
+            if text and self._show:
+                self._show(text, error)

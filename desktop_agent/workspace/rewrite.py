@@ -1,0 +1,74 @@
+"""Swaps a file's bytes in one step, and keeps everything else about it."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem, as_problem
+
+LARGEST = 32 << 20  # bytes
+
+
+def real_path(path: Path) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except ValueError:
+        raise Problem("That file name holds a character that no file name can.") from None
+
+
+def current_bytes(path: Path) -> bytes | None:
+    """The content of a file that may be edited; None if there is no file yet."""
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise Problem(f"{path.name} is a folder, not a file.")
+        if not stat.S_ISREG(status.st_mode):
+            raise Problem(f"{path.name} is a pipe, socket or device, not a file.")
+        if status.st_size > LARGEST:
+            raise Problem(f"{path.name} is over {LARGEST >> 20} MiB, too big to edit.")
+        if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
+            raise Problem(f"{path.name} is read-only.")
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise as_problem(error) from None
+
+
+def rewrite(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".edit-{os.urandom(6).hex()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        exists = path.exists()
+        mode = 0o600 if exists else 0o666  # a private file's text is never open to others
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if exists:
+            _copy_attributes(path, draft)
+        draft.replace(path)
+    except OSError as error:
+        raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _copy_attributes(source: Path, target: Path) -> None:
+    status = source.stat()
+    if sys.platform != "win32":
+        try:
+            os.chown(target, status.st_uid, status.st_gid)
+        except PermissionError:
+            raise Problem(f"{source.name} cannot be edited without changing its owner.") from None
+    if sys.platform == "linux":
+        names: list[str] = []
+        with suppress(OSError):  # a file system without attributes
+            names = os.listxattr(source)
+        for name in names:
+            with suppress(PermissionError):  # labels that only the system may set
+                os.setxattr(target, name, os.getxattr(source, name))
+    target.chmod(stat.S_IMODE(status.st_mode))

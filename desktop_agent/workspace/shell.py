@@ -1,0 +1,234 @@
+"""Runs a conversation's commands, and keeps those that go on in the background."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.system.environment import command_environment
+from desktop_agent.system.tree import Tree, Wrap
+from desktop_agent.workspace.output import Live, Log, Show, page, prune
+
+if sys.platform == "win32":
+    from desktop_agent.system.processes_windows import Launcher
+else:
+    from desktop_agent.system.processes import Launcher
+
+LONGEST_COMMAND = 8 << 20  # bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    code: int | None  # None when it was stopped, or is still running
+    text: str  # the head and tail of stdout and stderr, with notes in square brackets
+    folder: Path  # the working folder afterwards
+    timed_out: bool
+    job: int | None  # set when something is still running
+    log: int
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    number: int  # also the number of its log
+    command: str
+    started: float  # seconds since the epoch
+
+
+@dataclass(frozen=True, slots=True)
+class Patience:
+    """Seconds that a command is given."""
+
+    look: float = 0.5  # between looks at a running command
+    stragglers: float = 0.25  # for what outlasts the script, before that counts as a job
+    background: float = 1  # for a background command to fail at once
+    server: float = 3  # of listening on one port
+    silence: float = 5  # of waiting for input without having asked
+    question: float = 120  # of waiting for an answer
+    stop: float = 5
+
+
+@dataclass(slots=True)
+class _Run:
+    job: Job
+    tree: Tree
+    log: Log
+    background: bool = False
+    stopped: bool = False
+    answered: float = 0
+
+
+class Shell:
+    """`changed` is called whenever `jobs` has changed."""
+
+    def __init__(
+        self,
+        logs: Path,
+        changed: Callable[[], None] = lambda: None,
+        patience: Patience = Patience(),
+    ) -> None:
+        self._logs = logs
+        self._changed = changed
+        self._patience = patience
+        self._launcher = Launcher()
+        self._runs: dict[int, _Run] = {}
+        self._watchers: set[asyncio.Task[None]] = set()
+
+    @property
+    def jobs(self) -> tuple[Job, ...]:
+        return tuple(run.job for run in self._runs.values() if run.background)
+
+    async def run(
+        self,
+        command: str,
+        folder: Path,
+        *,
+        wrap: Wrap | None = None,
+        timeout: float = 600,
+        background: bool = False,
+        interactive: bool = True,
+        output: Show = lambda text, error: None,
+    ) -> Outcome:
+        """Run exactly this text. Cancelling ends everything that it started."""
+        script = _script(command)
+        if not folder.is_dir():  # noqa: ASYNC240 (one stat)
+            raise Problem(f"The folder {folder} does not exist.")
+        env = await asyncio.to_thread(command_environment)
+        log, live = Log(self._logs), Live(output)
+
+        def sink(data: bytes, error: bool) -> None:
+            log.add(data)
+            live.add(data, error)
+
+        try:
+            tree = self._launcher.start(
+                script, folder, env, sink, wrap=wrap, interactive=interactive and not background
+            )
+        except BaseException:
+            log.close()
+            raise
+        run = self._runs[log.number] = _Run(Job(log.number, command, time.time()), tree, log)
+        watcher = asyncio.create_task(self._watch(run))
+        self._watchers.add(watcher)
+        watcher.add_done_callback(self._watchers.discard)
+        try:
+            timed_out = await self._attend(run, timeout, background)
+        except BaseException:
+            await self._end(run)
+            raise
+        finally:
+            live.close()
+        if not (tree.ended.is_set() or run.stopped):
+            run.background = True
+            self._changed()
+        return Outcome(
+            code=tree.code if tree.returned.is_set() and not run.stopped else None,
+            text=log.excerpt(),
+            folder=tree.folder.resolve() if tree.folder and _usable(tree.folder) else folder,
+            timed_out=timed_out,
+            job=log.number if run.background else None,
+            log=log.number,
+        )
+
+    def answer(self, text: str) -> bool:
+        """Type a line into the latest foreground command. False when there is none to answer."""
+        for run in reversed(self._runs.values()):
+            if not run.background and run.tree.answer(text):
+                run.answered = time.monotonic()
+                return True
+        return False
+
+    async def stop(self, number: int) -> None:
+        if number not in self._runs:
+            raise Problem(f"Job {number} is not running.")
+        await self._end(self._runs[number])
+
+    def page(self, log: int, start_line: int = 1, lines: int = 200) -> str:
+        """Blocking. A negative `start_line` counts from the end."""
+        if run := self._runs.get(log):
+            run.log.save()
+        return page(self._logs, log, start_line, lines)
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._end, list(self._runs.values())))
+        await asyncio.gather(*self._watchers, return_exceptions=True)
+        await self._launcher.close()
+
+    async def _attend(self, run: _Run, timeout: float, background: bool) -> bool:
+        """Wait until the command is over or belongs in the background. True if it timed out."""
+        tree, patience = run.tree, self._patience
+        if background:
+            await _within(patience.background, tree.ended)
+            return False
+        deadline = time.monotonic() + timeout
+        ports: dict[tuple[str, int], float] = {}
+        while not await _within(min(patience.look, deadline - time.monotonic()), tree.returned):
+            now = time.monotonic()
+            if now >= deadline:
+                await self._end(run)
+                run.log.note(f"Ended at its time limit of {timeout:g} seconds.")
+                return True
+            ports = {port: ports.get(port, now) for port in await asyncio.to_thread(tree.listening)}
+            for (_, port), since in ports.items():
+                if now - since >= patience.server:
+                    run.log.note(f"Listening on port {port}, so it goes on in the background.")
+                    return False
+            silence = now - max(run.log.last_output, run.answered)
+            allowed = patience.question if run.log.asks else patience.silence
+            if not ports and silence >= allowed and tree.end_input():
+                run.log.note("No input came, so its input was closed.")
+        await _within(patience.stop if tree.gone else patience.stragglers, tree.ended)
+        return False
+
+    async def _watch(self, run: _Run) -> None:
+        try:
+            await run.tree.ended.wait()
+            if run.background and not run.stopped:
+                run.log.note(f"The job has ended; its command's exit code was {run.tree.code}.")
+        finally:
+            run.log.close()
+            self._forget(run)
+        old = [number for number in run.log.older if number not in self._runs]
+        await asyncio.to_thread(prune, self._logs, old)
+
+    async def _end(self, run: _Run) -> None:
+        run.stopped = True
+        run.tree.stop()
+        if not await _within(self._patience.stop, run.tree.ended):
+            run.log.note("Some of its processes could not be ended; they may belong to root.")
+            run.tree.ended.set()
+        self._forget(run)
+
+    def _forget(self, run: _Run) -> None:
+        if self._runs.pop(run.job.number, None) and run.background:
+            self._changed()
+
+
+def _script(command: str) -> bytes:
+    try:
+        script = command.encode()
+    except UnicodeEncodeError:
+        raise Problem("The command holds a character that is not valid Unicode.") from None
+    if b"\0" in script:
+        raise Problem("A command cannot hold a NUL character.")
+    if len(script) > LONGEST_COMMAND:
+        raise Problem(f"A command can be at most {LONGEST_COMMAND >> 20} MiB long.")
+    return script
+
+
+def _usable(folder: Path) -> bool:
+    # A sandbox has folders of its own, and a script can delete the one that it is in.
+    with suppress(OSError):
+        return folder.is_absolute() and folder.is_dir()
+    return False
+
+
+async def _within(seconds: float, event: asyncio.Event) -> bool:
+    if not event.is_set():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await event.wait()
+    return event.is_set()
