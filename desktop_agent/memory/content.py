@@ -1,0 +1,54 @@
+"""What readers produce, and what the library keeps of it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A page, slide or sheet, or the whole of a document that has none."""
+
+    text: str
+    label: str = ""  # "page 3", "sheet Budget"
+    page: int = 0
+    header: str = ""  # of a table: repeated above a passage from further down
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    sections: list[Section]
+    unread: str = ""  # sentences on what could not be read, and why
+    verbatim: bool = False  # the lines of the text are the lines of the file
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    source: str
+    name: str
+    text: str
+    tokens: int
+    unread: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One version of one source, as the index knows it."""
+
+    id: int
+    tokens: int = 0
+    lines: int = 0  # 0 unless the text is verbatim
+    unread: str = ""
+    error: str = ""  # why it was refused
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A document's passages, joined in order, are its text."""
+
+    document: int
+    position: int
+    text: str
+    tokens: int
+    label: str = ""
+    page: int = 0
+    line: int = 0
+    header: str = ""

@@ -1,0 +1,193 @@
+"""Walking, listing and searching a folder, without what is ignored, secret or elsewhere.
+
+These functions block: call them in a thread.
+"""
+
+import os
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.memory import readers
+from desktop_agent.memory.sources import examine, printable, suffix_of
+from desktop_agent.system.paths import app_home, is_secret, is_secret_name
+
+MAX_FILES = 50_000
+SEARCH_SECONDS = 10
+_SEARCH_BYTES = 5_000_000
+_NEVER = frozenset(
+    {".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", ".tox", ".DS_Store"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
+
+
+class _Rules:
+    """One .gitignore, under those of the folders above it."""
+
+    def __init__(self, outer: "_Rules | None", folder: str, text: str) -> None:
+        from pathspec import GitIgnoreSpec
+
+        patterns = []
+        for line in text.splitlines():
+            try:
+                patterns += GitIgnoreSpec.from_lines([line]).patterns
+            except ValueError:  # git skips a malformed line too
+                continue
+        self._outer = outer
+        self._start = len(os.path.join(folder, ""))
+        self._spec = GitIgnoreSpec(patterns)
+        # A folder in memory is walked for every request, and matching is most of the cost.
+        self.ignores = lru_cache(MAX_FILES)(self._ignores)
+
+    def _ignores(self, path: str) -> bool:
+        verdict = self._spec.check_file(path[self._start :]).include
+        if verdict is None:
+            return self._outer is not None and self._outer.ignores(path)
+        return verdict
+
+
+_rules = lru_cache(256)(_Rules)
+
+
+def _with_rules_of(folder: str, outer: _Rules | None) -> _Rules | None:
+    path = os.path.join(folder, ".gitignore")
+    if not os.path.isfile(path):
+        return outer
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as stream:
+            return _rules(outer, folder, stream.read(200_000))
+    except OSError:
+        return outer
+
+
+def _rules_above(root: Path) -> _Rules | None:
+    """Those of the repository that holds the folder, unless they ignore the folder itself."""
+    rules = None
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    for folder in reversed(root.parents):
+        if folder.is_relative_to(top):
+            rules = _with_rules_of(str(folder), rules)
+    return None if rules and rules.ignores(f"{root}/") else rules
+
+
+def walk(root: Path) -> Iterator[os.DirEntry[str]]:
+    """Files and folders below a resolved path, shallow ones first. Links are left out."""
+    home = app_home()
+    if root.is_relative_to(home) or is_secret(root):
+        raise Problem(f"{printable(root.name)} holds secrets or the app's own data.")
+    own = str(home)
+    waiting = deque([(str(root), _rules_above(root))])
+    while waiting:
+        folder, rules = waiting.popleft()
+        try:
+            with os.scandir(folder) as found:
+                entries = sorted(islice(found, 4 * MAX_FILES), key=lambda entry: entry.name)
+        except OSError as error:
+            if folder == str(root):
+                raise Problem(f"{printable(folder)} cannot be listed: {error.strerror}.") from None
+            continue
+        rules = _with_rules_of(folder, rules)
+        for entry in entries:
+            if entry.name in _NEVER or is_secret_name(entry.name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                if entry.path != own and not (rules and rules.ignores(f"{entry.path}/")):
+                    waiting.append((entry.path, rules))
+                    yield entry
+            elif entry.is_file(follow_symlinks=False) and not (rules and rules.ignores(entry.path)):
+                yield entry
+
+
+def relative(path: str, root: str) -> str:
+    return printable(path[len(root) :].replace(os.sep, "/").lstrip("/"))
+
+
+def outline(names: Sequence[str], limit: int) -> str:
+    """The first of some relative paths, sorted, and a line on where the others are."""
+    lines = sorted(names[:limit])
+    if rest := names[limit:]:
+        places = Counter(name.partition("/")[0] + "/" if "/" in name else "./" for name in rest)
+        most = ", ".join(f"{n:,} in {place}" for place, n in places.most_common(3))
+        lines.append(f"({len(rest):,} more not listed: {most}{', …' if len(places) > 3 else ''})")
+    return "\n".join(lines) or "(no files)"
+
+
+def list_folder(folder: Path, limit: int = 200) -> str:
+    """Relative paths, one a line; a folder's ends with a slash."""
+    root = folder.resolve()
+    names = [
+        relative(entry.path, str(root)) + "/" * entry.is_dir()
+        for entry in islice(walk(root), MAX_FILES)
+    ]
+    more = f"\n(counting stopped at {MAX_FILES:,})" if len(names) == MAX_FILES else ""
+    return outline(names, limit) + more
+
+
+def search_folder(folder: Path, pattern: str, *, literal: bool = False, limit: int = 100) -> str:
+    """Matching lines as `path:line: text`. Case matters only if the pattern has a capital.
+
+    `folder` may be one file.
+    """
+    import regex  # unlike re it takes a time limit, and lets other threads run meanwhile
+
+    flags = regex.MULTILINE | (regex.IGNORECASE if pattern == pattern.lower() else 0)
+    try:
+        wanted = regex.compile(regex.escape(pattern) if literal else pattern, flags)
+    except (regex.error, RecursionError) as error:
+        raise Problem(f"The pattern is not a valid regular expression: {error}.") from None
+    root = Path(os.path.realpath(folder))
+    examine(str(root))
+    paths = (e.path for e in walk(root) if e.is_file()) if root.is_dir() else [str(root)]
+    deadline = time.monotonic() + SEARCH_SECONDS
+    lines: list[str] = []
+    skipped: list[str] = []
+    ending = []
+    try:
+        for path in paths:
+            name = relative(path, str(root)) or printable(root.name)
+            if (text := _searchable(path)) is None:
+                skipped.append(name)
+                text = ""
+            at, number = 0, 1
+            while len(lines) <= limit:
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                match = at < len(text) and wanted.search(text, at, concurrent=True, timeout=left)
+                if not match:
+                    break
+                start = text.rfind("\n", 0, match.start()) + 1
+                end = text.find("\n", match.start()) % (len(text) + 1)
+                number += text.count("\n", at, start)
+                shown = text[max(start, match.start() - 100) : min(end, match.start() + 200)]
+                lines.append(f"{name}:{number}: {shown.strip()}")
+                at, number = end + 1, number + 1
+            if len(lines) > limit:
+                ending.append(f"(stopped at {limit} matches; there are more)")
+                break
+    except TimeoutError:
+        ending.append(f"(stopped after {SEARCH_SECONDS} seconds, before the end)")
+    if skipped:
+        some = ", ".join(skipped[:5])
+        ending.append(f"({len(skipped):,} documents or large files not searched, such as {some})")
+    return "\n".join([*(lines[:limit] or ["(no matches)"]), *ending])
+
+
+def _searchable(path: str) -> str | None:
+    """The text of a file; empty if it has none, None if it has some that is not searched."""
+    from desktop_agent.memory.readers.text import text_of
+
+    suffix = suffix_of(path)
+    if readers.is_refused(suffix):
+        return ""
+    try:
+        if os.path.getsize(path) > _SEARCH_BYTES or suffix == ".pdf":
+            return None
+        return text_of(readers.File(path, path, suffix))
+    except Problem:
+        return "" if readers.is_plain(suffix) else None
+    except OSError:
+        return None

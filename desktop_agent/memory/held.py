@@ -1,0 +1,164 @@
+"""A file, folder or page in memory, and how it is kept up to date."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.ports import Progress, Report
+from desktop_agent.memory import folders, readers, sources
+from desktop_agent.memory.content import Record
+from desktop_agent.memory.library import Library
+
+Kind = Literal["file", "folder", "page"]
+State = Literal["reading", "ready", "changed", "missing", "failed"]
+
+MAX_FOLDER_BYTES = 1_000_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """A folder as it is on disk, shallow files first."""
+
+    stamps: dict[str, str]  # by path; empty for a file that is only listed
+    folders: list[str]
+    excess: int  # files left out for lack of room
+
+
+@dataclass(frozen=True, slots=True)
+class Holding:
+    """What was read of a source."""
+
+    version: str | Scan  # a stamp, or a folder's scan
+    records: dict[str, Record]  # by source
+    tokens: int
+    note: str
+    names: list[str] = field(default_factory=list)  # in a folder
+
+
+@dataclass(eq=False, slots=True)
+class Held:
+    source: str
+    name: str
+    kind: Kind
+    pinned: bool = False
+    stamp: str = ""  # of a page, to find it in the cache after a restart
+    state: State = "reading"
+    error: str = ""
+    progress: Progress | None = None
+    holding: Holding | None = None
+    task: asyncio.Task[None] | None = None
+
+    @property
+    def record(self) -> Record | None:
+        return self.holding.records.get(self.source) if self.holding else None
+
+    def documents(self) -> Iterator[tuple[str, Record]]:
+        """What can be searched, by source."""
+        records = self.holding.records if self.holding else {}
+        return ((source, record) for source, record in records.items() if not record.error)
+
+    def name_of(self, source: str) -> str:
+        inner = folders.relative(source, self.source)
+        return f"{self.name}/{inner}" if inner else self.name
+
+    def find(self, name: str) -> str | None:
+        """The source that a citation means by its name or, as models also write, its path."""
+        if name in (self.name, self.source):
+            return self.source
+        if not (self.holding and isinstance(self.holding.version, Scan)):
+            return None
+        name = name.removeprefix(f"{self.source}/")
+        paths = dict(zip(self.holding.names, self.holding.version.stamps, strict=True))
+        return paths.get(name.removeprefix(f"{self.name}/")) or paths.get(name)
+
+    def is_current(self) -> bool:
+        """Whether what is held is what is on disk. Blocks."""
+        if self.holding is None or self.kind == "page":
+            return self.holding is not None or self.state == "failed"
+        try:
+            return self._look()[1] == self.holding.version
+        except Problem:
+            return False
+
+    async def read(self, library: Library, report: Report, asked: bool) -> Holding:
+        if self.kind == "page":
+            known = sources.identity(self.source, self.stamp)
+            record = await library.known(known) if self.stamp else None
+            if not record:
+                self.stamp, record = await library.load_page(self.source, report, asked=asked)
+            return Holding(self.stamp, {self.source: record}, record.tokens, record.unread)
+        status, version = await asyncio.to_thread(self._look)
+        if isinstance(version, str):
+            record = await library.load_file(self.source, status, report)
+            return Holding(version, {self.source: record}, record.tokens, record.unread)
+        self.kind = "folder"
+        kept, due = await asyncio.to_thread(self._compare, version)
+        records = await library.load_files(due, report)
+        return await asyncio.to_thread(self._sum_up, version, kept | records)
+
+    def _look(self) -> tuple[os.stat_result, str | Scan]:
+        status = sources.examine(self.source)
+        # Whoever can write beside a memory file must not get to choose what else is read.
+        if os.path.realpath(self.source) != self.source:
+            raise Problem(f"{self.name} has been replaced by a link to somewhere else.")
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if is_folder and (self.kind == "folder" or self.state == "reading"):
+            return status, _scan(self.source)
+        if self.kind == "folder":
+            raise Problem(f"{self.name} is no longer a folder.")
+        return status, sources.stamp_of(status)
+
+    def _compare(self, scan: Scan) -> tuple[dict[str, Record], dict[str, str]]:
+        """The records that still hold, and the stamps of the files to read."""
+        kept = {}
+        if self.holding and isinstance(before := self.holding.version, Scan):
+            records = self.holding.records.items()
+            kept = {p: record for p, record in records if before.stamps[p] == scan.stamps.get(p)}
+        return kept, {p: stamp for p, stamp in scan.stamps.items() if stamp and p not in kept}
+
+    def _sum_up(self, scan: Scan, found: dict[str, Record]) -> Holding:
+        records = {path: found[path] for path in scan.stamps if path in found}
+        troubles = [
+            record.error or f"{sources.name_of(path)}: {record.unread}"
+            for path, record in records.items()
+            if record.error or record.unread
+        ]
+        notes = troubles[:2]
+        if len(troubles) > 2:
+            notes.append(f"{len(troubles) - 2:,} more files could not be read in full.")
+        if scan.excess:
+            limit = MAX_FOLDER_BYTES // 10**6
+            notes.append(f"{scan.excess:,} files are not searched: they go past {limit:,} MB.")
+        if others := len(scan.stamps) - len(records) - scan.excess:
+            notes.append(f"Only listed, as pictures or other formats not read: {others:,}.")
+        names = [folders.relative(path, self.source) for path in scan.stamps]
+        tokens = sum(record.tokens for record in records.values())
+        return Holding(scan, records, tokens, " ".join(notes), names)
+
+
+def _scan(root: str) -> Scan:
+    stamps, inner = {}, []
+    room, excess = MAX_FOLDER_BYTES, 0
+    for seen, entry in enumerate(islice(folders.walk(Path(root)), folders.MAX_FILES + 1)):
+        if seen == folders.MAX_FILES:
+            name = sources.name_of(root)
+            raise Problem(f"{name} holds more than {seen:,} files: choose a folder inside it.")
+        if entry.is_dir():
+            inner.append(entry.path)
+        elif readers.is_refused(sources.suffix_of(entry.name)):
+            stamps[entry.path] = ""
+        else:
+            with suppress(OSError):  # it has just been deleted
+                status = entry.stat()
+                fits = status.st_size <= room
+                stamps[entry.path] = sources.stamp_of(status) if fits else ""
+                room -= status.st_size * fits
+                excess += not fits
+    return Scan(stamps, inner, excess)

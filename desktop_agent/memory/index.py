@@ -1,0 +1,237 @@
+"""The cache of parsed documents and its full-text index, in one SQLite file.
+
+Each operation has its own connection, so any thread or process may use the file, or replace it.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.memory import terms
+from desktop_agent.memory.content import Passage, Record
+from desktop_agent.system.paths import private_folder
+
+# Raise the number when the schema, the terms or a reader's output changes.
+FILE_NAME = "index-1.sqlite"
+CAPACITY = 500_000_000  # characters
+_HOUR = 3600
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS documents (
+    id INTEGER PRIMARY KEY, source INTEGER, size INTEGER, used INTEGER,
+    tokens INTEGER, lines INTEGER, unread TEXT, error TEXT);  -- no tokens until it is complete
+CREATE INDEX IF NOT EXISTS by_source ON documents (source);
+CREATE TABLE IF NOT EXISTS passages (
+    id INTEGER PRIMARY KEY, document INTEGER, position INTEGER, text TEXT, tokens INTEGER,
+    label TEXT, page INTEGER, line INTEGER, header TEXT, terms TEXT, UNIQUE (document, position));
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
+    text, content = '', tokenize = "porter unicode61 categories 'L* N* M* Co'");
+PRAGMA user_version = 1;
+COMMIT;
+"""
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_PASSAGE = "document, position, passages.text, tokens, label, page, line, header"
+
+
+class Lost(Problem):
+    """The cache no longer holds what it did. Reading the sources again mends that."""
+
+    def __init__(self, sentence: str = "The memory index had to be rebuilt.") -> None:
+        super().__init__(sentence, fix=Fix.RETRY)
+
+
+@dataclass(frozen=True, slots=True)
+class Index:
+    folder: Path
+    capacity: int = CAPACITY
+
+    @contextmanager
+    def connect(self) -> Iterator[sqlite3.Connection]:
+        path = private_folder(self.folder) / FILE_NAME
+        try:
+            with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
+                db.execute("PRAGMA synchronous = OFF")  # all of it can be made again
+                if not db.execute("PRAGMA user_version").fetchone()[0]:
+                    _create(db, path)
+                yield db
+        except sqlite3.DatabaseError as error:
+            damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF not in damage:
+                raise Problem(f"The memory index cannot be used: {error}.") from None
+            for part in self.folder.glob(f"{FILE_NAME}*"):
+                with suppress(OSError):
+                    part.unlink()
+            raise Lost from error
+
+    def records(self, ids: Sequence[int]) -> dict[int, Record]:
+        """Those of the documents that are complete."""
+        with self.connect() as db:
+            _touch(db, json.dumps(ids))
+            rows = db.execute(
+                f"SELECT id, tokens, lines, unread, error FROM documents"
+                f" WHERE id {_AMONG} AND tokens NOT NULL",
+                [json.dumps(ids)],
+            )
+            return {row[0]: Record(*row) for row in rows}
+
+    def text(self, document: int) -> str:
+        with self.connect() as db:
+            _hold(db, [document])
+            query = "SELECT text FROM passages WHERE document = ? ORDER BY position"
+            return "".join(text for (text,) in db.execute(query, [document]))
+
+    def search(self, ids: Sequence[int], question: str, limit: int) -> list[Passage]:
+        """The best passages of these documents, best first, less those far behind the best."""
+        among = json.dumps(ids)
+        expression = terms.expression(question)
+        with self.connect() as db:
+            _hold(db, ids)
+            scored = []
+            if expression:
+                # The CROSS JOIN and the + keep SQLite from running the match once per passage.
+                scored = db.execute(
+                    f"SELECT -bm25(words) AS score, {_PASSAGE} FROM words CROSS JOIN passages"
+                    f" ON passages.id = words.rowid WHERE words MATCH ? AND +document {_AMONG}"
+                    f" ORDER BY score DESC, document, position LIMIT ?",
+                    [expression, among, limit * 4],
+                ).fetchall()
+            found = [Passage(*row[1:]) for row in scored if row[0] >= scored[0][0] * 0.3]
+            if pages := terms.pages_named(question):
+                rows = db.execute(
+                    f"SELECT {_PASSAGE} FROM passages WHERE document {_AMONG} AND page {_AMONG}"
+                    f" ORDER BY page, position LIMIT ?",
+                    [among, json.dumps(pages), limit],
+                )
+                named = [Passage(*row) for row in rows]
+                both = [passage for passage in found if passage.page in pages]
+                found = list(dict.fromkeys([*both, *found[:1], *named, *found]))
+            return found[:limit]
+
+    def openings(self, ids: Sequence[int], limit: int) -> list[Passage]:
+        """The first passage of each document, then the second, and so on."""
+        with self.connect() as db:
+            rows = db.execute(
+                f"SELECT {_PASSAGE} FROM passages WHERE document {_AMONG} AND position < ?",
+                [json.dumps(ids[:limit]), limit],
+            )
+            found = [Passage(*row) for row in rows]
+        return sorted(found, key=lambda p: (p.position, ids.index(p.document)))[:limit]
+
+    def prune(self) -> None:
+        """Drop the documents unused for longest, but none that may be in use now."""
+        with self.connect() as db:
+            excess = db.execute("SELECT total(size) FROM documents").fetchone()[0] - self.capacity
+            query = "SELECT id, size FROM documents WHERE used < ? ORDER BY used"
+            old = db.execute(query, [time.time() - 2 * _HOUR]).fetchall() if excess > 0 else []
+            dropped = []
+            for document, size in old:
+                if excess > 0:
+                    dropped.append(document)
+                    excess -= size
+            if dropped:
+                with _writing(db):
+                    _drop(db, dropped)
+
+
+class Writer:
+    """Stores documents in transactions large enough to be fast, and short enough to share."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._begun: list[tuple[int, int, int]] = []
+        self._rows: list[tuple[object, ...]] = []
+        self._ended: list[Record] = []
+
+    def begin(self, document: int, source: int, size: int) -> None:
+        self._begun.append((document, source, size + 200))  # a refusal takes room too
+
+    def add(self, p: Passage, title: str) -> None:
+        words = terms.indexed(f"{title}\n{p.text}" if p.position == 0 else p.text)
+        place = (p.label, p.page, p.line, p.header)
+        self._rows.append(
+            (p.document, p.position, p.text, p.tokens, *place, None if words is p.text else words)
+        )
+        if len(self._rows) >= 500:
+            self.flush()
+
+    def end(self, record: Record) -> None:
+        self._ended.append(record)
+
+    def flush(self) -> None:
+        with _writing(self._db) as db:
+            for document, source, size in self._begun:
+                query = "SELECT id FROM documents WHERE source = ? AND id != ?"
+                if versions := [old for (old,) in db.execute(query, [source, document])]:
+                    _drop(db, versions)
+                db.execute(
+                    "INSERT OR IGNORE INTO documents (id, source, size, used) VALUES (?, ?, ?, ?)",
+                    [document, source, size, int(time.time())],
+                )
+            (last,) = db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()
+            # A cancelled reading, or another process, may have stored some of them already.
+            # That process may also have dropped the document for a newer version.
+            db.executemany(
+                "INSERT OR IGNORE INTO passages SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
+                " FROM documents WHERE id = ?1",
+                self._rows,
+            )
+            db.execute(
+                "INSERT INTO words (rowid, text)"
+                " SELECT id, coalesce(terms, text) FROM passages WHERE id > ?",
+                [last],
+            )
+            db.executemany(
+                "UPDATE documents SET tokens = ?, lines = ?, unread = ?, error = ? WHERE id = ?",
+                [(r.tokens, r.lines, r.unread, r.error, r.id) for r in self._ended],
+            )
+        self._begun, self._rows, self._ended = [], [], []
+
+
+def _create(db: sqlite3.Connection, path: Path) -> None:
+    from filelock import FileLock
+
+    # SQLite does not wait for its turn to change the journal mode.
+    with FileLock(path.with_suffix(".lock")):
+        db.executescript(_SCHEMA)
+
+
+@contextmanager
+def _writing(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield db
+
+
+def _touch(db: sqlite3.Connection, among: str) -> None:
+    """Note the use, but only hourly, so that readers rarely need the write lock."""
+    now = int(time.time())
+    due = f"WHERE id {_AMONG} AND used < {now - _HOUR}"
+    if db.execute(f"SELECT 1 FROM documents {due}", [among]).fetchall():
+        db.execute(f"UPDATE documents SET used = {now} {due}", [among])
+
+
+def _hold(db: sqlite3.Connection, ids: Sequence[int]) -> None:
+    """Begin a snapshot in which all of these documents are complete."""
+    among = json.dumps(ids)
+    _touch(db, among)
+    db.execute("BEGIN")
+    query = f"SELECT count(tokens) FROM documents WHERE id {_AMONG}"
+    if db.execute(query, [among]).fetchone()[0] < len(set(ids)):
+        raise Lost
+
+
+def _drop(db: sqlite3.Connection, ids: Iterable[int]) -> None:
+    among = [json.dumps(list(ids))]
+    db.execute(
+        "INSERT INTO words (words, rowid, text) SELECT 'delete', id, coalesce(terms, text)"
+        f" FROM passages WHERE document {_AMONG} ORDER BY id",
+        among,
+    )
+    db.execute(f"DELETE FROM passages WHERE document {_AMONG}", among)
+    db.execute(f"DELETE FROM documents WHERE id {_AMONG}", among)

@@ -1,0 +1,147 @@
+"""Reads files and pages in child processes, and never parses the same version twice."""
+
+import asyncio
+import hashlib
+import os
+import stat
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.ports import Progress, Report
+from desktop_agent.memory import readers, sources
+from desktop_agent.memory.content import Document, Record
+from desktop_agent.memory.index import CAPACITY, Index, Lost
+from desktop_agent.memory.jobs import Job, store
+from desktop_agent.system.fetch import download
+from desktop_agent.system.worker import Worker
+
+Reader = Callable[[Path, Report | None], Awaitable[str]]
+
+MAX_PAGE_BYTES = 50_000_000
+_QUICK_BYTES = 500_000
+_BATCH = 250
+
+
+class Library:
+    def __init__(self, folder: Path, capacity: int = CAPACITY) -> None:
+        self.index = Index(folder, capacity)
+        self._readers: dict[str, Reader] = {}
+        self._quick = Worker("text reader")
+        self._slow = Worker("document reader", idle=20)
+        self._stored = capacity  # since the cache was pruned; the first write prunes it
+
+    def plug(self, suffixes: Sequence[str], reader: Reader) -> None:
+        """Have files with these suffixes (".mp3") turned into text by the app."""
+        self._readers |= dict.fromkeys(suffixes, reader)
+
+    async def read(
+        self, source: str, report: Report | None = None, *, asked: bool = True
+    ) -> Document:
+        """The text of a file or page. `asked` says that the person gave the address."""
+        source = await asyncio.to_thread(sources.resolved, source)
+        try:
+            return await self._read(source, report, asked)
+        except Lost:
+            return await self._read(source, report, asked)
+
+    async def load_file(self, path: str, status: os.stat_result, report: Report | None) -> Record:
+        name = sources.name_of(path)
+        if stat.S_ISDIR(status.st_mode):
+            raise Problem(f"{name} is a folder, not a file.")
+        document = sources.identity(path, sources.stamp_of(status))
+        if record := await self.known(document):
+            return _accepted(record)
+        file = readers.File(path, name, sources.suffix_of(path))
+        text = None
+        if reader := self._readers.get(file.suffix):
+            text = await reader(Path(path), report)
+        else:
+            readers.check(file, status.st_size)
+        quick = status.st_size <= _QUICK_BYTES and readers.is_plain(file.suffix)
+        job = Job(document, path, file, text)
+        (record,) = await self._store(self._quick if quick else self._slow, [job], report)
+        return _accepted(record)
+
+    async def load_page(
+        self, address: str, report: Report | None, *, asked: bool
+    ) -> tuple[str, Record]:
+        """Fetch an address. The stamp finds this version again without the network."""
+        with tempfile.TemporaryDirectory(prefix="desktop-agent-") as scratch:
+            path = Path(scratch, "page")
+            answer = await download(address, path, asked=asked, limit=MAX_PAGE_BYTES, report=report)
+            stamp = await asyncio.to_thread(lambda: hashlib.sha256(path.read_bytes()).hexdigest())
+            document = sources.identity(address, stamp)
+            if not (record := await self.known(document)):
+                suffix = readers.suffix_for(answer.media_type, answer.name)
+                file = readers.File(str(path), sources.name_of(address), suffix, answer.charset)
+                (record,) = await self._store(self._slow, [Job(document, address, file)], report)
+        return stamp, _accepted(record)
+
+    async def load_files(self, stamps: Mapping[str, str], report: Report) -> dict[str, Record]:
+        """Index many files, given by path with their stamps. A refusal is in its record."""
+
+        def sort_out() -> tuple[dict[str, Record], list[Job]]:
+            ids = {path: sources.identity(path, stamp) for path, stamp in stamps.items()}
+            known = self.index.records(list(ids.values()))
+            return {path: known[key] for path, key in ids.items() if key in known}, [
+                Job(key, path, readers.File(path, sources.name_of(path), sources.suffix_of(path)))
+                for path, key in ids.items()
+                if key not in known
+            ]
+
+        records, jobs = await asyncio.to_thread(sort_out)
+        done = 0
+        while done < len(jobs):
+            report(Progress("Reading files", done, len(jobs)))
+            # Text goes in batches; a document goes alone, so that a crash names its cause.
+            batch = [jobs[done]]
+            for job in jobs[done + 1 : done + _BATCH]:
+                if not (
+                    readers.is_plain(job.file.suffix) and readers.is_plain(batch[0].file.suffix)
+                ):
+                    break
+                batch.append(job)
+            try:
+                stored = await self._store(self._slow, batch, None)
+            except Lost:
+                raise
+            except Problem as problem:
+                if len(batch) > 1:
+                    raise
+                stored = [Record(batch[0].id, error=f"{batch[0].file.name}: {problem}")]
+            records |= {job.source: record for job, record in zip(batch, stored, strict=True)}
+            done += len(batch)
+        return records
+
+    async def known(self, document: int) -> Record | None:
+        return (await asyncio.to_thread(self.index.records, [document])).get(document)
+
+    async def close(self) -> None:
+        await self._quick.close()
+        await self._slow.close()
+
+    async def _read(self, source: str, report: Report | None, asked: bool) -> Document:
+        if sources.is_address(source):
+            _, record = await self.load_page(source, report, asked=asked)
+        else:
+            status = await asyncio.to_thread(sources.examine, source)
+            record = await self.load_file(source, status, report)
+        text = await asyncio.to_thread(self.index.text, record.id)
+        return Document(source, sources.name_of(source), text, record.tokens, record.unread)
+
+    async def _store(self, worker: Worker, jobs: list[Job], report: Report | None) -> list[Record]:
+        function = f"{store.__module__}:{store.__name__}"
+        records: list[Record] = await worker.call(function, self.index, jobs, report=report)
+        self._stored += sum(4 * record.tokens for record in records)
+        if self._stored >= self.index.capacity // 20:
+            self._stored = 0
+            await asyncio.to_thread(self.index.prune)
+        return records
+
+
+def _accepted(record: Record) -> Record:
+    if record.error:
+        raise Problem(record.error)
+    return record

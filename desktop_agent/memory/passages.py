@@ -1,0 +1,43 @@
+"""Cutting a document into passages."""
+
+from collections.abc import Callable, Iterator
+
+from desktop_agent.memory.content import Content, Passage
+
+# About 220 tokens. Bytes follow tokens across scripts better than characters do.
+PASSAGE_BYTES = 1000
+_BREAKS = ("\n\n", ".\n", "\n", ". ", "。", " ", ",")
+
+
+def pieces(text: str) -> Iterator[str]:
+    """Parts that add up to the text, each ending at the strongest break in its second half."""
+    size = PASSAGE_BYTES * len(text) // max(1, len(text.encode()))
+    start = 0
+    while len(text) - start > size:
+        end = start + size
+        for mark in _BREAKS:
+            if (found := text.rfind(mark, start + size // 2, end)) >= 0:
+                end = found + len(mark)
+                break
+        yield text[start:end]
+        start = end
+    if start < len(text):
+        yield text[start:]
+
+
+def passages(document: int, content: Content, count: Callable[[str], int]) -> Iterator[Passage]:
+    position = 0
+    line = int(content.verbatim)
+    for section in content.sections:
+        text = section.text
+        if section.label:
+            text = f"[{section.label}]\n{text.strip()}\n\n"
+        for piece in pieces(text.encode(errors="replace").decode()):
+            header = "" if section.header in piece else section.header
+            tokens = count(piece)
+            yield Passage(
+                document, position, piece, tokens, section.label, section.page, line, header
+            )
+            position += 1
+            if content.verbatim:
+                line += piece.count("\n")

@@ -1,0 +1,54 @@
+"""Text, code, CSV and notebooks."""
+
+import json
+import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.memory.content import Content, Section
+from desktop_agent.memory.readers import File
+from desktop_agent.system.text import decode
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def text_of(file: File) -> str:
+    text = decode(file.data(), file.name).text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def header_of(rows: Iterable[str]) -> str:
+    """The first of the top rows that is about as full as any: a title above it has fewer cells."""
+    top = list(islice(rows, 12))
+    cells = [sum(bool(cell.strip()) for cell in re.split(r"[,;\t|]", row)) for row in top]
+    full = (row for row, n in zip(top, cells, strict=True) if n > max(cells) / 2)
+    return next(full, "")[:400]
+
+
+def read(file: File) -> Content:
+    """Tables too stay as written: nothing guesses at their dates or decimal marks."""
+    text = text_of(file)
+    header = header_of(text[:20_000].split("\n")) if file.suffix in (".csv", ".tsv") else ""
+    return Content([Section(text, header=header)], verbatim=True)
+
+
+def read_notebook(file: File) -> Content:
+    sections = []
+    for number, cell in enumerate(json.loads(text_of(file))["cells"], 1):
+        text = "".join(cell["source"])
+        if outputs := [_output(output) for output in cell.get("outputs", [])]:
+            text += "\nOutput:\n" + "\n".join(outputs)
+        sections.append(Section(text, f"cell {number}, {cell['cell_type']}"))
+    return Content(sections)
+
+
+def _output(output: dict[str, Any]) -> str:
+    if output["output_type"] == "error":
+        return _COLOUR.sub("", f"{output['ename']}: {output['evalue']}")
+    data = output.get("data", {})
+    if any(kind.startswith("image/") for kind in data):
+        return "(a picture)"
+    text = output.get("text") or data.get("text/markdown") or data.get("text/plain", "")
+    return _COLOUR.sub("", "".join(text)).rstrip()

@@ -1,0 +1,59 @@
+"""Words as the index sees them, in any script."""
+
+import re
+import unicodedata
+from itertools import pairwise
+
+# Scripts with no spaces between words, or with endings glued on, are indexed by the character:
+# Thai and Lao, Myanmar, Khmer, kana, Han, Hangul.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U000323af"
+)
+_RUN = re.compile(f"([{_UNSPACED}]+)")
+# Accents, and the vowel points of Hebrew and Arabic, which people leave out when they type.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u00ad]")
+_COMMON = """a about all also am an and any are as at be been but by can could did do does for from
+    had has have how i if in into is it its many me much my of on or our please s say says should
+    so t tell than that the their them then there these they this those to us was we were what when
+    where which who whom why will with would you your according"""
+_STOP_WORDS = frozenset(_COMMON.split())
+_PAGE = re.compile(r"\b(?:pages?|p\.|slides?)\s*(\d{1,6})\b", re.IGNORECASE)
+_MAX_TERMS = 48
+
+
+def _folded(text: str) -> str:
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare)
+
+
+def indexed(text: str) -> str:
+    """The text for SQLite's tokenizer, which needs no help with ASCII."""
+    if text.isascii():
+        return text
+    return _RUN.sub(lambda run: f" {' '.join(run[0])} ", _folded(text))
+
+
+def expression(question: str) -> str:
+    """An FTS5 query for any of the words, in which neighbours that stay together count extra.
+
+    Only letters, marks and digits get into it, each term in quotes: none of it is syntax.
+    """
+    if len(question) > 2000:  # what is asked about a long paste stands before or after it
+        question = f"{question[:1000]} {question[-1000:]}"
+    letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in _folded(question))
+    words = _RUN.sub(r" \1 ", letters).split()
+    telling = [word for word in words if word not in _STOP_WORDS] or words
+    terms: list[str] = []
+    for word in telling:
+        by_character = len(word) > 1 and _RUN.match(word)
+        terms += map(" ".join, pairwise(word)) if by_character else [word]
+    terms += [" ".join(pair) for pair in pairwise(words) if _STOP_WORDS.isdisjoint(pair)]
+    terms = list(dict.fromkeys(terms))
+    if len(terms) > _MAX_TERMS:
+        terms = sorted(terms, key=lambda term: (" " in term, -len(term)))[:_MAX_TERMS]
+    return " OR ".join(f'"{term}"' for term in terms)
+
+
+def pages_named(question: str) -> list[int]:
+    return [int(number) for number in _PAGE.findall(question)[:3]]
