@@ -1,0 +1,112 @@
+"""A server's refusal, as a sentence with the next step."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from desktop_agent.core.errors import Fix, Overflow, Problem
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long"
+    r"|exceeds the (\w+ )?(context|maximum number of tokens)|context (length|window) of only"
+    r"|greater than the context length|longer than the maximum model length|too many tokens in"
+    r"|`inputs` tokens \+|request_too_large"
+)
+_WINDOW = re.compile(
+    r"(?:maximum context length is|tokens >|tokens allowed \(|length of only|n_ctx:) ?(\d+)"
+)
+_USED = re.compile(r"(?:resulted in|requested(?: about)?|too long:|count \(|request has) ?(\d+)")
+_QUOTA = re.compile(r"insufficient_quota|credit balance|insufficient (balance|credits)|hard_limit")
+_BAD_KEY = re.compile(r"invalid.api.key|api key not valid|valid api key|authentication_error")
+_NO_MODEL = re.compile(
+    r"model_not_found|model.{0,120}(not found|not exist)|valid model|unknown mod"
+)
+_UNSUPPORTED = {
+    "tools": re.compile(r"not support tools|support tool use|enable-auto-tool-choice|--jinja flag"),
+    "images": re.compile(r"not (a )?multimodal|support.{0,20}(image|vision)|image.{0,40}support"),
+}
+_PASSING = re.compile(r"server_error|overloaded|rate_limit|unavailable|timeout")
+
+
+class Refusal(Problem):
+    """A request that the server will not take as it is. `lacks` is "tools", "images" or empty."""
+
+    def __init__(self, sentence: str, said: str, lacks: str) -> None:
+        super().__init__(sentence, fix=Fix.MODEL)
+        self.said = said
+        self.lacks = lacks
+
+
+def failure(
+    server: str, model: str, key: str, status: int, body: Any, headers: Mapping[str, str]
+) -> Problem:
+    """Word an error. One that arrives inside a stream has status 0."""
+    error = _error_in(body)
+    message = str(error.get("message") or error.get("detail") or "")
+    message = " ".join((message.replace(key, "…") if key else message)[:2000].split())
+    said = " ".join(
+        [message, *(str(error.get(k) or "") for k in ("code", "type", "param"))]
+    ).lower()
+    if not status and isinstance(error.get("code"), int):
+        status = error["code"]
+    detail = f": {message[:300].rstrip('. ')}." if message else "."
+
+    if status == 401 or _BAD_KEY.search(said):
+        # Servers quote parts of a wrong key, so their words are left out.
+        cause = "did not accept the API key" if key else "needs an API key"
+        return Problem(f"{server} {cause}.", fix=Fix.SETTINGS)
+    if status == 402 or _QUOTA.search(said):
+        return Problem(f"The account at {server} is out of credit.", fix=Fix.SETTINGS)
+    if status == 413 or _OVERFLOW.search(said):
+        window = error.get("n_ctx") or _number(_WINDOW, said)
+        return Overflow(window, error.get("n_prompt_tokens") or _number(_USED, said))
+    if lacks := next((name for name, words in _UNSUPPORTED.items() if words.search(said)), ""):
+        return Refusal(f"{model} cannot use {lacks}.", said, lacks)
+    if status == 429:
+        sentence = f"{server} is limiting requests{detail}"
+        return Problem(sentence, fix=Fix.RETRY, retry_after=_wait(headers))
+    if status >= 500 or status in (408, 409) or (not status and _PASSING.search(said)):
+        sentence = f"{server} had a failure{f' (HTTP {status})' if status else ''}{detail}"
+        return Problem(sentence, fix=Fix.RETRY, retry_after=_wait(headers))
+    if model and _NO_MODEL.search(said):
+        return Problem(f"{server} has no model called {model}.", fix=Fix.MODEL)
+    if 300 <= status < 400:
+        return Problem(f"{server} redirects elsewhere; check its address.", fix=Fix.SETTINGS)
+    if status in (404, 405):
+        sentence = f"{server} has nothing at that address, which often ends in /v1{detail}"
+        return Problem(sentence, fix=Fix.SETTINGS)
+    if status == 403:
+        return Problem(f"{server} denied access{detail}", fix=Fix.SETTINGS)
+    return Refusal(f"{server} refused the request{detail}", said, "")
+
+
+def cut_short(server: str) -> Problem:
+    return Problem(f"The reply from {server} was cut short.", fix=Fix.RETRY, retry_after=0)
+
+
+def _error_in(body: Any) -> dict[str, Any]:
+    match body:
+        case [inner, *_] | {"error": dict() | str() as inner}:
+            return _error_in(inner)
+        case dict():
+            return body
+        case str() if not body.lstrip().startswith("<"):  # a proxy's web page says nothing useful
+            return {"message": body}
+    return {}
+
+
+def _number(pattern: re.Pattern[str], text: str) -> int | None:
+    return int(found[1]) if (found := pattern.search(text)) else None
+
+
+def _wait(headers: Mapping[str, str]) -> float:
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return 0

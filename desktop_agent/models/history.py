@@ -1,0 +1,84 @@
+"""What both APIs need done to a conversation before it is sent."""
+
+import asyncio
+import base64
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from desktop_agent.core.messages import Message, ToolCall, new_id
+from desktop_agent.core.model import ToolSpec
+
+_VALID_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_INVALID_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+
+class CallIds:
+    """Ids that any server takes, though another may have repeated them or made odd ones."""
+
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+        self._open: dict[str, list[str]] = {}
+
+    def of_call(self, call: ToolCall) -> str:
+        sent, number = call.id, len(self._used)
+        while sent in self._used or not _VALID_ID.fullmatch(sent):
+            sent, number = f"call{number:05}", number + 1
+        self._used.add(sent)
+        self._open.setdefault(call.id, []).append(sent)
+        return sent
+
+    def of_result(self, message: Message) -> str:
+        assert message.call
+        return self._open[message.call.id].pop(0)
+
+
+def declared(tool: ToolSpec) -> dict[str, Any]:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+
+
+def function(call: ToolCall) -> dict[str, str]:
+    """A model can make up a name that no server would take back."""
+    name = _INVALID_IN_NAME.sub("_", call.name[:64]) or "unnamed"
+    return {"name": name, "arguments": call.arguments}
+
+
+def distinct(calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
+    """The calls of one reply, each with an id of its own."""
+    kept: dict[str, ToolCall] = {}
+    for call in calls:
+        name = call.id if call.id and call.id not in kept else f"call_{new_id()}"
+        kept[name] = ToolCall(name, call.name, call.arguments.strip() or "{}")
+    return tuple(kept.values())
+
+
+def replay_for(origin: str, message: Message) -> dict[str, Any]:
+    """What this very server and model asked to have back with a message."""
+    return message.replay if message.replay and message.replay.get("origin") == origin else {}
+
+
+async def load_pictures(messages: Sequence[Message]) -> dict[str, str]:
+    """The data URL of each picture that can still be read, by path."""
+    paths = {path for message in messages for path in message.images}
+    return await asyncio.to_thread(_data_urls, paths) if paths else {}
+
+
+def shown(message: Message, pictures: dict[str, str]) -> tuple[str, list[str]]:
+    """A message's text and pictures. The model is told of those that it does not get."""
+    if not message.images:
+        return message.text, []
+    urls = [pictures[path] for path in message.images if path in pictures]
+    missing = "\n[A picture is attached that you cannot see.]" * (len(message.images) - len(urls))
+    return message.text + missing, urls
+
+
+def _data_urls(paths: Iterable[str]) -> dict[str, str]:
+    urls = {}
+    for path in paths:
+        with suppress(OSError):
+            data = Path(path).read_bytes()
+            kind = "png" if data.startswith(b"\x89PNG") else "jpeg"
+            urls[path] = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    return urls

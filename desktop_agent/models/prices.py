@@ -1,0 +1,56 @@
+"""Prices and context windows from genai-prices, in a worker that soon ends to free its memory."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Usage
+from desktop_agent.models.presets import Preset
+from desktop_agent.system.worker import Worker
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    cost: float | None = None
+    window: int | None = None
+
+
+class Prices:
+    def __init__(self) -> None:
+        self._worker = Worker("price list", idle=20)
+
+    async def quote(self, preset: Preset, model: str, usage: Usage) -> Quote:
+        try:
+            found: Quote = await self._worker.call(
+                f"{__name__}:look_up", preset.prices, preset.address, model, usage
+            )
+        except Problem:  # a reply is worth more than its price
+            return Quote()
+        return found
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+
+def look_up(provider: str, address: str, model: str, usage: Usage) -> Quote:
+    where = {"provider_id": provider} if provider else {"provider_api_url": address}
+    if found := _calculate(model, usage, where):
+        return Quote(float(found.total_price), found.model.context_window)
+    # Whoever serves a model, its window is much the same. Its price is not.
+    found = _calculate(model.rpartition("/")[2], usage, {})
+    return Quote(None, found.model.context_window if found else None)
+
+
+def _calculate(model: str, usage: Usage, where: dict[str, str]) -> "PriceCalculation | None":
+    import genai_prices
+
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input, output_tokens=usage.output, cache_read_tokens=usage.cached
+    )
+    try:
+        return genai_prices.calc_price(tokens, model, **where)  # type: ignore[call-overload,no-any-return]
+    except LookupError:
+        return None

@@ -1,0 +1,128 @@
+"""What a server says about its models."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from urllib.parse import quote
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.ports import Progress, Report
+from desktop_agent.models.connection import LOCAL_PATIENCE, Connection, Json
+from desktop_agent.models.presets import PRESETS
+
+_NOT_CHAT = re.compile(
+    r"embed|rerank|moderation|whisper|transcribe|\btts\b|-audio|realtime|-image|dall-e", re.I
+)
+_WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_input_tokens")
+_LOCAL_DEFAULT = 4096  # what Ollama and LM Studio load a model with, unless told otherwise
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """Where a server does not say, tools and pictures are tried."""
+
+    window: int | None = None
+    vision: bool = True
+    tools: bool = True
+    cuts: bool = False  # drops what does not fit, without a word
+    settled: bool = True  # if not, ask again next time
+
+
+async def chat_models(connection: Connection, timeout: float = 10) -> list[str]:
+    preset, today = connection.preset, date.today().isoformat()
+    names = {
+        model["id"]
+        for model in await _listing(connection, timeout)
+        if re.search(preset.chat, model["id"])
+        and not _NOT_CHAT.search(model["id"])
+        and not (model.get("shutdown_date") and str(model["shutdown_date"])[:10] <= today)
+    }
+    first = [name for name in preset.suggested if name in names]
+    return first + sorted(names.difference(first))
+
+
+async def traits(connection: Connection, model: str, report: Report | None) -> Traits:
+    """Ask about a model. Only with someone to `report` to may the server load it for that."""
+    kind = connection.preset.probe
+    try:
+        if kind == "listing":
+            models = await _listing(connection, 5)
+            owners = [listed.get("owned_by") for listed in models]
+            kind = next((p.probe for p in PRESETS.values() if p.owner and p.owner in owners), kind)
+            if kind == "listing":
+                return _from_listing(next((m for m in models if m["id"] == model), {}))
+        match kind:
+            case "llamacpp":
+                return await _llamacpp(connection, model)
+            case "lmstudio":
+                return await _lmstudio(connection, model)
+            case "ollama":
+                return await _ollama(connection, model, report)
+    except Problem as problem:  # the request itself will meet it, where it can be retried
+        lasting = problem.retry_after is None or "HTTP 501" in str(problem)
+        return Traits(settled=lasting and problem.fix != Fix.MODEL)
+    except (LookupError, TypeError, AttributeError):
+        pass  # some other server, with other pages
+    return Traits()
+
+
+async def _listing(connection: Connection, timeout: float) -> list[Json]:
+    match await connection.ask("models", timeout=timeout):
+        case {"data": list() as models} | (list() as models):
+            named = (m for m in models if isinstance(m, dict) and isinstance(m.get("id"), str))
+            return [model | {"id": model["id"].removeprefix("models/")} for model in named]
+        case {"data": None}:
+            return []
+    sentence = f"{connection.title} does not answer like a model server; check its address."
+    raise Problem(sentence, fix=Fix.SETTINGS)
+
+
+def _from_listing(model: Json) -> Traits:
+    # Hugging Face lists several hosts for a model, and any of them may get the request.
+    places = [model, *(model.get("providers") or ())]
+    windows = [place.get(name) for place in places for name in _WINDOW_FIELDS]
+    inputs = (model.get("architecture") or {}).get("input_modalities")
+    parameters = model.get("supported_parameters")
+    return Traits(
+        min((window for window in windows if isinstance(window, int) and window > 0), default=None),
+        vision=not inputs or "image" in inputs,
+        tools=not parameters or "tools" in parameters,
+    )
+
+
+async def _llamacpp(connection: Connection, model: str) -> Traits:
+    props = await connection.ask(connection.beside(f"props?model={quote(model)}&autoload=false"))
+    return Traits(
+        props["default_generation_settings"]["n_ctx"],
+        vision=props.get("modalities", {}).get("vision", False),
+        tools=props.get("chat_template_caps", {}).get("supports_tools", True),
+    )
+
+
+async def _lmstudio(connection: Connection, model: str) -> Traits:
+    listed = (await connection.ask(connection.beside("api/v0/models")))["data"]
+    found = {entry["id"]: entry for entry in listed}[model]
+    loaded = found.get("loaded_context_length")
+    return Traits(loaded or _LOCAL_DEFAULT, vision=found["type"] == "vlm", settled=bool(loaded))
+
+
+async def _ollama(connection: Connection, model: str, report: Report | None) -> Traits:
+    async def loaded_window() -> int | None:
+        running = (await connection.ask(connection.beside("api/ps")))["models"]
+        names = (model, f"{model}:latest")
+        return next((m.get("context_length") for m in running if m["name"] in names), None)
+
+    shown = await connection.ask(connection.beside("api/show"), {"model": model})
+    window = await loaded_window()
+    if window is None and report:
+        # The window is chosen as the model loads, and is often far below the model's own.
+        report(Progress(f"Loading {model}"))
+        with suppress(Problem):
+            empty = {"model": model, "stream": False}
+            await connection.ask(connection.beside("api/generate"), empty, LOCAL_PATIENCE)
+        window = await loaded_window()
+    can = shown.get("capabilities", ["tools"])
+    return Traits(
+        window or _LOCAL_DEFAULT, "vision" in can, "tools" in can, cuts=True, settled=bool(window)
+    )

@@ -1,0 +1,196 @@
+"""From a model's name to the model."""
+
+import asyncio
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.messages import Usage
+from desktop_agent.core.model import Model
+from desktop_agent.core.ports import Report, Secrets
+from desktop_agent.models import probe
+from desktop_agent.models.catalogue import Catalogue, Entry
+from desktop_agent.models.connection import Connection, connect, load_sdk
+from desktop_agent.models.embedded import Embedded
+from desktop_agent.models.presets import PRESETS, Preset, host_of
+from desktop_agent.models.prices import Prices
+from desktop_agent.models.served import Served
+
+__all__ = ["ENVIRONMENT", "PRESETS", "Entry", "Models", "Preset"]
+
+ENVIRONMENT = ""  # the provider that OPENAI_BASE_URL names; its models have no prefix
+Names = list[str]
+Entries = list[Entry]
+Found = list[tuple[Preset, Names]]
+
+
+class Models:
+    def __init__(
+        self, home: Path, secrets: Secrets, servers: Callable[[], Mapping[str, str]]
+    ) -> None:
+        """`servers` gives the address of each provider that the person has set up."""
+        self._secrets = secrets
+        self._servers = servers
+        self._catalogue = Catalogue(home / "models")
+        self._prices = Prices()
+        self._embedded: dict[str, Embedded] = {}
+        self._connections: dict[tuple[str, str], Connection] = {}
+        self._forgotten: list[Connection] = []
+        self._served: dict[tuple[Connection, str], Served] = {}
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def warm(self, name: str) -> None:
+        """Do what would slow the first request down, short of loading weights."""
+        await asyncio.to_thread(load_sdk)
+        if name and not name.startswith("local/"):
+            with suppress(Problem):  # told when the model is used
+                await self._open_served(name, None)
+
+    async def open(self, name: str, report: Report) -> Model:
+        if not name.startswith("local/"):
+            return await self._open_served(name, report)
+        entry = self._catalogue.find(name)
+        await self._catalogue.install(entry, report)
+        model = self._embedded.setdefault(name, Embedded(entry))
+        for other in [other for other in self._embedded.values() if other is not model]:
+            await other.rest()
+        await model.load(report)
+        return model
+
+    def providers(self) -> Names:
+        """Those that are set up, or that the environment has a key or an address for."""
+        if os.environ.get("OPENAI_BASE_URL"):
+            return [*self._servers(), ENVIRONMENT]
+        keyed = (name for name, preset in PRESETS.items() if os.environ.get(preset.key_variable))
+        return list(dict.fromkeys([*self._servers(), *keyed]))
+
+    async def list(self, provider: str) -> Names:
+        """The full names of a provider's chat models, suggested ones first."""
+        if provider == "local":
+            return [entry.name for entry in self.entries()]
+        return _named(provider, await probe.chat_models(await self._connection(provider)))
+
+    async def check(self, provider: str, address: str, key: str | None) -> Names:
+        """List the models at an address with a key, neither of which is saved yet."""
+        if provider == "local" or "/" in provider:
+            raise Problem('A server cannot be called "local" or have a slash in its name.')
+        preset = _preset(provider, address)
+        connection = await connect(preset, key or await self._key(preset, address))
+        async with aclosing(connection):
+            if preset.key_check:
+                await connection.ask(preset.key_check)
+            return _named(provider, await probe.chat_models(connection))
+
+    async def discover(self, presets: Iterable[Preset] = PRESETS.values()) -> Found:
+        """The local servers that are running, with their models."""
+
+        async def look(preset: Preset) -> Names:
+            with suppress(Problem):
+                async with aclosing(await connect(preset, None)) as connection:
+                    return _named(preset.name, await probe.chat_models(connection, timeout=2))
+            return []
+
+        await asyncio.to_thread(load_sdk)
+        local = [preset for preset in presets if preset.local]
+        found = zip(local, await asyncio.gather(*map(look, local)), strict=True)
+        return [(preset, names) for preset, names in found if names]
+
+    def entries(self) -> Entries:
+        return self._catalogue.entries()
+
+    async def install(self, name: str, report: Report) -> None:
+        await self._catalogue.install(self._catalogue.find(name), report)
+
+    async def remove(self, name: str) -> None:
+        if model := self._embedded.get(name):
+            await model.close()
+        await self._catalogue.remove(self._catalogue.find(name))
+
+    def forget(self) -> None:
+        """Read keys and addresses again from now on. Replies under way go on."""
+        self._forgotten += self._connections.values()
+        self._connections.clear()
+        self._served.clear()
+
+    async def close(self) -> None:
+        self.forget()
+        while self._forgotten:
+            await self._forgotten.pop().aclose()
+        for model in self._embedded.values():
+            await model.close()
+        await self._prices.close()
+
+    async def _open_served(self, name: str, report: Report | None) -> Served:
+        provider, model = self._split(name)
+        connection = await self._connection(provider)
+        async with self._turns[f"model {name}"]:
+            if served := self._served.get((connection, model)):
+                return served
+            traits, prices = await probe.traits(connection, model, report), None
+            if not connection.local:
+                quote = await self._prices.quote(connection.preset, model, Usage())
+                traits = replace(traits, window=traits.window or quote.window)
+                prices = None if quote.cost is None else self._prices
+            served = Served(name, connection, model, traits, prices)
+            if traits.settled:
+                self._served[connection, model] = served
+            return served
+
+    def _split(self, name: str) -> tuple[str, str]:
+        provider, _, model = name.partition("/")
+        if model and provider in self._servers():
+            return provider, model
+        if name and os.environ.get("OPENAI_BASE_URL"):
+            return ENVIRONMENT, name
+        if model and provider in PRESETS:
+            return provider, model
+        if re.search(PRESETS["openai"].chat, name):
+            return "openai", name
+        if not name:
+            raise Problem("No model is chosen yet.", fix=Fix.MODEL)
+        raise Problem(
+            f"No server is set up for {name}: a model is named like local/small or PROVIDER/MODEL.",
+            fix=Fix.MODEL,
+        )
+
+    async def _connection(self, provider: str) -> Connection:
+        if provider == ENVIRONMENT:
+            address = os.environ.get("OPENAI_BASE_URL", "")
+        else:
+            address = self._servers().get(provider, "")
+        async with self._turns[f"provider {provider}"]:
+            if (provider, address) not in self._connections:
+                preset = _preset(provider, address)
+                key = await self._key(preset, address)
+                if preset.needs_key and not key and preset == PRESETS[provider]:
+                    sentence = f"{preset.title} needs an API key, in Settings or in "
+                    raise Problem(f"{sentence}{preset.key_variable}.", fix=Fix.SETTINGS)
+                self._connections[provider, address] = await connect(preset, key)
+            return self._connections[provider, address]
+
+    async def _key(self, preset: Preset, address: str) -> str | None:
+        """A key goes only to the address that it was saved, or put in the environment, for."""
+        if preset.name == ENVIRONMENT:
+            return os.environ.get("OPENAI_API_KEY")
+        if saved := await self._secrets.get(address or preset.address):
+            return saved
+        taken = preset.key_variable == "OPENAI_API_KEY" and os.environ.get("OPENAI_BASE_URL")
+        own = preset == PRESETS.get(preset.name)
+        return os.environ.get(preset.key_variable) if own and not taken else None
+
+
+def _preset(provider: str, address: str) -> Preset:
+    address = address.strip().rstrip("/")
+    if known := PRESETS.get(provider):
+        return replace(known, address=address or known.address)
+    host = host_of(address)
+    return Preset(provider, provider or host, address)
+
+
+def _named(provider: str, models: Names) -> Names:
+    return [f"{provider}/{model}" if provider else model for model in models]

@@ -1,0 +1,133 @@
+"""OpenAI's Responses API, with nothing stored at the server."""
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.messages import Message, ToolCall, Usage
+from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
+from desktop_agent.models import history
+from desktop_agent.models.connection import Connection, Json
+from desktop_agent.models.failures import cut_short
+
+# The server's limit counts reasoning too, which would leave nothing for a short answer.
+ROOM_TO_REASON = 4000
+
+
+class ResponsesModel:
+    def __init__(self, connection: Connection, model: str, info: ModelInfo) -> None:
+        self.info = info
+        self._connection = connection
+        self._model = model
+        self._origin = f"{connection.preset.address} {model}"
+
+    async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
+        pictures = await history.load_pictures(request.messages) if self.info.vision else {}
+        items: list[Json] = []
+        response = None
+        reasoned = wrote = False
+        events = self._connection.events("responses", self._body(request, pictures))
+        async with aclosing(events):
+            async for event in events:
+                match event.get("type"):
+                    case "response.output_text.delta" | "response.refusal.delta":
+                        wrote = True
+                        yield Text(event["delta"])
+                    case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                        reasoned = True
+                        yield Reasoning(event["delta"])
+                    case "response.reasoning_summary_part.added" if reasoned:
+                        yield Reasoning("\n\n")
+                    case "response.output_item.added" if event["item"]["type"] == "message":
+                        if wrote:
+                            yield Text("\n\n")
+                    case "response.output_item.done":
+                        items.append(event["item"])
+                    case "response.completed" | "response.incomplete":
+                        response = event["response"]
+                    case "response.failed":
+                        raise self._connection.failure(self._model, event["response"].get("error"))
+                    case "error":
+                        raise self._connection.failure(self._model, event)
+        if response is None:
+            raise cut_short(self._connection.title)
+        yield self._finish(response, items)
+
+    def _finish(self, response: Json, items: list[Json]) -> Finish:
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        if reason == "content_filter":
+            title = self._connection.title
+            raise Problem(f"The content filter of {title} stopped the reply.", fix=Fix.MODEL)
+        usage = None
+        if counts := response.get("usage"):
+            cached = (counts.get("input_tokens_details") or {}).get("cached_tokens") or 0
+            usage = Usage(counts["input_tokens"], counts["output_tokens"], cached)
+        calls = history.distinct(
+            ToolCall(item["call_id"], item["name"], item["arguments"])
+            for item in items
+            if item["type"] == "function_call"
+        )
+        replay = {"origin": self._origin, "items": list(_kept(items))}
+        return Finish(calls, usage, replay, cut=reason is not None)
+
+    def _body(self, request: Request, pictures: dict[str, str]) -> Json:
+        body: Json = {
+            "model": self._model,
+            "instructions": request.system,
+            "input": list(self._input(request, pictures)),
+            "stream": True,
+            "store": False,
+            **self._connection.preset.extra,
+        }
+        if request.tools:
+            body["tools"] = [
+                {"type": "function", "strict": False, **history.declared(tool)}
+                for tool in request.tools
+            ]
+        if request.schema:
+            shape = {"name": "answer", "schema": request.schema, "strict": False}
+            body["text"] = {"format": {"type": "json_schema", **shape}}
+        if request.limit:
+            body["max_output_tokens"] = request.limit + ROOM_TO_REASON
+        return body
+
+    def _input(self, request: Request, pictures: dict[str, str]) -> Iterator[Json]:
+        ids = history.CallIds()
+        for message in request.messages:
+            if message.role == "assistant":
+                yield from self._assistant(message, ids)
+            elif message.role == "tool":
+                result = {"call_id": ids.of_result(message), "output": message.text}
+                yield {"type": "function_call_output", **result}
+            else:
+                text, urls = history.shown(message, pictures)
+                images = [{"type": "input_image", "image_url": u, "detail": "auto"} for u in urls]
+                parts = [{"type": "input_text", "text": text}, *images]
+                yield {"role": "user", "content": parts if images else text}
+
+    def _assistant(self, message: Message, ids: history.CallIds) -> list[Json]:
+        plain = [{"role": "assistant", "content": message.text}] if message.text else []
+        calls = (
+            {"type": "function_call", "call_id": ids.of_call(call), **history.function(call)}
+            for call in message.calls
+        )
+        # Calls come from the message, where they have been repaired; None marks their places.
+        kept = history.replay_for(self._origin, message).get("items") or plain
+        items = [*filter(None, (item or next(calls, None) for item in kept)), *calls]
+        while items and items[-1].get("type") == "reasoning":  # refused if it leads to nothing
+            items.pop()
+        return items or plain
+
+
+def _kept(items: list[Json]) -> Iterator[Json | None]:
+    for item in items:
+        match item["type"]:
+            case "reasoning" if item.get("encrypted_content"):
+                yield {key: item[key] for key in ("type", "id", "summary", "encrypted_content")}
+            case "message":
+                text = "".join(p.get("text") or p.get("refusal") or "" for p in item["content"])
+                phase = {"phase": item["phase"]} if item.get("phase") else {}
+                if text.strip():
+                    yield {"role": "assistant", "content": text, **phase}
+            case "function_call":
+                yield None

@@ -1,0 +1,92 @@
+"""A model at a server: the right adapter, fitted to what the model can do, and metered."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+from desktop_agent.core.errors import Overflow
+from desktop_agent.core.messages import Usage
+from desktop_agent.core.model import Finish, Model, ModelInfo, Part, Request
+from desktop_agent.models.chat import ChatModel
+from desktop_agent.models.connection import Connection
+from desktop_agent.models.constrained import Constrained
+from desktop_agent.models.failures import Refusal
+from desktop_agent.models.prices import Prices
+from desktop_agent.models.probe import Traits
+from desktop_agent.models.responses import ResponsesModel
+
+DEFAULT_WINDOW = 128_000
+
+
+class Served:
+    def __init__(
+        self, name: str, connection: Connection, model: str, traits: Traits, prices: Prices | None
+    ) -> None:
+        """Without `prices`, a reply costs nothing on a local server, and is unknown on others."""
+        window = traits.window or DEFAULT_WINDOW
+        self.info = ModelInfo(name, window, connection.local, traits.vision, not traits.tools)
+        self._connection = connection
+        self._model = model
+        self._cuts = traits.cuts
+        self._prices = prices
+        self._waking: asyncio.Task[object] | None = None
+
+    async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
+        while True:
+            first = 0.0
+            try:
+                async with aclosing(self._adapter().stream(request)) as parts:
+                    async for part in parts:
+                        first = first or self._begin()
+                        yield await self._metered(part, first) if isinstance(part, Finish) else part
+                return
+            except Refusal as refusal:
+                able = self.info
+                if refusal.lacks == "tools":
+                    self.info = replace(able, small=True)
+                elif refusal.lacks == "images":
+                    self.info = replace(able, vision=False)
+                if first or self.info == able:
+                    raise
+
+    def _adapter(self) -> Model:
+        adapter = ResponsesModel if self._connection.preset.api == "responses" else ChatModel
+        model: Model = adapter(self._connection, self._model, self.info)
+        model = _Uncut(model) if self._cuts else model
+        return Constrained(model) if self.info.small else model
+
+    def _begin(self) -> float:
+        if self._prices:  # its worker starts while the reply streams
+            quote = self._prices.quote(self._connection.preset, self._model, Usage())
+            self._waking = asyncio.create_task(quote)
+        return time.monotonic()
+
+    async def _metered(self, finish: Finish, first: float) -> Finish:
+        if (usage := finish.usage) is None:
+            return finish
+        seconds = time.monotonic() - first
+        cost = 0 if self.info.local else usage.cost
+        if cost is None and self._prices:
+            cost = (await self._prices.quote(self._connection.preset, self._model, usage)).cost
+        return replace(finish, usage=replace(usage, cost=cost, seconds=seconds))
+
+
+class _Uncut:
+    """Notices from its count when a server has answered a prompt with parts missing."""
+
+    def __init__(self, model: Model) -> None:
+        self.info = model.info
+        self._model = model
+
+    async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
+        window = self.info.window
+        words = sum(len(message.text.split()) for message in request.messages)
+        async with aclosing(self._model.stream(request)) as parts:
+            async for part in parts:
+                # A word takes a token at least, so fewer mean that whole messages were dropped.
+                used = part.usage.input if isinstance(part, Finish) and part.usage else 0
+                if used and (used >= window - 1 or (used < words and words > window / 2)):
+                    raise Overflow(window)
+                yield part
