@@ -18,12 +18,12 @@ _SECRET_NAMES = (
     *("*.jks", "*.keystore", "*.kdbx", "*.keyring", "secrets.json", "secrets.y*ml", "secrets.toml"),
 )
 _SECRET = re.compile("|".join(map(translate, _SECRET_NAMES)), re.IGNORECASE)
-_HARMLESS = (".example", ".sample", ".template", ".dist", ".pub")
+_HARMLESS = (".example", ".sample", ".template", ".dist", ".pub", "cacert.pem")
 
 # Relative to any folder. Another program runs what these hold, later and unconfined.
 RUN_LATER = (
     *(".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir", ".git/modules"),
-    *(".husky", ".envrc", ".vscode/tasks.json", ".vscode/settings.json", ".hg/hgrc"),
+    *(".husky", ".githooks", ".envrc", ".vscode/tasks.json", ".vscode/settings.json", ".hg/hgrc"),
     *(".bashrc", ".bash_profile", ".zshrc", ".profile", ".gitconfig", ".config/autostart"),
 )
 

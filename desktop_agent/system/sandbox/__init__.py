@@ -1,0 +1,137 @@
+"""Confinement: bubblewrap on Linux, Seatbelt on macOS."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from uuid import uuid4
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.workspace import Workspace
+from desktop_agent.system.environment import command_environment
+from desktop_agent.system.paths import private_folder
+from desktop_agent.system.sandbox import bubblewrap, seatbelt
+from desktop_agent.system.sandbox.rules import Rules, outermost
+from desktop_agent.system.sandbox.survey import Survey, survey
+from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
+
+
+@dataclass(frozen=True, slots=True)
+class Confinement:
+    """Call it to wrap a command. Call `disarm` once that command has ended."""
+
+    rules: Rules
+    before: Survey
+    home: Path
+
+    def __call__(self, argv: list[str], folder: Path) -> list[str]:
+        command = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
+        return command(self.rules, argv, folder)
+
+    def disarm(self) -> tuple[Path, ...]:
+        """Rename to NAME.blocked the new files that another program would run, and list them.
+
+        A mount guards only what exists. Blocking; call it before the checkpoint closes.
+        """
+        return self.before.disarm(survey(self.rules.write, self.home))
+
+
+class Sandbox:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+
+    def probe(self) -> str:
+        """Why commands cannot be confined here, or "" if they can. Blocks the first time."""
+        return self._obstacle
+
+    def confine(
+        self,
+        workspace: Workspace,
+        *,
+        protect: Sequence[Path] = (),
+        read_only: bool = False,
+        read: Sequence[Path] = (),
+        network: bool = False,
+    ) -> Confinement:
+        """Prepare one command, from the workspace as it is now. Blocking.
+
+        `protect` paths cannot be written, moved or deleted; `read` paths are also visible.
+        """
+        if obstacle := self.probe():
+            raise Problem(obstacle)
+        folders = outermost(workspace.folders)
+        found = survey(folders, self.home)
+        rules = self.rules(
+            read=(*read, *folders) if read_only else read,
+            write=() if read_only else folders,
+            protect=(*protect, *found.run_later_targets()),
+            hide=(*found.secrets, *found.unlisted),
+            network=network,
+        )
+        return Confinement(rules, found, self.home)
+
+    def rules(
+        self,
+        *,
+        read: Sequence[Path] = (),
+        write: Sequence[Path] = (),
+        protect: Sequence[Path] = (),
+        hide: Sequence[Path] = (),
+        network: bool = False,
+    ) -> Rules:
+        """Add to the given paths what every confined command may and may not see."""
+        visible = [path for path in (*self._toolchains.folders, *read) if path.exists()]
+        readable = outermost(path for path in visible if not path.is_relative_to(self.home))
+        if any(folder.is_relative_to(self.home) for folder in write):
+            raise Problem("A confined command cannot work in Desktop Agent's own data folder.")
+        write = [folder for folder in write if folder.is_dir()]
+        seen = Workspace((*readable, *write))
+        hidden = outermost(filter(seen.holds, (self.home, *self._toolchains.secrets, *hide)))
+        guarded = outermost(filter(Workspace(tuple(write)).holds, protect))
+        return Rules(
+            read=readable,
+            write=tuple(write),
+            protect=tuple(path for path in guarded if path.exists()),
+            hide=tuple(path for path in hidden if path.exists()),
+            reveal=tuple(path for path in read if path.is_relative_to(self.home)),
+            network=network,
+            home=self.home,
+            support=self._support,
+        )
+
+    @cached_property
+    def _toolchains(self) -> Toolchains:
+        return toolchains(command_environment().get("PATH", ""), Path.home())
+
+    @cached_property
+    def _support(self) -> Path:
+        folder = private_folder(private_folder(self.home) / "sandbox")
+        files = {"gitconfig": git_identity()}
+        if sys.platform == "linux":
+            files["seccomp"] = bubblewrap.system_call_filter()
+        for name, data in files.items():
+            # Another process may be reading these, so they are never seen half written.
+            draft = folder / f"{name}.{uuid4().hex}"
+            draft.write_bytes(data)
+            draft.replace(folder / name)
+        return folder
+
+    @cached_property
+    def _obstacle(self) -> str:
+        if sys.platform not in ("linux", "darwin"):
+            return "This system has no sandbox for commands."
+        if sys.platform == "linux" and (missing := bubblewrap.missing()):
+            return missing
+        trial = Confinement(self.rules(), Survey(), self.home)(["/bin/sh", "-c", ":"], Path("/"))
+        try:
+            done = subprocess.run(
+                trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return "The sandbox did not start."
+        if done.returncode == 0:
+            return ""
+        cause = done.stderr.decode(errors="replace").strip().partition("\n")[0].rstrip(".")
+        return f"This system does not let the sandbox start ({cause})."

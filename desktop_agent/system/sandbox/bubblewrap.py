@@ -1,0 +1,126 @@
+"""Confinement on Linux."""
+
+import errno
+import os
+import platform
+import shutil
+import socket
+import struct
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.system.sandbox.rules import Rules
+
+MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
+
+# bubblewrap reads its filter from a descriptor; bash picks one that the caller is not passing on.
+LAUNCH = 'exec {filter}<"$1" && exec "$2" --seccomp "$filter" "${@:3}"'
+_SESSION = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK")
+# The audit code; the numbers of socket, socketpair and ioctl; those of the kernel's keyring.
+_MACHINES = {
+    "x86_64": (0xC000003E, 41, 53, 16, (248, 249, 250)),
+    "aarch64": (0xC00000B7, 198, 199, 29, (217, 218, 219)),
+}
+
+
+@cache
+def program(name: str) -> str:
+    """A system program. PATH is not searched, since it may lead into a workspace."""
+    folders = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
+    return shutil.which(name, path=folders) or ""
+
+
+def missing() -> str:
+    if platform.machine() not in _MACHINES:
+        return f"There is no sandbox for {platform.machine()} processors."
+    if not (program("bwrap") and program("bash")):
+        return "The sandbox needs bubblewrap and bash to be installed."
+    return ""
+
+
+def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
+    return launch(rules, [*options(rules, {}, ["--tmpfs", "/tmp"]), "--chdir", str(folder)], argv)
+
+
+def launch(rules: Rules, options: list[str], argv: list[str], script: str = LAUNCH) -> list[str]:
+    # With -p, this shell, which is not yet confined, reads no start-up file named by a variable.
+    shell = [program("bash"), "--norc", "-pc", script, "sandbox"]
+    return [*shell, str(rules.support / "seccomp"), program("bwrap"), *options, "--", *argv]
+
+
+def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]) -> list[str]:
+    """`sources` gives folders to show in place of writable ones; `temporary` mounts /tmp."""
+    if len(rules.protect) + len(rules.hide) > MOST_MOUNTS:
+        raise Problem(f"The workspace has over {MOST_MOUNTS:,} files that the sandbox must guard.")
+    words: list[object] = ["--unshare-all", "--unshare-user", "--die-with-parent"]
+    words += ["--uid", os.getuid(), "--gid", os.getgid(), "--cap-drop", "ALL"]
+    words += ["--proc", "/proc", "--dev", "/dev", *temporary]
+    words += ["--setenv", "TMPDIR", "/tmp", "--setenv", "XDG_CACHE_HOME", "/tmp/.cache"]
+    for name in _SESSION:
+        words += ["--unsetenv", name]
+    if rules.network:
+        resolver = os.path.realpath("/etc/resolv.conf")
+        words += ["--share-net", "--ro-bind-try", resolver, resolver]
+    if not any(Path.home().is_relative_to(folder) for folder in (*rules.read, *rules.write)):
+        words += ["--ro-bind", rules.support / "gitconfig", Path.home() / ".gitconfig"]
+    for path in rules.read:
+        if len(path.parts) == 2 and path.is_symlink() and path.resolve().is_relative_to("/usr"):
+            words += ["--symlink", path.readlink(), path]
+        else:
+            words += ["--ro-bind", path, path]
+    for path in rules.write:
+        words += ["--bind", sources.get(path, path), path]
+    for path in () if sources else rules.pinned:
+        words += ["--bind", path, path]
+    for path in rules.protect:
+        words += ["--ro-bind", path, path]
+    emptied = [path for path in rules.hide if path.is_dir()]
+    for path in rules.hide:
+        # A device cannot be opened through a plain bind, so reading fails instead of misleading.
+        words += ["--tmpfs", path] if path in emptied else ["--ro-bind", os.devnull, path]
+    for path in rules.reveal:
+        words += ["--ro-bind", path, path]
+    for path in (*emptied, Path("/")):
+        words += ["--remount-ro", path]
+    return [str(word) for word in words]
+
+
+def system_call_filter() -> bytes:
+    """A seccomp program that closes the ways out which namespaces leave open.
+
+    A Unix socket is reached by its path through any mount, so none may be made but a connected
+    pair. io_uring could make one unseen; the keyring holds secrets; two ioctls type into a
+    terminal.
+    """
+    audit, new_socket, socket_pair, ioctl, keyring = _MACHINES[platform.machine()]
+    io_uring_setup, tiocsti, tioclinux, x32 = 425, 0x5412, 0x541C, 0x40000000
+    number, architecture, first, second = 0, 4, 16, 24  # offsets in struct seccomp_data
+
+    def step(code: int, value: int, yes: int = 0, no: int = 0) -> bytes:
+        return struct.pack("HBBI", code, yes, no, value)
+
+    def load(offset: int) -> bytes:
+        return step(0x20, offset)
+
+    def when(value: int, then: bytes, test: int = 0x15) -> bytes:
+        return step(test, value, no=len(then) // 8) + then
+
+    def among(values: Sequence[int], then: bytes) -> bytes:
+        return b"".join(when(value, then) for value in values)
+
+    allow, refuse = step(0x06, 0x7FFF0000), step(0x06, 0x50000 | errno.EPERM)
+    families = (socket.AF_INET, socket.AF_INET6, 16)  # 16 is netlink, which lists interfaces
+    connected = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
+    without_flags = step(0x54, 0xF)
+    native = (
+        load(number)
+        + when(x32, refuse, test=0x35)
+        + among((io_uring_setup, *keyring), refuse)
+        + when(new_socket, load(first) + among(families, allow) + refuse)
+        + when(socket_pair, load(second) + without_flags + among(connected, allow) + refuse)
+        + when(ioctl, load(second) + among((tiocsti, tioclinux), refuse) + allow)
+        + allow
+    )
+    return load(architecture) + when(audit, native) + step(0x06, 0x80000000)

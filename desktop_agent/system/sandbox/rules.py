@@ -1,0 +1,38 @@
+"""What a confined command may reach, in terms that every system's sandbox can take."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """Existing paths. Each kind overrides the ones above it."""
+
+    read: tuple[Path, ...]
+    write: tuple[Path, ...]
+    protect: tuple[Path, ...]  # read-only, within `write`
+    hide: tuple[Path, ...]
+    reveal: tuple[Path, ...]  # read-only, within the app's home
+    network: bool
+    home: Path
+    support: Path  # the sandbox's own files
+
+    @property
+    def pinned(self) -> list[Path]:
+        """Folders that must not move: a move would carry the app's home out from under its rule."""
+        return [
+            parent
+            for parent in reversed(self.home.parents)
+            if any(folder in parent.parents for folder in self.write)
+        ]
+
+
+def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
+    """The paths that lie in none of the others."""
+    kept: list[tuple[str, ...]] = []
+    by_parts = {path.parts: path for path in paths}
+    for parts in sorted(by_parts):
+        if not kept or parts[: len(kept[-1])] != kept[-1]:
+            kept.append(parts)
+    return tuple(by_parts[parts] for parts in kept)

@@ -1,0 +1,50 @@
+"""Confinement on macOS."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from desktop_agent.system.sandbox.rules import Rules
+
+_BASE = """(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read file-read-metadata pseudo-tty ipc-posix-sem)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* file-write* file-ioctl (subpath "/dev/fd") (literal "/dev/null")
+  (literal "/dev/zero") (literal "/dev/tty") (literal "/dev/ptmx"))"""
+_NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.trustd.agent")
+  (global-name "com.apple.SystemConfiguration.configd"))"""
+_TEMPORARY = '(allow file-read* file-write* (subpath (param "TEMPORARY")))'
+# There are no private mounts, so each command gets a temporary folder, which ends with it.
+_LAUNCH = """TMPDIR=$(/usr/bin/mktemp -d /private/tmp/desktop-agent.XXXXXXXX) || exit
+trap '/bin/rm -rf "$TMPDIR"' EXIT
+export TMPDIR XDG_CACHE_HOME="$TMPDIR/.cache" GIT_CONFIG_GLOBAL="$2"
+cd "$1" && /usr/bin/sandbox-exec -D "TEMPORARY=$TMPDIR" "${@:3}"
+"""
+
+
+def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
+    """The last rule that matches wins. Paths are parameters, so that none is read as a rule."""
+    lines = [_BASE, _TEMPORARY, _NETWORK if rules.network else ""]
+    parameters: list[str] = []
+
+    def rule(verdict: str, paths: Iterable[Path], scope: str = "subpath") -> None:
+        for path in paths:
+            name = f"P{len(parameters)}"
+            parameters.extend(("-D", f"{name}={path.resolve()}"))
+            lines.append(f'({verdict} ({scope} (param "{name}")))')
+
+    identity = rules.support / "gitconfig"
+    # These rules go by path, so a guarded file must not leave with the folder that holds it.
+    guarded = (*rules.protect, *rules.hide)
+    holders = {parent for path in guarded for parent in path.parents}
+    rule("allow file-read*", rules.read)
+    rule("allow file-read* file-write*", rules.write)
+    rule("deny file-write*", rules.protect)
+    rule("deny file-write-unlink", sorted(holders), "literal")
+    rule("deny file-read* file-write*", rules.hide)
+    rule("allow file-read*", (*rules.reveal, identity))
+    shell = ["/bin/bash", "--norc", "-pc", _LAUNCH, "sandbox", str(folder), str(identity)]
+    return [*shell, *parameters, "-p", "\n".join(lines), "--", *argv]

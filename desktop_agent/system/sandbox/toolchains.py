@@ -1,0 +1,99 @@
+"""The programs that a confined command can use, without the credentials kept beside them."""
+
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from desktop_agent.system.environment import command_environment
+from desktop_agent.system.paths import is_secret, is_secret_name
+from desktop_agent.system.sandbox.rules import outermost
+
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store"),
+    *("/gnu/store", "/home/linuxbrew/.linuxbrew"),
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot", "/Library/Developer"),
+    *("/Library/Frameworks", "/Library/Java", "/Applications/Xcode.app", "/private/etc"),
+    *("/private/var/select", "/private/var/db/timezone"),
+)
+# Under the home folder: where version managers keep what their launchers on PATH start.
+_MANAGED = (
+    *(".pyenv", ".rbenv", ".nodenv", ".asdf", ".nvm", ".volta", ".rustup", ".sdkman/candidates"),
+    *(".cargo/registry", ".cargo/git", "go/pkg/mod", ".m2/repository", ".ghcup", ".local/pipx"),
+    *(".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx"),
+    ".local/share/mise/installs",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Toolchains:
+    folders: tuple[Path, ...]
+    secrets: tuple[Path, ...]
+
+
+def toolchains(search_path: str, home: Path) -> Toolchains:
+    found = [home / name for name in _MANAGED]
+    for name in filter(os.path.isabs, search_path.split(os.pathsep)):
+        with suppress(OSError):
+            found += _installation(Path(os.path.normpath(name)))
+    personal = {home, home.resolve(), Path("/tmp"), Path("/run"), Path("/var")}
+    own = [
+        folder
+        for folder in found
+        if os.path.isdir(folder)
+        and not is_secret(folder / "file")
+        and not any(path.is_relative_to(folder.resolve()) for path in personal)
+    ]
+    folders = outermost([*map(Path, filter(os.path.isdir, _SYSTEM)), *own])
+    secrets = [path for folder in own for path in _credentials(folder)]
+    return Toolchains(folders, (*secrets, *_private(os.path.realpath("/etc"))))
+
+
+def git_identity() -> bytes:
+    """A git configuration with the person's name and address alone: theirs may hold tokens."""
+    environment = command_environment()
+    git = shutil.which("git", path=environment.get("PATH"))
+    lines = [b"[user]"]
+    for key in ("name", "email") if git else ():
+        argv = [str(git), "config", "--global", "--includes", f"user.{key}"]
+        answer = subprocess.run(argv, env=environment, cwd="/", capture_output=True, check=False)
+        if value := answer.stdout.strip().replace(b"\\", b"\\\\").replace(b'"', b'\\"'):
+            lines.append(b'%s = "%s"' % (key.encode(), value))
+    return b"\n".join([*lines, b""])
+
+
+def _installation(programs: Path) -> Iterator[Path]:
+    """A folder on PATH, with the libraries that its programs load."""
+    yield programs
+    prefix = programs.parent
+    if (prefix / "pyvenv.cfg").exists() or (prefix / "conda-meta").exists():
+        yield prefix
+        python = (programs / "python").resolve()
+        yield from (python.parent, python.parent.parent / "lib")
+    elif programs.name == "bin":
+        yield from (prefix / name for name in ("lib", "lib64", "libexec", "include"))
+
+
+def _credentials(folder: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        for path in (*folder.iterdir(), *folder.glob("versions/node/*/etc/npmrc")):
+            named = is_secret_name(path.name) or path.name in (".condarc", "pip.conf", "npmrc")
+            if named and not path.is_symlink():
+                yield path
+
+
+def _private(folder: str) -> Iterator[Path]:
+    """What we can read although not everyone can, such as /etc/shadow when we are root."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                continue
+            if not entry.stat().st_mode & stat.S_IROTH:
+                if os.access(entry, os.R_OK) and entry.stat().st_size:
+                    yield Path(entry)
+            elif entry.is_dir():
+                yield from _private(entry.path)

@@ -1,0 +1,126 @@
+"""Turns differences between files into the changes that people read."""
+
+import difflib
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Literal, Protocol, TypeVar
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.workspace import Change, Workspace
+from desktop_agent.system.paths import is_secret
+from desktop_agent.system.text import decode
+
+LARGEST_DIFFED = 256_000
+_MOST_DIFFS = 100
+_MOST_COMPARED_LINES = 2000  # difflib's time is quadratic or worse
+_LONGEST_DIFF = 20_000
+
+
+class State(Protocol):
+    """A file, folder or link at one moment."""
+
+    @property
+    def mode(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def mtime(self) -> int: ...
+
+
+S = TypeVar("S", bound=State)
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison(Generic[S]):
+    """`same` compares the contents of two states of one type; `read` gives a small one's bytes."""
+
+    workspace: Workspace
+    same: Callable[[S, S], bool]
+    read: Callable[[S], bytes | None]
+
+    def changes(
+        self, pairs: Iterable[tuple[str, S | None, S | None]], *, uncertain: bool = False
+    ) -> tuple[Change, ...]:
+        """Describe (path, before, after) triples, in their order. Times alone are no change."""
+        steps: list[tuple[str, S | None, S | None]] = []
+        for path, old, new in pairs:
+            if old and new and stat.S_ISDIR(old.mode) != stat.S_ISDIR(new.mode):
+                steps += [(path, old, None), (path, None, new)]
+            elif not (old and new and old.mode == new.mode and self.same(old, new)):
+                steps.append((path, old, new))
+        sources = self._moves(steps)
+        moved = set(sources.values())
+        found: list[Change] = []
+        diffs = 0
+        for path, old, new in steps:
+            state = new or old
+            if state is None or (new is None and path in moved):
+                continue
+            name, folder = self._name(path), stat.S_ISDIR(state.mode)
+            if old is None and path in sources:
+                found.append(Change("moved", name, self._name(sources[path]), uncertain=uncertain))
+                continue
+            kind: Literal["created", "modified", "deleted"]
+            kind = "modified" if old and new else "created" if new else "deleted"
+            diff = ""
+            if diffs < _MOST_DIFFS and not folder and ".git" not in name.split("/"):
+                diffs += 1
+                diff = "" if is_secret(Path(path)) else self._diff(name, old, new)
+            found.append(Change(kind, name, folder=folder, diff=diff, uncertain=uncertain))
+        return tuple(found)
+
+    def _name(self, path: str) -> str:
+        return self.workspace.name(Path(path))
+
+    def _moves(self, steps: list[tuple[str, S | None, S | None]]) -> dict[str, str]:
+        """Where each new file came from, if one with its time and contents is gone."""
+        gone: dict[tuple[int, int], dict[str, list[tuple[str, S]]]] = defaultdict(dict)
+        arrived = [step for step in steps if step[1] is None]
+        for path, old, new in steps if arrived else ():
+            if old and not new and not stat.S_ISDIR(old.mode):
+                gone[old.size, old.mtime].setdefault(Path(path).name, []).append((path, old))
+        sources = {}
+        for path, _, new in arrived:
+            if not new or not (named := gone.get((new.size, new.mtime))):
+                continue
+            name = Path(path).name if Path(path).name in named else next(iter(named))
+            source, old = named[name][0]
+            if old.mode == new.mode and self.same(old, new):
+                sources[path] = source
+                del named[name][0]
+                if not named[name]:
+                    del named[name]
+        return sources
+
+    def _diff(self, name: str, old: S | None, new: S | None) -> str:
+        modes = ""
+        if old and new and old.mode != new.mode:
+            modes = f"old mode {old.mode:o}\nnew mode {new.mode:o}\n"
+        sides = []
+        for state in (old, new):
+            data = self.read(state) if state and state.size <= LARGEST_DIFFED else None
+            if state and (data is None or b"\0" in data):
+                return modes
+            try:
+                sides.append(decode(data).text.splitlines(keepends=True) if data else [])
+            except Problem:
+                return modes
+        return modes + _unified(name, *sides)
+
+
+def _unified(name: str, old: list[str], new: list[str]) -> str:
+    shared = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
+    start = max(0, (min(len(old), len(new)) if shared is None else shared) - 3)
+    end = start + _MOST_COMPARED_LINES
+    # Blank stand-ins for the shared start keep the line numbers right and cost next to nothing.
+    sides = [[""] * start + side[start:end] for side in (old, new)]
+    lines = difflib.unified_diff(sides[0], sides[1], f"a/{name}", f"b/{name}")
+    text = "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
+    if text and (len(text) > _LONGEST_DIFF or old[end:] != new[end:]):
+        return text[:_LONGEST_DIFF].rpartition("\n")[0] + "\n… the rest is not shown\n"
+    return text

@@ -1,0 +1,167 @@
+"""Opens and closes checkpoints. Blocking; the caller holds the workspace's turn."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from uuid import uuid4
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.workspace import Change, Workspace
+from desktop_agent.system.sandbox.rules import outermost
+from desktop_agent.workspace.changes import Comparison
+from desktop_agent.workspace.checkpoints.contents import Allowance, Contents
+from desktop_agent.workspace.checkpoints.database import batched, transaction
+from desktop_agent.workspace.checkpoints.entry import (
+    Entry,
+    dump,
+    identical,
+    load,
+    look,
+    same_content,
+)
+from desktop_agent.workspace.checkpoints.tree import Tree
+from desktop_agent.workspace.checkpoints.turns import overlap
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """A checkpoint, without its changes."""
+
+    number: int
+    id: str
+    label: str
+    run: str
+    workspace: Workspace
+    only: bool
+    undoes: tuple[str, ...]
+    uncertain: bool
+    undone: bool
+
+
+class Ledger:
+    def __init__(self, db: sqlite3.Connection, folder: Path, home: Path, budget: int) -> None:
+        self.db = db
+        self.contents = Contents(db, folder)
+        self._home = home
+        self._budget = budget
+
+    def headers(self, condition: str, *values: object) -> Iterator[Header]:
+        """The checkpoints that meet an SQL condition, newest first."""
+        rows = self.db.execute(
+            "SELECT number, id, label, run, folders, only, undoes, uncertain, undone"
+            f" FROM checkpoints WHERE {condition} ORDER BY number DESC",
+            values,
+        ).fetchall()
+        for number, name, label, run, folders, only, undoes, uncertain, undone in rows:
+            workspace = Workspace(tuple(map(Path, json.loads(folders))))
+            rest = (bool(only), tuple(undoes.split()), bool(uncertain), bool(undone))
+            yield Header(number, name, label, run, workspace, *rest)
+
+    def find(self, checkpoint: str) -> Header:
+        for header in self.headers("id = ?", checkpoint):
+            return header
+        raise Problem("That change can no longer be undone: its checkpoint has been pruned.")
+
+    def rows(self, header: Header) -> Iterator[tuple[str, Entry | None, Entry | None]]:
+        query = "SELECT path, before, after FROM changes WHERE checkpoint = ? ORDER BY path"
+        for path, before, after in self.db.execute(query, (header.number,)):
+            yield os.fsdecode(path), load(before), load(after)
+
+    def recover(self, folders: Sequence[Path]) -> None:
+        """Close what a crash left open. Anyone may have written since."""
+        for header in self.headers("open = 1"):
+            if overlap(header.workspace.folders, folders):
+                self.close(header, uncertain=True)
+
+    def refresh(self, workspace: Workspace, check: Callable[[], None]) -> list[Tree]:
+        trees = self._trees(workspace)
+        for tree in trees:
+            tree.update(self._budget, check)
+        return trees
+
+    def open(
+        self,
+        workspace: Workspace,
+        label: str,
+        run: str,
+        only: Sequence[str] = (),
+        undoes: Sequence[str] = (),
+    ) -> Header:
+        """Start a checkpoint of the `only` paths, or else of the trees as just refreshed."""
+        name = uuid4().hex
+        folders = json.dumps([str(folder) for folder in workspace.folders])
+        label = label.encode(errors="replace").decode()
+        allowance = Allowance(self._budget)
+        with transaction(self.db):
+            self.db.execute(
+                "INSERT INTO checkpoints (id, label, run, time, folders, only, undoes)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (name, label, run, time.time(), folders, bool(only), " ".join(undoes)),
+            )
+            header = self.find(name)
+            for path in batched(self.db, only):
+                if not Path(path).is_relative_to(self._home):
+                    entry = self._keep(path, allowance, copy_linked=not undoes)
+                    self._write(header, path, entry, entry)
+        return header
+
+    def close(self, header: Header, *, uncertain: bool) -> tuple[Change, ...]:
+        if header.only:
+            allowance = Allowance(self._budget)
+            with transaction(self.db):
+                for path, before, _ in batched(self.db, list(self.rows(header))):
+                    after = self._keep(path, allowance, copy_linked=not header.undoes)
+                    self._record(header, path, before, after)
+        else:
+            for tree in self._trees(header.workspace):
+                tree.update(self._budget, lambda: None, partial(self._merge, header))
+        comparison = Comparison(header.workspace, same_content, self.contents.read)
+        changes = comparison.changes(self.rows(header), uncertain=uncertain)
+        self.db.execute(
+            "UPDATE checkpoints SET open = 0, changed = ?, uncertain = ? WHERE number = ?",
+            (len(changes), uncertain, header.number),
+        )
+        return changes
+
+    def mark(self, checkpoint: str, *, undone: bool) -> None:
+        """Taking back an undo brings back what it took back."""
+        for header in self.headers("id = ?", checkpoint):
+            self.db.execute("UPDATE checkpoints SET undone = ? WHERE id = ?", (undone, checkpoint))
+            for earlier in header.undoes:
+                self.mark(earlier, undone=not undone)
+
+    def _trees(self, workspace: Workspace) -> list[Tree]:
+        roots = [root for root in workspace.folders if not root.is_relative_to(self._home)]
+        return [Tree(self.db, self.contents, root, self._home) for root in outermost(roots)]
+
+    def _keep(self, path: str, allowance: Allowance, *, copy_linked: bool) -> Entry | None:
+        if now := look(path):
+            with suppress(FileNotFoundError):
+                entry, _ = self.contents.keep(path, Entry(*now), allowance, copy_linked=copy_linked)
+                self.db.execute("UPDATE upkeep SET grown = grown + ?", (entry.size,))
+                return entry
+        return None
+
+    def _merge(self, header: Header, path: str, old: Entry | None, new: Entry | None) -> None:
+        # A closing that was cut short has recorded the true earlier state already.
+        query = "SELECT before FROM changes WHERE checkpoint = ? AND path = ?"
+        row = self.db.execute(query, (header.number, os.fsencode(path))).fetchone()
+        self._record(header, path, load(row[0]) if row else old, new)
+
+    def _record(self, header: Header, path: str, old: Entry | None, new: Entry | None) -> None:
+        if identical(old, new):
+            query = "DELETE FROM changes WHERE checkpoint = ? AND path = ?"
+            self.db.execute(query, (header.number, os.fsencode(path)))
+        else:
+            self._write(header, path, old, new)
+
+    def _write(self, header: Header, path: str, old: Entry | None, new: Entry | None) -> None:
+        content = old.content if old and old.is_file else None
+        row = (header.number, os.fsencode(path), dump(old), dump(new), content)
+        self.db.execute("REPLACE INTO changes VALUES (?, ?, ?, ?, ?)", row)

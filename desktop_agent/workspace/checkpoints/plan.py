@@ -1,0 +1,133 @@
+"""Decides what an undo will put back, and what it must leave or ask about."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from desktop_agent.workspace.checkpoints.entry import Entry, alike, identical, look
+from desktop_agent.workspace.checkpoints.ledger import Header, Ledger
+
+CHANGED = "It has changed since."
+UNCERTAIN = "Someone else may have made this change."
+LOST = "Its earlier content was too large to copy, and is gone."
+ONLY_VERSION = "It is all that is left of a file that was too large to copy."
+BLOCKED = "Its folder has been replaced by a file or a link."
+OCCUPIED = "A folder with newer files has taken its place."
+
+
+@dataclass(slots=True)
+class Plan:
+    now: dict[str, Entry | None] = field(default_factory=dict)
+    wanted: dict[str, Entry | None] = field(default_factory=dict)  # parents come first
+    moves: dict[str, str] = field(default_factory=dict)  # wanted path: where that file is now
+    conflicts: dict[str, str] = field(default_factory=dict)  # what will not be put back
+
+    def leave(self, path: str, why: str) -> None:
+        del self.wanted[path]
+        self.conflicts[path] = why
+
+    def result(self, path: str) -> Entry | None:
+        if path in self.wanted:
+            return self.wanted[path]
+        found = look(path)
+        return Entry(*found) if found else None
+
+
+def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
+    """`headers` come newest first."""
+    made = Plan()
+    for header in headers:
+        for path, before, after in ledger.rows(header):
+            if path not in made.now:
+                found = look(path)
+                now = found and ledger.contents.identify(path, Entry(*found), after or before)
+                made.now[path] = made.wanted[path] = now or None
+            if path not in made.conflicts:
+                _step_back(made, path, before, after, header.uncertain, force)
+    made.wanted = {
+        path: wanted
+        for path in sorted(made.wanted)
+        if not identical(wanted := made.wanted[path], made.now[path])
+        or (wanted and wanted.is_folder)  # its time is restored after the work inside it
+    }
+    _find_contents(made, ledger)
+    _spare_full_folders(made)
+    _provide_folders(made)
+    return made
+
+
+def _step_back(
+    made: Plan, path: str, before: Entry | None, after: Entry | None, uncertain: bool, force: bool
+) -> None:
+    state = made.wanted[path]
+    if alike(before, after):  # only the time changed, which is never worth a question
+        if identical(state, after):
+            made.wanted[path] = before
+    elif force or (alike(state, after) and not uncertain):
+        made.wanted[path] = before
+    elif not alike(state, before):
+        made.conflicts[path] = UNCERTAIN if alike(state, after) else CHANGED
+
+
+def _find_contents(made: Plan, ledger: Ledger) -> None:
+    """A file that was moved is moved back; any other must have been kept."""
+    leaving = {
+        now.inode: path
+        for path, wanted in made.wanted.items()
+        if (now := made.now[path]) and now.is_file and now.inode and not alike(now, wanted)
+    }
+    for path, wanted in list(made.wanted.items()):
+        if not wanted or not wanted.is_file or path not in made.wanted:
+            continue
+        now, source = made.now[path], leaving.get(wanted.inode)
+        if now and alike(now._replace(mode=wanted.mode), wanted):
+            continue
+        if source and source in made.wanted and (there := made.now[source]):
+            there = ledger.contents.identify(source, there, wanted)
+            if alike(there._replace(mode=wanted.mode), wanted):
+                made.moves[path] = leaving.pop(wanted.inode)
+                continue
+        if not ledger.contents.has(wanted):
+            made.leave(path, LOST)
+            if source and source in made.wanted:
+                made.leave(source, ONLY_VERSION)
+
+
+def _spare_full_folders(made: Plan) -> None:
+    for path in reversed(list(made.wanted)):
+        now, wanted = made.now[path], made.wanted[path]
+        if not (now and now.is_folder) or (wanted and wanted.is_folder):
+            continue
+        try:
+            inside = [os.path.join(path, name) for name in os.listdir(path)]
+        except PermissionError:
+            inside = [""]
+        if any(made.wanted.get(child, now) for child in inside):
+            if wanted:
+                made.leave(path, OCCUPIED)
+            else:
+                del made.wanted[path]
+
+
+def _provide_folders(made: Plan) -> None:
+    """Bring back the folders that a file needs, but never write through a link."""
+    usable: dict[str, bool] = {}
+
+    def provide(folder: str) -> bool:
+        if folder not in usable:
+            state = made.result(folder)
+            usable[folder] = state.is_folder if state else provide(os.path.dirname(folder))
+            if not state and usable[folder]:
+                made.now.setdefault(folder, None)
+                made.wanted[folder] = Entry(0o40755, 0, time.time_ns(), 0, 0, -1, -1)
+        return usable[folder]
+
+    for path, wanted in list(made.wanted.items()):
+        if wanted and not provide(os.path.dirname(path)):
+            made.leave(path, BLOCKED)
+    for path in [path for path in made.moves if path not in made.wanted]:
+        if (source := made.moves.pop(path)) in made.wanted and not made.wanted[source]:
+            made.leave(source, made.conflicts[path])
+    _spare_full_folders(made)
+    made.wanted = {path: made.wanted[path] for path in sorted(made.wanted)}

@@ -1,0 +1,103 @@
+"""Carries out a plan. Every file is written out and checked before anything is replaced."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from uuid import uuid4
+
+from desktop_agent.workspace.checkpoints.contents import Contents
+from desktop_agent.workspace.checkpoints.entry import Entry, look, same_content
+from desktop_agent.workspace.checkpoints.plan import Plan
+
+
+def restore(plan: Plan, contents: Contents) -> None:
+    drafts: dict[str, str] = {}
+    with _writable(plan):
+        try:
+            _draft(plan, contents, drafts)
+            _replace(plan, drafts)
+        finally:
+            for path, draft in drafts.items():
+                with suppress(OSError):
+                    if path in plan.moves:
+                        os.rename(draft, plan.moves[path])
+                    else:
+                        os.unlink(draft)
+    for path, wanted in reversed(plan.wanted.items()):
+        if wanted:
+            _set_attributes(path, wanted)
+
+
+def _draft(plan: Plan, contents: Contents, drafts: dict[str, str]) -> None:
+    token = uuid4().hex[:12]
+    homes: dict[str, str] = {}
+    for number, (path, wanted) in enumerate(plan.wanted.items()):
+        now = plan.now[path]
+        if not wanted or wanted.is_folder:
+            continue
+        if now and same_content(now, wanted) and path not in plan.moves:
+            continue
+        parent = os.path.dirname(path)
+        if parent not in homes:
+            homes[parent] = _nearest_folder(parent)
+        drafts[path] = draft = os.path.join(homes[parent], f".undo-{token}-{number}")
+        if not wanted.is_file:
+            os.symlink(wanted.content, draft)
+        elif path not in plan.moves:
+            contents.extract(wanted, draft, os.path.basename(path))
+    for path, source in plan.moves.items():
+        os.rename(source, drafts[path])
+
+
+def _replace(plan: Plan, drafts: dict[str, str]) -> None:
+    for path, wanted in reversed(plan.wanted.items()):
+        now = plan.now[path]
+        if now and (not wanted or wanted.is_folder != now.is_folder):
+            with suppress(FileNotFoundError):
+                (os.rmdir if now.is_folder else os.unlink)(path)
+    for path, wanted in plan.wanted.items():
+        now = plan.now[path]
+        if path in drafts:
+            os.replace(drafts[path], path)
+            del drafts[path]
+        elif wanted and wanted.is_folder and not (now and now.is_folder):
+            os.mkdir(path, 0o700)
+
+
+def _nearest_folder(path: str) -> str:
+    while not ((found := look(path)) and stat.S_ISDIR(found[0])):
+        path = os.path.dirname(path)
+    return path
+
+
+@contextmanager
+def _writable(plan: Plan) -> Iterator[None]:
+    """Open up the read-only folders that the work happens in, for as long as it takes."""
+    modes = {}
+    for folder in map(_nearest_folder, {os.path.dirname(path) for path in plan.wanted}):
+        if not os.access(folder, os.W_OK | os.X_OK):
+            with suppress(OSError):  # someone else's, which matters only if we must write there
+                mode = os.stat(folder).st_mode
+                os.chmod(folder, mode | stat.S_IRWXU)
+                modes[folder] = mode
+    try:
+        yield
+    finally:
+        for folder, mode in modes.items():
+            if _nearest_folder(folder) == folder:
+                os.chmod(folder, mode)
+
+
+def _set_attributes(path: str, wanted: Entry) -> None:
+    found = os.lstat(path)
+    is_link = stat.S_ISLNK(found.st_mode)
+    if sys.platform != "win32" and (found.st_uid, found.st_gid) != (wanted.owner, wanted.group):
+        with suppress(OSError):  # only root may give a file away
+            os.chown(path, wanted.owner, wanted.group, follow_symlinks=False)
+    if not is_link and os.lstat(path).st_mode != wanted.mode:
+        os.chmod(path, stat.S_IMODE(wanted.mode))
+    if not is_link or os.utime in os.supports_follow_symlinks:
+        with suppress(PermissionError):  # a shared folder, such as /tmp
+            os.utime(path, ns=(found.st_atime_ns, wanted.mtime), follow_symlinks=not is_link)
