@@ -1,0 +1,123 @@
+"""Code blocks. Pygments is imported on first use, to keep it out of the app's start."""
+
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from desktop_agent.ui.chat.pieces import Piece
+from desktop_agent.ui.chat.shaping import CODE, SMALL, Run, Runs
+from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
+from desktop_agent.ui.chat.text import visible
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+SHELLS = frozenset({"sh", "bash", "zsh", "shell", "console", "powershell", "pwsh"})
+PADDING = 14
+_PROMPT = re.compile(r"\s*(?:\$|PS(?: [^>]*)?>) ")
+_HERE_DOCUMENT = re.compile(r"(?<!<)<<-?\s*['\"]?(\w+)")
+# The first that a token's type starts with decides.
+_COLORS = {
+    "Comment.Preproc": "syntax_keyword",
+    "Comment": "muted",
+    "Keyword.Type": "syntax_type",
+    "Keyword.Constant": "syntax_number",
+    "Keyword": "syntax_keyword",
+    "Operator.Word": "syntax_keyword",
+    "Literal.String": "syntax_string",
+    "Literal.Number": "syntax_number",
+    "Name.Function": "syntax_name",
+    "Name.Decorator": "syntax_name",
+    "Name.Tag": "syntax_name",
+    "Name.Class": "syntax_type",
+    "Name.Builtin": "syntax_type",
+    "Name.Exception": "syntax_type",
+    "Name.Attribute": "syntax_type",
+    "Name.Variable": "syntax_number",
+    "Generic.Inserted": "success",
+    "Generic.Deleted": "danger",
+    "Generic.Heading": "syntax_name",
+    "Generic.Subheading": "syntax_name",
+    "Generic.Prompt": "muted",
+    "Generic.Output": "muted",
+}
+
+
+def draw_code(sheet: Sheet, piece: Piece, x: int, *, nested: bool = False) -> None:
+    """A nested block, such as one in a quote, is not a piece of its own: its buttons hold it."""
+    top, language = sheet.height, piece.language or ""
+    value = piece.text if nested else ""
+    runnable = piece.closed and language in SHELLS and "run" in sheet.offered
+    run = [Control("run", "Run these commands", "play", "Run")] if runnable else []
+    if piece.first:
+        copy = Control("copy" if nested else "copy-code", "Copy code", "copy", value=value)
+        end = sheet.buttons([*run, copy], sheet.width - 4, top + 5, leftwards=True)
+        sheet.label(one_line(language or "text", SMALL, end - x - 20), x + PADDING, top + 9)
+        sheet.height += 36
+    for number, runs in enumerate(highlighted(visible(piece.text), language)):
+        separator = "\n" if number else "\n\n" if piece.first else "" if piece.broken else "\n"
+        sheet.write(runs, CODE, x + PADDING, sheet.width - x - 2 * PADDING, separator)
+    if run and not piece.first:
+        sheet.buttons(run, sheet.width - 4, sheet.height, leftwards=True)
+        sheet.height += 18
+    sheet.height += PADDING if piece.last else 0
+    sheet.panel(x, top, "code", first=piece.first, last=piece.last)
+
+
+@lru_cache(maxsize=64)
+def highlighted(code: str, language: str) -> tuple[Runs, ...]:
+    """The lines of some code, in colour."""
+    found = lexer(language)
+    if found is None:
+        return tuple((Run(line),) for line in code.split("\n"))
+    # The text comes from the code itself, since some lexers drop or change parts of it.
+    lines: list[list[Run]] = [[]]
+    done, current = 0, ""
+    changes = [
+        (start, _color(kind)) for start, kind, _ in found.get_tokens_unprocessed(code + "\n")
+    ]
+    for start, color in [*changes, (len(code), "end")]:
+        if color != current and start >= done:
+            first, *others = code[done:start].split("\n")
+            lines[-1].append(Run(first, current))
+            lines += [[Run(other, current)] for other in others]
+            done, current = min(start, len(code)), color
+    return tuple(tuple(run for run in line if run.text) for line in lines)
+
+
+@lru_cache(maxsize=64)
+def lexer(language: str) -> "Lexer | None":
+    from pygments.lexers import get_lexer_by_name
+
+    return get_lexer_by_name(language) if language in _languages() else None
+
+
+def commands(code: str) -> str:
+    """What to run of a shell block: where it shows a session, only what follows the prompts."""
+    lines = code.strip("\n").split("\n")
+    if not _PROMPT.match(next((line for line in lines if not line.startswith("#")), "")):
+        return "\n".join(lines)
+    typed: list[str] = []
+    ending = ""  # of an open here-document
+    for line in lines:
+        if ending or (typed and typed[-1].endswith(("\\", "|", "&&"))):
+            typed.append(line.removeprefix("> "))
+            ending = "" if typed[-1].strip() == ending else ending
+        elif prompt := _PROMPT.match(line):
+            typed.append(line[prompt.end() :])
+            ending = document[1] if (document := _HERE_DOCUMENT.search(line)) else ""
+    return "\n".join(typed)
+
+
+@cache
+def _languages() -> frozenset[str]:
+    # Asking Pygments for a name that it lacks makes it search every installed package.
+    from pygments.lexers import get_all_lexers
+
+    return frozenset(name for _, names, _, _ in get_all_lexers(plugins=False) for name in names)
+
+
+@cache
+def _color(kind: tuple[str, ...]) -> str:
+    name = ".".join(kind)
+    return next((color for start, color in _COLORS.items() if name.startswith(start)), "")

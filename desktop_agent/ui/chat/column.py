@@ -1,0 +1,176 @@
+"""The scrolled column of all messages, of which only the blocks in view are laid out.
+
+The view is held by the block at its top, not by a distance from the start, so it stays put
+whatever changes size elsewhere. Heights out of view are guesses that serve only the scroll bar.
+"""
+
+from bisect import bisect_right
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from desktop_agent.core.messages import Message, Usage
+from desktop_agent.ui.chat.entry import Entry, ends_turn
+from desktop_agent.ui.chat.sheet import Block, Sheet
+
+MARGIN = 16  # above the first message and below the last
+KEPT_SHEETS = 150
+
+Place = tuple[int, int]  # the numbers of a message and of one of its blocks
+
+
+class Placed(NamedTuple):
+    place: Place
+    y: int
+    sheet: Sheet
+
+
+class Column:
+    def __init__(self, offered: frozenset[str]) -> None:
+        self._offered = offered
+        self._width = self.height = 0
+        self._sheets: OrderedDict[Block, Sheet] = OrderedDict()
+        self.show(())
+
+    def show(self, messages: Sequence[Message]) -> None:
+        self.messages = list(messages)
+        self.numbers = {message.id: number for number, message in enumerate(messages)}
+        self.in_view: list[Placed] = []
+        self.at_end = True
+        self._entries: dict[int, Entry] = {}
+        self._heights = [_guess(message) for message in messages]
+        self._anchor: Place = (0, 0)
+        self._anchor_y = MARGIN
+        self.forget_layout()
+
+    def put(self, message: Message) -> None:
+        """Add a message, or replace the one that has its id."""
+        number = self.numbers.setdefault(message.id, len(self.messages))
+        if number == len(self.messages):
+            self.messages.append(message)
+            self._heights.append(_guess(message))
+        self.messages[number] = message
+        if entry := self._entries.get(number):
+            entry.replace(message)
+
+    def entry(self, number: int) -> Entry:
+        if number not in self._entries:
+            self._entries[number] = Entry(self.messages[number], self._used_before(number))
+        return self._entries[number]
+
+    def blocks(self, number: int) -> list[Block]:
+        entry = self.entry(number)
+        if entry.stale and not entry.blocks:
+            entry.refresh()
+        return entry.blocks
+
+    def sheet(self, place: Place) -> Sheet:
+        block = self.blocks(place[0])[place[1]]
+        if block not in self._sheets:
+            sheet = self._sheets[block] = Sheet(self._width, self._offered)
+            block.draw(sheet)
+            block.height = sheet.height
+            if len(self._sheets) > KEPT_SHEETS:
+                self._sheets.popitem(last=False)
+        self._sheets.move_to_end(block)
+        return self._sheets[block]
+
+    def after(self, place: Place) -> Iterator[Place]:
+        """The blocks from this place on."""
+        for number in range(place[0], len(self.messages)):
+            start = place[1] if number == place[0] else 0
+            yield from ((number, index) for index in range(start, len(self.blocks(number))))
+
+    def before(self, place: Place) -> Iterator[Place]:
+        """The blocks before this place, nearest first."""
+        for number in range(min(place[0], len(self.messages) - 1), -1, -1):
+            count = len(self.blocks(number))
+            end = min(place[1], count) if number == place[0] else count
+            yield from ((number, index) for index in range(end - 1, -1, -1))
+
+    def resize(self, width: int, height: int) -> None:
+        if width != self._width:
+            self.forget_layout()
+        self._width, self.height = width, height
+
+    def forget_layout(self) -> None:
+        self._sheets.clear()
+
+    def pin(self, place: Place, y: int) -> None:
+        """Have a block's top at this height in the view."""
+        self._anchor, self._anchor_y, self.at_end = place, y, False
+
+    def scroll(self, distance: int) -> None:
+        self.pin(self._anchor, self._anchor_y - distance)
+
+    def seek(self, position: int) -> None:
+        """Go to a position of the scroll bar."""
+        number, rest = _locate(self._heights, position - MARGIN)
+        heights = [block.height for block in self.blocks(number)]
+        index, rest = _locate(heights, rest * sum(heights) // max(1, self._heights[number]))
+        self.pin((number, index), -rest)
+
+    def extent(self) -> tuple[int, int]:
+        """The position and the maximum for the scroll bar."""
+        if not self.in_view:
+            return 0, 0
+        (number, index), y, _ = self.in_view[0]
+        above = sum(self._heights[:number]) + sum(b.height for b in self.blocks(number)[:index])
+        position = max(0, MARGIN + above - y)
+        most = sum(self._heights) + 2 * MARGIN - self.height
+        return position, position if self.at_end else max(position + 1, most)
+
+    def arrange(self, *, follow: bool) -> bool:
+        """Take in what changed and fill the view. Returns whether another call has more to do."""
+        for entry in self._entries.values():
+            if entry.stale:
+                entry.refresh()
+        if (self.at_end and follow) or not self._fill():
+            self._anchor, self._anchor_y = (len(self.messages), 0), self.height - MARGIN
+            self._fill()
+        for number in {placed.place[0] for placed in self.in_view}:
+            self._heights[number] = sum(block.height for block in self.blocks(number))
+        return any(entry.stale for entry in self._entries.values())
+
+    def _fill(self) -> bool:
+        """Place blocks around the anchor. Returns false if that leaves a gap at the bottom."""
+        anchor, y = self._anchor, self._anchor_y
+        for place in self.before(anchor):
+            if y <= 0:
+                break
+            anchor, y = place, y - self.sheet(place).height
+        y = min(y, MARGIN)
+        self.in_view, self.at_end = [], False
+        for place in self.after(anchor):
+            if y >= self.height:
+                break
+            sheet = self.sheet(place)
+            if y + sheet.height > 0:
+                self.in_view.append(Placed(place, y, sheet))
+            y += sheet.height
+        else:
+            self.at_end = y <= self.height - MARGIN
+        if self.in_view:
+            self._anchor, self._anchor_y, _ = self.in_view[0]
+        return y >= self.height - MARGIN
+
+    def _used_before(self, number: int) -> list[Usage]:
+        usages = []
+        if self.messages[number].role == "assistant" and not self.messages[number].calls:
+            for earlier in (self.messages[index] for index in range(number - 1, -1, -1)):
+                if earlier.role == "user" or ends_turn(earlier):
+                    break
+                usages += [earlier.usage] if earlier.usage else []
+        return usages
+
+
+def _guess(message: Message) -> int:
+    return 70 + (len(message.text) // 2 if message.role == "assistant" else 30)
+
+
+def _locate(heights: list[int], position: int) -> tuple[int, int]:
+    """Which of a stack of things is at a position, and how far into it that is."""
+    tops = [0, *accumulate(heights[:-1])]
+    index = max(0, bisect_right(tops, position) - 1)
+    return index, position - tops[index]

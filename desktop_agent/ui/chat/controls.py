@@ -1,0 +1,231 @@
+"""Real widgets for the controls in view, so that each has focus, a tip and an accessible name."""
+
+import html
+import math
+from collections.abc import Iterable
+
+from PySide6.QtCore import QBasicTimer, QObject, QPointF, QRect, QRectF, Qt, QTimerEvent, Signal
+from PySide6.QtGui import (
+    QHideEvent,
+    QKeyEvent,
+    QPainter,
+    QPainterPath,
+    QPaintEvent,
+    QPen,
+    QShowEvent,
+)
+from PySide6.QtWidgets import QAbstractButton, QLineEdit, QWidget
+
+from desktop_agent.ui.chat import pictures
+from desktop_agent.ui.chat.column import Place
+from desktop_agent.ui.chat.shaping import color, font
+from desktop_agent.ui.chat.sheet import BUTTON, Control, paint_icon
+
+SMOOTH = QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
+
+
+def tip(text: str) -> str:
+    """A tool tip that stays text, whatever it holds."""
+    return f"<span style='white-space: pre-wrap'>{html.escape(text)}</span>"
+
+
+class Button(QAbstractButton):
+    def __init__(self, control: Control, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.zoom = 1.0
+        self.revealed = False
+        self._confirming = QBasicTimer()
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.describe(control)
+        if control.kind == "picture":
+            pictures.decoded.connect(self._repaint)
+
+    def describe(self, control: Control) -> None:
+        self.control = control
+        self.setAccessibleName(control.label)
+        plain = control.caption or control.kind == "area"
+        self.setToolTip("" if plain else tip(control.label))
+
+    def confirm(self) -> None:
+        """Show a tick for a moment."""
+        self._confirming.start(1_200, self)
+        self.update()
+
+    def timerEvent(self, event: QTimerEvent) -> None:
+        self._confirming.stop()
+        self.update()
+        super().timerEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        elif event.key() == Qt.Key.Key_Space:
+            super().keyPressEvent(event)
+        else:
+            event.ignore()  # arrows scroll the transcript
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        control = self.control
+        if control.kind == "on-hover" and not (
+            self.revealed or self.hasFocus() or self.underMouse()
+        ):
+            return
+        with QPainter(self) as painter:
+            painter.setRenderHints(SMOOTH)
+            painter.scale(self.zoom, self.zoom)
+            rect = QRectF(0, 0, self.width() / self.zoom, self.height() / self.zoom)
+            if control.kind == "picture":
+                self._paint_picture(painter, rect)
+            elif control.kind != "area":
+                self._paint_face(painter, rect)
+            if self.hasFocus():
+                painter.setPen(QPen(color("accent"), 2))
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+                painter.drawRoundedRect(rect.adjusted(1, 1, -1, -1), 7, 7)
+
+    def _paint_face(self, painter: QPainter, rect: QRectF) -> None:
+        control, hovered = self.control, self.underMouse()
+        outlined, floating = control.kind == "outlined", control.kind == "floating"
+        if hovered or outlined or floating:
+            radius = rect.height() / 2 if floating else 7
+            painter.setPen(color("outline") if outlined or floating else Qt.PenStyle.NoPen)
+            painter.setBrush(color("hover" if hovered else "surface"))
+            painter.drawRoundedRect(rect.adjusted(0.5, 0.5, -0.5, -0.5), radius, radius)
+        ink = "text" if hovered or outlined or floating else "muted"
+        ink = "accent" if control.name == "run" else ink
+        icon = ("check", "success") if self._confirming.isActive() else (control.icon, ink)
+        left = 9 if control.caption else round(rect.width() - 14) // 2
+        paint_icon(painter, *icon, QRect(left, round(rect.height() - 14) // 2, 14, 14))
+        if control.caption:
+            painter.setPen(color(ink))
+            painter.setFont(font(BUTTON))
+            painter.drawText(QPointF(28, rect.height() // 2 + 4), control.caption)
+
+    def _paint_picture(self, painter: QPainter, rect: QRectF) -> None:
+        outline = QPainterPath()
+        outline.addRoundedRect(rect.adjusted(0.5, 0.5, -0.5, -0.5), 8, 8)
+        painter.fillPath(outline, color("raised"))
+        if image := pictures.picture(self.control.value):
+            painter.setClipPath(outline)
+            painter.drawImage(rect, image)
+            painter.setClipping(False)
+        painter.strokePath(outline, QPen(color("border")))
+
+    def _repaint(self) -> None:
+        self.update()
+
+
+class Dots(QWidget):
+    """Shows that something is under way. It ticks only while it is in view."""
+
+    def __init__(self, label: str, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setAccessibleName(label)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._timer = QBasicTimer()
+        self._ticks = 0
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._timer.start(120, self)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._timer.stop()
+
+    def timerEvent(self, event: QTimerEvent) -> None:
+        self._ticks += 1
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        step = self.width() / 3
+        with QPainter(self) as painter:
+            painter.setRenderHints(SMOOTH)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(color("accent"))
+            for dot in range(3):
+                painter.setOpacity(0.6 + 0.4 * math.cos((self._ticks - 2 * dot) * math.pi / 5))
+                centre = QPointF(step * (dot + 0.5), self.height() / 2)
+                painter.drawEllipse(centre, step * 0.32, step * 0.32)
+
+
+class Controls(QObject):
+    used = Signal(object, object)  # a control, and the place of its block
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._parent = parent
+        self._widgets: dict[tuple[object, ...], QWidget] = {}
+        self._places: dict[QWidget, tuple[Control, Place]] = {}
+        self._hovered = -1
+
+    def show(self, wanted: Iterable[tuple[Control, Place, QRect]], zoom: float) -> None:
+        old, self._widgets, self._places = self._widgets, {}, {}
+        order = list(old)
+        for control, place, rect in wanted:
+            key = _identity(control, place)
+            while key in self._widgets:
+                key = (*key, "again")
+            widget = self._widgets[key] = old.pop(key, None) or self._make(control)
+            self._places[widget] = control, place
+            if isinstance(widget, Button):
+                widget.zoom, widget.revealed = zoom, place[0] == self._hovered
+                if widget.control != control:
+                    widget.describe(control)
+            widget.setGeometry(rect)
+            widget.show()
+        for widget in old.values():
+            if widget.hasFocus():
+                self._parent.setFocus()
+            widget.hide()
+            widget.deleteLater()
+        if order != list(self._widgets):
+            previous = self._parent
+            for widget in self._widgets.values():
+                if not isinstance(widget, Dots):
+                    QWidget.setTabOrder(previous, widget)
+                    previous = widget
+
+    def hover(self, number: int) -> None:
+        """Reveal the buttons of the message under the pointer."""
+        if number != self._hovered:
+            self._hovered = number
+            for widget, (control, place) in self._places.items():
+                if isinstance(widget, Button) and control.kind == "on-hover":
+                    widget.revealed = place[0] == number
+                    widget.update()
+
+    def _make(self, control: Control) -> QWidget:
+        if control.kind == "dots":
+            return Dots(control.label, self._parent)
+        if control.kind == "field":
+            field = QLineEdit(self._parent)
+            field.setEchoMode(QLineEdit.EchoMode.Password)
+            field.setAccessibleName(control.label)
+            field.setPlaceholderText("Type an answer and press Enter")
+            field.returnPressed.connect(self._operated)
+            return field
+        button = Button(control, self._parent)
+        button.lower()  # below the scroll bar and the button that floats
+        button.clicked.connect(self._operated)
+        return button
+
+    def _operated(self) -> None:
+        widget = self.sender()
+        if isinstance(widget, QWidget) and widget in self._places:
+            control, place = self._places[widget]
+            if isinstance(widget, QLineEdit):
+                control = control._replace(value=widget.text())
+                widget.setText("")  # unlike clear(), this leaves nothing to undo
+            elif isinstance(widget, Button) and control.name.startswith("copy"):
+                widget.confirm()
+            self.used.emit(control, place)
+
+
+def _identity(control: Control, place: Place) -> tuple[object, ...]:
+    """What a control is known by while its message changes, so that it keeps focus and text."""
+    if control.name == "toggle":
+        return place[0], control.name, control.value
+    if control.name in ("copy-code", "run"):
+        return place, control.name
+    return place[0], control.name, control.kind, control.icon if control.name == "copy" else ""

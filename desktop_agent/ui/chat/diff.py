@@ -1,0 +1,83 @@
+"""Unified diffs in colour. The + and - marks stay, so that colour is never the only sign."""
+
+import re
+from collections.abc import Iterator
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QTextBlockFormat, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
+
+from desktop_agent.ui import theme
+from desktop_agent.ui.chat.text import clipped, counted, visible
+
+MOST_LINES = 2_000
+_FILE_NAMES = re.compile(r"\A--- .*\n\+\+\+ .*\n(?=@@)")
+_COLORS = {"+": "success", "-": "danger", "@": "muted", "\\": "muted"}
+
+DiffLine = tuple[str, str]  # its text, and the role of its colour
+
+
+def diff_lines(diff: str) -> Iterator[DiffLine]:
+    """The lines to show, without the opening file names, which a title has already given."""
+    body = _FILE_NAMES.sub("", diff).removesuffix("\n")
+    lines = body.split("\n", MOST_LINES) if body else []
+    for line in lines[:MOST_LINES]:
+        yield line.removesuffix("\r"), _COLORS.get(line[:1], "text")
+    for rest in lines[MOST_LINES:]:
+        yield f"… {counted(len(rest.splitlines()), 'more line')} not shown", "muted"
+
+
+def diff_counts(diff: str) -> tuple[int, int]:
+    """How many lines were added and removed."""
+    body = "\n" + _FILE_NAMES.sub("", diff)
+    return body.count("\n+"), body.count("\n-")
+
+
+def line_background(color: str) -> str:
+    return f"{color}_soft" if color in ("success", "danger") else ""
+
+
+class DiffView(QPlainTextEdit):
+    """A read-only diff, for dialogs."""
+
+    def __init__(self, diff: str = "", parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setReadOnly(True)
+        self.setUndoRedoEnabled(False)
+        self.setTabChangesFocus(True)
+        self.setTextInteractionFlags(
+            Qt.TextInteractionFlag.TextSelectableByMouse
+            | Qt.TextInteractionFlag.TextSelectableByKeyboard
+        )
+        self.setAccessibleName("Changes")
+        self.setFont(theme.mono_font(12))
+        self.setTabStopDistance(4 * self.fontMetrics().horizontalAdvance(" "))
+        self.set_diff(diff)
+        theme.changed.connect(self._fill)
+
+    def set_diff(self, diff: str) -> None:
+        self._diff = diff
+        self._fill()
+
+    def _fill(self) -> None:
+        self.clear()
+        formats = {color: _formats(color) for color in (*_COLORS.values(), "text")}
+        cursor = QTextCursor(self.document())
+        cursor.beginEditBlock()
+        for number, (line, color) in enumerate(diff_lines(self._diff)):
+            block, letters = formats[color]
+            if number:
+                cursor.insertBlock()
+            cursor.setBlockFormat(block)
+            cursor.insertText(visible(clipped(line, 10_000)), letters)
+        cursor.endEditBlock()
+        self.moveCursor(QTextCursor.MoveOperation.Start)
+
+
+def _formats(color: str) -> tuple[QTextBlockFormat, QTextCharFormat]:
+    block, letters = QTextBlockFormat(), QTextCharFormat()
+    letters.setFont(theme.mono_font(12))
+    letters.setForeground(QColor(getattr(theme.colors(), color)))
+    if background := line_background(color):
+        block.setBackground(QColor(getattr(theme.colors(), background)))
+    return block, letters

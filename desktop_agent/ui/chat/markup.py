@@ -1,0 +1,71 @@
+"""Reading Markdown. The parser is imported on first use, to keep it out of the app's start."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from desktop_agent.ui.chat.shaping import Run, Runs
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_ADDRESS = re.compile(r"(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'\"]))")
+_DEFINITION = re.compile(r"\n {0,3}\[([^\]\n]{1,200})\]:[ \t]*\S[^\n]{0,2000}")
+_LABEL = re.compile(r"\[([^\[\]\n]{1,200})\]")
+_STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
+
+
+@cache
+def parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    class Parser(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            """Citations are links to files. Whoever gets a click decides what may open."""
+            return not url.strip().lower().startswith(("javascript:", "vbscript:", "data:"))
+
+    return Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+def definitions(text: str) -> dict[str, str]:
+    """The lines of a text that define links, such as `[1]: https://…`, by label."""
+    found = _DEFINITION.finditer("\n" + text) if "]:" in text else ()
+    return {line[1].casefold(): line[0] for line in reversed(list(found))}
+
+
+def parse(text: str, defined: dict[str, str]) -> "list[Token]":
+    labels = dict.fromkeys(map(str.casefold, _LABEL.findall(text))) if defined else {}
+    return parser().parse(text + "\n" + "".join(defined.get(label, "") for label in labels))
+
+
+def runs_of(inline: "Token") -> Runs:
+    return tuple(run for run in _runs(inline.children or []) if run.text)
+
+
+def _runs(tokens: "list[Token]") -> Iterator[Run]:
+    styles = [Run("")]
+    for token in tokens:
+        style = styles[-1]
+        if token.nesting < 0:
+            styles.pop()
+        elif token.type == "link_open":
+            styles.append(style._replace(color="accent", link=str(token.attrs["href"])))
+        elif token.nesting > 0:
+            styles.append(style._replace(**{_STYLES[token.tag]: True}))  # type: ignore[arg-type]
+        elif token.type == "image":  # fetching it would tell its server what the address holds
+            target = style.link or str(token.attrs["src"])
+            yield style._replace(
+                text=f"Image: {token.content or target}", color="accent", link=target
+            )
+        elif token.type == "code_inline":
+            yield style._replace(text=token.content, code=True)
+        elif token.type in ("softbreak", "hardbreak"):  # in a chat, a line break is meant
+            yield Run("\n")
+        elif style.link or "://" not in token.content:
+            yield Run(token.content, *style[1:])
+        else:
+            for number, part in enumerate(_ADDRESS.split(token.content)):
+                linked = style._replace(color="accent", link=part) if number % 2 else style
+                yield linked._replace(text=part)

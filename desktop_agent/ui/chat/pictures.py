@@ -1,0 +1,78 @@
+"""Pictures from local files, decoded off the UI thread."""
+
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
+
+from PySide6.QtCore import QObject, QRect, QSize, Qt, Signal
+from PySide6.QtGui import QImage, QImageIOHandler, QImageReader
+
+from desktop_agent.ui.chat.sheet import Control, Sheet
+from desktop_agent.ui.chat.text import visible
+
+RECORDINGS = (".wav", ".mp3", ".ogg", ".opus", ".flac", ".m4a", ".aac")
+DECODED = QSize(1_000, 800)
+
+
+class _Decoder(QObject):
+    finished = Signal()
+
+
+_decoder = _Decoder()
+_thread = ThreadPoolExecutor(1, "pictures")
+decoded = _decoder.finished
+
+
+def picture(path: str) -> QImage | None:
+    """The picture if it is ready; `decoded` tells when it is worth asking again."""
+    job = _job(path, _stamp(path))
+    return job.result() if job.done() else None
+
+
+def draw_media(sheet: Sheet, path: str, x: int, room: QSize, *, leftwards: bool = False) -> QRect:
+    """Set a picture that fits the room at the sheet's end; for any other file, a button."""
+    name = visible(os.path.basename(path))
+    size = _size(QImageReader(path)) if _stamp(path) else QSize()
+    if size.isEmpty():
+        verb, icon = ("Play", "play") if path.lower().endswith(RECORDINGS) else ("Open", "image")
+        caption = name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}"
+        control = Control("media", f"{verb} {name}", icon, caption, path, "outlined")
+        size = QSize(control.width, 28)
+    else:
+        control = Control("media", f"Open {name}", value=path, kind="picture")
+        size = _fitted(size, room)
+    rect = QRect(x - size.width() if leftwards else x, sheet.height, size.width(), size.height())
+    sheet.place(control, rect)
+    return rect
+
+
+def _stamp(path: str) -> int:
+    """When a file last changed, or 0 if it is missing or something that could block a read."""
+    try:
+        return os.stat(path).st_mtime_ns if os.path.isfile(path) else 0
+    except OSError:
+        return 0
+
+
+def _size(reader: QImageReader) -> QSize:
+    turned = reader.transformation() & QImageIOHandler.Transformation.TransformationRotate90
+    return reader.size().transposed() if turned else reader.size()
+
+
+def _fitted(size: QSize, room: QSize) -> QSize:
+    fitted = size.scaled(room.boundedTo(size), Qt.AspectRatioMode.KeepAspectRatio)
+    return fitted.expandedTo(QSize(1, 1))
+
+
+@lru_cache(maxsize=12)
+def _job(path: str, stamp: int) -> Future[QImage]:
+    job = _thread.submit(lambda: _decode(path) if stamp else QImage())
+    job.add_done_callback(lambda _: decoded.emit())
+    return job
+
+
+def _decode(path: str) -> QImage:
+    reader = QImageReader(path)
+    reader.setAutoTransform(True)
+    reader.setScaledSize(_fitted(reader.size(), DECODED))
+    return reader.read()

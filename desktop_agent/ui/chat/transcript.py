@@ -1,0 +1,237 @@
+"""The conversation as the person sees it."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from PySide6.QtCore import QBasicTimer, QEvent, QPointF, Qt, QTimerEvent, Signal
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QFocusEvent,
+    QHelpEvent,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+)
+from PySide6.QtWidgets import QApplication, QMenu, QToolTip, QWidget
+
+from desktop_agent.core import events
+from desktop_agent.core.messages import Message
+from desktop_agent.ui.chat import code, markup
+from desktop_agent.ui.chat.column import MARGIN, Place
+from desktop_agent.ui.chat.controls import tip
+from desktop_agent.ui.chat.sheet import Control
+from desktop_agent.ui.chat.text import clipped, visible
+from desktop_agent.ui.chat.view import ColumnView
+
+ACTIONS = ("retry", "edit", "rewind", "speak", "run", "undo", "fix", "input", "media")
+
+
+def warm() -> None:
+    """Load what the first reply will need. Meant for a thread, once the window is showing."""
+    markup.parser().parse("*Warm* `up`")
+    for language in ("python", "bash"):
+        code.lexer(language)
+
+
+class Transcript(ColumnView):
+    """It opens and runs nothing itself: what the person asks for comes out as a signal."""
+
+    action = Signal(
+        str, str, str
+    )  # one of ACTIONS, the message's id, and the text that it is about
+    link = Signal(str)
+
+    def __init__(self, actions: Collection[str] = ACTIONS, parent: QWidget | None = None) -> None:
+        """Only the `actions` named get a button."""
+        super().__init__(frozenset(actions), parent)
+        self._offered = frozenset(actions)
+        self._pointer = QPointF()
+        self._drag_scroll = QBasicTimer()
+        self._double_clicked = 0  # when, by the clock of mouse events
+        self._controls.used.connect(self._use)
+        self.setAccessibleName("Conversation")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+
+    def show_messages(self, messages: Sequence[Message]) -> None:
+        self._controls.show((), 1)
+        self.column.show(messages)
+        self.scroll_to_end()
+
+    def handle(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta() | events.ReasoningDelta() | events.Output():
+                if (number := self.column.numbers.get(event.message)) is not None:
+                    self.column.entry(number).extend(event)
+                    self.arrange_soon()
+            case events.MessageAdded(message):
+                self.column.put(message)
+                if message.role == "user":
+                    self.selection.clear()
+                    self.column.at_end = True
+                    self.update()
+                self.arrange_soon(at_once=True)
+            case events.MessageChanged(message) if message.id in self.column.numbers:
+                self.column.put(message)
+                self.arrange_soon(at_once=True)
+
+    def scroll_to(self, message_id: str) -> None:
+        if (number := self.column.numbers.get(message_id)) is not None:
+            self.column.pin((number, 0), MARGIN)
+            self.arrange()
+
+    def find(self, text: str, backwards: bool = False) -> bool:  # type: ignore[override]
+        """Select the next match, ignoring case and going round at the end."""
+        found = self.selection.find(text, backwards=backwards)
+        self.arrange()
+        self.update()
+        return found
+
+    def text_in_view(self) -> str:
+        return "\n".join(
+            placed.sheet.words() for placed in self.column.in_view if placed.sheet.words()
+        )
+
+    def copy(self) -> None:
+        if self.selection:
+            QApplication.clipboard().setText(self.selection.text())
+
+    def select_message(self) -> None:
+        self.selection.take_message()
+        self.update()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
+            link = self._link_at(QPointF(event.pos()))
+            QToolTip.showText(event.globalPos(), link and tip(visible(clipped(link, 300))), self)
+            return True
+        return super().event(event)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self.setAccessibleDescription(self.text_in_view())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Copy):
+            self.copy()
+        elif event.matches(QKeySequence.StandardKey.SelectAll):
+            self.select_message()
+        else:
+            super().keyPressEvent(event)
+            self.setAccessibleDescription(self.text_in_view())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() != Qt.MouseButton.LeftButton:
+            return
+        self._pointer = event.position()
+        point = self._in_column(self._pointer)
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and self.selection:
+            self.selection.extend(*point)
+        else:
+            self.selection.start(*point)
+        since = event.timestamp() - self._double_clicked
+        if self._double_clicked and since < QApplication.doubleClickInterval():
+            self.selection.take_paragraph()
+        else:
+            self._dragging = True
+        self._double_clicked = 0
+        self.update()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._double_clicked = event.timestamp()
+            self.selection.start(*self._in_column(event.position()))
+            self.selection.take_word()
+            self.update()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        position = event.position()
+        if not self._dragging:
+            self._hover(position)
+        elif self.selection or (position - self._pointer).manhattanLength() > 3:
+            self._pointer = position
+            self._drag()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        clicked = self._dragging and not self.selection
+        self._dragging = False
+        self._drag_scroll.stop()
+        if clicked and (link := self._link_at(event.position())):
+            self.link.emit(link)
+        elif self.selection and QApplication.clipboard().supportsSelection():
+            clipboard = QApplication.clipboard()
+            clipboard.setText(self.selection.text(), clipboard.Mode.Selection)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._controls.hover(-1)
+
+    def timerEvent(self, event: QTimerEvent) -> None:
+        if event.timerId() == self._drag_scroll.timerId():
+            self._drag()
+        else:
+            super().timerEvent(event)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction("Copy", self.copy).setEnabled(bool(self.selection))
+        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        if by_mouse and not self.selection:
+            self.selection.start(*self._in_column(QPointF(event.pos())))
+        menu.addAction("Select message", self.select_message)
+        if link := self._link_at(QPointF(event.pos())) if by_mouse else "":
+            menu.addAction("Copy link address", partial(QApplication.clipboard().setText, link))
+        # With no pointer to aim, the keyboard gets every link in view.
+        links = (
+            [link]
+            if by_mouse
+            else [url for each in self.column.in_view for url in each.sheet.links()]
+        )
+        menu.addSeparator()
+        for url in dict.fromkeys(filter(None, links)):
+            label = visible(clipped(url, 80)).replace("&", "&&")
+            menu.addAction(f"Open {label}", partial(self.link.emit, url))
+        menu.popup(event.globalPos())
+
+    def _drag(self) -> None:
+        """Select up to the pointer, scrolling for as long as it is held beyond an edge."""
+        y = self._pointer.y()
+        if beyond := round(y - min(max(y, 0), self.height())):
+            self.scroll_by(beyond)
+            self._drag_scroll.start(30, self)
+        else:
+            self._drag_scroll.stop()
+        self.selection.extend(*self._in_column(self._pointer))
+        self.update()
+
+    def _hover(self, position: QPointF) -> None:
+        x, y = self._in_column(position)
+        under = [each for each in self.column.in_view if 0 <= y - each.y < each.sheet.height]
+        self._controls.hover(under[0].place[0] if under else -1)
+        if self._link_at(position):
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
+        elif under and under[0].sheet.has_text_at(x, y - under[0].y):
+            self.setCursor(Qt.CursorShape.IBeamCursor)
+        else:
+            self.unsetCursor()
+
+    def _link_at(self, position: QPointF) -> str:
+        x, y = self._in_column(position)
+        links = (sheet.link_at(x, y - top) for _, top, sheet in self.column.in_view)
+        return next(filter(None, links), "")
+
+    def _use(self, control: Control, place: Place) -> None:
+        number, index = place
+        entry = self.column.entry(number)
+        match control.name:
+            case "toggle":
+                entry.flip(control.value)
+                self.selection.clear()
+                self.arrange(follow=False)
+            case "copy":
+                QApplication.clipboard().setText(control.value)
+            case "copy-code":
+                QApplication.clipboard().setText(entry.code_at(index))
+            case "run":
+                self.action.emit("run", entry.message.id, code.commands(entry.code_at(index)))
+            case name if name in self._offered:
+                self.action.emit(name, entry.message.id, control.value)

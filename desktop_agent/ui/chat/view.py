@@ -1,0 +1,174 @@
+"""Shows a column on screen: painting, scrolling and zoom."""
+
+from PySide6.QtCore import QBasicTimer, QPointF, QRect, QRectF, Qt, QTimerEvent
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent, QWheelEvent
+from PySide6.QtWidgets import QApplication, QScrollBar, QWidget
+
+from desktop_agent.ui import theme
+from desktop_agent.ui.chat.column import MARGIN, Column, Placed
+from desktop_agent.ui.chat.controls import SMOOTH, Button, Controls
+from desktop_agent.ui.chat.selection import Selection
+from desktop_agent.ui.chat.shaping import color
+from desktop_agent.ui.chat.sheet import Control
+
+COLUMN_WIDTH = 760
+GUTTER = 24
+LINE = 32  # scrolled by an arrow key
+FRAME_MS = 50  # between layouts while text streams
+
+
+class ColumnView(QWidget):
+    def __init__(self, offered: frozenset[str], parent: QWidget | None) -> None:
+        super().__init__(parent)
+        self.column = Column(offered)
+        self.selection = Selection(self.column)
+        self._controls = Controls(self)
+        self._zoom = 1.0
+        self._left = 0
+        self._dragging = False
+        self._frame = QBasicTimer()
+        self._bar = QScrollBar(Qt.Orientation.Vertical, self)
+        self._bar.setAccessibleName("Position in the conversation")
+        self._bar.setCursor(Qt.CursorShape.ArrowCursor)
+        self._bar.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self._bar.setSingleStep(LINE)
+        self._bar.actionTriggered.connect(self._bar_moved)
+        self._bar.sliderReleased.connect(self.arrange)
+        self._jump = Button(Control("", "Jump to the end", "arrow-down", kind="floating"), self)
+        self._jump.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the End key does the same
+        self._jump.clicked.connect(self.scroll_to_end)
+        self._jump.hide()
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        theme.changed.connect(self._restyle)
+
+    def set_zoom(self, factor: float) -> None:
+        self._zoom = min(max(factor, 0.5), 3.0)
+        self._fit()
+
+    def scroll_by(self, distance: int) -> None:
+        self.column.scroll(distance)
+        self.arrange()
+
+    def scroll_to_end(self) -> None:
+        self.selection.clear()
+        self.column.at_end = True
+        self.arrange()
+        self.update()
+
+    def arrange(self, *, follow: bool = True) -> None:
+        """Lay out what is in view now. At the end it stays there, unless text is being selected."""
+        self._frame.stop()
+        if not self.isVisible():
+            return
+        column, before = self.column, self.column.in_view
+        if column.arrange(follow=follow and not self.selection and not self._dragging):
+            self._frame.start(0, self)
+        self._repaint_changes(before, column.in_view)
+        self._controls.show(
+            (
+                (control, place, self._on_screen(rect.translated(0, y)))
+                for place, y, sheet in column.in_view
+                for control, rect in sheet.controls
+                if -rect.height() < y + rect.y() < column.height or control.kind == "field"
+            ),
+            self._zoom,
+        )
+        self._jump.setVisible(not column.at_end)
+        if not self._bar.isSliderDown():
+            position, most = column.extent()
+            self._bar.setRange(0, most)
+            self._bar.setValue(position)
+            self._bar.setVisible(most > 0)
+
+    def arrange_soon(self, *, at_once: bool = False) -> None:
+        """Arrange with the next frame, or as soon as the event loop is free."""
+        if at_once or not self._frame.isActive():
+            self._frame.start(0 if at_once else FRAME_MS, self)
+
+    def timerEvent(self, event: QTimerEvent) -> None:
+        self.arrange()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            event.ignore()  # the window may zoom
+            return
+        notches = event.angleDelta().y() / 120 * QApplication.wheelScrollLines() * LINE
+        self.scroll_by(-round((event.pixelDelta().y() or notches) / self._zoom))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, page = Qt.Key, self.column.height - 2 * LINE
+        steps = {
+            key.Key_Up: -LINE,
+            key.Key_Down: LINE,
+            key.Key_PageUp: -page,
+            key.Key_PageDown: page,
+        }
+        if event.key() in steps:
+            self.scroll_by(steps[key(event.key())])
+        elif event.key() == key.Key_Home:
+            self.column.pin((0, 0), MARGIN)
+            self.arrange()
+        elif event.key() == key.Key_End:
+            self.scroll_to_end()
+        else:
+            event.ignore()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area, zoom = event.rect(), self._zoom
+        top, bottom = area.top() / zoom, (area.bottom() + 1) / zoom
+        with QPainter(self) as painter:
+            painter.fillRect(area, color("window"))
+            painter.setRenderHints(SMOOTH)
+            for place, y, sheet in self.column.in_view:
+                if y < bottom and y + sheet.height > top:
+                    # Clipped on whole pixels, so that no seam shows between the parts of a panel.
+                    painter.resetTransform()
+                    start, end = round(y * zoom), round((y + sheet.height) * zoom)
+                    painter.setClipRect(0, start, self.width(), end - start)
+                    painter.scale(zoom, zoom)
+                    painter.translate(self._left, y)
+                    sheet.paint(painter, top - y, bottom - y, self.selection.within(place))
+
+    def _in_column(self, position: QPointF) -> tuple[float, float]:
+        return position.x() / self._zoom - self._left, position.y() / self._zoom
+
+    def _on_screen(self, rect: QRect) -> QRect:
+        moved = QRectF(rect.translated(self._left, 0))
+        return QRectF(moved.topLeft() * self._zoom, moved.size() * self._zoom).toRect()
+
+    def _fit(self) -> None:
+        room = int(self.width() / self._zoom)
+        width = max(120, min(COLUMN_WIDTH, room - 2 * GUTTER))
+        self._left = (room - width) // 2
+        self.column.resize(width, int(self.height() / self._zoom))
+        thickness = self._bar.sizeHint().width()
+        self._bar.setGeometry(self.width() - thickness, 0, thickness, self.height())
+        self._bar.setPageStep(self.column.height)
+        self._jump.setGeometry(self.width() // 2 - 17, self.height() - 46, 34, 34)
+        self.arrange()
+        self.update()
+
+    def _restyle(self) -> None:
+        self.column.forget_layout()
+        self._fit()
+
+    def _bar_moved(self) -> None:
+        position = self._bar.sliderPosition()
+        if position >= self._bar.maximum():
+            self.column.pin((len(self.column.messages), 0), 0)
+        elif abs(position - self._bar.value()) <= self.column.height and position:
+            self.column.scroll(position - self._bar.value())
+        else:
+            self.column.seek(position)
+        self.arrange()
+
+    def _repaint_changes(self, before: list[Placed], after: list[Placed]) -> None:
+        for _, y, sheet in set(before) ^ set(after):
+            rect = self._on_screen(QRect(-GUTTER, y, sheet.width + 2 * GUTTER, sheet.height))
+            self.update(rect.adjusted(0, -1, 0, 1))
