@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.memory import readers
@@ -31,7 +32,7 @@ class _Rules:
     def __init__(self, outer: "_Rules | None", folder: str, text: str) -> None:
         from pathspec import GitIgnoreSpec
 
-        patterns = []
+        patterns: list[Any] = []
         for line in text.splitlines():
             try:
                 patterns += GitIgnoreSpec.from_lines([line]).patterns

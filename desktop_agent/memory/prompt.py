@@ -42,7 +42,7 @@ def whole_cost(held: Held, numbered: bool) -> int:
 
 def choose_whole(helds: Sequence[Held], budget: int, numbered: bool) -> set[Held]:
     """Pinned files have first call on the budget, then the newest."""
-    ranked = sorted(helds[::-1], key=lambda held: not held.pinned)
+    ranked = sorted(helds, key=lambda held: held.pinned)[::-1]
     costs = {held: whole_cost(held, numbered) for held in ranked if held.record}
 
     def fill(room: int) -> set[Held]:

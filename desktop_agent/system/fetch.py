@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from email.message import Message
-from functools import cache, partial
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -74,7 +74,10 @@ async def download(
     draft = path.with_name(f".{os.urandom(6).hex()}.part")
     try:
         with await asyncio.to_thread(draft.open, "xb") as stream:
-            write = partial(asyncio.to_thread, stream.write)
+
+            async def write(block: bytes) -> None:
+                await asyncio.to_thread(stream.write, block)
+
             answer = await _get(address, write, asked, limit, seconds, report)
         await asyncio.to_thread(draft.replace, path)
     finally:
@@ -94,7 +97,7 @@ def _prepare() -> "ssl.SSLContext":
 
 async def _get(
     address: str,
-    write: Callable[[bytes], Awaitable[object]],
+    write: Callable[[bytes], Awaitable[None]],
     asked: bool,
     limit: int,
     seconds: float,
@@ -189,7 +192,7 @@ async def _send(
 
 async def _copy(
     response: "httpx2.Response",
-    write: Callable[[bytes], Awaitable[object]],
+    write: Callable[[bytes], Awaitable[None]],
     limit: int,
     report: Report | None,
 ) -> None:

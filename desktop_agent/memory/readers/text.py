@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from desktop_agent.core.errors import Problem
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import File
 from desktop_agent.system.text import decode

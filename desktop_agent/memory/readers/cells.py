@@ -1,0 +1,101 @@
+"""A spreadsheet's value as its number format shows it.
+
+Dates are always year-month-day: the order that a person sees depends on their computer.
+"""
+
+import re
+from datetime import date, datetime, time, timedelta
+from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
+
+_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[Ee][+-]|General|.', re.DOTALL)
+_DIGITS = frozenset("0#?")
+_EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
+
+
+def shown(value: object, code: str) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case int() | float():
+            return _number(value, code)
+        case datetime():
+            value = (value + timedelta(milliseconds=500)).replace(microsecond=0)
+            if "h" not in re.sub(r'"[^"]*"|\[[^\]]*\]', "", code.lower()):
+                return value.date().isoformat()
+            return value.isoformat(" ", "seconds" if value.second else "minutes")
+        case date():
+            return value.isoformat()
+        case time():
+            return value.isoformat("seconds" if value.second else "minutes")
+        case timedelta():
+            minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+            return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+@lru_cache(512)
+def _sections(code: str) -> list[list[str]]:
+    """Tokens for positive numbers, negative ones and zero. None if the plain number says it best:
+    for a fraction, an exponent or a condition."""
+    sections: list[list[str]] = [[]]
+    for token in _TOKEN.findall(code):
+        if token.upper() in ("/", "@", "E+", "E-") and len(sections) < 4:
+            return []
+        if token.startswith(("[<", "[>", "[=")):
+            return []
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
+    return sections[:3]
+
+
+def _literal(token: str) -> str:
+    if token.startswith("[$"):  # a currency, then its locale
+        return token[2:-1].partition("-")[0]
+    if token[0] in "[_*":  # a colour, or padding
+        return ""
+    return token[1:-1] if token[0] == '"' else token.removeprefix("\\")
+
+
+def _number(value: float, code: str) -> str:
+    plain = f"{value:.15g}"  # all that a spreadsheet keeps
+    if code == "General" or not (sections := _sections(code)):
+        return plain
+    own = 1 if value < 0 else 2 * (value == 0)
+    tokens = sections[own] if own < len(sections) else sections[0]
+    places = [n for n, token in enumerate(tokens) if token in _DIGITS]
+    if not places or (value == 0 and "0" not in tokens):
+        words = "".join(plain if token == "General" else _literal(token) for token in tokens)
+        return words.strip() if any(map(str.isalnum, words)) and "?" not in tokens else plain
+    start, end = places[0], places[-1] + 1
+    start -= tokens[start - 1 : start] == ["."]
+    number = abs(Decimal(plain)).scaleb(2 * tokens.count("%"))
+    after = tokens[end:]
+    while after[:1] == [","]:  # in thousands
+        number, after = number.scaleb(-3), after[1:]
+    before = "".join(map(_literal, tokens[:start]))
+    # Red alone may mark a negative number, and text has no colour.
+    marked = own == 1 < len(sections) and any(c in "(-−" for c in "".join(map(_literal, tokens)))
+    sign = "-" * (value < 0 and not marked)
+    digits = _digits(number, tokens[start:end])
+    return f"{sign}{before}{digits}{''.join(map(_literal, after))}".strip()
+
+
+def _digits(number: Decimal, tokens: list[str]) -> str:
+    point = tokens.index(".") if "." in tokens else len(tokens)
+    head, tail = tokens[:point], [token for token in tokens[point:] if token in _DIGITS]
+    rounded = number.quantize(Decimal(1).scaleb(-len(tail)), context=_EXACT)
+    whole, _, fraction = f"{rounded:{',' * (',' in head)}f}".partition(".")
+    fraction = fraction.rstrip("0").ljust(tail.count("0"), "0")
+    if "," not in head:
+        # Digits fill their places from the right, around the dashes of a phone number.
+        rest, whole = whole.zfill(head.count("0")), ""
+        for token in reversed(head):
+            whole = (rest[-1:] if token in _DIGITS else _literal(token)) + whole
+            rest = rest[:-1] if token in _DIGITS else rest
+        whole = rest + whole
+    return f"{whole}.{fraction}" if fraction else whole

@@ -1,0 +1,64 @@
+"""EML: a message's headers and body, and the text of what is attached."""
+
+import tempfile
+from collections.abc import Generator
+from email import message_from_bytes, policy
+from email.message import EmailMessage
+from pathlib import Path
+from typing import Any
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.ports import Progress
+from desktop_agent.memory import readers
+from desktop_agent.memory.content import Content, Section
+from desktop_agent.memory.readers.html import visible_text
+from desktop_agent.memory.sources import printable, suffix_of
+from desktop_agent.system.text import decode
+
+
+def read(file: readers.File) -> Generator[Progress, None, Content]:
+    data = file.data().removeprefix(b"\xef\xbb\xbf")
+    message = message_from_bytes(data, policy=policy.default)
+    if not message.keys():
+        raise ValueError("no headers")
+    sections = [Section(_letter(message))]
+    unread = []
+    for part in message.walk():
+        name = printable(part.get_filename() or "")
+        if part.get_content_type() == "message/rfc822":
+            sections.append(Section(_letter(part.get_content()), "attached message"))
+        elif name and not part.is_multipart():
+            try:
+                content = yield from _attached(part, name)
+            except Problem as problem:
+                content = Content([], str(problem))
+            if content.unread:
+                unread.append(f"Attachment {name} is not read in full. {content.unread}")
+            for section in content.sections:
+                label = f"attachment {name} {section.label}".strip()
+                sections.append(Section(section.text, label, header=section.header))
+    return Content(sections, " ".join(unread[:5]) + " More are unread." * (len(unread) > 5))
+
+
+def _letter(message: EmailMessage) -> str:
+    names = ("From", "To", "Cc", "Date", "Subject")
+    head = "\n".join(f"{name}: {message[name]}" for name in names if name in message)
+    text = ""
+    body: Any = message.get_body(("plain", "html"))
+    if body is not None:
+        try:
+            text = body.get_payload(decode=True).decode(body.get_content_charset("utf-8"))
+        except (LookupError, UnicodeError):
+            text = decode(body.get_payload(decode=True), "The message").text
+        text = visible_text(text) if body.get_content_subtype() == "html" else text
+    return f"{head}\n\n{text.strip()}\n\n".replace("\r\n", "\n")
+
+
+def _attached(part: Any, name: str) -> Generator[Progress, None, Content]:
+    suffix = suffix_of(name)
+    if readers.is_refused(suffix):
+        return Content([Section("(not text)")])
+    with tempfile.TemporaryDirectory(prefix="desktop-agent-") as scratch:
+        path = Path(scratch, "attachment")
+        path.write_bytes(part.get_payload(decode=True))
+        return (yield from readers.read(readers.File(str(path), name, suffix)))

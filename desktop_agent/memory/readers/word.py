@@ -1,0 +1,127 @@
+"""DOCX, from its XML: python-docx leaves out footnotes, text boxes and tracked insertions."""
+
+import re
+from collections import defaultdict
+from zipfile import ZipFile
+
+from desktop_agent.memory.content import Content, Section
+from desktop_agent.memory.readers import File
+from desktop_agent.memory.readers.markup import Element, attribute, local, parse, row
+
+_CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_NOTES = {"footnote": "^", "endnote": "^e", "comment": "comment "}
+# Settings, tracked deletions, and the second copy of a text box that old programs get.
+_SKIPPED = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
+
+
+def read(file: File) -> Content:
+    wanted = r"word/(document|styles|numbering|header|footer|footnotes|endnotes|comments)\d*\.xml"
+    parts = defaultdict(list)
+    with ZipFile(file.path) as package:
+        for name in sorted(package.namelist()):
+            if match := re.fullmatch(wanted, name):
+                parts[match[1]].append(parse(package.read(name)))
+    reader = _Reader(parts["styles"], parts["numbering"])
+    sections = [Section(reader.text(parts["document"][0]).strip() + "\n\n")]
+    for kind in ("footnotes", "endnotes", "comments", "header", "footer"):
+        texts = dict.fromkeys(reader.text(part).strip() for part in parts[kind])
+        if text := "\n".join(filter(None, texts)):
+            sections.append(Section(text, kind))
+    return Content(sections)
+
+
+def _value(element: Element, *path: str) -> str:
+    found = None if element is None else element.find("/".join(f"{{*}}{tag}" for tag in path))
+    return attribute(found, "val")
+
+
+def _by(key: str, tag: str, parents: list[Element]) -> dict[str, Element]:
+    return {attribute(e, key): e for parent in parents for e in parent.iterfind(f"{{*}}{tag}")}
+
+
+class _Reader:
+    def __init__(self, styles: list[Element], numbering: list[Element]) -> None:
+        self._styles = _by("styleId", "style", styles)
+        self._lists = _by("numId", "num", numbering)
+        self._schemes = {
+            key: _by("ilvl", "lvl", [scheme])
+            for key, scheme in _by("abstractNumId", "abstractNum", numbering).items()
+        }
+        self._counts: dict[str, dict[int, int]] = defaultdict(dict)  # by scheme and level
+        self._begun: set[tuple[str, int]] = set()
+
+    def text(self, element: Element) -> str:
+        tag = local(element)
+        if tag in _SKIPPED:
+            return ""
+        if tag == "t":
+            return element.text or ""
+        if tag in _CHARACTERS:
+            return _CHARACTERS[tag]
+        if tag.endswith("Reference") and (mark := _NOTES.get(tag.removesuffix("Reference"))):
+            return f"[{mark}{attribute(element, 'id')}]"
+        if tag == "tr":
+            return f"{self._row(element)}\n"
+        prefix = self._prefix(element) if tag == "p" else ""
+        text = "".join(map(self.text, element))
+        if not text.strip():
+            return text.strip("\n") if tag in ("r", "hyperlink", "ins") else ""
+        if tag in _NOTES:
+            return f"[{_NOTES[tag]}{attribute(element, 'id')}]: {text.lstrip()}"
+        if tag in ("tbl", "txbxContent"):
+            return f"\n{text}\n"
+        return f"{prefix}{text}\n" if tag == "p" else text
+
+    def _row(self, element: Element) -> str:
+        cells = [""] * min(int(_value(element, "trPr", "gridBefore") or 0), 64)
+        for cell in element.iter("{*}tc"):
+            if next(cell.iterancestors("{*}tr")) is element:
+                span = min(int(_value(cell, "tcPr", "gridSpan") or 1), 64)
+                cells += [self.text(cell), *[""] * (span - 1)]
+        return row(cells)
+
+    def _prefix(self, paragraph: Element) -> str:
+        """A heading's hashes, and the number that Word would work out: people cite clauses."""
+        style = self._styles.get(_value(paragraph, "pPr", "pStyle"))
+        heading = re.fullmatch(r"heading (\d)", _value(style, "name"), re.IGNORECASE)
+        key, level = (
+            _value(paragraph, "pPr", "numPr", tag) or _value(style, "pPr", "numPr", tag)
+            for tag in ("numId", "ilvl")
+        )
+        hashes = f"\n{'#' * int(heading[1])} " if heading else ""
+        return hashes + self._number(key, int(level or 0))
+
+    def _number(self, key: str, level: int) -> str:
+        scheme = _value(self._lists.get(key), "abstractNumId")
+        levels = self._schemes.get(scheme, {})
+        if (own := levels.get(str(level))) is None:
+            return ""
+        if _value(own, "numFmt") == "bullet":
+            return "  " * min(level, 8) + "- "
+        counts = {n: count for n, count in self._counts[scheme].items() if n <= level}
+        counts[level] = counts[level] + 1 if level in counts else int(_value(own, "start") or 1)
+        if (key, level) not in self._begun:
+            self._begun.add((key, level))
+            override = _by("ilvl", "lvlOverride", [self._lists[key]]).get(str(level))
+            counts[level] = int(_value(override, "startOverride") or counts[level])
+        self._counts[scheme] = counts
+
+        def numeral(match: re.Match[str]) -> str:
+            n = int(match[1]) - 1
+            return _numeral(counts.get(n, 1), _value(levels.get(str(n)), "numFmt"))
+
+        return re.sub(r"%(\d)", numeral, _value(own, "lvlText")) + " "
+
+
+def _numeral(number: int, style: str) -> str:
+    text = str(number)
+    if style.endswith("Letter") and 0 < number < 4000:
+        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
+    elif style.endswith("Roman") and 0 < number < 4000:
+        text = ""
+        for letters, worth in _ROMAN.items():
+            times, number = divmod(number, worth)
+            text += letters * times
+    return text.upper() if style.startswith("upper") else text
