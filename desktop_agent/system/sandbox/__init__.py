@@ -13,7 +13,7 @@ from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.sandbox import bubblewrap, seatbelt
-from desktop_agent.system.sandbox.rules import Rules, outermost
+from desktop_agent.system.sandbox.rules import Rules, outermost, real_folders
 from desktop_agent.system.sandbox.survey import Survey, survey
 from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
 
@@ -61,7 +61,7 @@ class Sandbox:
         """
         if obstacle := self.probe():
             raise Problem(obstacle)
-        folders = outermost(workspace.folders)
+        folders = real_folders(workspace)
         found = survey(folders, self.home)
         rules = self.rules(
             read=(*read, *folders) if read_only else read,
@@ -82,7 +82,7 @@ class Sandbox:
         network: bool = False,
     ) -> Rules:
         """Add to the given paths what every confined command may and may not see."""
-        visible = [path for path in (*self._toolchains.folders, *read) if path.exists()]
+        visible = [*self._toolchains.present(), *(path for path in read if path.exists())]
         readable = outermost(path for path in visible if not path.is_relative_to(self.home))
         if any(folder.is_relative_to(self.home) for folder in write):
             raise Problem("A confined command cannot work in Desktop Agent's own data folder.")

@@ -16,7 +16,7 @@ from desktop_agent.system.sandbox.rules import Rules
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 
 # bubblewrap reads its filter from a descriptor; bash picks one that the caller is not passing on.
-LAUNCH = 'exec {filter}<"$1" && exec "$2" --seccomp "$filter" "${@:3}"'
+_LAUNCH = 'exec {filter}<"$1" || exit\n%s\nexec "$2" --seccomp "$filter" "${@:3}"'
 _SESSION = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK")
 # The audit code; the numbers of socket, socketpair and ioctl; those of the kernel's keyring.
 _MACHINES = {
@@ -44,9 +44,10 @@ def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     return launch(rules, [*options(rules, {}, ["--tmpfs", "/tmp"]), "--chdir", str(folder)], argv)
 
 
-def launch(rules: Rules, options: list[str], argv: list[str], script: str = LAUNCH) -> list[str]:
+def launch(rules: Rules, options: list[str], argv: list[str], first: str = "") -> list[str]:
+    """`first` is a script to run before confinement begins."""
     # With -p, this shell, which is not yet confined, reads no start-up file named by a variable.
-    shell = [program("bash"), "--norc", "-pc", script, "sandbox"]
+    shell = [program("bash"), "--norc", "-pc", _LAUNCH % first, "sandbox"]
     return [*shell, str(rules.support / "seccomp"), program("bwrap"), *options, "--", *argv]
 
 

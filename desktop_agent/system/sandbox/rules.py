@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.workspace import Workspace
+
 
 @dataclass(frozen=True, slots=True)
 class Rules:
@@ -26,6 +29,16 @@ class Rules:
             for parent in reversed(self.home.parents)
             if any(folder in parent.parents for folder in self.write)
         ]
+
+
+def real_folders(workspace: Workspace) -> tuple[Path, ...]:
+    folders = outermost(workspace.folders)
+    for folder in folders:
+        if folder == folder.parent:
+            raise Problem("A command cannot be confined to the whole disk.")
+        if folder.resolve() != folder:
+            raise Problem(f"The workspace folder {folder} has been replaced by a link.")
+    return folders
 
 
 def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:

@@ -31,8 +31,15 @@ _MANAGED = (
 
 @dataclass(frozen=True, slots=True)
 class Toolchains:
-    folders: tuple[Path, ...]
+    folders: dict[Path, os.stat_result]
     secrets: tuple[Path, ...]
+
+    def present(self) -> Iterator[Path]:
+        """One that lies in some workspace may since have been made a link to anywhere."""
+        for folder, was in self.folders.items():
+            with suppress(OSError):
+                if os.path.samestat(folder.stat(), was) or folder.resolve() == folder:
+                    yield folder
 
 
 def toolchains(search_path: str, home: Path) -> Toolchains:
@@ -50,7 +57,8 @@ def toolchains(search_path: str, home: Path) -> Toolchains:
     ]
     folders = outermost([*map(Path, filter(os.path.isdir, _SYSTEM)), *own])
     secrets = [path for folder in own for path in _credentials(folder)]
-    return Toolchains(folders, (*secrets, *_private(os.path.realpath("/etc"))))
+    secrets += _private(os.path.realpath("/etc"))
+    return Toolchains({folder: folder.stat() for folder in folders}, tuple(secrets))
 
 
 def git_identity() -> bytes:
@@ -72,8 +80,8 @@ def _installation(programs: Path) -> Iterator[Path]:
     prefix = programs.parent
     if (prefix / "pyvenv.cfg").exists() or (prefix / "conda-meta").exists():
         yield prefix
-        python = (programs / "python").resolve()
-        yield from (python.parent, python.parent.parent / "lib")
+        base = (programs / "python").resolve().parent
+        yield from (base, base.parent / "lib") if base.name == "bin" else ()
     elif programs.name == "bin":
         yield from (prefix / name for name in ("lib", "lib64", "libexec", "include"))
 

@@ -1,0 +1,123 @@
+"""What a plan would change, found by a trial run that changes nothing."""
+
+import asyncio
+import re
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.workspace import Explanation, Preview, Workspace
+from desktop_agent.system.paths import is_secret
+from desktop_agent.system.sandbox import Sandbox
+from desktop_agent.system.sandbox.rules import real_folders
+from desktop_agent.system.sandbox.survey import survey
+from desktop_agent.workspace.overlay import Overlay
+from desktop_agent.workspace.trial import Limits, Outcome, missing, trial
+
+_LARGE = 64_000  # bytes; what a second try covers with blanks
+_NO_NETWORK = "The preview has no network, so the real run may change more."
+_NO_ROOM = "No space left on device"
+_REFUSED = re.compile(
+    r"Read-only file system|Permission denied|Operation not permitted|cross-device link"
+    r"|Device or resource busy|command not found|/[^\n]{0,300}No such file or directory"
+    r"|No such file or directory: '/"
+)
+_EXHAUSTED = re.compile(r"Cannot allocate memory|MemoryError|out of memory|fork: ", re.IGNORECASE)
+
+
+async def preview(
+    sandbox: Sandbox,
+    workspace: Workspace,
+    commands: Sequence[str],
+    folder: Path,
+    explanations: Sequence[Explanation] = (),
+    limits: Limits = Limits(),  # noqa: B008
+) -> Preview:
+    """Try the commands in order from `folder`, halting at a failure. Never raises a `Problem`."""
+    if sys.platform != "linux":
+        return Preview(incomplete="There is no preview on this system.")
+    job = _Job(sandbox, workspace, commands, folder, limits, threading.Event())
+    try:
+        found = await asyncio.to_thread(job.run)
+    except (Problem, OSError) as error:
+        return Preview(incomplete=str(as_problem(error)))
+    finally:
+        job.stop.set()
+    return Preview(found.changes, _foreseen(explanations) or found.incomplete)
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    sandbox: Sandbox
+    workspace: Workspace
+    commands: Sequence[str]
+    folder: Path
+    limits: Limits
+    stop: threading.Event
+
+    def run(self) -> Preview:
+        if obstacle := self.sandbox.probe() or missing():
+            raise Problem(f"There is no preview. {obstacle}")
+        deadline = time.monotonic() + self.limits.seconds
+        first, full = self._attempt(deadline, cover_large=False)
+        if not full or self.stop.is_set():
+            return first
+        # An overlay copies each file that it moves. Blanks let a large folder be tidied anyway.
+        second, _ = self._attempt(deadline, cover_large=True)
+        return first if second.incomplete and len(second.changes) <= len(first.changes) else second
+
+    def _attempt(self, deadline: float, *, cover_large: bool) -> tuple[Preview, bool]:
+        home = self.sandbox.home
+        folders = real_folders(self.workspace)
+        found = survey(folders, home)
+        rules = self.sandbox.rules(write=folders, hide=found.unlisted)
+        with trial(rules, self.folder, len(self.commands), self.limits) as running:
+            overlay = Overlay(running.scratch, rules.write, home)
+            covered = [path for secret in found.secrets for path, _ in overlay.files(secret)]
+            for folder in rules.write if cover_large else ():
+                covered += (path for path, file in overlay.files(folder) if file.size > _LARGE)
+            overlay.cover(covered)
+            outcome = running.run(self.commands, deadline, self.stop)
+            if self.stop.is_set():
+                return Preview(), False
+            full = overlay.is_full() or _NO_ROOM in outcome.output
+            why = self._why_incomplete(outcome, overlay.blanks_read(), full=full)
+            return Preview(overlay.changes(self.workspace), why), full
+
+    def _why_incomplete(self, outcome: Outcome, blanks: list[str], *, full: bool) -> str:
+        limit = f"{self.limits.disk // 10**6:,} MB or {self.limits.files:,} files" * full
+        if limit := outcome.stopped or limit:
+            return f"The preview stopped at its limit of {limit}."
+        if blanks:
+            path = Path(blanks[0])
+            reason = "is secret" if is_secret(path) else "is large"
+            return f"The preview could not read {self.workspace.name(path)}, which {reason}."
+        if outcome.lacked_network:
+            return _NO_NETWORK
+        if _EXHAUSTED.search(outcome.output):
+            return "The preview reached its limit of memory or processes."
+        if outcome.code != 0:
+            which = f"Command {outcome.passed + 1}" if len(self.commands) > 1 else "The command"
+            last = outcome.output.strip().rpartition("\n")[2][:200].rstrip(".")
+            return f"{which} failed in the preview ({last or f'exit code {outcome.code}'})."
+        if outcome.left_running:
+            return "The preview ended while something was still running in the background."
+        if _REFUSED.search(outcome.output):
+            return "The preview could not reach a file that the real run may."
+        return ""
+
+
+def _foreseen(explanations: Sequence[Explanation]) -> str:
+    """What the trial lacked for certain, however quietly the command took it."""
+    for explanation in explanations:
+        if explanation.network:
+            return _NO_NETWORK
+        if explanation.privilege:
+            return "The preview has no privileges, so the real run may change more."
+        if explanation.outside:
+            return f"The preview leaves out {explanation.outside[0]}, outside the workspace."
+    return ""
