@@ -1,6 +1,7 @@
 """Turns differences between files into the changes that people read."""
 
 import difflib
+import os
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -75,7 +76,9 @@ class Comparison(Generic[S]):
         return tuple(found)
 
     def _name(self, path: str) -> str:
-        return self.workspace.name(Path(path))
+        # `Workspace.name` gives the same, ten times slower.
+        inside = path.removeprefix(f"{self.workspace.root}{os.sep}")
+        return inside.replace(os.sep, "/") if inside != path else self.workspace.name(Path(path))
 
     def _moves(self, steps: list[tuple[str, S | None, S | None]]) -> dict[str, str]:
         """Where each new file came from, if one with its time and contents is gone."""
@@ -83,12 +86,12 @@ class Comparison(Generic[S]):
         arrived = [step for step in steps if step[1] is None]
         for path, old, new in steps if arrived else ():
             if old and not new and not stat.S_ISDIR(old.mode):
-                gone[old.size, old.mtime].setdefault(Path(path).name, []).append((path, old))
+                gone[old.size, old.mtime].setdefault(os.path.basename(path), []).append((path, old))
         sources = {}
         for path, _, new in arrived:
             if not new or not (named := gone.get((new.size, new.mtime))):
                 continue
-            name = Path(path).name if Path(path).name in named else next(iter(named))
+            name = os.path.basename(path) if os.path.basename(path) in named else next(iter(named))
             source, old = named[name][0]
             if old.mode == new.mode and self.same(old, new):
                 sources[path] = source

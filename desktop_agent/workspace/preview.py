@@ -26,7 +26,9 @@ _REFUSED = re.compile(
     r"|Device or resource busy|command not found|/[^\n]{0,300}No such file or directory"
     r"|No such file or directory: '/"
 )
-_EXHAUSTED = re.compile(r"Cannot allocate memory|MemoryError|out of memory|fork: ", re.IGNORECASE)
+_EXHAUSTED = re.compile(
+    r"cannot allocate|MemoryError|out of memory|memory exhausted|fork: ", re.IGNORECASE
+)
 
 
 async def preview(

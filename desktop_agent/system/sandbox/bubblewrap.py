@@ -18,10 +18,10 @@ MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 # bubblewrap reads its filter from a descriptor; bash picks one that the caller is not passing on.
 _LAUNCH = 'exec {filter}<"$1" || exit\n%s\nexec "$2" --seccomp "$filter" "${@:3}"'
 _SESSION = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK")
-# The audit code; the numbers of socket, socketpair and ioctl; those of the kernel's keyring.
+# The audit code; the numbers of socket, socketpair, ioctl, copy_file_range and the keyring calls.
 _MACHINES = {
-    "x86_64": (0xC000003E, 41, 53, 16, (248, 249, 250)),
-    "aarch64": (0xC00000B7, 198, 199, 29, (217, 218, 219)),
+    "x86_64": (0xC000003E, 41, 53, 16, 326, (248, 249, 250)),
+    "aarch64": (0xC00000B7, 198, 199, 29, 285, (217, 218, 219)),
 }
 
 
@@ -93,9 +93,9 @@ def system_call_filter() -> bytes:
 
     A Unix socket is reached by its path through any mount, so none may be made but a connected
     pair. io_uring could make one unseen; the keyring holds secrets; two ioctls type into a
-    terminal.
+    terminal. copy_file_range, which programs can do without, reads without a preview noticing.
     """
-    audit, new_socket, socket_pair, ioctl, keyring = _MACHINES[platform.machine()]
+    audit, new_socket, socket_pair, ioctl, copy_range, keyring = _MACHINES[platform.machine()]
     io_uring_setup, tiocsti, tioclinux, x32 = 425, 0x5412, 0x541C, 0x40000000
     number, architecture, first, second = 0, 4, 16, 24  # offsets in struct seccomp_data
 
@@ -119,6 +119,7 @@ def system_call_filter() -> bytes:
         load(number)
         + when(x32, refuse, test=0x35)
         + among((io_uring_setup, *keyring), refuse)
+        + when(copy_range, step(0x06, 0x50000 | errno.ENOSYS))
         + when(new_socket, load(first) + among(families, allow) + refuse)
         + when(socket_pair, load(second) + without_flags + among(connected, allow) + refuse)
         + when(ioctl, load(second) + among((tiocsti, tioclinux), refuse) + allow)

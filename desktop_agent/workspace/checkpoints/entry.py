@@ -6,6 +6,8 @@ import stat
 import time
 from typing import NamedTuple
 
+from desktop_agent.core.errors import Problem
+
 _TICK = 30_000_000  # nanoseconds; clocks that stamp files advance in steps shorter than this
 _COARSE_TICK = 2_000_000_000  # FAT, and others that keep whole seconds
 _JUNCTION = 0xA0000003
@@ -58,13 +60,28 @@ def stamp(found: os.stat_result) -> Stamp | None:
     return (mode, size, found.st_mtime_ns, ctime, found.st_ino, found.st_uid, found.st_gid)
 
 
-def look(path: str) -> Stamp | None:
-    """What is at a path. Nothing is, if the way there leads through a link."""
-    parent = os.path.dirname(path)
-    try:
-        return stamp(os.lstat(path)) if os.path.realpath(parent) == parent else None
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return None
+class Glance:
+    """Looks at paths at one moment. Nothing is at a path whose way leads through a link."""
+
+    def __init__(self) -> None:
+        self._real: dict[str, bool] = {}
+
+    def at(self, path: str) -> Entry | None:
+        parent = os.path.dirname(path)
+        if parent not in self._real:
+            self._real[parent] = os.path.realpath(parent) == parent
+        try:
+            found = stamp(os.lstat(path)) if self._real[parent] else None
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return None
+        return Entry(*found) if found else None
+
+    def nearest_folder(self, path: str) -> str:
+        while not ((found := self.at(path)) and found.is_folder):
+            if path == os.path.dirname(path):
+                raise Problem(f"The drive {path} is not there.")
+            path = os.path.dirname(path)
+        return path
 
 
 def same_content(a: Entry, b: Entry) -> bool:

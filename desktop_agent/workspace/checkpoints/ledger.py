@@ -19,10 +19,10 @@ from desktop_agent.workspace.checkpoints.contents import Allowance, Contents
 from desktop_agent.workspace.checkpoints.database import batched, transaction
 from desktop_agent.workspace.checkpoints.entry import (
     Entry,
+    Glance,
     dump,
     identical,
     load,
-    look,
     same_content,
 )
 from desktop_agent.workspace.checkpoints.tree import Tree
@@ -97,7 +97,7 @@ class Ledger:
         name = uuid4().hex
         folders = json.dumps([str(folder) for folder in workspace.folders])
         label = label.encode(errors="replace").decode()
-        allowance = Allowance(self._budget)
+        keep = self._keeper(copy_linked=not undoes)
         with transaction(self.db):
             self.db.execute(
                 "INSERT INTO checkpoints (id, label, run, time, folders, only, undoes)"
@@ -106,18 +106,20 @@ class Ledger:
             )
             header = self.find(name)
             for path in batched(self.db, only):
-                if not Path(path).is_relative_to(self._home):
-                    entry = self._keep(path, allowance, copy_linked=not undoes)
+                if not f"{path}{os.sep}".startswith(f"{self._home}{os.sep}"):
+                    entry = keep(path)
                     self._write(header, path, entry, entry)
         return header
 
     def close(self, header: Header, *, uncertain: bool) -> tuple[Change, ...]:
         if header.only:
-            allowance = Allowance(self._budget)
+            keep = self._keeper(copy_linked=not header.undoes)
+            query = "SELECT path, before FROM changes WHERE checkpoint = ?"
+            rows = self.db.execute(query, (header.number,)).fetchall()
             with transaction(self.db):
-                for path, before, _ in batched(self.db, list(self.rows(header))):
-                    after = self._keep(path, allowance, copy_linked=not header.undoes)
-                    self._record(header, path, before, after)
+                for name, before in batched(self.db, rows):
+                    path = os.fsdecode(name)
+                    self._record(header, path, load(before), keep(path))
         else:
             for tree in self._trees(header.workspace):
                 tree.update(self._budget, lambda: None, partial(self._merge, header))
@@ -136,17 +138,28 @@ class Ledger:
             for earlier in header.undoes:
                 self.mark(earlier, undone=not undone)
 
+    def can_keep(self, path: str) -> bool:
+        with transaction(self.db):
+            entry = self._keeper(copy_linked=False)(path)
+        return not (entry and entry.is_file) or self.contents.has(entry)
+
     def _trees(self, workspace: Workspace) -> list[Tree]:
         roots = [root for root in workspace.folders if not root.is_relative_to(self._home)]
         return [Tree(self.db, self.contents, root, self._home) for root in outermost(roots)]
 
-    def _keep(self, path: str, allowance: Allowance, *, copy_linked: bool) -> Entry | None:
-        if now := look(path):
-            with suppress(FileNotFoundError):
-                entry, _ = self.contents.keep(path, Entry(*now), allowance, copy_linked=copy_linked)
-                self.db.execute("UPDATE upkeep SET grown = grown + ?", (entry.size,))
-                return entry
-        return None
+    def _keeper(self, *, copy_linked: bool) -> Callable[[str], Entry | None]:
+        """Keeps single paths as they are now, outside any tree. Use within a transaction."""
+        glance, allowance = Glance(), Allowance(self._budget)
+
+        def keep(path: str) -> Entry | None:
+            if now := glance.at(path):
+                with suppress(FileNotFoundError):
+                    entry, _ = self.contents.keep(path, now, allowance, copy_linked=copy_linked)
+                    self.db.execute("UPDATE upkeep SET grown = grown + ?", (entry.size,))
+                    return entry
+            return None
+
+        return keep
 
     def _merge(self, header: Header, path: str, old: Entry | None, new: Entry | None) -> None:
         # A closing that was cut short has recorded the true earlier state already.

@@ -2,16 +2,19 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from desktop_agent.workspace.checkpoints.entry import Entry, alike, identical, look
+from desktop_agent.workspace.checkpoints.entry import Entry, Glance, alike, identical
 from desktop_agent.workspace.checkpoints.ledger import Header, Ledger
 
 CHANGED = "It has changed since."
 UNCERTAIN = "Someone else may have made this change."
 LOST = "Its earlier content was too large to copy, and is gone."
 ONLY_VERSION = "It is all that is left of a file that was too large to copy."
+UNKEPT = "Its present content could not be saved, so this undo could not be undone."
 BLOCKED = "Its folder has been replaced by a file or a link."
 OCCUPIED = "A folder with newer files has taken its place."
 
@@ -22,39 +25,51 @@ class Plan:
     wanted: dict[str, Entry | None] = field(default_factory=dict)  # parents come first
     moves: dict[str, str] = field(default_factory=dict)  # wanted path: where that file is now
     conflicts: dict[str, str] = field(default_factory=dict)  # what will not be put back
+    forced: set[str] = field(default_factory=set)  # paths that may hold the person's work
 
     def leave(self, path: str, why: str) -> None:
         del self.wanted[path]
         self.conflicts[path] = why
 
-    def result(self, path: str) -> Entry | None:
-        if path in self.wanted:
-            return self.wanted[path]
-        found = look(path)
-        return Entry(*found) if found else None
-
 
 def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
     """`headers` come newest first."""
-    made = Plan()
+    made, glance = Plan(), Glance()
     for header in headers:
         for path, before, after in ledger.rows(header):
             if path not in made.now:
-                found = look(path)
-                now = found and ledger.contents.identify(path, Entry(*found), after or before)
-                made.now[path] = made.wanted[path] = now or None
+                found = glance.at(path)
+                now = ledger.contents.identify(path, found, after or before) if found else None
+                made.now[path] = made.wanted[path] = now
             if path not in made.conflicts:
                 _step_back(made, path, before, after, header.uncertain, force)
     made.wanted = {
         path: wanted
-        for path in sorted(made.wanted)
+        for path in _in_order(made.wanted)
         if not identical(wanted := made.wanted[path], made.now[path])
-        or (wanted and wanted.is_folder)  # its time is restored after the work inside it
     }
     _find_contents(made, ledger)
+    for path in sorted(made.forced.difference(made.moves.values())):
+        if path in made.wanted and not ledger.can_keep(path):
+            made.leave(path, UNKEPT)
     _spare_full_folders(made)
-    _provide_folders(made)
+    _provide_folders(made, glance)
+    _spare_full_folders(made)
+    for folder in {os.path.dirname(path) for path in made.wanted}.difference(made.wanted):
+        # The work inside a folder must not leave its mark on the folder's time.
+        inside = any(header.workspace.holds(Path(folder)) for header in headers)
+        if inside and (found := glance.at(folder)) and found.is_folder:
+            made.now[folder] = made.wanted[folder] = found
+    made.wanted = {path: made.wanted[path] for path in _in_order(made.wanted)}
     return made
+
+
+def _in_order(paths: Iterable[str]) -> list[str]:
+    """Parents first, without one long sort, which would hold the GIL."""
+    by_length = defaultdict(list)
+    for path in paths:
+        by_length[len(path)].append(path)
+    return [path for length in sorted(by_length) for path in by_length[length]]
 
 
 def _step_back(
@@ -64,8 +79,11 @@ def _step_back(
     if alike(before, after):  # only the time changed, which is never worth a question
         if identical(state, after):
             made.wanted[path] = before
-    elif force or (alike(state, after) and not uncertain):
+    elif alike(state, after) and not uncertain:
         made.wanted[path] = before
+    elif force:
+        made.wanted[path] = before
+        made.forced.add(path)
     elif not alike(state, before):
         made.conflicts[path] = UNCERTAIN if alike(state, after) else CHANGED
 
@@ -95,7 +113,7 @@ def _find_contents(made: Plan, ledger: Ledger) -> None:
 
 
 def _spare_full_folders(made: Plan) -> None:
-    for path in reversed(list(made.wanted)):
+    for path in reversed(_in_order(made.wanted)):
         now, wanted = made.now[path], made.wanted[path]
         if not (now and now.is_folder) or (wanted and wanted.is_folder):
             continue
@@ -110,14 +128,15 @@ def _spare_full_folders(made: Plan) -> None:
                 del made.wanted[path]
 
 
-def _provide_folders(made: Plan) -> None:
+def _provide_folders(made: Plan, glance: Glance) -> None:
     """Bring back the folders that a file needs, but never write through a link."""
     usable: dict[str, bool] = {}
 
     def provide(folder: str) -> bool:
         if folder not in usable:
-            state = made.result(folder)
-            usable[folder] = state.is_folder if state else provide(os.path.dirname(folder))
+            state = made.wanted[folder] if folder in made.wanted else glance.at(folder)
+            parent = os.path.dirname(folder)
+            usable[folder] = state.is_folder if state else parent != folder and provide(parent)
             if not state and usable[folder]:
                 made.now.setdefault(folder, None)
                 made.wanted[folder] = Entry(0o40755, 0, time.time_ns(), 0, 0, -1, -1)
@@ -129,5 +148,3 @@ def _provide_folders(made: Plan) -> None:
     for path in [path for path in made.moves if path not in made.wanted]:
         if (source := made.moves.pop(path)) in made.wanted and not made.wanted[source]:
             made.leave(source, made.conflicts[path])
-    _spare_full_folders(made)
-    made.wanted = {path: made.wanted[path] for path in sorted(made.wanted)}

@@ -5,10 +5,11 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from uuid import uuid4
 
 from desktop_agent.workspace.checkpoints.contents import Contents
-from desktop_agent.workspace.checkpoints.entry import Entry, look, same_content
+from desktop_agent.workspace.checkpoints.entry import Entry, Glance, same_content
 from desktop_agent.workspace.checkpoints.plan import Plan
 
 
@@ -32,17 +33,15 @@ def restore(plan: Plan, contents: Contents) -> None:
 
 def _draft(plan: Plan, contents: Contents, drafts: dict[str, str]) -> None:
     token = uuid4().hex[:12]
-    homes: dict[str, str] = {}
+    nearest_folder = cache(Glance().nearest_folder)
     for number, (path, wanted) in enumerate(plan.wanted.items()):
         now = plan.now[path]
         if not wanted or wanted.is_folder:
             continue
         if now and same_content(now, wanted) and path not in plan.moves:
             continue
-        parent = os.path.dirname(path)
-        if parent not in homes:
-            homes[parent] = _nearest_folder(parent)
-        drafts[path] = draft = os.path.join(homes[parent], f".undo-{token}-{number}")
+        place = nearest_folder(os.path.dirname(path))
+        drafts[path] = draft = os.path.join(place, f".undo-{token}-{number}")
         if not wanted.is_file:
             os.symlink(wanted.content, draft)
         elif path not in plan.moves:
@@ -66,17 +65,11 @@ def _replace(plan: Plan, drafts: dict[str, str]) -> None:
             os.mkdir(path, 0o700)
 
 
-def _nearest_folder(path: str) -> str:
-    while not ((found := look(path)) and stat.S_ISDIR(found[0])):
-        path = os.path.dirname(path)
-    return path
-
-
 @contextmanager
 def _writable(plan: Plan) -> Iterator[None]:
     """Open up the read-only folders that the work happens in, for as long as it takes."""
     modes = {}
-    for folder in map(_nearest_folder, {os.path.dirname(path) for path in plan.wanted}):
+    for folder in map(Glance().nearest_folder, {os.path.dirname(path) for path in plan.wanted}):
         if not os.access(folder, os.W_OK | os.X_OK):
             with suppress(OSError):  # someone else's, which matters only if we must write there
                 mode = os.stat(folder).st_mode
@@ -86,7 +79,7 @@ def _writable(plan: Plan) -> Iterator[None]:
         yield
     finally:
         for folder, mode in modes.items():
-            if _nearest_folder(folder) == folder:
+            if Glance().nearest_folder(folder) == folder:
                 os.chmod(folder, mode)
 
 

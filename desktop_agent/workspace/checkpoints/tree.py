@@ -18,7 +18,7 @@ from pathlib import Path
 from desktop_agent.core.errors import Problem
 from desktop_agent.workspace.checkpoints.contents import Allowance, Contents
 from desktop_agent.workspace.checkpoints.database import batched, transaction
-from desktop_agent.workspace.checkpoints.entry import Entry, Stamp, dump, load, look, stamp
+from desktop_agent.workspace.checkpoints.entry import Entry, Glance, Stamp, dump, load, stamp
 
 MOST_FILES = 1_000_000
 _CHUNK = 4096  # entries digested in one call, which holds the GIL
@@ -137,9 +137,9 @@ class Tree:
 
     def _walk(self) -> Iterator[tuple[str, Listing]]:
         self.unreadable = []
-        root = look(self._root)
-        yield _ABOVE, [(self._root, root)] if root else []
-        pending = [self._root] if root and stat.S_ISDIR(root[0]) else []
+        root = Glance().at(self._root)
+        yield _ABOVE, [(self._root, root[:-1])] if root else []
+        pending = [self._root] if root and root.is_folder else []
         count = 0
         while pending:
             folder = pending.pop()
