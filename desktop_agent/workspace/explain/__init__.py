@@ -1,0 +1,41 @@
+"""What a shell command will do, as far as its text tells. Nothing is run; calls block briefly."""
+
+import re
+import sys
+from pathlib import Path
+
+from desktop_agent.core.workspace import Explanation, Workspace
+from desktop_agent.workspace.explain.findings import Findings
+
+LONGEST = 2 << 20  # characters
+_HIDDEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
+    "\ud800-\udfff\U000e0000-\U000e007f]"
+)
+
+
+def explain(command: str, folder: Path, workspace: Workspace) -> Explanation:
+    return _study(command, folder, workspace).explanation()
+
+
+def folder_after(command: str, folder: Path, workspace: Workspace) -> Path:
+    """Where the command's `cd`s lead if all of it succeeds, for the next command of a plan."""
+    return _study(command, folder, workspace).folders[0]
+
+
+def _study(command: str, folder: Path, workspace: Workspace) -> Findings:
+    found = Findings(folder, workspace)
+    if hidden := _HIDDEN.search(command):
+        found.danger(
+            f"Holds a control or direction character (U+{ord(hidden[0]):04X}), "
+            "so it may not be what it looks like."
+        )
+    if sys.platform == "win32":
+        found.doubt("PowerShell commands are not explained; read it yourself.")
+    elif len(command) > LONGEST:
+        found.danger("It is too long to explain, so it could do anything.")
+    else:
+        from desktop_agent.workspace.explain.syntax import study
+
+        study(command, found)
+    return found

@@ -1,0 +1,148 @@
+"""What has been learned about a command so far, and where its paths lead."""
+
+import os
+import re
+from collections import defaultdict
+from glob import iglob
+from itertools import islice
+from pathlib import Path
+
+from desktop_agent.core.workspace import Explanation, Workspace
+from desktop_agent.system.paths import app_home, is_secret, runs_later
+from desktop_agent.workspace.explain.words import Word
+
+_STREAM = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|tty|fd/\d+)")
+_DISK = re.compile(r"/dev/(r?disk|[shv]d|xvd|nvme|mmcblk|mapper/|dm-|md|loop)")
+_SYSTEM = re.compile(r"(/private)?/(usr|s?bin|lib\w*|etc|opt|proc|sys|nix|System|Library)(/|$)")
+_SYSTEM_SECRET = re.compile(r"/etc/(g?shadow|ssh/.*_key$)|/proc/.*/environ$")
+_SCRATCH = re.compile(r"/tmp(/[^/]+)?")
+_MATCHES, _FOLDERS, _SENTENCES, _LOOKS = 500, 8, 100, 3000
+
+
+class TooMuch(Exception):
+    """The command has more parts than are worth reading."""
+
+
+class Findings:
+    def __init__(self, folder: Path, workspace: Workspace) -> None:
+        self.folders: tuple[Path, ...] = (folder,)  # where it may be by now, likeliest first
+        self.variables: dict[str, Word] = {}
+        self.read_only = True
+        self.privilege = False
+        self.connections = 0
+        self._workspace = workspace
+        self._home = app_home()
+        self._lists: dict[str, dict[str, None]] = defaultdict(dict)
+        self._made: set[Path] = set()
+        self._looks = 0
+
+    def explanation(self) -> Explanation:
+        lists = {name: tuple(found) for name, found in self._lists.items()}
+        summary = lists.pop("summary", ("Does nothing.",))
+        if len(summary) > _SENTENCES:
+            summary = (*summary[:_SENTENCES], f"It has {len(summary) - _SENTENCES} more parts.")
+        return Explanation(
+            summary=summary,
+            network=bool(self.connections),
+            privilege=self.privilege,
+            read_only=self.read_only and not (self.connections or self.privilege),
+            **lists,
+        )
+
+    def look(self) -> None:
+        self._looks += 1
+        if self._looks > _LOOKS:
+            raise TooMuch
+
+    def say(self, sentence: str) -> None:
+        self._lists["summary"][sentence] = None
+
+    def doubt(self, sentence: str) -> None:
+        self.read_only = False
+        self.say(sentence)
+
+    def danger(self, sentence: str) -> None:
+        self.read_only = False
+        self._lists["dangers"][sentence] = None
+
+    def program(self, name: str) -> None:
+        self._lists["programs"][name] = None
+
+    def may_also_be_in(self, folders: tuple[Path, ...]) -> None:
+        self.folders = tuple(dict.fromkeys((*self.folders, *folders)))
+        if len(self.folders) > _FOLDERS:
+            self.folders = self.folders[:_FOLDERS]
+            self.doubt("Changes folder in too many ways to follow.")
+
+    def enter(self, word: Word) -> str:
+        if not word.literal or word.text == "-":
+            self.read_only = False
+            return f"{word.text} (not known in advance)"
+        name, before = self.use("visit", word), self.folders
+        # Bash takes `..` off the path as written, before following links.
+        self.folders = tuple(_real(os.path.normpath(folder / word.text)) for folder in before)
+        certain = all(os.path.isdir(one) or one in self._made for one in self.folders)
+        self.may_also_be_in(() if certain else before)
+        return name
+
+    def use(self, role: str, word: Word) -> str:
+        """Record that a path is read, written or deleted (or only visited); returns its name."""
+        self.look()
+        if word.known and (word.text == "-" or _STREAM.fullmatch(word.text)) and role == "read":
+            return "its input" if word.text == "-" else word.text
+        if word.known and _STREAM.fullmatch(word.text) and role == "write":
+            return word.text
+        if role in ("write", "delete") or not word.known:
+            self.read_only = False
+        if not word.known:
+            name = word.text
+            if is_secret(Path(name)):
+                self._lists["secrets"][name] = None
+        else:
+            name, *_ = [self._place(role, word, folder) for folder in self.folders]
+        if role != "visit":
+            self._lists[f"{role}s"][name] = None
+        return "the workspace folder" if name == "." else name
+
+    def _place(self, role: str, word: Word, folder: Path) -> str:
+        name = self._judge(role, word.text, folder)
+        # A pattern stands for its matches, which may be secrets or links that lead out.
+        if word.pattern and len(re.findall(r"[*?[][^/]*", word.pattern)) <= 3:
+            for match in islice(iglob(word.pattern, root_dir=folder), _MATCHES):
+                if is_secret(Path(match)) or os.path.islink(folder / match) or "/" in match:
+                    self._judge(role, match, folder)
+        return name
+
+    def _judge(self, role: str, text: str, folder: Path) -> str:
+        named = folder / text
+        keeps_link = role == "delete" and named.name != ".." and not text.endswith(("/", "/."))
+        path = _real(named.parent) / named.name if keeps_link else _real(named)
+        name, changes = self._workspace.name(path), role in ("write", "delete")
+        if is_secret(path) or is_secret(Path(text)) or _SYSTEM_SECRET.match(str(path)):
+            self._lists["secrets"][name] = None
+        if not self._reachable(path, text, changes):
+            self._lists["outside"][name] = None
+        if role == "write":
+            self._made.update((path, *path.parents))
+            if runs_later(path):
+                self.danger(f"Changes {name}, which other programs run later.")
+        if changes and _DISK.match(str(path)):
+            self.danger(f"Writes straight to the disk {path}, destroying what is on it.")
+        if role == "delete" and self._workspace.root.is_relative_to(path):
+            self.danger(f"Can remove the whole workspace ({path}).")
+        return name
+
+    def _reachable(self, path: Path, text: str, changes: bool) -> bool:
+        if path.is_relative_to(self._home):
+            return False
+        if self._workspace.holds(path) or (not changes and _SYSTEM.match(str(path))):
+            return True
+        # A confined command has a /tmp of its own, without what is in the real one now.
+        scratch = _SCRATCH.match(text)
+        if not scratch or ".." in text:
+            return False
+        return not os.path.lexists(scratch[0]) if scratch[1] else text == "/tmp" and not changes
+
+
+def _real(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
