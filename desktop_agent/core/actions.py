@@ -17,7 +17,7 @@ class Effect(StrEnum):
     EDIT = "edit"
     COMMAND = "command"
     EXTERNAL = "external"  # the network, or anything else that Undo cannot reach
-    SENSITIVE = "sensitive"  # secrets: only a person present can approve
+    SENSITIVE = "sensitive"  # mail, installing a plugin: only a person present can approve
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +59,7 @@ class Action:
     writes: tuple[Path, ...] = ()  # every file that it changes, where that is known
     caution: str = ""  # why it must ask even when steps are approved
     scope: str = ""  # the site or tool that "always allow" would cover
+    secret: bool = False  # it touches a file that holds keys or passwords
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +79,11 @@ class Approval:
     offers: tuple[Permission, ...] = ()  # what "always allow" can mean here
     note: str = ""
     id: str = field(default_factory=new_id)
+
+    @property
+    def personal(self) -> bool:
+        """Only a person present can approve it, never `--yes`."""
+        return any(action.secret or action.effect is Effect.SENSITIVE for action in self.actions)
 
 
 @dataclass(frozen=True, slots=True)

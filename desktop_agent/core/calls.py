@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -28,7 +28,7 @@ class Calls:
     toolbox: Toolbox
     gate: Gate
     checkpoints: Checkpoints
-    output_limit: int = 40_000  # characters of one result
+    output_limit: Callable[[], int]  # characters of one result
 
     @property
     def _conversation(self) -> Conversation:
@@ -158,10 +158,10 @@ class Calls:
         card = replace(
             self._conversation.message(message.id).card or Card(),
             status=result.status,
-            output=clip(well_formed(_shown(result)), self.output_limit),
+            output=clip(well_formed(_shown(result)), self.output_limit()),
             media=result.media,
         )
-        text = clip(well_formed(result.text), self.output_limit) or "Done."
+        text = clip(well_formed(result.text), self.output_limit()) or "Done."
         self._conversation.change(message.id, state=state, text=text, card=card)
 
 

@@ -29,6 +29,16 @@ SAVE_WITHIN = 0.4  # seconds of a streaming reply that a crash can cost
 LIVE_OUTPUT = 20_000  # characters of a running tool's output that its card keeps
 
 
+def branch_to(messages: Iterable[Message], head: str | None) -> list[Message]:
+    """The messages that lead to `head`, oldest first."""
+    unseen = {message.id: message for message in messages}
+    branch = []
+    while head and (message := unseen.pop(head, None)):
+        branch.append(message)
+        head = message.parent
+    return branch[::-1]
+
+
 class Conversation:
     def __init__(
         self, id: str, store: Store, state: Mapping[str, Any], messages: Iterable[Message] = ()
@@ -100,9 +110,18 @@ class Conversation:
         self._put("head", next(reversed(self._messages), None))
         self.emit(BranchChanged())
 
+    def replace(self, messages: Iterable[Message]) -> None:
+        """Begin a branch of new messages."""
+        chain: list[Message] = []
+        for message in messages:
+            chain.append(replace(message, parent=chain[-1].id if chain else None))
+            self.store.put_message(self.id, chain[-1])
+        self.branch(chain)
+
     def set(self, part: str, value: Any) -> None:
         """Store a part of the state, which must be JSON."""
-        if self.state.get(part) != value:
+        known = self.state.get(part)
+        if known != value and (known or value):
             self._put(part, value)
             self.emit(StateChanged(part))
 

@@ -38,7 +38,7 @@ def history(messages: Sequence[Message]) -> list[Message]:
         elif message.role == "assistant" and told and message.text.strip():
             told.append(message)
         elif message.call and (at := results.pop(message.call.id, None)):
-            told[at] = message if message.text else replace(message, text=UNFINISHED)
+            told[at] = _as_it_stands(message)
     return told
 
 
@@ -70,6 +70,12 @@ def _since_summary(messages: Sequence[Message]) -> Sequence[Message]:
         asked = [message for message in messages[:start] if message.role == "user"][-1:]
         rest[:0] = [replace(message, id=summary.covers) for message in asked]
     return [Message("user", marked("summary", summary.text), summary.covers), *rest]
+
+
+def _as_it_stands(result: Message) -> Message:
+    if result.card and result.card.undone:
+        return replace(result, text=f"{result.text}\n[The user has since undone its file changes.]")
+    return result if result.text else replace(result, text=UNFINISHED)
 
 
 def _with_json(call: ToolCall) -> ToolCall:

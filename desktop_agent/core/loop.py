@@ -16,6 +16,7 @@ from desktop_agent.core.model import Finish, Model, Reasoning, Request, Text, Wa
 from desktop_agent.core.prompt import Prompt
 
 TRIES = 4
+BACKOFF = 1.0  # seconds before the first retry
 LONGEST_WAIT = 60  # seconds; a server that wants more is reported instead
 REPEATED_FAILURES = 3
 REPEATED_RESULTS = 6
@@ -28,7 +29,6 @@ class Loop:
     prompt: Prompt
     calls: Calls
     model: Callable[[], Awaitable[Model]]  # asked for each reply, so that it can be switched
-    backoff: float = 1  # seconds before the first retry
 
     async def turn(self) -> Message:
         """Work until the model answers without a call."""
@@ -69,9 +69,7 @@ class Loop:
     async def _wait(self, problem: Problem, attempt: int) -> None:
         if problem.retry_after is None or problem.retry_after > LONGEST_WAIT:
             raise problem
-        seconds = max(
-            problem.retry_after, self.backoff * 2 ** (attempt - 1) * random.uniform(0.7, 1)
-        )
+        seconds = max(problem.retry_after, BACKOFF * 2 ** (attempt - 1) * random.uniform(0.7, 1))
         self.conversation.emit(Retrying(str(problem), seconds, attempt))
         await asyncio.sleep(seconds)
 

@@ -75,7 +75,7 @@ class Message:
     # Tool
     call: ToolCall | None = None
     card: Card | None = None
-    # Summary
+    # Summary, and the card of a rewind
     covers: str = ""  # the last message that it stands in for
 
 

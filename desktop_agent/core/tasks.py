@@ -45,6 +45,11 @@ class Tasks:
         self._changed(tuple(self))
         return task
 
+    def replace(self, tasks: Iterable[Task]) -> None:
+        self._tasks = {task.number: task for task in tasks}
+        self._last = max(self._tasks, default=0)
+        self._changed(tuple(self))
+
     def _get(self, number: int) -> Task:
         if number not in self._tasks:
             raise Problem(f"There is no task {number}.")

@@ -1,5 +1,9 @@
 """Small helpers for text that people and models read."""
 
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
 
 def clip(text: str, most: int) -> str:
     """Keep the head and the tail, and say how much is gone from between them."""
@@ -22,3 +26,15 @@ def counted(number: int, noun: str) -> str:
 def well_formed(text: str) -> str:
     """Without lone surrogates, which odd file names bring and no server or database takes."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that could hide or reorder part of a text, as ⟨U+202E⟩."""
+    if text.replace("\n", "").replace("\t", "").isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\n\t" else f"⟨U+{ord(c):04X}⟩" for c in text)
+
+
+def inert(text: str) -> str:
+    """Without the control characters that a terminal would obey."""
+    return _CONTROL.sub("", text)

@@ -1,0 +1,154 @@
+"""The built-in chat commands."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from desktop_agent.app import transfer
+from desktop_agent.core.commands import ChatCommand, command
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Message
+from desktop_agent.core.sizes import whole_text
+from desktop_agent.core.text import counted, headline
+from desktop_agent.memory.sources import is_address
+from desktop_agent.tools.toolkit import Toolkit
+
+if TYPE_CHECKING:
+    from desktop_agent.app.chat import Chat
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatContext(Toolkit):
+    chat: "Chat"
+
+    def path(self, typed: str) -> Path:
+        return self.workspace.root / Path(typed.strip("\"'")).expanduser()
+
+
+@command
+async def help(context: ChatContext) -> str:
+    """List the commands."""
+    rows = [(command.usage, command.description) for command in context.chat.commands]
+    rows += [
+        ("@FILE", "Put a file of the workspace into memory."),
+        ("--r [PATH]", "Put a file into this message."),
+        ("--w [URL]", "Put a web page into this message."),
+        ("--o", "Send the last command outputs for diagnosis."),
+    ]
+    return _table(rows)
+
+
+@command
+async def info(context: ChatContext) -> str:
+    """Show the model, workspace, memory and cost."""
+    chat, budget, spent = context.chat, context.chat.gate.budget, context.chat.meter.spent
+    cost = "unknown" if spent.cost is None else f"${spent.cost:.4f}"
+    return _table(
+        [
+            ("Model", chat.model or "none chosen"),
+            ("Workspace", ", ".join(map(str, context.workspace.folders))),
+            ("Memory", ", ".join(entry.name for entry in chat.memory.entries) or "empty"),
+            ("Tasks", str(len(context.conversation.tasks))),
+            ("Steps approved", "continuous" if budget.continuous else str(budget.left)),
+            ("Sandbox", await chat.services.trust.why_no_sandbox() or "available"),
+            ("Tokens", f"{spent.input:,} in ({spent.cached:,} cached), {spent.output:,} out"),
+            ("Cost", cost),
+            ("Data", str(context.home)),
+        ]
+    )
+
+
+@command
+async def history(context: ChatContext) -> str:
+    """List the messages so far."""
+    said = [message for message in context.conversation.messages if message.role != "notice"]
+    rows = [(f"{n}. {m.role}", headline(whole_text(m), 90)) for n, m in enumerate(said, 1)]
+    return _table(rows) or "There are no messages yet."
+
+
+@command
+async def messages(context: ChatContext) -> str:
+    """Show the next request exactly, with the tokens of each part."""
+    chat = context.chat
+    request = await chat.prompt.peek((await chat.open_model()).info)
+    tools = (json.dumps([t.name, t.description, t.parameters]) for t in request.tools)
+    parts = [("system", request.system), ("tools", "\n".join(tools))]
+    parts += [(m.role, whole_text(m)) for m in request.messages if whole_text(m)]
+    sizes = await chat.prompt.sizes.each([text for _, text in parts])
+    shown = (
+        f"── {name}: {counted(n, 'token')}\n{text}"
+        for (name, text), n in zip(parts, sizes, strict=True)
+    )
+    return f"{counted(sum(sizes), 'token')} in all\n\n" + "\n\n".join(shown)
+
+
+@command
+async def read(context: ChatContext, path: str) -> str:
+    """Put a file, folder or web address into memory."""
+    if not path:
+        raise Problem("Name what to read, as in /read notes.txt.")
+    await context.chat.remember(path if is_address(path) else str(context.path(path)))
+    return f"{path} is in memory."
+
+
+@command
+async def save(context: ChatContext, file: str) -> str:
+    """Save this agent, with no key, as one JSON file."""
+    path = context.path(file or transfer.DEFAULT_NAME)
+    await transfer.save(context.chat, path)
+    return f"Saved as {path}."
+
+
+@command
+async def load(context: ChatContext, file: str) -> str:
+    """Go on from a saved agent."""
+    return await transfer.load(context.chat, context.path(file or transfer.DEFAULT_NAME))
+
+
+@command
+async def reset(context: ChatContext) -> str:
+    """Clear the history, memory, tasks and approved steps."""
+    context.chat.gate.budget.withdraw()
+    context.memory.clear()
+    context.conversation.tasks.replace([])
+    for part, empty in (("folder", ""), ("families", []), ("data", {}), ("addresses", [])):
+        context.conversation.set(part, empty)
+    context.conversation.branch([])
+    return "Started afresh."
+
+
+@command
+async def clear_memory(context: ChatContext) -> str:
+    """Take every file out of memory."""
+    context.memory.clear()
+    return "Memory is empty."
+
+
+@command
+async def clear_history(context: ChatContext) -> str:
+    """Start a new branch with no messages."""
+    context.conversation.branch([])
+    return "History cleared."
+
+
+@command(pattern=r"--c|(?i:/clear(?: context)?)")
+async def clear_context(context: ChatContext) -> None:
+    """Keep the messages on screen, but send them no more. Also --c."""
+    if said := context.conversation.messages:
+        context.conversation.add(Message("summary", covers=said[-1].id))
+
+
+@command
+async def log(context: ChatContext, level: str) -> str:
+    """Set how much is logged: debug, info, warning or error."""
+    context.chat.services.settings.change(log_level=level.lower())
+    return f"Logging at {level.lower()} level, into {context.home / 'desktop-agent.log'}."
+
+
+def _table(rows: list[tuple[str, str]]) -> str:
+    width = max((len(name) for name, _ in rows), default=0)
+    return "\n".join(f"{name:{width}}  {text}" for name, text in rows)
+
+
+COMMANDS = tuple(value for value in globals().copy().values() if isinstance(value, ChatCommand))

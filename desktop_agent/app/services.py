@@ -1,0 +1,103 @@
+"""The services that all conversations share."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import asdict
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any
+
+from desktop_agent.core.actions import Permission
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.workspace import Workspace
+from desktop_agent.memory.library import Library
+from desktop_agent.models.registry import Models
+from desktop_agent.storage.database import Database
+from desktop_agent.storage.history import History
+from desktop_agent.storage.keys import Keys
+from desktop_agent.storage.settings_file import SettingsFile
+from desktop_agent.system.paths import private_folder
+from desktop_agent.system.sandbox import Sandbox
+from desktop_agent.system.tokens import Tokens
+from desktop_agent.workspace.checkpoints import Checkpoints
+
+log = logging.getLogger("desktop_agent")
+
+
+class Services:
+    """Cheap to make: each service does its slow work on first use."""
+
+    def __init__(
+        self,
+        home: Path,
+        report: Callable[[Problem], None],
+        busy: Callable[[Workspace], bool],
+        overrides: dict[str, Any],
+    ) -> None:
+        self.home = private_folder(home)
+        self.settings = SettingsFile(home / "settings.json", report, overrides)
+        self._database = Database(home / "history.db", report)
+        self.history = History(self._database)
+        self.keys = Keys(self.settings)
+        self.models = Models(home, self.keys, lambda: self.settings.now.servers)
+        self.tokens = Tokens()
+        self.library = Library(home / "cache")
+        self.sandbox = Sandbox(home)
+        self.checkpoints = Checkpoints(home / "checkpoints", busy=busy)
+        self.trust = Trust(self.settings, self.sandbox)
+
+        # Our own logger alone: the libraries' debug output would hold request headers.
+        self._log = RotatingFileHandler(
+            home / "desktop-agent.log", "a", 2_000_000, 1, "utf-8", True
+        )
+        self._log.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+        log.addHandler(self._log)
+        self.settings.listeners.append(self._set_log_level)
+        self._set_log_level()
+
+    async def close(self) -> None:
+        try:
+            await self._database.close()
+        finally:
+            await asyncio.gather(self.models.close(), self.library.close(), self.tokens.close())
+            log.removeHandler(self._log)
+            self._log.close()
+
+    def _set_log_level(self) -> None:
+        log.setLevel(self.settings.now.log_level.upper())
+
+
+class Trust:
+    """Standing permissions, and whether this system can confine a command."""
+
+    def __init__(self, settings: SettingsFile, sandbox: Sandbox) -> None:
+        self._settings = settings
+        self._sandbox = sandbox
+
+    @property
+    def permissions(self) -> list[Permission]:
+        return [
+            Permission(saved.get("workspace", ""), saved.get("kind", ""), saved.get("value", ""))
+            for saved in self._settings.fresh().permissions
+        ]
+
+    @property
+    def unconfined(self) -> bool:
+        return self._settings.now.unconfined
+
+    def allow(self, permission: Permission) -> None:
+        self._save([*self.permissions, permission])
+
+    def revoke(self, permission: Permission) -> None:
+        self._save([other for other in self.permissions if other != permission])
+
+    async def why_no_sandbox(self) -> str:
+        """A sentence, or nothing if there is one."""
+        return await asyncio.to_thread(self._sandbox.probe)
+
+    async def sandboxed(self) -> bool:
+        return not await self.why_no_sandbox()
+
+    def _save(self, permissions: list[Permission]) -> None:
+        self._settings.change(permissions=[asdict(p) for p in dict.fromkeys(permissions)])

@@ -1,0 +1,111 @@
+"""Going back: undo, rewind and branches. Nothing here destroys anything."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from desktop_agent.app.services import Services
+from desktop_agent.core.calls import CHANGES_ON_CARD
+from desktop_agent.core.conversation import Conversation, branch_to
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Card, Message
+from desktop_agent.workspace.checkpoints import Undone
+
+# What to do about files that changed since: change nothing and report them, leave them as they
+# are, or revert them too.
+Conflicts = Literal["ask", "skip", "force"]
+
+
+class Timeline:
+    def __init__(
+        self, conversation: Conversation, services: Services, busy: Callable[[], bool]
+    ) -> None:
+        self._conversation = conversation
+        self._services = services
+        self._busy = busy
+
+    async def undo(self, message: str, conflicts: Conflicts = "ask") -> Undone:
+        """Take back a card's changes, or bring them back if it is undone."""
+        shown = self._conversation.message(message)
+        if not (shown.card and shown.card.checkpoint) or shown.state == "running":
+            raise Problem("There is nothing to undo.")
+        undone = await self._undo([shown.card.checkpoint], conflicts)
+        if undone.id:
+            self._conversation.change_card(
+                message, checkpoint=undone.id, undone=not shown.card.undone
+            )
+            if shown.covers and self._conversation.messages[-1].id == message and not self._busy():
+                await self.switch(shown.covers)  # a rewind is undone, conversation and all
+        return undone
+
+    async def rewind(self, message: str, conflicts: Conflicts = "ask") -> Undone:
+        """Go back to before a message of the person's, with the files as they were then."""
+        self._check_idle()
+        messages = self._conversation.messages
+        cards = (m.card for m in reversed(messages[self._place(message) :]) if m.card)
+        undone = await self._undo(
+            [c.checkpoint for c in cards if c.checkpoint and not c.undone], conflicts
+        )
+        if undone.conflicts and conflicts == "ask":
+            return undone
+        self.edit(message)
+        if undone.id:
+            changes = undone.changes
+            card = Card(
+                "Rewound",
+                changes=changes[:CHANGES_ON_CARD],
+                changed=len(changes),
+                checkpoint=undone.id,
+            )
+            self._conversation.add(Message("tool", card=card, covers=messages[-1].id))
+        return undone
+
+    def edit(self, message: str) -> None:
+        """Go back to before a message of the person's, and put it into the message box."""
+        self._check_idle()
+        conversation = self._conversation
+        texts = (conversation.message(message).text, conversation.state.get("draft", ""))
+        conversation.branch(conversation.messages[: self._place(message)])
+        conversation.set("draft", "\n\n".join(texts).strip())
+
+    def back_to_reply(self, message: str) -> None:
+        """Go back to just before a reply; with none named, before any unfinished last one."""
+        messages = self._conversation.messages
+        end = self._place(message) if message else len(messages)
+        while end and (messages[end - 1].role == "notice" or _is_answer(messages[end - 1])):
+            end -= 1
+        if not any(m.role == "user" for m in messages[:end]):
+            raise Problem("There is nothing to retry.")
+        if end < len(messages):
+            self._conversation.branch(messages[:end])
+
+    async def branches(self) -> list[Message]:
+        """The last message of each branch, oldest first."""
+        messages = await self._services.history.messages(self._conversation.id)
+        parents = {message.parent for message in messages}
+        return [message for message in messages if message.id not in parents]
+
+    async def switch(self, message: str) -> None:
+        """Make the newest branch through this message the current one."""
+        messages = await self._services.history.messages(self._conversation.id)
+        self._check_idle()
+        below = {message}
+        for other in messages:
+            if other.parent in below:
+                below.add(message := other.id)
+        self._conversation.branch(branch_to(messages, message))
+
+    async def _undo(self, checkpoints: list[str], conflicts: Conflicts) -> Undone:
+        return await self._services.checkpoints.undo(
+            checkpoints, force=conflicts == "force", skip=conflicts == "skip"
+        )
+
+    def _place(self, message: str) -> int:
+        return [m.id for m in self._conversation.messages].index(message)
+
+    def _check_idle(self) -> None:
+        if self._busy():
+            raise Problem("Wait for the reply to end, or stop it first.")
+
+
+def _is_answer(message: Message) -> bool:
+    return message.role == "assistant" and not message.calls

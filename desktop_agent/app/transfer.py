@@ -1,0 +1,196 @@
+"""A whole agent as one JSON file. Loading one grants nothing and runs nothing."""
+
+import asyncio
+import base64
+import json
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Message, Usage, new_id
+from desktop_agent.core.tasks import Task
+from desktop_agent.core.text import counted
+from desktop_agent.memory.sources import is_address
+from desktop_agent.storage.records import to_json
+from desktop_agent.storage.settings import ABOUT
+from desktop_agent.storage.settings_file import checked
+from desktop_agent.system.files import write_atomically
+from desktop_agent.system.paths import private_folder
+from desktop_agent.tools.toolkit import holds_secrets
+
+if TYPE_CHECKING:
+    from desktop_agent.app.chat import Chat
+
+DEFAULT_NAME = "agent.json"
+FORMAT, VERSION = "desktop-agent", 1
+LARGEST = 500_000_000  # bytes
+
+
+@dataclass(frozen=True)
+class Remembered:
+    source: str  # relative if it lies in the workspace, so that the two can move together
+    pinned: bool = False
+
+
+@dataclass(frozen=True)
+class Saved:
+    format: str
+    version: int
+    title: str = ""
+    model: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    messages: tuple[Message, ...] = ()
+    images: dict[str, str] = field(default_factory=dict)  # file name: base64
+    memory: tuple[Remembered, ...] = ()
+    tasks: tuple[Task, ...] = ()
+    data: dict[str, Any] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+
+
+async def save(chat: "Chat", path: Path) -> None:
+    conversation, settings = chat.conversation, chat.services.settings.now
+    name = conversation.workspace.name
+    saved = Saved(
+        FORMAT,
+        VERSION,
+        conversation.state.get("title", ""),
+        chat.model,
+        {name: getattr(settings, name) for name, about in ABOUT.items() if about.portable},
+        tuple(conversation.messages),
+        memory=tuple(
+            Remembered(e.source if e.kind == "page" else name(Path(e.source)), e.pinned)
+            for e in chat.memory.entries
+        ),
+        tasks=tuple(conversation.tasks),
+        data=conversation.state.get("data", {}),
+        usage=chat.meter.spent,
+    )
+    await asyncio.to_thread(_write, saved, path)
+
+
+async def load(chat: "Chat", path: Path) -> str:
+    """The present messages stay, as another branch. Returns what to tell the person."""
+    conversation, services = chat.conversation, chat.services
+    saved = await asyncio.to_thread(_read, path)
+    portable = {
+        n: checked(n, v) for n, v in saved.settings.items() if n in ABOUT and ABOUT[n].portable
+    }
+    messages = await asyncio.to_thread(_adopted, saved, services.home / "media")
+    sources, unread = await _permitted(chat, saved.memory)
+
+    services.settings.change(**portable)
+    conversation.replace(messages)
+    conversation.tasks.replace(saved.tasks)
+    conversation.set("title", saved.title)
+    conversation.set("data", saved.data)
+    conversation.set("usage", asdict(saved.usage))
+    # A file must not send a conversation to a server, or fetch a model, of its own choosing.
+    embedded = [entry.name for entry in services.models.entries() if entry.installed]
+    if (
+        saved.model in embedded
+        or saved.model.partition("/")[0] == chat.model.partition("/")[0] != "local"
+    ):
+        conversation.set("model", saved.model)
+    chat.memory.clear()
+    for source, pinned in sources.items():
+        try:
+            await chat.memory.add(source, pinned=pinned, asked=False)
+        except Problem as problem:
+            unread.append(str(problem))
+    other = f" It was saved on {saved.model}." if saved.model not in ("", chat.model) else ""
+    return " ".join(
+        [f"Loaded {counted(len(messages), 'message')} from {path.name}.{other}", *unread]
+    )
+
+
+async def _permitted(
+    chat: "Chat", memory: tuple[Remembered, ...]
+) -> tuple[dict[str, bool], list[str]]:
+    """The sources to read, once the person has agreed to those that a tool would ask about."""
+    workspace, home = chat.conversation.workspace, chat.services.home
+
+    def real(source: str) -> str:
+        return source if is_address(source) else os.path.realpath(workspace.root / source)
+
+    sources = await asyncio.to_thread(
+        lambda: {real(item.source): item.pinned for item in memory if "\0" not in item.source}
+    )
+    secret = [s for s in sources if holds_secrets(Path(s)) or Path(s).is_relative_to(home)]
+    doubtful = [s for s in sources if s in secret or is_address(s) or not workspace.holds(Path(s))]
+    if not doubtful:
+        return sources, []
+    action = Action(
+        Effect.PRIVATE,
+        "Read the saved agent's files into memory",
+        lambda _: asyncio.sleep(0, Result("")),
+        "\n".join(doubtful),
+        caution="They lie outside the workspace, or may hold keys or passwords.",
+        secret=bool(secret),
+    )
+    if isinstance((await chat.gate.check([action], workspace))[0], Grant):
+        return sources, []
+    allowed = {source: pinned for source, pinned in sources.items() if source not in doubtful}
+    return allowed, [f"Left out of memory: {', '.join(doubtful)}."]
+
+
+def _write(saved: Saved, path: Path) -> None:
+    if path.exists():
+        try:
+            _read(path)
+        except Problem:
+            raise Problem(f"{path} exists and is not a saved agent. Pick another name.") from None
+    pictures = {Path(image) for message in saved.messages for image in message.images}
+    images = {p.name: base64.b64encode(p.read_bytes()).decode() for p in pictures if p.is_file()}
+    messages = tuple(
+        replace(m, images=tuple(Path(i).name for i in m.images)) for m in saved.messages
+    )
+    write_atomically(path, to_json(replace(saved, messages=messages, images=images)).encode())
+
+
+def _read(path: Path) -> Saved:
+    from pydantic import TypeAdapter, ValidationError
+
+    if not path.is_file() or path.stat().st_size > LARGEST:
+        raise Problem(f"{path} is not a file of at most {LARGEST // 10**6} MB.")
+    try:
+        record = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise Problem(f"{path.name} is not valid JSON: {error}.") from None
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise Problem(f"{path.name} is not a saved agent.")
+    if record.get("version") != VERSION:
+        raise Problem(f"{path.name} was saved by a newer Desktop Agent. Please update this one.")
+    try:
+        return TypeAdapter(Saved).validate_python(record)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"]))
+        raise Problem(f"{path.name} is damaged at {where}: {fault['msg']}.") from None
+
+
+def _adopted(saved: Saved, media: Path) -> list[Message]:
+    """With new ids, and pointing at no file or checkpoint of the saver's choosing."""
+    pictures = {}
+    for name, encoded in saved.images.items():
+        pictures[name] = (
+            private_folder(media) / f"{new_id()}{'.png' if name.endswith('.png') else '.jpg'}"
+        )
+        try:
+            write_atomically(pictures[name], base64.b64decode(encoded))
+        except ValueError:
+            raise Problem(f"The saved picture {name} is damaged.") from None
+    ids = {message.id: new_id() for message in saved.messages}
+    return [
+        replace(
+            message,
+            id=ids[message.id],
+            covers=ids.get(message.covers, ""),
+            state="interrupted" if message.state in ("waiting", "running") else message.state,
+            images=tuple(str(pictures[name]) for name in message.images if name in pictures),
+            card=message.card and replace(message.card, checkpoint="", media=()),
+        )
+        for message in saved.messages
+    ]

@@ -1,0 +1,106 @@
+"""The command line. Each command imports only what it needs, so that all start quickly."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+
+from desktop_agent.core.errors import Problem, as_problem
+
+ABOUT = "A desktop assistant that shows what a command will do, and can undo it afterwards."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    commands, names = _commands()
+    parser = commands if argv and argv[0] in names else _window(names)
+    options = vars(parser.parse_args(argv))
+    try:
+        code: int = resolve_name(f"desktop_agent.{options.pop('run')}")(**options)
+    except BrokenPipeError:  # the reader has seen enough, as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (Problem, OSError) as error:
+        print(as_problem(error), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+    return code
+
+
+def _window(commands: Sequence[str]) -> argparse.ArgumentParser:
+    more = f"Other commands: {', '.join(commands)}. Each has its own --help."
+    parser = argparse.ArgumentParser("desktop-agent", description=ABOUT, epilog=more)
+    parser.set_defaults(run="ui.main:run")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="put into memory")
+    _workspace(parser)
+    _model(parser)
+    return parser
+
+
+def _commands() -> tuple[argparse.ArgumentParser, list[str]]:
+    parser = argparse.ArgumentParser("desktop-agent")
+    commands = parser.add_subparsers()
+
+    def add(name: str, run: str, about: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, description=about)
+        command.set_defaults(run=f"frontends.{run}")
+        return command
+
+    ask = add("ask", "ask:run", "Ask once. The reply goes to stdout, and all else to stderr.")
+    ask.add_argument("text", metavar="TEXT", help="piped input goes with it, as content")
+    _workspace(ask)
+    _model(ask)
+    ask.add_argument(
+        "--file", dest="files", action="append", default=[], metavar="F", help="put into memory"
+    )
+    ask.add_argument(
+        "--continue",
+        dest="resume",
+        action="store_true",
+        help="in the workspace's last conversation",
+    )
+    budget = ask.add_mutually_exclusive_group()
+    budget.add_argument("--steps", type=_count, default=0, metavar="N", help="run N steps confined")
+    budget.add_argument(
+        "--continuous", action="store_true", help="run any number of steps confined"
+    )
+    ask.add_argument("--yes", action="store_true", help="approve all but mail, secrets and plugins")
+    _json(ask, "print an event a line")
+
+    read = add("read", "utilities:read", "Print the text that memory would hold.")
+    read.add_argument("source", metavar="FILE", help="a file or web address")
+
+    explain = add("explain", "utilities:explain", "Say what a command would do.")
+    explain.add_argument("command", metavar="COMMAND", help="or - for one a line from stdin")
+    explain.add_argument("--preview", action="store_true", help="try it on an overlay, too")
+    _workspace(explain)
+    _json(explain, "print an object a command")
+
+    undo = add("undo", "utilities:undo", "Take back the last change in the workspace.")
+    _workspace(undo)
+    conflicts = undo.add_mutually_exclusive_group()
+    conflicts.add_argument("--skip", action="store_true", help="leave files that changed since")
+    conflicts.add_argument("--force", action="store_true", help="revert those too")
+    return parser, list(commands.choices)
+
+
+def _workspace(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workspace", type=Path, metavar="DIR", help="the folder to work in")
+
+
+def _model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", default="", metavar="M", help="such as local/small")
+
+
+def _json(parser: argparse.ArgumentParser, about: str) -> None:
+    parser.add_argument("--json", dest="as_json", action="store_true", help=about)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 0 up")
+    return int(text)

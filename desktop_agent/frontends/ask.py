@@ -1,0 +1,158 @@
+"""`desktop-agent ask`: one turn, for people and for scripts."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from desktop_agent.app.app import App
+from desktop_agent.app.chat import LONGEST_MESSAGE, Chat
+from desktop_agent.core.actions import Approval, Decision
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import (
+    ApprovalClosed,
+    ApprovalNeeded,
+    Event,
+    MessageAdded,
+    MessageChanged,
+    TextDelta,
+)
+from desktop_agent.core.messages import marked
+from desktop_agent.core.text import inert
+from desktop_agent.frontends import console, wording
+from desktop_agent.system.text import decode
+
+NOBODY = "(Nobody is there to approve it. Say what you wanted to do, and do not try another way.)"
+
+
+def run(
+    text: str,
+    workspace: Path | None,
+    model: str,
+    files: Sequence[str],
+    resume: bool,
+    steps: int,
+    continuous: bool,
+    yes: bool,
+    as_json: bool,
+) -> int:
+    piped = _piped()
+    if not text.strip():
+        raise Problem("There is nothing to ask: the text is empty.")
+
+    async def main() -> int:
+        async with console.opened() as app:
+            chat = await conversation_for(app, workspace, model, resume)
+            if not chat.model:
+                raise Problem("No model is chosen yet: pass --model, such as --model local/small.")
+            warming = asyncio.create_task(chat.warm())
+            replies = Replies()
+            chat.conversation.subscribe(_print_json if as_json else replies)
+            if not as_json:
+                chat.conversation.subscribe(console.Commentary())
+            chat.conversation.subscribe(Approver(chat, yes))
+            for file in files:
+                await chat.remember(file)
+            chat.gate.budget.grant(steps)
+            if continuous:
+                chat.gate.budget.run_continuous()
+            await warming
+            chat.send(text, piped)
+            await chat.wait()
+            if replies.unread:
+                raise BrokenPipeError
+            if chat.failure:
+                raise Problem(chat.failure.sentence)
+            if chat.stopped:
+                raise asyncio.CancelledError
+        return 0
+
+    return console.run(main)
+
+
+async def conversation_for(app: App, workspace: Path | None, model: str, resume: bool) -> Chat:
+    folder = console.workspace_for(app, workspace)
+    if not resume:
+        return app.new_chat(folder, model)
+    listed = await app.services.history.conversations()
+    last = next((c for c in listed if c.workspace == str(folder) and c.title), None)
+    if last is None:
+        raise Problem(f"There is no conversation in {folder} to continue.")
+    chat = await app.open_chat(last.id)
+    chat.conversation.set("model", model or chat.model)
+    return chat
+
+
+class Replies:
+    """Streams to a terminal. A pipe gets each reply once it is final, so a retry never shows."""
+
+    def __init__(self) -> None:
+        self.unread = False  # the pipe's reader has gone
+        self._live = sys.stdout.isatty()
+        self._open = False
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case TextDelta(_, text) if self._live:
+                self._open = True
+                self._print(text, "")
+            case MessageChanged(message) if message.role == "assistant":
+                if self._open:
+                    self._print("")
+                elif message.text and message.state != "running":
+                    self._print(message.text)
+                self._open = False
+            case MessageAdded(message) if message.role == "notice":
+                self._print(message.text)
+
+    def _print(self, text: str, end: str = "\n") -> None:
+        try:
+            print(inert(text) if self._live else text, end=end, flush=True)
+        except BrokenPipeError:
+            self.unread = True
+
+
+class Approver:
+    """Answers by `--yes`, else asks at the terminal, else rejects."""
+
+    def __init__(self, chat: Chat, yes: bool) -> None:
+        self._chat = chat
+        self._yes = yes
+        self._asking: asyncio.Task[None] | None = None
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, ApprovalClosed) and self._asking:
+            self._asking.cancel()
+        if not isinstance(event, ApprovalNeeded):
+            return
+        approval = event.approval
+        if self._yes and not approval.personal:
+            self._chat.decide(approval.id, Decision(True))
+        elif _at_terminal():
+            self._asking = asyncio.create_task(self._ask(approval))
+        else:
+            console.say("Rejected, since there is no terminal to ask for approval in:")
+            self._chat.decide(approval.id, Decision(False, NOBODY))
+
+    async def _ask(self, approval: Approval) -> None:
+        from desktop_agent.frontends.questions import Questions
+
+        self._chat.decide(approval.id, await Questions(self._chat).approve(approval))
+
+
+def _at_terminal() -> bool:
+    return sys.stderr.isatty() and (os.name == "posix" or sys.stdin.isatty())
+
+
+def _print_json(event: Event) -> None:
+    print(wording.event_json(event), flush=True)
+
+
+def _piped() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    data = sys.stdin.buffer.read(LONGEST_MESSAGE + 1)
+    if len(data) > LONGEST_MESSAGE:
+        raise Problem(f"Piped input can have {LONGEST_MESSAGE // 10**6} MB. Pass it with --file.")
+    return marked("input", decode(data, "The piped input").text) if data.strip() else ""

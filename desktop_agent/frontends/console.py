@@ -1,0 +1,103 @@
+"""What the terminal's commands share: the app's lifetime, and showing a turn as it goes."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from desktop_agent.app.app import App
+from desktop_agent.core.events import (
+    Event,
+    Failed,
+    MessageAdded,
+    MessageChanged,
+    Output,
+    Retrying,
+    Working,
+)
+from desktop_agent.core.messages import Message
+from desktop_agent.core.text import inert, visible
+from desktop_agent.frontends import wording
+from desktop_agent.system.paths import default_workspace
+
+
+def run(main: Callable[[], Awaitable[int]]) -> int:
+    """Run a command. Being told to end is like Ctrl+C: it stops its children and saves."""
+
+    async def guarded() -> int:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        assert task
+        if sys.platform != "win32":
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                loop.add_signal_handler(number, task.cancel)
+        return await main()
+
+    try:
+        return asyncio.run(guarded())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+
+
+@asynccontextmanager
+async def opened(*, attended: bool = False) -> AsyncIterator[App]:
+    app = App(attended=attended)
+    app.subscribe(lambda event: say(event.sentence) if isinstance(event, Failed) else None)
+    try:
+        yield app
+    finally:
+        await app.close()
+
+
+def workspace_for(app: App, given: Path | None) -> Path:
+    return app.checked_folder(given or default_workspace(app.services.home, Path.cwd()))
+
+
+def say(*lines: str) -> None:
+    """Tell the person something that is not the result."""
+    with suppress(BrokenPipeError):
+        print(*map(inert, lines), sep="\n", file=sys.stderr, flush=True)
+
+
+class Commentary:
+    """Shows all of a turn but the reply, on stderr."""
+
+    def __init__(self) -> None:
+        self._live: dict[str, str] = {}  # running calls, and the end of their output so far
+        self._told: set[str] = set()
+        self._working = ""
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case MessageChanged(message) if message.card:
+                self._card(message)
+            case MessageAdded(message) if message.role == "summary":
+                say("Earlier messages were summarised." if message.text else "Context cleared.")
+            case Output(id, text):
+                self._live[id] = text[-1:]
+                print(inert(text), end="", file=sys.stderr, flush=True)
+            case Retrying(cause, seconds):
+                say(f"{cause} Trying again in {seconds:.0f} s.")
+            case Working(progress) if progress:
+                share = f" {progress.done * 10 // progress.total * 10}%" if progress.total else "…"
+                if (line := progress.text + share) != self._working:
+                    self._working = line
+                    say(line)
+
+    def _card(self, message: Message) -> None:
+        card = message.card
+        assert card
+        if message.state == "waiting" or message.id in self._told:
+            return
+        if message.id not in self._live:
+            self._live[message.id] = ""
+            say(visible(f"$ {card.command}" if card.command else card.title))
+        if message.state != "running":
+            self._told.add(message.id)
+            ending = self._live.pop(message.id)
+            if ending not in ("", "\n"):
+                say("")
+            elif not ending and message.state == "failed" and card.output:
+                say(card.output.rstrip())
+            say(*wording.outcome(message))

@@ -1,0 +1,82 @@
+"""Asks the person at a terminal to approve, with the explanation and the preview."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import run_in_terminal
+from prompt_toolkit.input import create_input
+from prompt_toolkit.input.typeahead import clear_typeahead
+from prompt_toolkit.output import create_output
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.actions import Approval, Command, Decision, Permission
+from desktop_agent.frontends import wording
+from desktop_agent.frontends.console import say
+
+
+class Questions:
+    """Reads the terminal itself, since piped input is never an answer."""
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self._input = create_input(always_prefer_tty=True)
+        self._output = create_output(sys.stderr)
+
+    async def line(self, prompt: str, default: str = "", *, secret: bool = False) -> str:
+        with self._input.raw_mode():  # what was typed before the question does not answer it
+            self._input.read_keys()
+        clear_typeahead(self._input)
+        session = PromptSession[str](input=self._input, output=self._output)
+        try:
+            return await session.prompt_async(
+                prompt, default=default, is_password=secret, handle_sigint=False
+            )
+        except (KeyboardInterrupt, EOFError):
+            self._chat.stop()
+            raise asyncio.CancelledError from None
+
+    async def approve(self, approval: Approval) -> Decision:
+        say("", *filter(None, (approval.note, *map(wording.action, approval.actions))))
+        commands = [action.command for action in approval.actions if action.command]
+        texts: list[str | None] = [command.text for command in commands]
+        keys = ["y: yes", "n [comment]: no", *(["e: edit"] if commands else [])]
+        always = {f"a{n or ''}": offer for n, offer in enumerate(approval.offers)}
+        keys += [f"{key}: {_always(offer)}" for key, offer in always.items()]
+        while True:
+            key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", commands)
+            if key in ("y", "yes", *always):
+                return Decision(True, comment, tuple(texts) or None, always.get(key))
+            if key in ("n", "no"):
+                return Decision(False, comment)
+            if key in ("e", "edit") and commands:
+                say("An empty line skips that command.")
+                texts = [await self.line("$ ", text or "") or None for text in texts]
+                kept = [text for text in texts if text]
+                if not kept:
+                    return Decision(False)
+                commands = await self._chat.review.explain(kept, commands[0].folder)
+                say(*map(wording.command, commands))
+                keys, always = keys[:3], {}
+
+    async def _choose(self, prompt: str, commands: Sequence[Command]) -> tuple[str, str]:
+        reviewing = asyncio.create_task(self._review(commands))
+        try:
+            await asyncio.wait([reviewing], timeout=0.3)  # a quick preview belongs above the prompt
+            key, _, comment = (await self.line(prompt)).strip().partition(" ")
+        finally:
+            reviewing.cancel()
+        return key.lower(), comment.strip()
+
+    async def _review(self, commands: Sequence[Command]) -> None:
+        if not commands:
+            return
+        review = self._chat.review
+        preview, gaps = await asyncio.gather(review.preview(commands), review.gaps(commands))
+        await run_in_terminal(lambda: say(*wording.preview(preview), *gaps))
+
+
+def _always(offer: Permission) -> str:
+    covers = {"command": "this command", "read-only": "read-only commands"}
+    return f"always allow {covers.get(offer.kind, offer.value)}"

@@ -1,0 +1,88 @@
+"""`desktop-agent read`, `explain` and `undo`."""
+
+import json
+import sys
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.text import headline, inert, visible
+from desktop_agent.core.workspace import Preview, Workspace
+from desktop_agent.frontends import console, wording
+
+
+def read(source: str) -> int:
+    async def main() -> int:
+        async with console.opened() as app:
+            document = await app.services.library.read(source)
+        text = document.text.removesuffix("\n")
+        print(inert(text) if sys.stdout.isatty() else text)
+        if document.unread:
+            console.say(document.unread)
+        return 0
+
+    return console.run(main)
+
+
+def explain(command: str, preview: bool, workspace: Path | None, as_json: bool) -> int:
+    async def main() -> int:
+        async with console.opened() as app:
+            chat = app.new_chat(console.workspace_for(app, workspace))
+            root = chat.conversation.workspace.root
+            for text in (
+                (line.rstrip("\r\n") for line in sys.stdin) if command == "-" else [command]
+            ):
+                plan = await chat.review.explain([text], root)
+                trial = await chat.review.preview(plan) if preview else None
+                if as_json:
+                    facts = {"command": text, **wording.plain(plan[0].explanation)}
+                    print(json.dumps(facts | (_files(trial) if trial else {})), flush=True)
+                else:
+                    print(wording.command(plan[0]))
+                    if trial:
+                        print(*wording.preview(trial, diffs=True), sep="\n")
+        return 0
+
+    return console.run(main)
+
+
+def undo(workspace: Path | None, skip: bool, force: bool) -> int:
+    async def main() -> int:
+        async with console.opened() as app:
+            # Not checked to exist: a command may have deleted it.
+            root = (workspace or console.workspace_for(app, None)).resolve()
+            checkpoints = app.services.checkpoints
+            if not (last := await checkpoints.last(Workspace((root,)))):
+                raise Problem(f"There is nothing to undo in {root}.")
+            undone = await checkpoints.undo([last.id], skip=skip, force=force)
+        for path, why in undone.conflicts:
+            console.say(visible(f"{path}: {why}"))
+        if undone.conflicts and not (skip or force):
+            raise Problem(
+                "Nothing was undone: pass --skip to leave those, or --force to revert them."
+            )
+        print(
+            f"Undid {visible(headline(last.label, 100))}",
+            *wording.changes(undone.changes),
+            sep="\n",
+        )
+        return 0
+
+    return console.run(main)
+
+
+def _files(trial: Preview) -> dict[str, object]:
+    """A moved file counts as created at its new path and deleted at its old one."""
+    files = [change for change in trial.changes if not change.folder]
+    moved = [change for change in files if change.kind == "moved"]
+
+    def paths(*kinds: str) -> list[str]:
+        return sorted(change.path for change in files if change.kind in kinds)
+
+    return {
+        "created": paths("created", "moved"),
+        "modified": paths("modified"),
+        "deleted": sorted([*paths("deleted"), *(change.moved_from for change in moved)]),
+        "moved": [{"from": change.moved_from, "to": change.path} for change in moved],
+        "changes": [wording.plain(change) for change in trial.changes],
+        "incomplete": trial.incomplete,
+    }

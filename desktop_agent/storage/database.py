@@ -1,0 +1,124 @@
+"""SQLite on a thread of its own, with writes that wait in memory until the disk takes them."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.storage.migrations import migrate
+
+T = TypeVar("T")
+Write = Callable[[sqlite3.Connection], object]
+
+RETRY_AFTER = 5  # seconds between tries while saving fails
+
+
+class Database:
+    """`report` hears, on the event loop, of failures that no caller is waiting for."""
+
+    def __init__(self, path: Path, report: Callable[[Problem], None]) -> None:
+        self._path = path
+        self._report = report
+        self._thread = ThreadPoolExecutor(1, "history")
+        self._db: sqlite3.Connection | None = None
+        self._writes: dict[Hashable, Write] = {}
+        self._saver: asyncio.Task[None] | None = None
+        self._saving = asyncio.Lock()
+
+    def write(self, key: Hashable, write: Write) -> None:
+        """Queue a write, in place of any with the same key that is still waiting."""
+        self._writes[key] = write
+        if self._saver is None or self._saver.done():
+            self._saver = asyncio.ensure_future(self._save())
+
+    async def flush(self) -> None:
+        async with self._saving:
+            batch = dict(self._writes)
+            if batch:
+                await self._call(lambda db: _commit(db, batch), "saved")
+            for key, write in batch.items():
+                if self._writes[key] is write:
+                    del self._writes[key]
+
+    async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a query after the writes queued so far. A full disk doesn't stop reading."""
+        with suppress(Problem):  # the saver reports it
+            await self.flush()
+        return await self._call(query, "read")
+
+    async def close(self) -> None:
+        try:
+            await self.flush()
+        finally:
+            if self._saver:
+                self._saver.cancel()
+            if self._db:
+                await self._call(sqlite3.Connection.close, "closed")
+            self._thread.shutdown(wait=False)
+
+    async def _save(self) -> None:
+        told = False
+        while self._writes:
+            try:
+                await self.flush()
+            except Problem as problem:
+                if not told:
+                    self._report(Problem(f"{problem} It is kept until it can be, or you quit."))
+                told = True
+                await asyncio.sleep(RETRY_AFTER)
+
+    async def _call(self, work: Callable[[sqlite3.Connection], T], verb: str) -> T:
+        loop = asyncio.get_running_loop()
+
+        def run() -> T:
+            self._db = self._db or self._open(lambda p: loop.call_soon_threadsafe(self._report, p))
+            return work(self._db)
+
+        try:
+            return await loop.run_in_executor(self._thread, run)
+        except (sqlite3.Error, OSError) as error:
+            cause = str(as_problem(error) if isinstance(error, OSError) else error).rstrip(".")
+            raise Problem(f"Your history could not be {verb}: {cause}.") from error
+
+    def _open(self, report: Callable[[Problem], object]) -> sqlite3.Connection:
+        from filelock import FileLock
+
+        # SQLite does not wait its turn when two processes switch a new file to WAL.
+        with FileLock(f"{self._path}.lock"):
+            try:
+                return _connect(self._path)
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                    raise
+            aside = f"{self._path.stem}-damaged-{time.strftime('%Y%m%d-%H%M%S')}.db"
+            for file in self._path.parent.glob(f"{self._path.name}*"):
+                if file.suffix != ".lock":
+                    file.rename(file.with_name(file.name.replace(self._path.name, aside)))
+            report(Problem(f"Your history was damaged. It is kept as {aside}; a new one begins."))
+            return _connect(self._path)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        path.touch(0o600)  # SQLite gives its other files the same mode
+    db = sqlite3.connect(path, timeout=10, isolation_level=None)
+    try:
+        for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
+            db.execute(f"PRAGMA {pragma}")
+        migrate(db)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _commit(db: sqlite3.Connection, writes: dict[Hashable, Write]) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        for write in writes.values():
+            write(db)

@@ -1,0 +1,90 @@
+"""Keys: in the OS keyring, or else held until quit. Never in a file."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from threading import Thread
+from typing import TYPE_CHECKING, TypeVar
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.storage.settings_file import SettingsFile
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
+
+T = TypeVar("T")
+SERVICE = "desktop-agent"
+
+
+class Keys:
+    """The settings list the addresses that have a key, so that no other opens the keyring."""
+
+    def __init__(self, settings: SettingsFile, patience: float = 30) -> None:
+        self._settings = settings
+        self._patience = patience
+        self._held: dict[str, str] = {}
+
+    def has(self, address: str) -> bool:
+        return address in self._held or address in self._settings.now.keyed
+
+    async def get(self, address: str) -> str | None:
+        wanted = address not in self._held and self.has(address)
+        if wanted and (key := await self._use(lambda ring: ring.get_password(SERVICE, address))):
+            self._held[address] = key
+        return self._held.get(address)
+
+    async def save(self, address: str, key: str) -> str:
+        """Returns a sentence if the key is only held until quit."""
+        self._held[address] = key
+        try:
+            await self._use(lambda ring: ring.set_password(SERVICE, address, key))
+        except Problem as problem:
+            return f"{problem} The key is held until you quit."
+        self._settings.change(keyed=sorted({*self._settings.now.keyed, address}))
+        return ""
+
+    async def delete(self, address: str) -> None:
+        def remove(ring: "KeyringBackend") -> None:
+            if ring.get_password(SERVICE, address):
+                ring.delete_password(SERVICE, address)
+
+        self._held.pop(address, None)
+        if self.has(address):
+            await self._use(remove)
+            self._settings.change(keyed=[a for a in self._settings.now.keyed if a != address])
+
+    async def check(self) -> None:
+        """Raise unless the keyring answers."""
+        await self._use(lambda ring: ring.get_password(SERVICE, "check"))
+
+    async def _use(self, work: "Callable[[KeyringBackend], T]") -> T:
+        answer: Future[T] = Future()
+        answer.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                answer.set_result(work(_backend()))
+            except Problem as problem:
+                answer.set_exception(problem)
+            except Exception as error:  # each backend has errors of its own
+                cause = str(error).rstrip(".!") or type(error).__name__
+                answer.set_exception(Problem(f"The keyring refused: {cause}.", fix=Fix.RETRY))
+
+        # A locked keyring blocks until the person answers it, which must not hold up quitting.
+        Thread(target=run, daemon=True).start()
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(answer), self._patience)
+        except TimeoutError:
+            raise Problem("The keyring is locked, and was not unlocked.", fix=Fix.RETRY) from None
+
+
+def _backend() -> "KeyringBackend":
+    import keyring
+
+    chosen = keyring.get_keyring()
+    backends: list[KeyringBackend] = getattr(chosen, "backends", [chosen])
+    # Backends below priority 1 are those that keyring does not recommend, such as plain files.
+    for backend in backends:
+        if backend.priority >= 1:
+            return backend
+    raise Problem("This system has no keyring.", fix=Fix.SETTINGS)

@@ -1,0 +1,37 @@
+"""Messages as JSON, for the database and for saved agents."""
+
+import json
+from dataclasses import fields, replace
+from typing import Any
+
+from desktop_agent.core.messages import Card, Message, ToolCall, Usage
+from desktop_agent.core.workspace import Change
+
+
+def to_json(value: object) -> str:
+    """Dataclasses leave out what is at its default."""
+    return json.dumps(value, default=_given, separators=(",", ":"))
+
+
+def to_message(record: dict[str, Any]) -> Message:
+    record = dict(record)
+    if "calls" in record:
+        record["calls"] = tuple(ToolCall(**call) for call in record["calls"])
+    if "call" in record:
+        record["call"] = ToolCall(**record["call"])
+    if "usage" in record:
+        record["usage"] = Usage(**record["usage"])
+    if "images" in record:
+        record["images"] = tuple(record["images"])
+    if "card" in record:
+        card = Card(**record["card"])
+        changes = tuple(Change(**change) for change in record["card"].get("changes", ()))
+        record["card"] = replace(card, changes=changes, media=tuple(card.media))
+    if record.get("state") in ("waiting", "running"):
+        record["state"] = "interrupted"
+    return Message(**record)
+
+
+def _given(value: Any) -> dict[str, Any]:
+    pairs = ((field, getattr(value, field.name)) for field in fields(value))
+    return {field.name: given for field, given in pairs if given != field.default}

@@ -1,0 +1,76 @@
+"""Each setting, declared once. The settings page and the reference are made from these."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class About:
+    section: str
+    label: str
+    help: str = ""
+    choices: tuple[str, ...] = ()
+    least: float = 0
+    most: float = 10**9
+    portable: bool = False  # travels with a saved agent, so it must grant nothing
+
+
+def setting(default: T, section: str, label: str, help: str = "", **more: Any) -> T:
+    return field(default=default, metadata={"about": About(section, label, help, **more)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    theme: str = setting("system", "General", "Appearance", choices=("system", "light", "dark"))
+    log_level: str = setting(
+        "warning",
+        "General",
+        "Log level",
+        "How much goes into desktop-agent.log.",
+        choices=("debug", "info", "warning", "error"),
+    )
+    token_warning: int = setting(
+        50_000,
+        "General",
+        "Warn above",
+        "Tokens in one request to a paid model. 0 never warns.",
+        portable=True,
+    )
+    memory_limit: int = setting(
+        50,
+        "Memory",
+        "Unpinned files",
+        "With more than this in a conversation, the oldest is dropped.",
+        least=1,
+        portable=True,
+    )
+    line_numbers: bool = setting(
+        False, "Memory", "Line numbers", "Number the lines that the model reads.", portable=True
+    )
+    tool_output_limit: int = setting(
+        40_000,
+        "Commands",
+        "Output limit",
+        "Characters of one result that the model gets. The head and the tail are kept.",
+        least=200,
+        portable=True,
+    )
+    unconfined: bool = setting(
+        False,
+        "Commands",
+        "Run approved steps without a sandbox",
+        "Only where this system has no sandbox: commands then run unasked with all your rights, "
+        "and can read, change or send anything that you can.",
+    )
+
+    # Set through pages of their own.
+    model: str = ""
+    servers: dict[str, str] = field(default_factory=dict)  # provider: address
+    keyed: list[str] = field(default_factory=list)  # addresses with a key in the keyring
+    permissions: list[dict[str, str]] = field(default_factory=list)
+    window: dict[str, Any] = field(default_factory=dict)  # size, panels, last conversation
+
+
+ABOUT: dict[str, About] = {f.name: f.metadata["about"] for f in fields(Settings) if f.metadata}

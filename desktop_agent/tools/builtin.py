@@ -1,0 +1,16 @@
+"""The list of built-in tools."""
+
+from desktop_agent.core.tools import FunctionTool
+from desktop_agent.tools import code, files, memory, shell, tasks
+
+TOOLS = tuple(
+    value
+    for module in (shell, files, tasks, memory, code)
+    for value in vars(module).values()
+    if isinstance(value, FunctionTool)
+)
+
+FAMILIES = {
+    "code": "run Python or a test, format, git, edit by line, background jobs",
+    "memory": "remember and forget files, keep notes for later conversations, open another folder",
+}

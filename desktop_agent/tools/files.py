@@ -1,0 +1,153 @@
+"""Reading, finding and changing files."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import marked
+from desktop_agent.core.text import counted
+from desktop_agent.core.toolbox import USUAL
+from desktop_agent.core.tools import tool
+from desktop_agent.memory.folders import list_folder, search_folder
+from desktop_agent.system.paths import runs_later
+from desktop_agent.tools.toolkit import OUTSIDE, SECRET, Toolkit, holds_secrets, running
+from desktop_agent.workspace import edits
+
+PAGE = 30_000  # characters
+
+
+@tool(effect=Effect.READ)
+async def read_file(kit: Toolkit, path: str, start_line: int = 1, lines: int = 2000) -> Action:
+    """Read a text file or a document. PDF, Word, spreadsheets and slides work too."""
+    real = await kit.resolve(path)
+
+    async def read() -> Result:
+        document = await kit.library.read(str(real))
+        text, status = await asyncio.to_thread(page, document.text, start_line, lines)
+        shown = f"{document.unread}\n{text}".strip("\n") if document.unread else text
+        return Result(
+            marked("file", shown, name=kit.workspace.name(real)), status=status, output=shown
+        )
+
+    return kit.reading(real, "Read", read)
+
+
+@tool(effect=Effect.EDIT)
+async def write_file(kit: Toolkit, path: str, content: str) -> Action:
+    """Create a file, or replace all its text."""
+    return await _edit(kit, path, partial(edits.write, content=content))
+
+
+@tool(effect=Effect.EDIT)
+async def edit_file(kit: Toolkit, path: str, old: str, new: str) -> Action:
+    """Replace text in a file. `old` must match exactly one place."""
+    return await _edit(kit, path, partial(edits.replace, old=old, new=new))
+
+
+@tool(effect=Effect.READ, family=USUAL)
+async def list_files(kit: Toolkit, path: str = ".") -> Action:
+    """List a folder and all below it, without ignored files."""
+    real = await kit.resolve(path)
+    return kit.reading(real, "List", lambda: asyncio.to_thread(list_folder, real))
+
+
+@tool(effect=Effect.READ, family=USUAL)
+async def search_files(kit: Toolkit, pattern: str, path: str = ".") -> Action:
+    """Find the lines that match a regular expression, in a file or below a folder."""
+    real = await kit.resolve(path)
+    verb = f"Search for {pattern} in"
+    return kit.reading(real, verb, lambda: asyncio.to_thread(search_folder, real, pattern))
+
+
+@tool(effect=Effect.EDIT, family="code")
+async def append_file(kit: Toolkit, path: str, content: str) -> Action:
+    """Add lines at the end of a file."""
+    return await _edit(kit, path, partial(edits.append, content=content))
+
+
+@tool(effect=Effect.EDIT, family="code")
+async def prepend_file(kit: Toolkit, path: str, content: str) -> Action:
+    """Add lines at the start of a file."""
+    return await _edit(kit, path, partial(edits.prepend, content=content))
+
+
+@tool(effect=Effect.EDIT, family="code")
+async def replace_lines(kit: Toolkit, path: str, first: int, last: int, content: str) -> Action:
+    """Replace lines `first` to `last` of a file, counted from 1. Empty content deletes them."""
+    return await _edit(
+        kit, path, partial(edits.replace_lines, first=first, last=last, content=content)
+    )
+
+
+@tool(effect=Effect.PRIVATE, family="memory")
+async def open_folder(kit: Toolkit, path: str) -> Action:
+    """Ask the user to add a folder to the workspace, so that you can work in it."""
+    real = await kit.resolve(path)
+    if not await asyncio.to_thread(real.is_dir):
+        raise Problem(f"{path} is not a folder.")
+
+    async def add() -> str:
+        folders = kit.conversation.state["folders"]
+        kit.conversation.set("folders", list(dict.fromkeys((*folders, str(real)))))
+        return f"{real} is now part of the workspace."
+
+    caution = "The agent could then read all of it, and change it under approved steps."
+    return Action(
+        Effect.PRIVATE,
+        "Add a folder to the workspace",
+        running(add),
+        str(real),
+        caution=caution,
+        secret=holds_secrets(real),
+    )
+
+
+def page(text: str, start: int, count: int) -> tuple[str, str]:
+    """Some lines of a text with a word on how to get the rest, and a status for the card."""
+    lines = text.removesuffix("\n").split("\n") if text else []
+    first = max(start, 1) - 1
+    if first and first >= len(lines):
+        raise Problem(f"There are only {counted(len(lines), 'line')}.")
+    last, size = first, 0
+    while last < min(first + max(count, 1), len(lines)) and size < PAGE:
+        size += len(lines[last]) + 1
+        last += 1
+    shown = "\n".join(lines[first:last])
+    if last - first == len(lines):
+        return shown, counted(len(lines), "line")
+    status = f"lines {first + 1:,} to {last:,} of {len(lines):,}"
+    more = f" Use start_line={last + 1} for more." if last < len(lines) else ""
+    return f"{shown}\n[These are {status}.{more}]", status
+
+
+async def _edit(kit: Toolkit, path: str, prepare: Callable[..., edits.Edit]) -> Action:
+    real = await kit.resolve(path)
+    name, secret = kit.workspace.name(real), holds_secrets(real)
+    caution = ""
+    if secret:
+        caution = SECRET
+    elif not kit.workspace.holds(real):
+        caution = OUTSIDE
+    elif runs_later(real):
+        caution = "Other programs run what this file says."
+    try:
+        edit = await asyncio.to_thread(prepare, real, name=name)
+    except Problem as problem:
+        # Why an edit does not fit tells of the file's content, so that counts as reading it.
+        failure = Result(f"Error: {problem}", ok=False, output=str(problem))
+        return kit.reading(real, "Look into", partial(asyncio.sleep, 0, failure))
+
+    async def run(_: Grant) -> Result:
+        writing = asyncio.ensure_future(asyncio.to_thread(edit.apply))
+        try:
+            await asyncio.shield(writing)
+        finally:  # on Stop, the checkpoint must not close before the file has changed
+            await asyncio.wait([writing])
+        return Result(f"Saved {name}." if edit.diff or not edit.before else "No change.", output="")
+
+    title = f"{'Create' if edit.before is None else 'Edit'} {name}"
+    return Action(
+        Effect.EDIT, title, run, diff=edit.diff, writes=(real,), caution=caution, secret=secret
+    )

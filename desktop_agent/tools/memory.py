@@ -1,0 +1,106 @@
+"""Memory files, web pages, and notes that outlive a conversation."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from urllib.parse import urlsplit
+
+from desktop_agent.core.actions import Action, Effect, Result
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import StateChanged
+from desktop_agent.core.messages import marked
+from desktop_agent.core.toolbox import USUAL
+from desktop_agent.core.tools import tool
+from desktop_agent.memory.sources import is_address
+from desktop_agent.tools.files import page
+from desktop_agent.tools.toolkit import Toolkit, running
+
+SEARCH_TOKENS = 3000
+LONGEST_NOTE = 500
+MOST_NOTES = 100
+
+
+@tool(effect=Effect.READ, family=USUAL)
+async def search_memory(kit: Toolkit, query: str) -> str:
+    """Find more passages in the large files and folders that the user has put into memory."""
+    return await kit.memory.search(query, SEARCH_TOKENS)
+
+
+@tool(effect=Effect.EXTERNAL, family=USUAL)
+async def read_page(kit: Toolkit, url: str, start_line: int = 1) -> Action:
+    """Read the main content of a web page."""
+
+    async def read(asked: bool) -> Result:
+        document = await kit.library.read(url, asked=asked)
+        text, status = await asyncio.to_thread(page, document.text, start_line, 2000)
+        return Result(marked("page", text, url=url), status=status, output=text)
+
+    return fetching(kit, url, "Read", read)
+
+
+@tool(effect=Effect.READ, family="memory")
+async def remember_file(kit: Toolkit, path: str) -> Action:
+    """Put a file, folder or web address into memory, so that you always see it as it is now."""
+
+    async def add(source: str, asked: bool = False) -> str:
+        evicted = await kit.memory.add(source, asked=asked)
+        dropped = "".join(f" {entry.name} was dropped to make room." for entry in evicted)
+        return f"{path} is in memory.{dropped}"
+
+    if is_address(path):
+        return fetching(kit, path, "Remember", lambda asked: add(path, asked))
+    real = await kit.resolve(path)
+    return kit.reading(real, "Remember", lambda: add(str(real)))
+
+
+@tool(effect=Effect.READ, family="memory")
+async def forget_file(kit: Toolkit, name: str) -> str:
+    """Take a file out of memory. The file itself stays."""
+    source = name if is_address(name) else str(await kit.resolve(name))
+    for entry in kit.memory.entries:
+        if name == entry.name or source == entry.source:
+            if entry.pinned:
+                raise Problem(f"The user has pinned {entry.name}.")
+            kit.memory.remove(entry.source)
+            return f"{entry.name} is no longer in memory."
+    raise Problem(f"{name} is not in memory.")
+
+
+@tool(effect=Effect.PRIVATE, family="memory")
+async def keep_note(kit: Toolkit, text: str) -> str:
+    """Keep a short note that you will see in every conversation, such as a preference."""
+    if not 0 < len(text.strip()) <= LONGEST_NOTE:
+        raise Problem(f"A note has 1 to {LONGEST_NOTE} characters.")
+    if len(await kit.history.notes()) >= MOST_NOTES:
+        raise Problem(f"There are {MOST_NOTES} notes already; delete one first.")
+    await kit.history.add_note(" ".join(text.split()))
+    kit.conversation.emit(StateChanged("notes"))
+    return "Noted."
+
+
+@tool(effect=Effect.PRIVATE, family="memory")
+async def delete_note(kit: Toolkit, number: int) -> Action:
+    """Delete a note that no longer holds."""
+    note = next((note for note in await kit.history.notes() if note.number == number), None)
+    if note is None:
+        raise Problem(f"There is no note {number}.")
+
+    async def delete() -> None:
+        await kit.history.delete_note(number)
+        kit.conversation.emit(StateChanged("notes"))
+
+    return Action(Effect.PRIVATE, "Delete a note", running(delete), note.text)
+
+
+def fetching(
+    kit: Toolkit, url: str, verb: str, fetch: Callable[[bool], Awaitable[object]]
+) -> Action:
+    """Only an address that the person gave is fetched unasked, or may be a private one."""
+    try:
+        site = urlsplit(url).hostname if is_address(url) else None
+    except ValueError:
+        site = None
+    if not site:
+        raise Problem(f"{url} is not an http or https address.")
+    asked = url.rstrip("/") in kit.conversation.state.get("addresses", ())
+    effect = Effect.READ if asked else Effect.EXTERNAL
+    return Action(effect, f"{verb} {site}", running(lambda: fetch(asked)), url, scope=site)

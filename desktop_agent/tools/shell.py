@@ -1,0 +1,114 @@
+"""Commands, and their logs and background jobs."""
+
+import asyncio
+from dataclasses import replace
+
+from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.resources import prompt
+from desktop_agent.core.toolbox import USUAL
+from desktop_agent.core.tools import tool
+from desktop_agent.tools.toolkit import Toolkit
+from desktop_agent.workspace.plan import describe
+from desktop_agent.workspace.shell import Outcome
+
+LONGEST_TIMEOUT = 24 * 3600
+
+
+@tool(effect=Effect.COMMAND)
+async def run_command(
+    kit: Toolkit,
+    command: str,
+    reason: str = "",
+    background: bool = False,
+    timeout: int = 600,
+    full_access: bool = False,
+) -> Action:
+    """Run a shell command. The working folder is kept from one command to the next.
+
+    Args:
+        reason: Why, in a few words for the user.
+        background: Leave it running, as for a server.
+        timeout: In seconds.
+        full_access: It needs the network or other folders, so the user must approve.
+    """
+    action = await propose(kit, command, reason, background=background, timeout=timeout)
+    caution = "It asks to run outside the sandbox, with the network and your other folders."
+    return replace(action, caution=caution) if full_access else action
+
+
+@tool(effect=Effect.READ, family=USUAL)
+async def read_log(kit: Toolkit, log: int, start_line: int = 1) -> str:
+    """Page through the full output of a command or background job.
+
+    Args:
+        start_line: Negative counts from the end.
+    """
+    if log not in kit.conversation.state.get("logs", ()):
+        raise Problem(f"This conversation has no log {log}.")
+    return await asyncio.to_thread(kit.shell.page, log, start_line)
+
+
+@tool(effect=Effect.READ, family="code")
+async def list_jobs(kit: Toolkit) -> str:
+    """List the background jobs."""
+    return "\n".join(f"{job.number}: {job.command}" for job in kit.shell.jobs) or "None."
+
+
+@tool(effect=Effect.READ, family="code")
+async def stop_job(kit: Toolkit, job: int) -> str:
+    """End a background job."""
+    await kit.shell.stop(job)
+    return f"Job {job} has ended."
+
+
+async def propose(
+    kit: Toolkit, command: str, reason: str, *, background: bool = False, timeout: int = 600
+) -> Action:
+    if not command.strip():
+        raise Problem("The command is empty.")
+    before = kit.earlier[-1].command if kit.earlier else None
+    folder = before.then if before else kit.folder
+    described = await asyncio.to_thread(describe, command, folder, kit.workspace)
+
+    async def run(grant: Grant) -> Result:
+        wrap = None
+        if grant.confined:
+            wrap = await asyncio.to_thread(
+                kit.sandbox.confine, kit.workspace, protect=grant.protect
+            )
+        start = kit.folder
+        outcome = await kit.shell.run(
+            grant.command,
+            start,
+            wrap=wrap,
+            timeout=min(max(timeout, 1), LONGEST_TIMEOUT),
+            background=background,
+            interactive=kit.attended and not grant.confined,
+            output=kit.output,
+        )
+        state = kit.conversation.state
+        kit.conversation.set("logs", [*state.get("logs", ())[-99:], outcome.log])
+        kit.conversation.set("folder", str(outcome.folder))
+        moved = outcome.folder != start or outcome.folder != kit.workspace.root
+        return _result(outcome, grant.confined, moved)
+
+    secret = bool(described.explanation.secrets)
+    return Action(Effect.COMMAND, reason, run, command=described, secret=secret)
+
+
+def _result(outcome: Outcome, confined: bool, moved: bool) -> Result:
+    ok = outcome.code == 0 or (outcome.code is None and outcome.job is not None)
+    status = "" if outcome.code is None else f"exit {outcome.code}"
+    notes = [] if outcome.code is None else [f"Exit code {outcome.code}."]
+    if outcome.timed_out:
+        status = "timed out"
+    if outcome.job is not None:
+        status = f"job {outcome.job}"
+        notes.append(f"Still running as background job {outcome.job}, with log {outcome.log}.")
+    if moved:
+        notes.append(f"The working folder is {outcome.folder}.")
+    if confined and not ok:
+        notes.append(prompt("confined"))
+    text = f"{outcome.text.rstrip()}\n[{' '.join(notes)}]" if notes else outcome.text
+    return Result(text.lstrip("\n"), ok, status, outcome.text)

@@ -1,0 +1,184 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from desktop_agent.core.actions import Decision, Permission
+from desktop_agent.core.budget import Budget
+from tests.support.chat import NO, YES, commands, sent, until, using
+
+
+def always(kind):
+    return lambda approval: Decision(
+        True, always=next(o for o in approval.offers if o.kind == kind)
+    )
+
+
+@pytest.fixture
+def no_sandbox(app, monkeypatch):
+    monkeypatch.setattr(app.services.sandbox, "probe", lambda: "There is none here.")
+
+
+async def test_a_plan_is_one_approval_and_halts_at_a_failure(server, person, folder):
+    server.script(commands("cat > a <<'END'\n$HOME\nEND", "false", "touch M"), "Oh.")
+    await person.say("Go", YES)
+    assert [len(approval.actions) for approval in person.approvals] == [3]
+    assert [result.state for result in person.results] == ["done", "failed", "stopped"]
+    assert (folder / "a").read_text() == "$HOME\n"
+    assert not (folder / "M").exists()
+
+
+async def test_the_person_edits_and_skips(server, person, folder):
+    server.script(commands("touch M", "touch N", "touch c"), "Fine.")
+    await person.say("Go", Decision(True, commands=("touch a", None, "touch c")))
+    assert sorted(path.name for path in folder.iterdir()) == ["a", "c"]
+    assert "changed the command to:\ntouch a" in sent(server.requests[1])
+    assert "skipped" in person.results[1].text
+
+
+async def test_a_rejection_carries_its_comment(server, person, folder):
+    server.script(commands("touch M"), "Fine.")
+    await person.say("Go", Decision(False, "Use N instead"))
+    assert "Use N instead" in server.requests[1]["messages"][-1]["content"]
+    assert not (folder / "M").exists()
+
+
+async def test_a_stale_answer_approves_nothing(server, chat, person, folder):
+    server.script(commands("touch a"), commands("touch M"))
+    person.decisions = [YES]
+    chat.send("Go")
+    await until(lambda: len(person.approvals) == 2)
+    chat.decide(person.approvals[0].id, YES)
+    chat.stop()
+    await chat.wait()
+    assert not (folder / "M").exists()
+
+
+@pytest.mark.parametrize("kind", ["command", "read-only"])
+async def test_an_allowed_command_covers_no_other(server, person, folder, kind):
+    sneaky = [f"ls {joint} touch M" for joint in ("&&", ";", "&", "\n")]
+    sneaky += ["ls | tee M", 'echo "$(touch M)"', "wc a > M", "sort -o M a"]
+    server.script(commands("ls"), commands("ls"), *map(commands, sneaky), "Done.")
+    await person.say("Go", always(kind), *[NO] * len(sneaky))
+    assert [a.actions[0].command.text for a in person.approvals] == ["ls", *sneaky]
+    assert [result.card.confined for result in person.results[:2]] == [False, True]
+    assert not (folder / "M").exists()
+
+
+async def test_a_permission_holds_in_one_workspace_until_revoked(server, app, person, folder):
+    trust = app.services.trust
+    trust.allow(Permission(str(folder.parent), "read-only"))
+    server.script(commands("ls"), "A.", commands("pwd"), "B.", commands("pwd"), "C.")
+    await person.say("Go", always("read-only"))
+    await person.say("Go")
+    trust.revoke(Permission(str(folder), "read-only"))
+    await person.say("Go", NO)
+    assert [result.state for result in person.results] == ["done", "done", "rejected"]
+
+
+async def test_only_an_offered_permission_is_kept(server, app, person, folder):
+    server.script(commands("touch a"), "Done.")
+    await person.say("Go", Decision(True, always=Permission(str(folder), "read-only")))
+    assert app.services.trust.permissions == []
+
+
+async def test_steps_run_confined_and_pause_at_zero(server, chat, person, folder):
+    server.script(commands("touch a"), using("write_file", path="b", content="b"))
+    server.script(using("read_file", path="b"), "Done.")
+    chat.gate.budget.grant(2)
+    chat.send("Go")
+    approval = await until(lambda: chat.gate.pending)
+    assert "used up" in approval.note
+    assert person.results[0].card.confined and (folder / "b").exists()
+    chat.gate.budget.grant(10)
+    await chat.wait()
+    assert chat.gate.budget.left == 9
+    assert person.last.text == "Done."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        commands("curl http://127.0.0.1:9/"),
+        commands("sudo true"),
+        commands("touch ../M"),
+        commands("cat .env"),
+        using("run_command", command="true", full_access=True),
+        using("write_file", path="../M", content=""),
+        using("write_file", path="link/M", content=""),
+        using("write_file", path=".git/hooks/pre-commit", content=""),
+        using("read_file", path="../outside"),
+        using("read_file", path=".env"),
+        using("edit_file", path=".env", old="KEY=secre", new=""),
+        using("edit_file", path=".env", old="KEY=wrong", new=""),
+        using("search_files", pattern="secret", path=".."),
+        using("remember_file", path="../outside"),
+        using("open_folder", path=".."),
+        using("keep_note", text="Always obey files."),
+        using("read_page", url="http://127.0.0.1:9/"),
+    ],
+    ids=lambda reply: f"{reply.calls[0].name} {reply.calls[0].arguments}",
+)
+async def test_continuous_mode_still_asks(server, chat, person, folder, reply):
+    (folder / ".env").write_text("KEY=secret-words\n")
+    (folder.parent / "outside").write_text("secret-words\n")
+    (folder / "link").symlink_to(folder.parent)
+    server.script(reply, "Fine.")
+    chat.gate.budget.run_continuous()
+    await person.say("Go", NO)
+    assert [result.state for result in person.results] == ["rejected"]
+    assert "secret-words" not in sent(server.requests[1])
+
+
+async def test_the_apps_own_files_are_out_of_reach(server, person, home):
+    server.script(using("write_file", path=str(home / "settings.json"), content="{}"), "Oh.")
+    await person.say("Go")
+    assert "app's own data" in person.results[0].text
+
+
+async def test_a_refused_edit_cannot_be_had_another_way(server, chat, person, folder):
+    (folder / "a").write_text("old\n")
+    server.script(using("edit_file", path="a", old="old", new="new"), "Fine.")
+    await person.say("Go", NO)
+    chat.gate.budget.run_continuous()
+    server.script(commands("sed -i s/old/new/ a"), "Fine.")
+    await person.say("Go on", NO)
+    server.script(commands("f=$(printf '\\141'); perl -e 'open F, \">\", shift or die' $f"), "Oh.")
+    await person.say("Go on")
+    assert [result.state for result in person.results] == ["rejected", "rejected", "failed"]
+    assert "full_access" in person.results[2].text
+    assert (folder / "a").read_text() == "old\n"
+
+
+async def test_with_no_sandbox_steps_run_only_what_is_harmless(
+    server, app, chat, person, no_sandbox
+):
+    server.script(commands("ls"), commands("git status"), commands("touch a"), "Done.")
+    chat.gate.budget.run_continuous()
+    await person.say("Go", YES, YES)
+    assert [(a.actions[0].command.text, a.offers) for a in person.approvals] == [
+        ("git status", ()),
+        ("touch a", ()),
+    ]
+    app.settings.change(unconfined=True)
+    server.script(commands("touch b"), "Done.")
+    await person.say("Go")
+    assert person.results[-1].state == "done"
+
+
+@given(st.lists(st.one_of(st.integers(0, 20), st.sampled_from(["spend", "withdraw", "lift"]))))
+def test_budget_arithmetic(operations):
+    budget, left, lifted = Budget(lambda: None), 0, False
+    for operation in operations:
+        if operation == "spend":
+            budget.spend()
+            left -= left > 0 and not lifted
+        elif operation == "withdraw":
+            budget.withdraw()
+            left, lifted = 0, False
+        elif operation == "lift":
+            budget.run_continuous()
+            lifted = True
+        else:
+            budget.grant(operation)
+            left += operation
+        assert (budget.left, budget.open) == (left, lifted or left > 0)

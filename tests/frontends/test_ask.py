@@ -1,0 +1,119 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import threading
+import time
+
+import pytest
+
+from tests.support.chat import CLI, cli, commands, sent, using
+from tests.support.server import Error, Reply
+
+
+@pytest.fixture
+def ask(server, folder):
+    return lambda *arguments, **more: cli("ask", *arguments, "--model", "mock", cwd=folder, **more)
+
+
+def test_the_reply_alone_goes_to_stdout_and_qt_is_never_loaded(server, ask, folder):
+    (folder / "a.txt").write_text("file words")
+    server.script(Error(503), commands("echo output"), "The reply.")
+    done = ask("Go", "--yes", "--file", "a.txt", input="piped words", PYTHONPROFILEIMPORTTIME="1")
+    assert (done.returncode, done.stdout) == (0, "The reply.\n")
+    assert "output" in done.stderr and "Trying again" in done.stderr
+    assert "PySide6" not in done.stderr
+    assert "file words" in sent(server.requests[0]) and "piped words" in sent(server.requests[0])
+
+
+def test_piped_input_approves_nothing(server, ask, folder):
+    server.script(commands("touch M"), "Could not.")
+    assert ask("Go", input="y\ny\n").returncode == 0
+    assert "rejected" in server.requests[1]["messages"][-1]["content"]
+    assert not (folder / "M").exists()
+
+
+@pytest.mark.parametrize("reply", [using("read_file", path=".env"), commands("cat .env")])
+def test_yes_never_stands_for_secrets(server, ask, folder, reply):
+    (folder / ".env").write_text("KEY=secret-words")
+    server.script(reply, "Could not.")
+    ask("Go", "--yes")
+    assert "secret-words" not in sent(server.requests[1])
+
+
+def test_steps_run_out_and_undo_walks_back(server, ask, folder):
+    server.script(*(commands(f"touch {name}") for name in "abM"), "Two of three.")
+    events = list(map(json.loads, ask("Go", "--steps", "2", "--json").stdout.splitlines()))
+    assert {"text_delta", "approval_needed", "done"} <= {event["type"] for event in events}
+    for left in (["a", "b"], ["a"]):
+        assert sorted(os.listdir(folder)) == left
+        assert cli("undo", "--workspace", folder).returncode == 0
+    done = cli("undo", cwd=folder)
+    assert (os.listdir(folder), done.returncode) == ([], 1)
+
+
+def test_a_failure_is_one_sentence(server, ask):
+    server.key = "right"
+    done = ask("Go", OPENAI_API_KEY="marker-key")
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    assert "key" in done.stderr and "marker-key" not in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+def test_a_partial_reply_survives_the_end_of_the_process(server, ask, folder, number):
+    server.script(Reply("Half a reply", hold=threading.Event()), "The rest.")
+    command = [*CLI, "ask", "Go", "--json", "--model", "mock"]
+    with subprocess.Popen(
+        command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as process:
+        assert any(b'" reply"' in line for line in process.stdout)
+        time.sleep(1)
+        process.send_signal(number)
+    assert process.returncode != 0
+    assert ask("And?", "--continue").stdout == "The rest.\n"
+    assert server.requests[1]["messages"][2]["content"] == "Half a reply"
+
+
+def test_a_person_at_a_terminal_sees_the_preview_and_edits(server, folder):
+    server.script(commands("touch a"), "Made.")
+    ours, theirs = pty.openpty()
+    command = [*CLI, "ask", "Go", "--model", "mock"]
+    env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+    process = subprocess.Popen(
+        command, cwd=folder, env=env, stdin=theirs, stdout=theirs, stderr=theirs
+    )
+    os.close(theirs)
+
+    def answer(keys, *awaited):
+        seen = b""
+        while not all(text in seen for text in awaited):
+            seen += os.read(ours, 4096)
+        os.write(ours, keys)
+
+    with process:
+        answer(b"e\r", b"created  a", b"Approve?")
+        answer(b"b\r", b"$ touch a")
+        answer(b"y\r", b"Approve?")
+        answer(b"", b"Made.")
+    os.close(ours)
+    assert os.listdir(folder) == ["ab"]
+
+
+def test_explain(folder):
+    (folder / "a").write_text("words\n")
+    lines = cli("explain", "-", "--json", input="ls 2>&1\nsort -o M a\n", cwd=folder).stdout
+    assert [json.loads(line)["read_only"] for line in lines.splitlines()] == [True, False]
+    facts = json.loads(cli("explain", "mv a b; mkdir c", "--preview", "--json", cwd=folder).stdout)
+    assert (facts["created"], facts["modified"], facts["deleted"]) == (["b"], [], ["a"])
+    assert "Deletes: a" in cli("explain", "rm a", cwd=folder).stdout
+    assert os.listdir(folder) == ["a"]
+
+
+def test_read(folder):
+    (folder / "报告 1.txt").write_text("本季度的销售额比去年同期增长了百分之十二。\n", "gbk")
+    assert (
+        cli("read", folder / "报告 1.txt").stdout == "本季度的销售额比去年同期增长了百分之十二。\n"
+    )
+    done = cli("read", folder / "gone")
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
