@@ -23,7 +23,8 @@ _HARMLESS = (".example", ".sample", ".template", ".dist", ".pub", "cacert.pem")
 # Relative to any folder. Another program runs what these hold, later and unconfined.
 RUN_LATER = (
     *(".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir", ".git/modules"),
-    *(".husky", ".githooks", ".envrc", ".vscode/tasks.json", ".vscode/settings.json", ".hg/hgrc"),
+    *(".git/worktrees", ".githooks", ".husky", ".hg/hgrc"),
+    *(".envrc", ".vscode/tasks.json", ".vscode/settings.json"),
     *(".bashrc", ".bash_profile", ".zshrc", ".profile", ".gitconfig", ".config/autostart"),
 )
 

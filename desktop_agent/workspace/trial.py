@@ -57,17 +57,18 @@ set --
 echo started
 for ((_step = 0, _code = 0; _step < {count} && !_code; _step++)); do
     (
-        trap 'printf %s "$PWD" >/tmp/.trial/folder' EXIT
-        IFS= read -rd '' _command </tmp/.trial/$_step
+        trap 'printf %s "$PWD" >/dev/shm/.trial/folder' EXIT
+        IFS= read -rd '' _command </dev/shm/.trial/$_step
         eval "$_command"
-    ) </dev/null >>/tmp/.trial/output 2>&1 && echo passed
+    ) </dev/null >>/dev/shm/.trial/output 2>&1 && echo passed
     _code=$?
-    IFS= read -rd '' _folder </tmp/.trial/folder; cd -- "${{_folder:-.}}"
+    IFS= read -rd '' _folder </dev/shm/.trial/folder; cd -- "${{_folder:-.}}"
 done 2>/dev/null
 kill -0 -1 2>/dev/null && echo running
 echo "code $_code"
 echo "$(</proc/net/snmp)"
 echo "$(</proc/net/snmp6)"
+echo end
 """
 _FAILED_CONNECTIONS = (
     "Ip:OutNoRoutes",
@@ -95,13 +96,16 @@ class Trial:
         control.mkdir(parents=True)
         for number, command in enumerate(commands):
             (control / str(number)).write_bytes(os.fsencode(command))
-        stdin, stdout = self._process.stdin, self._process.stdout
-        assert stdin and stdout
+        stdin = self._process.stdin
+        assert stdin
         with (control / "output").open("w+b") as output:
             stdin.write(b"\n")
-            stopped = self._wait(deadline, stop)
+            said = bytearray()
+            stopped = self._wait(said, deadline, stop)
             _kill(self._process)
-            report = stdout.read(_OUTPUT_READ).decode(errors="replace").splitlines()
+            report = said.decode(errors="replace").splitlines()
+            if "running" in report or "end" not in report:
+                self._wait(said, time.monotonic() + 1, threading.Event())  # until all is still
             text = output.read(_OUTPUT_READ)
             output.seek(max(output.tell(), os.fstat(output.fileno()).st_size - _OUTPUT_READ))
             text += output.read(_OUTPUT_READ)
@@ -117,16 +121,22 @@ class Trial:
             output=text.decode(errors="replace"),
         )
 
-    def _wait(self, deadline: float, stop: threading.Event) -> str:
-        """Until the last process has closed the pipe, or a limit is passed."""
-        assert self._process.stdout
-        ended = select.poll()
-        ended.register(self._process.stdout, select.POLLHUP)
-        while not ended.poll(_WATCH_SECONDS * 1000):
+    def _wait(self, said: bytearray, deadline: float, stop: threading.Event) -> str:
+        """Collect the report until it ends, or until a limit is passed, which is returned."""
+        stdout, ready, watched = self._process.stdout, select.poll(), time.monotonic()
+        assert stdout
+        ready.register(stdout, select.POLLIN)
+        while len(said) < _OUTPUT_READ:
+            if ready.poll(_WATCH_SECONDS * 1000):
+                said += (more := stdout.read(_OUTPUT_READ))
+                if not more or said.endswith(b"\nend\n"):
+                    break
             if stop.is_set() or time.monotonic() > deadline:
                 return f"{self._limits.seconds:g} seconds"
-            if excess := self._excess():
-                return excess
+            if time.monotonic() - watched >= _WATCH_SECONDS:
+                if excess := self._excess():
+                    return excess
+                watched = time.monotonic()
         return ""
 
     def _excess(self) -> str:

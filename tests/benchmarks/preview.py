@@ -23,17 +23,24 @@ async def measure(scratch):
     # --tmp-overlay needs bubblewrap 0.11, which the product does not.
     bare = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
     bare += ["--overlay-src", folder, "--tmp-overlay", folder, "--chdir", folder]
-    ours, floor = [], []
+    confined = sandbox.confine(workspace)(["bash", "-c", ":"], folder)
+    floors = {
+        "bare bubblewrap, showing the whole disk": [*bare, "bash", "-c", COMMAND],
+        "bubblewrap with our mounts and filter, and no overlay": confined,
+    }
+    ours, times = [], {name: [] for name in floors}
     for _ in range(60):
         began = time.perf_counter()
         found = await preview(sandbox, workspace, [COMMAND], folder)
-        middle = time.perf_counter()
-        subprocess.run([*bare, "bash", "-c", COMMAND], check=True)
-        floor.append(time.perf_counter() - middle)
-        ours.append(middle - began)
+        ours.append(time.perf_counter() - began)
         assert [change.path for change in found.changes] == ["new"], found
-    print(f"preview {median(ours) * 1000:.1f} ms, bare bubblewrap {median(floor) * 1000:.1f} ms")
-    print(f"ratio {median(ours) / median(floor):.2f} (goal: at most 2)")
+        for name, argv in floors.items():
+            began = time.perf_counter()
+            subprocess.run(argv, check=True)
+            times[name].append(time.perf_counter() - began)
+    print(f"preview: {median(ours) * 1000:.1f} ms (goal: at most twice bare bubblewrap)")
+    for name, floor in times.items():
+        print(f"{name}: {median(floor) * 1000:.1f} ms, ratio {median(ours) / median(floor):.2f}")
 
 
 if __name__ == "__main__":

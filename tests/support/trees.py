@@ -12,7 +12,7 @@ def write(folder, files):
         (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
-def picture(folder, times=True):
+def picture(folder):
     """Everything about a tree that Undo must restore."""
     found = {}
     for path in (folder, *folder.rglob("*")) if folder.exists() else ():
@@ -23,7 +23,7 @@ def picture(folder, times=True):
         elif stat.S_ISREG(about.st_mode):
             content = path.read_bytes()
         name = Path(path).relative_to(folder).as_posix()
-        found[name] = (about.st_mode, content, about.st_mtime_ns if times else None)
+        found[name] = (about.st_mode, content, about.st_mtime_ns)
     return found
 
 

@@ -13,7 +13,7 @@ from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.sandbox import bubblewrap, seatbelt
-from desktop_agent.system.sandbox.rules import Rules, outermost, real_folders
+from desktop_agent.system.sandbox.rules import Rules, outermost, real_folders, within
 from desktop_agent.system.sandbox.survey import Survey, survey
 from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
 
@@ -87,9 +87,8 @@ class Sandbox:
         if any(folder.is_relative_to(self.home) for folder in write):
             raise Problem("A confined command cannot work in Desktop Agent's own data folder.")
         write = [folder for folder in write if folder.is_dir()]
-        seen = Workspace((*readable, *write))
-        hidden = outermost(filter(seen.holds, (self.home, *self._toolchains.secrets, *hide)))
-        guarded = outermost(filter(Workspace(tuple(write)).holds, protect))
+        hidden = within((*readable, *write), (self.home, *self._toolchains.secrets, *hide))
+        guarded = within(write, protect)
         return Rules(
             read=readable,
             write=tuple(write),

@@ -64,10 +64,11 @@ def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]
     if rules.network:
         resolver = os.path.realpath("/etc/resolv.conf")
         words += ["--share-net", "--ro-bind-try", resolver, resolver]
-    if not any(Path.home().is_relative_to(folder) for folder in (*rules.read, *rules.write)):
-        words += ["--ro-bind", rules.support / "gitconfig", Path.home() / ".gitconfig"]
+    identity = Path.home() / ".gitconfig"
+    if set(identity.parents).isdisjoint((*rules.read, *rules.write)):
+        words += ["--ro-bind", rules.support / "gitconfig", identity]
     for path in rules.read:
-        if len(path.parts) == 2 and path.is_symlink() and path.resolve().is_relative_to("/usr"):
+        if len(path.parts) == 2 and path.is_symlink() and "usr" in path.readlink().parts:
             words += ["--symlink", path.readlink(), path]
         else:
             words += ["--ro-bind", path, path]

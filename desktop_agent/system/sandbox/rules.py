@@ -41,6 +41,12 @@ def real_folders(workspace: Workspace) -> tuple[Path, ...]:
     return folders
 
 
+def within(folders: Iterable[Path], paths: Iterable[Path]) -> tuple[Path, ...]:
+    """The outermost of the paths that lie in one of the folders."""
+    starts = tuple(f"{folder}/" for folder in folders)
+    return outermost(path for path in paths if f"{path}/".startswith(starts))
+
+
 def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
     """The paths that lie in none of the others."""
     kept: list[tuple[str, ...]] = []

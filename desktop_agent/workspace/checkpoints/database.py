@@ -78,7 +78,7 @@ def batched(db: sqlite3.Connection, items: Iterable[T]) -> Iterator[T]:
         yield item
         if time.monotonic() - began > _BATCH_SECONDS:
             db.commit()
-            time.sleep(0.005)
+            time.sleep(_BATCH_SECONDS / 10)
             db.execute("BEGIN IMMEDIATE")
             began = time.monotonic()
 

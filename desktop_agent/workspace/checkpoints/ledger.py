@@ -138,10 +138,11 @@ class Ledger:
             for earlier in header.undoes:
                 self.mark(earlier, undone=not undone)
 
-    def can_keep(self, path: str) -> bool:
+    def unkeepable(self, paths: Sequence[str]) -> list[str]:
+        keep = self._keeper(copy_linked=False)
         with transaction(self.db):
-            entry = self._keeper(copy_linked=False)(path)
-        return not (entry and entry.is_file) or self.contents.has(entry)
+            entries = ((path, keep(path)) for path in batched(self.db, paths))
+            return [path for path, it in entries if it and it.is_file and not self.contents.has(it)]
 
     def _trees(self, workspace: Workspace) -> list[Tree]:
         roots = [root for root in workspace.folders if not root.is_relative_to(self._home)]

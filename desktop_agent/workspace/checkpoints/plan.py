@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from desktop_agent.workspace.checkpoints.entry import Entry, Glance, alike, identical
+from desktop_agent.workspace.checkpoints.entry import Entry, Glance, alike, identical, same_content
 from desktop_agent.workspace.checkpoints.ledger import Header, Ledger
 
 CHANGED = "It has changed since."
@@ -26,6 +26,7 @@ class Plan:
     moves: dict[str, str] = field(default_factory=dict)  # wanted path: where that file is now
     conflicts: dict[str, str] = field(default_factory=dict)  # what will not be put back
     forced: set[str] = field(default_factory=set)  # paths that may hold the person's work
+    names: dict[str, set[str]] = field(default_factory=dict)  # listings, read when first needed
 
     def leave(self, path: str, why: str) -> None:
         del self.wanted[path]
@@ -39,6 +40,8 @@ def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
         for path, before, after in ledger.rows(header):
             if path not in made.now:
                 found = glance.at(path)
+                if found and not after and not _is_spelled_so(path, made):
+                    found = None
                 now = ledger.contents.identify(path, found, after or before) if found else None
                 made.now[path] = made.wanted[path] = now
             if path not in made.conflicts:
@@ -49,9 +52,7 @@ def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
         if not identical(wanted := made.wanted[path], made.now[path])
     }
     _find_contents(made, ledger)
-    for path in sorted(made.forced.difference(made.moves.values())):
-        if path in made.wanted and not ledger.can_keep(path):
-            made.leave(path, UNKEPT)
+    _spare_unkept(made, ledger)
     _spare_full_folders(made)
     _provide_folders(made, glance)
     _spare_full_folders(made)
@@ -62,6 +63,14 @@ def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
             made.now[folder] = made.wanted[folder] = found
     made.wanted = {path: made.wanted[path] for path in _in_order(made.wanted)}
     return made
+
+
+def _is_spelled_so(path: str, made: Plan) -> bool:
+    """Where case is ignored, a file that was renamed from a to A still answers to a."""
+    folder, name = os.path.split(path)
+    if folder not in made.names:
+        made.names[folder] = set(os.listdir(folder) if made.now.get(folder, True) else ())
+    return name in made.names[folder]
 
 
 def _in_order(paths: Iterable[str]) -> list[str]:
@@ -99,17 +108,31 @@ def _find_contents(made: Plan, ledger: Ledger) -> None:
         if not wanted or not wanted.is_file or path not in made.wanted:
             continue
         now, source = made.now[path], leaving.get(wanted.inode)
-        if now and alike(now._replace(mode=wanted.mode), wanted):
+        if now and same_content(now, wanted):
             continue
         if source and source in made.wanted and (there := made.now[source]):
             there = ledger.contents.identify(source, there, wanted)
-            if alike(there._replace(mode=wanted.mode), wanted):
+            if same_content(there, wanted):
                 made.moves[path] = leaving.pop(wanted.inode)
                 continue
         if not ledger.contents.has(wanted):
             made.leave(path, LOST)
             if source and source in made.wanted:
                 made.leave(source, ONLY_VERSION)
+
+
+def _spare_unkept(made: Plan, ledger: Ledger) -> None:
+    """What an undo removes, it must be able to bring back."""
+    moving = set(made.moves.values())
+    doubtful = [
+        path
+        for path, wanted in made.wanted.items()
+        if (now := made.now[path])
+        and (now.is_sampled or path in made.forced)
+        and not (path in moving or (wanted and same_content(now, wanted)))
+    ]
+    for path in ledger.unkeepable(doubtful):
+        made.leave(path, UNKEPT)
 
 
 def _spare_full_folders(made: Plan) -> None:

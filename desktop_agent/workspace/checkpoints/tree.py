@@ -5,6 +5,7 @@ Each folder's listing has a digest, so an unchanged tree costs a stat walk and n
 
 import hashlib
 import marshal
+import math
 import os
 import sqlite3
 import stat
@@ -52,7 +53,8 @@ class Tree:
 
     def update(self, budget: int, check: Callable[[], None], record: Record | None = None) -> None:
         """Keep what is new, and `record` each difference. `check` raises to stop the work."""
-        found = self._compare(check)
+        # An action that has run is recorded whatever it made.
+        found = self._compare(check, math.inf if record else MOST_FILES)
         if not found.digests:
             return
         db = self._db
@@ -105,12 +107,14 @@ class Tree:
             else:
                 self._db.execute("REPLACE INTO listings VALUES (?, ?, ?)", (*key, digest))
 
-    def _compare(self, check: Callable[[], None]) -> _Differences:
+    def _compare(self, check: Callable[[], None], most: float) -> _Differences:
         query = "SELECT folder, digest FROM listings WHERE tree = ?"
         known = {os.fsdecode(row[0]): row[1] for row in self._db.execute(query, (self._id,))}
         found = _Differences()
         for folder, listing in self._walk():
             check()
+            if (most := most - len(listing)) < 0:
+                raise Problem(f"Undo cannot cover a workspace of over {MOST_FILES:,} files.")
             digest = hashlib.sha256()
             for at in range(0, len(listing), _CHUNK):
                 digest.update(marshal.dumps(listing[at : at + _CHUNK], 2))
@@ -140,7 +144,6 @@ class Tree:
         root = Glance().at(self._root)
         yield _ABOVE, [(self._root, root[:-1])] if root else []
         pending = [self._root] if root and root.is_folder else []
-        count = 0
         while pending:
             folder = pending.pop()
             try:
@@ -150,9 +153,6 @@ class Tree:
             except OSError:
                 self.unreadable.append(folder)
                 continue
-            count += len(listing)
-            if count > MOST_FILES:
-                raise Problem(f"Undo cannot cover a workspace of over {MOST_FILES:,} files.")
             yield folder, listing
 
     def _list(self, folder: str, pending: list[str]) -> Listing:

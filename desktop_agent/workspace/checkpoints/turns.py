@@ -43,7 +43,7 @@ class Turn:
             with _lock(claim).acquire(blocking=False):
                 pass
         except Timeout:
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, ValueError):
                 return overlap(self._folders, [*map(Path, json.loads(claim.read_text()))])
         else:
             _remove(claim)
