@@ -38,16 +38,14 @@ MARKS = {
 class CardView:
     """`flipped` names the folds that the person has turned from their default."""
 
-    def __init__(
-        self, message: Message, output: list[OutputLine], prompting: bool, flipped: set[str]
-    ) -> None:
+    def __init__(self, message: Message, output: list[OutputLine], flipped: set[str]) -> None:
         self._message = message
         self._card = card = message.card or Card()
         self._title = card.title or (message.call.name if message.call else "Tool")
         self._output = output
         self._flipped = flipped
         self._answerable = message.state == "running" and bool(card.command)
-        self._answering = self._answerable and prompting != ("input" in flipped)
+        self._answering = self._answerable and "input" in flipped
         self._has_body = bool(card.command or card.diff or output)
         # What a tool merely read is there on request.
         telling = bool(card.command or card.diff) or message.state in ("running", "failed")
@@ -186,7 +184,7 @@ class CardView:
 
     def _fold(self, part: str, count: int, noun: str) -> Control:
         unfolded = part in self._flipped
-        caption = "Show less" if unfolded else f"Show {counted(count, noun)}"
+        caption = "Show less" if unfolded else f"Show all {counted(count, noun)}"
         icon = "chevron-up" if unfolded else "chevron-down"
         return Control("toggle", f"{caption} of the {part}", icon, caption, part)
 

@@ -2,9 +2,11 @@
 
 import re
 from functools import cache, lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from desktop_agent.ui.chat.pieces import Piece
+from desktop_agent.ui.chat.pieces import Piece, is_balanced
 from desktop_agent.ui.chat.shaping import CODE, SMALL, Run, Runs
 from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
 from desktop_agent.ui.chat.text import visible
@@ -54,7 +56,10 @@ def draw_code(sheet: Sheet, piece: Piece, x: int, *, nested: bool = False) -> No
         end = sheet.buttons([*run, copy], sheet.width - 4, top + 5, leftwards=True)
         sheet.label(one_line(language or "text", SMALL, end - x - 20), x + PADDING, top + 9)
         sheet.height += 36
-    for number, runs in enumerate(highlighted(visible(piece.text), language)):
+    growing = piece.last and not piece.closed and not nested
+    stretches = _stretches(visible(piece.text)) if growing else [visible(piece.text)]
+    lines = (line for stretch in stretches for line in highlighted(stretch, language))
+    for number, runs in enumerate(lines):
         separator = "\n" if number else "\n\n" if piece.first else "" if piece.broken else "\n"
         sheet.write(runs, CODE, x + PADDING, sheet.width - x - 2 * PADDING, separator)
     if run and not piece.first:
@@ -64,25 +69,31 @@ def draw_code(sheet: Sheet, piece: Piece, x: int, *, nested: bool = False) -> No
     sheet.panel(x, top, "code", first=piece.first, last=piece.last)
 
 
-@lru_cache(maxsize=64)
+def _stretches(code: str) -> list[str]:
+    """Cut code wherever a lexer can roughly start afresh, so that only its end is lexed anew."""
+    stretches: list[str] = []
+    for line in code.split("\n"):
+        if stretches and not is_balanced(stretches[-1]):
+            stretches[-1] += "\n" + line
+        else:
+            stretches.append(line)
+    return stretches
+
+
+@lru_cache(maxsize=128)
 def highlighted(code: str, language: str) -> tuple[Runs, ...]:
     """The lines of some code, in colour."""
     found = lexer(language)
-    if found is None:
-        return tuple((Run(line),) for line in code.split("\n"))
-    # The text comes from the code itself, since some lexers drop or change parts of it.
+    tokens = found.get_tokens_unprocessed(code + "\n") if found else ()
+    colored = [(_color(kind), text) for _, kind, text in tokens]
+    if "".join(text for _, text in colored) != code + "\n":  # some lexers drop what puzzles them
+        colored = [("", code + "\n")]
     lines: list[list[Run]] = [[]]
-    done, current = 0, ""
-    changes = [
-        (start, _color(kind)) for start, kind, _ in found.get_tokens_unprocessed(code + "\n")
-    ]
-    for start, color in [*changes, (len(code), "end")]:
-        if color != current and start >= done:
-            first, *others = code[done:start].split("\n")
-            lines[-1].append(Run(first, current))
-            lines += [[Run(other, current)] for other in others]
-            done, current = min(start, len(code)), color
-    return tuple(tuple(run for run in line if run.text) for line in lines)
+    for color, group in groupby(colored, itemgetter(0)):
+        first, *others = "".join(text for _, text in group).split("\n")
+        lines[-1].append(Run(first, color))
+        lines += [[Run(other, color)] for other in others]
+    return tuple(tuple(run for run in line if run.text) for line in lines[:-1])
 
 
 @lru_cache(maxsize=64)

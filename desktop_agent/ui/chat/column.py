@@ -16,6 +16,7 @@ from desktop_agent.ui.chat.sheet import Block, Sheet
 
 MARGIN = 16  # above the first message and below the last
 KEPT_SHEETS = 150
+KEPT_ENTRIES = 300
 
 Place = tuple[int, int]  # the numbers of a message and of one of its blocks
 
@@ -29,7 +30,7 @@ class Placed(NamedTuple):
 class Column:
     def __init__(self, offered: frozenset[str]) -> None:
         self._offered = offered
-        self._width = self.height = 0
+        self.width = self.height = 0
         self._sheets: OrderedDict[Block, Sheet] = OrderedDict()
         self.show(())
 
@@ -68,7 +69,7 @@ class Column:
     def sheet(self, place: Place) -> Sheet:
         block = self.blocks(place[0])[place[1]]
         if block not in self._sheets:
-            sheet = self._sheets[block] = Sheet(self._width, self._offered)
+            sheet = self._sheets[block] = Sheet(self.width, self._offered)
             block.draw(sheet)
             block.height = sheet.height
             if len(self._sheets) > KEPT_SHEETS:
@@ -90,9 +91,9 @@ class Column:
             yield from ((number, index) for index in range(end - 1, -1, -1))
 
     def resize(self, width: int, height: int) -> None:
-        if width != self._width:
+        if width != self.width:
             self.forget_layout()
-        self._width, self.height = width, height
+        self.width, self.height = width, height
 
     def forget_layout(self) -> None:
         self._sheets.clear()
@@ -129,8 +130,12 @@ class Column:
         if (self.at_end and follow) or not self._fill():
             self._anchor, self._anchor_y = (len(self.messages), 0), self.height - MARGIN
             self._fill()
-        for number in {placed.place[0] for placed in self.in_view}:
+        seen = {placed.place[0] for placed in self.in_view}
+        for number in seen:
             self._heights[number] = sum(block.height for block in self.blocks(number))
+        for number in list(self._entries)[:-KEPT_ENTRIES]:
+            if number not in seen and self._entries[number].disposable:
+                del self._entries[number]
         return any(entry.stale for entry in self._entries.values())
 
     def _fill(self) -> bool:

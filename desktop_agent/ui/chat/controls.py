@@ -166,7 +166,7 @@ class Controls(QObject):
             key = _identity(control, place)
             while key in self._widgets:
                 key = (*key, "again")
-            widget = self._widgets[key] = old.pop(key, None) or self._make(control)
+            widget = self._widgets[key] = old.pop(key) if key in old else self._make(control)
             self._places[widget] = control, place
             if isinstance(widget, Button):
                 widget.zoom, widget.revealed = zoom, place[0] == self._hovered
@@ -195,6 +195,11 @@ class Controls(QObject):
                     widget.revealed = place[0] == number
                     widget.update()
 
+    def focus_field(self, number: int) -> None:
+        for widget, (control, place) in self._places.items():
+            if control.kind == "field" and place[0] == number:
+                widget.setFocus()
+
     def _make(self, control: Control) -> QWidget:
         if control.kind == "dots":
             return Dots(control.label, self._parent)
@@ -206,6 +211,7 @@ class Controls(QObject):
             field.returnPressed.connect(self._operated)
             return field
         button = Button(control, self._parent)
+        button.setEnabled(bool(control.name))
         button.lower()  # below the scroll bar and the button that floats
         button.clicked.connect(self._operated)
         return button

@@ -13,6 +13,7 @@ from desktop_agent.ui.chat.prose import draw_piece
 from desktop_agent.ui.chat.sheet import Block, guess_height
 from desktop_agent.ui.chat.text import Tail
 
+LIVE = ("waiting", "running")
 STRIDE = 60_000  # characters of Markdown taken in per frame
 
 
@@ -22,9 +23,10 @@ class Entry:
         self.flipped: set[str] = set()  # folds turned from their default
         self.blocks: list[Block] = []
         self._earlier = earlier
-        self._markdown = _Markdown({})
+        self._markdown = self._shown = _Markdown({})
         self._text = ""
         self._output = Tail()
+        self._prompting = False
         self._errors: frozenset[str] = frozenset()
         self.replace(message)
 
@@ -48,6 +50,12 @@ class Entry:
             self._output.add(event.text, stderr=event.stderr)
         self.stale = True
 
+    @property
+    def disposable(self) -> bool:
+        """Whether its message alone is enough to make it again, and quickly."""
+        small = len(self._text) < STRIDE
+        return small and self.message.state not in LIVE and not (self.flipped or self._errors)
+
     def flip(self, *names: str) -> None:
         self.flipped ^= set(names)
         self.stale = True
@@ -61,8 +69,10 @@ class Entry:
                 self.blocks = self._reply()
             case "tool":
                 output = [(line, bad or line in self._errors) for line, bad in self._output.lines()]
-                prompting = self._output.is_prompting()
-                self.blocks = CardView(message, output, prompting, self.flipped).blocks()
+                was_prompting, self._prompting = self._prompting, self._output.is_prompting()
+                if self._prompting and not was_prompting and message.state in LIVE:
+                    self.flipped.add("input")
+                self.blocks = CardView(message, output, self.flipped).blocks()
             case "user":
                 self.blocks = list(parts.user_blocks(message, self.flipped))
             case "summary":
@@ -72,7 +82,7 @@ class Entry:
 
     def code_at(self, index: int) -> str:
         """All the code of the fenced block of which one of the blocks shows a part."""
-        return self._markdown.code_of(self.blocks[index])
+        return self._shown.code_of(self.blocks[index])
 
     def reveal(self, needle: str) -> None:
         """Open the folds that hide a text, given in lower case."""
@@ -81,7 +91,8 @@ class Entry:
             self.flip(*closed)
 
     def _reply(self) -> list[Block]:
-        message, running = self.message, self.message.state in ("waiting", "running")
+        message, running = self.message, self.message.state in LIVE
+        self._shown = self._markdown
         body = self._markdown.blocks(self._text)
         self.stale = self._markdown.read < len(self._text)
         if not (body or running or self._reasoning.strip()):
@@ -104,12 +115,12 @@ class Entry:
 
 
 def ends_turn(message: Message) -> bool:
-    live = message.state in ("waiting", "running")
+    live = message.state in LIVE
     return message.role == "assistant" and not live and not message.calls
 
 
 def searchable(message: Message) -> str:
-    """All of a message that can be shown, in lower case."""
+    """All of a message that can be searched, in lower case."""
     card = message.card
     shown = f"{card.command}\n{card.output}\n{card.diff}" if card else message.text
     return f"{shown}\n{message.reasoning}".lower()

@@ -7,7 +7,8 @@ from functools import lru_cache
 from PySide6.QtCore import QObject, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageIOHandler, QImageReader
 
-from desktop_agent.ui.chat.sheet import Control, Sheet
+from desktop_agent.ui.chat.shaping import SMALL
+from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
 from desktop_agent.ui.chat.text import visible
 
 RECORDINGS = (".wav", ".mp3", ".ogg", ".opus", ".flac", ".m4a", ".aac")
@@ -33,13 +34,19 @@ def draw_media(sheet: Sheet, path: str, x: int, room: QSize, *, leftwards: bool 
     """Set a picture that fits the room at the sheet's end; for any other file, a button."""
     name = visible(os.path.basename(path))
     size = _size(QImageReader(path)) if _stamp(path) else QSize()
+    if size.isEmpty() and "media" not in sheet.offered:
+        words = one_line(name, SMALL, room.width())
+        left = x - words.width if leftwards else x
+        sheet.label(words, left, sheet.height)
+        return QRect(left, sheet.height, words.width, words.height)
     if size.isEmpty():
         verb, icon = ("Play", "play") if path.lower().endswith(RECORDINGS) else ("Open", "image")
         caption = name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}"
         control = Control("media", f"{verb} {name}", icon, caption, path, "outlined")
         size = QSize(control.width, 28)
     else:
-        control = Control("media", f"Open {name}", value=path, kind="picture")
+        action, label = ("media", f"Open {name}") if "media" in sheet.offered else ("", name)
+        control = Control(action, label, value=path, kind="picture")
         size = _fitted(size, room)
     rect = QRect(x - size.width() if leftwards else x, sheet.height, size.width(), size.height())
     sheet.place(control, rect)

@@ -26,6 +26,7 @@ class Piece(NamedTuple):
     marker: str = ""  # "-" or "3.", if it starts the innermost of them
     language: str | None = None  # set for fenced code, whose text is without the fences
     table: str = ""  # the start of the table that it continues
+    follows_item: bool = False  # it is an item, but not the first of a whole list
     first: bool = True  # false if it continues a block that was too long
     last: bool = True
     closed: bool = False  # its closing fence has come
@@ -94,7 +95,7 @@ class Splitter:
             return
         count = len(self._lines)
         between = self._after_blank and bool(bare) and column <= self._fence_column
-        wanted = count >= CODE_LINES[0 if between else 1] and _is_balanced(self._lines)
+        wanted = count >= CODE_LINES[0 if between else 1] and is_balanced("\n".join(self._lines))
         if wanted or count >= CODE_LINES[2] or self._size > LONGEST:
             self._cut()
         spaces = len(line) - len(line.lstrip(" "))
@@ -132,9 +133,10 @@ class Splitter:
         if marker[0].isdigit() and before[-1:] == marker[-1]:
             marker = f"{int(before[:-1]) + 1}{marker[-1]}"
         content = column + max(item.end(), len(item[1]) + 1)
+        follows = bool(inside) or before[-1:] == marker[-1]
         self._finish()
         self._items = (*inside, (content, marker))
-        self._open = Piece(depth=len(self._items), marker=marker)
+        self._open = Piece(depth=len(self._items), marker=marker, follows_item=follows)
         rest = item.string[item.end() :]
         if bare := rest.lstrip():
             self._prose(bare, content + len(rest) - len(bare))
@@ -171,7 +173,9 @@ class Splitter:
 
     def _finish(self, *, last: bool = True, closed: bool = False) -> None:
         if piece := self._open:
-            self.finished.append(Piece("\n".join(self._lines), *piece[1:6], last, closed, piece[8]))
+            self.finished.append(
+                piece._replace(text="\n".join(self._lines), last=last, closed=closed)
+            )
         self._open, self._lines, self._size = None, [], 0
 
 
@@ -190,8 +194,7 @@ def _interrupts(item: re.Match[str]) -> bool:
     return item[1][:-1] in ("", "1") and bool(item.string[item.end() :].strip())
 
 
-def _is_balanced(lines: list[str]) -> bool:
+def is_balanced(code: str) -> bool:
     """Whether code seems to end outside any string or comment, so a lexer can start afresh."""
-    code = "\n".join(lines)
     quotes = any(code.count(quote) % 2 for quote in ('"""', "'''", "`"))
     return not quotes and code.rfind("/*") <= code.rfind("*/")

@@ -34,7 +34,7 @@ def draw_piece(piece: Piece, defined: dict[str, str], opening: bool, sheet: Shee
     """`opening` is set for the first piece of a reply, which needs no space above."""
     x = min(piece.depth * INDENT, sheet.width // 2)
     if piece.first and not opening:
-        sheet.height += ITEM_GAP if piece.marker else GAP - 4 if piece.depth else GAP
+        sheet.height += ITEM_GAP if piece.follows_item else GAP - 4 if piece.depth else GAP
     text = piece.text
     if piece.marker:
         task = _TASK.match(text) if piece.language is None else None
@@ -44,8 +44,8 @@ def draw_piece(piece: Piece, defined: dict[str, str], opening: bool, sheet: Shee
     if piece.language is not None:
         draw_code(sheet, piece, x)
     else:
-        head = "".join(piece.table.splitlines(keepends=True)[:2])
-        text = f"{head.rstrip()}\n{text}" if head else text
+        if piece.table and _first_needs(piece.table):
+            text = "\n".join([*piece.table.split("\n")[:2], text])
         _Writer(sheet, piece, x, opening).write(iter(parse(text, defined)))
     if piece.marker:
         sheet.height = max(sheet.height, top + BODY.leading)
@@ -131,7 +131,7 @@ def _marker(sheet: Sheet, marker: str, x: int, depth: int) -> None:
     """Draw a bullet, a number, or the box of a task (" " or "x") to the left of x."""
     y = sheet.height
     if marker == " ":
-        sheet.box(QRectF(x - 23, y + 4, 15, 15), "", "faint", 4)
+        sheet.box(QRectF(x - 23, y + 4, 15, 15), "window", "faint", 4)
     elif marker in ("x", "X"):
         sheet.box(QRectF(x - 23, y + 4, 15, 15), "accent", radius=4)
         sheet.icon("check", "on_accent", x - 21, y + 6, 11)
@@ -139,7 +139,7 @@ def _marker(sheet: Sheet, marker: str, x: int, depth: int) -> None:
         number = shape(marker, BODY._replace(color="muted"), 200)
         sheet.label(number, x - 7 - number.width, y)
     else:
-        fill, border = ("muted", "") if depth % 2 else ("", "muted")
+        fill, border = ("muted", "") if depth % 2 else ("window", "muted")
         sheet.box(QRectF(x - 17, y + 10, 5, 5), fill, border, 3)
 
 
@@ -171,7 +171,7 @@ def _table(sheet: Sheet, rows: list[Row], piece: Piece, x: int) -> None:
             sheet.texts.append(Text(left + padding, sheet.height + 8, cell, separator))
             left, tallest = left + width, max(tallest, cell.height)
         sheet.height += tallest + 16
-    sheet.panel(x, top, "", first=not continued, last=piece.last)
+    sheet.panel(x, top, "window", first=not continued, last=piece.last)
 
 
 @lru_cache(maxsize=8)

@@ -98,9 +98,15 @@ class Selection:
         # As the person types on, the match that they are looking at is kept while it fits.
         again = bool(self) and self.text().lower() == needle.lower()
         count, step = len(column.messages), -1 if backwards else 1
+        # Markup can lie between words, so the source rules out only what lacks one of them.
+        words = re.findall(r"\w+", needle.lower()) or needle.split()
+        longest = max(words, key=len)
         for turn in range(count + 1):
             number = (here.place[0] + turn * step) % count
-            for start, end in self._matches(number, needle, step, None if turn else here.place):
+            message = column.messages[number]
+            if message.state != "running" and longest not in searchable(message):
+                continue
+            for start, end in self._matches(number, needle, words, step, None if turn else here):
                 passed = start > here if backwards else start < here
                 if turn or not (passed or (again and start == here)):
                     self._from, self._to = start, end
@@ -110,23 +116,19 @@ class Selection:
         return False
 
     def _matches(
-        self, number: int, needle: str, step: int, origin: Place | None
+        self, number: int, needle: str, words: list[str], step: int, origin: Point | None
     ) -> Iterator[tuple[Point, Point]]:
         column = self._column
-        # Markup can lie between words, so the source rules out only what lacks one of them.
-        words = re.findall(r"\w+", needle.lower()) or needle.split()
-        message = column.messages[number]
-        if message.state != "running":
-            source = searchable(message)
-            if not all(word in source for word in words):
-                return
         entry = column.entry(number)
+        source = searchable(entry.message)
+        if entry.message.state != "running" and not all(word in source for word in words):
+            return
         entry.reveal(needle.lower())
         while entry.stale:
             entry.refresh()
         pattern = re.compile(re.escape(needle), re.IGNORECASE)
         for index, block in list(enumerate(entry.blocks))[::step]:
-            behind = origin is not None and (index - origin[1]) * step < 0
+            behind = origin is not None and (index - origin.place[1]) * step < 0
             if behind or not all(word in block.source.lower() for word in words):
                 continue
             place = number, index

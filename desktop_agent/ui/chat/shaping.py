@@ -82,7 +82,7 @@ class Paragraph:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(color("raised"))
             for pill in self._pills:
-                painter.drawRoundedRect(pill.adjusted(x - 2, y, x + 2, y + 1), 4, 4)
+                painter.drawRoundedRect(pill.adjusted(x - 3, y, x + 3, y + 1), 4, 4)
         painter.setPen(self._ink)
         if selected:
             mark = QTextCharFormat()
@@ -130,6 +130,10 @@ class Paragraph:
             if run.code:
                 codes.append((start, end))
             start = end
+        for start, end in codes:  # room for the ends of the pill, taken from the spaces beside it
+            for beside in (start - 1, end):
+                if beside >= 0 and self.between(beside, beside + 1) == " ":
+                    ranges.append(_range(beside, 1, _wider_space()))
         if ranges:
             self._layout.setFormats(ranges)
         return codes
@@ -138,11 +142,13 @@ class Paragraph:
         widest, y = 0.0, 0
         self._layout.beginLayout()
         while (line := self._layout.createLine()).isValid():
-            line.setLineWidth(max(width, 1))
+            # A wrapped line of code hangs, so that it is not taken for a new one.
+            left = 2 * face.size if y and face == CODE else 0
+            line.setLineWidth(max(width - left, 1))
             # By the baseline, so that a taller fallback font does not move the rest of its line.
             baseline = round(face.leading / 2 + face.size * 0.36)
-            line.setPosition(QPointF(0, y + baseline - line.ascent()))
-            widest = max(widest, line.naturalTextWidth())
+            line.setPosition(QPointF(left, y + baseline - line.ascent()))
+            widest = max(widest, left + line.naturalTextWidth())
             y += face.leading
         self._layout.endLayout()
         return math.ceil(widest), y
@@ -184,6 +190,13 @@ def _format(run: Run, size: int, _theme: str) -> QTextCharFormat:
         style.setFontItalic(True)
     if run.struck:
         style.setFontStrikeOut(True)
+    return style
+
+
+@cache
+def _wider_space() -> QTextCharFormat:
+    style = QTextCharFormat()
+    style.setFontWordSpacing(3)
     return style
 
 

@@ -19,7 +19,7 @@ Kind = Literal["quiet", "outlined", "floating", "on-hover", "area", "picture", "
 class Control(NamedTuple):
     """Something to operate. It becomes a real widget while it is in view."""
 
-    name: str  # an action of the transcript, or "toggle", "copy" or "copy-code"
+    name: str  # an action of the transcript, "toggle", "copy", "copy-code", or none
     label: str  # its accessible name
     icon: str = ""
     caption: str = ""
@@ -47,6 +47,19 @@ class _Box(NamedTuple):
     fill: str
     border: str
     radius: int
+
+    def paint(self, painter: QPainter) -> None:
+        rect, fill, border, radius = self
+        if not radius:
+            painter.fillRect(rect, color(fill))
+            return
+        painter.setPen(Qt.PenStyle.NoPen)
+        if border:  # two fills take a quarter of the time of a smooth outline
+            painter.setBrush(color(border))
+            painter.drawRoundedRect(rect, radius, radius)
+            rect, radius = rect.adjusted(1, 1, -1, -1), radius - 1
+        painter.setBrush(color(fill))
+        painter.drawRoundedRect(rect, radius, radius)
 
 
 class Sheet:
@@ -135,14 +148,8 @@ class Sheet:
         self, painter: QPainter, top: float, bottom: float, chosen: Mapping[int, range]
     ) -> None:
         """Paint what lies between two heights, with the chosen stretch of each text selected."""
-        for rect, fill, border, radius in self._boxes:
-            if radius:
-                painter.setPen(color(border) if border else Qt.PenStyle.NoPen)
-                painter.setBrush(color(fill) if fill else Qt.BrushStyle.NoBrush)
-                inset = 0.5 if border else 0
-                painter.drawRoundedRect(rect.adjusted(inset, inset, -inset, -inset), radius, radius)
-            else:
-                painter.fillRect(rect, color(fill))
+        for box in self._boxes:
+            box.paint(painter)
         for name, role, place in self._icons:
             paint_icon(painter, name, role, place)
         for number, (x, y, paragraph, _) in enumerate(self.texts + self._labels):

@@ -29,7 +29,7 @@ ACTIONS = ("retry", "edit", "rewind", "speak", "run", "undo", "fix", "input", "m
 def warm() -> None:
     """Load what the first reply will need. Meant for a thread, once the window is showing."""
     markup.parser().parse("*Warm* `up`")
-    for language in ("python", "bash"):
+    for language in ("python", "bash", "javascript", "json"):
         code.lexer(language)
 
 
@@ -44,7 +44,6 @@ class Transcript(ColumnView):
     def __init__(self, actions: Collection[str] = ACTIONS, parent: QWidget | None = None) -> None:
         """Only the `actions` named get a button."""
         super().__init__(frozenset(actions), parent)
-        self._offered = frozenset(actions)
         self._pointer = QPointF()
         self._drag_scroll = QBasicTimer()
         self._double_clicked = 0  # when, by the clock of mouse events
@@ -226,12 +225,14 @@ class Transcript(ColumnView):
             case "toggle":
                 entry.flip(control.value)
                 self.selection.clear()
-                self.arrange(follow=False)
+                self.arrange(follow=control.value == "input")
+                if control.value == "input":
+                    self._controls.focus_field(number)
             case "copy":
                 QApplication.clipboard().setText(control.value)
             case "copy-code":
                 QApplication.clipboard().setText(entry.code_at(index))
             case "run":
                 self.action.emit("run", entry.message.id, code.commands(entry.code_at(index)))
-            case name if name in self._offered:
+            case name:
                 self.action.emit(name, entry.message.id, control.value)

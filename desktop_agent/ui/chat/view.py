@@ -169,6 +169,8 @@ class ColumnView(QWidget):
         self.arrange()
 
     def _repaint_changes(self, before: list[Placed], after: list[Placed]) -> None:
-        for _, y, sheet in set(before) ^ set(after):
-            rect = self._on_screen(QRect(-GUTTER, y, sheet.width + 2 * GUTTER, sheet.height))
-            self.update(rect.adjusted(0, -1, 0, 1))
+        if changed := set(before) ^ set(after):
+            top = min(y for _, y, _ in changed) * self._zoom
+            bottom = max(y + sheet.height for _, y, sheet in changed) * self._zoom
+            span = self._on_screen(QRect(-GUTTER, 0, self.column.width + 2 * GUTTER, 1))
+            self.update(span.x(), int(top) - 1, span.width(), int(bottom - top) + 3)
