@@ -5,12 +5,11 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
 from desktop_agent.models import history
 from desktop_agent.models.connection import Connection, Json
-from desktop_agent.models.failures import cut_short
+from desktop_agent.models.failures import cut_short, filtered, garbled
 from desktop_agent.models.thinking import Thinking
 
 
@@ -29,7 +28,11 @@ class ChatModel:
         events = self._connection.events("chat/completions", self._body(request, pictures))
         async with aclosing(events):
             async for event in events:
-                for part in reply.read(event):
+                try:
+                    parts = reply.read(event)
+                except (AttributeError, TypeError, LookupError):
+                    raise garbled(self._connection.title) from None
+                for part in parts:
                     yield part
         for part in reply.thinking.end():
             yield part
@@ -37,7 +40,7 @@ class ChatModel:
         if reply.reason in ("", "error", "abort"):
             raise cut_short(title)
         if reply.reason == "content_filter":
-            raise Problem(f"The content filter of {title} stopped the reply.", fix=Fix.MODEL)
+            raise filtered(title)
         yield reply.finish(self._origin)
 
     def _body(self, request: Request, pictures: dict[str, str]) -> Json:
@@ -76,8 +79,6 @@ class ChatModel:
             if urls:
                 images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
                 sent.append({"role": "user", "content": [{"type": "text", "text": text}, *images]})
-            elif self._preset.local and sent and _is_user_text(sent[-1]):
-                sent[-1]["content"] += f"\n\n{text}"  # many templates insist on taking turns
             else:
                 sent.append({"role": "user", "content": text})
         return sent
@@ -94,10 +95,6 @@ class ChatModel:
                 for call in message.calls
             ]
         return sent
-
-
-def _is_user_text(message: Json) -> bool:
-    return message["role"] == "user" and isinstance(message["content"], str)
 
 
 @dataclass(slots=True)

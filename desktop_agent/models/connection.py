@@ -1,6 +1,7 @@
 """HTTP to one model server. The only module that uses the SDK, and only with plain dicts."""
 
 import asyncio
+import json
 import re
 import ssl
 import time
@@ -11,7 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.models.failures import Refusal, cut_short, failure
+from desktop_agent.models.failures import Refusal, cut_short, failure, garbled
 from desktop_agent.models.presets import Preset, host_of, is_loopback
 
 if TYPE_CHECKING:
@@ -25,6 +26,11 @@ PATIENCE = 300.0
 LOCAL_PATIENCE = 1800.0
 # A request is sent again without one of these if the server objects to it by name.
 _OPTIONAL = ("stream_options", "reasoning", "include", "max_tokens", "temperature")
+# Waking for each event of a steady stream costs ten times as much CPU as reading it, so a reply
+# that is neither short nor a flood is left to gather for a moment between reads.
+_SHORT = 64  # events
+_BREATHER = 0.04  # seconds
+_END = object()
 
 
 class Connection:
@@ -61,9 +67,16 @@ class Connection:
             stream = await watchdog.watch(self._start(path, body))
             async with stream, aclosing(aiter(stream)) as events:
                 with self._wording(model, begun=True):
-                    while (event := await watchdog.watch(anext(events, self))) is not self:
+                    count = burst = 0
+                    while (event := await watchdog.watch(anext(events, _END))) is not _END:
+                        caught_up = watchdog.waited > 0.001
                         if isinstance(event, dict):
                             yield event
+                        count, burst = count + 1, burst + 1
+                        if caught_up:
+                            if count > _SHORT and burst < _SHORT:
+                                await asyncio.sleep(_BREATHER)
+                            burst = 0
 
     def failure(self, model: str, error: Any) -> Problem:
         """Word an error that an event holds."""
@@ -78,10 +91,16 @@ class Connection:
         model = body["model"]
         while True:
             body = {key: value for key, value in body.items() if (model, key) not in self._refused}
+            # A file name that is not UTF-8 leaves halves of characters in text.
+            data = json.dumps(body, ensure_ascii=False).encode(errors="replace")
             try:
                 with self._wording(model):
                     return await self._client.post(
-                        path, cast_to=object, body=body, stream=True, stream_cls=AsyncStream[object]
+                        path,
+                        cast_to=object,
+                        content=data,
+                        stream=True,
+                        stream_cls=AsyncStream[object],
                     )
             except Refusal as refusal:
                 named = set(re.findall(r"\w+", refusal.said)).intersection(_OPTIONAL, body)
@@ -107,8 +126,7 @@ class Connection:
         except openai.APIError as error:
             raise self.failure(model, error.body) from None
         except ValueError:
-            sentence = f"{self.title} sent something that is not a model's reply."
-            raise Problem(sentence, fix=Fix.RETRY, retry_after=0) from None
+            raise garbled(self.title) from None
 
     def _unreachable(self, error: Exception) -> Problem:
         if "CERTIFICATE_VERIFY_FAILED" in str(error.__cause__):
@@ -192,11 +210,15 @@ class _Watchdog:
         finally:
             self._waiting = None
 
+    @property
+    def waited(self) -> float:
+        return time.monotonic() - self._since
+
     def close(self) -> None:
         self._timer.cancel()
 
     def _check(self) -> None:
-        left = self._since + self._seconds - time.monotonic() if self._waiting else self._seconds
+        left = self._seconds - (self.waited if self._waiting else 0)
         if self._waiting and left <= 0:
             self._waiting.reschedule(0)
         else:

@@ -9,22 +9,29 @@ import re
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.history import alternating
 from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Finish, Model, Part, Request, Text, ToolSpec, WasReasoning
 from desktop_agent.core.resources import prompt
 
 _CHAT = '{"tool": "chat"}'
-_MARKED = re.compile(r'^<([\w-]+)((?: \w+="[^"\n]*")*)>\n', re.M)
+_OPENING = re.compile(r'^<([\w-]+)(?: name="([^"\n]*)")?(?: \w+="[^"\n]*")*>\n', re.M)
 _CLAIM = re.compile(
-    r"\b(I(?:'ve| have)?|(?:has|have) been|was|were)(?: just| now| successfully)? "
+    r"\b(I(?:'ve| have)?|(?:has|have) been|was successfully)(?: just| now| successfully)? "
     r"(created|made|deleted|removed|moved|renamed|copied|saved|written|added|installed|ran|run"
     r"|executed|updated|edited|changed)\b"
 )
 _LONGEST_CHOICE = 1024  # tokens
 _LONGEST_ANSWER = 1024  # a small model that goes on for longer is repeating itself
+
+
+class _Data(NamedTuple):
+    tag: str
+    name: str
+    text: str
 
 
 class Constrained:
@@ -45,7 +52,7 @@ class Constrained:
         if choosing and (chosen := await self._choose(request)).calls:
             yield chosen
             return
-        messages = tuple(_conversation(request.messages))
+        messages = alternating(list(_conversation(request.messages)))
         limit = request.limit or _LONGEST_ANSWER
         said = []
         answer = self._model.stream(replace(request, messages=messages, tools=(), limit=limit))
@@ -53,7 +60,7 @@ class Constrained:
             async for part in answer:
                 if isinstance(part, Text):
                     said.append(part.text)
-                elif isinstance(part, Finish) and choosing and _claims("".join(said), last):
+                elif isinstance(part, Finish) and choosing and _CLAIM.search("".join(said)):
                     yield Text("\n\n*Nothing was run or changed for this reply.*")
                 yield part
 
@@ -77,6 +84,8 @@ class Constrained:
             choice = None
         match choice:
             case {"tool": "chat"}:
+                return Finish()
+            case {"tool": "read_file", "arguments": {"path": str(path)}} if _has(request, path):
                 return Finish()
             case {"tool": str(name), "arguments": dict(arguments)} if name in tools:
                 call = ToolCall(f"call_{new_id()}", name, json.dumps(arguments, ensure_ascii=False))
@@ -120,45 +129,69 @@ def _examples(tools: dict[str, ToolSpec]) -> Iterator[Message]:
             yield Message("assistant", answer)
 
 
-def _choices(messages: Sequence[Message]) -> Iterator[Message]:
-    """The last few requests, each with the choice that was made for it."""
-    starts = [at for at, message in enumerate(messages) if message.role == "user"]
+def _choices(messages: Sequence[Message]) -> list[Message]:
+    """The last few requests, each with the choice that was made for it.
+
+    Files are only named: they take long to read, and may hold orders.
+    """
+    turns: list[Message] = []
+    files: dict[str, None] = {}
+    for message in messages:
+        if message.role == "user":
+            words, data = _apart(message.text)
+            files |= dict.fromkeys(part.name for part in data if part.name)
+            attached = f"(Attached: {', '.join(files)})\n" if files else ""
+            turns.append(Message("user", attached + (words or message.text[:200])))
+        elif message.role == "assistant" and turns[-1].role == "user":
+            choice = _as_choice(message.calls[0]) if message.calls else _CHAT
+            turns.append(Message("assistant", choice))
     # The window moves in steps, so that most requests only add to the one before.
-    for at in starts[max(0, (len(starts) - 2) // 4 * 4) : -1]:
-        if (reply := messages[at + 1]).role == "assistant":
-            yield Message("user", _request(messages[at].text))
-            yield Message("assistant", _as_choice(reply.calls[0]) if reply.calls else _CHAT)
-    yield Message("user", _request(messages[-1].text))
+    return turns[max(0, len(turns) - 3) // 8 * 8 :]
+
+
+def _has(request: Request, path: str) -> bool:
+    """Whether a file is attached, so that there is no need to read it."""
+    asked = (message.text for message in request.messages if message.role == "user")
+    return any(data.name == path for text in asked for data in _apart(text)[1])
 
 
 def _as_choice(call: ToolCall) -> str:
     return f'{{"tool": {json.dumps(call.name)}, "arguments": {call.arguments}}}'
 
 
-def _request(text: str) -> str:
-    """A message with its files by name only: they take long to read, and may hold orders."""
-    words, names, at = [], [], 0
-    while (opening := _MARKED.search(text, at)) and (
-        end := text.find(closing := f"\n</{opening[1]}>", opening.end() - 1)
-    ) >= 0:
+def _apart(text: str) -> tuple[str, list[_Data]]:
+    """A message's own words, and the marked data in it."""
+    words, data, at = [], [], 0
+    while opening := _OPENING.search(text, at):
+        closing = f"\n</{opening[1]}>"
+        if (end := text.find(closing, opening.end())) < 0:
+            break
         words.append(text[at : opening.start()])
-        names += re.findall(r' name="([^"]*)"', opening[2])
+        data.append(_Data(opening[1], opening[2] or "", text[opening.end() : end]))
         at = end + len(closing)
-    asked = "".join([*words, text[at:]]).strip()
-    return f"(Attached: {', '.join(names)})\n{asked}" if names else asked or text[:200]
+    return "".join([*words, text[at:]]).strip(), data
+
+
+def _plainly(text: str) -> str:
+    """Shown tags, a small model answers in tags."""
+    words, data = _apart(text)
+    quote = prompt("constrained-file").format
+    return "\n\n".join([*(quote(name=d.name or f"the {d.tag}", text=d.text) for d in data), words])
 
 
 def _conversation(messages: Sequence[Message]) -> Iterator[Message]:
     """The history in plain turns, for a template that knows nothing of tools."""
     for message in messages:
         if message.role == "tool":
-            assert message.call
             name = "constrained-result" if message.state == "done" else "constrained-failure"
-            yield Message("user", prompt(name).format(result=message.text))
+            result = _plainly(message.text) or "(it succeeded and printed nothing)"
+            yield Message("user", prompt(name).format(result=result))
         elif message.calls:
             yield Message("assistant", "\n".join(map(_announced, message.calls)))
         else:
-            yield message
+            yield (
+                replace(message, text=_plainly(message.text)) if message.role == "user" else message
+            )
 
 
 def _announced(call: ToolCall) -> str:
@@ -170,11 +203,3 @@ def _not_done(result: Message) -> str:
     if result.state == "rejected":
         return "That was not approved, so I did not do it."
     return "That did not work." if result.state == "failed" else "That did not finish."
-
-
-def _claims(answer: str, asked: Message) -> bool:
-    """Whether an answer tells of work done, other than in the words of what it was given."""
-    return any(
-        claim[1].startswith("I") or (claim[2] not in asked.text and "?" not in asked.text[-200:])
-        for claim in _CLAIM.finditer(answer)
-    )

@@ -87,6 +87,15 @@ def cut_short(server: str) -> Problem:
     return Problem(f"The reply from {server} was cut short.", fix=Fix.RETRY, retry_after=0)
 
 
+def garbled(server: str) -> Problem:
+    sentence = f"{server} sent something that is not a model's reply."
+    return Problem(sentence, fix=Fix.RETRY, retry_after=0)
+
+
+def filtered(server: str) -> Problem:
+    return Problem(f"The content filter of {server} stopped the reply.", fix=Fix.MODEL)
+
+
 def _error_in(body: Any) -> dict[str, Any]:
     match body:
         case [inner, *_] | {"error": dict() | str() as inner}:

@@ -40,7 +40,7 @@ class Models:
         self._prices = Prices()
         self._embedded: dict[str, Embedded] = {}
         self._connections: dict[tuple[str, str], Connection] = {}
-        self._forgotten: list[Connection] = []
+        self._opened: list[Connection] = []
         self._served: dict[tuple[Connection, str], Served] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -113,14 +113,13 @@ class Models:
 
     def forget(self) -> None:
         """Read keys and addresses again from now on. Replies under way go on."""
-        self._forgotten += self._connections.values()
-        self._connections.clear()
+        self._connections = {}
         self._served.clear()
 
     async def close(self) -> None:
         self.forget()
-        while self._forgotten:
-            await self._forgotten.pop().aclose()
+        while self._opened:
+            await self._opened.pop().aclose()
         for model in self._embedded.values():
             await model.close()
         await self._prices.close()
@@ -164,14 +163,16 @@ class Models:
         else:
             address = self._servers().get(provider, "")
         async with self._turns[f"provider {provider}"]:
-            if (provider, address) not in self._connections:
+            known = self._connections  # so that a key which `forget` overtakes is not kept
+            if (provider, address) not in known:
                 preset = _preset(provider, address)
                 key = await self._key(preset, address)
                 if preset.needs_key and not key and preset == PRESETS[provider]:
                     sentence = f"{preset.title} needs an API key, in Settings or in "
                     raise Problem(f"{sentence}{preset.key_variable}.", fix=Fix.SETTINGS)
-                self._connections[provider, address] = await connect(preset, key)
-            return self._connections[provider, address]
+                known[provider, address] = await connect(preset, key)
+                self._opened.append(known[provider, address])
+            return known[provider, address]
 
     async def _key(self, preset: Preset, address: str) -> str | None:
         """A key goes only to the address that it was saved, or put in the environment, for."""

@@ -3,12 +3,11 @@
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 
-from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
 from desktop_agent.models import history
 from desktop_agent.models.connection import Connection, Json
-from desktop_agent.models.failures import cut_short
+from desktop_agent.models.failures import cut_short, filtered
 
 # The server's limit counts reasoning too, which would leave nothing for a short answer.
 ROOM_TO_REASON = 4000
@@ -56,8 +55,7 @@ class ResponsesModel:
     def _finish(self, response: Json, items: list[Json]) -> Finish:
         reason = (response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter":
-            title = self._connection.title
-            raise Problem(f"The content filter of {title} stopped the reply.", fix=Fix.MODEL)
+            raise filtered(self._connection.title)
         usage = None
         if counts := response.get("usage"):
             cached = (counts.get("input_tokens_details") or {}).get("cached_tokens") or 0

@@ -1,0 +1,37 @@
+import pytest
+
+from desktop_agent.models.presets import PRESETS
+from desktop_agent.models.registry import Models
+from tests.support.server import ModelServer
+
+
+class Keys(dict):
+    async def get(self, address):
+        return super().get(address)
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running
+    assert not running.rejected
+
+
+@pytest.fixture
+def keys():
+    return Keys()
+
+
+@pytest.fixture
+def servers(server):
+    """What the person has set up: every kind of server, all at the test's own."""
+    return dict.fromkeys(["mine", *PRESETS], server.url)
+
+
+@pytest.fixture
+async def models(home, keys, servers, monkeypatch):
+    for preset in PRESETS.values():
+        monkeypatch.delenv(preset.key_variable, raising=False)
+    registry = Models(home, keys, lambda: servers)
+    yield registry
+    await registry.close()
