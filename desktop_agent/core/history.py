@@ -36,7 +36,8 @@ def history(messages: Sequence[Message]) -> list[Message]:
             results = {call.id: len(told) + n for n, call in enumerate(message.calls)}
             told += (Message("tool", UNFINISHED, message.id, call=call) for call in message.calls)
         elif message.role == "assistant" and told and message.text.strip():
-            told.append(message)
+            if message.state != "running":  # else it is the reply that is being tried again
+                told.append(message)
         elif message.call and (at := results.pop(message.call.id, None)):
             told[at] = _as_it_stands(message)
     return told

@@ -58,6 +58,7 @@ class Loop:
                     if attempt == TRIES:
                         raise
                     if model and isinstance(problem, Overflow):
+                        reply.withdraw()
                         await self.prompt.shrink(model.info, problem, request)
                     else:
                         await self._wait(problem, attempt)
@@ -104,6 +105,12 @@ class _Reply:
                     case Finish():
                         return self._finish(part)
         raise Problem("The reply was cut short.", fix=Fix.RETRY, retry_after=0)
+
+    def withdraw(self) -> None:
+        """Leave the message blank, so that the next try comes after any summary made for it."""
+        if self._id:
+            self._conversation.change(self._id, text="", reasoning="", state="done")
+        self._id = ""
 
     def abandon(self, stopped: bool) -> None:
         if self._id and self._conversation.message(self._id).state == "running":
