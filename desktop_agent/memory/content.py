@@ -18,6 +18,11 @@ class Content:
     sections: list[Section]
     unread: str = ""  # sentences on what could not be read, and why
     verbatim: bool = False  # the lines of the text are the lines of the file
+    error: str = ""  # why all of it was refused
+
+    @property
+    def size(self) -> int:
+        return sum(len(section.text) for section in self.sections)
 
 
 @dataclass(frozen=True, slots=True)

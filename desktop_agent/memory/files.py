@@ -58,6 +58,7 @@ class Memory:
         self._line_numbers = line_numbers
         self._budget = prompt.MAX_WHOLE_TOTAL
         self._held = {held.source: held for held in _restored(saved)}
+        self._turn = asyncio.Lock()  # a refresh must not drop a version that is being sent
         self._moved = asyncio.Event()  # what there is to watch may have changed
 
     @property
@@ -129,12 +130,8 @@ class Memory:
 
     async def refresh(self) -> None:
         """Wait for what is being read, then read again whatever differs on disk."""
-        if not self._held:
-            return
-        await self._settle()
-        helds = list(self._held.values())
-        stale = await asyncio.to_thread(lambda: [h for h in helds if not h.is_current()])
-        await asyncio.gather(*map(self._update, stale))
+        async with self._turn:
+            await self._refresh()
 
     async def watch(self) -> None:
         """Keep the entries current until cancelled."""
@@ -227,9 +224,9 @@ class Memory:
         """Use what is on disk now, in a thread, on copies that no reading changes meanwhile."""
 
         async def attempt() -> T:
-            await self.refresh()
-            await self._settle()
-            return await asyncio.to_thread(use, [copy(held) for held in self._held.values()])
+            async with self._turn:
+                await self._refresh()
+                return await asyncio.to_thread(use, list(map(copy, self._held.values())))
 
         try:
             return await attempt()
@@ -237,6 +234,13 @@ class Memory:
             for held in self._held.values():
                 held.holding = None
             return await attempt()
+
+    async def _refresh(self) -> None:
+        await self._settle()
+        helds = list(self._held.values())
+        stale = await asyncio.to_thread(lambda: [h for h in helds if not h.is_current()])
+        await asyncio.gather(*map(self._update, stale))
+        await self._settle()
 
     async def _settle(self) -> None:
         while tasks := [h.task for h in self._held.values() if h.task and not h.task.done()]:

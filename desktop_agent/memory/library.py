@@ -4,23 +4,24 @@ import asyncio
 import hashlib
 import os
 import stat
-import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.ports import Progress, Report
 from desktop_agent.memory import readers, sources
-from desktop_agent.memory.content import Document, Record
+from desktop_agent.memory.content import Content, Document, Record, Section
 from desktop_agent.memory.index import CAPACITY, Index, Lost
-from desktop_agent.memory.jobs import Job, store
-from desktop_agent.system.fetch import download
+from desktop_agent.memory.jobs import Job
 from desktop_agent.system.worker import Worker
 
 Reader = Callable[[Path, Report | None], Awaitable[str]]
 
 MAX_PAGE_BYTES = 50_000_000
-_QUICK_BYTES = 500_000
+_JOBS = Job.__module__
+_QUICK_BYTES = 3_000_000  # indexed in a third of a second
 _BATCH = 250
 
 
@@ -30,6 +31,8 @@ class Library:
         self._readers: dict[str, Reader] = {}
         self._quick = Worker("text reader")
         self._slow = Worker("document reader", idle=20)
+        self._preparing: asyncio.Task[None] | None = None
+        self._closed = False
         self._stored = capacity  # since the cache was pruned; the first write prunes it
 
     def plug(self, suffixes: Sequence[str], reader: Reader) -> None:
@@ -54,29 +57,33 @@ class Library:
         if record := await self.known(document):
             return _accepted(record)
         file = readers.File(path, name, sources.suffix_of(path))
-        text = None
+        job = Job(document, path, file)
         if reader := self._readers.get(file.suffix):
-            text = await reader(Path(path), report)
+            job = replace(job, content=Content([Section(await reader(Path(path), report))]))
         else:
             readers.check(file, status.st_size)
-        quick = status.st_size <= _QUICK_BYTES and readers.is_plain(file.suffix)
-        job = Job(document, path, file, text)
-        (record,) = await self._store(self._quick if quick else self._slow, [job], report)
-        return _accepted(record)
+        if not readers.is_plain(file.suffix) and not job.content:
+            job = await self._parsed(job, report)
+        return _accepted(await self._store_one(job, status.st_size, report))
 
     async def load_page(
         self, address: str, report: Report | None, *, asked: bool
     ) -> tuple[str, Record]:
         """Fetch an address. The stamp finds this version again without the network."""
+        import tempfile
+
+        from desktop_agent.system.fetch import download
+
         with tempfile.TemporaryDirectory(prefix="desktop-agent-") as scratch:
-            path = Path(scratch, "page")
+            path = await asyncio.to_thread(Path(scratch, "page").resolve)
             answer = await download(address, path, asked=asked, limit=MAX_PAGE_BYTES, report=report)
             stamp = await asyncio.to_thread(lambda: hashlib.sha256(path.read_bytes()).hexdigest())
             document = sources.identity(address, stamp)
             if not (record := await self.known(document)):
                 suffix = readers.suffix_for(answer.media_type, answer.name)
                 file = readers.File(str(path), sources.name_of(address), suffix, answer.charset)
-                (record,) = await self._store(self._slow, [Job(document, address, file)], report)
+                job = await self._parsed(Job(document, address, file), report)
+                record = await self._store_one(job, 0, report)
         return stamp, _accepted(record)
 
     async def load_files(self, stamps: Mapping[str, str], report: Report) -> dict[str, Record]:
@@ -119,6 +126,10 @@ class Library:
         return (await asyncio.to_thread(self.index.records, [document])).get(document)
 
     async def close(self) -> None:
+        self._closed = True
+        if self._preparing:
+            self._preparing.cancel()
+            await asyncio.wait([self._preparing])
         await self._quick.close()
         await self._slow.close()
 
@@ -131,9 +142,27 @@ class Library:
         text = await asyncio.to_thread(self.index.text, record.id)
         return Document(source, sources.name_of(source), text, record.tokens, record.unread)
 
+    async def _parsed(self, job: Job, report: Report | None) -> Job:
+        """One child parses while the other loads the vocabulary."""
+        if not self._preparing or self._preparing.done():
+            # In a task of its own: to cancel it with the parse would end that child too.
+            self._preparing = asyncio.create_task(self._prepare())
+        content = await self._slow.call(f"{_JOBS}:parse", job.file, report=report)
+        return replace(job, content=content)
+
+    async def _store_one(self, job: Job, file_size: int, report: Report | None) -> Record:
+        size = job.content.size if job.content else file_size
+        worker = self._quick if size <= _QUICK_BYTES else self._slow
+        return (await self._store(worker, [job], report))[0]
+
+    async def _prepare(self) -> None:
+        with suppress(Problem, OSError):  # the call that needs the child reports it
+            await self._quick.call(f"{_JOBS}:prepare")
+
     async def _store(self, worker: Worker, jobs: list[Job], report: Report | None) -> list[Record]:
-        function = f"{store.__module__}:{store.__name__}"
-        records: list[Record] = await worker.call(function, self.index, jobs, report=report)
+        if self._closed:  # the rest of a folder must not start a child again
+            raise Problem("The app is closing.")
+        records: list[Record] = await worker.call(f"{_JOBS}:store", self.index, jobs, report=report)
         self._stored += sum(4 * record.tokens for record in records)
         if self._stored >= self.index.capacity // 20:
             self._stored = 0

@@ -121,7 +121,9 @@ def attachments(
         result.append(Attachment("memory", text))
         left -= estimate(text)
     searched = [held for held in rest if held.holding]
-    if text := found(searched, index, question, min(left, _PASSAGES_TOKENS), or_openings=True):
+    # A small window means a slow model, which should not have to read all that would fit.
+    room = min(left, _PASSAGES_TOKENS, max(budget // 2, 400))
+    if text := found(searched, index, question, room, or_openings=True):
         result.append(Attachment("passages", text))
     return result
 

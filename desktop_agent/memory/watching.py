@@ -2,14 +2,15 @@
 
 import asyncio
 import os
+import threading
+import time
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import aclosing, suppress
-from importlib import import_module
+from contextlib import suppress
 
 from desktop_agent.memory.held import Held, Scan
 
-# Watches are a scarce resource of the system. Requests see changes in further folders anyway.
-MAX_WATCHES = 2000
+# Watches are scarce, and setting them up holds the GIL. Requests see all changes regardless.
+MAX_WATCHES = 300
 
 
 async def follow(
@@ -23,7 +24,7 @@ async def follow(
         while True:
             moved.clear()
             wanted = await asyncio.to_thread(_places, list(helds))
-            if wanted != watched or (task and task.done()):
+            if wanted != watched:
                 await _end(task)
                 watched = wanted
                 task = asyncio.create_task(_watch(*wanted, refresh)) if wanted[0] else None
@@ -45,24 +46,41 @@ def _places(helds: list[Held]) -> tuple[frozenset[str], frozenset[str]]:
 async def _watch(
     sources: frozenset[str], folders: frozenset[str], refresh: Callable[[], Awaitable[None]]
 ) -> None:
-    watchfiles = await asyncio.to_thread(import_module, "watchfiles")
-    # Editors save by replacing a file, so it is the folder around it that is watched.
-    around = {os.path.dirname(source) for source in sources}
-    places = await asyncio.to_thread(lambda: list(filter(os.path.isdir, around | folders)))
-    if not places:
-        return
-    changes = watchfiles.awatch(
-        *places,
-        watch_filter=lambda _, path: path in sources or os.path.dirname(path) in folders,
-        step=200,
-        rust_timeout=0,
-        recursive=False,
-        ignore_permission_denied=True,
-    )
-    with suppress(OSError, RuntimeError):  # out of watches, or a folder has just gone
-        async with aclosing(changes):
-            async for _ in changes:
-                await refresh()
+    loop = asyncio.get_running_loop()
+    stirred = asyncio.Event()
+    stop = threading.Event()
+
+    def listen() -> None:
+        from watchfiles import watch
+
+        # Editors save by replacing a file, so it is the folder around it that is watched.
+        around = {os.path.dirname(source) for source in sources}
+        changes = watch(
+            *filter(os.path.isdir, around | folders),
+            watch_filter=lambda _, path: path in sources or os.path.dirname(path) in folders,
+            step=100,
+            stop_event=stop,
+            rust_timeout=0,
+            recursive=False,
+            ignore_permission_denied=True,
+        )
+        with suppress(OSError, RuntimeError):  # out of watches, or a folder has just gone
+            for _ in changes:
+                loop.call_soon_threadsafe(stirred.set)
+
+    # Not `awatch`: it sets up its watches on the event loop, and its thread outlives a cancel.
+    thread = threading.Thread(target=listen, name="memory watcher", daemon=True)
+    thread.start()
+    try:
+        while await stirred.wait():
+            stirred.clear()
+            start = time.monotonic()
+            await refresh()
+            # A log that keeps growing must not keep a core busy.
+            await asyncio.sleep(min(30, 4 * (time.monotonic() - start)))
+    finally:
+        stop.set()
+        await asyncio.to_thread(thread.join)
 
 
 async def _end(task: asyncio.Task[None] | None) -> None:

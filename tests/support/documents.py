@@ -4,7 +4,10 @@ import datetime
 import random
 import zipfile
 import zlib
+from contextlib import contextmanager, suppress
 from email.message import EmailMessage
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 _WORDS = """account annual balance board budget capital committee contract cost customer delivery
     department district equipment estimate figure forecast growth income insurance interest invoice
@@ -208,3 +211,42 @@ def eml(path, attached=None):
         message.add_attachment(data, "application", "octet-stream", filename=attached.name)
     path.write_bytes(bytes(message))
     return path
+
+
+def tree(root, files):
+    """Write texts by relative path."""
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text, encoding="utf-8", newline="")
+    return root
+
+
+@contextmanager
+def site(pages):
+    """A loopback web server. A page is (status, headers, body); a body may be a generator function.
+
+    Yields its address and the requests that it has had.
+    """
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self)
+            status, headers, body = pages.get(self.path, (404, {}, b""))
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            with suppress(OSError):
+                for block in body() if callable(body) else [body]:
+                    self.wfile.write(block)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", requests
+        finally:
+            server.shutdown()

@@ -1,6 +1,6 @@
 """One reader per format, each imported when a file needs it."""
 
-import zipfile
+import os
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
@@ -110,17 +110,21 @@ def read(file: File) -> Generator[Progress, None, Content]:
     """Raises `Problem` for what is wrong with the file, `OSError` if it cannot be opened."""
     with open(file.path, "rb") as stream:
         start = stream.read(1024)
-        check(file, stream.seek(0, 2) if len(start) == 1024 and file.suffix else 0)
+        check(file, os.fstat(stream.fileno()).st_size)
     try:
         file = replace(file, suffix=_true_suffix(file, start))
         result = resolve_name(f"{__name__}.{_READERS.get(file.suffix, 'text:read')}")(file)
         content: Content = (yield from result) if isinstance(result, Generator) else result
     except (Problem, ImportError, PermissionError):
         raise
+    except MemoryError:
+        raise Problem(f"{file.name} needs too much memory to read.") from None
     except Exception as error:  # parsers fail on a damaged file in every way there is
+        if not start:
+            raise Problem(f"{file.name} is empty.") from None
         kind = file.suffix.lstrip(".").upper()
         raise Problem(f"{file.name} is damaged, cut short or not a real {kind} file.") from error
-    if sum(len(section.text) for section in content.sections) > MAX_TEXT_BYTES:
+    if content.size > MAX_TEXT_BYTES:
         raise too_large(file, MAX_TEXT_BYTES)
     return content
 
@@ -141,12 +145,15 @@ def _true_suffix(file: File, start: bytes) -> str:
 
 
 def _package_suffix(file: File) -> str:
-    with zipfile.ZipFile(file.path) as package:
+    from zipfile import ZipFile
+
+    with ZipFile(file.path) as package:
         parts = package.infolist()
         markup = sum(p.file_size for p in parts if p.filename.endswith((".xml", ".rels")))
-        if markup > MAX_UNPACKED_BYTES or sum(p.file_size for p in parts) > 2 * MAX_FILE_BYTES:
-            limit = MAX_UNPACKED_BYTES // 10**6
-            raise Problem(f"{file.name} unpacks to more than {limit} MB, too much to read.")
+        unpacked = sum(part.file_size for part in parts)
+        believable = max(20_000_000, 200 * os.path.getsize(file.path))
+        if markup > MAX_UNPACKED_BYTES or unpacked > min(believable, 2 * MAX_FILE_BYTES):
+            raise Problem(f"{file.name} unpacks to {unpacked // 10**6:,} MB, too much to read.")
         manifest = "META-INF/manifest.xml"
         if any(part.flag_bits & 1 for part in parts) or (
             manifest in package.namelist() and b"encryption-data" in package.read(manifest)

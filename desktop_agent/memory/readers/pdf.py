@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Generator
@@ -24,6 +25,7 @@ _OCR_PIXELS = 3300  # along the longer side: 300 dpi for a letter
 _SPARSE = 200  # characters; a scan often carries a typed stamp, header or page number
 # PDFium marks a hyphen that only broke the line; fonts join letters into ligatures.
 _REPAIRS = {"\r": "", "\0": "", "\x02": "", "\ufffe": "", "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff"}
+_LEADER = re.compile(r"\.{6,}")  # in a table of contents
 
 
 class _Unread(Exception):
@@ -40,6 +42,7 @@ def read(file: File) -> Generator[Progress, None, Content]:
     sections = []
     unread = defaultdict(list)
     scans = size = 0
+    cut_short = _is_cut_short(file)
     with closing(document):
         total = len(document)
         if total > MAX_PAGES:
@@ -53,6 +56,8 @@ def read(file: File) -> Generator[Progress, None, Content]:
                     if len(text) < _SPARSE and _is_scan(page, text):
                         scans += 1
                         text = _recognised(page, text, scans)
+                    elif cut_short and not text:
+                        cause = "the file is cut short"
             except _Unread as reason:
                 cause = str(reason)
             except pdfium.PdfiumError:
@@ -67,12 +72,19 @@ def read(file: File) -> Generator[Progress, None, Content]:
     return Content(sections, " ".join(notes))
 
 
+def _is_cut_short(file: File) -> bool:
+    """PDFium may open such a file, and show the pages that it lacks as blank."""
+    with open(file.path, "rb") as stream:
+        stream.seek(max(0, stream.seek(0, os.SEEK_END) - 2048))
+        return b"%%EOF" not in stream.read()
+
+
 def _typed(page: pdfium.PdfPage) -> str:
     with closing(page.get_textpage()) as layer:
         text: str = layer.get_text_range()
     for old, new in _REPAIRS.items():
         text = text.replace(old, new)
-    return text.strip()
+    return (_LEADER.sub("…", text) if "......" in text else text).strip()
 
 
 def _is_scan(page: pdfium.PdfPage, text: str) -> bool:

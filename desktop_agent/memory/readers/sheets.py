@@ -94,7 +94,7 @@ def read_xls(file: File) -> Reading:
         book = xlrd.open_workbook(
             file_contents=file.data(), formatting_info=True, ragged_rows=True, logfile=io.StringIO()
         )
-    except xlrd.XLRDError as error:
+    except xlrd.biffh.XLRDError as error:
         if "encrypted" in str(error):
             raise Problem(f"{file.name} is locked with a password.") from None
         raise

@@ -67,7 +67,7 @@ class _Reader:
         prefix = self._prefix(element) if tag == "p" else ""
         text = "".join(map(self.text, element))
         if not text.strip():
-            return text.strip("\n") if tag in ("r", "hyperlink", "ins") else ""
+            return "" if tag == "p" else text
         if tag in _NOTES:
             return f"[{_NOTES[tag]}{attribute(element, 'id')}]: {text.lstrip()}"
         if tag in ("tbl", "txbxContent"):

@@ -1,0 +1,237 @@
+import datetime
+import json
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.memory import readers
+from desktop_agent.memory.passages import passages, pieces
+from desktop_agent.memory.readers import pdf
+from desktop_agent.memory.readers.cells import shown
+from desktop_agent.memory.sources import tesseract
+from tests.support import documents
+from tests.support.documents import Scan, word_xml
+
+
+def content_of(path, suffix=None):
+    steps = readers.read(readers.File(str(path), path.name, suffix or path.suffix))
+    try:
+        while True:
+            next(steps)
+    except StopIteration as stop:
+        return stop.value
+
+
+def text_of(path, suffix=None):
+    return "".join(passage.text for passage in passages(0, content_of(path, suffix), len))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("第三季度的销售报告已经完成，请各部门经理查阅。\n", "gbk"),
+        ("会議は明日の午後三時から始まります。資料を準備してください。\n", "shift_jis"),
+        ("Отчёт о продажах за третий квартал готов к проверке.\n", "cp1251"),
+        ("Grüße aus Köln\n", "utf-16"),
+        ("Grüße aus Köln\n", "utf-8-sig"),
+        ("", "utf-8"),
+    ],
+)
+def test_text_in_common_encodings(folder, text, encoding):
+    (folder / "a.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert text_of(folder / "a.txt") == text
+
+
+def test_a_table_stays_as_written_and_its_header_follows_its_passages(folder):
+    text = "Orders;;\n\nItem;Due;Price\n" + "Bolts;01/02/2024;1.234,50\n" * 100
+    documents.tree(folder, {"a.csv": text})
+    assert text_of(folder / "a.csv") == text
+    assert list(passages(0, content_of(folder / "a.csv"), len))[-1].header == "Item;Due;Price"
+
+
+def test_pdf_pages_are_marked(folder):
+    path = documents.pdf(folder / "a.pdf", ["Café", "", "Last"])
+    assert text_of(path) == "[page 1]\nCafé\n\n[page 2]\n\n\n[page 3]\nLast\n\n"
+    assert content_of(path).unread == ""
+
+
+@pytest.fixture
+def half_scanned(folder):
+    stamped = Scan("Ferries leave hourly.")
+    stamped.stamp = "Received 12"
+    return documents.pdf(folder / "a.pdf", ["Typed", Scan("The harbour closes at noon."), stamped])
+
+
+@pytest.mark.skipif(not tesseract(), reason="Tesseract is not installed")
+def test_scanned_pages_are_recognised(half_scanned):
+    content = content_of(half_scanned)
+    assert content.sections[1].text.strip() == "The harbour closes at noon."
+    assert "Ferries leave hourly." in content.sections[2].text
+    assert content.unread == ""
+
+
+def test_without_tesseract_scanned_pages_are_named(half_scanned, monkeypatch):
+    monkeypatch.setattr(pdf, "tesseract", lambda: None)
+    content = content_of(half_scanned)
+    assert content.unread == "Pages 2–3 are unread: scanned, and Tesseract is not installed."
+    assert content.sections[2].text.startswith("Received 12\n(unread")
+
+
+def test_pages_lost_with_the_end_of_a_pdf_are_named(folder):
+    path = documents.pdf(folder / "a.pdf", ["Kept", "Lost"])
+    data = path.read_bytes().replace(b"6 0 obj", b"%      ").replace(b"%%EOF", b"")
+    path.write_bytes(data)
+    assert content_of(path).unread == "Page 2 is unread: the file is cut short."
+
+
+def test_docx_keeps_its_order_columns_and_numbering(folder):
+    assert text_of(documents.docx(folder / "a.docx")) == (
+        "# Supply agreement\nBefore the table.\n\nItem | Count | Price\nBolts |  | 3.50\n"
+        "Total |  | 42.00\n\nAfter the table.\n1. Pay on time.\n2. Deliver on time.\n\n"
+        "[header]\nConfidential draft\n\n"
+    )
+
+
+def test_docx_footnotes_text_boxes_and_tracked_changes(folder):
+    def run(text):
+        return f"<w:r><w:t>{text}</w:t></w:r>"
+
+    box = f"<w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent>"
+    body = f"""<w:body><w:p>{run("Pay")}<w:r><w:tab/></w:r><w:del>{run("90")}</w:del>
+        <w:ins>{run("30")}</w:ins><w:r><w:br/></w:r>{run("days")}
+        <w:r><w:footnoteReference w:id="2"/></w:r></w:p>
+        <w:p><mc:Choice>{box}</mc:Choice><mc:Fallback>{box}</mc:Fallback></w:p></w:body>"""
+    note = f'<w:footnote w:id="2"><w:p>{run("Working days.")}</w:p></w:footnote>'
+    parts = {"document": body, "footnotes": note}
+    path = documents.package(
+        folder / "a.docx", {f"word/{name}.xml": word_xml(name, xml) for name, xml in parts.items()}
+    )
+    assert [line for line in text_of(path).split("\n") if line] == [
+        *("Pay\t30", "days[^2]", "Boxed", "[footnotes]", "[^2]: Working days.")
+    ]
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
+def test_every_sheet_is_read_as_shown(folder, kind):
+    assert text_of(getattr(documents, kind)(folder / f"a.{kind}")) == (
+        "[sheet Orders]\n1: Item | Due | Share | Price | Code\n"
+        "2: Bolts | 2024-02-01 | 12.5% | $1,234.50 | 00501\n\n[sheet Totals]\n3:  | 2469\n\n"
+    )
+
+
+def test_a_formula_that_was_never_computed_says_so(folder):
+    from openpyxl import Workbook
+
+    book = Workbook()
+    book.active.append([2, "=A1*2"])
+    book.active["C9000"] = "far"
+    book.save(folder / "a.xlsx")
+    assert "1: 2 | =A1*2 (not computed)\n9000:  |  | far" in text_of(folder / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "text"),
+    [
+        (0.1 + 0.2, "General", "0.3"),
+        (2.675, "0.00", "2.68"),
+        (0.07, "0%", "7%"),
+        (-1234.5, "#,##0.00 [$€-407]", "-1,234.50 €"),
+        (-5, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$(5.00)"),
+        (0, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "0"),
+        (-5, "0;[Red]0", "-5"),
+        (1_250_000, '0.0,,"M"', "1.3M"),
+        (5551234, "000\\-0000", "555-1234"),
+        (1.5, "# ?/?", "1.5"),
+        (12, 'General" kg"', "12 kg"),
+        (-12, 'General" kg"', "-12 kg"),
+        (1e20, "0.00E+00", "1e+20"),
+        (True, "General", "TRUE"),
+        (datetime.datetime(2024, 2, 1, 9, 29, 59, 999900), "d/m/yy h:mm", "2024-02-01 09:30"),
+        (datetime.timedelta(hours=36), "[h]:mm", "36:00:00"),
+    ],
+)
+def test_number_formats(value, code, text):
+    assert shown(value, code) == text
+
+
+@given(st.floats(), st.text('0#?,.%;"[]$\\_*E+- (/@', max_size=12))
+def test_no_number_format_breaks_a_sheet(value, code):
+    assert isinstance(shown(value, code), str)
+
+
+def test_slides_with_groups_tables_charts_and_notes(folder):
+    assert text_of(documents.pptx(folder / "a.pptx")) == (
+        "[slide 1]\nRoadmap\nInside a group\nNotes: Mention the delay.\n\n"
+        "[slide 2]\nLaunch | May\nChart | North | South\nSales | 12 | 7.5\n\n"
+    )
+
+
+def test_html_is_read_in_its_declared_encoding(folder):
+    page = "<meta charset=koi8-r><h1>Да</h1><script>no</script><table><tr><td>1<td>2</table>a<br>b"
+    (folder / "a.html").write_bytes(page.encode("koi8-r"))
+    assert text_of(folder / "a.html") == "# Да\n1 | 2\na\nb"
+
+
+def test_mail_with_its_attachment(folder):
+    text = text_of(documents.eml(folder / "a.eml", documents.pdf(folder / "bill.pdf", ["Due: 40"])))
+    assert "Subject: Grüße\n\nThe café opens at nine." in text
+    assert "[attachment bill.pdf page 1]\nDue: 40" in text
+
+
+def test_a_notebook_has_outputs_but_no_picture_data(folder):
+    outputs = [
+        {"output_type": "stream", "text": ["4\n"]},
+        {"output_type": "display_data", "data": {"image/png": "AAAA"}},
+    ]
+    cell = {"cell_type": "code", "source": ["x = 4\n", "print(x)"], "outputs": outputs}
+    documents.tree(folder, {"a.ipynb": json.dumps({"cells": [cell]})})
+    assert (
+        text_of(folder / "a.ipynb")
+        == "[cell 1, code]\nx = 4\nprint(x)\nOutput:\n4\n(a picture)\n\n"
+    )
+
+
+def test_a_file_is_read_by_what_it_is_rather_than_by_its_name(folder):
+    assert "Bolts" in text_of(documents.xlsx(folder / "export.xls"))
+    assert "Hello" in text_of(documents.pdf(folder / "download", ["Hello"]))
+
+
+@pytest.mark.parametrize("kind", ["docx", "pptx", "xlsx", "xls", "ods", "long_pdf"])
+def test_a_truncated_document_is_refused(folder, kind):
+    path = getattr(documents, kind)(folder / f"a.{kind.removeprefix('long_')}")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
+    with pytest.raises(Problem, match="damaged, cut short"):
+        content_of(path)
+
+
+def test_locked_documents_are_refused(folder):
+    (folder / "a.docx").write_bytes(b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"))
+    for path in (folder / "a.docx", documents.pdf(folder / "a.pdf", ["x"], locked=True)):
+        with pytest.raises(Problem, match="locked with a password"):
+            content_of(path)
+
+
+def test_a_zip_bomb_is_refused_unopened(folder):
+    archive = zipfile.ZipFile(folder / "a.docx", "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("word/document.xml", "w") as part:
+        for _ in range(30):
+            part.write(bytes(10**6))
+    with pytest.raises(Problem, match="unpacks to 30 MB"):
+        content_of(folder / "a.docx")
+
+
+def test_xml_cannot_pull_in_another_file(folder):
+    documents.tree(folder, {"other": "private"})
+    xml = f'<!DOCTYPE d [<!ENTITY e SYSTEM "{(folder / "other").as_uri()}">]>'
+    xml += word_xml("document", "<w:p><w:t>a&e;</w:t></w:p>")
+    assert text_of(documents.package(folder / "a.docx", {"word/document.xml": xml})).strip() == "a"
+
+
+@given(st.lists(st.sampled_from(["word ", "\n", "\n\n", "字" * 90, "x" * 700, ". "])).map("".join))
+def test_passages_add_up_to_the_text(text):
+    parts = list(pieces(text))
+    assert "".join(parts) == text
+    assert all(0 < len(part) <= 1000 for part in parts)
