@@ -72,7 +72,7 @@ def apply(app: QApplication, mode: Mode) -> None:
     if _theme.mode is None:
         app.setStyle("Fusion")
         app.setFont(ui_font())
-        hints.colorSchemeChanged.connect(lambda: _dress(app))
+        hints.colorSchemeChanged.connect(lambda: _dress(app) if _theme.mode == "system" else None)
     _theme.mode = mode
     # Title bars and native dialogs go by this.
     schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}

@@ -7,12 +7,13 @@ from typing import TypeVar
 from PySide6.QtCore import QRect, QRectF, QSize
 
 from desktop_agent.core.messages import Card, Message
+from desktop_agent.core.text import counted, inert, visible
 from desktop_agent.core.workspace import Change
 from desktop_agent.ui.chat.diff import DiffLine, diff_counts, diff_lines, line_background
 from desktop_agent.ui.chat.pictures import draw_media
 from desktop_agent.ui.chat.shaping import LABEL, OUTPUT, SMALL, Run, Runs, shape
 from desktop_agent.ui.chat.sheet import Block, Control, Sheet, guess_height, one_line
-from desktop_agent.ui.chat.text import OutputLine, clipped, counted, passages, visible
+from desktop_agent.ui.chat.text import OutputLine, clipped, passages
 
 T = TypeVar("T")
 
@@ -238,7 +239,7 @@ def _command(lines: Sequence[str], first: bool, sheet: Sheet) -> None:
 def _output(lines: Sequence[OutputLine], sheet: Sheet) -> None:
     for text, stderr in lines:
         top, face = sheet.height, OUTPUT._replace(color="warning" if stderr else "muted")
-        line = sheet.write(visible(text), face, PADDING, sheet.width - 2 * PADDING)
+        line = sheet.write(inert(text), face, PADDING, sheet.width - 2 * PADDING)
         if stderr:
             sheet.box(QRectF(6, top, 2, line.height), "warning")
 

@@ -6,10 +6,10 @@ from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
+from desktop_agent.core.text import inert, visible
 from desktop_agent.ui.chat.pieces import Piece, is_balanced
 from desktop_agent.ui.chat.shaping import CODE, SMALL, Run, Runs
 from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
-from desktop_agent.ui.chat.text import visible
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -57,7 +57,8 @@ def draw_code(sheet: Sheet, piece: Piece, x: int, *, nested: bool = False) -> No
         sheet.label(one_line(language or "text", SMALL, end - x - 20), x + PADDING, top + 9)
         sheet.height += 36
     growing = piece.last and not piece.closed and not nested
-    stretches = _stretches(visible(piece.text)) if growing else [visible(piece.text)]
+    shown = visible(piece.text) if language in SHELLS else inert(piece.text)
+    stretches = _stretches(shown) if growing else [shown]
     lines = (line for stretch in stretches for line in highlighted(stretch, language))
     for number, runs in enumerate(lines):
         separator = "\n" if number else "\n\n" if piece.first else "" if piece.broken else "\n"

@@ -6,10 +6,11 @@ from functools import partial
 from PySide6.QtCore import QRect, QRectF, QSize
 
 from desktop_agent.core.messages import Message, Usage
+from desktop_agent.core.text import counted
 from desktop_agent.ui.chat.pictures import draw_media
-from desktop_agent.ui.chat.shaping import BODY, LABEL, SMALL, Face, shape
+from desktop_agent.ui.chat.shaping import BODY, LABEL, OUTPUT, SMALL, Face, shape
 from desktop_agent.ui.chat.sheet import Block, Control, Sheet, Text, guess_height, one_line
-from desktop_agent.ui.chat.text import counted, passages
+from desktop_agent.ui.chat.text import passages
 
 FOLDED_LINES = 10
 FOLDED_CHARACTERS = 900
@@ -56,8 +57,11 @@ def summary_blocks(message: Message, flipped: set[str]) -> Iterator[Block]:
 
 def notice_blocks(message: Message) -> Iterator[Block]:
     yield space(12)
-    for part in passages(message.text):
-        yield Block(partial(_notice, part, "\n" not in message.text), part, guess_height(part))
+    parts = list(passages(message.text))
+    for number, part in enumerate(parts, 1):
+        listing = partial(_listing, part, number == 1, number == len(parts))
+        draw = listing if "\n" in message.text else partial(_notice, part)
+        yield Block(draw, part, guess_height(part))
     yield space(6)
 
 
@@ -106,10 +110,10 @@ def _bubble(
     text: str, long: bool, first: bool, last: bool, fold: Control | None, sheet: Sheet
 ) -> None:
     room = _widest_bubble(sheet) - 32
-    paragraph = shape(text, BODY, room)
+    paragraph = shape(text, BODY, room, "start")
     if not long and paragraph.width < room:  # so that right-to-left text ends up inside it too
         room = paragraph.width + 1
-        paragraph = shape(text, BODY, room)
+        paragraph = shape(text, BODY, room, "start")
     left = sheet.width - room - 32
     sheet.height += 10 if first else 0
     sheet.texts.append(Text(left + 16, sheet.height, paragraph, "\n\n" if first else "\n"))
@@ -182,8 +186,15 @@ def _divider(summarised: bool, unfolded: bool, sheet: Sheet) -> None:
     sheet.height += 52
 
 
-def _notice(text: str, centred: bool, sheet: Sheet) -> None:
-    """A line is centred; a list, such as the answer to a chat command, reads better flush left."""
-    paragraph = shape(text, ASIDE, sheet.width, "center" if centred else "")
-    sheet.texts.append(Text(0, 0, paragraph, "\n"))
+def _notice(text: str, sheet: Sheet) -> None:
+    paragraph = shape(text, ASIDE, sheet.width, "center")
+    sheet.texts.append(Text(0, 0, paragraph, "\n\n"))
     sheet.height += paragraph.height
+
+
+def _listing(text: str, first: bool, last: bool, sheet: Sheet) -> None:
+    """A notice of several lines answers a chat command, in columns lined up with spaces."""
+    sheet.height += 14 if first else 0
+    sheet.write(text, OUTPUT._replace(leading=20), 14, sheet.width - 28)
+    sheet.height += 14 if last else 0
+    sheet.panel(0, 0, "code", first=first, last=last)

@@ -7,9 +7,9 @@ from functools import lru_cache
 from PySide6.QtCore import QObject, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageIOHandler, QImageReader
 
+from desktop_agent.core.text import visible
 from desktop_agent.ui.chat.shaping import SMALL
 from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
-from desktop_agent.ui.chat.text import visible
 
 RECORDINGS = (".wav", ".mp3", ".ogg", ".opus", ".flac", ".m4a", ".aac")
 DECODED = QSize(1_000, 800)

@@ -171,6 +171,11 @@ def _table(sheet: Sheet, rows: list[Row], piece: Piece, x: int) -> None:
             sheet.texts.append(Text(left + padding, sheet.height + 8, cell, separator))
             left, tallest = left + width, max(tallest, cell.height)
         sheet.height += tallest + 16
+        if not number:
+            head = QRectF(x + 1, top + 1, sheet.width - x - 2, sheet.height - top - 2)
+            sheet.box(head, "code", radius=9)
+            if len(rows) > 1:
+                sheet.box(head.adjusted(0, 16, 0, 1), "code")
     sheet.panel(x, top, "window", first=not continued, last=piece.last)
 
 
@@ -189,7 +194,7 @@ def _needs(rows: list[Row]) -> list[tuple[int, int]]:
             shape((Run(text),), HEAD_CELL, 10_000).width + 2 * CELL_PADDING + 8
             for text in (word[:24], max(texts, key=len)[:80])
         )
-        needs.append((least, max(least, most)))
+        needs.append((most if most < 100 else least, max(least, most)))
     return needs
 
 

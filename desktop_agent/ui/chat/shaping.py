@@ -1,6 +1,7 @@
 """One paragraph of styled text, broken into lines."""
 
 import math
+import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -71,6 +72,8 @@ class Paragraph:
         self._ink = color(face.color)
         self._layout = QTextLayout(self.text.replace("\n", "\u2028"), font(face))
         self._layout.setCacheEnabled(True)
+        if align == "start":
+            align = "right" if _is_right_to_left(self.text) else ""
         self._layout.setTextOption(_option(face, align))
         self.links: list[tuple[int, int, str]] = []
         codes = self._style(runs, face)
@@ -139,11 +142,13 @@ class Paragraph:
         return codes
 
     def _break(self, face: Face, width: float) -> tuple[int, int]:
-        widest, y = 0.0, 0
+        widest, y, hang = 0.0, 0, 0.0
+        if face == CODE:  # a wrapped line hangs, so that it is not taken for a new one
+            indent = len(self.text) - len(self.text.lstrip(" "))
+            hang = min((indent + 2) * face.size * 0.6, width / 3)
         self._layout.beginLayout()
         while (line := self._layout.createLine()).isValid():
-            # A wrapped line of code hangs, so that it is not taken for a new one.
-            left = 2 * face.size if y and face == CODE else 0
+            left = hang if y else 0
             line.setLineWidth(max(width - left, 1))
             # By the baseline, so that a taller fallback font does not move the rest of its line.
             baseline = round(face.leading / 2 + face.size * 0.36)
@@ -171,9 +176,14 @@ def _option(face: Face, align: str) -> QTextOption:
     option = QTextOption(sides.get(align, Qt.AlignmentFlag.AlignLeft))
     option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
     option.setTabStopDistance(face.size * 2.4)
-    if face.mono:
-        option.setTextDirection(Qt.LayoutDirection.LeftToRight)
+    direction = Qt.LayoutDirection
+    option.setTextDirection(direction.LeftToRight if face.mono else direction.LayoutDirectionAuto)
     return option
+
+
+def _is_right_to_left(text: str) -> bool:
+    kinds = map(unicodedata.bidirectional, text)
+    return next((kind for kind in kinds if kind in ("L", "R", "AL")), "L") != "L"
 
 
 @cache

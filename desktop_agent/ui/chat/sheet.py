@@ -79,7 +79,7 @@ class Sheet:
         self, text: str | Runs, face: Face, x: int, width: int, separator: str = "\n"
     ) -> Paragraph:
         """Add selectable text below what is there."""
-        paragraph = shape(text, face, width)
+        paragraph = shape(text, face, width, "" if face.mono else "start")
         self.texts.append(Text(x, self.height, paragraph, separator))
         self.height += paragraph.height
         return paragraph
@@ -112,6 +112,7 @@ class Sheet:
         # An open side runs past the block, which clips it.
         rect.adjust(0, 0 if first else -20, 0, 0 if last else 20)
         self._boxes.insert(0, _Box(rect, fill, border, radius))
+        self.height += last  # room for an edge that zooming puts between two pixels
 
     def place(self, control: Control, rect: QRect) -> None:
         self.controls.append((control, rect))

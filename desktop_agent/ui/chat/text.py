@@ -3,12 +3,6 @@
 import re
 from collections.abc import Iterator
 
-# Controls but tab and newline, direction marks, and what has no width. Joiners and variation
-# selectors are left alone, since emoji and several scripts are spelled with them.
-_HIDDEN = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f"
-    "\ud800-\udfff\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
-)
 _ESCAPE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]?"  # colours and cursor moves
     r"|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # titles and links
@@ -21,19 +15,10 @@ LINE_CHARACTERS = 1_000
 OutputLine = tuple[str, bool]  # its text, and whether it came from stderr
 
 
-def visible(text: str) -> str:
-    """Spell out the characters that could hide or reorder part of a text, as ⟨U+202E⟩."""
-    return _HIDDEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
-
-
 def clipped(line: str, limit: int = LINE_CHARACTERS) -> str:
     return (
         line if len(line) <= limit else f"{line[:limit]}… ({len(line) - limit:,} more characters)"
     )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def passages(text: str, size: int = 2_000) -> Iterator[str]:

@@ -16,11 +16,12 @@ from PySide6.QtWidgets import QApplication, QMenu, QToolTip, QWidget
 
 from desktop_agent.core import events
 from desktop_agent.core.messages import Message
+from desktop_agent.core.text import visible
 from desktop_agent.ui.chat import code, markup
 from desktop_agent.ui.chat.column import MARGIN, Place
 from desktop_agent.ui.chat.controls import tip
 from desktop_agent.ui.chat.sheet import Control
-from desktop_agent.ui.chat.text import clipped, visible
+from desktop_agent.ui.chat.text import clipped
 from desktop_agent.ui.chat.view import ColumnView
 
 ACTIONS = ("retry", "edit", "rewind", "speak", "run", "undo", "fix", "input", "media")
@@ -45,6 +46,7 @@ class Transcript(ColumnView):
         """Only the `actions` named get a button."""
         super().__init__(frozenset(actions), parent)
         self._pointer = QPointF()
+        self._was_at_end = False  # when the button went down
         self._drag_scroll = QBasicTimer()
         self._double_clicked = 0  # when, by the clock of mouse events
         self._controls.used.connect(self._use)
@@ -87,9 +89,7 @@ class Transcript(ColumnView):
         return found
 
     def text_in_view(self) -> str:
-        return "\n".join(
-            placed.sheet.words() for placed in self.column.in_view if placed.sheet.words()
-        )
+        return "\n".join(filter(None, (placed.sheet.words() for placed in self.column.in_view)))
 
     def copy(self) -> None:
         if self.selection:
@@ -121,7 +121,7 @@ class Transcript(ColumnView):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() != Qt.MouseButton.LeftButton:
             return
-        self._pointer = event.position()
+        self._pointer, self._was_at_end = event.position(), self.column.at_end
         point = self._in_column(self._pointer)
         if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and self.selection:
             self.selection.extend(*point)
@@ -154,8 +154,12 @@ class Transcript(ColumnView):
         clicked = self._dragging and not self.selection
         self._dragging = False
         self._drag_scroll.stop()
-        if clicked and (link := self._link_at(event.position())):
-            self.link.emit(link)
+        if clicked:
+            link = self._link_at(event.position())
+            if self._was_at_end:  # a mere click does not stop the view from following
+                self.scroll_to_end()
+            if link:
+                self.link.emit(link)
         elif self.selection and QApplication.clipboard().supportsSelection():
             clipboard = QApplication.clipboard()
             clipboard.setText(self.selection.text(), clipboard.Mode.Selection)

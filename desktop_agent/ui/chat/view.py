@@ -1,5 +1,7 @@
 """Shows a column on screen: painting, scrolling and zoom."""
 
+import math
+
 from PySide6.QtCore import QBasicTimer, QPointF, QRect, QRectF, Qt, QTimerEvent
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QScrollBar, QWidget
@@ -120,20 +122,19 @@ class ColumnView(QWidget):
             event.ignore()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        area, zoom = event.rect(), self._zoom
-        top, bottom = area.top() / zoom, (area.bottom() + 1) / zoom
+        region, zoom = event.region(), self._zoom
         with QPainter(self) as painter:
-            painter.fillRect(area, color("window"))
+            painter.fillRect(event.rect(), color("window"))
             painter.setRenderHints(SMOOTH)
             for place, y, sheet in self.column.in_view:
-                if y < bottom and y + sheet.height > top:
-                    # Clipped on whole pixels, so that no seam shows between the parts of a panel.
+                area = region.intersected(self._band(y, sheet.height)).boundingRect()
+                if not area.isEmpty():
                     painter.resetTransform()
-                    start, end = round(y * zoom), round((y + sheet.height) * zoom)
-                    painter.setClipRect(0, start, self.width(), end - start)
+                    painter.setClipRect(area)
                     painter.scale(zoom, zoom)
                     painter.translate(self._left, y)
-                    sheet.paint(painter, top - y, bottom - y, self.selection.within(place))
+                    top, bottom = area.top() / zoom - y, (area.bottom() + 1) / zoom - y
+                    sheet.paint(painter, top, bottom, self.selection.within(place))
 
     def _in_column(self, position: QPointF) -> tuple[float, float]:
         return position.x() / self._zoom - self._left, position.y() / self._zoom
@@ -169,8 +170,23 @@ class ColumnView(QWidget):
         self.arrange()
 
     def _repaint_changes(self, before: list[Placed], after: list[Placed]) -> None:
-        if changed := set(before) ^ set(after):
-            top = min(y for _, y, _ in changed) * self._zoom
-            bottom = max(y + sheet.height for _, y, sheet in changed) * self._zoom
-            span = self._on_screen(QRect(-GUTTER, 0, self.column.width + 2 * GUTTER, 1))
-            self.update(span.x(), int(top) - 1, span.width(), int(bottom - top) + 3)
+        """Move the pixels of what only scrolled, and paint the rest."""
+        tops = {sheet: y for _, y, sheet in before}
+        shift = next((y - tops[sheet] for _, y, sheet in after if sheet in tops), 0)
+        pixels = shift * self._zoom
+        if pixels % 1 or (pixels * self.devicePixelRatio()) % 1:
+            self.update()
+            return
+        if shift:
+            self.scroll(0, int(pixels), QRect(0, 0, self._bar.x(), self.height()))
+            if self._jump.isVisible():  # it stays, but its pixels have moved too
+                jump = self._jump.geometry()
+                self.update(jump.united(jump.translated(0, int(pixels))))
+        moved = {(y + shift, sheet) for _, y, sheet in before}
+        for y, sheet in moved ^ {(y, sheet) for _, y, sheet in after}:
+            self.update(self._band(y, sheet.height))
+
+    def _band(self, y: int, height: int) -> QRect:
+        """A block's strip of the screen, on whole pixels so that no seam shows between two."""
+        top, bottom = math.floor(y * self._zoom), math.floor((y + height) * self._zoom)
+        return QRect(0, top, self._bar.x(), bottom - top)

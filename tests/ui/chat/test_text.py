@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from desktop_agent.ui.chat.code import commands, highlighted
 from desktop_agent.ui.chat.markup import parser
 from desktop_agent.ui.chat.pieces import LONGEST, Splitter, whole_code
-from desktop_agent.ui.chat.text import TAIL_LINES, Tail, passages, visible
+from desktop_agent.ui.chat.text import TAIL_LINES, Tail, passages
 
 DOCUMENTS = [
     "Text\n- a\n- b\n\n  more b\n\nAfter",
@@ -88,11 +88,6 @@ def test_keywords_and_strings_get_their_colours():
 )
 def test_commands_lose_their_prompts_and_output(block, expected):
     assert commands(block) == expected
-
-
-def test_visible_spells_out_what_hides_and_leaves_real_writing_alone():
-    assert visible("a\u202eb\r\x00\u200b") == "a⟨U+202E⟩b⟨U+000D⟩⟨U+0000⟩⟨U+200B⟩"
-    assert visible("报告\tשלום\n👩‍💻") == "报告\tשלום\n👩‍💻"
 
 
 def test_output_loses_its_escapes_and_progress_keeps_its_last_state():

@@ -100,6 +100,29 @@ def test_the_view_follows_a_stream_until_the_person_scrolls_up(reader):
     assert "Jump to the end" not in reader.buttons
 
 
+@pytest.mark.parametrize("zoom", [1, 1.25])
+def test_the_screen_holds_what_a_fresh_paint_would_after_streaming_and_scrolling(reader, zoom):
+    text = "Some **words**.\n\n```sh\nls\npwd\n```\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n" * 12
+    reader.view.set_zoom(zoom)
+    live = reader.begin_reply("Start.\n\n")
+    for step, start in enumerate(range(0, len(text), 13)):
+        reader.send(TextDelta(live.id, text[start : start + 13]))
+        if step > 40:
+            reader.view.scroll_by(-20 if step % 3 else 28)
+        QApplication.processEvents()
+        on_screen = reader.view.screen().grabWindow(reader.view.winId()).toImage()
+        assert on_screen == reader.view.grab().toImage().convertToFormat(on_screen.format()), step
+
+
+def test_a_mere_click_does_not_stop_the_view_from_following(reader, qtbot):
+    live = reader.begin_reply(paragraphs(60))
+    qtbot.mousePress(reader.view, LEFT)
+    reader.send(TextDelta(live.id, paragraphs(5)))
+    qtbot.mouseRelease(reader.view, LEFT)
+    reader.send(TextDelta(live.id, "The end."))
+    assert reader.text.endswith("The end.")
+
+
 def test_a_selection_and_the_view_stay_while_the_stream_goes_on(reader):
     text = paragraphs(40) + "Some 🎉 open words"
     live = reader.begin_reply(text)
@@ -283,3 +306,21 @@ def test_the_parser_and_the_highlighter_stay_out_of_the_start():
     script = "import sys, desktop_agent.ui.chat.transcript; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"markdown_it", "pygments"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\x00b \ud83d c",
+        "> " * 900 + "c",
+        "- " * 900 + "c",
+        "[" * 2_500 + "c",
+        "|c" * 300 + "\n" + "|-" * 300,
+    ],
+    ids=["broken characters", "deep quote", "deep list", "brackets", "wide table"],
+)
+def test_odd_text_is_survived_in_every_role(reader, text):
+    for role in ("user", "assistant", "notice"):
+        reader.open(Message(role, text), Message("user", "Next"))
+        reader.view.grab()
+        assert reader.text.endswith("Next")
