@@ -25,7 +25,7 @@ def spawn(
 ) -> asyncio.Task[T]:
     """Run for as long as `owner` lives. An error goes to `failed`, or else to the log."""
     task = asyncio.ensure_future(coroutine)
-    connection = owner.destroyed.connect(lambda: task.cancel())
+    connection = owner.destroyed.connect(lambda *_: task.cancel())
 
     def ended(_: object) -> None:
         _running.discard(task)

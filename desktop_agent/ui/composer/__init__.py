@@ -1,0 +1,1 @@
+"""The message box and what is in it."""

@@ -1,0 +1,77 @@
+"""The choices that `/` and `@` bring up."""
+
+import asyncio
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame
+
+from desktop_agent.app.compose import completions
+from desktop_agent.ui.composer.editor import Editor
+from desktop_agent.ui.panels.row import Row
+from desktop_agent.ui.panels.rows import Rows
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets import column
+
+
+class Completion(QFrame):
+    def __init__(self, session: Session, editor: Editor) -> None:
+        super().__init__()
+        self._session = session
+        self._editor = editor
+        self._before = self._typed = ""  # the text before the cursor, and the end of it to replace
+        self._looking: asyncio.Task[None] | None = None
+        self.list = Rows("Completions", most=6)
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.used.connect(lambda _, choice: self._accept(choice))
+        self.setProperty("role", "card")
+        self.setLayout(column(self.list, margins=(4,) * 4))
+        self.hide()
+        editor.cursorPositionChanged.connect(self._look)
+        editor.focused.connect(lambda _: self.hide())
+
+    def take_key(self, event: QKeyEvent) -> bool:
+        if self.isHidden() or event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            return False
+        match event.key():
+            case Qt.Key.Key_Up | Qt.Key.Key_Down:
+                by = 1 if event.key() == Qt.Key.Key_Down else -1
+                self._choose((self.list.currentIndex().row() + by) % len(self.list.rows))
+            case Qt.Key.Key_Escape:
+                self.hide()
+            case Qt.Key.Key_Tab:
+                return self._accept(self.list.chosen)
+            case Qt.Key.Key_Return | Qt.Key.Key_Enter if self.list.chosen != self._typed:
+                return self._accept(self.list.chosen)
+            case _:
+                return False
+        return True
+
+    def _look(self) -> None:
+        if self._looking:
+            self._looking.cancel()
+        before = self._editor.before_cursor
+        if self._editor.hasFocus() and ("@" in before or before.startswith("/")):
+            self._looking = self._session.start(self._offer(before))
+        else:
+            self.hide()
+
+    async def _offer(self, before: str) -> None:
+        length, choices = await completions(before, self._session.chat)
+        self._before, self._typed = before, before[len(before) - length :]
+        self.list.show_rows([Row(choice, choice, aside=hint) for choice, hint in choices])
+        self.setVisible(bool(choices))
+        if choices:
+            self._choose(0)
+
+    def _choose(self, number: int) -> None:
+        self.list.chosen = self.list.rows[number].key
+        self.list.go_to(number)
+        self.list.viewport().update()
+
+    def _accept(self, choice: str) -> bool:
+        """False if the person has typed on since the choices were made."""
+        self.hide()
+        if current := self._editor.before_cursor == self._before:
+            self._editor.replace_before_cursor(self._typed, f"{choice} ")
+        return current

@@ -1,0 +1,81 @@
+"""Keeps the message box and the conversation's stored draft the same."""
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from desktop_agent.ui.composer.editor import Editor
+from desktop_agent.ui.session import Session
+
+LONG = 20_000  # characters; laying out much more than this would stall the window
+JOINT = "\n\n"
+
+
+class Draft(QObject):
+    """The draft is what was typed, followed by any long paste, which is kept out of the editor."""
+
+    changed = Signal()
+
+    def __init__(self, session: Session, editor: Editor) -> None:
+        super().__init__(editor)
+        self.pasted = ""
+        self._session = session
+        self._editor = editor
+        self._chat = session.chat
+        self._stored = ""
+        self._soon = QTimer(self, singleShot=True, interval=300)
+        self._soon.timeout.connect(self.save)
+        editor.textChanged.connect(self._edited)
+        session.switched.connect(self._switched)
+        session.changed.connect(self._changed)
+
+    @property
+    def text(self) -> str:
+        return f"{self._editor.text}{JOINT}{self.pasted}" if self.pasted else self._editor.text
+
+    def hold(self, text: str) -> bool:
+        """Take a paste that is too long for the editor."""
+        if long := len(text) > LONG:
+            self.pasted = JOINT.join(filter(None, (self.pasted, text)))
+            self._edited()
+        return long
+
+    def drop_paste(self) -> None:
+        self.pasted = ""
+        self._edited()
+
+    def clear(self) -> None:
+        self._show("")
+        self.save()
+
+    def save(self) -> None:
+        self._soon.stop()
+        self._stored = self.text
+        self._chat.conversation.set("draft", self._stored)
+
+    def _edited(self) -> None:
+        if not self.pasted:
+            self.save()
+        elif not self._soon.isActive():
+            self._soon.start()
+        self.changed.emit()
+
+    def _switched(self) -> None:
+        if self._soon.isActive():
+            self.save()
+        self._chat = self._session.chat
+        self._show(self._chat.draft)
+
+    def _changed(self, part: str) -> None:
+        if part == "draft" and self._chat.draft != self._stored:
+            self._show(self._chat.draft)
+            self._editor.setFocus()
+
+    def _show(self, text: str) -> None:
+        typed, self.pasted = split(text)
+        self._editor.set_text(typed)
+
+
+def split(text: str) -> tuple[str, str]:
+    if len(text) <= LONG:
+        return text, ""
+    joint = text.find(JOINT, 0, LONG)
+    return ("", text) if joint < 0 else (text[:joint], text[joint + len(JOINT) :])

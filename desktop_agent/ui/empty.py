@@ -1,0 +1,38 @@
+"""What a conversation shows before its first message."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from desktop_agent.ui.widgets import Glyph, button, column, label, row
+
+IDEAS = (
+    ("folder", "Tidy up this folder", "Tidy up this folder: sort the files into folders by kind."),
+    ("search", "Find the largest files", "Find the ten largest files in this folder."),
+    ("file-text", "Summarise my files", "Summarise the files in memory."),
+    ("list-checks", "Plan a piece of work", "Break this down into tasks: "),
+)
+
+
+class Empty(QWidget):
+    suggested = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        ideas = QGridLayout()
+        ideas.setSpacing(8)
+        for number, (glyph, words, text) in enumerate(IDEAS):
+            idea = button(words, partial(self.suggested.emit, text), "idea", glyph)
+            ideas.addWidget(idea, *divmod(number, 2))
+        promise = label(
+            "You see what a command will do before it runs,\nand you can undo it afterwards.",
+            "muted",
+        )
+        promise.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        parts = (Glyph("app", size=48), label("What shall we get done?", "title"), promise)
+        layout = column(None, *(row(None, part, None) for part in parts), spacing=10)
+        layout.addSpacing(14)
+        layout.addLayout(row(None, ideas, None))
+        layout.addStretch(1)
+        self.setLayout(layout)

@@ -1,0 +1,47 @@
+"""Finding words in the conversation on screen."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from desktop_agent.ui.chat.transcript import Transcript
+from desktop_agent.ui.widgets import icon_button, label, row
+
+
+class Find(QWidget):
+    finished = Signal()
+
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__()
+        self._transcript = transcript
+        self.field = QLineEdit(placeholderText="Find in this conversation")
+        self.field.setAccessibleName("Find in this conversation")
+        self.field.setAcceptDrops(False)
+        self._result = label(role="muted")
+        self.field.textChanged.connect(self._result.clear)
+        back = icon_button("chevron-up", "Previous match", lambda: self._find(True), "Shift+Enter")
+        on = icon_button("chevron-down", "Next match", lambda: self._find(False), "Enter")
+        close = icon_button("x", "Close", self._close, "Esc")
+        self.setLayout(row(self.field, self._result, back, on, close, margins=(16, 8, 10, 4)))
+        self.hide()
+
+    def begin(self) -> None:
+        self.show()
+        self.field.setFocus()
+        self.field.selectAll()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._find(bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
+        elif event.key() == Qt.Key.Key_Escape:
+            self._close()
+        else:
+            super().keyPressEvent(event)
+
+    def _find(self, backwards: bool) -> None:
+        if text := self.field.text():
+            self._result.setText("" if self._transcript.find(text, backwards) else "No match")
+
+    def _close(self) -> None:
+        self.hide()
+        self.finished.emit()

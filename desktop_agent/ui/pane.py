@@ -1,0 +1,96 @@
+"""The middle of the window: the conversation on screen, from its title to its message box."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
+
+from desktop_agent.core import events
+from desktop_agent.ui import links, replies
+from desktop_agent.ui.activity import Activity
+from desktop_agent.ui.chat.transcript import Transcript
+from desktop_agent.ui.chat.view import COLUMN_WIDTH
+from desktop_agent.ui.composer.composer import Composer
+from desktop_agent.ui.empty import Empty
+from desktop_agent.ui.find import Find
+from desktop_agent.ui.header import Header
+from desktop_agent.ui.notices import Notices
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets import column, frame, row
+
+
+class Pane(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._welcome: QWidget | None = None
+        self.header = Header(session)
+        self.transcript = Transcript(replies.OFFERED)
+        self.finder = Find(self.transcript)
+        self.pages = QStackedWidget()
+        self._empty = Empty()
+        self.pages.addWidget(self.transcript)
+        self.pages.addWidget(self._empty)
+        self.notices = Notices(session)
+        self.activity = Activity(session)
+        self.composer = Composer(session)
+        below = frame("below", column(self.notices, self.activity, self.composer, spacing=8))
+        below.setMaximumWidth(COLUMN_WIDTH + 16)
+        centred = row(None, below, None, spacing=0, margins=(16, 4, 16, 14))
+        centred.setStretch(1, 1000)
+        layout = column(self.header, self.finder, self.pages, centred, spacing=0)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+
+        self.transcript.action.connect(partial(replies.perform, session, self))
+        self.transcript.link.connect(partial(links.follow, session, self))
+        self._empty.suggested.connect(self.composer.write)
+        self.header.finished.connect(self.composer.editor.setFocus)
+        self.finder.finished.connect(self.composer.editor.setFocus)
+        session.switched.connect(self._switched)
+        session.follow(self._choose_page, "model", "settings")
+        session.heard.connect(self._heard)
+        session.sought.connect(self.transcript.scroll_to)
+
+    def _switched(self) -> None:
+        self._choose_page()
+        self.transcript.show_messages(self._session.chat.conversation.messages)
+        self._ask()
+
+    def _heard(self, event: events.Event) -> None:
+        match event:
+            case events.BranchChanged():
+                self._choose_page()
+                self.transcript.show_messages(self._session.chat.conversation.messages)
+            case events.MessageAdded():
+                self.pages.setCurrentWidget(self.transcript)
+            case events.ApprovalNeeded():
+                self._ask()
+        self.transcript.handle(event)
+
+    def _choose_page(self) -> None:
+        chat = self._session.chat
+        if chat.conversation.messages:
+            self.pages.setCurrentWidget(self.transcript)
+        else:
+            self.pages.setCurrentWidget(self._empty if chat.model else self._welcome_page())
+
+    def _welcome_page(self) -> QWidget:
+        if not self._welcome:
+            from desktop_agent.ui.dialogs.welcome import Welcome
+
+            self._welcome = welcome = Welcome(self._session.app)
+            welcome.chosen.connect(self._session.choose_model)
+            welcome.chosen.connect(lambda _: self.composer.editor.setFocus())
+            self.pages.addWidget(welcome)
+        return self._welcome
+
+    def _ask(self) -> None:
+        chat = self._session.chat
+        if approval := chat.gate.pending:
+            from desktop_agent.ui.dialogs.approval import ApprovalDialog
+
+            dialog = ApprovalDialog(chat, approval, self.window())
+            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            dialog.open()
+            QApplication.alert(self.window())

@@ -1,0 +1,97 @@
+"""The files, folders and pages that go with each request."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+
+from desktop_agent.memory.files import Entry, Location
+from desktop_agent.ui import links
+from desktop_agent.ui.attach import Attach
+from desktop_agent.ui.panels.row import TWO_LINES, Act, Row
+from desktop_agent.ui.panels.section import Section
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.viewer import Viewer
+from desktop_agent.ui.widgets import button, short_count
+
+_GLYPHS = {"file": "file-text", "folder": "folder", "page": "globe"}
+
+
+class MemoryPanel(Section):
+    def __init__(self, session: Session) -> None:
+        super().__init__("Memory", TWO_LINES, most=8)
+        self._session = session
+        attach = Attach(session, "plus")
+        self.top.addWidget(attach)
+        self._hint = button(
+            "Drop files, folders or links\nanywhere in this window", attach.files, "drop"
+        )
+        self.body.addWidget(self._hint)
+        self.list.used.connect(self._use)
+        # Reading a folder reports each of its files.
+        self._soon = QTimer(self, singleShot=True, interval=30)
+        self._soon.timeout.connect(self._refresh)
+        session.switched.connect(self._refresh)
+        session.follow(lambda: self._soon.isActive() or self._soon.start(), "memory", "settings")
+
+    def _refresh(self) -> None:
+        entries = self._session.chat.memory.entries
+        self.list.show_rows([_row(entry) for entry in entries])
+        tokens = sum(entry.tokens for entry in entries)
+        self.summary.setText(f"{short_count(tokens)} tokens" if tokens else "")
+        self._hint.setVisible(not entries)
+
+    def _use(self, act: str, source: str) -> None:
+        session, memory = self._session, self._session.chat.memory
+        entry = next((entry for entry in memory.entries if entry.source == source), None)
+        if not entry:
+            return
+        match act:
+            case "open" if entry.kind == "folder":
+                links.open_file(session, self, Path(source))
+            case "open":
+                links.view(session, self, Location(source))
+            case "view":
+                session.start(self._view(entry))
+            case "pin":
+                memory.pin(source, not entry.pinned)
+            case "delete":
+                memory.remove(source)
+
+    async def _view(self, entry: Entry) -> None:
+        text = await self._session.chat.memory.view(entry.source)
+        more = "The passages that best match each question go with it."
+        title = f"What the model gets of {entry.name}"
+        Viewer(self, title, text, more if entry.mode == "searched" else "").show()
+
+
+def _row(entry: Entry) -> Row:
+    glyph, color = _GLYPHS[entry.kind], "muted"
+    how = "sent whole" if entry.mode == "whole" else "searched"
+    detail = f"{short_count(entry.tokens)} tokens · {how}"
+    acts: tuple[Act, ...] = (
+        Act("view", "See what the model gets", "eye"),
+        Act("pin", "Unpin", "pin-off") if entry.pinned else Act("pin", "Pin", "pin"),
+        Act("delete", "Remove from memory", "x"),
+    )
+    if entry.state == "reading" or entry.progress:
+        known = entry.progress if entry.progress and entry.progress.total else None
+        detail = f"Reading… {known.done / known.total:.0%}" if known else "Reading…"
+        glyph, acts = "loader", (Act("delete", "Cancel", "x"),)
+    elif entry.state in ("missing", "failed"):
+        glyph, color = "triangle-alert", "danger"
+        detail = "Missing" if entry.state == "missing" else entry.note
+    elif entry.state == "changed":
+        color, detail = "accent", f"Changed · {detail}"
+    elif entry.note:
+        color, detail = "warning", f"{short_count(entry.tokens)} tokens · partly read"
+    return Row(
+        entry.source,
+        entry.name,
+        detail,
+        glyph,
+        color,
+        mark="pin" if entry.pinned else "",
+        state=" ".join(filter(None, ("pinned" if entry.pinned else "", entry.note))),
+        tip=f"{entry.source}\n{entry.note}".strip(),
+        acts=acts,
+    )

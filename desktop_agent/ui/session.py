@@ -1,0 +1,175 @@
+"""Which conversation is on screen: the view-model that all of the window's parts share."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+from weakref import WeakSet
+
+from PySide6.QtCore import QObject, Signal
+
+from desktop_agent.app.app import App
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.errors import Fix, Problem, as_problem
+from desktop_agent.core.events import (
+    ApprovalClosed,
+    ApprovalNeeded,
+    Done,
+    Event,
+    Failed,
+    StateChanged,
+)
+from desktop_agent.ui.tasks import spawn
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    sentence: str
+    buttons: tuple[tuple[str, Callable[[], object]], ...] = ()
+    tone: Literal["danger", "info"] = "danger"
+    lasting: bool = False  # it outlives the turn and the conversation that it came up in
+    seconds: int = 0  # until it goes by itself
+
+
+class Session(QObject):
+    switched = Signal()
+    heard = Signal(object)  # an event of the conversation on screen
+    changed = Signal(str)  # a part of its state, or of the app's
+    noticed = Signal(object)
+    sought = Signal(str)  # the id of a message to scroll to
+    settings_wanted = Signal(str)  # the page
+    memory_wanted = Signal()
+
+    def __init__(self, app: App, chat: Chat, workspace: Path, model: str = "") -> None:
+        """New conversations begin in `workspace`, and with `model` until another is chosen."""
+        super().__init__()
+        self.app = app
+        self.chat = chat
+        self.unread: set[str] = set()  # conversations whose turn ended out of sight
+        self._workspace = workspace
+        self._model = model
+        self._followed: WeakSet[Chat] = WeakSet()
+        self._opening: asyncio.Task[None] | None = None
+        self._watching: asyncio.Task[None] | None = None
+
+    def begin(self) -> None:
+        """Call once, when the window's parts are listening."""
+        self._show(self.chat)
+        self.app.subscribe(self._app_heard)
+
+    def follow(self, refresh: Callable[[], object], *parts: str) -> None:
+        """Call `refresh` for each conversation that is shown, and when one of `parts` changes."""
+        self.switched.connect(refresh)
+        self.changed.connect(lambda part: part in parts and refresh())
+
+    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        return spawn(self, work, self.tell)
+
+    @contextmanager
+    def telling(self) -> Iterator[None]:
+        """Show a problem that comes up within, and go on after it."""
+        try:
+            yield
+        except (Problem, OSError) as error:
+            self.tell(as_problem(error))
+
+    def tell(self, problem: Problem) -> None:
+        self.noticed.emit(Notice(str(problem), self._ways_on(problem.fix)))
+
+    def new(self) -> None:
+        if self._opening:
+            self._opening.cancel()
+        with self.telling():
+            self._show(self.app.new_chat(self._workspace, self._model))
+
+    def open(self, id: str, message: str = "") -> asyncio.Task[None]:
+        async def load() -> None:
+            if id != self.chat.id:
+                self._show(await self.app.open_chat(id))
+            if message:
+                if all(message != shown.id for shown in self.chat.conversation.messages):
+                    await self.chat.timeline.switch(message)
+                self.sought.emit(message)
+
+        if self._opening:
+            self._opening.cancel()
+        self._opening = self.start(load())
+        return self._opening
+
+    def stop(self) -> None:
+        self.chat.stop()
+
+    def choose_model(self, name: str) -> None:
+        self._model = ""
+        self.chat.conversation.set("model", name)
+        self.app.settings.change(model=name)
+        self.start(self.chat.warm())
+
+    def work_in(self, folders: Iterable[Path]) -> None:
+        with self.telling():
+            checked = (str(self.app.checked_folder(folder)) for folder in folders)
+            self.chat.conversation.set("folders", list(dict.fromkeys(checked)))
+
+    def remember(self, sources: Iterable[str]) -> None:
+        self.memory_wanted.emit()
+        for source in sources:
+            self.start(self.chat.remember(source))
+
+    def let_go(self, chat: Chat) -> None:
+        async def release() -> None:
+            # A failure is not stored, so its conversation stays until the person has seen it.
+            if chat is not self.chat and not (chat.failure and chat.id in self.unread):
+                await self.app.release(chat)
+
+        self.start(release())
+
+    def _show(self, chat: Chat) -> None:
+        before, self.chat = self.chat, chat
+        if chat not in self._followed:
+            self._followed.add(chat)
+            chat.conversation.subscribe(lambda event: self._chat_heard(chat, event))
+        if self._watching:
+            self._watching.cancel()
+        self._watching = self.start(chat.memory.watch())
+        self.unread.discard(chat.id)
+        self.switched.emit()
+        if chat.failure:
+            self._failed(chat.failure)
+        self.let_go(before)
+
+    def _chat_heard(self, chat: Chat, event: Event) -> None:
+        if chat is self.chat:
+            self.heard.emit(event)
+            if isinstance(event, StateChanged):
+                self.changed.emit(event.part)
+            elif isinstance(event, Failed):
+                self._failed(event)
+        elif isinstance(event, Done):
+            self.unread.add(chat.id)
+            self.let_go(chat)
+        if isinstance(event, ApprovalNeeded | ApprovalClosed):
+            self.changed.emit("conversations")
+
+    def _app_heard(self, event: Event) -> None:
+        if isinstance(event, StateChanged):
+            self.changed.emit(event.part)
+        elif isinstance(event, Failed):
+            self.noticed.emit(Notice(event.sentence, self._ways_on(event.fix), lasting=True))
+
+    def _failed(self, failure: Failed) -> None:
+        buttons = self._ways_on(failure.fix)
+        last = self.chat.conversation.messages[-1:]
+        if failure.fix is Fix.CONTINUE:
+            buttons += (("Continue", self.chat.resume),)
+        # A message that failed before it was sent is back in the box, with nothing to retry.
+        elif last and (last[0].role in ("user", "tool") or last[0].state != "done"):
+            buttons += (("Try again", self.chat.retry),)
+        self.noticed.emit(Notice(failure.sentence, buttons))
+
+    def _ways_on(self, fix: Fix | None) -> tuple[tuple[str, Callable[[], object]], ...]:
+        words = {Fix.SETTINGS: "Open settings", Fix.MODEL: "Choose a model"}
+        if fix is None or fix not in words:
+            return ()
+        return ((words[fix], lambda: self.settings_wanted.emit("models")),)

@@ -1,0 +1,55 @@
+"""The status bar: context, cost and speed."""
+
+from PySide6.QtWidgets import QFrame, QProgressBar
+
+from desktop_agent.core.events import Done, Event
+from desktop_agent.core.messages import Usage
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets import label, row, short_count, tip
+
+
+class Status(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setObjectName("status")
+        self._session = session
+        self.context, self.cost, self.speed = (label(role="muted") for _ in range(3))
+        self._full = QProgressBar(textVisible=False)
+        self._full.setFixedWidth(56)
+        self._full.setAccessibleName("Context in use")
+        context = row(self.context, self._full, spacing=8)
+        self.setLayout(
+            row(context, None, self.speed, self.cost, spacing=20, margins=(16, 5, 16, 5))
+        )
+        self.setFixedHeight(28)
+        self.setAccessibleName("Status")
+        session.follow(self._refresh, "usage", "model")
+        session.heard.connect(self._heard)
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Done):
+            self._refresh()
+
+    def _refresh(self) -> None:
+        meter = self._session.chat.meter
+        used, spent, speed = meter.context, meter.spent, meter.speed
+        if meter.window:
+            percent = min(round(100 * used / meter.window), 100)
+            self.context.setText(f"Context {percent}% of {short_count(meter.window)}")
+            self._full.setValue(percent)
+        else:
+            self.context.setText(f"Context {short_count(used)} tokens")
+        self._full.setVisible(bool(meter.window))
+        self.context.setToolTip(tip(f"The next request has about {used:,} tokens."))
+        self.cost.setText(cost_words(spent))
+        counts = f"{spent.input:,} tokens in ({spent.cached:,} cached), {spent.output:,} out"
+        self.cost.setToolTip(tip(counts))
+        self.speed.setText(f"{speed:,.0f} tokens/s" if speed else "")
+
+
+def cost_words(spent: Usage) -> str:
+    if spent.cost is None:
+        return "Cost unknown"
+    if not spent.cost:
+        return "No cost" if spent.input or spent.output else ""
+    return f"Cost ${spent.cost:,.2f}" if spent.cost >= 0.01 else "Cost under $0.01"
