@@ -1,0 +1,1 @@
+"""Plugins, the plugin builder, MCP servers and skills."""
