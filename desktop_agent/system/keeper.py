@@ -17,26 +17,27 @@ from contextlib import suppress
 from threading import Thread
 from typing import NoReturn
 
+_LIBC = ctypes.CDLL(None)
 _SET_CHILD_SUBREAPER = 36
 _GRACE = 1.0  # seconds between asking and forcing
 _IGNORED = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGTTOU, signal.SIGPIPE)
 
 
-def become(argv: list[str], folder: str, env: dict[str, str], files: dict[int, int]) -> NoReturn:
-    try:
-        for number, source in files.items():
-            os.dup2(source, number)
-        os.setpgid(0, 0)
-        if os.isatty(0):
-            os.tcsetpgrp(0, os.getpid())
-        for ignored in (*_IGNORED, signal.SIGXFSZ):
-            signal.signal(ignored, signal.SIG_DFL)
-        os.chdir(folder)
-        os.execvpe(argv[0], argv, env)
-    except OSError as error:
-        os.write(2, f"Could not start {argv[0]} in {folder}: {error.strerror}.\n".encode())
-    finally:
-        os._exit(127)
+def spawn(argv: list[str], folder: str, env: dict[str, str], files: dict[int, int]) -> int:
+    os.chdir(folder)
+    first = os.posix_spawnp(
+        argv[0],
+        argv,
+        env,
+        file_actions=[(os.POSIX_SPAWN_DUP2, source, number) for number, source in files.items()],
+        setpgroup=0,
+        setsigdef=(*_IGNORED, signal.SIGXFSZ),
+    )
+    os.chdir("/")
+    with suppress(OSError):  # there may be no terminal
+        os.tcsetpgrp(files[0], first)
+        os.killpg(first, signal.SIGCONT)  # in case it reached for the terminal too early
+    return first
 
 
 def end_tree(line: socket.socket, group: int) -> NoReturn:
@@ -78,10 +79,15 @@ def keep(line: socket.socket, sources: list[int]) -> None:
     files = dict(zip(numbers, sources, strict=True))
     os.setsid()
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        _LIBC.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if os.isatty(files[0]):
         fcntl.ioctl(files[0], termios.TIOCSCTTY, 0)
-    first = os.fork() or become(argv, folder, env, files)
+    try:
+        first = spawn(argv, folder, env, files)
+    except OSError as error:
+        os.write(files[2], f"Could not start {argv[0]}: {error.strerror}.\n".encode())
+        tell("exit 127")
+        return
     for source in sources:
         os.close(source)
     tell(f"keeper {os.getpid()}")
@@ -97,6 +103,7 @@ def keep(line: socket.socket, sources: list[int]) -> None:
             os.wait()
         except ChildProcessError:  # without a subreaper, orphans are not ours to wait for
             time.sleep(0.5)
+    line.shutdown(socket.SHUT_WR)  # sooner than exiting would tell the app
 
 
 def main() -> None:

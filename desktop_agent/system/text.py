@@ -4,6 +4,13 @@ from dataclasses import dataclass
 
 from desktop_agent.core.errors import Problem
 
+_MESS = 0.4  # the default takes French, with its many accents, for binary data
+# Among all hundred encodings, a short text often fits one that nobody uses.
+_IN_USE = [
+    *("ascii", "utf_8", "utf_16", "utf_32", "cp932", "euc_jp", "gb18030", "big5", "cp949"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "koi8_r", "cp874"),
+]
+
 
 @dataclass(frozen=True, slots=True)
 class Decoded:
@@ -21,7 +28,9 @@ def decode(data: bytes, name: str = "The file") -> Decoded:
     from charset_normalizer import from_bytes
     from charset_normalizer.utils import identify_sig_or_bom
 
-    match = from_bytes(data, preemptive_behaviour=False).best()
+    match = from_bytes(
+        data, threshold=_MESS, cp_isolation=_IN_USE, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in (text := str(match)):
         raise Problem(f"{name} holds binary data, not text.")
     bom = identify_sig_or_bom(data)[1] if match.bom else b""

@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import os
 import re
 import time
 from collections.abc import Callable
@@ -25,6 +26,7 @@ _CONTROLS = re.compile(
     r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])"
     r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 )
+_LOG_NAME = re.compile(r"\d+\.log")
 _CURSOR_MOVE = re.compile(rb"\x1b\[[\d;]*H")
 
 
@@ -38,9 +40,8 @@ class Log:
     """One command's output. Creating one blocks; `add` may be called from any thread."""
 
     def __init__(self, folder: Path) -> None:
-        older = sorted(
-            int(path.stem) for path in private_folder(folder).glob("*.log") if path.stem.isdigit()
-        )
+        names = os.listdir(private_folder(folder))
+        older = sorted(int(name[:-4]) for name in names if _LOG_NAME.fullmatch(name))
         for number in count(max(older, default=0) + 1):
             with suppress(FileExistsError):
                 self._file = (folder / f"{number}.log").open("xb", buffering=0)

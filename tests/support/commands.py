@@ -14,7 +14,14 @@ SNEAKY = (
     *("[[ 1 -eq 'x[$(touch M)]' ]]", "(( x = 1 ))", "ls >/dev/null/../../M", "ls {x}>M"),
     *("cat < /dev/tcp/localhost/9", "echo > >(tee M)", 'echo "$[x=1]"', "cat $FILE"),
     *("git log {--output=M,}", "git 'stash list'", "uniq -- a M", "uniq - M", "coproc touch M"),
-    *("sort -- -oM", "git config -- a.b c.d", "sed -n p a -i", "sed --expression='w M' a"),
+    *(
+        "sort -- -oM",
+        "find . -exec sort + -o -print \\;",
+        "echo 5 touch M | xargs timeout",
+        "git config -- a.b c.d",
+        "sed -n p a -i",
+        "sed --expression='w M' a",
+    ),
 )
 
 

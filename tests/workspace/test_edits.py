@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,6 +48,16 @@ def test_encoding_mark_and_line_endings_stay(file, text, encoding, ending):
     edits.replace(path, "\nprix = 12", "\nnew\nprix = 13").apply()
     wanted = text.replace("prix = 12", "new\nprix = 13")
     assert path.read_bytes() == wanted.replace("\n", ending).encode(encoding)
+
+
+@given(st.text("a =#→£é─\n", min_size=1), st.text("aé→ж£", min_size=1))
+def test_a_utf8_file_is_never_left_in_mixed_encodings(text, added):
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "f")).write_bytes(text.encode())
+        with suppress(Problem):
+            edits.append(path, added).apply()
+            assert added in path.read_bytes().decode()
+        assert path.read_bytes().decode().startswith(text)
 
 
 def test_a_character_with_two_spellings_keeps_its_own(file):

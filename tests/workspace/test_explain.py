@@ -121,7 +121,12 @@ def test_the_folder_is_carried_through_a_plan(folder):
 
 def test_huge_commands_are_explained_or_flagged(told):
     assert told("cat > M <<'E'\n" + "a line (of text\n" * 60_000 + "E").writes == ("M",)
-    for command in ("ls;" * 50_000, "echo " + "$(" * 3000 + ")" * 3000, "a" * 3_000_000):
+    for command in (
+        "ls;" * 50_000,
+        "echo " + "$(" * 3000 + ")" * 3000,
+        "a" * 3_000_000,
+        "x=(" * 100_000,
+    ):
         assert told(command).dangers
 
 

@@ -35,9 +35,9 @@ def wrap(request, folder):
 
 
 @pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "work/sub").mkdir(parents=True)
-    return tmp_path / "work"
+def folder(folder):
+    (folder / "sub").mkdir()
+    return folder
 
 
 @pytest.fixture
@@ -88,6 +88,11 @@ async def test_bad_input_is_refused(shell, folder):
             await shell.run(command, folder)
     with pytest.raises(Problem, match="does not exist"):
         await shell.run("ls", folder / "gone")
+
+
+async def test_a_sandbox_that_cannot_start_is_reported(shell, folder):
+    outcome = await shell.run("touch M", folder, wrap=lambda argv, _: ["/missing", *argv])
+    assert outcome.code == 127 and "Could not start /missing" in outcome.text
 
 
 async def test_tracing_and_signals_behave_as_in_a_terminal(shell, folder, wrap):

@@ -16,7 +16,8 @@ _DISK = re.compile(r"/dev/(r?disk|[shv]d|xvd|nvme|mmcblk|mapper/|dm-|md|loop)")
 _SYSTEM = re.compile(r"(/private)?/(usr|s?bin|lib\w*|etc|opt|proc|sys|nix|System|Library)(/|$)")
 _SYSTEM_SECRET = re.compile(r"/etc/(g?shadow|ssh/.*_key$)|/proc/.*/environ$")
 _SCRATCH = re.compile(r"/tmp(/[^/]+)?")
-_MATCHES, _FOLDERS, _SENTENCES, _LOOKS = 500, 8, 100, 3000
+_MATCHES, _FOLDERS, _SENTENCES, _LOOKS = 500, 8, 100, 10_000
+UNCLEAR = "Part of it could not be read for certain."
 
 
 class TooMuch(Exception):
@@ -38,7 +39,7 @@ class Findings:
 
     def explanation(self) -> Explanation:
         lists = {name: tuple(found) for name, found in self._lists.items()}
-        summary = lists.pop("summary", ("Does nothing.",))
+        summary = lists.pop("summary", ("Changes nothing." if self.read_only else UNCLEAR,))
         if len(summary) > _SENTENCES:
             summary = (*summary[:_SENTENCES], f"It has {len(summary) - _SENTENCES} more parts.")
         return Explanation(

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from os.path import expanduser
 
 from desktop_agent.workspace.explain.findings import Findings
 from desktop_agent.workspace.explain.rules import Arguments, families, read_arguments, rules
@@ -60,7 +61,7 @@ class Programs:
                 self._follow(inner, arguments.rest[1:])
                 return
         arguments = read_arguments(rule, words, rule.runs)
-        line = " ".join(word.text[:200] for word in words[:200])
+        line = " ".join(word.text for word in words)
         cases = [case for case in rule.cases if re.search(case.when, line)]
         for case in cases:
             rule = replace(rule, does=case.does or rule.does, network=rule.network or case.network)
@@ -94,7 +95,7 @@ class Programs:
             marks = marks if any(re.match(r"-\w*I", word.text) for word in own) else []
             inner = [_FED if any(mark in one.text for mark in marks) else one for one in inner]
             inner += [] if _FED in inner else [_FED]
-        if name == "command" and inner[0].text == "cd":
+        if inner[0].text == "cd":
             self.found.doubt("Changes folder in a way that is not followed.")
         folders = self.found.folders
         self.run(inner)
@@ -117,7 +118,7 @@ class Programs:
             elif role == "pair":
                 key, _, path = word.text.partition("=")
                 if role := {"if": "read", "of": "write"}.get(key, ""):
-                    names[role].append(self.found.use(role, Word(path, word.known)))
+                    names[role].append(self.found.use(role, Word(expanduser(path), word.known)))
             else:
                 names[role].append(self.found.use("delete" if role == "move" else role, word))
         if arguments.unknown and name:
@@ -160,7 +161,7 @@ class Programs:
         arguments = Arguments(unknown=[word.text for word in words if word.loose])
         for word in queue:
             if word.text in ("-exec", "-execdir", "-ok", "-okdir"):
-                self._find_runs(list(takewhile(lambda one: one.text not in (";", "+"), queue)))
+                self._find_runs(queue)
             elif word.text == "-delete":
                 for start in starts:
                     found.use("delete", replace(start, text=f"{start.text}/…", pattern=""))
@@ -173,8 +174,12 @@ class Programs:
                 arguments.unknown.append(word.text)
         self._record("find", arguments)
 
-    def _find_runs(self, words: list[Word]) -> None:
-        folders = self.found.folders
+    def _find_runs(self, queue: Iterator[Word]) -> None:
+        folders, words = self.found.folders, list[Word]()
+        for word in queue:
+            if word.text == ";" or (word.text == "+" and words[-1:] == [Word("{}")]):
+                break
+            words.append(word)
         if words:
             self.run([_FED if "{}" in word.text else word for word in words])
         self.found.folders = folders

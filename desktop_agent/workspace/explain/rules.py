@@ -69,18 +69,17 @@ def families() -> frozenset[str]:
 
 
 def _rule(fields: dict[str, Any]) -> Rule:
-    return Rule(**fields | {"cases": tuple(Case(**case) for case in fields.get("cases", ()))})
+    return Rule(cases=tuple(Case(**case) for case in fields.pop("cases", ())), **fields)
 
 
 def read_arguments(rule: Rule, words: list[Word], stop_after: int | None) -> Arguments:
     """With `stop_after`, what follows that many operands is left in `rest`."""
     found, operands = Arguments(), list[Word]()
     roles, queue, ended = rule.operands.split(), words[::-1], False
-    if rule.flags != "*":
+    if rule.flags != "*" and stop_after is None:
         # Several matches of a pattern would move later operands into other roles.
-        shifts = roles[-1] == "write" or stop_after is not None
-        own = words if stop_after is None else []
-        found.unknown += [word.text for word in own if word.loose or (word.pattern and shifts)]
+        shifts = roles[-1] == "write"
+        found.unknown += [word.text for word in words if word.loose or (word.pattern and shifts)]
     while queue:
         word = queue.pop()
         dashed = word.text.startswith("-") and word.text != "-"
@@ -99,7 +98,7 @@ def read_arguments(rule: Rule, words: list[Word], stop_after: int | None) -> Arg
                 found.unknown.append(word.text)
     if stop_after is not None:
         own = words[: len(words) - len(found.rest)]
-        found.unknown += [word.text for word in own if not word.literal]
+        found.unknown += [word.text for word in own if word.loose or not word.literal]
     targeted = any(role == "write" for role, _ in found.values)
     for at, word in enumerate(operands):
         last = rule.last and not targeted and 0 < at == len(operands) - 1
@@ -134,7 +133,7 @@ def _read_flag(rule: Rule, word: Word, queue: list[Word], found: Arguments) -> l
                 if rule.flags != "*" and re.match(r"-(?!\d+$).", value.text):
                     found.unknown.append(value.text)
             return [flag for flag, _ in flags[:count]]
-        if rule.flags != "*" and re.sub(r"^-\d$", "-#", flag) not in rule.flags.split():
+        if rule.flags != "*" and {flag, re.sub(r"\d", "#", flag)}.isdisjoint(rule.flags.split()):
             found.unknown.append(flag)
     return [flag for flag, _ in flags]
 

@@ -5,6 +5,7 @@ constructs can be read-only, the text between nodes is checked, and words are re
 """
 
 import re
+import time
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
@@ -13,7 +14,7 @@ from pathlib import Path
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from desktop_agent.workspace.explain.findings import Findings, TooMuch
+from desktop_agent.workspace.explain.findings import UNCLEAR, Findings, TooMuch
 from desktop_agent.workspace.explain.programs import Programs
 from desktop_agent.workspace.explain.words import SUBSTITUTED, Word, expand
 
@@ -28,7 +29,8 @@ _UNCHECKED = {
 _BETWEEN_WORDS = re.compile(rb"(\\\n)*[ \t]([ \t]|\\\n)*")
 _BETWEEN_COMMANDS = re.compile(rb"([ \t\n]|(?<=[ \t])\\\n)*")
 _TEST = re.compile(r"""\[( +([\w./!=:+-]+|"[\w./ $-]*"|'[\w./ -]*'))+ +]""")
-_UNCLEAR = "Part of it could not be read for certain."
+_PARSE_SECONDS = 1  # some broken syntax takes quadratic time
+_CHUNK = 1 << 16
 
 
 @cache
@@ -46,10 +48,21 @@ def study(command: str, found: Findings) -> None:
 
 def _script(text: str, found: Findings) -> None:
     source = text.replace("\0", "?").encode(errors="replace")
-    root = Parser(_bash()).parse(source).root_node
+    deadline = time.thread_time() + _PARSE_SECONDS
+    try:
+        root = (
+            Parser(_bash())
+            .parse(
+                lambda at, _: source[at : at + _CHUNK],
+                progress_callback=lambda *_: time.thread_time() > deadline,
+            )
+            .root_node
+        )
+    except ValueError:
+        raise TooMuch from None
     around = source[: root.start_byte] + source[root.end_byte :]
     if root.has_error or around.strip(b" \t\n"):
-        found.doubt(_UNCLEAR)
+        found.doubt(UNCLEAR)
     _Walk(source, found).visit(root)
 
 
@@ -65,7 +78,7 @@ class _Walk:
             found.read_only &= kind not in (";;", "((", "coproc")
         elif kind == "comment":
             if node.start_byte and self._source[node.start_byte - 1] not in b" \t\n;":
-                found.doubt(_UNCLEAR)
+                found.doubt(UNCLEAR)
         elif kind == "command":
             self._command(node, [])
         elif kind == "redirected_statement":
@@ -222,6 +235,7 @@ class _Walk:
         Programs(found, lambda text: _script(text, found), downloaded).run(words)
 
     def _words(self, node: Node) -> list[Word]:
+        self._found.look()
         source, at = b"", node.start_byte
         for inner in _substitutions(node):
             self.visit(inner)
@@ -233,7 +247,7 @@ class _Walk:
         variables = self._found.variables | {"PWD": Word(str(self._found.folders[0]))}
         words = expand(source.decode(errors="replace"), self._text(node), variables)
         if not all(word.harmless for word in words):
-            self._found.doubt(_UNCLEAR)
+            self._found.doubt(UNCLEAR)
         return words
 
 

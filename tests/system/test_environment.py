@@ -1,0 +1,44 @@
+import sys
+
+import pytest
+
+from desktop_agent.system.environment import command_environment
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="login shells")
+
+
+@pytest.fixture
+def given(monkeypatch):
+    def environment(**variables):
+        for name, value in ({"TERM": "xterm"} | variables).items():
+            monkeypatch.setenv(name, value)
+        return command_environment.__wrapped__()
+
+    return environment
+
+
+def test_from_a_desktop_icon_the_login_shell_gives_the_path(given, tmp_path):
+    (tmp_path / ".profile").write_text("echo Welcome; export PATH=/my/tools:$PATH")
+    path = given(TERM="dumb", SHELL="/bin/sh", HOME=str(tmp_path))["PATH"]
+    assert path.startswith("/my/tools:")
+
+
+def test_a_broken_login_shell_leaves_the_path_as_it_is(given):
+    assert given(TERM="dumb", SHELL="/missing", PATH="/usr/bin")["PATH"] == "/usr/bin"
+
+
+def test_keys_and_our_own_variables_are_left_out(given):
+    ours = dict.fromkeys(("OPENAI_API_KEY", "QT_PLUGIN_PATH", "BASH_ENV", "_PYI_ARCHIVE_FILE"), "x")
+    env = given(**ours, VIRTUAL_ENV=sys.prefix, PATH=f"{sys.prefix}/bin:.::/usr/bin", MINE="kept")
+    assert env.keys().isdisjoint([*ours, "VIRTUAL_ENV"])
+    assert (env["PATH"], env["MINE"]) == ("/usr/bin", "kept")
+
+
+def test_the_persons_own_virtual_environment_stays(given):
+    assert given(VIRTUAL_ENV="/theirs", PATH="/theirs/bin")["PATH"] == "/theirs/bin"
+
+
+def test_a_frozen_build_restores_the_loader_path(given, monkeypatch):
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    assert "LD_LIBRARY_PATH" not in given(LD_LIBRARY_PATH="/bundle")
+    assert given(LD_LIBRARY_PATH_ORIG="/theirs")["LD_LIBRARY_PATH"] == "/theirs"

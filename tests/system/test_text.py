@@ -1,0 +1,28 @@
+import pytest
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.system.text import decode
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("", "utf-8"),
+        ("plain\r\n", "ascii"),
+        ("naïve café 😀\n", "utf-8"),
+        ("marked\n", "utf-8-sig"),
+        ("wide é\n", "utf-16"),
+        ("这是一个报告，关于季度销售。\n", "gbk"),
+        ("これは日本語です。\n", "shift_jis"),
+        ("Привет, это тест.\n", "cp1251"),
+    ],
+)
+def test_text_comes_out_and_goes_back_the_same(text, encoding):
+    decoded = decode(data := text.encode(encoding))
+    assert (decoded.text, decoded.encode(text)) == (text, data)
+
+
+@pytest.mark.parametrize("data", [bytes(100), bytes(range(256)) * 4, b"\x7fELF\2\1\1\0\0\0"])
+def test_binary_data_is_refused_by_name(data):
+    with pytest.raises(Problem, match="program holds binary data"):
+        decode(data, "program")
