@@ -1,0 +1,1 @@
+"""Dialogs, and the pages and pickers that share their parts."""

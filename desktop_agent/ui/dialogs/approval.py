@@ -1,0 +1,227 @@
+"""The question that the agent asks before it acts."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.actions import Action, Approval, Decision, Effect, Permission
+from desktop_agent.core.events import ApprovalClosed, Event
+from desktop_agent.core.text import clip, counted, headline, visible
+from desktop_agent.ui import theme
+from desktop_agent.ui.chat.diff import MOST_LINES, DiffView, diff_counts
+from desktop_agent.ui.chat.shaping import color
+from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.guard import Guard
+from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
+from desktop_agent.ui.dialogs.plan import Plan
+from desktop_agent.ui.dialogs.reading import Reading
+from desktop_agent.ui.dialogs.source import Source
+from desktop_agent.ui.widgets import column, restyle, row
+
+MORE_STEPS = 10
+_MARGIN = 20
+_ICONS = {
+    Effect.COMMAND: "terminal",
+    Effect.EDIT: "pencil",
+    Effect.EXTERNAL: "globe",
+    Effect.SENSITIVE: "shield",
+}
+
+
+class ApprovalDialog(QDialog):
+    """Show it with `open`. It tells the chat what was decided, and closes if that is moot."""
+
+    def __init__(self, chat: Chat, approval: Approval, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.approval = approval
+        self._chat = chat
+        first = approval.actions[0]
+        self.plan = Plan(approval.actions, chat.review) if first.command else None
+        self._emblem = Emblem(_ICONS.get(first.effect, "eye"))
+        self._title = Text(clip(first.title, 200), "title")
+        self._subtitle = Text(_describe(first), "muted")
+        self.note = Notice(approval.note, "info")
+        self.undo = Notice()
+        self.comment = kit.field("Comment", "Tell the agent what to do instead (optional)")
+        self.comment.returnPressed.connect(self._send_comment)
+        self.always = {offer: QCheckBox(_offered(offer)) for offer in approval.offers}
+        self.more_steps = Button(f"Approve {MORE_STEPS} more steps", self._grant)
+        self.stop_button = Button("Stop", self._stop, "quiet", "square")
+        self.stop_button.setToolTip("Do none of this, and end the agent's turn")
+        self.reject_button = _KeyButton("Reject", "Esc", self.reject)
+        self.approve_button = _KeyButton("Approve", "Ctrl+Enter", self.accept, "primary")
+        self._body = self.plan or _body(approval.actions)
+        self._lay_out()
+
+        what = counted(len(approval.actions), "command") if self.plan else headline(first.title)
+        self.setWindowTitle(f"Approve: {visible(what)}")
+        if self.plan:
+            self.plan.changed.connect(self._refresh)
+            self.plan.covered.connect(self.undo.say)
+            self.plan.look()
+            self._refresh()
+        self._size()
+        (self.plan.reading if self.plan else self._body).setFocus()
+        Guard(self).approved.connect(self.approve_button.click)
+        self._unsubscribe = chat.conversation.subscribe(self._heard)
+
+    def accept(self) -> None:
+        always = next((o for o, box in self.always.items() if box.isChecked()), None)
+        commands = tuple(step.text for step in self.plan.steps) if self.plan else None
+        self._decide(Decision(True, self.comment.text().strip(), commands, always))
+
+    def reject(self) -> None:
+        self._decide(Decision(False, self.comment.text().strip()))
+
+    def done(self, result: int) -> None:
+        unsubscribe, self._unsubscribe = self._unsubscribe, lambda: None
+        unsubscribe()
+        if self.plan:
+            self.plan.cancel()
+        super().done(result)
+
+    def _decide(self, decision: Decision) -> None:
+        self._chat.decide(self.approval.id, decision)
+        self.done(int(decision.approved))
+
+    def _send_comment(self) -> None:
+        if self.comment.text().strip():
+            self.reject()
+
+    def _stop(self) -> None:
+        self._chat.stop()
+        self.done(QDialog.DialogCode.Rejected)
+
+    def _grant(self) -> None:
+        self._chat.gate.budget.grant(MORE_STEPS)
+        self.more_steps.hide()
+        self.note.say(
+            f"{MORE_STEPS} more steps are approved, but this one needs your word.", "info"
+        )
+
+    def _heard(self, event: Event) -> None:
+        if event == ApprovalClosed(self.approval.id):
+            self.done(QDialog.DialogCode.Rejected)
+
+    def _refresh(self) -> None:
+        """Say what the plan comes to as it now stands."""
+        assert self.plan
+        steps, kept = self.plan.steps, self.plan.kept
+        dangers = sum(len(step.command.explanation.dangers) for step in kept)
+        several = len(steps) > 1
+        self._title.say(f"Run these {len(steps)} commands?" if several else "Run this command?")
+        said = [f"Take care: {counted(dangers, 'danger')} found."] if dangers else []
+        said += ["They run in order, and halt at the first failure."] if several else []
+        self._subtitle.say(" ".join(said) or "It runs exactly as shown, with your own rights.")
+        restyle(self._subtitle, "tone", "danger" if dangers else "")
+        self._emblem.change(*(("triangle-alert", "danger") if dangers else ("terminal", "accent")))
+        part = "all" if kept == steps else f"{len(kept)} of {len(steps)}"
+        self.approve_button.setText(f"Run {part}" if several else "Run")
+        self.approve_button.setEnabled(bool(kept))
+        # Both would apply to the plan as it was proposed, not as the person has made it.
+        altered = any(step.altered for step in steps)
+        self.more_steps.setEnabled(not altered)
+        for box in self.always.values():
+            box.setChecked(box.isChecked() and not altered)
+            box.setEnabled(not altered)
+
+    def _choose_always(self, checked: bool) -> None:
+        for box in self.always.values():
+            if checked and box is not self.sender():
+                box.setChecked(False)
+
+    def _lay_out(self) -> None:
+        if self._chat.gate.budget.used_up:
+            self.note.line.addWidget(self.more_steps)
+            self.note.line.setAlignment(self.note.glyph, Qt.AlignmentFlag(0))
+        for box in self.always.values():
+            box.setToolTip("In this workspace, until you revoke it in Settings")
+            box.toggled.connect(self._choose_always)
+        head = kit.labelled(self._emblem, column(self._title, self._subtitle, spacing=1))
+        head.setContentsMargins(0, 0, 0, 4)
+        top = column(head, self.note, self._body, self.undo, spacing=10)
+        top.setContentsMargins(_MARGIN, 18, _MARGIN, 14)
+        top.setStretchFactor(self._body, 1)
+        answers = row(self.stop_button, self.comment, self.reject_button, self.approve_button)
+        foot = column(spacing=10, margins=(_MARGIN, 12, _MARGIN, 14))
+        if self.always:
+            foot.addLayout(row(*self.always.values(), None, spacing=20))
+        foot.addLayout(answers)
+        self._layout = column(top, kit.panel(foot, "footer"), spacing=0)
+        self._layout.setStretch(0, 1)
+        self.setLayout(self._layout)
+
+    def _size(self) -> None:
+        """Tall enough to show everything, where there is room for that."""
+        beside = bool(self.plan and not self.plan.read_only)
+        kit.fit(self, 1000 if beside else 760, 100)
+        self.ensurePolished()
+        width = self.width() - 2 * _MARGIN
+        if self.plan:
+            body = self.plan.reading.height_at((width - 12) * 4 // 7 if beside else width)
+            body = max(body, 280) + 46 if beside else body  # the word on Undo comes later
+        elif isinstance(self._body, Reading):
+            body = self._body.height_at(width)
+        else:
+            body = 17 * self.approval.actions[0].diff.count("\n") + 90
+        around = self._layout.minimumSize().height() - self._body.minimumSizeHint().height()
+        kit.fit(self, self.width(), min(around + body + 16, 820))
+
+
+class _KeyButton(Button):
+    """Shows its key beside its text."""
+
+    def __init__(self, text: str, key: str, clicked: Callable[[], None], kind: str = "") -> None:
+        super().__init__(text, clicked, kind)
+        self._key = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
+        self._color = "on_accent" if kind else "muted"
+        self.setAccessibleDescription(self._key)
+        width = QFontMetrics(theme.ui_font(11)).horizontalAdvance(self._key)
+        self.setStyleSheet(f"QPushButton {{ padding-right: {width + 22}px; }}")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            painter.setFont(theme.ui_font(11))
+            painter.setPen(color(self._color if self.isEnabled() else "faint"))
+            painter.setOpacity(0.85)
+            right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            painter.drawText(self.rect().adjusted(0, 1, -13, 0), right, self._key)
+
+
+def _body(actions: tuple[Action, ...]) -> QWidget:
+    parts: list[QWidget] = []
+    for action in actions:
+        parts.append(Notice(action.caution))
+        if action.secret and not action.caution:
+            parts.append(Notice("This may hold keys or passwords.", "danger"))
+        if len(action.title) > 200:
+            parts.append(Source(action.title, "Title"))
+        if action.detail:
+            parts.append(Source(action.detail, "Details"))
+    if not (diff := "".join(action.diff for action in actions)):
+        return Reading(parts)
+    if diff.count("\n") > MOST_LINES:
+        parts.append(Notice(f"Only the first {MOST_LINES:,} lines of this change are shown."))
+    view = DiffView(diff)
+    body = kit.panel(column(*parts, view, spacing=10))
+    body.setFocusProxy(view)
+    return body
+
+
+def _describe(action: Action) -> str:
+    if action.effect is Effect.EDIT:
+        added, removed = diff_counts(action.diff)
+        return f"{counted(added, 'line')} added, {removed:,} removed. Nothing is saved yet."
+    if action.effect in (Effect.EXTERNAL, Effect.SENSITIVE):
+        return "Undo cannot take this back."
+    return "Nothing happens until you approve."
+
+
+def _offered(permission: Permission) -> str:
+    what = {"command": "this exact command", "read-only": "read-only commands"}
+    scope = visible(permission.value).replace("&", "&&")
+    return f"Always allow {what.get(permission.kind, scope)}"

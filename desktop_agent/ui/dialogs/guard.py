@@ -1,0 +1,75 @@
+"""Keeps keys that were meant for something else from answering a dialog."""
+
+import time
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QDialog,
+    QLineEdit,
+    QPlainTextEdit,
+    QTextEdit,
+    QWidget,
+)
+
+from desktop_agent.ui.dialogs.kit import ENTER
+
+PAUSE = 0.5  # seconds
+_MODIFIERS = (Qt.Key.Key_Control, Qt.Key.Key_Shift, Qt.Key.Key_Alt, Qt.Key.Key_Meta)
+
+
+class Guard(QObject):
+    """Ctrl+Enter, and keys on a button, work only after a pause in typing.
+
+    What is typed at nothing in the dialog goes on into the box that the dialog interrupted.
+    Make it once the dialog has all its widgets.
+    """
+
+    approved = Signal()
+
+    def __init__(self, dialog: QDialog) -> None:
+        super().__init__(dialog)
+        self._typed = time.monotonic()
+        interrupted = QApplication.focusWidget()
+        self._box = interrupted if _is_editable(interrupted) else None
+        if self._box:
+            self._box.destroyed.connect(self._forget_box)
+        for widget in (dialog, *dialog.findChildren(QWidget)):
+            widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Show and isinstance(watched, QDialog):
+            self._typed = time.monotonic()
+        elif event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent):
+            return self._swallows(watched, event)
+        return False
+
+    def _swallows(self, target: QObject, event: QKeyEvent) -> bool:
+        key, now = event.key(), time.monotonic()
+        calm = now - self._typed >= PAUSE
+        control = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
+        if key in _MODIFIERS or key == Qt.Key.Key_Escape:
+            return False
+        if key in ENTER and control:
+            if calm and not event.isAutoRepeat():
+                self.approved.emit()
+            return True
+        presses = key in ENTER or key == Qt.Key.Key_Space
+        if calm and (_is_editable(target) or (presses and isinstance(target, QAbstractButton))):
+            return event.isAutoRepeat() and not _is_editable(target)
+        letter = key == Qt.Key.Key_Backspace or (event.text().isprintable() and bool(event.text()))
+        stray = letter and not control and not _is_editable(target)
+        if stray or presses or not calm:
+            self._typed = now
+        if stray and self._box:
+            QApplication.sendEvent(self._box, event)
+        return stray or (presses and not (letter and _is_editable(target)))
+
+    def _forget_box(self) -> None:
+        self._box = None
+
+
+def _is_editable(widget: QObject | None) -> bool:
+    return isinstance(widget, QLineEdit | QPlainTextEdit | QTextEdit) and not widget.isReadOnly()

@@ -1,0 +1,186 @@
+"""The small parts that dialogs are built from. resources/themes/dialogs.qss dresses them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
+
+from desktop_agent.core.text import visible
+from desktop_agent.ui.icons import icon
+from desktop_agent.ui.widgets import Item, column, discard, restyle, row
+
+ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
+_LONGEST_WORD = 28
+_TONES = {"info": "info", "success": "shield-check"}
+
+
+class Text(QLabel):
+    """Plain text that wraps, even within a long path, and is hidden while empty."""
+
+    def __init__(self, text: str = "", role: str = "", *, wrap: bool = True) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setWordWrap(wrap)
+        self.say(text)
+
+    def say(self, text: str) -> None:
+        self.setText(" ".join(map(_breakable, visible(text).split(" "))))
+        _show(self, bool(text))
+
+
+class Glyph(QWidget):
+    """An icon, centred in a square of the given side."""
+
+    def __init__(self, name: str, color: str = "muted", size: int = 16, side: int = 16) -> None:
+        super().__init__()
+        self._inset = (side - size) // 2
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.setFixedSize(side, side)
+        self.change(name, color)
+
+    def change(self, name: str, color: str) -> None:
+        self._icon = icon(name, color)
+        restyle(self, "tone", color)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        inset = self._inset
+        with QPainter(self) as painter:
+            self._icon.paint(painter, self.rect().adjusted(inset, inset, -inset, -inset))
+
+
+class Emblem(Glyph):
+    """An icon on a tinted tile, to head a dialog or a card."""
+
+    def __init__(self, name: str, color: str = "accent", side: int = 40) -> None:
+        super().__init__(name, color, side // 2, side)
+
+
+class Notice(QFrame):
+    """A sentence with an icon, hidden while empty. Tones: info, success, warning, danger."""
+
+    def __init__(self, text: str = "", tone: str = "warning") -> None:
+        super().__init__()
+        self.glyph = Glyph("info")
+        self.text = Text()
+        self.line = row(self.glyph, self.text, spacing=8, margins=(10, 8, 10, 8))
+        self.line.setAlignment(self.glyph, Qt.AlignmentFlag.AlignTop)
+        self.line.setStretch(1, 1)
+        self.setLayout(self.line)
+        self.say(text, tone)
+
+    def say(self, text: str, tone: str = "warning") -> None:
+        self.glyph.change(_TONES.get(tone, "triangle-alert"), tone.replace("info", "accent"))
+        self.text.say(text)
+        restyle(self, "tone", tone)
+        _show(self, bool(text))
+
+
+class Button(QPushButton):
+    """Enter presses it only while it has the focus, so that no dialog has a default answer."""
+
+    def __init__(
+        self, text: str, clicked: Callable[[], object], kind: str = "", picture: str = ""
+    ) -> None:
+        super().__init__(text)
+        self.setAutoDefault(False)
+        self.setProperty("kind", kind)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.setIconSize(QSize(14, 14))
+        if picture:
+            self.setIcon(icon(picture, "on_accent" if kind == "primary" else "muted"))
+        self.clicked.connect(lambda: clicked())  # noqa: PLW0108 (drops Qt's `checked`)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER:
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
+def field(name: str, placeholder: str = "") -> QLineEdit:
+    edit = QLineEdit()
+    edit.setAccessibleName(name)
+    edit.setPlaceholderText(placeholder)
+    return edit
+
+
+def labelled(lead: QWidget | None, words: QWidget | QLayout, *after: Item) -> QBoxLayout:
+    """A row in which the words take the spare width."""
+    line = row(*([lead] if lead else []), words, *after, spacing=12)
+    line.setStretch(1 if lead else 0, 1)
+    return line
+
+
+def panel(layout: QLayout, role: str = "") -> QFrame:
+    made = QFrame()
+    made.setProperty("role", role)
+    made.setLayout(layout)
+    return made
+
+
+def card(*parts: Item) -> QFrame:
+    return panel(column(*parts, spacing=12, margins=(16, 14, 16, 14)), "card")
+
+
+def rule() -> QFrame:
+    line = QFrame()
+    line.setProperty("role", "rule")
+    line.setFixedHeight(1)
+    return line
+
+
+def scrolled(layout: QLayout, name: str) -> QScrollArea:
+    area = QScrollArea()
+    area.setAccessibleName(name)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setWidgetResizable(True)
+    area.setWidget(panel(layout))
+    return area
+
+
+def refill(layout: QBoxLayout, *widgets: QWidget) -> None:
+    """Replace the widgets of a layout."""
+    while item := layout.takeAt(0):
+        if old := item.widget():
+            discard(old)
+    for widget in widgets:
+        layout.addWidget(widget)
+
+
+def fit(dialog: QWidget, width: int, height: int) -> None:
+    """Take this size, or as much of it as the window behind and the screen leave."""
+    room = dialog.screen().availableSize()
+    if parent := dialog.parentWidget():
+        room = room.boundedTo(parent.window().size().expandedTo(QSize(800, 600)))
+    dialog.resize(QSize(width, height).boundedTo(room - QSize(32, 40)))
+
+
+def short_path(path: Path) -> str:
+    home = Path.home()
+    return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
+
+
+def _show(widget: QWidget, shown: bool) -> None:
+    if widget.parentWidget() or not shown:
+        widget.setVisible(shown)
+    else:  # showing it now would make it a window: let it appear with its future parent
+        widget.setAttribute(Qt.WidgetAttribute.WA_WState_ExplicitShowHide, False)
+
+
+def _breakable(word: str) -> str:
+    return "\u200b".join(word[at : at + _LONGEST_WORD] for at in range(0, len(word), _LONGEST_WORD))

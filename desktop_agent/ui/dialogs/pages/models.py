@@ -1,0 +1,108 @@
+"""Embedded models, servers and their keys."""
+
+import re
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from desktop_agent.app.app import App
+from desktop_agent.core.errors import Problem
+from desktop_agent.models.registry import PRESETS, Entry
+from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.downloads import Offer
+from desktop_agent.ui.dialogs.kit import Button, Notice, Text
+from desktop_agent.ui.dialogs.pages.page import Page, group, listed
+from desktop_agent.ui.dialogs.servers import ServerForm, address_of, key_place, title_of
+from desktop_agent.ui.tasks import spawn
+from desktop_agent.ui.widgets import column, row
+
+_HUB_PAGE = re.compile(r"https://huggingface\.co/([^/]+/[^/]+)/(?:blob|resolve)/main/([^?]+).*")
+
+
+class ModelsPage(Page):
+    def __init__(self, app: App) -> None:
+        super().__init__()
+        self._app = app
+        self._models = app.services.models
+        self.offers: dict[str, Offer] = {}
+        self._offers = column(spacing=12)
+        for entry in self._models.entries():
+            self._offer(entry)
+        self.gguf = kit.field("Another model", "OWNER/REPOSITORY/FILE.gguf on Hugging Face")
+        self.gguf.returnPressed.connect(self._add_from_hub)
+        self.gguf_problem = Notice()
+        add = Button("Download", self._add_from_hub)
+        another = row(self.gguf, add, Button("Open a file…", self._browse))
+
+        self._servers = column()
+        self._problem = Notice()
+        self.form = ServerForm(app, PRESETS.values())
+        self.form.connected.connect(self._list_servers)
+        self._list_servers()
+        self.fill(
+            "Models",
+            group(
+                "Servers and keys",
+                "A key goes only to the address that it was saved for, and is never shown again.",
+                self._servers,
+                self._problem,
+                kit.card(self.form),
+            ),
+            group(
+                "In the app",
+                "These run on this computer. Closing Settings pauses a download.",
+                kit.card(self._offers, another, self.gguf_problem),
+            ),
+        )
+
+    def _offer(self, entry: Entry) -> Offer:
+        if entry.name not in self.offers:
+            offer = self.offers[entry.name] = Offer(self._models, entry, removable=True)
+            offer.use.connect(self.chosen)
+            self._offers.addWidget(offer)
+            self._offers.addWidget(kit.rule())
+        return self.offers[entry.name]
+
+    def _add_from_hub(self) -> None:
+        name = _HUB_PAGE.sub(r"\1/\2", self.gguf.text().strip())
+        try:
+            entry = self._models.find(f"local/hf:{name}")
+        except Problem:
+            example = "OWNER/REPOSITORY/FILE.gguf, or paste the address of the file's page"
+            self.gguf_problem.say(f"Name a GGUF file as {example}.", "danger")
+            return
+        self.gguf.clear()
+        self.gguf_problem.say("")
+        self._offer(entry).start()
+
+    def _browse(self) -> None:
+        dialog = QFileDialog(self, "Choose a model file", filter="GGUF models (*.gguf)")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        dialog.fileSelected.connect(lambda path: self.chosen.emit(f"local/{path}"))
+        dialog.open()
+
+    def _list_servers(self) -> None:
+        lines = [self._server(provider) for provider in self._models.providers()]
+        kit.refill(self._servers, *([listed(*lines)] if lines else []))
+
+    def _server(self, provider: str) -> QWidget:
+        title = title_of(provider)
+        about = (address_of(self._app, provider), key_place(self._app, provider))
+        words = column(Text(title, "strong"), *(Text(t, "muted") for t in about), spacing=2)
+        line = kit.labelled(None, words)
+        if provider in self._app.settings.now.servers:
+            remove = Button("Remove", partial(self._remove, provider), "quiet", "trash")
+            remove.setAccessibleName(f"Remove {title} and its key")
+            line.addWidget(remove)
+        return kit.panel(line)
+
+    def _remove(self, provider: str) -> None:
+        async def remove() -> None:
+            await self._app.disconnect(provider)
+            self._list_servers()
+
+        self._problem.say("")
+        self.form.status.say("")
+        spawn(self, remove(), lambda problem: self._problem.say(str(problem), "danger"))

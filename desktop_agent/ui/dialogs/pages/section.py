@@ -1,0 +1,66 @@
+"""A page made from the declared settings of one section. A change applies at once."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
+
+from desktop_agent.app.app import App
+from desktop_agent.storage.settings import ABOUT, About, Settings
+from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.kit import Text
+from desktop_agent.ui.dialogs.pages.page import Page, listed
+from desktop_agent.ui.widgets import column
+
+
+class SectionPage(Page):
+    def __init__(self, app: App, section: str) -> None:
+        super().__init__()
+        self.fill(section, declared(app, section))
+
+
+def declared(app: App, section: str) -> QWidget:
+    """The card of a section's settings, which a page of its own can include too."""
+    return listed(*(_line(app, name) for name, about in ABOUT.items() if about.section == section))
+
+
+def _line(app: App, name: str) -> QWidget:
+    about, value = ABOUT[name], getattr(app.settings.now, name)
+    kind = type(getattr(Settings(), name))
+    control = _control(about, kind(value), lambda new: app.settings.change(**{name: new}))
+    control.setAccessibleName(about.label)
+    control.setAccessibleDescription(about.help)
+    if kind is not bool:
+        control.setFixedWidth(220 if isinstance(control, QLineEdit) else 140)
+    words = column(Text(about.label, "strong"), Text(about.help, "muted"), spacing=2)
+    line = kit.labelled(None, words, control)
+    line.setSpacing(24)
+    return kit.panel(line)
+
+
+def _control(about: About, value: object, change: Callable[[object], None]) -> QWidget:
+    if about.choices:
+        choice = QComboBox()
+        choice.addItems([name.capitalize() for name in about.choices])
+        choice.setCurrentIndex(about.choices.index(str(value)))
+        choice.currentIndexChanged.connect(lambda number: change(about.choices[number]))
+        return choice
+    if isinstance(value, bool):
+        box = QCheckBox()
+        box.setChecked(value)
+        box.toggled.connect(change)
+        return box
+    if isinstance(value, int | float):
+        spin: QSpinBox | QDoubleSpinBox
+        if isinstance(value, int):
+            spin = QSpinBox(minimum=int(about.least), maximum=int(about.most), value=value)
+        else:
+            spin = QDoubleSpinBox(minimum=about.least, maximum=about.most, value=value)
+            spin.setSingleStep(0.1)
+        spin.setGroupSeparatorShown(True)
+        spin.setKeyboardTracking(False)  # the "1" on the way to "100" would drop files from memory
+        spin.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        spin.valueChanged.connect(change)
+        return spin
+    edit = QLineEdit(str(value))
+    edit.editingFinished.connect(lambda: change(edit.text()))
+    return edit

@@ -1,0 +1,48 @@
+"""What there is to read before approving, with a sign while some of it is out of view."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
+
+from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.source import Source
+from desktop_agent.ui.widgets import column
+
+
+class Reading(QScrollArea):
+    def __init__(self, parts: Sequence[QWidget]) -> None:
+        super().__init__()
+        self._content = kit.panel(column(*parts, None, spacing=10))
+        self.setAccessibleName("What is to be approved")
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setWidgetResizable(True)
+        self.setWidget(self._content)
+        bar = self.verticalScrollBar()
+        self.more = kit.Button("More below", self._turn_page, "pill", "arrow-down")
+        self.more.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the keyboard has Page Down
+        self.more.setParent(self)
+        bar.rangeChanged.connect(self._place_sign)
+        bar.valueChanged.connect(self._place_sign)
+
+    def height_at(self, width: int) -> int:
+        """The height that would show everything."""
+        self.ensurePolished()
+        for source in self.findChildren(Source):
+            source.fit(width - 34)
+        return max(self._content.heightForWidth(width), self._content.minimumSizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._place_sign()
+
+    def _turn_page(self) -> None:
+        bar = self.verticalScrollBar()
+        bar.setValue(bar.value() + bar.pageStep() - 60)
+
+    def _place_sign(self) -> None:
+        bar, more = self.verticalScrollBar(), self.more
+        more.setVisible(bar.maximum() - bar.value() > 12)
+        more.adjustSize()
+        more.move((self.width() - more.width()) // 2, self.height() - more.height() - 8)

@@ -1,0 +1,77 @@
+"""The settings: a list of pages, each built when it is first shown."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
+
+from desktop_agent.app.app import App
+from desktop_agent.storage.settings import ABOUT
+from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.downloads import Offer
+from desktop_agent.ui.dialogs.pages.models import ModelsPage
+from desktop_agent.ui.dialogs.pages.page import Page
+from desktop_agent.ui.dialogs.pages.permissions import PermissionsPage
+from desktop_agent.ui.dialogs.pages.section import SectionPage
+from desktop_agent.ui.dialogs.rows import Row, Rows
+from desktop_agent.ui.widgets import column, row
+
+
+class Listing(NamedTuple):
+    icon: str = "sliders-horizontal"
+    build: Callable[[App], Page] | None = None  # else it is made from the section of its title
+
+
+# To add a page, add a line. A section of the settings that has no line is listed last.
+PAGES = {
+    "General": Listing(),
+    "Models": Listing("cpu", ModelsPage),
+    "Memory": Listing("file-text"),
+    "Commands": Listing("terminal"),
+    "Permissions": Listing("shield-check", PermissionsPage),
+}
+
+
+class SettingsDialog(QDialog):
+    """`page` is a page's title in lower case. `chosen` names a model to use, as it closes."""
+
+    chosen = Signal(str)
+
+    def __init__(self, app: App, parent: QWidget | None = None, page: str = "") -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Settings")
+        self._app = app
+        self._built: dict[str, Page] = {}
+        self.stack = QStackedWidget()
+        titles = list(dict.fromkeys([*PAGES, *(about.section for about in ABOUT.values())]))
+        self.list = Rows("Pages")
+        self.list.fill([Row(title, icon=PAGES.get(title, Listing()).icon) for title in titles])
+        self.list.currentRowChanged.connect(lambda number: self._show(titles[number]))
+        close = kit.Button("Done", self.accept)
+        side = kit.panel(column(self.list, close, margins=(10, 16, 10, 14)), "side")
+        side.setFixedWidth(176)
+        close.setFixedWidth(155)
+        self.setLayout(row(side, self.stack, spacing=0))
+        self.list.setCurrentRow(next((n for n, t in enumerate(titles) if t.lower() == page), 0))
+        kit.fit(self, 880, 660)
+
+    def done(self, result: int) -> None:
+        self.list.setFocus()  # a field applies what was typed as the focus leaves it
+        for offer in self.findChildren(Offer):
+            offer.pause()
+        super().done(result)
+
+    def _show(self, title: str) -> None:
+        if title not in self._built:
+            build = PAGES.get(title, Listing()).build or partial(SectionPage, section=title)
+            self._built[title] = build(self._app)
+            self._built[title].chosen.connect(self._use)
+            self.stack.addWidget(self._built[title])
+        self.stack.setCurrentWidget(self._built[title])
+
+    def _use(self, model: str) -> None:
+        self._app.settings.change(model=model)
+        self.chosen.emit(model)
+        self.accept()

@@ -1,0 +1,148 @@
+"""One command of a plan: its reason, its text and what it does in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame, QWidget
+
+from desktop_agent.core.actions import Action, Command
+from desktop_agent.core.text import clip, visible
+from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.kit import Button, Glyph, Notice, Text
+from desktop_agent.ui.dialogs.source import Source
+from desktop_agent.ui.icons import icon
+from desktop_agent.ui.widgets import column, restyle, row
+
+MOST_NAMED = 12
+HIDDEN = "It holds invisible characters, spelled out above as ⟨U+…⟩."
+
+
+class Step(QFrame):
+    """`number` is its place in a plan of several, or 0 where it is alone."""
+
+    changed = Signal()
+
+    def __init__(self, action: Action, number: int) -> None:
+        super().__init__()
+        assert action.command
+        self.command = action.command  # as last explained
+        self.skipped = False
+        self._proposed = self._seen = self._before_edit = action.command.text
+        self._name = f"command {number}" if number else "command"
+        self.source = Source(self._proposed, self._name.capitalize(), "bash")
+        self.source.textChanged.connect(self._typed)
+        self.source.installEventFilter(self)
+        self._edit = Button("Edit", self._toggle_edit, "quiet")
+        self._skip = Button("Skip", self._toggle_skip, "quiet")
+        self._state = Text(role="badge", wrap=False)
+        self._facts = column(spacing=6)
+        self._body = kit.panel(column(self.source, self._facts, Notice(action.caution), spacing=10))
+
+        reason = Text(clip(action.title, 400) or "Command", "strong")
+        place = Text(str(number or ""), "number", wrap=False)
+        place.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        place.setFixedSize(22, 22)
+        head = kit.labelled(place, reason, row(self._state, self._edit, self._skip, spacing=2))
+        head.setSpacing(8)
+        head.setAlignment(self._state, Qt.AlignmentFlag.AlignVCenter)
+        self._state.setFixedHeight(20)
+        self.setProperty("role", "card")
+        self.setLayout(column(head, self._body, spacing=6, margins=(14, 8, 14, 12)))
+        self._skip.setVisible(bool(number))
+        self.explain(action.command)
+        self._relabel()
+
+    @property
+    def text(self) -> str | None:
+        """What would run; None for nothing."""
+        return None if self.skipped or not self._seen.strip() else self._seen
+
+    @property
+    def altered(self) -> bool:
+        return self.text != self._proposed
+
+    def explain(self, command: Command) -> None:
+        self.command = command
+        kit.refill(self._facts, *_facts(command))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        pressed = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress
+        if pressed and event.key() == Qt.Key.Key_Escape and not self.source.isReadOnly():  # type: ignore[attr-defined]
+            self._end_edit(self._before_edit)
+            return True
+        return False
+
+    def _toggle_edit(self) -> None:
+        if self.source.isReadOnly():
+            self._before_edit = self._seen
+            self.source.edit()
+            self._relabel()
+        else:
+            self._end_edit(self._seen)
+
+    def _end_edit(self, text: str) -> None:
+        self._edit.setFocus()
+        self.source.show_text(text)
+        self._relabel()
+
+    def _toggle_skip(self) -> None:
+        self.skipped = not self.skipped
+        self._body.setEnabled(not self.skipped)
+        self._edit.setEnabled(not self.skipped)
+        self.source.show_text(self._seen)
+        if self.skipped:
+            kit.refill(self._facts)
+        restyle(self, "skipped", self.skipped)
+        self._relabel()
+        self.changed.emit()
+
+    def _typed(self) -> None:
+        if (text := self.source.text) != self._seen:
+            self._seen = text
+            kit.refill(self._facts, Text("Reading your change…", "muted"))
+            self._relabel()
+            self.changed.emit()
+
+    def _relabel(self) -> None:
+        self._state.say("Skipped" if self.text is None else "Edited" if self.altered else "")
+        for button, text, picture in (
+            (self._edit, *(("Edit", "pencil") if self.source.isReadOnly() else ("Done", "check"))),
+            (self._skip, *(("Include", "plus") if self.skipped else ("Skip", "skip-forward"))),
+        ):
+            button.setText(text)
+            button.setIcon(icon(picture, "muted"))
+            button.setAccessibleName(f"{text} {self._name}")
+
+
+def _facts(command: Command) -> Iterator[QWidget]:
+    facts = command.explanation
+    yield from (Notice(f"Danger: {danger}", "danger") for danger in facts.dangers)
+    if visible(command.text) != command.text:
+        yield Notice(HIDDEN)
+    yield Text(clip(" ".join(facts.summary), 1_500))
+    for picture, color, word, detail in (
+        ("trash", "danger", "Deletes", _named(facts.deletes)),
+        ("key", "danger", "Secrets", _named(facts.secrets)),
+        ("lock", "danger", "Privilege", "Acts as administrator" * facts.privilege),
+        ("globe", "warning", "Network", "Can send and receive data" * facts.network),
+        ("folder-output", "warning", "Elsewhere", _named(facts.outside)),
+        ("pencil", "muted", "Writes", _named(facts.writes)),
+        ("eye", "muted", "Reads", _named(facts.reads)),
+        ("shield-check", "success", "Read-only", "Changes nothing" * facts.read_only),
+        ("folder", "muted", "Runs in", kit.short_path(command.folder)),
+    ):
+        if detail:
+            glyph, label = Glyph(picture, color, 14), Text(word, "fact", wrap=False)
+            label.setProperty("tone", color)
+            label.setFixedWidth(68)
+            line = row(glyph, label, Text(detail, "detail"))
+            line.setStretch(2, 1)
+            for part in (glyph, label):
+                line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
+            yield kit.panel(line)
+
+
+def _named(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
+    return ", ".join(paths[:MOST_NAMED]) + more
