@@ -14,7 +14,7 @@ from desktop_agent.ui.chat.sheet import Block, guess_height
 from desktop_agent.ui.chat.text import Tail
 
 LIVE = ("waiting", "running")
-STRIDE = 60_000  # characters of Markdown taken in per frame
+STRIDE = 25_000  # characters of Markdown taken in per frame
 
 
 class Entry:

@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 LONGEST = 3_000  # characters in a line, and about as many in a piece
-PROSE_LINES = 30
+PROSE_LINES = 20
 CODE_LINES = 24, 48, 120  # cut between definitions; outside strings and comments; anywhere
 DEEPEST = 8
 

@@ -324,3 +324,11 @@ def test_odd_text_is_survived_in_every_role(reader, text):
         reader.open(Message(role, text), Message("user", "Next"))
         reader.view.grab()
         assert reader.text.endswith("Next")
+
+
+def test_a_long_table_has_one_heading_and_its_columns_line_up(reader):
+    reader.view.resize(820, 2_000)
+    rows = "".join(f"| {'wide ' * (n // 25)}r{n} | <{n}> |\n" for n in range(45))
+    reader.open(reply(f"| Name | Size |\n|-|-|\n{rows}"))
+    assert reader.text.count("Name") == 1
+    assert len({reader.point(f"<{n}>").x() for n in range(45)}) == 1
