@@ -1,0 +1,1 @@
+"""Microphone, speaker, recognition and synthesis. `Speech` is the way in."""

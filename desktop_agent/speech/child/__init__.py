@@ -1,0 +1,1 @@
+"""What runs in child processes. The app never imports these modules: they are heavy."""

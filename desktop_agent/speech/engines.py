@@ -1,0 +1,69 @@
+"""What recognises and what speaks, and the two of them that run on this computer."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Protocol
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.ports import Report
+from desktop_agent.speech.files import CHILD
+from desktop_agent.speech.options import Download
+from desktop_agent.speech.sound import Sound, Stretch
+from desktop_agent.system.worker import Worker
+
+# An app that starts from the macOS Dock has no Homebrew on its PATH.
+_ESPEAK = (
+    "espeak-ng",
+    "/opt/homebrew/bin/espeak-ng",
+    "/usr/local/bin/espeak-ng",
+    r"C:\Program Files\eSpeak NG\espeak-ng.exe",
+)
+
+
+class Recogniser(Protocol):
+    async def load(self, report: Report) -> None: ...
+
+    async def recognise(self, stretch: Stretch) -> str: ...
+
+
+class Voice(Protocol):
+    async def load(self, report: Report) -> None: ...
+
+    def say(self, sentence: str) -> AsyncGenerator[Sound, None]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Whisper:
+    worker: Worker
+    model: Download
+    language: str
+
+    async def load(self, report: Report) -> None:
+        await self.worker.call(f"{CHILD}.whisper:load", self.model, report=report)
+
+    async def recognise(self, stretch: Stretch) -> str:
+        function = f"{CHILD}.whisper:recognise"
+        return str(await self.worker.call(function, self.model, stretch.data, self.language))
+
+
+class Piper:
+    def __init__(self, worker: Worker, model: Download) -> None:
+        self._worker = worker
+        self._model = model
+        self._espeak = ""
+
+    async def load(self, report: Report) -> None:
+        self._espeak = await asyncio.to_thread(_find_espeak)
+        await self._worker.call(f"{CHILD}.piper:load", self._model, report=report)
+
+    async def say(self, sentence: str) -> AsyncGenerator[Sound, None]:
+        yield await self._worker.call(f"{CHILD}.piper:say", self._model, self._espeak, sentence)
+
+
+def _find_espeak() -> str:
+    for program in filter(None, map(shutil.which, _ESPEAK)):
+        return program
+    sentence = "The local voices need the espeak-ng program; install it, or choose a cloud voice."
+    raise Problem(sentence, fix=Fix.SETTINGS)

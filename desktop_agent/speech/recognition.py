@@ -1,0 +1,36 @@
+"""From sound to text, while the sound is still arriving."""
+
+from collections.abc import AsyncIterator
+
+from desktop_agent.core.ports import Report
+from desktop_agent.speech.engines import Recogniser
+from desktop_agent.speech.files import CHILD, own_worker
+from desktop_agent.speech.sound import Sound, Stretch
+from desktop_agent.speech.tasks import background
+from desktop_agent.speech.transcript import Transcript
+
+
+async def recognise(
+    sounds: AsyncIterator[Sound], recogniser: Recogniser, longest: float, report: Report
+) -> str:
+    """Stretches last `longest` seconds at most. Sound without speech never waits for the model."""
+    transcript = Transcript()
+    async with (
+        background(recogniser.load(report)) as loading,
+        own_worker("voice detector") as detector,
+    ):
+
+        async def take(sound: Sound, last: bool) -> None:
+            found: list[Stretch] = await detector.call(
+                f"{CHILD}.detector:split", sound, longest, last
+            )
+            for stretch in found:
+                await loading
+                transcript.add(await recogniser.recognise(stretch), stretch.overlaps)
+
+        sound = None
+        async for sound in sounds:
+            await take(sound, last=False)
+        if sound:
+            await take(Sound(b"", sound.rate), last=True)
+    return transcript.text

@@ -1,0 +1,3 @@
+from tests.support.audio import audio, speech
+
+__all__ = ["audio", "speech"]
