@@ -4,7 +4,7 @@ import difflib
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, Protocol, TypeVar
@@ -14,7 +14,7 @@ from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.paths import is_secret
 from desktop_agent.system.text import decode
 
-LARGEST_DIFFED = 256_000
+_LARGEST_DIFFED = 256_000
 _MOST_DIFFS = 100
 _MOST_COMPARED_LINES = 2000  # difflib's time is quadratic or worse
 _LONGEST_DIFF = 20_000
@@ -34,6 +34,9 @@ class State(Protocol):
 
 
 S = TypeVar("S", bound=State)
+# Gives each path with its state before and after. It is called for each pass, since holding a
+# large tree's states would make the garbage collector stall every thread.
+Pairs = Callable[[], Iterable[tuple[str, S | None, S | None]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,22 +47,16 @@ class Comparison(Generic[S]):
     same: Callable[[S, S], bool]
     read: Callable[[S], bytes | None]
 
-    def changes(
-        self, pairs: Iterable[tuple[str, S | None, S | None]], *, uncertain: bool = False
-    ) -> tuple[Change, ...]:
-        """Describe (path, before, after) triples, in their order. Times alone are no change."""
-        steps: list[tuple[str, S | None, S | None]] = []
-        for path, old, new in pairs:
-            if old and new and stat.S_ISDIR(old.mode) != stat.S_ISDIR(new.mode):
-                steps += [(path, old, None), (path, None, new)]
-            elif not (old and new and old.mode == new.mode and self.same(old, new)):
-                steps.append((path, old, new))
-        sources = self._moves(steps)
+    def changes(self, pairs: Pairs[S], *, uncertain: bool = False) -> tuple[Change, ...]:
+        """Describe the pairs, in their order. Times alone are no change."""
+        sources = self._moves(pairs)
         moved = set(sources.values())
         found: list[Change] = []
         diffs = 0
-        for path, old, new in steps:
+        for path, old, new in _steps(pairs):
             state = new or old
+            if old and new and old.mode == new.mode and self.same(old, new):
+                continue
             if state is None or (new is None and path in moved):
                 continue
             name, folder = self._name(path), stat.S_ISDIR(state.mode)
@@ -80,20 +77,20 @@ class Comparison(Generic[S]):
         inside = path.removeprefix(f"{self.workspace.root}{os.sep}")
         return inside.replace(os.sep, "/") if inside != path else self.workspace.name(Path(path))
 
-    def _moves(self, steps: list[tuple[str, S | None, S | None]]) -> dict[str, str]:
+    def _moves(self, pairs: Pairs[S]) -> dict[str, str]:
         """Where each new file came from, if one with its time and contents is gone."""
+        arrived = {(new.size, new.mtime) for _, old, new in _steps(pairs) if new and not old}
         gone: dict[tuple[int, int], dict[str, list[tuple[str, S]]]] = defaultdict(dict)
-        arrived = [step for step in steps if step[1] is None]
-        for path, old, new in steps if arrived else ():
-            if old and not new and not stat.S_ISDIR(old.mode):
+        for path, old, new in _steps(pairs) if arrived else ():
+            if old and not new and not stat.S_ISDIR(old.mode) and (old.size, old.mtime) in arrived:
                 gone[old.size, old.mtime].setdefault(os.path.basename(path), []).append((path, old))
         sources = {}
-        for path, _, new in arrived:
-            if not new or not (named := gone.get((new.size, new.mtime))):
+        for path, old, new in _steps(pairs) if gone else ():
+            if old or not new or not (named := gone.get((new.size, new.mtime))):
                 continue
             name = os.path.basename(path) if os.path.basename(path) in named else next(iter(named))
-            source, old = named[name][0]
-            if old.mode == new.mode and self.same(old, new):
+            source, was = named[name][0]
+            if was.mode == new.mode and self.same(was, new):
                 sources[path] = source
                 del named[name][0]
                 if not named[name]:
@@ -106,7 +103,7 @@ class Comparison(Generic[S]):
             modes = f"old mode {old.mode:o}\nnew mode {new.mode:o}\n"
         sides = []
         for state in (old, new):
-            data = self.read(state) if state and state.size <= LARGEST_DIFFED else None
+            data = self.read(state) if state and state.size <= _LARGEST_DIFFED else None
             if state and (data is None or b"\0" in data):
                 return modes
             try:
@@ -114,6 +111,15 @@ class Comparison(Generic[S]):
             except Problem:
                 return modes
         return modes + _unified(name, *sides)
+
+
+def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:
+    """A folder in place of a file, or the reverse, is a deletion and a creation."""
+    for path, old, new in pairs():
+        if old and new and stat.S_ISDIR(old.mode) != stat.S_ISDIR(new.mode):
+            yield from ((path, old, None), (path, None, new))
+        else:
+            yield path, old, new
 
 
 def _unified(name: str, old: list[str], new: list[str]) -> str:

@@ -74,10 +74,8 @@ class Overlay:
         return not (shutil.disk_usage(self._scratch).free and os.statvfs(self._scratch).f_ffree)
 
     def changes(self, workspace: Workspace) -> tuple[Change, ...]:
-        pairs = (
-            pair for folder, upper in self._uppers.items() for pair in self._pairs(folder, upper)
-        )
-        return Comparison(workspace, _same, _read).changes(pairs)
+        pairs = [pair for layers in self._uppers.items() for pair in self._pairs(*layers)]
+        return Comparison(workspace, _same, _read).changes(lambda: pairs)
 
     def files(self, top: str | Path) -> Iterator[tuple[str, File]]:
         """What the real workspace has at and below a path."""

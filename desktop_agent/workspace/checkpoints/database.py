@@ -26,7 +26,6 @@ CREATE TABLE IF NOT EXISTS files (
     PRIMARY KEY (tree, folder, name)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS files_kept ON files (tree, kept, size);
 CREATE TABLE IF NOT EXISTS contents (key TEXT PRIMARY KEY, kept TEXT, size INTEGER, data BLOB);
-CREATE INDEX IF NOT EXISTS contents_kept ON contents (kept, size, key);
 CREATE TABLE IF NOT EXISTS checkpoints (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, label TEXT, run TEXT, time REAL,
     folders TEXT, only INTEGER, undoes TEXT, open INTEGER DEFAULT 1, changed INTEGER DEFAULT 0,

@@ -124,7 +124,7 @@ class Ledger:
             for tree in self._trees(header.workspace):
                 tree.update(self._budget, lambda: None, partial(self._merge, header))
         comparison = Comparison(header.workspace, same_content, self.contents.read)
-        changes = comparison.changes(self.rows(header), uncertain=uncertain)
+        changes = comparison.changes(partial(self.rows, header), uncertain=uncertain)
         self.db.execute(
             "UPDATE checkpoints SET open = 0, changed = ?, uncertain = ? WHERE number = ?",
             (len(changes), uncertain, header.number),
