@@ -39,8 +39,11 @@ class Served:
             try:
                 async with aclosing(self._adapter().stream(request)) as parts:
                     async for part in parts:
-                        first = first or self._begin()
-                        yield await self._metered(part, first) if isinstance(part, Finish) else part
+                        if isinstance(part, Finish):
+                            yield await self._metered(part, first)
+                        else:
+                            first = first or self._begin()
+                            yield part
                 return
             except Refusal as refusal:
                 able = self.info
@@ -66,7 +69,7 @@ class Served:
     async def _metered(self, finish: Finish, first: float) -> Finish:
         if (usage := finish.usage) is None:
             return finish
-        seconds = time.monotonic() - first
+        seconds = time.monotonic() - first if first else 0  # a bare call is not timed
         cost = 0 if self.info.local else usage.cost
         if cost is None and self._prices:
             cost = (await self._prices.quote(self._connection.preset, self._model, usage)).cost

@@ -28,6 +28,7 @@ async def test_a_choice_becomes_a_call_and_its_result_is_worded(models, server, 
     answer = await ask(models, small, "Disk?", *heard.turn("9G"), tools=TOOLS)
 
     assert (heard.text, heard.calls) == ("", [("run_command", '{"command": "df -h"}')])
+    assert heard.finish.usage.seconds == 0
     assert answer.text == "9 GB is free."
     wording = server.requests[1]
     assert not {"tools", "response_format"}.intersection(wording)
