@@ -152,7 +152,7 @@ class Launcher:
             self._server = None
         if not self._server:
             near, far = socket.socketpair()
-            with far:
+            with near, far:
                 process = subprocess.Popen(
                     python_command("desktop_agent.system.keeper"),
                     stdin=far.fileno(),
@@ -161,5 +161,5 @@ class Launcher:
                     env=own_environment(),
                     start_new_session=True,
                 )
-            self._server = process, near
+                self._server = process, near.dup()
         return self._server[1]
