@@ -11,15 +11,16 @@ from desktop_agent.core.actions import Action, Approval, Decision, Effect, Permi
 from desktop_agent.core.events import ApprovalClosed, Event
 from desktop_agent.core.text import clip, counted, headline, visible
 from desktop_agent.ui import theme
-from desktop_agent.ui.chat.diff import MOST_LINES, DiffView, diff_counts
+from desktop_agent.ui.chat.diff import MOST_LINES, diff_counts
 from desktop_agent.ui.chat.shaping import color
 from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.effects import diff_view
 from desktop_agent.ui.dialogs.guard import Guard
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
 from desktop_agent.ui.dialogs.plan import Plan
 from desktop_agent.ui.dialogs.reading import Reading
 from desktop_agent.ui.dialogs.source import Source
-from desktop_agent.ui.widgets import column, restyle, row
+from desktop_agent.ui.widgets import caption, column, restyle, row
 
 MORE_STEPS = 10
 _MARGIN = 20
@@ -45,11 +46,11 @@ class ApprovalDialog(QDialog):
         self._subtitle = Text(_describe(first), "muted")
         self.note = Notice(approval.note, "info")
         self.undo = Notice()
-        self.comment = kit.field("Comment", "Tell the agent what to do instead (optional)")
+        self.comment = kit.field("Comment", "Or say what to do instead, then Enter")
         self.comment.returnPressed.connect(self._send_comment)
         self.always = {offer: QCheckBox(_offered(offer)) for offer in approval.offers}
         self.more_steps = Button(f"Approve {MORE_STEPS} more steps", self._grant)
-        self.stop_button = Button("Stop", self._stop, "quiet", "square")
+        self.stop_button = Button("Stop", self._stop, "quiet", "circle-stop")
         self.stop_button.setToolTip("Do none of this, and end the agent's turn")
         self.reject_button = _KeyButton("Reject", "Esc", self.reject)
         self.approve_button = _KeyButton("Approve", "Ctrl+Enter", self.accept, "primary")
@@ -60,6 +61,7 @@ class ApprovalDialog(QDialog):
         self.setWindowTitle(f"Approve: {visible(what)}")
         if self.plan:
             self.plan.changed.connect(self._refresh)
+            self.plan.widened.connect(self._size)
             self.plan.covered.connect(self.undo.say)
             self.plan.look()
             self._refresh()
@@ -98,9 +100,7 @@ class ApprovalDialog(QDialog):
     def _grant(self) -> None:
         self._chat.gate.budget.grant(MORE_STEPS)
         self.more_steps.hide()
-        self.note.say(
-            f"{MORE_STEPS} more steps are approved, but this one needs your word.", "info"
-        )
+        self.note.say(f"{MORE_STEPS} more steps are approved, but this one still asks.", "info")
 
     def _heard(self, event: Event) -> None:
         if event == ApprovalClosed(self.approval.id):
@@ -134,25 +134,26 @@ class ApprovalDialog(QDialog):
                 box.setChecked(False)
 
     def _lay_out(self) -> None:
+        self.note.line.addWidget(self.more_steps)
+        self.more_steps.setVisible(self._chat.gate.budget.used_up)
         if self._chat.gate.budget.used_up:
-            self.note.line.addWidget(self.more_steps)
             self.note.line.setAlignment(self.note.glyph, Qt.AlignmentFlag(0))
         for box in self.always.values():
             box.setToolTip("In this workspace, until you revoke it in Settings")
             box.toggled.connect(self._choose_always)
-        head = kit.labelled(self._emblem, column(self._title, self._subtitle, spacing=1))
-        head.setContentsMargins(0, 0, 0, 4)
-        top = column(head, self.note, self._body, self.undo, spacing=10)
+        words = kit.labelled(self._emblem, column(self._title, self._subtitle, spacing=1))
+        self._head = column(words, self.note, spacing=12, margins=(0, 0, 0, 4))
+        top = column(self._head, self._body, self.undo, spacing=10)
         top.setContentsMargins(_MARGIN, 18, _MARGIN, 14)
         top.setStretchFactor(self._body, 1)
-        answers = row(self.stop_button, self.comment, self.reject_button, self.approve_button)
-        foot = column(spacing=10, margins=(_MARGIN, 12, _MARGIN, 14))
+        self._foot = column(spacing=10, margins=(_MARGIN, 12, _MARGIN, 14))
         if self.always:
-            foot.addLayout(row(*self.always.values(), None, spacing=20))
-        foot.addLayout(answers)
-        self._layout = column(top, kit.panel(foot, "footer"), spacing=0)
-        self._layout.setStretch(0, 1)
-        self.setLayout(self._layout)
+            self._foot.addLayout(row(*self.always.values(), None, spacing=20))
+        answers = (self.stop_button, self.comment, self.reject_button, self.approve_button)
+        self._foot.addLayout(row(*answers, spacing=8))
+        whole = column(top, kit.panel(self._foot, "footer"), spacing=0)
+        whole.setStretch(0, 1)
+        self.setLayout(whole)
 
     def _size(self) -> None:
         """Tall enough to show everything, where there is room for that."""
@@ -162,13 +163,13 @@ class ApprovalDialog(QDialog):
         width = self.width() - 2 * _MARGIN
         if self.plan:
             body = self.plan.reading.height_at((width - 12) * 4 // 7 if beside else width)
-            body = max(body, 280) + 46 if beside else body  # the word on Undo comes later
+            body = max(body, 230) + 44 if beside else body  # the word on Undo comes later
         elif isinstance(self._body, Reading):
             body = self._body.height_at(width)
         else:
-            body = 17 * self.approval.actions[0].diff.count("\n") + 90
-        around = self._layout.minimumSize().height() - self._body.minimumSizeHint().height()
-        kit.fit(self, self.width(), min(around + body + 16, 820))
+            body = 16 * self.approval.actions[0].diff.count("\n") + 60
+        around = self._head.totalHeightForWidth(width) + self._foot.sizeHint().height() + 42
+        kit.fit(self, self.width(), min(around + body + 4, 820))
 
 
 class _KeyButton(Button):
@@ -206,7 +207,7 @@ def _body(actions: tuple[Action, ...]) -> QWidget:
         return Reading(parts)
     if diff.count("\n") > MOST_LINES:
         parts.append(Notice(f"Only the first {MOST_LINES:,} lines of this change are shown."))
-    view = DiffView(diff)
+    view = diff_view(diff)
     body = kit.panel(column(*parts, view, spacing=10))
     body.setFocusProxy(view)
     return body
@@ -223,5 +224,5 @@ def _describe(action: Action) -> str:
 
 def _offered(permission: Permission) -> str:
     what = {"command": "this exact command", "read-only": "read-only commands"}
-    scope = visible(permission.value).replace("&", "&&")
+    scope = caption(visible(permission.value))
     return f"Always allow {what.get(permission.kind, scope)}"

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
 from desktop_agent.app.timeline import Conflicts
@@ -28,7 +29,7 @@ async def resolve(
         answers = (("Cancel", 0, "quiet"), ("Revert these too", _FORCE, "danger"))
         question = ConflictsDialog(
             parent,
-            f"Undo needs your word on {_files(undone)}",
+            f"Undo has a conflict in {_files(undone)}",
             "Nothing has been changed yet.",
             undone,
             (*answers, ("Leave these, undo the rest", _SKIP, "primary")),
@@ -59,6 +60,7 @@ class ConflictsDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         reasons: dict[str, list[Row]] = {}
         for path, why in undone.conflicts:
             reasons.setdefault(why, [Row(why, heading=True)]).append(Row(path, icon="file-text"))

@@ -28,7 +28,7 @@ class Effects(QFrame):
         self.summary = Text(role="muted")
         self.incomplete = Notice()
         self.files = Rows("Files that would change")
-        self.diff = DiffView()
+        self.diff = diff_view()
         self._glyph = Glyph("loader", "faint", 28, 28)
         self._empty = Text(role="muted")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -86,7 +86,18 @@ class Effects(QFrame):
             self.diff.set_diff(shown.value or "\\ No text to compare.")
 
 
+def diff_view(diff: str = "") -> DiffView:
+    view = DiffView(diff)
+    view.document().setDocumentMargin(8)
+    # With no caret, the arrow keys scroll.
+    view.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return view
+
+
 def _row(change: Change) -> Row:
-    path = change.path + "/" * change.folder
-    text = f"{change.moved_from} → {path}" if change.moved_from else path
+    text = change.path + "/" * change.folder
+    if change.moved_from:
+        folder, _, name = change.path.rpartition("/")
+        same_name = folder and name == change.moved_from.rpartition("/")[2]
+        text = f"{change.moved_from} → {f'{folder}/' if same_name else text}"
     return Row(text, *_KINDS[change.kind], value=change.diff)

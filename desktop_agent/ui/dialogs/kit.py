@@ -95,7 +95,7 @@ class Button(QPushButton):
     def __init__(
         self, text: str, clicked: Callable[[], object], kind: str = "", picture: str = ""
     ) -> None:
-        super().__init__(text)
+        super().__init__(f" {text}" if picture else text)
         self.setAutoDefault(False)
         self.setProperty("kind", kind)
         self.setCursor(Qt.CursorShape.PointingHandCursor)

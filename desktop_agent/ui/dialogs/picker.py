@@ -16,7 +16,7 @@ from desktop_agent.ui.dialogs.rows import HEIGHT, Row, Rows
 from desktop_agent.ui.dialogs.servers import title_of
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.tasks import spawn
-from desktop_agent.ui.widgets import column
+from desktop_agent.ui.widgets import caption, column
 
 WIDTH = 400
 MOST_ROWS = 10
@@ -41,7 +41,7 @@ class ModelPicker(Button):
         title = next((e.title for e in entries if e.name == name), PurePath(name).name)
         text = visible(title) or "Choose a model"
         text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, 170)
-        self.setText(text.replace("&", "&&"))
+        self.setText(f"\u200e{caption(text)}\u00a0\u200e")  # still read from left to right
         self.setAccessibleName(f"Model: {name or 'none'}")
 
     def open(self) -> None:
@@ -70,7 +70,7 @@ class Popup(QFrame):
         self.filter.textChanged.connect(self._refill)
         self.list = Rows("Models")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.list.itemClicked.connect(self._take)
+        self.list.itemClicked.connect(lambda item: self._take(self.list.rows[self.list.row(item)]))
         self._failures = column(spacing=4)
         manage = Button("Manage models and keys…", self._manage, "quiet", "settings")
         self._layout = column(
@@ -93,7 +93,7 @@ class Popup(QFrame):
             self.list.keyPressEvent(event)
             event.accept()
         elif event.key() in kit.ENTER:
-            self._take()
+            self._take(self.list.current)
         else:
             super().keyPressEvent(event)
 
@@ -102,7 +102,8 @@ class Popup(QFrame):
             self._listed[provider] = await self._models.list(provider)
         except Exception as error:
             del self._listed[provider]
-            notice = Notice(f"{title_of(provider)}: {clip(str(as_problem(error)), 300)}")
+            title, why = title_of(provider), clip(str(as_problem(error)), 300)
+            notice = Notice(why if why.startswith(title) else f"{title}: {why}")
             self._failures.addWidget(notice)
             notice.show()
         self._refill(keep=True)
@@ -157,8 +158,8 @@ class Popup(QFrame):
         left = max(min(corner.x(), room.right() - WIDTH), room.left())
         self.move(left, min(top, room.bottom() - height))
 
-    def _take(self) -> None:
-        if (taken := self.list.current) and taken.value:
+    def _take(self, taken: Row | None) -> None:
+        if taken and taken.value:
             self.close()
             self.chosen.emit(taken.value)
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.review import Review
 from desktop_agent.core.actions import Action, Command
-from desktop_agent.core.errors import as_problem
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Preview
 from desktop_agent.ui.dialogs.effects import Effects
 from desktop_agent.ui.dialogs.reading import Reading
@@ -22,6 +22,7 @@ COVERED = "You can undo what it changes in the workspace."
 
 class Plan(QWidget):
     changed = Signal()
+    widened = Signal()  # an edit has made a plan that only read into one with effects
     covered = Signal(str, str)  # what there is to say about Undo, and in which tone
 
     def __init__(self, actions: Sequence[Action], review: Review) -> None:
@@ -53,7 +54,7 @@ class Plan(QWidget):
         self.cancel()
         self.effects.wait()
         self.covered.emit("", "info")
-        self._looking = spawn(self, self._look(again))
+        self._looking = spawn(self, self._look(again), self._failed)
 
     def cancel(self) -> None:
         if self._looking:
@@ -74,16 +75,18 @@ class Plan(QWidget):
         if self.read_only:
             self.effects.rest("It only reads." if steps else "Nothing is left to run.")
             return
-        self.effects.show()
+        if self.effects.isHidden():
+            self.effects.show()
+            self.widened.emit()
         commands = [step.command for step in steps]
         await asyncio.gather(self._preview(commands), self._gaps(commands))
 
     async def _preview(self, commands: list[Command]) -> None:
-        try:
-            preview = await self._review.preview(commands)
-        except Exception as error:  # whatever it was, the pane must not go on waiting
-            preview = Preview(incomplete=str(as_problem(error)))
-        self.effects.show_preview(preview)
+        self.effects.show_preview(await self._review.preview(commands))
+
+    def _failed(self, problem: Problem) -> None:
+        self.effects.show()
+        self.effects.show_preview(Preview(incomplete=str(problem)))
 
     async def _gaps(self, commands: list[Command]) -> None:
         gaps = await self._review.gaps(commands)

@@ -14,7 +14,12 @@ from desktop_agent.ui.widgets import column
 class Reading(QScrollArea):
     def __init__(self, parts: Sequence[QWidget]) -> None:
         super().__init__()
-        self._content = kit.panel(column(*parts, None, spacing=10))
+        layout = column(*parts, spacing=10)
+        if parts and parts[-1].property("role") == "card":
+            layout.setStretch(len(parts) - 1, 1)  # it ends level with the pane beside it
+        else:
+            layout.addStretch()
+        self._content = kit.panel(layout)
         self.setAccessibleName("What is to be approved")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setWidgetResizable(True)
@@ -31,7 +36,9 @@ class Reading(QScrollArea):
         self.ensurePolished()
         for source in self.findChildren(Source):
             source.fit(width - 34)
-        return max(self._content.heightForWidth(width), self._content.minimumSizeHint().height())
+        content = self._content
+        wraps = content.hasHeightForWidth()
+        return content.heightForWidth(width) if wraps else content.sizeHint().height()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

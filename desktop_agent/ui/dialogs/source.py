@@ -5,7 +5,13 @@ import math
 import re
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QSyntaxHighlighter, QTextCharFormat, QTextCursor, QTextOption
+from PySide6.QtGui import (
+    QResizeEvent,
+    QSyntaxHighlighter,
+    QTextCharFormat,
+    QTextCursor,
+    QTextOption,
+)
 from PySide6.QtWidgets import QTextEdit
 
 from desktop_agent.core.text import visible
@@ -74,8 +80,13 @@ class Source(QTextEdit):
         self.document().setTextWidth(width)
         self._grow()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._grow()
+
     def _grow(self) -> None:
-        self.setFixedHeight(math.ceil(self.document().size().height()) + 2)
+        frame = self.contentsMargins().top() + self.contentsMargins().bottom()
+        self.setFixedHeight(math.ceil(self.document().size().height()) + frame)
 
     async def _color(self, text: str) -> None:
         self._colors.lines = await asyncio.to_thread(highlighted, text, self._language)

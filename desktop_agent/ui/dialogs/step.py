@@ -15,7 +15,7 @@ from desktop_agent.ui.icons import icon
 from desktop_agent.ui.widgets import column, restyle, row
 
 MOST_NAMED = 12
-HIDDEN = "It holds invisible characters, spelled out above as ⟨U+…⟩."
+HIDDEN = "It holds invisible characters, spelled out below as ⟨U+…⟩."
 
 
 class Step(QFrame):
@@ -37,7 +37,9 @@ class Step(QFrame):
         self._skip = Button("Skip", self._toggle_skip, "quiet")
         self._state = Text(role="badge", wrap=False)
         self._facts = column(spacing=6)
-        self._body = kit.panel(column(self.source, self._facts, Notice(action.caution), spacing=10))
+        self._warnings = column(spacing=6)  # above the text, which may be long
+        self._caution = action.caution
+        self._body = kit.panel(column(self._warnings, self.source, self._facts, spacing=8))
 
         reason = Text(clip(action.title, 400) or "Command", "strong")
         place = Text(str(number or ""), "number", wrap=False)
@@ -48,7 +50,7 @@ class Step(QFrame):
         head.setAlignment(self._state, Qt.AlignmentFlag.AlignVCenter)
         self._state.setFixedHeight(20)
         self.setProperty("role", "card")
-        self.setLayout(column(head, self._body, spacing=6, margins=(14, 8, 14, 12)))
+        self.setLayout(column(head, self._body, None, spacing=6, margins=(14, 8, 14, 12)))
         self._skip.setVisible(bool(number))
         self.explain(action.command)
         self._relabel()
@@ -64,11 +66,16 @@ class Step(QFrame):
 
     def explain(self, command: Command) -> None:
         self.command = command
+        dangers = command.explanation.dangers
+        hides = not dangers and visible(command.text) != command.text
+        cautions = filter(None, (self._caution, HIDDEN * hides))
+        notices = (Notice(f"Danger: {danger}", "danger") for danger in dangers)
+        kit.refill(self._warnings, *notices, *map(Notice, cautions))
         kit.refill(self._facts, *_facts(command))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        pressed = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress
-        if pressed and event.key() == Qt.Key.Key_Escape and not self.source.isReadOnly():  # type: ignore[attr-defined]
+        escape = isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape
+        if escape and event.type() == QEvent.Type.KeyPress and not self.source.isReadOnly():
             self._end_edit(self._before_edit)
             return True
         return False
@@ -91,8 +98,8 @@ class Step(QFrame):
         self._body.setEnabled(not self.skipped)
         self._edit.setEnabled(not self.skipped)
         self.source.show_text(self._seen)
-        if self.skipped:
-            kit.refill(self._facts)
+        kit.refill(self._warnings)
+        kit.refill(self._facts)
         restyle(self, "skipped", self.skipped)
         self._relabel()
         self.changed.emit()
@@ -100,7 +107,7 @@ class Step(QFrame):
     def _typed(self) -> None:
         if (text := self.source.text) != self._seen:
             self._seen = text
-            kit.refill(self._facts, Text("Reading your change…", "muted"))
+            kit.refill(self._facts, Text("Reading your change…" if self.text else "", "muted"))
             self._relabel()
             self.changed.emit()
 
@@ -110,19 +117,17 @@ class Step(QFrame):
             (self._edit, *(("Edit", "pencil") if self.source.isReadOnly() else ("Done", "check"))),
             (self._skip, *(("Include", "plus") if self.skipped else ("Skip", "skip-forward"))),
         ):
-            button.setText(text)
+            button.setText(f" {text}")
             button.setIcon(icon(picture, "muted"))
             button.setAccessibleName(f"{text} {self._name}")
 
 
 def _facts(command: Command) -> Iterator[QWidget]:
     facts = command.explanation
-    yield from (Notice(f"Danger: {danger}", "danger") for danger in facts.dangers)
-    if visible(command.text) != command.text:
-        yield Notice(HIDDEN)
+    gone = "Removes" if "mv" in facts.programs else "Deletes"  # a move's source is among them
     yield Text(clip(" ".join(facts.summary), 1_500))
     for picture, color, word, detail in (
-        ("trash", "danger", "Deletes", _named(facts.deletes)),
+        ("trash", "danger", gone, _named(facts.deletes)),
         ("key", "danger", "Secrets", _named(facts.secrets)),
         ("lock", "danger", "Privilege", "Acts as administrator" * facts.privilege),
         ("globe", "warning", "Network", "Can send and receive data" * facts.network),
@@ -145,4 +150,4 @@ def _facts(command: Command) -> Iterator[QWidget]:
 
 def _named(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
-    return ", ".join(paths[:MOST_NAMED]) + more
+    return ", ".join("the workspace" if p == "." else p for p in paths[:MOST_NAMED]) + more

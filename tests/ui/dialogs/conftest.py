@@ -1,0 +1,49 @@
+import gc
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from desktop_agent.models.registry import PRESETS
+from tests.support.server import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def collected():
+    """Else a later test's thread may be the one to free this test's loop, and its Qt timers."""
+    yield
+    gc.collect()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """The only server there is: no preset has a key in the environment."""
+    for preset in PRESETS.values():
+        if preset.key_variable:
+            monkeypatch.delenv(preset.key_variable, raising=False)
+    with ModelServer(default="Done.") as server:
+        yield server
+
+
+class _Files(SimpleHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.asked.set()
+        self.server.answering.wait(20)
+        super().do_HEAD()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Stands for Hugging Face: it serves `tmp_path`, and so refuses what is not there."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Files, directory=tmp_path)) as hub:
+        hub.asked, hub.answering = threading.Event(), threading.Event()
+        hub.answering.set()
+        hub.handle_error = lambda *_: None  # a cancelled download hangs up
+        threading.Thread(target=hub.serve_forever, args=(0.02,), daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        yield hub
+        hub.shutdown()
