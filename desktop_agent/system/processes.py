@@ -64,8 +64,12 @@ class PosixTree(Tree):
     def answer(self, text: str) -> bool:
         return bool(self._terminal and self._terminal.type(text))
 
-    def end_input(self) -> bool:
-        return bool(self._terminal and self._terminal.end_input())
+    def waiting(self) -> bool:
+        return bool(self._terminal and self._terminal.waiting())
+
+    def end_input(self) -> None:
+        if self._terminal:
+            self._terminal.end_input()
 
     def _hear_keeper(self) -> None:
         try:

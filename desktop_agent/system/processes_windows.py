@@ -71,10 +71,12 @@ class WindowsTree(Tree):
             return bool(self._process.stdin and self._process.stdin.write(f"{text}\r\n".encode()))
         return False
 
-    def end_input(self) -> bool:
+    def waiting(self) -> bool:
+        return bool(self._process.stdin and not self._process.stdin.closed)
+
+    def end_input(self) -> None:
         if self._process.stdin:
             self._process.stdin.close()
-        return False  # whether anything was waiting is unknown
 
     def _watch(self, notes: Path) -> None:
         self.code = self._process.wait()

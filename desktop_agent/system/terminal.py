@@ -38,17 +38,17 @@ class Terminal:
             return False
         return True
 
-    def end_input(self) -> bool:
+    def waiting(self) -> bool:
         with suppress(OSError, termios.error):
-            if self._closed:
-                return False
-            if not termios.tcgetattr(self._near)[_LOCAL_MODES] & termios.ICANON:
-                self.close()  # an editor takes Ctrl+D for a key, but leaves on a hang-up
-                return True
-            if self._is_read():
-                os.write(self._near, b"\x04")
-                return True
+            return not self._closed and (self._is_raw() or self._is_read())
         return False
+
+    def end_input(self) -> None:
+        with suppress(OSError, termios.error):
+            if self._is_raw():
+                self.close()  # an editor takes Ctrl+D for a key, but leaves on a hang-up
+            else:
+                os.write(self._near, b"\x04")
 
     def close(self) -> None:
         if not self._closed:
@@ -57,6 +57,9 @@ class Terminal:
             asyncio.get_running_loop().remove_reader(self._near)
             os.close(self._near)
             os.close(self._far)
+
+    def _is_raw(self) -> bool:
+        return not termios.tcgetattr(self._near)[_LOCAL_MODES] & termios.ICANON
 
     def _is_read(self) -> bool:
         if sys.platform != "linux":

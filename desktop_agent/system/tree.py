@@ -34,8 +34,12 @@ class Tree(ABC):
         """Type a line, unseen. False when there is no input to type into."""
 
     @abstractmethod
-    def end_input(self) -> bool:
-        """Release a program that waits for input. False when none was found."""
+    def waiting(self) -> bool:
+        """Whether a program waits for input; where that cannot be seen, whether one may."""
+
+    @abstractmethod
+    def end_input(self) -> None:
+        """Release the program that is `waiting`."""
 
     def pipe(self, *, error: bool) -> int:
         """The writing end of a pipe that a thread empties, so that floods spare the loop."""

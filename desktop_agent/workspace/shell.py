@@ -165,6 +165,7 @@ class Shell:
             return False
         deadline = time.monotonic() + timeout
         ports: dict[tuple[str, int], float] = {}
+        waiting_since: float | None = None
         while not await _within(min(patience.look, deadline - time.monotonic()), tree.returned):
             now = time.monotonic()
             if now >= deadline:
@@ -176,9 +177,11 @@ class Shell:
                 if now - since >= patience.server:
                     run.log.note(f"Listening on port {port}, so it goes on in the background.")
                     return False
-            silence = now - max(run.log.last_output, run.answered)
+            waiting_since = (waiting_since or now) if tree.waiting() and not ports else None
+            silence = now - max(waiting_since or now, run.log.last_output, run.answered)
             allowed = patience.question if run.log.asks else patience.silence
-            if not ports and silence >= allowed and tree.end_input():
+            if silence >= allowed:
+                tree.end_input()
                 run.log.note("No input came, so its input was closed.")
         await _within(patience.stop if tree.gone else patience.stragglers, tree.ended)
         return False
