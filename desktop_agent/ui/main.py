@@ -18,7 +18,7 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.system.paths import default_workspace
-from desktop_agent.ui import tasks, theme
+from desktop_agent.ui import garbage, tasks, theme
 from desktop_agent.ui.chat import transcript
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.window import NAME, Window
@@ -33,7 +33,10 @@ def run(workspace: Path | None, model: str, files: Sequence[str]) -> int:
     qt.setApplicationName(NAME)
     qt.setDesktopFileName("desktop-agent")
     qt.setQuitOnLastWindowClosed(False)  # the loop has to outlive the window, to clean up
-    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner:
+    with (
+        garbage.collected_here(),
+        asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner,
+    ):
         runner.run(_serve(workspace, model, files))
     return 0
 

@@ -19,7 +19,9 @@ from desktop_agent.core.events import (
     Done,
     Event,
     Failed,
+    Started,
     StateChanged,
+    TasksChanged,
 )
 from desktop_agent.ui.tasks import spawn
 
@@ -36,7 +38,7 @@ class Notice:
 class Session(QObject):
     switched = Signal()
     heard = Signal(object)  # an event of the conversation on screen
-    changed = Signal(str)  # a part of its state, or of the app's
+    changed = Signal(str)  # a part of its state or the app's; also "tasks" and "turn"
     noticed = Signal(object)
     sought = Signal(str)  # the id of a message to scroll to
     settings_wanted = Signal(str)  # the page
@@ -144,6 +146,10 @@ class Session(QObject):
             self.heard.emit(event)
             if isinstance(event, StateChanged):
                 self.changed.emit(event.part)
+            elif isinstance(event, TasksChanged):
+                self.changed.emit("tasks")
+            elif isinstance(event, Started | Done):
+                self.changed.emit("turn")
             elif isinstance(event, Failed):
                 self._failed(event)
         elif isinstance(event, Done):

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QFrame, QProgressBar
 
-from desktop_agent.core.events import Done, Event
 from desktop_agent.core.messages import Usage
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import label, row, short_count, tip
@@ -23,12 +22,7 @@ class Status(QFrame):
         )
         self.setFixedHeight(28)
         self.setAccessibleName("Status")
-        session.follow(self._refresh, "usage", "model")
-        session.heard.connect(self._heard)
-
-    def _heard(self, event: Event) -> None:
-        if isinstance(event, Done):
-            self._refresh()
+        session.follow(self._refresh, "usage", "model", "turn")
 
     def _refresh(self) -> None:
         meter = self._session.chat.meter
@@ -38,7 +32,7 @@ class Status(QFrame):
             self.context.setText(f"Context {percent}% of {short_count(meter.window)}")
             self._full.setValue(percent)
         else:
-            self.context.setText(f"Context {short_count(used)} tokens")
+            self.context.setText(f"Context {short_count(used)} tokens" if used else "Context empty")
         self._full.setVisible(bool(meter.window))
         self.context.setToolTip(tip(f"The next request has about {used:,} tokens."))
         self.cost.setText(cost_words(spent))

@@ -52,7 +52,7 @@ class Window(QWidget):
         session.memory_wanted.connect(partial(self.sidebars.reveal, "right"))
         session.settings_wanted.connect(self._open_settings)
         session.follow(self._show_title, "title")
-        session.follow(self._note_conversation, "draft", "memory", "title")
+        session.follow(self._note_conversation, "draft", "memory", "tasks", "title")
         shortcuts.bind(self, self._shortcuts())
         session.begin()
         self.editor.setFocus()
@@ -142,6 +142,7 @@ class Window(QWidget):
 
         dialog = SettingsDialog(self.session.app, self, page)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.chosen.connect(self.session.choose_model)
         dialog.open()
 
     def _set_zoom(self, zoom: float) -> None:

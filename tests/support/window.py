@@ -2,12 +2,20 @@
 
 import asyncio
 import functools
+from contextlib import AsyncExitStack, asynccontextmanager
 
+import pytest
 import qasync
-from PySide6.QtCore import QEvent
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import QEvent, QMimeData, QPoint, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
-from desktop_agent.ui import tasks, theme
+from desktop_agent.models.registry import Models
+from desktop_agent.ui import garbage, tasks, theme
+from desktop_agent.ui.main import opened
+from desktop_agent.ui.panels.row import buttons
+from tests.support.server import ModelServer
 
 
 def on_qt_loop(test):
@@ -27,11 +35,15 @@ def on_qt_loop(test):
         qt = QApplication.instance()
         qt.setQuitOnLastWindowClosed(False)
         theme.apply(qt, "light")
-        with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner:
-            runner.run(guarded(**fixtures))
-        qt.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        with garbage.collected_here():
+            try:
+                with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner:
+                    runner.run(guarded(**fixtures))
+            finally:
+                qt.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
-    return run
+    # The offscreen platform says so whenever a popup opens.
+    return pytest.mark.qt_log_ignore("This plugin does not support", extend=True)(run)
 
 
 async def until(condition, seconds=20):
@@ -40,3 +52,104 @@ async def until(condition, seconds=20):
         while not (value := condition()):
             await asyncio.sleep(0.01)
     return value
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """The server of the model "mock", and the only one that the app can find."""
+    monkeypatch.setattr(Models, "discover", functools.partialmethod(Models.discover, ()))
+    with ModelServer() as running:
+        monkeypatch.setenv("OPENAI_BASE_URL", running.url)
+        yield running
+    assert not running.rejected
+
+
+@asynccontextmanager
+async def window_on(folder=None, model="mock", *, wide=True):
+    """The real window, active. With no folder, as if started with no arguments."""
+    async with AsyncExitStack() as later, opened(folder, model if folder else "") as window:
+        later.callback(window.deleteLater)
+        if wide:  # the offscreen platform's screen has room for one sidebar only
+            window.resize(1200, 760)
+        window.activateWindow()
+        await until(window.isActiveWindow)
+        yield window
+
+
+def press(key, modifiers=Qt.KeyboardModifier.NoModifier):
+    QTest.keyClick(QApplication.focusWidget(), key, modifiers)
+
+
+def write(text):
+    QTest.keyClicks(QApplication.focusWidget(), text)
+
+
+def say(window, text):
+    window.editor.setFocus()
+    write(text)
+    press(Qt.Key.Key_Return)
+
+
+async def converse(window, text):
+    say(window, text)
+    await window.session.chat.wait()
+
+
+async def click(parent, name):
+    """Click the button that has this accessible name or text, once there is one."""
+
+    def showing():
+        found = parent.findChildren(QAbstractButton)
+        return [b for b in found if b.isVisible() and name in (b.accessibleName(), b.text())]
+
+    QTest.mouseClick((await until(showing))[-1], Qt.MouseButton.LeftButton)
+
+
+async def click_row(rows, title, act=""):
+    """Click a row of a panel, or one of its buttons."""
+
+    def ready(row):
+        return row.title == title and act in ("", *(each.name for each in row.acts))
+
+    await until(lambda: rows.isVisible() and any(map(ready, rows.rows)))
+    await asyncio.sleep(0.02)  # for the layout to follow
+    number = titles(rows).index(title)
+    rect = rows.visualRect(rows.model().index(number))
+    places = {each.name: place.center() for each, place in buttons(rows.rows[number], rect)}
+    point = places[act] if act else rect.topLeft() + QPoint(20, 12)
+    QTest.mouseClick(rows.viewport(), Qt.MouseButton.LeftButton, pos=point)
+
+
+def titles(rows):
+    return [row.title for row in rows.rows]
+
+
+async def dialog(window, title):
+    """The dialog whose title starts so, once it shows."""
+
+    def showing():
+        found = window.findChildren(QDialog)
+        return [each for each in found if each.isVisible() and each.windowTitle().startswith(title)]
+
+    return (await until(showing))[0]
+
+
+async def shows(window, text):
+    await until(lambda: text in window.pane.transcript.text_in_view())
+
+
+def naming(*sources):
+    data = QMimeData()
+    data.setUrls([QUrl(s) if isinstance(s, str) else QUrl.fromLocalFile(s) for s in sources])
+    return data
+
+
+def drop(widget, data):
+    """Let go over the middle of a widget, as the window system would report it."""
+    window = widget.window()
+    point = widget.mapTo(window, widget.rect().center()).toPointF()
+    actions = Qt.DropAction.CopyAction | Qt.DropAction.MoveAction
+    held = (actions, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ShiftModifier)
+    for event in (QDragEnterEvent(point, *held), QDropEvent(point, *held)):
+        QApplication.sendEvent(window.windowHandle(), event)
+    return event

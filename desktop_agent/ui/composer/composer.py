@@ -4,7 +4,6 @@ from PySide6.QtCore import QMimeData, QSize
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QWidget
 
-from desktop_agent.core.events import Done, Event, Started
 from desktop_agent.ui import drops
 from desktop_agent.ui.attach import Attach
 from desktop_agent.ui.composer.completion import Completion
@@ -49,10 +48,11 @@ class Composer(QWidget):
         self.editor.focused.connect(lambda focused: restyle(box, "focused", focused))
         self.draft.changed.connect(self._refresh)
         self.picker.chosen.connect(session.choose_model)
+        self.picker.chosen.connect(lambda _: self.editor.setFocus())
+        self.steps.finished.connect(self.editor.setFocus)
         self.picker.manage.connect(lambda: session.settings_wanted.emit("models"))
         session.follow(lambda: self.picker.set_model(session.chat.model), "model", "settings")
-        session.follow(self._refresh, "settings")
-        session.heard.connect(self._heard)
+        session.follow(self._refresh, "settings", "turn")
 
     def send(self) -> None:
         session, text = self._session, self.draft.text
@@ -80,10 +80,6 @@ class Composer(QWidget):
 
     def _take_key(self, event: QKeyEvent) -> bool:
         return self.completion.take_key(event)
-
-    def _heard(self, event: Event) -> None:
-        if isinstance(event, Started | Done):
-            self._refresh()
 
     def _refresh(self) -> None:
         chat, text = self._session.chat, self.draft.text

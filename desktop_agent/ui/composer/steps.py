@@ -1,6 +1,6 @@
 """The step budget: how much the agent may do without asking."""
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QFrame, QPushButton, QSpinBox
 
@@ -19,6 +19,8 @@ UNCONFINED = "As you chose in Settings, commands run without asking, with all yo
 
 
 class Steps(QPushButton):
+    finished = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__(autoDefault=True)
         self.setObjectName("steps")
@@ -51,6 +53,7 @@ class Steps(QPushButton):
             terms = f"{self._no_sandbox} {without}" if self._no_sandbox else CONFINED
             popup = BudgetPopup(self, self._session.chat.gate.budget, terms)
             popup.move(self.mapToGlobal(QPoint(0, -popup.height() - 6)))
+            popup.destroyed.connect(self.finished)
             popup.show()
 
         self._session.start(show())

@@ -84,7 +84,7 @@ class Listing(QObject):
             await self._session.app.delete_chat(id)
 
     def _appeared(self, part: str) -> None:
-        if part in ("draft", "memory") and self._session.chat.id not in self._listed:
+        if part in ("draft", "memory", "tasks") and self._session.chat.id not in self._listed:
             self._soon.start()
 
     def _reload(self) -> None:

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QLineEdit
 
-from desktop_agent.core.events import Event, TasksChanged
 from desktop_agent.core.tasks import Task
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.panels.row import Act, Row
@@ -24,12 +23,7 @@ class TaskPanel(Section):
         self.body.addWidget(self.field)
         self.field.returnPressed.connect(self._add)
         self.list.used.connect(self._use)
-        session.switched.connect(self._refresh)
-        session.heard.connect(self._heard)
-
-    def _heard(self, event: Event) -> None:
-        if isinstance(event, TasksChanged):
-            self._refresh()
+        session.follow(self._refresh, "tasks")
 
     def _refresh(self) -> None:
         rows = [_row(task) for task in self._session.chat.conversation.tasks]

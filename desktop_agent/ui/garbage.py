@@ -1,0 +1,32 @@
+"""Collects cycles on the UI thread alone.
+
+Python collects in whichever thread happens to allocate, and a Qt object that is destroyed in
+another thread can crash the process.
+"""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from PySide6.QtCore import QAbstractEventDispatcher, QObject
+
+THRESHOLDS = (10_000, 10, 20)  # as those of `gc.set_threshold`
+
+
+@contextmanager
+def collected_here() -> Iterator[None]:
+    """Looks each time that the event loop runs out of work, so it costs nothing when idle."""
+    gc.disable()
+    connection = QAbstractEventDispatcher.instance().aboutToBlock.connect(_collect)
+    try:
+        yield
+    finally:
+        QObject.disconnect(connection)
+        gc.collect()
+        gc.enable()
+
+
+def _collect() -> None:
+    young, middle, old = gc.get_count()
+    if young > THRESHOLDS[0]:
+        gc.collect(2 if old > THRESHOLDS[2] else 1 if middle > THRESHOLDS[1] else 0)

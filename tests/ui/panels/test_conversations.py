@@ -1,0 +1,119 @@
+import threading
+from datetime import date
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
+
+from desktop_agent.ui.panels.listing import period
+from tests.support.server import Error, Reply, call
+from tests.support.window import (
+    click,
+    click_row,
+    converse,
+    dialog,
+    on_qt_loop,
+    press,
+    say,
+    server,
+    shows,
+    titles,
+    until,
+    window_on,
+    write,
+)
+
+__all__ = ["server"]
+
+Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+
+
+def states(window):
+    return {row.title: row.state for row in window.conversations.list.rows}
+
+
+async def begin(window, text):
+    press(Key.Key_N, CONTROL)
+    await converse(window, text)
+
+
+@on_qt_loop
+async def test_conversations_run_side_by_side_and_say_how_they_are(qtbot, server, folder):
+    go_on = threading.Event()
+    edit = call("write_file", path="a.txt", content="A")
+    server.script(Reply("Let me see.", hold=go_on, calls=[edit]), "Quick answer.", "Written.")
+    async with window_on(folder) as window:
+        say(window, "Slow")
+        await shows(window, "Let me see.")
+        write("a draft")
+        await begin(window, "Quick")
+        await until(lambda: states(window).get("Slow") == "working")
+        go_on.set()
+        await until(lambda: states(window)["Slow"] == "waiting for your approval")
+        assert not QApplication.activeModalWidget()
+        assert "Let me see." not in window.pane.transcript.text_in_view()
+
+        await click_row(window.conversations.list, "Slow")
+        await click(await dialog(window, "Approve"), "Approve")
+        await shows(window, "Written.")
+        assert window.editor.text == "a draft"
+
+
+@on_qt_loop
+async def test_a_failure_out_of_sight_waits_to_be_seen(qtbot, server, folder):
+    server.script(Error(400, "That will not do."))
+    async with window_on(folder) as window:
+        say(window, "Doomed")
+        press(Key.Key_N, CONTROL)
+        await until(lambda: states(window).get("Doomed") == "failed")
+        assert not window.pane.notices.sentences
+        await click_row(window.conversations.list, "Doomed")
+        await until(lambda: "That will not do." in "".join(window.pane.notices.sentences))
+
+
+@on_qt_loop
+async def test_search_jumps_to_the_message(qtbot, server, folder):
+    server.script("The heron stands still.", "Filler.\n\n" * 200, "Other.")
+    async with window_on(folder) as window:
+        await converse(window, "Birds")
+        await converse(window, "More")
+        await begin(window, "Else")
+        press(Key.Key_K, CONTROL)
+        write("heron")
+        await until(lambda: titles(window.conversations.list) == ["Birds"])
+        press(Key.Key_Return)
+        await shows(window, "The heron stands still.")
+
+
+@on_qt_loop
+async def test_rename_pin_and_delete_with_undo(qtbot, server, folder):
+    server.default = "Fine."
+    async with window_on(folder) as window:
+        listed = window.conversations.list
+        await converse(window, "Old")
+        await begin(window, "Young")
+        await click_row(listed, "Old", "rename")
+        await until(window.pane.header.title.hasFocus)
+        write("Older")
+        press(Key.Key_Return)
+        await click_row(listed, "Older", "pin")
+        await until(lambda: titles(listed) == ["Pinned", "Older", "Today", "Young"])
+
+        await click_row(listed, "Older", "delete")
+        await until(lambda: titles(listed) == ["Today", "Young"])
+        await click(window.pane.notices, "Undo")
+        await until(lambda: window.windowTitle().startswith("Older"))
+        await click_row(listed, "Young", "delete")
+    async with window_on() as window:
+        await until(lambda: titles(window.conversations.list) == ["Pinned", "Older"])
+
+
+def test_days_are_grouped_more_coarsely_as_they_age():
+    days = (
+        date(2027, 1, 9),
+        date(2027, 1, 2),
+        date(2027, 1, 1),
+        date(2026, 12, 28),
+        date(2026, 12, 26),
+    )
+    names = [period(day, date(2027, 1, 2)) for day in days]
+    assert names == ["Today", "Today", "Yesterday", "Monday", "December 2026"]

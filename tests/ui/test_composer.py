@@ -1,0 +1,170 @@
+import threading
+
+from hypothesis import given
+from hypothesis import strategies as st
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QInputMethodEvent
+from PySide6.QtWidgets import (
+    QApplication,
+)
+
+from desktop_agent.ui.composer.draft import JOINT, LONG, split
+from tests.support.server import Reply, call
+from tests.support.window import (
+    click,
+    click_row,
+    converse,
+    on_qt_loop,
+    press,
+    say,
+    server,
+    shows,
+    titles,
+    until,
+    window_on,
+    write,
+)
+
+__all__ = ["server"]
+
+Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+
+
+def last_question(server):
+    return server.requests[-1]["messages"][-1]["content"]
+
+
+@on_qt_loop
+async def test_enter_sends_and_shift_enter_grows_the_box(qtbot, server, folder):
+    server.script("Fine.")
+    async with window_on(folder) as window:
+        height = window.editor.height()
+        for line in "abc":
+            write(line)
+            press(Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
+        assert window.editor.height() > height
+        await converse(window, "d")
+        assert last_question(server) == "a\nb\nc\nd"
+        assert (window.editor.text, window.editor.height()) == ("", height)
+
+
+@on_qt_loop
+async def test_enter_does_not_send_while_an_input_method_composes(qtbot, server, folder):
+    server.script("Fine.")
+    async with window_on(folder) as window:
+        write("in ")
+        QApplication.sendEvent(window.editor, QInputMethodEvent("にほん", []))
+        press(Key.Key_Return)
+        assert not window.session.chat.busy
+        commit = QInputMethodEvent()
+        commit.setCommitString("日本")
+        QApplication.sendEvent(window.editor, commit)
+        await converse(window, "")
+        assert last_question(server) == "in 日本"
+
+
+@on_qt_loop
+async def test_with_no_model_the_message_stays_in_the_box(qtbot, server, folder):
+    async with window_on(folder, model="") as window:
+        assert window.editor.hasFocus()
+        say(window, "Hello")
+        assert window.editor.text == "Hello"
+        assert "Choose a model" in window.pane.notices.sentences[0]
+        window.pane.pages.currentWidget().chosen.emit("local/small")
+        assert window.session.app.settings.now.model == "local/small"
+        assert window.session.chat.conversation.state["model"] == "local/small"
+
+
+@on_qt_loop
+async def test_messages_queue_can_be_removed_and_come_back_on_stop(qtbot, server, folder):
+    server.script(Reply("Thinking", hold=threading.Event()))
+    async with window_on(folder) as window:
+        waiting = window.pane.composer.waiting
+        say(window, "first")
+        await shows(window, "Thinking")
+        say(window, "second")
+        say(window, "third")
+        await click_row(waiting, "second", "delete")
+        await until(lambda: titles(waiting) == ["third"])
+        write("fourth")
+        press(Key.Key_Escape)
+        await window.session.chat.wait()
+        assert window.editor.text == "third\n\nfourth"
+        assert len(server.requests) == 1
+
+
+@on_qt_loop
+async def test_a_long_paste_stays_out_of_the_editor_but_is_kept_and_sent(qtbot, server, folder):
+    long = "0123456789 " * 4000 + "end"
+    server.script("Fine.")
+    async with window_on(folder) as window:
+        write("Sum this")
+        QApplication.clipboard().setText(long)
+        press(Key.Key_V, CONTROL)
+        assert window.editor.text == "Sum this"
+    async with window_on() as window:
+        await until(lambda: titles(window.pane.composer.waiting) == ["Pasted text"])
+        await converse(window, " up")
+        assert last_question(server) == f"Sum this up\n\n{long}"
+        assert window.session.chat.draft == ""
+
+
+@given(st.lists(st.sampled_from(["a", "\n", "x" * LONG]), max_size=6).map("".join))
+def test_splitting_a_draft_keeps_the_editor_small_and_loses_nothing(text):
+    typed, pasted = split(text)
+    assert len(typed) <= LONG
+    assert (f"{typed}{JOINT}{pasted}" if pasted else typed).strip() == text.strip()
+
+
+@on_qt_loop
+async def test_files_and_commands_are_completed(qtbot, server, folder):
+    for name in ("report.md", "rest of it.txt"):
+        (folder / name).write_text("words")
+    async with window_on(folder) as window:
+        completion = window.pane.composer.completion
+        write("/he")
+        await until(completion.isVisible)
+        press(Key.Key_Return)
+        assert window.editor.text == "/help "
+        await converse(window, "")
+        assert window.session.chat.conversation.messages[-1].role == "notice"
+
+        window.editor.set_text("😀 see ")
+        write("@rest")
+        await until(lambda: completion.isVisible() and len(completion.list.rows) == 1)
+        press(Key.Key_Tab)
+        assert window.editor.text == '😀 see @"rest of it.txt" '
+        assert window.editor.hasFocus()
+
+
+@on_qt_loop
+async def test_steps_add_up_are_spent_and_can_be_withdrawn(qtbot, server, folder):
+    server.script(Reply(calls=[call("write_file", path="a.txt", content="A")]), "Written.")
+    async with window_on(folder) as window:
+        steps = window.pane.composer.steps
+
+        async def choose(name):
+            await click(window, "Step budget")
+            await click(steps, name)
+            await until(window.editor.hasFocus)
+
+        await choose("Approve steps")
+        await converse(window, "Write it")
+        assert (folder / "a.txt").read_text() == "A"
+        await choose("Approve steps")
+        assert "19 steps approved" in steps.text()
+        await choose("Run continuous")
+        assert "Continuous" in steps.text()
+        await choose("Withdraw")
+        assert not window.session.chat.gate.budget.open
+
+
+@on_qt_loop
+async def test_the_step_budget_says_when_there_is_no_sandbox(qtbot, server, folder, monkeypatch):
+    monkeypatch.setattr("desktop_agent.system.sandbox.Sandbox.probe", lambda _: "No sandbox here.")
+    async with window_on(folder) as window:
+        press(Key.Key_G, CONTROL)
+        popup = await until(QApplication.activePopupWidget)
+        assert popup.terms.text().startswith("No sandbox here.")
+        await click(popup, "Approve steps")
+        assert "no sandbox" in window.pane.composer.steps.text()

@@ -1,0 +1,78 @@
+import asyncio
+
+import pytest
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtTest import QTest
+
+from desktop_agent.memory.files import Location
+from desktop_agent.ui import links
+from tests.support.window import (
+    click,
+    dialog,
+    on_qt_loop,
+    server,
+    until,
+    window_on,
+)
+
+__all__ = ["server"]
+
+Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """What was handed to the system."""
+    urls = []
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: urls.append(url) or True)
+    return urls
+
+
+@on_qt_loop
+async def test_a_web_link_opens_and_any_other_asks_first(qtbot, server, folder, opened):
+    async with window_on(folder) as window:
+        window.pane.transcript.link.emit(server.url)
+        await until(lambda: opened == [QUrl(server.url)])
+        for link in (folder.as_uri(), "some-app:start"):
+            window.pane.transcript.link.emit(link)
+            question = await dialog(window, "Open this?")
+            QTest.keyClick(question, Key.Key_Return)
+            assert not question.isVisible()
+        await asyncio.sleep(0.05)
+        assert len(opened) == 1
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.desktop", 0o644), ("a.txt", 0o755)])
+@on_qt_loop
+async def test_a_file_that_could_run_opens_only_when_asked(
+    qtbot, server, folder, opened, name, mode
+):
+    (folder / name).touch(mode)
+    (folder / "picture.png").symlink_to(name)
+    async with window_on(folder) as window:
+        window.pane.transcript.action.emit("media", "", str(folder / "picture.png"))
+        question = await dialog(window, "Open this?")
+        assert not opened
+        await click(question, "Open")
+        await until(lambda: opened == [QUrl.fromLocalFile(folder / name)])
+
+
+@on_qt_loop
+async def test_a_citation_opens_its_file_at_the_line(qtbot, server, folder):
+    lines = (f"😀 This is line {number}\r\n" for number in range(1, 9001))
+    (folder / "long.txt").write_bytes("".join(lines).encode())
+    async with window_on(folder) as window:
+        await window.session.chat.remember(str(folder / "long.txt"))
+        window.pane.transcript.link.emit("memory:long.txt#line=7000")
+        page = (await dialog(window, "long.txt")).page
+        assert page.textCursor().block().text() == "😀 This is line 7000"
+        assert page.viewport().rect().contains(page.cursorRect())
+
+        window.pane.transcript.link.emit("memory:other.txt")
+        assert "other.txt, which is not in memory" in window.pane.notices.sentences[0]
+
+
+def test_a_page_is_found_by_its_mark():
+    text = "[page 3]\nsee [page 30]\n\n[page 30]\nhere"
+    assert text[links.offset_of(text, Location("a.pdf", page=30)) :] == "[page 30]\nhere"

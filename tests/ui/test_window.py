@@ -1,0 +1,164 @@
+import json
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
+
+from desktop_agent.core.messages import Usage
+from desktop_agent.ui.status import cost_words
+from desktop_agent.ui.widgets import short_count
+from tests.support.server import Error, Reply, call
+from tests.support.window import (
+    click,
+    converse,
+    dialog,
+    on_qt_loop,
+    press,
+    say,
+    server,
+    shows,
+    until,
+    window_on,
+)
+
+__all__ = ["server"]
+
+Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+
+
+@on_qt_loop
+async def test_a_failure_is_a_sentence_with_ways_on(qtbot, server, folder):
+    server.script(Error(401, "Incorrect API key"), "Now it works.")
+    async with window_on(folder) as window:
+        notices = window.pane.notices
+        await converse(window, "Hello")
+        assert "key" in notices.sentences[0]
+        await click(notices, "Open settings")
+        (await dialog(window, "Settings")).reject()
+        await click(notices, "Try again")
+        await shows(window, "Now it works.")
+        assert not notices.sentences
+
+
+@on_qt_loop
+async def test_a_busy_server_shows_a_countdown_that_stop_ends(qtbot, server, folder):
+    server.script(Error(429, "Slow down", {"retry-after": "30"}))
+    async with window_on(folder) as window:
+        activity = window.pane.activity
+        say(window, "Hello")
+        await until(lambda: activity.isVisible() and "Trying again in" in activity.amount.text())
+        await click(window, "Stop")
+        await until(activity.isHidden)
+
+
+@on_qt_loop
+async def test_broken_settings_are_told_and_the_window_works(qtbot, server, home, folder):
+    (home / "settings.json").write_text("{ not json")
+    server.script("Fine.")
+    async with window_on(folder) as window:
+        assert "settings.json" in window.pane.notices.sentences[0]
+        await converse(window, "Hello")
+        await shows(window, "Fine.")
+
+
+@on_qt_loop
+async def test_a_saved_layout_that_makes_no_sense_is_ignored(qtbot, server, home):
+    nonsense = {
+        "geometry": 7,
+        "sidebars": [[], "left"],
+        "left": 10**12,
+        "zoom": "x",
+        "conversation": [],
+    }
+    (home / "settings.json").write_text(json.dumps({"window": nonsense, "model": "mock"}))
+    async with window_on() as window:
+        assert window.conversations.isVisible()
+        assert window.editor.isVisible()
+
+
+@on_qt_loop
+async def test_a_small_window_has_one_sidebar_and_remembers_which(qtbot, server, folder):
+    async with window_on(folder) as window:
+        window.resize(800, 600)
+        await until(lambda: window.conversations.isVisible() and window.side.isHidden())
+        press(Key.Key_T, CONTROL)
+        assert window.side.isVisible() and window.conversations.isHidden()
+        assert window.pane.width() >= window.pane.minimumSizeHint().width()
+    async with window_on(folder, wide=False) as window:
+        assert window.height() == 600
+        assert window.side.isVisible() and window.conversations.isHidden()
+
+
+@on_qt_loop
+async def test_run_explain_and_rewind(qtbot, server, folder):
+    server.script("Try:\n\n```bash\ntouch made; ls nowhere\n```", "It does not exist.")
+    async with window_on(folder) as window:
+        transcript, chat = window.pane.transcript, window.session.chat
+        await converse(window, "How?")
+        await click(transcript, "Run these commands")
+        await click(await dialog(window, "Approve"), "Run")
+        await chat.wait()
+        assert (folder / "made").exists()
+        await click(transcript, "Explain and fix")
+        await shows(window, "It does not exist.")
+        assert "nowhere" in server.requests[-1]["messages"][-1]["content"]
+
+        await chat.wait()
+        transcript.action.emit("rewind", chat.conversation.messages[0].id, "")
+        await until(lambda: window.editor.text == "How?")
+        assert not (folder / "made").exists()
+
+
+@on_qt_loop
+async def test_a_prompt_is_answered_and_the_model_never_sees_the_answer(qtbot, server, folder):
+    asking = 'read -s -p "Password: " word; echo "${#word} letters"'
+    server.script(Reply(calls=[call("run_command", command=asking)]), "Logged in.")
+    async with window_on(folder) as window:
+        say(window, "Log in")
+        await click(await dialog(window, "Approve"), "Run")
+        fields = window.pane.transcript.findChildren
+        field, *_ = await until(lambda: [f for f in fields(QLineEdit) if f.isVisible()])
+        QTest.keyClicks(field, "hunter2")
+        QTest.keyClick(field, Key.Key_Return)
+        await shows(window, "Logged in.")
+        assert "7 letters" in json.dumps(server.requests)
+        assert "hunter2" not in json.dumps(server.requests)
+
+
+@on_qt_loop
+async def test_the_workspace_is_changed_from_the_keyboard(qtbot, server, folder, tmp_path):
+    (other := tmp_path.resolve() / "R&D").mkdir()
+    async with window_on(folder) as window:
+        press(Key.Key_O, CONTROL | Qt.KeyboardModifier.ShiftModifier)
+        chooser = await dialog(window, "Choose a folder")
+        chooser.setDirectory(str(other))
+        chooser.accept()
+        await until(lambda: window.session.chat.conversation.workspace.folders == (other,))
+        assert window.pane.header.workspace.text().strip() == "R&&D"
+
+
+@on_qt_loop
+async def test_controls_have_names_and_labels_never_read_html(qtbot, server, folder):
+    server.script(Error(400, "<img src='x'><b>bold</b>"))
+    async with window_on(folder) as window:
+        await converse(window, "<h1>Hello</h1>")
+        widgets = [each for each in window.findChildren(QWidget) if each.isVisible()]
+        reachable = [each for each in widgets if each.focusPolicy() & Qt.FocusPolicy.TabFocus]
+        assert len(reachable) > 10
+        assert [each for each in reachable if not each.accessibleName()] == []
+        formats = {each.textFormat() for each in widgets if isinstance(each, QLabel)}
+        assert formats == {Qt.TextFormat.PlainText}
+
+
+@pytest.mark.parametrize(
+    ("cost", "words"),
+    [(None, "Cost unknown"), (0, "No cost"), (0.001, "Cost under $0.01"), (1.234, "Cost $1.23")],
+)
+def test_a_cost_is_never_shown_as_zero_unless_it_is(cost, words):
+    assert cost_words(Usage(10, 10, cost=cost)) == words
+
+
+def test_counts_are_short():
+    numbers = (999, 1000, 2440, 128_000, 999_999, 1_050_001)
+    assert list(map(short_count, numbers)) == ["999", "1k", "2.4k", "128k", "1M", "1.1M"]
