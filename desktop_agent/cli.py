@@ -1,6 +1,7 @@
 """The command line. Each command imports only what it needs, so that all start quickly."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     commands, names = _commands()
     parser = commands if argv and argv[0] in names else _window(names)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
     options = vars(parser.parse_args(argv))
     try:
         code: int = resolve_name(f"desktop_agent.{options.pop('run')}")(**options)

@@ -1,38 +1,41 @@
 """One conversation, wired up: the operations that a front end sends."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from desktop_agent.app import compose
 from desktop_agent.app.chat_commands import COMMANDS, ChatContext
+from desktop_agent.app.choosing import AUTO, Reach
+from desktop_agent.app.crew import Crew
+from desktop_agent.app.engine import Engine
 from desktop_agent.app.meter import Meter
 from desktop_agent.app.persona import Persona
 from desktop_agent.app.review import Review
 from desktop_agent.app.services import Services
+from desktop_agent.app.team import Team
 from desktop_agent.app.timeline import Timeline
 from desktop_agent.core.actions import Decision
-from desktop_agent.core.calls import Calls
-from desktop_agent.core.commands import find_command
+from desktop_agent.core.commands import ChatCommand, find_command
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.core.events import Done, Failed, Started, StateChanged, Working
+from desktop_agent.core.events import Done, Failed, Started, StateChanged
 from desktop_agent.core.gate import Gate
-from desktop_agent.core.loop import Loop
-from desktop_agent.core.messages import Attachment, Message, ToolCall, marked, new_id
-from desktop_agent.core.model import Model
+from desktop_agent.core.messages import Message
 from desktop_agent.core.ports import Progress
-from desktop_agent.core.prompt import Prompt, Sources
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted, headline, well_formed
-from desktop_agent.core.toolbox import Toolbox
+from desktop_agent.core.toolbox import USUAL
 from desktop_agent.memory.files import Memory
+from desktop_agent.memory.pictures import is_picture
+from desktop_agent.memory.sources import is_address
+from desktop_agent.models.router import Needs
 from desktop_agent.system.paths import default_workspace
-from desktop_agent.tools.builtin import FAMILIES, TOOLS
+from desktop_agent.tools.builtin import TOOLS
 from desktop_agent.workspace.shell import Shell
 
 log = logging.getLogger(__name__)
@@ -57,47 +60,38 @@ class Chat:
         self.id = conversation.id
         self.conversation = conversation
         self.services = services
-        self.persona = persona
-        self.progress: Progress | None = None
         self.failure: Failed | None = None  # how the last turn ended, if badly
         self.stopped = False
         self.gate = Gate(services.trust, conversation.emit)
         self.shell = Shell(services.home / "logs", lambda: conversation.emit(StateChanged("jobs")))
         self.memory = self._memory()
+        self.meter = Meter(conversation, services.spending)
         self.review = Review(conversation, services)
         self.timeline = Timeline(conversation, services, lambda: self.busy)
-        self.meter = Meter(conversation)
-        self.context = ChatContext(
-            conversation=conversation,
-            chat=self,
-            home=services.home,
-            shell=self.shell,
-            sandbox=services.sandbox,
-            library=services.library,
-            memory=self.memory,
-            history=services.history,
-            attended=attended,
-        )
-        self.commands = (*persona.commands, *COMMANDS)
-        self.toolbox = Toolbox(conversation, lambda: (*TOOLS, *persona.tools), lambda: FAMILIES)
-        sources = Sources(
-            lambda model: persona.system(model, conversation.workspace),
-            self._attachments,
-            self.toolbox,
-            services.tokens,
-        )
-        self.prompt = Prompt(conversation, sources)
-        limit = services.settings
-        self._calls = Calls(
-            self.context,
-            self.toolbox,
+        reach = Reach(conversation, self.gate)
+        team = Team(
+            conversation,
+            services,
+            persona,
             self.gate,
-            services.checkpoints,
-            lambda: limit.now.tool_output_limit,
+            self.meter,
+            reach,
+            self.memory,
+            self.shell,
+            attended,
         )
-        self._loop = Loop(conversation, self.prompt, self._calls, self.open_model)
+        self.engine = Engine(team, conversation, Crew)
+        self._persona = persona
         self._turn: asyncio.Task[None] | None = None
         self._unqueue()
+
+    @property
+    def progress(self) -> Progress | None:
+        return self.engine.progress
+
+    @property
+    def commands(self) -> tuple[ChatCommand, ...]:
+        return (*self._persona.commands, *COMMANDS)
 
     @property
     def busy(self) -> bool:
@@ -111,7 +105,7 @@ class Chat:
 
     @property
     def model(self) -> str:
-        return str(self.conversation.state.get("model") or self.services.settings.now.model)
+        return self.engine.model
 
     @property
     def draft(self) -> str:
@@ -138,6 +132,9 @@ class Chat:
     def decide(self, approval: str, decision: Decision) -> None:
         self.gate.decide(approval, decision)
 
+    def answer(self, question: str, text: str) -> None:
+        self.gate.answer(question, text)
+
     def stop(self) -> None:
         """End the turn, and withdraw the approved steps."""
         self.gate.budget.withdraw()
@@ -150,21 +147,22 @@ class Chat:
 
         async def retry() -> None:
             self.timeline.back_to_reply(message)
-            await self._loop.turn()
+            if not (message and await self.engine.chooser.escalate()):
+                self._choose_anew()
+            await self.engine.loop.turn()
 
         self._start(retry)
 
     def resume(self) -> None:
-        self.send("Continue.")
+        interrupted = any(task.state == "interrupted" for task in self.conversation.tasks)
+        self.send("/run" if interrupted else "Continue.")
 
     def run(self, command: str) -> None:
         """Run a shell block of a reply, through the same gate as the model's own commands."""
 
         async def run() -> None:
-            call = ToolCall(f"call_{new_id()}", "run_command", json.dumps({"command": command}))
             self.conversation.add(Message("user", "Run that."))
-            self.conversation.add(Message("assistant", calls=(call,)))
-            await self._calls.run([call], new_id())
+            await self.engine.call("run_command", command=command)
 
         self._start(run)
 
@@ -172,28 +170,48 @@ class Chat:
         self.send(prompt("fix"), compose.outputs([self.conversation.message(message)]))
 
     async def remember(self, source: str, *, pinned: bool = False) -> None:
-        """Put a file, folder or address that the person gave into memory."""
-        if evicted := await self.memory.add(source, pinned=pinned):
+        """Put what the person gave into memory; a picture waits for the next message instead."""
+        if is_picture(Path(source)) and not is_address(source):
+            picture = await self.services.picture(Path(source).expanduser())  # noqa: ASYNC240
+            self.conversation.set("images", [*self.conversation.state.get("images", ()), picture])
+        elif evicted := await self.memory.add(source, pinned=pinned):
             most = counted(self.services.settings.now.memory_limit, "unpinned file")
             self.tell(f"Memory holds {most}, so {', '.join(e.name for e in evicted)} had to go.")
 
     def tell(self, text: str) -> None:
         self.conversation.add(Message("notice", text))
 
-    async def open_model(self) -> Model:
+    async def become(self, agent: str) -> None:
+        """Go on as another agent, with its model and pinned files."""
+        profile = self.services.profiles.get(agent)
+        self.conversation.set("agent", profile.name)
+        self.conversation.set("model", profile.model or self.model)
+        for source in profile.pinned:
+            path = self.conversation.workspace.root / Path(source).expanduser()  # noqa: ASYNC240
+            await self.remember(source if is_address(source) else str(path), pinned=True)
+
+    async def compose(self, text: str, data: str = "") -> Message:
+        """The message for what was typed, with its files and the pictures that were waiting."""
         try:
-            model = await self.services.models.open(self.model, self._report)
+            message = await compose.message(text, data, self, self.engine.report)
         finally:
-            self._report(None)
-        self.meter.window = self.prompt.window(model.info)
-        return model
+            self.engine.report(None)
+        images = tuple(self.conversation.state.get("images", ()))
+        if images and self.model != AUTO:
+            await self.engine.check_vision()
+        self.conversation.set("images", [])
+        self.conversation.set("title", self.conversation.state.get("title") or headline(text))
+        return replace(message, images=images)
 
     async def warm(self) -> None:
         """Do ahead what would slow the first send down."""
-        await self.services.models.warm(self.model)
-        await asyncio.to_thread(lambda: [tool.spec for tool in TOOLS])
+        models = self.services.models
+        await models.warm("" if self.model == AUTO else self.model)
+        await asyncio.to_thread(lambda: [tool.spec for tool in TOOLS if tool.family in ("", USUAL)])
         with suppress(Problem):  # told when it matters
-            await self.prompt.warm()
+            if self.model != AUTO and not self.busy:
+                self.engine.look_at((await models.describe(self.model))[0])
+            await self.engine.prompt.warm()
 
     async def wait(self) -> None:
         """Until the turn, and any queued after it, is over."""
@@ -213,6 +231,7 @@ class Chat:
         async def turn() -> None:
             self.failure = None
             self.gate.begin_turn()
+            self.meter.begin_turn()
             if (root := self.conversation.workspace.root) == default_workspace(
                 self.services.home, None
             ):
@@ -253,32 +272,37 @@ class Chat:
     async def _send_next(self) -> None:
         if not (queued := next(iter(self.queue), None)):
             return
-        if command := find_command(self.commands, queued.text):
-            said = await command.run(queued.text, self.context)
+        if self._persona.check_commands and (command := find_command(self.commands, queued.text)):
             self._dequeue(queued)
-            if said:
-                self.tell(said)
-            return
+            await self._obey(command, queued.text)
+        else:
+            message = await self.compose(queued.text, queued.data)
+            self._dequeue(queued)
+            self.conversation.add(message)
+            self._choose_anew()
+            await self.engine.loop.turn()
+
+    async def _obey(self, command: ChatCommand, text: str) -> None:
+        head = self.conversation.state.get("head")
         try:
-            message = await compose.message(queued.text, queued.data, self, self._report)
-        finally:
-            self._report(None)
-        self._dequeue(queued)
-        self.conversation.add(message)
-        if not self.conversation.state.get("title"):
-            self.conversation.set("title", headline(queued.text))
-        await self._loop.turn()
+            said = await command.run(text, ChatContext(**vars(self.engine.kit), chat=self))
+        except BaseException:
+            if self.conversation.state.get("head") == head:  # it is nowhere else now
+                self.conversation.set("draft", f"{text}\n\n{self.draft}".strip())
+            raise
+        if said:
+            self.tell(said)
+
+    def _choose_anew(self) -> None:
+        if self.model == AUTO:
+            vision = any(message.images for message in self.conversation.messages)
+            self.engine.chooser.begin(Needs(tools=True, vision=vision, tokens=self.meter.context))
 
     def _dequeue(self, queued: Queued) -> None:
         queue = self.queue
         if queued in queue:
             queue.remove(queued)
         self.set_queue(queue)
-
-    def _report(self, progress: Progress | None) -> None:
-        if progress != self.progress:
-            self.progress = progress
-            self.conversation.emit(Working(progress))
 
     def _memory(self) -> Memory:
         def changed() -> None:
@@ -296,14 +320,3 @@ class Chat:
             lambda: settings.now.memory_limit,
             lambda: settings.now.line_numbers,
         )
-
-    async def _attachments(self, question: str, budget: int) -> list[Attachment]:
-        notes = "\n".join(f"{n.number}. {n.text}" for n in await self.services.history.notes())
-        lists = {"notes": notes, "tasks": str(self.conversation.tasks)}
-        own = [
-            Attachment(name, marked(name, await self.prompt.sizes.shorten(text, budget // 6)))
-            for name, text in lists.items()
-            if text
-        ]
-        budget -= sum(await self.prompt.sizes.each([a.text for a in own], budget // 6))
-        return [*own, *await self.memory.attachments(question, budget)]

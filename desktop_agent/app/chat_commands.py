@@ -2,15 +2,16 @@
 
 import json
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from desktop_agent.app import transfer
+from desktop_agent.app import goals, transfer
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import Message
+from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.sizes import whole_text
-from desktop_agent.core.text import counted, headline
+from desktop_agent.core.text import counted, dollars, headline
 from desktop_agent.memory.sources import is_address
 from desktop_agent.tools.toolkit import Toolkit
 
@@ -43,9 +44,11 @@ async def help(context: ChatContext) -> str:
 async def info(context: ChatContext) -> str:
     """Show the model, workspace, memory and cost."""
     chat, budget, spent = context.chat, context.chat.gate.budget, context.chat.meter.spent
-    cost = "unknown" if spent.cost is None else f"${spent.cost:.4f}"
+    months = await chat.services.spending.months()
+    month = sum((m.usage for m in months if m.month == f"{date.today():%Y-%m}"), Usage(cost=0))
     return _table(
         [
+            ("Agent", chat.engine.profile.name),
             ("Model", chat.model or "none chosen"),
             ("Workspace", ", ".join(map(str, context.workspace.folders))),
             ("Memory", ", ".join(entry.name for entry in chat.memory.entries) or "empty"),
@@ -53,7 +56,8 @@ async def info(context: ChatContext) -> str:
             ("Steps approved", "continuous" if budget.continuous else str(budget.left)),
             ("Sandbox", await chat.services.trust.why_no_sandbox() or "available"),
             ("Tokens", f"{spent.input:,} in ({spent.cached:,} cached), {spent.output:,} out"),
-            ("Cost", cost),
+            ("Cost", dollars(spent.cost)),
+            ("This month", dollars(month.cost)),
             ("Data", str(context.home)),
         ]
     )
@@ -71,11 +75,11 @@ async def history(context: ChatContext) -> str:
 async def messages(context: ChatContext) -> str:
     """Show the next request exactly, with the tokens of each part."""
     chat = context.chat
-    request = await chat.prompt.peek((await chat.open_model()).info)
+    request = await chat.engine.prompt.peek((await chat.engine.open()).info)
     tools = (json.dumps([t.name, t.description, t.parameters]) for t in request.tools)
     parts = [("system", request.system), ("tools", "\n".join(tools))]
     parts += [(m.role, whole_text(m)) for m in request.messages if whole_text(m)]
-    sizes = await chat.prompt.sizes.each([text for _, text in parts])
+    sizes = await chat.engine.prompt.sizes.each([text for _, text in parts])
     shown = (
         f"── {name}: {counted(n, 'token')}\n{text}"
         for (name, text), n in zip(parts, sizes, strict=True)
@@ -90,6 +94,53 @@ async def read(context: ChatContext, path: str) -> str:
         raise Problem("Name what to read, as in /read notes.txt.")
     await context.chat.remember(path if is_address(path) else str(context.path(path)))
     return f"{path} is in memory."
+
+
+@command
+async def goal(context: ChatContext, text: str) -> None:
+    """Split a goal into tasks, and run them."""
+    if not text:
+        raise Problem("State the goal, as in /goal sort my photos by year.")
+    await goals.pursue(context.chat.engine, await context.chat.compose(text))
+
+
+@command
+async def run(context: ChatContext) -> None:
+    """Run the tasks that are waiting or were interrupted."""
+    await goals.run(context.chat.engine)
+
+
+@command
+async def replan(context: ChatContext, number: str) -> None:
+    """Find another way for a task that failed."""
+    if not number.isdecimal():
+        raise Problem("Give the task's number, as in /replan 2.")
+    await goals.replan(context.chat.engine, int(number))
+
+
+@command
+async def steps(context: ChatContext, number: str) -> str:
+    """Approve more steps; or "continuous", or 0 to withdraw them."""
+    budget = context.chat.gate.budget
+    if number == "continuous":
+        budget.run_continuous()
+        return "Running continuous."
+    if not number.isdecimal():
+        raise Problem("Give a number of steps, as in /steps 10.")
+    if int(number):
+        budget.grant(int(number))
+    else:
+        budget.withdraw()
+    return f"{counted(budget.left, 'step')} approved."
+
+
+@command
+async def agent(context: ChatContext, name: str) -> str:
+    """Talk to another agent, or list them."""
+    if not name:
+        return _table([(p.name, p.description) for p in context.chat.services.profiles.all()])
+    await context.chat.become(name)
+    return f"You are talking to {context.chat.engine.profile.name}."
 
 
 @command
@@ -112,7 +163,14 @@ async def reset(context: ChatContext) -> str:
     context.chat.gate.budget.withdraw()
     context.memory.clear()
     context.conversation.tasks.replace([])
-    for part, empty in (("folder", ""), ("families", []), ("data", {}), ("addresses", [])):
+    for part, empty in (
+        ("folder", ""),
+        ("families", []),
+        ("data", {}),
+        ("addresses", []),
+        ("goal", ""),
+        ("exchanges", {}),
+    ):
         context.conversation.set(part, empty)
     context.conversation.branch([])
     return "Started afresh."

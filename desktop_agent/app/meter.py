@@ -3,20 +3,37 @@
 from dataclasses import asdict
 
 from desktop_agent.core.conversation import Conversation
+from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.events import Event, MessageAdded, MessageChanged
 from desktop_agent.core.messages import Usage
+from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.sizes import whole_text
+from desktop_agent.storage.spending import Spending
+
+# Dollars a token, in and out, that the cap assumes where the price is unknown. Never shown.
+DEAR = (5e-6, 25e-6)
+
+
+class CapReached(Problem):
+    pass
 
 
 class Meter:
-    def __init__(self, conversation: Conversation) -> None:
-        self.window = 0  # of the model, once it has been opened
+    def __init__(self, conversation: Conversation, spending: Spending) -> None:
+        self.model: ModelInfo | None = None  # once it has been looked at
         self._conversation = conversation
-        conversation.subscribe(self._heard)
+        self._spending = spending
+        self._turn = 0.0  # dollars
+        self._guessed = False
+        self.follow(conversation)
+
+    @property
+    def window(self) -> int:
+        return self.model.window if self.model else 0
 
     @property
     def spent(self) -> Usage:
-        """On all branches."""
+        """On all branches, and by all its agents."""
         return Usage(**self._conversation.state.get("usage", {"cost": 0}))
 
     @property
@@ -39,12 +56,33 @@ class Meter:
         usage = next(filter(None, replies), None)
         return usage.output / usage.seconds if usage and usage.seconds > 0.05 else 0
 
-    def warning(self, draft: str, above: int) -> str:
-        """A sentence if sending this would be expensive."""
-        tokens = self.context + len(draft) // 4
+    def warning(self, draft: str, above: int, memory: int = 0) -> str:
+        """A sentence if sending this, with `memory` tokens of files, would be expensive."""
+        tokens = max(self.context, memory) + len(draft) // 4
         tokens = min(tokens, self.window or tokens)
-        return f"This will send about {tokens:,} tokens." if 0 < above < tokens else ""
+        free = self.model and self.model.local
+        return f"This will send about {tokens:,} tokens." if 0 < above < tokens and not free else ""
 
-    def _heard(self, event: Event) -> None:
-        if isinstance(event, MessageAdded | MessageChanged) and (usage := event.message.usage):
-            self._conversation.set("usage", asdict(self.spent + usage))
+    def follow(self, conversation: Conversation) -> None:
+        def heard(event: Event) -> None:
+            if isinstance(event, MessageAdded | MessageChanged) and event.message.usage:
+                self.add(event.message.model, event.message.usage)
+
+        conversation.subscribe(heard)
+
+    def add(self, model: str, usage: Usage) -> None:
+        self._guessed |= usage.cost is None
+        guess = usage.input * DEAR[0] + usage.output * DEAR[1]
+        self._turn += guess if usage.cost is None else usage.cost
+        self._spending.add(model, usage)
+        self._conversation.set("usage", asdict(self.spent + usage))
+
+    def begin_turn(self) -> None:
+        self._turn, self._guessed = 0, False
+
+    def check(self, cap: float) -> None:
+        if 0 < cap <= self._turn:
+            verb = "may have reached" if self._guessed else "has reached"
+            raise CapReached(
+                f"Paused: this run {verb} its cost cap of ${cap:,.2f}.", fix=Fix.CONTINUE
+            )

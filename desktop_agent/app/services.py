@@ -16,10 +16,13 @@ from desktop_agent.models.registry import Models
 from desktop_agent.storage.database import Database
 from desktop_agent.storage.history import History
 from desktop_agent.storage.keys import Keys
+from desktop_agent.storage.profiles import Profiles
 from desktop_agent.storage.settings_file import SettingsFile
+from desktop_agent.storage.spending import Spending
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.system.tokens import Tokens
+from desktop_agent.system.worker import Worker
 from desktop_agent.workspace.checkpoints import Checkpoints
 
 log = logging.getLogger("desktop_agent")
@@ -39,9 +42,12 @@ class Services:
         self.settings = SettingsFile(home / "settings.json", report, overrides)
         self._database = Database(home / "history.db", report)
         self.history = History(self._database)
+        self.spending = Spending(self._database)
+        self.profiles = Profiles(self.settings)
         self.keys = Keys(self.settings)
         self.models = Models(home, self.keys, lambda: self.settings.now.servers)
         self.tokens = Tokens()
+        self.pictures = Worker("picture reader", idle=20)
         self.library = Library(home / "cache")
         self.sandbox = Sandbox(home)
         self.checkpoints = Checkpoints(home / "checkpoints", busy=busy)
@@ -56,11 +62,21 @@ class Services:
         self.settings.listeners.append(self._set_log_level)
         self._set_log_level()
 
+    async def picture(self, path: Path) -> str:
+        """The path of a copy that is fit for a model."""
+        function = "desktop_agent.memory.pictures:prepare"
+        return str(await self.pictures.call(function, path, private_folder(self.home / "media")))
+
     async def close(self) -> None:
         try:
             await self._database.close()
         finally:
-            await asyncio.gather(self.models.close(), self.library.close(), self.tokens.close())
+            await asyncio.gather(
+                self.models.close(),
+                self.library.close(),
+                self.tokens.close(),
+                self.pictures.close(),
+            )
             log.removeHandler(self._log)
             self._log.close()
 

@@ -26,12 +26,12 @@ class Timeline:
     async def undo(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Take back a card's changes, or bring them back if it is undone."""
         shown = self._conversation.message(message)
-        if not (shown.card and shown.card.checkpoint) or shown.state == "running":
+        if not (shown.card and shown.card.checkpoints) or shown.state == "running":
             raise Problem("There is nothing to undo.")
-        undone = await self._undo([shown.card.checkpoint], conflicts)
+        undone = await self._undo([*reversed(shown.card.checkpoints)], conflicts)
         if undone.id:
             self._conversation.change_card(
-                message, checkpoint=undone.id, undone=not shown.card.undone
+                message, checkpoints=(undone.id,), undone=not shown.card.undone
             )
             if shown.covers and self._conversation.messages[-1].id == message and not self._busy():
                 await self.switch(shown.covers)  # a rewind is undone, conversation and all
@@ -41,9 +41,9 @@ class Timeline:
         """Go back to before a message of the person's, with the files as they were then."""
         self._check_idle()
         messages = self._conversation.messages
-        cards = (m.card for m in reversed(messages[self._place(message) :]) if m.card)
+        cards = (m.card for m in messages[self._place(message) :] if m.card and not m.card.undone)
         undone = await self._undo(
-            [c.checkpoint for c in cards if c.checkpoint and not c.undone], conflicts
+            [id for card in cards for id in card.checkpoints][::-1], conflicts
         )
         if undone.conflicts and conflicts == "ask":
             return undone
@@ -54,7 +54,7 @@ class Timeline:
                 "Rewound",
                 changes=changes[:CHANGES_ON_CARD],
                 changed=len(changes),
-                checkpoint=undone.id,
+                checkpoints=(undone.id,),
             )
             self._conversation.add(Message("tool", card=card, covers=messages[-1].id))
         return undone
@@ -64,7 +64,9 @@ class Timeline:
         self._check_idle()
         conversation = self._conversation
         texts = (conversation.message(message).text, conversation.state.get("draft", ""))
+        images = conversation.message(message).images
         conversation.branch(conversation.messages[: self._place(message)])
+        conversation.set("images", [*images, *conversation.state.get("images", ())])
         conversation.set("draft", "\n\n".join(texts).strip())
 
     def back_to_reply(self, message: str) -> None:

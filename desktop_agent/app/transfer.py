@@ -8,10 +8,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage, new_id
-from desktop_agent.core.tasks import Task
+from desktop_agent.core.tasks import Task, check
 from desktop_agent.core.text import counted
 from desktop_agent.memory.sources import is_address
 from desktop_agent.storage.records import to_json
@@ -79,11 +78,14 @@ async def load(chat: "Chat", path: Path) -> str:
         n: checked(n, v) for n, v in saved.settings.items() if n in ABOUT and ABOUT[n].portable
     }
     messages = await asyncio.to_thread(_adopted, saved, services.home / "media")
+    check({task.number: task for task in saved.tasks})
     sources, unread = await _permitted(chat, saved.memory)
 
     services.settings.change(**portable)
     conversation.replace(messages)
-    conversation.tasks.replace(saved.tasks)
+    conversation.tasks.replace(
+        Task.restored(asdict(t) | {"model": "", "conversation": ""}) for t in saved.tasks
+    )
     conversation.set("title", saved.title)
     conversation.set("data", saved.data)
     conversation.set("usage", asdict(saved.usage))
@@ -122,15 +124,12 @@ async def _permitted(
     doubtful = [s for s in sources if s in secret or is_address(s) or not workspace.holds(Path(s))]
     if not doubtful:
         return sources, []
-    action = Action(
-        Effect.PRIVATE,
+    if await chat.gate.consents(
         "Read the saved agent's files into memory",
-        lambda _: asyncio.sleep(0, Result("")),
         "\n".join(doubtful),
         caution="They lie outside the workspace, or may hold keys or passwords.",
-        secret=bool(secret),
-    )
-    if isinstance((await chat.gate.check([action], workspace))[0], Grant):
+        personal=bool(secret),
+    ):
         return sources, []
     allowed = {source: pinned for source, pinned in sources.items() if source not in doubtful}
     return allowed, [f"Left out of memory: {', '.join(doubtful)}."]
@@ -143,9 +142,10 @@ def _write(saved: Saved, path: Path) -> None:
         except Problem:
             raise Problem(f"{path} exists and is not a saved agent. Pick another name.") from None
     pictures = {Path(image) for message in saved.messages for image in message.images}
-    images = {p.name: base64.b64encode(p.read_bytes()).decode() for p in pictures if p.is_file()}
+    names = {str(p): f"{n}{p.suffix}" for n, p in enumerate(pictures) if p.is_file()}
+    images = {name: base64.b64encode(Path(p).read_bytes()).decode() for p, name in names.items()}
     messages = tuple(
-        replace(m, images=tuple(Path(i).name for i in m.images)) for m in saved.messages
+        replace(m, images=tuple(names[p] for p in m.images if p in names)) for m in saved.messages
     )
     write_atomically(path, to_json(replace(saved, messages=messages, images=images)).encode())
 
@@ -190,7 +190,7 @@ def _adopted(saved: Saved, media: Path) -> list[Message]:
             covers=ids.get(message.covers, ""),
             state="interrupted" if message.state in ("waiting", "running") else message.state,
             images=tuple(str(pictures[name]) for name in message.images if name in pictures),
-            card=message.card and replace(message.card, checkpoint="", media=()),
+            card=message.card and replace(message.card, checkpoints=(), media=(), exchange=""),
         )
         for message in saved.messages
     ]

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.workspace import Explanation
@@ -13,6 +14,7 @@ class Effect(StrEnum):
     """The rows of the trust table in docs/trust.md."""
 
     READ = "read"  # in the workspace or memory; also tasks
+    AGENT = "agent"  # sets another agent to work, whose own actions pass the gate
     PRIVATE = "private"  # reading elsewhere, keeping a note
     EDIT = "edit"
     COMMAND = "command"
@@ -22,11 +24,13 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    text: str  # for the model
+    text: str = ""  # for the model
     ok: bool = True
     status: str = ""  # a few words on the card
     output: str | None = None  # for the person, where that differs from `text`
     media: tuple[str, ...] = ()
+    data: Any = None  # JSON that the model gets after the text
+    tasks: tuple[str, ...] = ()  # titles of new tasks
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,3 +96,12 @@ class Decision:
     comment: str = ""  # goes to the model
     commands: tuple[str | None, ...] | None = None  # the plan as edited; None skips a command
     always: Permission | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Something that an agent asks the person. Any text answers it."""
+
+    text: str
+    choices: tuple[str, ...] = ()
+    id: str = field(default_factory=new_id)

@@ -1,10 +1,13 @@
 """Takes a reply's tool calls through prepare, gate, checkpoint, run and record."""
 
 import asyncio
+import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.conversation import Conversation
@@ -14,12 +17,13 @@ from desktop_agent.core.history import parse_arguments
 from desktop_agent.core.messages import Card, Message, State, ToolCall
 from desktop_agent.core.text import clip, well_formed
 from desktop_agent.core.toolbox import Toolbox
-from desktop_agent.core.tools import Context
+from desktop_agent.core.tools import Context, as_text
 from desktop_agent.core.workspace import Checkpoint, Checkpoints
 
 log = logging.getLogger(__name__)
 
 CHANGES_ON_CARD = 200
+STOPPED = "The user stopped this while it ran."
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Calls:
     gate: Gate
     checkpoints: Checkpoints
     output_limit: Callable[[], int]  # characters of one result
+    spawn: Callable[[str], object]  # adds a task
+    claim: Callable[[Action], Awaitable[None]] | None = None  # waits for what it will change
 
     @property
     def _conversation(self) -> Conversation:
@@ -71,32 +77,42 @@ class Calls:
         left = list(messages)
         ok = True
         while ok and left:
-            actions = await self._prepare(left)
+            data = deepcopy(self._conversation.state.get("data", {}))
+            actions = await self._prepare(left, data)
             ok = bool(actions)
             rulings = await self.gate.check(actions, self._conversation.workspace) if ok else []
             for action, ruling in zip(actions, rulings, strict=False):
                 message = left.pop(0)
                 if isinstance(ruling, Refusal):
                     self._record(message, "rejected", Result(ruling.text, output=""))
-                elif not (ok := await self._run(message, action, ruling, run)):
+                    continue
+                before = deepcopy(data)
+                ok = await self._run(message, action, ruling, run)
+                self._keep(before, data)
+                if not ok:
                     break
         for message in left:
             if self._conversation.message(message.id).state == "waiting":
                 text = "Not run: another command of the plan failed."
                 self._record(message, "stopped", Result(text, status="not run", output=""))
 
-    async def _prepare(self, messages: list[Message]) -> list[Action]:
+    async def _prepare(self, messages: list[Message], data: dict[str, Any]) -> list[Action]:
         """Describe all of them, or record why one cannot be and return none."""
         actions: list[Action] = []
         for message in messages:
             assert message.call
-            context = replace(self.context, message=message.id, earlier=tuple(actions))
             try:
                 tool = self.toolbox.find(message.call.name)
+                own = data.setdefault(tool.family, {})
+                context = replace(
+                    self.context, message=message.id, earlier=tuple(actions), data=own
+                )
                 action = await tool.prepare(parse_arguments(message.call), context)
             except Exception as error:
                 self._record(message, "failed", _failure(error))
                 return []
+            if not action.caution and self._may_have_run(message.call):
+                action = replace(action, caution="This was interrupted before, and may have run.")
             command = action.command.text if action.command else ""
             self._conversation.change(
                 message.id, card=Card(action.title, command, diff=action.diff)
@@ -104,16 +120,39 @@ class Calls:
             actions.append(action)
         return actions
 
+    def _may_have_run(self, call: ToolCall) -> bool:
+        """Whether the last such call was cut off while it ran, by a crash or by Stop."""
+        for message in reversed(self._conversation.messages):
+            same = message.call and (message.call.name, message.call.arguments) == (
+                call.name,
+                call.arguments,
+            )
+            if same and message.state == "done":
+                break
+            if same and (message.state == "interrupted" or message.text.startswith(STOPPED)):
+                return True
+        return False
+
+    def _keep(self, before: dict[str, Any], data: dict[str, Any]) -> None:
+        """Store what a tool has changed of its data, beside what others have meanwhile."""
+        if changed := {family: own for family, own in data.items() if own != before.get(family)}:
+            kept = self._conversation.state.get("data", {})
+            self._conversation.set("data", kept | json.loads(as_text(changed)))
+
     async def _run(self, message: Message, action: Action, grant: Grant, run: str) -> bool:
         card = Card(action.title, grant.command, diff=action.diff, confined=grant.confined)
         self._conversation.change(message.id, state="running", card=card)
         try:
+            if self.claim:
+                await self.claim(action)
             if action.effect is not Effect.READ:
                 await self._conversation.store.flush()  # so that a crash cannot hide that it ran
             if action.effect in (Effect.EDIT, Effect.COMMAND):
                 result = await self._run_undoably(message, action, grant, run)
             else:
                 result = await action.run(grant)
+            for title in result.tasks:
+                self.spawn(title)
         except Exception as error:
             result = _failure(error)
         if action.command and grant.command != action.command.text:
@@ -132,7 +171,7 @@ class Calls:
                 workspace, label, run=run, only=action.writes
             ) as checkpoint:
                 # On the card from the start, so that Undo is there after a crash too.
-                self._conversation.change_card(message.id, checkpoint=checkpoint.id)
+                self._conversation.change_card(message.id, checkpoints=(checkpoint.id,))
                 return await action.run(
                     replace(grant, protect=(*grant.protect, *checkpoint.uncopied))
                 )
@@ -143,7 +182,6 @@ class Calls:
                     message.id,
                     changes=changes[:CHANGES_ON_CARD],
                     changed=len(changes),
-                    checkpoint=checkpoint.id if changes else "",
                 )
 
     def _abandon(self, message: Message) -> None:
@@ -151,17 +189,22 @@ class Calls:
             self._record(message, "stopped", Result("Not run: the user stopped.", output=""))
         elif message.state == "running":
             output = message.card.output if message.card else ""
-            text = f"The user stopped this while it ran.\n{clip(output, 2000)}".strip()
+            text = f"{STOPPED}\n{clip(output, 2000)}".strip()
             self._record(message, "stopped", Result(text, output=output))
 
     def _record(self, message: Message, state: State, result: Result) -> None:
+        card = self._conversation.message(message.id).card or Card()
         card = replace(
-            self._conversation.message(message.id).card or Card(),
+            card,
+            checkpoints=card.checkpoints if card.changed else (),
             status=result.status,
             output=clip(well_formed(_shown(result)), self.output_limit()),
             media=result.media,
         )
-        text = clip(well_formed(result.text), self.output_limit()) or "Done."
+        text = (
+            result.text if result.data is None else f"{result.text}\n{as_text(result.data)}".strip()
+        )
+        text = clip(well_formed(text), self.output_limit()) or "Done."
         self._conversation.change(message.id, state=state, text=text, card=card)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ class Conversation:
         self.id = id
         self.store = store
         self.state = dict(state)
-        self.tasks = Tasks((Task(**task) for task in state.get("tasks", ())), self._tasks_changed)
+        self.tasks = Tasks(map(Task.restored, state.get("tasks", ())), self._tasks_changed)
         self._messages = {message.id: message for message in messages}
         # A conversation that nobody has touched leaves no trace in the store.
         self._stored = bool(self._messages)
@@ -119,7 +119,7 @@ class Conversation:
         self.branch(chain)
 
     def set(self, part: str, value: Any) -> None:
-        """Store a part of the state, which must be JSON."""
+        """Store a part of the state, which must be JSON or a dataclass."""
         known = self.state.get(part)
         if known != value and (known or value):
             self._put(part, value)
@@ -136,7 +136,7 @@ class Conversation:
         self.store.put_message(self.id, message)
 
     def _tasks_changed(self, tasks: tuple[Task, ...]) -> None:
-        self._put("tasks", [asdict(task) for task in tasks])
+        self._put("tasks", tasks)
         self.emit(TasksChanged(tasks))
 
     def _settle(self) -> None:

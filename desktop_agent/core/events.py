@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from desktop_agent.core.actions import Approval
+from desktop_agent.core.actions import Approval, Question
 from desktop_agent.core.errors import Fix
 from desktop_agent.core.messages import Message
 from desktop_agent.core.ports import Progress
@@ -63,8 +63,13 @@ class ApprovalNeeded:
 
 
 @dataclass(frozen=True, slots=True)
+class QuestionAsked:
+    question: Question
+
+
+@dataclass(frozen=True, slots=True)
 class ApprovalClosed:
-    """Answered, or withdrawn by Stop."""
+    """An approval or a question was answered, or withdrawn by Stop."""
 
     approval: str
 
@@ -111,6 +116,7 @@ Event = (
     | ReasoningDelta
     | Output
     | ApprovalNeeded
+    | QuestionAsked
     | ApprovalClosed
     | Working
     | Retrying

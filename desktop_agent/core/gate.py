@@ -14,9 +14,17 @@ from desktop_agent.core.actions import (
     Effect,
     Grant,
     Permission,
+    Question,
+    Result,
 )
 from desktop_agent.core.budget import Budget
-from desktop_agent.core.events import ApprovalClosed, ApprovalNeeded, Event, StateChanged
+from desktop_agent.core.events import (
+    ApprovalClosed,
+    ApprovalNeeded,
+    Event,
+    QuestionAsked,
+    StateChanged,
+)
 from desktop_agent.core.workspace import Workspace
 
 
@@ -44,10 +52,12 @@ class Gate:
     def __init__(self, trust: Trust, emit: Callable[[Event], None]) -> None:
         self.budget = Budget(self._budget_changed)
         self.pending: Approval | None = None
+        self.question: Question | None = None
         self._trust = trust
         self._emit = emit
         self._asking = asyncio.Lock()
         self._decision: Decision | None = None
+        self._answer: str | None = None
         self._woken = asyncio.Event()
         self._refused: set[Path] = set()
         self._wary = False  # the person has refused something in this turn
@@ -77,6 +87,36 @@ class Gate:
         if answer.approved and answer.always in offers:
             self._trust.allow(answer.always)
         return self._rule(actions, answer, workspace)
+
+    async def consents(
+        self, title: str, detail: str = "", *, caution: str = "", personal: bool = False
+    ) -> bool:
+        """Ask about something that is no tool call, and that nothing allows in advance."""
+        effect = Effect.SENSITIVE if personal else Effect.PRIVATE
+        action = Action(
+            effect, title, lambda _: asyncio.sleep(0, Result()), detail, caution=caution
+        )
+        async with self._asking:
+            decision = await self._ask(Approval((action,)), lambda: None)
+        return isinstance(decision, Decision) and decision.approved
+
+    async def ask(self, question: Question) -> str:
+        async with self._asking:
+            self.question, self._answer = question, None
+            try:
+                self._emit(QuestionAsked(question))
+                while self._answer is None:
+                    self._woken.clear()
+                    await self._woken.wait()
+                return self._answer
+            finally:
+                self.question = None
+                self._emit(ApprovalClosed(question.id))
+
+    def answer(self, question: str, text: str) -> None:
+        if self.question and self.question.id == question and self._answer is None:
+            self._answer = text
+            self._woken.set()
 
     def decide(self, approval: str, decision: Decision) -> None:
         """Answer the pending approval. An answer to any other, or a second one, does nothing."""
@@ -121,7 +161,7 @@ class Gate:
         return rulings
 
     def _unasked(self, action: Action, workspace: Workspace, sandboxed: bool) -> Grant | None:
-        if action.effect is Effect.READ:
+        if action.effect in (Effect.READ, Effect.AGENT):
             return Grant()
         if action.caution or self._refused & _written(action, workspace):
             return None

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
 
 from desktop_agent.core.calls import Calls
 from desktop_agent.core.conversation import Conversation
@@ -15,12 +16,23 @@ from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Finish, Model, Reasoning, Request, Text, WasReasoning
 from desktop_agent.core.prompt import Prompt
 
+T = TypeVar("T")
+
 TRIES = 4
 BACKOFF = 1.0  # seconds before the first retry
 LONGEST_WAIT = 60  # seconds; a server that wants more is reported instead
 REPEATED_FAILURES = 3
 REPEATED_RESULTS = 6
+FAILURES_IN_A_ROW = 10  # replies, whatever they tried
 UNWATCHED_REPLIES = 100  # in one turn without approved steps
+
+
+class Choice(Protocol):
+    async def open(self) -> Model:
+        """The model for the next reply. Raises `Problem` once a limit on spending is reached."""
+
+    def sidestep(self, problem: Problem) -> bool:
+        """Whether `open` will now give another model than the one that failed so."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +40,22 @@ class Loop:
     conversation: Conversation
     prompt: Prompt
     calls: Calls
-    model: Callable[[], Awaitable[Model]]  # asked for each reply, so that it can be switched
+    choice: Choice
+    loop_back: bool = True  # the model gets to answer the results of its calls
 
     async def turn(self) -> Message:
         """Work until the model answers without a call."""
         run, seen = new_id(), Counter[tuple[object, ...]]()
-        unwatched = 0
+        unwatched = failures = 0
         while (reply := await self._reply()).calls:
-            for result in await self.calls.run(reply.calls, run):
+            results = await self.calls.run(reply.calls, run)
+            if not self.loop_back:
+                break
+            for result in results:
                 _check_repeats(result, seen)
+            failures = 0 if any(result.state == "done" for result in results) else failures + 1
+            if failures >= FAILURES_IN_A_ROW:
+                raise Problem(f"Stopped: {failures} steps in a row have failed.", fix=Fix.CONTINUE)
             unwatched = 0 if self.calls.gate.budget.open else unwatched + 1
             if unwatched >= UNWATCHED_REPLIES:
                 raise Problem(
@@ -44,34 +63,37 @@ class Loop:
                 )
         return reply
 
+    async def persist(self, attempt: Callable[[Model, Request], Awaitable[T]]) -> T:
+        """Try with the next request, and again after an overflow or a passing failure."""
+        tries = 0
+        while True:
+            model = request = None
+            tries += 1
+            try:
+                model = await self.choice.open()
+                request = await self.prompt.build(model)
+                return await attempt(model, request)
+            except Problem as problem:
+                if model and isinstance(problem, Overflow) and tries < TRIES:
+                    await self.prompt.shrink(model.info, problem, request)
+                elif self.choice.sidestep(problem):
+                    tries = 0
+                else:
+                    await self._wait(problem, tries)
+
     async def _reply(self) -> Message:
-        """One reply, tried again after an overflow or a passing failure."""
         reply = _Reply(self.conversation)
         try:
-            for attempt in range(1, TRIES + 1):
-                model = request = None
-                try:
-                    model = await self.model()
-                    request = await self.prompt.build(model)
-                    return await reply.stream(model, request)
-                except Problem as problem:
-                    if attempt == TRIES:
-                        raise
-                    if model and isinstance(problem, Overflow):
-                        reply.withdraw()
-                        await self.prompt.shrink(model.info, problem, request)
-                    else:
-                        await self._wait(problem, attempt)
-            raise AssertionError("the last try returns or raises")
+            return await self.persist(reply.stream)
         except BaseException as error:
             reply.abandon(stopped=isinstance(error, asyncio.CancelledError))
             raise
 
-    async def _wait(self, problem: Problem, attempt: int) -> None:
-        if problem.retry_after is None or problem.retry_after > LONGEST_WAIT:
+    async def _wait(self, problem: Problem, tries: int) -> None:
+        if tries >= TRIES or problem.retry_after is None or problem.retry_after > LONGEST_WAIT:
             raise problem
-        seconds = max(problem.retry_after, BACKOFF * 2 ** (attempt - 1) * random.uniform(0.7, 1))
-        self.conversation.emit(Retrying(str(problem), seconds, attempt))
+        seconds = max(problem.retry_after, BACKOFF * 2 ** (tries - 1) * random.uniform(0.7, 1))
+        self.conversation.emit(Retrying(str(problem), seconds, tries))
         await asyncio.sleep(seconds)
 
 
@@ -84,6 +106,10 @@ class _Reply:
 
     async def stream(self, model: Model, request: Request) -> Message:
         conversation, name = self._conversation, model.info.name
+        if self._id and conversation.messages[-1].id != self._id:
+            # A summary or a notice has come since the last try, and the reply belongs after it.
+            conversation.change(self._id, text="", reasoning="", state="done")
+            self._id = ""
         # What an earlier try wrote stays until this one has something better.
         stale = bool(self._id)
         id = self._id = (
@@ -105,12 +131,6 @@ class _Reply:
                     case Finish():
                         return self._finish(part)
         raise Problem("The reply was cut short.", fix=Fix.RETRY, retry_after=0)
-
-    def withdraw(self) -> None:
-        """Leave the message blank, so that the next try comes after any summary made for it."""
-        if self._id:
-            self._conversation.change(self._id, text="", reasoning="", state="done")
-        self._id = ""
 
     def abandon(self, stopped: bool) -> None:
         if self._id and self._conversation.message(self._id).state == "running":

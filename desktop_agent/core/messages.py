@@ -9,7 +9,7 @@ from desktop_agent.core.workspace import Change
 
 # A summary stands in for older messages; a notice is for the person and never reaches a model.
 Role = Literal["user", "assistant", "tool", "summary", "notice"]
-# Only a live turn is waiting or running; what a crash left so is loaded as interrupted.
+# Only a live turn is waiting or running; a crash leaves those stopped and interrupted.
 State = Literal["waiting", "running", "done", "failed", "rejected", "stopped", "interrupted"]
 
 
@@ -51,8 +51,10 @@ class Card:
     confined: bool = False
     changes: tuple[Change, ...] = ()  # the first few of `changed`
     changed: int = 0
-    checkpoint: str = ""  # undoing it takes back the changes, or after an undo brings them back
+    # Oldest first. Undoing them takes back the changes, or after an undo brings them back.
+    checkpoints: tuple[str, ...] = ()
     undone: bool = False
+    exchange: str = ""  # the conversation of the agent that it set to work
 
 
 @dataclass(frozen=True, slots=True)

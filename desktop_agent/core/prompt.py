@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Overflow
@@ -27,6 +28,8 @@ class Sources:
     attachments: Callable[[str, int], Awaitable[list[Attachment]]]
     toolbox: Toolbox
     counter: Counter
+    history: int | None = None  # most messages to send, in whole turns
+    schema: dict[str, Any] | None = None
 
 
 class Prompt:
@@ -39,6 +42,12 @@ class Prompt:
 
     def window(self, model: ModelInfo) -> int:
         return min(model.window, self._windows.get(model.name, model.window))
+
+    def room(self, model: ModelInfo) -> int:
+        """The tokens that a request may take."""
+        window = self.window(model)
+        # Other vocabularies than the one we count in need more tokens, small ones most of all.
+        return int((window - min(window // 5, REPLY)) / (1.2 if model.local else 1.1))
 
     async def shrink(self, model: ModelInfo, overflow: Overflow, request: Request | None) -> None:
         """Learn from an overflow, so that the next request is smaller."""
@@ -78,10 +87,8 @@ class Prompt:
 
     async def _gather(self, model: ModelInfo) -> tuple[Request, list[Attachment], int]:
         """All but the messages, and the tokens that are left for those."""
-        sources, window = self._sources, self.window(model)
-        # Other vocabularies than the one we count in need more tokens, small ones most of all.
-        room = int((window - min(window // 5, REPLY)) / (1.2 if model.local else 1.1))
-        request = Request(sources.system(model), (), sources.toolbox.offered(model))
+        sources, room = self._sources, self.room(model)
+        request = Request(sources.system(model), (), sources.toolbox.offered(model), sources.schema)
         room -= await self._overhead(request, room // 8)
         asked = (m.text for m in reversed(self._conversation.messages) if m.role == "user")
         attachments = await sources.attachments(next(asked, ""), room // 2)
@@ -96,6 +103,11 @@ class Prompt:
     async def _history(self, room: int) -> list[Message]:
         """With results shortened, so that those of one reply take at most half the room."""
         messages, share = history(self._conversation.messages), room
+        if (most := self._sources.history) is not None:
+            turns = [at for at, message in enumerate(messages) if message.role == "user"] or [0]
+            messages = messages[
+                next((at for at in turns if len(messages) - at <= most), turns[-1]) :
+            ]
         for at, message in enumerate(messages):
             if message.calls:
                 # A power of two, so that a result is cut alike in one request and the next.

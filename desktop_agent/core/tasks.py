@@ -1,12 +1,16 @@
-"""A conversation's task list."""
+"""A conversation's tasks, and the order that their dependencies put them in."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Literal
 
 from desktop_agent.core.errors import Problem
 
-TaskState = Literal["waiting", "done"]
+TaskState = Literal["waiting", "running", "done", "failed", "skipped", "interrupted"]
+Difficulty = Literal["easy", "medium", "hard"]
+
+MOST_TASKS = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,9 +18,36 @@ class Task:
     number: int
     title: str
     state: TaskState = "waiting"
+    detail: str = ""
+    after: tuple[int, ...] = ()  # the tasks that must be finished first, whose results it gets
+    files: tuple[str, ...] = ()  # that it expects to change
+    tools: tuple[str, ...] = ()  # that it expects to use
+    difficulty: Difficulty = "medium"
+    agent: str = ""
+    model: str = ""  # pinned
+    only: tuple[str, ...] = ()  # the tools that it is limited to, if the agent that added it was
+    # Once it has run
+    conversation: str = ""  # where it did
+    ran_on: str = ""
+    reason: str = ""  # for that model
+    cost: float | None = 0
+    result: str = ""
+
+    @property
+    def finished(self) -> bool:
+        return self.state in ("done", "skipped")
+
+    @classmethod
+    def restored(cls, record: Mapping[str, Any]) -> "Task":
+        task = cls(**record)
+        state = "interrupted" if task.state == "running" else task.state
+        lists = {name: tuple(record.get(name, ())) for name in ("after", "files", "tools", "only")}
+        return replace(task, state=state, **lists)  # type: ignore[arg-type]
 
 
 class Tasks:
+    """In the order that the person sees, which also decides among tasks that are ready."""
+
     def __init__(self, tasks: Iterable[Task], changed: Callable[[tuple[Task, ...]], None]) -> None:
         self._tasks = {task.number: task for task in tasks}
         self._last = max(self._tasks, default=0)
@@ -28,34 +59,91 @@ class Tasks:
     def __len__(self) -> int:
         return len(self._tasks)
 
-    def __str__(self) -> str:
-        return "\n".join(f"{task.number}. [{task.state}] {task.title}" for task in self)
+    def __contains__(self, number: int) -> bool:
+        return number in self._tasks
 
-    def add(self, title: str) -> Task:
-        if not title.strip():
-            raise Problem("A task needs a title.")
-        self._last += 1
-        return self._put(Task(self._last, " ".join(title.split())))
-
-    def mark(self, number: int, state: TaskState) -> Task:
-        return self._put(replace(self._get(number), state=state))
-
-    def delete(self, number: int) -> Task:
-        task = self._tasks.pop(self._get(number).number)
-        self._changed(tuple(self))
-        return task
-
-    def replace(self, tasks: Iterable[Task]) -> None:
-        self._tasks = {task.number: task for task in tasks}
-        self._last = max(self._tasks, default=0)
-        self._changed(tuple(self))
-
-    def _get(self, number: int) -> Task:
+    def __getitem__(self, number: int) -> Task:
         if number not in self._tasks:
             raise Problem(f"There is no task {number}.")
         return self._tasks[number]
 
-    def _put(self, task: Task) -> Task:
-        self._tasks[task.number] = task
-        self._changed(tuple(self))
+    def __str__(self) -> str:
+        blocked = self.blocked()
+        return "\n".join(
+            f"{task.number}. [{'blocked' if task.number in blocked else task.state}] {task.title}"
+            + (f" (after {', '.join(map(str, task.after))})" if task.after else "")
+            for task in self
+        )
+
+    @property
+    def next_number(self) -> int:
+        return self._last + 1
+
+    def add(self, title: str, **fields: Any) -> Task:
+        task = Task(self.next_number, " ".join(title.split()), **fields)
+        self.replace([*self, task])
         return task
+
+    def edit(self, number: int, **fields: Any) -> Task:
+        task = replace(self[number], **fields)
+        self.replace((self._tasks | {number: task}).values())
+        return task
+
+    def mark(self, number: int, state: TaskState) -> Task:
+        return self.edit(number, state=state)
+
+    def move(self, number: int, place: int) -> None:
+        tasks = [task for task in self if task.number != number]
+        tasks.insert(max(place, 0), self[number])
+        self.replace(tasks)
+
+    def delete(self, number: int) -> Task:
+        """What waited for it now waits for what it waited for."""
+        gone = self[number]
+
+        def without(task: Task) -> Task:
+            after = dict.fromkeys(n for n in (*task.after, *gone.after) if n != number)
+            return replace(task, after=tuple(after)) if number in task.after else task
+
+        self.replace([without(task) for task in self if task is not gone])
+        return gone
+
+    def replace(self, tasks: Iterable[Task]) -> None:
+        """All of them or, with the cause, none."""
+        new = {task.number: task for task in tasks}
+        check(new)
+        self._tasks, self._last = new, max(self._last, *new, 0)
+        self._changed(tuple(self))
+
+    def ready(self) -> list[Task]:
+        waiting = (task for task in self if task.state in ("waiting", "interrupted"))
+        return [task for task in waiting if all(self[n].finished for n in task.after)]
+
+    def blocked(self) -> set[int]:
+        """The tasks that cannot start until a failed one is retried, replanned or skipped."""
+        stuck = {task.number for task in self if task.state == "failed"}
+        for task in map(self.__getitem__, _in_order(self._tasks) if stuck else ()):
+            if task.state in ("waiting", "interrupted") and not stuck.isdisjoint(task.after):
+                stuck.add(task.number)
+        return {number for number in stuck if self[number].state != "failed"}
+
+
+def check(tasks: Mapping[int, Task]) -> None:
+    if len(tasks) > MOST_TASKS:
+        raise Problem(f"A conversation can have {MOST_TASKS:,} tasks.")
+    for task in tasks.values():
+        if not task.title.strip():
+            raise Problem("A task needs a title.")
+        for number in task.after:
+            if number not in tasks:
+                raise Problem(f"Task {task.number} is to come after {number}, which is no task.")
+    if any(number >= task.number for task in tasks.values() for number in task.after):
+        _in_order(tasks)  # with every dependency on a lower number, there can be no cycle
+
+
+def _in_order(tasks: Mapping[int, Task]) -> list[int]:
+    try:
+        return list(TopologicalSorter({n: task.after for n, task in tasks.items()}).static_order())
+    except CycleError as error:
+        cycle = " → ".join(map(str, error.args[1]))
+        raise Problem(f"These tasks wait for each other in a cycle: {cycle}.") from None

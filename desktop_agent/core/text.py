@@ -38,3 +38,10 @@ def visible(text: str) -> str:
 def inert(text: str) -> str:
     """Without the control characters that a terminal would obey."""
     return _CONTROL.sub("", text)
+
+
+def dollars(cost: float | None) -> str:
+    """Never zero for what is unknown, or for what cost a little."""
+    if cost is None:
+        return "cost unknown"
+    return "under $0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"

@@ -1,6 +1,6 @@
 """Which tools exist, and which of them a request offers."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -14,17 +14,21 @@ USUAL = "usual"  # the family that is loaded from the start, for all but small m
 
 
 class Toolbox:
-    """`families` describes each family in a few words. Both are asked anew for each request."""
+    """`families` describes those that the model may load. `wanted` names further tools and
+    families to offer from the start. All are asked anew for each request.
+    """
 
     def __init__(
         self,
         conversation: Conversation,
         tools: Callable[[], Iterable[Tool]],
         families: Callable[[], Mapping[str, str]],
+        wanted: Callable[[], Collection[str]],
     ) -> None:
         self._conversation = conversation
         self._tools = tools
         self._families = families
+        self._wanted = wanted
         self._loader = FunctionTool(self.load_tools, Effect.READ, "")
 
     def find(self, name: str) -> Tool:
@@ -35,17 +39,19 @@ class Toolbox:
         return tools[name]
 
     def offered(self, model: ModelInfo) -> tuple[ToolSpec, ...]:
-        tools = list(self._tools())
+        tools, wanted = list(self._tools()), self._wanted()
+        first = [tool for tool in tools if not tool.family or {tool.name, tool.family} & {*wanted}]
         if model.small:
             # It reads every token slowly, and chooses worse with every further option.
-            return tuple(_required_only(tool.spec) for tool in tools if not tool.family)
-        loaded = ["", USUAL, *self._conversation.state.get("families", ())]
-        specs = [tool.spec for family in loaded for tool in tools if tool.family == family]
-        described = self._families()
-        if families := dict.fromkeys(
-            tool.family for tool in tools if tool.family not in loaded[:2]
+            return tuple(_required_only(tool.spec) for tool in first)
+        rest = [tool for tool in tools if tool not in first]
+        loaded = dict.fromkeys((USUAL, *self._conversation.state.get("families", ())))
+        specs = [tool.spec for tool in first]
+        specs += [tool.spec for family in loaded for tool in rest if tool.family == family]
+        more = {tool.family for tool in rest}
+        if listing := "; ".join(
+            f"{n}: {about}" for n, about in self._families().items() if n in more
         ):
-            listing = "; ".join(f"{name}: {described.get(name, name)}" for name in families)
             loader = self._loader.spec
             specs.append(replace(loader, description=f"{loader.description} {listing}"))
         return tuple(specs)
@@ -53,7 +59,7 @@ class Toolbox:
     async def load_tools(self, family: str) -> str:
         """Get a further family of tools. The families:"""
         names = [tool.name for tool in self._tools() if tool.family == family]
-        if family in ("", USUAL) or not names:
+        if family not in self._families() or not names:
             raise Problem(f"There is no family named {family!r}.")
         loaded = self._conversation.state.get("families", ())
         self._conversation.set("families", list(dict.fromkeys((*loaded, family))))

@@ -3,8 +3,8 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, get_type_hints, overload
 
@@ -12,7 +12,7 @@ from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Output
-from desktop_agent.core.model import ToolSpec
+from desktop_agent.core.model import Request, ToolSpec
 from desktop_agent.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ class Context:
     """What a tool gets if one of its parameters has this type."""
 
     conversation: Conversation
+    permit: Callable[[Action], Awaitable[bool]]  # takes a further action through the gate
+    complete: Callable[[Request], Awaitable[str]]  # one reply of the conversation's model
+    data: dict[str, Any] = field(default_factory=dict)  # JSON that the tool's family keeps
     message: str = ""  # the id of this call's message
     earlier: tuple[Action, ...] = ()  # the commands before this one in its plan
 
@@ -150,7 +153,7 @@ def tool(
 
 def plain_action(tool: Tool, arguments: dict[str, Any], run: Callable[[Grant], Any]) -> Action:
     """Describe a call by its tool's name and the whole of its arguments."""
-    lines = (f"{name}: {_as_text(value)}" for name, value in arguments.items())
+    lines = (f"{name}: {as_text(value)}" for name, value in arguments.items())
     return Action(
         tool.effect,
         tool.name.replace("_", " ").capitalize(),
@@ -163,10 +166,10 @@ def plain_action(tool: Tool, arguments: dict[str, Any], run: Callable[[Grant], A
 def as_result(value: object) -> Result:
     if isinstance(value, Result):
         return value
-    return Result("Done." if value is None else _as_text(value))
+    return Result("Done." if value is None else as_text(value))
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 

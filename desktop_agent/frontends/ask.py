@@ -8,7 +8,7 @@ from pathlib import Path
 
 from desktop_agent.app.app import App
 from desktop_agent.app.chat import LONGEST_MESSAGE, Chat
-from desktop_agent.core.actions import Approval, Decision
+from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import (
     ApprovalClosed,
@@ -16,6 +16,7 @@ from desktop_agent.core.events import (
     Event,
     MessageAdded,
     MessageChanged,
+    QuestionAsked,
     TextDelta,
 )
 from desktop_agent.core.messages import marked
@@ -124,6 +125,11 @@ class Approver:
     def __call__(self, event: Event) -> None:
         if isinstance(event, ApprovalClosed) and self._asking:
             self._asking.cancel()
+        if isinstance(event, QuestionAsked):
+            if _at_terminal():
+                self._asking = asyncio.create_task(self._question(event.question))
+            else:
+                self._chat.answer(event.question.id, "")
         if not isinstance(event, ApprovalNeeded):
             return
         approval = event.approval
@@ -134,6 +140,11 @@ class Approver:
         else:
             console.say("Rejected, since there is no terminal to ask for approval in:")
             self._chat.decide(approval.id, Decision(False, NOBODY))
+
+    async def _question(self, question: Question) -> None:
+        from desktop_agent.frontends.questions import Questions
+
+        self._chat.answer(question.id, await Questions(self._chat).answer(question))
 
     async def _ask(self, approval: Approval) -> None:
         from desktop_agent.frontends.questions import Questions

@@ -11,7 +11,7 @@ from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.actions import Approval, Command, Decision, Permission
+from desktop_agent.core.actions import Approval, Command, Decision, Permission, Question
 from desktop_agent.frontends import wording
 from desktop_agent.frontends.console import say
 
@@ -36,6 +36,12 @@ class Questions:
         except (KeyboardInterrupt, EOFError):
             self._chat.stop()
             raise asyncio.CancelledError from None
+
+    async def answer(self, question: Question) -> str:
+        choices = {str(number): choice for number, choice in enumerate(question.choices, 1)}
+        say("", question.text, *(f"  {number}. {choice}" for number, choice in choices.items()))
+        typed = (await self.line("Answer: ")).strip()
+        return choices.get(typed, typed)
 
     async def approve(self, approval: Approval) -> Decision:
         say("", *filter(None, (approval.note, *map(wording.action, approval.actions))))

@@ -71,11 +71,13 @@ class History:
         self._database.write((conversation, "message", message.id), write)
 
     def put_state(self, conversation: str, key: str, value: Any) -> None:
-        row, now = (conversation, key, json.dumps(value)), time.time()
+        now = time.time()
 
         def write(db: sqlite3.Connection) -> None:
             db.execute("INSERT OR IGNORE INTO conversation VALUES (?, ?)", (conversation, now))
-            db.execute("INSERT OR REPLACE INTO state VALUES (?, ?, ?)", row)
+            db.execute(
+                "INSERT OR REPLACE INTO state VALUES (?, ?, ?)", (conversation, key, to_json(value))
+            )
 
         self._database.write((conversation, "state", key), write)
 

@@ -22,6 +22,11 @@ STEPS: Sequence[Sequence[str]] = (
             rest TEXT NOT NULL,
             UNIQUE (conversation, id))""",
         "CREATE TABLE note (number INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL)",
+        """CREATE TABLE spending (
+            month TEXT NOT NULL, model TEXT NOT NULL, input INTEGER NOT NULL,
+            output INTEGER NOT NULL, cached INTEGER NOT NULL, cost REAL,
+            passed INTEGER NOT NULL, failed INTEGER NOT NULL,
+            PRIMARY KEY (month, model))""",
         # Trigrams find part of a word, and words in scripts that have no spaces.
         """CREATE VIRTUAL TABLE search USING fts5(
             text, content=message, content_rowid=number, tokenize=trigram)""",

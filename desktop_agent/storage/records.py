@@ -26,8 +26,12 @@ def to_message(record: dict[str, Any]) -> Message:
     if "card" in record:
         card = Card(**record["card"])
         changes = tuple(Change(**change) for change in record["card"].get("changes", ()))
-        record["card"] = replace(card, changes=changes, media=tuple(card.media))
-    if record.get("state") in ("waiting", "running"):
+        record["card"] = replace(
+            card, changes=changes, media=tuple(card.media), checkpoints=tuple(card.checkpoints)
+        )
+    if record.get("state") == "waiting":
+        record |= {"state": "stopped", "text": "Not run: the app was closed first."}
+    elif record.get("state") == "running":
         record["state"] = "interrupted"
     return Message(**record)
 

@@ -64,10 +64,19 @@ class Settings:
         "Only where this system has no sandbox: commands then run unasked with all your rights, "
         "and can read, change or send anything that you can.",
     )
+    cost_cap: float = setting(
+        5.0,
+        "Goals",
+        "Cost cap",
+        "US dollars for one message or goal, after which the run pauses. 0 is no cap.",
+    )
+    tasks_at_once: int = setting(8, "Goals", "Tasks side by side", least=1, most=64, portable=True)
 
     # Set through pages of their own.
     model: str = ""
     servers: dict[str, str] = field(default_factory=dict)  # provider: address
+    auto_models: list[str] = field(default_factory=list)  # that "Auto" chooses among
+    agents: dict[str, dict[str, Any]] = field(default_factory=dict)  # see profiles.py
     keyed: list[str] = field(default_factory=list)  # addresses with a key in the keyring
     permissions: list[dict[str, str]] = field(default_factory=list)
     window: dict[str, Any] = field(default_factory=dict)  # size, panels, last conversation

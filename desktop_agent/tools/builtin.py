@@ -1,11 +1,11 @@
 """The list of built-in tools."""
 
 from desktop_agent.core.tools import FunctionTool
-from desktop_agent.tools import code, files, memory, shell, tasks
+from desktop_agent.tools import code, files, memory, shell, slides, tasks
 
 TOOLS = tuple(
     value
-    for module in (shell, files, tasks, memory, code)
+    for module in (shell, files, tasks, memory, code, slides)
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
 )
@@ -13,4 +13,6 @@ TOOLS = tuple(
 FAMILIES = {
     "code": "run Python or a test, format, git, edit by line, background jobs",
     "memory": "remember and forget files, keep notes for later conversations, open another folder",
+    "slides": "write a PowerPoint deck",
+    "agents": "run the task list; delegate to or message another agent",
 }

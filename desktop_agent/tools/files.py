@@ -2,17 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.actions import Action, Effect, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import marked
 from desktop_agent.core.text import counted
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.memory.folders import list_folder, search_folder
-from desktop_agent.system.paths import runs_later
-from desktop_agent.tools.toolkit import OUTSIDE, SECRET, Toolkit, holds_secrets, running
+from desktop_agent.tools.toolkit import Toolkit, holds_secrets, running, to_the_end
 from desktop_agent.workspace import edits
 
 PAGE = 30_000  # characters
@@ -124,14 +124,7 @@ def page(text: str, start: int, count: int) -> tuple[str, str]:
 
 async def _edit(kit: Toolkit, path: str, prepare: Callable[..., edits.Edit]) -> Action:
     real = await kit.resolve(path)
-    name, secret = kit.workspace.name(real), holds_secrets(real)
-    caution = ""
-    if secret:
-        caution = SECRET
-    elif not kit.workspace.holds(real):
-        caution = OUTSIDE
-    elif runs_later(real):
-        caution = "Other programs run what this file says."
+    name = kit.workspace.name(real)
     try:
         edit = await asyncio.to_thread(prepare, real, name=name)
     except Problem as problem:
@@ -139,15 +132,9 @@ async def _edit(kit: Toolkit, path: str, prepare: Callable[..., edits.Edit]) -> 
         failure = Result(f"Error: {problem}", ok=False, output=str(problem))
         return kit.reading(real, "Look into", partial(asyncio.sleep, 0, failure))
 
-    async def run(_: Grant) -> Result:
-        writing = asyncio.ensure_future(asyncio.to_thread(edit.apply))
-        try:
-            await asyncio.shield(writing)
-        finally:  # on Stop, the checkpoint must not close before the file has changed
-            await asyncio.wait([writing])
-        return Result(f"Saved {name}." if edit.diff or not edit.before else "No change.", output="")
+    async def write() -> Result:
+        await to_the_end(edit.apply)
+        return Result("No change." if edit.after == edit.before else f"Saved {name}.", output="")
 
-    title = f"{'Create' if edit.before is None else 'Edit'} {name}"
-    return Action(
-        Effect.EDIT, title, run, diff=edit.diff, writes=(real,), caution=caution, secret=secret
-    )
+    action = kit.writing(real, "Create" if edit.before is None else "Edit", write)
+    return replace(action, diff=edit.diff)

@@ -1,30 +1,68 @@
-"""The task list."""
+"""Tasks, questions to the person, and other agents."""
 
-from desktop_agent.core.actions import Effect
+from desktop_agent.core.actions import Effect, Result
 from desktop_agent.core.toolbox import USUAL
-from desktop_agent.core.tools import Context, tool
+from desktop_agent.core.tools import tool
+from desktop_agent.tools.toolkit import Toolkit
 
 
 @tool(effect=Effect.READ)
-async def add_task(context: Context, title: str) -> str:
-    """Add a task to the list that the user sees."""
-    task = context.conversation.tasks.add(title)
+async def add_task(kit: Toolkit, title: str, detail: str = "", after: tuple[int, ...] = ()) -> str:
+    """Add a task to the list that the user sees.
+
+    Args:
+        after: Numbers of the tasks that must be finished first.
+    """
+    task = kit.crew.spawn(title, detail, after)
     return f"Added task {task.number}: {task.title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def complete_task(context: Context, number: int) -> str:
+async def complete_task(kit: Toolkit, number: int) -> str:
     """Mark a task as done."""
-    return f"Done: {context.conversation.tasks.mark(number, 'done').title}"
+    return f"Done: {kit.crew.tasks.mark(kit.crew.unclaimed(number), 'done').title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def delete_task(context: Context, number: int) -> str:
+async def delete_task(kit: Toolkit, number: int) -> str:
     """Remove a task."""
-    return f"Deleted: {context.conversation.tasks.delete(number).title}"
+    return f"Deleted: {kit.crew.tasks.delete(kit.crew.unclaimed(number)).title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def list_tasks(context: Context) -> str:
+async def list_tasks(kit: Toolkit) -> str:
     """List the tasks."""
-    return str(context.conversation.tasks) or "There are no tasks."
+    return str(kit.crew.tasks) or "There are no tasks."
+
+
+@tool(effect=Effect.READ, family=USUAL)
+async def ask_user(kit: Toolkit, question: str, choices: tuple[str, ...] = ()) -> Result:
+    """Ask the user something that you cannot go on without, and wait for the answer."""
+    answer = await kit.crew.ask(question, choices[:10])
+    told = f"The user answered: {answer}" if answer else "No answer came. Use your best judgement."
+    return Result(told, output=f"{question}\n→ {answer or 'no answer'}")
+
+
+@tool(effect=Effect.AGENT, family="agents")
+async def run_tasks(kit: Toolkit) -> Result:
+    """Have the waiting tasks done, each by an agent of its own, side by side where they can be."""
+    return await kit.crew.run_tasks(kit.message)
+
+
+@tool(effect=Effect.AGENT, family="agents")
+async def delegate_task(kit: Toolkit, agent: str, title: str, detail: str = "") -> Result:
+    """Have another agent do a task, and get its result. It sees only what you tell it."""
+    return await kit.crew.delegate(kit.message, agent, title, detail)
+
+
+@tool(effect=Effect.AGENT, family="agents")
+async def message_agent(kit: Toolkit, agent: str, text: str) -> Result:
+    """Send another agent a message, and get its reply. It remembers your earlier ones."""
+    return await kit.crew.message(kit.message, agent, text)
+
+
+@tool(effect=Effect.READ, family="task")
+async def fail_task(kit: Toolkit, reason: str) -> str:
+    """Say that you cannot do the task that you were given, and why."""
+    kit.conversation.set("failure", reason or "No reason was given.")
+    return "Noted. End with a short account of what you tried."

@@ -2,26 +2,50 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.tools import Context, as_result
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.library import Library
 from desktop_agent.storage.history import History
-from desktop_agent.system.paths import is_secret
+from desktop_agent.system.paths import is_secret, runs_later
 from desktop_agent.system.sandbox import Sandbox
+from desktop_agent.workspace.rewrite import rewrite
 from desktop_agent.workspace.shell import Shell
 
 SECRET = "It may hold keys or passwords."
 OUTSIDE = "It lies outside the workspace."
 
 
+class Crew(Protocol):
+    """Tasks, other agents and the person. `card` is the message of the call that asks."""
+
+    @property
+    def tasks(self) -> Tasks: ...
+
+    def spawn(self, title: str, detail: str = "", after: Sequence[int] = ()) -> Task: ...
+
+    def unclaimed(self, number: int) -> int:
+        """The number, unless an agent is at work on that task."""
+
+    async def ask(self, question: str, choices: Sequence[str]) -> str: ...
+
+    async def run_tasks(self, card: str) -> Result: ...
+
+    async def delegate(self, card: str, agent: str, title: str, detail: str) -> Result: ...
+
+    async def message(self, card: str, agent: str, text: str) -> Result: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Toolkit(Context):
+    crew: Crew
     home: Path
     shell: Shell
     sandbox: Sandbox
@@ -46,16 +70,50 @@ class Toolkit(Context):
             raise Problem(f"{path} is the app's own data, which tools cannot reach.")
         return real
 
+    def caution(self, path: Path) -> str:
+        """Why reading this must ask, if it must."""
+        if holds_secrets(path) and not any(e.source == str(path) for e in self.memory.entries):
+            return SECRET
+        return "" if self.workspace.holds(path) or self.memory.covers(path) else OUTSIDE
+
     def reading(self, path: Path, verb: str, read: Callable[[], Awaitable[object]]) -> Action:
         """An action that shows the model what is at `path`, asking where it must."""
-        given = any(entry.source == str(path) for entry in self.memory.entries)
-        secret = holds_secrets(path) and not given
-        caution = SECRET if secret else ""
-        if not (secret or self.workspace.holds(path) or self.memory.covers(path)):
-            caution = OUTSIDE
+        caution = self.caution(path)
         effect = Effect.PRIVATE if caution else Effect.READ
-        title = f"{verb} {self.workspace.name(path)}"
+        title, secret = f"{verb} {self.workspace.name(path)}", caution == SECRET
         return Action(effect, title, running(read), str(path), caution=caution, secret=secret)
+
+    def writing(self, path: Path, verb: str, write: Callable[[], Awaitable[object]]) -> Action:
+        """An action that changes this one file."""
+        caution = "Other programs run what this file says." if runs_later(path) else ""
+        if secret := holds_secrets(path):
+            caution = SECRET
+        elif not self.workspace.holds(path):
+            caution = OUTSIDE
+        title = f"{verb} {self.workspace.name(path)}"
+        return Action(
+            Effect.EDIT, title, running(write), writes=(path,), caution=caution, secret=secret
+        )
+
+    async def saving(self, path: str, detail: str, make: Callable[[], Awaitable[bytes]]) -> Action:
+        """An action that saves what `make` gives, for files that have no diff to show."""
+        real = await self.resolve(path)
+
+        async def save() -> str:
+            await to_the_end(rewrite, real, await make())
+            return f"Saved {self.workspace.name(real)}."
+
+        verb = "Replace" if await asyncio.to_thread(real.exists) else "Create"
+        return replace(self.writing(real, verb, save), detail=detail)
+
+
+async def to_the_end(write: Callable[..., None], *arguments: object) -> None:
+    """Run in a thread. Stop waits for it, so the checkpoint cannot close before the change."""
+    writing = asyncio.ensure_future(asyncio.to_thread(write, *arguments))
+    try:
+        await asyncio.shield(writing)
+    finally:
+        await asyncio.wait([writing])
 
 
 def holds_secrets(path: Path) -> bool:

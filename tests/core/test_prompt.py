@@ -56,19 +56,22 @@ def test_marked_text_cannot_end_its_marks():
 
 def limited(server, window, answer):
     """Make the server refuse what does not fit, without telling its window beforehand."""
+    overflows = []
 
     def reply(body):
         used = count(sent(body) + json.dumps(body.get("tools", "")))
         if used > window:
+            overflows.append(used)
             fields = {"type": "exceed_context_size_error", "n_prompt_tokens": used, "n_ctx": window}
             return Error(400, "request exceeds the available context size", fields=fields)
         return answer(body) if "tools" in body else "They counted sheep."
 
     server.default = reply
+    return overflows
 
 
 async def test_a_long_conversation_is_summarised_in_sight(server, chat, person):
-    limited(server, 4096, lambda _: "sheep " * 250)
+    overflows = limited(server, 4096, lambda _: "sheep " * 250)
     for turn in range(25):
         await person.say(f"Count flock {turn}.")
         assert not chat.failure
@@ -76,7 +79,7 @@ async def test_a_long_conversation_is_summarised_in_sight(server, chat, person):
     assert 1 < len(summaries) < 10
     assert "They counted sheep." in sent(server.requests[-1])
     assert "Count flock 24." in sent(server.requests[-1])
-    assert len(server.requests) <= 25 + 2 * len(summaries) + 1  # one overflow taught it the window
+    assert len(overflows) == 1  # which taught it the window
 
 
 async def test_one_long_turn_keeps_its_question(server, chat, person, folder):

@@ -167,9 +167,9 @@ class CardView:
         card, top = self._card, sheet.height
         sheet.rule(0, sheet.width, top)
         end = sheet.width - 7
-        if card.checkpoint:
+        if card.checkpoints:
             word = "Redo" if card.undone else "Undo"
-            undo = Control("undo", word, word.lower(), word, card.checkpoint, "outlined")
+            undo = Control("undo", word, word.lower(), word, card.checkpoints[-1], "outlined")
             end = sheet.buttons([undo], end, top + 9, leftwards=True)
         files = counted(max(card.changed, len(card.changes)), "file")
         summary = f"Changes to {files} undone" if card.undone else f"{files} changed"

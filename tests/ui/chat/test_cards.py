@@ -79,14 +79,14 @@ def test_a_prompt_gets_a_masked_field_that_keeps_its_text_while_output_flows(rea
 
 def test_changes_are_listed_with_their_diffs_and_can_be_undone_and_redone(reader):
     changes = (Change("moved", "b", "a"), Change("modified", "list", diff=DIFF, uncertain=True))
-    card = reader.open(tool(title="Tidy", changes=changes, changed=12, checkpoint="c1"))
+    card = reader.open(tool(title="Tidy", changes=changes, changed=12, checkpoints=("c1",)))
     for expected in ("12 files changed", "a → b", "may be someone else's", "and 10 more"):
         assert expected in reader.text
     reader.click("Show changes to list")
     assert "-two eggs\n+six eggs" in reader.text
     reader.click("Undo")
     reader.send(
-        MessageChanged(replace(card, card=replace(card.card, undone=True, checkpoint="c2")))
+        MessageChanged(replace(card, card=replace(card.card, undone=True, checkpoints=("c2",))))
     )
     reader.click("Redo")
     assert reader.actions == [("undo", card.id, "c1"), ("undo", card.id, "c2")]

@@ -1,0 +1,94 @@
+"""One task, done by an agent of its own."""
+
+from pathlib import PurePath
+from typing import Any
+
+from desktop_agent.app.engine import Engine
+from desktop_agent.app.meter import CapReached
+from desktop_agent.app.subagent import brief
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Event, MessageChanged
+from desktop_agent.core.messages import Usage, marked
+from desktop_agent.core.resources import prompt
+from desktop_agent.core.tasks import Task
+from desktop_agent.core.text import clip
+from desktop_agent.memory.pictures import is_picture
+from desktop_agent.models.router import Needs
+
+LONGEST_RESULT = 4000  # characters
+
+
+class Assignment:
+    def __init__(self, engine: Engine, task: Task) -> None:
+        self._engine = engine
+        self.conversation = engine.conversation
+        self._tasks = engine.team.conversation.tasks
+        self._task = task
+
+    async def do(self) -> None:
+        """Mark the task done or failed. Reaching the cost cap does neither, and is raised."""
+        self.conversation.subscribe(self._heard)
+        self._update(conversation=self.conversation.id, result="")
+        passed, result = await self._attempt()
+        self._update(state="done" if passed else "failed", result=clip(result, LONGEST_RESULT))
+
+    async def _attempt(self) -> tuple[bool, str]:
+        """Whether it is done, and its result. A failure moves up to a stronger model."""
+        engine, task, briefing = self._engine, self._task, self._briefing()
+        pictures = "describe_image" in task.tools or any(
+            is_picture(PurePath(f)) for f in task.files
+        )
+        tokens = len(briefing) // 4
+        engine.chooser.begin(Needs(task.difficulty, len(task.tools) > 1, pictures, tokens))
+        text = prompt("resume") if self.conversation.messages else briefing
+        while True:
+            self.conversation.set("failure", "")
+            try:
+                await brief(engine, text)
+                answer = (await engine.loop.turn()).text
+            except CapReached:
+                raise
+            except Problem as problem:
+                if problem.retry_after is not None or not engine.info:
+                    return False, str(problem)  # an outage says nothing about the model
+                failure = str(problem)
+            else:
+                steps = [m for m in self.conversation.messages if m.role == "tool"]
+                if steps and steps[-1].state == "rejected":
+                    return False, f"A step was rejected. {answer}"
+                failure = self.conversation.state.get("failure", "")
+                # A small model has no fail_task, and tends to call anything a success.
+                if steps and steps[-1].state == "failed" and engine.info and engine.info.small:
+                    failure = f"Its last step failed. {clip(steps[-1].text, 500)}"
+            assert engine.info
+            engine.team.services.spending.judge(engine.info.name, not failure)
+            if not failure:
+                return True, answer
+            if not await engine.chooser.escalate():
+                return False, failure
+            text = prompt("again").format(failure=failure)
+
+    def _briefing(self) -> str:
+        task, goal = self._task, self._engine.team.conversation.state.get("goal")
+        parts = [marked("goal", goal)] if goal else []
+        parts += [told(self._tasks[number]) for number in task.after if number in self._tasks]
+        parts.append(prompt("task").format(task=f"{task.title}\n{task.detail}".strip()))
+        return "\n\n".join(parts)
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, MessageChanged) and event.message.usage:
+            self._update()
+
+    def _update(self, **fields: Any) -> None:
+        number, engine = self._task.number, self._engine
+        if number in self._tasks and self._tasks[number].state == "running":
+            spent = sum((m.usage for m in self.conversation.messages if m.usage), Usage(cost=0))
+            model, reason = self.conversation.state.get("chosen") or (engine.model, "")
+            self._tasks.edit(number, ran_on=model, reason=reason, cost=spent.cost, **fields)
+
+
+def told(task: Task, state: str = "") -> str:
+    """A task and its result, for a model."""
+    return marked(
+        "task", task.result, number=task.number, title=task.title, state=state or task.state
+    )

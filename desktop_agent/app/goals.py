@@ -1,0 +1,71 @@
+"""A goal: plan its tasks, run them, and report."""
+
+from dataclasses import replace
+
+from desktop_agent.app.engine import Engine
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Message
+from desktop_agent.core.model import Model, Request
+from desktop_agent.core.planning import Planner
+from desktop_agent.core.ports import Progress
+from desktop_agent.core.resources import prompt
+from desktop_agent.core.tasks import Task
+from desktop_agent.models.router import Needs
+
+
+async def pursue(engine: Engine, goal: Message) -> None:
+    conversation = engine.conversation
+    conversation.add(goal)
+    conversation.set("goal", goal.text)
+    planned = await _plan(engine)
+    conversation.tasks.replace([*conversation.tasks, *planned])
+    await _run(engine)
+
+
+async def run(engine: Engine) -> None:
+    """Start the tasks that are waiting, and go on with those that were interrupted."""
+    if not engine.conversation.tasks.ready():
+        raise Problem("No task is ready to run.")
+    engine.conversation.add(Message("user", "Run the tasks."))
+    await _run(engine)
+
+
+async def replan(engine: Engine, number: int) -> None:
+    """Put new tasks in the place of one that failed."""
+    tasks = engine.conversation.tasks
+    old = tasks[number]
+    asked = prompt("replan").format(number=number, title=old.title, result=old.result or "none")
+    engine.conversation.add(Message("user", asked))
+    new = [replace(t, after=(*old.after, *t.after), only=old.only) for t in await _plan(engine)]
+
+    def rewired(task: Task) -> Task:
+        after = (*task.after, *(t.number for t in new)) if number in task.after else task.after
+        return replace(task, after=after, state="skipped" if task.number == number else task.state)
+
+    tasks.replace([*map(rewired, tasks), *new])
+    await _run(engine)
+
+
+async def _plan(engine: Engine) -> list[Task]:
+    services = engine.team.services
+
+    async def plan(model: Model, request: Request) -> list[Task]:
+        known = {
+            "tool": [tool.name for tool in engine.tools()],
+            "agent": [profile.name for profile in services.profiles.all()],
+            "model": services.settings.now.auto_models,
+        }
+        engine.report(Progress("Planning"))
+        planner = Planner(lambda asked: engine.ask(model, asked), known, model.info.small)
+        return await planner.plan(request, engine.conversation.tasks.next_number)
+
+    engine.chooser.begin(Needs("hard", tools=True, tokens=engine.team.meter.context))
+    try:
+        return await engine.loop.persist(plan)
+    finally:
+        engine.report(None)
+
+
+async def _run(engine: Engine) -> None:
+    await engine.call("run_tasks")
+    await engine.loop.turn()

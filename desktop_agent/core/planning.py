@@ -1,0 +1,121 @@
+"""From a goal to tasks."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.messages import Message
+from desktop_agent.core.model import Request
+from desktop_agent.core.resources import prompt
+from desktop_agent.core.tasks import Difficulty, Task, check
+
+TRIES = 3
+MOST_PLANNED = 50
+
+
+@dataclass(frozen=True)
+class _Step:
+    id: int
+    title: str
+    detail: str = ""
+    after: tuple[int, ...] = ()
+    files: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    difficulty: Difficulty = "medium"
+    agent: str = ""
+    model: str = ""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    tasks: tuple[_Step, ...]
+
+
+@dataclass(frozen=True)
+class Planner:
+    """`known` has the names that a plan may use for a tool, an agent and a model."""
+
+    ask: Callable[[Request], Awaitable[str]]
+    known: Mapping[str, Sequence[str]]
+    small: bool  # the model can only be trusted with a list of steps, each after the last
+
+    async def plan(self, request: Request, first: int) -> list[Task]:
+        """Tasks numbered from `first`, for the goal that ends the request."""
+        names = {kind: ", ".join(names) or "none" for kind, names in self.known.items()}
+        how = prompt("plan-small") if self.small else prompt("plan").format(**names)
+        *earlier, goal = request.messages
+        messages = [*earlier, replace(goal, text=f"{goal.text}\n\n{how}")]
+        for _ in range(TRIES):
+            answer = await self.ask(Request(request.system, tuple(messages), schema=self._schema()))
+            try:
+                tasks = self._parse(answer)
+            except Problem as problem:
+                cause = str(problem)
+                again = Message("user", f"That plan cannot be used. {cause} Send it again, mended.")
+                messages += [Message("assistant", answer or "(nothing)"), again]
+            else:
+                numbers = {task.number: first + at for at, task in enumerate(tasks)}
+                return [
+                    replace(t, number=numbers[t.number], after=tuple(numbers[n] for n in t.after))
+                    for t in tasks
+                ]
+        raise Problem(f"The model made no usable plan in {TRIES} tries. {cause}", fix=Fix.MODEL)
+
+    def _schema(self) -> dict[str, Any]:
+        text, number = {"type": "string"}, {"type": "integer"}
+        fields: dict[str, Any] = {"id": number, "title": text}
+        if not self.small:
+            fields |= {
+                "detail": text,
+                "after": {"type": "array", "items": number},
+                "files": {"type": "array", "items": text},
+                "tools": {"type": "array", "items": text},
+                "difficulty": {"type": "string", "enum": ["easy", "medium", "hard"]},
+                "agent": text,
+                "model": text,
+            }
+        most = {"minItems": 1, "maxItems": 5} if self.small else {}
+        return _object({"tasks": {"type": "array", "items": _object(fields), **most}})
+
+    def _parse(self, answer: str) -> list[Task]:
+        from pydantic import TypeAdapter, ValidationError
+
+        try:  # servers that ignore the schema let the model wrap its JSON in words or a fence
+            record, _ = json.JSONDecoder().raw_decode(answer, max(answer.find("{"), 0))
+            steps = TypeAdapter(_Plan).validate_python(record).tasks
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise Problem(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+        except (ValueError, RecursionError) as error:
+            raise Problem(f"It is not valid JSON: {error}.") from None
+        if self.small:
+            steps = tuple(
+                _Step(n, s.title, after=(n - 1,) * (n > 1)) for n, s in enumerate(steps, 1)
+            )
+        if not 0 < len({step.id for step in steps}) == len(steps) <= MOST_PLANNED:
+            raise Problem(f"It needs 1 to {MOST_PLANNED} tasks, each with an id of its own.")
+        for step in steps:
+            for kind, names in {
+                "tool": step.tools,
+                "agent": [step.agent],
+                "model": [step.model],
+            }.items():
+                if unknown := [name for name in names if name and name not in self.known[kind]]:
+                    raise Problem(
+                        f"Task {step.id} names the {kind} {unknown[0]}, which is unknown."
+                    )
+        tasks = {s.id: Task(s.id, **{k: v for k, v in vars(s).items() if k != "id"}) for s in steps}
+        check(tasks)
+        return list(tasks.values())
+
+
+def _object(fields: dict[str, Any]) -> dict[str, Any]:
+    """In the strict form, which OpenAI insists on."""
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": [*fields],
+        "additionalProperties": False,
+    }
