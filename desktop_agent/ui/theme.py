@@ -116,10 +116,9 @@ def _dress(app: QApplication) -> None:
     system = "dark" if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
     _theme.shade = _theme.mode if _theme.mode in ("light", "dark") else system
     app.setPalette(_palette(colors()))
-    sheet = resource("themes/window.qss")
-    if sheet.exists():
-        names = asdict(colors()) | {"icons": resource("icons").as_posix()}
-        app.setStyleSheet(Template(sheet.read_text("utf-8")).substitute(names))
+    sheet = "".join(resource(f"themes/{n}.qss").read_text("utf-8") for n in ("window", "dialogs"))
+    names = asdict(colors()) | {"icons": resource("icons").as_posix()}
+    app.setStyleSheet(Template(sheet).substitute(names))
     changed.emit()
 
 
