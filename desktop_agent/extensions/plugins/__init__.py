@@ -1,0 +1,1 @@
+"""Plugins: one Python file each, read without being run, and run in child processes."""

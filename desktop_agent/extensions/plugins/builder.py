@@ -1,0 +1,174 @@
+"""The model drafts a plugin and its tests; they run confined; failures go back for repair."""
+
+import ast
+import asyncio
+import re
+import shutil
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+
+from desktop_agent.core.actions import Action, Grant, Result
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Message
+from desktop_agent.core.model import Request
+from desktop_agent.core.resources import prompt
+from desktop_agent.core.text import clip, counted
+from desktop_agent.core.tools import Context
+from desktop_agent.core.workspace import Workspace
+from desktop_agent.extensions.plugins.outline import parse
+from desktop_agent.extensions.plugins.review import review
+from desktop_agent.extensions.plugins.runner import Job, Runner
+from desktop_agent.extensions.plugins.shelf import MARK, Plugin, Shelf
+
+REPAIRS = 3
+LONGEST_DRAFT = 6000  # tokens
+LONGEST_FAILURE = 3000  # characters
+
+_CODE = re.compile(r"^(`{3,})(?:python3?|py)[ \t]*\r?\n(.*?)^\1[ \t\r]*$", re.M | re.S)
+
+
+class Declined(Problem):
+    """The person has said no, which no repair can mend."""
+
+
+@dataclass(frozen=True, slots=True)
+class Proven:
+    plugin: Plugin
+    tests: str
+    results: str
+
+
+@dataclass(frozen=True)
+class Builder:
+    """`clash` names a tool or command of a draft that something else already has."""
+
+    shelf: Shelf
+    runner: Runner
+    clash: Callable[[Plugin], str]
+    install: Callable[[Plugin, Context], Awaitable[Result]]
+
+    async def build(self, name: str, request: str, present: str, context: Context) -> Action:
+        """The action that installs a draft whose tests have passed."""
+        proven = await self._prove(name, request, present, context)
+        return review(
+            f"{'Update' if present else 'Install'} the plugin {name}",
+            proven.plugin,
+            await self.runner.sandboxed(),
+            lambda _: self.install(proven.plugin, context),
+            results=proven.results,
+            tests=proven.tests,
+        )
+
+    async def _prove(self, name: str, request: str, present: str, context: Context) -> Proven:
+        if present:
+            source = present.replace(MARK, "").strip()
+            request = prompt("plugin-change").format(request=request, source=source)
+        asked, repair = [Message("user", request)], list[Message]()
+        for attempt in range(1, REPAIRS + 2):
+            _tell(context, f"Writing draft {attempt}.")
+            reply = await context.complete(
+                Request(prompt("plugin"), (*asked, *repair), limit=LONGEST_DRAFT)
+            )
+            try:
+                return await self._try(name, reply, context)
+            except Declined:
+                raise
+            except Problem as problem:
+                failure = clip(str(problem), LONGEST_FAILURE)
+            _tell(context, failure)
+            again = prompt("plugin-repair").format(failure=failure)
+            repair = [Message("assistant", reply.strip() or "(nothing)"), Message("user", again)]
+        raise Problem(
+            f"The plugin still failed after {counted(REPAIRS, 'repair')}, "
+            f"so nothing was installed.\n{failure}"
+        )
+
+    async def _try(self, name: str, reply: str, context: Context) -> Proven:
+        blocks = [match[2] for match in _CODE.finditer(reply)]
+        if len(blocks) < 2:
+            raise Problem("The reply needs two python code blocks: the plugin, then its tests.")
+        plugin, tests = await asyncio.to_thread(self.shelf.draft, name, blocks[0]), blocks[1]
+        if clash := self.clash(plugin):
+            raise Problem(clash)
+        files = _files(tests)
+        await self._permit(plugin, tests, context)
+        answer = await self._test(plugin, tests, files)
+        match answer:
+            case {"outcomes": dict(outcomes), "called": list(called)} if outcomes:
+                failed = [f"{test} failed:\n{why}" for test, why in outcomes.items() if why]
+                names = (tool.spec.name for tool in plugin.outline.tools)
+                failed = failed or [f"No test calls {n}." for n in names if n not in called]
+                if failed:
+                    raise Problem("\n".join(failed))
+                _tell(context, f"{counted(len(outcomes), 'test')} passed.")
+                passed = (f"passed: {test}" for test in outcomes if test.isidentifier())
+                return Proven(plugin, tests, "\n".join(passed) or "passed")
+        raise Problem("The tests gave no results.")
+
+    async def _permit(self, plugin: Plugin, tests: str, context: Context) -> None:
+        """Ask before anything that confinement does not cover."""
+        sandboxed = await self.runner.sandboxed()
+        packages = plugin.packages if plugin.outline.manifest.dependencies else None
+        missing = packages is not None and not await asyncio.to_thread(packages.exists)
+        if missing or not sandboxed:
+
+            async def install(_: Grant) -> Result:
+                await self.runner.python.install(plugin)
+                return Result("")
+
+            what = "Install packages and test" if missing else "Test"
+            title = f"{what} a draft of the plugin {plugin.name}"
+            action = review(title, plugin, sandboxed, install, tests=tests)
+            if not await context.permit(action):
+                raise Declined("The user did not allow the draft to be tested.")
+            await action.run(Grant())
+
+    async def _test(self, plugin: Plugin, tests: str, files: dict[str, str]) -> object:
+        """In a scratch workspace, with the access that it asks for, less the network."""
+        scratch = await asyncio.to_thread(lambda: Path(mkdtemp()).resolve())
+        try:
+            await asyncio.to_thread(_furnish, scratch / "workspace", files)
+            workspace = Workspace((scratch / "workspace",))
+            job = Job(plugin, workspace, (plugin.access or frozenset()) - {"network"})
+            defaults = {s.name: s.default for s in plugin.outline.manifest.settings}
+            given = {"folders": [str(workspace.root)], "settings": defaults}
+            return await self.runner.once(job, {"do": "test", "source": tests, "given": given})
+        finally:
+            await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
+
+
+def _tell(context: Context, text: str) -> None:
+    if context.message:
+        context.output(f"{text}\n")
+
+
+def _files(tests: str) -> dict[str, str]:
+    """The workspace that the tests ask for, as `FILES = {name: text}`."""
+    try:
+        module = parse(tests)
+    except Problem as problem:
+        raise Problem(f"In the tests: {problem}") from None
+    if not any(isinstance(node, ast.Assert) for node in ast.walk(module)):
+        raise Problem("The tests assert nothing.")
+    for node in module.body:
+        match node:
+            case ast.Assign([ast.Name("FILES")], value):
+                with suppress(ValueError, TypeError, AttributeError):
+                    return {str(name): str(text) for name, text in ast.literal_eval(value).items()}
+                raise Problem("FILES must be a literal dict of names and texts.")
+    return {}
+
+
+def _furnish(folder: Path, files: dict[str, str]) -> None:
+    folder.mkdir()
+    for name, text in files.items():
+        try:
+            path = (folder / name).resolve()
+            path.relative_to(folder)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+        except (OSError, ValueError):
+            raise Problem(f"FILES cannot hold {name!r}; use a plain, relative name.") from None

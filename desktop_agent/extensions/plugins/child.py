@@ -1,0 +1,187 @@
+"""The process that a plugin lives in. It takes a JSON request a line, and answers likewise."""
+
+import asyncio
+import inspect
+import json
+import linecache
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from desktop_agent.core.actions import Action, Grant
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.tools import Context, FunctionTool, as_result
+from desktop_agent.core.workspace import Workspace
+
+GRACE = 0.3  # seconds in which a stopped tool can tidy up
+
+
+@dataclass(frozen=True)
+class PluginContext:
+    """Stands in for `Context`, whose conversation stays in the app."""
+
+    workspace: Workspace
+    output: Callable[..., None]
+    data: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)
+    home: str = ""
+    addresses: tuple[str, ...] = ()  # those that the person gave
+
+
+class Host:
+    def __init__(self, send: Callable[[dict[str, Any]], None]) -> None:
+        self._send = send
+        self._module = ModuleType("plugin")
+
+    async def answer(self, request: dict[str, Any]) -> None:
+        try:
+            self._send({"answer": await getattr(self, request.pop("do"))(**request)})
+        except (Exception, SystemExit) as error:
+            self._send({"error": _worded(error)})
+
+    async def load(self, source: str, file: str) -> None:
+        self._module.__file__ = file
+        sys.modules["plugin"] = self._module
+        # In a thread, so that the file may call asyncio.run.
+        await asyncio.to_thread(_execute, source, "<plugin>", vars(self._module))
+
+    async def describe(self, name: str, arguments: Any, given: dict[str, Any]) -> dict[str, Any]:
+        return _described(
+            await getattr(self._module, name).prepare(arguments, self._context(given))
+        )
+
+    async def call(
+        self, name: str, arguments: Any, given: dict[str, Any], shown: object = None
+    ) -> dict[str, Any]:
+        context = self._context(given)
+        action = await getattr(self._module, name).prepare(arguments, context)
+        if shown and _described(action) != shown:
+            raise Problem("What this would do has changed since it was shown, so it was not done.")
+        return {"result": asdict(await action.run(Grant())), "data": context.data}
+
+    async def command(self, name: str, arguments: Any, given: dict[str, Any]) -> dict[str, Any]:
+        context, function = self._context(given), getattr(self._module, name).function
+        if "context" in inspect.signature(function).parameters:
+            arguments["context"] = context
+        value = await asyncio.to_thread(_finish, function, **arguments)
+        return {"result": asdict(as_result(value or "")), "data": context.data}
+
+    async def test(self, source: str, given: dict[str, Any]) -> dict[str, Any]:
+        """Why each test failed, or "". Tests see the plugin's names, its tools as functions."""
+        names, called = vars(self._module), set[str]()
+        for name, value in list(names.items()):
+            if isinstance(value, FunctionTool):
+                names[name] = _callable(value, self._context(given), called)
+        scope = {name: value for name, value in names.items() if not name.startswith("test")}
+        scope["__name__"] = "tests"
+        failure = await _attempt(_execute, source, "<tests>", scope)
+        tests = {n: test for n, test in scope.items() if n.startswith("test") and callable(test)}
+        outcomes = {"the test file": failure} if failure or not tests else {}
+        for name, test in () if failure else tests.items():
+            outcomes[name] = await _attempt(_finish, test)
+        return {"outcomes": outcomes, "called": sorted(called)}
+
+    def _context(self, given: dict[str, Any]) -> PluginContext:
+        def output(text: str, stderr: bool = False) -> None:
+            self._send({"output": str(text)})
+
+        workspace = Workspace(tuple(map(Path, given["folders"])))
+        with suppress(OSError):  # which a plugin without access to it cannot see
+            os.chdir(workspace.root)
+        return PluginContext(workspace, output, **{k: given[k] for k in given.keys() - {"folders"}})
+
+
+def _execute(source: str, file: str, scope: dict[str, Any]) -> None:
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    exec(compile(source.removeprefix("\ufeff"), file, "exec"), scope)
+
+
+def _finish(function: Callable[..., Any], /, **values: Any) -> Any:
+    value = function(**values)
+    return asyncio.run(value) if inspect.iscoroutine(value) else value
+
+
+def _callable(tool: FunctionTool, context: PluginContext, called: set[str]) -> Callable[..., Any]:
+    parameters = inspect.signature(tool.function).parameters
+    kinds = (Context, "Context")
+    contexts = {name: context for name, p in parameters.items() if p.annotation in kinds}
+
+    def call(*values: Any, **named: Any) -> Any:
+        called.add(tool.name)
+        others = (name for name in parameters if name not in contexts)
+        return _finish(tool.function, **dict(zip(others, values, strict=False)) | named | contexts)
+
+    return call
+
+
+async def _attempt(function: Callable[..., Any], *values: Any) -> str:
+    try:
+        await asyncio.to_thread(function, *values)
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename in ("<plugin>", "<tests>")]
+        return "".join([*traceback.format_list(own[-4:]), f"{type(error).__name__}: {error}"])
+    return ""
+
+
+def _described(action: Action) -> dict[str, Any]:
+    words = ("effect", "title", "detail", "diff", "caution", "scope", "secret")
+    return {name: getattr(action, name) for name in words} | {"writes": [*map(str, action.writes)]}
+
+
+def _worded(error: BaseException) -> str:
+    if isinstance(error, Problem) or (isinstance(error, OSError) and error.strerror):
+        return str(as_problem(error))
+    lines = [
+        f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == "<plugin>"
+    ]
+    return f"{type(error).__name__}: {error}{f' (line {lines[-1]})' if lines else ''}."
+
+
+def _plain(value: object) -> object:
+    return list(value) if isinstance(value, set | frozenset) else str(value)
+
+
+async def serve() -> None:
+    # The plugin's own print and input must not touch the line to the app.
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nothing, descriptor)
+    with suppress(OSError):  # should memory run out, Linux ends this process and not the app
+        Path("/proc/self/oom_score_adj").write_text("1000")  # noqa: ASYNC240
+    loop = asyncio.get_running_loop()
+    requests = asyncio.Queue[bytes]()
+
+    def send(message: dict[str, Any]) -> None:
+        outgoing.write(json.dumps(message, default=_plain).encode() + b"\n")
+        outgoing.flush()
+
+    async def work() -> None:
+        host = Host(send)
+        while True:
+            await host.answer(json.loads(await requests.get()))
+
+    def listen() -> None:
+        for line in incoming:
+            loop.call_soon_threadsafe(requests.put_nowait, line)
+        loop.call_soon_threadsafe(working.cancel)
+        time.sleep(GRACE)
+        os._exit(0)
+
+    working = asyncio.create_task(work())
+    threading.Thread(target=listen, daemon=True).start()
+    await asyncio.wait([working])
+    os._exit(0)  # without waiting for the plugin's threads
+
+
+if __name__ == "__main__":
+    asyncio.run(serve())

@@ -1,0 +1,101 @@
+"""The app's end of the line to a plugin's process. Nothing that comes down it is trusted."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from desktop_agent.core.errors import Problem
+
+LARGEST = 8_000_000  # bytes that a plugin can send for one request
+GRACE = 0.5  # seconds
+
+
+class Broken(Problem):
+    """The plugin has failed, as opposed to one use of it."""
+
+
+class Process:
+    def __init__(self, name: str, process: asyncio.subprocess.Process) -> None:
+        self._name = name
+        self._process = process
+
+    @classmethod
+    async def start(cls, name: str, argv: list[str], env: dict[str, str]) -> "Process":
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+            env=env,
+            limit=LARGEST,
+            start_new_session=True,
+        )
+        return cls(name, process)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.returncode is None
+
+    async def ask(
+        self, request: dict[str, Any], seconds: float, output: Callable[[str], None]
+    ) -> Any:
+        """After anything but an answer or a plain `Problem`, the process must be closed."""
+        stdin, stdout = self._process.stdin, self._process.stdout
+        assert stdin and stdout
+        noise, size = "", 0
+        try:
+            async with asyncio.timeout(seconds):
+                stdin.write(json.dumps(request).encode() + b"\n")
+                while line := await stdout.readline():
+                    if (size := size + max(len(line), 100)) > LARGEST:
+                        raise ValueError
+                    match _decoded(line):
+                        case {"answer": answer}:
+                            return answer
+                        case {"error": str(error)}:
+                            raise Problem(error)
+                        case {"output": str(text)}:
+                            output(text)
+                        case _:
+                            noise = line.decode(errors="replace").strip()[:300]
+            cause = f"stopped unexpectedly{f' ({noise})' if noise else ''}"
+        except TimeoutError:
+            cause = f"gave no answer within {seconds:g} s, and was stopped"
+        except ValueError:
+            cause = f"sent more than {LARGEST // 10**6} MB, and was stopped"
+        raise Broken(f"The plugin {self._name} {cause}.")
+
+    async def close(self) -> None:
+        """Give it a moment to tidy up, then end it and all that it started."""
+        process = self._process
+        assert process.stdin
+        process.stdin.close()
+        try:
+            await self._ended()
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
+        await self._ended()
+
+    async def _ended(self) -> None:
+        assert self._process.stdout
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GRACE):
+                while await self._process.stdout.read(1 << 16):
+                    pass
+                await self._process.wait()
+
+
+def _decoded(line: bytes) -> object:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,177 @@
+"""Runs plugins with the access that they were given, and keeps their processes warm."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.workspace import Workspace
+from desktop_agent.extensions.plugins.process import Broken, Process
+from desktop_agent.extensions.plugins.python import Python
+from desktop_agent.extensions.plugins.shelf import Plugin
+from desktop_agent.system.environment import command_environment, own_environment
+from desktop_agent.system.sandbox import Confinement, Sandbox
+from desktop_agent.system.sandbox.survey import Survey
+
+IDLE = 120.0  # seconds
+START_SECONDS = 20  # beyond the plugin's own timeout
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    plugin: Plugin
+    workspace: Workspace
+    access: frozenset[str] | None
+    output: Callable[[str], None] = lambda _: None
+    protect: tuple[Path, ...] = ()
+
+
+@dataclass(slots=True)
+class _Seat:
+    """The place of one plugin's process in one workspace."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    process: Process | None = None
+    made_for: object = None
+    visible: list[Path] = field(default_factory=list)
+    timer: asyncio.TimerHandle | None = None
+
+    async def vacate(self) -> None:
+        if self.timer:
+            self.timer.cancel()
+        process, self.process = self.process, None
+        if process:
+            await process.close()
+
+
+class Runner:
+    def __init__(self, sandbox: Sandbox, python: Python) -> None:
+        self.python = python
+        self.obstacle: str | None = None  # why there is no sandbox, once that has been asked
+        self._sandbox = sandbox
+        self._seats: dict[tuple[str, Workspace], _Seat] = defaultdict(_Seat)
+        self._retiring: set[asyncio.Task[None]] = set()
+
+    async def sandboxed(self) -> bool:
+        if self.obstacle is None:
+            self.obstacle = await asyncio.to_thread(self._sandbox.probe)
+        return not self.obstacle
+
+    def running(self, name: str) -> bool:
+        return any(seat.process for (seated, _), seat in self._seats.items() if seated == name)
+
+    async def ask(self, job: Job, request: dict[str, Any] | None) -> Any:
+        """With no request, only load the plugin."""
+        # Kept alive, a confined writer could go on writing after its checkpoint has closed.
+        if "write" in (job.access or ()):
+            return await self.once(job, request)
+        seat = self._seats[job.plugin.name, job.workspace]
+        async with seat.turn:
+            if seat.timer:
+                seat.timer.cancel()
+            try:
+                return await self._ask(seat, job, request)
+            finally:
+                if seat.process:
+                    seat.timer = asyncio.get_running_loop().call_later(IDLE, self._retire, seat)
+
+    async def once(self, job: Job, request: dict[str, Any] | None) -> Any:
+        """Ask a process that ends with its answer."""
+        argv, visible = await self.python.command(job.plugin)
+        confinement = await self._confine(job, visible)
+        seat = _Seat()
+        try:
+            await self._start(seat, job, argv, confinement)
+            return await self._exchange(seat, job, request)
+        finally:
+            await seat.vacate()
+            if confinement and confinement.rules.write:
+                await asyncio.to_thread(confinement.disarm)
+
+    def dismiss(self, name: str) -> None:
+        """End a plugin's processes, once they have answered."""
+        for (seated, _), seat in self._seats.items():
+            if seated == name:
+                self._retire(seat)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(seat.vacate() for seat in self._seats.values()), *self._retiring)
+
+    async def _ask(self, seat: _Seat, job: Job, request: dict[str, Any] | None) -> Any:
+        reads = "read" in (job.access or ())
+        if seat.process and seat.process.alive:
+            # A reader's sandbox hides only the secrets that were there when it started.
+            now = await self._confine(job, seat.visible) if reads else None
+            if seat.made_for == (job.plugin.source, _view(now)):
+                return await self._exchange(seat, job, request)
+        await seat.vacate()
+        argv, seat.visible = await self.python.command(job.plugin)
+        confinement = await self._confine(job, seat.visible)
+        seat.made_for = job.plugin.source, _view(confinement if reads else None)
+        await self._start(seat, job, argv, confinement)
+        return await self._exchange(seat, job, request)
+
+    async def _start(
+        self, seat: _Seat, job: Job, argv: list[str], confinement: Confinement | None
+    ) -> None:
+        plugin = job.plugin
+        environment = own_environment if plugin.author == "shipped" else command_environment
+        argv = confinement(argv, Path("/tmp")) if confinement else argv
+        seat.process = await Process.start(plugin.name, argv, await asyncio.to_thread(environment))
+        load = {"do": "load", "source": plugin.source, "file": str(plugin.path)}
+        seconds = min(plugin.outline.manifest.timeout, 10) + START_SECONDS
+        try:
+            await seat.process.ask(load, seconds, job.output)
+        except BaseException as error:
+            await seat.vacate()
+            if type(error) is Problem:
+                raise Broken(f"The plugin {plugin.name} does not load: {error}") from None
+            raise
+
+    async def _exchange(self, seat: _Seat, job: Job, request: dict[str, Any] | None) -> Any:
+        assert seat.process
+        try:
+            seconds = job.plugin.outline.manifest.timeout
+            return await seat.process.ask(request, seconds, job.output) if request else None
+        except BaseException as error:
+            if type(error) is not Problem:
+                await seat.vacate()
+            raise
+
+    async def _confine(self, job: Job, visible: list[Path]) -> Confinement | None:
+        access, sandbox = job.access, self._sandbox
+        if access is None or not await self.sandboxed():
+            return None
+        network = "network" in access
+        if access.isdisjoint(("read", "write")):
+            rules = await asyncio.to_thread(sandbox.rules, read=visible, network=network)
+            return Confinement(rules, Survey(), sandbox.home)
+        return await asyncio.to_thread(
+            sandbox.confine,
+            job.workspace,
+            protect=(*job.protect, *visible),
+            read_only="write" not in access,
+            read=visible,
+            network=network,
+        )
+
+    def _retire(self, seat: _Seat) -> None:
+        async def retire() -> None:
+            async with seat.turn:
+                await seat.vacate()
+
+        task = asyncio.create_task(retire())
+        self._retiring.add(task)
+        task.add_done_callback(self._retiring.discard)
+
+
+def _view(confinement: Confinement | None) -> object:
+    """What a process would see. A file that is saved anew slips out from under its cover."""
+    if not confinement:
+        return None
+    rules = confinement.rules
+    hidden = [path.stat().st_ctime_ns for path in confinement.before.secrets]
+    return rules, hidden, [path.stat().st_ino for path in rules.read]
