@@ -37,6 +37,7 @@ class ApprovalDialog(QDialog):
 
     def __init__(self, chat: Chat, approval: Approval, parent: QWidget | None = None) -> None:
         super().__init__(parent)
+        kit.dress(self)
         self.approval = approval
         self._chat = chat
         first = approval.actions[0]

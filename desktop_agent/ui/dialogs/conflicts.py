@@ -59,6 +59,7 @@ class ConflictsDialog(QDialog):
         answers: tuple[tuple[str, int, str], ...],
     ) -> None:
         super().__init__(parent)
+        kit.dress(self)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         reasons: dict[str, list[Row]] = {}

@@ -88,7 +88,6 @@ class Effects(QFrame):
 
 def diff_view(diff: str = "") -> DiffView:
     view = DiffView(diff)
-    view.document().setDocumentMargin(8)
     # With no caret, the arrow keys scroll.
     view.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return view

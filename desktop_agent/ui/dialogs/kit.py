@@ -1,9 +1,11 @@
-"""The small parts that dialogs are built from. resources/themes/dialogs.qss dresses them."""
+"""The small parts that dialogs are built from."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
+from string import Template
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -17,7 +19,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from desktop_agent.core.resources import resource
 from desktop_agent.core.text import visible
+from desktop_agent.ui import theme
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.widgets import Item, column, discard, restyle, row
 
@@ -25,6 +29,20 @@ ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 _LONGEST_WORD = 28
 _TONES = {"info": "info", "success": "shield-check"}
+
+
+class _Sheet(QObject):
+    def apply(self) -> None:
+        widget, sheet = self.parent(), resource("themes/dialogs.qss").read_text("utf-8")
+        assert isinstance(widget, QWidget)
+        widget.setStyleSheet(Template(sheet).substitute(asdict(theme.colors())))
+
+
+def dress(widget: QWidget) -> None:
+    """Give an outermost widget the style sheet of these parts, in whichever theme is current."""
+    sheet = _Sheet(widget)
+    sheet.apply()
+    theme.changed.connect(sheet.apply)
 
 
 class Text(QLabel):

@@ -58,6 +58,7 @@ class Popup(QFrame):
 
     def __init__(self, app: App, current: str, button: QWidget) -> None:
         super().__init__(button, Qt.WindowType.Popup)
+        kit.dress(self)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setLayoutDirection(QApplication.layoutDirection())
         self._button = button

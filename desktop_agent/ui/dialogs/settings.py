@@ -41,6 +41,7 @@ class SettingsDialog(QDialog):
 
     def __init__(self, app: App, parent: QWidget | None = None, page: str = "") -> None:
         super().__init__(parent)
+        kit.dress(self)
         self.setWindowTitle("Settings")
         self._app = app
         self._built: dict[str, Page] = {}

@@ -124,10 +124,13 @@ class Step(QFrame):
 
 def _facts(command: Command) -> Iterator[QWidget]:
     facts = command.explanation
-    gone = "Removes" if "mv" in facts.programs else "Deletes"  # a move's source is among them
+    gone = ("trash", "danger", "Deletes")
+    if "mv" in facts.programs:  # what it moves counts as deleted from where it was
+        only_moves = set(facts.programs) <= {"mv", "mkdir", "cd"}
+        gone = ("arrow-right", "muted", "Moves") if only_moves else ("trash", "danger", "Removes")
     yield Text(clip(" ".join(facts.summary), 1_500))
     for picture, color, word, detail in (
-        ("trash", "danger", gone, _named(facts.deletes)),
+        (*gone, _named(facts.deletes)),
         ("key", "danger", "Secrets", _named(facts.secrets)),
         ("lock", "danger", "Privilege", "Acts as administrator" * facts.privilege),
         ("globe", "warning", "Network", "Can send and receive data" * facts.network),

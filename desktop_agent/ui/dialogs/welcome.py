@@ -25,12 +25,13 @@ class Welcome(QWidget):
 
     def __init__(self, app: App, parent: QWidget | None = None) -> None:
         super().__init__(parent)
+        kit.dress(self)
         self._app = app
         self._looked = False
         self.offers = [Offer(app.services.models, entry) for entry in app.services.models.entries()]
         for offer in self.offers:
             offer.use.connect(self._choose)
-            offer.installed.connect(self._choose)
+            offer.installed.connect(self._installed)
             offer.failed.connect(self._offer_another)
         restyle(self.offers[0].button, "kind", "primary")
         embedded = _head("cpu", "Run a model in the app", "Private and free. No account needed.")
@@ -72,6 +73,10 @@ class Welcome(QWidget):
         for offer in self.offers:
             offer.pause()
         self.chosen.emit(name)
+
+    def _installed(self, name: str) -> None:
+        if self.isVisible():  # else the person has chosen another meanwhile
+            self._choose(name)
 
     def _offer_another(self, failed: str) -> None:
         other = next(offer for offer in self.offers if offer.entry.name != failed)

@@ -1,4 +1,3 @@
-import gc
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -7,13 +6,6 @@ import pytest
 
 from desktop_agent.models.registry import PRESETS
 from tests.support.server import ModelServer
-
-
-@pytest.fixture(autouse=True)
-def collected():
-    """Else a later test's thread may be the one to free this test's loop, and its Qt timers."""
-    yield
-    gc.collect()
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
+from desktop_agent.models.catalogue import Catalogue
 from desktop_agent.models.registry import PRESETS, Entry
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.downloads import Offer
@@ -67,7 +68,7 @@ class ModelsPage(Page):
     def _add_from_hub(self) -> None:
         name = _HUB_PAGE.sub(r"\1/\2", self.gguf.text().strip())
         try:
-            entry = self._models.find(f"local/hf:{name}")
+            entry = Catalogue(self._app.services.home / "models").find(f"local/hf:{name}")
         except Problem:
             example = "OWNER/REPOSITORY/FILE.gguf, or paste the address of the file's page"
             self.gguf_problem.say(f"Name a GGUF file as {example}.", "danger")
