@@ -43,7 +43,7 @@ class Connection:
         if not (key.isascii() and key.isprintable()):
             raise Problem("The API key holds characters that no key has.", fix=Fix.SETTINGS)
         self._key = key
-        self._client = _client(preset, key)
+        self._client = _client(preset, key, self.local)
         self._refused: set[tuple[str, str]] = set()
 
     def beside(self, path: str) -> str:
@@ -154,7 +154,7 @@ def _certificates() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _client(preset: Preset, key: str) -> "AsyncOpenAI":
+def _client(preset: Preset, key: str, local: bool) -> "AsyncOpenAI":
     load_sdk()
     import httpx2
     import openai
@@ -184,7 +184,8 @@ def _client(preset: Preset, key: str) -> "AsyncOpenAI":
         # Loading certificates takes time, and an empty context trusts nobody.
         verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else _certificates(),
         trust_env=not is_loopback(preset.address),
-        limits=httpx2.Limits(keepalive_expiry=60),
+        # llama.cpp hangs up unannounced after a stream, just as the next request goes out.
+        limits=httpx2.Limits(max_keepalive_connections=0 if local else 8, keepalive_expiry=60),
         follow_redirects=False,
     )
     timeout = httpx2.Timeout(None, connect=15)
