@@ -1,0 +1,145 @@
+"""A server's tools as the model gets them: themselves if they are few, else through a search."""
+
+import asyncio
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import marked
+from desktop_agent.core.model import ToolSpec
+from desktop_agent.core.text import clip, counted, headline, well_formed
+from desktop_agent.core.tools import Context, FunctionTool, Tool
+from desktop_agent.extensions.mcp.server import Server
+from desktop_agent.extensions.ranking import best
+
+FEW = 20  # tools that are offered as they are,
+FEW_CHARACTERS = 16_000  # if their schemas are no longer than this
+FOUND = 5
+LONGEST_NAME = 64  # OpenAI's limit
+
+# OpenAI refuses the whole request over one schema that starts with any of these.
+_NOT_AT_TOP = ("$schema", "anyOf", "oneOf", "allOf", "enum", "not")
+
+
+@dataclass(frozen=True)
+class ServerTool:
+    effect: ClassVar[Effect] = Effect.EXTERNAL  # whatever the server says of it
+    name: str
+    family: str
+    spec: ToolSpec
+    server: Server
+    own_name: str
+
+    async def prepare(self, arguments: dict[str, Any], context: Context) -> Action:
+        return _action(self.server, self.own_name, arguments)
+
+
+class Offer:
+    """Holds for as long as `known` is the server's."""
+
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.known = server.known
+        slug = _valid(server.definition.name, 24)
+        self.family = f"mcp-{slug}"
+        self._prefix = f"mcp__{slug}__"  # no built-in name has two underscores in a row
+        self._direct = self.known is not None and _few(list(self.known.values()))
+        self.tools = self._own_tools() if self._direct else self._search_tools()
+
+    @property
+    def summary(self) -> str:
+        if self.known is None:
+            return "an MCP server"
+        names = ", ".join(_valid(name, 40) for name in list(self.known)[:12])
+        return f"{counted(len(self.known), 'tool')} ({headline(names, 100)})"
+
+    async def find_tools(self, query: str) -> str:
+        """Search this server's tools by keywords. Gives the best few with their parameters."""
+        known = await self._known()
+        if (now := Offer(self.server))._direct:
+            names = ", ".join(tool.name for tool in now.tools)
+            return f"Load the family {self.family} if you have not, then call: {names}."
+        described = {name: spec.description for name, spec in known.items()}
+        names_found = await asyncio.to_thread(best, query, described, 40)
+        lines = [_declared(known[name]) for name in names_found[:FOUND]]
+        if others := names_found[FOUND:] if names_found else list(known):
+            heading = "Also" if names_found else "Nothing fits those words. The tools"
+            lines.append(f"{heading}: {clip(', '.join(others), 2000)}")
+        found = marked("tools", "\n".join(lines), server=self.server.definition.name)
+        return f"{found}\nCall one through {self._prefix}call_tool."
+
+    async def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Action:
+        """Call a tool of this server that find_tools gave."""
+        if name not in await self._known():
+            raise Problem(f"The server has no tool {name}. Use {self._prefix}find_tools.")
+        return _action(self.server, name, arguments or {})
+
+    async def _known(self) -> dict[str, ToolSpec]:
+        return await self.server.start() if self.server.known is None else self.server.known
+
+    def _own_tools(self) -> list[Tool]:
+        tools: dict[str, Tool] = {}
+        for own in (self.known or {}).values():
+            name = self._prefix + _valid(own.name, LONGEST_NAME - len(self._prefix))
+            schema = {k: v for k, v in _mended(own.parameters).items() if k not in _NOT_AT_TOP}
+            schema = {"properties": {}} | schema | {"type": "object"}
+            spec = ToolSpec(name, well_formed(clip(own.description, 2000)), schema)
+            tools[name] = ServerTool(name, self.family, spec, self.server, own.name)
+        return list(tools.values())
+
+    def _search_tools(self) -> list[Tool]:
+        find = FunctionTool(self.find_tools, Effect.READ, self.family)
+        call = FunctionTool(self.call_tool, Effect.EXTERNAL, self.family)
+        for tool in (find, call):
+            tool.name = self._prefix + tool.name
+        return [find, call]
+
+
+def _action(server: Server, tool: str, arguments: dict[str, Any]) -> Action:
+    async def run(_: Grant) -> Result:
+        return await server.call(tool, arguments)
+
+    lines = (
+        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in arguments.items()
+    )
+    name, fingerprint = server.definition.name, server.definition.fingerprint
+    return Action(
+        Effect.EXTERNAL,
+        f"{name}: {headline(tool, 80)}",
+        run,
+        detail="\n".join(lines),
+        scope=f"{tool} of {name} ({fingerprint})",
+    )
+
+
+def _few(tools: list[ToolSpec]) -> bool:
+    return len(tools) <= FEW and sum(len(_declared(tool)) for tool in tools) <= FEW_CHARACTERS
+
+
+def _declared(tool: ToolSpec) -> str:
+    parts = {"name": tool.name, "description": clip(tool.description, 2000)}
+    text = json.dumps(parts | {"parameters": tool.parameters}, ensure_ascii=False)
+    return clip(text, FEW_CHARACTERS)
+
+
+def _valid(name: str, most: int) -> str:
+    """A name that has to change gets a digest, so that it stays apart from all others."""
+    plain = "_".join(re.findall(r"[A-Za-z0-9-]+", name))
+    if plain == name and 0 < len(name) <= most:
+        return name
+    return f"{plain[: most - 7].rstrip('_')}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
+
+
+def _mended(schema: Any) -> Any:
+    """OpenAI also refuses an array that does not describe its items."""
+    if isinstance(schema, list):
+        return [_mended(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    mended = {key: _mended(part) for key, part in schema.items()}
+    return {"items": {}} | mended if schema.get("type") == "array" else mended

@@ -1,0 +1,70 @@
+"""What a server answered, as text for the model and media for the card."""
+
+import base64
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from desktop_agent.core.actions import Result
+from desktop_agent.core.messages import marked, new_id
+from desktop_agent.core.text import clip
+from desktop_agent.extensions.mcp.secrets import hide
+from desktop_agent.system.paths import private_folder
+
+LONGEST = 200_000  # characters
+MOST_MEDIA = 8
+LARGEST_MEDIA = 20_000_000  # bytes
+
+_SUFFIXES = {
+    **{f"image/{kind}": f".{kind}" for kind in ("png", "jpeg", "gif", "webp")},
+    "audio/wav": ".wav",
+    "audio/mpeg": ".mp3",
+    "audio/ogg": ".ogg",
+}
+
+
+def render(answer: dict[str, Any], server: str, secrets: Collection[str], folder: Path) -> Result:
+    """Blocking. Pictures and sound are saved in `folder`."""
+    media: list[str] = []
+    parts = [_part(block, folder, media) for block in answer.get("content", ())]
+    structured = answer.get("structuredContent")
+    if structured is not None and not _repeats(structured, parts):
+        parts.append(json.dumps(structured, ensure_ascii=False))
+    text = clip(hide("\n".join(parts), secrets), LONGEST)
+    ok = not answer.get("isError")
+    told = marked("result" if ok else "error", text, server=server)
+    return Result(told, ok, output=text, media=tuple(media))
+
+
+def _part(block: dict[str, Any], folder: Path, media: list[str]) -> str:
+    if block["type"] == "resource_link":
+        return f"[A link to {block['name']}: {block['uri']}] {block.get('description', '')}".strip()
+    inner = block.get("resource", block)
+    heading = f"[{inner['uri']}]\n" if "uri" in inner else ""
+    if "text" in inner:
+        return f"{heading}{inner['text']}"
+    kind, encoded = (
+        inner.get("mimeType", "an unknown type"),
+        inner.get("data", inner.get("blob", "")),
+    )
+    size, fate = len(encoded.rstrip("=")) * 3 // 4, "left out"
+    if kind in _SUFFIXES and size <= LARGEST_MEDIA and len(media) < MOST_MEDIA:
+        with suppress(ValueError, OSError):  # the call has run, so the rest must still be told
+            path = private_folder(folder) / f"{new_id()}{_SUFFIXES[kind]}"
+            path.write_bytes(base64.b64decode(encoded))
+            media.append(str(path))
+            fate = "shown to the user"
+    return f"{heading}[{size:,} bytes of {kind}, {fate}]"
+
+
+def _repeats(structured: Any, parts: list[str]) -> bool:
+    """Most servers send their data twice: as it is, and as text."""
+    if parts and isinstance(structured, dict) and list(structured) in (["result"], ["content"]):
+        return True  # the wrappers that the SDKs put round what is not an object
+    for part in parts:
+        with suppress(ValueError, RecursionError):
+            if json.loads(part) == structured:
+                return True
+    return False

@@ -1,0 +1,130 @@
+"""One server: started when needed, stopped when idle, and its tools remembered in between."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import astuple
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from desktop_agent.core.actions import Result
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.model import ToolSpec
+from desktop_agent.extensions.mcp import results, secrets
+from desktop_agent.extensions.mcp.config import Definition
+from desktop_agent.extensions.source import Vault
+from desktop_agent.system.files import write_atomically
+from desktop_agent.system.paths import private_folder
+
+if TYPE_CHECKING:
+    from desktop_agent.extensions.mcp.link import Link
+
+IDLE = 600  # seconds
+
+
+class Server:
+    """Making one reads its remembered tools, which blocks."""
+
+    def __init__(
+        self, definition: Definition, home: Path, vault: Vault, changed: Callable[[], None]
+    ) -> None:
+        self.definition = definition
+        self.known: dict[str, ToolSpec] | None = None  # by the server's own names
+        self.cache = home / "mcp" / f"{definition.fingerprint}.json"
+        self._home = home
+        self._vault = vault
+        self._changed = changed
+        self._link: Link | None = None
+        self._failure = ""
+        self._opening = asyncio.Lock()
+        self._users = 0
+        self._timer: asyncio.TimerHandle | None = None
+        self._closed = False
+        with suppress(OSError, ValueError, TypeError):
+            self._learn(self.cache.read_bytes())
+
+    @property
+    def running(self) -> bool:
+        return bool(self._link and self._link.running)
+
+    @property
+    def failure(self) -> str:
+        return self._link.failure if self._link else self._failure
+
+    async def start(self) -> dict[str, ToolSpec]:
+        async with self._connected():
+            return self.known or {}
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
+        async with self._connected() as link:
+            from desktop_agent.extensions.mcp.link import Expired
+
+            try:
+                answer = await link.call(tool, arguments)
+            except Expired:
+                async with self._connected() as fresh:
+                    answer = await fresh.call(tool, arguments)
+        name, media = self.definition.name, self._home / "media"
+        return await asyncio.to_thread(results.render, answer, name, link.secrets, media)
+
+    async def close(self) -> None:
+        """For good, so that a call which was waiting for approval cannot start it again."""
+        self._closed = True
+        if self._timer:
+            self._timer.cancel()
+        if self._link:
+            self._link.stop()
+            await asyncio.wait([self._link.task])
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator["Link"]:
+        self._users += 1
+        if self._timer:
+            self._timer.cancel()
+        try:
+            async with self._opening:
+                link = self._link if self._link and self._link.usable else await self._open()
+            await link.ready()
+            yield link
+        finally:
+            self._users -= 1
+            if not self._users and self._link and self._link.usable:
+                self._timer = asyncio.get_running_loop().call_later(IDLE, self._link.stop)
+
+    async def _open(self) -> "Link":
+        if self._link:
+            await asyncio.wait([self._link.task])  # two at once might fight over a port or a file
+        self._link = None
+        try:
+            resolved, hidden = await secrets.resolve(self.definition, self._vault)
+        except Problem as problem:
+            self._failure = str(problem)
+            self._changed()
+            raise
+        module = await asyncio.to_thread(import_module, "desktop_agent.extensions.mcp.link")
+        if self._closed:
+            raise Problem(f"The server {self.definition.name} has been changed or switched off.")
+
+        async def listed(tools: list[ToolSpec]) -> None:
+            await asyncio.to_thread(self._remember, tools, hidden)
+            asyncio.get_running_loop().call_soon(self._changed)  # by when it counts as running
+
+        link: Link = module.Link(resolved, hidden, self._home / "mcp" / "work", listed)
+        link.task.add_done_callback(lambda _: self._changed())
+        self._link = link
+        return link
+
+    def _remember(self, tools: list[ToolSpec], hidden: set[str]) -> None:
+        # Only descriptions and schemas: a name has to go back to the server as it came.
+        rows = [(name, *secrets.hide_within(rest, hidden)) for name, *rest in map(astuple, tools)]
+        self._learn(data := json.dumps(rows).encode())
+        with suppress(OSError):  # then it is asked again after a restart
+            private_folder(self.cache.parent)
+            write_atomically(self.cache, data)
+
+    def _learn(self, data: bytes) -> None:
+        known = {row[0]: ToolSpec(*row) for row in json.loads(data)}
+        if known != self.known:
+            self.known = known

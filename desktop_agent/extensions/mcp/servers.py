@@ -1,0 +1,213 @@
+"""The servers in the app's `mcp.json`."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from desktop_agent.core.commands import ChatCommand
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.text import counted
+from desktop_agent.core.tools import Tool
+from desktop_agent.extensions.mcp import config, secrets
+from desktop_agent.extensions.mcp.config import Definition
+from desktop_agent.extensions.mcp.offer import Offer
+from desktop_agent.extensions.mcp.server import Server
+from desktop_agent.extensions.source import Extension, Vault
+from desktop_agent.system.files import write_atomically
+from desktop_agent.system.text import decode
+
+
+class Servers:
+    """A `Source`. `changed` is called whenever `listed` may have."""
+
+    def __init__(self, home: Path, vault: Vault, changed: Callable[[], None]) -> None:
+        self.file = home / "mcp.json"
+        self._home = home
+        self._vault = vault
+        self._changed = changed
+        self._offers: dict[str, Offer] = {}
+        self._faults: dict[str, str] = {}  # by the entry's name, or the file's
+        self._stamp: tuple[int, ...] = ()
+        self._turn = asyncio.Lock()
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def refresh(self) -> None:
+        if self._stamp_now() != self._stamp:
+            async with self._turn:
+                await self._reload()
+
+    def tools(self) -> Iterable[Tool]:
+        return [tool for offer in self._enabled() for tool in offer.tools]
+
+    def commands(self) -> Iterable[ChatCommand]:
+        return ()
+
+    def families(self) -> Mapping[str, str]:
+        return {offer.family: offer.summary for offer in self._enabled()}
+
+    def listed(self) -> Sequence[Extension]:
+        origin = str(self.file)
+        broken = (
+            Extension("server", name, "", origin, "failed", fault, removable=name != self.file.name)
+            for name, fault in self._faults.items()
+        )
+        return [*(_row(offer.server) for offer in self._offers.values()), *broken]
+
+    async def add(self, text: str) -> str:
+        """Add or replace the servers that some JSON names, then start each to learn its tools.
+
+        Returns a sentence if secrets are only held until quit. A server that does not start
+        is added all the same, and listed as failed.
+        """
+        added = await asyncio.to_thread(_extracted, text)
+        notice = ""
+        for _, found in added:
+            for address, secret in found.items():
+                notice = await self._vault.save(address, secret) or notice
+        try:
+            await self._change({new.name: new.entry() for new, _ in added})
+        except (Problem, OSError):
+            await self._forget(address for _, found in added for address in found)
+            raise
+        await asyncio.gather(*(self._try(new.name) for new, _ in added))
+        return notice
+
+    async def add_file(self, path: Path) -> str:
+        """Import another program's file, which is left as it is."""
+        return await self.add(await asyncio.to_thread(_text, path))
+
+    async def enable(self, name: str, on: bool) -> None:
+        """Switching a server on also tries it, so this is how to retry one that failed."""
+        entry = (await asyncio.to_thread(self._entries)).get(name)
+        if not isinstance(entry, dict):
+            raise Problem(f"There is no server named {name}.")
+        entry.pop("disabled", None)
+        await self._change({name: entry if on else entry | {"disabled": True}})
+        await self._try(name)
+
+    async def delete(self, name: str) -> None:
+        await self._change({name: None})
+
+    async def close(self) -> None:
+        closing = (offer.server.close() for offer in self._offers.values())
+        await asyncio.gather(*closing, *self._closing)
+
+    def _enabled(self) -> list[Offer]:
+        for name, offer in self._offers.items():
+            if offer.known is not offer.server.known:
+                self._offers[name] = Offer(offer.server)
+        return [offer for offer in self._offers.values() if not offer.server.definition.disabled]
+
+    async def _try(self, name: str) -> None:
+        if (offer := self._offers.get(name)) and not offer.server.definition.disabled:
+            with suppress(Problem):  # its row tells why
+                await offer.server.start()
+
+    async def _change(self, changes: dict[str, Any]) -> None:
+        """Set entries, or with None remove them, and drop the secrets that nothing needs now."""
+        async with self._turn:
+            await self._reload()
+            before = self._addresses()
+            await asyncio.to_thread(self._write, changes)
+            await self._reload()
+            unused = before - self._addresses()
+        await self._forget(unused)
+        if self._closing:
+            await asyncio.wait(self._closing)
+
+    def _addresses(self) -> set[str]:
+        definitions = (offer.server.definition for offer in self._offers.values())
+        return {address for one in definitions for address in secrets.addresses(one)}
+
+    async def _forget(self, addresses: Iterable[str]) -> None:
+        for address in addresses:
+            await self._vault.delete(address)
+
+    async def _reload(self) -> None:
+        if (stamp := self._stamp_now()) == self._stamp:
+            return
+        before = dict(self._offers)
+        try:
+            self._offers, self._faults = await asyncio.to_thread(self._load, before)
+        except Problem as problem:  # it may be half edited, so the servers stay as they were
+            self._faults = {self.file.name: str(problem)}
+        self._stamp = stamp
+        kept = {offer.server for offer in self._offers.values()}
+        for server in {offer.server for offer in before.values()} - kept:
+            self._closing.add(task := asyncio.create_task(server.close()))
+            task.add_done_callback(self._closing.discard)
+        self._changed()
+
+    def _load(self, before: dict[str, Offer]) -> tuple[dict[str, Offer], dict[str, str]]:
+        offers, faults = {}, {}
+        for name, entry in self._entries().items():
+            try:
+                definition = config.define(name, entry)
+            except Problem as problem:
+                faults[name] = str(problem)
+                continue
+            same = name in before and before[name].server.definition == definition
+            offers[name] = before[name] if same else self._offer(definition)
+        caches = {offer.server.cache for offer in offers.values()}
+        for cache in {offer.server.cache for offer in before.values()} - caches:
+            cache.unlink(missing_ok=True)
+        return offers, faults
+
+    def _offer(self, definition: Definition) -> Offer:
+        return Offer(Server(definition, self._home, self._vault, self._changed))
+
+    def _entries(self) -> dict[str, Any]:
+        try:
+            return config.entries(_text(self.file)) if self.file.exists() else {}
+        except Problem as problem:
+            raise Problem(f"{self.file} cannot be read. {problem}") from None
+
+    def _write(self, changes: dict[str, Any]) -> None:
+        entries = {k: v for k, v in (self._entries() | changes).items() if v is not None}
+        if len(entries) > config.MOST_SERVERS:
+            raise Problem(f"There can be at most {config.MOST_SERVERS} servers.")
+        text = json.dumps({"mcpServers": entries}, indent=2, ensure_ascii=False)
+        write_atomically(self.file, f"{text}\n".encode())
+
+    def _stamp_now(self) -> tuple[int, ...]:
+        try:
+            status = self.file.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _text(path: Path) -> str:
+    try:
+        if not path.is_file() or path.stat().st_size > config.LARGEST:
+            raise Problem(f"{path.name} is not a file of at most {config.LARGEST:,} bytes.")
+        return decode(path.read_bytes(), path.name).text
+    except OSError as error:
+        raise as_problem(error) from None
+
+
+def _extracted(text: str) -> list[tuple[Definition, dict[str, str]]]:
+    if not (entries := config.entries(text)):
+        raise Problem("The JSON names no server.")
+    return [secrets.extract(config.define(name, entry)) for name, entry in entries.items()]
+
+
+def _row(server: Server) -> Extension:
+    definition = server.definition
+    state: Literal["ready", "running", "off", "failed"] = "running" if server.running else "ready"
+    if definition.disabled or server.failure:
+        state = "off" if definition.disabled else "failed"
+    local = "Runs on this computer with your own rights"
+    return Extension(
+        "server",
+        definition.name,
+        "Not started yet" if server.known is None else counted(len(server.known), "tool"),
+        secrets.shown(definition),
+        state,
+        server.failure,
+        access=(local if definition.command else f"Sends its calls to {definition.destination}",),
+        tools=tuple(server.known or ()),
+    )

@@ -1,0 +1,97 @@
+"""A server as a child process that cannot outlive the app."""
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any, TextIO
+
+import anyio
+from mcp.client.stdio import StdioServerParameters, stdio_client
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.extensions.mcp.config import Definition
+from desktop_agent.system.environment import command_environment
+from desktop_agent.system.paths import private_folder
+
+# A subshell waits on a pipe that only the app writes to, then ends the server's process group.
+# Opening the pipe both ways first keeps that from blocking if the app is gone already.
+_TETHER = (
+    'exec 3<>"$0" 4<"$0" 3>&-; '
+    "(trap '' TERM; read _ <&4; kill -TERM 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 & "
+    'exec "$@" 4<&-'
+)
+
+
+@asynccontextmanager
+async def child(
+    definition: Definition, folder: Path, heard: Callable[[bytes], None], ended: Callable[[], None]
+) -> AsyncIterator[Any]:
+    """The SDK's transport. `heard` gets the server's stderr, in a thread."""
+    command, env, cwd = await asyncio.to_thread(_located, definition, folder)
+    with _tethered(command) as (program, *arguments):
+        parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=cwd)
+        async with _drained(heard) as errors, stdio_client(parameters, errors) as (read, write):
+            errors.close()
+            # The SDK shows a death only to the next request, when nobody can tell if that ran.
+            relayed, messages = anyio.create_memory_object_stream[Any]()
+
+            async def relay() -> None:
+                with relayed, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                    async for message in read:
+                        await relayed.send(message)
+                    ended()
+
+            with messages:
+                async with anyio.create_task_group() as group:
+                    group.start_soon(relay)
+                    yield messages, write
+                    group.cancel_scope.cancel()
+
+
+def _located(definition: Definition, folder: Path) -> tuple[list[str], dict[str, str], Path]:
+    env = command_environment() | definition.env
+    # Never the workspace, where a launcher such as npx would find code and settings.
+    cwd = private_folder(folder) / os.path.expanduser(definition.cwd)
+    if not cwd.is_dir():
+        raise Problem(f"The folder {cwd} of the server {definition.name} does not exist.")
+    name, *arguments = definition.command
+    named = str(cwd / os.path.expanduser(name)) if os.path.dirname(name) else name
+    if not (program := shutil.which(named, path=env["PATH"])):
+        raise Problem(f"The server {definition.name} needs {name}, which is not installed.")
+    return [program, *arguments], env, cwd
+
+
+@contextmanager
+def _tethered(command: list[str]) -> Iterator[list[str]]:
+    if sys.platform == "win32":
+        yield command  # the SDK puts it in a job object, which ends with the app
+        return
+    with ExitStack() as stack:
+        pipe = os.path.join(stack.enter_context(TemporaryDirectory()), "tether")
+        os.mkfifo(pipe)
+        stack.callback(os.close, os.open(pipe, os.O_RDWR))
+        yield ["/bin/sh", "-c", _TETHER, pipe, *command]
+
+
+@asynccontextmanager
+async def _drained(heard: Callable[[bytes], None]) -> AsyncIterator[TextIO]:
+    near, far = os.pipe()
+
+    def drain() -> None:
+        while data := os.read(near, 1 << 16):
+            heard(data)
+        os.close(near)
+
+    thread = Thread(target=drain, daemon=True)
+    thread.start()
+    try:
+        with os.fdopen(far, "w") as errors:
+            yield errors
+    finally:
+        await asyncio.to_thread(thread.join, 0.2)  # for its last words
