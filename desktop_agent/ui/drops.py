@@ -1,17 +1,17 @@
 """Files, folders, links and pictures that are dropped or pasted."""
 
 import asyncio
+import os
+from tempfile import TemporaryDirectory
 
-from PySide6.QtCore import QMimeData, Qt
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QEvent, QMimeData, QObject, Qt
+from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QFrame, QWidget
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import new_id
 from desktop_agent.memory.sources import is_address
-from desktop_agent.system.paths import private_folder
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets import Glyph, column, label
+from desktop_agent.ui.widgets import Glyph, column, label, row
 
 
 def take(session: Session, data: QMimeData, *, links: bool) -> bool:
@@ -32,25 +32,48 @@ def take(session: Session, data: QMimeData, *, links: bool) -> bool:
 
 async def _remember_picture(session: Session, picture: QImage) -> None:
     chat = session.chat
-    path = str(private_folder(session.app.services.home / "media") / f"{new_id()}.png")
-    if not await asyncio.to_thread(picture.save, path):
-        raise Problem("The picture could not be saved.")
-    await chat.remember(path)
+    with TemporaryDirectory() as folder:  # the chat keeps a copy of its own
+        path = os.path.join(folder, "Pasted picture.png")
+        if not await asyncio.to_thread(picture.save, path):
+            raise Problem("The picture could not be saved.")
+        await chat.remember(path)
 
 
-class DropSign(QFrame):
-    """Covers the window while something is held over it."""
+class Target(QFrame):
+    """Takes files before any field of the window can, and covers it while they are held over it."""
 
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
+    def __init__(self, session: Session, window: QWidget) -> None:
+        super().__init__(window)
         self.setObjectName("drop")
-        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._session = session
         parts = (
             Glyph("download", "accent", 36),
             label("Drop to add to memory", "title"),
             label("Files, folders, pictures and links", "muted"),
         )
-        layout = column(None, *parts, None, spacing=10)
-        for part in parts:
-            layout.setAlignment(part, Qt.AlignmentFlag.AlignHCenter)
-        self.setLayout(layout)
+        self.setLayout(column(None, *(row(None, part, None) for part in parts), None, spacing=10))
+        self.hide()
+        window.winId()  # makes the handle
+        window.windowHandle().installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.DragLeave:
+            self.hide()
+        if not isinstance(event, QDropEvent):
+            return False
+        data = event.mimeData()
+        if not (data.hasUrls() or data.hasImage()):
+            return False
+        if event.type() == QEvent.Type.Drop:
+            self.hide()
+            if not take(self._session, data, links=True):
+                self._session.tell(
+                    Problem("Only files on this computer and web links can be added.")
+                )
+        else:
+            self.setGeometry(self.window().rect())
+            self.show()
+        # Never a move, after which a file manager would delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        return True

@@ -16,7 +16,6 @@ class Find(QWidget):
         self._transcript = transcript
         self.field = QLineEdit(placeholderText="Find in this conversation")
         self.field.setAccessibleName("Find in this conversation")
-        self.field.setAcceptDrops(False)
         self._result = label(role="muted")
         self.field.textChanged.connect(self._result.clear)
         back = icon_button("chevron-up", "Previous match", lambda: self._find(True), "Shift+Enter")

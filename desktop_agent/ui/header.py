@@ -26,7 +26,6 @@ class Header(QFrame):
         self.title.setObjectName("title")
         self.title.setAccessibleName("Title of the conversation")
         self.title.setToolTip("Rename (F2)")
-        self.title.setAcceptDrops(False)
         self.title.editingFinished.connect(self._renamed)
         self.title.returnPressed.connect(self.finished)
         self.workspace = button("Workspace", lambda: None, "quiet", "folder")

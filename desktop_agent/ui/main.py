@@ -6,16 +6,17 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import cast
 
 import qasync
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.errors import Problem
+from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.ui import garbage, tasks, theme
@@ -29,6 +30,7 @@ _DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 def run(workspace: Path | None, model: str, files: Sequence[str]) -> int:
     if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAYS)):  # Qt would abort
         raise Problem("There is no display for the window. In a terminal, use `desktop-agent ask`.")
+    sys.setswitchinterval(0.001)  # a thread that imports or counts must not hold up typing
     qt = QApplication(["desktop-agent"])
     qt.setApplicationName(NAME)
     qt.setDesktopFileName("desktop-agent")
@@ -57,7 +59,7 @@ async def opened(
         window = Window(session)
         session.setParent(window)
         leaving.push_async_callback(window.finish)
-        leaving.push_async_callback(tasks.cancel_all)
+        leaving.push_async_callback(session.end)
         leaving.callback(window.hide)
         window.show()
         if files:
@@ -72,7 +74,8 @@ async def _serve(workspace: Path | None, model: str, files: Sequence[str]) -> No
             asyncio.get_running_loop().add_signal_handler(number, ended.set)
     async with opened(workspace, model, files) as window:
         window.closed.connect(ended.set)
-        window.session.start(_warm(window))
+        once = Qt.ConnectionType.SingleShotConnection
+        window.painted.connect(lambda: window.session.start(_warm(window)), once)
         await ended.wait()
 
 
@@ -84,8 +87,12 @@ async def _warm(window: Window) -> None:
 
 
 async def _last_chat(app: App) -> Chat | None:
-    with suppress(Problem):  # there is none, or it has been deleted
+    try:
         return await app.open_chat(str(app.settings.now.window.get("conversation", "")))
+    except Problem:  # there is none, or it has been deleted
+        pass
+    except Exception as error:  # a damaged one must not lock the person out of all the others
+        app.report(Problem(f"The last conversation could not be opened. {as_problem(error)}"))
     return None
 
 

@@ -23,7 +23,7 @@ from desktop_agent.core.events import (
     StateChanged,
     TasksChanged,
 )
-from desktop_agent.ui.tasks import spawn
+from desktop_agent.ui.tasks import cancel_all, spawn
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +61,21 @@ class Session(QObject):
         self._show(self.chat)
         self.app.subscribe(self._app_heard)
 
+    async def end(self) -> None:
+        """From here on the window's parts hear nothing and start nothing, so the app can close."""
+        self.blockSignals(True)
+        await cancel_all()
+
     def follow(self, refresh: Callable[[], object], *parts: str) -> None:
         """Call `refresh` for each conversation that is shown, and when one of `parts` changes."""
         self.switched.connect(refresh)
         self.changed.connect(lambda part: part in parts and refresh())
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        return spawn(self, work, self.tell)
+        task = spawn(self, work, self.tell)
+        if self.signalsBlocked():
+            task.cancel()
+        return task
 
     @contextmanager
     def telling(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QTextEdit, QWidget
 from desktop_agent.ui import theme
 from desktop_agent.ui.widgets import Elided, button, column, icon_button, label, row
 
-PART = 60_000  # characters; Qt lays out this much without a pause, even on a single line
+PART = 40_000  # characters; Qt is slow to lay out more if they are all on one line
 
 
 class Viewer(QDialog):

@@ -1,4 +1,4 @@
-"""The main window: puts its parts together, and takes what is dropped anywhere on it."""
+"""The main window: puts its parts together, and gives them their keys."""
 
 from functools import partial
 from typing import Any
@@ -6,11 +6,9 @@ from typing import Any
 from PySide6.QtCore import QByteArray, Qt, Signal
 from PySide6.QtGui import (
     QCloseEvent,
-    QDragEnterEvent,
-    QDragLeaveEvent,
-    QDropEvent,
     QKeyEvent,
     QKeySequence,
+    QPaintEvent,
 )
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -30,6 +28,7 @@ NAME = "Desktop Agent"
 
 class Window(QWidget):
     closed = Signal()
+    painted = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(windowIcon=app_icon(), acceptDrops=True)
@@ -41,7 +40,6 @@ class Window(QWidget):
         self.sidebars = Sidebars(self.conversations, self.pane, self.side)
         self.editor = self.pane.composer.editor
         self._zoom = 1.0
-        self._sign: drops.DropSign | None = None
         self.setLayout(column(self.sidebars, self.status, spacing=0))
         self.setMinimumSize(720, 480)
         self._restore(session.app.settings.now.window)
@@ -53,6 +51,7 @@ class Window(QWidget):
         session.settings_wanted.connect(self._open_settings)
         session.follow(self._show_title, "title")
         session.follow(self._note_conversation, "draft", "memory", "tasks", "title")
+        self.drops = drops.Target(session, self)
         shortcuts.bind(self, self._shortcuts())
         session.begin()
         self.editor.setFocus()
@@ -65,7 +64,12 @@ class Window(QWidget):
         self._save(conversation=self.session.chat.id)
         await self.conversations.listing.empty_bin()
 
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self.painted.emit()
+
     def closeEvent(self, event: QCloseEvent) -> None:
+        # Accepting would let the system's Quit end the loop before anything is saved.
+        event.ignore()
         self.closed.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -81,35 +85,12 @@ class Window(QWidget):
         else:
             super().keyPressEvent(event)
 
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        data = event.mimeData()
-        if data.hasUrls() or data.hasImage():
-            self._sign = self._sign or drops.DropSign(self)
-            self._sign.setGeometry(self.rect().adjusted(10, 10, -10, -10))
-            self._sign.show()
-        if data.hasUrls() or data.hasImage() or data.hasText():
-            # Never a move, after which a file manager would delete the original.
-            event.setDropAction(Qt.DropAction.CopyAction)
-            event.accept()
-
-    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
-        if self._sign:
-            self._sign.hide()
-
-    def dropEvent(self, event: QDropEvent) -> None:
-        self.dragLeaveEvent(QDragLeaveEvent())
-        if not drops.take(self.session, event.mimeData(), links=True):
-            self.pane.composer.write(event.mimeData().text())
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
-        self.editor.setFocus()
-
     def _shortcuts(self) -> list[Shortcut]:
         pane, listing = self.pane, self.conversations
 
-        def focus(side: str, widget: QWidget) -> None:
+        def focus(side: str, field: QWidget) -> None:
             self.sidebars.reveal(side)
-            widget.setFocus()
+            field.setFocus(Qt.FocusReason.ShortcutFocusReason)  # which selects what it holds
 
         return [
             Shortcut("Return", "Send; with Shift, begin a new line"),

@@ -4,6 +4,7 @@ Run with `python -m tests.benchmarks.window`. It needs Xvfb and xdotool.
 """
 
 import asyncio
+import compileall
 import os
 import statistics
 import subprocess
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import psutil
 
+import desktop_agent
 from desktop_agent.app.app import App
 from desktop_agent.core.messages import Message
 from tests.support.server import ModelServer
@@ -78,9 +80,8 @@ def heard(process, what):
 
 
 def keys(*names):
-    subprocess.run(
-        ["xdotool", "mousemove", "600", "300", "key", "--delay", "0", *names], check=True
-    )
+    focus = ("search", "--onlyvisible", "--name", "Desktop Agent", "windowfocus", "--sync")
+    subprocess.run(["xdotool", *focus, "key", "--window", "0", *names], check=True)
 
 
 def family(process):
@@ -156,6 +157,7 @@ def once(scratch, arrivals, figures):
 
 
 def main():
+    compileall.compile_dir(desktop_agent.__path__[0], quiet=1)  # as installing does
     arrivals, figures = [], defaultdict(list)
 
     def reply(_):

@@ -3,7 +3,7 @@ import threading
 from hypothesis import given
 from hypothesis import strategies as st
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QInputMethodEvent
+from PySide6.QtGui import QImage, QInputMethodEvent
 from PySide6.QtWidgets import (
     QApplication,
 )
@@ -107,6 +107,20 @@ async def test_a_long_paste_stays_out_of_the_editor_but_is_kept_and_sent(qtbot, 
         await converse(window, " up")
         assert last_question(server) == f"Sum this up\n\n{long}"
         assert window.session.chat.draft == ""
+
+
+@on_qt_loop
+async def test_a_pasted_picture_waits_in_the_box_until_it_is_removed(qtbot, server, folder):
+    picture = QImage(40, 30, QImage.Format.Format_RGB32)
+    picture.fill(0)
+    async with window_on(folder) as window:
+        waiting = window.pane.composer.waiting
+        QApplication.clipboard().setImage(picture)
+        press(Key.Key_V, CONTROL)
+        await until(lambda: waiting.rows)
+        assert QImage(waiting.rows[0].key).size() == picture.size()
+        await click_row(waiting, waiting.rows[0].title, "delete")
+        assert window.session.chat.conversation.state["images"] == []
 
 
 @given(st.lists(st.sampled_from(["a", "\n", "x" * LONG]), max_size=6).map("".join))

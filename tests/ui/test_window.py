@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from PySide6.QtCore import Qt
@@ -75,6 +77,19 @@ async def test_a_saved_layout_that_makes_no_sense_is_ignored(qtbot, server, home
     async with window_on() as window:
         assert window.conversations.isVisible()
         assert window.editor.isVisible()
+
+
+@on_qt_loop
+async def test_a_damaged_last_conversation_does_not_keep_the_window_shut(
+    qtbot, server, home, folder
+):
+    server.script("Fine.")
+    async with window_on(folder) as window:
+        await converse(window, "Hello")
+    with closing(sqlite3.connect(home / "history.db")) as database, database:
+        database.execute("UPDATE message SET rest = 'torn'")
+    async with window_on() as window:
+        assert "could not be opened" in window.pane.notices.sentences[0]
 
 
 @on_qt_loop

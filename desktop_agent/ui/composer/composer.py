@@ -33,11 +33,12 @@ class Composer(QWidget):
         self.steps = Steps(session)
         self._stop = icon_button("square", "Stop", session.stop, "Esc")
         self._send = icon_button("arrow-up", "Send", self.send, "Enter")
-        for round_button, glyph in ((self._stop, "square"), (self._send, "arrow-up")):
-            round_button.setObjectName("round")
-            round_button.setProperty("kind", "primary")
-            round_button.setIcon(icon(glyph, "on_accent"))
+        for round_button, name in ((self._stop, "stop"), (self._send, "send")):
+            round_button.setObjectName(name)
             round_button.setFixedSize(32, 32)
+        self._send.setProperty("kind", "primary")
+        self._send.setIcon(icon("arrow-up", "on_accent"))
+        self._stop.setIcon(icon("square-filled"))
         self._stop.setIconSize(QSize(13, 13))
         tools = row(self.attach, self.picker, self.steps, None, self._stop, self._send, spacing=4)
         inside = column(self.waiting, self.editor, self.warning, tools, spacing=2, margins=(8,) * 4)
@@ -52,7 +53,7 @@ class Composer(QWidget):
         self.steps.finished.connect(self.editor.setFocus)
         self.picker.manage.connect(lambda: session.settings_wanted.emit("models"))
         session.follow(lambda: self.picker.set_model(session.chat.model), "model", "settings")
-        session.follow(self._refresh, "settings", "turn")
+        session.follow(self._refresh, "settings", "turn", "model")
 
     def send(self) -> None:
         session, text = self._session, self.draft.text
@@ -90,5 +91,6 @@ class Composer(QWidget):
         hint = "Write the next message; it waits its turn" if chat.busy else HINT
         self.editor.setPlaceholderText(hint)
         above = self._session.app.settings.now.token_warning
-        self.warning.setText(chat.meter.warning(text, above) if written else "")
+        memory = sum(entry.tokens for entry in chat.memory.entries if entry.mode == "whole")
+        self.warning.setText(chat.meter.warning(text, above, memory) if written else "")
         self.warning.setVisible(bool(self.warning.text()))

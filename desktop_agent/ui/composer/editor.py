@@ -26,8 +26,6 @@ class Editor(QPlainTextEdit):
         self._composing = False
         self.setAccessibleName("Message")
         self.setFont(theme.ui_font(14))
-        self.setAcceptDrops(False)  # the window takes them
-        self.viewport().setAcceptDrops(False)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
         self._fit()
 

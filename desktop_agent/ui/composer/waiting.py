@@ -19,6 +19,7 @@ _REMOVE = (Act("delete", "Remove", "x"),)
 class Waiting(Rows):
     def __init__(self, session: Session, draft: Draft) -> None:
         super().__init__("Waiting to be sent", most=4)
+        self.setObjectName("waiting")
         self._session = session
         self._draft = draft
         self.used.connect(self._use)
@@ -38,7 +39,10 @@ class Waiting(Rows):
             Row(queued, headline(queued.text, 200), glyph="clock", aside="Queued", acts=_REMOVE)
             for queued in self._session.chat.queue
         ]
-        rows += [Row(p, Path(p).name, glyph="image", acts=_REMOVE) for p in self._pictures]
+        rows += [
+            Row(path, f"Picture {number}", glyph="image", acts=_REMOVE)
+            for number, path in enumerate(self._pictures, 1)
+        ]
         if pasted := self._draft.pasted:
             size = f"{len(pasted):,} characters"
             rows.append(

@@ -25,7 +25,6 @@ class Conversations(QFrame):
         self.search.setObjectName("search")
         self.search.setAccessibleName("Search all conversations")
         self.search.setToolTip("Search all conversations (Ctrl+K)")
-        self.search.setAcceptDrops(False)
         self.search.addAction(icon("search", "muted"), QLineEdit.ActionPosition.LeadingPosition)
         self.list = Rows("Conversations")
         self._nothing = label(role="muted", wrap=True)

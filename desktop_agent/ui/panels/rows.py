@@ -14,12 +14,11 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QContextMenuEvent, QCursor, QHelpEvent, QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QKeyEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
     QListView,
     QMenu,
     QSizePolicy,
-    QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QToolTip,
@@ -28,6 +27,8 @@ from PySide6.QtWidgets import (
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.panels.row import ONE_LINE, Act, Row, buttons, paint
 from desktop_agent.ui.widgets import tip
+
+SHORT = 20  # characters of a title that always fit
 
 Index = QModelIndex | QPersistentModelIndex
 
@@ -41,6 +42,7 @@ class Rows(QListView):
         self.rows: Sequence[Row] = ()
         self.chosen: Any = None  # the key of the row that stands out
         self.row_height = height
+        self.pointer: QPoint | None = None
         self._most = most
         self._words = QStringListModel(self)  # all that a screen reader needs
         self.setModel(self._words)
@@ -100,6 +102,11 @@ class Rows(QListView):
             super().keyPressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.pointer = event.position().toPoint()
+        self.viewport().update()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointer = None
         self.viewport().update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -126,7 +133,8 @@ class Rows(QListView):
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
             row, act = self._at(self.indexAt(event.pos())), self._act_at(event.pos())
-            words = act.words if act else (row.tip or row.title) if row and row.key else ""
+            cut = row.title if row and len(row.title) > SHORT else ""
+            words = act.words if act else (row and row.tip) or cut
             QToolTip.showText(event.globalPos(), tip(words[:1000]), self)
             return True
         return super().viewportEvent(event)
@@ -151,8 +159,7 @@ class _Delegate(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         view = self._view
         row = view.rows[index.row()]
-        hovered = bool(option.state & QStyle.StateFlag.State_MouseOver)
-        pointer = view.viewport().mapFromGlobal(QCursor.pos()) if hovered else None
+        pointer = view.pointer if view.pointer and option.rect.contains(view.pointer) else None
         focused = view.hasFocus() and index == view.currentIndex()
         painter.save()
         paint(painter, row, option.rect, pointer, chosen=row.key == view.chosen, focused=focused)

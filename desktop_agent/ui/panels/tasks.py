@@ -18,7 +18,6 @@ class TaskPanel(Section):
         self.field = QLineEdit(placeholderText="Add a task", maxLength=2000)
         self.field.setObjectName("task")
         self.field.setAccessibleName("Add a task")
-        self.field.setAcceptDrops(False)
         self.field.addAction(icon("plus", "muted"), QLineEdit.ActionPosition.LeadingPosition)
         self.body.addWidget(self.field)
         self.field.returnPressed.connect(self._add)

@@ -37,6 +37,7 @@ async def test_files_and_folders_drop_anywhere_as_copies(qtbot, server, folder):
         QApplication.clipboard().clear()
         names = ["报告 0.txt", "报告 1.txt", "报告 2.txt", "inner"]
         await until(lambda: titles(window.side.memory.list) == names)
+        assert window.drops.isHidden()
         assert window.editor.text == window.conversations.search.text() == ""
 
 
