@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 _LONGEST = 300  # characters in one piece: the time to its first sound grows with its length
-_REACH = 2000  # characters, after which an open bracket or backtick is taken to be plain text
+_REACH = 2000  # characters, after which a sentence ends anyway, so that a delta's cost is bounded
 
 _MARKS = re.compile(r"(?:[ \t]*(?:>|(?:[-*+]|\d{1,9}[.)]|#{1,6})[ \t](?:\[[ xX]\] )?))*[ \t]*")
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
@@ -105,16 +105,18 @@ def _marks_end(line: str) -> int:
 def _sentence_end(text: str, start: int) -> int:
     """Just past the first full sentence that ends outside code and links, or 0."""
     code, depth = "", 0
-    for mark in _LANDMARK.finditer(text, start):
+    for mark in _LANDMARK.finditer(text, start, start + _REACH):
         if mark[0][0] == "`":
             code = "" if mark[0] == code else code or mark[0]
         elif mark[0] in "[]":
             depth = depth if code else max(0, depth + (1 if mark[0] == "[" else -1))
-        elif not (code or depth) or mark.start() - start > _REACH:
+        elif not (code or depth):
             before = text[max(start, mark.start() - 5) : mark.start()]
             if mark[0] != "." or not _ABBREVIATION.search(before):
                 return mark.end()
-    return 0
+    if len(text) <= start + _REACH:
+        return 0
+    return text.rfind(" ", start, start + _REACH) + 1 or start + _REACH
 
 
 def _spoken(markdown: str) -> Iterator[str]:

@@ -30,7 +30,7 @@ LONGEST_TEXT = 100_000  # characters that `synthesise` takes: about two hours of
 _IDLE = 180  # seconds, after which a model leaves memory
 # Seconds in a stretch. The wait after the talk key is released grows with the last stretch, while
 # a file is done soonest in few passes.
-_DICTATED, _RECORDED = 10, 20
+_DICTATED, _RECORDED = 8, 20
 
 
 def _ignore(progress: Progress) -> None:

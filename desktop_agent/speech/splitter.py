@@ -54,7 +54,7 @@ class Splitter:
         # After a cut, even a moment of voice is the rest of a word.
         wanted = self._voiced >= (1 if self._overlaps else _SHORTEST)
         stretch = Stretch(b"".join(self._held[:keep]), self._overlaps) if wanted else None
-        del self._held[:keep]
+        del self._held[: len(self._held) - self._quiet]  # the next word may have begun, softly
         self._speaking = self._overlaps = False
         self._voiced = self._quiet = 0
         return stretch

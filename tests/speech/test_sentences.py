@@ -37,6 +37,10 @@ def test_a_sentence_is_ready_as_soon_as_the_next_begins():
     assert list(Sentences().feed("Here is the plan. F")) == ["Here is the plan."]
 
 
+def test_an_unclosed_bracket_does_not_hold_up_the_rest():
+    assert list(Sentences().feed("A bracket opens here [ and. " + "More words. " * 200))
+
+
 def test_an_endless_sentence_is_said_in_pieces():
     pieces = said("word " * 1000)
     assert max(map(len, pieces)) <= 300 and " ".join(pieces).split() == ["word"] * 1000

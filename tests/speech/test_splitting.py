@@ -15,7 +15,7 @@ def test_every_frame_of_voice_is_in_a_short_stretch(spells):
     for stretch in filter(None, [*found, splitter.end()]):
         numbers = [int(number) for number in stretch.data.split()]
         assert numbers == list(range(numbers[0], numbers[-1] + 1)) and len(numbers) <= 313
-        assert stretch.overlaps == (numbers[0] in heard)
+        assert stretch.overlaps == any(voice[number] for number in heard.intersection(numbers))
         heard.update(numbers)
     assert heard >= {number for number, v in enumerate(voice) if v}
 
