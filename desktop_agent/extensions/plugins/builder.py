@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 
 from desktop_agent.core.actions import Action, Grant, Result
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import Message
+from desktop_agent.core.messages import Card, Message, State
 from desktop_agent.core.model import Request
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip, counted
@@ -24,7 +24,6 @@ from desktop_agent.extensions.plugins.runner import Job, Runner
 from desktop_agent.extensions.plugins.shelf import MARK, Plugin, Shelf
 
 REPAIRS = 3
-LONGEST_DRAFT = 6000  # tokens
 LONGEST_FAILURE = 3000  # characters
 
 _CODE = re.compile(r"^(`{3,})(?:python3?|py)[ \t]*\r?\n(.*?)^\1[ \t\r]*$", re.M | re.S)
@@ -52,7 +51,9 @@ class Builder:
 
     async def build(self, name: str, request: str, present: str, context: Context) -> Action:
         """The action that installs a draft whose tests have passed."""
+        _show(context, "running", f"Build the plugin {name}")
         proven = await self._prove(name, request, present, context)
+        _show(context, "waiting", f"Build the plugin {name}")
         return review(
             f"{'Update' if present else 'Install'} the plugin {name}",
             proven.plugin,
@@ -69,9 +70,7 @@ class Builder:
         asked, repair = [Message("user", request)], list[Message]()
         for attempt in range(1, REPAIRS + 2):
             _tell(context, f"Writing draft {attempt}.")
-            reply = await context.complete(
-                Request(prompt("plugin"), (*asked, *repair), limit=LONGEST_DRAFT)
-            )
+            reply = await context.complete(Request(prompt("plugin"), (*asked, *repair)))
             try:
                 return await self._try(name, reply, context)
             except Declined:
@@ -138,6 +137,12 @@ class Builder:
             return await self.runner.once(job, {"do": "test", "source": tests, "given": given})
         finally:
             await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
+
+
+def _show(context: Context, state: State, title: str) -> None:
+    """Drafting comes before the gate, where a card would otherwise seem to be waiting."""
+    if context.message:
+        context.conversation.change(context.message, state=state, card=Card(title))
 
 
 def _tell(context: Context, text: str) -> None:

@@ -76,18 +76,18 @@ class Host:
 
     async def test(self, source: str, given: dict[str, Any]) -> dict[str, Any]:
         """Why each test failed, or "". Tests see the plugin's names, its tools as functions."""
-        names, called = vars(self._module), set[str]()
+        names, called = vars(self._module), list[tuple[str, str]]()
         for name, value in list(names.items()):
             if isinstance(value, FunctionTool):
                 names[name] = _callable(value, self._context(given), called)
         scope = {name: value for name, value in names.items() if not name.startswith("test")}
         scope["__name__"] = "tests"
-        failure = await _attempt(_execute, source, "<tests>", scope)
+        failure = await _attempt(called, _execute, source, "<tests>", scope)
         tests = {n: test for n, test in scope.items() if n.startswith("test") and callable(test)}
         outcomes = {"the test file": failure} if failure or not tests else {}
         for name, test in () if failure else tests.items():
-            outcomes[name] = await _attempt(_finish, test)
-        return {"outcomes": outcomes, "called": sorted(called)}
+            outcomes[name] = await _attempt(called, _finish, test)
+        return {"outcomes": outcomes, "called": sorted(dict(called))}
 
     def _context(self, given: dict[str, Any]) -> PluginContext:
         def output(text: str, stderr: bool = False) -> None:
@@ -109,26 +109,36 @@ def _finish(function: Callable[..., Any], /, **values: Any) -> Any:
     return asyncio.run(value) if inspect.iscoroutine(value) else value
 
 
-def _callable(tool: FunctionTool, context: PluginContext, called: set[str]) -> Callable[..., Any]:
+def _callable(
+    tool: FunctionTool, context: PluginContext, called: list[tuple[str, str]]
+) -> Callable[..., Any]:
     parameters = inspect.signature(tool.function).parameters
     kinds = (Context, "Context")
     contexts = {name: context for name, p in parameters.items() if p.annotation in kinds}
 
     def call(*values: Any, **named: Any) -> Any:
-        called.add(tool.name)
+        called.append((tool.name, "raised an error"))
         others = (name for name in parameters if name not in contexts)
-        return _finish(tool.function, **dict(zip(others, values, strict=False)) | named | contexts)
+        given = dict(zip(others, values, strict=False)) | named
+        value = _finish(tool.function, **given | contexts)
+        called[-1] = tool.name, f"returned {value!r:.500}"
+        return value
 
     return call
 
 
-async def _attempt(function: Callable[..., Any], *values: Any) -> str:
+async def _attempt(
+    called: list[tuple[str, str]], function: Callable[..., Any], *values: Any
+) -> str:
+    """A bare assert says nothing of values, so a failure tells what the last call gave."""
+    before = len(called)
     try:
         await asyncio.to_thread(function, *values)
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if frame.filename in ("<plugin>", "<tests>")]
-        return "".join([*traceback.format_list(own[-4:]), f"{type(error).__name__}: {error}"])
+        last = [f"\nThe last call of {name} {did}." for name, did in called[before:][-1:]]
+        return "".join([*traceback.format_list(own[-4:]), f"{error!r}", *last])
     return ""
 
 

@@ -20,6 +20,8 @@ INSTALL_SECONDS = 600
 
 _CHILD = "desktop_agent.extensions.plugins.child"
 _OURS = ("pydantic>=2", "docstring-parser")  # what `@tool` needs
+# Of a Python installation. Not all of its folder, which can be a project, or ~/.local.
+_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg", "Python", "Resources")
 # The plugin's packages come first, and ours last.
 _START = (
     "import runpy, sys; own, *ours = sys.argv[1:]; sys.path += ours\n"
@@ -62,13 +64,16 @@ class Python:
 
     def _command(self, python: str, packages: Path | None) -> tuple[list[str], list[Path]]:
         package = Path(desktop_agent.__file__).parent
-        base = Path(python).resolve().parent.parent
-        ours, visible = [package.parent], [package, base, *([packages] if packages else [])]
+        prefixes = {Path(python).resolve().parent.parent}
+        ours, visible = [package.parent], [package, *([packages] if packages else [])]
         if not self._frozen:
             pydantic = find_spec("pydantic")
             assert pydantic and pydantic.origin
             ours.append(Path(pydantic.origin).parent.parent)
-            visible += [ours[-1], Path(sys.prefix), Path(sys.base_prefix)]
+            visible.append(ours[-1])
+            prefixes |= {Path(sys.prefix), Path(sys.base_prefix)}
+        parts = (prefix / part for prefix in sorted(prefixes) for part in _PARTS)
+        visible += filter(Path.exists, parts)
         argv = [python, "-I", "-B", "-X", "utf8", "-c", _START, str(packages or "")]
         return [*argv, *map(str, ours)], visible
 

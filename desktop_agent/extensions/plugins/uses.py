@@ -9,9 +9,10 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.calls import CHANGES_ON_CARD
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import new_id
+from desktop_agent.core.messages import Card, Message, new_id
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.tools import Context, plain_action
 from desktop_agent.core.workspace import Checkpoints
@@ -158,6 +159,14 @@ def plugin_command(plugin: Plugin, outline: CommandOutline, caller: Caller) -> C
             label = f"/{outline.name}"
             async with caller.checkpoints.around(context.workspace, label, run=new_id()) as before:
                 result = await caller.run(plugin, context, request, Grant(protect=before.uncopied))
+            if changes := before.changes:
+                card = Card(
+                    label,
+                    checkpoints=(before.id,),
+                    changes=changes[:CHANGES_ON_CARD],
+                    changed=len(changes),
+                )
+                context.conversation.add(Message("notice", f"{label} changed files.", card=card))
         else:
             result = await caller.run(plugin, context, request, Grant())
         for title in filter(str.strip, result.tasks):
