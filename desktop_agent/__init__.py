@@ -4,14 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from desktop_agent.app.agent import Agent
+    from desktop_agent.app.config import AgentConfig
     from desktop_agent.core.actions import Decision, Result
     from desktop_agent.core.commands import command
     from desktop_agent.core.errors import Problem
     from desktop_agent.core.tools import Context, tool
 
-__all__ = ["Context", "Decision", "Problem", "Result", "command", "tool"]
+__all__ = ["Agent", "AgentConfig", "Context", "Decision", "Problem", "Result", "command", "tool"]
 
 _MODULES = {
+    "Agent": "app.agent",
+    "AgentConfig": "app.config",
     "Context": "core.tools",
     "Decision": "core.actions",
     "Problem": "core.errors",

@@ -61,12 +61,7 @@ def _commands() -> tuple[argparse.ArgumentParser, list[str]]:
     ask.add_argument(
         "--file", dest="files", action="append", default=[], metavar="F", help="put into memory"
     )
-    ask.add_argument(
-        "--continue",
-        dest="resume",
-        action="store_true",
-        help="in the workspace's last conversation",
-    )
+    _continue(ask)
     budget = ask.add_mutually_exclusive_group()
     budget.add_argument("--steps", type=_count, default=0, metavar="N", help="run N steps confined")
     budget.add_argument(
@@ -74,6 +69,11 @@ def _commands() -> tuple[argparse.ArgumentParser, list[str]]:
     )
     ask.add_argument("--yes", action="store_true", help="approve all but mail, secrets and plugins")
     _json(ask, "print an event a line")
+
+    chat = add("chat", "chat:run", "Have a conversation in the terminal.")
+    _workspace(chat)
+    _model(chat)
+    _continue(chat)
 
     read = add("read", "utilities:read", "Print the text that memory would hold.")
     read.add_argument("source", metavar="FILE", help="a file or web address")
@@ -89,6 +89,23 @@ def _commands() -> tuple[argparse.ArgumentParser, list[str]]:
     conflicts = undo.add_mutually_exclusive_group()
     conflicts.add_argument("--skip", action="store_true", help="leave files that changed since")
     conflicts.add_argument("--force", action="store_true", help="revert those too")
+
+    transcribe = add("transcribe", "sound:transcribe", "Print the words of a recording.")
+    transcribe.add_argument("file", type=Path, metavar="FILE")
+
+    speak = add("speak", "sound:speak", "Say a text aloud, or into a file.")
+    speak.add_argument("text", metavar="TEXT", help="or - for stdin")
+    speak.add_argument("--out", type=Path, metavar="F", help="a .wav, .flac, .ogg or .mp3 file")
+
+    serve = commands.add_parser("serve", description="Be reachable from a browser or a phone.")
+    servers = serve.add_subparsers(required=True, metavar="{web,telegram}")
+    web, telegram = servers.add_parser("web"), servers.add_parser("telegram")
+    web.add_argument("--host", default="127.0.0.1", help="the address to listen on")
+    web.add_argument("--port", type=_count, default=0, help="by default, any that is free")
+    for name, server in (("web", web), ("telegram", telegram)):
+        server.set_defaults(run=f"frontends.{name}.serve:run")
+        _workspace(server)
+        _model(server)
     return parser, list(commands.choices)
 
 
@@ -98,6 +115,11 @@ def _workspace(parser: argparse.ArgumentParser) -> None:
 
 def _model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default="", metavar="M", help="such as local/small")
+
+
+def _continue(parser: argparse.ArgumentParser) -> None:
+    about = "go on with the workspace's last conversation"
+    parser.add_argument("--continue", dest="resume", action="store_true", help=about)
 
 
 def _json(parser: argparse.ArgumentParser, about: str) -> None:

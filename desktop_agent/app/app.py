@@ -35,12 +35,15 @@ class App:
         *,
         attended: bool = True,
         overrides: dict[str, Any] | None = None,
+        log_file: Path | None = None,
     ) -> None:
         self.chats: dict[str, Chat] = {}  # those that are open
         self._attended = attended
         self._listeners: list[Callable[[Event], None]] = []
         self._unheard: list[Event] = []
-        self.services = Services(home or app_home(), self.report, self._has_jobs, overrides or {})
+        self.services = Services(
+            home or app_home(), self.report, self._has_jobs, overrides or {}, log_file
+        )
         self.settings = self.services.settings
         self.settings.listeners.append(lambda: self._emit(StateChanged("settings")))
 
@@ -72,7 +75,7 @@ class App:
             raise Problem(f"The workspace {folder} is not a folder.")
         return folder
 
-    async def open_chat(self, id: str) -> Chat:
+    async def open_chat(self, id: str, persona: Persona | None = None) -> Chat:
         if id in self.chats:
             return self.chats[id]
         history = self.services.history
@@ -80,7 +83,9 @@ class App:
         if "folders" not in state:
             raise Problem("That conversation no longer exists.")
         messages = branch_to(await history.messages(id), state.get("head"))
-        return self.chats.get(id) or self._opened(Conversation(id, history, state, messages))
+        return self.chats.get(id) or self._opened(
+            Conversation(id, history, state, messages), persona
+        )
 
     async def release(self, chat: Chat) -> None:
         """Free a conversation that is no longer shown, unless something of it is still going on."""

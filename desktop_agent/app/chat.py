@@ -178,6 +178,11 @@ class Chat:
             most = counted(self.services.settings.now.memory_limit, "unpinned file")
             self.tell(f"Memory holds {most}, so {', '.join(e.name for e in evicted)} had to go.")
 
+    def warning(self, draft: str) -> str:
+        """A sentence if sending this would be expensive."""
+        files = sum(entry.tokens for entry in self.memory.entries if entry.mode == "whole")
+        return self.meter.warning(draft, self.services.settings.now.token_warning, files)
+
     def tell(self, text: str) -> None:
         self.conversation.add(Message("notice", text))
 

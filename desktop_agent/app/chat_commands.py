@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from desktop_agent.app import goals, transfer
+from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage
@@ -132,6 +133,17 @@ async def steps(context: ChatContext, number: str) -> str:
     else:
         budget.withdraw()
     return f"{counted(budget.left, 'step')} approved."
+
+
+@command
+async def undo(context: ChatContext, conflicts: str) -> str:
+    """Take back the last change. Add "skip" or "force" for files that changed since."""
+    how: Conflicts = "skip" if conflicts == "skip" else "force" if conflicts == "force" else "ask"
+    undone = await context.chat.timeline.undo_last(how)
+    left = "".join(f"\n{path}: {why}" for path, why in undone.conflicts)
+    if not undone.id:
+        return f"Nothing was undone. Use /undo skip to leave these, or /undo force:{left}"
+    return f"Undid {counted(len(undone.changes), 'change')}.{left}"
 
 
 @command

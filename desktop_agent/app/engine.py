@@ -63,6 +63,10 @@ class Engine:
             library=services.library,
             memory=team.memory,
             history=services.history,
+            models=services.models,
+            speech=services.speech,
+            picture=services.picture,
+            settings=lambda: services.settings.now,
             attended=team.attended and not parent,
         )
         self.toolbox = Toolbox(conversation, self.tools, self._families, lambda: self.profile.tools)
@@ -159,9 +163,7 @@ class Engine:
             return
         seeing = await self.chooser.seeing()
         other = f"{seeing} can" if seeing else "Pick one that can"
-        raise Problem(
-            f"{self.model} cannot see pictures. {other}; your message waits.", fix=Fix.MODEL
-        )
+        raise Problem(f"{self.model} cannot see pictures. {other}.", fix=Fix.MODEL)
 
     def sidestep(self, problem: Problem) -> bool:
         return self.chooser.sidestep(problem)
@@ -178,6 +180,8 @@ class Engine:
         return isinstance(ruling, Grant)
 
     async def _complete(self, request: Request) -> str:
+        if any(message.images for message in request.messages):
+            await self.check_vision()
         return await self.ask(await self.open(), request)
 
     def _chose(self, model: str, reason: str) -> None:

@@ -3,16 +3,19 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from desktop_agent.core.actions import Permission
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.ports import Report
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.memory.library import Library
 from desktop_agent.models.registry import Models
+from desktop_agent.speech.options import READS, Options
+from desktop_agent.speech.service import Speech
 from desktop_agent.storage.database import Database
 from desktop_agent.storage.history import History
 from desktop_agent.storage.keys import Keys
@@ -24,6 +27,9 @@ from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.system.tokens import Tokens
 from desktop_agent.system.worker import Worker
 from desktop_agent.workspace.checkpoints import Checkpoints
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 log = logging.getLogger("desktop_agent")
 
@@ -37,6 +43,7 @@ class Services:
         report: Callable[[Problem], None],
         busy: Callable[[Workspace], bool],
         overrides: dict[str, Any],
+        log_file: Path | None,
     ) -> None:
         self.home = private_folder(home)
         self.settings = SettingsFile(home / "settings.json", report, overrides)
@@ -49,13 +56,15 @@ class Services:
         self.tokens = Tokens()
         self.pictures = Worker("picture reader", idle=20)
         self.library = Library(home / "cache")
+        self.speech = Speech(home / "models" / "speech", self._speech_options, self._openai)
+        self.library.plug(sorted(READS), self._transcript)
         self.sandbox = Sandbox(home)
         self.checkpoints = Checkpoints(home / "checkpoints", busy=busy)
         self.trust = Trust(self.settings, self.sandbox)
 
         # Our own logger alone: the libraries' debug output would hold request headers.
         self._log = RotatingFileHandler(
-            home / "desktop-agent.log", "a", 2_000_000, 1, "utf-8", True
+            log_file or home / "desktop-agent.log", "a", 2_000_000, 1, "utf-8", True
         )
         self._log.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
         log.addHandler(self._log)
@@ -76,9 +85,20 @@ class Services:
                 self.library.close(),
                 self.tokens.close(),
                 self.pictures.close(),
+                self.speech.close(),
             )
             log.removeHandler(self._log)
             self._log.close()
+
+    def _speech_options(self) -> Options:
+        return Options(*(getattr(self.settings.now, field.name) for field in fields(Options)))
+
+    async def _openai(self) -> "AsyncOpenAI":
+        return (await self.models.openai()).client
+
+    async def _transcript(self, path: Path, report: Report | None) -> str:
+        """Always local: a model can have a file read, but cannot have it sent away unasked."""
+        return await self.speech.transcribe(path, report or (lambda _: None), local=True)
 
     def _set_log_level(self) -> None:
         log.setLevel(self.settings.now.log_level.upper())

@@ -37,6 +37,12 @@ class Timeline:
                 await self.switch(shown.covers)  # a rewind is undone, conversation and all
         return undone
 
+    async def undo_last(self, conflicts: Conflicts = "ask") -> Undone:
+        for message in reversed(self._conversation.messages):
+            if message.card and message.card.checkpoints and not message.card.undone:
+                return await self.undo(message.id, conflicts)
+        raise Problem("There is nothing to undo.")
+
     async def rewind(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Go back to before a message of the person's, with the files as they were then."""
         self._check_idle()

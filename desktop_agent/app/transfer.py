@@ -70,7 +70,7 @@ async def save(chat: "Chat", path: Path) -> None:
     await asyncio.to_thread(_write, saved, path)
 
 
-async def load(chat: "Chat", path: Path) -> str:
+async def load(chat: "Chat", path: Path, *, settings: bool = True) -> str:
     """The present messages stay, as another branch. Returns what to tell the person."""
     conversation, services = chat.conversation, chat.services
     saved = await asyncio.to_thread(_read, path)
@@ -81,7 +81,8 @@ async def load(chat: "Chat", path: Path) -> str:
     check({task.number: task for task in saved.tasks})
     sources, unread = await _permitted(chat, saved.memory)
 
-    services.settings.change(**portable)
+    if settings:
+        services.settings.change(**portable)
     conversation.replace(messages)
     conversation.tasks.replace(
         Task.restored(asdict(t) | {"model": "", "conversation": ""}) for t in saved.tasks

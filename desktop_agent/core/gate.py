@@ -168,10 +168,10 @@ class Gate:
         allowed = any(p in self._trust.permissions for p in _offers([action], workspace, sandboxed))
         if action.command:
             return self._unasked_command(action.command, allowed, sandboxed)
+        may_edit = self.budget.open and not self._wary and all(map(workspace.holds, action.writes))
         if action.effect is Effect.EDIT:
-            inside = all(map(workspace.holds, action.writes))
-            return Grant() if inside and self.budget.open and not self._wary else None
-        return Grant() if allowed else None
+            return Grant() if may_edit else None
+        return Grant() if allowed and (may_edit or not action.writes) else None
 
     def _unasked_command(self, command: Command, allowed: bool, sandboxed: bool) -> Grant | None:
         facts = command.explanation

@@ -34,7 +34,10 @@ def history(messages: Sequence[Message]) -> list[Message]:
         elif message.role == "assistant" and told and message.calls:
             told.append(replace(message, calls=tuple(map(_with_json, message.calls))))
             results = {call.id: len(told) + n for n, call in enumerate(message.calls)}
-            told += (Message("tool", UNFINISHED, message.id, call=call) for call in message.calls)
+            told += (
+                Message("tool", UNFINISHED, message.id, state="interrupted", call=call)
+                for call in message.calls
+            )
         elif message.role == "assistant" and told and message.text.strip():
             if message.state != "running":  # else it is the reply that is being tried again
                 told.append(message)

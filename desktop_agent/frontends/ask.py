@@ -20,11 +20,10 @@ from desktop_agent.core.events import (
     TextDelta,
 )
 from desktop_agent.core.messages import marked
+from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import inert
 from desktop_agent.frontends import console, wording
 from desktop_agent.system.text import decode
-
-NOBODY = "(Nobody is there to approve it. Say what you wanted to do, and do not try another way.)"
 
 
 def run(
@@ -45,8 +44,6 @@ def run(
     async def main() -> int:
         async with console.opened() as app:
             chat = await conversation_for(app, workspace, model, resume)
-            if not chat.model:
-                raise Problem("No model is chosen yet: pass --model, such as --model local/small.")
             warming = asyncio.create_task(chat.warm())
             replies = Replies()
             chat.conversation.subscribe(_print_json if as_json else replies)
@@ -59,6 +56,8 @@ def run(
             if continuous:
                 chat.gate.budget.run_continuous()
             await warming
+            if warning := chat.warning(text + piped):
+                console.say(warning)
             chat.send(text, piped)
             await chat.wait()
             if replies.unread:
@@ -74,6 +73,8 @@ def run(
 
 async def conversation_for(app: App, workspace: Path | None, model: str, resume: bool) -> Chat:
     folder = console.workspace_for(app, workspace)
+    if not (resume or model or app.settings.now.model):
+        raise Problem("No model is chosen yet: pass --model, such as --model local/small.")
     if not resume:
         return app.new_chat(folder, model)
     listed = await app.services.history.conversations()
@@ -139,7 +140,7 @@ class Approver:
             self._asking = asyncio.create_task(self._ask(approval))
         else:
             console.say("Rejected, since there is no terminal to ask for approval in:")
-            self._chat.decide(approval.id, Decision(False, NOBODY))
+            self._chat.decide(approval.id, Decision(False, prompt("nobody")))
 
     async def _question(self, question: Question) -> None:
         from desktop_agent.frontends.questions import Questions

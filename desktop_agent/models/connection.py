@@ -43,7 +43,7 @@ class Connection:
         if not (key.isascii() and key.isprintable()):
             raise Problem("The API key holds characters that no key has.", fix=Fix.SETTINGS)
         self._key = key
-        self._client = _client(preset, key, self.local)
+        self.client = _client(preset, key, self.local)
         self._refused: set[tuple[str, str]] = set()
 
     def beside(self, path: str) -> str:
@@ -54,8 +54,8 @@ class Connection:
         """Get JSON, or post it and get JSON back."""
         with self._wording(body.get("model", "") if body else ""):
             if body is None:
-                return await self._client.get(path, cast_to=object, options={"timeout": timeout})
-            return await self._client.post(
+                return await self.client.get(path, cast_to=object, options={"timeout": timeout})
+            return await self.client.post(
                 path, cast_to=object, body=body, options={"timeout": timeout}
             )
 
@@ -83,7 +83,7 @@ class Connection:
         return failure(self.title, model, self._key, 0, error, {})
 
     async def aclose(self) -> None:
-        await self._client.close()
+        await self.client.close()
 
     async def _start(self, path: str, body: Json) -> Any:
         from openai import AsyncStream
@@ -95,7 +95,7 @@ class Connection:
             data = json.dumps(body, ensure_ascii=False).encode(errors="replace")
             try:
                 with self._wording(model):
-                    return await self._client.post(
+                    return await self.client.post(
                         path,
                         cast_to=object,
                         content=data,

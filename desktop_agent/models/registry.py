@@ -11,7 +11,7 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.messages import Usage
-from desktop_agent.core.model import Model
+from desktop_agent.core.model import Model, ModelInfo
 from desktop_agent.core.ports import Report, Secrets
 from desktop_agent.models import probe
 from desktop_agent.models.catalogue import Catalogue, Entry
@@ -61,6 +61,23 @@ class Models:
             await other.rest()
         await model.load(report)
         return model
+
+    async def describe(self, name: str) -> tuple[ModelInfo, float | None]:
+        """Without loading it: what a model can do, and dollars for a million tokens of work."""
+        if name.startswith("local/"):
+            entry, loaded = self.find(name), self._embedded.get(name)
+            guess = ModelInfo(name, entry.window, local=True, small=bool(entry.quantize))
+            return loaded.info if loaded else guess, 0
+        served = await self._open_served(name, None)
+        return served.info, await served.price()
+
+    async def openai(self) -> Connection:
+        """For speech and pictures: OpenAI, or the server that OPENAI_BASE_URL puts in its place."""
+        elsewhere = "openai" not in self._servers() and os.environ.get("OPENAI_BASE_URL")
+        return await self._connection(ENVIRONMENT if elsewhere else "openai")
+
+    def find(self, name: str) -> Entry:
+        return self._catalogue.find(name)
 
     def providers(self) -> Names:
         """Those that are set up, or that the environment has a key or an address for."""

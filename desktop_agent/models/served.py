@@ -54,6 +54,13 @@ class Served:
                 if first or self.info == able:
                     raise
 
+    async def price(self) -> float | None:
+        """Dollars for a million tokens, in requests of a usual size and shape."""
+        if self.info.local or not self._prices:
+            return 0 if self.info.local else None
+        quote = await self._prices.quote(self._connection.preset, self._model, Usage(9000, 1000))
+        return None if quote.cost is None else quote.cost * 100
+
     def _adapter(self) -> Model:
         adapter = ResponsesModel if self._connection.preset.api == "responses" else ChatModel
         model: Model = adapter(self._connection, self._model, self.info)

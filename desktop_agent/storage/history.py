@@ -131,6 +131,14 @@ class History:
         rows = await self._database.read(lambda db: db.execute(query, values).fetchall())
         return [Found(conversation, id, " ".join(part.split())) for conversation, id, part in rows]
 
+    async def typed(self, most: int = 200) -> list[str]:
+        """What the person has lately sent, oldest first."""
+        query = """SELECT text FROM message m WHERE rest LIKE '{"role":"user"%' AND NOT EXISTS (
+            SELECT 1 FROM state WHERE conversation = m.conversation AND key = 'owner')
+            ORDER BY number DESC LIMIT ?"""
+        rows = await self._database.read(lambda db: db.execute(query, (most,)).fetchall())
+        return [text for (text,) in reversed(rows)]
+
     async def notes(self) -> list[Note]:
         query = "SELECT number, text FROM note ORDER BY number"
         return await self._database.read(lambda db: [Note(*row) for row in db.execute(query)])

@@ -64,6 +64,10 @@ class Settings:
         "Only where this system has no sandbox: commands then run unasked with all your rights, "
         "and can read, change or send anything that you can.",
     )
+    auto_send: bool = setting(
+        False, "Voice", "Send when I let go", "Otherwise the words wait in the message box."
+    )
+    read_aloud: bool = setting(False, "Voice", "Read every reply aloud")
     cost_cap: float = setting(
         5.0,
         "Goals",
@@ -75,6 +79,13 @@ class Settings:
     # Set through pages of their own.
     model: str = ""
     servers: dict[str, str] = field(default_factory=dict)  # provider: address
+    microphone: str = ""
+    recogniser: str = "base"
+    language: str = "auto"
+    voice: str = "ljspeech"
+    cloud_recognition_model: str = ""  # each of these three: empty is the catalogue's
+    cloud_voice_model: str = ""
+    image_model: str = ""
     auto_models: list[str] = field(default_factory=list)  # that "Auto" chooses among
     agents: dict[str, dict[str, Any]] = field(default_factory=dict)  # see profiles.py
     keyed: list[str] = field(default_factory=list)  # addresses with a key in the keyring

@@ -1,15 +1,23 @@
 """Bytes as text."""
 
+import codecs
 from dataclasses import dataclass
 
 from desktop_agent.core.errors import Problem
 
-_MESS = 0.4  # the default takes French, with its many accents, for binary data
 # Among all hundred encodings, a short text often fits one that nobody uses.
 _IN_USE = [
-    *("ascii", "utf_8", "utf_16", "utf_32", "cp932", "euc_jp", "gb18030", "big5", "cp949"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "koi8_r", "cp874"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949", "koi8-r", "cp874"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
 ]
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,16 +33,15 @@ class Decoded:
 
 def decode(data: bytes, name: str = "The file") -> Decoded:
     """Blocking. `name` is for the sentence that refuses binary data."""
-    from charset_normalizer import from_bytes
-    from charset_normalizer.utils import identify_sig_or_bom
+    import chardet
 
-    match = from_bytes(
-        data, threshold=_MESS, cp_isolation=_IN_USE, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in (text := str(match)):
+    sample = data.replace(b"\x1b", b" ")  # a log in colour is still text
+    found = chardet.detect(
+        sample, max_bytes=len(data) + 1, compat_names=False, include_encodings=_IN_USE
+    )["encoding"]
+    if found is None:
         raise Problem(f"{name} holds binary data, not text.")
-    bom = identify_sig_or_bom(data)[1] if match.bom else b""
-    encoding = "utf_8" if match.encoding == "ascii" else match.encoding
-    if encoding in ("utf_16", "utf_32"):
-        encoding += "_le" if bom.startswith(b"\xff") else "_be"
-    return Decoded(text.removeprefix("\ufeff") if bom else text, encoding, bom)
+    # The mark is kept apart, so that an edit can write it back in the same byte order.
+    bom = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+    encoding = _MARKS.get(bom, "utf-8" if found == "ascii" else found)
+    return Decoded(data[len(bom) :].decode(encoding, "replace"), encoding, bom)

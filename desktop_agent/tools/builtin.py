@@ -1,11 +1,11 @@
 """The list of built-in tools."""
 
 from desktop_agent.core.tools import FunctionTool
-from desktop_agent.tools import code, files, memory, shell, slides, tasks
+from desktop_agent.tools import code, files, media, memory, shell, slides, tasks
 
 TOOLS = tuple(
     value
-    for module in (shell, files, tasks, memory, code, slides)
+    for module in (shell, files, tasks, memory, code, media, slides)
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
 )
@@ -13,6 +13,7 @@ TOOLS = tuple(
 FAMILIES = {
     "code": "run Python or a test, format, git, edit by line, background jobs",
     "memory": "remember and forget files, keep notes for later conversations, open another folder",
+    "media": "transcribe recordings, speak into files, look at or create pictures",
     "slides": "write a PowerPoint deck",
     "agents": "run the task list; delegate to or message another agent",
 }

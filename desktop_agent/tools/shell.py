@@ -8,7 +8,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
-from desktop_agent.tools.toolkit import Toolkit
+from desktop_agent.tools.toolkit import Toolkit, to_the_end
 from desktop_agent.workspace.plan import describe
 from desktop_agent.workspace.shell import Outcome
 
@@ -72,32 +72,41 @@ async def propose(
     described = await asyncio.to_thread(describe, command, folder, kit.workspace)
 
     async def run(grant: Grant) -> Result:
-        wrap = None
+        wrap, start = None, kit.folder
         if grant.confined:
             wrap = await asyncio.to_thread(
                 kit.sandbox.confine, kit.workspace, protect=grant.protect
             )
-        start = kit.folder
-        outcome = await kit.shell.run(
-            grant.command,
-            start,
-            wrap=wrap,
-            timeout=min(max(timeout, 1), LONGEST_TIMEOUT),
-            background=background,
-            interactive=kit.attended and not grant.confined,
-            output=kit.output,
-        )
-        state = kit.conversation.state
-        kit.conversation.set("logs", [*state.get("logs", ())[-99:], outcome.log])
-        kit.conversation.set("folder", str(outcome.folder))
-        moved = outcome.folder != start or outcome.folder != kit.workspace.root
-        return _result(outcome, grant.confined, moved)
+        try:
+            outcome = await kit.shell.run(
+                grant.command,
+                start,
+                wrap=wrap,
+                timeout=min(max(timeout, 1), LONGEST_TIMEOUT),
+                background=background,
+                interactive=kit.attended and not grant.confined,
+                output=kit.output,
+                job_ended=wrap.disarm if wrap else None,
+            )
+        finally:
+            blocked = await to_the_end(wrap.disarm) if wrap else ()
+        kit.conversation.set("logs", [*kit.conversation.state.get("logs", ())[-99:], outcome.log])
+        # A sandbox's own /tmp is gone with it, and the real one was never entered.
+        kept = outcome.folder if kit.workspace.holds(outcome.folder) or not wrap else start
+        kit.conversation.set("folder", str(kept))
+        notes = [f"The working folder is {kept}."] if {start, kept} != {kit.workspace.root} else []
+        if blocked:
+            names = ", ".join(map(kit.workspace.name, blocked))
+            told = f"\n[Other programs would run {names}, so that now ends in .blocked.]\n"
+            outcome = replace(outcome, text=outcome.text + told)
+        return _result(outcome, grant.confined, notes)
 
     secret = bool(described.explanation.secrets)
-    return Action(Effect.COMMAND, reason, run, command=described, secret=secret)
+    caution = "" if kit.workspace.holds(folder) else "It starts outside the workspace."
+    return Action(Effect.COMMAND, reason, run, command=described, caution=caution, secret=secret)
 
 
-def _result(outcome: Outcome, confined: bool, moved: bool) -> Result:
+def _result(outcome: Outcome, confined: bool, more: list[str]) -> Result:
     ok = outcome.code == 0 or (outcome.code is None and outcome.job is not None)
     status = "" if outcome.code is None else f"exit {outcome.code}"
     notes = [] if outcome.code is None else [f"Exit code {outcome.code}."]
@@ -106,8 +115,7 @@ def _result(outcome: Outcome, confined: bool, moved: bool) -> Result:
     if outcome.job is not None:
         status = f"job {outcome.job}"
         notes.append(f"Still running as background job {outcome.job}, with log {outcome.log}.")
-    if moved:
-        notes.append(f"The working folder is {outcome.folder}.")
+    notes += more
     if confined and not ok:
         notes.append(prompt("confined"))
     text = f"{outcome.text.rstrip()}\n[{' '.join(notes)}]" if notes else outcome.text

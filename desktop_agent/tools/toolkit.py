@@ -5,7 +5,7 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
@@ -13,11 +13,16 @@ from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.tools import Context, as_result
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.library import Library
+from desktop_agent.models.registry import Models
+from desktop_agent.speech.service import Speech
 from desktop_agent.storage.history import History
+from desktop_agent.storage.settings import Settings
 from desktop_agent.system.paths import is_secret, runs_later
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.rewrite import rewrite
 from desktop_agent.workspace.shell import Shell
+
+T = TypeVar("T")
 
 SECRET = "It may hold keys or passwords."
 OUTSIDE = "It lies outside the workspace."
@@ -52,6 +57,10 @@ class Toolkit(Context):
     library: Library
     memory: Memory
     history: History
+    models: Models
+    speech: Speech
+    picture: Callable[[Path], Awaitable[str]]  # makes the copy that a model gets
+    settings: Callable[[], Settings]
     attended: bool  # someone can answer a command's prompt
 
     @property
@@ -83,14 +92,18 @@ class Toolkit(Context):
         title, secret = f"{verb} {self.workspace.name(path)}", caution == SECRET
         return Action(effect, title, running(read), str(path), caution=caution, secret=secret)
 
+    def write_caution(self, path: Path) -> str:
+        """Why changing this must ask even under approved steps, if it must."""
+        if holds_secrets(path):
+            return SECRET
+        if not self.workspace.holds(path):
+            return OUTSIDE
+        return "Other programs run what this file says." if runs_later(path) else ""
+
     def writing(self, path: Path, verb: str, write: Callable[[], Awaitable[object]]) -> Action:
         """An action that changes this one file."""
-        caution = "Other programs run what this file says." if runs_later(path) else ""
-        if secret := holds_secrets(path):
-            caution = SECRET
-        elif not self.workspace.holds(path):
-            caution = OUTSIDE
-        title = f"{verb} {self.workspace.name(path)}"
+        caution = self.write_caution(path)
+        title, secret = f"{verb} {self.workspace.name(path)}", caution == SECRET
         return Action(
             Effect.EDIT, title, running(write), writes=(path,), caution=caution, secret=secret
         )
@@ -107,11 +120,11 @@ class Toolkit(Context):
         return replace(self.writing(real, verb, save), detail=detail)
 
 
-async def to_the_end(write: Callable[..., None], *arguments: object) -> None:
+async def to_the_end(write: Callable[..., T], *arguments: object) -> T:
     """Run in a thread. Stop waits for it, so the checkpoint cannot close before the change."""
     writing = asyncio.ensure_future(asyncio.to_thread(write, *arguments))
     try:
-        await asyncio.shield(writing)
+        return await asyncio.shield(writing)
     finally:
         await asyncio.wait([writing])
 

@@ -116,7 +116,7 @@ def _dress(app: QApplication) -> None:
     system = "dark" if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
     _theme.shade = _theme.mode if _theme.mode in ("light", "dark") else system
     app.setPalette(_palette(colors()))
-    sheet = "".join(resource(f"themes/{n}.qss").read_text("utf-8") for n in ("window", "dialogs"))
+    sheet = resource("themes/window.qss").read_text("utf-8")
     names = asdict(colors()) | {"icons": resource("icons").as_posix()}
     app.setStyleSheet(Template(sheet).substitute(names))
     changed.emit()

@@ -56,9 +56,6 @@ class _File:
             )
         text = self.text[:start] + new + self.text[end:]
         after = self._encode(text, start, end, new)
-        if self.decoded.encoding != "utf_8" and _is_utf8(self.data or b"") and not _is_utf8(after):
-            # The guess at a short file's encoding can be wrong, and must not damage it.
-            raise Problem(f"The encoding of {self.name} is unclear, so only ASCII can be added.")
         if len(after) > LARGEST:
             raise Problem(f"{self.name} would be over {LARGEST >> 20} MiB, too big to edit.")
         diff = unified(None if self.data is None else self.text, text, self.name)
@@ -146,11 +143,7 @@ def _open(path: Path, name: str, *, create: bool = False) -> _File:
     data = current_bytes(path)
     if data is None and not create:
         raise Problem(f"{name} does not exist.")
-    return _File(path, name, data, decode(data, name) if data else Decoded("", "utf_8"))
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.decode(errors="replace").encode() == data
+    return _File(path, name, data, decode(data, name) if data else Decoded("", "utf-8"))
 
 
 def _bare(text: str) -> str:

@@ -91,8 +91,12 @@ class Shell:
         background: bool = False,
         interactive: bool = True,
         output: Show = lambda text, error: None,
+        job_ended: Callable[[], object] | None = None,
     ) -> Outcome:
-        """Run exactly this text. Cancelling ends everything that it started."""
+        """Run exactly this text. Cancelling ends everything that it started.
+
+        If it goes on as a job, `job_ended` is called in a thread when that is over.
+        """
         script = _script(command)
         if not folder.is_dir():  # noqa: ASYNC240 (one stat)
             raise Problem(f"The folder {folder} does not exist.")
@@ -111,7 +115,7 @@ class Shell:
             log.close()
             raise
         run = self._runs[log.number] = _Run(Job(log.number, command, time.time()), tree, log)
-        watcher = asyncio.create_task(self._watch(run))
+        watcher = asyncio.create_task(self._watch(run, job_ended))
         self._watchers.add(watcher)
         watcher.add_done_callback(self._watchers.discard)
         try:
@@ -186,7 +190,7 @@ class Shell:
         await _within(patience.stop if tree.gone else patience.stragglers, tree.ended)
         return False
 
-    async def _watch(self, run: _Run) -> None:
+    async def _watch(self, run: _Run, job_ended: Callable[[], object] | None) -> None:
         try:
             await run.tree.ended.wait()
             if run.background and not run.stopped:
@@ -194,6 +198,8 @@ class Shell:
         finally:
             run.log.close()
             self._forget(run)
+        if run.background and job_ended:
+            await asyncio.to_thread(job_ended)
         old = [number for number in run.log.older if number not in self._runs]
         await asyncio.to_thread(prune, self._logs, old)
 

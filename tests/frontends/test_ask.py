@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import signal
 import subprocess
 import threading
@@ -10,6 +9,7 @@ import pytest
 
 from tests.support.chat import CLI, cli, commands, sent, using
 from tests.support.server import Error, Reply
+from tests.support.terminal import terminal
 
 
 @pytest.fixture
@@ -75,29 +75,12 @@ def test_a_partial_reply_survives_the_end_of_the_process(server, ask, folder, nu
     assert server.requests[1]["messages"][2]["content"] == "Half a reply"
 
 
-def test_a_person_at_a_terminal_sees_the_preview_and_edits(server, folder):
-    server.script(commands("touch a"), "Made.")
-    ours, theirs = pty.openpty()
-    command = [*CLI, "ask", "Go", "--model", "mock"]
-    env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
-    process = subprocess.Popen(
-        command, cwd=folder, env=env, stdin=theirs, stdout=theirs, stderr=theirs
-    )
-    os.close(theirs)
-
-    def answer(keys, *awaited):
-        seen = b""
-        while not all(text in seen for text in awaited):
-            seen += os.read(ours, 4096)
-        os.write(ours, keys)
-
-    with process:
-        answer(b"e\r", b"created  a", b"Approve?")
-        answer(b"b\r", b"$ touch a")
-        answer(b"y\r", b"Approve?")
-        answer(b"", b"Made.")
-    os.close(ours)
-    assert os.listdir(folder) == ["ab"]
+def test_a_person_at_a_terminal_rejects_with_a_comment(server, folder):
+    server.script(commands("touch M"), "As you wish.")
+    with terminal("ask", "Go", "--model", "mock", cwd=folder) as answer:
+        answer("n not there\r", "created  M", "Approve?")
+        answer("", "As you wish.")
+    assert "not there" in sent(server.requests[1]) and not (folder / "M").exists()
 
 
 def test_explain(folder):

@@ -114,3 +114,11 @@ async def test_a_granted_folder_is_read_unasked(use, person, folder):
     await use("open_folder", path=str(other))
     assert "words" in (await use("read_file", path=str(other / "a"))).text
     assert len(person.approvals) == 1
+
+
+async def test_a_hook_that_a_confined_command_plants_is_disarmed(server, chat, person, folder):
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    server.script(commands("printf 'echo hi' | perl -e 'open F, q(>.envrc); print F <>'"), "Done.")
+    chat.gate.budget.grant(1)
+    await person.say("Go")
+    assert ".blocked" in person.results[0].text and not (folder / ".envrc").exists()

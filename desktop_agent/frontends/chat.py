@@ -1,0 +1,120 @@
+"""`desktop-agent chat`: a conversation in the terminal."""
+
+import asyncio
+import sys
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.input import create_input
+from prompt_toolkit.keys import Keys
+
+from desktop_agent.app import compose
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Event, Failed
+from desktop_agent.core.text import dollars, visible
+from desktop_agent.frontends import console
+from desktop_agent.frontends.ask import Approver, Replies, conversation_for
+from desktop_agent.frontends.markdown import MarkdownReplies
+
+LEAVE = ("/quit", "/exit")
+
+
+def run(workspace: Path | None, model: str, resume: bool) -> int:
+    attended = sys.stdin.isatty()
+
+    def failures(event: Event) -> None:
+        if isinstance(event, Failed):
+            console.say(event.sentence)
+
+    async def main() -> int:
+        async with console.opened(attended=attended) as app:
+            chat = await conversation_for(app, workspace, model, resume)
+            warming = asyncio.create_task(chat.warm())
+            replies = MarkdownReplies() if sys.stdout.isatty() else Replies()
+            for listener in (replies, console.Commentary(), Approver(chat, yes=False), failures):
+                chat.conversation.subscribe(listener)
+            await (_converse(chat) if attended else _follow_script(chat))
+            await warming
+            return int(bool(chat.failure) and not attended)
+
+    return console.run(main)
+
+
+async def _follow_script(chat: Chat) -> None:
+    """Each piped line is a message."""
+    while (line := await asyncio.to_thread(sys.stdin.readline)) and line.strip() not in LEAVE:
+        chat.send(line)
+        await chat.wait()
+
+
+async def _converse(chat: Chat) -> None:
+    typed = InMemoryHistory(await chat.services.history.typed())
+    session = PromptSession[str](history=typed, completer=_Completer(chat))
+    console.say(
+        f"{chat.model} in {chat.conversation.workspace.root}. /help lists commands; Ctrl+D leaves."
+    )
+    while True:
+        draft, budget = chat.draft, chat.gate.budget
+        steps = "continuous" if budget.continuous else f"{budget.left} steps" * bool(budget.left)
+        cost = chat.meter.spent.cost
+        state = ", ".join(filter(None, (steps, dollars(cost) * bool(cost))))
+        try:
+            text = await session.prompt_async("\n› ", default=draft, rprompt=state)
+        except KeyboardInterrupt:
+            text = ""
+        except EOFError:
+            return
+        chat.conversation.set("draft", "")
+        if text.strip() in LEAVE:
+            return
+        if warning := chat.warning(text):
+            console.say(warning)
+        try:
+            chat.send(text)
+        except Problem as problem:
+            console.say(str(problem))
+        await _attend(chat)
+
+
+async def _attend(chat: Chat) -> None:
+    """While the agent works, Ctrl+C stops it, and a line that is typed unseen answers a command."""
+    keyboard, line = create_input(), list[str]()
+
+    def pressed() -> None:
+        for press in keyboard.read_keys():
+            if press.key == Keys.ControlC:
+                chat.stop()
+            elif press.key in (Keys.ControlM, Keys.ControlJ):
+                if chat.shell.answer("".join(line)):
+                    line.clear()
+            elif press.key == Keys.ControlH:
+                del line[-1:]
+            elif press.data.isprintable():
+                line.append(press.data)
+
+    with keyboard.raw_mode(), keyboard.attach(pressed):
+        await chat.wait()
+
+
+class _Completer(Completer):
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+
+    def get_completions(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> Iterable[Completion]:
+        return ()
+
+    async def get_completions_async(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> AsyncGenerator[Completion, None]:
+        with suppress(Problem):
+            length, choices = await compose.completions(document.text_before_cursor, self._chat)
+            for text, hint in choices:
+                yield Completion(text, -length, visible(text), hint)

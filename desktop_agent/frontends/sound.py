@@ -1,0 +1,46 @@
+"""`desktop-agent transcribe` and `speak`."""
+
+import sys
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Working
+from desktop_agent.core.ports import Report
+from desktop_agent.frontends import console
+
+
+def transcribe(file: Path) -> int:
+    async def main() -> int:
+        async with console.opened() as app:
+            text = await app.services.speech.transcribe(file, _progress())
+        if text:
+            print(text)
+        else:
+            console.say("No speech was heard.")
+        return 0
+
+    return console.run(main)
+
+
+def speak(text: str, out: Path | None) -> int:
+    text = sys.stdin.read() if text == "-" else text
+    if not text.strip():
+        raise Problem("There is nothing to say: the text is empty.")
+
+    async def main() -> int:
+        async with console.opened() as app:
+            if out:
+                await app.services.speech.synthesise(text, out, _progress())
+            else:
+                reader = app.services.speech.read(_progress())
+                reader.feed(text)
+                reader.end()
+                await reader.wait()
+        return 0
+
+    return console.run(main)
+
+
+def _progress() -> Report:
+    commentary = console.Commentary()
+    return lambda progress: commentary(Working(progress))

@@ -1,0 +1,31 @@
+"""Creating pictures, through OpenAI's Images API or a server that copies it."""
+
+import base64
+import tomllib
+from functools import cache
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.resources import resource
+from desktop_agent.models.connection import Connection
+
+PATIENCE = 300  # seconds
+
+
+@cache
+def image_models() -> list[str]:
+    """The first is the default."""
+    return list(tomllib.loads(resource("models/images.toml").read_text("utf-8"))["models"])
+
+
+async def create(connection: Connection, prompt: str, model: str, size: str) -> bytes:
+    body = {
+        "model": model or image_models()[0],
+        "prompt": prompt,
+        "size": size,
+        "output_format": "png",
+    }
+    answer = await connection.ask("images/generations", body, PATIENCE)
+    try:
+        return base64.b64decode(answer["data"][0]["b64_json"], validate=True)
+    except (LookupError, TypeError, ValueError):
+        raise Problem(f"{connection.title} sent no picture.") from None
