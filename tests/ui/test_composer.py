@@ -123,6 +123,17 @@ async def test_a_pasted_picture_waits_in_the_box_until_it_is_removed(qtbot, serv
         assert window.session.chat.conversation.state["images"] == []
 
 
+@on_qt_loop
+async def test_an_expensive_send_is_announced(qtbot, server, folder):
+    async with window_on(folder) as window:
+        composer = window.pane.composer
+        composer.write("short")
+        assert composer.warning.isHidden()
+        composer.write("word " * 80_000)
+        assert composer.warning.isVisible()
+        assert "about 100,001 tokens" in composer.warning.text()
+
+
 @given(st.lists(st.sampled_from(["a", "\n", "x" * LONG]), max_size=6).map("".join))
 def test_splitting_a_draft_keeps_the_editor_small_and_loses_nothing(text):
     typed, pasted = split(text)

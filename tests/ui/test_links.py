@@ -5,8 +5,7 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 
-from desktop_agent.memory.files import Location
-from desktop_agent.ui import links
+from tests.support.documents import pdf
 from tests.support.window import (
     click,
     dialog,
@@ -73,6 +72,12 @@ async def test_a_citation_opens_its_file_at_the_line(qtbot, server, folder):
         assert "other.txt, which is not in memory" in window.pane.notices.sentences[0]
 
 
-def test_a_page_is_found_by_its_mark():
-    text = "[page 3]\nsee [page 30]\n\n[page 30]\nhere"
-    assert text[links.offset_of(text, Location("a.pdf", page=30)) :] == "[page 30]\nhere"
+@on_qt_loop
+async def test_a_citation_opens_a_pdf_at_its_page(qtbot, server, folder):
+    pdf(folder / "book.pdf", [f"Leaf {number}, not [page 30]" for number in range(1, 61)])
+    async with window_on(folder) as window:
+        await window.session.chat.remember(str(folder / "book.pdf"))
+        window.pane.transcript.link.emit("memory:book.pdf#page=30")
+        page = (await dialog(window, "book.pdf")).page
+        assert page.textCursor().block().next().text().startswith("Leaf 30,")
+        assert page.viewport().rect().contains(page.cursorRect())
