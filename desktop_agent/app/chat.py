@@ -91,7 +91,7 @@ class Chat:
 
     @property
     def commands(self) -> tuple[ChatCommand, ...]:
-        return (*self._persona.commands, *COMMANDS)
+        return (*self._persona.commands, *COMMANDS, *self.services.extensions.commands())
 
     @property
     def busy(self) -> bool:
@@ -214,6 +214,7 @@ class Chat:
         await models.warm("" if self.model == AUTO else self.model)
         await asyncio.to_thread(lambda: [tool.spec for tool in TOOLS if tool.family in ("", USUAL)])
         with suppress(Problem):  # told when it matters
+            await self.services.extensions.refresh()
             if self.model != AUTO and not self.busy:
                 self.engine.look_at((await models.describe(self.model))[0])
             await self.engine.prompt.warm()
@@ -275,6 +276,7 @@ class Chat:
             self.set_queue([])
 
     async def _send_next(self) -> None:
+        await self.services.extensions.refresh()
         if not (queued := next(iter(self.queue), None)):
             return
         if self._persona.check_commands and (command := find_command(self.commands, queued.text)):

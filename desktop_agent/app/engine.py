@@ -120,9 +120,12 @@ class Engine:
     def tools(self) -> Iterable[Tool]:
         """Those of its profile, and never one that its parent lacks."""
         added = self.team.persona.tools
-        tools = {
-            tool.name: tool for tool in (self.parent.tools() if self.parent else (*TOOLS, *added))
-        }
+        known = (
+            self.parent.tools()
+            if self.parent
+            else (*TOOLS, *self.team.services.extensions.tools(), *added)
+        )
+        tools = {tool.name: tool for tool in known}
         for allowed in filter(None, (self.profile.tools, self.conversation.state.get("only"))):
             names = {*allowed, "task", *(tool.name for tool in added if not self.parent)}
             tools = {name: tool for name, tool in tools.items() if {name, tool.family} & names}
@@ -143,6 +146,7 @@ class Engine:
         return text
 
     async def open(self) -> Model:
+        await self.team.services.extensions.refresh()
         try:
             model = await self.chooser.open()
         finally:
@@ -191,7 +195,11 @@ class Engine:
 
     def _families(self) -> dict[str, str]:
         agents = (f"{p.name} ({p.description})" for p in self.team.services.profiles.all())
-        return FAMILIES | {"agents": f"{FAMILIES['agents']}: {', '.join(agents)}"}
+        return (
+            self.team.services.extensions.families()
+            | FAMILIES
+            | {"agents": f"{FAMILIES['agents']}: {', '.join(agents)}"}
+        )
 
     async def _attachments(self, question: str, budget: int) -> list[Attachment]:
         sizes, notes = self.prompt.sizes, await self.team.services.history.notes()
@@ -204,5 +212,8 @@ class Engine:
             for name, text in lists.items()
             if text
         ]
+        skills = self.team.services.extensions.skills
+        for found in await skills.attachments(self.conversation.workspace, question):
+            own.append(Attachment(found.key, await sizes.shorten(found.text, budget // 4)))
         budget -= sum(await sizes.each([attachment.text for attachment in own], budget // 6))
         return [*own, *await self.team.memory.attachments(question, budget)]

@@ -12,6 +12,7 @@ from desktop_agent.core.actions import Permission
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.ports import Report
 from desktop_agent.core.workspace import Workspace
+from desktop_agent.extensions.registry import Extensions
 from desktop_agent.memory.library import Library
 from desktop_agent.models.registry import Models
 from desktop_agent.speech.options import READS, Options
@@ -44,6 +45,7 @@ class Services:
         busy: Callable[[Workspace], bool],
         overrides: dict[str, Any],
         log_file: Path | None,
+        extensions: Callable[["Services"], Extensions],
     ) -> None:
         self.home = private_folder(home)
         self.settings = SettingsFile(home / "settings.json", report, overrides)
@@ -61,6 +63,7 @@ class Services:
         self.sandbox = Sandbox(home)
         self.checkpoints = Checkpoints(home / "checkpoints", busy=busy)
         self.trust = Trust(self.settings, self.sandbox)
+        self.extensions = extensions(self)
 
         # Our own logger alone: the libraries' debug output would hold request headers.
         self._log = RotatingFileHandler(
@@ -86,6 +89,7 @@ class Services:
                 self.tokens.close(),
                 self.pictures.close(),
                 self.speech.close(),
+                self.extensions.close(),
             )
             log.removeHandler(self._log)
             self._log.close()

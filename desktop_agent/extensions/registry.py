@@ -1,0 +1,86 @@
+"""Plugins, MCP servers and skills as one. Their code loads after the window shows."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from desktop_agent.core.commands import ChatCommand
+from desktop_agent.core.tools import Tool
+from desktop_agent.core.workspace import Checkpoints
+from desktop_agent.extensions.source import Extension, Source, Vault
+from desktop_agent.system.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from desktop_agent.extensions.mcp.servers import Servers
+    from desktop_agent.extensions.plugins.source import Plugins
+    from desktop_agent.extensions.skills import Skills
+
+
+class Extensions:
+    """`reserved` gives the names of the built-in tools, and of the commands with their "/"."""
+
+    def __init__(
+        self,
+        home: Path,
+        sandbox: Sandbox,
+        vault: Vault,
+        checkpoints: Checkpoints,
+        changed: Callable[[], None],
+        reserved: Callable[[], Iterable[str]],
+    ) -> None:
+        self._home, self._sandbox, self._vault = home, sandbox, vault
+        self._checkpoints, self._changed, self._reserved = checkpoints, changed, reserved
+        self._sources: dict[str, Source] = {}  # by kind, from the first refresh on
+
+    @cached_property
+    def plugins(self) -> "Plugins":
+        from desktop_agent.extensions.plugins.source import Plugins
+
+        return Plugins(
+            self._home, self._sandbox, self._vault, self._checkpoints, self._changed, self._reserved
+        )
+
+    @cached_property
+    def servers(self) -> "Servers":
+        from desktop_agent.extensions.mcp.servers import Servers
+
+        return Servers(self._home, self._vault, self._changed)
+
+    @cached_property
+    def skills(self) -> "Skills":
+        from desktop_agent.extensions.skills import Skills
+
+        return Skills(self._home, self._changed)
+
+    async def refresh(self) -> None:
+        if not self._sources:
+            for module in ("plugins.source", "mcp.servers", "skills"):
+                await asyncio.to_thread(import_module, f"{__package__}.{module}")
+            self._sources = {"plugin": self.plugins, "server": self.servers, "skill": self.skills}
+        await asyncio.gather(*(source.refresh() for source in self._sources.values()))
+
+    def tools(self) -> list[Tool]:
+        return [tool for source in self._sources.values() for tool in source.tools()]
+
+    def commands(self) -> list[ChatCommand]:
+        return [command for source in self._sources.values() for command in source.commands()]
+
+    def families(self) -> dict[str, str]:
+        return {
+            n: about for source in self._sources.values() for n, about in source.families().items()
+        }
+
+    def listed(self) -> list[Extension]:
+        return [extension for source in self._sources.values() for extension in source.listed()]
+
+    async def enable(self, extension: Extension, on: bool) -> None:
+        await self._sources[extension.kind].enable(extension.name, on)
+
+    async def delete(self, extension: Extension) -> None:
+        await self._sources[extension.kind].delete(extension.name)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(source.close() for source in self._sources.values()))
