@@ -83,4 +83,5 @@ class Extensions:
         await self._sources[extension.kind].delete(extension.name)
 
     async def close(self) -> None:
-        await asyncio.gather(*(source.close() for source in self._sources.values()))
+        used = (vars(self).get(name) for name in ("plugins", "servers"))
+        await asyncio.gather(*(source.close() for source in used if source))
