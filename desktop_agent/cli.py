@@ -15,8 +15,8 @@ ABOUT = "A desktop assistant that shows what a command will do, and can undo it 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    commands, names = _commands()
-    parser = commands if argv and argv[0] in names else _window(names)
+    named, names = commands()
+    parser = named if argv and argv[0] in names else window(names)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -35,8 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
-def _window(commands: Sequence[str]) -> argparse.ArgumentParser:
-    more = f"Other commands: {', '.join(commands)}. Each has its own --help."
+def window(names: Sequence[str]) -> argparse.ArgumentParser:
+    more = f"Other commands: {', '.join(names)}. Each has its own --help."
     parser = argparse.ArgumentParser("desktop-agent", description=ABOUT, epilog=more)
     parser.set_defaults(run="ui.main:run")
     parser.add_argument("files", nargs="*", metavar="FILE", help="put into memory")
@@ -45,12 +45,12 @@ def _window(commands: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def _commands() -> tuple[argparse.ArgumentParser, list[str]]:
+def commands() -> tuple[argparse.ArgumentParser, list[str]]:
     parser = argparse.ArgumentParser("desktop-agent")
-    commands = parser.add_subparsers()
+    named = parser.add_subparsers()
 
     def add(name: str, run: str, about: str) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, description=about)
+        command = named.add_parser(name, description=about)
         command.set_defaults(run=f"frontends.{run}")
         return command
 
@@ -97,16 +97,17 @@ def _commands() -> tuple[argparse.ArgumentParser, list[str]]:
     speak.add_argument("text", metavar="TEXT", help="or - for stdin")
     speak.add_argument("--out", type=Path, metavar="F", help="a .wav, .flac, .ogg or .mp3 file")
 
-    serve = commands.add_parser("serve", description="Be reachable from a browser or a phone.")
+    serve = named.add_parser("serve", description="Be reachable from a browser or a phone.")
     servers = serve.add_subparsers(required=True, metavar="{web,telegram}")
-    web, telegram = servers.add_parser("web"), servers.add_parser("telegram")
+    web = servers.add_parser("web", description="Serve a page for a browser.")
+    telegram = servers.add_parser("telegram", description="Answer paired people on Telegram.")
     web.add_argument("--host", default="127.0.0.1", help="the address to listen on")
     web.add_argument("--port", type=_count, default=0, help="by default, any that is free")
     for name, server in (("web", web), ("telegram", telegram)):
         server.set_defaults(run=f"frontends.{name}.serve:run")
         _workspace(server)
         _model(server)
-    return parser, list(commands.choices)
+    return parser, list(named.choices)
 
 
 def _workspace(parser: argparse.ArgumentParser) -> None:
