@@ -97,6 +97,8 @@ def commands() -> tuple[argparse.ArgumentParser, list[str]]:
     speak.add_argument("text", metavar="TEXT", help="or - for stdin")
     speak.add_argument("--out", type=Path, metavar="F", help="a .wav, .flac, .ogg or .mp3 file")
 
+    add("doctor", "doctor:run", "Check the keyring, audio, sandbox and providers.")
+
     serve = named.add_parser("serve", description="Be reachable from a browser or a phone.")
     servers = serve.add_subparsers(required=True, metavar="{web,telegram}")
     web = servers.add_parser("web", description="Serve a page for a browser.")
