@@ -71,9 +71,10 @@ class Speech:
         if self._reader:
             self._reader.stop()
 
-    async def transcribe(self, path: Path, report: Report = _ignore) -> str:
+    async def transcribe(self, path: Path, report: Report = _ignore, local: bool = False) -> str:
+        """With `local`, the sound stays on this computer even if the cloud is chosen."""
         async with aclosing(files.read(path, "Transcribing", report)) as sounds:
-            return await recognise(sounds, self._recogniser(), _RECORDED, report)
+            return await recognise(sounds, self._recogniser(local), _RECORDED, report)
 
     async def synthesise(
         self, text: str, path: Path, report: Report = _ignore, voice: str = ""
@@ -95,16 +96,16 @@ class Speech:
         await self._whisper.close()
         await self._piper.close()
 
-    def _recogniser(self) -> Recogniser:
+    def _recogniser(self, local: bool = False) -> Recogniser:
         options = self._options()
         if options.language not in languages():
             sentence = f"{options.language} is not a language code that recognition knows."
             raise Problem(sentence, fix=Fix.SETTINGS)
-        if options.recogniser == CLOUD:
+        if options.recogniser == CLOUD and not local:
             model = options.cloud_recognition_model or cloud_models()["recognition"]
             return CloudRecogniser(self._cloud, model, options.language)
-        download = whisper_download(options.recogniser, self._folder)
-        return Whisper(self._whisper, download, options.language)
+        size = Options().recogniser if options.recogniser == CLOUD else options.recogniser
+        return Whisper(self._whisper, whisper_download(size, self._folder), options.language)
 
     def _voice(self, name: str = "") -> Voice:
         options = self._options()

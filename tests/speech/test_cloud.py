@@ -108,3 +108,11 @@ async def test_a_failing_cloud_voice_leaves_no_file(speech, server, folder, repl
     with pytest.raises(Problem, match=cause):
         await speech.synthesise("Hello.", folder / "a.wav")
     assert not list(folder.iterdir())
+
+
+async def test_a_local_transcription_sends_nothing_though_the_cloud_is_chosen(
+    speech, server, tmp_path
+):
+    soundfile.write(tmp_path / "a.wav", await spoken("Yes.", "john"), 16_000)
+    assert "yes" in (await speech.transcribe(tmp_path / "a.wav", local=True)).lower()
+    assert not server.requests
