@@ -12,7 +12,6 @@ from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Text
 from desktop_agent.ui.dialogs.rows import HEIGHT, Row, Rows
 from desktop_agent.ui.tasks import shown
-from desktop_agent.ui.widgets import column, row
 from desktop_agent.workspace.checkpoints import Undone
 
 _SKIP, _FORCE = 2, 3  # beyond the results that QDialog has of its own
@@ -68,12 +67,9 @@ class ConflictsDialog(QDialog):
         self.files = Rows("Files, under the reason for each")
         self.files.setProperty("boxed", True)
         self.files.fill([row for rows in reasons.values() for row in rows])
-        words = column(Text(title, "title"), Text(subtitle, "muted"), spacing=1)
-        head = kit.labelled(Emblem("undo", "warning"), words)
+        head = kit.headed(Emblem("undo", "warning"), Text(title, "title"), Text(subtitle, "muted"))
         buttons = [Button(text, partial(self.done, result), kind) for text, result, kind in answers]
-        foot = kit.panel(row(None, *buttons, margins=(20, 12, 20, 14)), "footer")
-        top = column(head, self.files, spacing=14, margins=(20, 18, 20, 16))
-        self.setLayout(column(top, foot, spacing=0))
+        self.setLayout(kit.framed(head, self.files, None, *buttons))
         buttons[-1].setFocus()
         kit.fit(self, 620, 170 + HEIGHT * min(self.files.count(), 10))
 

@@ -39,6 +39,14 @@ class Guard(QObject):
         for widget in (dialog, *dialog.findChildren(QWidget)):
             widget.installEventFilter(self)
 
+    @property
+    def interrupted(self) -> bool:
+        """Something is half written in the box."""
+        box = self._box
+        if isinstance(box, QPlainTextEdit | QTextEdit):
+            return bool(box.toPlainText())
+        return isinstance(box, QLineEdit) and bool(box.text())
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Show and isinstance(watched, QDialog):
             self._typed = time.monotonic()

@@ -59,6 +59,9 @@ class Text(QLabel):
         self.setText(" ".join(map(_breakable, visible(text).split(" "))))
         _show(self, bool(text))
 
+    def selectable(self) -> None:
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+
 
 class Glyph(QWidget):
     """An icon, centred in a square of the given side."""
@@ -151,8 +154,22 @@ def panel(layout: QLayout, role: str = "") -> QFrame:
     return made
 
 
-def card(*parts: Item) -> QFrame:
-    return panel(column(*parts, spacing=12, margins=(16, 14, 16, 14)), "card")
+def card(*parts: Item, spacing: int = 12) -> QFrame:
+    return panel(column(*parts, spacing=spacing, margins=(16, 14, 16, 14)), "card")
+
+
+def headed(emblem: Emblem, title: QWidget, subtitle: QWidget, *after: Item) -> QBoxLayout:
+    return labelled(emblem, column(title, subtitle, spacing=1), *after)
+
+
+def framed(head: QLayout, body: QWidget, *answers: Item) -> QLayout:
+    """The whole of a dialog: its body takes the spare height, above a footer."""
+    top = column(head, body, spacing=14, margins=(20, 18, 20, 16))
+    top.setStretchFactor(body, 1)
+    whole = column(top, panel(row(*answers, spacing=8, margins=(20, 12, 20, 14)), "footer"))
+    whole.setSpacing(0)
+    whole.setStretch(0, 1)
+    return whole
 
 
 def rule() -> QFrame:
@@ -167,6 +184,7 @@ def scrolled(layout: QLayout, name: str) -> QScrollArea:
     area.setAccessibleName(name)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setWidgetResizable(True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setWidget(panel(layout))
     return area
 

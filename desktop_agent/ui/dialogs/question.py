@@ -1,0 +1,75 @@
+"""Something that an agent needs to know before it can go on."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QWidget
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.actions import Question
+from desktop_agent.core.events import ApprovalClosed, Event
+from desktop_agent.core.text import clip, headline, visible
+from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.guard import Guard
+from desktop_agent.ui.dialogs.kit import Button, Emblem, Text
+from desktop_agent.ui.dialogs.reading import Reading
+from desktop_agent.ui.widgets import column
+
+WIDTH = 580
+
+
+class QuestionDialog(QDialog):
+    """Show it with `open`. It tells the chat the answer, and closes if that is moot."""
+
+    def __init__(self, chat: Chat, question: Question, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        kit.dress(self)
+        self.setWindowTitle(f"Question: {visible(headline(question.text))}")
+        self.question = question
+        self._chat = chat
+        self.choices = [_choice(text, partial(self._answer, text)) for text in question.choices]
+        hint = "Or answer in your own words" if self.choices else "Your answer"
+        self.field = kit.field("Answer", hint)
+        self.send = Button("Answer", lambda: self._answer(self.field.text().strip()), "primary")
+        self.send.setEnabled(False)
+        self.field.textChanged.connect(lambda text: self.send.setEnabled(bool(text.strip())))
+        self.field.returnPressed.connect(self.send.click)
+        skip = Button("Skip", self.reject, "quiet")
+        skip.setToolTip("Let the agent use its own judgement (Esc)")
+        reading = Reading([Text(clip(question.text, 20_000), "lead"), *self.choices])
+        reading.setAccessibleName(visible(headline(question.text, 400)))
+        subtitle = Text("It waits for your answer. Esc lets it decide for itself.", "muted")
+        head = kit.headed(Emblem("circle-help"), Text("The agent asks", "title"), subtitle)
+        self.setLayout(kit.framed(head, reading, skip, self.field, self.send))
+        kit.fit(self, WIDTH, min(reading.height_at(WIDTH - 40) + 160, 700))
+        # Not on the field, which would take the rest of a message that was being typed.
+        typing = Guard(self)
+        typing.approved.connect(self.send.click)
+        (reading if self.choices or typing.interrupted else self.field).setFocus()
+        self._unsubscribe = chat.conversation.subscribe(self._heard)
+
+    def reject(self) -> None:
+        self._answer("")
+
+    def done(self, result: int) -> None:
+        unsubscribe, self._unsubscribe = self._unsubscribe, lambda: None
+        unsubscribe()
+        super().done(result)
+
+    def _answer(self, text: str) -> None:
+        self._chat.answer(self.question.id, text)
+        self.done(int(bool(text)))
+
+    def _heard(self, event: Event) -> None:
+        if event == ApprovalClosed(self.question.id):
+            self.done(QDialog.DialogCode.Rejected)
+
+
+def _choice(text: str, chosen: partial[None]) -> QWidget:
+    """A button whose words wrap."""
+    button, words = Button("", chosen, "choice"), Text(clip(text, 1_000))
+    words.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+    button.setAccessibleName(visible(text))
+    button.setSizePolicy(words.sizePolicy())
+    button.setLayout(column(words, margins=(14, 10, 14, 10)))
+    return button
