@@ -41,7 +41,7 @@ async def timed(work, times):
 
 
 async def speed(app, home, folder):
-    chat, plugins = app.new_chat(folder), app.services.plugins
+    chat, plugins = app.new_chat(folder), app.services.extensions.plugins
     bare = [sys.executable, "-I", "-c", "pass"]
     floor = await timed(lambda: asyncio.to_thread(subprocess.run, bare), 20)
     print(f"a Python start: {floor:.1f} ms")
@@ -69,7 +69,7 @@ async def build(app, folder, model):
     for name, (request, arguments, expected) in REQUESTS.items():
         chat = app.new_chat(folder, model)
         try:
-            async with asyncio.timeout(120):
+            async with asyncio.timeout(150):
                 asked = {"name": name, "request": f"A tool {name}{request}"}
                 action = await prepared(chat, "build_plugin", **asked)
             if "uses the network" in action.detail.partition("\n")[0]:

@@ -31,7 +31,7 @@ async def row(plugins, name):
 
 
 async def prepared(chat, name, /, **arguments):
-    await chat.services.plugins.refresh()
+    await chat.services.extensions.refresh()
     return await chat.engine.toolbox.find(name).prepare(arguments, chat.engine.calls.context)
 
 

@@ -7,7 +7,7 @@ from desktop_agent.system.environment import command_environment
 
 @pytest.fixture
 def plugins(app):
-    return app.services.plugins
+    return app.services.extensions.plugins
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ async def test_from_no_such_tool_to_repair_use_restart_and_rollback(
 
     restarted = App()
     try:
-        chat, plugins = restarted.new_chat(folder, "mock"), restarted.services.plugins
+        chat, plugins = restarted.new_chat(folder, "mock"), restarted.services.extensions.plugins
         assert (await used(chat, "double", n=4)).text == "many"
         versions = await plugins.versions("twice")
         assert [version.version for version in versions] == ["2", "1"]

@@ -1,5 +1,7 @@
 import imaplib
+import shutil
 import socket
+import ssl
 import subprocess
 import sys
 from contextlib import suppress
@@ -31,32 +33,53 @@ def letter(sender, subject, body, subtype="plain"):
 
 
 @pytest.fixture
-async def imap(tmp_path):
+def host():
+    return "127.0.0.1"
+
+
+@pytest.fixture
+def tls(host, tmp_path):
+    """A certificate and its key, for a host that the plugin does not take for this computer."""
+    if host == "127.0.0.1":
+        return None
+    if sys.platform != "linux" or not shutil.which("openssl"):
+        pytest.skip("Needs a second loopback address, and openssl.")
+    certificate, key = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem")
+    make = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=x -addext subjectAltName=IP:{host}"
+    subprocess.run([*make.split(), "-out", certificate, "-keyout", key], capture_output=True)
+    return certificate, key
+
+
+@pytest.fixture
+async def imap(tmp_path, host, tls):
     port = free_port()
     start = [sys.executable, "-c", "from pymap.main import main; main()"]
-    options = f"--host 127.0.0.1 --port {port} --no-tls --no-service managesieve dict".split()
+    options = ["--cert", tls[0], "--key", tls[1]] if tls else ["--no-tls"]
+    options += f"--host {host} --port {port} --no-service managesieve dict".split()
     options += ["--demo-user", ME, "--demo-password", PASSWORD]
 
     def connect():
         with suppress(ConnectionError):
-            return imaplib.IMAP4("127.0.0.1", port)
+            return imaplib.IMAP4(host, port)
 
     with subprocess.Popen([*start, *options], cwd=tmp_path) as process:
         try:
             with await until(connect) as client:
+                if tls:
+                    client.starttls()
                 client.login(ME, PASSWORD)
                 for message in (
                     letter("shop@example.org", "Invoice", "Pay 12 euros."),
                     letter("club@example.org", "Grüße", "<p>Meet at <b>noon</b></p>", "html"),
                 ):
                     client.append("INBOX", None, None, message)
-            yield f"127.0.0.1:{port}"
+            yield f"{host}:{port}"
         finally:
             process.kill()
 
 
 @pytest.fixture
-def smtp():
+def smtp(host, tls):
     class Inbox(list):
         async def handle_DATA(self, server, session, envelope):
             self.append(envelope)
@@ -65,12 +88,19 @@ def smtp():
     def check(server, session, envelope, mechanism, given):
         return AuthResult(success=given.password.decode() == PASSWORD, handled=False)
 
-    inbox = Inbox()
+    inbox, context = Inbox(), tls and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    if tls:
+        context.load_cert_chain(*tls)
     server = Controller(
-        inbox, "127.0.0.1", free_port(), authenticator=check, auth_require_tls=False
+        inbox,
+        host,
+        free_port(),
+        authenticator=check,
+        auth_require_tls=bool(tls),
+        tls_context=context,
     )
     server.start()
-    inbox.address = f"127.0.0.1:{server.port}"
+    inbox.address = f"{host}:{server.port}"
     yield inbox
     server.stop()
 
@@ -152,3 +182,16 @@ async def test_the_password_goes_to_no_other_server_or_plugin(home, chat, plugin
     await plugins.refresh()
     await plugins.configure("mail", {"imap": "another/"})
     assert (await row(plugins, "mail")).error == "It needs: Password."
+
+
+@pytest.mark.parametrize("host", ["127.0.0.2"])
+async def test_other_servers_must_prove_who_they_are(chat, plugins, imap, smtp, tls, monkeypatch):
+    await set_up(plugins, imap=imap, smtp=smtp.address)
+    calls = {"search_mail": {}, "send_mail": {"to": [ME], "subject": "Hi", "body": "Hello."}}
+    for name, arguments in calls.items():
+        with pytest.raises(Problem, match="certificate verify failed"):
+            await used(chat, name, **arguments)
+    monkeypatch.setenv("SSL_CERT_FILE", tls[0])
+    await plugins.close()
+    statuses = [(await used(chat, name, **arguments)).status for name, arguments in calls.items()]
+    assert statuses == ["2 messages", "sent"] and len(smtp) == 1
