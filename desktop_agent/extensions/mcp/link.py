@@ -164,7 +164,9 @@ class Link:
         definition = self._definition
         if definition.command:
             return child(definition, self._folder, self._heard, self._ended)
-        return sse_client(definition.url, definition.headers) if definition.sse else self._http()
+        if definition.sse:  # its one stream is silent between calls
+            return sse_client(definition.url, definition.headers, sse_read_timeout=24 * 3600)
+        return self._http()
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:

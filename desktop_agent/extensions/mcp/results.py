@@ -28,9 +28,9 @@ _SUFFIXES = {
 def render(answer: dict[str, Any], server: str, secrets: Collection[str], folder: Path) -> Result:
     """Blocking. Pictures and sound are saved in `folder`."""
     media: list[str] = []
-    parts = [_part(block, folder, media) for block in answer.get("content", ())]
-    structured = answer.get("structuredContent")
-    if structured is not None and not _repeats(structured, parts):
+    blocks, structured = answer.get("content", []), answer.get("structuredContent")
+    parts = [_part(block, folder, media) for block in blocks]
+    if structured is not None and not _repeats(structured, blocks):
         parts.append(json.dumps(structured, ensure_ascii=False))
     text = clip(hide("\n".join(parts), secrets), LONGEST)
     ok = not answer.get("isError")
@@ -59,12 +59,18 @@ def _part(block: dict[str, Any], folder: Path, media: list[str]) -> str:
     return f"{heading}[{size:,} bytes of {kind}, {fate}]"
 
 
-def _repeats(structured: Any, parts: list[str]) -> bool:
+def _repeats(structured: Any, blocks: list[dict[str, Any]]) -> bool:
     """Most servers send their data twice: as it is, and as text."""
-    if parts and isinstance(structured, dict) and list(structured) in (["result"], ["content"]):
-        return True  # the wrappers that the SDKs put round what is not an object
-    for part in parts:
-        with suppress(ValueError, RecursionError):
-            if json.loads(part) == structured:
-                return True
-    return False
+    texts = [block["text"] for block in blocks if "text" in block]
+    values = list(map(_as_json, texts))
+    # The SDKs wrap what is not an object under one key.
+    wrapped = isinstance(structured, dict) and list(structured) in (["result"], ["content"])
+    inner = next(iter(structured.values())) if wrapped else structured
+    return structured in values or inner in (blocks, texts, values, *texts, *values)
+
+
+def _as_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -69,6 +69,7 @@ def shown(definition: Definition) -> str:
 async def resolve(definition: Definition, vault: Vault) -> tuple[Definition, set[str]]:
     """With every reference filled in; and all the secrets that it then holds."""
     kept = {address: await vault.get(address) for address in addresses(definition)}
+    secrets = set(filter(None, kept.values()))
 
     def value(match: re.Match[str]) -> str:
         kind, name, default = match.groups()
@@ -79,16 +80,17 @@ async def resolve(definition: Definition, vault: Vault) -> tuple[Definition, set
         given = str(Path.home()) if name == "userHome" else os.environ.get(name, default)
         if given is None:
             raise Problem(f"The server {definition.name} needs {match[0]}, which is not set.")
+        if _SECRET_NAME.search(name):
+            secrets.add(given)
         return given
 
     resolved = definition.mapped(lambda _, text: _REFERENCE.sub(value, text))
-    secrets = set(filter(None, kept.values()))
 
     def note(secret: str) -> str:
         secrets.add(secret)
         return HIDDEN
 
-    _replaced(resolved, note)  # those written by hand, or taken from the environment
+    _replaced(resolved, note)  # those that were written into the file by hand
     return resolved, secrets
 
 
