@@ -3,23 +3,15 @@ import os
 
 import pytest
 
-from desktop_agent.app.persona import Persona
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.extensions.skills import Skills
-from tests.support.chat import YES, Person, commands, sent, using
+from tests.support.chat import YES, commands, sent, using
 
 
 @pytest.fixture
-def own(home):
-    """A home apart from that of the app's own skills, and as hidden from commands."""
-    (home / "own").mkdir()
-    return home / "own"
-
-
-@pytest.fixture
-def skills(own):
-    return Skills(own, lambda: None)
+def skills(home):
+    return Skills(home, lambda: None)
 
 
 def write(folder, description="Fill in forms.", body="Use a pen."):
@@ -30,13 +22,14 @@ def write(folder, description="Fill in forms.", body="Use a pen."):
 
 
 async def test_a_skill_loads_when_asked_and_its_script_passes_the_gate(
-    skills, app, server, folder, tmp_path
+    app, server, person, folder, tmp_path
 ):
+    skills = app.services.extensions.skills
+    (folder / "AGENTS.md").write_text("Write in capitals.")
     source = write(tmp_path / "forms")
     (source / "scripts").mkdir()
     (source / "scripts/fill.sh").write_text("echo filled > form.txt")
     await skills.add(source)
-    person = Person(app.new_chat(folder, "mock", Persona(tools=tuple(skills.tools()))))
     person.chat.gate.budget.grant(10)
     server.script(
         using("read_skill", name="forms"),
@@ -48,6 +41,7 @@ async def test_a_skill_loads_when_asked_and_its_script_passes_the_gate(
 
     first = json.dumps(server.requests[0])
     assert "forms: Fill in forms." in first and "Use a pen" not in first
+    assert "Write in capitals." in server.requests[0]["messages"][1]["content"]
     for part in ("Use a pen.", "scripts/fill.sh", str(skills.folder / "forms")):
         assert part in sent(server.requests[1])
     assert "echo filled" in person.results[1].text
@@ -55,14 +49,14 @@ async def test_a_skill_loads_when_asked_and_its_script_passes_the_gate(
 
 
 @pytest.mark.parametrize("file", ["../../private.txt", "{home}/private.txt", "link", ".env", "\0"])
-async def test_nothing_outside_a_skill_can_be_read(skills, own, file):
+async def test_nothing_outside_a_skill_can_be_read(skills, home, file):
     skill = write(skills.folder / "forms")
-    (own / "private.txt").write_text("private")
+    (home / "private.txt").write_text("private")
     (skill / ".env").write_text("private")
-    (skill / "link").symlink_to(own / "private.txt")
+    (skill / "link").symlink_to(home / "private.txt")
     await skills.refresh()
     with pytest.raises(Problem):
-        await skills.read_skill("forms", file.format(home=own))
+        await skills.read_skill("forms", file.format(home=home))
 
 
 async def test_adding_copies_only_the_skill_itself(skills, tmp_path):
@@ -100,7 +94,7 @@ async def test_the_start_of_the_file_describes_it(skills, text, description, err
     assert (row.state, len(skills.tools())) == (("failed", 0) if error else ("ready", 1))
 
 
-async def test_edits_switching_off_and_deleting_take_effect(skills, own, tmp_path):
+async def test_edits_switching_off_and_deleting_take_effect(skills, home, tmp_path):
     skills.folder.mkdir()
     (skills.folder / "forms").symlink_to(write(tmp_path / "forms"))
     await skills.refresh()
@@ -110,7 +104,7 @@ async def test_edits_switching_off_and_deleting_take_effect(skills, own, tmp_pat
     assert (await skills.read_skill("forms", page=2)).output == "the end"
 
     await skills.enable("forms", False)
-    restarted = Skills(own, lambda: None)
+    restarted = Skills(home, lambda: None)
     await restarted.refresh()
     assert restarted.listed()[0].state == "off" and not restarted.tools()
     with pytest.raises(Problem):

@@ -10,22 +10,13 @@ import psutil
 import pytest
 from mcp import Client
 
-from desktop_agent.app.persona import Persona
 from desktop_agent.core.actions import Decision
 from desktop_agent.core.errors import Problem
 from desktop_agent.extensions.mcp.servers import Servers
-from desktop_agent.tools.builtin import FAMILIES
-from tests.support.chat import NO, YES, Person, sent, until, using
+from tests.support.chat import NO, YES, sent, until, using
 from tests.support.mcp import Vault, gone, pasted, sample, serving, use
 
 TOKEN = "tok-hunter2-secret"
-
-
-@pytest.fixture
-def own(home):
-    """A home apart from that of the app's own servers."""
-    (home / "own").mkdir()
-    return home / "own"
 
 
 @pytest.fixture
@@ -34,20 +25,10 @@ def vault():
 
 
 @pytest.fixture
-async def servers(own, vault):
-    servers = Servers(own, vault, lambda: None)
+async def servers(home, vault):
+    servers = Servers(home, vault, lambda: None)
     yield servers
     await servers.close()
-
-
-@pytest.fixture
-def talking(app, folder, servers, monkeypatch):
-    def begin():
-        for family, about in servers.families().items():
-            monkeypatch.setitem(FAMILIES, family, about)
-        return Person(app.new_chat(folder, "mock", Persona(tools=tuple(servers.tools()))))
-
-    return begin
 
 
 def always(approval):
@@ -63,9 +44,10 @@ async def pid(servers):
     return int((await use(servers, name)).output)
 
 
-async def test_calls_ask_and_always_covers_one_tool_of_one_server(servers, server, talking):
+async def test_calls_ask_and_always_covers_one_tool_of_one_server(app, server, person):
+    servers = app.services.extensions.servers
     await servers.add(pasted(calc=sample()))
-    person, add = talking(), using("mcp__calc__add", a=2, b=3)
+    add = using("mcp__calc__add", a=2, b=3)
     server.script(using("load_tools", family="mcp-calc"), add, add, using("mcp__calc__mixed"), "Ok")
     await person.say("Add", always, NO)
 
@@ -79,10 +61,9 @@ async def test_calls_ask_and_always_covers_one_tool_of_one_server(servers, serve
     assert all(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) for name in after)
 
     await servers.add(pasted(calc=sample("--many", "1")))
-    person = talking()
     server.script(add, "Ok")
     await person.say("Again", NO)
-    assert person.results[0].state == "rejected"
+    assert person.results[-1].state == "rejected"
 
 
 async def test_every_kind_of_result_arrives_marked(servers):
@@ -98,9 +79,9 @@ async def test_every_kind_of_result_arrives_marked(servers):
     assert not (await use(servers, "mcp__s__add", a="many")).ok
 
 
-async def test_two_hundred_tools_are_reached_through_two(servers, server, talking):
+async def test_two_hundred_tools_are_reached_through_two(app, server, person):
+    servers = app.services.extensions.servers
     await servers.add(pasted(big=sample("--many", "200")))
-    person = talking()
     server.script(
         using("load_tools", family="mcp-big"),
         using("mcp__big__find_tools", query="sum ledger 137"),
@@ -164,13 +145,13 @@ async def test_stopping_a_call_keeps_the_server_and_its_death_is_noticed(servers
     assert await pid(servers) != first
 
 
-async def test_a_file_edited_by_hand_starts_nothing_until_it_is_needed(servers, own, vault):
+async def test_a_file_edited_by_hand_starts_nothing_until_it_is_needed(servers, home, vault):
     servers.file.write_text("// mine\n" + pasted(s=sample(), odd={"args": []}))
     await servers.refresh()
     assert [row.state for row in servers.listed()] == ["ready", "failed"]
     assert "mcp__s__add" in (await use(servers, "mcp__s__find_tools", query="add")).text
 
-    restarted = Servers(own, vault, lambda: None)
+    restarted = Servers(home, vault, lambda: None)
     await restarted.refresh()
     assert "mcp__s__add" in [tool.name for tool in restarted.tools()]
     assert state(restarted) == "ready"
