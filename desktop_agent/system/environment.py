@@ -4,18 +4,20 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import MutableMapping
 from contextlib import suppress
 from functools import cache
 from tempfile import TemporaryFile
 
 _SECRET = re.compile(r"API_?KEY|_KEY$|TOKEN$|_TOKEN_|SECRET|PASSWORD|PASSWD|CREDENTIALS", re.I)
+_LOADER = "LD_LIBRARY_PATH"
+_BUNDLE = re.compile(r"_PYI_|_MEI|QT_(QPA_PLATFORM_)?PLUGIN_PATH$|QML2?_IMPORT_PATH$")
 _OURS = re.compile(
-    r"_PYI_|_MEI|QT_(QPA_PLATFORM_)?PLUGIN_PATH$|QT_API$|QML2?_IMPORT_PATH$|PYSIDE|PYTHONHOME$"
+    rf"{_BUNDLE.pattern}|{_LOADER}_ORIG$|QT_API$|PYSIDE|PYTHONHOME$"
     r"|__PYVENV_LAUNCHER__$|TIKTOKEN_CACHE_DIR$|APP(DIR|IMAGE)$"
     # These would make bash run, or read, something other than the text that was approved.
     r"|BASH_ENV$|BASH_FUNC_|BASHOPTS$|SHELLOPTS$|CDPATH$|POSIXLY_CORRECT$|OLDPWD$"
 )
-_LOADER = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER", "GH_PAGER"), "cat"),
     # An editor that fails stops `git commit`; one that succeeds would accept text nobody saw.
@@ -28,6 +30,15 @@ _UNATTENDED = {
 }
 
 
+def forget_bundle(env: MutableMapping[str, str]) -> None:
+    """Undo what a frozen build's loader set, which would make other programs load our libraries."""
+    for name in (_LOADER, *filter(_BUNDLE.match, env)):
+        env.pop(name, None)
+    if original := env.get(f"{_LOADER}_ORIG"):
+        env[_LOADER] = original
+    env["PATH"] = env.get("PATH", os.defpath).removeprefix(sys.prefix + os.pathsep)  # on Windows
+
+
 def own_environment() -> dict[str, str]:
     """For our own helper processes: this process's variables, less any that hold a key."""
     return {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
@@ -36,12 +47,10 @@ def own_environment() -> dict[str, str]:
 @cache
 def command_environment() -> dict[str, str]:
     """For the person's programs: what their terminal would give, less keys. Blocking; shared."""
-    env = {name: value for name, value in own_environment().items() if not _OURS.match(name)}
+    env = own_environment()
     if getattr(sys, "frozen", False):
-        for name in _LOADER:
-            env.pop(name, None)
-            if original := env.pop(f"{name}_ORIG", ""):
-                env[name] = original
+        forget_bundle(env)
+    env = {name: value for name, value in env.items() if not _OURS.match(name)}
     path = env.get("PATH", os.defpath).split(os.pathsep)
     if env.get("VIRTUAL_ENV") == sys.prefix:
         del env["VIRTUAL_ENV"]

@@ -20,7 +20,10 @@ def frame(value: object) -> bytes:
 
 
 def python_command(module: str) -> list[str]:
-    """Run one of our modules; -P keeps files in the current folder from posing as libraries."""
+    """Run one of our modules; -P keeps files in the current folder from posing as libraries.
+
+    A frozen build is its own `sys.executable`, and takes these arguments too: packaging/start.py.
+    """
     return [sys.executable, "-P", "-m", module]
 
 

@@ -1,0 +1,206 @@
+"""`desktop-agent doctor`: what works on this computer, and how to mend what does not."""
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from desktop_agent.app.app import App
+from desktop_agent.app.services import Services
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.events import Event, Failed
+from desktop_agent.core.text import counted, visible
+from desktop_agent.frontends import console
+from desktop_agent.memory.sources import tesseract
+from desktop_agent.models.registry import ENVIRONMENT, PRESETS
+from desktop_agent.speech.engines import _find_espeak
+from desktop_agent.system.sandbox import bubblewrap
+from desktop_agent.system.worker import Worker
+
+PATIENCE = 15.0  # seconds for each check
+LEAST_ROOM = 100_000_000  # bytes
+
+_STORAGE = "Make room there and let yourself write, or set DESKTOP_AGENT_HOME to another folder."
+_NAMESPACES = (
+    "Allow user namespaces: on Ubuntu 24.04 and later with an AppArmor profile for bwrap, "
+    "elsewhere with the sysctl user.max_user_namespaces."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    probe: Awaitable[str]  # gives what it found, or raises
+    mend: str
+    needed: bool = False  # or else only one feature is lost
+
+
+def run() -> int:
+    async def main() -> int:
+        try:
+            app = App(attended=False)
+        except OSError as error:
+            _tell("broken", "Storage", str(as_problem(error)), _STORAGE)
+            return 1
+        app.subscribe(_notice)
+        try:
+            return await _report([*_system(app.services), *_models(app.services)])
+        finally:
+            await app.close()
+
+    return console.run(main)
+
+
+async def _report(checks: list[Check]) -> int:
+    outcomes = [asyncio.create_task(_outcome(check)) for check in checks]
+    broken = False
+    for check, outcome in zip(checks, outcomes, strict=True):
+        if isinstance(found := await outcome, str):
+            _tell("ok", check.name, found)
+        else:
+            _tell("broken" if check.needed else "warning", check.name, str(found), check.mend)
+            broken |= check.needed
+    return int(broken)
+
+
+async def _outcome(check: Check) -> str | Problem:
+    try:
+        return await asyncio.wait_for(check.probe, PATIENCE)
+    except TimeoutError:
+        return Problem(f"There was no answer within {PATIENCE:g} s.")
+    except Exception as error:  # whatever is wrong with one, the others are still told
+        return as_problem(error)
+
+
+def _notice(event: Event) -> None:
+    """The app reports faults in its settings and history as it opens them."""
+    if isinstance(event, Failed):
+        _tell("warning", "Storage", event.sentence)
+
+
+def _tell(state: str, name: str, finding: str, mend: str = "") -> None:
+    print(visible(f"{state:9}{name:11} {finding}"), flush=True)
+    if mend:
+        print(visible(f"{'':21}{mend}"), flush=True)
+
+
+def _system(services: Services) -> list[Check]:
+    keyring = "Unlock it, or install one such as GNOME Keyring. Keys can also be set as variables."
+    audio = "Connect a microphone and a speaker, and choose them in the system's sound settings."
+    voice = _install("espeak-ng", "espeak-ng", "eSpeak-NG.eSpeak-NG")
+    ocr = _install("tesseract-ocr", "tesseract", "UB-Mannheim.TesseractOCR")
+    return [
+        Check("Storage", _storage(services), _STORAGE, needed=True),
+        Check("Keyring", _keyring(services), keyring, needed=bool(services.settings.now.keyed)),
+        Check("Sandbox", _sandbox(services), _sandbox_advice()),
+        Check("Audio", _audio(), audio),
+        Check("Voice", asyncio.to_thread(_voice), voice),
+        Check("OCR", asyncio.to_thread(_ocr), ocr),
+    ]
+
+
+def _install(apt: str, brew: str, winget: str) -> str:
+    others = {"darwin": f"With Homebrew: brew install {brew}", "win32": f"winget install {winget}"}
+    return others.get(sys.platform, f"On Debian or Ubuntu: sudo apt-get install {apt}")
+
+
+async def _storage(services: Services) -> str:
+    free = await asyncio.to_thread(_room, services.home)
+    kept = counted(len(await services.history.conversations()), "conversation")
+    return f"{services.home} holds {kept}; {free / 1e9:.1f} GB is free."
+
+
+def _room(home: Path) -> int:
+    TemporaryFile(dir=home).close()
+    if (free := shutil.disk_usage(home).free) < LEAST_ROOM:
+        raise Problem(f"Only {free / 1e6:.0f} MB is free in {home}.")
+    return free
+
+
+async def _keyring(services: Services) -> str:
+    await services.keys.check()
+    return "It answers, so keys can be saved."
+
+
+async def _sandbox(services: Services) -> str:
+    if obstacle := await services.trust.why_no_sandbox():
+        raise Problem(f"{obstacle} Commands ask each time, and have no preview.")
+    return "Commands can run confined."
+
+
+def _sandbox_advice() -> str:
+    if sys.platform != "linux":
+        return "Approve commands one by one, or see Settings > Commands."
+    if bubblewrap.program("bwrap"):
+        return _NAMESPACES
+    return "On Debian or Ubuntu: sudo apt-get install bubblewrap"
+
+
+async def _audio() -> str:
+    worker = Worker("sound system")  # PortAudio can hang, and prints as it looks for devices
+    try:
+        return str(await worker.call(f"{__name__}:sound_devices"))
+    finally:
+        await worker.close()
+
+
+def sound_devices() -> str:
+    try:
+        import sounddevice
+    except OSError:
+        raise Problem("PortAudio is missing; on Debian or Ubuntu, install libportaudio2.") from None
+    devices = sounddevice.query_devices()
+    counts = {
+        noun: sum(device[f"max_{direction}_channels"] > 0 for device in devices)
+        for noun, direction in (("microphone", "input"), ("speaker", "output"))
+    }
+    if lacking := [noun for noun, count in counts.items() if not count]:
+        raise Problem(f"PortAudio finds no {' and no '.join(lacking)}.")
+    return f"PortAudio finds {' and '.join(counted(n, noun) for noun, n in counts.items())}."
+
+
+def _voice() -> str:
+    return f"The local voices use {_find_espeak()}."
+
+
+def _ocr() -> str:
+    if not (program := tesseract()):
+        raise Problem("Tesseract is missing, so scanned pages stay unread.")
+    return f"Scanned pages are read with {program}."
+
+
+def _models(services: Services) -> list[Check]:
+    chosen = services.settings.now.model
+    choose = "Choose a model in the window, or pass --model local/small."
+    checks = [Check("Model", _model(services), choose, needed=bool(chosen))]
+    for provider in services.models.providers():
+        address = services.settings.now.servers.get(provider, "")
+        name, mend = provider, "Check that it is running, and its address and key in Settings."
+        if provider == ENVIRONMENT:
+            address = os.environ["OPENAI_BASE_URL"]
+            name, mend = "Server", "Check that it is running, OPENAI_BASE_URL and OPENAI_API_KEY."
+        elif provider in PRESETS and (variable := PRESETS[provider].key_variable):
+            mend = f"Check the network, and the key in Settings or {variable}."
+        # One that the chosen model does not come from can be down at no cost.
+        needed = provider == ENVIRONMENT or "/" not in chosen or chosen.startswith(f"{provider}/")
+        checks.append(Check(name, _provider(services, provider, address), mend, needed))
+    return checks
+
+
+async def _model(services: Services) -> str:
+    if not (chosen := services.settings.now.model):
+        raise Problem("No model is chosen yet.")
+    if chosen.startswith("local/") and not (entry := services.models.find(chosen)).installed:
+        if not entry.repository:
+            raise Problem(f"There is no model file at {entry.path}.")
+        return f"{chosen} is chosen, and will be downloaded when it is first used."
+    return f"{chosen} is chosen."
+
+
+async def _provider(services: Services, provider: str, address: str) -> str:
+    names = await services.models.check(provider, address, None)
+    return f"It answers, and offers {counted(len(names), 'model')}."

@@ -1,0 +1,99 @@
+import json
+import os
+import threading
+
+import pytest
+
+from desktop_agent.frontends import doctor
+from desktop_agent.models.registry import PRESETS
+from tests.support.chat import cli
+from tests.support.server import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def apart(monkeypatch, tmp_path):
+    """From the keys and the sound devices of whoever runs the tests."""
+    for preset in PRESETS.values():
+        monkeypatch.delenv(preset.key_variable, raising=False)
+    (tmp_path / "alsa.conf").write_text("pcm.default { type null }")
+    monkeypatch.setenv("ALSA_CONFIG_PATH", str(tmp_path / "alsa.conf"))
+    monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/none")
+
+
+@pytest.fixture
+def examine(home, capsys):
+    """Gives the exit code, and the state and text of each finding by its name."""
+
+    def examine(**settings):
+        (home / "settings.json").write_text(json.dumps(settings))
+        code = doctor.run()
+        lines = capsys.readouterr().out.replace("\n ", " ").splitlines()
+        return code, {
+            name: (state, text) for state, name, text in (x.split(None, 2) for x in lines)
+        }
+
+    return examine
+
+
+def test_what_only_a_feature_needs_is_a_warning_with_its_mend(examine, monkeypatch):
+    monkeypatch.setenv("PATH", os.devnull)
+    code, found = examine()
+    assert code == 0
+    assert list(found) == ["Storage", "Keyring", "Sandbox", "Audio", "Voice", "OCR", "Model"]
+    assert found["Storage"][0] == "ok"
+    for name, mend in (("Keyring", "install"), ("OCR", "install"), ("Model", "local/small")):
+        assert found[name][0] == "warning"
+        assert mend in found[name][1]
+    assert "PortAudio" in found["Audio"][1]
+
+
+def test_a_server_that_answers_is_only_asked_for_its_models(examine, server):
+    code, found = examine()
+    assert (code, found["Server"]) == (0, ("ok", "It answers, and offers 1 model."))
+    assert server.paths == ["/v1/models"]
+
+
+def test_a_wrong_key_is_broken_and_is_not_shown(server):
+    server.key = "right"
+    done = cli("doctor", OPENAI_API_KEY="sk-mistaken")
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "did not accept the API key" in done.stdout
+    assert "OPENAI_API_KEY" in done.stdout
+    assert "sk-mistaken" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("model", "code", "state"), [("spare/mock", 1, "broken"), ("main/mock", 0, "warning")]
+)
+def test_a_failing_provider_is_broken_only_if_it_is_in_use(examine, model, code, state):
+    with ModelServer() as main, ModelServer(key="wanted") as spare:
+        result, found = examine(model=model, servers={"main": main.url, "spare": spare.url})
+    assert (result, found["main"][0], found["spare"][0]) == (code, "ok", state)
+
+
+def test_a_silent_server_is_given_up_on(examine, server, monkeypatch):
+    monkeypatch.setattr(doctor, "PATIENCE", 1)
+    over = threading.Event()
+    server.pages["/v1/models"] = lambda _: over.wait() and {}
+    code, found = examine()
+    over.set()
+    assert code == 1
+    assert "no answer" in found["Server"][1]
+
+
+def test_saved_keys_and_a_chosen_model_file_are_needed(examine, tmp_path):
+    code, found = examine(keyed=["mail"], model=f"local/{tmp_path}/gone.gguf")
+    assert (code, found["Keyring"][0], found["Model"][0]) == (1, "broken", "broken")
+
+
+def test_a_mistake_in_the_settings_is_named(home, capsys):
+    (home / "settings.json").write_text("{")
+    assert doctor.run() == 0
+    assert "settings.json cannot be read" in capsys.readouterr().out
+
+
+def test_a_home_that_cannot_be_made_is_broken(tmp_path, monkeypatch, capsys):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("DESKTOP_AGENT_HOME", str(tmp_path / "file" / "home"))
+    assert doctor.run() == 1
+    assert "DESKTOP_AGENT_HOME" in capsys.readouterr().out
