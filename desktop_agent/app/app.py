@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from desktop_agent.app.chat import Chat
-from desktop_agent.app.chat_commands import COMMANDS
 from desktop_agent.app.persona import Persona
 from desktop_agent.app.services import Services
 from desktop_agent.core.conversation import Conversation, branch_to
@@ -15,10 +14,8 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.extensions.registry import Extensions
-from desktop_agent.models.registry import PRESETS
+from desktop_agent.models.presets import PRESETS
 from desktop_agent.system.paths import app_home, default_workspace
-from desktop_agent.tools.builtin import TOOLS
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +46,9 @@ class App:
             home or app_home(),
             self.report,
             self._has_jobs,
+            lambda: self._emit(StateChanged("extensions")),
             overrides or {},
             log_file,
-            self._extensions,
         )
         self.settings = self.services.settings
         self.settings.listeners.append(lambda: self._emit(StateChanged("settings")))
@@ -157,16 +154,6 @@ class App:
             self._unheard.append(event)
         for listener in tuple(self._listeners):
             listener(event)
-
-    def _extensions(self, services: Services) -> Extensions:
-        return Extensions(
-            services.home,
-            services.sandbox,
-            services.keys,
-            services.checkpoints,
-            lambda: self._emit(StateChanged("extensions")),
-            lambda: [*(tool.name for tool in TOOLS), *(f"/{c.name}" for c in COMMANDS)],
-        )
 
     def _has_jobs(self, workspace: Workspace) -> bool:
         return any(

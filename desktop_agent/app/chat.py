@@ -3,40 +3,34 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from desktop_agent.app import compose
-from desktop_agent.app.chat_commands import COMMANDS, ChatContext
-from desktop_agent.app.choosing import AUTO, Reach
-from desktop_agent.app.crew import Crew
-from desktop_agent.app.engine import Engine
 from desktop_agent.app.meter import Meter
 from desktop_agent.app.persona import Persona
-from desktop_agent.app.review import Review
 from desktop_agent.app.services import Services
-from desktop_agent.app.team import Team
 from desktop_agent.app.timeline import Timeline
 from desktop_agent.core.actions import Decision
-from desktop_agent.core.commands import ChatCommand, find_command
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.core.events import Done, Failed, Started, StateChanged
+from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged, Working
 from desktop_agent.core.gate import Gate
 from desktop_agent.core.messages import Message
 from desktop_agent.core.ports import Progress
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.text import counted, headline, well_formed
-from desktop_agent.core.toolbox import USUAL
+from desktop_agent.core.text import counted, well_formed
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.pictures import is_picture
 from desktop_agent.memory.sources import is_address
-from desktop_agent.models.router import Needs
-from desktop_agent.system.paths import default_workspace
-from desktop_agent.tools.builtin import TOOLS
 from desktop_agent.workspace.shell import Shell
+
+if TYPE_CHECKING:
+    from desktop_agent.app.review import Review
+    from desktop_agent.app.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -60,38 +54,31 @@ class Chat:
         self.id = conversation.id
         self.conversation = conversation
         self.services = services
+        self.persona = persona
+        self.attended = attended
+        self.progress: Progress | None = None  # what the turn is waiting for
         self.failure: Failed | None = None  # how the last turn ended, if badly
         self.stopped = False
         self.gate = Gate(services.trust, conversation.emit)
         self.shell = Shell(services.home / "logs", lambda: conversation.emit(StateChanged("jobs")))
         self.memory = self._memory()
         self.meter = Meter(conversation, services.spending)
-        self.review = Review(conversation, services)
         self.timeline = Timeline(conversation, services, lambda: self.busy)
-        reach = Reach(conversation, self.gate)
-        team = Team(
-            conversation,
-            services,
-            persona,
-            self.gate,
-            self.meter,
-            reach,
-            self.memory,
-            self.shell,
-            attended,
-        )
-        self.engine = Engine(team, conversation, Crew)
-        self._persona = persona
         self._turn: asyncio.Task[None] | None = None
         self._unqueue()
+        conversation.subscribe(self._heard)
 
-    @property
-    def progress(self) -> Progress | None:
-        return self.engine.progress
+    @cached_property
+    def turns(self) -> "Turns":
+        from desktop_agent.app.turns import Turns
 
-    @property
-    def commands(self) -> tuple[ChatCommand, ...]:
-        return (*self._persona.commands, *COMMANDS, *self.services.extensions.commands())
+        return Turns(self)
+
+    @cached_property
+    def review(self) -> "Review":
+        from desktop_agent.app.review import Review
+
+        return Review(self.conversation, self.services)
 
     @property
     def busy(self) -> bool:
@@ -105,7 +92,7 @@ class Chat:
 
     @property
     def model(self) -> str:
-        return self.engine.model
+        return str(self.conversation.state.get("model") or self.services.settings.now.model)
 
     @property
     def draft(self) -> str:
@@ -124,7 +111,7 @@ class Chat:
         if text.strip():
             self.set_queue([*self.queue, Queued(well_formed(text).strip("\n").rstrip(), data)])
             if not self.busy:
-                self._start(self._send_next)
+                self._start(lambda turns: turns.send_next())
 
     def set_queue(self, queue: list[Queued]) -> None:
         self.conversation.set("queue", [asdict(queued) for queued in queue])
@@ -144,14 +131,7 @@ class Chat:
 
     def retry(self, message: str = "") -> None:
         """Have a reply written again, on a new branch; with none named, the one that failed."""
-
-        async def retry() -> None:
-            self.timeline.back_to_reply(message)
-            if not (message and await self.engine.chooser.escalate()):
-                self._choose_anew()
-            await self.engine.loop.turn()
-
-        self._start(retry)
+        self._start(lambda turns: turns.retry(message))
 
     def resume(self) -> None:
         interrupted = any(task.state == "interrupted" for task in self.conversation.tasks)
@@ -159,12 +139,7 @@ class Chat:
 
     def run(self, command: str) -> None:
         """Run a shell block of a reply, through the same gate as the model's own commands."""
-
-        async def run() -> None:
-            self.conversation.add(Message("user", "Run that."))
-            await self.engine.call("run_command", command=command)
-
-        self._start(run)
+        self._start(lambda turns: turns.run(command))
 
     def explain_and_fix(self, message: str) -> None:
         self.send(prompt("fix"), compose.outputs([self.conversation.message(message)]))
@@ -195,29 +170,9 @@ class Chat:
             path = self.conversation.workspace.root / Path(source).expanduser()  # noqa: ASYNC240
             await self.remember(source if is_address(source) else str(path), pinned=True)
 
-    async def compose(self, text: str, data: str = "") -> Message:
-        """The message for what was typed, with its files and the pictures that were waiting."""
-        try:
-            message = await compose.message(text, data, self, self.engine.report)
-        finally:
-            self.engine.report(None)
-        images = tuple(self.conversation.state.get("images", ()))
-        if images and self.model != AUTO:
-            await self.engine.check_vision()
-        self.conversation.set("images", [])
-        self.conversation.set("title", self.conversation.state.get("title") or headline(text))
-        return replace(message, images=images)
-
     async def warm(self) -> None:
         """Do ahead what would slow the first send down."""
-        models = self.services.models
-        await models.warm("" if self.model == AUTO else self.model)
-        await asyncio.to_thread(lambda: [tool.spec for tool in TOOLS if tool.family in ("", USUAL)])
-        with suppress(Problem):  # told when it matters
-            await self.services.extensions.refresh()
-            if self.model != AUTO and not self.busy:
-                self.engine.look_at((await models.describe(self.model))[0])
-            await self.engine.prompt.warm()
+        await (await self._loaded()).warm()
 
     async def wait(self) -> None:
         """Until the turn, and any queued after it, is over."""
@@ -229,20 +184,16 @@ class Chat:
         await self.wait()
         await self.shell.close()
 
-    def _start(self, work: Callable[[], Awaitable[None]]) -> None:
+    def _start(self, work: "Callable[[Turns], Awaitable[None]]") -> None:
         stopping = self._turn
         if stopping and not stopping.cancelling():
             raise Problem("Wait for the reply to end, or stop it first.")
 
         async def turn() -> None:
             self.failure = None
-            self.gate.begin_turn()
-            self.meter.begin_turn()
-            if (root := self.conversation.workspace.root) == default_workspace(
-                self.services.home, None
-            ):
-                await asyncio.to_thread(root.mkdir, parents=True, exist_ok=True)
-            await work()
+            turns = await self._loaded()
+            await turns.begin()
+            await work(turns)
 
         def begin(_: object = None) -> None:
             if not self.busy:
@@ -266,7 +217,7 @@ class Chat:
             self.conversation.emit(self.failure)
         self.conversation.emit(Done(self.stopped))
         if self.queue and not self.busy:
-            self._start(self._send_next)
+            self._start(lambda turns: turns.send_next())
 
     def _unqueue(self) -> None:
         """What could not be sent goes back into the message box."""
@@ -275,41 +226,14 @@ class Chat:
             self.conversation.set("draft", "\n\n".join(texts).strip())
             self.set_queue([])
 
-    async def _send_next(self) -> None:
-        await self.services.extensions.refresh()
-        if not (queued := next(iter(self.queue), None)):
-            return
-        if self._persona.check_commands and (command := find_command(self.commands, queued.text)):
-            self._dequeue(queued)
-            await self._obey(command, queued.text)
-        else:
-            message = await self.compose(queued.text, queued.data)
-            self._dequeue(queued)
-            self.conversation.add(message)
-            self._choose_anew()
-            await self.engine.loop.turn()
+    async def _loaded(self) -> "Turns":
+        if "turns" not in vars(self):
+            await asyncio.to_thread(import_module, "desktop_agent.app.turns")
+        return self.turns
 
-    async def _obey(self, command: ChatCommand, text: str) -> None:
-        head = self.conversation.state.get("head")
-        try:
-            said = await command.run(text, ChatContext(**vars(self.engine.kit), chat=self))
-        except BaseException:
-            if self.conversation.state.get("head") == head:  # it is nowhere else now
-                self.conversation.set("draft", f"{text}\n\n{self.draft}".strip())
-            raise
-        if said:
-            self.tell(said)
-
-    def _choose_anew(self) -> None:
-        if self.model == AUTO:
-            vision = any(message.images for message in self.conversation.messages)
-            self.engine.chooser.begin(Needs(tools=True, vision=vision, tokens=self.meter.context))
-
-    def _dequeue(self, queued: Queued) -> None:
-        queue = self.queue
-        if queued in queue:
-            queue.remove(queued)
-        self.set_queue(queue)
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Working):
+            self.progress = event.progress
 
     def _memory(self) -> Memory:
         def changed() -> None:

@@ -31,7 +31,7 @@ class ChatContext(Toolkit):
 @command
 async def help(context: ChatContext) -> str:
     """List the commands."""
-    rows = [(command.usage, command.description) for command in context.chat.commands]
+    rows = [(command.usage, command.description) for command in context.chat.turns.commands]
     rows += [
         ("@FILE", "Put a file of the workspace into memory."),
         ("--r [PATH]", "Put a file into this message."),
@@ -49,7 +49,7 @@ async def info(context: ChatContext) -> str:
     month = sum((m.usage for m in months if m.month == f"{date.today():%Y-%m}"), Usage(cost=0))
     return _table(
         [
-            ("Agent", chat.engine.profile.name),
+            ("Agent", chat.turns.engine.profile.name),
             ("Model", chat.model or "none chosen"),
             ("Workspace", ", ".join(map(str, context.workspace.folders))),
             ("Memory", ", ".join(entry.name for entry in chat.memory.entries) or "empty"),
@@ -76,11 +76,11 @@ async def history(context: ChatContext) -> str:
 async def messages(context: ChatContext) -> str:
     """Show the next request exactly, with the tokens of each part."""
     chat = context.chat
-    request = await chat.engine.prompt.peek((await chat.engine.open()).info)
+    request = await chat.turns.engine.prompt.peek((await chat.turns.engine.open()).info)
     tools = (json.dumps([t.name, t.description, t.parameters]) for t in request.tools)
     parts = [("system", request.system), ("tools", "\n".join(tools))]
     parts += [(m.role, whole_text(m)) for m in request.messages if whole_text(m)]
-    sizes = await chat.engine.prompt.sizes.each([text for _, text in parts])
+    sizes = await chat.turns.engine.prompt.sizes.each([text for _, text in parts])
     shown = (
         f"── {name}: {counted(n, 'token')}\n{text}"
         for (name, text), n in zip(parts, sizes, strict=True)
@@ -102,13 +102,13 @@ async def goal(context: ChatContext, text: str) -> None:
     """Split a goal into tasks, and run them."""
     if not text:
         raise Problem("State the goal, as in /goal sort my photos by year.")
-    await goals.pursue(context.chat.engine, await context.chat.compose(text))
+    await goals.pursue(context.chat.turns.engine, await context.chat.turns.compose(text))
 
 
 @command
 async def run(context: ChatContext) -> None:
     """Run the tasks that are waiting or were interrupted."""
-    await goals.run(context.chat.engine)
+    await goals.run(context.chat.turns.engine)
 
 
 @command
@@ -116,7 +116,7 @@ async def replan(context: ChatContext, number: str) -> None:
     """Find another way for a task that failed."""
     if not number.isdecimal():
         raise Problem("Give the task's number, as in /replan 2.")
-    await goals.replan(context.chat.engine, int(number))
+    await goals.replan(context.chat.turns.engine, int(number))
 
 
 @command
@@ -152,7 +152,7 @@ async def agent(context: ChatContext, name: str) -> str:
     if not name:
         return _table([(p.name, p.description) for p in context.chat.services.profiles.all()])
     await context.chat.become(name)
-    return f"You are talking to {context.chat.engine.profile.name}."
+    return f"You are talking to {context.chat.turns.engine.profile.name}."
 
 
 @command

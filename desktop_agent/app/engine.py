@@ -41,7 +41,7 @@ class Engine:
         self.conversation = conversation
         self.parent = parent
         self.claim = claim
-        self.progress: Progress | None = None
+        self._progress: Progress | None = None
         self.info: ModelInfo | None = None  # of the model that it last used
         self.chooser = Chooser(
             services,
@@ -64,7 +64,7 @@ class Engine:
             memory=team.memory,
             history=services.history,
             models=services.models,
-            speech=services.speech,
+            speech=lambda: services.speech,
             picture=services.picture,
             settings=lambda: services.settings.now,
             attended=team.attended and not parent,
@@ -175,8 +175,8 @@ class Engine:
     def report(self, progress: Progress | None) -> None:
         if self.parent:
             self.parent.report(progress)
-        elif progress != self.progress:
-            self.progress = progress
+        elif progress != self._progress:
+            self._progress = progress
             self.conversation.emit(Working(progress))
 
     async def _permit(self, action: Action) -> bool:

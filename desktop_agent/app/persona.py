@@ -7,16 +7,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.errors import Fix, Problem, as_problem
 from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.tools import Tool
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.system.text import decode
+
+if TYPE_CHECKING:
+    from desktop_agent.core.commands import ChatCommand
+    from desktop_agent.core.tools import Tool
 
 LONGEST_PROMPT = 1_000_000  # bytes
 
@@ -26,8 +28,8 @@ class Persona:
     """What the Python API can set beyond a profile. `tools` and `commands` join the built-ins."""
 
     profile: Callable[[], Profile] | None = None  # in place of the conversation's named agent
-    tools: tuple[Tool, ...] = ()
-    commands: tuple[ChatCommand, ...] = ()
+    tools: "tuple[Tool, ...]" = ()
+    commands: "tuple[ChatCommand, ...]" = ()
     check_commands: bool = True
     history: int | None = None  # most messages in a request
     schema: dict[str, Any] | None = None  # of the answers

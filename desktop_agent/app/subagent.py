@@ -3,10 +3,9 @@
 from typing import Any
 
 from desktop_agent.app.engine import Engine
-from desktop_agent.core.calls import CHANGES_ON_CARD
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.events import Event, MessageChanged, Output, Retrying, StateChanged
-from desktop_agent.core.messages import Card, Message, marked, new_id
+from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, marked, new_id
 from desktop_agent.core.text import headline
 
 

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Literal
 
 from desktop_agent.app.services import Services
-from desktop_agent.core.calls import CHANGES_ON_CARD
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import Card, Message
-from desktop_agent.workspace.checkpoints import Undone
+from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message
+from desktop_agent.workspace.checkpoints.results import Undone
 
 # What to do about files that changed since: change nothing and report them, leave them as they
 # are, or revert them too.

@@ -14,7 +14,7 @@ from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.gate import Gate, Refusal
 from desktop_agent.core.history import parse_arguments
-from desktop_agent.core.messages import Card, Message, State, ToolCall
+from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, State, ToolCall
 from desktop_agent.core.text import clip, well_formed
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Context, as_text
@@ -22,7 +22,6 @@ from desktop_agent.core.workspace import Checkpoint, Checkpoints
 
 log = logging.getLogger(__name__)
 
-CHANGES_ON_CARD = 200
 STOPPED = "The user stopped this while it ran."
 
 

@@ -12,6 +12,8 @@ Role = Literal["user", "assistant", "tool", "summary", "notice"]
 # Only a live turn is waiting or running; a crash leaves those stopped and interrupted.
 State = Literal["waiting", "running", "done", "failed", "rejected", "stopped", "interrupted"]
 
+CHANGES_ON_CARD = 200
+
 
 def new_id() -> str:
     return os.urandom(8).hex()

@@ -41,7 +41,9 @@ async def transcribe_audio(kit: Toolkit, paths: list[str], start_line: int = 1) 
 
     async def words(path: Path) -> str:
         text = (
-            await kit.speech.transcribe(path) if cloud else (await kit.library.read(str(path))).text
+            await kit.speech().transcribe(path)
+            if cloud
+            else (await kit.library.read(str(path))).text
         )
         return marked("transcript", page(text, start_line, 2000)[0], of=kit.workspace.name(path))
 
@@ -72,7 +74,7 @@ async def speak_to_file(kit: Toolkit, items: list[Utterance], voice: str = "") -
     async def say(path: Path) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             spoken = Path(scratch, path.name)
-            await kit.speech.synthesise(texts[path], spoken, voice=voice)
+            await kit.speech().synthesise(texts[path], spoken, voice=voice)
             await to_the_end(lambda: rewrite(path, spoken.read_bytes()))
         return f"Saved {kit.workspace.name(path)}."
 

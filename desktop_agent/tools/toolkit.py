@@ -5,7 +5,7 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
@@ -14,13 +14,15 @@ from desktop_agent.core.tools import Context, as_result
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.library import Library
 from desktop_agent.models.registry import Models
-from desktop_agent.speech.service import Speech
 from desktop_agent.storage.history import History
 from desktop_agent.storage.settings import Settings
 from desktop_agent.system.paths import is_secret, runs_later
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.rewrite import rewrite
 from desktop_agent.workspace.shell import Shell
+
+if TYPE_CHECKING:
+    from desktop_agent.speech.service import Speech
 
 T = TypeVar("T")
 
@@ -58,7 +60,7 @@ class Toolkit(Context):
     memory: Memory
     history: History
     models: Models
-    speech: Speech
+    speech: "Callable[[], Speech]"
     picture: Callable[[Path], Awaitable[str]]  # makes the copy that a model gets
     settings: Callable[[], Settings]
     attended: bool  # someone can answer a command's prompt

@@ -1,0 +1,128 @@
+"""What a conversation does in a turn. The window shows before any of this is imported."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from desktop_agent.app import compose
+from desktop_agent.app.chat_commands import COMMANDS, ChatContext
+from desktop_agent.app.choosing import AUTO, Reach
+from desktop_agent.app.crew import Crew
+from desktop_agent.app.engine import Engine
+from desktop_agent.app.team import Team
+from desktop_agent.core.commands import ChatCommand, find_command
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Message
+from desktop_agent.core.text import headline
+from desktop_agent.core.toolbox import USUAL
+from desktop_agent.models.router import Needs
+from desktop_agent.system.paths import default_workspace
+from desktop_agent.tools.builtin import TOOLS
+
+if TYPE_CHECKING:
+    from desktop_agent.app.chat import Chat, Queued
+
+
+class Turns:
+    def __init__(self, chat: "Chat") -> None:
+        self._chat = chat
+        self._conversation = conversation = chat.conversation
+        self._services = chat.services
+        reach = Reach(conversation, chat.gate)
+        team = Team(
+            conversation,
+            chat.services,
+            chat.persona,
+            chat.gate,
+            chat.meter,
+            reach,
+            chat.memory,
+            chat.shell,
+            chat.attended,
+        )
+        self.engine = Engine(team, conversation, Crew)
+
+    @property
+    def commands(self) -> tuple[ChatCommand, ...]:
+        return (*self._chat.persona.commands, *COMMANDS, *self._services.extensions.commands())
+
+    async def warm(self) -> None:
+        chat, models = self._chat, self._services.models
+        await models.warm("" if chat.model == AUTO else chat.model)
+        await asyncio.to_thread(lambda: [tool.spec for tool in TOOLS if tool.family in ("", USUAL)])
+        with suppress(Problem):  # told when it matters
+            await self._services.extensions.refresh()
+            if chat.model != AUTO and not chat.busy:
+                self.engine.look_at((await models.describe(chat.model))[0])
+            await self.engine.prompt.warm()
+
+    async def begin(self) -> None:
+        self._chat.gate.begin_turn()
+        self._chat.meter.begin_turn()
+        root = self._conversation.workspace.root
+        if root == default_workspace(self._services.home, None):
+            await asyncio.to_thread(root.mkdir, parents=True, exist_ok=True)
+
+    async def send_next(self) -> None:
+        await self._services.extensions.refresh()
+        if not (queued := next(iter(self._chat.queue), None)):
+            return
+        command = find_command(self.commands, queued.text)
+        if command and self._chat.persona.check_commands:
+            self._dequeue(queued)
+            await self._obey(command, queued.text)
+        else:
+            message = await self.compose(queued.text, queued.data)
+            self._dequeue(queued)
+            self._conversation.add(message)
+            self._choose_anew()
+            await self.engine.loop.turn()
+
+    async def retry(self, message: str) -> None:
+        self._chat.timeline.back_to_reply(message)
+        if not (message and await self.engine.chooser.escalate()):
+            self._choose_anew()
+        await self.engine.loop.turn()
+
+    async def run(self, command: str) -> None:
+        self._conversation.add(Message("user", "Run that."))
+        await self.engine.call("run_command", command=command)
+
+    async def compose(self, text: str, data: str = "") -> Message:
+        """The message for what was typed, with its files and the pictures that were waiting."""
+        conversation = self._conversation
+        try:
+            message = await compose.message(text, data, self._chat, self.engine.report)
+        finally:
+            self.engine.report(None)
+        images = tuple(conversation.state.get("images", ()))
+        if images and self._chat.model != AUTO:
+            await self.engine.check_vision()
+        conversation.set("images", [])
+        conversation.set("title", conversation.state.get("title") or headline(text))
+        return replace(message, images=images)
+
+    async def _obey(self, command: ChatCommand, text: str) -> None:
+        chat, head = self._chat, self._conversation.state.get("head")
+        try:
+            said = await command.run(text, ChatContext(**vars(self.engine.kit), chat=chat))
+        except BaseException:
+            if self._conversation.state.get("head") == head:  # it is nowhere else now
+                self._conversation.set("draft", f"{text}\n\n{chat.draft}".strip())
+            raise
+        if said:
+            chat.tell(said)
+
+    def _choose_anew(self) -> None:
+        if self._chat.model == AUTO:
+            vision = any(message.images for message in self._conversation.messages)
+            self.engine.chooser.begin(
+                Needs(tools=True, vision=vision, tokens=self._chat.meter.context)
+            )
+
+    def _dequeue(self, queued: "Queued") -> None:
+        queue = self._chat.queue
+        if queued in queue:
+            queue.remove(queued)
+        self._chat.set_queue(queue)
