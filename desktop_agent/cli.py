@@ -40,6 +40,15 @@ def window(names: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("desktop-agent", description=ABOUT, epilog=more)
     parser.set_defaults(run="ui.main:run")
     parser.add_argument("files", nargs="*", metavar="FILE", help="put into memory")
+    signals = parser.add_mutually_exclusive_group()
+    for flag, signal, about in (
+        ("--toggle", "toggle", "show or hide the window"),
+        ("--talk", "talk", "start or end dictation"),
+        ("--quick-ask", "ask", "open a small window for one question"),
+    ):
+        signals.add_argument(
+            flag, dest="signal", action="store_const", const=signal, default="", help=about
+        )
     _workspace(parser)
     _model(parser)
     return parser

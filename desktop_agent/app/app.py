@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from desktop_agent.system.paths import app_home, default_workspace
 log = logging.getLogger(__name__)
 
 _LISTED = frozenset({"title", "pinned"})
+_FORKED = ("folders", "model", "agent", "memory", "families", "reach")
 
 
 class App:
@@ -53,11 +56,12 @@ class App:
         self.settings = self.services.settings
         self.settings.listeners.append(lambda: self._emit(StateChanged("settings")))
 
-    def subscribe(self, listener: Callable[[Event], None]) -> None:
+    def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
         """The first listener also hears what went wrong before there was one."""
         self._listeners.append(listener)
         while self._unheard:
             listener(self._unheard.pop(0))
+        return lambda: self._listeners.remove(listener)
 
     def report(self, problem: Problem) -> None:
         log.warning("%s", problem)
@@ -93,6 +97,19 @@ class App:
             Conversation(id, history, state, messages), persona
         )
 
+    def fork(self, chat: Chat, message: str) -> Chat:
+        """A new conversation that goes on from this message. Undo stays with the old one."""
+        state, messages = chat.conversation.state, chat.conversation.messages
+        kept = {part: state[part] for part in _FORKED if part in state}
+        kept["title"] = f"{state.get('title', '')} (fork)".strip()
+        conversation = Conversation(new_id(), self.services.history, kept)
+        conversation.replace(
+            replace(m, card=m.card and replace(m.card, checkpoints=()))
+            for m in messages[: [m.id for m in messages].index(message) + 1]
+        )
+        self._emit(StateChanged("conversations"))
+        return self._opened(conversation, chat.persona)
+
     async def release(self, chat: Chat) -> None:
         """Free a conversation that is no longer shown, unless something of it is still going on."""
         if chat.idle and chat.id in self.chats:
@@ -103,7 +120,12 @@ class App:
         if chat := self.chats.pop(id, None):
             await chat.close()
         await self.services.history.delete(id)
+        await asyncio.to_thread(shutil.rmtree, self.uploads(id), ignore_errors=True)
         self._emit(StateChanged("conversations"))
+
+    def uploads(self, conversation: str) -> Path:
+        """For files that came from another device, and go when the conversation does."""
+        return self.services.home / "uploads" / conversation
 
     async def connect(self, provider: str, address: str = "", key: str = "") -> list[str]:
         """Try a server, save it if it answers, and return its models."""

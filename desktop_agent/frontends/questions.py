@@ -11,7 +11,7 @@ from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.actions import Approval, Command, Decision, Permission, Question
+from desktop_agent.core.actions import Approval, Command, Decision, Question
 from desktop_agent.frontends import wording
 from desktop_agent.frontends.console import say
 
@@ -49,7 +49,7 @@ class Questions:
         texts: list[str | None] = [command.text for command in commands]
         keys = ["y: yes", "n [comment]: no", *(["e: edit"] if commands else [])]
         always = {f"a{n or ''}": offer for n, offer in enumerate(approval.offers)}
-        keys += [f"{key}: {_always(offer)}" for key, offer in always.items()]
+        keys += [f"{key}: {wording.always(offer)}" for key, offer in always.items()]
         while True:
             key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", commands)
             if key in ("y", "yes", *always):
@@ -81,8 +81,3 @@ class Questions:
         review = self._chat.review
         preview, gaps = await asyncio.gather(review.preview(commands), review.gaps(commands))
         await run_in_terminal(lambda: say(*wording.preview(preview), *gaps))
-
-
-def _always(offer: Permission) -> str:
-    covers = {"command": "this command", "read-only": "read-only commands"}
-    return f"always allow {covers.get(offer.kind, offer.value)}"

@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from re import sub
 
-from desktop_agent.core.actions import Action, Command
+from desktop_agent.core.actions import Action, Command, Permission
 from desktop_agent.core.events import Event
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import counted, visible
@@ -44,6 +44,11 @@ def action(action: Action) -> str:
     body = command(action.command) if action.command else visible(action.diff or action.detail)
     caution = f"Caution: {action.caution}" if action.caution else ""
     return "\n".join(filter(None, (visible(action.title), body.rstrip("\n"), caution)))
+
+
+def always(offer: Permission) -> str:
+    covers = {"command": "this command", "read-only": "read-only commands"}
+    return f"always allow {covers.get(offer.kind, offer.value)}"
 
 
 def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -> list[str]:

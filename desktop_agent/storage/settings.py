@@ -68,6 +68,24 @@ class Settings:
         False, "Voice", "Send when I let go", "Otherwise the words wait in the message box."
     )
     read_aloud: bool = setting(False, "Voice", "Read every reply aloud")
+    notify: bool = setting(
+        True, "Desktop", "Notify me", "When a run finishes or needs you while you are elsewhere."
+    )
+    keep_in_tray: bool = setting(
+        False,
+        "Desktop",
+        "Keep running in the tray",
+        "Closing the window then hides it. Where there is no tray, it still quits.",
+    )
+    quick_ask_keys: str = setting(
+        "", "Desktop", "Quick ask from anywhere", "Keys such as Ctrl+Alt+Space. Empty is off."
+    )
+    talk_keys: str = setting(
+        "",
+        "Desktop",
+        "Talk from anywhere",
+        "Keys to hold, or to press once to start and again to stop. Empty is off.",
+    )
     cost_cap: float = setting(
         5.0,
         "Goals",

@@ -105,3 +105,17 @@ async def test_a_shell_block_runs_through_the_gate(server, chat, person):
     await chat.wait()
     assert len(person.approvals) == 1
     assert "No such file" in server.requests[1]["messages"][-1]["content"]
+
+
+async def test_a_fork_goes_its_own_way(server, app, chat, person):
+    server.script(commands("touch a"), "One.", "Two.", "Three.")
+    await person.say("First", YES)
+    await person.say("Second")
+    fork = app.fork(chat, chat.conversation.messages[3].id)
+    await Person(fork).say("Instead")
+    assert "One." in sent(server.requests[-1]) and "Second" not in sent(server.requests[-1])
+    assert person.last.text == "Two." and not fork.conversation.messages[2].card.checkpoints
+    assert {c.title for c in await app.services.history.conversations()} == {
+        "First",
+        "First (fork)",
+    }
