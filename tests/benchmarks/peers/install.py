@@ -1,0 +1,57 @@
+"""An environment for each program, kept in the cache folder between runs."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[3]
+PEERS = {"pygpt": "pygpt-net==2.9.1", "gptme": "gptme==0.35.1"}
+
+
+def peers(cache):
+    for name, requirement in PEERS.items():
+        _environment(cache / name, requirement, requirement)
+
+
+def ours(cache):
+    """The work tree as a user gets it: not editable, and with no extras."""
+    constraints = PROJECT / "packaging" / "constraints.txt"
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]
+    recipe = "\n".join([*project["dependencies"], constraints.read_text("utf-8")])
+    with tempfile.TemporaryDirectory() as copy:  # a build leaves files where it ran
+        for name in ("desktop_agent", "resources"):
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(PROJECT / name, Path(copy, name), ignore=ignore)
+        for name in ("pyproject.toml", "README.md", "LICENSE"):
+            shutil.copy(PROJECT / name, copy)
+        if not _environment(cache / "ours", recipe, "--constraint", constraints, copy):
+            _pip(cache / "ours", "--force-reinstall", "--no-deps", copy)
+
+
+def size(environment):
+    """Bytes in its files, bytecode included."""
+    files = (Path(folder, name) for folder, _, names in os.walk(environment) for name in names)
+    return sum(file.lstat().st_size for file in files)
+
+
+def _environment(folder, recipe, *arguments):
+    """Make it from nothing unless it was made by this recipe. Returns whether it had to."""
+    made = folder / "recipe.txt"
+    if made.exists() and made.read_text("utf-8") == recipe:
+        return False
+    print(f"Installing into {folder}. This takes some minutes.", file=sys.stderr)
+    subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+    _pip(folder, *arguments)
+    made.write_text(recipe, "utf-8")
+    return True
+
+
+def _pip(folder, *arguments):
+    pip = ["nice", folder / "bin" / "pip", "install", "--quiet", "--compile", *arguments]
+    done = subprocess.run(pip, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"Installing into {folder} failed:\n{done.stderr[-3000:]}")
