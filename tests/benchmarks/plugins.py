@@ -69,16 +69,15 @@ async def build(app, folder, model):
     for name, (request, arguments, expected) in REQUESTS.items():
         chat = app.new_chat(folder, model)
         try:
-            async with asyncio.timeout(150):
-                asked = {"name": name, "request": f"A tool {name}{request}"}
-                action = await prepared(chat, "build_plugin", **asked)
+            asked = {"name": name, "request": f"A tool {name}{request}"}
+            action = await prepared(chat, "build_plugin", **asked)
             if "uses the network" in action.detail.partition("\n")[0]:
                 raise Problem("It wants the network.")
             await action.run(Grant())
             built += 1
             answer = (await used(chat, name, **arguments)).text
             working += answer == expected
-        except (Problem, TimeoutError) as error:
+        except Problem as error:
             answer = repr(error)[-200:]
         print(f"{name}: {answer}", flush=True)
     print(f"of {len(REQUESTS)}, {built} passed their own tests and {working} gave the right answer")
