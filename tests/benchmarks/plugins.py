@@ -48,10 +48,10 @@ async def speed(app, home, folder):
     for name, access in {"none": [], "read": ["read"], "write": ["write"]}.items():
         put(home, name, source(f"@tool\ndef use_{name}(n: int): return n", access=access))
         await used(chat, f"use_{name}", n=1)
-        tool = chat..engine.toolbox.find(f"use_{name}")
+        tool = chat.turns.engine.toolbox.find(f"use_{name}")
 
         async def call(tool=tool):
-            await (await tool.prepare({"n": 1}, chat..engine.calls.context)).run(Grant())
+            await (await tool.prepare({"n": 1}, chat.turns.engine.calls.context)).run(Grant())
 
         took = await timed(call, 5 if name == "write" else 300)
         print(f"a further call with access {name}: {took:.2f} ms, {took / floor:.3f} starts")

@@ -32,7 +32,9 @@ async def row(plugins, name):
 
 async def prepared(chat, name, /, **arguments):
     await chat.services.extensions.refresh()
-    return await chat..engine.toolbox.find(name).prepare(arguments, chat..engine.calls.context)
+    return await chat.turns.engine.toolbox.find(name).prepare(
+        arguments, chat.turns.engine.calls.context
+    )
 
 
 async def used(chat, name, /, **arguments):
