@@ -1,0 +1,194 @@
+"""The main job, done to an installed program from outside, as a person would."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+
+from tests.support import documents
+from tests.support.audio import MODELS
+from tests.support.chat import commands, sent, using
+from tests.support.embedded import provide
+from tests.support.server import ModelServer
+
+PATIENCE = 300  # seconds
+
+# Downloads need these. Nothing else of the person's session reaches the program.
+_KEPT = re.compile(r"LANG$|LC_|UV_|HF_ENDPOINT$|SSL_CERT_|\w+_proxy$", re.IGNORECASE)
+_LOADER = re.compile(r"^(?:LD_LIBRARY_PATH|_PYI_|_MEI|QT_PLUGIN|QML|PYTHONHOME).*", re.MULTILINE)
+_PLUGIN = '''\
+# /// script
+# [tool.desktop-agent]
+# access = []
+# ///
+from desktop_agent import tool
+
+
+@tool
+def shout(text: str) -> str:
+    """Say it louder."""
+    return text.upper()
+'''
+
+
+class Job(ExitStack):
+    """A new account, whose programs start as from a desktop icon: with no terminal."""
+
+    def __init__(self, program, folder):
+        super().__init__()
+        self.program, self.folder = program, folder
+        self.home, self.work = folder / "data", folder / "work"
+        for made in (self.home / "models", self.work, folder / "run"):
+            made.mkdir(0o700, parents=True)
+        self.server = self.enter_context(ModelServer())
+        self.env = {name: value for name, value in os.environ.items() if _KEPT.match(name)} | {
+            "PATH": os.defpath,
+            "HOME": str(folder),
+            "XDG_RUNTIME_DIR": str(folder / "run"),
+            "SHELL": "/bin/sh",
+            "DESKTOP_AGENT_HOME": str(self.home),
+            "OPENAI_BASE_URL": self.server.url,
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
+        }
+
+    def run(self, *arguments):
+        with self.started(self.program, *arguments, stderr=subprocess.PIPE) as process:
+            out, errors = process.communicate(timeout=PATIENCE)
+        assert process.returncode == 0, out + errors
+        return out
+
+    def use(self, tool, **arguments):
+        """What the model is told when it calls a tool, and the person approves."""
+        self.server.script(using(tool, **arguments), "Done.")
+        self.run("ask", "Go on", "--model", "mock", "--yes")
+        return self.server.requests[-1]["messages"][-1]["content"]
+
+    @contextmanager
+    def started(self, *command, **options):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=self.work, env=self.env, **streams, **options) as child:
+            try:
+                yield child
+            finally:
+                child.terminate()
+
+    def xdotool(self, *arguments):
+        with self.started("xdotool", *arguments, stderr=subprocess.DEVNULL) as process:
+            return process.communicate()[0].strip()
+
+    def show_desktop(self):
+        screen = self.enter_context(
+            self.started("Xvfb", "-displayfd", "1", "-screen", "0", "1280x900x24", "-noreset")
+        )
+        self.env["DISPLAY"] = f":{screen.stdout.readline().strip()}"
+        self.enter_context(self.started("openbox", stderr=subprocess.DEVNULL))
+        until(lambda: self.xdotool("get_num_desktops"), "the window manager")
+
+    def focused(self, title):
+        until(lambda: title in self.xdotool("getactivewindow", "getwindowname"), title)
+
+
+def until(condition, what):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, f"Waited in vain for {what}."
+        time.sleep(0.1)
+
+
+def window(job):
+    """Read a file; propose, approve, run and undo a command; give it the person's environment."""
+    (job.folder / ".profile").write_text("export PATH=/from/profile:$PATH")
+    (job.work / "letter.txt").write_text("The key is under the third flowerpot.")
+    job.server.script(commands("mv letter.txt moved.txt; env > variables"), "Moved.")
+    job.show_desktop()
+    with job.started(job.program, "--workspace", job.work, "--model", "mock", "letter.txt") as app:
+        job.focused("Desktop Agent")
+        job.xdotool("type", "Move my letter")
+        job.xdotool("key", "Return")
+        job.focused("Approve")
+        assert "third flowerpot" in sent(job.server.requests[0])
+        assert os.listdir(job.work) == ["letter.txt"]
+        time.sleep(2)  # the dialog takes no keys until typing has paused
+        job.xdotool("key", "ctrl+Return")
+        until(lambda: len(job.server.requests) > 1, "the command's result")
+        job.focused("Desktop Agent")
+        job.xdotool("key", "ctrl+q")
+        assert app.wait(60) == 0
+    variables = (job.work / "variables").read_text()
+    assert not _LOADER.findall(variables), _LOADER.findall(variables)
+    assert "\nPATH=/from/profile:" in f"\n{variables}"
+    job.run("undo")
+    assert os.listdir(job.work) == ["letter.txt"]
+
+
+def preview(job):
+    (job.work / "old").touch()
+    found = json.loads(job.run("explain", "rm old", "--preview", "--json"))
+    assert (found["read_only"], found["deleted"]) == (False, ["old"]), found
+
+
+def embedded_model(job):
+    name = asyncio.run(provide(job.home))
+    del job.env["OPENAI_BASE_URL"]
+    assert job.run("ask", "What is the capital of France?", "--model", name).strip()
+
+
+def voice(job):
+    MODELS.mkdir(parents=True, exist_ok=True)
+    (job.home / "models/speech").symlink_to(MODELS)
+    job.run("speak", "The weather is lovely this morning.", "--out", "said.wav")
+    assert "weather" in (heard := job.run("transcribe", "said.wav")).lower(), heard
+
+
+def files(job):
+    documents.pdf(job.work / "a.pdf", ["A typed page.", documents.Scan("The scanned invoice.")])
+    text = job.run("read", "a.pdf")
+    assert "typed page" in text and "scanned invoice" in text, text
+    for write in (documents.docx, documents.pptx, documents.xlsx, documents.xls, documents.eml):
+        write(path := job.work / f"a.{write.__name__}")
+        assert job.run("read", path).strip()
+    (job.work / "gbk.txt").write_text("今年的销售报告已经完成，请大家查看。" * 5, "gbk")
+    assert "销售报告" in job.run("read", "gbk.txt")
+    article = f"<html><body><article><p>Harbour news. {documents.prose(1)}</p></article>".encode()
+    with documents.site({"/": (200, {"content-type": "text/html"}, article)}) as (address, _):
+        assert "Harbour news" in job.run("read", f"{address}/")
+
+
+def plugins(job):
+    """One of the person's own, confined, and one that is shipped."""
+    (job.home / "plugins").mkdir()
+    (job.home / "plugins/loud.py").write_text(_PLUGIN)
+    assert "QUIET" in (told := job.use("shout", text="quiet")), told
+    (job.work / "a.db").touch()
+    assert "42" in (told := job.use("query_sqlite", path="a.db", sql="select 6 * 7")), told
+
+
+def mcp(job):
+    script = Path(documents.__file__).with_name("mcp_server.py")
+    servers = {"sample": {"command": sys.executable, "args": [str(script)]}}
+    (job.home / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    assert "4321" in (told := job.use("mcp__sample__add", a=4300, b=21)), told
+
+
+def web(job):
+    with job.started(job.program, "serve", "web", "--model", "mock") as server:
+        address = re.search(r"http://\S+", server.stdout.readline())
+        assert address
+        with build_opener(HTTPCookieProcessor(), ProxyHandler({})).open(address[0]) as page:
+            assert b"Desktop Agent" in page.read()
+
+
+def doctor(job):
+    told = job.run("doctor")
+    for name in ("Storage", "Sandbox", "Voice", "OCR", "Server"):
+        assert re.search(rf"^ok +{name}", told, re.MULTILINE), told
+    assert "PortAudio finds" in told, told
+
+
+STEPS = (window, preview, embedded_model, voice, files, plugins, mcp, web, doctor)
