@@ -85,7 +85,13 @@ class Services:
     def speech(self) -> "Speech":
         from desktop_agent.speech.service import Speech
 
-        return Speech(self.home / "models" / "speech", self._speech_options, self._openai)
+        return Speech(
+            self.home / "models" / "speech",
+            self._speech_options,
+            self._openai,
+            lambda: self.extensions.plugins.device("microphone"),
+            lambda: self.extensions.plugins.device("speaker"),
+        )
 
     @cached_property
     def sandbox(self) -> "Sandbox":

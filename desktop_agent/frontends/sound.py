@@ -32,6 +32,7 @@ def speak(text: str, out: Path | None) -> int:
             if out:
                 await app.services.speech.synthesise(text, out, _progress())
             else:
+                await app.services.extensions.refresh()  # one may replace the speaker
                 reader = app.services.speech.read(_progress())
                 reader.feed(text)
                 reader.end()

@@ -38,11 +38,23 @@ def _ignore(progress: Progress) -> None:
 
 
 class Speech:
-    """Keeps its models in `folder`, and reads `options` anew for each job."""
+    """Keeps its models in `folder`, and reads `options` anew for each job.
 
-    def __init__(self, folder: Path, options: Callable[[], Options], cloud: Cloud) -> None:
+    `microphone` and `speaker` are asked each time too, and give one to use in the system's place.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        options: Callable[[], Options],
+        cloud: Cloud,
+        microphone: Callable[[], Microphone | None] = lambda: None,
+        speaker: Callable[[], Speaker | None] = lambda: None,
+    ) -> None:
         self.microphone: Microphone = SystemMicrophone()
         self.speaker: Speaker = SystemSpeaker()
+        self._microphone = lambda: microphone() or self.microphone
+        self._speaker = lambda: speaker() or self.speaker
         self._folder = folder
         self._options = options
         self._cloud = cloud
@@ -58,13 +70,13 @@ class Speech:
         async def words(sounds: AsyncIterator[Sound]) -> str:
             return await recognise(sounds, self._recogniser(), _DICTATED, report)
 
-        record = partial(self.microphone.record, self._options().microphone)
+        record = partial(self._microphone().record, self._options().microphone)
         return Dictation(record, words, level, self._tasks)
 
     def read(self, report: Report = _ignore) -> Reader:
         """Start reading aloud, in place of whatever is being read."""
         self.silence()
-        self._reader = Reader(self._voice, self.speaker, report, self._tasks)
+        self._reader = Reader(self._voice, self._speaker(), report, self._tasks)
         return self._reader
 
     def silence(self) -> None:
@@ -89,7 +101,7 @@ class Speech:
         """Play an audio file to its end, or until cancelled."""
         self.silence()
         async with aclosing(files.read(path, "Playing", report)) as sounds:
-            await self.speaker.play(sounds)
+            await self._speaker().play(sounds)
 
     async def close(self) -> None:
         await self._tasks.close()

@@ -9,7 +9,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -40,6 +41,7 @@ class Host:
     def __init__(self, send: Callable[[dict[str, Any]], None]) -> None:
         self._send = send
         self._module = ModuleType("plugin")
+        self._blocks: Iterator[tuple[bytes, int]] | None = None  # of its microphone
 
     async def answer(self, request: dict[str, Any]) -> None:
         try:
@@ -74,6 +76,14 @@ class Host:
         value = await asyncio.to_thread(_finish, function, **arguments)
         return {"result": asdict(as_result(value or "")), "data": context.data}
 
+    async def listen(self) -> dict[str, Any] | None:
+        self._blocks = self._blocks or self._module.microphone()
+        block = await asyncio.to_thread(next, self._blocks, None)
+        return {"data": b64encode(block[0]).decode(), "rate": int(block[1])} if block else None
+
+    async def play(self, data: str, rate: int) -> None:
+        await asyncio.to_thread(_finish, self._module.speaker, b64decode(data), rate)
+
     async def test(self, source: str, given: dict[str, Any]) -> dict[str, Any]:
         """Why each test failed, or "". Tests see the plugin's names, its tools as functions."""
         names, called = vars(self._module), list[tuple[str, str]]()
@@ -104,8 +114,8 @@ def _execute(source: str, file: str, scope: dict[str, Any]) -> None:
     exec(compile(source.removeprefix("\ufeff"), file, "exec"), scope)
 
 
-def _finish(function: Callable[..., Any], /, **values: Any) -> Any:
-    value = function(**values)
+def _finish(function: Callable[..., Any], /, *given: Any, **values: Any) -> Any:
+    value = function(*given, **values)
     return asyncio.run(value) if inspect.iscoroutine(value) else value
 
 

@@ -48,6 +48,7 @@ class Outline:
     description: str = ""
     tools: tuple[ToolOutline, ...] = ()
     commands: tuple[CommandOutline, ...] = ()
+    devices: tuple[str, ...] = ()  # "microphone", "speaker"
 
 
 def parse(source: str) -> ast.Module:
@@ -62,8 +63,10 @@ def parse(source: str) -> ast.Module:
 @lru_cache(maxsize=512)
 def outline(source: str) -> Outline:
     manifest, module = read_manifest(source), parse(source)
-    tools, commands = {}, {}
+    tools, commands, devices = {}, {}, []
     for function in (node for node in module.body if isinstance(node, Function)):
+        if function.name in ("microphone", "speaker") and not function.decorator_list:
+            devices.append(function.name)
         for decorator in function.decorator_list:
             call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
             options = {keyword.arg: keyword.value for keyword in call.keywords}
@@ -73,11 +76,14 @@ def outline(source: str) -> Outline:
                 commands[function.name] = _command(function, options)
     described = [t.spec.description for t in tools.values()]
     described += [c.description for c in commands.values()]
+    described += [f"Replaces the {device}." for device in devices]
     if not described:
         raise Problem("It has no top-level function marked @tool or @command.")
     description = manifest.description or ast.get_docstring(module) or described[0]
     first_line = description.partition("\n")[0]
-    return Outline(manifest, first_line, tuple(tools.values()), tuple(commands.values()))
+    return Outline(
+        manifest, first_line, tuple(tools.values()), tuple(commands.values()), tuple(devices)
+    )
 
 
 def _tool(function: Function, options: dict[str | None, ast.expr]) -> ToolOutline:

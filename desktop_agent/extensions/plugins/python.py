@@ -9,7 +9,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import mkdtemp
 
-import desktop_agent
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.extensions.plugins.shelf import Plugin
 from desktop_agent.system.environment import command_environment
@@ -63,7 +62,7 @@ class Python:
             await asyncio.to_thread(shutil.rmtree, draft, ignore_errors=True)
 
     def _command(self, python: str, packages: Path | None) -> tuple[list[str], list[Path]]:
-        package = Path(desktop_agent.__file__).parent
+        package = Path(__file__).parents[2]
         prefixes = {Path(python).resolve().parent.parent}
         ours, visible = [package.parent], [package, *([packages] if packages else [])]
         if not self._frozen:

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -80,12 +82,18 @@ class Runner:
 
     async def once(self, job: Job, request: dict[str, Any] | None) -> Any:
         """Ask a process that ends with its answer."""
+        async with self.started(job) as ask:
+            return await ask(request)
+
+    @asynccontextmanager
+    async def started(self, job: Job) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
+        """A process of its own, and the function that asks it."""
         argv, visible = await self.python.command(job.plugin)
         confinement = await self._confine(job, visible)
         seat = _Seat()
         try:
             await self._start(seat, job, argv, confinement)
-            return await self._exchange(seat, job, request)
+            yield partial(self._exchange, seat, job)
         finally:
             await seat.vacate()
             if confinement and confinement.rules.write:

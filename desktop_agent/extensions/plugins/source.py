@@ -16,6 +16,7 @@ from desktop_agent.core.tools import Context, FunctionTool, Tool
 from desktop_agent.core.workspace import Checkpoints, Workspace
 from desktop_agent.extensions.plugins.access import in_words
 from desktop_agent.extensions.plugins.builder import Builder
+from desktop_agent.extensions.plugins.devices import Device
 from desktop_agent.extensions.plugins.python import Python
 from desktop_agent.extensions.plugins.review import review
 from desktop_agent.extensions.plugins.runner import Job, Runner
@@ -93,6 +94,13 @@ class Plugins:
 
     def listed(self) -> Sequence[Extension]:
         return [self._row(plugin) for plugin in self._plugins.values()]
+
+    def device(self, kind: str) -> Device | None:
+        """The microphone or speaker of a plugin. Only the person's own can be one."""
+        for plugin in self._plugins.values():
+            if plugin.usable and plugin.author == "person" and kind in plugin.outline.devices:
+                return Device(self._runner, Job(plugin, Workspace((self.folder,)), plugin.access))
+        return None
 
     def plugin(self, name: str) -> Plugin:
         """Its source, its manifest's settings and their values, and whether it is approved."""

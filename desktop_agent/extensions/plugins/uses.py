@@ -9,10 +9,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
-from desktop_agent.core.calls import CHANGES_ON_CARD
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import Card, Message, new_id
+from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, new_id
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.tools import Context, plain_action
 from desktop_agent.core.workspace import Checkpoints
