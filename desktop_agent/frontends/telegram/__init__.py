@@ -1,0 +1,1 @@
+"""`desktop-agent serve telegram`: the agent as a Telegram bot."""

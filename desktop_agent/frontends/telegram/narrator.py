@@ -1,0 +1,186 @@
+"""Tells a conversation's events as messages with buttons."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.app.timeline import Conflicts
+from desktop_agent.core.actions import Approval, Command, Decision, Question
+from desktop_agent.core.errors import Fix, Problem, as_problem
+from desktop_agent.core.events import (
+    ApprovalClosed,
+    ApprovalNeeded,
+    Done,
+    Event,
+    Failed,
+    MessageAdded,
+    MessageChanged,
+    QuestionAsked,
+    Retrying,
+    Started,
+    Working,
+)
+from desktop_agent.core.messages import Card, Message
+from desktop_agent.core.text import clip, visible
+from desktop_agent.frontends import wording
+from desktop_agent.frontends.telegram.outbox import Buttons, Outbox, Press
+
+OUTPUT = 1200  # characters of a tool's output that are shown
+TURN, FIX = "turn", "fix"  # among the ids of approvals and questions, which have buttons too
+
+
+class Narrator:
+    def __init__(self, chat: Chat, outbox: Outbox) -> None:
+        self.chat = chat
+        self._outbox = outbox
+        self._buttons: dict[str, Buttons] = {}
+        self._reviews: dict[str, asyncio.Task[None]] = {}
+        self._told = {message.id for message in chat.conversation.messages}
+        self._working = ""
+        chat.conversation.subscribe(self._heard)
+
+    def close(self) -> None:
+        for id in list(self._buttons):
+            self._withdraw(id)
+
+    async def undo_last(self) -> None:
+        for message in reversed(self.chat.conversation.messages):
+            if message.card and message.card.checkpoints and not message.card.undone:
+                return await self._undo(message.id, "ask")
+        raise Problem("There is nothing to undo.")
+
+    def _heard(self, event: Event) -> None:
+        match event:
+            case Started():
+                self._withdraw(FIX)
+                stop = self._offer(TURN, ("Stop", _press(self.chat.stop)))
+                self._outbox.post(partial(self._while_open, "Working…", stop))
+            case Done(stopped):
+                self._working = ""
+                if ended := self._buttons.pop(TURN, None):
+                    self._outbox.delete(ended)
+                if stopped:
+                    self._outbox.say("Stopped.")
+            case MessageAdded(message) | MessageChanged(message):
+                if message.state not in ("waiting", "running") and message.id not in self._told:
+                    self._told.add(message.id)
+                    self._message(message)
+            case ApprovalNeeded(approval):
+                self._approval(approval)
+            case QuestionAsked(question):
+                self._question(question)
+            case ApprovalClosed(id):
+                self._withdraw(id)
+            case Failed(sentence, fix):
+                self._outbox.say(sentence, self._fix(fix))
+                self.chat.conversation.set("images", [])  # else every later message fails on them
+            case Retrying(cause, _, 1):
+                self._outbox.say(f"{cause} Trying again.")
+            case Working(progress) if progress and progress.total and not self._working:
+                self._working = progress.text
+                self._outbox.say(f"{progress.text}…")
+
+    def _message(self, message: Message) -> None:
+        if card := message.card:
+            what = visible(f"$ {card.command}" if card.command else card.title)
+            output = card.output.rstrip() if card.command or message.state == "failed" else ""
+            lines = (clip(what, OUTPUT), clip(output, OUTPUT), *wording.outcome(message))
+            undo = self._undo_button(message.id, card)
+            self._outbox.say("\n".join(filter(None, lines)), undo, code=True)
+            for path in card.media:
+                self._outbox.post(partial(self._outbox.send_file, Path(path)))
+        elif message.role in ("assistant", "notice"):
+            self._outbox.say(message.text)
+
+    def _approval(self, approval: Approval) -> None:
+        def deciding(decision: Decision) -> Press:
+            return _press(partial(self.chat.decide, approval.id, decision))
+
+        buttons = self._offer(
+            approval.id,
+            ("Approve", deciding(Decision(True))),
+            *(
+                (
+                    f"Approve, and {visible(wording.always(offer))}",
+                    deciding(Decision(True, always=offer)),
+                )
+                for offer in approval.offers
+            ),
+            ("Reject", deciding(Decision(False))),
+        )
+        text = "\n\n".join(("Approve this?", *map(wording.action, approval.actions), approval.note))
+        self._outbox.say(text.rstrip(), buttons, code=True)
+        if commands := [action.command for action in approval.actions if action.command]:
+            self._reviews[approval.id] = asyncio.create_task(self._review(commands, buttons))
+
+    async def _review(self, commands: Sequence[Command], buttons: Buttons) -> None:
+        review = self.chat.review
+        try:
+            preview, gaps = await asyncio.gather(review.preview(commands), review.gaps(commands))
+            text = "\n".join((*wording.preview(preview), *gaps))
+        except (Problem, OSError) as error:
+            text = f"There is no preview. {as_problem(error)}"
+        self._outbox.post(partial(self._beside, text, buttons))
+
+    def _question(self, question: Question) -> None:
+        answering = partial(self.chat.answer, question.id)
+        choices = [(choice, _press(partial(answering, choice))) for choice in question.choices]
+        text = "\n".join((question.text or "?", *(f"• {choice}" for choice in question.choices)))
+        self._outbox.say(text, self._offer(question.id, *choices) if choices else None)
+
+    def _fix(self, fix: Fix | None) -> Buttons | None:
+        if fix is Fix.CONTINUE:
+            return self._offer(FIX, ("Continue", _press(self.chat.resume)))
+        return self._offer(FIX, ("Retry", _press(self.chat.retry))) if fix is Fix.RETRY else None
+
+    def _undo_button(self, message: str, card: Card) -> Buttons | None:
+        choice = ("Redo" if card.undone else "Undo", partial(self._undo, message, "ask"))
+        return self._offer(message, choice) if card.checkpoints else None
+
+    async def _undo(self, message: str, conflicts: Conflicts) -> None:
+        if all(other.id != message for other in self.chat.conversation.messages):
+            raise Problem("That is no longer part of the conversation.")
+        self._withdraw(message)
+        undone = await self.chat.timeline.undo(message, conflicts)
+        left = [visible(f"{path}: {why}") for path, why in undone.conflicts]
+        if left and conflicts == "ask":
+            buttons = self._offer(
+                message,
+                ("Leave them, undo the rest", partial(self._undo, message, "skip")),
+                ("Revert them too", partial(self._undo, message, "force")),
+            )
+            text = "\n".join(("Nothing was undone, since some files have changed:", *left))
+            return self._outbox.say(text, buttons, code=True)
+        card = self.chat.conversation.message(message).card
+        assert card
+        verdict = ("Undone." if card.undone else "Redone.") if undone.id else "Nothing was changed."
+        text = "\n".join((verdict, *wording.changes(undone.changes), *left))
+        return self._outbox.say(text, self._undo_button(message, card), code=True)
+
+    async def _while_open(self, text: str, buttons: Buttons) -> None:
+        if self._outbox.is_live(buttons):
+            await self._outbox.send(text, buttons)
+
+    async def _beside(self, text: str, buttons: Buttons) -> None:
+        if self._outbox.is_live(buttons):
+            await self._outbox.send(text, code=True)
+
+    def _offer(self, id: str, *choices: tuple[str, Press]) -> Buttons:
+        self._withdraw(id)
+        self._buttons[id] = self._outbox.buttons(*choices)
+        return self._buttons[id]
+
+    def _withdraw(self, id: str) -> None:
+        if buttons := self._buttons.pop(id, None):
+            self._outbox.withdraw(buttons)
+        if review := self._reviews.pop(id, None):
+            review.cancel()
+
+
+def _press(operation: Callable[[], None]) -> Press:
+    async def press() -> None:
+        operation()
+
+    return press

@@ -1,0 +1,148 @@
+"""What goes to one person: in order, at Telegram's pace, with buttons that work once."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from aiogram.methods import (
+    DeleteMessage,
+    EditMessageReplyMarkup,
+    SendDocument,
+    SendMessage,
+    TelegramMethod,
+)
+from aiogram.types import (
+    BufferedInputFile,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    LinkPreviewOptions,
+    MessageEntity,
+)
+
+from desktop_agent.core.text import headline, well_formed
+from desktop_agent.frontends.telegram.line import Line
+from desktop_agent.frontends.telegram.pieces import pieces, units
+
+T = TypeVar("T")
+Press = Callable[[], Awaitable[None]]
+
+PACE = 1.0  # seconds between messages to one chat, which is what Telegram asks
+MOST_PIECES = 12  # a longer text goes as a file
+
+
+@dataclass(eq=False)
+class Buttons:
+    """Pressing one uses them all up."""
+
+    choices: Sequence[tuple[str, Press]]
+    key: str = field(default_factory=secrets.token_urlsafe)
+    message: int = 0  # that carries them, once it is sent
+
+
+class Outbox:
+    """`post` and `withdraw` return at once. The coroutines that send are for posted jobs."""
+
+    def __init__(self, line: Line, user: int, failed: Callable[[Exception], None]) -> None:
+        self._line = line
+        self._user = user
+        self._failed = failed
+        self._live: dict[str, Buttons] = {}
+        self._jobs = asyncio.Queue[Callable[[], Awaitable[object]]]()
+        self._next = 0.0
+
+    async def run(self) -> None:
+        while True:
+            job = await self._jobs.get()
+            try:
+                await job()
+            except Exception as error:  # one message's failure must not hold up the rest
+                self._failed(error)
+
+    def post(self, job: Callable[[], Awaitable[object]]) -> None:
+        self._jobs.put_nowait(job)
+
+    def say(self, text: str, buttons: Buttons | None = None, *, code: bool = False) -> None:
+        self.post(lambda: self.send(text, buttons, code=code))
+
+    def buttons(self, *choices: tuple[str, Press]) -> Buttons:
+        buttons = Buttons(choices)
+        self._live[buttons.key] = buttons
+        return buttons
+
+    def is_live(self, buttons: Buttons) -> bool:
+        return buttons.key in self._live
+
+    def take(self, data: str) -> tuple[str, Press] | None:
+        """The label and action of a pressed button, if it still works."""
+        key, _, number = data.partition(" ")
+        buttons = self._live.get(key)
+        choice = buttons and {str(n): c for n, c in enumerate(buttons.choices)}.get(number)
+        if buttons and choice:
+            self.withdraw(buttons)
+        return choice
+
+    def withdraw(self, buttons: Buttons) -> None:
+        async def remove() -> None:
+            if buttons.message:
+                edit = EditMessageReplyMarkup(chat_id=self._user, message_id=buttons.message)
+                await self._line.call(edit)
+
+        if self._live.pop(buttons.key, None):
+            self.post(remove)
+
+    def delete(self, buttons: Buttons) -> None:
+        """Withdraw them, message and all."""
+
+        async def remove() -> None:
+            if buttons.message:
+                await self._line.call(DeleteMessage(chat_id=self._user, message_id=buttons.message))
+
+        self._live.pop(buttons.key, None)
+        self.post(remove)
+
+    async def send(self, text: str, buttons: Buttons | None = None, *, code: bool = False) -> None:
+        """With no parse mode, so that nothing in the text is markup. In `code`, not even a link."""
+        cut = list(islice(pieces(text), MOST_PIECES + 1))
+        if len(cut) > MOST_PIECES:
+            await self._document("message.txt", well_formed(text).encode())
+            cut = ["That was too long for messages, so all of it is in the file above."]
+        for number, piece in enumerate(cut, 1):
+            offered = buttons if buttons and number == len(cut) and self.is_live(buttons) else None
+            block = MessageEntity(type="pre", offset=0, length=units(piece))
+            sent = await self._paced(
+                SendMessage(
+                    chat_id=self._user,
+                    text=piece,
+                    entities=[block] if code else None,
+                    link_preview_options=LinkPreviewOptions(is_disabled=True),
+                    reply_markup=offered and _keyboard(offered),
+                )
+            )
+            if offered:
+                offered.message = sent.message_id
+
+    async def send_file(self, path: Path) -> None:
+        await self._document(path.name, await asyncio.to_thread(path.read_bytes))
+
+    async def _document(self, name: str, data: bytes) -> None:
+        await self._paced(SendDocument(chat_id=self._user, document=BufferedInputFile(data, name)))
+
+    async def _paced(self, method: TelegramMethod[T]) -> T:
+        await asyncio.sleep(self._next - time.monotonic())
+        try:
+            return await self._line.call(method)
+        finally:
+            self._next = time.monotonic() + PACE
+
+
+def _keyboard(buttons: Buttons) -> InlineKeyboardMarkup:
+    rows = [
+        [InlineKeyboardButton(text=headline(label) or "…", callback_data=f"{buttons.key} {number}")]
+        for number, (label, _) in enumerate(buttons.choices)
+    ]
+    return InlineKeyboardMarkup(inline_keyboard=rows)

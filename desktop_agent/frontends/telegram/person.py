@@ -1,0 +1,162 @@
+"""One paired person: what they send, and their conversation."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from aiogram.types import Message, Voice
+
+from desktop_agent.app.app import App
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.commands import find_command
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.messages import marked
+from desktop_agent.frontends.telegram.line import Line
+from desktop_agent.frontends.telegram.narrator import Narrator
+from desktop_agent.frontends.telegram.outbox import Outbox
+from desktop_agent.frontends.telegram.pairing import Pairing
+from desktop_agent.frontends.web import uploads
+
+log = logging.getLogger(__name__)
+
+COMMANDS = {
+    "new": "Start a new conversation",
+    "stop": "Stop the reply",
+    "undo": "Take back the last change",
+    "help": "List the chat commands",
+    "unpair": "Withdraw this account's access",
+}
+WELCOME = "You are paired. Send a message, a file, a photo or a voice note.\n\n" + "\n".join(
+    f"/{name}: {about}" for name, about in COMMANDS.items()
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What all the people of one bot share."""
+
+    app: App
+    line: Line
+    pairing: Pairing
+    workspace: Path
+    model: str
+
+
+class Person:
+    def __init__(self, user: int, setting: Setting) -> None:
+        self.outbox = Outbox(setting.line, user, self._unsent)
+        self.inbox = asyncio.Queue[Message]()
+        self._user = user
+        self._setting = setting
+        self._narrator: Narrator | None = None
+
+    async def read(self) -> None:
+        """One message after the other, so that a file is in memory before the question on it."""
+        while True:
+            message = await self.inbox.get()
+            await self.attempt(partial(self._read, message))
+
+    async def attempt(self, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except Exception as error:
+            problem = as_problem(error)
+            log.warning("%s", problem, exc_info=None if problem is error else error)
+            self.outbox.say(str(problem))
+
+    def stop(self) -> None:
+        if not (self._narrator and self._narrator.chat.busy):
+            self.outbox.say("Nothing is running.")
+        if self._narrator:
+            self._narrator.chat.stop()
+
+    async def leave(self) -> None:
+        """End whatever goes on in the conversation. It stays in the history."""
+        narrator, self._narrator = self._narrator, None
+        if narrator:
+            narrator.close()
+            await narrator.chat.close()
+            await self._setting.app.release(narrator.chat)
+
+    async def _read(self, message: Message) -> None:
+        if self._user not in self._setting.pairing.conversations:  # it waited behind /unpair
+            return
+        match "" if message.forward_origin else message.text:
+            case "/start":
+                self.outbox.say(WELCOME)
+            case "/new":
+                await self.leave()
+                self._setting.pairing.assign(self._user, "")
+                self.outbox.say("This is a new conversation.")
+            case "/unpair":
+                self._setting.pairing.remove(self._user)
+                await self.leave()
+                self.outbox.say("This account is no longer paired.")
+            case "/undo":
+                await (await self._opened()).undo_last()
+            case _:
+                await self._converse((await self._opened()).chat, message)
+
+    async def _converse(self, chat: Chat, message: Message) -> None:
+        text = message.text or message.caption or ""
+        if message.voice and not message.forward_origin:
+            text = f"{await self._hear(chat, message.voice)}\n{text}".strip()
+        elif not message.text:
+            await self._remember(chat, message, quietly=bool(text))
+        if not text:
+            return
+        if message.forward_origin:  # someone else's words are neither orders nor an answer
+            chat.send("I am forwarding this message.", marked("forwarded", text))
+        elif question := chat.gate.question:
+            chat.answer(question.id, text)
+        else:
+            if chat.gate.pending:
+                self.outbox.say("Only the buttons answer an approval. Your message is queued.")
+            chat.send(text)
+
+    async def _hear(self, chat: Chat, voice: Voice) -> str:
+        sound = self._setting.line.download(voice.file_id, voice.file_size)
+        path = await uploads.keep(self._setting.app.uploads(chat.id), "voice.ogg", sound)
+        try:
+            words = (await chat.services.speech.transcribe(path)).strip()
+        finally:
+            await uploads.discard(path)
+        if not words:
+            raise Problem("No words could be heard in that voice note.")
+        self.outbox.say(f"Heard: {words}")
+        # A chat command can approve steps, which speech never does.
+        return f"“{words}”" if find_command(chat.turns.commands, words) else words
+
+    async def _remember(self, chat: Chat, message: Message, *, quietly: bool) -> None:
+        photo = message.photo[-1] if message.photo else None
+        file = photo or message.document or message.audio or message.voice or message.video
+        if not file:
+            raise Problem("The agent takes text, files, photos and voice notes.")
+        name = getattr(file, "file_name", None) or ("photo.jpg" if photo else "recording.ogg")
+        waiting = chat.conversation.state.get("images")
+        content = self._setting.line.download(file.file_id, file.file_size)
+        path = await uploads.remember(chat, self._setting.app.uploads(chat.id), name, content)
+        if not quietly:
+            picture = chat.conversation.state.get("images") != waiting
+            fate = "goes with your next message" if picture else "is in memory"
+            self.outbox.say(f"{path.name} {fate}.")
+
+    async def _opened(self) -> Narrator:
+        if not self._narrator:
+            setting, chat = self._setting, None
+            with suppress(Problem):  # there is none yet, or it was deleted in another front end
+                chat = await setting.app.open_chat(setting.pairing.conversations[self._user])
+            chat = chat or setting.app.new_chat(setting.workspace, setting.model)
+            chat.conversation.set("model", setting.model or chat.model)
+            setting.pairing.assign(self._user, chat.id)
+            self._narrator = Narrator(chat, self.outbox)
+            if (root := chat.conversation.workspace.root) != setting.workspace:
+                self.outbox.say(f"This goes on in {root}. To work in {setting.workspace}: /new")
+        return self._narrator
+
+    def _unsent(self, error: Exception) -> None:
+        self._setting.app.report(Problem(f"A message was not delivered. {as_problem(error)}"))

@@ -1,0 +1,1 @@
+"""`desktop-agent serve web`: the agent in a browser."""

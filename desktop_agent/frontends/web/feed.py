@@ -1,0 +1,95 @@
+"""Keeps one page up to date."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+from desktop_agent.core.events import (
+    BranchChanged,
+    Done,
+    Event,
+    Failed,
+    MessageAdded,
+    MessageChanged,
+    Output,
+    ReasoningDelta,
+    Retrying,
+    StateChanged,
+    TextDelta,
+    Working,
+)
+from desktop_agent.frontends.web import views
+from desktop_agent.frontends.web.operations import Operations
+
+FRAME = 0.06  # seconds between updates, at least
+
+
+class Feed:
+    """Notes what is stale and sends it as it is by then, so a slow page builds up no backlog."""
+
+    def __init__(self, operations: Operations) -> None:
+        self._operations = operations
+        self._chat = operations.chat
+        self._woken = asyncio.Event()
+        self._ended = False
+        self._stale: set[str] | None = None  # messages; None is all of them
+        self._listed = False
+        self._sent: views.View = {}
+        self._news: views.View = {"draft": self._chat.draft}
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case MessageAdded(message) | MessageChanged(message) if self._stale is not None:
+                self._stale.add(message.id)
+            case TextDelta(id) | ReasoningDelta(id) | Output(id) if self._stale is not None:
+                self._stale.add(id)
+                self._news["working"] = ""
+            case BranchChanged():
+                self._stale = None
+            case StateChanged("draft") if self._chat.draft != self._operations.typed:
+                self._news["draft"] = self._chat.draft
+            case Retrying(cause, seconds):
+                self._news["working"] = f"{cause} Trying again in {seconds:.0f} s."
+            case Working(progress) if progress:
+                share = f" {progress.done * 100 // progress.total}%" if progress.total else "…"
+                self._news["working"] = progress.text + share
+            case Working() | Done():
+                self._news["working"] = ""
+        self._woken.set()
+
+    def hear_app(self, event: Event) -> None:
+        if isinstance(event, Failed):
+            self._news["notice"] = event.sentence
+        self._listed = False
+        self._woken.set()
+
+    def end(self) -> None:
+        self._ended = True
+        self._woken.set()
+
+    async def updates(self) -> AsyncIterator[views.View]:
+        while not self._ended:
+            self._woken.clear()
+            began = time.monotonic()
+            update = await self._update()
+            cost = time.monotonic() - began
+            if update:
+                yield update
+            await asyncio.sleep(min(max(FRAME, 3 * cost), 1))  # a long reply is redrawn less often
+            await self._woken.wait()
+
+    async def _update(self) -> views.View:
+        stale, self._stale, update, self._news = self._stale, set(), self._news, {}
+        parts = views.parts(self._chat)
+        update |= {name: part for name, part in parts.items() if self._sent.get(name, ...) != part}
+        self._sent = parts
+        if stale is None or stale:
+            messages = [m for m in self._chat.conversation.messages if not stale or m.id in stale]
+            shown = await asyncio.to_thread(lambda: [views.message(m) for m in messages])
+            update["changed" if stale else "messages"] = shown
+        if not self._listed:
+            self._listed = True
+            listed = await self._chat.services.history.conversations()
+            listed.sort(key=lambda conversation: not conversation.pinned)
+            update["conversations"] = [{"id": c.id, "title": c.title} for c in listed]
+        return update

@@ -1,0 +1,138 @@
+"""What the page can ask of a conversation."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from pydantic import Field, validate_call
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.app.timeline import Conflicts
+from desktop_agent.core.actions import Approval, Decision
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Message
+from desktop_agent.core.text import visible
+from desktop_agent.frontends import wording
+from desktop_agent.frontends.web import views
+
+checked = validate_call(config={"strict": True})
+
+NAMES = (
+    *("send", "draft", "stop", "retry", "resume", "decide", "answer", "undo"),
+    *("steps", "continuous", "model", "forget", "drop_pictures"),
+)
+
+
+class Operations:
+    def __init__(self, chat: Chat) -> None:
+        self.chat = chat
+        self.typed = ""  # the draft as a page last saved it, which no page needs to be told
+
+    @checked
+    async def send(self, text: str) -> None:
+        await self.draft("")
+        self.chat.send(text)
+
+    @checked
+    async def draft(self, text: str) -> None:
+        self.typed = text
+        self.chat.conversation.set("draft", text)
+
+    @checked
+    async def stop(self) -> None:
+        self.chat.stop()
+
+    @checked
+    async def retry(self) -> None:
+        self.chat.retry()
+
+    @checked
+    async def resume(self) -> None:
+        self.chat.resume()
+
+    @checked
+    async def decide(
+        self,
+        approval: str,
+        approved: bool,
+        comment: str = "",
+        commands: list[str | None] | None = None,
+        always: int | None = None,
+    ) -> None:
+        pending = self._pending(approval)
+        if commands is not None and len(commands) != sum(bool(a.command) for a in pending.actions):
+            raise Problem("The edited plan has another number of commands.")
+        offer = None if always is None else dict(enumerate(pending.offers)).get(always)
+        self.chat.decide(
+            approval, Decision(approved, comment, tuple(commands or ()) or None, offer)
+        )
+
+    @checked
+    async def answer(self, question: str, text: str) -> None:
+        self.chat.answer(question, text)
+
+    @checked
+    async def undo(self, message: str, conflicts: Conflicts = "ask") -> list[str]:
+        """The files that were not put back, and why."""
+        undone = await self.chat.timeline.undo(self.message(message).id, conflicts)
+        return [visible(f"{path}: {why}") for path, why in undone.conflicts]
+
+    @checked
+    async def steps(self, more: Annotated[int, Field(ge=0)]) -> str:
+        """0 withdraws them. Returns why there is no sandbox, if there is none."""
+        if not more:
+            self.chat.gate.budget.withdraw()
+            return ""
+        self.chat.gate.budget.grant(more)
+        return await self.chat.services.trust.why_no_sandbox()
+
+    @checked
+    async def continuous(self) -> str:
+        self.chat.gate.budget.run_continuous()
+        return await self.chat.services.trust.why_no_sandbox()
+
+    @checked
+    async def model(self, name: str) -> None:
+        self.chat.conversation.set("model", name.strip())
+
+    @checked
+    async def forget(self, source: str) -> None:
+        self.chat.memory.remove(source)
+
+    @checked
+    async def drop_pictures(self) -> None:
+        self.chat.conversation.set("images", [])
+
+    @checked
+    def review(
+        self, approval: str, commands: Annotated[list[str], Field(min_length=1)]
+    ) -> AsyncIterator[views.View]:
+        """The plan's explanation as it is now edited, and then its preview."""
+        if not (first := self._pending(approval).actions[0].command):
+            raise Problem("Only commands have a preview.")
+        review = self.chat.review
+
+        async def findings() -> AsyncIterator[views.View]:
+            plan = await review.explain(commands, first.folder)
+            yield {"commands": [views.command(command) for command in plan]}
+            trial = asyncio.create_task(review.preview(plan))
+            try:
+                await asyncio.wait([trial])  # so that it is cancelled once, and can clear up
+            finally:
+                trial.cancel()
+            preview = wording.preview(trial.result(), diffs=True)
+            yield {"preview": preview, "gaps": await review.gaps(plan)}
+
+        return findings()
+
+    def message(self, id: str) -> Message:
+        try:
+            return self.chat.conversation.message(id)
+        except KeyError:
+            raise Problem("That message is no longer in the conversation.") from None
+
+    def _pending(self, approval: str) -> Approval:
+        pending = self.chat.gate.pending
+        if not pending or pending.id != approval:
+            raise Problem("That approval is no longer open.")
+        return pending

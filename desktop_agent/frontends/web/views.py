@@ -1,0 +1,98 @@
+"""What the page is told of a conversation. All of it is text, but for a reply's `html`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.actions import Action, Approval, Command
+from desktop_agent.core.messages import Card, Message
+from desktop_agent.core.text import clip, counted, dollars, visible
+from desktop_agent.frontends import wording
+from desktop_agent.frontends.web import markup
+
+View = dict[str, Any]
+
+SHOWN = 100_000  # characters of pasted text or of output
+
+
+def message(message: Message) -> View:
+    view: View = {"id": message.id, "role": message.role, "state": message.state}
+    if message.card:
+        return view | {"card": _card(message.card)}
+    if message.role == "assistant":
+        reasoning = clip(message.reasoning, SHOWN)
+        return view | {"html": markup.html(message.text), "reasoning": reasoning}
+    if message.role == "summary":
+        said = "Earlier messages were summarised." if message.text else "Context cleared."
+        return view | {"text": said}
+    return view | {"text": clip(message.text, SHOWN), "media": len(message.images)}
+
+
+def parts(chat: Chat) -> View:
+    """All but the messages."""
+    state, gate, spent = chat.conversation.state, chat.gate, chat.meter.spent
+    blocked = chat.conversation.tasks.blocked()
+    tokens = counted(spent.input + spent.output, "token")
+    return {
+        "title": state.get("title", ""),
+        "workspace": visible(str(chat.conversation.workspace.root)),
+        "model": chat.model,
+        "busy": chat.busy,
+        "usage": f"{tokens}, {dollars(spent.cost)}" if spent.input else "",
+        "budget": {"left": gate.budget.left, "continuous": gate.budget.continuous},
+        "queue": [clip(queued.text, 200) for queued in chat.queue],
+        "pictures": len(state.get("images", ())),
+        "memory": [
+            {"source": e.source, "name": e.name, "size": counted(e.tokens, "token"), "note": e.note}
+            for e in chat.memory.entries
+        ],
+        "tasks": [
+            {"title": task.title, "state": "blocked" if task.number in blocked else task.state}
+            for task in chat.conversation.tasks
+        ],
+        "failure": chat.failure and asdict(chat.failure),
+        "question": gate.question and asdict(gate.question),
+        "approval": gate.pending and _approval(gate.pending),
+    }
+
+
+def command(command: Command) -> View:
+    return {
+        "text": command.text,
+        "shown": visible(command.text),
+        "facts": [*wording.explanation(command.explanation), f"In {visible(str(command.folder))}"],
+    }
+
+
+def _card(card: Card) -> View:
+    return {
+        "title": visible(card.title),
+        "command": visible(card.command),
+        "status": card.status,
+        "output": clip(card.output, SHOWN),
+        "diff": visible(clip(card.diff, SHOWN)),
+        "media": len(card.media),
+        "confined": card.confined,
+        "changes": wording.changes(card.changes, card.changed),
+        "undoable": bool(card.checkpoints),
+        "undone": card.undone,
+    }
+
+
+def _approval(approval: Approval) -> View:
+    return {
+        "id": approval.id,
+        "note": approval.note,
+        "actions": [_action(action) for action in approval.actions],
+        "offers": [visible(wording.always(offer)) for offer in approval.offers],
+    }
+
+
+def _action(action: Action) -> View:
+    return {
+        "title": visible(action.title),
+        "detail": visible(action.detail),
+        "diff": visible(action.diff),
+        "caution": visible(action.caution),
+        "command": action.command and command(action.command),
+    }

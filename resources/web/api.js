@@ -1,0 +1,45 @@
+// Calls to the server. The token leaves the address bar at once, and stays with this origin.
+
+const given = new URLSearchParams(location.search).get("token");
+if (given) {
+  localStorage.setItem("token", given);
+  history.replaceState(null, "", `/${location.hash}`);
+}
+
+export class Refusal extends Error {
+  constructor(sentence, status) {
+    super(sentence);
+    this.status = status;
+  }
+}
+
+export const current = () => location.hash.slice(1);
+
+export async function request(path, options) {
+  const headers = { authorization: `Bearer ${localStorage.getItem("token")}` };
+  const response = await fetch(`/api/chats${path}`, { headers, ...options });
+  if (response.ok) return response;
+  const sentence = {
+    400: async () => (await response.json()).problem,
+    403: () => "This page's token is out of date. Open the address that the terminal shows.",
+  }[response.status];
+  throw new Refusal((await sentence?.()) ?? `The server answered ${response.status}.`, response.status);
+}
+
+export const within = (path) => `/${encodeURIComponent(current())}/${path}`;
+
+export const post = (values = {}) => ({ method: "POST", body: JSON.stringify(values) });
+
+export const call = async (operation, values) => (await request(within(operation), post(values))).json();
+
+export async function* lines(path, options) {
+  const response = await request(within(path), options);
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read; !(read = await reader.read()).done; ) {
+    const pieces = read.value.split("\n");
+    pieces[0] = rest + pieces[0];
+    rest = pieces.pop();
+    for (const piece of pieces) yield JSON.parse(piece);
+  }
+}

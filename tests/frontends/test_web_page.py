@@ -1,0 +1,127 @@
+"""The page, in a real browser."""
+
+import io
+import re
+import threading
+
+import pytest
+from PIL import Image
+from playwright.async_api import expect
+
+from tests.support.browser import browser, button, page, say
+from tests.support.chat import commands, sent, using
+from tests.support.server import Reply
+
+__all__ = ["browser", "page"]
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+async def test_ask_approve_undo(page, server, folder):
+    (folder / "a.txt").write_text("one")
+    server.script(commands("mv a.txt b.txt"), "It is **moved**.")
+    assert "token" not in page.url
+    await say(page, "Rename it")
+    await expect(page.locator("#approval")).to_contain_text("mv a.txt b.txt")
+    await expect(page.locator(".findings")).to_contain_text(re.compile("trial run|incomplete"))
+
+    await page.reload()
+    await expect(button(page, "Approve")).to_be_enabled()
+    assert (folder / "a.txt").exists()
+    await page.keyboard.press("Control+Enter")
+    await expect(page.locator(".prose strong")).to_have_text("moved")
+    assert (folder / "b.txt").exists()
+
+    await button(page, "Undo").click()
+    await expect(button(page, "Redo")).to_be_visible()
+    assert [path.name for path in folder.iterdir()] == ["a.txt"]
+
+    await button(page, "New conversation").click()
+    await expect(page.locator("#welcome")).to_be_visible()
+    await page.get_by_role("link", name="Rename it").click()
+    await expect(button(page, "Redo")).to_be_visible()
+
+
+async def test_a_plan_is_edited_and_undo_asks_about_a_conflict(page, server, folder):
+    server.script(commands("touch a", "touch b"), "Done.")
+    await say(page, "Go")
+    await button(page, "Skip").last.click()
+    await button(page, "Edit").first.click()
+    await page.get_by_label("Command").first.fill("echo new > c")
+    await expect(page.locator(".step").first).to_contain_text("Writes: c")
+    await page.get_by_label("Comment").fill("no b, please")
+    await button(page, "Approve").click()
+    await expect(page.get_by_text("Done.")).to_be_visible()
+    assert [path.name for path in folder.iterdir()] == ["c"]
+    assert "no b, please" in sent(server.requests[-1])
+
+    (folder / "c").write_text("my own work")
+    await button(page, "Undo").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("c: ")
+    assert (folder / "c").exists()
+    await button(page, "Revert them too").click()
+    await expect(button(page, "Redo")).to_be_visible()
+    assert not (folder / "c").exists()
+
+
+async def test_a_streaming_reply_loads_nothing_keeps_the_selection_and_stops(page, server):
+    picture, hold = f"{server.url}/picture.png", threading.Event()
+    text = f"First.\n\n![cat]({picture}) <img src={picture}> [notes](file:///notes.txt)\n\nMore"
+    server.script(Reply(text, hold=hold, rest=" and more"), Reply("Slow", hold=threading.Event()))
+    await say(page, "<b>hello</b>")
+    await expect(page.locator(".prose")).to_contain_text("More")
+    await page.get_by_text("First.").dblclick(position={"x": 8, "y": 8})
+    hold.set()
+    await expect(page.locator(".prose")).to_contain_text("More and more")
+    assert await page.evaluate("getSelection().toString()") == "First"
+    await expect(page.locator("#messages :is(img, b, a[href^=file])")).to_have_count(0)
+    assert "/v1/picture.png" not in server.paths
+
+    await say(page, "Again")
+    await expect(page.get_by_text("Slow")).to_be_visible()
+    await button(page, "Stop").click()
+    await expect(page.get_by_text("This reply was stopped.")).to_be_visible()
+
+
+async def test_uploads_tasks_questions_and_steps(page, server, folder):
+    server.script(
+        using("add_task", title="Feed the cat"),
+        using("ask_user", question="Which food?", choices=["Fish", "Beef"]),
+        using("write_file", path="food.txt", content="fish"),
+        "Fed.",
+    )
+    Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "PNG")
+    notes = {"name": "报告 1.txt", "mimeType": "text/plain", "buffer": b"The cat is Miso."}
+    photo = {"name": "cat.png", "mimeType": "image/png", "buffer": picture.getvalue()}
+    await page.locator("#files").set_input_files([notes, photo])
+    await expect(page.locator("#memory")).to_contain_text("报告 1.txt")
+    await expect(page.locator("#pictures")).to_have_text("1 picture")
+    await page.get_by_label("Steps").select_option("20")
+    await expect(page.locator("#budget")).to_have_text("20 steps approved")
+    await say(page, "Feed it")
+    await button(page, "Fish").click()
+    await expect(page.get_by_text("Fed.")).to_be_visible()
+    await expect(page.locator("#tasks")).to_contain_text("Feed the cat")
+    await expect(page.locator(".user img")).to_have_js_property("naturalWidth", 8)
+    assert "The cat is Miso." in str(server.requests[0])
+    assert "Fish" in server.requests[2]["messages"][-1]["content"]
+    assert (folder / "food.txt").read_text() == "fish"
+
+
+async def test_output_shows_while_the_command_runs(page, server):
+    server.script(commands("echo $((6 * 7)); sleep 600"))
+    await say(page, "Go")
+    await button(page, "Approve").click()
+    await expect(page.locator(".running .output")).to_contain_text("42")
+    await button(page, "Stop").click()
+    await expect(page.locator(".card.stopped")).to_contain_text("42")
+
+
+async def test_a_failure_offers_its_fix_and_costs_no_text(page, server):
+    server.script(Reply("Half", length=True), "Whole.")
+    await say(page, "/steps many")
+    await expect(page.locator("#failure")).to_contain_text("Give a number of steps")
+    await expect(page.locator("#box")).to_have_value("/steps many")
+    await say(page, "Write")
+    await button(page, "Continue").click()
+    await expect(page.get_by_text("Whole.")).to_be_visible()
+    await expect(page.locator("#failure")).to_be_empty()

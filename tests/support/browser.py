@@ -1,0 +1,55 @@
+"""One headless Chromium for a module's tests, and the page served from a real app."""
+
+import shutil
+
+import pytest
+import pytest_asyncio
+from playwright.async_api import async_playwright, expect
+
+from desktop_agent.app.app import App
+from desktop_agent.frontends.web.serve import serving
+
+OFFLINE = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+expect.set_options(timeout=30_000)
+
+
+def launch(playwright):
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
+    if not path:
+        pytest.skip("Chromium is not on PATH.")
+    return playwright.chromium.launch(executable_path=path, args=OFFLINE)
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser():
+    async with async_playwright() as playwright, await launch(playwright) as browser:
+        yield browser
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def page(browser, server, folder):
+    """Fails the test on a script's error, a breach of the policy or a request to anywhere else."""
+    app, faults = App(), []
+    async with serving(app, folder, "mock") as address, await browser.new_context() as context:
+        ours = (address.partition("?")[0], "blob:")
+        page = await context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith(ours) or faults.append(r.url))
+        await page.goto(address)
+        await expect(page.get_by_label("Model")).to_have_value("mock")
+        yield page
+    await app.close()
+    assert not faults
+
+
+async def say(page, text):
+    await page.get_by_label("Message", exact=True).fill(text)
+    await page.keyboard.press("Enter")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
