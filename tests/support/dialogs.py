@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QAbstractButton, QLabel, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.ui import tasks
+from desktop_agent.ui.dialogs.settings import SettingsDialog
+from tests.support.window import until
 
 
 @asynccontextmanager
@@ -24,6 +26,17 @@ async def running(server=None):
         await tasks.cancel_all()
         await app.close()
         window.deleteLater()
+
+
+async def settings(app, window, page=""):
+    dialog = SettingsDialog(app, window, page)
+    dialog.open()
+    await until(dialog.isActiveWindow)
+    return dialog, dialog.stack.currentWidget()
+
+
+def control(dialog, name):
+    return next(w for w in dialog.findChildren(QWidget) if w.accessibleName() == name)
 
 
 def words(widget):

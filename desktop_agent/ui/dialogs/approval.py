@@ -11,10 +11,11 @@ from desktop_agent.core.actions import Action, Approval, Decision, Effect, Permi
 from desktop_agent.core.events import ApprovalClosed, Event
 from desktop_agent.core.text import clip, counted, headline, visible
 from desktop_agent.ui import theme
-from desktop_agent.ui.chat.diff import MOST_LINES, diff_counts
+from desktop_agent.ui.chat.diff import diff_counts
 from desktop_agent.ui.chat.shaping import color
 from desktop_agent.ui.dialogs import kit
-from desktop_agent.ui.dialogs.effects import diff_view
+from desktop_agent.ui.dialogs.details import details
+from desktop_agent.ui.dialogs.diffs import DiffPages
 from desktop_agent.ui.dialogs.guard import Guard
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
 from desktop_agent.ui.dialogs.plan import Plan
@@ -57,18 +58,20 @@ class ApprovalDialog(QDialog):
         self.approve_button = _KeyButton("Approve", "Ctrl+Enter", self.accept, "primary")
         self._body = self.plan or _body(approval.actions)
         self._lay_out()
+        guard = Guard(self)
+        guard.approved.connect(self.approve_button.click)
 
         what = counted(len(approval.actions), "command") if self.plan else headline(first.title)
         self.setWindowTitle(f"Approve: {visible(what)}")
         if self.plan:
             self.plan.changed.connect(self._refresh)
+            self.plan.added.connect(guard.watch)
             self.plan.widened.connect(self._size)
             self.plan.covered.connect(self.undo.say)
             self.plan.look()
             self._refresh()
         self._size()
         (self.plan.reading if self.plan else self._body).setFocus()
-        Guard(self).approved.connect(self.approve_button.click)
         self._unsubscribe = chat.conversation.subscribe(self._heard)
 
     def accept(self) -> None:
@@ -111,17 +114,19 @@ class ApprovalDialog(QDialog):
         """Say what the plan comes to as it now stands."""
         assert self.plan
         steps, kept = self.plan.steps, self.plan.kept
-        dangers = sum(len(step.command.explanation.dangers) for step in kept)
+        dangers = sum(len(explanation.dangers) for explanation in self.plan.explanations)
         several = len(steps) > 1
-        self._title.say(f"Run these {len(steps)} commands?" if several else "Run this command?")
+        self._title.say(
+            f"Run these {self.plan.total} commands?" if several else "Run this command?"
+        )
         said = [f"Take care: {counted(dangers, 'danger')} found."] if dangers else []
         said += ["They run in order, and halt at the first failure."] if several else []
         self._subtitle.say(" ".join(said) or "It runs exactly as shown, with your own rights.")
         restyle(self._subtitle, "tone", "danger" if dangers else "")
         self._emblem.change(*(("triangle-alert", "danger") if dangers else ("terminal", "accent")))
-        part = "all" if kept == steps else f"{len(kept)} of {len(steps)}"
+        part = "all" if kept == steps else f"{len(self.plan.explanations)} of {self.plan.total}"
         self.approve_button.setText(f"Run {part}" if several else "Run")
-        self.approve_button.setEnabled(bool(kept))
+        self.approve_button.setEnabled(bool(kept) and self.plan.whole)
         # Both would apply to the plan as it was proposed, not as the person has made it.
         altered = any(step.altered for step in steps)
         self.more_steps.setEnabled(not altered)
@@ -202,13 +207,10 @@ def _body(actions: tuple[Action, ...]) -> QWidget:
             parts.append(Notice("This may hold keys or passwords.", "danger"))
         if len(action.title) > 200:
             parts.append(Source(action.title, "Title"))
-        if action.detail:
-            parts.append(Source(action.detail, "Details"))
+        parts += details(action.detail)
     if not (diff := "".join(action.diff for action in actions)):
         return Reading(parts)
-    if diff.count("\n") > MOST_LINES:
-        parts.append(Notice(f"Only the first {MOST_LINES:,} lines of this change are shown."))
-    view = diff_view(diff)
+    view = DiffPages(diff)
     body = kit.panel(column(*parts, view, spacing=10))
     body.setFocusProxy(view)
     return body

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from desktop_agent.core.workspace import Change, Preview
-from desktop_agent.ui.chat.diff import DiffView
 from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.diffs import DiffPages
 from desktop_agent.ui.dialogs.kit import Glyph, Notice, Text
 from desktop_agent.ui.dialogs.rows import HEIGHT, Row, Rows
 from desktop_agent.ui.widgets import column, row
@@ -28,7 +28,7 @@ class Effects(QFrame):
         self.summary = Text(role="muted")
         self.incomplete = Notice()
         self.files = Rows("Files that would change")
-        self.diff = diff_view()
+        self.diff = DiffPages()
         self._glyph = Glyph("loader", "faint", 28, 28)
         self._empty = Text(role="muted")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -84,13 +84,6 @@ class Effects(QFrame):
     def _show_diff(self) -> None:
         if shown := self.files.current:
             self.diff.set_diff(shown.value or "\\ No text to compare.")
-
-
-def diff_view(diff: str = "") -> DiffView:
-    view = DiffView(diff)
-    # With no caret, the arrow keys scroll.
-    view.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    return view
 
 
 def _row(change: Change) -> Row:

@@ -13,6 +13,7 @@ from desktop_agent.core.events import MessageAdded, MessageChanged
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.text import dollars, headline, visible
 from desktop_agent.memory.sources import is_address
+from desktop_agent.storage.profiles import DEFAULT
 from desktop_agent.ui.chat.transcript import Transcript
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
@@ -61,8 +62,8 @@ class ExchangeDialog(QDialog):
             self._title.say(title)
             self.setWindowTitle(f"Exchange: {visible(title)}")
             spent = sum((m.usage for m in messages if m.usage), Usage(cost=0))
-            model = (state.get("chosen") or [state.get("model")])[0]
-            facts = (f"Agent: {state.get('agent') or 'general'}", model, dollars(spent.cost))
+            models = dict.fromkeys(message.model for message in messages)
+            facts = (f"Agent: {state.get('agent') or DEFAULT}", *models, dollars(spent.cost))
             self._subtitle.say(" · ".join(filter(None, facts)))
             if not working:
                 return

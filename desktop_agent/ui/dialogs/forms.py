@@ -1,16 +1,17 @@
 """Fields with their labels, and a dialog that saves them."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut, QWheelEvent
-from PySide6.QtWidgets import QComboBox, QDialog, QLayout, QPlainTextEdit, QWidget
+from PySide6.QtCore import QPoint, QRectF, QSize, Qt
+from PySide6.QtGui import QKeySequence, QPainter, QPaintEvent, QPen, QShortcut, QWheelEvent
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QLayout, QPlainTextEdit, QWidget
 
 from desktop_agent.app.choosing import AUTO
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import visible
 from desktop_agent.models.registry import Models
+from desktop_agent.ui.chat.shaping import color
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
 from desktop_agent.ui.tasks import spawn
@@ -40,16 +41,58 @@ class Form(QDialog):
         cancel = Button("Cancel", self.reject)
         self.setLayout(kit.framed(head, body, *extra, None, cancel, self.save_button))
 
-    def save(self) -> None:
+    def save(self) -> Awaitable[None] | None:
         raise NotImplementedError
 
     def submit(self) -> None:
         try:
-            self.save()
+            saving = self.save()
         except (Problem, OSError) as error:
-            self.problem.say(str(as_problem(error)), "danger")
+            self._refuse(as_problem(error))
+            return
+        if saving:
+            self.end_with(saving)
         else:
             self.accept()
+
+    def end_with(self, work: Awaitable[None]) -> None:
+        async def wait() -> None:
+            await work
+            self.accept()
+
+        self.save_button.setEnabled(False)
+        spawn(self, wait(), self._refuse)
+
+    def _refuse(self, problem: Problem) -> None:
+        self.problem.say(str(problem), "danger")
+        self.save_button.setEnabled(True)
+
+
+class Switch(QCheckBox):
+    """On or off, with effect at once."""
+
+    def __init__(self, name: str, on: bool = False) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setChecked(on)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFixedSize(40, 26)
+
+    def hitButton(self, pos: QPoint) -> bool:
+        return self.rect().contains(pos)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        on, track = self.isChecked(), QRectF(self.rect()).adjusted(3, 3, -3, -3)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.hasFocus():
+                painter.setPen(QPen(color("accent"), 1.5))
+                painter.drawRoundedRect(track.adjusted(-2, -2, 2, 2), 12, 12)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(color("accent" if on else "faint"))
+            painter.drawRoundedRect(track, 10, 10)
+            painter.setBrush(color("surface"))
+            painter.drawEllipse(QRectF(track.left() + (17 if on else 3), track.top() + 3, 14, 14))
 
 
 class Choice(QComboBox):
@@ -92,14 +135,20 @@ class ModelChoice(Choice):
             self.offer({name: name for name in await models.list(provider)})
 
 
-def area(name: str, text: str = "", placeholder: str = "", lines: int = 4) -> QPlainTextEdit:
-    edit = QPlainTextEdit(text)
-    edit.setAccessibleName(name)
-    edit.setPlaceholderText(placeholder)
-    edit.setTabChangesFocus(True)
-    edit.setMinimumHeight(lines * edit.fontMetrics().lineSpacing() + 24)
-    edit.setSizePolicy(edit.sizePolicy().horizontalPolicy(), edit.sizePolicy().Policy.Ignored)
-    return edit
+class Area(QPlainTextEdit):
+    """Three lines of text, or more where there is room."""
+
+    def __init__(self, name: str, text: str = "", placeholder: str = "") -> None:
+        super().__init__(text)
+        self.setAccessibleName(name)
+        self.setPlaceholderText(placeholder)
+        self.setTabChangesFocus(True)
+
+    def sizeHint(self) -> QSize:
+        return QSize(200, 3 * self.fontMetrics().lineSpacing() + 24)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
 
 
 def named(title: str, *parts: Item, about: str = "") -> QLayout:

@@ -24,7 +24,7 @@ class Guard(QObject):
     """Ctrl+Enter, and keys on a button, work only after a pause in typing.
 
     What is typed at nothing in the dialog goes on into the box that the dialog interrupted.
-    Make it once the dialog has all its widgets.
+    Make it once the dialog has its widgets, and have it `watch` any that come later.
     """
 
     approved = Signal()
@@ -36,7 +36,10 @@ class Guard(QObject):
         self._box = interrupted if _is_editable(interrupted) else None
         if self._box:
             self._box.destroyed.connect(self._forget_box)
-        for widget in (dialog, *dialog.findChildren(QWidget)):
+        self.watch(dialog)
+
+    def watch(self, part: QWidget) -> None:
+        for widget in (part, *part.findChildren(QWidget)):
             widget.installEventFilter(self)
 
     @property

@@ -35,7 +35,8 @@ class _Sheet(QObject):
     def apply(self) -> None:
         widget, sheet = self.parent(), resource("themes/dialogs.qss").read_text("utf-8")
         assert isinstance(widget, QWidget)
-        widget.setStyleSheet(Template(sheet).substitute(asdict(theme.colors())))
+        names = asdict(theme.colors()) | {"icons": resource("icons").as_posix()}
+        widget.setStyleSheet(Template(sheet).substitute(names))
 
 
 def dress(widget: QWidget) -> None:
@@ -57,7 +58,7 @@ class Text(QLabel):
 
     def say(self, text: str) -> None:
         self.setText(" ".join(map(_breakable, visible(text).split(" "))))
-        _show(self, bool(text))
+        reveal(self, bool(text))
 
     def selectable(self) -> None:
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -107,7 +108,7 @@ class Notice(QFrame):
         self.glyph.change(_TONES.get(tone, "triangle-alert"), tone.replace("info", "accent"))
         self.text.say(text)
         restyle(self, "tone", tone)
-        _show(self, bool(text))
+        reveal(self, bool(text))
 
 
 class Button(QPushButton):
@@ -211,7 +212,7 @@ def short_path(path: Path) -> str:
     return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
 
 
-def _show(widget: QWidget, shown: bool) -> None:
+def reveal(widget: QWidget, shown: bool) -> None:
     if widget.parentWidget() or not shown:
         widget.setVisible(shown)
     else:  # showing it now would make it a window: let it appear with its future parent

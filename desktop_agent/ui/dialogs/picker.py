@@ -7,8 +7,9 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
 from desktop_agent.app.app import App
+from desktop_agent.app.choosing import AUTO
 from desktop_agent.core.errors import as_problem
-from desktop_agent.core.text import clip, visible
+from desktop_agent.core.text import clip, counted, visible
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.downloads import size_text
 from desktop_agent.ui.dialogs.kit import Button, Notice
@@ -39,7 +40,7 @@ class ModelPicker(Button):
         self._model = name
         entries = self._app.services.models.entries() if name.startswith("local/") else []
         title = next((e.title for e in entries if e.name == name), PurePath(name).name)
-        text = visible(title) or "Choose a model"
+        text = "Auto" if name == AUTO else visible(title) or "Choose a model"
         text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, 170)
         self.setText(f"\u200e{caption(text)}\u00a0\u200e")  # still read from left to right
         self.setAccessibleName(f"Model: {name or 'none'}")
@@ -65,6 +66,7 @@ class Popup(QFrame):
         self._current = current
         self._models = app.services.models
         self._entries = self._models.entries()
+        self._among = len(app.settings.now.auto_models)
         self._listed: dict[str, list[str] | None] = dict.fromkeys(self._models.providers())
         self.filter = kit.field("Filter models", "Search, or type a model's name")
         self.filter.addAction(icon("search", "muted"), self.filter.ActionPosition.LeadingPosition)
@@ -127,7 +129,9 @@ class Popup(QFrame):
             self._row(e.name, e.title, "" if e.installed else f"{size_text(e.size)} download")
             for e in self._entries
         ]
+        among = f"among {counted(self._among, 'model')}" if self._among else "to be set up"
         groups = {Row("In the app", heading=True): embedded}
+        groups[Row("A model for each task", heading=True)] = [self._row(AUTO, "Auto", among)]
         for provider, names in self._listed.items():
             heading = Row(title_of(provider), "Loading…" * (names is None), heading=True)
             groups[heading] = [self._row(n, n.removeprefix(f"{provider}/")) for n in names or ()]
@@ -160,7 +164,9 @@ class Popup(QFrame):
         self.move(left, min(top, room.bottom() - height))
 
     def _take(self, taken: Row | None) -> None:
-        if taken and taken.value:
+        if taken and taken.value == AUTO and not self._among:
+            self._manage()
+        elif taken and taken.value:
             self.close()
             self.chosen.emit(taken.value)
 

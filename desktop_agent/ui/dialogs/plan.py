@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import pairwise
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
@@ -9,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from desktop_agent.app.review import Review
 from desktop_agent.core.actions import Action, Command
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.workspace import Preview
+from desktop_agent.core.workspace import Explanation, Preview
 from desktop_agent.ui.dialogs.effects import Effects
 from desktop_agent.ui.dialogs.reading import Reading
 from desktop_agent.ui.dialogs.step import Step
@@ -17,17 +18,21 @@ from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import row
 
 SETTLE = 0.3  # seconds after the last change before the plan is looked at again
+AT_ONCE = 6  # steps, which fill the view; the rest are added while the dialog already shows
 COVERED = "You can undo what it changes in the workspace."
 
 
 class Plan(QWidget):
     changed = Signal()
+    added = Signal(QWidget)
     widened = Signal()  # an edit has made a plan that only read into one with effects
     covered = Signal(str, str)  # what there is to say about Undo, and in which tone
 
     def __init__(self, actions: Sequence[Action], review: Review) -> None:
         super().__init__()
-        self.steps = [Step(a, n if len(actions) > 1 else 0) for n, a in enumerate(actions, 1)]
+        self.total = len(actions)
+        self._later = list(actions[AT_ONCE:])
+        self.steps = [Step(a, n * (self.total > 1)) for n, a in enumerate(actions[:AT_ONCE], 1)]
         self.effects = Effects()
         self.reading = Reading(self.steps)
         self._review = review
@@ -46,8 +51,18 @@ class Plan(QWidget):
         return [step for step in self.steps if step.text is not None]
 
     @property
+    def whole(self) -> bool:
+        return not self._later
+
+    @property
+    def explanations(self) -> list[Explanation]:
+        """Of all that would run."""
+        later = (action.command for action in self._later if action.command)
+        return [c.explanation for c in (*(step.command for step in self.kept), *later)]
+
+    @property
     def read_only(self) -> bool:
-        return all(step.command.explanation.read_only for step in self.kept)
+        return all(explanation.read_only for explanation in self.explanations)
 
     def look(self, *, again: bool = False) -> None:
         """Fill in the preview and the word on Undo."""
@@ -64,7 +79,20 @@ class Plan(QWidget):
         self.look(again=True)
         self.changed.emit()
 
+    async def _add_the_rest(self) -> None:
+        while self._later:
+            await asyncio.sleep(0.001)  # long enough for Qt to draw and take keys
+            self.steps.append(step := Step(self._later.pop(0), len(self.steps) + 1))
+            step.changed.connect(self._altered)
+            self.reading.append(step)
+            for before, after in pairwise((self.steps[-2].stops[-1], *step.stops)):
+                self.setTabOrder(before, after)
+            self.added.emit(step)
+            if self.whole:
+                self.changed.emit()
+
     async def _look(self, again: bool) -> None:
+        await self._add_the_rest()
         steps = self.kept
         if again:
             await asyncio.sleep(SETTLE)

@@ -1,6 +1,7 @@
 """Something that an agent needs to know before it can go on."""
 
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
@@ -42,10 +43,12 @@ class QuestionDialog(QDialog):
         head = kit.headed(Emblem("circle-help"), Text("The agent asks", "title"), subtitle)
         self.setLayout(kit.framed(head, reading, skip, self.field, self.send))
         kit.fit(self, WIDTH, min(reading.height_at(WIDTH - 40) + 160, 700))
-        # Not on the field, which would take the rest of a message that was being typed.
+        for before, after in pairwise((reading, self.field, *self.choices, self.send, skip)):
+            self.setTabOrder(before, after)
         typing = Guard(self)
         typing.approved.connect(self.send.click)
-        (reading if self.choices or typing.interrupted else self.field).setFocus()
+        # The field must not take the rest of a message that was being typed.
+        (reading if typing.interrupted else self.field).setFocus()
         self._unsubscribe = chat.conversation.subscribe(self._heard)
 
     def reject(self) -> None:

@@ -14,7 +14,7 @@ from desktop_agent.ui.widgets import column
 class Reading(QScrollArea):
     def __init__(self, parts: Sequence[QWidget]) -> None:
         super().__init__()
-        layout = column(*parts, spacing=10)
+        layout = self._layout = column(*parts, spacing=10)
         if parts and parts[-1].property("role") == "card":
             layout.setStretch(len(parts) - 1, 1)  # it ends level with the pane beside it
         else:
@@ -30,6 +30,10 @@ class Reading(QScrollArea):
         self.more.setParent(self)
         bar.rangeChanged.connect(self._place_sign)
         bar.valueChanged.connect(self._place_sign)
+
+    def append(self, card: QWidget) -> None:
+        self._layout.setStretch(self._layout.count() - 1, 0)
+        self._layout.addWidget(card, 1)
 
     def height_at(self, width: int) -> int:
         """The height that would show everything."""

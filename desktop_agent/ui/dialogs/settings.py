@@ -11,10 +11,14 @@ from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.downloads import Offer
+from desktop_agent.ui.dialogs.pages.agents import AgentsPage
+from desktop_agent.ui.dialogs.pages.extensions import ExtensionsPage
 from desktop_agent.ui.dialogs.pages.models import ModelsPage
 from desktop_agent.ui.dialogs.pages.page import Page
 from desktop_agent.ui.dialogs.pages.permissions import PermissionsPage
 from desktop_agent.ui.dialogs.pages.section import SectionPage
+from desktop_agent.ui.dialogs.pages.usage import UsagePage
+from desktop_agent.ui.dialogs.pages.voice import VoicePage
 from desktop_agent.ui.dialogs.rows import Row, Rows
 from desktop_agent.ui.widgets import column, row
 
@@ -28,9 +32,14 @@ class Listing(NamedTuple):
 PAGES = {
     "General": Listing(),
     "Models": Listing("cpu", ModelsPage),
+    "Agents": Listing("bot", AgentsPage),
+    "Goals": Listing("target"),
     "Memory": Listing("file-text"),
+    "Voice": Listing("mic", VoicePage),
+    "Extensions": Listing("puzzle", ExtensionsPage),
     "Commands": Listing("terminal"),
     "Permissions": Listing("shield-check", PermissionsPage),
+    "Usage": Listing("clock", UsagePage),
 }
 
 

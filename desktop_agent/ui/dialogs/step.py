@@ -35,6 +35,7 @@ class Step(QFrame):
         self.source.installEventFilter(self)
         self._edit = Button("Edit", self._toggle_edit, "quiet")
         self._skip = Button("Skip", self._toggle_skip, "quiet")
+        self.stops = (self._edit, self._skip)  # of the Tab key
         self._state = Text(role="badge", wrap=False)
         self._facts = column(spacing=6)
         self._warnings = column(spacing=6)  # above the text, which may be long

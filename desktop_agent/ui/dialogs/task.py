@@ -9,7 +9,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.tasks import Difficulty, Task
 from desktop_agent.core.text import dollars, headline
 from desktop_agent.ui.dialogs import kit
-from desktop_agent.ui.dialogs.forms import Choice, Form, ModelChoice, abreast, area, named
+from desktop_agent.ui.dialogs.forms import Area, Choice, Form, ModelChoice, abreast, named
 from desktop_agent.ui.dialogs.kit import Glyph, Notice, Text
 from desktop_agent.ui.widgets import row
 
@@ -29,7 +29,7 @@ class TaskDialog(Form):
         self.title = kit.field("Title", "What is to be done")
         self.title.setText(task.title)
         self.title.setCursorPosition(0)
-        self.detail = area("Detail", task.detail, "Anything that its agent needs to know", 3)
+        self.detail = Area("Detail", task.detail, "Anything that its agent needs to know")
         self.after = kit.field("After tasks", "Their numbers, such as 1, 3")
         self._earlier = Text(role="hint")
         self.after.textChanged.connect(self._name_earlier)

@@ -77,7 +77,7 @@ async def test_a_plan_shows_its_effect_and_runs_with_one_click(qtbot, server, fo
         assert formats == {Qt.TextFormat.PlainText}
         await until(lambda: listed(dialog) and "You can undo" in words(dialog))
         assert listed(dialog) == {"old.txt": "deleted", "new.txt": "created"}
-        assert "-old" in dialog.plan.effects.diff.toPlainText()
+        assert "-old" in dialog.plan.effects.diff.view.toPlainText()
         assert names(folder) == ["old.txt"]
         assert dialog.width() <= 800 and dialog.height() <= 600
 

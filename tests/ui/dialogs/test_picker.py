@@ -57,3 +57,15 @@ async def test_it_leads_to_the_settings(qtbot, server):
         _, popup, chosen = opened(app, window)
         click(popup, "Manage models and keys…")
         assert chosen == ["manage"]
+
+
+@on_qt_loop
+async def test_auto_is_set_up_before_it_is_chosen(qtbot, server):
+    for among, outcome in (([], "manage"), (["local/small"], "auto")):
+        async with running() as (app, window):
+            app.settings.change(auto_models=among)
+            picker, popup, chosen = opened(app, window)
+            QTest.keyClicks(popup.filter, "auto")
+            QTest.keyClick(popup.filter, Qt.Key.Key_Return)
+            assert chosen == [outcome]
+            assert ("Auto" in picker.text()) == bool(among)

@@ -9,22 +9,10 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLin
 from desktop_agent.core.actions import Permission
 from desktop_agent.storage import keys
 from desktop_agent.storage.settings import ABOUT
-from desktop_agent.ui.dialogs.settings import SettingsDialog
-from tests.support.dialogs import button, click, running, words
+from tests.support.dialogs import button, click, control, running, settings, words
 from tests.support.window import on_qt_loop, until
 
 Key = Qt.Key
-
-
-async def opened(app, window, page=""):
-    dialog = SettingsDialog(app, window, page)
-    dialog.open()
-    await until(dialog.isActiveWindow)
-    return dialog, dialog.stack.currentWidget()
-
-
-def control(dialog, name):
-    return next(w for w in dialog.findChildren(QWidget) if w.accessibleName() == name)
 
 
 def connect(form, address, key):
@@ -37,7 +25,7 @@ def connect(form, address, key):
 @on_qt_loop
 async def test_every_setting_has_a_control_and_every_control_a_name(qtbot, server):
     async with running() as (app, window):
-        dialog, _ = await opened(app, window)
+        dialog, _ = await settings(app, window)
         for _ in range(dialog.list.count()):
             QTest.keyClick(dialog.list, Key.Key_Down)
         assert all(control(dialog, about.label) for about in ABOUT.values())
@@ -52,7 +40,7 @@ async def test_every_setting_has_a_control_and_every_control_a_name(qtbot, serve
 @on_qt_loop
 async def test_changes_are_saved_at_once_but_not_half_typed(qtbot, server, home):
     async with running() as (app, window):
-        dialog, _ = await opened(app, window, "memory")
+        dialog, _ = await settings(app, window, "memory")
         click(dialog, "Line numbers")
         assert app.settings.now.line_numbers
         limit = control(dialog, "Unpinned files")
@@ -71,7 +59,7 @@ async def test_a_permission_can_be_revoked(qtbot, server, folder):
         kept = Permission(str(folder), "read-only")
         app.services.trust.allow(kept)
         app.services.trust.allow(Permission(str(folder), "command", "make test"))
-        dialog, _ = await opened(app, window, "permissions")
+        dialog, _ = await settings(app, window, "permissions")
         click(dialog, "Revoke make test")
         assert app.services.trust.permissions == [kept] and not button(dialog, "Revoke make test")
         await until(lambda: "This system has" in words(dialog))
@@ -90,7 +78,7 @@ async def test_a_locked_keyring_is_explained_and_a_server_can_be_removed(
     monkeypatch.setattr(keys, "_backend", lambda: keyring)
     server.key = "secret"
     async with running() as (app, window):
-        dialog, page = await opened(app, window, "models")
+        dialog, page = await settings(app, window, "models")
         connect(page.form, server.url, "secret")
         await until(lambda: app.services.keys.has(server.url))
         assert "unlocked" in words(dialog)
@@ -108,7 +96,7 @@ async def test_a_locked_keyring_is_explained_and_a_server_can_be_removed(
 @on_qt_loop
 async def test_a_bad_address_is_named(qtbot, server):
     async with running() as (app, window):
-        _, page = await opened(app, window, "models")
+        _, page = await settings(app, window, "models")
         connect(page.form, "not an address", "")
         await until(lambda: "must look like" in words(page))
         assert page.form.address.text() == "not an address"
@@ -120,7 +108,7 @@ async def test_a_gguf_from_the_hub_is_downloaded_removed_and_used(qtbot, hub, tm
     files.mkdir(parents=True)
     (files / "tiny.gguf").write_bytes(b"GGUF")
     async with running() as (app, window):
-        dialog, page = await opened(app, window, "models")
+        dialog, page = await settings(app, window, "models")
         QTest.keyClicks(page.gguf, "owner/models")
         QTest.keyClick(page.gguf, Key.Key_Return)
         assert "Name a GGUF file" in words(page)

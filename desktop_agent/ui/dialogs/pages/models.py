@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
-from desktop_agent.models.catalogue import Catalogue
 from desktop_agent.models.registry import PRESETS, Entry
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.downloads import Offer
 from desktop_agent.ui.dialogs.kit import Button, Notice, Text
+from desktop_agent.ui.dialogs.pages.auto import AutoModels
 from desktop_agent.ui.dialogs.pages.page import Page, group, listed
 from desktop_agent.ui.dialogs.servers import ServerForm, address_of, key_place, title_of
 from desktop_agent.ui.tasks import spawn
@@ -40,6 +40,7 @@ class ModelsPage(Page):
         self._problem = Notice()
         self.form = ServerForm(app, PRESETS.values())
         self.form.connected.connect(self._list_servers)
+        self.auto = AutoModels(app)
         self._list_servers()
         self.fill(
             "Models",
@@ -55,6 +56,12 @@ class ModelsPage(Page):
                 "These run on this computer. Closing Settings pauses a download.",
                 kit.card(self._offers, another, self.gguf_problem),
             ),
+            group(
+                "Auto",
+                "Auto gives each task to one of these, by what it needs, the price and past "
+                "results. It asks before a conversation on this computer goes to the cloud.",
+                self.auto,
+            ),
         )
 
     def _offer(self, entry: Entry) -> Offer:
@@ -68,7 +75,7 @@ class ModelsPage(Page):
     def _add_from_hub(self) -> None:
         name = _HUB_PAGE.sub(r"\1/\2", self.gguf.text().strip())
         try:
-            entry = Catalogue(self._app.services.home / "models").find(f"local/hf:{name}")
+            entry = self._models.find(f"local/hf:{name}")
         except Problem:
             example = "OWNER/REPOSITORY/FILE.gguf, or paste the address of the file's page"
             self.gguf_problem.say(f"Name a GGUF file as {example}.", "danger")
@@ -87,6 +94,7 @@ class ModelsPage(Page):
     def _list_servers(self) -> None:
         lines = [self._server(provider) for provider in self._models.providers()]
         kit.refill(self._servers, *([listed(*lines)] if lines else []))
+        self.auto.refresh()
 
     def _server(self, provider: str) -> QWidget:
         title = title_of(provider)

@@ -5,14 +5,16 @@ from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.kit import Text
-from desktop_agent.ui.widgets import Item, column
+from desktop_agent.ui.widgets import Item, column, row
 
 
 class Page(QWidget):
     chosen = Signal(str)  # a model that the person wants to use
 
-    def fill(self, title: str, *parts: Item) -> None:
-        layout = column(Text(title, "title"), *parts, None, spacing=18)
+    def fill(self, title: str, *parts: Item, about: str = "", action: Item = None) -> None:
+        words = column(Text(title, "title"), Text(about, "muted"), spacing=2)
+        layout = column(kit.labelled(None, words, *filter(None, [action])), *parts, None)
+        layout.setSpacing(18)
         layout.setContentsMargins(24, 20, 24, 20)
         self.setLayout(column(kit.scrolled(layout, title)))
 
@@ -20,6 +22,15 @@ class Page(QWidget):
 def group(title: str, about: str, *parts: Item) -> QLayout:
     head = column(Text(title, "heading"), Text(about, "muted"), spacing=2)
     return column(head, *parts, spacing=10)
+
+
+def option(title: str, about: str | Text, *controls: Item) -> QWidget:
+    """A line of a card: what it is on the left, and its control on the right."""
+    hint = Text(about, "muted") if isinstance(about, str) else about
+    words = column(None, Text(title, "strong"), hint, None, spacing=2)
+    line = kit.labelled(None, words, row(*controls))
+    line.setSpacing(24)
+    return kit.panel(line)
 
 
 def listed(*lines: QWidget | QLayout) -> QFrame:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT, About, Settings
-from desktop_agent.ui.dialogs import kit
-from desktop_agent.ui.dialogs.kit import Text
-from desktop_agent.ui.dialogs.pages.page import Page, listed
-from desktop_agent.ui.widgets import column
+from desktop_agent.ui.dialogs.forms import Switch
+from desktop_agent.ui.dialogs.pages.page import Page, listed, option
 
 
 class SectionPage(Page):
@@ -31,10 +29,7 @@ def _line(app: App, name: str) -> QWidget:
     control.setAccessibleDescription(about.help)
     if kind is not bool:
         control.setFixedWidth(220 if isinstance(control, QLineEdit) else 140)
-    words = column(Text(about.label, "strong"), Text(about.help, "muted"), spacing=2)
-    line = kit.labelled(None, words, control)
-    line.setSpacing(24)
-    return kit.panel(line)
+    return option(about.label, about.help, control)
 
 
 def _control(about: About, value: object, change: Callable[[object], None]) -> QWidget:
@@ -45,8 +40,7 @@ def _control(about: About, value: object, change: Callable[[object], None]) -> Q
         choice.currentIndexChanged.connect(lambda number: change(about.choices[number]))
         return choice
     if isinstance(value, bool):
-        box = QCheckBox()
-        box.setChecked(value)
+        box = Switch(about.label, value)
         box.toggled.connect(change)
         return box
     if isinstance(value, int | float):
