@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QStackedWidget, QWidget
 
 from desktop_agent.core import events
 from desktop_agent.ui import links, replies
@@ -16,6 +16,9 @@ from desktop_agent.ui.find import Find
 from desktop_agent.ui.header import Header
 from desktop_agent.ui.notices import Notices
 from desktop_agent.ui.session import Session
+from desktop_agent.ui.voice.aloud import Aloud
+from desktop_agent.ui.voice.keys import Keys
+from desktop_agent.ui.voice.talk import Talk
 from desktop_agent.ui.widgets import column, frame, row
 
 
@@ -25,7 +28,7 @@ class Pane(QWidget):
         self._session = session
         self._welcome: QWidget | None = None
         self.header = Header(session)
-        self.transcript = Transcript(replies.OFFERED)
+        self.transcript = Transcript()
         self.finder = Find(self.transcript)
         self.pages = QStackedWidget()
         self._empty = Empty()
@@ -33,7 +36,10 @@ class Pane(QWidget):
         self.pages.addWidget(self._empty)
         self.notices = Notices(session)
         self.activity = Activity(session)
-        self.composer = Composer(session)
+        self.talk = Talk(session, self)
+        self.aloud = Aloud(session, self.talk)
+        Keys(session, self.talk, self.aloud, self)
+        self.composer = Composer(session, self.talk, self.aloud)
         below = frame("below", column(self.notices, self.activity, self.composer, spacing=8))
         below.setMaximumWidth(COLUMN_WIDTH + 16)
         centred = row(None, below, None, spacing=0, margins=(16, 4, 16, 14))
@@ -42,7 +48,8 @@ class Pane(QWidget):
         layout.setStretch(2, 1)
         self.setLayout(layout)
 
-        self.transcript.action.connect(partial(replies.perform, session, self))
+        self.transcript.action.connect(partial(replies.perform, session, self.aloud, self))
+        self.aloud.moved.connect(self.transcript.show_playing)
         self.transcript.link.connect(partial(links.follow, session, self))
         self._empty.suggested.connect(self.composer.write)
         self.header.finished.connect(self.composer.editor.setFocus)
@@ -55,6 +62,7 @@ class Pane(QWidget):
     def _switched(self) -> None:
         self._choose_page()
         self.transcript.show_messages(self._session.chat.conversation.messages)
+        self.transcript.show_tasks(self._session.chat.conversation.tasks)
         self._ask()
 
     def _heard(self, event: events.Event) -> None:
@@ -64,7 +72,9 @@ class Pane(QWidget):
                 self.transcript.show_messages(self._session.chat.conversation.messages)
             case events.MessageAdded():
                 self.pages.setCurrentWidget(self.transcript)
-            case events.ApprovalNeeded():
+            case events.TasksChanged(tasks):
+                self.transcript.show_tasks(tasks)
+            case events.ApprovalNeeded() | events.QuestionAsked():
                 self._ask()
         self.transcript.handle(event)
 
@@ -90,7 +100,13 @@ class Pane(QWidget):
         if approval := chat.gate.pending:
             from desktop_agent.ui.dialogs.approval import ApprovalDialog
 
-            dialog = ApprovalDialog(chat, approval, self.window())
-            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            dialog.open()
-            QApplication.alert(self.window())
+            self._open(ApprovalDialog(chat, approval, self.window()))
+        elif question := chat.gate.question:
+            from desktop_agent.ui.dialogs.question import QuestionDialog
+
+            self._open(QuestionDialog(chat, question, self.window()))
+
+    def _open(self, dialog: QDialog) -> None:
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.open()
+        QApplication.alert(self.window())

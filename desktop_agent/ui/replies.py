@@ -1,21 +1,26 @@
 """What the buttons in the transcript do."""
 
+import asyncio
+import shutil
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.errors import Problem
 from desktop_agent.ui import links
 from desktop_agent.ui.session import Session
+from desktop_agent.ui.tasks import shown
+from desktop_agent.ui.voice.aloud import Aloud
 from desktop_agent.workspace.checkpoints import Undone
 
-OFFERED = ("retry", "edit", "rewind", "run", "undo", "fix", "input", "media")
 
-
-def perform(session: Session, parent: QWidget, action: str, message: str, text: str) -> None:
+def perform(
+    session: Session, aloud: Aloud, parent: QWidget, action: str, message: str, text: str
+) -> None:
     chat = session.chat
     with session.telling():
         match action:
@@ -33,8 +38,31 @@ def perform(session: Session, parent: QWidget, action: str, message: str, text: 
                 chat.explain_and_fix(message)
             case "media":
                 links.open_file(session, parent, Path(text))
+            case "save":
+                session.start(_save(parent, Path(text), chat.conversation.workspace.root))
+            case "speak":
+                aloud.read(text)
+            case "play":
+                aloud.play(text)
+            case "exchange":
+                from desktop_agent.ui.dialogs.exchange import ExchangeDialog
+
+                ExchangeDialog(session.app, text, parent.window()).open()
             case "input" if not chat.shell.answer(text):
                 raise Problem("No command is waiting for an answer.")
+
+
+async def _save(parent: QWidget, path: Path, folder: Path) -> None:
+    dialog = QFileDialog(parent.window(), "Save a copy", str(folder))
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(path.suffix)
+    dialog.selectFile(path.name)
+    try:
+        if await shown(dialog):
+            with suppress(shutil.SameFileError):
+                await asyncio.to_thread(shutil.copyfile, path, dialog.selectedFiles()[0])
+    finally:
+        dialog.deleteLater()
 
 
 async def _go_back(parent: QWidget, attempt: Callable[[Conflicts], Awaitable[Undone]]) -> None:

@@ -1,8 +1,12 @@
 """The status bar: context, cost and speed."""
 
+from datetime import date
+
+from PySide6.QtGui import QEnterEvent
 from PySide6.QtWidgets import QFrame, QProgressBar
 
 from desktop_agent.core.messages import Usage
+from desktop_agent.core.text import dollars
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import label, row, short_count, tip
 
@@ -24,6 +28,21 @@ class Status(QFrame):
         self.setAccessibleName("Status")
         session.follow(self._refresh, "usage", "model", "turn")
 
+    def enterEvent(self, event: QEnterEvent) -> None:
+        self._session.start(self._explain_cost())
+
+    async def _explain_cost(self) -> None:
+        months, now = await self._session.app.services.spending.months(), f"{date.today():%Y-%m}"
+        month = sum((each.usage for each in months if each.month == now), Usage(cost=0))
+        spent = self._session.chat.meter.spent
+        counts = f"{spent.input:,} tokens in ({spent.cached:,} cached), {spent.output:,} out"
+        lines = (
+            f"This conversation: {dollars(spent.cost)}",
+            counts,
+            f"This month: {dollars(month.cost)}",
+        )
+        self.setToolTip(tip("\n".join(lines)))
+
     def _refresh(self) -> None:
         meter = self._session.chat.meter
         used, spent, speed = meter.context, meter.spent, meter.speed
@@ -36,8 +55,6 @@ class Status(QFrame):
         self._full.setVisible(bool(meter.window))
         self.context.setToolTip(tip(f"The next request has about {used:,} tokens."))
         self.cost.setText(cost_words(spent))
-        counts = f"{spent.input:,} tokens in ({spent.cached:,} cached), {spent.output:,} out"
-        self.cost.setToolTip(tip(counts))
         self.speed.setText(f"{speed:,.0f} tokens/s" if speed else "")
 
 

@@ -114,12 +114,12 @@ async def test_a_pasted_picture_waits_in_the_box_until_it_is_removed(qtbot, serv
     picture = QImage(40, 30, QImage.Format.Format_RGB32)
     picture.fill(0)
     async with window_on(folder) as window:
-        waiting = window.pane.composer.waiting
+        thumbnails = window.pane.composer.thumbnails
         QApplication.clipboard().setImage(picture)
         press(Key.Key_V, CONTROL)
-        await until(lambda: waiting.rows)
-        assert QImage(waiting.rows[0].key).size() == picture.size()
-        await click_row(waiting, waiting.rows[0].title, "delete")
+        await until(thumbnails.isVisible)
+        assert QImage(thumbnails.paths[0]).size() == picture.size()
+        await click(thumbnails, "Remove picture 1")
         assert window.session.chat.conversation.state["images"] == []
 
 
@@ -177,7 +177,7 @@ async def test_steps_add_up_are_spent_and_can_be_withdrawn(qtbot, server, folder
         await converse(window, "Write it")
         assert (folder / "a.txt").read_text() == "A"
         await choose("Approve steps")
-        assert "19 steps approved" in steps.text()
+        assert "19 steps left" in steps.text()
         await choose("Run continuous")
         assert "Continuous" in steps.text()
         await choose("Withdraw")

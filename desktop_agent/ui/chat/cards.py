@@ -1,5 +1,6 @@
 """Tool calls as cards: what ran, what it printed, what it changed, and the way back."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
@@ -28,6 +29,8 @@ STATES = {  # icon, colour, and the status if the tool gave none
     "stopped": ("ban", "muted", "Stopped"),
     "interrupted": ("triangle-alert", "warning", "Interrupted"),
 }
+GOAL = "run_tasks"  # the tool whose card stands for a whole goal
+GOAL_TITLES = {"running": "Working on the goal", "done": "Goal finished"}
 MARKS = {
     "created": ("New", "success"),
     "modified": ("Edited", "muted"),
@@ -37,12 +40,21 @@ MARKS = {
 
 
 class CardView:
-    """`flipped` names the folds that the person has turned from their default."""
+    """`flipped` names the folds that the person has turned from their default.
 
-    def __init__(self, message: Message, output: list[OutputLine], flipped: set[str]) -> None:
+    `tally` is how many tasks are finished, and how many there are.
+    """
+
+    def __init__(
+        self, message: Message, output: list[OutputLine], flipped: set[str], tally: tuple[int, int]
+    ) -> None:
         self._message = message
         self._card = card = message.card or Card()
         self._title = card.title or (message.call.name if message.call else "Tool")
+        self._goal = is_goal(message)
+        self._tally = tally if self._goal and message.state == "running" and tally[1] else None
+        if self._goal:
+            self._title = GOAL_TITLES.get(message.state, "Goal not finished")
         self._output = output
         self._flipped = flipped
         self._answerable = message.state == "running" and bool(card.command)
@@ -55,9 +67,11 @@ class CardView:
     def blocks(self) -> list[Block]:
         card = self._card
         parts = [Block(self._header, self._title, 40)]
+        parts += [Block(partial(_bar, *self._tally), height=16)] if self._tally else []
         parts += self._body() if self._open else []
         parts += [Block(self._field)] if self._answering else []
         parts += [Block(partial(_media, path), height=200) for path in card.media]
+        parts += [Block(self._exchange)] if card.exchange else []
         parts += self._changes() if card.changed or card.changes else []
         return [
             Block(
@@ -82,7 +96,8 @@ class CardView:
         else:
             sheet.place(Control("", "Running", kind="dots"), QRect(PADDING - 1, top + 12, 18, 16))
         end = sheet.width - (34 if self._has_body else PADDING)
-        if status := card.status or status:
+        status = "{:,} of {:,} done".format(*self._tally) if self._tally else card.status or status
+        if status:
             face = SMALL._replace(color="danger") if state == "failed" else SMALL
             words = one_line(visible(status), face, sheet.width // 3)
             end -= words.width
@@ -110,7 +125,7 @@ class CardView:
             yield from self._more("command", len(lines), "line")
         if self._output:
             yield Block(_space if card.command else _divider, height=10)
-            size = len(self._output) if "output" in self._flipped else GLIMPSE["output"]
+            size = len(self._glimpse("output", self._output))
             for printed in _batches(self._output[-size:], lambda line: line[0]):
                 yield _block(partial(_output, printed), [text for text, _ in printed])
         if card.command or self._output:
@@ -124,20 +139,22 @@ class CardView:
     def _tools(self, sheet: Sheet) -> None:
         card, y = self._card, sheet.height + 4
         printed = card.output or "\n".join(text for text, _ in self._output)
-        roomy = sheet.width > 480
+        roomy = sheet.width > 560
         controls = []
         if self._answerable:
             caption = "Answer" if roomy else ""
             if "input" in sheet.offered:
                 controls.append(Control("toggle", "Answer a prompt", "key", caption, "input"))
-        elif printed:
+        elif printed and (card.command or self._message.state == "failed"):
             caption = "Explain and fix" if roomy else ""
             controls.append(Control("fix", "Explain and fix", "sparkles", caption, printed))
         if card.command:
-            controls.append(Control("copy", "Copy command", "terminal", value=card.command))
+            caption = "Copy command" if roomy else "Command"
+            controls.append(Control("copy", "Copy command", "copy", caption, card.command))
         if printed:
-            controls.append(Control("copy", "Copy output", "copy", value=printed))
-        if len(self._output) > GLIMPSE["output"]:
+            caption = "Copy output" if roomy else ""
+            controls.append(Control("copy", "Copy output", "copy", caption, printed))
+        if _folds("output", len(self._output)):
             sheet.buttons([self._fold("output", len(self._output), "line")], 5, y)
         sheet.buttons(controls, sheet.width - 5, y, leftwards=True)
         sheet.height += 36
@@ -147,6 +164,13 @@ class CardView:
             field = Control("input", "Answer to the command's prompt", kind="field")
             sheet.place(field, QRect(PADDING, sheet.height, sheet.width - 2 * PADDING, 34))
             sheet.height += 34 + PADDING
+
+    def _exchange(self, sheet: Sheet) -> None:
+        if "exchange" in sheet.offered:
+            words = "Open the exchange"
+            control = Control("exchange", words, "bot", words, self._card.exchange, "outlined")
+            sheet.buttons([control], PADDING, sheet.height)
+            sheet.height += 38
 
     def _changes(self) -> Iterator[Block]:
         card = self._card
@@ -167,9 +191,10 @@ class CardView:
         card, top = self._card, sheet.height
         sheet.rule(0, sheet.width, top)
         end = sheet.width - 7
-        if card.checkpoints:
+        if card.checkpoints and self._message.state != "running":
             word = "Redo" if card.undone else "Undo"
-            undo = Control("undo", word, word.lower(), word, card.checkpoints[-1], "outlined")
+            words = f"{word} the whole goal" if self._goal else word
+            undo = Control("undo", words, word.lower(), words, card.checkpoints[-1], "outlined")
             end = sheet.buttons([undo], end, top + 9, leftwards=True)
         files = counted(max(card.changed, len(card.changes)), "file")
         summary = f"Changes to {files} undone" if card.undone else f"{files} changed"
@@ -177,10 +202,11 @@ class CardView:
         sheet.height += 44
 
     def _glimpse(self, part: str, lines: Sequence[T]) -> Sequence[T]:
-        return lines if part in self._flipped else lines[: GLIMPSE[part]]
+        folded = part not in self._flipped and _folds(part, len(lines))
+        return lines[: GLIMPSE[part]] if folded else lines
 
     def _more(self, part: str, count: int, noun: str) -> Iterator[Block]:
-        if count > GLIMPSE[part]:
+        if _folds(part, count):
             yield Block(partial(_button, self._fold(part, count, noun)))
 
     def _fold(self, part: str, count: int, noun: str) -> Control:
@@ -188,6 +214,22 @@ class CardView:
         caption = "Show less" if unfolded else f"Show all {counted(count, noun)}"
         icon = "chevron-up" if unfolded else "chevron-down"
         return Control("toggle", f"{caption} of the {part}", icon, caption, part)
+
+
+def is_goal(message: Message) -> bool:
+    return bool(message.call and message.call.name == GOAL)
+
+
+def _folds(part: str, count: int) -> bool:
+    """The button takes the room of a line or two, so it never hides as few."""
+    return count > GLIMPSE[part] + 2
+
+
+def _bar(done: int, total: int, sheet: Sheet) -> None:
+    track = QRectF(PADDING, sheet.height, sheet.width - 2 * PADDING, 4)
+    sheet.box(track, "hover", radius=2)
+    sheet.box(QRectF(PADDING, sheet.height, track.width() * done / total, 4), "accent", radius=2)
+    sheet.height += 16
 
 
 def _framed(part: Block, first: bool, last: bool, sheet: Sheet) -> None:
@@ -283,5 +325,15 @@ def _change(change: Change, unfolded: bool, sheet: Sheet) -> None:
 
 
 def _media(path: str, sheet: Sheet) -> None:
-    room = QSize(min(480, sheet.width - 2 * PADDING), 360)
-    sheet.height += draw_media(sheet, path, PADDING, room).height() + PADDING
+    name = visible(os.path.basename(path))
+    controls = [
+        Control("media", f"Open {name} in its app", "external-link", "Open", path),
+        Control("save", f"Save a copy of {name}", "download", "Save", path),
+    ]
+    rect = draw_media(sheet, path, PADDING, QSize(min(480, sheet.width - 2 * PADDING), 360))
+    if rect.right() + 150 < sheet.width:
+        sheet.buttons(controls, rect.right() + 8, rect.bottom() - min(36, rect.height() - 2))
+        sheet.height += rect.height() + PADDING
+    else:
+        sheet.buttons(controls, 5, rect.bottom() + 5)
+        sheet.height += rect.height() + 36

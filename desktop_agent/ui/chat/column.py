@@ -6,12 +6,12 @@ whatever changes size elsewhere. Heights out of view are guesses that serve only
 
 from bisect import bisect_right
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from desktop_agent.core.messages import Message, Usage
-from desktop_agent.ui.chat.entry import Entry, ends_turn
+from desktop_agent.ui.chat.entry import Entry, ends_turn, searchable
 from desktop_agent.ui.chat.sheet import Block, Sheet
 
 MARGIN = 16  # above the first message and below the last
@@ -40,6 +40,7 @@ class Column:
         self.in_view: list[Placed] = []
         self.at_end = True
         self._entries: dict[int, Entry] = {}
+        self._lowered: list[str] = []  # the first so many messages, for searching
         self._heights = [_guess(message) for message in messages]
         self._anchor: Place = (0, 0)
         self._anchor_y = MARGIN
@@ -52,8 +53,22 @@ class Column:
             self.messages.append(message)
             self._heights.append(_guess(message))
         self.messages[number] = message
+        if number < len(self._lowered):
+            self._lowered[number] = searchable(message)
         if entry := self._entries.get(number):
             entry.replace(message)
+
+    def index(self, count: int) -> bool:
+        """Make more messages quick to search. Returns whether any are left."""
+        start = len(self._lowered)
+        self._lowered += map(searchable, self.messages[start : start + count])
+        return len(self._lowered) < len(self.messages)
+
+    def may_hold(self, word: str, numbers: Iterable[int]) -> Iterator[int]:
+        """Those of these messages in which a word, in lower case, could be."""
+        self.index(len(self.messages))
+        lowered, messages = self._lowered, self.messages
+        return (n for n in numbers if word in lowered[n] or messages[n].state == "running")
 
     def entry(self, number: int) -> Entry:
         if number not in self._entries:

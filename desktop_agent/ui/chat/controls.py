@@ -3,6 +3,7 @@
 import html
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from PySide6.QtCore import QBasicTimer, QObject, QPointF, QRect, QRectF, Qt, QTimerEvent, Signal
 from PySide6.QtGui import (
@@ -18,8 +19,9 @@ from PySide6.QtWidgets import QAbstractButton, QLineEdit, QWidget
 
 from desktop_agent.ui.chat import pictures
 from desktop_agent.ui.chat.column import Place
-from desktop_agent.ui.chat.shaping import color, font
+from desktop_agent.ui.chat.shaping import LABEL, SMALL, color, font
 from desktop_agent.ui.chat.sheet import BUTTON, Control, paint_icon
+from desktop_agent.ui.chat.text import clock
 
 SMOOTH = QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
 
@@ -29,11 +31,18 @@ def tip(text: str) -> str:
     return f"<span style='white-space: pre-wrap'>{html.escape(text)}</span>"
 
 
+class Playing(NamedTuple):
+    what: str  # the text of a reply, or the path of a recording
+    seconds: float = 0
+    length: float = 0
+
+
 class Button(QAbstractButton):
     def __init__(self, control: Control, parent: QWidget) -> None:
         super().__init__(parent)
         self.zoom = 1.0
         self.revealed = False
+        self.playing: Playing | None = None
         self._confirming = QBasicTimer()
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -44,9 +53,19 @@ class Button(QAbstractButton):
 
     def describe(self, control: Control) -> None:
         self.control = control
-        self.setAccessibleName(control.label)
+        label = f"Stop {control.caption or 'reading'}" if self.playing else control.label
+        self.setAccessibleName(label)
         plain = control.caption or control.kind == "area"
-        self.setToolTip("" if plain else tip(control.label))
+        self.setToolTip("" if plain else tip(label))
+
+    def follow(self, playing: Playing | None) -> None:
+        """Turn into a stop button while what it plays is sounding."""
+        control = self.control
+        mine = playing and control.name in ("speak", "play") and playing.what == control.value
+        if mine or self.playing:
+            self.playing = playing if mine else None
+            self.describe(control)
+            self.update()
 
     def confirm(self) -> None:
         """Show a tick for a moment."""
@@ -78,6 +97,8 @@ class Button(QAbstractButton):
             rect = QRectF(0, 0, self.width() / self.zoom, self.height() / self.zoom)
             if control.kind == "picture":
                 self._paint_picture(painter, rect)
+            elif control.kind == "player":
+                self._paint_player(painter, rect)
             elif control.kind != "area":
                 self._paint_face(painter, rect)
             if self.hasFocus():
@@ -96,12 +117,43 @@ class Button(QAbstractButton):
         ink = "text" if hovered or outlined or floating else "muted"
         ink = "accent" if control.name == "run" else ink
         icon = ("check", "success") if self._confirming.isActive() else (control.icon, ink)
+        icon = ("circle-stop", "accent") if self.playing else icon
         left = 9 if control.caption else round(rect.width() - 14) // 2
         paint_icon(painter, *icon, QRect(left, round(rect.height() - 14) // 2, 14, 14))
         if control.caption:
             painter.setPen(color(ink))
             painter.setFont(font(BUTTON))
             painter.drawText(QPointF(28, rect.height() // 2 + 4), control.caption)
+
+    def _paint_player(self, painter: QPainter, rect: QRectF) -> None:
+        playing, room = self.playing, rect.adjusted(50, 7, -14, -20)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(color("raised"))
+        painter.drawRoundedRect(rect, 10, 10)
+        painter.setBrush(color("accent_hover" if self.underMouse() else "accent"))
+        painter.drawEllipse(QRectF(9, 9, 30, 30))
+        paint_icon(
+            painter, "square-filled" if playing else "play", "on_accent", QRect(17, 17, 14, 14)
+        )
+        track = QRectF(room.left(), 32, room.width(), 4)
+        painter.setBrush(color("outline"))
+        painter.drawRoundedRect(track, 2, 2)
+        if playing and playing.length:
+            track.setWidth(track.width() * playing.seconds / playing.length)
+            painter.setBrush(color("accent"))
+            painter.drawRoundedRect(track, 2, 2)
+            time = f"{clock(playing.seconds)} / {clock(playing.length)}"
+            painter.setFont(font(SMALL))
+            painter.setPen(color("muted"))
+            painter.drawText(
+                room, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, time
+            )
+            room.setWidth(room.width() - painter.fontMetrics().horizontalAdvance(time) - 8)
+        painter.setFont(font(LABEL))
+        painter.setPen(color("text"))
+        middle, width = Qt.TextElideMode.ElideMiddle, int(room.width())
+        name = painter.fontMetrics().elidedText(self.control.caption, middle, width)
+        painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, name)
 
     def _paint_picture(self, painter: QPainter, rect: QRectF) -> None:
         outline = QPainterPath()
@@ -158,6 +210,7 @@ class Controls(QObject):
         self._widgets: dict[tuple[object, ...], QWidget] = {}
         self._places: dict[QWidget, tuple[Control, Place]] = {}
         self._hovered = -1
+        self._playing: Playing | None = None
 
     def show(self, wanted: Iterable[tuple[Control, Place, QRect]], zoom: float) -> None:
         old, self._widgets, self._places = self._widgets, {}, {}
@@ -172,6 +225,7 @@ class Controls(QObject):
                 widget.zoom, widget.revealed = zoom, place[0] == self._hovered
                 if widget.control != control:
                     widget.describe(control)
+                widget.follow(self._playing)
             widget.setGeometry(rect)
             widget.show()
         for widget in old.values():
@@ -194,6 +248,12 @@ class Controls(QObject):
                 if isinstance(widget, Button) and control.kind == "on-hover":
                     widget.revealed = place[0] == number
                     widget.update()
+
+    def show_playing(self, playing: Playing | None) -> None:
+        self._playing = playing
+        for widget in self._places:
+            if isinstance(widget, Button):
+                widget.follow(playing)
 
     def focus_field(self, number: int) -> None:
         for widget, (control, place) in self._places.items():
@@ -234,4 +294,4 @@ def _identity(control: Control, place: Place) -> tuple[object, ...]:
         return place[0], control.name, control.value
     if control.name in ("copy-code", "run"):
         return place, control.name
-    return place[0], control.name, control.kind, control.icon if control.name == "copy" else ""
+    return place[0], control.name, control.kind, control.label if control.name == "copy" else ""

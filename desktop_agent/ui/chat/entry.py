@@ -22,6 +22,7 @@ class Entry:
         """`earlier` is what the turn had used before this message."""
         self.flipped: set[str] = set()  # folds turned from their default
         self.blocks: list[Block] = []
+        self.tally = (0, 0)  # of a running goal's tasks
         self._earlier = earlier
         self._markdown = self._shown = _Markdown({})
         self._text = ""
@@ -72,7 +73,7 @@ class Entry:
                 was_prompting, self._prompting = self._prompting, self._output.is_prompting()
                 if self._prompting and not was_prompting and message.state in LIVE:
                     self.flipped.add("input")
-                self.blocks = CardView(message, output, self.flipped).blocks()
+                self.blocks = CardView(message, output, self.flipped, self.tally).blocks()
             case "user":
                 self.blocks = list(parts.user_blocks(message, self.flipped))
             case "summary":

@@ -1,4 +1,4 @@
-"""Pictures from local files, decoded off the UI thread."""
+"""Pictures and recordings in the transcript. Pictures are decoded off the UI thread."""
 
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,10 +8,10 @@ from PySide6.QtCore import QObject, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageIOHandler, QImageReader
 
 from desktop_agent.core.text import visible
+from desktop_agent.speech.options import READS
 from desktop_agent.ui.chat.shaping import SMALL
 from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
 
-RECORDINGS = (".wav", ".mp3", ".ogg", ".opus", ".flac", ".m4a", ".aac")
 DECODED = QSize(1_000, 800)
 
 
@@ -39,10 +39,12 @@ def draw_media(sheet: Sheet, path: str, x: int, room: QSize, *, leftwards: bool 
         left = x - words.width if leftwards else x
         sheet.label(words, left, sheet.height)
         return QRect(left, sheet.height, words.width, words.height)
-    if size.isEmpty():
-        verb, icon = ("Play", "play") if path.lower().endswith(RECORDINGS) else ("Open", "image")
+    if "play" in sheet.offered and os.path.splitext(path)[1].lower() in READS:
+        control = Control("play", f"Play {name}", "", name, path, "player")
+        size = QSize(min(room.width(), 360), 48)
+    elif size.isEmpty():
         caption = name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}"
-        control = Control("media", f"{verb} {name}", icon, caption, path, "outlined")
+        control = Control("media", f"Open {name}", "image", caption, path, "outlined")
         size = QSize(control.width, 28)
     else:
         action, label = ("media", f"Open {name}") if "media" in sheet.offered else ("", name)

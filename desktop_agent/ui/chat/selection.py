@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from PySide6.QtCore import QTextBoundaryFinder
@@ -101,11 +101,11 @@ class Selection:
         # Markup can lie between words, so the source rules out only what lacks one of them.
         words = re.findall(r"\w+", needle.lower()) or needle.split()
         longest = max(words, key=len)
-        for turn in range(count + 1):
-            number = (here.place[0] + turn * step) % count
-            message = column.messages[number]
-            if message.state != "running" and longest not in searchable(message):
-                continue
+        first = min(here.place[0], count - 1)
+        onwards = range(first + step, -1 if backwards else count, step)
+        round_again = range(count - 1 if backwards else 0, first + step, step)
+        others = column.may_hold(longest, chain(onwards, round_again))
+        for turn, number in enumerate(chain([first], others)):
             for start, end in self._matches(number, needle, words, step, None if turn else here):
                 passed = start > here if backwards else start < here
                 if turn or not (passed or (again and start == here)):

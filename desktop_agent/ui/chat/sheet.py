@@ -13,7 +13,9 @@ from desktop_agent.ui.icons import icon
 BUTTON = Face(12, 18, "muted", 500)
 BUTTON_HEIGHT = 26
 
-Kind = Literal["quiet", "outlined", "floating", "on-hover", "area", "picture", "field", "dots"]
+Kind = Literal[
+    "quiet", "outlined", "floating", "on-hover", "area", "picture", "player", "field", "dots"
+]
 
 
 class Control(NamedTuple):

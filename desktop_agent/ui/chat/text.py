@@ -21,6 +21,10 @@ def clipped(line: str, limit: int = LINE_CHARACTERS) -> str:
     )
 
 
+def clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
 def passages(text: str, size: int = 2_000) -> Iterator[str]:
     """Cut plain text into parts that are quick to lay out, at a line's end where there is one."""
     start = 0

@@ -1,6 +1,6 @@
 """The conversation as the person sees it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QBasicTimer, QEvent, QPointF, Qt, QTimerEvent, Signal
@@ -16,15 +16,30 @@ from PySide6.QtWidgets import QApplication, QMenu, QToolTip, QWidget
 
 from desktop_agent.core import events
 from desktop_agent.core.messages import Message
+from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import visible
 from desktop_agent.ui.chat import code, markup
+from desktop_agent.ui.chat.cards import is_goal
 from desktop_agent.ui.chat.column import MARGIN, Place
-from desktop_agent.ui.chat.controls import tip
+from desktop_agent.ui.chat.controls import Playing, tip
 from desktop_agent.ui.chat.sheet import Control
 from desktop_agent.ui.chat.text import clipped
 from desktop_agent.ui.chat.view import ColumnView
 
-ACTIONS = ("retry", "edit", "rewind", "speak", "run", "undo", "fix", "input", "media")
+ACTIONS = (
+    "retry",
+    "edit",
+    "rewind",
+    "speak",
+    "run",
+    "undo",
+    "fix",
+    "input",
+    "media",
+    "play",
+    "save",
+    "exchange",
+)
 
 
 def warm() -> None:
@@ -48,6 +63,7 @@ class Transcript(ColumnView):
         self._pointer = QPointF()
         self._was_at_end = False  # when the button went down
         self._drag_scroll = QBasicTimer()
+        self._indexing = QBasicTimer()
         self._double_clicked = 0  # when, by the clock of mouse events
         self._controls.used.connect(self._use)
         self.setAccessibleName("Conversation")
@@ -75,6 +91,24 @@ class Transcript(ColumnView):
             case events.MessageChanged(message) if message.id in self.column.numbers:
                 self.column.put(message)
                 self.arrange_soon(at_once=True)
+
+    def show_tasks(self, tasks: Iterable[Task]) -> None:
+        """For the card of a goal that is running."""
+        messages, finished = self.column.messages, [task.finished for task in tasks]
+        for number in range(len(messages) - 1, -1, -1):
+            if messages[number].role == "user":
+                return
+            if messages[number].state == "running" and is_goal(messages[number]):
+                entry = self.column.entry(number)
+                entry.tally, entry.stale = (sum(finished), len(finished)), True
+                self.arrange_soon()
+
+    def show_playing(self, playing: Playing | None) -> None:
+        self._controls.show_playing(playing)
+
+    def index(self) -> None:
+        """Get ready for `find`, a little at a time."""
+        self._indexing.start(0, self)
 
     def scroll_to(self, message_id: str) -> None:
         if (number := self.column.numbers.get(message_id)) is not None:
@@ -170,6 +204,9 @@ class Transcript(ColumnView):
     def timerEvent(self, event: QTimerEvent) -> None:
         if event.timerId() == self._drag_scroll.timerId():
             self._drag()
+        elif event.timerId() == self._indexing.timerId():
+            if not self.column.index(500):
+                self._indexing.stop()
         else:
             super().timerEvent(event)
 

@@ -1,37 +1,56 @@
 """The message box."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QMimeData, QSize
-from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.ui import drops
 from desktop_agent.ui.attach import Attach
+from desktop_agent.ui.composer.agents import AgentPicker
 from desktop_agent.ui.composer.completion import Completion
 from desktop_agent.ui.composer.draft import Draft
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.composer.steps import Steps
+from desktop_agent.ui.composer.thumbnails import Thumbnails
 from desktop_agent.ui.composer.waiting import Waiting
 from desktop_agent.ui.dialogs.picker import ModelPicker
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.session import Notice, Session
-from desktop_agent.ui.widgets import column, frame, icon_button, label, restyle, row
+from desktop_agent.ui.voice.aloud import Aloud
+from desktop_agent.ui.voice.microphone import Microphone
+from desktop_agent.ui.voice.talk import Talk
+from desktop_agent.ui.widgets import button, column, frame, icon_button, label, restyle, row
 
+if TYPE_CHECKING:
+    from desktop_agent.ui.voice.strip import Strip
+
+ROOMY = 600  # pixels, below which buttons lose their words
 HINT = "Ask anything. @ adds a file, / shows commands"
 
 
 class Composer(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, talk: Talk, aloud: Aloud) -> None:
         super().__init__()
         self._session = session
+        self._talk = talk
+        self._aloud = aloud
+        self.strip: Strip | None = None  # made on first use
         self.editor = Editor(self._take_paste, self._take_key)
         self.draft = Draft(session, self.editor)
         self.completion = Completion(session, self.editor)
         self.waiting = Waiting(session, self.draft)
+        self.thumbnails = Thumbnails(session)
         self.warning = label(role="warning", wrap=True)
         self.attach = Attach(session, "paperclip")
         self.picker = ModelPicker(session.app)
+        self.agents = AgentPicker(session)
         self.steps = Steps(session)
-        self._stop = icon_button("square", "Stop", session.stop, "Esc")
+        self._goal = button("Send as a goal", self.send_goal, "quiet", "target")
+        self._goal.setToolTip("Send as a goal: it is split into tasks, which agents do (Alt+Enter)")
+        self.microphone = Microphone(talk)
+        self._stop = icon_button("square", "Stop", self._halt, "Esc")
         self._send = icon_button("arrow-up", "Send", self.send, "Enter")
         for round_button, name in ((self._stop, "stop"), (self._send, "send")):
             round_button.setObjectName(name)
@@ -40,26 +59,43 @@ class Composer(QWidget):
         self._send.setIcon(icon("arrow-up", "on_accent"))
         self._stop.setIcon(icon("square-filled"))
         self._stop.setIconSize(QSize(13, 13))
-        tools = row(self.attach, self.picker, self.steps, None, self._stop, self._send, spacing=4)
-        inside = column(self.waiting, self.editor, self.warning, tools, spacing=2, margins=(8,) * 4)
-        box = frame("box", inside)
+        choices = row(self.attach, self.agents, self.picker, self.steps, spacing=2)
+        ways = row(self._goal, self.microphone, self._stop, self._send, spacing=4)
+        above = (self.waiting, self.thumbnails, self.editor, self.warning)
+        self._inside = column(
+            *above, row(choices, None, ways, spacing=0), spacing=2, margins=(8,) * 4
+        )
+        box = frame("box", self._inside)
         self.setLayout(column(self.completion, box))
 
         self.editor.submitted.connect(self.send)
+        self.editor.submitted_as_goal.connect(self.send_goal)
         self.editor.focused.connect(lambda focused: restyle(box, "focused", focused))
         self.draft.changed.connect(self._refresh)
         self.picker.chosen.connect(session.choose_model)
         self.picker.chosen.connect(lambda _: self.editor.setFocus())
-        self.steps.finished.connect(self.editor.setFocus)
+        for part in (self.steps, self.agents, self.thumbnails):
+            part.finished.connect(self.editor.setFocus)
+        talk.heard.connect(self._dictated)
+        talk.changed.connect(self._show_voice)
+        aloud.changed.connect(self._show_voice)
+        aloud.changed.connect(self._refresh)
         self.picker.manage.connect(lambda: session.settings_wanted.emit("models"))
         session.follow(lambda: self.picker.set_model(session.chat.model), "model", "settings")
         session.follow(self._refresh, "settings", "turn", "model")
 
     def send(self) -> None:
-        session, text = self._session, self.draft.text
+        self._submit(self.draft.text)
+
+    def send_goal(self) -> None:
+        if goal := self.draft.text.removeprefix("/goal ").strip():
+            self._submit(f"/goal {goal}")
+
+    def _submit(self, text: str) -> None:
+        session = self._session
         if not text.strip():
             return
-        if not session.chat.model and not text.startswith("/"):
+        if not session.chat.model and not self.draft.text.startswith("/"):
             sentence = "Choose a model first. Your message stays here."
             session.noticed.emit(Notice(sentence, tone="info", seconds=8))
             return
@@ -76,6 +112,32 @@ class Composer(QWidget):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.editor.setFocus()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        roomy = self.width() >= ROOMY
+        self._goal.setText(" Goal" if roomy else "")
+        self.agents.show_name(roomy)
+
+    def _halt(self) -> None:
+        self._aloud.silence()
+        if self._session.chat.busy:
+            self._session.stop()
+
+    def _dictated(self, words: str, meant: bool) -> None:
+        self.editor.insert_words(words)
+        self.editor.setFocus()
+        # Never a chat command, which could approve steps.
+        command = self.draft.text.lstrip().startswith("/")
+        if meant and self._session.app.settings.now.auto_send and not command:
+            self.send()
+
+    def _show_voice(self) -> None:
+        if not self.strip:
+            from desktop_agent.ui.voice.strip import Strip
+
+            self.strip = Strip(self._session, self._talk, self._aloud)
+            self._inside.insertWidget(self._inside.count() - 1, self.strip)
+        self.strip.refresh()
+
     def _take_paste(self, data: QMimeData) -> bool:
         return drops.take(self._session, data, links=False) or self.draft.hold(data.text())
 
@@ -85,12 +147,12 @@ class Composer(QWidget):
     def _refresh(self) -> None:
         chat, text = self._session.chat, self.draft.text
         written = bool(text) and not text.isspace()
-        self._stop.setVisible(chat.busy)
-        self._send.setVisible(written or not chat.busy)
+        stoppable = chat.busy or bool(self._aloud.playing)
+        self._stop.setVisible(stoppable)
+        self._send.setVisible(written or not stoppable)
+        self._goal.setEnabled(written)
         self._send.setEnabled(written)
         hint = "Write the next message; it waits its turn" if chat.busy else HINT
         self.editor.setPlaceholderText(hint)
-        above = self._session.app.settings.now.token_warning
-        memory = sum(entry.tokens for entry in chat.memory.entries if entry.mode == "whole")
-        self.warning.setText(chat.meter.warning(text, above, memory) if written else "")
+        self.warning.setText(chat.warning(text) if written else "")
         self.warning.setVisible(bool(self.warning.text()))

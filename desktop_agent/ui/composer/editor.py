@@ -13,6 +13,7 @@ MOST_LINES = 10
 
 class Editor(QPlainTextEdit):
     submitted = Signal()
+    submitted_as_goal = Signal()
     focused = Signal(bool)
 
     def __init__(
@@ -45,6 +46,14 @@ class Editor(QPlainTextEdit):
         self.setPlainText(text)
         self.moveCursor(QTextCursor.MoveOperation.End)
 
+    def insert_words(self, words: str) -> None:
+        """At the cursor, with a space on either side where it would touch other text."""
+        cursor, letter = self.textCursor(), self.document().characterAt
+        start, after = cursor.selectionStart(), letter(cursor.selectionEnd())
+        lead = " " if start and not letter(start - 1).isspace() else ""
+        self.insertPlainText(lead + words + (" " if after.isalnum() else ""))
+        self.ensureCursorVisible()
+
     def replace_before_cursor(self, old: str, new: str) -> None:
         cursor = self.textCursor()
         length = len(old.encode("utf-16-le", "replace")) // 2  # as Qt counts
@@ -62,7 +71,8 @@ class Editor(QPlainTextEdit):
         elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             self.insertPlainText("\n")
         elif not event.isAutoRepeat():
-            self.submitted.emit()
+            alt = event.modifiers() & Qt.KeyboardModifier.AltModifier
+            (self.submitted_as_goal if alt else self.submitted).emit()
 
     def focusNextPrevChild(self, next: bool) -> bool:
         tab = QKeyEvent(QKeyEvent.Type.KeyPress, Qt.Key.Key_Tab, Qt.KeyboardModifier.NoModifier)

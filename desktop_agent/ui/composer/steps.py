@@ -2,10 +2,11 @@
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QFrame, QPushButton, QSpinBox
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFrame, QPushButton, QSizePolicy, QSpinBox
 
 from desktop_agent.core.budget import Budget
 from desktop_agent.core.text import counted
+from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import button, column, label, restyle, row
@@ -28,10 +29,10 @@ class Steps(QPushButton):
         self._no_sandbox = ""  # why
         self.setProperty("kind", "quiet")
         self.setAccessibleName("Step budget")
-        self.setToolTip("Step budget (Ctrl+G)")
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.clicked.connect(self._open)
-        session.follow(self._refresh, "budget")
+        session.follow(self._refresh, "budget", "settings")
 
     async def probe(self) -> None:
         self._no_sandbox = await self._session.app.services.trust.why_no_sandbox()
@@ -40,8 +41,11 @@ class Steps(QPushButton):
     def _refresh(self) -> None:
         budget = self._session.chat.gate.budget
         words = summary(budget) + (" · no sandbox" if self._no_sandbox and budget.open else "")
+        cap = self._session.app.settings.now.cost_cap
+        limit = f"A run pauses when it has cost ${cap:,.2f}." if cap else "There is no cost cap."
         self.setText(f" {words}")
-        self.setAccessibleDescription(words)
+        self.setToolTip(f"Step budget (Ctrl+G)\n{limit}")
+        self.setAccessibleDescription(f"{words}. {limit}")
         glyph = "triangle-alert" if self._no_sandbox else "footprints" if budget.open else "shield"
         self.setIcon(icon(glyph, "accent" if budget.open else "muted"))
         restyle(self, "open", budget.open)
@@ -51,7 +55,9 @@ class Steps(QPushButton):
             await self.probe()
             without = UNCONFINED if self._session.app.settings.now.unconfined else ASKING
             terms = f"{self._no_sandbox} {without}" if self._no_sandbox else CONFINED
-            popup = BudgetPopup(self, self._session.chat.gate.budget, terms)
+            popup = BudgetPopup(
+                self, self._session.chat.gate.budget, self._session.app.settings, terms
+            )
             popup.move(self.mapToGlobal(QPoint(0, -popup.height() - 6)))
             popup.destroyed.connect(self.finished)
             popup.show()
@@ -60,7 +66,7 @@ class Steps(QPushButton):
 
 
 class BudgetPopup(QFrame):
-    def __init__(self, parent: Steps, budget: Budget, terms: str) -> None:
+    def __init__(self, parent: Steps, budget: Budget, settings: SettingsFile, terms: str) -> None:
         super().__init__(parent, Qt.WindowType.Popup)
         self.setObjectName("popup")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -78,7 +84,14 @@ class BudgetPopup(QFrame):
         top = row(label("Step budget", "heading"), None, label(summary(budget), "muted"))
         amount = row(self.count, approve, spacing=8)
         rest = row(continuous, None, withdraw)
-        self.setLayout(column(top, self.terms, amount, rest, spacing=12, margins=(16,) * 4))
+        self.cap = QDoubleSpinBox(prefix="$", maximum=100_000)
+        self.cap.setSpecialValueText("No cap")
+        self.cap.setValue(settings.now.cost_cap)
+        self.cap.setKeyboardTracking(False)
+        self.cap.setAccessibleName("Cost cap")
+        self.cap.valueChanged.connect(lambda dollars: settings.change(cost_cap=dollars))
+        cap = row(label("Pause a run when it has cost"), None, self.cap)
+        self.setLayout(column(top, self.terms, amount, rest, cap, spacing=12, margins=(16,) * 4))
         self.setFixedSize(340, self.heightForWidth(340))
         self.count.setFocus()
         self.count.selectAll()
@@ -108,4 +121,4 @@ class BudgetPopup(QFrame):
 def summary(budget: Budget) -> str:
     if budget.continuous:
         return "Continuous"
-    return f"{counted(budget.left, 'step')} approved" if budget.left else "Asks first"
+    return f"{counted(budget.left, 'step')} left" if budget.left or budget.used_up else "Asks first"

@@ -22,6 +22,7 @@ class Act(NamedTuple):
     name: str
     words: str
     glyph: str
+    keys: str = ""  # that do it while its row is the current one
 
 
 class Row(NamedTuple):
@@ -36,6 +37,8 @@ class Row(NamedTuple):
     tip: str = ""
     acts: tuple[Act, ...] = ()
     done: bool = False
+    menu: tuple[Act, ...] = ()  # if it has more than the buttons; the act "more" opens it
+    ticks: bool = False  # a click on the glyph is the act "tick"
 
 
 def buttons(row: Row, rect: QRect) -> Iterator[tuple[Act, QRect]]:

@@ -14,7 +14,14 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QHelpEvent,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QPainter,
+)
 from PySide6.QtWidgets import (
     QListView,
     QMenu,
@@ -25,7 +32,7 @@ from PySide6.QtWidgets import (
 )
 
 from desktop_agent.ui.icons import icon
-from desktop_agent.ui.panels.row import ONE_LINE, Act, Row, buttons, paint
+from desktop_agent.ui.panels.row import ONE_LINE, PADDING, Act, Row, buttons, paint
 from desktop_agent.ui.widgets import tip
 
 SHORT = 20  # characters of a title that always fit
@@ -90,7 +97,11 @@ class Rows(QListView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         row, key = self.current, event.key()
-        if (
+        pressed = QKeySequence(event.keyCombination())
+        acts = [act for act in row.menu if QKeySequence(act.keys) == pressed] if row else []
+        if row and acts:
+            self.used.emit(acts[0].name, row.key)
+        elif (
             row
             and row.key is not None
             and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space)
@@ -114,7 +125,12 @@ class Rows(QListView):
         row = self._at(self.indexAt(point))
         if row and row.key is not None and event.button() == Qt.MouseButton.LeftButton:
             act = self._act_at(point)
-            self.used.emit(act.name if act else "open", row.key)
+            if act and act.name == "more":
+                self._open_menu(row, event.globalPosition().toPoint())
+            elif row.ticks and point.x() < PADDING + 22:
+                self.used.emit("tick", row.key)
+            else:
+                self.used.emit(act.name if act else "open", row.key)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """The second click must not delete the row that has just moved under the pointer."""
@@ -123,12 +139,7 @@ class Rows(QListView):
         by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
         row = self._at(self.indexAt(event.pos())) if by_mouse else self.current
         if row and row.acts:
-            menu = QMenu(self)
-            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            for act in row.acts:
-                use = partial(self.used.emit, act.name, row.key)
-                menu.addAction(icon(act.glyph, "muted"), act.words, use)
-            menu.popup(event.globalPos())
+            self._open_menu(row, event.globalPos())
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
@@ -138,6 +149,15 @@ class Rows(QListView):
             QToolTip.showText(event.globalPos(), tip(words[:1000]), self)
             return True
         return super().viewportEvent(event)
+
+    def _open_menu(self, row: Row, at: QPoint) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for act in row.menu or row.acts:
+            words = f"{act.words}\t{act.keys}" if act.keys else act.words
+            use = partial(self.used.emit, act.name, row.key)
+            menu.addAction(icon(act.glyph, "muted"), words, use)
+        menu.popup(at)
 
     def _at(self, index: Index) -> Row | None:
         return self.rows[index.row()] if 0 <= index.row() < len(self.rows) else None

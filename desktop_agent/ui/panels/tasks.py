@@ -1,50 +1,115 @@
 """The task list, which the person and the agent both keep."""
 
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QLineEdit, QProgressBar
 
-from desktop_agent.core.tasks import Task
+from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.ui.icons import icon
-from desktop_agent.ui.panels.row import Act, Row
+from desktop_agent.ui.panels.row import ONE_LINE, TWO_LINES, Row
 from desktop_agent.ui.panels.section import Section
+from desktop_agent.ui.panels.task_rows import task_row
 from desktop_agent.ui.session import Session
-
-_ACTS = (Act("delete", "Delete", "trash"),)
+from desktop_agent.ui.widgets import button, icon_button, row
 
 
 class TaskPanel(Section):
     def __init__(self, session: Session) -> None:
         super().__init__("Tasks", most=20)
         self._session = session
+        self._made: dict[int, tuple[Task, bool, Row]] = {}  # by number: what each row shows
         self.field = QLineEdit(placeholderText="Add a task", maxLength=2000)
         self.field.setObjectName("task")
         self.field.setAccessibleName("Add a task")
         self.field.addAction(icon("plus", "muted"), QLineEdit.ActionPosition.LeadingPosition)
-        self.body.addWidget(self.field)
+        details = icon_button("square-pen", "Add a task with details", lambda: self._edit(None))
+        self._run = button("Run", self.run, "soft")
+        self._run.setIcon(icon("play", "accent"))
+        self._run.setToolTip("Have agents do the tasks that are waiting (Ctrl+R)")
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setObjectName("tally")
+        self._bar.setAccessibleName("Tasks finished")
+        self.top.addWidget(self._run)
+        self.body.insertWidget(1, self._bar)
+        self.body.addLayout(row(self.field, details, spacing=2))
+        # A run changes tasks in bursts.
+        self._soon = QTimer(self, singleShot=True, interval=30)
+        self._soon.timeout.connect(self._refresh)
         self.field.returnPressed.connect(self._add)
         self.list.used.connect(self._use)
-        session.follow(self._refresh, "tasks")
+        session.switched.connect(self._refresh)
+        session.changed.connect(self._changed)
+
+    @property
+    def _tasks(self) -> Tasks:
+        return self._session.chat.conversation.tasks
+
+    def run(self) -> None:
+        # A run that is under way takes up whatever becomes ready.
+        if self._tasks.ready() and not any(task.state == "running" for task in self._tasks):
+            self._session.chat.send("/run")
+
+    def _changed(self, part: str) -> None:
+        if part in ("tasks", "turn") and not self._soon.isActive():
+            self._soon.start()
 
     def _refresh(self) -> None:
-        rows = [_row(task) for task in self._session.chat.conversation.tasks]
+        tasks, before, self._made = self._tasks, self._made, {}
+        blocked = tasks.blocked()
+        for task in tasks:
+            stuck, made = task.number in blocked, before.get(task.number)
+            if not (made and made[0] is task and made[1] == stuck):
+                made = task, stuck, task_row(task, blocked=stuck)
+            self._made[task.number] = made
+        rows = [made[2] for made in self._made.values()]
+        self.list.row_height = TWO_LINES if any(each.detail for each in rows) else ONE_LINE
         self.list.show_rows(rows)
-        self.summary.setText(f"{sum(row.done for row in rows):,} of {len(rows):,}" if rows else "")
+        finished = sum(task.finished for task in tasks)
+        self.summary.setText(f"{finished:,} of {len(rows):,}" if rows else "")
+        self._bar.setRange(0, max(len(rows), 1))
+        self._bar.setValue(finished)
+        self._bar.setVisible(bool(rows))
+        verb = "Resume" if any(task.state == "interrupted" for task in tasks) else "Run"
+        self._run.setText(f" {verb}")
+        self._run.setAccessibleName(f"{verb} the tasks")
+        self._run.setVisible(not self._session.chat.busy and bool(tasks.ready()))
 
     def _add(self) -> None:
         if self.field.text().strip():
-            self._session.chat.conversation.tasks.add(self.field.text())
-            self.field.clear()
-            self.list.scrollToBottom()
+            with self._session.telling():
+                self._tasks.add(self.field.text())
+                self.field.clear()
+                self._refresh()
+                self.list.scrollToBottom()
 
     def _use(self, act: str, number: int) -> None:
-        tasks = self._session.chat.conversation.tasks
-        if act == "delete":
-            tasks.delete(number)
-        else:
-            done = any(task.number == number and task.state == "done" for task in tasks)
-            tasks.mark(number, "waiting" if done else "done")
+        tasks = self._tasks
+        with self._session.telling():
+            task = tasks[number]
+            match act:
+                case "open" | "edit":
+                    self._edit(number)
+                case "tick":
+                    tasks.mark(number, "waiting" if task.finished else "done")
+                case "skip":
+                    tasks.mark(number, "skipped")
+                case "delete":
+                    tasks.delete(number)
+                case "retry":
+                    tasks.mark(number, "waiting")
+                    self.run()
+                case "replan":
+                    self._session.chat.send(f"/replan {number}")
+                case "up" | "down":
+                    tasks.move(number, list(tasks).index(task) + (1 if act == "down" else -1))
+                case "exchange":
+                    from desktop_agent.ui.dialogs.exchange import ExchangeDialog
 
+                    ExchangeDialog(self._session.app, task.conversation, self.window()).open()
+        self._refresh()
+        if act in ("up", "down"):
+            self.list.scrollTo(self.list.currentIndex())
 
-def _row(task: Task) -> Row:
-    done = task.state == "done"
-    glyph, color = ("circle-check", "success") if done else ("circle", "muted")
-    return Row(task.number, task.title, "", glyph, color, state=task.state, acts=_ACTS, done=done)
+    def _edit(self, number: int | None) -> None:
+        from desktop_agent.ui.dialogs.task import TaskDialog
+
+        TaskDialog(self._session.chat, number, self.window()).open()

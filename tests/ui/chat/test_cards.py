@@ -107,7 +107,19 @@ def test_pictures_are_shown_and_other_media_get_a_button(reader, qtbot, tmp_path
     qtbot.waitUntil(lambda: picture.grab().toImage().pixelColor(50, 50) == QColor("red"))
     for name in ("Open red.png", "Play talk.wav", "Open gone.png"):
         reader.click(name)
-    assert reader.actions == [("media", card.id, path) for path in paths]
+    reader.click("Save a copy of red.png")
+    used = zip(("media", "play", "media", "save"), (*paths, paths[0]), strict=True)
+    assert reader.actions == [(action, card.id, path) for action, path in used]
+
+
+def test_a_fold_never_hides_less_than_its_button_takes(reader):
+    changes = tuple(Change("created", f"file{n}") for n in range(7))
+    reader.open(tool(changes=changes[:5], changed=5))
+    assert "file4" in reader.text and not reader.buttons
+    reader.open(tool(changes=changes, changed=7))
+    assert "file4" not in reader.text
+    reader.click("Show all 7 files of the files")
+    assert "file6" in reader.text
 
 
 @pytest.mark.parametrize("state", ["waiting", "rejected", "stopped", "interrupted", "failed"])

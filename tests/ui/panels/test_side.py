@@ -1,6 +1,8 @@
 from PySide6.QtCore import QMimeData, Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from desktop_agent.core.tasks import Task
 from tests.support.server import Reply, call
 from tests.support.window import (
     click,
@@ -93,7 +95,7 @@ async def test_tasks_are_kept_with_mouse_or_keyboard(qtbot, server, folder):
         for title in ("Wash", "Dry", "Fold"):
             write(title)
             press(Key.Key_Return)
-        await click_row(tasks.list, "Wash")
+        await click_row(tasks.list, "1. Wash")
         assert tasks.summary.text() == "1 of 3"
         tasks.list.setFocus()
         press(Key.Key_Down)
@@ -101,6 +103,26 @@ async def test_tasks_are_kept_with_mouse_or_keyboard(qtbot, server, folder):
         press(Key.Key_Down)
         press(Key.Key_Delete)
         assert str(window.session.chat.conversation.tasks) == "1. [done] Wash\n2. [done] Dry"
+
+
+@on_qt_loop
+async def test_one_of_a_thousand_tasks_is_moved_skipped_and_edited(qtbot, server, folder):
+    async with window_on(folder) as window:
+        rows, tasks = window.side.tasks.list, window.session.chat.conversation.tasks
+        tasks.replace(Task(number, f"Job {number}") for number in range(1, 1001))
+        await until(lambda: rows.rows)
+        rows.setFocus()
+        press(Key.Key_End)
+        for _ in range(2):
+            press(Key.Key_Up, Qt.KeyboardModifier.AltModifier)
+        assert [task.number for task in tasks][-3:] == [1000, 998, 999]
+        await click_row(rows, "1000. Job 1000", "more")
+        menu = QApplication.activePopupWidget()
+        next(action for action in menu.actions() if action.text() == "Skip").trigger()
+        menu.close()
+        assert tasks[1000].state == "skipped"
+        QTest.keyClick(rows, Key.Key_Return)
+        assert (await dialog(window, "Task 1000")).title.text() == "Job 1000"
 
 
 @on_qt_loop

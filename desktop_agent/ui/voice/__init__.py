@@ -1,0 +1,1 @@
+"""Talking to the app, and hearing it."""

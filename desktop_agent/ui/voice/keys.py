@@ -1,0 +1,61 @@
+"""The talk key, and Esc for as long as there is a recording or a sound to end."""
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
+from PySide6.QtWidgets import QWidget
+
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.voice.aloud import Aloud
+from desktop_agent.ui.voice.talk import Talk
+
+TALK = "Ctrl+Space; F4"  # some systems keep the first for themselves
+_HELD = (Qt.Key.Key_Space, Qt.Key.Key_F4)
+
+
+class Keys(QObject):
+    def __init__(self, session: Session, talk: Talk, aloud: Aloud, widget: QWidget) -> None:
+        """They work anywhere in the window of `widget`."""
+        super().__init__(widget)
+        self._session = session
+        self._talk = talk
+        self._aloud = aloud
+        self._widget = widget
+        key = QShortcut(widget)
+        key.setAutoRepeat(False)
+        key.setKeys(QKeySequence.listFromString(TALK))
+        key.activated.connect(self._press)
+        self._escape = QShortcut(widget)
+        self._escape.setEnabled(False)
+        self._escape.setKeys(QKeySequence.listFromString("Esc; Ctrl+Esc"))
+        self._escape.activated.connect(self._end)
+        talk.changed.connect(self._claim_escape)
+        aloud.changed.connect(self._claim_escape)
+        session.follow(self._claim_escape, "turn")
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Only while the talk key is down."""
+        if event.type() == QEvent.Type.FocusOut:
+            watched.removeEventFilter(self)
+            self._talk.lose_key()
+        elif isinstance(event, QKeyEvent) and event.key() in _HELD:
+            if event.type() == QEvent.Type.KeyRelease and not event.isAutoRepeat():
+                watched.removeEventFilter(self)
+                self._talk.release()
+            # With Ctrl let go first, the repeats would type spaces.
+            return event.isAutoRepeat()
+        return False
+
+    def _press(self) -> None:
+        self._widget.window().windowHandle().installEventFilter(self)
+        self._talk.press()
+
+    def _claim_escape(self) -> None:
+        # While the agent works, Esc is Stop, which silences too.
+        sounding = bool(self._aloud.playing) and not self._session.chat.busy
+        self._escape.setEnabled(sounding or self._talk.listening or self._talk.state == "writing")
+
+    def _end(self) -> None:
+        if self._talk.listening or self._talk.state == "writing":
+            self._talk.cancel()
+        else:
+            self._aloud.silence()

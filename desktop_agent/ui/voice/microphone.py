@@ -1,0 +1,34 @@
+"""The microphone button."""
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QEnterEvent
+from PySide6.QtWidgets import QToolButton
+
+from desktop_agent.ui.icons import icon
+from desktop_agent.ui.voice.talk import Talk
+from desktop_agent.ui.widgets import restyle
+
+
+class Microphone(QToolButton):
+    def __init__(self, talk: Talk) -> None:
+        super().__init__()
+        self.setObjectName("microphone")
+        self._talk = talk
+        self.setFixedSize(32, 32)
+        self.setIconSize(QSize(17, 17))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setToolTip("Hold to talk, or tap to start and stop (Ctrl+Space)")
+        self.pressed.connect(talk.press)
+        self.released.connect(talk.release)
+        talk.changed.connect(self._refresh)
+        self._refresh()
+
+    def enterEvent(self, event: QEnterEvent) -> None:
+        self._talk.warm()
+        super().enterEvent(event)
+
+    def _refresh(self) -> None:
+        listening = self._talk.listening
+        self.setAccessibleName("Finish talking" if listening else "Talk")
+        self.setIcon(icon("mic", "on_accent" if listening else "muted"))
+        restyle(self, "kind", "primary" if listening else None)

@@ -1,0 +1,144 @@
+"""Push-to-talk: the view-model behind the microphone button and the talk key."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
+
+from PySide6.QtCore import QObject, Signal
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.ports import Progress
+from desktop_agent.ui.session import Notice, Session
+
+if TYPE_CHECKING:
+    from desktop_agent.speech.dictation import Dictation
+
+State = Literal["idle", "opening", "recording", "writing", "failed"]
+
+TAP = 0.4  # seconds; a shorter press leaves the microphone on until the next one
+
+
+class Talk(QObject):
+    changed = Signal()
+    level = Signal(float)
+    heard = Signal(str, bool)  # the words, and whether the person ended them where they began
+
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self.state: State = "idle"
+        self.download: Progress | None = None
+        self.problem: Problem | None = None
+        self._session = session
+        self._chat = session.chat
+        self._dictation: Dictation | None = None
+        self._job: asyncio.Task[None] | None = None
+        self._warmed = False
+        self._pressed: float | None = None
+
+    @property
+    def listening(self) -> bool:
+        return self.state in ("opening", "recording")
+
+    @property
+    def held(self) -> bool:
+        return self.listening and self._pressed is not None
+
+    @property
+    def seconds(self) -> float:
+        """Of sound that is kept."""
+        return self._dictation.seconds if self._dictation else 0
+
+    def warm(self) -> None:
+        """Load PortAudio, which would delay the first word, but is too big to load at the start."""
+
+        async def load() -> None:
+            from desktop_agent.speech import devices
+
+            with suppress(Problem):  # told when it matters
+                await devices.microphones()
+
+        if not self._warmed:
+            self._warmed = True
+            self._session.start(load())
+
+    def toggle(self) -> None:
+        if self.listening:
+            self._finish(meant=True)
+        elif self.state != "writing":
+            self.cancel()
+            self._chat = self._session.chat
+            self._dictation = self._session.app.services.speech.dictate(self._hear, self._report)
+            self._job = self._session.start(self._watch(self._dictation))
+            self._become("opening")
+
+    def press(self) -> None:
+        self.toggle()
+        self._pressed = time.monotonic() if self.listening else None
+        self.changed.emit()
+
+    def release(self) -> None:
+        pressed, self._pressed = self._pressed, None
+        if self.listening and pressed is not None and time.monotonic() - pressed > TAP:
+            self._finish(meant=True)
+        self.changed.emit()
+
+    def lose_key(self) -> None:
+        """The focus has gone while the key was down, so its release will never be seen."""
+        if self.held:
+            self._finish(meant=False)
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job.cancel()
+        if self._dictation:
+            self._dictation.cancel()
+        self._rest()
+
+    def retry(self) -> None:
+        if self.state == "failed" and self._dictation:
+            self._write(self._dictation.retry, meant=False)
+
+    async def _watch(self, dictation: "Dictation") -> None:
+        await dictation.ended()
+        if self.listening:  # at the limit, or on a failure
+            self._finish(meant=False)
+
+    def _finish(self, *, meant: bool) -> None:
+        assert self._dictation
+        self._write(self._dictation.finish, meant=meant)
+
+    def _write(self, words: Callable[[], Awaitable[str]], *, meant: bool) -> None:
+        async def write() -> None:
+            try:
+                text = await words()
+            except Problem as problem:
+                self.problem, self.download = problem, None
+                self._become("failed")
+                return
+            self._rest()
+            if text:
+                self.heard.emit(text, meant and self._chat is self._session.chat)
+            else:
+                self._session.noticed.emit(Notice("No speech was heard.", tone="info", seconds=4))
+
+        self._job = self._session.start(write())
+        self._become("writing")
+
+    def _hear(self, level: float) -> None:
+        if self.state == "opening":
+            self._become("recording")
+        self.level.emit(level)
+
+    def _report(self, progress: Progress) -> None:
+        self.download = progress if progress.done < progress.total else None
+        self.changed.emit()
+
+    def _rest(self) -> None:
+        self._dictation = self._job = self._pressed = self.download = self.problem = None
+        self._become("idle")
+
+    def _become(self, state: State) -> None:
+        self.state = state
+        self.changed.emit()

@@ -1,0 +1,144 @@
+"""A goal of several tasks, watched and steered in the real window."""
+
+import json
+import os
+import re
+import threading
+
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from tests.support.chat import sent, using
+from tests.support.server import Reply
+from tests.support.window import (
+    click,
+    click_row,
+    converse,
+    dialog,
+    on_qt_loop,
+    press,
+    shows,
+    until,
+    window_on,
+    write,
+)
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+ALT = Qt.KeyboardModifier.AltModifier
+
+
+def planning(tasks, **steps):
+    """A model that plans these tasks, and takes each one's steps in turn, by its title."""
+
+    def reply(body):
+        if "response_format" in body:
+            return json.dumps({"tasks": [{"id": n, **task} for n, task in enumerate(tasks, 1)]})
+        if not (found := re.search(r"tasks that follow: (\w+)", sent(body))):
+            return "Here is the report."
+        taken = sum(message["role"] == "tool" for message in body["messages"])
+        return [*steps.get(found[1], []), f"Result of {found[1]}."][taken]
+
+    return reply
+
+
+def states(window):
+    return [row.state for row in window.side.tasks.list.rows]
+
+
+def writing(name):
+    return using("write_file", path=name, content=name)
+
+
+@on_qt_loop
+async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, folder):
+    held = threading.Event()
+    server.default = planning(
+        [{"title": "Draft"}, {"title": "Count"}, {"title": "Join", "after": [1, 2]}],
+        Draft=[writing("a")],
+        Count=[Reply(calls=writing("b").calls, hold=held)],
+        Join=[using("ask_user", question="Which name?", choices=["c", "d"]), writing("c")],
+    )
+    async with window_on(folder) as window:
+        tasks, steps = window.side.tasks, window.pane.composer.steps
+        await click(window, "Step budget")
+        await click(steps, "Approve steps")
+        await until(window.editor.hasFocus)
+        write("Make the report")
+        press(Qt.Key.Key_Return, ALT)
+        await until(lambda: states(window) == ["done", "running", "waiting"])
+        await shows(window, "1 of 3 done")
+        assert [row.detail for row in tasks.list.rows] == [
+            "mock · Result of Draft.",
+            "Running · mock",
+            "After 1, 2",
+        ]
+        held.set()
+        await dialog(window, "Question: Which name?")
+        window.session.chat.answer(window.session.chat.gate.question.id, "c")
+        await shows(window, "Here is the report.")
+        await shows(window, "Goal finished")
+        await until(lambda: tasks.summary.text() == "3 of 3")
+        assert sorted(os.listdir(folder)) == ["a", "b", "c"]
+        assert "5 steps left" in steps.text()
+
+        await click_row(tasks.list, "2. Count", "exchange")
+        exchange = await dialog(window, "Exchange: Count")
+        await until(lambda: "Result of Count." in exchange.transcript.text_in_view())
+        exchange.reject()
+        await click(window, "Undo the whole goal")
+        await until(lambda: not os.listdir(folder))
+
+
+@on_qt_loop
+async def test_a_failed_task_blocks_others_until_it_is_retried_or_replanned(qtbot, server, folder):
+    plan = [{"title": "Climb"}, {"title": "Paint", "after": [1]}]
+    server.default = planning(plan, Climb=[using("fail_task", reason="No ladder.")])
+    async with window_on(folder) as window:
+        tasks, chat = window.side.tasks.list, window.session.chat
+        write("Paint the roof")
+        await click(window, "Send as a goal")
+        await chat.wait()
+        await until(lambda: states(window) == ["failed", "blocked"])
+        assert tasks.rows[0].detail == "Failed · No ladder."
+        first = chat.conversation.tasks[1].conversation
+
+        await click_row(tasks, "1. Climb", "retry")
+        await chat.wait()
+        assert chat.conversation.tasks[1].conversation != first
+
+        server.default = planning([{"title": "Borrow"}])
+        await until(lambda: states(window) == ["failed", "blocked"])
+        await click_row(tasks, "1. Climb", "replan")
+        await until(lambda: states(window) == ["skipped", "done", "done"])
+
+
+@on_qt_loop
+async def test_a_stopped_run_is_resumed(qtbot, server, folder):
+    server.script(Reply("Working", hold=threading.Event()))
+    server.default = planning([])
+    async with window_on(folder) as window:
+        window.session.chat.conversation.tasks.add("Sweep")
+        await click(window, "Run the tasks")
+        await until(lambda: server.requests)
+        await click(window, "Stop")
+        await until(lambda: states(window) == ["interrupted"])
+        await click(window, "Resume the tasks")
+        await until(lambda: states(window) == ["done"])
+
+
+@on_qt_loop
+async def test_an_agent_is_picked_and_its_exchange_opens_from_the_card(qtbot, server, folder):
+    server.script(using("message_agent", agent="coder", text="Ready?"), "All set.", "It is.")
+    async with window_on(folder) as window:
+        await converse(window, "Ask the coder")
+        await click(window, "Open the exchange")
+        exchange = await dialog(window, "Exchange: coder")
+        await until(lambda: "All set." in exchange.transcript.text_in_view())
+        exchange.reject()
+
+        await click(window, "Agent: general")
+        for key in (Qt.Key.Key_Down, Qt.Key.Key_Return):
+            QTest.keyClick(QApplication.activePopupWidget(), key)
+        await until(lambda: window.pane.composer.agents.accessibleName() == "Agent: coder")

@@ -1,0 +1,157 @@
+"""Voice in the real window, with real models and PulseAudio's virtual microphone and speaker."""
+
+import asyncio
+import os
+import threading
+
+import numpy as np
+import pytest
+import soundfile
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLineEdit
+
+from desktop_agent.speech.sound import RATE
+from tests.support.audio import MODELS, audio, spoken, word_errors, words
+from tests.support.chat import YES, cli, using
+from tests.support.server import Reply
+from tests.support.window import (
+    click,
+    converse,
+    dialog,
+    drop,
+    naming,
+    on_qt_loop,
+    press,
+    say,
+    until,
+    window_on,
+)
+
+__all__ = ["audio"]
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+REQUEST = "Please find the largest files in my downloads folder."
+SLOW = 120  # seconds: a model may have to download first
+
+
+@pytest.fixture(autouse=True)
+def models(home):
+    MODELS.mkdir(parents=True, exist_ok=True)
+    (home / "models").mkdir()
+    (home / "models" / "speech").symlink_to(MODELS)
+
+
+def loud(samples):
+    return bool(len(samples)) and np.abs(samples).max() > 0.05
+
+
+@on_qt_loop
+async def test_hold_the_key_speak_and_find_the_words_in_the_box(qtbot, server, folder, audio):
+    clip = await spoken(REQUEST)
+    async with window_on(folder) as window:
+        talk, key = window.pane.talk, (Qt.Key.Key_Space, Qt.KeyboardModifier.ControlModifier)
+        assert not audio.microphone_is_open
+        QTest.keyPress(window.windowHandle(), *key)
+        await until(lambda: talk.state == "recording")
+        await audio.say(clip)
+        assert max(window.pane.composer.strip.meter.levels) > 0.5
+        QTest.keyRelease(window.windowHandle(), *key)
+        await until(lambda: talk.state == "idle", SLOW)
+        assert word_errors(REQUEST, window.editor.text) <= 1
+        assert not audio.microphone_is_open
+        assert not server.requests
+
+
+@on_qt_loop
+async def test_a_microphone_unplugged_mid_word_keeps_what_it_heard(qtbot, server, folder, audio):
+    clip = await spoken(REQUEST)
+    async with window_on(folder) as window:
+        talk = window.pane.talk
+        await click(window, "Talk")
+        await until(lambda: talk.state == "recording")
+        await audio.say(np.concatenate([clip, np.zeros(RATE // 2)]))
+        audio.unplug()
+        await until(lambda: talk.state == "failed")
+        assert window.pane.composer.strip.words.text() == "The microphone was disconnected."
+        await click(window, "Retry")
+        assert word_errors(REQUEST, await until(lambda: window.editor.text, SLOW)) <= 1
+
+
+@on_qt_loop
+async def test_a_reply_is_heard_while_it_streams(qtbot, server, folder, audio, tmp_path):
+    first, rest = "The largest file is a **holiday** video. ", "You can delete it safely."
+    held = threading.Event()
+    server.script(Reply(f"{first}\n\n```sh\nsecret banana\n```\n\n", hold=held, rest=rest))
+    async with window_on(folder) as window, audio.listening() as heard:
+        window.session.app.settings.change(read_aloud=True)
+        say(window, "Which is largest?")
+        await until(lambda: loud(heard()), SLOW)
+        assert window.session.chat.busy
+        held.set()
+        await until(lambda: not window.pane.aloud.playing, SLOW)
+        soundfile.write(path := tmp_path / "heard.wav", heard(), RATE)
+        text = await window.session.app.services.speech.transcribe(path)
+        assert word_errors(first + rest, text) <= 2
+
+
+@on_qt_loop
+async def test_stop_escape_and_talking_each_silence_a_reply(qtbot, server, folder, audio):
+    server.script("This goes on for a long while. " * 100)
+    async with window_on(folder) as window:
+        await converse(window, "Go on")
+        for button in ("Stop", "Stop reading", "", "Talk"):
+            await click(window, "Read aloud")
+            await until(lambda: audio.speaker_is_open, SLOW)
+            await click(window, button) if button else press(Qt.Key.Key_Escape)
+            assert not window.pane.aloud.playing
+            await until(lambda: not audio.speaker_is_open)
+
+
+@on_qt_loop
+async def test_a_spoken_file_is_played_saved_and_transcribed(qtbot, server, folder, audio):
+    server.script(
+        using("speak_to_file", items=[{"text": REQUEST, "path": "note.mp3"}]),
+        using("transcribe_audio", paths=["note.mp3", "broken.wav"]),
+        "Done.",
+    )
+    (folder / "broken.wav").write_bytes(b"RIFF and no more")
+    async with window_on(folder) as window, audio.listening() as heard:
+        chat, aloud = window.session.chat, window.pane.aloud
+        say(window, "Say it and hear it")
+        chat.decide((await until(lambda: chat.gate.pending)).id, YES)
+        await chat.wait()
+        told = chat.conversation.messages[-2]
+        assert "largest files" in told.text and told.card.status == "1 of 2"
+
+        await click(window, "Play note.mp3")
+        await until(lambda: loud(heard()) and aloud.playing.seconds)
+        await click(window, "Stop note.mp3")
+        await until(lambda: not audio.speaker_is_open)
+
+        await click(window, "Save a copy of note.mp3")
+        saving = await dialog(window, "Save a copy")
+        saving.findChild(QLineEdit).setText("kept")
+        saving.accept()
+        copy, sound = folder / "kept.mp3", (folder / "note.mp3").read_bytes()
+        await until(lambda: copy.exists() and copy.read_bytes() == sound)
+
+
+@on_qt_loop
+async def test_a_dropped_recording_enters_memory_as_its_words(qtbot, server, folder, tmp_path):
+    soundfile.write(path := tmp_path / "memo.flac", await spoken(REQUEST), RATE)
+    server.script("Heard.")
+    async with window_on(folder) as window:
+        drop(window.editor, naming(path))
+        memory = window.side.memory.list
+        await until(lambda: memory.rows and "sent whole" in memory.rows[0].detail, SLOW)
+        await converse(window, "What did I say?")
+        assert {"largest", "folder"} <= set(words(str(server.requests[0]["messages"])))
+
+
+async def test_speak_then_transcribe_on_the_command_line(tmp_path):
+    made = await asyncio.to_thread(cli, "speak", REQUEST, "--out", tmp_path / "said.ogg")
+    assert made.returncode == 0, made.stderr
+    heard = await asyncio.to_thread(cli, "transcribe", tmp_path / "said.ogg")
+    assert word_errors(REQUEST, heard.stdout) <= 1
