@@ -80,9 +80,9 @@ class Outbox:
     def take(self, data: str) -> tuple[str, Press] | None:
         """The label and action of a pressed button, if it still works."""
         key, _, number = data.partition(" ")
-        buttons = self._live.get(key)
-        choice = buttons and {str(n): c for n, c in enumerate(buttons.choices)}.get(number)
-        if buttons and choice:
+        if not (buttons := self._live.get(key)):
+            return None
+        if choice := {str(n): c for n, c in enumerate(buttons.choices)}.get(number):
             self.withdraw(buttons)
         return choice
 
@@ -120,7 +120,7 @@ class Outbox:
                     text=piece,
                     entities=[block] if code else None,
                     link_preview_options=LinkPreviewOptions(is_disabled=True),
-                    reply_markup=offered and _keyboard(offered),
+                    reply_markup=_keyboard(offered) if offered else None,
                 )
             )
             if offered:
