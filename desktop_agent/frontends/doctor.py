@@ -17,7 +17,7 @@ from desktop_agent.core.text import counted, visible
 from desktop_agent.frontends import console
 from desktop_agent.memory.sources import tesseract
 from desktop_agent.models.registry import ENVIRONMENT, PRESETS
-from desktop_agent.speech.engines import _find_espeak
+from desktop_agent.speech.engines import find_espeak
 from desktop_agent.system.sandbox import bubblewrap
 from desktop_agent.system.worker import Worker
 
@@ -164,7 +164,7 @@ def sound_devices() -> str:
 
 
 def _voice() -> str:
-    return f"The local voices use {_find_espeak()}."
+    return f"The local voices use {find_espeak()}."
 
 
 def _ocr() -> str:

@@ -55,14 +55,14 @@ class Piper:
         self._espeak = ""
 
     async def load(self, report: Report) -> None:
-        self._espeak = await asyncio.to_thread(_find_espeak)
+        self._espeak = await asyncio.to_thread(find_espeak)
         await self._worker.call(f"{CHILD}.piper:load", self._model, report=report)
 
     async def say(self, sentence: str) -> AsyncGenerator[Sound, None]:
         yield await self._worker.call(f"{CHILD}.piper:say", self._model, self._espeak, sentence)
 
 
-def _find_espeak() -> str:
+def find_espeak() -> str:
     for program in filter(None, map(shutil.which, _ESPEAK)):
         return program
     sentence = "The local voices need the espeak-ng program; install it, or choose a cloud voice."

@@ -53,8 +53,8 @@ class Speech:
     ) -> None:
         self.microphone: Microphone = SystemMicrophone()
         self.speaker: Speaker = SystemSpeaker()
-        self._microphone = lambda: microphone() or self.microphone
-        self._speaker = lambda: speaker() or self.speaker
+        self._microphone: Callable[[], Microphone] = lambda: microphone() or self.microphone
+        self._speaker: Callable[[], Speaker] = lambda: speaker() or self.speaker
         self._folder = folder
         self._options = options
         self._cloud = cloud

@@ -101,7 +101,7 @@ async def test_an_upload_is_bounded_and_stays_in_its_folder(client, chat, home, 
         for _ in range(3):
             yield b"x" * 500_000
 
-    monkeypatch.setattr("desktop_agent.frontends.web.uploads.LARGEST", 1_000_000)
+    monkeypatch.setattr("desktop_agent.frontends.uploads.LARGEST", 1_000_000)
     answer = await client.post("/upload?name=big.txt", content=unannounced())
     assert answer.json() == {"problem": "An upload can have 1 MB."}
     await client.post("/upload", params={"name": "../../notes.txt"}, content=b"Hello")

@@ -19,7 +19,7 @@ from desktop_agent.app.chat import LONGEST_MESSAGE
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Event
 from desktop_agent.core.resources import resource
-from desktop_agent.frontends.web import uploads
+from desktop_agent.frontends import uploads
 from desktop_agent.frontends.web.feed import Feed
 from desktop_agent.frontends.web.operations import NAMES, Operations
 from desktop_agent.frontends.web.views import View

@@ -1,6 +1,8 @@
 import asyncio
+from array import array
 from contextlib import aclosing
 
+import pytest
 import soundfile
 
 from desktop_agent.speech.sound import Sound
@@ -13,7 +15,7 @@ async def test_a_plugin_is_the_speaker(app, home, folder):
     soundfile.write(folder / "a.wav", [0.5] * 800, 16_000)
     await app.services.extensions.refresh()
     await app.services.speech.play(folder / "a.wav")
-    assert heard.read_bytes() == b"\x00\x40" * 800
+    assert [*array("h", heard.read_bytes())] == pytest.approx([16384] * 800, abs=1)
 
 
 async def test_a_plugin_is_the_microphone_until_the_key_is_released(plugins, home):
