@@ -60,6 +60,10 @@ class ExtensionDialog(QDialog):
         reading.setFocus()
         kit.fit(self, 760, min(reading.height_at(720) + 170, 720))
 
+    def focusNextPrevChild(self, next: bool) -> bool:
+        kit.order_tab_stops(self)
+        return super().focusNextPrevChild(next)
+
     def _show_code(self, source: str) -> None:
         kit.refill(self._code, titled(f"{self._extension.name}.py", source.rstrip("\n")))
 

@@ -11,11 +11,14 @@ from desktop_agent.app.choosing import AUTO
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import visible
 from desktop_agent.models.registry import Models
+from desktop_agent.ui import choosers
 from desktop_agent.ui.chat.shaping import color
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
 from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import Item, column, row
+
+UNSAVED = "What you have written here is not saved."
 
 
 class Form(QDialog):
@@ -38,8 +41,20 @@ class Form(QDialog):
         fields = kit.scrolled(column(*parts, spacing=14, margins=(0, 0, 2, 0)), "Fields")
         fields.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         body = kit.panel(column(fields, self.problem, spacing=10))
-        cancel = Button("Cancel", self.reject)
+        cancel = Button("Cancel", super().reject)
         self.setLayout(kit.framed(head, body, *extra, None, cancel, self.save_button))
+
+    def reject(self) -> None:
+        """A stray Esc must not cost a text that took a while to write."""
+
+        async def ask() -> None:
+            if await choosers.confirmed(self, "Discard your changes?", UNSAVED, "Discard"):
+                self.done(QDialog.DialogCode.Rejected)
+
+        if any(area.document().isModified() for area in self.findChildren(Area)):
+            spawn(self, ask())
+        else:
+            super().reject()
 
     def save(self) -> Awaitable[None] | None:
         raise NotImplementedError

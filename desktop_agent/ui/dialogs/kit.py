@@ -1,7 +1,8 @@
 """The small parts that dialogs are built from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from string import Template
 
@@ -197,6 +198,25 @@ def refill(layout: QBoxLayout, *widgets: QWidget) -> None:
             discard(old)
     for widget in widgets:
         layout.addWidget(widget)
+
+
+def order_tab_stops(widget: QWidget) -> None:
+    """As they are laid out. Left alone, Qt puts whatever was added later at the end."""
+    for before, after in pairwise(_tab_stops(widget)):
+        QWidget.setTabOrder(before, after)
+
+
+def _tab_stops(part: QWidget | QLayout | None) -> Iterator[QWidget]:
+    if isinstance(part, QLayout):
+        for item in filter(None, map(part.itemAt, range(part.count()))):
+            yield from _tab_stops(item.widget() or item.layout())
+    elif part and part.isVisible():
+        if part.focusPolicy() & Qt.FocusPolicy.TabFocus:
+            yield part
+        elif not isinstance(part, QScrollArea):
+            yield from _tab_stops(part.layout())
+        if isinstance(part, QScrollArea):
+            yield from _tab_stops(part.widget())
 
 
 def fit(dialog: QWidget, width: int, height: int) -> None:

@@ -81,7 +81,8 @@ class Plan(QWidget):
 
     async def _add_the_rest(self) -> None:
         while self._later:
-            await asyncio.sleep(0.001)  # long enough for Qt to draw and take keys
+            if len(self.steps) % AT_ONCE == 0:
+                await asyncio.sleep(0.001)  # long enough for Qt to draw and take keys
             self.steps.append(step := Step(self._later.pop(0), len(self.steps) + 1))
             step.changed.connect(self._altered)
             self.reading.append(step)

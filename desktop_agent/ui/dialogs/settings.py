@@ -31,6 +31,7 @@ class Listing(NamedTuple):
 # To add a page, add a line. A section of the settings that has no line is listed last.
 PAGES = {
     "General": Listing(),
+    "Desktop": Listing("panel-left"),
     "Models": Listing("cpu", ModelsPage),
     "Agents": Listing("bot", AgentsPage),
     "Goals": Listing("target"),
@@ -66,6 +67,10 @@ class SettingsDialog(QDialog):
         self.setLayout(row(side, self.stack, spacing=0))
         self.list.setCurrentRow(next((n for n, t in enumerate(titles) if t.lower() == page), 0))
         kit.fit(self, 880, 660)
+
+    def focusNextPrevChild(self, next: bool) -> bool:
+        kit.order_tab_stops(self)
+        return super().focusNextPrevChild(next)
 
     def done(self, result: int) -> None:
         self.list.setFocus()  # a field applies what was typed as the focus leaves it

@@ -1,12 +1,13 @@
 import json
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog
 
 from desktop_agent.extensions.plugins.shelf import Shelf
 from desktop_agent.ui.dialogs.source import Source
 from tests.support.dialogs import button, click, control, running, settings, words
 from tests.support.plugins import put, source
-from tests.support.window import dialog, on_qt_loop, until
+from tests.support.window import dialog, on_qt_loop, press, until
 
 GREET = '''
     @tool
@@ -134,3 +135,17 @@ async def test_a_skill_folder_is_added(qtbot, server, tmp_path):
         await pick(window, "Choose a skill", skill)
         await until(lambda: "Writes haiku." in words(page))
         assert state(app, "haiku") == "ready"
+
+
+@on_qt_loop
+async def test_tab_goes_down_the_page(qtbot, server):
+    async with running() as (app, window):
+        page = await opened(app, window)
+        button(page, "Open the folder").setFocus()
+        visited = []
+        while page.window().focusWidget() is not button(page, "Add servers…"):
+            press(Qt.Key.Key_Tab)
+            visited.append(page.window().focusWidget().accessibleName())
+            assert len(visited) < 50
+        assert visited[:2] == ["Details of download", "Use download"]
+        assert "Set up mail" in visited

@@ -133,3 +133,18 @@ async def test_an_exchange_follows_its_agent_to_the_end(qtbot, server, tmp_path)
 
         dialog.transcript.action.emit("exchange", "", "gone")
         await until(lambda: "no longer exists" in words(dialog.findChild(ExchangeDialog)))
+
+
+@on_qt_loop
+async def test_escape_asks_before_it_discards_what_was_written(qtbot, server, tmp_path):
+    async with running() as (app, window):
+        dialog = TaskDialog(app.new_chat(tmp_path), None, window)
+        dialog.open()
+        await until(dialog.isActiveWindow)
+        press(Key.Key_Tab)
+        write("A long brief")
+        press(Key.Key_Escape)
+        await until(lambda: button(dialog, "Discard"))
+        assert dialog.detail.toPlainText() == "A long brief"
+        click(dialog, "Discard")
+        await until(lambda: not window.findChild(TaskDialog))

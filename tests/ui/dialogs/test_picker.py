@@ -1,7 +1,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from desktop_agent.ui.dialogs.picker import ModelPicker, Popup
+from desktop_agent.ui.dialogs.picker import ModelPicker
+from desktop_agent.ui.dialogs.popup import Popup
 from tests.support.dialogs import click, running, words
 from tests.support.server import ModelServer
 from tests.support.window import on_qt_loop, until

@@ -62,7 +62,7 @@ async def test_a_mail_and_a_plugin_are_shown_whole(qtbot, folder):
 @on_qt_loop
 async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbot, folder):
     async with running() as (app, window):
-        texts = [*(f"echo {n}" for n in range(11)), "rm -rf ~"]  # described, and never run
+        texts = [*(f"echo {n}" for n in range(11)), "rm -rf ."]  # described, and never run
         commands = await app.new_chat(folder).review.explain(texts, folder)
         actions = [Action(Effect.COMMAND, "Step", None, command=c) for c in commands]
         chat = app.new_chat(folder)

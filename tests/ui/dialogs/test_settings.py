@@ -122,3 +122,16 @@ async def test_a_gguf_from_the_hub_is_downloaded_removed_and_used(qtbot, hub, tm
         click(page, "Use: tiny")
         assert app.settings.now.model == "local/hf:owner/models/tiny.gguf"
         assert not dialog.isVisible()
+
+
+@on_qt_loop
+async def test_keys_are_recorded_and_a_plain_one_is_not(qtbot, server):
+    async with running() as (app, window):
+        dialog, _ = await settings(app, window, "desktop")
+        keys = control(dialog, "Talk from anywhere")
+        keys.setFocus()
+        QTest.keyClick(keys, Key.Key_T, Qt.KeyboardModifier.AltModifier)
+        QTest.keyClick(keys, Key.Key_A)
+        assert app.settings.now.talk_keys == "Alt+T"
+        QTest.keyClick(keys, Key.Key_Backspace)
+        assert (app.settings.now.talk_keys, keys.keySequence().toString()) == ("", "")

@@ -8,7 +8,6 @@ from typing import Any
 from PySide6.QtCore import QUrl, Signal
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
-from shiboken6 import isValid
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
@@ -61,7 +60,8 @@ class ExtensionsPage(Page):
         self.fill("Extensions", *groups, action=again)
         if layout := self.layout():  # it stays in view, however far the page is scrolled
             layout.addWidget(kit.panel(column(self.status, margins=(12, 0, 12, 4))))
-        app.subscribe(self._heard)
+        unsubscribe = app.subscribe(self._heard)
+        self.destroyed.connect(lambda *_: unsubscribe())
         self._start(self._refresh())
 
     def _button(self, text: str, picture: str, work: Callable[[], Work]) -> Button:
@@ -76,7 +76,7 @@ class ExtensionsPage(Page):
         self._show()
 
     def _heard(self, event: Event) -> None:
-        if event == StateChanged("extensions") and isValid(self):
+        if event == StateChanged("extensions"):
             self._show()
 
     async def _refresh(self) -> None:
@@ -177,8 +177,9 @@ class Line(QWidget):
         restyle(self._state, "tone", _TONES.get(state, ""))
         self._about.say(headline(extension.description, 160))
         origin = extension.origin
-        shown = origin if len(origin) <= 44 else f"…{origin[-42:]}"
-        self._origin.say(" · ".join((shown, *extension.access)))
+        shown = origin if len(origin) <= 52 else f"…{origin[-50:]}"
+        gap = "\n" if len(origin) > 24 else " · "
+        self._origin.say(gap.join(filter(None, (shown, " · ".join(extension.access)))))
         self._error.say(headline(extension.error, 200))
         restyle(self._error, "tone", "danger" if state == "failed" else "warning")
         self._step.setText(step)

@@ -2,12 +2,27 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QKeySequenceEdit,
+    QLineEdit,
+    QSpinBox,
+    QWidget,
+)
 
 from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT, About, Settings
 from desktop_agent.ui.dialogs.forms import Switch
 from desktop_agent.ui.dialogs.pages.page import Page, listed, option
+
+_HELD = (
+    Qt.KeyboardModifier.ControlModifier
+    | Qt.KeyboardModifier.AltModifier
+    | Qt.KeyboardModifier.MetaModifier
+)
 
 
 class SectionPage(Page):
@@ -24,12 +39,38 @@ def declared(app: App, section: str) -> QWidget:
 def _line(app: App, name: str) -> QWidget:
     about, value = ABOUT[name], getattr(app.settings.now, name)
     kind = type(getattr(Settings(), name))
-    control = _control(about, kind(value), lambda new: app.settings.change(**{name: new}))
+
+    def change(new: object) -> None:
+        app.settings.change(**{name: new})
+
+    control = (
+        _Keys(value, change) if name.endswith("_keys") else _control(about, kind(value), change)
+    )
     control.setAccessibleName(about.label)
     control.setAccessibleDescription(about.help)
     if kind is not bool:
-        control.setFixedWidth(220 if isinstance(control, QLineEdit) else 140)
+        control.setFixedWidth(220 if isinstance(control, QLineEdit | _Keys) else 140)
     return option(about.label, about.help, control)
+
+
+class _Keys(QKeySequenceEdit):
+    """Takes no plain key, which every other program would lose. Backspace clears it."""
+
+    def __init__(self, value: str, change: Callable[[object], None]) -> None:
+        super().__init__(QKeySequence(value))
+        self.setMaximumSequenceLength(1)
+        self.setToolTip("Hold Ctrl, Alt or Meta and press a key. Backspace clears it.")
+        for inner in self.findChildren(QLineEdit):
+            inner.setAccessibleName(self.toolTip())
+        self.keySequenceChanged.connect(lambda keys: change(keys.toString()))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.modifiers() & _HELD or Qt.Key.Key_F1 <= event.key() <= Qt.Key.Key_F35:
+            super().keyPressEvent(event)
+        elif event.key() in (Qt.Key.Key_Backspace, Qt.Key.Key_Delete):
+            self.clear()
+        else:
+            event.ignore()
 
 
 def _control(about: About, value: object, change: Callable[[object], None]) -> QWidget:
