@@ -63,7 +63,7 @@ class Job(ExitStack):
         assert process.returncode == 0, out + errors
         return out
 
-    def use(self, tool, **arguments):
+    def use(self, tool, /, **arguments):
         """What the model is told when it calls a tool, and the person approves."""
         self.server.script(using(tool, **arguments), "Done.")
         self.run("ask", "Go on", "--model", "mock", "--yes")
@@ -83,9 +83,8 @@ class Job(ExitStack):
             return process.communicate()[0].strip()
 
     def show_desktop(self):
-        screen = self.enter_context(
-            self.started("Xvfb", "-displayfd", "1", "-screen", "0", "1280x900x24", "-noreset")
-        )
+        xvfb = ("Xvfb", "-displayfd", "1", "-screen", "0", "1280x900x24", "-noreset")
+        screen = self.enter_context(self.started(*xvfb, stderr=subprocess.DEVNULL))
         self.env["DISPLAY"] = f":{screen.stdout.readline().strip()}"
         self.enter_context(self.started("openbox", stderr=subprocess.DEVNULL))
         until(lambda: self.xdotool("get_num_desktops"), "the window manager")
@@ -171,9 +170,10 @@ def plugins(job):
 
 def mcp(job):
     script = Path(documents.__file__).with_name("mcp_server.py")
-    servers = {"sample": {"command": sys.executable, "args": [str(script)]}}
+    servers = {"sample": {"command": sys.executable, "args": ["-P", str(script)]}}
     (job.home / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    assert "4321" in (told := job.use("mcp__sample__add", a=4300, b=21)), told
+    told = job.use("mcp__sample__call_tool", name="add", arguments={"a": 4300, "b": 21})
+    assert "4321" in told, told
 
 
 def web(job):

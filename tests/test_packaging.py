@@ -17,10 +17,10 @@ from desktop_agent.system.environment import forget_bundle
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 OURS = {"desktop_agent", "desktop_agent_resources", "tests"}
-# These come with, and keep step with, mcp and PySide6.
-COMPANIONS = {"mcp_types", "shiboken6"}
+# These come with, and keep step with, httpx2, mcp and PySide6.
+COMPANIONS = {"httpcore2", "mcp_types", "shiboken6"}
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="desktop entries")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs what only Linux has")
 
 
 def imported(*folders):
@@ -36,6 +36,7 @@ def names(requirements):
     return {re.match(r"[\w.-]+", each)[0].lower().replace("_", "-") for each in requirements}
 
 
+@linux
 @pytest.mark.parametrize(
     ("folders", "extra"), [(("desktop_agent", "resources"), "telegram"), (("tests",), "test")]
 )
