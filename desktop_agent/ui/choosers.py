@@ -17,6 +17,13 @@ async def folder(parent: QWidget, title: str, start: Path) -> list[str]:
     return await _paths(parent, title, start, QFileDialog.FileMode.Directory)
 
 
+async def new_file(parent: QWidget, title: str, proposed: Path) -> list[str]:
+    dialog = QFileDialog(parent.window(), title, str(proposed), f"*{proposed.suffix}")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(proposed.suffix)
+    return await _chosen(dialog)
+
+
 async def address(parent: QWidget) -> list[str]:
     field = QLineEdit(placeholderText="https://")
     field.setAccessibleName("Address of the page")
@@ -50,6 +57,10 @@ async def _paths(parent: QWidget, title: str, start: Path, mode: QFileDialog.Fil
     dialog = QFileDialog(parent.window(), title, str(start))
     dialog.setFileMode(mode)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly, mode == QFileDialog.FileMode.Directory)
+    return await _chosen(dialog)
+
+
+async def _chosen(dialog: QFileDialog) -> list[str]:
     try:
         return dialog.selectedFiles() if await shown(dialog) else []
     finally:

@@ -1,6 +1,6 @@
 """Finding words in the conversation on screen."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
@@ -17,7 +17,9 @@ class Find(QWidget):
         self.field = QLineEdit(placeholderText="Find in this conversation")
         self.field.setAccessibleName("Find in this conversation")
         self._result = label(role="muted")
-        self.field.textChanged.connect(self._result.clear)
+        self.field.textChanged.connect(self._typed)
+        self._soon = QTimer(self, singleShot=True, interval=120)
+        self._soon.timeout.connect(lambda: self._find(False))
         back = icon_button("chevron-up", "Previous match", lambda: self._find(True), "Shift+Enter")
         on = icon_button("chevron-down", "Next match", lambda: self._find(False), "Enter")
         close = icon_button("x", "Close", self._close, "Esc")
@@ -25,6 +27,7 @@ class Find(QWidget):
         self.hide()
 
     def begin(self) -> None:
+        self._transcript.index()
         self.show()
         self.field.setFocus()
         self.field.selectAll()
@@ -37,7 +40,12 @@ class Find(QWidget):
         else:
             super().keyPressEvent(event)
 
+    def _typed(self) -> None:
+        self._result.clear()
+        self._soon.start()
+
     def _find(self, backwards: bool) -> None:
+        self._soon.stop()
         if text := self.field.text():
             self._result.setText("" if self._transcript.find(text, backwards) else "No match")
 

@@ -1,16 +1,16 @@
-"""Above the conversation: its title, which can be edited in place, and its workspace."""
+"""Above the conversation: its title, which can be edited in place, its branches and workspace."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QMenu
 
-from desktop_agent.ui import choosers, links
+from desktop_agent.core import events
 from desktop_agent.ui.icons import icon
-from desktop_agent.ui.session import Session
+from desktop_agent.ui.session import UNTITLED, Session
 from desktop_agent.ui.widgets import button, caption, icon_button, row, tip
 
 
@@ -22,7 +22,7 @@ class Header(QFrame):
         super().__init__()
         self.setObjectName("header")
         self._session = session
-        self.title = QLineEdit(placeholderText="New conversation", maxLength=200)
+        self.title = QLineEdit(placeholderText=UNTITLED, maxLength=200)
         self.title.setObjectName("title")
         self.title.setAccessibleName("Title of the conversation")
         self.title.setToolTip("Rename (F2)")
@@ -32,6 +32,17 @@ class Header(QFrame):
         self._menu = QMenu(self.workspace)
         self._menu.aboutToShow.connect(self._fill_menu)
         self.workspace.setMenu(self._menu)
+        self.branches = button("Branches", self.choose_branch, "quiet", "git-branch")
+        self.branches.setToolTip("Go to a branch (Ctrl+J)")
+        self.branches.hide()
+        self._branched = False  # since they were last counted
+        # Not at once: counting reads every message, and showing them comes first.
+        self._count_soon = QTimer(self, singleShot=True, interval=400)
+        self._count_soon.timeout.connect(lambda: session.start(self._count()))
+        more = icon_button("ellipsis", "More actions", lambda: None)
+        self.more = QMenu(more)
+        more.setMenu(self.more)
+        more.setPopupMode(more.ToolButtonPopupMode.InstantPopup)
         left, right = (
             icon_button(glyph, f"Show or hide {words}", partial(self.toggled.emit, side), keys)
             for side, glyph, words, keys in (
@@ -39,12 +50,13 @@ class Header(QFrame):
                 ("right", "panel-right", "memory and tasks", "Ctrl+Shift+B"),
             )
         )
-        self.setLayout(
-            row(left, self.title, self.workspace, right, spacing=4, margins=(10, 0, 10, 0))
-        )
+        parts = (left, self.title, self.branches, self.workspace, more, right)
+        self.setLayout(row(*parts, spacing=4, margins=(10, 0, 10, 0)))
         self.setFixedHeight(52)
         session.follow(self._show_title, "title")
         session.follow(self._show_workspace, "folders")
+        session.switched.connect(self._switched)
+        session.heard.connect(self._heard)
 
     def rename(self) -> None:
         self.title.setFocus()
@@ -52,6 +64,11 @@ class Header(QFrame):
 
     def change_workspace(self) -> None:
         self._choose(lambda folder: [folder])
+
+    def choose_branch(self) -> None:
+        from desktop_agent.ui import branches
+
+        self._session.start(branches.switch(self._session, self.window()))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
@@ -63,6 +80,31 @@ class Header(QFrame):
     @property
     def _folders(self) -> tuple[Path, ...]:
         return self._session.chat.conversation.workspace.folders
+
+    def _switched(self) -> None:
+        self.branches.hide()
+        if "head" in self._session.chat.conversation.state:
+            self._count_soon.start()
+
+    def _heard(self, event: events.Event) -> None:
+        # A new branch exists only once a message is added to it.
+        if isinstance(event, events.BranchChanged):
+            self._branched = True
+            self._count_soon.start()
+        elif self._branched and isinstance(event, events.MessageAdded):
+            self._branched = False
+            self._count_soon.start()
+
+    async def _count(self) -> None:
+        chat = self._session.chat
+        ends = [message.id for message in await chat.timeline.branches()]
+        if chat is self._session.chat:
+            head = chat.conversation.state.get("head")
+            self._branched = bool(ends) and head not in ends
+            place, count = (*ends, head).index(head) + 1, len(ends) + self._branched
+            self.branches.setText(f" {place} of {count}")
+            self.branches.setAccessibleDescription(f"Branch {place} of {count}")
+            self.branches.setVisible(count > 1)
 
     def _renamed(self) -> None:
         if self.title.isModified() and (title := " ".join(self.title.text().split())):
@@ -84,6 +126,8 @@ class Header(QFrame):
         self.workspace.setAccessibleDescription(told)
 
     def _fill_menu(self) -> None:
+        from desktop_agent.ui import links
+
         menu, folders = self._menu, self._folders
         menu.clear()
         for folder in folders:
@@ -100,6 +144,8 @@ class Header(QFrame):
             menu.addAction(icon("x", "muted"), caption(f"Remove {folder.name}"), remove)
 
     def _choose(self, folders: Callable[[Path], list[Path]]) -> None:
+        from desktop_agent.ui import choosers
+
         async def choose() -> None:
             for chosen in await choosers.folder(
                 self, "Choose a folder to work in", self._folders[0]

@@ -19,11 +19,14 @@ from desktop_agent.core.events import (
     Done,
     Event,
     Failed,
+    QuestionAsked,
     Started,
     StateChanged,
     TasksChanged,
 )
 from desktop_agent.ui.tasks import cancel_all, spawn
+
+UNTITLED = "New conversation"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,7 @@ class Notice:
 class Session(QObject):
     switched = Signal()
     heard = Signal(object)  # an event of the conversation on screen
+    happened = Signal(object, object)  # any conversation that has been shown, and its event
     changed = Signal(str)  # a part of its state or the app's; also "tasks" and "turn"
     noticed = Signal(object)
     sought = Signal(str)  # the id of a message to scroll to
@@ -55,6 +59,11 @@ class Session(QObject):
         self._followed: WeakSet[Chat] = WeakSet()
         self._opening: asyncio.Task[None] | None = None
         self._watching: asyncio.Task[None] | None = None
+
+    @property
+    def next_model(self) -> str:
+        """That a new conversation would have."""
+        return self._model or self.app.settings.now.model
 
     def begin(self) -> None:
         """Call once, when the window's parts are listening."""
@@ -89,10 +98,25 @@ class Session(QObject):
         self.noticed.emit(Notice(str(problem), self._ways_on(problem.fix)))
 
     def new(self) -> None:
+        with self.telling():
+            self.show(self.app.new_chat(self._workspace, self._model))
+
+    def ask(self, text: str) -> None:
+        """In a new conversation. With no model yet, the text waits in its message box."""
+        self.show(self.app.new_chat(self._workspace, self._model))
+        if self.chat.model:
+            self.chat.send(text)
+        else:
+            self.chat.conversation.set("draft", text)
+
+    def fork(self, message: str) -> None:
+        with self.telling():
+            self.show(self.app.fork(self.chat, message))
+
+    def show(self, chat: Chat) -> None:
         if self._opening:
             self._opening.cancel()
-        with self.telling():
-            self._show(self.app.new_chat(self._workspace, self._model))
+        self._show(chat)
 
     def open(self, id: str, message: str = "") -> asyncio.Task[None]:
         async def load() -> None:
@@ -150,6 +174,7 @@ class Session(QObject):
         self.let_go(before)
 
     def _chat_heard(self, chat: Chat, event: Event) -> None:
+        self.happened.emit(chat, event)
         if chat is self.chat:
             self.heard.emit(event)
             if isinstance(event, StateChanged):
@@ -163,7 +188,7 @@ class Session(QObject):
         elif isinstance(event, Done):
             self.unread.add(chat.id)
             self.let_go(chat)
-        if isinstance(event, ApprovalNeeded | ApprovalClosed):
+        if isinstance(event, ApprovalNeeded | QuestionAsked | ApprovalClosed):
             self.changed.emit("conversations")
 
     def _app_heard(self, event: Event) -> None:

@@ -16,6 +16,7 @@ Mode = Literal["system", "light", "dark"]
 
 UI_FAMILIES = ("Inter", "Segoe UI Variable Text", "Segoe UI")
 MONO_FAMILIES = ("JetBrains Mono", "SF Mono", "Menlo", "Cascadia Mono", "DejaVu Sans Mono")
+_SHEETS = ("window", "desktop")
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +117,7 @@ def _dress(app: QApplication) -> None:
     system = "dark" if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
     _theme.shade = _theme.mode if _theme.mode in ("light", "dark") else system
     app.setPalette(_palette(colors()))
-    sheet = resource("themes/window.qss").read_text("utf-8")
+    sheet = "".join(resource(f"themes/{name}.qss").read_text("utf-8") for name in _SHEETS)
     names = asdict(colors()) | {"icons": resource("icons").as_posix()}
     app.setStyleSheet(Template(sheet).substitute(names))
     changed.emit()

@@ -58,7 +58,8 @@ sys.exit(cli.main(sys.argv[1:]))
 
 
 @pytest.fixture
-def process(folder, server):
+def process(folder, server, monkeypatch):
+    monkeypatch.delenv("DBUS_SESSION_BUS_ADDRESS", raising=False)  # no notifications
     command = [sys.executable, "-c", TYPIST, "--workspace", str(folder), "--model", "mock"]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stderr=pipe, text=True, bufsize=1) as started:
@@ -179,6 +180,34 @@ async def test_a_signal_quits_cleanly_and_ends_commands(qtbot, server, folder, p
     assert process.wait(30) == 0
     assert "Traceback" not in process.stderr.read()
     await until(lambda: not any(map(alive, running)))
+
+
+def launch(*arguments, cwd=None):
+    command = [sys.executable, "-X", "importtime", "-m", "desktop_agent", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=60)
+
+
+@posix
+@on_qt_loop
+async def test_a_second_launch_hands_over_and_loads_no_qt(qtbot, home, server, tmp_path, process):
+    (other := tmp_path / "other").mkdir()
+    (tmp_path / "letter.txt").write_text("The key is under the third flowerpot.")
+    server.script("Under the flowerpot.")
+    await until((home / "window" / "socket").exists)
+
+    second = launch("letter.txt", "--workspace", "other", "--model", "second", cwd=tmp_path)
+    assert second.returncode == 0
+    assert "PySide6" not in second.stderr
+    await until(lambda: stored(home, str(other)) and stored(home, "letter.txt"), 60)
+    process.stdin.write("Where is the key?<Enter>\n")
+    await until(lambda: server.requests, 60)
+    assert server.requests[0]["model"] == "second"
+    assert "third flowerpot" in json.dumps(server.requests[0])
+
+    refused = launch("--workspace", tmp_path / "nowhere")
+    assert refused.returncode == 1
+    assert refused.stderr.endswith("nowhere is not a folder.\n")
+    assert process.poll() is None
 
 
 def alive(process):

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from desktop_agent.models.registry import Models
 from desktop_agent.ui import garbage, tasks, theme
-from desktop_agent.ui.main import opened
+from desktop_agent.ui.lifetime import opened
 from desktop_agent.ui.panels.row import buttons
 from tests.support.server import ModelServer
 

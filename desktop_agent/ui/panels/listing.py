@@ -10,9 +10,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from desktop_agent.core.text import headline
 from desktop_agent.storage.history import Found, Listed
 from desktop_agent.ui.panels.row import Act, Row
-from desktop_agent.ui.session import Notice, Session
+from desktop_agent.ui.session import UNTITLED, Notice, Session
 
-UNTITLED = "New conversation"
 UNDO_SECONDS = 12
 
 _OTHERS = (Act("rename", "Rename", "pencil"), Act("delete", "Delete", "trash"))
@@ -45,6 +44,13 @@ class Listing(QObject):
         self.query = query.strip()
         self._soon.start()
 
+    def everything(self) -> Iterator[Row]:
+        """Whatever is being searched for, and with no headings."""
+        today = date.today()
+        for listed in self._kept:
+            day = period(date.fromtimestamp(listed.updated), today)
+            yield Row(listed.id, listed.title or UNTITLED, glyph="message-square", aside=day)
+
     def toggle_pin(self, id: str) -> None:
         async def pin() -> None:
             chat = await self._session.app.open_chat(id)
@@ -68,7 +74,7 @@ class Listing(QObject):
             if shown:
                 session.open(id)
 
-        if id in self._bin:
+        if id in self._bin or id not in self._listed:
             return
         if chat := session.app.chats.get(id):
             chat.stop()
@@ -121,6 +127,8 @@ class Listing(QObject):
         chat = self._session.app.chats.get(listed.id)
         if chat and chat.gate.pending:
             return row._replace(glyph="shield", color="warning", state="waiting for your approval")
+        if chat and chat.gate.question:
+            return row._replace(glyph="circle-help", color="warning", state="waiting for an answer")
         if chat and chat.busy:
             return row._replace(glyph="loader", color="accent", state="working")
         if listed.id not in self._session.unread:

@@ -1,0 +1,87 @@
+"""One window for each app home. A later launch hands its request to it over a local socket."""
+
+import json
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.system.paths import private_folder
+
+PATIENCE = 20  # seconds for a window that is just starting or quitting
+LONGEST = 10_000_000  # bytes of a request
+_SOCKET = "socket"  # relative, since a socket's path can have only about 100 bytes
+
+
+class Launch(NamedTuple):
+    """What the command line asked for. Paths are relative to `folder`."""
+
+    folder: str
+    workspace: str = ""
+    model: str = ""
+    files: tuple[str, ...] = ()
+    signal: str = ""
+
+    @classmethod
+    def read(cls, line: bytes) -> "Launch":
+        folder, workspace, model, files, signal = json.loads(line)
+        return cls(folder, workspace, model, tuple(files), signal)
+
+
+class HandedOver(Exception):
+    """The window that was open already has taken the launch."""
+
+
+@contextmanager
+def claimed(home: Path, launch: Launch) -> Iterator[socket.socket | None]:
+    """The socket that later launches come to, or None where there can be none.
+
+    It changes the current folder for a moment, so call it before there are other threads.
+    """
+    with ExitStack() as held:
+        listener = None
+        with suppress(OSError):  # a home that cannot be written is the app's to tell of
+            listener = _claim(home, launch, held)
+        yield listener
+
+
+def _claim(home: Path, launch: Launch, held: ExitStack) -> socket.socket | None:
+    if sys.platform == "win32":  # Python has no such sockets there
+        return None
+    import fcntl
+
+    folder = private_folder(private_folder(home) / "window")
+    # The lock says who is first. It ends with its process, so a socket left by a crash is harmless.
+    lock = held.enter_context((folder / "lock").open("a"))
+    deadline = time.monotonic() + PATIENCE
+    with chdir(folder):
+        while time.monotonic() < deadline:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                _hand_over(launch)
+                time.sleep(0.05)
+                continue
+            Path(_SOCKET).unlink(missing_ok=True)
+            listener = held.enter_context(socket.socket(socket.AF_UNIX))
+            listener.bind(_SOCKET)
+            os.chmod(_SOCKET, 0o600)
+            listener.listen()
+            return listener
+    raise Problem("Desktop Agent is already running, but does not answer.")
+
+
+def _hand_over(launch: Launch) -> None:
+    """Returns only if nobody took it. The answer is a problem's sentence, or an empty one."""
+    with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as link:
+        link.settimeout(PATIENCE)
+        link.connect(_SOCKET)
+        link.sendall(json.dumps(launch).encode() + b"\n")
+        with link.makefile("rb") as answers:
+            sentence = json.loads(answers.readline())
+        raise Problem(sentence) if sentence else HandedOver

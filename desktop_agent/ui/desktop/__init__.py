@@ -1,0 +1,1 @@
+"""The window among other programs: tray, notifications, global keys and later launches."""

@@ -1,0 +1,47 @@
+"""What the open window does with a later launch."""
+
+import asyncio
+import json
+import socket
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.memory.sources import is_address
+from desktop_agent.system.instance import LONGEST, Launch
+from desktop_agent.system.paths import default_workspace
+from desktop_agent.ui.session import Session
+
+
+async def receive(listener: socket.socket, session: Session, obey: Callable[[str], None]) -> None:
+    """Until cancelled."""
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(ValueError, TypeError, OSError):  # not a launch, or gone
+            launch, sentence = Launch.read(await reader.readline()), ""
+            try:
+                _begin(session, launch)
+                obey(launch.signal)
+            except (Problem, OSError) as error:
+                sentence = str(as_problem(error))
+            writer.write(json.dumps(sentence).encode() + b"\n")
+
+    with closing(await asyncio.start_unix_server(answer, sock=listener, limit=LONGEST)):
+        await asyncio.Future()
+
+
+def _begin(session: Session, launch: Launch) -> None:
+    """A new conversation, just as a first launch with these arguments would have begun."""
+    if not (launch.workspace or launch.model or launch.files):
+        return
+    app, folder = session.app, Path(launch.folder)
+    if launch.workspace:
+        workspace = folder / Path(launch.workspace).expanduser()
+    else:
+        workspace = default_workspace(app.services.home, folder)
+    chat = app.new_chat(workspace, launch.model)
+    sources = [s if is_address(s) else str(folder / Path(s).expanduser()) for s in launch.files]
+    session.show(chat)
+    if sources:
+        session.remember(sources)

@@ -1,0 +1,76 @@
+import socket
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.system import instance
+from desktop_agent.system.instance import HandedOver, Launch, claimed
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs Unix sockets")
+
+# A first launch. It prints the request that it gets, and answers with a line of its stdin.
+FIRST = """
+import sys
+from pathlib import Path
+from desktop_agent.system.instance import Launch, claimed
+with claimed(Path(sys.argv[1]), Launch("")) as listener:
+    print("ready", flush=True)
+    link, _ = listener.accept()
+    print(ascii(Launch.read(link.makefile("rb").readline())), flush=True)
+    link.sendall(sys.stdin.buffer.readline())
+"""
+
+
+@pytest.fixture
+def deep(home):
+    """Longer than a socket's address can be."""
+    return home / ("x" * 150)
+
+
+@pytest.fixture
+def first(deep):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([sys.executable, "-c", FIRST, deep], **pipes) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+        process.kill()
+
+
+def test_a_second_launch_is_handed_over_whole(deep, first):
+    launch = Launch("/a", "b", "m", ("line\nbreak", "报告", "odd\udcff"), "talk")
+    first.stdin.write('""\n')
+    with pytest.raises(HandedOver), claimed(deep, launch):
+        pass
+    assert first.stdout.readline().strip() == ascii(launch)
+
+
+def test_only_this_user_can_reach_the_socket(deep, first):
+    for path in (deep / "window", deep / "window" / "socket"):
+        assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+
+
+def test_what_a_killed_window_leaves_is_harmless(deep, first):
+    first.kill()
+    first.wait()
+    with claimed(deep, Launch("")) as listener:
+        assert isinstance(listener, socket.socket)
+
+
+def test_a_launch_takes_over_from_a_window_that_quits_without_answering(deep, first):
+    first.stdin.close()
+    with claimed(deep, Launch("")) as listener:
+        assert isinstance(listener, socket.socket)
+
+
+def test_a_window_that_hangs_is_told_of(deep, first, monkeypatch):
+    monkeypatch.setattr(instance, "PATIENCE", 0.2)
+    with pytest.raises(Problem, match="does not answer"), claimed(deep, Launch("")):
+        pass
+
+
+def test_another_home_has_its_own_window(home, first):
+    with claimed(home, Launch("")) as listener:
+        assert isinstance(listener, socket.socket)

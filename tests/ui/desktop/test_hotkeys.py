@@ -1,0 +1,100 @@
+import asyncio
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.ui.desktop.keys import Keys
+from tests.support.desktop import service, session_bus
+from tests.support.window import until
+
+if sys.platform != "linux":
+    pytest.skip("X11 and the portal are Linux's", allow_module_level=True)
+
+from desktop_agent.ui.desktop import bus, x11
+
+__all__ = ["session_bus"]
+
+PORTAL = "org.freedesktop.portal"
+WANTED = {"ask": Keys.read("ctrl+alt+space", "Quick ask"), "talk": Keys.read("Super+T", "Talk")}
+
+
+@pytest.fixture
+def display(monkeypatch):
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs Xvfb and xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "64x64x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
+        yield
+        server.terminate()
+
+
+async def xdotool(words):
+    await asyncio.to_thread(subprocess.run, ["xdotool", *words.split()], check=True)
+
+
+@pytest.mark.parametrize("text", ["A", "Shift+A", "Ctrl+Alt", "Ctrl+K, Ctrl+C", "soon", "Ctrl+é"])
+def test_keys_that_would_spoil_typing_or_mean_nothing_are_refused(text):
+    with pytest.raises(Problem):
+        Keys.read(text, "Talk")
+
+
+async def test_on_x11_keys_are_heard_once_however_long_they_are_held(display):
+    heard = []
+    listening = asyncio.create_task(x11.listen(WANTED, lambda *what: heard.append(what)))
+    while not heard:  # until the keys are grabbed
+        await xdotool("key ctrl+alt+space")
+    await until(lambda: heard[-1] == ("ask", False))
+    await xdotool("key t space Num_Lock keydown super+t sleep 0.9 keyup super+t")
+    await until(lambda: heard[-1] == ("talk", False))
+    assert [down for name, down in heard if name == "talk"] == [True, False]
+
+    with pytest.raises(Problem, match="Another program uses ctrl"):
+        await x11.listen(WANTED, print)
+    listening.cancel()
+    await asyncio.wait([listening])
+
+
+async def respond(portal, method, code, **results):
+    await until(lambda: portal.called(method))
+    await portal.emit(f"/{method}", f"{PORTAL}.Request", "Response", "ua{sv}", code, results)
+
+
+def portal_service():
+    requests = {name: ("o", (f"/{name}",)) for name in ("CreateSession", "BindShortcuts")}
+    return service(f"{PORTAL}.Desktop", **requests)
+
+
+async def test_on_wayland_the_portal_is_asked(session_bus):
+    heard = []
+    async with portal_service() as portal:
+        listening = asyncio.create_task(bus.listen(WANTED, lambda *what: heard.append(what)))
+        await respond(portal, "CreateSession", 0, session_handle=("s", "/ours"))
+        await respond(portal, "BindShortcuts", 0)
+        triggers = {n: o["preferred_trigger"][1] for n, o in portal.called("BindShortcuts")[0][1]}
+        assert triggers == {"ask": "CTRL+ALT+space", "talk": "LOGO+t"}
+        for name, session in (
+            ("Activated", "/other"),
+            ("Activated", "/ours"),
+            ("Deactivated", "/ours"),
+        ):
+            await portal.emit(
+                "/", f"{PORTAL}.GlobalShortcuts", name, "osta{sv}", session, "talk", 0, {}
+            )
+        await until(lambda: len(heard) > 1)
+        assert heard == [("talk", True), ("talk", False)]
+        listening.cancel()
+        await asyncio.wait([listening])
+
+
+async def test_with_no_portal_or_its_refusal_the_command_is_named(session_bus):
+    with pytest.raises(Problem, match=r"lets no app.*--toggle"):
+        await bus.listen(WANTED, print)
+    async with portal_service() as portal:
+        listening = asyncio.create_task(bus.listen(WANTED, print))
+        await respond(portal, "CreateSession", 1)
+        with pytest.raises(Problem, match=r"did not grant.*--toggle"):
+            await listening
