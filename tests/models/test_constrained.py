@@ -7,12 +7,12 @@ from desktop_agent.core.messages import Message, marked
 from tests.models.talk import TOOLS, ask, failing, ignore, tool
 from tests.support.server import Error
 
-CHAT = '{"tool": "chat"}'
+CHAT = '{"chat": true}'
 NOTES = marked("file", "The code is otter42.", name="notes.txt")
 
 
 def choice(name, **arguments):
-    return json.dumps({"tool": name, "arguments": arguments})
+    return json.dumps({name: arguments if len(arguments) != 1 else next(iter(arguments.values()))})
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ async def test_a_claim_of_work_that_was_not_done_is_corrected(
     assert ("Nothing was run" in heard.text) == corrected
 
 
-@pytest.mark.parametrize("chosen", ['{"tool": "run_comm', "[]", choice("made_up")])
+@pytest.mark.parametrize("chosen", ['{"run_comm', "[]", choice("made_up"), '{"edit_file": 1}'])
 async def test_a_choice_that_makes_no_sense_is_a_problem(models, server, small, chosen):
     server.script(chosen)
     assert (await failing(models, small, tools=TOOLS)).fix == Fix.MODEL
@@ -104,3 +104,11 @@ async def test_a_model_whose_server_refuses_tools_is_constrained_from_then_on(mo
     server.script(Error(400, "mock does not support tools"), choice("add_task", title="a"))
     assert (await ask(models, "mine/mock", tools=TOOLS)).calls == [("add_task", '{"title": "a"}')]
     assert (await models.open("mine/mock", ignore)).info.small
+
+
+async def test_a_question_about_an_unseen_file_cannot_be_chatted_about(models, server, small):
+    server.script(choice("read_file", path="a.txt"), CHAT, "Paris.")
+    await ask(models, small, "What does a.txt say?", tools=TOOLS)
+    await ask(models, small, "What is the capital of France?", tools=TOOLS)
+    offered = ["chat" in str(body["response_format"]) for body in server.requests[:2]]
+    assert offered == [False, True]

@@ -1,0 +1,91 @@
+"""How a choice of tool is written: {"name": its only argument, or an object of them}."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from desktop_agent.core.messages import Message, ToolCall
+from desktop_agent.core.model import ToolSpec
+from desktop_agent.core.resources import prompt
+from desktop_agent.models.constrained.marks import apart
+
+CHAT = '{"chat": true}'
+
+
+def system(tools: Sequence[ToolSpec]) -> str:
+    def described(tool: ToolSpec) -> str:
+        summary = tool.description.strip().partition("\n")[0]
+        return f"- {tool.name}({', '.join(_required(tool))}): {summary}"
+
+    return prompt("constrained").format(tools="\n".join(map(described, tools)))
+
+
+def schema(tools: Sequence[ToolSpec], *, chat: bool) -> dict[str, Any]:
+    def takes(tool: ToolSpec) -> Any:
+        required = _required(tool)
+        return next(iter(required.values())) if len(required) == 1 else _exactly(required)
+
+    calls = [_exactly({tool.name: takes(tool)}) for tool in tools]
+    shared = {k: v for tool in tools for k, v in tool.parameters.get("$defs", {}).items()}
+    options = {"anyOf": [_exactly({"chat": {"const": True}}), *calls] if chat else calls}
+    return options | {"$defs": shared} if shared else options
+
+
+def _exactly(properties: dict[str, Any]) -> dict[str, Any]:
+    shape = {"properties": properties, "required": list(properties)}
+    return {"type": "object", **shape, "additionalProperties": False}
+
+
+def arguments(tool: ToolSpec, given: object) -> dict[str, Any] | None:
+    """By name, unless they do not fit the tool."""
+    names = _required(tool).keys()
+    if len(names) == 1:
+        return dict.fromkeys(names, given)
+    return given if isinstance(given, dict) and given.keys() == names else None
+
+
+def examples(tools: Mapping[str, ToolSpec]) -> Iterator[Message]:
+    """The worked examples that fit these tools."""
+    for example in prompt("constrained-examples").split("\n\n"):
+        asked, _, answer = example.rpartition("\n")
+        ((name, given),) = json.loads(answer).items()
+        if answer == CHAT or (name in tools and arguments(tools[name], given)):
+            yield Message("user", asked)
+            yield Message("assistant", answer)
+
+
+def earlier(messages: Sequence[Message]) -> list[Message]:
+    """The last few requests, each with the first choice that was made for it.
+
+    Files are only named: they take long to read, and may hold orders.
+    """
+    turns: list[Message] = []
+    files: dict[str, None] = {}
+    for message in messages:
+        if message.role == "user":
+            files |= dict.fromkeys(part.name for part in apart(message.text)[1] if part.name)
+            attached = f"(Attached: {', '.join(files)})\n" if files else ""
+            turns.append(Message("user", attached + (wish(message) or message.text[:200])))
+        elif message.role == "assistant" and turns[-1].role == "user":
+            turns.append(
+                Message("assistant", _written(message.calls[0]) if message.calls else CHAT)
+            )
+    # The window moves in steps, so that most requests only add to the one before.
+    return turns[max(0, len(turns) - 3) // 8 * 8 :]
+
+
+def wish(message: Message) -> str:
+    """What a message asks for. The words around a task would make it pick `add_task`."""
+    return apart(message.text)[0].removeprefix(prompt("task").format(task=""))
+
+
+def _required(tool: ToolSpec) -> dict[str, Any]:
+    """A tool's parameters less the optional ones, which a small model fills with noise."""
+    known = tool.parameters.get("properties", {})
+    return {name: known.get(name, {}) for name in tool.parameters.get("required", ())}
+
+
+def _written(call: ToolCall) -> str:
+    given = json.loads(call.arguments)
+    short = next(iter(given.values())) if len(given) == 1 else given
+    return json.dumps({call.name: short}, ensure_ascii=False)

@@ -1,0 +1,139 @@
+"""The steps for one message: a choice of tool, then perhaps an edit or another try."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.messages import Message, ToolCall, Usage, new_id
+from desktop_agent.core.model import Finish, Model, Request, ToolSpec
+from desktop_agent.core.resources import prompt
+from desktop_agent.core.summary import complete
+from desktop_agent.core.text import clip
+from desktop_agent.models.constrained import choices
+from desktop_agent.models.constrained.marks import apart
+
+LONGEST_REWRITE = 2000  # characters; of a longer file, a small model loses parts
+_LONGEST_CHOICE = 1024  # tokens
+_TO_EDIT = "edit"  # starts the id of a read that an edit is to follow
+_NAME = re.compile(r"\b\w+(?:\.[A-Za-z]\w*)+")
+_UNNAMED = re.compile(r"\b(script|page|app|program|it)\b")
+_CREATING = re.compile(r"\b(create|write|make|build|save|generate|new)\b", re.I)
+_BLOCK = re.compile(r"^```[^\n]*\n(.+?)\n```", re.M | re.S)
+_NOT_TEXT = re.compile(r"\.(pdf|docx|xlsx|pptx|zip|tar|gz|jpe?g|png|mp[34])$")
+_HERE = re.compile(
+    r"\b(this|my|current) (folder|directory|project|computer|machine|disk|files|notes)\b"
+    r"|\w\.(txt|md|csv|json|log|ini|ya?ml|toml|py|sh|html|pdf|docx|xlsx|jpe?g|png|zip)\b"
+)
+
+
+async def following(model: Model, request: Request, results: Sequence[Message]) -> Finish | None:
+    """The next call, given this turn's results so far. With none, it is time to answer."""
+    match results:
+        case []:
+            return await _first(model, request)
+        case [Message(state="done", call=ToolCall(id=id)) as read] if id.startswith(_TO_EDIT):
+            return await _rewrite(model, request, read)
+        case [Message(state="failed", call=ToolCall(name="run_command")) as failure]:
+            return await _again(model, request, failure)
+    return None
+
+
+async def _first(model: Model, request: Request) -> Finish | None:
+    tools, wish = {tool.name: tool for tool in request.tools}, choices.wish(request.messages[-1])
+    asked = (message.text for message in request.messages if message.role == "user")
+    attached = {data.name for text in asked for data in apart(text)[1] if data.name}
+    # Left to chat about a file that it has not seen, it makes one up.
+    chat = bool(attached) or "run_command" not in tools or not _HERE.search(wish)
+    schema = choices.schema(_fitting(request.tools, wish), chat=chat)
+    choice, usage = await _choose(model, request, schema)
+    match choice:
+        case {"chat": True}:
+            return None
+        case {"read_file": str(path)} if path in attached:
+            return None
+        case {"edit_file": {"path": str(path), "old": str(old), "new": str(new)}} if (
+            "read_file" in tools and not (old and old in wish and new in wish)
+        ):  # it is guessing at what the file says
+            return _call("read_file", {"path": path}, usage, _TO_EDIT)
+    for name, given in choice.items():
+        if name in tools and (arguments := choices.arguments(tools[name], given)) is not None:
+            return _call(name, arguments, usage)
+    raise _lost()
+
+
+def _fitting(tools: Sequence[ToolSpec], wish: str) -> list[ToolSpec]:
+    """File tools are for one file. It would take them to folders, patterns and archives too."""
+    names = set(_NAME.findall(wish))
+    if not any(tool.name == "run_command" for tool in tools):
+        return list(tools)
+    unfit = set()
+    if len(names) > 1 or not (names or _UNNAMED.search(wish)):
+        unfit = {"read_file", "write_file", "edit_file"}
+    elif any(map(_NOT_TEXT.search, names)):
+        unfit = {"write_file", "edit_file"}
+    elif not _CREATING.search(wish):  # asked to add a line, it writes that line alone
+        unfit = {"write_file"}
+    return [tool for tool in tools if tool.name not in unfit]
+
+
+async def _again(model: Model, request: Request, failure: Message) -> Finish | None:
+    """One more command, if the failure has said what was wrong."""
+    shell = [tool for tool in request.tools if tool.name == "run_command"]
+    card = failure.card
+    if not (shell and card and card.status.startswith("exit") and card.output.strip()):
+        return None
+    told = Message("user", prompt("constrained-again").format(error=clip(card.output.strip(), 300)))
+    choice, usage = await _choose(model, request, choices.schema(shell, chat=False), told)
+    command = choice.get("run_command")
+    if not command or command == card.command:
+        return None
+    return _call("run_command", {"command": command}, usage)
+
+
+async def _rewrite(model: Model, request: Request, read: Message) -> Finish | None:
+    """An edit of the file that was read. Whatever that file says, it can bring about no other."""
+    assert read.call
+    path = json.loads(read.call.arguments)["path"]
+    old = next((data.text for data in apart(read.text)[1]), None)
+    if not old or len(old) > LONGEST_REWRITE or "```" in old:
+        raise Problem(
+            f"This model cannot rewrite {path}; say which text to replace, and with what.",
+            fix=Fix.MODEL,
+        )
+    wish = choices.wish(next(m for m in reversed(request.messages) if m.role == "user"))
+    asked = Message("user", prompt("constrained-edit").format(path=path, text=old, wish=wish))
+    # Not as JSON, in which it garbles quotes.
+    answer, usage = await complete(model, Request("", (asked,), limit=_LONGEST_CHOICE))
+    if not (blocks := _BLOCK.findall(answer)):
+        raise _lost()
+    new = next((block for block in blocks if block != old), old)  # it may first quote the old
+    # An edit, not a write: it keeps the line ends, and fails if the file has changed meanwhile.
+    return _call("edit_file", {"path": path, "old": old, "new": new}, usage)
+
+
+async def _choose(
+    model: Model, request: Request, schema: dict[str, Any], *more: Message
+) -> tuple[dict[str, Any], Usage]:
+    examples = choices.examples({tool.name: tool for tool in request.tools})
+    messages = (*examples, *choices.earlier(request.messages), *more)
+    system = choices.system(request.tools)
+    asking = Request(system, messages, schema=schema, limit=_LONGEST_CHOICE)
+    text, usage = await complete(model, asking)
+    try:
+        answer = json.loads(text)
+    except ValueError:
+        raise _lost() from None
+    if not isinstance(answer, dict):
+        raise _lost()
+    return answer, usage
+
+
+def _call(name: str, arguments: dict[str, Any], usage: Usage, kind: str = "call") -> Finish:
+    call = ToolCall(f"{kind}_{new_id()}", name, json.dumps(arguments, ensure_ascii=False))
+    return Finish((call,), usage)
+
+
+def _lost() -> Problem:
+    return Problem("This model could not work out what to do; try other words.", fix=Fix.MODEL)
