@@ -11,6 +11,7 @@ from desktop_agent.core.text import headline
 from desktop_agent.ui.palette import Choice, Palette
 from desktop_agent.ui.panels.row import Row
 from desktop_agent.ui.session import Notice, Session
+from desktop_agent.ui.widgets import unmarked
 
 
 async def switch(session: Session, window: QWidget) -> None:
@@ -57,7 +58,7 @@ def _exchanges(messages: Sequence[Message]) -> Iterator[tuple[Message, Message]]
 
 
 def _row(asked: Message, end: Message, glyph: str) -> Row:
-    said = "No reply" if end is asked else end.card.title if end.card else end.text
+    said = "No reply" if end is asked else end.card.title if end.card else unmarked(end.text)
     when = f"{datetime.fromtimestamp(end.created):%d %b, %H:%M}".lstrip("0")
     return Row("", headline(asked.text, 200), headline(said, 200), glyph, aside=when)
 

@@ -5,6 +5,7 @@ another thread can crash the process.
 """
 
 import gc
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,10 +15,14 @@ THRESHOLDS = (10_000, 10, 20)  # as those of `gc.set_threshold`
 
 
 @contextmanager
-def collected_here() -> Iterator[None]:
-    """Looks each time that the event loop runs out of work, so it costs nothing when idle."""
+def collected_here(after: float = 0) -> Iterator[None]:
+    """Looks each time that the event loop runs out of work, so it costs nothing when idle.
+
+    It begins `after` some seconds of processor time.
+    """
     gc.disable()
-    connection = QAbstractEventDispatcher.instance().aboutToBlock.connect(_collect)
+    start, blocking = time.process_time() + after, QAbstractEventDispatcher.instance().aboutToBlock
+    connection = blocking.connect(lambda: _collect() if time.process_time() >= start else None)
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QMenu
 
 from desktop_agent.core import events
+from desktop_agent.ui import choosers, links
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.session import UNTITLED, Session
 from desktop_agent.ui.widgets import button, caption, icon_button, row, tip
@@ -126,8 +127,6 @@ class Header(QFrame):
         self.workspace.setAccessibleDescription(told)
 
     def _fill_menu(self) -> None:
-        from desktop_agent.ui import links
-
         menu, folders = self._menu, self._folders
         menu.clear()
         for folder in folders:
@@ -144,8 +143,6 @@ class Header(QFrame):
             menu.addAction(icon("x", "muted"), caption(f"Remove {folder.name}"), remove)
 
     def _choose(self, folders: Callable[[Path], list[Path]]) -> None:
-        from desktop_agent.ui import choosers
-
         async def choose() -> None:
             for chosen in await choosers.folder(
                 self, "Choose a folder to work in", self._folders[0]

@@ -32,9 +32,8 @@ def run(launch: Launch, listener: socket.socket | None) -> None:
     qt.setDesktopFileName("desktop-agent")
     qt.setQuitOnLastWindowClosed(False)  # the loop has to outlive the window, to clean up
     qt.setCursorFlashTime(0)  # Qt would blink it for ever, and an idle window would never sleep
-    gc.freeze()  # else the first collection walks all that was imported, before the first paint
     with (
-        garbage.collected_here(),
+        garbage.collected_here(after=2),  # until then there are only imports to walk through
         asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner,
     ):
         runner.run(_serve(launch, listener))

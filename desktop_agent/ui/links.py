@@ -14,6 +14,7 @@ from desktop_agent.memory.files import Location
 from desktop_agent.memory.sources import is_address
 from desktop_agent.ui import choosers
 from desktop_agent.ui.session import Session
+from desktop_agent.ui.viewer import Viewer
 
 # What the system shows and does not run.
 _DOCUMENTS = frozenset(
@@ -42,8 +43,6 @@ def view(session: Session, parent: QWidget, location: Location) -> None:
     """Show a source as it is now, at a page or line."""
 
     async def read() -> None:
-        from desktop_agent.ui.viewer import Viewer
-
         document = await session.app.services.library.read(location.source)
         viewer = Viewer(parent, document.name, document.text, document.unread)
         viewer.offer("Open in its app", lambda: open_file(session, viewer, Path(location.source)))

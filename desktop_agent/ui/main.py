@@ -23,16 +23,16 @@ def run(workspace: Path | None, model: str, files: Sequence[str], signal: str = 
             raise Problem(
                 "There is no display for the window. In a terminal, use `desktop-agent ask`."
             )
-        gc.disable()  # imports leave nothing to collect; garbage.py takes over from there
-        _import_qt()
+        import_qt()
         from desktop_agent.ui import lifetime
 
         lifetime.run(launch, listener)
     return 0
 
 
-def _import_qt() -> None:
+def import_qt() -> None:
     """Without its hook for `from __feature__ import`, which slows every later import."""
+    gc.disable()  # imports leave nothing to collect; garbage.py takes over from there
     usual = builtins.__import__
     import PySide6.QtWidgets  # noqa: F401
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
@@ -12,6 +13,8 @@ NARROWEST, WIDEST = 210, 480
 
 class Sidebars(QSplitter):
     """In a narrow window only the sidebar that was last asked for shows."""
+
+    finished = Signal()  # the one with the focus is going
 
     def __init__(self, left: QWidget, middle: QWidget, right: QWidget) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=1)
@@ -58,6 +61,9 @@ class Sidebars(QSplitter):
 
     def _arrange(self) -> None:
         for name, side in self._sides.items():
+            focused = self.window().focusWidget()
+            if name not in self._showing and focused and side.isAncestorOf(focused):
+                self.finished.emit()
             side.setVisible(name in self._showing)
         left, right = (self._widths[side] * (side in self._showing) for side in WIDTHS)
         self.setSizes([left, self.width() - left - right - len(self._showing), right])

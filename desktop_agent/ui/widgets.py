@@ -1,6 +1,7 @@
 """Small parts that the window is built from. Whatever text they are given stays text."""
 
 import html
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -33,6 +34,11 @@ def tip(text: str) -> str:
 def caption(text: str) -> str:
     """For a button or menu, where `&` would mark a shortcut."""
     return text.replace("&", "&&")
+
+
+def unmarked(text: str) -> str:
+    """The start of a reply without the commonest marks of Markdown, for a line of plain text."""
+    return re.sub(r"(?m)\*\*|`|^#+ ", "", text[:1000])
 
 
 def short_count(number: int) -> str:

@@ -50,6 +50,7 @@ class Window(QWidget):
             partial(shortcuts.fill_menu, self, self.pane.header.more)
         )
         self.conversations.rename_wanted.connect(self.pane.header.rename)
+        self.sidebars.finished.connect(self.editor.setFocus)
         self.conversations.finished.connect(self.editor.setFocus)
         session.memory_wanted.connect(partial(self.sidebars.reveal, "right"))
         session.settings_wanted.connect(self._open_settings)

@@ -29,6 +29,8 @@ PARAGRAPH = "Here is **one** paragraph of `Markdown`, about as long as most are.
 PRODUCT = """
 import sys, time
 from desktop_agent import cli
+from desktop_agent.ui.main import import_qt
+import_qt()
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.chat.transcript import Transcript
 from PySide6.QtCore import Qt, QTimer

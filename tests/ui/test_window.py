@@ -100,6 +100,9 @@ async def test_a_small_window_has_one_sidebar_and_remembers_which(qtbot, server,
         press(Key.Key_T, CONTROL)
         assert window.side.isVisible() and window.conversations.isHidden()
         assert window.pane.width() >= window.pane.minimumSizeHint().width()
+        window.sidebars.reveal("left")
+        assert window.editor.hasFocus()
+        window.sidebars.reveal("right")
     async with window_on(folder, wide=False) as window:
         assert window.height() == 600
         assert window.side.isVisible() and window.conversations.isHidden()

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QDialog
+
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.memory.sources import is_address
 from desktop_agent.system.instance import LONGEST, Launch
@@ -27,7 +30,8 @@ async def receive(listener: socket.socket, session: Session, obey: Callable[[str
                 sentence = str(as_problem(error))
             writer.write(json.dumps(sentence).encode() + b"\n")
 
-    with closing(await asyncio.start_unix_server(answer, sock=listener, limit=LONGEST)):
+    # Not start_unix_server, which from Python 3.13 unlinks the socket's relative name as it closes.
+    with closing(await asyncio.start_server(answer, sock=listener, limit=LONGEST)):
         await asyncio.Future()
 
 
@@ -42,6 +46,14 @@ def _begin(session: Session, launch: Launch) -> None:
         workspace = default_workspace(app.services.home, folder)
     chat = app.new_chat(workspace, launch.model)
     sources = [s if is_address(s) else str(folder / Path(s).expanduser()) for s in launch.files]
-    session.show(chat)
-    if sources:
-        session.remember(sources)
+
+    def show() -> None:
+        session.show(chat)
+        if sources:
+            session.remember(sources)
+
+    # An approval must not seem to be about another conversation than its own.
+    if isinstance(dialog := QApplication.activeModalWidget(), QDialog):
+        dialog.finished.connect(show, Qt.ConnectionType.SingleShotConnection)
+    else:
+        show()

@@ -1,7 +1,6 @@
 """A desktop notification when a conversation that the person cannot see ends or needs them."""
 
 import asyncio
-import re
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -13,8 +12,7 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core import events
 from desktop_agent.core.text import headline, visible
 from desktop_agent.ui.session import UNTITLED, Session
-
-_MARKDOWN = re.compile(r"\*\*|`|^#+ ", re.MULTILINE)
+from desktop_agent.ui.widgets import unmarked
 
 
 class News(QObject):
@@ -79,5 +77,5 @@ def words(chat: Chat, event: events.Event) -> str:
             return f"Could not finish: {chat.failure.sentence}"
         case events.Done(stopped=False) if not chat.queue:
             said = [m.text for m in chat.conversation.messages[-1:] if m.role != "tool" and m.text]
-            return ": ".join(("Finished", *(_MARKDOWN.sub("", text[:1000]) for text in said)))
+            return ": ".join(("Finished", *map(unmarked, said)))
     return ""

@@ -11,6 +11,7 @@ from desktop_agent.core.text import headline
 from desktop_agent.storage.history import Found, Listed
 from desktop_agent.ui.panels.row import Act, Row
 from desktop_agent.ui.session import UNTITLED, Notice, Session
+from desktop_agent.ui.widgets import unmarked
 
 UNDO_SECONDS = 12
 
@@ -145,7 +146,8 @@ class Listing(QObject):
                 yield Row((id, ""), title, "In the title")
         for each in found:
             if title := titles.get(each.conversation, ""):
-                yield Row((each.conversation, each.message), title, each.excerpt, tip=each.excerpt)
+                excerpt = unmarked(each.excerpt)
+                yield Row((each.conversation, each.message), title, excerpt, tip=excerpt)
 
 
 def period(day: date | None, today: date) -> str:
