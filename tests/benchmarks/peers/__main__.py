@@ -86,6 +86,8 @@ def main():
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("The benchmark runs only where loopback is the sole network.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    # Hides the sockets of the system's services, such as D-Bus and sound.
+    subprocess.run(["mount", "--no-mtab", "-t", "tmpfs", "none", "/run"], check=True)
     rows = {name: table.ROWS[name] for name in options.only or table.ROWS}
     with tempfile.TemporaryDirectory() as scratch:
         values, failures = measure(options, rows, Path(scratch))

@@ -47,7 +47,7 @@ def window():
         box.clear()
 
     qt = QApplication([])
-    whole, reply, box = QWidget(), QLabel(indent=500), QLineEdit()
+    whole, reply, box = QWidget(), QLabel(indent=500), QLineEdit(minimumHeight=200)
     box.returnPressed.connect(send)
     layout = QVBoxLayout(whole)
     layout.addWidget(reply)

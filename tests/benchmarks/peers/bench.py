@@ -2,24 +2,24 @@
 
 import os
 import shutil
+import subprocess
 import time
-from collections import deque
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tests.benchmarks.peers import tree
-from tests.benchmarks.peers.desktop import TRANSCRIPT, Failure, wait
+from tests.benchmarks.peers.desktop import BOX, TRANSCRIPT, Failure
 
 WORD = "benchmark"
+CORNER = (-1, -1)  # which a window covers, and a splash screen does not
 QUIET = 1.0  # seconds without work or paint, after which a program has settled
-SPAN, BUSY = 0.1, 0.3  # it works while it uses this share of a core over so many seconds
+BUSY = 0.8  # a share of a core that is work in any program
 
 
 @dataclass(frozen=True)
 class Box:
-    """A message box: where it is, and how it looks when it is there and when it shows `WORD`."""
+    """How a message box looks once it is drawn, and where and how it shows `WORD`."""
 
-    margin: tuple
     ready: bytes
     word: tuple
     typed: bytes
@@ -39,13 +39,14 @@ class Bench:
         self._log = logs / f"{program.name}-first.log"
         self._saved = program.home.with_name("saved")
         self._tree = None
+        self._busy = BUSY
 
     def play(self, scenario):
         if not self._saved.exists():
             self._prime()
         self._log = self._logs / f"{self.program.name}-{scenario.__name__}.log"
         shutil.rmtree(self.program.home)
-        shutil.copytree(self._saved, self.program.home, symlinks=True)
+        _copy(self._saved, self.program.home)
         self.model.reset()
         return scenario(self)
 
@@ -60,20 +61,32 @@ class Bench:
             "DISPLAY": self.desktop.display,
             **program.env(),
         }
-        wait(lambda: not any(self.desktop.look(TRANSCRIPT)), "an empty screen")
+        while any(self.desktop.look(TRANSCRIPT)):  # the last program's window
+            time.sleep(0.01)
         with tree.started(command, program.workspace, env, self._log) as self._tree:
             try:
                 yield self._tree
             finally:
                 self.desktop.picture().save(self._log.with_suffix(".png"), compress_level=1)
 
+    def wait(self, condition, what, seconds=300, pause=0.003):
+        """Returns the time at which the condition first held."""
+        deadline = time.monotonic() + seconds
+        while not condition():
+            if self._tree.ended:
+                raise Failure(f"it ended before {what}")
+            if time.monotonic() > deadline:
+                raise Failure(f"{seconds} s passed before {what}")
+            time.sleep(pause)
+        return time.monotonic()
+
     def type_at_once(self):
         """Type as soon as the message box is there. Returns the time at which it shows the word."""
         look, box = self.desktop.look, self.box
-        wait(lambda: look(box.margin) == box.ready, "the message box")
-        self.desktop.click(box.word)
+        self.wait(lambda: look(BOX) == box.ready, "the message box showed")
+        self.desktop.click(BOX)
         self.desktop.type(WORD)
-        return wait(lambda: look(box.word) == box.typed, "the typed word")
+        return self.wait(lambda: look(box.word) == box.typed, "the typed word showed")
 
     def send(self):
         """Press Enter. Returns the seconds until the server has a request, and that request."""
@@ -84,19 +97,16 @@ class Bench:
         return request.arrived - pressed, request
 
     def settle(self, quiet=QUIET, seconds=300):
+        """Work has ended at the moment after which the CPU's share never averages above `_busy`."""
         start = painted = worked = time.monotonic()
-        shown, used = self.desktop.look(TRANSCRIPT), deque([(start, self._tree.cpu())])
+        shown, used = self.desktop.look(TRANSCRIPT), self._tree.cpu()
         while (now := time.monotonic()) - max(painted, worked) < quiet:
             if now - start > seconds:
                 raise Failure(f"it did not settle in {seconds} s")
             if shown != (shown := self.desktop.look(TRANSCRIPT)):
                 painted = now
-            cpu, (before, previous) = self._tree.cpu(), used[-1]
-            while len(used) > 1 and now - used[0][0] > SPAN:
-                used.popleft()
-            if cpu - used[0][1] > BUSY * SPAN and cpu - previous > BUSY * (now - before):
-                worked = now
-            used.append((now, cpu))
+            if (cpu := self._tree.cpu()) - used > self._busy * (now - worked):
+                worked, used = now, cpu
             time.sleep(0.01)
         return Settled(painted, worked)
 
@@ -108,24 +118,30 @@ class Bench:
         if hasattr(self.program, "window"):
             with self.running(self.program.window()):
                 self.box = self._find_box()
+                before = self._tree.cpu()
+                time.sleep(3)  # in which a draft that was saved is emptied too
+                # PyGPT is never still, so work is what clearly exceeds a program's own idling.
+                self._busy = min(BUSY, 0.15 + 1.5 * (self._tree.cpu() - before) / 3)
         else:
             with self.running(self.program.terminal("hello")):
                 self.model.request()
-        shutil.copytree(self.program.home, self._saved, symlinks=True)
+        _copy(self.program.home, self._saved)
 
     def _find_box(self):
         desktop = self.desktop
-        wait(lambda: any(desktop.look((-1, -1))), "the window")  # a splash leaves the corner black
+        self.wait(lambda: any(desktop.look(CORNER)), "the window showed")
         self.settle(3)
+        desktop.click(BOX)
         desktop.type(WORD)
         self.settle()
         rows, columns = desktop.find(WORD)
         word = rows, slice(columns.start, columns.stop - 8)  # without the caret
-        margin = slice(rows.start - 3, rows.start - 2), slice(columns.start + 8, columns.stop - 8)
-        desktop.point(word)
-        self.settle()
-        box = Box(margin, desktop.look(margin), word, desktop.look(word))
+        box = Box(desktop.look(BOX), word, desktop.look(word))
         for _ in WORD:
             desktop.press("BackSpace")
-        self.settle(2)  # until no draft is left on disk
+        self.settle()
         return box
+
+
+def _copy(source, target):
+    subprocess.run(["cp", "-a", source, target], check=True)  # sockets too, unlike copytree

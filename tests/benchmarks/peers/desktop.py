@@ -9,11 +9,14 @@ import time
 from contextlib import contextmanager
 
 import numpy
-from PIL import Image
+from PIL import Image, ImageOps, ImageStat
 
 WIDTH, HEIGHT = 1400, 900
 # The middle of the conversation in each program, away from carets, clocks and status bars.
 TRANSCRIPT = numpy.s_[120:660:2, 440:900:2]
+# A blank strip of each one's message box. It lies after the typed word, since a click can land
+# after keys that followed it, and moves the caret.
+BOX = numpy.s_[788:789, 900:960]
 
 # Every window fills the screen, so that all programs draw the same area.
 OPENBOX = """<openbox_config xmlns="http://openbox.org/3.4/rc"><applications>
@@ -23,16 +26,6 @@ OPENBOX = """<openbox_config xmlns="http://openbox.org/3.4/rc"><applications>
 
 class Failure(Exception):
     """A program did not do what was to be timed."""
-
-
-def wait(condition, what, seconds=120):
-    """Returns the time at which the condition first held."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            raise Failure(f"waited {seconds} s for {what}")
-        time.sleep(0.003)
-    return time.monotonic()
 
 
 class Desktop:
@@ -77,6 +70,8 @@ class Desktop:
     def find(self, word):
         """The area of the screen that shows a word."""
         grey = self.picture().convert("L").resize((2 * WIDTH, 2 * HEIGHT))
+        if ImageStat.Stat(grey).mean[0] < 128:  # it reads dark on light
+            grey = ImageOps.invert(grey)
         grey.save(image := io.BytesIO(), "PPM")
         table = subprocess.run(
             ["tesseract", "-", "-", "--psm", "11", "-c", "thresholding_method=2", "tsv"],

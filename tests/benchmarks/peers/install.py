@@ -29,7 +29,7 @@ def ours(cache):
         for name in ("pyproject.toml", "README.md", "LICENSE"):
             shutil.copy(PROJECT / name, copy)
         if not _environment(cache / "ours", recipe, "--constraint", constraints, copy):
-            _pip(cache / "ours", "--force-reinstall", "--no-deps", copy)
+            _pip(cache / "ours", "--reinstall", "--no-deps", copy)
 
 
 def size(environment):
@@ -44,14 +44,17 @@ def _environment(folder, recipe, *arguments):
     if made.exists() and made.read_text("utf-8") == recipe:
         return False
     print(f"Installing into {folder}. This takes some minutes.", file=sys.stderr)
-    subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+    _uv("venv", "--clear", "--python", sys.executable, folder)
     _pip(folder, *arguments)
     made.write_text(recipe, "utf-8")
     return True
 
 
 def _pip(folder, *arguments):
-    pip = ["nice", folder / "bin" / "pip", "install", "--quiet", "--compile", *arguments]
-    done = subprocess.run(pip, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"Installing into {folder} failed:\n{done.stderr[-3000:]}")
+    # Copies, since programs that shared a library's file would share its memory too.
+    _uv("pip", "install", "--python", folder, "--compile-bytecode", "--link-mode=copy", *arguments)
+
+
+def _uv(*arguments):
+    if subprocess.run(["nice", sys.executable, "-m", "uv", "--quiet", *arguments]).returncode:
+        sys.exit("Installing failed.")

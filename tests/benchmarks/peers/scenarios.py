@@ -1,10 +1,9 @@
 """What is done with each program. A scenario starts it once, and yields rows with their values."""
 
-import time
 from itertools import pairwise
 
 from tests.benchmarks.peers.bench import WORD
-from tests.benchmarks.peers.desktop import Failure, wait
+from tests.benchmarks.peers.desktop import BOX, Failure
 from tests.benchmarks.peers.model import LAST_WORD, LONG_TITLE, RATE, TOKENS, Stream, markdown
 from tests.support.server import Reply, call
 
@@ -30,7 +29,7 @@ def long(bench):
             settled = bench.settle(2)
             bench.desktop.find(LAST_WORD)
             yield "open", max(settled.painted, settled.worked) - clicked
-            bench.desktop.click(bench.box.word)
+            bench.desktop.click(BOX)
         for _ in range(3):
             seconds, request = _say(bench)
             if len(request.messages) <= 2000:
@@ -47,11 +46,8 @@ def stream(bench):
         _type(bench)
         before = tree.cpu()
         bench.send()
-        while not reply.ended:
-            if time.monotonic() - tree.started > 600:
-                raise Failure("it stopped reading the reply")
-            time.sleep(0.5)
-            tree.cpu()  # notes processes that come and go
+        # Asking for the CPU time notes processes that come and go.
+        bench.wait(lambda: tree.cpu() and reply.ended, "the reply was read", 600, pause=0.5)
         bench.settle()
         used = tree.cpu() - before
         bench.desktop.find(LAST_WORD)
@@ -65,7 +61,7 @@ def burst(bench):
         bench.model.script(reply)
         _type(bench)
         bench.send()
-        wait(lambda: reply.ended, "the reply to be read")
+        bench.wait(lambda: reply.ended, "the reply was read", pause=0.01)
         painted = bench.settle(2).painted
         bench.desktop.find(LAST_WORD)
         yield "paint", painted - reply.ended

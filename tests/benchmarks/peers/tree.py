@@ -10,10 +10,15 @@ import psutil
 class Tree:
     def __init__(self, process, started):
         self.started = started
+        self._process = process
         self._root = psutil.Process(process.pid)
         self._members = {self._root}
         self._listed = 0
         self._cpu = {}  # by process, so that one that ends still counts
+
+    @property
+    def ended(self):
+        return self._process.poll() is not None
 
     def cpu(self):
         """Seconds so far, from each process's CPU clock: /proc counts only hundredths."""
