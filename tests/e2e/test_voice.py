@@ -5,16 +5,15 @@ import os
 import threading
 
 import numpy as np
-import pytest
 import soundfile
 from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
 from desktop_agent.speech.sound import RATE
-from tests.support.audio import MODELS, audio, spoken, word_errors, words
+from tests.support.audio import audio, spoken, word_errors, words
 from tests.support.chat import YES, cli, using
 from tests.support.server import Reply
+from tests.support.talking import key_down, key_up, models
 from tests.support.window import (
     click,
     converse,
@@ -28,19 +27,12 @@ from tests.support.window import (
     window_on,
 )
 
-__all__ = ["audio"]
+__all__ = ["audio", "models"]
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 REQUEST = "Please find the largest files in my downloads folder."
 SLOW = 120  # seconds: a model may have to download first
-
-
-@pytest.fixture(autouse=True)
-def models(home):
-    MODELS.mkdir(parents=True, exist_ok=True)
-    (home / "models").mkdir()
-    (home / "models" / "speech").symlink_to(MODELS)
 
 
 def loud(samples):
@@ -51,13 +43,13 @@ def loud(samples):
 async def test_hold_the_key_speak_and_find_the_words_in_the_box(qtbot, server, folder, audio):
     clip = await spoken(REQUEST)
     async with window_on(folder) as window:
-        talk, key = window.pane.talk, (Qt.Key.Key_Space, Qt.KeyboardModifier.ControlModifier)
+        talk = window.pane.talk
         assert not audio.microphone_is_open
-        QTest.keyPress(window.windowHandle(), *key)
+        key_down(window)
         await until(lambda: talk.state == "recording")
         await audio.say(clip)
         assert max(window.pane.composer.strip.meter.levels) > 0.5
-        QTest.keyRelease(window.windowHandle(), *key)
+        key_up(window)
         await until(lambda: talk.state == "idle", SLOW)
         assert word_errors(REQUEST, window.editor.text) <= 1
         assert not audio.microphone_is_open

@@ -2,12 +2,12 @@ import threading
 
 from hypothesis import given
 from hypothesis import strategies as st
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage, QInputMethodEvent
-from PySide6.QtWidgets import (
-    QApplication,
-)
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QEnterEvent, QImage, QInputMethodEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
+from desktop_agent.core.messages import Usage
 from desktop_agent.ui.composer.draft import JOINT, LONG, split
 from tests.support.server import Reply, call
 from tests.support.window import (
@@ -193,3 +193,22 @@ async def test_the_step_budget_says_when_there_is_no_sandbox(qtbot, server, fold
         assert popup.terms.text().startswith("No sandbox here.")
         await click(popup, "Approve steps")
         assert "no sandbox" in window.pane.composer.steps.text()
+
+
+@on_qt_loop
+async def test_the_cost_cap_is_set_with_the_steps(qtbot, server, folder):
+    async with window_on(folder) as window:
+        await click(window, "Step budget")
+        popup = await until(QApplication.activePopupWidget)
+        assert popup.cap.value() == 5
+        QTest.keyClick(popup.cap, Key.Key_Up)
+        assert window.session.app.settings.now.cost_cap == 6
+        assert "$6.00" in window.pane.composer.steps.toolTip()
+
+
+@on_qt_loop
+async def test_the_status_bar_tells_the_cost_of_the_month(qtbot, server, folder):
+    async with window_on(folder) as window:
+        window.session.app.services.spending.add("other", Usage(10, 10, cost=1.25))
+        QApplication.sendEvent(window.status, QEnterEvent(QPointF(), QPointF(), QPointF()))
+        await until(lambda: "This month: $1.25" in window.status.toolTip())

@@ -1,24 +1,22 @@
 """Tool calls as cards: what ran, what it printed, what it changed, and the way back."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QRect, QRectF, QSize
+from PySide6.QtCore import QRect, QRectF
 
 from desktop_agent.core.messages import Card, Message
-from desktop_agent.core.text import counted, inert, visible
-from desktop_agent.core.workspace import Change
-from desktop_agent.ui.chat.diff import DiffLine, diff_counts, diff_lines, line_background
-from desktop_agent.ui.chat.pictures import draw_media
-from desktop_agent.ui.chat.shaping import LABEL, OUTPUT, SMALL, Run, Runs, shape
-from desktop_agent.ui.chat.sheet import Block, Control, Sheet, guess_height, one_line
-from desktop_agent.ui.chat.text import OutputLine, clipped, passages
+from desktop_agent.core.text import counted, visible
+from desktop_agent.ui.chat import card_parts
+from desktop_agent.ui.chat.card_parts import PADDING
+from desktop_agent.ui.chat.diff import diff_lines
+from desktop_agent.ui.chat.shaping import LABEL, SMALL, shape
+from desktop_agent.ui.chat.sheet import Block, Control, Sheet, one_line
+from desktop_agent.ui.chat.text import OutputLine, passages
 
 T = TypeVar("T")
 
-PADDING = 14
 GLIMPSE = {"command": 6, "output": 8, "diff": 14, "files": 4}  # lines shown until more is asked
 STATES = {  # icon, colour, and the status if the tool gave none
     "waiting": ("clock", "muted", "Waiting"),
@@ -31,12 +29,6 @@ STATES = {  # icon, colour, and the status if the tool gave none
 }
 GOAL = "run_tasks"  # the tool whose card stands for a whole goal
 GOAL_TITLES = {"running": "Working on the goal", "done": "Goal finished"}
-MARKS = {
-    "created": ("New", "success"),
-    "modified": ("Edited", "muted"),
-    "moved": ("Moved", "muted"),
-    "deleted": ("Deleted", "danger"),
-}
 
 
 class CardView:
@@ -50,7 +42,8 @@ class CardView:
     ) -> None:
         self._message = message
         self._card = card = message.card or Card()
-        self._title = card.title or (message.call.name if message.call else "Tool")
+        name = message.call.name if message.call else "Tool"
+        self._title = card.title or ("Command" if card.command else name)
         self._goal = is_goal(message)
         self._tally = tally if self._goal and message.state == "running" and tally[1] else None
         if self._goal:
@@ -67,15 +60,15 @@ class CardView:
     def blocks(self) -> list[Block]:
         card = self._card
         parts = [Block(self._header, self._title, 40)]
-        parts += [Block(partial(_bar, *self._tally), height=16)] if self._tally else []
+        parts += [Block(partial(card_parts.bar, *self._tally), height=16)] if self._tally else []
         parts += self._body() if self._open else []
         parts += [Block(self._field)] if self._answering else []
-        parts += [Block(partial(_media, path), height=200) for path in card.media]
+        parts += [Block(partial(card_parts.media, path), height=200) for path in card.media]
         parts += [Block(self._exchange)] if card.exchange else []
         parts += self._changes() if card.changed or card.changes else []
         return [
             Block(
-                partial(_framed, part, part is parts[0], part is parts[-1]),
+                partial(card_parts.framed, part, part is parts[0], part is parts[-1]),
                 part.source,
                 part.height,
             )
@@ -117,24 +110,26 @@ class CardView:
     def _body(self) -> Iterator[Block]:
         card = self._card
         if card.command:
-            yield Block(_divider, height=10)
+            yield Block(card_parts.divider, height=10)
             lines = [part for line in card.command.split("\n") for part in passages(line)]
             shown = self._glimpse("command", lines)
-            for number, batch in enumerate(_batches(shown, str)):
-                yield _block(partial(_command, batch, not number), batch)
+            for number, batch in enumerate(card_parts.batches(shown, str)):
+                yield card_parts.block(partial(card_parts.command_lines, batch, not number), batch)
             yield from self._more("command", len(lines), "line")
         if self._output:
-            yield Block(_space if card.command else _divider, height=10)
+            yield Block(card_parts.space if card.command else card_parts.divider, height=10)
             size = len(self._glimpse("output", self._output))
-            for printed in _batches(self._output[-size:], lambda line: line[0]):
-                yield _block(partial(_output, printed), [text for text, _ in printed])
+            for printed in card_parts.batches(self._output[-size:], lambda line: line[0]):
+                yield card_parts.block(
+                    partial(card_parts.output_lines, printed), [text for text, _ in printed]
+                )
         if card.command or self._output:
             yield Block(self._tools)
         if card.diff:
             changed = list(diff_lines(card.diff))
-            yield from _diff_blocks(self._glimpse("diff", changed))
+            yield from card_parts.diff_blocks(self._glimpse("diff", changed))
             yield from self._more("diff", len(changed), "line")
-            yield Block(_space, height=8)
+            yield Block(card_parts.space, height=8)
 
     def _tools(self, sheet: Sheet) -> None:
         card, y = self._card, sheet.height + 4
@@ -145,14 +140,14 @@ class CardView:
             caption = "Answer" if roomy else ""
             if "input" in sheet.offered:
                 controls.append(Control("toggle", "Answer a prompt", "key", caption, "input"))
-        elif printed and (card.command or self._message.state == "failed"):
+        elif printed and (card.command or self._message.state == "failed") and not self._goal:
             caption = "Explain and fix" if roomy else ""
             controls.append(Control("fix", "Explain and fix", "sparkles", caption, printed))
         if card.command:
             caption = "Copy command" if roomy else "Command"
             controls.append(Control("copy", "Copy command", "copy", caption, card.command))
         if printed:
-            caption = "Copy output" if roomy else ""
+            caption = "Copy output" if roomy else "Output"
             controls.append(Control("copy", "Copy output", "copy", caption, printed))
         if _folds("output", len(self._output)):
             sheet.buttons([self._fold("output", len(self._output), "line")], 5, y)
@@ -180,12 +175,12 @@ class CardView:
         shown = self._glimpse("files", card.changes)
         for change in shown:
             unfolded = f"file {change.path}" in self._flipped
-            yield Block(partial(_change, change, unfolded), change.path, 26)
-            yield from _diff_blocks(list(diff_lines(change.diff))) if unfolded else ()
+            yield Block(partial(card_parts.changed_file, change, unfolded), change.path, 26)
+            yield from card_parts.diff_blocks(list(diff_lines(change.diff))) if unfolded else ()
         if len(shown) == len(card.changes) < card.changed:
-            yield Block(partial(_aside, f"and {card.changed - len(shown):,} more"))
+            yield Block(partial(card_parts.aside, f"and {card.changed - len(shown):,} more"))
         yield from self._more("files", len(card.changes), "file")
-        yield Block(_space, height=8)
+        yield Block(card_parts.space, height=8)
 
     def _undo(self, sheet: Sheet) -> None:
         card, top = self._card, sheet.height
@@ -207,13 +202,14 @@ class CardView:
 
     def _more(self, part: str, count: int, noun: str) -> Iterator[Block]:
         if _folds(part, count):
-            yield Block(partial(_button, self._fold(part, count, noun)))
+            yield Block(partial(card_parts.button, self._fold(part, count, noun)))
 
     def _fold(self, part: str, count: int, noun: str) -> Control:
         unfolded = part in self._flipped
         caption = "Show less" if unfolded else f"Show all {counted(count, noun)}"
         icon = "chevron-up" if unfolded else "chevron-down"
-        return Control("toggle", f"{caption} of the {part}", icon, caption, part)
+        whole = "file list" if part == "files" else part
+        return Control("toggle", f"{caption} of the {whole}", icon, caption, part)
 
 
 def is_goal(message: Message) -> bool:
@@ -223,117 +219,3 @@ def is_goal(message: Message) -> bool:
 def _folds(part: str, count: int) -> bool:
     """The button takes the room of a line or two, so it never hides as few."""
     return count > GLIMPSE[part] + 2
-
-
-def _bar(done: int, total: int, sheet: Sheet) -> None:
-    track = QRectF(PADDING, sheet.height, sheet.width - 2 * PADDING, 4)
-    sheet.box(track, "hover", radius=2)
-    sheet.box(QRectF(PADDING, sheet.height, track.width() * done / total, 4), "accent", radius=2)
-    sheet.height += 16
-
-
-def _framed(part: Block, first: bool, last: bool, sheet: Sheet) -> None:
-    top = sheet.height = 8 if first else 0
-    part.draw(sheet)
-    sheet.panel(0, top, "surface", first=first, last=last)
-
-
-def _block(draw: Callable[[Sheet], None], lines: Sequence[str]) -> Block:
-    source = "\n".join(lines)
-    return Block(draw, source, guess_height(source) * 3 // 4)
-
-
-def _batches(lines: Sequence[T], text: Callable[[T], str]) -> Iterator[Sequence[T]]:
-    start = size = 0
-    for end, line in enumerate(lines, 1):
-        size += len(text(line)) + 100
-        if size > 4_000 or end == len(lines):
-            yield lines[start:end]
-            start, size = end, 0
-
-
-def _space(sheet: Sheet) -> None:
-    sheet.height += 8
-
-
-def _divider(sheet: Sheet) -> None:
-    sheet.rule(0, sheet.width, sheet.height)
-    sheet.height += 12
-
-
-def _button(control: Control, sheet: Sheet) -> None:
-    sheet.buttons([control], 5, sheet.height + 2)
-    sheet.height += 28
-
-
-def _aside(text: str, sheet: Sheet) -> None:
-    sheet.height += 4
-    sheet.write(text, SMALL, PADDING, sheet.width - 2 * PADDING)
-
-
-def _command(lines: Sequence[str], first: bool, sheet: Sheet) -> None:
-    if first:
-        sheet.label(shape("$", OUTPUT._replace(color="accent"), 20), PADDING, sheet.height)
-    for line in lines:
-        sheet.write(visible(line), OUTPUT, PADDING + 15, sheet.width - 2 * PADDING - 15)
-
-
-def _output(lines: Sequence[OutputLine], sheet: Sheet) -> None:
-    for text, stderr in lines:
-        top, face = sheet.height, OUTPUT._replace(color="warning" if stderr else "muted")
-        line = sheet.write(inert(text), face, PADDING, sheet.width - 2 * PADDING)
-        if stderr:
-            sheet.box(QRectF(6, top, 2, line.height), "warning")
-
-
-def _diff_blocks(lines: Sequence[DiffLine]) -> Iterator[Block]:
-    for batch in _batches(lines, lambda line: line[0]):
-        yield _block(partial(_diff, batch), [text for text, _ in batch])
-
-
-def _diff(lines: Sequence[DiffLine], sheet: Sheet) -> None:
-    for text, color in lines:
-        top, face = sheet.height, OUTPUT._replace(color=color, leading=20)
-        line = sheet.write(visible(clipped(text)), face, PADDING, sheet.width - 2 * PADDING)
-        if background := line_background(color):
-            sheet.box(QRectF(1, top, sheet.width - 2, line.height), background)
-
-
-def _change(change: Change, unfolded: bool, sheet: Sheet) -> None:
-    top, end = sheet.height, sheet.width - PADDING
-    word, color = MARKS[change.kind]
-    sheet.label(shape(word, SMALL._replace(color=color), 100), PADDING, top + 4)
-    if change.diff:
-        label = f"{'Hide' if unfolded else 'Show'} changes to {change.path}"
-        toggle = Control("toggle", label, value=f"file {change.path}", kind="area")
-        sheet.place(toggle, QRect(0, top, sheet.width, 26))
-        sheet.icon("chevron-down" if unfolded else "chevron-right", "muted", end - 13, top + 6, 14)
-        added, removed = diff_counts(change.diff)
-        counts: Runs = (Run(f"+{added}", "success"), Run(f" −{removed}", "danger"))
-        numbers = shape(counts, SMALL, 200)
-        end -= numbers.width + 20
-        sheet.label(numbers, end, top + 4)
-    path = change.path + ("/" if change.folder else "")
-    name = f"{change.moved_from}  →  {path}" if change.moved_from else path
-    sheet.label(one_line(visible(name), LABEL, end - 84, middle=True), 74, top + 3)
-    sheet.height += 26
-    if change.uncertain:
-        sheet.icon("triangle-alert", "warning", 74, sheet.height + 2, 13)
-        warning = SMALL._replace(color="warning")
-        sheet.write("This change may be someone else's", warning, 92, sheet.width - 100)
-        sheet.height += 4
-
-
-def _media(path: str, sheet: Sheet) -> None:
-    name = visible(os.path.basename(path))
-    controls = [
-        Control("media", f"Open {name} in its app", "external-link", "Open", path),
-        Control("save", f"Save a copy of {name}", "download", "Save", path),
-    ]
-    rect = draw_media(sheet, path, PADDING, QSize(min(480, sheet.width - 2 * PADDING), 360))
-    if rect.right() + 150 < sheet.width:
-        sheet.buttons(controls, rect.right() + 8, rect.bottom() - min(36, rect.height() - 2))
-        sheet.height += rect.height() + PADDING
-    else:
-        sheet.buttons(controls, 5, rect.bottom() + 5)
-        sheet.height += rect.height() + 36

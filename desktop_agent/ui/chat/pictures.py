@@ -8,7 +8,6 @@ from PySide6.QtCore import QObject, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageIOHandler, QImageReader
 
 from desktop_agent.core.text import visible
-from desktop_agent.speech.options import READS
 from desktop_agent.ui.chat.shaping import SMALL
 from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
 
@@ -31,7 +30,9 @@ def picture(path: str) -> QImage | None:
 
 
 def draw_media(sheet: Sheet, path: str, x: int, room: QSize, *, leftwards: bool = False) -> QRect:
-    """Set a picture that fits the room at the sheet's end; for any other file, a button."""
+    """Set a picture that fits the room at the sheet's end; else a player or a button."""
+    from desktop_agent.speech.options import READS  # not before the window shows
+
     name = visible(os.path.basename(path))
     size = _size(QImageReader(path)) if _stamp(path) else QSize()
     if size.isEmpty() and "media" not in sheet.offered:

@@ -45,6 +45,7 @@ class Composer(QWidget):
         self.warning = label(role="warning", wrap=True)
         self.attach = Attach(session, "paperclip")
         self.picker = ModelPicker(session.app)
+        self.picker.setMinimumWidth(64)  # in a narrow window it gives way, never the steps
         self.agents = AgentPicker(session)
         self.steps = Steps(session)
         self._goal = button("Send as a goal", self.send_goal, "quiet", "target")
@@ -153,6 +154,8 @@ class Composer(QWidget):
         self._goal.setEnabled(written)
         self._send.setEnabled(written)
         hint = "Write the next message; it waits its turn" if chat.busy else HINT
-        self.editor.setPlaceholderText(hint)
+        if hint != self.editor.placeholderText():
+            self.editor.setPlaceholderText(hint)
+            self.editor.viewport().update()  # Qt leaves the old one on screen
         self.warning.setText(chat.warning(text) if written else "")
         self.warning.setVisible(bool(self.warning.text()))

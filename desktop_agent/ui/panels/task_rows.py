@@ -21,8 +21,8 @@ _TICK = Act("tick", "Mark as done", "check", "Space")
 _UNTICK = Act("tick", "Mark as not done", "circle", "Space")
 _SKIP = Act("skip", "Skip", "skip-forward")
 _MOVES = (
-    Act("up", "Move up", "arrow-up", "Alt+Up"),
-    Act("down", "Move down", "arrow-down", "Alt+Down"),
+    Act("up", "Move up", "arrow-up", "Ctrl+Up"),
+    Act("down", "Move down", "arrow-down", "Ctrl+Down"),
 )
 _DELETE = Act("delete", "Delete", "trash", "Del")
 _MORE = Act("more", "More", "ellipsis")

@@ -1,6 +1,6 @@
 """The talk key, and Esc for as long as there is a recording or a sound to end."""
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
@@ -10,6 +10,8 @@ from desktop_agent.ui.voice.talk import Talk
 
 TALK = "Ctrl+Space; F4"  # some systems keep the first for themselves
 _HELD = (Qt.Key.Key_Space, Qt.Key.Key_F4)
+# On X11 a repeat is a release and a press, which Qt fails to pair when the machine is busy.
+_REPEAT_MS = 30
 
 
 class Keys(QObject):
@@ -20,6 +22,8 @@ class Keys(QObject):
         self._talk = talk
         self._aloud = aloud
         self._widget = widget
+        self._up = QTimer(self, singleShot=True, interval=_REPEAT_MS)
+        self._up.timeout.connect(self._release)
         key = QShortcut(widget)
         key.setAutoRepeat(False)
         key.setKeys(QKeySequence.listFromString(TALK))
@@ -38,16 +42,23 @@ class Keys(QObject):
             watched.removeEventFilter(self)
             self._talk.lose_key()
         elif isinstance(event, QKeyEvent) and event.key() in _HELD:
-            if event.type() == QEvent.Type.KeyRelease and not event.isAutoRepeat():
-                watched.removeEventFilter(self)
-                self._talk.release()
-            # With Ctrl let go first, the repeats would type spaces.
-            return event.isAutoRepeat()
+            if event.type() == QEvent.Type.KeyPress:
+                self._up.stop()
+            elif event.type() == QEvent.Type.KeyRelease and not event.isAutoRepeat():
+                self._up.start()
+            return True  # with Ctrl let go first, the repeats would type spaces
         return False
 
     def _press(self) -> None:
-        self._widget.window().windowHandle().installEventFilter(self)
-        self._talk.press()
+        if self._up.isActive():
+            self._up.stop()
+        else:
+            self._widget.window().windowHandle().installEventFilter(self)
+            self._talk.press()
+
+    def _release(self) -> None:
+        self._widget.window().windowHandle().removeEventFilter(self)
+        self._talk.release()
 
     def _claim_escape(self) -> None:
         # While the agent works, Esc is Stop, which silences too.

@@ -1,7 +1,6 @@
 """The microphone button."""
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QEnterEvent
+from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtWidgets import QToolButton
 
 from desktop_agent.ui.icons import icon
@@ -23,9 +22,13 @@ class Microphone(QToolButton):
         talk.changed.connect(self._refresh)
         self._refresh()
 
-    def enterEvent(self, event: QEnterEvent) -> None:
-        self._talk.warm()
-        super().enterEvent(event)
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Enter:
+            self._talk.warm()
+        elif event.type() == QEvent.Type.WindowDeactivate and self.isDown():
+            self._talk.lose_key()
+            self.setDown(False)
+        return super().event(event)
 
     def _refresh(self) -> None:
         listening = self._talk.listening

@@ -4,7 +4,7 @@ from collections import deque
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QProgressBar, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 
 from desktop_agent.core.text import clip
 from desktop_agent.ui import theme
@@ -47,6 +47,7 @@ class Strip(QFrame):
         self._aloud = aloud
         self._announced = ""
         self.words = label()
+        self.words.setMinimumWidth(60)
         self.meter = Meter()
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress")
@@ -60,7 +61,6 @@ class Strip(QFrame):
         self._row.setStretchFactor(self.meter, 1)
         self._row.setStretchFactor(self._bar, 1)
         self.setLayout(self._row)
-        self.setMinimumHeight(38)
         talk.level.connect(self._hear)
 
     def refresh(self) -> None:
@@ -72,9 +72,6 @@ class Strip(QFrame):
         words = self._sentence()
         self.words.setText(f"{download.text} {share:.0%}" if download else words)
         self.words.setWordWrap(failed)
-        across = QSizePolicy.Policy.Ignored if failed else QSizePolicy.Policy.Preferred
-        self.words.setSizePolicy(across, QSizePolicy.Policy.Preferred)
-        self.words.setMinimumWidth(60)
         self._row.setStretchFactor(self.words, int(failed))
         self.meter.setVisible(talk.listening)
         if not talk.listening:

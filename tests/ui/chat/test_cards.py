@@ -118,7 +118,7 @@ def test_a_fold_never_hides_less_than_its_button_takes(reader):
     assert "file4" in reader.text and not reader.buttons
     reader.open(tool(changes=changes, changed=7))
     assert "file4" not in reader.text
-    reader.click("Show all 7 files of the files")
+    reader.click("Show all 7 files of the file list")
     assert "file6" in reader.text
 
 

@@ -114,7 +114,7 @@ async def test_one_of_a_thousand_tasks_is_moved_skipped_and_edited(qtbot, server
         rows.setFocus()
         press(Key.Key_End)
         for _ in range(2):
-            press(Key.Key_Up, Qt.KeyboardModifier.AltModifier)
+            press(Key.Key_Up, CONTROL)
         assert [task.number for task in tasks][-3:] == [1000, 998, 999]
         await click_row(rows, "1000. Job 1000", "more")
         menu = QApplication.activePopupWidget()

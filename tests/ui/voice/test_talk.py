@@ -1,23 +1,23 @@
 """The talk key and button, with real Whisper and a recording for a microphone."""
 
+import asyncio
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QWidget
 
 from desktop_agent.ui.voice import talk
-from tests.support.audio import MODELS, Recording, audio, noise, silence, spoken
+from tests.support.audio import Recording, audio, noise, silence, spoken
 from tests.support.chat import commands
+from tests.support.talking import key_down, key_up, models, space
 from tests.support.window import click, dialog, on_qt_loop, press, say, until, window_on, write
 
-__all__ = ["audio"]
+__all__ = ["audio", "models"]
 
 Key = Qt.Key
-TALK = (Key.Key_Space, Qt.KeyboardModifier.ControlModifier)
 
 
 @pytest.fixture(autouse=True)
@@ -25,13 +25,6 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr(talk, "time", clock)
     return clock
-
-
-@pytest.fixture(autouse=True)
-def models(home):
-    MODELS.mkdir(parents=True, exist_ok=True)
-    (home / "models").mkdir()
-    (home / "models" / "speech").symlink_to(MODELS)
 
 
 @asynccontextmanager
@@ -44,14 +37,18 @@ async def hearing(folder, samples=None, **settings):
         yield window
 
 
+async def said(window):
+    await until(window.session.app.services.speech.microphone.played.is_set)
+
+
 async def hold(window, clock):
-    QTest.keyPress(window.windowHandle(), *TALK)
-    await window.session.app.services.speech.microphone.played.wait()
+    key_down(window)
+    await said(window)
     clock.now += 2
 
 
 async def let_go(window):
-    QTest.keyRelease(window.windowHandle(), *TALK)
+    key_up(window)
     await until(lambda: window.pane.talk.state in ("idle", "failed"), 120)
 
 
@@ -62,8 +59,10 @@ async def test_words_land_at_the_cursor_and_repeats_do_nothing(qtbot, server, fo
         press(Key.Key_Left)
         await hold(window, clock)
         for kind in (QEvent.Type.KeyRelease, QEvent.Type.KeyPress) * 3:
-            repeat = QKeyEvent(kind, Key.Key_Space, Qt.KeyboardModifier.NoModifier, " ", True)
-            QApplication.sendEvent(window.windowHandle(), repeat)
+            space(window, kind, repeat=True)
+        key_up(window)  # a repeat that is not marked as one
+        key_down(window)
+        await asyncio.sleep(0.1)
         assert (window.pane.talk.state, window.editor.text) == ("recording", "AB")
         await let_go(window)
         assert window.editor.text.startswith("A Yes") and window.editor.text.endswith(". B")
@@ -74,8 +73,10 @@ async def test_words_land_at_the_cursor_and_repeats_do_nothing(qtbot, server, fo
 async def test_a_tap_toggles_and_auto_send_sends(qtbot, server, folder):
     server.script("Fine.")
     async with hearing(folder, auto_send=True) as window:
-        QTest.keyClick(window.windowHandle(), *TALK)
-        await window.session.app.services.speech.microphone.played.wait()
+        key_down(window)
+        key_up(window)
+        await until(lambda: not window.pane.talk.held)
+        await said(window)
         assert window.pane.talk.listening
         await click(window, "Finish talking")
         await until(lambda: server.requests, 120)
@@ -92,10 +93,16 @@ async def test_escape_cancels_while_the_key_is_down(qtbot, server, folder, clock
         assert not window.editor.text and window.pane.composer.strip.isHidden()
 
 
+def button_down(window):
+    QTest.mousePress(window.pane.composer.microphone, Qt.MouseButton.LeftButton)
+
+
+@pytest.mark.parametrize("down", [key_down, button_down])
 @on_qt_loop
-async def test_losing_the_focus_ends_the_recording_and_sends_nothing(qtbot, server, folder, clock):
+async def test_losing_the_focus_ends_the_recording_and_sends_nothing(qtbot, server, folder, down):
     async with hearing(folder, auto_send=True) as window:
-        await hold(window, clock)
+        down(window)
+        await said(window)
         qtbot.addWidget(other := QWidget())
         other.show()
         other.activateWindow()
@@ -111,7 +118,7 @@ async def test_speech_approves_nothing(qtbot, server, folder):
         say(window, "Go")
         await dialog(window, "Approve")
         window.pane.talk.toggle()
-        await window.session.app.services.speech.microphone.played.wait()
+        await said(window)
         window.pane.talk.toggle()
         await until(lambda: chat.queue, 120)
         window.pane.talk.heard.emit("/steps continuous", True)
