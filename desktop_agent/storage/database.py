@@ -1,16 +1,21 @@
 """SQLite on a thread of its own, with writes that wait in memory until the disk takes them."""
 
 import asyncio
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.text import counted
 from desktop_agent.storage.migrations import migrate
+from desktop_agent.storage.salvage import is_damage, salvage
+from desktop_agent.system.paths import default_workspace
 
 T = TypeVar("T")
 Write = Callable[[sqlite3.Connection], object]
@@ -26,6 +31,7 @@ class Database:
         self._report = report
         self._thread = ThreadPoolExecutor(1, "history")
         self._db: sqlite3.Connection | None = None
+        self._inode = 0  # of the file that was opened
         self._writes: dict[Hashable, Write] = {}
         self._saver: asyncio.Task[None] | None = None
         self._saving = asyncio.Lock()
@@ -76,8 +82,14 @@ class Database:
         loop = asyncio.get_running_loop()
 
         def run() -> T:
-            self._db = self._db or self._open(lambda p: loop.call_soon_threadsafe(self._report, p))
-            return work(self._db)
+            try:
+                return work(self._connection())
+            except (sqlite3.Error, ValueError) as error:
+                if not is_damage(error):
+                    raise
+            if sentence := self._mend():
+                loop.call_soon_threadsafe(self._report, Problem(sentence))
+            return work(self._connection())
 
         try:
             return await loop.run_in_executor(self._thread, run)
@@ -85,27 +97,58 @@ class Database:
             cause = str(as_problem(error) if isinstance(error, OSError) else error).rstrip(".")
             raise Problem(f"Your history could not be {verb}: {cause}.") from error
 
-    def _open(self, report: Callable[[Problem], object]) -> sqlite3.Connection:
+    def _connection(self) -> sqlite3.Connection:
+        if self._inode != _inode(self._path):  # another process has mended it
+            self._disconnect()
+        if not self._db:
+            with self._alone():
+                if not self._path.exists():
+                    self._path.touch(0o600)  # SQLite gives its other files the same mode
+                self._inode = _inode(self._path)
+                self._db = _connect(self._path)
+        return self._db
+
+    def _disconnect(self) -> None:
+        db, self._db = self._db, None
+        if db:
+            db.close()
+
+    def _alone(self) -> AbstractContextManager[object]:
         from filelock import FileLock
 
         # SQLite does not wait its turn when two processes switch a new file to WAL.
-        with FileLock(f"{self._path}.lock"):
-            try:
-                return _connect(self._path)
-            except sqlite3.DatabaseError as error:
-                if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                    raise
-            aside = f"{self._path.stem}-damaged-{time.strftime('%Y%m%d-%H%M%S')}.db"
-            for file in self._path.parent.glob(f"{self._path.name}*"):
-                if file.suffix != ".lock":
-                    file.rename(file.with_name(file.name.replace(self._path.name, aside)))
-            report(Problem(f"Your history was damaged. It is kept as {aside}; a new one begins."))
-            return _connect(self._path)
+        return FileLock(f"{self._path}.lock")
+
+    def _mend(self) -> str:
+        """Keep the file aside, and go on with what can be read of it. Says what was done."""
+        self._disconnect()
+        path, folder = self._path, self._path.parent
+        with self._alone(), TemporaryDirectory(dir=folder, prefix="mending-") as scratch:
+            if self._inode != _inode(path):
+                return ""
+            new = Path(scratch, path.name)
+            new.touch(0o600)
+            with closing(_connect(new)) as db:
+                saved = salvage(path, db, new.parent, default_workspace(folder, None))
+            aside = f"{path.stem}-damaged-{time.strftime('%Y%m%d-%H%M%S')}-{self._inode}.db"
+            shutil.copy(path, folder / aside)  # at no moment is there no history
+            for ending in ("-wal", "-shm"):
+                with suppress(FileNotFoundError):
+                    Path(f"{path}{ending}").rename(folder / f"{aside}{ending}")
+            new.replace(path)
+        return (
+            f"Your history was damaged, and {counted(saved, 'message')} could be saved from it. "
+            f"The damaged file is kept as {aside}."
+        )
+
+
+def _inode(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_ino
+    return 0
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    if not path.exists():
-        path.touch(0o600)  # SQLite gives its other files the same mode
     db = sqlite3.connect(path, timeout=10, isolation_level=None)
     try:
         for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):

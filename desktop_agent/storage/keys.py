@@ -25,7 +25,7 @@ class Keys:
         self._held: dict[str, str] = {}
 
     def has(self, address: str) -> bool:
-        return address in self._held or address in self._settings.now.keyed
+        return address in self._held or address in self._settings.fresh().keyed
 
     async def get(self, address: str) -> str | None:
         wanted = address not in self._held and self.has(address)
@@ -40,7 +40,7 @@ class Keys:
             await self._use(lambda ring: ring.set_password(SERVICE, address, key))
         except Problem as problem:
             return f"{problem} The key is held until you quit."
-        self._settings.change(keyed=sorted({*self._settings.now.keyed, address}))
+        self._settings.change(keyed=sorted({*self._settings.fresh().keyed, address}))
         return ""
 
     async def delete(self, address: str) -> None:
@@ -51,7 +51,7 @@ class Keys:
         self._held.pop(address, None)
         if self.has(address):
             await self._use(remove)
-            self._settings.change(keyed=[a for a in self._settings.now.keyed if a != address])
+            self._settings.change(keyed=[a for a in self._settings.fresh().keyed if a != address])
 
     async def check(self) -> None:
         """Raise unless the keyring answers."""

@@ -41,16 +41,21 @@ class SettingsFile:
         self.now = replace(self.now, **values)
         self._overrides |= {name: values[name] for name in values.keys() & self._overrides.keys()}
         try:
-            saved, faults = self._read()
-            if faults:
-                kept = shutil.copy(self._path, self._path.with_suffix(".broken.json"))
-                self._report(Problem(f"The broken settings file is kept as {kept}."))
-            text = json.dumps(saved | values, indent=2) + "\n"
-            write_atomically(self._path, text.encode())
+            self._save(values)
         except OSError as error:
             self._report(Problem(f"Your settings could not be saved. {as_problem(error)}"))
         for listener in tuple(self.listeners):
             listener()
+
+    def _save(self, values: dict[str, Any]) -> None:
+        from filelock import FileLock
+
+        with FileLock(self._path.with_suffix(".lock"), timeout=5, poll_interval=0.002):
+            saved, faults = self._read()
+            kept = faults and shutil.copy(self._path, self._path.with_suffix(".broken.json"))
+            write_atomically(self._path, (json.dumps(saved | values, indent=2) + "\n").encode())
+        if kept:
+            self._report(Problem(f"The broken settings file is kept as {kept}."))
 
     def _load(self) -> Settings:
         saved, faults = self._read()

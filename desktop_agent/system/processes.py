@@ -144,6 +144,9 @@ class Launcher:
         tree.begin(argv, folder, env | {"PWD": str(folder)})
         return tree
 
+    def warm(self) -> None:
+        self._connect()
+
     async def close(self) -> None:
         if self._server:
             (process, line), self._server = self._server, None

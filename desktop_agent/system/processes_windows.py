@@ -115,5 +115,8 @@ class Launcher:
         env = env | {"DESKTOP_AGENT_SCRIPT": notes}
         return WindowsTree(wrap(argv, folder) if wrap else argv, folder, env, sink, interactive)
 
+    def warm(self) -> None:
+        """There is no helper process to start."""
+
     async def close(self) -> None:
         """Nothing outlives a script here."""

@@ -1,5 +1,6 @@
 """Swaps a file's bytes in one step, and keeps everything else about it."""
 
+import hashlib
 import os
 import stat
 import sys
@@ -37,10 +38,21 @@ def current_bytes(path: Path) -> bytes | None:
         raise as_problem(error) from None
 
 
+def tag(name: str) -> str:
+    """Stands for a name within another, however long it is."""
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+
+
+def draft_of(path: Path) -> Path:
+    """Always the same, so that one which a crash left can be found."""
+    return path.parent / f".edit-{tag(path.name)}"
+
+
 def rewrite(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".edit-{os.urandom(6).hex()}")
+    draft = draft_of(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
         exists = path.exists()
         mode = 0o600 if exists else 0o666  # a private file's text is never open to others
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

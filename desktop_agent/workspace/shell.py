@@ -81,6 +81,11 @@ class Shell:
     def jobs(self) -> tuple[Job, ...]:
         return tuple(run.job for run in self._runs.values() if run.background)
 
+    async def warm(self) -> None:
+        """Do ahead what would slow the first command down."""
+        await asyncio.to_thread(command_environment)
+        self._launcher.warm()
+
     async def run(
         self,
         command: str,

@@ -198,3 +198,16 @@ def test_seatbelt_gets_paths_as_parameters_and_denies_last(home, folder):
     assert "network" not in profile
     denial = profile.index(f'(deny file-read* file-write* (subpath (param "{name}")))')
     assert denial > profile.rindex("(allow file-read* file-write*")
+
+
+@linux
+def test_git_goes_on_without_the_secrets(run, folder):
+    commit = "git -c user.name=n -c user.email=n@example.org commit -qm"
+    write(folder, {".env": "old", ".aws/config": "old", "sub/a": "one\n"})
+    bash(f"git init -q; git add -A; {commit} one", folder)
+    write(folder, {".env": "private", "sub/[my] id.key": "private", "sub/a": "two\n", "b": ""})
+    done = run("cd sub && git diff && git add -A && git status --short")
+    assert done.returncode == 0, done.stderr
+    assert "+two" in done.stdout and "private" not in done.stdout and "hidden" in done.stderr
+    status = bash("git status --short", folder).stdout.decode().splitlines()
+    assert status == [" M .env", "A  b", "M  sub/a", '?? "sub/[my] id.key"']

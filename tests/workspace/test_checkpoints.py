@@ -173,7 +173,7 @@ async def test_a_full_disk_stops_a_command_or_an_undo_cleanly(home, folder, monk
 async def test_a_damaged_or_newer_index_is_told(home, folder):
     write(home, {"checkpoints/index.sqlite": "not a database" * 100})
     assert "damaged" in await Desk(home, folder).gaps()
-    (home / "checkpoints/index.sqlite").unlink()
+    assert (home / "checkpoints/damaged.sqlite").exists()
     with closing(sqlite3.connect(home / "checkpoints/index.sqlite")) as db:
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(Problem, match="newer version"):

@@ -145,3 +145,8 @@ def test_any_text_gets_an_explanation(text, program):
     folder = Path(os.devnull)
     for command in (text, f"{program} {text}"):
         assert explain(command, folder, Workspace((folder,))).summary
+
+
+def test_an_edit_in_place_is_told_as_just_that(told):
+    assert told("sed -i 's/a/b/' f").summary == ("Edits f in place.",)
+    assert "its script is not known" in told("sed -i 'w M' f").summary[0]

@@ -12,7 +12,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
-from desktop_agent.system.sandbox import bubblewrap, seatbelt
+from desktop_agent.system.sandbox import bubblewrap, git, seatbelt
 from desktop_agent.system.sandbox.rules import Rules, outermost, real_folders, within
 from desktop_agent.system.sandbox.survey import Survey, survey
 from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
@@ -110,10 +110,12 @@ class Sandbox:
         files = {"gitconfig": git_identity()}
         if sys.platform == "linux":
             files["seccomp"] = bubblewrap.system_call_filter()
+            files["git"] = git.script(bubblewrap.program("bash"))
         for name, data in files.items():
             # Another process may be reading these, so they are never seen half written.
             draft = folder / f"{name}.{uuid4().hex}"
             draft.write_bytes(data)
+            draft.chmod(0o700)
             draft.replace(folder / name)
         return folder
 
@@ -126,7 +128,12 @@ class Sandbox:
         trial = Confinement(self.rules(), Survey(), self.home)(["/bin/sh", "-c", ":"], Path("/"))
         try:
             done = subprocess.run(
-                trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
+                trial,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=command_environment(),
+                timeout=20,
+                check=False,
             )
         except (OSError, subprocess.TimeoutExpired):
             return "The sandbox did not start."

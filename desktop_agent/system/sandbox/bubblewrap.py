@@ -11,7 +11,9 @@ from functools import cache
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.sandbox.rules import Rules
+from desktop_agent.system.environment import command_environment
+from desktop_agent.system.sandbox import git
+from desktop_agent.system.sandbox.rules import Rules, within
 
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 
@@ -41,7 +43,11 @@ def missing() -> str:
 
 
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
-    return launch(rules, [*options(rules, {}, ["--tmpfs", "/tmp"]), "--chdir", str(folder)], argv)
+    own = ["--tmpfs", "/tmp"]
+    if within(rules.write, rules.hide):
+        own += ["--ro-bind", str(rules.support / "git"), f"{git.FOLDER}/git"]
+        own += ["--setenv", "PATH", f"{git.FOLDER}:{command_environment()['PATH']}"]
+    return launch(rules, [*options(rules, {}, own), "--chdir", str(folder)], argv)
 
 
 def launch(rules: Rules, options: list[str], argv: list[str], first: str = "") -> list[str]:

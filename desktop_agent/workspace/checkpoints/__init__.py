@@ -1,6 +1,7 @@
 """Checkpoints of a workspace, and Undo. The store's modules load in a thread, on first use."""
 
 import asyncio
+import logging
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.workspace import Workspace
+from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.workspace.checkpoints.results import Checkpoint, Last, Undone
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["Checkpoint", "Checkpoints", "Last", "Undone"]
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class Checkpoints:
@@ -60,7 +62,23 @@ class Checkpoints:
                 if checkpoint.id:
                     long = began is not None and time.monotonic() - began > self._long
                     uncertain = not only and (busy or long)
-                    await _finish(lambda: self._store.close(checkpoint, uncertain=uncertain))
+                    try:
+                        await _finish(lambda: self._store.close(checkpoint, uncertain=uncertain))
+                    except Problem as problem:
+                        # The action has happened, and must not be told as failed. Its checkpoint
+                        # stays open, as after a crash, so Undo works once the disk has room.
+                        log.warning("%s", problem)
+                        checkpoint.changes = checkpoint.changes or _unknown(workspace, only)
+
+    async def recover(self, workspace: Workspace) -> None:
+        """Clear up after a crash now, which would otherwise wait for the next action."""
+        if await _finish(lambda: self._store.crashed()):  # noqa: PLW0108 (imports in the thread)
+            turn = self._store.turn(workspace.folders)
+            try:
+                if await _finish(lambda: self._store.take(turn)):  # or else its writer does
+                    await _finish(lambda: self._store.recover(workspace))
+            finally:
+                turn.end()
 
     async def gaps(self, workspace: Workspace) -> tuple[str, ...]:
         """Sentences on what Undo cannot cover. Does the next checkpoint's copying; cancellable."""
@@ -107,6 +125,13 @@ class Checkpoints:
             yield
         finally:
             turn.end()
+
+
+def _unknown(workspace: Workspace, only: tuple[Path, ...]) -> tuple[Change, ...]:
+    return tuple(
+        Change("modified", workspace.name(path), folder=not only, uncertain=True)
+        for path in only or workspace.folders
+    )
 
 
 async def _finish(work: Callable[[], T], stop: threading.Event | None = None) -> T:

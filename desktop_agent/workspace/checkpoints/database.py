@@ -1,17 +1,21 @@
 """The stored format. docs/undo.md describes it."""
 
+import json
 import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
+
+from filelock import FileLock
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.paths import private_folder
 
 VERSION = 1
+_INDEX = "index.sqlite"
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
@@ -45,9 +49,9 @@ T = TypeVar("T")
 
 
 def connect(folder: Path) -> sqlite3.Connection:
-    path = folder / "index.sqlite"
+    path = folder / _INDEX
+    private_folder(private_folder(folder) / "contents")
     if not path.exists():
-        private_folder(private_folder(folder) / "contents")
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     try:
@@ -55,12 +59,21 @@ def connect(folder: Path) -> sqlite3.Connection:
         if version > VERSION:
             raise Problem("The checkpoints were made by a newer version of Desktop Agent.")
         if version == 0:
-            db.executescript(_SCHEMA)
+            # SQLite does not wait its turn when two processes switch a new file to WAL.
+            with FileLock(folder / "index.lock", mode=0o600):
+                db.executescript(_SCHEMA)
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
     except BaseException:
         db.close()
         raise
     return db
+
+
+def index_identity(folder: Path) -> int:
+    """Changes when the index is replaced, and is 0 while there is none."""
+    with suppress(OSError):
+        return (folder / _INDEX).stat().st_ino
+    return 0
 
 
 @contextmanager
@@ -84,13 +97,22 @@ def batched(db: sqlite3.Connection, items: Iterable[T]) -> Iterator[T]:
 
 @contextmanager
 def worded(folder: Path) -> Iterator[None]:
-    """Turn failures of the disk and of the index into sentences."""
+    """Turn failures of the disk and of the index into sentences.
+
+    A damaged index is set aside, or it would stop every command and edit from then on.
+    """
     try:
         yield
     except sqlite3.OperationalError as error:
         raise Problem(f"The checkpoint could not be saved or read: {error}.") from error
-    except sqlite3.DatabaseError as error:
-        raise Problem(f"The checkpoints are damaged; delete {folder} to start anew.") from error
+    except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+        for ending in ("-wal", "-shm", ""):
+            with suppress(OSError):
+                (folder / f"{_INDEX}{ending}").replace(folder / f"damaged.sqlite{ending}")
+        raise Problem(
+            "The checkpoints were damaged, so earlier changes can no longer be undone. "
+            "New ones begin: try again."
+        ) from error
     except OSError as error:
         cause = f"{error.strerror}{f' ({error.filename})' if error.filename else ''}"
         raise Problem(f"The checkpoint could not be saved or restored: {cause}.") from error

@@ -17,6 +17,7 @@ from desktop_agent.system.sandbox.rules import outermost
 from desktop_agent.workspace.changes import Comparison
 from desktop_agent.workspace.checkpoints.contents import Allowance, Contents
 from desktop_agent.workspace.checkpoints.database import batched, transaction
+from desktop_agent.workspace.checkpoints.drafts import Drafts
 from desktop_agent.workspace.checkpoints.entry import (
     Entry,
     Glance,
@@ -27,6 +28,7 @@ from desktop_agent.workspace.checkpoints.entry import (
 )
 from desktop_agent.workspace.checkpoints.tree import Tree
 from desktop_agent.workspace.checkpoints.turns import overlap
+from desktop_agent.workspace.rewrite import draft_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,7 @@ class Ledger:
     def find(self, checkpoint: str) -> Header:
         for header in self.headers("id = ?", checkpoint):
             return header
-        raise Problem("That change can no longer be undone: its checkpoint has been pruned.")
+        raise Problem("That change can no longer be undone: its checkpoint was pruned or damaged.")
 
     def rows(self, header: Header) -> Iterator[tuple[str, Entry | None, Entry | None]]:
         query = "SELECT path, before, after FROM changes WHERE checkpoint = ? ORDER BY path"
@@ -77,6 +79,7 @@ class Ledger:
         """Close what a crash left open. Anyone may have written since."""
         for header in self.headers("open = 1"):
             if overlap(header.workspace.folders, folders):
+                self._clear_drafts(header)
                 self.close(header, uncertain=True)
 
     def refresh(self, workspace: Workspace, check: Callable[[], None]) -> list[Tree]:
@@ -102,7 +105,7 @@ class Ledger:
             self.db.execute(
                 "INSERT INTO checkpoints (id, label, run, time, folders, only, undoes)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (name, label, run, time.time(), folders, bool(only), " ".join(undoes)),
+                (name, label, run, time.time(), folders, bool(only or undoes), " ".join(undoes)),
             )
             header = self.find(name)
             for path in batched(self.db, only):
@@ -131,6 +134,14 @@ class Ledger:
         )
         return changes
 
+    def carry_on(self, header: Header, earlier: Header) -> None:
+        """Make an open undo answer for an earlier try too, so that one redo brings all back."""
+        self.db.execute(
+            "INSERT OR IGNORE INTO changes"
+            " SELECT ?, path, before, after, content FROM changes WHERE checkpoint = ?",
+            (header.number, earlier.number),
+        )
+
     def mark(self, checkpoint: str, *, undone: bool) -> None:
         """Taking back an undo brings back what it took back."""
         for header in self.headers("id = ?", checkpoint):
@@ -143,6 +154,15 @@ class Ledger:
         with transaction(self.db):
             entries = ((path, keep(path)) for path in batched(self.db, paths))
             return [path for path, it in entries if it and it.is_file and not self.contents.has(it)]
+
+    def _clear_drafts(self, header: Header) -> None:
+        paths = [path for path, _, _ in self.rows(header)] if header.only else []
+        if header.undoes:
+            Drafts(header.id).clear(paths)
+            return
+        for path in paths:
+            with suppress(OSError):
+                draft_of(Path(path)).unlink()
 
     def _trees(self, workspace: Workspace) -> list[Tree]:
         roots = [root for root in workspace.folders if not root.is_relative_to(self._home)]

@@ -36,6 +36,7 @@ class Plan:
 def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
     """`headers` come newest first."""
     made, glance = Plan(), Glance()
+    earliest: dict[str, Entry | None] = {}
     for header in headers:
         for path, before, after in ledger.rows(header):
             if path not in made.now:
@@ -46,6 +47,10 @@ def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
                 made.now[path] = made.wanted[path] = now
             if path not in made.conflicts:
                 _step_back(made, path, before, after, header.uncertain, force)
+            earliest[path] = before
+    for path in [path for path in made.conflicts if alike(made.now[path], earliest[path])]:
+        del made.conflicts[path]  # it is back already, as after an undo that was cut short
+        made.wanted[path] = made.now[path]
     made.wanted = {
         path: wanted
         for path in _in_order(made.wanted)

@@ -6,18 +6,19 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from uuid import uuid4
 
 from desktop_agent.workspace.checkpoints.contents import Contents
+from desktop_agent.workspace.checkpoints.drafts import Drafts, discard
 from desktop_agent.workspace.checkpoints.entry import Entry, Glance, same_content
 from desktop_agent.workspace.checkpoints.plan import Plan
 
 
-def restore(plan: Plan, contents: Contents) -> None:
+def restore(plan: Plan, contents: Contents, names: Drafts) -> None:
+    """Each path goes from its present state to the wanted one in a single step."""
     drafts: dict[str, str] = {}
     with _writable(plan):
         try:
-            _draft(plan, contents, drafts)
+            _draft(plan, contents, names, drafts)
             _replace(plan, drafts)
         finally:
             for path, draft in drafts.items():
@@ -25,29 +26,38 @@ def restore(plan: Plan, contents: Contents) -> None:
                     if path in plan.moves:
                         os.rename(draft, plan.moves[path])
                     else:
-                        os.unlink(draft)
+                        discard(draft)
     for path, wanted in reversed(plan.wanted.items()):
         if wanted:
             _set_attributes(path, wanted)
 
 
-def _draft(plan: Plan, contents: Contents, drafts: dict[str, str]) -> None:
-    token = uuid4().hex[:12]
+def _draft(plan: Plan, contents: Contents, names: Drafts, drafts: dict[str, str]) -> None:
     nearest_folder = cache(Glance().nearest_folder)
-    for number, (path, wanted) in enumerate(plan.wanted.items()):
-        now = plan.now[path]
-        if not wanted or wanted.is_folder:
-            continue
-        if now and same_content(now, wanted) and path not in plan.moves:
+    for path, wanted in plan.wanted.items():
+        now, source = plan.now[path], plan.moves.get(path, "")
+        if not wanted or (now and same_content(now, wanted) and not source):
             continue
         place = nearest_folder(os.path.dirname(path))
-        drafts[path] = draft = os.path.join(place, f".undo-{token}-{number}")
-        if not wanted.is_file:
-            os.symlink(wanted.content, draft)
-        elif path not in plan.moves:
-            contents.extract(wanted, draft, os.path.basename(path))
+        whole = names.whole(place, path, source)
+        if not source:
+            drafts[path] = names.unfinished(place)
+            _make(drafts[path], wanted, contents, os.path.basename(path))
+            os.rename(drafts[path], whole)
+        drafts[path] = whole
     for path, source in plan.moves.items():
         os.rename(source, drafts[path])
+
+
+def _make(draft: str, wanted: Entry, contents: Contents, name: str) -> None:
+    if wanted.is_folder:
+        os.mkdir(draft, 0o700)
+        wanted = wanted._replace(mode=wanted.mode | stat.S_IRWXU)  # until it has been filled
+    elif wanted.is_file:
+        contents.extract(wanted, draft, name)
+    else:
+        os.symlink(wanted.content, draft)
+    _set_attributes(draft, wanted)
 
 
 def _replace(plan: Plan, drafts: dict[str, str]) -> None:
@@ -56,13 +66,9 @@ def _replace(plan: Plan, drafts: dict[str, str]) -> None:
         if now and (not wanted or wanted.is_folder != now.is_folder):
             with suppress(FileNotFoundError):
                 (os.rmdir if now.is_folder else os.unlink)(path)
-    for path, wanted in plan.wanted.items():
-        now = plan.now[path]
-        if path in drafts:
-            os.replace(drafts[path], path)
-            del drafts[path]
-        elif wanted and wanted.is_folder and not (now and now.is_folder):
-            os.mkdir(path, 0o700)
+    for path in list(drafts):
+        os.replace(drafts[path], path)
+        del drafts[path]
 
 
 @contextmanager

@@ -6,15 +6,22 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.workspace.checkpoints import coverage
-from desktop_agent.workspace.checkpoints.database import connect, transaction, worded
-from desktop_agent.workspace.checkpoints.ledger import Ledger
-from desktop_agent.workspace.checkpoints.plan import plan
+from desktop_agent.workspace.checkpoints.database import (
+    connect,
+    index_identity,
+    transaction,
+    worded,
+)
+from desktop_agent.workspace.checkpoints.drafts import Drafts
+from desktop_agent.workspace.checkpoints.ledger import Header, Ledger
+from desktop_agent.workspace.checkpoints.plan import Plan, plan
 from desktop_agent.workspace.checkpoints.prune import prune
 from desktop_agent.workspace.checkpoints.restore import restore
 from desktop_agent.workspace.checkpoints.results import Checkpoint, Last, Undone
@@ -27,7 +34,7 @@ class Store:
         self._budget = budget
         self._limit = limit
         # Kept open between calls: closing the last connection waits for the disk.
-        self._idle: list[sqlite3.Connection] = []
+        self._idle: list[tuple[sqlite3.Connection, int]] = []
         weakref.finalize(self, _close, self._idle)
 
     def turn(self, folders: Sequence[Path]) -> Turn:
@@ -58,6 +65,17 @@ class Store:
             header = ledger.find(checkpoint.id)
             checkpoint.changes = ledger.close(header, uncertain=uncertain)
             prune(ledger.db, self._folder, self._limit, header.run)
+
+    def crashed(self) -> bool:
+        """Whether any checkpoint is open, as those are that a crash has left."""
+        if not index_identity(self._folder):
+            return False
+        with self._ledger() as ledger:
+            return any(ledger.headers("open = 1"))
+
+    def recover(self, workspace: Workspace) -> None:
+        with self._ledger() as ledger:
+            ledger.recover(workspace.folders)
 
     def gaps(self, workspace: Workspace, stop: threading.Event) -> tuple[str, ...]:
         with self._ledger() as ledger:
@@ -97,16 +115,8 @@ class Store:
                 return Undone(conflicts=conflicts)
             names = [header.id for header in headers]
             undone = Undone(conflicts=conflicts)
-            if made.wanted:
-                label = f"Undo {headers[-1].label}"
-                own = ledger.open(workspace, label, headers[0].run, list(made.wanted), names)
-                try:
-                    restore(made, ledger.contents)
-                except BaseException:
-                    with suppress(OSError, sqlite3.Error):
-                        ledger.close(own, uncertain=False)
-                    raise
-                undone = Undone(own.id, ledger.close(own, uncertain=False), conflicts)
+            if headers and (made.wanted or not conflicts):
+                undone = replace(_carry_out(ledger, workspace, headers, made), conflicts=conflicts)
             with transaction(ledger.db):
                 for name in names:
                     ledger.mark(name, undone=True)
@@ -115,16 +125,41 @@ class Store:
     @contextmanager
     def _ledger(self) -> Iterator[Ledger]:
         with worded(self._folder):
-            try:
-                db = self._idle.pop()
-            except IndexError:
-                db = connect(self._folder)
+            db, identity = self._connection()
             try:
                 yield Ledger(db, self._folder, self._folder.parent, self._budget)
             except BaseException:
                 db.close()
                 raise
-            self._idle.append(db)
+            self._idle.append((db, identity))
+
+    def _connection(self) -> tuple[sqlite3.Connection, int]:
+        """Never to an index that has since been deleted, or set aside as damaged."""
+        with suppress(IndexError):
+            while True:
+                db, identity = self._idle.pop()
+                if identity == index_identity(self._folder):
+                    return db, identity
+                db.close()
+        return connect(self._folder), index_identity(self._folder)
+
+
+def _carry_out(
+    ledger: Ledger, workspace: Workspace, headers: Sequence[Header], made: Plan
+) -> Undone:
+    names = [header.id for header in headers]
+    earlier = next(ledger.headers("undoes = ? AND NOT undone", " ".join(names)), None)
+    label = f"Undo {headers[-1].label}"
+    own = ledger.open(workspace, label, headers[0].run, list(made.wanted), names)
+    if earlier and (earlier.uncertain or not made.wanted):  # it was cut short, or went unnoticed
+        ledger.carry_on(own, earlier)
+    try:
+        restore(made, ledger.contents, Drafts(own.id))
+    except BaseException:
+        with suppress(OSError, sqlite3.Error):
+            ledger.close(own, uncertain=True)
+        raise
+    return Undone(own.id, ledger.close(own, uncertain=False))
 
 
 def _check(stop: threading.Event) -> None:
@@ -132,8 +167,8 @@ def _check(stop: threading.Event) -> None:
         raise Problem("The checkpoint was stopped.")
 
 
-def _close(connections: list[sqlite3.Connection]) -> None:
-    for db in connections:
+def _close(connections: list[tuple[sqlite3.Connection, int]]) -> None:
+    for db, _ in connections:
         db.close()
 
 

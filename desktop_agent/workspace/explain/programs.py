@@ -67,6 +67,8 @@ class Programs:
             rule = replace(rule, does=case.does or rule.does, network=rule.network or case.network)
             if case.role:
                 found.read_only = False
+                if case.does:  # which says what its flags are for
+                    arguments.unknown = [one for one in arguments.unknown if one[:1] != "-"]
                 arguments.values = [
                     (case.role if role == "read" else role, word) for role, word in arguments.values
                 ]
