@@ -14,12 +14,12 @@ from PIL import Image, ImageOps, ImageStat
 WIDTH, HEIGHT = 1400, 900
 # The middle of the conversation in each program, away from carets, clocks and status bars.
 TRANSCRIPT = numpy.s_[120:660:2, 440:900:2]
-# A blank strip of each one's message box. It lies after the typed word, since a click can land
-# after keys that followed it, and moves the caret.
+# A blank strip of each one's message box, after the typed word.
 BOX = numpy.s_[788:789, 900:960]
 
-# Every window fills the screen, so that all programs draw the same area.
-OPENBOX = """<openbox_config xmlns="http://openbox.org/3.4/rc"><applications>
+# Every window fills the screen, so that all programs draw the same area. With no mouse bindings,
+# the window manager holds back no click, which the keys after it would overtake.
+OPENBOX = """<openbox_config xmlns="http://openbox.org/3.4/rc"><mouse/><applications>
 <application type="normal"><decor>no</decor><maximized>yes</maximized></application>
 </applications></openbox_config>"""
 
@@ -50,13 +50,10 @@ class Desktop:
         self._library.xdo_send_keysequence_window(self._xdo, self._focused, key.encode(), 0)
         return now
 
-    def point(self, area):
-        y, x = ((span.start + span.stop) // 2 for span in area)
-        self._library.xdo_move_mouse(self._xdo, x, y, 0)
-
     def click(self, area):
         """Returns the time just before."""
-        self.point(area)
+        y, x = ((span.start + span.stop) // 2 for span in area)
+        self._library.xdo_move_mouse(self._xdo, x, y, 0)
         now = time.monotonic()
         self._library.xdo_click_window(self._xdo, self._focused, 1)
         return now
