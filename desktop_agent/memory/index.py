@@ -17,7 +17,7 @@ from desktop_agent.memory.content import Passage, Record
 from desktop_agent.system.paths import private_folder
 
 # Raise the number when the schema, the terms or a reader's output changes.
-FILE_NAME = "index-1.sqlite"
+FILE_NAME = "index-2.sqlite"
 CAPACITY = 500_000_000  # characters
 _HOUR = 3600
 _SCHEMA = """

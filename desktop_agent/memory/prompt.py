@@ -23,6 +23,7 @@ _PIECE = re.compile(r" ?[A-Z]?[a-z]{1,4}|[0-9]{1,2}|.", re.DOTALL)
 
 # An id stands for one version, so its text never goes stale.
 _text = lru_cache(64)(Index.text)
+_search = lru_cache(8)(Index.search)  # each step of a turn asks the same question
 
 
 def estimate(text: str) -> int:
@@ -140,7 +141,7 @@ def found(
     if not places:
         return ""
     note = "Best matches only. Cite one by copying its link."
-    passages = index.search(list(places), question, MAX_PASSAGES)
+    passages = _search(index, tuple(places), question, MAX_PASSAGES)
     if not passages and or_openings:
         note = "Nothing matched the question, so these are only the first lines."
         passages = index.openings(list(places), MAX_PASSAGES // 2)

@@ -28,7 +28,9 @@ def resolved(source: str) -> str:
         return source.strip()
     if not source or "\0" in source:
         raise Problem("That is not the name of a file.")
-    return os.path.realpath(os.path.expanduser(source))
+    real = os.path.realpath(named := os.path.expanduser(source))
+    # What /dev/stdin and `<(command)` lead to has no path of its own.
+    return os.path.abspath(named) if os.path.exists(named) and not os.path.exists(real) else real
 
 
 def printable(name: str) -> str:

@@ -1,7 +1,10 @@
 import datetime
 import json
 import zipfile
+from email.message import EmailMessage
 
+import docx
+import pptx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -235,3 +238,57 @@ def test_passages_add_up_to_the_text(text):
     parts = list(pieces(text))
     assert "".join(parts) == text
     assert all(0 < len(part) <= 1000 for part in parts)
+
+
+def test_formatting_that_changes_the_meaning_is_kept(tmp_path):
+    document, slides = docx.Document(), pptx.Presentation()
+    paragraph = document.add_paragraph("10")
+    paragraph.add_run("6").font.superscript = True
+    paragraph.add_run(" on the 1")
+    paragraph.add_run("st").font.superscript = True
+    for text in ("o", "ld"):
+        paragraph.add_run(text).font.strike = True
+    paragraph.add_run("new").font.strike = False
+    document.save(tmp_path / "a.docx")
+    (tmp_path / "a.html").write_text("10<sup>6</sup> on the 1<sup>st</sup><s>old</s>new")
+    for name in ("a.docx", "a.html"):
+        assert text_of(tmp_path / name).strip() == "10^6 on the 1st~~old~~new"
+    title = slides.slides.add_slide(slides.slide_layouts[0]).shapes.title
+    title.text = "10"
+    power = title.text_frame.paragraphs[0].add_run()
+    power.text = "6"
+    power.font._element.set("baseline", "30000")
+    slides.save(tmp_path / "a.pptx")
+    assert "10^6" in text_of(tmp_path / "a.pptx")
+
+
+def test_html_keeps_its_list_numbers_and_its_columns(tmp_path):
+    (tmp_path / "a.html").write_text(
+        "<ol start=4><li>x<li>y</ol><table><tr><td rowspan=2 colspan=2>A<td>B<tr><td>C"
+        "<tr><td>D<td>E<td>F</table>"
+    )
+    lines = [line.strip() for line in text_of(tmp_path / "a.html").split("\n")]
+    assert lines == ["4. x", "5. y", "A |  | B", "|  | C", "D | E | F"]
+
+
+def test_a_long_whole_number_keeps_every_digit():
+    assert shown(4111111111111111.0, "0") == "4111111111111111"
+
+
+def test_text_in_unusual_places_is_not_dropped(tmp_path):
+    letter = EmailMessage()
+    letter["Subject"] = "Photos"
+    letter.set_content("first words")
+    letter.add_attachment(b"\x89PNG", "image", "png", filename="a.png")
+    letter.add_attachment("last wörds", disposition="inline")
+    shown = {"text/html": "<b>last wörds</b>", "text/plain": "<IPython.core.display.HTML object>"}
+    outputs = [{"output_type": "display_data", "data": shown}]
+    cell = {"cell_type": "code", "source": "first words", "outputs": outputs}
+    for name, data in {
+        "a.eml": bytes(letter),
+        "a.html": "\ufeff<meta charset=latin-1>first words</body></html><p>last wörds".encode(),
+        "a.ipynb": json.dumps({"cells": [cell]}).encode(),
+    }.items():
+        (tmp_path / name).write_bytes(data)
+        text = text_of(tmp_path / name)
+        assert (text.count("first words"), text.count("last wörds")) == (1, 1), name

@@ -39,7 +39,7 @@ _REFUSALS = {
         "mp3 wav flac ogg opus m4a aac mp4 mov mkv webm avi": "is a recording, not text",
         "zip gz tgz bz2 xz zst 7z rar tar jar whl iso dmg": "is an archive: unpack it first",
         "exe dll so dylib o pyc class wasm woff woff2 ttf otf": "is not a text file",
-        "doc odt pages": "is in a format that cannot be read: save it as DOCX or PDF",
+        "doc odt pages rtf": "is in a format that cannot be read: save it as DOCX or PDF",
         "ppt odp": "is in a format that cannot be read: save it as PPTX or PDF",
         "xlsb numbers": "is in a format that cannot be read: save it as XLSX",
     }.items()

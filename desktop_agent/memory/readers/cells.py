@@ -62,7 +62,8 @@ def _literal(token: str) -> str:
 
 
 def _number(value: float, code: str) -> str:
-    plain = f"{value:.15g}"  # all that a spreadsheet keeps
+    # All that a spreadsheet keeps; but a program may have stored a longer whole number, an id.
+    plain = str(int(value)) if abs(value) <= 2**53 and value == int(value) else f"{value:.15g}"
     if code == "General" or not (sections := _sections(code)):
         return plain
     own = 1 if value < 0 else 2 * (value == 0)

@@ -1,13 +1,14 @@
 """HTML: all the text of a file, or the main content of a web page."""
 
 import re
+from codecs import BOM_UTF8
 from contextlib import suppress
 
 from lxml import html
 
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import File
-from desktop_agent.memory.readers.markup import Element, row
+from desktop_agent.memory.readers.markup import Element, raised, row, struck
 from desktop_agent.system.text import decode
 
 _UNSEEN = {"script", "style", "template", "svg"}
@@ -15,7 +16,10 @@ _BLOCKS = re.compile(
     "p|div|section|article|main|header|footer|nav|aside|ul|ol|dl|dt|dd|table|caption|blockquote"
     "|figure|figcaption|form|title|address|details|summary|option|hr|tr"
 )
+_STYLES = {"sup": raised, "s": struck, "del": struck, "strike": struck}
+_WIDEST = 200  # columns in which spans are followed down
 _LINE = "\0"  # a line break that merges with those next to it
+_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
 
 
@@ -29,6 +33,8 @@ def read_main(file: File) -> Content:
     source = _source(file)
     tree = _parse(source)
     title = " ".join((tree.findtext(".//title") or "").split())
+    for power in tree.iter("sup"):
+        power.text = raised(power.text or "")
     text = trafilatura.extract(tree, output_format="markdown", favor_recall=True)
     if not text:
         text = visible_text(source)
@@ -46,7 +52,8 @@ def visible_text(source: str) -> str:
 def _source(file: File) -> str:
     data = file.data()
     declared = _CHARSET.search(data, 0, 2048)
-    if charset := file.charset or (declared and declared[1].decode()):
+    charset = file.charset or (declared and declared[1].decode())
+    if charset and not data.startswith(BOM_UTF8):
         with suppress(LookupError, UnicodeError):
             # On the web, Latin-1 means its Windows superset.
             return data.decode("cp1252" if charset.lower() == "iso-8859-1" else charset)
@@ -55,6 +62,7 @@ def _source(file: File) -> str:
 
 def _parse(source: str) -> Element:
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
+    source = _END.sub("", source)  # a browser shows what follows these, and lxml drops it
     return html.document_fromstring(f"{source}<p>".encode(errors="replace"), parser)
 
 
@@ -64,13 +72,13 @@ def _text(element: Element) -> str:
         return ""
     if tag == "pre":
         return f"{_LINE}```\n{element.text_content().strip(chr(10))}\n```{_LINE}"
+    if tag == "table":
+        _fill_spans(element)
+    if tag == "ol":
+        for number, item in enumerate(element.iterfind("li"), _count(element, "start")):
+            item.set("value", item.get("value") or str(number))
     if tag == "tr" and element.find(".//table") is None:  # else a layout, not data
-        cells = []
-        for cell in element:
-            span = cell.get("colspan", "")[:2]
-            cells += [_text(cell).replace(_LINE, " ")]
-            cells += [""] * (int(span) - 1 if span.isdecimal() else 0)
-        return f"{_LINE}{row(cells)}{_LINE}"
+        return f"{_LINE}{row(_text(cell).replace(_LINE, ' ') for cell in element)}{_LINE}"
     parts = [_flowed(element.text)]
     for child in element:
         parts += [_text(child), _flowed(child.tail)]
@@ -78,10 +86,34 @@ def _text(element: Element) -> str:
     if re.fullmatch("h[1-6]", tag):
         return f"{_LINE}\n{'#' * int(tag[1])} {text.strip(_LINE + ' ')}{_LINE}"
     if tag == "li":
-        return f"{_LINE}- {text.strip(_LINE + ' ')}{_LINE}"
+        mark = f"{number}." if (number := element.get("value")) else "-"
+        return f"{_LINE}{mark} {text.strip(_LINE + ' ')}{_LINE}"
     if tag == "img":
         return _flowed(element.get("alt"))
+    text = _STYLES.get(tag, str)(text)
     return f"{_LINE}{text}{_LINE}" if tag == "br" or _BLOCKS.fullmatch(tag) else text
+
+
+def _fill_spans(table: Element) -> None:
+    """Put empty cells where another reaches, so that each value stays in its column."""
+    until: dict[int, int] = {}  # by column, the first row that no cell from above covers
+    for number, line in enumerate(table.xpath("tr | */tr")):
+        column = 0
+        for cell in list(line):
+            while until.get(column, 0) > number:
+                cell.addprevious(html.Element("td"))
+                column += 1
+            wide = min(_count(cell, "colspan"), 64) or 1
+            for covered in range(column, min(column + wide, _WIDEST)):
+                until[covered] = number + _count(cell, "rowspan")
+            for _ in range(wide - 1):
+                cell.addnext(html.Element("td"))
+            column += wide
+
+
+def _count(element: Element, name: str) -> int:
+    value = element.get(name, "")[:6]
+    return int(value) if value.isdecimal() else 1
 
 
 def _flowed(text: str | None) -> str:

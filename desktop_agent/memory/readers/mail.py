@@ -41,17 +41,23 @@ def read(file: readers.File) -> Generator[Progress, None, Content]:
 
 
 def _letter(message: EmailMessage) -> str:
-    names = ("From", "To", "Cc", "Date", "Subject")
+    names = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
     head = "\n".join(f"{name}: {message[name]}" for name in names if name in message)
-    text = ""
-    body: Any = message.get_body(("plain", "html"))
-    if body is not None:
-        try:
-            text = body.get_payload(decode=True).decode(body.get_content_charset("utf-8"))
-        except (LookupError, UnicodeError):
-            text = decode(body.get_payload(decode=True), "The message").text
-        text = visible_text(text) if body.get_content_subtype() == "html" else text
-    return f"{head}\n\n{text.strip()}\n\n".replace("\r\n", "\n")
+    return f"{head}\n\n{_body(message)}\n\n".replace("\r\n", "\n")
+
+
+def _body(part: Any) -> str:
+    """Some programs go on with the text in a new part after each attachment."""
+    if part.get_content_type() in ("multipart/mixed", "multipart/signed"):
+        return "\n\n".join(filter(None, map(_body, part.iter_parts())))
+    body = None if part.get_filename() else part.get_body(("plain", "html"))
+    if body is None:
+        return ""
+    try:
+        text: str = body.get_payload(decode=True).decode(body.get_content_charset("utf-8"))
+    except (LookupError, UnicodeError):
+        text = decode(body.get_payload(decode=True), "The message").text
+    return (visible_text(text) if body.get_content_subtype() == "html" else text).strip()
 
 
 def _attached(part: Any, name: str) -> Generator[Progress, None, Content]:

@@ -1,5 +1,6 @@
 """What the readers of XML-based formats share."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +23,15 @@ def attribute(element: Element, name: str) -> str:
     """By local name, since strict and transitional Office files differ in their namespaces."""
     pairs = [] if element is None else element.items()
     return next((value for key, value in pairs if key.rpartition("}")[2] == name), "")
+
+
+def raised(text: str) -> str:
+    """A superscript, which must not run into its number: 10^6 is not 106. "1st" stays whole."""
+    return f"^{text}" if re.match(r"[-+−(]?\d", text) else text
+
+
+def struck(text: str) -> str:
+    return f"~~{text}~~" if text.strip() else text
 
 
 def row(cells: Iterable[str]) -> str:

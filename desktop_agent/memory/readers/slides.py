@@ -9,7 +9,7 @@ from pptx.shapes.group import GroupShape
 from desktop_agent.core.ports import Progress
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import File
-from desktop_agent.memory.readers.markup import parse, row
+from desktop_agent.memory.readers.markup import parse, raised, row
 
 
 def read(file: File) -> Generator[Progress, None, Content]:
@@ -37,11 +37,20 @@ def _lines(shapes: Iterable[Any]) -> Iterator[str]:
         if isinstance(shape, GroupShape):
             yield from _lines(shape.shapes)
         elif shape.has_text_frame:
-            yield shape.text_frame.text
+            yield _text(shape.text_frame)
         elif getattr(shape, "has_table", False):
-            yield from (row(cell.text for cell in line.cells) for line in shape.table.rows)
+            yield from (
+                row(_text(cell.text_frame) for cell in line.cells) for line in shape.table.rows
+            )
         elif getattr(shape, "has_chart", False):
             yield from _chart(shape.chart)
+
+
+def _text(frame: Any) -> str:
+    for run in (run for paragraph in frame.paragraphs for run in paragraph.runs):
+        if run.font._element.get("baseline", "0")[0] not in "-0":
+            run.text = raised(run.text)
+    return str(frame.text)
 
 
 def _chart(chart: Any) -> Iterator[str]:

@@ -50,4 +50,8 @@ def _output(output: dict[str, Any]) -> str:
     if any(kind.startswith("image/") for kind in data):
         return "(a picture)"
     text = output.get("text") or data.get("text/markdown") or data.get("text/plain", "")
+    if "text/html" in data and (not text or "".join(text).startswith("<IPython.")):
+        from desktop_agent.memory.readers.html import visible_text
+
+        text = visible_text("".join(data["text/html"]))
     return _COLOUR.sub("", "".join(text)).rstrip()

@@ -6,12 +6,22 @@ from zipfile import ZipFile
 
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import File
-from desktop_agent.memory.readers.markup import Element, attribute, local, parse, row
+from desktop_agent.memory.readers.markup import (
+    Element,
+    attribute,
+    local,
+    parse,
+    raised,
+    row,
+    struck,
+)
 
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOTES = {"footnote": "^", "endnote": "^e", "comment": "comment "}
 # Settings, tracked deletions, and the second copy of a text box that old programs get.
 _SKIPPED = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
+_FRACTION = {"num": "({})", "den": "/({})"}
+_OFF = ("0", "false", "off")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
@@ -24,7 +34,7 @@ def read(file: File) -> Content:
             if match := re.fullmatch(wanted, name):
                 parts[match[1]].append(parse(package.read(name)))
     reader = _Reader(parts["styles"], parts["numbering"])
-    sections = [Section(reader.text(parts["document"][0]).strip() + "\n\n")]
+    sections = [Section(reader.text(parts["document"][0]).strip().replace("~~~~", "") + "\n\n")]
     for kind in ("footnotes", "endnotes", "comments", "header", "footer"):
         texts = dict.fromkeys(reader.text(part).strip() for part in parts[kind])
         if text := "\n".join(filter(None, texts)):
@@ -39,6 +49,14 @@ def _value(element: Element, *path: str) -> str:
 
 def _by(key: str, tag: str, parents: list[Element]) -> dict[str, Element]:
     return {attribute(e, key): e for parent in parents for e in parent.iterfind(f"{{*}}{tag}")}
+
+
+def _styled(run: Element, text: str) -> str:
+    """With the formatting that changes what it says."""
+    if _value(run, "rPr", "vertAlign") == "superscript":
+        return raised(text)
+    line = run.find("{*}rPr/{*}strike")
+    return struck(text) if line is not None and attribute(line, "val") not in _OFF else text
 
 
 class _Reader:
@@ -68,6 +86,12 @@ class _Reader:
         text = "".join(map(self.text, element))
         if not text.strip():
             return "" if tag == "p" else text
+        if tag == "r":
+            return _styled(element, text)
+        if tag == "sup":  # in an equation
+            return raised(text)
+        if tag in _FRACTION:
+            return _FRACTION[tag].format(text)
         if tag in _NOTES:
             return f"[{_NOTES[tag]}{attribute(element, 'id')}]: {text.lstrip()}"
         if tag in ("tbl", "txbxContent"):
