@@ -16,6 +16,7 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.app.config import AgentConfig, File
 from desktop_agent.app.persona import Persona
 from desktop_agent.core.actions import Approval, Decision, Question
+from desktop_agent.core.commands import command
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import (
     ApprovalClosed,
@@ -27,6 +28,7 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.messages import Message
 from desktop_agent.core.resources import prompt
+from desktop_agent.core.tools import tool
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.workspace.checkpoints import Undone
@@ -163,8 +165,10 @@ class Agent:
         self._chat, self._conversation = chat, chat.id
         chat.conversation.subscribe(self._heard)
         if not again:
-            if config.save_file and config.load_on_start and os.path.exists(config.save_file):  # noqa: ASYNC240
-                await transfer.load(chat, Path(config.save_file), settings=False)
+            await self._check_builtin_tools(chat)
+            saved = _real(config.save_file) if config.save_file else None
+            if saved and config.load_on_start and transfer.is_taken(saved):
+                await transfer.load(chat, saved, settings=False)
                 chat.conversation.set("model", config.model or chat.model)
                 self._logged = {message.id for message in self.messages}
             for source in (*config.files, *config.pinned):
@@ -174,24 +178,37 @@ class Agent:
             chat.gate.budget.run_continuous()
         return chat
 
+    async def _check_builtin_tools(self, chat: Chat) -> None:
+        if isinstance(names := self.config.builtin_tools, bool):
+            return
+        await chat.services.extensions.refresh()
+        known = {name for each in chat.turns.engine.tools() for name in (each.name, each.family)}
+        if unknown := [name for name in names if name not in known]:
+            raise Problem(f"There is no tool or family of tools named {unknown[0]}.")
+
     def _persona(self) -> Persona:
         config, builtin = self.config, self.config.builtin_tools
         tools = () if builtin is True else tuple(builtin or ("none",))
         base = Profile(config.name, config.description, tools=tools)
+        named = config.description or config.name != AgentConfig.name
 
         def profile() -> Profile:
             given = (
                 config.system_prompt() if callable(config.system_prompt) else config.system_prompt
             )
-            if isinstance(given, str):
-                return replace(base, prompt=given)
-            return replace(base, prompt_file=os.fspath(given))
+            if isinstance(given, os.PathLike):
+                return replace(base, prompt_file=os.fspath(given))
+            if given == AgentConfig.system_prompt and named:
+                return replace(
+                    base, prompt=f"{given}\n\nHere your name is {{name}}. {{description}}"
+                )
+            return replace(base, prompt=given or "")
 
         schema = {"type": "object"} if config.json is True else config.json or None
         return Persona(
             profile,
-            tuple(config.tools),
-            tuple(config.commands),
+            tuple(tool(each) if callable(each) else each for each in config.tools),
+            tuple(command(each) if callable(each) else each for each in config.commands),
             config.check_commands,
             config.history_length,
             schema,
@@ -223,10 +240,10 @@ class Agent:
         config = self.config
         await chat.services.history.flush()
         if config.save_file and config.save_on_change:
-            await transfer.save(chat, Path(config.save_file))
+            await transfer.save(chat, _real(config.save_file))
         new = [message for message in self.messages if message.id not in self._logged]
         if config.transcript_file and new:
-            await asyncio.to_thread(_append, Path(config.transcript_file), export.markdown(new))
+            await asyncio.to_thread(_append, _real(config.transcript_file), export.markdown(new))
             self._logged.update(message.id for message in new)
 
 
@@ -247,5 +264,6 @@ def _real(path: File) -> Path:
 
 
 def _append(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a", encoding="utf-8") as file:
         file.write(f"{text}\n")

@@ -16,6 +16,7 @@ from desktop_agent.memory.pictures import is_picture
 from desktop_agent.models.router import Needs
 
 LONGEST_RESULT = 4000  # characters
+LONGEST_DATA = 4000  # of the files and input that came with the goal; it fits any window
 
 
 class Assignment:
@@ -69,11 +70,14 @@ class Assignment:
             text = prompt("again").format(failure=failure)
 
     def _briefing(self) -> str:
-        task, goal = self._task, self._engine.team.conversation.state.get("goal")
-        parts = [marked("goal", goal)] if goal else []
+        task, above = self._task, self._engine.team.conversation
+        parts = []
+        if goal := above.state.get("goal"):
+            given = (m.data for m in reversed(above.messages) if (m.role, m.text) == ("user", goal))
+            parts = [clip(next(given, ""), LONGEST_DATA), marked("goal", goal)]
         parts += [told(self._tasks[number]) for number in task.after if number in self._tasks]
         parts.append(prompt("task").format(task=f"{task.title}\n{task.detail}".strip()))
-        return "\n\n".join(parts)
+        return "\n\n".join(filter(None, parts))
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, MessageChanged) and event.message.usage:

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from desktop_agent.app import compose
+from desktop_agent.app import compose, drafts
 from desktop_agent.app.meter import Meter
 from desktop_agent.app.persona import Persona
 from desktop_agent.app.services import Services
@@ -25,7 +25,7 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted, well_formed
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.pictures import is_picture
-from desktop_agent.memory.sources import is_address
+from desktop_agent.memory.sources import is_address, resolved
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:
@@ -109,6 +109,7 @@ class Chat:
                 f"A message can have {LONGEST_MESSAGE:,} characters. Drop it in as a file."
             )
         if text.strip():
+            data = data or drafts.take_data(self.conversation, text)
             self.set_queue([*self.queue, Queued(well_formed(text).strip("\n").rstrip(), data)])
             if not self.busy:
                 self._start(lambda turns: turns.send_next())
@@ -147,7 +148,7 @@ class Chat:
     async def remember(self, source: str, *, pinned: bool = False) -> None:
         """Put what the person gave into memory; a picture waits for the next message instead."""
         if is_picture(Path(source)) and not is_address(source):
-            picture = await self.services.picture(Path(source).expanduser())  # noqa: ASYNC240
+            picture = await self.services.picture(Path(resolved(source)))
             self.conversation.set("images", [*self.conversation.state.get("images", ()), picture])
         elif evicted := await self.memory.add(source, pinned=pinned):
             most = counted(self.services.settings.now.memory_limit, "unpinned file")
@@ -170,9 +171,11 @@ class Chat:
             path = self.conversation.workspace.root / Path(source).expanduser()  # noqa: ASYNC240
             await self.remember(source if is_address(source) else str(path), pinned=True)
 
-    async def warm(self) -> None:
-        """Do ahead what would slow the first send down."""
+    async def warm(self, *, commands: bool = True) -> None:
+        """Do ahead what would slow the first send down, and then the first command."""
         await (await self._loaded()).warm()
+        if commands:
+            await self.turns.warm_commands()
 
     async def wait(self) -> None:
         """Until the turn, and any queued after it, is over."""
@@ -221,10 +224,9 @@ class Chat:
 
     def _unqueue(self) -> None:
         """What could not be sent goes back into the message box."""
-        if queue := self.queue:
-            texts = (*(queued.text for queued in queue), self.draft)
-            self.conversation.set("draft", "\n\n".join(texts).strip())
-            self.set_queue([])
+        for queued in reversed(self.queue):
+            drafts.give_back(self.conversation, queued.text, queued.data)
+        self.set_queue([])
 
     async def _loaded(self) -> "Turns":
         if "turns" not in vars(self):
@@ -234,6 +236,8 @@ class Chat:
     def _heard(self, event: Event) -> None:
         if isinstance(event, Working):
             self.progress = event.progress
+        elif isinstance(event, StateChanged) and event.part == "draft" and not self.draft:
+            self.conversation.set("enclosed", {})
 
     def _memory(self) -> Memory:
         def changed() -> None:

@@ -1,10 +1,13 @@
 """The built-in chat commands."""
 
 import json
+import os
+import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from desktop_agent.app import goals, transfer
 from desktop_agent.app.timeline import Conflicts
@@ -23,9 +26,18 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class ChatContext(Toolkit):
     chat: "Chat"
+    enclosed: str = ""  # the data that came with the command, such as piped input
 
     def path(self, typed: str) -> Path:
-        return self.workspace.root / Path(typed.strip("\"'")).expanduser()
+        """As typed, or as a terminal spells a file that is dropped on it."""
+        name = typed.strip("\"'")
+        if name.startswith("file://"):
+            from urllib.request import url2pathname
+
+            name = url2pathname(urlsplit(name).path)
+        elif os.sep == "/":
+            name = re.sub(r"\\(\W)", r"\1", name)
+        return self.workspace.root / os.path.expanduser(name)
 
 
 @command
@@ -102,7 +114,8 @@ async def goal(context: ChatContext, text: str) -> None:
     """Split a goal into tasks, and run them."""
     if not text:
         raise Problem("State the goal, as in /goal sort my photos by year.")
-    await goals.pursue(context.chat.turns.engine, await context.chat.turns.compose(text))
+    turns = context.chat.turns
+    await goals.pursue(turns.engine, await turns.compose(text, context.enclosed))
 
 
 @command
@@ -138,6 +151,8 @@ async def steps(context: ChatContext, number: str) -> str:
 @command
 async def undo(context: ChatContext, conflicts: str) -> str:
     """Take back the last change. Add "skip" or "force" for files that changed since."""
+    if conflicts not in ("", "skip", "force"):
+        raise Problem("Use /undo, /undo skip or /undo force. Each takes back one change.")
     how: Conflicts = "skip" if conflicts == "skip" else "force" if conflicts == "force" else "ask"
     undone = await context.chat.timeline.undo_last(how)
     left = "".join(f"\n{path}: {why}" for path, why in undone.conflicts)
@@ -153,6 +168,13 @@ async def agent(context: ChatContext, name: str) -> str:
         return _table([(p.name, p.description) for p in context.chat.services.profiles.all()])
     await context.chat.become(name)
     return f"You are talking to {context.chat.turns.engine.profile.name}."
+
+
+@command
+async def model(context: ChatContext, name: str) -> str:
+    """Go on with another model, or show the present one."""
+    context.conversation.set("model", name or context.chat.model)
+    return f"The model is {context.chat.model or 'not chosen yet'}."
 
 
 @command
@@ -181,6 +203,7 @@ async def reset(context: ChatContext) -> str:
         ("data", {}),
         ("addresses", []),
         ("goal", ""),
+        ("images", []),
         ("exchanges", {}),
     ):
         context.conversation.set(part, empty)
@@ -212,13 +235,14 @@ async def clear_context(context: ChatContext) -> None:
 @command
 async def log(context: ChatContext, level: str) -> str:
     """Set how much is logged: debug, info, warning or error."""
-    context.chat.services.settings.change(log_level=level.lower())
-    return f"Logging at {level.lower()} level, into {context.home / 'desktop-agent.log'}."
+    services = context.chat.services
+    services.settings.change(log_level=level.lower() or services.settings.now.log_level)
+    return f"Logging at {services.settings.now.log_level} level, into {services.log_file}."
 
 
 def _table(rows: list[tuple[str, str]]) -> str:
     width = max((len(name) for name, _ in rows), default=0)
-    return "\n".join(f"{name:{width}}  {text}" for name, text in rows)
+    return "\n".join(f"{name:{width}}  {text}".rstrip() for name, text in rows)
 
 
 COMMANDS = tuple(value for value in globals().copy().values() if isinstance(value, ChatCommand))

@@ -56,6 +56,10 @@ async def message(text: str, data: str, chat: "Chat", report: Report) -> Message
     return Message("user", text, data="\n\n".join(filter(None, parts)))
 
 
+def has_flags(text: str) -> bool:
+    return bool(_FLAG.search(_CODE.sub(" ", clip(text, SCANNED))))
+
+
 def outputs(messages: Sequence[Message]) -> str:
     return "\n\n".join(
         marked("output", card.output, of=clip(card.command or card.title, 500), status=card.status)

@@ -23,11 +23,11 @@ class AgentConfig:
     workspace: File | None = None
     home: File | None = None
 
-    tools: Sequence[Tool] = ()
+    tools: Sequence[Tool | Callable[..., Any]] = ()
     builtin_tools: bool | Sequence[str] = True
     loop_back: bool = True
     tool_output_limit: int | None = None
-    commands: Sequence[ChatCommand] = ()
+    commands: Sequence[ChatCommand | Callable[..., Any]] = ()
     check_commands: bool = True
     approve: Callable[[Approval], bool | Decision | Awaitable[bool | Decision]] | None = None
     answer: Callable[[Question], str | Awaitable[str]] | None = None
@@ -49,3 +49,10 @@ class AgentConfig:
     transcript_file: File | None = None
     log_level: str | None = None
     log_file: File | None = None
+
+    def __post_init__(self) -> None:
+        """One name is a list of one, and never a list of its letters."""
+        for name in ("files", "pinned", "builtin_tools"):
+            if isinstance(value := getattr(self, name), str | PathLike):
+                object.__setattr__(self, name, (value,))
+        object.__setattr__(self, "log_level", self.log_level and self.log_level.lower())

@@ -51,10 +51,9 @@ class Meter:
 
     @property
     def speed(self) -> float:
-        """Tokens a second of the last reply; 0 if unknown."""
+        """Tokens a second of the last reply that could be timed; 0 if unknown."""
         replies = (m.usage for m in reversed(self._conversation.messages) if m.role == "assistant")
-        usage = next(filter(None, replies), None)
-        return usage.output / usage.seconds if usage and usage.seconds > 0.05 else 0
+        return next((u.output / u.seconds for u in replies if u and u.seconds > 0.05), 0)
 
     def warning(self, draft: str, above: int, memory: int = 0) -> str:
         """A sentence if sending this, with `memory` tokens of files, would be expensive."""

@@ -68,8 +68,9 @@ class Services:
         self._changed = changed
 
         # Our own logger alone: the libraries' debug output would hold request headers.
-        path = log_file or home / "desktop-agent.log"
-        self._log = RotatingFileHandler(path, "a", 2_000_000, 1, "utf-8", delay=True)
+        self.log_file = log_file or home / "desktop-agent.log"
+        self.log_file.parent.mkdir(parents=True, exist_ok=True)
+        self._log = RotatingFileHandler(self.log_file, "a", 2_000_000, 1, "utf-8", delay=True)
         self._log.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
         log.addHandler(self._log)
         self.settings.listeners.append(self._set_log_level)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal
 
+from desktop_agent.app import drafts
+from desktop_agent.app.compose import has_flags
 from desktop_agent.app.services import Services
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.errors import Problem
@@ -68,11 +70,11 @@ class Timeline:
         """Go back to before a message of the person's, and put it into the message box."""
         self._check_idle()
         conversation = self._conversation
-        texts = (conversation.message(message).text, conversation.state.get("draft", ""))
-        images = conversation.message(message).images
+        sent = conversation.message(message)
         conversation.branch(conversation.messages[: self._place(message)])
-        conversation.set("images", [*images, *conversation.state.get("images", ())])
-        conversation.set("draft", "\n\n".join(texts).strip())
+        conversation.set("images", [*sent.images, *conversation.state.get("images", ())])
+        # What its flags name is read anew when it is sent again.
+        drafts.give_back(conversation, sent.text, "" if has_flags(sent.text) else sent.data)
 
     def back_to_reply(self, message: str) -> None:
         """Go back to just before a reply; with none named, before any unfinished last one."""

@@ -40,6 +40,8 @@ class Saved:
     version: int
     title: str = ""
     model: str = ""
+    agent: str = ""
+    goal: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     messages: tuple[Message, ...] = ()
     images: dict[str, str] = field(default_factory=dict)  # file name: base64
@@ -57,6 +59,8 @@ async def save(chat: "Chat", path: Path) -> None:
         VERSION,
         conversation.state.get("title", ""),
         chat.model,
+        conversation.state.get("agent", ""),
+        conversation.state.get("goal", ""),
         {name: getattr(settings, name) for name, about in ABOUT.items() if about.portable},
         tuple(conversation.messages),
         memory=tuple(
@@ -88,6 +92,9 @@ async def load(chat: "Chat", path: Path, *, settings: bool = True) -> str:
         Task.restored(asdict(t) | {"model": "", "conversation": ""}) for t in saved.tasks
     )
     conversation.set("title", saved.title)
+    conversation.set("goal", saved.goal)
+    if saved.agent in (profile.name for profile in services.profiles.all()):
+        conversation.set("agent", saved.agent)
     conversation.set("data", saved.data)
     conversation.set("usage", asdict(saved.usage))
     # A file must not send a conversation to a server, or fetch a model, of its own choosing.
@@ -136,8 +143,14 @@ async def _permitted(
     return allowed, [f"Left out of memory: {', '.join(doubtful)}."]
 
 
+def is_taken(path: Path) -> bool:
+    """An empty file, as `tempfile` makes, is as good as none."""
+    return path.exists() and not (path.is_file() and path.stat().st_size == 0)
+
+
 def _write(saved: Saved, path: Path) -> None:
-    if path.exists():
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if is_taken(path):
         try:
             _read(path)
         except Problem:
@@ -154,6 +167,8 @@ def _write(saved: Saved, path: Path) -> None:
 def _read(path: Path) -> Saved:
     from pydantic import TypeAdapter, ValidationError
 
+    if not path.exists():
+        raise Problem(f"{path} does not exist.")
     if not path.is_file() or path.stat().st_size > LARGEST:
         raise Problem(f"{path} is not a file of at most {LARGEST // 10**6} MB.")
     try:

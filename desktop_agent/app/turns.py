@@ -2,10 +2,11 @@
 
 import asyncio
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from desktop_agent.app import compose
+from desktop_agent.app import compose, drafts
 from desktop_agent.app.chat_commands import COMMANDS, ChatContext
 from desktop_agent.app.choosing import AUTO, Reach
 from desktop_agent.app.crew import Crew
@@ -57,6 +58,11 @@ class Turns:
                 self.engine.look_at((await models.describe(chat.model))[0])
             await self.engine.prompt.warm()
 
+    async def warm_commands(self) -> None:
+        with suppress(Problem, OSError):  # likewise
+            await self._chat.shell.warm()
+            await self._services.checkpoints.recover(self._conversation.workspace)
+
     async def begin(self) -> None:
         self._chat.gate.begin_turn()
         self._chat.meter.begin_turn()
@@ -71,7 +77,7 @@ class Turns:
         command = find_command(self.commands, queued.text)
         if command and self._chat.persona.check_commands:
             self._dequeue(queued)
-            await self._obey(command, queued.text)
+            await self._obey(command, queued)
         else:
             message = await self.compose(queued.text, queued.data)
             self._dequeue(queued)
@@ -103,16 +109,21 @@ class Turns:
         conversation.set("title", conversation.state.get("title") or headline(text))
         return replace(message, images=images)
 
-    async def _obey(self, command: ChatCommand, text: str) -> None:
-        chat, head = self._chat, self._conversation.state.get("head")
+    async def _obey(self, command: ChatCommand, queued: "Queued") -> None:
+        conversation, head = self._conversation, self._conversation.state.get("head")
+        before = conversation.state.get("data", {}).get("", {})  # shared with tools of no family
+        kit = vars(self.engine.kit) | {"data": deepcopy(before)}
+        context = ChatContext(**kit, chat=self._chat, enclosed=queued.data)
         try:
-            said = await command.run(text, ChatContext(**vars(self.engine.kit), chat=chat))
+            said = await command.run(queued.text, context)
         except BaseException:
-            if self._conversation.state.get("head") == head:  # it is nowhere else now
-                self._conversation.set("draft", f"{text}\n\n{chat.draft}".strip())
+            if conversation.state.get("head") == head:  # it is nowhere else now
+                drafts.give_back(conversation, queued.text, queued.data)
             raise
+        if context.data != before:
+            conversation.keep({"": context.data})
         if said:
-            chat.tell(said)
+            self._chat.tell(said)
 
     def _choose_anew(self) -> None:
         if self._chat.model == AUTO:

@@ -1,5 +1,6 @@
 """What a tool is about to do, what the person says to it, and what came of it."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -8,6 +9,8 @@ from typing import Any
 
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.workspace import Explanation
+
+_DIGEST = re.compile(r" \([0-9a-f]{8,}\)\Z")
 
 
 class Effect(StrEnum):
@@ -73,6 +76,11 @@ class Permission:
     workspace: str
     kind: str  # "command", "read-only" or "scope"
     value: str = ""
+
+    @property
+    def label(self) -> str:
+        """The value, less the digest that ties a scope to one definition of its server."""
+        return _DIGEST.sub("", self.value) if self.kind == "scope" else self.value
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,6 @@
 """Takes a reply's tool calls through prepare, gate, checkpoint, run and record."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
@@ -135,8 +134,7 @@ class Calls:
     def _keep(self, before: dict[str, Any], data: dict[str, Any]) -> None:
         """Store what a tool has changed of its data, beside what others have meanwhile."""
         if changed := {family: own for family, own in data.items() if own != before.get(family)}:
-            kept = self._conversation.state.get("data", {})
-            self._conversation.set("data", kept | json.loads(as_text(changed)))
+            self._conversation.keep(changed)
 
     async def _run(self, message: Message, action: Action, grant: Grant, run: str) -> bool:
         card = Card(action.title, grant.command, diff=action.diff, confined=grant.confined)
@@ -204,6 +202,7 @@ class Calls:
             result.text if result.data is None else f"{result.text}\n{as_text(result.data)}".strip()
         )
         text = clip(well_formed(text), self.output_limit()) or "Done."
+        log.info("%s: %s %s", message.call and message.call.name[:64], state, result.status)
         self._conversation.change(message.id, state=state, text=text, card=card)
 
 

@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, overload
 
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.tools import Context
+
+_NUMBERS: dict[object, type] = {int: int, "int": int, float: float, "float": float}
 
 
 @dataclass(frozen=True)
 class ChatCommand:
-    """The function may take `context`, and one further parameter for the rest of the line."""
+    """Of the parameters besides `context`, each gets a word, and the last the rest of the line."""
 
     function: Callable[..., Any]
     name: str
@@ -28,19 +31,31 @@ class ChatCommand:
 
     @property
     def _texts(self) -> list[str]:
-        return [name for name in inspect.signature(self.function).parameters if name != "context"]
+        return _texts(self.function)
 
     async def run(self, text: str, context: Context) -> str:
         """What to tell the person."""
         match = self.pattern.fullmatch(text)
         assert match
         groups = ((group or "").strip() for group in match.groups() or (text,))
-        values: dict[str, Any] = dict(zip(self._texts, groups, strict=False))
-        if "context" in inspect.signature(self.function).parameters:
-            values["context"] = context
+        values = self.values(dict(zip(self._texts, groups, strict=False)), context)
         if inspect.iscoroutinefunction(self.function):
-            return str(await self.function(**values) or "")
-        return str(await asyncio.to_thread(self.function, **values) or "")
+            said = await self.function(**values)
+        else:
+            said = await asyncio.to_thread(self.function, **values)
+        return "" if said is None else str(said)
+
+    def values(self, texts: dict[str, str], context: object) -> dict[str, Any]:
+        """The function's arguments: numbers where it asks for them, and defaults for blanks."""
+        parameters = inspect.signature(self.function).parameters
+        values = {"context": context} if "context" in parameters else {}
+        for name, text in texts.items():
+            if text or parameters[name].default is inspect.Parameter.empty:
+                try:
+                    values[name] = _NUMBERS.get(parameters[name].annotation, str)(text)
+                except ValueError:
+                    raise Problem(f"{name.upper()} must be a number in {self.usage}.") from None
+        return values
 
 
 @overload
@@ -59,7 +74,10 @@ def command(
 
     def declare(function: Callable[..., Any]) -> ChatCommand:
         words = name or function.__name__.replace("_", " ")
-        by_name = rf"(?is)/{re.escape(words)}(?:\s+(.*))?"
+        # With no parameter it matches only alone: "/reset my router" is a message.
+        count = len(_texts(function))
+        rest = r"(?:\s+(\S+))?" * (count - 1) + r"(?:\s+(.*))?" * bool(count)
+        by_name = rf"(?is)/{re.escape(words)}{rest}"
         return ChatCommand(function, words, re.compile(pattern or by_name))
 
     return declare(function) if function else declare
@@ -68,3 +86,7 @@ def command(
 def find_command(commands: Iterable[ChatCommand], text: str) -> ChatCommand | None:
     matching = (command for command in commands if command.pattern.fullmatch(text))
     return max(matching, key=lambda command: len(command.name), default=None)
+
+
+def _texts(function: Callable[..., Any]) -> list[str]:
+    return [name for name in inspect.signature(function).parameters if name != "context"]

@@ -1,6 +1,7 @@
 """One conversation's messages and state: every change is stored and announced here."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -124,6 +125,12 @@ class Conversation:
         if known != value and (known or value):
             self._put(part, value)
             self.emit(StateChanged(part))
+
+    def keep(self, data: Mapping[str, Any]) -> None:
+        """Store the data of some families of tools, beside that of the others."""
+        self.set(
+            "data", {**self.state.get("data", {}), **json.loads(json.dumps(data, default=str))}
+        )
 
     def _put(self, part: str, value: Any) -> None:
         self.state[part] = value

@@ -1,11 +1,13 @@
 """The agent loop: build a prompt, stream a reply, run its calls, repeat."""
 
 import asyncio
+import logging
 import random
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Protocol, TypeVar
 
 from desktop_agent.core.calls import Calls
@@ -13,8 +15,10 @@ from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Overflow, Problem
 from desktop_agent.core.events import ReasoningDelta, Retrying, TextDelta
 from desktop_agent.core.messages import Message, ToolCall, new_id
-from desktop_agent.core.model import Finish, Model, Reasoning, Request, Text, WasReasoning
+from desktop_agent.core.model import Finish, Model, Reasoning, Request, Text
 from desktop_agent.core.prompt import Prompt
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -72,6 +76,8 @@ class Loop:
             try:
                 model = await self.choice.open()
                 request = await self.prompt.build(model)
+                sizes = (len(request.messages), len(request.tools))
+                log.debug("Asking %s, with %d messages and %d tools", model.info.name, *sizes)
                 return await attempt(model, request)
             except Problem as problem:
                 if model and isinstance(problem, Overflow) and tries < TRIES:
@@ -93,6 +99,7 @@ class Loop:
         if tries >= TRIES or problem.retry_after is None or problem.retry_after > LONGEST_WAIT:
             raise problem
         seconds = max(problem.retry_after, BACKOFF * 2 ** (tries - 1) * random.uniform(0.7, 1))
+        log.info("%s Trying again in %.0f s.", problem, seconds)
         self.conversation.emit(Retrying(str(problem), seconds, tries))
         await asyncio.sleep(seconds)
 
@@ -103,9 +110,11 @@ class _Reply:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self._id = ""
+        self._unshown: list[Text | Reasoning] = []
 
     async def stream(self, model: Model, request: Request) -> Message:
         conversation, name = self._conversation, model.info.name
+        self._show()
         if self._id and conversation.messages[-1].id != self._id:
             # A summary or a notice has come since the last try, and the reply belongs after it.
             conversation.change(self._id, text="", reasoning="", state="done")
@@ -120,19 +129,27 @@ class _Reply:
                 if stale:
                     stale = False
                     conversation.change(id, text="", reasoning="", model=name)
-                match part:
-                    case Text(text):
-                        conversation.grow(TextDelta(id, text))
-                    case Reasoning(text):
-                        conversation.grow(ReasoningDelta(id, text))
-                    case WasReasoning():
-                        so_far = conversation.message(id)
-                        conversation.change(id, text="", reasoning=so_far.reasoning + so_far.text)
-                    case Finish():
-                        return self._finish(part)
+                if isinstance(part, Text | Reasoning):
+                    # All that one read of the network has brought goes out as one event.
+                    if not self._unshown:
+                        asyncio.get_running_loop().call_soon(self._show)
+                    self._unshown.append(part)
+                    continue
+                self._show()
+                if isinstance(part, Finish):
+                    return self._finish(part)
+                so_far = conversation.message(id)  # which has turned out to be reasoning
+                conversation.change(id, text="", reasoning=so_far.reasoning + so_far.text)
         raise Problem("The reply was cut short.", fix=Fix.RETRY, retry_after=0)
 
+    def _show(self) -> None:
+        parts, self._unshown = self._unshown, []
+        for kind, run in groupby(parts, type):
+            delta = TextDelta if kind is Text else ReasoningDelta
+            self._conversation.grow(delta(self._id, "".join(part.text for part in run)))
+
     def abandon(self, stopped: bool) -> None:
+        self._show()
         if self._id and self._conversation.message(self._id).state == "running":
             self._conversation.change(self._id, state="stopped" if stopped else "failed")
 
@@ -146,6 +163,7 @@ class _Reply:
             usage=finish.usage,
             replay=finish.replay,
         )
+        log.info("%s replied: %s", reply.model, finish.usage or "no usage given")
         if finish.cut and not calls:
             raise Problem("The reply reached the model's length limit.", fix=Fix.CONTINUE)
         if empty:

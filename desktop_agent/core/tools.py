@@ -105,7 +105,7 @@ class FunctionTool:
 
     @cached_property
     def _arguments(self) -> "type[BaseModel]":
-        from pydantic import ConfigDict, Field, create_model
+        from pydantic import ConfigDict, Field, PydanticUserError, create_model
 
         # Under aliases, since a parameter may have a name that pydantic uses, such as `json`.
         fields: dict[str, Any] = {
@@ -116,12 +116,20 @@ class FunctionTool:
             for name, given in inspect.signature(self.function).parameters.items()
             if name not in self._contexts
         }
-        return create_model(self.name, __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
+        config = ConfigDict(coerce_numbers_to_str=True)
+        try:
+            return create_model(self.name, __config__=config, **fields)
+        except PydanticUserError:
+            raise Problem(f"The tool {self.name} takes a type that JSON cannot hold.") from None
 
     def _validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         from pydantic import ValidationError
 
-        given = {name: value for name, value in arguments.items() if value is not None}
+        # Models write null for what they mean to leave out.
+        optional = {f.alias for f in self._arguments.model_fields.values() if not f.is_required()}
+        given = {
+            n: value for n, value in arguments.items() if value is not None or n not in optional
+        }
         try:
             values = self._arguments.model_validate(given)
         except ValidationError as error:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.tasks import Task, Tasks
+from desktop_agent.core.text import well_formed
 from desktop_agent.core.tools import Context, as_result
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.library import Library
@@ -73,7 +74,7 @@ class Toolkit(Context):
 
     async def resolve(self, path: str) -> Path:
         """The real path, which is never one of the app's own."""
-        if "\0" in path:
+        if "\0" in path or well_formed(path) != path:
             raise Problem("That is not the name of a file.")
         named = self.workspace.root / os.path.expanduser(path)  # noqa: ASYNC240 (no disk)
         real = Path(await asyncio.to_thread(os.path.realpath, named))
@@ -91,7 +92,8 @@ class Toolkit(Context):
         """An action that shows the model what is at `path`, asking where it must."""
         caution = self.caution(path)
         effect = Effect.PRIVATE if caution else Effect.READ
-        title, secret = f"{verb} {self.workspace.name(path)}", caution == SECRET
+        name = "the workspace" if path == self.workspace.root else self.workspace.name(path)
+        title, secret = f"{verb} {name}", caution == SECRET
         return Action(effect, title, running(read), str(path), caution=caution, secret=secret)
 
     def write_caution(self, path: Path) -> str:

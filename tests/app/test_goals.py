@@ -241,3 +241,10 @@ async def test_the_slide_maker_writes_a_deck(server, app, chat, person, folder):
     assert "make_slides" in json.dumps(server.requests[0]["tools"])
     text = (await app.services.library.read(str(folder / "deck.pptx"))).text
     assert all(words in text for words in ("Herons", "In May", "Pause."))
+
+
+async def test_what_came_with_a_goal_reaches_the_planner_and_the_tasks(server, chat):
+    server.default = playing(plan({"title": "one"}))
+    chat.send("/goal Mend it", "the piped log")
+    await chat.wait()
+    assert ["the piped log" in sent(request) for request in server.requests] == [True] * 3

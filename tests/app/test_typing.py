@@ -180,3 +180,51 @@ async def test_a_bad_file_is_neither_loaded_nor_overwritten(chat, person, folder
     await person.say("/save")
     assert (folder / "agent.json").read_text() == content
     assert chat.conversation.messages[0].text == "Hello"
+
+
+async def test_a_command_that_takes_no_words_is_a_message_with_them(server, chat, person):
+    await person.say("/read a.txt")
+    for text in ("/reset my router", "/clear memory b.txt"):
+        await person.say(text)
+        assert server.requests[-1]["messages"][-1]["content"].endswith(text)
+    assert len(chat.memory.entries) == 1
+
+
+@pytest.mark.parametrize("spelling", ["'{}/a b.txt'", "{}/a\\ b.txt", "file://{}/a%20b.txt"])
+async def test_read_takes_a_file_as_terminals_drop_it(chat, person, folder, spelling):
+    await person.say(f"/read {spelling.format(folder)}")
+    assert [entry.name for entry in chat.memory.entries] == ["a b.txt"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("/load gone", "does not exist"),
+        ("/read ~no-such-user/a", "does not exist"),
+        ("/undo 3", "Each takes back one change"),
+    ],
+)
+async def test_a_mistyped_command_names_the_cause(chat, person, text, cause):
+    await person.say(text)
+    assert cause in chat.failure.sentence
+
+
+async def test_model_switches_the_model(server, person):
+    await person.say("/model other")
+    await person.say("Hi")
+    assert server.requests[0]["model"] == "other"
+
+
+async def test_data_stays_with_a_message_that_goes_back_into_the_box(server, chat, person):
+    chat.send("Why?", "the output")
+    chat.stop()
+    await chat.wait()
+    await person.say(f"{chat.draft} Be brief.")
+    chat.timeline.edit(chat.conversation.messages[0].id)
+    await person.say(chat.draft)
+    assert [sent(request).count("the output") for request in server.requests] == [1, 1]
+
+    chat.timeline.edit(chat.conversation.messages[0].id)
+    chat.conversation.set("draft", "")
+    await person.say("Why? Be brief.")
+    assert "the output" not in sent(server.requests[-1])

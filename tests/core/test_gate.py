@@ -182,3 +182,8 @@ def test_budget_arithmetic(operations):
             budget.grant(operation)
             left += operation
         assert (budget.left, budget.open) == (left, lifted or left > 0)
+
+
+def test_a_scope_is_shown_without_its_digest():
+    assert Permission("/", "scope", "now of time (0123456789ab)").label == "now of time"
+    assert Permission("/", "command", "echo (0123456789ab)").label == "echo (0123456789ab)"

@@ -8,7 +8,7 @@ from desktop_agent.core.errors import Fix
 from desktop_agent.core.events import Done, Retrying, Started, TextDelta
 from desktop_agent.core.tools import tool
 from tests.support.chat import YES, Person, commands, sent, until, using
-from tests.support.server import Error, Reply, call
+from tests.support.server import Error, Raw, Reply, call
 
 
 async def test_a_reply_streams_and_names_its_model(server, person):
@@ -173,3 +173,10 @@ async def test_the_model_and_the_person_share_the_tasks(server, chat, person):
     assert "1. [waiting] Buy milk" in sent(server.requests[0])
     assert person.results[2].text == "1. [done] Buy milk\n2. [waiting] Bake"
     assert [task.title for task in chat.conversation.tasks] == ["Buy milk"]
+
+
+async def test_a_flood_of_chunks_is_shown_in_a_few_events(server, person):
+    chunk = b'data: {"choices": [{"delta": {"content": "a"}, "finish_reason": "stop"}]}\n\n'
+    server.script(Raw(chunk * 2000))
+    await person.say("Go")
+    assert person.last.text == "a" * 2000 and len(person.saw(TextDelta)) < 200

@@ -70,11 +70,9 @@ class Host:
         return {"result": asdict(await action.run(Grant())), "data": context.data}
 
     async def command(self, name: str, arguments: Any, given: dict[str, Any]) -> dict[str, Any]:
-        context, function = self._context(given), getattr(self._module, name).function
-        if "context" in inspect.signature(function).parameters:
-            arguments["context"] = context
-        value = await asyncio.to_thread(_finish, function, **arguments)
-        return {"result": asdict(as_result(value or "")), "data": context.data}
+        context, typed = self._context(given), getattr(self._module, name)
+        value = await asyncio.to_thread(_finish, typed.function, **typed.values(arguments, context))
+        return {"result": asdict(as_result("" if value is None else value)), "data": context.data}
 
     async def listen(self) -> dict[str, Any] | None:
         self._blocks = self._blocks or self._module.microphone()

@@ -54,7 +54,7 @@ class Caller:
         conversation = context.conversation
         given: dict[str, Any] = {
             "folders": conversation.state["folders"],
-            "data": conversation.state.get(f"plugin:{plugin.name}", {}),
+            "data": conversation.state.get("data", {}).get(f"plugin:{plugin.name}", {}),
             "settings": await self._settings(plugin),
         }
         if plugin.author == "shipped":
@@ -79,7 +79,7 @@ class Caller:
                     "data": dict(data),
                     "result": {"text": text, "output": output, "tasks": list(tasks), **rest},
                 }:
-                    context.conversation.set(f"plugin:{plugin.name}", data)
+                    context.conversation.keep({f"plugin:{plugin.name}": data})
                     return Result(
                         text=str(text),
                         ok=bool(rest.get("ok")),

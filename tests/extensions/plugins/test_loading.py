@@ -197,3 +197,17 @@ async def test_a_command_takes_text_and_can_be_undone(home, folder, person, sand
     (notice,) = (message for message in person.chat.conversation.messages if message.card)
     await person.chat.timeline.undo(notice.id)
     assert not os.listdir(folder)
+
+
+async def test_a_plugins_data_is_saved_loaded_and_reset_with_the_rest(home, person):
+    body = "context.data['n'] = context.data.get('n', 0) + step\n return context.data['n']"
+    put(
+        home,
+        "sum",
+        f"from desktop_agent import command\n@command\ndef add(context, step: int):\n {body}",
+    )
+    said = []
+    for text in ("/add 2", "/save", "/reset", "/add 0", "/load", "/add 3"):
+        await person.say(text)
+        said.append(person.last.text)
+    assert (said[3], said[5]) == ("0", "5")
