@@ -8,15 +8,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
-from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.errors import as_problem
 
 ABOUT = "A desktop assistant that shows what a command will do, and can undo it afterwards."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    argv = list(sys.argv[1:] if argv is None else argv)
     named, names = commands()
-    parser = named if argv and argv[0] in names else window(names)
+    if argv[:1] == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"desktop-agent {version('desktop-agent')}")
+        return 0
+    at = 0
+    while argv[at : at + 1] in (["--model"], ["--workspace"]):  # which may come before a command
+        at += 2
+    parser = window(names)
+    if argv[at:] and argv[at] in names:
+        parser, argv = named, [*argv[at:], *argv[:at]]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -26,7 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has seen enough, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (Problem, OSError) as error:
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
         print(as_problem(error), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -36,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def window(names: Sequence[str]) -> argparse.ArgumentParser:
-    more = f"Other commands: {', '.join(names)}. Each has its own --help."
+    more = f"Other commands: {', '.join(names)}. Each has its own --help. Also --version."
     parser = argparse.ArgumentParser("desktop-agent", description=ABOUT, epilog=more)
     parser.set_defaults(run="ui.main:run")
     parser.add_argument("files", nargs="*", metavar="FILE", help="put into memory")

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from desktop_agent.app.app import App
@@ -25,6 +26,8 @@ from desktop_agent.core.text import inert
 from desktop_agent.frontends import console, wording
 from desktop_agent.system.text import decode
 
+PATIENCE = 3  # seconds before a pipe that stays open is named as the cause of the wait
+
 
 def run(
     text: str,
@@ -37,16 +40,16 @@ def run(
     yes: bool,
     as_json: bool,
 ) -> int:
-    piped = _piped()
     if not text.strip():
         raise Problem("There is nothing to ask: the text is empty.")
+    piped = _piped()
 
     async def main() -> int:
         async with console.opened() as app:
             chat = await conversation_for(app, workspace, model, resume)
-            warming = asyncio.create_task(chat.warm())
-            replies = Replies()
-            chat.conversation.subscribe(_print_json if as_json else replies)
+            warming = asyncio.create_task(chat.warm(commands=False))
+            replies = Replies(chat.stop)
+            chat.conversation.subscribe(replies.as_json if as_json else replies)
             if not as_json:
                 chat.conversation.subscribe(console.Commentary())
             chat.conversation.subscribe(Approver(chat, yes))
@@ -58,10 +61,11 @@ def run(
             await warming
             if warning := chat.warning(text + piped):
                 console.say(warning)
-            chat.send(text, piped)
-            await chat.wait()
-            if replies.unread:
-                raise BrokenPipeError
+            if not replies.error:
+                chat.send(text, piped)
+                await chat.wait()
+            if replies.error:
+                raise replies.error
             if chat.failure:
                 raise Problem(chat.failure.sentence)
             if chat.stopped:
@@ -89,8 +93,9 @@ async def conversation_for(app: App, workspace: Path | None, model: str, resume:
 class Replies:
     """Streams to a terminal. A pipe gets each reply once it is final, so a retry never shows."""
 
-    def __init__(self) -> None:
-        self.unread = False  # the pipe's reader has gone
+    def __init__(self, stop: Callable[[], None]) -> None:
+        self.error: OSError | None = None  # the pipe's reader has gone, or the disk is full
+        self._stop = stop
         self._live = sys.stdout.isatty()
         self._open = False
 
@@ -108,11 +113,16 @@ class Replies:
             case MessageAdded(message) if message.role == "notice":
                 self._print(message.text)
 
+    def as_json(self, event: Event) -> None:
+        self._print(wording.event_json(event))
+
     def _print(self, text: str, end: str = "\n") -> None:
         try:
             print(inert(text) if self._live else text, end=end, flush=True)
-        except BrokenPipeError:
-            self.unread = True
+        except OSError as error:
+            self.error = error
+            console.close_stdout()
+            asyncio.get_running_loop().call_soon(self._stop)
 
 
 class Approver:
@@ -157,14 +167,15 @@ def _at_terminal() -> bool:
     return sys.stderr.isatty() and (os.name == "posix" or sys.stdin.isatty())
 
 
-def _print_json(event: Event) -> None:
-    print(wording.event_json(event), flush=True)
-
-
 def _piped() -> str:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    data = sys.stdin.buffer.read(LONGEST_MESSAGE + 1)
+    hint = threading.Timer(PATIENCE, console.say, ["Reading piped input until it ends…"])
+    hint.start()
+    try:
+        data = sys.stdin.buffer.read(LONGEST_MESSAGE + 1)
+    finally:
+        hint.cancel()
     if len(data) > LONGEST_MESSAGE:
         raise Problem(f"Piped input can have {LONGEST_MESSAGE // 10**6} MB. Pass it with --file.")
     return marked("input", decode(data, "The piped input").text) if data.strip() else ""

@@ -36,21 +36,24 @@ def run(workspace: Path | None, model: str, resume: bool) -> int:
         async with console.opened(attended=attended) as app:
             chat = await conversation_for(app, workspace, model, resume)
             warming = asyncio.create_task(chat.warm())
-            replies = MarkdownReplies() if sys.stdout.isatty() else Replies()
+            plain = Replies(chat.stop)
+            replies = MarkdownReplies() if sys.stdout.isatty() else plain
             for listener in (replies, console.Commentary(), Approver(chat, yes=False), failures):
                 chat.conversation.subscribe(listener)
-            await (_converse(chat) if attended else _follow_script(chat))
+            await (_converse(chat) if attended else _follow_script(chat, plain))
             await warming
             return int(bool(chat.failure) and not attended)
 
     return console.run(main)
 
 
-async def _follow_script(chat: Chat) -> None:
+async def _follow_script(chat: Chat, replies: Replies) -> None:
     """Each piped line is a message."""
     while (line := await asyncio.to_thread(sys.stdin.readline)) and line.strip() not in LEAVE:
         chat.send(line)
         await chat.wait()
+        if replies.error:
+            raise replies.error
 
 
 async def _converse(chat: Chat) -> None:
@@ -70,7 +73,6 @@ async def _converse(chat: Chat) -> None:
             text = ""
         except EOFError:
             return
-        chat.conversation.set("draft", "")
         if text.strip() in LEAVE:
             return
         if warning := chat.warning(text):
@@ -79,27 +81,37 @@ async def _converse(chat: Chat) -> None:
             chat.send(text)
         except Problem as problem:
             console.say(str(problem))
-        await _attend(chat)
+        chat.conversation.set("draft", "")
+        if ahead := await _attend(chat):
+            chat.conversation.set("draft", f"{chat.draft}\n\n{ahead}".strip())
 
 
-async def _attend(chat: Chat) -> None:
-    """While the agent works, Ctrl+C stops it, and a line that is typed unseen answers a command."""
-    keyboard, line = create_input(), list[str]()
+async def _attend(chat: Chat) -> str:
+    """While the agent works, Ctrl+C stops it, and a line that is typed unseen answers a command.
+
+    Returns what was typed while no command ran: the start of the next message.
+    """
+    keyboard, answer, ahead = create_input(), list[str](), list[str]()
 
     def pressed() -> None:
+        running = any(m.card and m.state == "running" for m in chat.conversation.messages)
+        line = answer if running else ahead
         for press in keyboard.read_keys():
             if press.key == Keys.ControlC:
                 chat.stop()
             elif press.key in (Keys.ControlM, Keys.ControlJ):
-                if chat.shell.answer("".join(line)):
+                if not running:
+                    line.append("\n")
+                elif chat.shell.answer("".join(line)):
                     line.clear()
             elif press.key == Keys.ControlH:
                 del line[-1:]
-            elif press.data.isprintable():
+            elif press.data.isprintable() or press.key == Keys.BracketedPaste:
                 line.append(press.data)
 
     with keyboard.raw_mode(), keyboard.attach(pressed):
         await chat.wait()
+    return "".join(ahead).strip()
 
 
 class _Completer(Completer):

@@ -1,6 +1,7 @@
 """What the terminal's commands share: the app's lifetime, and showing a turn as it goes."""
 
 import asyncio
+import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -8,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from desktop_agent.app.app import App
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import (
     Event,
     Failed,
@@ -51,7 +53,15 @@ async def opened(*, attended: bool = False) -> AsyncIterator[App]:
 
 
 def workspace_for(app: App, given: Path | None) -> Path:
-    return app.checked_folder(given or default_workspace(app.services.home, Path.cwd()))
+    try:
+        return app.checked_folder(given or default_workspace(app.services.home, Path.cwd()))
+    except FileNotFoundError:
+        raise Problem("The current folder no longer exists.") from None
+
+
+def close_stdout() -> None:
+    """After a write to it has failed, which Python would try again and report at its exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def say(*lines: str) -> None:

@@ -1,5 +1,6 @@
 """Streams replies to a terminal as Markdown, drawing only the open block again."""
 
+import asyncio
 import time
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from rich.markdown import Markdown
 
 FRAME = 0.05  # seconds
+_AS_TEXT = {"html_inline": "text", "html_block": "code_block"}
 
 
 class MarkdownReplies:
@@ -18,21 +20,28 @@ class MarkdownReplies:
         self._open = ""  # the text that is not printed for good yet
         self._live: Live | None = None
         self._due = 0.0
+        self._timer: asyncio.TimerHandle | None = None
 
     def __call__(self, event: Event) -> None:
         match event:
             case TextDelta(_, text):
                 self._open += inert(text)
-                if (began := time.monotonic()) >= self._due:
-                    self._draw()
-                    # A long block takes longer to draw, and so is drawn less often.
-                    self._due = began + max(FRAME, (time.monotonic() - began) * 10)
+                wait = self._due - time.monotonic()
+                self._timer = self._timer or asyncio.get_running_loop().call_later(
+                    wait, self._frame
+                )
             case MessageChanged(message) if message.role == "assistant":
                 self._end()
             case Retrying():
                 self._end()
             case MessageAdded(message) if message.role == "notice":
                 print(inert(message.text), flush=True)
+
+    def _frame(self) -> None:
+        self._timer, began = None, time.monotonic()
+        self._draw()
+        # A long block takes longer to draw, and so is drawn less often.
+        self._due = began + max(FRAME, (time.monotonic() - began) * 10)
 
     def _draw(self) -> None:
         from rich.live import Live
@@ -51,15 +60,22 @@ class MarkdownReplies:
         self._live.update(shown, refresh=True)
 
     def _end(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         if self._open:
             self._draw()
         if self._live:
             self._live.stop()
             self._live.console.print(_markdown(self._open))
-        self._open, self._live, self._due = "", None, 0
+        self._open, self._live, self._due, self._timer = "", None, 0, None
 
 
 def _markdown(text: str) -> "Markdown":
     from rich.markdown import Markdown
 
-    return Markdown(text, code_theme="ansi_dark", hyperlinks=False)
+    shown = Markdown(text, code_theme="ansi_dark", hyperlinks=False)
+    # Rich leaves out what looks like HTML, and with it the <int> of List<int>.
+    for block in shown.parsed:
+        for token in (block, *(block.children or ())):
+            token.type = _AS_TEXT.get(token.type, token.type)
+    return shown

@@ -48,7 +48,7 @@ def action(action: Action) -> str:
 
 def always(offer: Permission) -> str:
     covers = {"command": "this command", "read-only": "read-only commands"}
-    return f"always allow {covers.get(offer.kind, offer.value)}"
+    return f"always allow {covers.get(offer.kind, offer.label)}"
 
 
 def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -> list[str]:

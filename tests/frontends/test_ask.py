@@ -100,3 +100,21 @@ def test_read(folder):
     )
     done = cli("read", folder / "gone")
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_output_that_cannot_be_written_stops_the_run(server, folder):
+    server.default = Reply("Never done", hold=threading.Event())
+    with open("/dev/full", "w") as full:
+        line = [*CLI, "--model", "mock", "ask", "Go", "--json"]
+        streams = {"stdin": subprocess.DEVNULL, "stdout": full, "stderr": subprocess.PIPE}
+        done = subprocess.run(line, cwd=folder, timeout=60, **streams)
+    assert (done.returncode, done.stderr) == (1, b"No space left on device.\n")
+
+
+def test_a_pipe_that_has_no_path_is_called_a_pipe():
+    assert cli("read", "/dev/stdin").stderr == "stdin is a pipe, not a file.\n"
+
+
+def test_the_version_is_printed():
+    assert cli("--version").stdout.startswith("desktop-agent 0.")

@@ -38,3 +38,12 @@ def test_piped_lines_are_messages_and_approve_nothing(server, folder):
     server.script(commands("touch M"), "Could not.", "Yes what?")
     done = cli("chat", "--model", "mock", input="Go\ny\n", cwd=folder)
     assert (done.stdout, os.listdir(folder)) == ("Could not.\nYes what?\n", [])
+
+
+def test_angle_brackets_show_and_typing_ahead_is_kept(server, folder):
+    server.script(Reply("Use List<int> or\n\n<div>this</div>", hold=threading.Event()))
+    with terminal("chat", "--model", "mock", cwd=folder) as answer:
+        answer("Go\r", PROMPT)
+        answer("typed ahead\x03", "List<int>")
+        answer("\x15\x04", "<div>this</div>", "typed ahead")
+    assert len(server.requests) == 1

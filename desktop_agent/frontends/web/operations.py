@@ -30,8 +30,8 @@ class Operations:
 
     @checked
     async def send(self, text: str) -> None:
-        await self.draft("")
         self.chat.send(text)
+        await self.draft("")
 
     @checked
     async def draft(self, text: str) -> None:
