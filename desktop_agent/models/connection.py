@@ -189,9 +189,11 @@ def _client(preset: Preset, key: str, local: bool) -> "AsyncOpenAI":
         follow_redirects=False,
     )
     timeout = httpx2.Timeout(None, connect=15)
-    return Client(
+    client = Client(
         api_key="unused", base_url=preset.address, http_client=http, timeout=timeout, max_retries=0
     )
+    client._platform = "Unknown"  # else it runs `uname`, with any key in its environment
+    return client
 
 
 class _Watchdog:
