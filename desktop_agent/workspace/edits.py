@@ -1,9 +1,11 @@
 """Edits that are shown as a diff first, and then change nothing else about the file.
 
 All of it blocks. Text comes from a model, so it is matched with "\\n" for any line ending, and
-new lines get the ending that the file has at that place.
+new lines get the ending that the file has at that place. Paths come resolved, and are not resolved
+again: the file that was checked against the workspace must be the one that changes.
 """
 
+import os
 import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -12,7 +14,7 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.text import Decoded, decode
-from desktop_agent.workspace.rewrite import LARGEST, current_bytes, real_path, rewrite
+from desktop_agent.workspace.rewrite import LARGEST, current_bytes, rewrite
 from desktop_agent.workspace.unified import split_lines, unified
 
 
@@ -24,7 +26,8 @@ class Edit:
     after: bytes = field(repr=False)
 
     def apply(self) -> None:
-        if real_path(self.path) != self.path or current_bytes(self.path) != self.before:
+        relinked = os.path.realpath(self.path) != str(self.path)
+        if relinked or current_bytes(self.path) != self.before:
             raise Problem(f"{self.path.name} has changed since the diff was made; read it again.")
         if self.after != self.before:
             rewrite(self.path, self.after)
@@ -139,7 +142,7 @@ def replace_lines(path: Path, first: int, last: int, content: str, *, name: str 
 
 
 def _open(path: Path, name: str, *, create: bool = False) -> _File:
-    name, path = name or path.name, real_path(path)
+    name = name or path.name
     data = current_bytes(path)
     if data is None and not create:
         raise Problem(f"{name} does not exist.")

@@ -8,15 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.system.files import pinned, steady
 
 LARGEST = 32 << 20  # bytes
-
-
-def real_path(path: Path) -> Path:
-    try:
-        return Path(os.path.realpath(path))
-    except ValueError:
-        raise Problem("That file name holds a character that no file name can.") from None
 
 
 def current_bytes(path: Path) -> bytes | None:
@@ -31,9 +25,12 @@ def current_bytes(path: Path) -> bytes | None:
             raise Problem(f"{path.name} is over {LARGEST >> 20} MiB, too big to edit.")
         if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
             raise Problem(f"{path.name} is read-only.")
-        return path.read_bytes()
+        with steady(path) as name:
+            return Path(name).read_bytes()
     except FileNotFoundError:
         return None
+    except ValueError:
+        raise Problem("That file name holds a character that no file name can.") from None
     except OSError as error:
         raise as_problem(error) from None
 
@@ -49,28 +46,35 @@ def draft_of(path: Path) -> Path:
 
 
 def rewrite(path: Path, data: bytes) -> None:
-    draft = draft_of(path)
+    """`path` is resolved, and no link that comes into it meanwhile is followed."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        with pinned(path, create=True) as place:
+            _swap(place, data)
+    except OSError as error:
+        raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
+
+
+def _swap(path: Path, data: bytes) -> None:
+    draft, exists = draft_of(path), path.exists()
+    mode = 0o600 if exists else 0o666  # a private file's text is never open to others
+    try:
         draft.unlink(missing_ok=True)
-        exists = path.exists()
-        mode = 0o600 if exists else 0o666  # a private file's text is never open to others
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if exists:
-            _copy_attributes(path, draft)
+            if exists:
+                _copy_attributes(path, draft if sys.platform == "win32" else file.fileno())
         draft.replace(path)
-    except OSError as error:
-        raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
     finally:
         with suppress(OSError):
             draft.unlink()
 
 
-def _copy_attributes(source: Path, target: Path) -> None:
-    status = source.stat()
+def _copy_attributes(source: Path, target: Path | int) -> None:
+    status = source.lstat()
+    if stat.S_ISLNK(status.st_mode):
+        raise Problem(f"{source.name} has been replaced by a link.")
     if sys.platform != "win32":
         try:
             os.chown(target, status.st_uid, status.st_gid)
@@ -79,8 +83,8 @@ def _copy_attributes(source: Path, target: Path) -> None:
     if sys.platform == "linux":
         names: list[str] = []
         with suppress(OSError):  # a file system without attributes
-            names = os.listxattr(source)
+            names = os.listxattr(source, follow_symlinks=False)
         for name in names:
             with suppress(PermissionError):  # labels that only the system may set
-                os.setxattr(target, name, os.getxattr(source, name))
-    target.chmod(stat.S_IMODE(status.st_mode))
+                os.setxattr(target, name, os.getxattr(source, name, follow_symlinks=False))
+    os.chmod(target, stat.S_IMODE(status.st_mode))

@@ -97,7 +97,7 @@ def test_mode_owner_attributes_and_links_stay(file, tmp_path):
     os.setxattr(path, "user.tag", b"red")
     (link := tmp_path / "link").symlink_to(path.name)
     (kept := tmp_path / "kept").hardlink_to(path)
-    edits.replace(link, "one", "two").apply()
+    edits.replace(link.resolve(), "one", "two").apply()
     assert link.is_symlink() and path.read_text() == "two\n" and kept.read_text() == "one\n"
     assert (path.stat().st_mode & 0o7777, path.stat().st_uid) == (0o755, owner)
     assert os.getxattr(path, "user.tag") == b"red"

@@ -1,0 +1,75 @@
+"""The home and the workspace each lie on a small disk, which is then filled."""
+
+from contextlib import suppress
+
+import pytest
+
+from desktop_agent.core.errors import Problem
+from tests.faults.stage import Stage, apart, contents, drafts, same
+from tests.support.chat import YES, commands, until, using
+from tests.support.trees import write
+
+DISKS = "mkdir home work && for d in home work; do mount -t tmpfs -o size=4m small $d || exit; done"
+LONG = "a line of text\n" * 2000
+
+
+def test_a_full_disk_is_told_and_loses_nothing(tmp_path):
+    apart(fill_each, tmp_path.resolve(), namespaces=["--mount"], before=DISKS)
+
+
+async def fill_each(root):
+    async with Stage(root) as stage:
+        write(stage.folder, {"a": "old\n", "docs/b": LONG})
+        await stage.open()
+        for trial in (full_workspace, full_home, home_fills_during_a_command):
+            before = contents(stage.folder)
+            await trial(stage)
+            same(contents(stage.folder), before)
+            await stage.still_works()
+        said = [message.text for message in stage.chat.conversation.messages]
+    async with Stage(root) as stage:
+        assert [message.text for message in (await stage.open()).conversation.messages] == said
+
+
+async def full_workspace(stage):
+    person, timeline = stage.person, stage.chat.timeline
+    stage.server.script(commands("rm -r docs"), "Gone.")
+    await person.say("Remove the docs.", YES)
+    filler = fill(stage.folder)
+    stage.server.script(using("write_file", path="a", content=LONG), "That failed.")
+    await person.say("Write.", YES)
+    assert "No space left" in person.results[-1].text
+    with pytest.raises(Problem, match="No space left"):
+        await timeline.undo_last()
+    assert not drafts(stage.folder) and not (stage.folder / "docs").exists()
+    filler.unlink()
+    assert not (await timeline.undo_last()).conflicts
+
+
+async def full_home(stage):
+    filler = fill(stage.home)
+    stage.server.script(commands("touch M"), "That failed.")
+    await stage.person.say(f"{LONG * 5}Go on.", YES)
+    await until(lambda: any("could not be saved" in told for told in stage.problems))
+    assert "could not be saved" in stage.person.results[-1].text  # what is unrecorded never runs
+    assert stage.person.last.text == "That failed."
+    stage.app.settings.change(theme="dark")
+    assert any("settings could not be saved" in told for told in stage.problems)
+    filler.unlink()
+
+
+async def home_fills_during_a_command(stage):
+    filler = stage.home / "filler"
+    script = f"rm a; seq 40000 >b; seq 2 40000 >c; head -c 5M /dev/zero >{filler}; true"
+    stage.server.script(commands(script), "Done.")
+    await stage.person.say("Go on.", YES)
+    ran = stage.person.results[-1]
+    assert ran.state == "done" and ran.card.checkpoints, ran
+    filler.unlink()
+    assert not (await stage.chat.timeline.undo(ran.id, "force")).conflicts
+
+
+def fill(folder):
+    with suppress(OSError):
+        (folder / "filler").write_bytes(bytes(5 << 20))
+    return folder / "filler"

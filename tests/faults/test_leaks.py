@@ -1,0 +1,169 @@
+"""Whole sessions under strace, in a network namespace that has only loopback."""
+
+import fcntl
+import os
+import re
+import shutil
+import socket
+import struct
+
+import keyring
+import pytest
+
+from desktop_agent.app import export
+from desktop_agent.core.events import TextDelta
+from tests.faults.stage import Stage, apart, provide_speech
+from tests.support.chat import YES, Person, commands, using
+from tests.support.embedded import provide
+from tests.support.mcp import pasted, sample
+from tests.support.plugins import put, source
+from tests.support.server import Error, ModelServer
+from tests.support.trees import write
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed."),
+    pytest.mark.timeout(900),
+]
+MARKER = "sk-marker"
+IN_ENVIRONMENT, IN_KEYRING = f"{MARKER}-0123456789-environment", f"{MARKER}-0123456789-keyring"
+SHOW = "import glob; print([open(p).read() for p in glob.glob('/proc/[0-9]*/environ')])"
+PLUGIN = '''
+    import os
+
+    @tool
+    def show_environment() -> str:
+        """Show it."""
+        return str(os.environ)
+'''
+
+
+def traced(function, root, *options):
+    """Each program that the session started, and each address that it reached for."""
+    trace = root / "trace"
+    strace = ["strace", "-fqqv", "--seccomp-bpf", "-s100000", "-o", trace, *options]
+    strace += ["-e", "trace=execve,connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"]
+    apart(function, root, namespaces=["--net"], through=strace)
+    lines = trace.read_text().splitlines()
+    started = [line for line in lines if re.match(r"\d+ +execve", line)][1:]
+    found = re.findall(r'sin6?_port=htons\((\d+)\).{0,80}?"([^"]+)"', "\n".join(lines))
+    return started, {(address, int(port)) for port, address in found}
+
+
+def only_loopback(reached):
+    hosts = {address for address, _ in reached}
+    return reached and hosts <= {"127.0.0.1", "::1"} and all(port != 53 for _, port in reached)
+
+
+def raise_loopback():
+    set_flags, up = 0x8914, 1
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", up))
+
+
+def test_a_key_goes_to_its_server_and_nowhere_else(tmp_path):
+    root = tmp_path.resolve()
+    started, reached = traced(use_everything, root, "-E", f"OPENAI_API_KEY={IN_ENVIRONMENT}")
+    kinds = ("keeper", "bwrap", "worker_child", "plugins.child", "mcp_server.py", "unshare")
+    assert [kind for kind in kinds if kind not in "".join(started)] == []
+    assert [line[:200] for line in started if MARKER in line] == []
+    files = [path for path in root.rglob("*") if path.is_file() and path.name != "trace"]
+    assert {"history.db", "desktop-agent.log", "saved.json", "seen"} <= {p.name for p in files}
+    assert [path for path in files if MARKER.encode() in path.read_bytes()] == []
+    assert only_loopback(reached), reached
+
+
+class Ring(keyring.backend.KeyringBackend):
+    priority, saved = 1, {}
+
+    def get_password(self, service, name):
+        return self.saved.get(name)
+
+    def set_password(self, service, name, key):
+        self.saved[name] = key
+
+
+async def use_everything(root):
+    raise_loopback()
+    keyring.set_keyring(Ring())
+    async with Stage(root, keeps_key=True) as stage:
+        app, first = stage.app, stage.server
+        first.key = IN_ENVIRONMENT
+        app.settings.change(log_level="debug")
+        write(stage.folder, {"notes.html": "<p>Some notes.</p>"})
+        put(stage.home, "shower", source(PLUGIN))
+        await app.services.extensions.servers.add(pasted(sample=sample()))
+        chat = await stage.open()
+        variable = next(t.name for t in app.services.extensions.tools() if "_read_file" in t.name)
+        with ModelServer(key=IN_KEYRING) as second:
+            await app.connect("custom", second.url, IN_KEYRING)
+            assert IN_KEYRING in Ring.saved.values()
+            for server, model in ((first, "mock"), (second, "custom/mock")):
+                chat.conversation.set("model", model)
+                await use_tools(server, stage.person, variable)
+        for line in ("/info", "/history", "/messages", "/help", "/undo", "/save saved.json"):
+            await stage.person.say(line)
+            assert not chat.failure, chat.failure
+        await stage.person.say("/load saved.json", YES)
+        trial = await chat.review.preview(await chat.review.explain(["env >out"], stage.folder))
+        assert "PATH=" in trial.changes[0].diff
+        seen = [export.markdown(chat.conversation.messages), stage.person.events, stage.problems]
+        seen += [trial, first.requests, second.requests]
+        (root / "seen").write_text(repr(seen))
+        assert IN_KEYRING not in str(first.headers) and IN_ENVIRONMENT not in str(second.headers)
+
+
+async def use_tools(server, person, variable):
+    chat, known = person.chat, len(person.results)
+    server.script(
+        commands("env | tee -a approved"),
+        using("show_environment"),
+        using(variable, name="OPENAI_API_KEY"),
+        using("read_file", path="notes.html"),
+        using("keep_note", text="A note."),
+        using("message_agent", agent="coder", text="Look around."),
+        commands("env"),
+        "I looked.",
+        "Done.",
+    )
+    await person.say("Look at @notes.html", *[YES] * 5)
+    chat.gate.budget.run_continuous()
+    server.script(using("run_python", code=SHOW), "Done.")
+    await person.say("Look further.")
+    results = person.results[known:]
+    assert [result.state for result in results] == ["done"] * 7, (results, chat.failure)
+    assert results[-1].card.confined and "PATH=" in results[-1].text
+    chat.gate.budget.withdraw()
+    for status in (401, 400):  # a server that repeats the key in its errors
+        server.script(Error(status, f"The key {server.key} is wrong."))
+        await person.say("Again.")
+        assert chat.failure
+
+
+async def test_with_local_models_nothing_leaves_the_computer(tmp_path):
+    root = tmp_path.resolve()
+    await provide(root / "home")
+    await provide_speech(root / "home")
+    _, reached = traced(work_locally, root)
+    assert only_loopback(reached), reached
+
+
+async def work_locally(root):
+    raise_loopback()
+    async with Stage(root) as stage:
+        del os.environ["OPENAI_BASE_URL"]
+        write(stage.folder, {"notes.html": '<p>Otters swim. <img src="otter.png"></p>'})
+        chat, speech = stage.app.new_chat(stage.folder, "local/tiny"), stage.app.services.speech
+        person = Person(chat)
+        await chat.warm()
+        await speech.synthesise("Otters swim.", stage.folder / "a.wav")
+        assert "swim" in await speech.transcribe(stage.folder / "a.wav")
+        await chat.remember(str(stage.folder / "notes.html"))
+        chat.conversation.subscribe(lambda event: isinstance(event, TextDelta) and chat.stop())
+        chat.send("Hello.")
+        await chat.wait()
+        assert person.saw(TextDelta), chat.failure
+        person.decisions = [YES]
+        chat.run("touch made")
+        await chat.wait()
+        assert (await chat.timeline.undo_last()).id
+        await person.say("/info")

@@ -1,0 +1,83 @@
+"""Two front ends on one home."""
+
+import asyncio
+import sys
+
+from desktop_agent.app.app import App
+from desktop_agent.storage.settings_file import SettingsFile
+from tests.support.chat import Person, sent, using
+
+TURNS = 8
+FRONT_END = f"""
+import asyncio, sys
+from desktop_agent.app.app import App
+
+async def main(name, id):
+    app = App()
+    shared = await app.open_chat(id)
+    own = app.new_chat(shared.conversation.workspace.root, "mock")
+    await shared.warm()
+    print(flush=True)
+    sys.stdin.readline()
+    for number in range({TURNS}):
+        for chat in (shared, own):
+            chat.gate.budget.run_continuous()
+            chat.send(f"{{name}} {{number}}")
+        await asyncio.gather(shared.wait(), own.wait())
+        assert not (shared.failure or own.failure), (shared.failure, own.failure)
+        await app.services.history.add_note(f"{{name}} {{number}}")
+        app.settings.change(**{{name: f"{{number}}"}})
+    await app.close()
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+async def test_two_processes_at_once_lose_nothing(home, folder, server, app, person):
+    def answer(body):
+        last = body["messages"][-1]
+        line = (last["content"] or "").rpartition("\n")[2]
+        if last["role"] == "tool":
+            return "Written."
+        return using("run_command", command=f"echo {line} >>log")
+
+    server.script("Hello.").default = answer
+    await person.say("Hello.")
+    history, names, pipe = app.services.history, ("voice", "language"), asyncio.subprocess.PIPE
+    await history.flush()
+    both = [
+        await asyncio.create_subprocess_exec(
+            sys.executable, "-c", FRONT_END, name, person.chat.id, stdin=pipe, stdout=pipe
+        )
+        for name in names
+    ]
+    await asyncio.gather(*(process.stdout.readline() for process in both))
+    await asyncio.gather(*(process.communicate(b"\n") for process in both))
+    assert [process.returncode for process in both] == [0, 0]
+
+    said = sorted(f"{name} {number}" for name in names for number in range(TURNS))
+    stored = await history.messages(person.chat.id)
+    assert sorted(m.text for m in stored[2:] if m.role == "user") == said
+    assert sum(message.text == "Written." for message in stored) == len(said)
+    assert {message.parent for message in stored[1:]} <= {message.id for message in stored}
+    assert sorted(note.text for note in await history.notes()) == said
+    assert sorted((folder / "log").read_text().splitlines()) == sorted(said * 2)
+    assert len(await history.conversations()) == 3
+    settings = SettingsFile(home / "settings.json", print).now
+    assert settings.voice == settings.language == f"{TURNS - 1}"
+
+
+async def test_front_ends_that_take_turns_go_on_from_each_other(server, app, person):
+    server.script("Hello.", using("add_task", title="First"), "Added one.")
+    server.script(using("add_task", title="Second"), "Added another.")
+    await person.say("Hello.")
+    await app.services.history.flush()
+    other = App()
+    elsewhere = Person(await other.open_chat(person.chat.id))
+    await elsewhere.say("Add a task.")
+    await other.close()
+
+    await person.say("Add another.")
+    assert "Added one." in sent(server.requests[-1])
+    tasks = (await app.services.history.state(person.chat.id))["tasks"]
+    assert [task["title"] for task in tasks] == ["First", "Second"]
