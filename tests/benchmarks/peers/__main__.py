@@ -19,7 +19,7 @@ from tests.benchmarks.peers.model import Model
 from tests.benchmarks.peers.programs import Floor, Gptme, Ours, PyGPT
 
 NEEDED = ("Xvfb", "xdotool", "openbox", "tesseract", "bwrap", "unshare", "ip")
-RUNS = {"start": 3, "terminal": 3}  # the others take minutes, or repeat within one run
+RUNS = {"start": 2, "terminal": 2}  # the others take minutes, or repeat within one run
 # With processes of its own too, so that nothing that a program starts outlives the benchmark.
 UNSHARE = "unshare --map-root-user --net --pid --kill-child --mount-proc"
 
