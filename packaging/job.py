@@ -143,6 +143,7 @@ def voice(job):
     (job.home / "models/speech").symlink_to(MODELS)
     job.run("speak", "The weather is lovely this morning.", "--out", "said.wav")
     assert "weather" in (heard := job.run("transcribe", "said.wav")).lower(), heard
+    assert not (job.folder / ".cache/Microsoft").exists(), "onnxruntime's telemetry is on"
 
 
 def files(job):
