@@ -202,7 +202,7 @@ class Calls:
             result.text if result.data is None else f"{result.text}\n{as_text(result.data)}".strip()
         )
         text = clip(well_formed(text), self.output_limit()) or "Done."
-        log.info("%s: %s %s", message.call and message.call.name[:64], state, result.status)
+        log.info("%s: %s", message.call and message.call.name[:64], state)
         self._conversation.change(message.id, state=state, text=text, card=card)
 
 

@@ -169,10 +169,8 @@ class Models:
             return "openai", name
         if not name:
             raise Problem("No model is chosen yet.", fix=Fix.MODEL)
-        raise Problem(
-            f"No server is set up for {name}: a model is named like local/small or PROVIDER/MODEL.",
-            fix=Fix.MODEL,
-        )
+        sentence = f"No server is set up for {name}. Set one up, or choose local/small."
+        raise Problem(sentence, fix=Fix.MODEL)
 
     async def _connection(self, provider: str) -> Connection:
         if provider == ENVIRONMENT:

@@ -1,6 +1,7 @@
 """Tasks, questions to the person, and other agents."""
 
 from desktop_agent.core.actions import Effect, Result
+from desktop_agent.core.text import headline
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.tools.toolkit import Toolkit
@@ -40,7 +41,9 @@ async def ask_user(kit: Toolkit, question: str, choices: tuple[str, ...] = ()) -
     """Ask the user something that you cannot go on without, and wait for the answer."""
     answer = await kit.crew.ask(question, choices[:10])
     told = f"The user answered: {answer}" if answer else "No answer came. Use your best judgement."
-    return Result(told, output=f"{question}\n→ {answer or 'no answer'}")
+    shown = answer or "no answer"
+    kit.conversation.change_card(kit.message, title=headline(question, 100))
+    return Result(told, status=headline(shown, 40), output=f"{question}\n→ {shown}")
 
 
 @tool(effect=Effect.AGENT, family="agents")

@@ -100,6 +100,14 @@ async def test_a_task_spawns_another_and_asks_the_person(server, chat, person):
     assert any("answered: Blue" in sent(request) for request in server.requests)
 
 
+async def test_a_questions_card_shows_it_with_its_answer(server, chat, person):
+    server.script(using("ask_user", question="Which?"), "Fine.")
+    chat.send("Go")
+    chat.answer((await until(lambda: chat.gate.question)).id, "Blue")
+    await chat.wait()
+    assert (person.results[0].card.title, person.results[0].card.status) == ("Which?", "Blue")
+
+
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [

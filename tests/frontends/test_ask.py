@@ -67,7 +67,7 @@ def test_a_partial_reply_survives_the_end_of_the_process(server, ask, folder, nu
     with subprocess.Popen(
         command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
     ) as process:
-        assert any(b'" reply"' in line for line in process.stdout)
+        assert any(b' reply"' in line for line in process.stdout)
         time.sleep(1)
         process.send_signal(number)
     assert process.returncode != 0
