@@ -64,7 +64,7 @@ async def test_a_file_is_read_before_it_is_rewritten(person, server, folder):
 async def test_an_edit_that_was_spelt_out_needs_no_read(person, server, folder):
     (folder / "a.py").write_text("red\n")
     server.script(json.dumps({"edit_file": {"path": "a.py", "old": "red", "new": "blue"}}))
-    await person.say("Change red to blue in a.py", YES)
+    await person.say("Replace red with blue in a.py", YES)
     assert (folder / "a.py").read_text() == "blue\n"
     assert len(person.results) == 1
 
@@ -74,3 +74,11 @@ async def test_a_long_file_is_not_rewritten(person, server, folder):
     server.script(EDIT)
     await person.say("Fix a.py")
     assert "cannot rewrite a.py" in person.chat.failure.sentence
+
+
+async def test_a_setting_is_not_replaced_with_its_value(person, server, folder):
+    (folder / "a.ini").write_text("port = 1\n")
+    guess = {"edit_file": {"path": "a.ini", "old": "port", "new": "80"}}
+    server.script(json.dumps(guess), "```\nport = 80\n```")
+    await person.say("Set the port to 80 in a.ini", YES)
+    assert (folder / "a.ini").read_text() == "port = 80\n"

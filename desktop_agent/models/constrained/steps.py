@@ -20,6 +20,7 @@ _TO_EDIT = "edit"  # starts the id of a read that an edit is to follow
 _NAME = re.compile(r"\b\w+(?:\.[A-Za-z]\w*)+")
 _UNNAMED = re.compile(r"\b(script|page|app|program|it)\b")
 _CREATING = re.compile(r"\b(create|write|make|build|save|generate|new)\b", re.I)
+_NEW_FOLDER = re.compile(r"\b(create|make)( a| the)?( new)? (folder|directory)\b", re.I)
 _BLOCK = re.compile(r"^```[^\n]*\n(.+?)\n```", re.M | re.S)
 _NOT_TEXT = re.compile(r"\.(pdf|docx|xlsx|pptx|zip|tar|gz|jpe?g|png|mp[34])$")
 _HERE = re.compile(
@@ -54,7 +55,7 @@ async def _first(model: Model, request: Request) -> Finish | None:
         case {"read_file": str(path)} if path in attached:
             return None
         case {"edit_file": {"path": str(path), "old": str(old), "new": str(new)}} if (
-            "read_file" in tools and not (old and old in wish and new in wish)
+            "read_file" in tools and not _spelt_out(old, new, wish)
         ):  # it is guessing at what the file says
             return _call("read_file", {"path": path}, usage, _TO_EDIT)
     for name, given in choice.items():
@@ -63,13 +64,18 @@ async def _first(model: Model, request: Request) -> Finish | None:
     raise _lost()
 
 
+def _spelt_out(old: str, new: str, wish: str) -> bool:
+    """Told to set the port to 80, it would replace "port" with "80"."""
+    return "replace" in wish.lower() and bool(old) and old in wish and new in wish
+
+
 def _fitting(tools: Sequence[ToolSpec], wish: str) -> list[ToolSpec]:
     """File tools are for one file. It would take them to folders, patterns and archives too."""
     names = set(_NAME.findall(wish))
     if not any(tool.name == "run_command" for tool in tools):
         return list(tools)
     unfit = set()
-    if len(names) > 1 or not (names or _UNNAMED.search(wish)):
+    if len(names) > 1 or _NEW_FOLDER.search(wish) or not (names or _UNNAMED.search(wish)):
         unfit = {"read_file", "write_file", "edit_file"}
     elif any(map(_NOT_TEXT.search, names)):
         unfit = {"write_file", "edit_file"}
