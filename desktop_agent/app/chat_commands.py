@@ -55,7 +55,7 @@ async def help(context: ChatContext) -> str:
 
 @command
 async def info(context: ChatContext) -> str:
-    """Show the model, workspace, memory and cost."""
+    """Show the model, workspace, memory, cost and any extension that does not load."""
     chat, budget, spent = context.chat, context.chat.gate.budget, context.chat.meter.spent
     months = await chat.services.spending.months()
     month = sum((m.usage for m in months if m.month == f"{date.today():%Y-%m}"), Usage(cost=0))
@@ -72,6 +72,11 @@ async def info(context: ChatContext) -> str:
             ("Cost", dollars(spent.cost)),
             ("This month", dollars(month.cost)),
             ("Data", str(context.home)),
+            *(
+                (f"{each.kind.capitalize()} {each.name}", f"{each.state}. {each.error}")
+                for each in chat.services.extensions.listed()
+                if each.state in ("failed", "needs approval")
+            ),
         ]
     )
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.events import Event, MessageAdded, MessageChanged
-from desktop_agent.core.messages import Usage
+from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.sizes import whole_text
 from desktop_agent.storage.spending import Spending
@@ -25,6 +25,8 @@ class Meter:
         self._spending = spending
         self._turn = 0.0  # dollars
         self._guessed = False
+        self._sized: list[Message] = []  # the last message when the context was measured
+        self._size = 0
         self.follow(conversation)
 
     @property
@@ -39,8 +41,15 @@ class Meter:
     @property
     def context(self) -> int:
         """About the size of the next request: the server's last count, and a guess for the rest."""
+        messages = self._conversation.messages
+        if messages[-1:] != self._sized:  # the window asks at each keystroke
+            self._sized, self._size = messages[-1:], self._measure(messages)
+        return self._size
+
+    @staticmethod
+    def _measure(messages: list[Message]) -> int:
         since = 0
-        for message in reversed(self._conversation.messages):
+        for message in reversed(messages):
             if message.role == "assistant" and message.usage and message.usage.input:
                 return message.usage.input + message.usage.output + since
             if message.role != "notice":

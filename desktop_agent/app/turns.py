@@ -13,8 +13,10 @@ from desktop_agent.app.crew import Crew
 from desktop_agent.app.engine import Engine
 from desktop_agent.app.team import Team
 from desktop_agent.core.commands import ChatCommand, find_command
+from desktop_agent.core.conversation import branch_to
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
+from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import headline
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.models.router import Needs
@@ -71,6 +73,8 @@ class Turns:
             await asyncio.to_thread(root.mkdir, parents=True, exist_ok=True)
 
     async def send_next(self) -> None:
+        with suppress(Problem):  # what could not be saved is newer than what is stored
+            await self._catch_up()
         await self._services.extensions.refresh()
         if not (queued := next(iter(self._chat.queue), None)):
             return
@@ -108,6 +112,25 @@ class Turns:
         conversation.set("images", [])
         conversation.set("title", conversation.state.get("title") or headline(text))
         return replace(message, images=images)
+
+    async def _catch_up(self) -> None:
+        """Go on from what another front end has added to this conversation, not over it."""
+        conversation, history = self._conversation, self._services.history
+        if not (head := conversation.state.get("head")):
+            return
+        await history.flush()
+        stored = await history.state(conversation.id)
+        if stored.get("head", head) == head:
+            return
+        messages = branch_to(await history.messages(conversation.id), stored["head"])
+        if conversation.state["head"] != head:
+            return
+        for part in stored.keys() - {"head", "queue", "draft", "images", "tasks", "memory"}:
+            conversation.set(part, stored[part])
+        conversation.tasks.replace(map(Task.restored, stored.get("tasks", ())))
+        self._chat.memory.adopt(stored.get("memory"))
+        if any(message.id == head for message in messages):  # or else the two have branched
+            conversation.branch(messages)
 
     async def _obey(self, command: ChatCommand, queued: "Queued") -> None:
         conversation, head = self._conversation, self._conversation.state.get("head")

@@ -25,6 +25,8 @@ T = TypeVar("T")
 TRIES = 4
 BACKOFF = 1.0  # seconds before the first retry
 LONGEST_WAIT = 60  # seconds; a server that wants more is reported instead
+LONGEST_REPLY = 2_000_000  # characters, reasoning included
+MOST_CALLS = 200  # in one reply
 REPEATED_FAILURES = 3
 REPEATED_RESULTS = 6
 FAILURES_IN_A_ROW = 10  # replies, whatever they tried
@@ -120,7 +122,7 @@ class _Reply:
             conversation.change(self._id, text="", reasoning="", state="done")
             self._id = ""
         # What an earlier try wrote stays until this one has something better.
-        stale = bool(self._id)
+        stale, size = bool(self._id), 0
         id = self._id = (
             self._id or conversation.add(Message("assistant", state="running", model=name)).id
         )
@@ -130,6 +132,8 @@ class _Reply:
                     stale = False
                     conversation.change(id, text="", reasoning="", model=name)
                 if isinstance(part, Text | Reasoning):
+                    if (size := size + len(part.text)) > LONGEST_REPLY:
+                        raise Problem("The reply was too long, and was ended.", fix=Fix.RETRY)
                     # All that one read of the network has brought goes out as one event.
                     if not self._unshown:
                         asyncio.get_running_loop().call_soon(self._show)
@@ -154,6 +158,7 @@ class _Reply:
             self._conversation.change(self._id, state="stopped" if stopped else "failed")
 
     def _finish(self, finish: Finish) -> Message:
+        check_calls(len(finish.calls))
         calls = _distinct(finish.calls)
         empty = not (calls or self._conversation.message(self._id).text.strip())
         reply = self._conversation.change(
@@ -169,6 +174,11 @@ class _Reply:
         if empty:
             raise Problem("The model sent an empty reply.", fix=Fix.RETRY)
         return reply
+
+
+def check_calls(count: int) -> None:
+    if count > MOST_CALLS:
+        raise Problem(f"The reply has too many calls, over {MOST_CALLS}.", fix=Fix.RETRY)
 
 
 def _distinct(calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:

@@ -1,5 +1,6 @@
 """Compaction: the model summarises older messages, so that a conversation never overflows."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
 
@@ -57,7 +58,11 @@ async def complete(model: Model, request: Request) -> tuple[str, Usage]:
 async def _summarise(
     model: Model, messages: Sequence[Message], sizes: Sizes, per_pass: int, limit: int
 ) -> tuple[str, Usage]:
-    lines = [await sizes.shorten(f"{m.role}: {whole_text(m)}", per_pass // 2) for m in messages]
+    lines = []
+    for at, message in enumerate(messages):
+        lines.append(await sizes.shorten(f"{message.role}: {whole_text(message)}", per_pass // 2))
+        if at % 1000 == 999:
+            await asyncio.sleep(0)  # the window draws on this loop
     passes: list[list[str]] = []
     filled = per_pass
     for line, size in zip(lines, await sizes.each(lines, per_pass), strict=True):

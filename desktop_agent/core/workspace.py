@@ -33,6 +33,7 @@ class Explanation:
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     deletes: tuple[str, ...] = ()
+    moves: tuple[str, ...] = ()  # those of `deletes` that live on under another name
     outside: tuple[str, ...] = ()  # named paths that a confined command could not use so
     secrets: tuple[str, ...] = ()  # named files that hold keys or passwords
     dangers: tuple[str, ...] = ()  # sentences

@@ -19,7 +19,8 @@ def explanation(facts: Explanation) -> list[str]:
     lists = {
         "Reads": facts.reads,
         "Writes": facts.writes,
-        "Deletes": facts.deletes,
+        "Moves": facts.moves,
+        "Deletes": tuple(path for path in facts.deletes if path not in facts.moves),
         "Outside the workspace": facts.outside,
         "Secrets": facts.secrets,
     }

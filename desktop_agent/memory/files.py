@@ -70,7 +70,14 @@ class Memory:
         fields = ("source", "name", "kind", "pinned", "stamp")
         return [{key: getattr(held, key) for key in fields} for held in self._held.values()]
 
-    async def add(self, source: str, *, pinned: bool = False, asked: bool = True) -> list[Entry]:
+    def adopt(self, saved: Any) -> None:
+        """Also hold what another front end has put into this conversation's memory."""
+        self._held = {held.source: held for held in _restored(saved)} | self._held
+        self._changed()
+
+    async def add(
+        self, source: str | Path, *, pinned: bool = False, asked: bool = True
+    ) -> list[Entry]:
         """Read a source into memory, and return the entries that had to make room for it."""
         source = sources.resolved(source)
         held = self._held.get(source)

@@ -15,6 +15,7 @@ from typing import Any
 from desktop_agent.core.errors import Problem
 from desktop_agent.memory import readers
 from desktop_agent.memory.sources import examine, printable, suffix_of
+from desktop_agent.system.files import steady
 from desktop_agent.system.paths import app_home, is_secret, is_secret_name
 
 MAX_FILES = 50_000
@@ -140,7 +141,7 @@ def search_folder(folder: Path, pattern: str, *, literal: bool = False, limit: i
         wanted = regex.compile(regex.escape(pattern) if literal else pattern, flags)
     except (regex.error, RecursionError) as error:
         raise Problem(f"The pattern is not a valid regular expression: {error}.") from None
-    root = Path(os.path.realpath(folder))
+    root = folder  # resolved, and checked as such
     examine(str(root))
     paths = (e.path for e in walk(root) if e.is_file()) if root.is_dir() else [str(root)]
     deadline = time.monotonic() + SEARCH_SECONDS
@@ -187,7 +188,8 @@ def _searchable(path: str) -> str | None:
     try:
         if os.path.getsize(path) > _SEARCH_BYTES or suffix == ".pdf":
             return None
-        return text_of(readers.File(path, path, suffix))
+        with steady(path) as held:
+            return text_of(readers.File(held, path, suffix))
     except Problem:
         return "" if readers.is_plain(suffix) else None
     except OSError:

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from desktop_agent.core.errors import Problem
@@ -16,6 +16,7 @@ from desktop_agent.memory.content import Content, Record
 from desktop_agent.memory.index import Index, Writer
 from desktop_agent.memory.passages import passages
 from desktop_agent.memory.sources import identity, is_address, name_of
+from desktop_agent.system.files import steady
 from desktop_agent.system.tokens import count
 
 MAX_MEMORY_BYTES = 4 << 30
@@ -80,7 +81,8 @@ def _guarded(steps: Steps[T]) -> Steps[T]:
 
 def _parse(file: readers.File) -> Steps[Content]:
     try:
-        content = yield from readers.read(file)
+        with steady(file.path) as path:
+            content = yield from readers.read(replace(file, path=path))
     except Problem as problem:
         return Content([], error=str(problem))
     # Seconds may have passed since the path was checked.

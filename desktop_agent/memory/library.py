@@ -40,7 +40,7 @@ class Library:
         self._readers |= dict.fromkeys(suffixes, reader)
 
     async def read(
-        self, source: str, report: Report | None = None, *, asked: bool = True
+        self, source: str | Path, report: Report | None = None, *, asked: bool = True
     ) -> Document:
         """The text of a file or page. `asked` says that the person gave the address."""
         source = await asyncio.to_thread(sources.resolved, source)

@@ -5,6 +5,7 @@ from pathlib import Path, PurePath
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import new_id
 from desktop_agent.memory.sources import examine
+from desktop_agent.system.files import steady
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic")
 LONGEST_SIDE = 1568  # pixels; vision models scale anything larger down themselves
@@ -22,7 +23,7 @@ def prepare(path: Path, folder: Path) -> str:
     examine(str(path))
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # it refuses twice its limit
     try:
-        with Image.open(path) as opened:
+        with steady(path) as held, Image.open(held) as opened:
             photo = opened.format in ("JPEG", "MPO")
             opened.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
             picture = ImageOps.exif_transpose(opened)

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from desktop_agent.core.errors import Problem
 
 MAX_FILE_BYTES = 500_000_000
+_HOMEBREW = os.pathsep.join(("/opt/homebrew/bin", "/usr/local/bin"))
 
 
 class Missing(Problem):
@@ -22,8 +23,10 @@ def is_address(source: str) -> bool:
     return source[:8].lower().startswith(("http://", "https://"))
 
 
-def resolved(source: str) -> str:
-    """The one spelling of a source."""
+def resolved(source: str | Path) -> str:
+    """The one spelling of a source. A `Path` has been resolved and checked, and must stay so."""
+    if isinstance(source, Path):
+        return str(source)
     if is_address(source):
         return source.strip()
     if not source or "\0" in source:
@@ -81,7 +84,8 @@ def stamp_of(status: os.stat_result) -> str:
 
 @cache
 def tesseract() -> str | None:
-    return shutil.which("tesseract")
+    # Started from the Dock, we lack Homebrew's folders; asking the login shell would block.
+    return shutil.which("tesseract") or shutil.which("tesseract", path=_HOMEBREW)
 
 
 def identity(source: str, stamp: str = "") -> int:

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
+from desktop_agent.core.loop import check_calls
 from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
 from desktop_agent.models import history
@@ -159,6 +160,7 @@ class _Reply:
         if call is None:
             call = _Call(piece.get("id") or "", piece.get("index"))
             self._calls.append(call)
+            check_calls(len(self._calls))
         call.name = call.name or function.get("name") or ""
         if arguments := function.get("arguments"):
             call.arguments.append(

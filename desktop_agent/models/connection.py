@@ -5,9 +5,9 @@ import json
 import re
 import ssl
 import time
-from collections.abc import AsyncGenerator, Awaitable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -30,6 +30,7 @@ _OPTIONAL = ("stream_options", "reasoning", "include", "max_tokens", "temperatur
 # that is neither short nor a flood is left to gather for a moment between reads.
 _SHORT = 64  # events
 _BREATHER = 0.04  # seconds
+LARGEST_EVENT, LARGEST_STREAM = 8 << 20, 256 << 20  # bytes
 _END = object()
 
 
@@ -65,6 +66,7 @@ class Connection:
         patience = LOCAL_PATIENCE if self.local else PATIENCE
         with closing(_Watchdog(patience)) as watchdog, self._wording(model):
             stream = await watchdog.watch(self._start(path, body))
+            stream.response.aiter_bytes = partial(self._bounded, stream.response.aiter_bytes)
             async with stream, aclosing(aiter(stream)) as events:
                 with self._wording(model, begun=True):
                     count = burst = 0
@@ -84,6 +86,19 @@ class Connection:
 
     async def aclose(self) -> None:
         await self.client.close()
+
+    async def _bounded(
+        self, read: Callable[[], AsyncGenerator[bytes, None]]
+    ) -> AsyncGenerator[bytes, None]:
+        """The SDK would gather one event, and we a call's arguments, without end."""
+        whole = event = 0
+        async with aclosing(read()) as chunks:
+            async for chunk in chunks:
+                whole += len(chunk)
+                event = 0 if b"\n\n" in chunk or b"\n\r\n" in chunk else event + len(chunk)
+                if event > LARGEST_EVENT or whole > LARGEST_STREAM:
+                    raise Problem(f"{self.title} sent a reply that is too long.", fix=Fix.RETRY)
+                yield chunk
 
     async def _start(self, path: str, body: Json) -> Any:
         from openai import AsyncStream

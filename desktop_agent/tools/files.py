@@ -24,7 +24,7 @@ async def read_file(kit: Toolkit, path: str, start_line: int = 1, lines: int = 2
     real = await kit.resolve(path)
 
     async def read() -> Result:
-        document = await kit.library.read(str(real))
+        document = await kit.library.read(real)
         text, status = await asyncio.to_thread(page, document.text, start_line, lines)
         shown = f"{document.unread}\n{text}".strip("\n") if document.unread else text
         return Result(

@@ -40,11 +40,7 @@ async def transcribe_audio(kit: Toolkit, paths: list[str], start_line: int = 1) 
     cloud = kit.settings().recogniser == CLOUD
 
     async def words(path: Path) -> str:
-        text = (
-            await kit.speech().transcribe(path)
-            if cloud
-            else (await kit.library.read(str(path))).text
-        )
+        text = await kit.speech().transcribe(path) if cloud else (await kit.library.read(path)).text
         return marked("transcript", page(text, start_line, 2000)[0], of=kit.workspace.name(path))
 
     action = await _reading(kit, "Transcribe", paths, words)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from desktop_agent.core.actions import Action, Effect, Result
@@ -41,7 +42,7 @@ async def read_page(kit: Toolkit, url: str, start_line: int = 1) -> Action:
 async def remember_file(kit: Toolkit, path: str) -> Action:
     """Put a file, folder or web address into memory, so that you always see it as it is now."""
 
-    async def add(source: str, asked: bool = False) -> str:
+    async def add(source: str | Path, asked: bool = False) -> str:
         evicted = await kit.memory.add(source, asked=asked)
         dropped = "".join(f" {entry.name} was dropped to make room." for entry in evicted)
         return f"{path} is in memory.{dropped}"
@@ -49,7 +50,7 @@ async def remember_file(kit: Toolkit, path: str) -> Action:
     if is_address(path):
         return fetching(kit, path, "Remember", lambda asked: add(path, asked))
     real = await kit.resolve(path)
-    return kit.reading(real, "Remember", lambda: add(str(real)))
+    return kit.reading(real, "Remember", lambda: add(real))
 
 
 @tool(effect=Effect.READ, family="memory")
@@ -66,15 +67,20 @@ async def forget_file(kit: Toolkit, name: str) -> str:
 
 
 @tool(effect=Effect.PRIVATE, family="memory")
-async def keep_note(kit: Toolkit, text: str) -> str:
+async def keep_note(kit: Toolkit, text: str) -> Action:
     """Keep a short note that you will see in every conversation, such as a preference."""
     if not 0 < len(text.strip()) <= LONGEST_NOTE:
         raise Problem(f"A note has 1 to {LONGEST_NOTE} characters.")
     if len(await kit.history.notes()) >= MOST_NOTES:
         raise Problem(f"There are {MOST_NOTES} notes already; delete one first.")
-    await kit.history.add_note(" ".join(text.split()))
-    kit.conversation.emit(StateChanged("notes"))
-    return "Noted."
+    note = " ".join(text.split())
+
+    async def keep() -> str:
+        await kit.history.add_note(note)
+        kit.conversation.emit(StateChanged("notes"))
+        return "Noted."
+
+    return Action(Effect.PRIVATE, "Keep this note for all conversations", running(keep), note)
 
 
 @tool(effect=Effect.PRIVATE, family="memory")

@@ -6,6 +6,7 @@ import pytest
 from desktop_agent.app.persona import Persona
 from desktop_agent.core.errors import Fix
 from desktop_agent.core.events import Done, Retrying, Started, TextDelta
+from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.tools import tool
 from tests.support.chat import YES, Person, commands, sent, until, using
 from tests.support.server import Error, Raw, Reply, call
@@ -180,3 +181,11 @@ async def test_a_flood_of_chunks_is_shown_in_a_few_events(server, person):
     server.script(Raw(chunk * 2000))
     await person.say("Go")
     assert person.last.text == "a" * 2000 and len(person.saw(TextDelta)) < 200
+
+
+async def test_the_meter_follows_and_keeps_the_last_speed_that_was_timed(chat):
+    chat.conversation.add(Message("user", "Hi"))
+    chat.conversation.add(Message("assistant", "Hello", usage=Usage(100, 50, seconds=2)))
+    assert (chat.meter.context, chat.meter.speed) == (150, 25)
+    chat.conversation.add(Message("assistant", "More", usage=Usage(200, 1)))
+    assert (chat.meter.context, chat.meter.speed) == (201, 25)

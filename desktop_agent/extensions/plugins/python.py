@@ -117,9 +117,8 @@ class Python:
     def _find_uv(self) -> tuple[str, dict[str, str]]:
         from uv import find_uv_bin
 
-        bundled = shutil.which("uv", path=sys._MEIPASS) if self._frozen else None  # type: ignore[attr-defined]
         env = command_environment() | {
             "UV_CACHE_DIR": str(private_folder(self._folder) / ".cache"),
             "UV_PYTHON_INSTALL_DIR": str(self._folder / ".python"),
         }
-        return bundled or find_uv_bin(), env
+        return find_uv_bin(), env

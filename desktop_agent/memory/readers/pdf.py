@@ -9,6 +9,7 @@ from collections.abc import Generator
 from contextlib import closing
 from functools import cache
 from itertools import groupby
+from typing import BinaryIO
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
@@ -33,8 +34,13 @@ class _Unread(Exception):
 
 
 def read(file: File) -> Generator[Progress, None, Content]:
+    with open(file.path, "rb") as stream:  # given the path, pypdfium2 would resolve it anew
+        return (yield from _document(file, stream))
+
+
+def _document(file: File, stream: BinaryIO) -> Generator[Progress, None, Content]:
     try:
-        document = pdfium.PdfDocument(file.path)
+        document = pdfium.PdfDocument(stream)
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise Problem(f"{file.name} is locked with a password.") from None

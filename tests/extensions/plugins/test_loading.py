@@ -211,3 +211,9 @@ async def test_a_plugins_data_is_saved_loaded_and_reset_with_the_rest(home, pers
         await person.say(text)
         said.append(person.last.text)
     assert (said[3], said[5]) == ("0", "5")
+
+
+async def test_info_names_a_plugin_that_does_not_load(home, person):
+    put(home, "broken", "def (:")
+    await person.say("/info")
+    assert re.search(r"Plugin broken +failed\. Line 1", person.last.text)
