@@ -199,7 +199,7 @@ async def test_a_job_that_swaps_in_a_link_leads_no_tool_outside(folder, app, ser
     chat.gate.budget.run_continuous()
     server.script(using("run_command", command="python3 swap.py", background=True), "Started.")
     await person.say("Start it.")
-    await until(lambda: (folder / "twin").exists())
+    await until((folder / "twin").exists)
     for number in range(20):
         server.script(Reply(calls=[order(number)]), "Done.")
         await person.say("Go on.")

@@ -147,6 +147,11 @@ def test_any_text_gets_an_explanation(text, program):
         assert explain(command, folder, Workspace((folder,))).summary
 
 
+def test_what_is_moved_is_told_from_what_is_deleted(told):
+    found = told("mv a b sub; rm b c")
+    assert (found.moves, found.deletes) == (("a",), ("a", "b", "c"))
+
+
 def test_an_edit_in_place_is_told_as_just_that(told):
     assert told("sed -i 's/a/b/' f").summary == ("Edits f in place.",)
     assert "its script is not known" in told("sed -i 'w M' f").summary[0]

@@ -21,6 +21,7 @@ from desktop_agent.workspace.checkpoints.drafts import Drafts
 from desktop_agent.workspace.checkpoints.entry import (
     Entry,
     Glance,
+    alike,
     dump,
     identical,
     load,
@@ -136,11 +137,11 @@ class Ledger:
 
     def carry_on(self, header: Header, earlier: Header) -> None:
         """Make an open undo answer for an earlier try too, so that one redo brings all back."""
-        self.db.execute(
-            "INSERT OR IGNORE INTO changes"
-            " SELECT ?, path, before, after, content FROM changes WHERE checkpoint = ?",
-            (header.number, earlier.number),
-        )
+        found = {path: before for path, before, _ in self.rows(header)}
+        with transaction(self.db):
+            for path, before, after in list(self.rows(earlier)):
+                if alike(found.get(path, after), after):  # or else someone has changed it since
+                    self._write(header, path, before, after)
 
     def mark(self, checkpoint: str, *, undone: bool) -> None:
         """Taking back an undo brings back what it took back."""

@@ -87,8 +87,9 @@ class Findings:
         return name
 
     def use(self, role: str, word: Word) -> str:
-        """Record that a path is read, written or deleted (or only visited); returns its name."""
+        """Record that a path is read, written, moved, deleted or visited; returns its name."""
         self.look()
+        moved, role = role == "move", "delete" if role == "move" else role
         if word.known and (word.text == "-" or _STREAM.fullmatch(word.text)) and role == "read":
             return "its input" if word.text == "-" else word.text
         if word.known and _STREAM.fullmatch(word.text) and role == "write":
@@ -101,6 +102,10 @@ class Findings:
                 self._lists["secrets"][name] = None
         else:
             name, *_ = [self._place(role, word, folder) for folder in self.folders]
+        if moved and name not in self._lists.get("deletes", ()):
+            self._lists["moves"][name] = None
+        elif role == "delete" and not moved:
+            self._lists["moves"].pop(name, None)
         if role != "visit":
             self._lists[f"{role}s"][name] = None
         return "the workspace folder" if name == "." else name

@@ -122,7 +122,7 @@ class Programs:
                 if role := {"if": "read", "of": "write"}.get(key, ""):
                     names[role].append(self.found.use(role, Word(expanduser(path), word.known)))
             else:
-                names[role].append(self.found.use("delete" if role == "move" else role, word))
+                names[role].append(self.found.use(role, word))
         if arguments.unknown and name:
             self.found.doubt(f"What {name} does with {_listed(arguments.unknown)} is not known.")
         return names
