@@ -169,6 +169,7 @@ class Calls:
             ) as checkpoint:
                 # On the card from the start, so that Undo is there after a crash too.
                 self._conversation.change_card(message.id, checkpoints=(checkpoint.id,))
+                await self._conversation.store.flush()  # so that a crash cannot cost the Undo
                 return await action.run(
                     replace(grant, protect=(*grant.protect, *checkpoint.uncopied))
                 )
