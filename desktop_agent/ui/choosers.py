@@ -3,10 +3,18 @@
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QToolButton, QWidget
 
+from desktop_agent.ui.icons import icon
 from desktop_agent.ui.tasks import shown
 from desktop_agent.ui.widgets import button, column, label, row
+
+_BUTTONS = {
+    "backButton": "chevron-left",
+    "forwardButton": "chevron-right",
+    "toParentButton": "arrow-up",
+    "newFolderButton": "plus",
+}
 
 
 async def files(parent: QWidget, title: str, start: Path) -> list[str]:
@@ -61,6 +69,10 @@ async def _paths(parent: QWidget, title: str, start: Path, mode: QFileDialog.Fil
 
 
 async def _chosen(dialog: QFileDialog) -> list[str]:
+    dialog.setViewMode(QFileDialog.ViewMode.List)
+    for name, glyph in _BUTTONS.items():  # which only Qt's own dialog has, not the system's
+        if found := dialog.findChild(QToolButton, name):
+            found.setIcon(icon(glyph, "muted"))
     try:
         return dialog.selectedFiles() if await shown(dialog) else []
     finally:

@@ -2,11 +2,13 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from desktop_agent.ui.widgets import Glyph, button, column, label, row
+from desktop_agent.ui.widgets import Glyph, button, column, frame, label, row
 
+TALL = 280  # pixels, below which the ideas are left out
 IDEAS = (
     ("folder", "Tidy up this folder", "Tidy up this folder: sort the files into folders by kind."),
     ("search", "Find the largest files", "Find the ten largest files in this folder."),
@@ -33,6 +35,13 @@ class Empty(QWidget):
         parts = (Glyph("app", size=48), label("What shall we get done?", "title"), promise)
         layout = column(None, *(row(None, part, None) for part in parts), spacing=10)
         layout.addSpacing(14)
-        layout.addLayout(row(None, ideas, None))
+        self._ideas = frame("ideas", row(None, ideas, None))
+        layout.addWidget(self._ideas)
         layout.addStretch(1)
         self.setLayout(layout)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, 0)  # it gives way to the message box
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._ideas.setVisible(self.height() >= TALL)

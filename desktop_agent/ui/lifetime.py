@@ -20,7 +20,7 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.system.instance import Launch
 from desktop_agent.system.paths import default_workspace
-from desktop_agent.ui import garbage, tasks, theme
+from desktop_agent.ui import focus, garbage, tasks, theme
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.window import NAME, Window
 
@@ -32,6 +32,7 @@ def run(launch: Launch, listener: socket.socket | None) -> None:
     qt.setDesktopFileName("desktop-agent")
     qt.setQuitOnLastWindowClosed(False)  # the loop has to outlive the window, to clean up
     qt.setCursorFlashTime(0)  # Qt would blink it for ever, and an idle window would never sleep
+    focus.HandBack(qt)
     with (
         garbage.collected_here(after=2),  # until then there are only imports to walk through
         asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner,
@@ -82,6 +83,11 @@ async def _serve(launch: Launch, listener: socket.socket | None) -> None:
 
 async def _warm(window: Window, painted: asyncio.Event) -> None:
     await painted.wait()
+    await warm(window)
+
+
+async def warm(window: Window) -> None:
+    """Load what the first turn will need."""
     await window.session.chat.warm()
     from desktop_agent.ui.chat import transcript
 

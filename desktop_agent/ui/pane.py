@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QDialog, QStackedWidget, QWidget
 
 from desktop_agent.core import events
@@ -11,6 +12,7 @@ from desktop_agent.ui.activity import Activity
 from desktop_agent.ui.chat.transcript import Transcript
 from desktop_agent.ui.chat.view import COLUMN_WIDTH
 from desktop_agent.ui.composer.composer import Composer
+from desktop_agent.ui.composer.editor import PAGING
 from desktop_agent.ui.empty import Empty
 from desktop_agent.ui.find import Find
 from desktop_agent.ui.header import Header
@@ -27,6 +29,10 @@ class Pane(QWidget):
         super().__init__()
         self._session = session
         self._welcome: QWidget | None = None
+        self._dialog: QDialog | None = None
+        # Qt drops keys for a window behind a dialog, so those typed while it was built go first.
+        self._opening = QTimer(self, singleShot=True, interval=1)
+        self._opening.timeout.connect(self._show_dialog)
         self.header = Header(session)
         self.transcript = Transcript()
         self.finder = Find(self.transcript)
@@ -51,6 +57,9 @@ class Pane(QWidget):
         self.transcript.action.connect(partial(replies.perform, session, self.aloud, self))
         self.aloud.moved.connect(self.transcript.show_playing)
         self.transcript.link.connect(partial(links.follow, session, self))
+        self.transcript.prompted.connect(self._prompted)
+        self.transcript.answered.connect(self.composer.editor.setFocus)
+        self.composer.sent.connect(self.transcript.scroll_to_end)
         self._empty.suggested.connect(self.composer.write)
         self.header.finished.connect(self.composer.editor.setFocus)
         self.finder.finished.connect(self.composer.editor.setFocus)
@@ -58,6 +67,12 @@ class Pane(QWidget):
         session.follow(self._choose_page, "model", "settings")
         session.heard.connect(self._heard)
         session.sought.connect(self.transcript.scroll_to)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in PAGING:
+            self.transcript.keyPressEvent(event)
+        else:
+            event.ignore()
 
     def _switched(self) -> None:
         self._choose_page()
@@ -78,6 +93,12 @@ class Pane(QWidget):
                 self._ask()
         self.transcript.handle(event)
 
+    def _prompted(self, field: QWidget) -> None:
+        """A password that is typed into the message box would go to the model."""
+        editor = self.composer.editor
+        if not (self.window().focusWidget() is editor and editor.text):
+            field.setFocus()
+
     def _choose_page(self) -> None:
         chat = self._session.chat
         if chat.conversation.messages:
@@ -97,6 +118,8 @@ class Pane(QWidget):
 
     def _ask(self) -> None:
         chat = self._session.chat
+        if self._opening.isActive() and self._dialog:  # it is for another conversation
+            self._dialog.done(QDialog.DialogCode.Rejected)
         if approval := chat.gate.pending:
             from desktop_agent.ui.dialogs.approval import ApprovalDialog
 
@@ -108,5 +131,11 @@ class Pane(QWidget):
 
     def _open(self, dialog: QDialog) -> None:
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.open()
+        dialog.finished.connect(self._opening.stop)
+        self._dialog = dialog
+        self._opening.start()
+
+    def _show_dialog(self) -> None:
+        assert self._dialog
+        self._dialog.open()
         QApplication.alert(self.window())

@@ -7,13 +7,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.errors import Problem
-from desktop_agent.ui import links
+from desktop_agent.ui import choosers, links
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.tasks import shown
 from desktop_agent.ui.voice.aloud import Aloud
 from desktop_agent.workspace.checkpoints import Undone
 
@@ -53,16 +52,9 @@ def perform(
 
 
 async def _save(parent: QWidget, path: Path, folder: Path) -> None:
-    dialog = QFileDialog(parent.window(), "Save a copy", str(folder))
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(path.suffix)
-    dialog.selectFile(path.name)
-    try:
-        if await shown(dialog):
-            with suppress(shutil.SameFileError):
-                await asyncio.to_thread(shutil.copyfile, path, dialog.selectedFiles()[0])
-    finally:
-        dialog.deleteLater()
+    for copy in await choosers.new_file(parent, "Save a copy", folder / path.name):
+        with suppress(shutil.SameFileError):
+            await asyncio.to_thread(shutil.copyfile, path, copy)
 
 
 async def _go_back(parent: QWidget, attempt: Callable[[Conflicts], Awaitable[Undone]]) -> None:

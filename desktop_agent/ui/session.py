@@ -46,7 +46,7 @@ class Session(QObject):
     noticed = Signal(object)
     sought = Signal(str)  # the id of a message to scroll to
     settings_wanted = Signal(str)  # the page
-    memory_wanted = Signal()
+    side_wanted = Signal()  # the sidebar with memory and tasks
 
     def __init__(self, app: App, chat: Chat, workspace: Path, model: str = "") -> None:
         """New conversations begin in `workspace`, and with `model` until another is chosen."""
@@ -63,7 +63,7 @@ class Session(QObject):
     @property
     def next_model(self) -> str:
         """That a new conversation would have."""
-        return self._model or self.app.settings.now.model
+        return self._model or self.app.settings.now.model or self.chat.model
 
     def begin(self) -> None:
         """Call once, when the window's parts are listening."""
@@ -99,11 +99,11 @@ class Session(QObject):
 
     def new(self) -> None:
         with self.telling():
-            self.show(self.app.new_chat(self._workspace, self._model))
+            self.show(self.app.new_chat(self._workspace, self.next_model))
 
     def ask(self, text: str) -> None:
         """In a new conversation. With no model yet, the text waits in its message box."""
-        self.show(self.app.new_chat(self._workspace, self._model))
+        self.show(self.app.new_chat(self._workspace, self.next_model))
         if self.chat.model:
             self.chat.send(text)
         else:
@@ -147,7 +147,7 @@ class Session(QObject):
             self.chat.conversation.set("folders", list(dict.fromkeys(checked)))
 
     def remember(self, sources: Iterable[str]) -> None:
-        self.memory_wanted.emit()
+        self.side_wanted.emit()
         for source in sources:
             self.start(self.chat.remember(source))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import Qt
@@ -10,9 +11,12 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.panels.row import Row
+from desktop_agent.ui.session import Notice
 
 if TYPE_CHECKING:
     from desktop_agent.ui.window import Window
+
+RECENT = 500  # conversations in the palette; the search has them all
 
 
 class Shortcut(NamedTuple):
@@ -85,6 +89,15 @@ def _on_window(window: "Window") -> list[Shortcut]:
         if last := next((message for message in messages if message.role == role), None):
             pane.transcript.action.emit(action, last.id, "")
 
+    def undo() -> None:
+        for message in reversed(session.chat.conversation.messages):
+            card = message.card
+            if card and card.checkpoints and card.changed and not card.undone:
+                pane.transcript.scroll_to(message.id)
+                pane.transcript.action.emit("undo", message.id, "")
+                return
+        session.noticed.emit(Notice("No change is left to undo here.", tone="info", seconds=5))
+
     def wear(theme: str) -> None:
         session.app.settings.change(theme=theme)
 
@@ -103,6 +116,7 @@ def _on_window(window: "Window") -> list[Shortcut]:
         ("Ctrl+Shift+A", "Choose an agent", "bot", composer.agents.click),
         ("Ctrl+Shift+R", "Read the last reply aloud", "volume", pane.aloud.read_last),
         ("Alt+Up", "Edit the last message", "pencil", partial(on_last, "user", "edit")),
+        ("Ctrl+Alt+Z", "Undo the last change to files", "undo", undo),
         ("F5", "Retry the last reply", "refresh", partial(on_last, "assistant", "retry")),
         ("Ctrl+L", "Go to the message box", "message-square", window.editor.setFocus),
         ("Ctrl+PgDown; Ctrl+Tab", "Next conversation", "arrow-down", partial(step, 1)),
@@ -139,7 +153,7 @@ def _palette(window: "Window") -> Shortcut:
         )
         conversations = (
             Choice(row, partial(session.open, row.key))
-            for row in window.conversations.listing.everything()
+            for row in islice(window.conversations.listing.everything(), RECENT)
         )
         commands = (
             Choice(

@@ -19,11 +19,13 @@ from desktop_agent.ui.pane import Pane
 from desktop_agent.ui.panels.conversations import Conversations
 from desktop_agent.ui.panels.side import Side
 from desktop_agent.ui.session import Session
+from desktop_agent.ui.shade import Shade
 from desktop_agent.ui.sidebars import Sidebars
 from desktop_agent.ui.status import Status
 from desktop_agent.ui.widgets import column
 
 NAME = "Desktop Agent"
+_HELD = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier
 
 
 class Window(QWidget):
@@ -52,11 +54,12 @@ class Window(QWidget):
         self.conversations.rename_wanted.connect(self.pane.header.rename)
         self.sidebars.finished.connect(self.editor.setFocus)
         self.conversations.finished.connect(self.editor.setFocus)
-        session.memory_wanted.connect(partial(self.sidebars.reveal, "right"))
+        session.side_wanted.connect(partial(self.sidebars.reveal, "right"))
         session.settings_wanted.connect(self._open_settings)
         session.follow(self._show_title, "title")
         session.follow(self._note_conversation, "draft", "memory", "tasks", "title")
         self.drops = drops.Target(session, self)
+        self.shade = Shade(self)
         shortcuts.bind(self)
         session.begin()
         self.editor.setFocus()
@@ -92,6 +95,8 @@ class Window(QWidget):
             data = QApplication.clipboard().mimeData()
             if data and not drops.take(self.session, data, links=True):
                 self.pane.composer.write(data.text())
+        elif event.text().strip() and event.text().isprintable() and not event.modifiers() & _HELD:
+            self.pane.composer.write(event.text())
         else:
             super().keyPressEvent(event)
 

@@ -22,6 +22,7 @@ from tests.support.window import (
     shows,
     until,
     window_on,
+    write,
 )
 
 __all__ = ["server"]
@@ -89,7 +90,7 @@ async def test_a_damaged_last_conversation_does_not_keep_the_window_shut(
     with closing(sqlite3.connect(home / "history.db")) as database, database:
         database.execute("UPDATE message SET rest = 'torn'")
     async with window_on() as window:
-        assert "could not be opened" in window.pane.notices.sentences[0]
+        assert "was damaged" in window.pane.notices.sentences[0]
 
 
 @on_qt_loop
@@ -180,3 +181,94 @@ def test_a_cost_is_never_shown_as_zero_unless_it_is(cost, words):
 def test_counts_are_short():
     numbers = (999, 1000, 2440, 128_000, 999_999, 1_050_001)
     assert list(map(short_count, numbers)) == ["999", "1k", "2.4k", "128k", "1M", "1.1M"]
+
+
+@on_qt_loop
+async def test_typing_elsewhere_goes_to_the_message_box(qtbot, server, folder):
+    server.script("Fine.")
+    async with window_on(folder) as window:
+        await converse(window, "Hello")
+        window.pane.transcript.setFocus()
+        write("A")
+        write("nd then")
+        assert window.editor.text == "And then" and window.editor.hasFocus()
+
+
+@on_qt_loop
+async def test_a_password_goes_to_the_command_and_not_to_the_model(qtbot, server, folder):
+    asking = call("run_command", command='printf "Password: "; read word; echo "$word" > heard')
+    server.script(Reply(calls=[asking]), "Signed in.")
+    async with window_on(folder) as window:
+        say(window, "Sign in")
+        await click(await dialog(window, "Approve"), "Run")
+        await until(lambda: isinstance(window.focusWidget(), QLineEdit))
+        QTest.keyClicks(window.focusWidget(), "hunter2\r")
+        await shows(window, "Signed in.")
+        assert (folder / "heard").read_text() == "hunter2\n"
+        assert "hunter2" not in json.dumps(server.requests)
+        assert window.focusWidget() is window.editor
+
+
+@on_qt_loop
+async def test_a_dialog_dims_the_window_and_does_not_keep_it_from_quitting(qtbot, server, folder):
+    async with window_on(folder) as window:
+        quits = []
+        window.closed.connect(lambda: quits.append(True))
+        press(Key.Key_Comma, CONTROL)
+        settings = await dialog(window, "Settings")
+        await until(settings.isActiveWindow)
+        assert window.shade.isVisible()
+        press(Key.Key_Q, CONTROL)
+        assert quits
+        settings.reject()
+        assert window.shade.isHidden()
+
+
+@on_qt_loop
+async def test_with_no_usual_model_a_new_conversation_keeps_the_one_in_use(qtbot, server, folder):
+    server.script("Fine.")
+    async with window_on(folder) as window:
+        await converse(window, "Hello")
+    async with window_on() as window:
+        window.session.new()
+        assert window.session.chat.model == "mock"
+
+
+@on_qt_loop
+async def test_a_long_model_name_is_shortened_to_the_room_there_is(qtbot, server, folder):
+    async with window_on(folder, "a-very-long-model-name-instruct-2507-q4_k_m") as window:
+        picker = window.pane.composer.picker
+        roomy = picker.text()
+        window.resize(720, 480)
+        await until(lambda: len(picker.text()) < len(roomy))
+        assert picker.fontMetrics().horizontalAdvance(picker.text()) < picker.width() - 30
+        window.resize(1200, 760)
+        await until(lambda: picker.text() == roomy)
+
+
+@on_qt_loop
+async def test_page_up_scrolls_from_the_message_box_and_sending_comes_back(qtbot, server, folder):
+    server.script(Reply(["A line.\n\n" * 100 + "The end."]))
+    async with window_on(folder) as window:
+        await converse(window, "Hello")
+        await shows(window, "The end.")
+        press(Key.Key_PageUp)
+        assert "The end." not in window.pane.transcript.text_in_view()
+        await converse(window, "/agent ")
+        await shows(window, "code reviewer")
+
+
+@on_qt_loop
+async def test_a_key_undoes_changes_from_the_last_one_back(qtbot, server, folder):
+    server.script(Reply(calls=[call("write_file", path=name, content=name) for name in "ab"]), "Ok")
+    async with window_on(folder) as window:
+        window.session.chat.gate.budget.run_continuous()
+        await converse(window, "Write")
+        for left in (["a"], []):
+            press(Key.Key_Z, CONTROL | Qt.KeyboardModifier.AltModifier)
+            await until(lambda left=left: undone(window) == 2 - len(left))
+            assert [path.name for path in folder.iterdir()] == left
+
+
+def undone(window):
+    return sum(m.card.undone for m in window.session.chat.conversation.messages if m.card)

@@ -12,7 +12,7 @@ from desktop_agent.core.workspace import Change
 from desktop_agent.ui.chat.diff import DiffLine, diff_counts, line_background
 from desktop_agent.ui.chat.pictures import draw_media
 from desktop_agent.ui.chat.shaping import LABEL, OUTPUT, SMALL, Run, Runs, shape
-from desktop_agent.ui.chat.sheet import Block, Control, Sheet, guess_height, one_line
+from desktop_agent.ui.chat.sheet import BUTTON_HEIGHT, Block, Control, Sheet, guess_height, one_line
 from desktop_agent.ui.chat.text import OutputLine, clipped
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ def space(sheet: Sheet) -> None:
 
 def divider(sheet: Sheet) -> None:
     sheet.rule(0, sheet.width, sheet.height)
-    sheet.height += 12
+    sheet.height += 9
 
 
 def button(control: Control, sheet: Sheet) -> None:
@@ -72,11 +72,16 @@ def aside(text: str, sheet: Sheet) -> None:
     sheet.write(text, SMALL, PADDING, sheet.width - 2 * PADDING)
 
 
-def command_lines(lines: Sequence[str], first: bool, sheet: Sheet) -> None:
-    if first:
-        sheet.label(shape("$", OUTPUT._replace(color="accent"), 20), PADDING, sheet.height)
+def command_lines(lines: Sequence[str], whole: str, sheet: Sheet) -> None:
+    """The first lines come with the `whole` command, to copy."""
+    if whole:
+        sheet.label(shape("$", OUTPUT._replace(color="accent"), 20), PADDING, sheet.height + 4)
+        copy = Control("copy", "Copy command", "copy", value=whole)
+        sheet.buttons([copy], sheet.width - 5, sheet.height, leftwards=True)
+        sheet.height += 4
     for line in lines:
-        sheet.write(visible(line), OUTPUT, PADDING + 15, sheet.width - 2 * PADDING - 15)
+        sheet.write(visible(line), OUTPUT, PADDING + 15, sheet.width - 2 * PADDING - 37)
+    sheet.height = max(sheet.height, BUTTON_HEIGHT if whole else 0)
 
 
 def output_lines(lines: Sequence[OutputLine], sheet: Sheet) -> None:

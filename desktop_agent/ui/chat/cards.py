@@ -13,7 +13,7 @@ from desktop_agent.ui.chat.card_parts import PADDING
 from desktop_agent.ui.chat.diff import diff_lines
 from desktop_agent.ui.chat.shaping import LABEL, SMALL, shape
 from desktop_agent.ui.chat.sheet import Block, Control, Sheet, one_line
-from desktop_agent.ui.chat.text import OutputLine, passages
+from desktop_agent.ui.chat.text import OutputLine, passages, surely_asks
 
 T = TypeVar("T")
 
@@ -114,7 +114,8 @@ class CardView:
             lines = [part for line in card.command.split("\n") for part in passages(line)]
             shown = self._glimpse("command", lines)
             for number, batch in enumerate(card_parts.batches(shown, str)):
-                yield card_parts.block(partial(card_parts.command_lines, batch, not number), batch)
+                whole = "" if number else card.command
+                yield card_parts.block(partial(card_parts.command_lines, batch, whole), batch)
             yield from self._more("command", len(lines), "line")
         if self._output:
             yield Block(card_parts.space if card.command else card_parts.divider, height=10)
@@ -123,8 +124,10 @@ class CardView:
                 yield card_parts.block(
                     partial(card_parts.output_lines, printed), [text for text, _ in printed]
                 )
-        if card.command or self._output:
+        if self._answerable or self._output:
             yield Block(self._tools)
+        elif card.command:
+            yield Block(card_parts.space, height=8)
         if card.diff:
             changed = list(diff_lines(card.diff))
             yield from card_parts.diff_blocks(self._glimpse("diff", changed))
@@ -134,7 +137,7 @@ class CardView:
     def _tools(self, sheet: Sheet) -> None:
         card, y = self._card, sheet.height + 4
         printed = card.output or "\n".join(text for text, _ in self._output)
-        roomy = sheet.width > 560
+        roomy = sheet.width > 440
         controls = []
         if self._answerable:
             caption = "Answer" if roomy else ""
@@ -143,11 +146,8 @@ class CardView:
         elif printed and (card.command or self._message.state == "failed") and not self._goal:
             caption = "Explain and fix" if roomy else ""
             controls.append(Control("fix", "Explain and fix", "sparkles", caption, printed))
-        if card.command:
-            caption = "Copy command" if roomy else "Command"
-            controls.append(Control("copy", "Copy command", "copy", caption, card.command))
         if printed:
-            caption = "Copy output" if roomy else "Output"
+            caption = "Copy output" if roomy else ""
             controls.append(Control("copy", "Copy output", "copy", caption, printed))
         if _folds("output", len(self._output)):
             sheet.buttons([self._fold("output", len(self._output), "line")], 5, y)
@@ -156,7 +156,8 @@ class CardView:
 
     def _field(self, sheet: Sheet) -> None:
         if "input" in sheet.offered:
-            field = Control("input", "Answer to the command's prompt", kind="field")
+            prompt = "".join(text for text, _ in self._output[-1:] if surely_asks(text))
+            field = Control("input", "Answer to the command's prompt", value=prompt, kind="field")
             sheet.place(field, QRect(PADDING, sheet.height, sheet.width - 2 * PADDING, 34))
             sheet.height += 34 + PADDING
 

@@ -203,6 +203,8 @@ class Dots(QWidget):
 
 class Controls(QObject):
     used = Signal(object, object)  # a control, and the place of its block
+    prompted = Signal(QWidget)  # a field whose command has just asked for something
+    answered = Signal()  # the field that had the focus has gone
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
@@ -213,7 +215,8 @@ class Controls(QObject):
         self._playing: Playing | None = None
 
     def show(self, wanted: Iterable[tuple[Control, Place, QRect]], zoom: float) -> None:
-        old, self._widgets, self._places = self._widgets, {}, {}
+        old, before = self._widgets, self._places
+        self._widgets, self._places = {}, {}
         order = list(old)
         for control, place, rect in wanted:
             key = _identity(control, place)
@@ -228,9 +231,13 @@ class Controls(QObject):
                 widget.follow(self._playing)
             widget.setGeometry(rect)
             widget.show()
+            if control.kind == "field" and control.value and control not in before.get(widget, ()):
+                self.prompted.emit(widget)
         for widget in old.values():
-            if widget.hasFocus():
+            if self._parent.window().focusWidget() is widget:
                 self._parent.setFocus()
+                if isinstance(widget, QLineEdit):
+                    self.answered.emit()
             widget.hide()
             widget.deleteLater()
         if order != list(self._widgets):

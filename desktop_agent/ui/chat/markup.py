@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _ADDRESS = re.compile(r"(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'\"]))")
 _DEFINITION = re.compile(r"\n {0,3}\[([^\]\n]{1,200})\]:[ \t]*\S[^\n]{0,2000}")
 _LABEL = re.compile(r"\[([^\[\]\n]{1,200})\]")
+_BREAK = re.compile(r"<br ?/?>")  # the only way to break a line within a table's cell
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 
 
@@ -42,6 +43,11 @@ def parse(text: str, defined: dict[str, str]) -> "list[Token]":
 
 def runs_of(inline: "Token") -> Runs:
     return tuple(run for run in _runs(inline.children or []) if run.text)
+
+
+def cell_of(inline: "Token") -> Runs:
+    runs = runs_of(inline)
+    return tuple(run if run.code else run._replace(text=_BREAK.sub("\n", run.text)) for run in runs)
 
 
 def _runs(tokens: "list[Token]") -> Iterator[Run]:

@@ -195,6 +195,14 @@ def _notice(text: str, sheet: Sheet) -> None:
 def _listing(text: str, first: bool, last: bool, sheet: Sheet) -> None:
     """A notice of several lines answers a chat command, in columns lined up with spaces."""
     sheet.height += 14 if first else 0
-    sheet.write(text, OUTPUT._replace(leading=20), 14, sheet.width - 28)
+    face, room = OUTPUT._replace(leading=20), sheet.width - 28
+    for line in text.split("\n"):
+        start, gap, rest = line.rpartition("  ")
+        indent = shape("x" * len(start + gap), face, 10_000).width
+        if not start.strip() or indent > room * 0.6:
+            sheet.write(line, face, 14, room)
+        else:  # the last column wraps within itself
+            sheet.texts.append(Text(14, sheet.height, shape(start + gap, face, room), "\n"))
+            sheet.write(rest, face, 14 + indent, room - indent, "")
     sheet.height += 14 if last else 0
     sheet.panel(0, 0, "code", first=first, last=last)

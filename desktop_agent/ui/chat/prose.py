@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QRectF
 
 from desktop_agent.ui.chat.code import draw_code
-from desktop_agent.ui.chat.markup import parse, runs_of
+from desktop_agent.ui.chat.markup import cell_of, parse, runs_of
 from desktop_agent.ui.chat.pieces import Piece
 from desktop_agent.ui.chat.shaping import BODY, Face, Run, Runs, shape
 from desktop_agent.ui.chat.sheet import Sheet, Text
@@ -150,7 +150,7 @@ def _rows(tokens: "Iterator[Token]") -> list[Row]:
             rows.append([])
         elif token.type in ("th_open", "td_open"):
             align = str(token.attrs.get("style", "")).removeprefix("text-align:")
-            rows[-1].append((runs_of(next(tokens)), align))
+            rows[-1].append((cell_of(next(tokens)), align))
     return rows
 
 

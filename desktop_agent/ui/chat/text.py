@@ -8,6 +8,8 @@ _ESCAPE = re.compile(
     r"|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # titles and links
     r"|[ -/]*[0-~]?)|\x07"
 )
+_QUESTION = re.compile(r"\bpass(word|phrase|code)|\bpin\b|\by(es)?/no?\b", re.IGNORECASE)
+
 TAIL_CHARACTERS = 64_000
 TAIL_LINES = 1_000
 LINE_CHARACTERS = 1_000
@@ -19,6 +21,11 @@ def clipped(line: str, limit: int = LINE_CHARACTERS) -> str:
     return (
         line if len(line) <= limit else f"{line[:limit]}… ({len(line) - limit:,} more characters)"
     )
+
+
+def surely_asks(line: str) -> bool:
+    """Whether a prompt is for a password, or for a yes or no."""
+    return bool(_QUESTION.search(line))
 
 
 def clock(seconds: float) -> str:

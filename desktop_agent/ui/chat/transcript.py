@@ -52,10 +52,10 @@ def warm() -> None:
 class Transcript(ColumnView):
     """It opens and runs nothing itself: what the person asks for comes out as a signal."""
 
-    action = Signal(
-        str, str, str
-    )  # one of ACTIONS, the message's id, and the text that it is about
+    action = Signal(str, str, str)  # one of ACTIONS, the message's id, and the text it is about
     link = Signal(str)
+    prompted = Signal(QWidget)  # the field in which to answer a command
+    answered = Signal()
 
     def __init__(self, actions: Collection[str] = ACTIONS, parent: QWidget | None = None) -> None:
         """Only the `actions` named get a button."""
@@ -66,6 +66,8 @@ class Transcript(ColumnView):
         self._indexing = QBasicTimer()
         self._double_clicked = 0  # when, by the clock of mouse events
         self._controls.used.connect(self._use)
+        self._controls.prompted.connect(self.prompted)
+        self._controls.answered.connect(self.answered)
         self.setAccessibleName("Conversation")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)

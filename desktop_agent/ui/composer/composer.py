@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QMimeData, QSize
+from PySide6.QtCore import QMimeData, QSize, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
@@ -31,6 +31,8 @@ HINT = "Ask anything. @ adds a file, / shows commands"
 
 
 class Composer(QWidget):
+    sent = Signal()
+
     def __init__(self, session: Session, talk: Talk, aloud: Aloud) -> None:
         super().__init__()
         self._session = session
@@ -91,6 +93,7 @@ class Composer(QWidget):
     def send_goal(self) -> None:
         if goal := self.draft.text.removeprefix("/goal ").strip():
             self._submit(f"/goal {goal}")
+            self._session.side_wanted.emit()
 
     def _submit(self, text: str) -> None:
         session = self._session
@@ -103,6 +106,7 @@ class Composer(QWidget):
         with session.telling():
             session.chat.send(text)
             self.draft.clear()
+            self.sent.emit()
 
     def write(self, text: str) -> None:
         """Put text in as if it had been pasted."""

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 from desktop_agent.ui import theme
 
 MOST_LINES = 10
+PAGING = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
 class Editor(QPlainTextEdit):
@@ -66,7 +67,9 @@ class Editor(QPlainTextEdit):
             return
         if self._key(event):
             return
-        if not enter:
+        if event.key() in PAGING and not self.verticalScrollBar().maximum():
+            event.ignore()  # for the conversation
+        elif not enter:
             super().keyPressEvent(event)
         elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             self.insertPlainText("\n")

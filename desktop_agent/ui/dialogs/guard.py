@@ -40,7 +40,9 @@ class Guard(QObject):
 
     def watch(self, part: QWidget) -> None:
         for widget in (part, *part.findChildren(QWidget)):
-            widget.installEventFilter(self)
+            # A filter hears every event, which is slow, and keys reach only these.
+            if widget is part or widget.focusPolicy() != Qt.FocusPolicy.NoFocus:
+                widget.installEventFilter(self)
 
     @property
     def interrupted(self) -> bool:

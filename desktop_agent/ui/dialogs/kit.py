@@ -7,9 +7,10 @@ from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import QObject, QSize, Qt
-from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QKeyEvent, QKeySequence, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QDialog,
     QFrame,
     QLabel,
     QLayout,
@@ -32,19 +33,28 @@ _LONGEST_WORD = 28
 _TONES = {"info": "info", "success": "shield-check"}
 
 
-class _Sheet(QObject):
+class _Dress(QObject):
     def apply(self) -> None:
         widget, sheet = self.parent(), resource("themes/dialogs.qss").read_text("utf-8")
         assert isinstance(widget, QWidget)
         names = asdict(theme.colors()) | {"icons": resource("icons").as_posix()}
         widget.setStyleSheet(Template(sheet).substitute(names))
 
+    def quit(self) -> None:
+        outermost = self.parent()
+        while outermost and outermost.parent():
+            outermost = outermost.parent()
+        assert isinstance(outermost, QWidget)
+        outermost.close()
+
 
 def dress(widget: QWidget) -> None:
     """Give an outermost widget the style sheet of these parts, in whichever theme is current."""
-    sheet = _Sheet(widget)
-    sheet.apply()
-    theme.changed.connect(sheet.apply)
+    worn = _Dress(widget)
+    worn.apply()
+    theme.changed.connect(worn.apply)
+    if isinstance(widget, QDialog):  # the window's own keys do not reach past it
+        QShortcut(QKeySequence("Ctrl+Q"), widget).activated.connect(worn.quit)
 
 
 class Text(QLabel):
@@ -200,9 +210,9 @@ def refill(layout: QBoxLayout, *widgets: QWidget) -> None:
         layout.addWidget(widget)
 
 
-def order_tab_stops(widget: QWidget) -> None:
+def order_tab_stops(*parts: QWidget) -> None:
     """As they are laid out. Left alone, Qt puts whatever was added later at the end."""
-    for before, after in pairwise(_tab_stops(widget)):
+    for before, after in pairwise(stop for part in parts for stop in _tab_stops(part)):
         QWidget.setTabOrder(before, after)
 
 

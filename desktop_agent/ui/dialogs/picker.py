@@ -2,14 +2,18 @@
 
 from pathlib import PurePath
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.app.choosing import AUTO
 from desktop_agent.core.text import visible
 from desktop_agent.ui.dialogs.kit import Button
 from desktop_agent.ui.widgets import caption
+
+WIDEST = 170  # pixels of a title
+AROUND = 42  # the arrow and the padding
 
 
 class ModelPicker(Button):
@@ -21,6 +25,7 @@ class ModelPicker(Button):
         self.setParent(parent)
         self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # puts the arrow last
         self.setToolTip("Choose the model")
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         self._app = app
         self.set_model("")
 
@@ -28,10 +33,23 @@ class ModelPicker(Button):
         self._model = name
         entries = self._app.services.models.entries() if name.startswith("local/") else []
         title = next((e.title for e in entries if e.name == name), PurePath(name).name)
-        text = "Auto" if name == AUTO else visible(title) or "Choose a model"
-        text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, 170)
-        self.setText(f"\u200e{caption(text)}\u00a0\u200e")  # still read from left to right
+        self._title = "Auto" if name == AUTO else visible(title) or "Choose a model"
         self.setAccessibleName(f"Model: {name or 'none'}")
+        self._fit()
+        self.updateGeometry()
+
+    def sizeHint(self) -> QSize:
+        """Of the title, not of what is left of it in a narrow window."""
+        words = min(self.fontMetrics().horizontalAdvance(self._title) + 1, WIDEST)
+        return QSize(words + AROUND, super().sizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        room = self.width() - AROUND
+        text = self.fontMetrics().elidedText(self._title, Qt.TextElideMode.ElideMiddle, room)
+        self.setText(f"\u200e{caption(text)}\u00a0\u200e")  # still read from left to right
 
     def open(self) -> None:
         from desktop_agent.ui.dialogs.popup import Popup  # not needed to show the window

@@ -20,6 +20,7 @@ from desktop_agent.ui.dialogs.pages.section import SectionPage
 from desktop_agent.ui.dialogs.pages.usage import UsagePage
 from desktop_agent.ui.dialogs.pages.voice import VoicePage
 from desktop_agent.ui.dialogs.rows import Row, Rows
+from desktop_agent.ui.shade import Shade
 from desktop_agent.ui.widgets import column, row
 
 
@@ -60,16 +61,17 @@ class SettingsDialog(QDialog):
         self.list = Rows("Pages")
         self.list.fill([Row(title, icon=PAGES.get(title, Listing()).icon) for title in titles])
         self.list.currentRowChanged.connect(lambda number: self._show(titles[number]))
-        close = kit.Button("Done", self.accept)
+        close = self._close = kit.Button("Done", self.accept)
         side = kit.panel(column(self.list, close, margins=(10, 16, 10, 14)), "side")
         side.setFixedWidth(176)
         close.setFixedWidth(155)
         self.setLayout(row(side, self.stack, spacing=0))
         self.list.setCurrentRow(next((n for n, t in enumerate(titles) if t.lower() == page), 0))
+        Shade(self)
         kit.fit(self, 880, 660)
 
     def focusNextPrevChild(self, next: bool) -> bool:
-        kit.order_tab_stops(self)
+        kit.order_tab_stops(self.list, self.stack, self._close)
         return super().focusNextPrevChild(next)
 
     def done(self, result: int) -> None:

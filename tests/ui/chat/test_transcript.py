@@ -332,3 +332,15 @@ def test_a_long_table_has_one_heading_and_its_columns_line_up(reader):
     reader.open(reply(f"| Name | Size |\n|-|-|\n{rows}"))
     assert reader.text.count("Name") == 1
     assert len({reader.point(f"<{n}>").x() for n in range(45)}) == 1
+
+
+def test_a_line_break_in_a_cell_is_one_unless_it_is_code(reader):
+    reader.open(Message("assistant", "| Steps |\n|---|\n| wash<br>dry `<br>` |"))
+    assert "wash\ndry <br>" in reader.text
+
+
+def test_the_last_column_of_a_listing_wraps_within_itself(reader):
+    reader.view.resize(480, 600)
+    reader.open(Message("notice", f"/one   {'word ' * 20}last\n/two   short"))
+    assert reader.point("last").y() > reader.point("/one").y()
+    assert reader.point("last").x() >= reader.point("short").x() > reader.point("/two").x()

@@ -73,6 +73,7 @@ async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbo
         assert not dialog.approve_button.isEnabled()
         await until(lambda: dialog.approve_button.isEnabled() and dialog.isActiveWindow())
         assert [step.text for step in dialog.plan.steps] == texts
+        await until(dialog.plan.steps[-1].isVisible)
         dialog.plan.steps[-2].stops[-1].setFocus()
         press(Qt.Key.Key_Tab)
         assert dialog.focusWidget().accessibleName() == "Edit command 12"

@@ -135,3 +135,11 @@ async def test_keys_are_recorded_and_a_plain_one_is_not(qtbot, server):
         assert app.settings.now.talk_keys == "Alt+T"
         QTest.keyClick(keys, Key.Key_Backspace)
         assert (app.settings.now.talk_keys, keys.keySequence().toString()) == ("", "")
+
+
+@on_qt_loop
+async def test_tab_goes_from_the_list_into_the_page_and_not_to_done(qtbot):
+    async with running() as (app, window):
+        dialog, page = await settings(app, window)
+        QTest.keyClick(dialog.list, Qt.Key.Key_Tab)
+        assert page.isAncestorOf(dialog.focusWidget())
