@@ -137,7 +137,7 @@ class Services:
         return Options(*(getattr(self.settings.now, field.name) for field in fields(Options)))
 
     async def _openai(self) -> "AsyncOpenAI":
-        return (await self.models.openai()).client
+        return await (await self.models.openai()).sdk()
 
     async def _transcript(self, path: Path, report: Report | None) -> str:
         """Always local: a model can have a file read, but cannot have it sent away unasked."""

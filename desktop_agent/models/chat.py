@@ -28,13 +28,15 @@ class ChatModel:
         reply = _Reply()
         events = self._connection.events("chat/completions", self._body(request, pictures))
         async with aclosing(events):
-            async for event in events:
+            async for batch in events:
                 try:
-                    parts = reply.read(event)
+                    for event in batch:
+                        reply.read(event)
                 except (AttributeError, TypeError, LookupError):
                     raise garbled(self._connection.title) from None
-                for part in parts:
-                    yield part
+                finally:  # what came before a failure is kept
+                    for part in reply.take():
+                        yield part
         for part in reply.thinking.end():
             yield part
         title = self._connection.title
@@ -113,36 +115,42 @@ class _Reply:
     def __init__(self) -> None:
         self.thinking = Thinking()
         self.reason = ""
+        self._parts: list[Part] = []
+        self._text = ""  # comes after the parts
         self._usage: Usage | None = None
         self._calls: list[_Call] = []
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[Json] = []
         self._signed: Json = {}
 
-    def read(self, event: Json) -> list[Part]:
+    def read(self, event: Json) -> None:
         if usage := event.get("usage"):
             cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
             used, made = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
             self._usage = Usage(used, made, cached, usage.get("cost"))
         if not (choices := event.get("choices")):
-            return []
+            return
         self.reason = choices[0].get("finish_reason") or self.reason
         delta = choices[0].get("delta") or {}
-        parts: list[Part] = []
         name = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
         if reasoning := delta.get(name):
+            self._parts = self.take()
             self.thinking.reasoned_apart()
             self._reasoning.setdefault(name, []).append(reasoning)
-            parts.append(Reasoning(reasoning))
+            self._parts.append(Reasoning(reasoning))
         if text := delta.get("content") or delta.get("refusal"):
-            parts += self.thinking.feed(text)
+            self._text += text
         for piece in delta.get("tool_calls") or ():
             self._read_call(piece)
         for detail in delta.get("reasoning_details") or ():
             self._read_detail(detail)
         if signature := delta.get("extra_content"):
             self._signed["extra_content"] = signature
-        return parts
+
+    def take(self) -> list[Part]:
+        """The parts that were read since the last time."""
+        parts, text, self._parts, self._text = self._parts, self._text, [], ""
+        return parts + self.thinking.feed(text) if text else parts
 
     def finish(self, origin: str) -> Finish:
         calls = history.distinct(ToolCall(c.id, c.name, "".join(c.arguments)) for c in self._calls)

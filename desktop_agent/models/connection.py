@@ -1,21 +1,25 @@
-"""HTTP to one model server. The only module that uses the SDK, and only with plain dicts."""
+"""HTTP to one model server, in plain dicts."""
 
 import asyncio
+import io
 import json
 import re
 import ssl
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import aclosing, closing, contextmanager
-from functools import cache, partial
+from collections.abc import AsyncGenerator, Awaitable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
 
 from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.models import sse
 from desktop_agent.models.failures import Refusal, cut_short, failure, garbled
 from desktop_agent.models.presets import Preset, host_of, is_loopback
 
 if TYPE_CHECKING:
+    from aiohttp import ClientResponse
     from openai import AsyncOpenAI
 
 T = TypeVar("T")
@@ -30,21 +34,30 @@ _OPTIONAL = ("stream_options", "reasoning", "include", "max_tokens", "temperatur
 # that is neither short nor a flood is left to gather for a moment between reads.
 _SHORT = 64  # events
 _BREATHER = 0.04  # seconds
+_DONE = "[DONE]"
 LARGEST_EVENT, LARGEST_STREAM = 8 << 20, 256 << 20  # bytes
-_END = object()
 
 
 class Connection:
-    def __init__(self, preset: Preset, key: str) -> None:
-        """Slow, as it imports the SDK: use `connect`."""
+    def __init__(self, preset: Preset, key: str, proxy: str | None, trust: ssl.SSLContext) -> None:
+        """Use `connect`, which does the slow part in a thread."""
+        import aiohttp
+
         self.preset = preset
         self.title = preset.title
         self._host = host_of(preset.address)
         self.local = preset.local or (is_loopback(preset.address) and not preset.needs_key)
-        if not (key.isascii() and key.isprintable()):
-            raise Problem("The API key holds characters that no key has.", fix=Fix.SETTINGS)
         self._key = key
-        self.client = _client(preset, key, self.local)
+        self._headers = _headers(preset, key)
+        self._proxy = proxy
+        # llama.cpp hangs up unannounced after a stream, just as the next request goes out.
+        reuse: Json = {"force_close": True} if self.local else {"keepalive_timeout": 60}
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=trust, limit=0, **reuse),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(connect=15),
+        )
+        self._sdk: AsyncOpenAI | None = None
         self._refused: set[tuple[str, str]] = set()
 
     def beside(self, path: str) -> str:
@@ -53,99 +66,132 @@ class Connection:
 
     async def ask(self, path: str, body: Json | None = None, timeout: float = 10) -> Any:
         """Get JSON, or post it and get JSON back."""
-        with self._wording(body.get("model", "") if body else ""):
-            if body is None:
-                return await self.client.get(path, cast_to=object, options={"timeout": timeout})
-            return await self.client.post(
-                path, cast_to=object, body=body, options={"timeout": timeout}
-            )
+        with self._wording():
+            async with asyncio.timeout(timeout), await self._send(path, body) as response:
+                return await self._whole(response)
 
-    async def events(self, path: str, body: Json) -> AsyncGenerator[Json, None]:
-        """Post a request, and yield the events of its stream."""
-        model = body["model"]
-        patience = LOCAL_PATIENCE if self.local else PATIENCE
-        with closing(_Watchdog(patience)) as watchdog, self._wording(model):
-            stream = await watchdog.watch(self._start(path, body))
-            stream.response.aiter_bytes = partial(self._bounded, stream.response.aiter_bytes)
-            async with stream, aclosing(aiter(stream)) as events:
-                with self._wording(model, begun=True):
-                    count = burst = 0
-                    while (event := await watchdog.watch(anext(events, _END))) is not _END:
-                        caught_up = watchdog.waited > 0.001
-                        if isinstance(event, dict):
-                            yield event
-                        count, burst = count + 1, burst + 1
-                        if caught_up:
-                            if count > _SHORT and burst < _SHORT:
-                                await asyncio.sleep(_BREATHER)
-                            burst = 0
+    async def events(self, path: str, body: Json) -> AsyncGenerator[Iterator[Json], None]:
+        """Post a request, and yield the events of its stream, all those of one read together."""
+        with closing(_Watchdog(LOCAL_PATIENCE if self.local else PATIENCE)) as watchdog:
+            with self._wording():
+                response = await watchdog.watch(self._start(path, body))
+            with self._wording(begun=True):
+                async with response:
+                    events, size, count = sse.Events(), 0, 0
+                    while read := await watchdog.watch(response.content.readany()):
+                        size += len(read)
+                        if events.held > LARGEST_EVENT or size > LARGEST_STREAM:
+                            raise self._too_long()
+                        batch = events.feed(read)
+                        if _DONE in batch:
+                            yield self._decoded(body["model"], batch[: batch.index(_DONE)])
+                            await self._drain(response)
+                            return
+                        yield self._decoded(body["model"], batch)
+                        count += len(batch)
+                        if count > _SHORT and 0 < len(batch) < _SHORT:
+                            await _breathe(response)
+
+    async def sdk(self) -> "AsyncOpenAI":
+        """OpenAI's own client, with the same address and key."""
+
+        def make() -> "AsyncOpenAI":
+            from desktop_agent.models.sdk import Client
+
+            return Client(self.preset.address, self._headers)
+
+        if not self._sdk:
+            made = await asyncio.to_thread(make)
+            self._sdk = self._sdk or made
+        return self._sdk
 
     def failure(self, model: str, error: Any) -> Problem:
         """Word an error that an event holds."""
         return failure(self.title, model, self._key, 0, error, {})
 
     async def aclose(self) -> None:
-        await self.client.close()
+        await self._session.close()
+        if self._sdk:
+            await self._sdk.close()
 
-    async def _bounded(
-        self, read: Callable[[], AsyncGenerator[bytes, None]]
-    ) -> AsyncGenerator[bytes, None]:
-        """The SDK would gather one event, and we a call's arguments, without end."""
-        whole = event = 0
-        async with aclosing(read()) as chunks:
-            async for chunk in chunks:
-                whole += len(chunk)
-                event = 0 if b"\n\n" in chunk or b"\n\r\n" in chunk else event + len(chunk)
-                if event > LARGEST_EVENT or whole > LARGEST_STREAM:
-                    raise Problem(f"{self.title} sent a reply that is too long.", fix=Fix.RETRY)
-                yield chunk
-
-    async def _start(self, path: str, body: Json) -> Any:
-        from openai import AsyncStream
-
+    async def _start(self, path: str, body: Json) -> "ClientResponse":
         model = body["model"]
         while True:
             body = {key: value for key, value in body.items() if (model, key) not in self._refused}
-            # A file name that is not UTF-8 leaves halves of characters in text.
-            data = json.dumps(body, ensure_ascii=False).encode(errors="replace")
             try:
-                with self._wording(model):
-                    return await self.client.post(
-                        path,
-                        cast_to=object,
-                        content=data,
-                        stream=True,
-                        stream_cls=AsyncStream[object],
-                    )
+                return await self._send(path, body)
             except Refusal as refusal:
                 named = set(re.findall(r"\w+", refusal.said)).intersection(_OPTIONAL, body)
                 if not named:
                     raise
                 self._refused.update((model, key) for key in named)
 
+    async def _send(self, path: str, body: Json | None) -> "ClientResponse":
+        # A file name that is not UTF-8 leaves halves of characters in text.
+        data = body and io.BytesIO(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
+        response = await self._session.request(
+            "POST" if body else "GET",
+            path if urlsplit(path).scheme else f"{self.preset.address}/{path}",
+            data=data,
+            headers=self._headers,  # a session's own headers would also go to the proxy
+            proxy=self._proxy,
+            allow_redirects=False,
+        )
+        if response.status < 300:
+            return response
+        async with response:
+            error = await self._whole(response)
+        model = body.get("model", "") if body else ""
+        raise failure(self.title, model, self._key, response.status, error, response.headers)
+
+    async def _whole(self, response: "ClientResponse") -> Any:
+        """A body's JSON, or else its text."""
+        data = bytearray()
+        while read := await response.content.readany():
+            data += read
+            if len(data) > LARGEST_STREAM:
+                raise self._too_long()
+        with suppress(ValueError, RecursionError):
+            return json.loads(data)
+        return data.decode(errors="replace")
+
+    async def _drain(self, response: "ClientResponse") -> None:
+        """A connection can be used again only if its response was read to the end."""
+        if not self.local and not response.content.is_eof():
+            with suppress(Problem), self._wording():
+                await asyncio.wait_for(response.content.wait_eof(), 0.2)
+
+    def _decoded(self, model: str, batch: list[str]) -> Iterator[Json]:
+        for data in batch:
+            try:
+                event = json.loads(data)
+            except (ValueError, RecursionError):
+                raise garbled(self.title) from None
+            if isinstance(event, dict):
+                if event.get("error"):
+                    raise self.failure(model, event["error"])
+                yield event
+
+    def _too_long(self) -> Problem:
+        return Problem(f"{self.title} sent a reply that is too long.", fix=Fix.RETRY)
+
     @contextmanager
-    def _wording(self, model: str, begun: bool = False) -> Iterator[None]:
+    def _wording(self, begun: bool = False) -> Iterator[None]:
         # Causes are dropped: they carry the request, and with it the key, into logs.
-        import openai
+        import aiohttp
 
         try:
             yield
-        except openai.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            raise failure(self.title, model, self._key, status, error.body, headers) from None
+        except aiohttp.ClientConnectorCertificateError:
+            sentence = f"The certificate of {self._host} is not trusted."
+            raise Problem(sentence, fix=Fix.SETTINGS) from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ValueError):
+            raise (cut_short(self.title) if begun else self._unreachable()) from None
         except TimeoutError:
             sentence = f"{self.title} has stopped answering."
             raise Problem(sentence, fix=Fix.RETRY, retry_after=0) from None
-        except openai.APIConnectionError as error:
-            raise (cut_short(self.title) if begun else self._unreachable(error)) from None
-        except openai.APIError as error:
-            raise self.failure(model, error.body) from None
-        except ValueError:
-            raise garbled(self.title) from None
 
-    def _unreachable(self, error: Exception) -> Problem:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error.__cause__):
-            return Problem(f"The certificate of {self._host} is not trusted.", fix=Fix.SETTINGS)
+    def _unreachable(self) -> Problem:
         where = "" if self._host in self.title else f" at {self._host}"
         hint = "is it running?" if self.local else "check the network."
         sentence = f"{self.title} cannot be reached{where}; {hint}"
@@ -153,13 +199,19 @@ class Connection:
 
 
 async def connect(preset: Preset, key: str | None) -> Connection:
-    return await asyncio.to_thread(Connection, preset, (key or "").strip())
+    def prepare() -> tuple[str | None, ssl.SSLContext]:
+        load_http()
+        # Loading certificates takes time, and an empty context trusts nobody.
+        plain = preset.address.startswith("http:")
+        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else _certificates()
+        return _proxy(preset.address), trust
+
+    return Connection(preset, (key or "").strip(), *await asyncio.to_thread(prepare))
 
 
-def load_sdk() -> None:
-    """Import all that a first request would otherwise import on the event loop."""
-    for module in ("openai", "httpcore2", "anyio._backends._asyncio"):
-        import_module(module)
+def load_http() -> None:
+    """Import what a first request would otherwise import on the event loop."""
+    import_module("aiohttp")
 
 
 @cache
@@ -169,46 +221,35 @@ def _certificates() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _client(preset: Preset, key: str, local: bool) -> "AsyncOpenAI":
-    load_sdk()
-    import httpx2
-    import openai
+def _proxy(address: str) -> str | None:
+    """Left to read the environment itself, aiohttp would also send logins from ~/.netrc."""
+    from urllib.request import getproxies, proxy_bypass
 
+    host, proxies = host_of(address), getproxies()
+    proxy = proxies.get(urlsplit(address).scheme) or proxies.get("all")
+    if not proxy or is_loopback(address) or proxy_bypass(host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _headers(preset: Preset, key: str) -> dict[str, str]:
+    if not (key.isascii() and key.isprintable()):
+        raise Problem("The API key holds characters that no key has.", fix=Fix.SETTINGS)
     headers = {"User-Agent": "desktop-agent", **preset.headers}
     headers |= {"Accept": "application/json", "Content-Type": "application/json"}
-    if key:
+    if key and not urlsplit(preset.address).username:  # a login in the address takes its place
         headers["Authorization"] = f"Bearer {key}"
     if key and preset.key_header:
         headers[preset.key_header] = key
+    return headers
 
-    class Client(openai.AsyncOpenAI):
-        # The SDK's own headers describe this computer, and hold what the environment has for
-        # OpenAI, whichever the server. It also insists on a key.
-        @property
-        def default_headers(self) -> Any:
-            return headers
 
-        def _auth_headers(self, *_: Any, **__: Any) -> dict[str, str]:
-            return {}
-
-        def _validate_headers(self, *_: Any, **__: Any) -> None:
-            pass
-
-    plain = preset.address.startswith("http:")
-    http = httpx2.AsyncClient(
-        # Loading certificates takes time, and an empty context trusts nobody.
-        verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else _certificates(),
-        trust_env=not is_loopback(preset.address),
-        # llama.cpp hangs up unannounced after a stream, just as the next request goes out.
-        limits=httpx2.Limits(max_keepalive_connections=0 if local else 8, keepalive_expiry=60),
-        follow_redirects=False,
-    )
-    timeout = httpx2.Timeout(None, connect=15)
-    client = Client(
-        api_key="unused", base_url=preset.address, http_client=http, timeout=timeout, max_retries=0
-    )
-    client._platform = "Unknown"  # else it runs `uname`, with any key in its environment
-    return client
+async def _breathe(response: "ClientResponse") -> None:
+    transport = response.connection and response.connection.transport
+    if transport and transport.is_reading():
+        transport.pause_reading()
+        await asyncio.sleep(_BREATHER)
+        transport.resume_reading()
 
 
 class _Watchdog:

@@ -5,6 +5,7 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from desktop_agent.core.model import ToolSpec
 
 _VALID_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _INVALID_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_MOST_REFERENCES = 50
 
 
 class CallIds:
@@ -36,7 +38,8 @@ class CallIds:
 
 
 def declared(tool: ToolSpec) -> dict[str, Any]:
-    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    parameters = _spelt_out(tool.parameters) if "$defs" in tool.parameters else tool.parameters
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
 
 def function(call: ToolCall) -> dict[str, str]:
@@ -72,6 +75,28 @@ def shown(message: Message, pictures: dict[str, str]) -> tuple[str, list[str]]:
     urls = [pictures[path] for path in message.images if path in pictures]
     missing = "\n[A picture is attached that you cannot see.]" * (len(message.images) - len(urls))
     return message.text + missing, urls
+
+
+def _spelt_out(schema: dict[str, Any]) -> dict[str, Any]:
+    """Ollama drops a parameter's reference, and the model is left to guess its fields."""
+    followed = count()
+
+    def expand(part: Any) -> Any:
+        match part:
+            case {"$ref": str(reference), **rest}:
+                if next(followed) == _MOST_REFERENCES:
+                    raise RecursionError
+                return expand(schema["$defs"][reference.removeprefix("#/$defs/")] | rest)
+            case dict():
+                return {key: expand(value) for key, value in part.items()}
+            case list():
+                return [expand(value) for value in part]
+        return part
+
+    try:
+        return {key: expand(value) for key, value in schema.items() if key != "$defs"}
+    except (LookupError, TypeError, RecursionError):  # it points elsewhere, or at itself
+        return schema
 
 
 def _data_urls(paths: Iterable[str]) -> dict[str, str]:

@@ -24,6 +24,8 @@ class Preset:
     headers: dict[str, str] = field(default_factory=dict)
     extra: dict[str, Any] = field(default_factory=dict)  # joins each request
     foreign_call: dict[str, Any] = field(default_factory=dict)  # joins calls that others made
+    schema_options: dict[str, Any] = field(default_factory=dict)  # joins the schema of an answer
+    listing: str = "models"  # the path of its list of models
     probe: Literal["none", "listing", "llamacpp", "lmstudio", "ollama"] = "listing"
     owner: str = ""  # the `owned_by` that gives this kind of server away
     prices: str = ""  # its id in genai-prices

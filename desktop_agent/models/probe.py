@@ -2,20 +2,21 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from urllib.parse import quote
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.ports import Progress, Report
 from desktop_agent.models.connection import LOCAL_PATIENCE, Connection, Json
-from desktop_agent.models.presets import PRESETS
+from desktop_agent.models.presets import PRESETS, host_of
 
 _NOT_CHAT = re.compile(
     r"embed|rerank|moderation|whisper|transcribe|\btts\b|-audio|realtime|-image|dall-e", re.I
 )
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_input_tokens")
 _LOCAL_DEFAULT = 4096  # what Ollama and LM Studio load a model with, unless told otherwise
+_OLLAMA_CLOUD = re.compile(r":([^:/]*-)?cloud$", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,7 @@ class Traits:
     tools: bool = True
     cuts: bool = False  # drops what does not fit, without a word
     settled: bool = True  # if not, ask again next time
+    remote: bool = False  # runs in a cloud, however near its server is
 
 
 async def chat_models(connection: Connection, timeout: float = 10) -> list[str]:
@@ -44,6 +46,15 @@ async def chat_models(connection: Connection, timeout: float = 10) -> list[str]:
 
 async def traits(connection: Connection, model: str, report: Report | None) -> Traits:
     """Ask about a model. Only with someone to `report` to may the server load it for that."""
+    found = await _asked(connection, model, report)
+    return replace(found, remote=True) if _in_cloud(connection, model) else found
+
+
+def _in_cloud(connection: Connection, model: str) -> bool:
+    return bool(_OLLAMA_CLOUD.search(model)) or host_of(connection.preset.address) == "ollama.com"
+
+
+async def _asked(connection: Connection, model: str, report: Report | None) -> Traits:
     kind = connection.preset.probe
     try:
         if kind == "listing":
@@ -51,7 +62,7 @@ async def traits(connection: Connection, model: str, report: Report | None) -> T
             owners = [listed.get("owned_by") for listed in models]
             kind = next((p.probe for p in PRESETS.values() if p.owner and p.owner in owners), kind)
             if kind == "listing":
-                return _from_listing(next((m for m in models if m["id"] == model), {}))
+                return _from_listing(models, model)
         match kind:
             case "llamacpp":
                 return await _llamacpp(connection, model)
@@ -68,7 +79,7 @@ async def traits(connection: Connection, model: str, report: Report | None) -> T
 
 
 async def _listing(connection: Connection, timeout: float) -> list[Json]:
-    match await connection.ask("models", timeout=timeout):
+    match await connection.ask(connection.preset.listing, timeout=timeout):
         case {"data": list() as models} | (list() as models):
             named = (m for m in models if isinstance(m, dict) and isinstance(m.get("id"), str))
             return [model | {"id": model["id"].removeprefix("models/")} for model in named]
@@ -78,16 +89,21 @@ async def _listing(connection: Connection, timeout: float) -> list[Json]:
     raise Problem(sentence, fix=Fix.SETTINGS)
 
 
-def _from_listing(model: Json) -> Traits:
-    # Hugging Face lists several hosts for a model, and any of them may get the request.
-    places = [model, *(model.get("providers") or ())]
-    windows = [place.get(name) for place in places for name in _WINDOW_FIELDS]
+def _from_listing(models: list[Json], name: str) -> Traits:
+    # A router takes NAME:HOST, or a policy like NAME:cheapest, where any host may get the request.
+    listed = {model["id"]: model for model in models}
+    base, _, suffix = name.rpartition(":")
+    model = listed.get(name) or listed.get(base, {})
+    hosts = model.get("providers") or []
+    hosts = [host for host in hosts if host.get("provider") == suffix] or hosts
+    windows = [place.get(field) for place in (model, *hosts) for field in _WINDOW_FIELDS]
     inputs = (model.get("architecture") or {}).get("input_modalities")
     parameters = model.get("supported_parameters")
+    hosted = not hosts or any(host.get("supports_tools", True) for host in hosts)
     return Traits(
         min((window for window in windows if isinstance(window, int) and window > 0), default=None),
         vision=not inputs or "image" in inputs,
-        tools=not parameters or "tools" in parameters,
+        tools=hosted and (not parameters or "tools" in parameters),
     )
 
 
@@ -104,7 +120,8 @@ async def _lmstudio(connection: Connection, model: str) -> Traits:
     listed = (await connection.ask(connection.beside("api/v0/models")))["data"]
     found = {entry["id"]: entry for entry in listed}[model]
     loaded = found.get("loaded_context_length")
-    return Traits(loaded or _LOCAL_DEFAULT, vision=found["type"] == "vlm", settled=bool(loaded))
+    known = bool(loaded)
+    return Traits(loaded or _LOCAL_DEFAULT, found["type"] == "vlm", cuts=known, settled=known)
 
 
 async def _ollama(connection: Connection, model: str, report: Report | None) -> Traits:
@@ -114,6 +131,11 @@ async def _ollama(connection: Connection, model: str, report: Report | None) -> 
         return next((m.get("context_length") for m in running if m["name"] in names), None)
 
     shown = await connection.ask(connection.beside("api/show"), {"model": model})
+    can = shown.get("capabilities", ["tools"])
+    if shown.get("remote_host") or _in_cloud(connection, model):  # never loaded here
+        facts = shown.get("model_info") or {}
+        whole = facts.get(f"{facts.get('general.architecture')}.context_length")
+        return Traits(whole, "vision" in can, "tools" in can, remote=True)
     window = await loaded_window()
     if window is None and report:
         # The window is chosen as the model loads, and is often far below the model's own.
@@ -122,7 +144,6 @@ async def _ollama(connection: Connection, model: str, report: Report | None) -> 
             empty = {"model": model, "stream": False}
             await connection.ask(connection.beside("api/generate"), empty, LOCAL_PATIENCE)
         window = await loaded_window()
-    can = shown.get("capabilities", ["tools"])
     return Traits(
         window or _LOCAL_DEFAULT, "vision" in can, "tools" in can, cuts=True, settled=bool(window)
     )

@@ -15,7 +15,7 @@ from desktop_agent.core.model import Model, ModelInfo
 from desktop_agent.core.ports import Report, Secrets
 from desktop_agent.models import probe
 from desktop_agent.models.catalogue import Catalogue, Entry
-from desktop_agent.models.connection import Connection, connect, load_sdk
+from desktop_agent.models.connection import Connection, connect, load_http
 from desktop_agent.models.embedded import Embedded
 from desktop_agent.models.presets import PRESETS, Preset, host_of
 from desktop_agent.models.prices import Prices
@@ -46,7 +46,7 @@ class Models:
 
     async def warm(self, name: str) -> None:
         """Do what would slow the first request down, short of loading weights."""
-        await asyncio.to_thread(load_sdk)
+        await asyncio.to_thread(load_http)
         if name and not name.startswith("local/"):
             with suppress(Problem):  # told when the model is used
                 await self._open_served(name, None)
@@ -112,7 +112,7 @@ class Models:
                     return _named(preset.name, await probe.chat_models(connection, timeout=2))
             return []
 
-        await asyncio.to_thread(load_sdk)
+        await asyncio.to_thread(load_http)
         local = [preset for preset in presets if preset.local]
         found = zip(local, await asyncio.gather(*map(look, local)), strict=True)
         return [(preset, names) for preset, names in found if names]

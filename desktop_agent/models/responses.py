@@ -27,27 +27,33 @@ class ResponsesModel:
         reasoned = wrote = False
         events = self._connection.events("responses", self._body(request, pictures))
         async with aclosing(events):
-            async for event in events:
-                match event.get("type"):
-                    case "response.output_text.delta" | "response.refusal.delta":
-                        wrote = True
-                        yield Text(event["delta"])
-                    case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
-                        reasoned = True
-                        yield Reasoning(event["delta"])
-                    case "response.reasoning_summary_part.added" if reasoned:
-                        yield Reasoning("\n\n")
-                    case "response.output_item.added" if event["item"]["type"] == "message":
-                        if wrote:
-                            yield Text("\n\n")
-                    case "response.output_item.done":
-                        items.append(event["item"])
-                    case "response.completed" | "response.incomplete":
-                        response = event["response"]
-                    case "response.failed":
-                        raise self._connection.failure(self._model, event["response"].get("error"))
-                    case "error":
-                        raise self._connection.failure(self._model, event)
+            async for batch in events:
+                for event in batch:
+                    match event.get("type"):
+                        case "response.output_text.delta" | "response.refusal.delta":
+                            wrote = True
+                            yield Text(event["delta"])
+                        case (
+                            "response.reasoning_summary_text.delta"
+                            | "response.reasoning_text.delta"
+                        ):
+                            reasoned = True
+                            yield Reasoning(event["delta"])
+                        case "response.reasoning_summary_part.added" if reasoned:
+                            yield Reasoning("\n\n")
+                        case "response.output_item.added" if event["item"]["type"] == "message":
+                            if wrote:
+                                yield Text("\n\n")
+                        case "response.output_item.done":
+                            items.append(event["item"])
+                        case "response.completed" | "response.incomplete":
+                            response = event["response"]
+                        case "response.failed":
+                            raise self._connection.failure(
+                                self._model, event["response"].get("error")
+                            )
+                        case "error":
+                            raise self._connection.failure(self._model, event)
         if response is None:
             raise cut_short(self._connection.title)
         yield self._finish(response, items)

@@ -23,7 +23,7 @@ from pathlib import Path
 import psutil
 
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.models.connection import load_sdk
+from desktop_agent.models.connection import load_http
 from desktop_agent.system.environment import command_environment
 from desktop_agent.tools.builtin import TOOLS
 from desktop_agent.workspace.plan import describe
@@ -161,7 +161,7 @@ def _warm():
     sqlite3.connect = traced
     for module in _LAZY:
         import_module(f"desktop_agent.{module}")
-    load_sdk()
+    load_http()
     command_environment()
     describe("ls", Path("/usr"), Workspace((Path("/usr"),)))
     assert all(tool.spec for tool in TOOLS)

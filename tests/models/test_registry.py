@@ -2,18 +2,21 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import openai
 import pytest
 
 from desktop_agent.core.errors import Fix, Overflow, Problem
 from desktop_agent.models.registry import ENVIRONMENT, PRESETS
 from tests.models.talk import ask, failing, ignore
-from tests.support.server import ModelServer, Reply
+from tests.support.server import Error, ModelServer, Reply
 
 
 def test_importing_loads_no_heavy_library():
     code = "import sys, desktop_agent.models.registry; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"openai", "httpx2", "genai_prices", "numpy", "xllamacpp"}.intersection(loaded)
+    assert not {"openai", "aiohttp", "httpx2", "genai_prices", "numpy", "xllamacpp"}.intersection(
+        loaded
+    )
 
 
 async def test_the_environment_alone_sets_up_a_server(models, server, servers, monkeypatch):
@@ -162,3 +165,22 @@ async def test_ollamas_silent_cut_is_an_overflow(models, ollama, counted):
     assert isinstance(problem, Overflow)
     assert problem.window == 2048
     assert (await ask(models, "ollama/mock", "word " * 1800)).text == "Fine"
+
+
+async def test_another_host_is_reached_through_the_proxy(models, server, servers, monkeypatch):
+    address = servers["mine"] = "http://models.invalid/v1"
+    server.pages[f"{address}/models"] = {"data": [{"id": "far"}]}
+    monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "elsewhere.invalid")
+    assert await models.list("mine") == ["mine/far"]
+
+
+async def test_the_client_for_speech_sends_the_key_alone(models, server, keys, monkeypatch):
+    keys[server.url] = server.key = "secret"
+    monkeypatch.setenv("OPENAI_ORG_ID", "mine")
+    server.script(Error(400))
+    client = await (await models.openai()).sdk()
+    body = {"model": "mock", "messages": [{"role": "user", "content": "Hi"}], "stream": True}
+    with pytest.raises(openai.BadRequestError):
+        await client.post("chat/completions", cast_to=object, body=body)
+    assert not [name for name in server.headers[0] if "openai" in name or name.endswith("-os")]
