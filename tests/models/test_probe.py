@@ -66,5 +66,5 @@ async def test_lm_studio_is_watched_for_cuts_once_its_window_is_known(server):
     assert [(await traits(server, "lmstudio", model)).cuts for model in "ab"] == [True, False]
 
 
-async def test_anthropics_longer_list_is_read(models):
+async def test_a_list_of_models_whose_path_has_a_query_is_read(models):
     assert await models.list("anthropic") == ["anthropic/mock"]
