@@ -39,10 +39,10 @@ class ChatModel:
                         yield part
         for part in reply.thinking.end():
             yield part
-        title = self._connection.title
-        if reply.reason in ("", "error", "abort"):
+        title, reason = self._connection.title, reply.reason.partition(":")[0]  # Gemini adds why
+        if reason in ("", "error", "abort", "function_call_filter"):
             raise cut_short(title)
-        if reply.reason == "content_filter":
+        if reason == "content_filter":
             raise filtered(title)
         yield reply.finish(self._origin)
 
@@ -59,7 +59,7 @@ class ChatModel:
                 {"type": "function", "function": history.declared(tool)} for tool in request.tools
             ]
         if request.schema:
-            shape = {"name": "answer", "schema": request.schema}
+            shape = {"name": "answer", "schema": request.schema, **self._preset.schema_options}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
         if request.limit:
             body["max_tokens"] = request.limit
@@ -127,10 +127,11 @@ class _Reply:
         if usage := event.get("usage"):
             cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
             used, made = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+            made = max(made, (usage.get("total_tokens") or 0) - used)  # Gemini leaves thinking out
             self._usage = Usage(used, made, cached, usage.get("cost"))
         if not (choices := event.get("choices")):
             return
-        self.reason = choices[0].get("finish_reason") or self.reason
+        self.reason = str(choices[0].get("finish_reason") or self.reason)
         delta = choices[0].get("delta") or {}
         name = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
         if reasoning := delta.get(name):

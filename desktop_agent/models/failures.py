@@ -11,15 +11,22 @@ from desktop_agent.core.errors import Fix, Overflow, Problem
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long"
-    r"|exceeds the (\w+ )?(context|maximum number of tokens)|context (length|window) of only"
+    r"|exceeds the (\w+ )?(context|maximum number of tokens)|context (length|window) (of|is) only"
     r"|greater than the context length|longer than the maximum model length|too many tokens in"
     r"|`inputs` tokens \+|request_too_large"
 )
 _WINDOW = re.compile(
-    r"(?:maximum context length is|tokens >|tokens allowed \(|length of only|n_ctx:) ?(\d+)"
+    r"(?:maximum context length is|tokens >|tokens allowed \(|length (?:of|is) only|n_ctx:) ?(\d+)"
 )
-_USED = re.compile(r"(?:resulted in|requested(?: about)?|too long:|count \(|request has) ?(\d+)")
-_QUOTA = re.compile(r"insufficient_quota|credit balance|insufficient (balance|credits)|hard_limit")
+_USED = re.compile(
+    r"(?:resulted in|requested(?: about)?|too long:|count \(|request has|you passed|keep the first"
+    r"|n_keep:|prompt contains at least) ?(\d+)\b(?! output)"
+)
+_RETRY_IN = re.compile(r"retry in (\d+)[.\d]*s")
+_QUOTA = re.compile(
+    r"insufficient_quota|credit balance|insufficient (balance|credits)|hard_limit"
+    r"|credit_balance_exhausted|(spend|usage)_limit_exceeded"
+)
 _BAD_KEY = re.compile(r"invalid.api.key|api key not valid|valid api key|authentication_error")
 _NO_MODEL = re.compile(
     r"model_not_found|model.{0,120}(not found|not exist)|valid model|unknown mod"
@@ -67,7 +74,9 @@ def failure(
         return Refusal(f"{model} cannot use {lacks}.", said, lacks)
     if status == 429:
         sentence = f"{server} is limiting requests{detail}"
-        return Problem(sentence, fix=Fix.RETRY, retry_after=_wait(headers))
+        told = _number(_RETRY_IN, said)  # Gemini sends no header
+        wait = _wait(headers) or (0 if told is None else told + 1)
+        return Problem(sentence, fix=Fix.RETRY, retry_after=wait)
     if status >= 500 or status in (408, 409) or (not status and _PASSING.search(said)):
         sentence = f"{server} had a failure{f' (HTTP {status})' if status else ''}{detail}"
         return Problem(sentence, fix=Fix.RETRY, retry_after=_wait(headers))

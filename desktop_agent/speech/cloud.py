@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import wave
 from base64 import b64decode
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
@@ -22,6 +23,7 @@ Cloud = Callable[[], Awaitable["AsyncOpenAI"]]
 
 _PATIENCE = 60  # seconds
 _PCM16_RATE = 24_000
+_NO_CREDIT = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_exceeded")
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +138,7 @@ def _wording(model: str) -> Iterator[None]:
 def _refusal(model: str, status: int, code: str | None) -> Problem:
     if status == 401:
         return Problem("The speech service did not accept the API key.", fix=Fix.SETTINGS)
-    if code == "insufficient_quota":
+    if _NO_CREDIT.search(code or ""):
         return Problem("The account at the speech service is out of credit.", fix=Fix.SETTINGS)
     if status == 404:
         return Problem(f"The speech service has no model called {model}.", fix=Fix.SETTINGS)

@@ -17,6 +17,10 @@ from tests.support.server import Error, ModelServer, Raw, Reply
         (Error(429, headers={"retry-after-ms": 500}), "limiting", "retry", 0.5),
         (Error(429, headers={"retry-after": "soon"}), "limiting", "retry", 0),
         (Error(429, fields={"code": "insufficient_quota"}), "out of credit", "settings", None),
+        (Error(429, fields={"code": "spend_limit_exceeded"}), "out of credit", "settings", None),
+        (Error(429, "Please retry in 34.5s."), "limiting", "retry", 35),
+        (deltas(finish="content_filter: PROHIBITED_CONTENT"), "content filter", "model", None),
+        (deltas(finish="function_call_filter: MALFORMED_FUNCTION_CALL"), "cut short", "retry", 0),
         (Error(503, "Loading model"), "(HTTP 503): Loading model.", "retry", 0),
         (Error(404, "model 'mock' not found"), "no model called mock.", "model", None),
         (Error(404, "Not Found"), "/v1", "settings", None),
@@ -52,6 +56,7 @@ async def test_a_stream_without_completion_can_be_retried(models, server, name):
     [
         Error(400, "", {}, {"type": "exceed_context_size_error", "n_prompt_tokens": 9, "n_ctx": 8}),
         Error(400, "This model's maximum context length is 8 tokens. However, you requested 9"),
+        Error(400, "You passed 9 and requested 2 output tokens; the context length is only 8"),
         Error(400, "prompt is too long: 9 tokens > 8 maximum"),
         Error(400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."),
     ],
