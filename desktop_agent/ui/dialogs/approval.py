@@ -227,5 +227,5 @@ def _describe(action: Action) -> str:
 
 def _offered(permission: Permission) -> str:
     what = {"command": "this exact command", "read-only": "read-only commands"}
-    scope = caption(visible(permission.value))
+    scope = caption(visible(permission.label))
     return f"Always allow {what.get(permission.kind, scope)}"

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
+from PySide6.QtWidgets import QDialog, QScrollArea, QStackedWidget, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT
@@ -72,7 +72,10 @@ class SettingsDialog(QDialog):
 
     def focusNextPrevChild(self, next: bool) -> bool:
         kit.order_tab_stops(self.list, self.stack, self._close)
-        return super().focusNextPrevChild(next)
+        moved, page = super().focusNextPrevChild(next), self.focusWidget()
+        if isinstance(page, QScrollArea) and not page.verticalScrollBar().maximum():
+            return super().focusNextPrevChild(next)  # the keys would have nothing to do there
+        return moved
 
     def done(self, result: int) -> None:
         self.list.setFocus()  # a field applies what was typed as the focus leaves it

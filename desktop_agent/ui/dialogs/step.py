@@ -125,17 +125,15 @@ class Step(QFrame):
 
 def _facts(command: Command) -> Iterator[QWidget]:
     facts = command.explanation
-    gone = ("trash", "danger", "Deletes")
-    if "mv" in facts.programs:  # what it moves counts as deleted from where it was
-        only_moves = set(facts.programs) <= {"mv", "mkdir", "cd"}
-        gone = ("arrow-right", "muted", "Moves") if only_moves else ("trash", "danger", "Removes")
+    moves = set(facts.moves)
     yield Text(clip(" ".join(facts.summary), 1_500))
     for picture, color, word, detail in (
-        (*gone, _named(facts.deletes)),
+        ("trash", "danger", "Deletes", _named([p for p in facts.deletes if p not in moves])),
         ("key", "danger", "Secrets", _named(facts.secrets)),
         ("lock", "danger", "Privilege", "Acts as administrator" * facts.privilege),
         ("globe", "warning", "Network", "Can send and receive data" * facts.network),
         ("folder-output", "warning", "Elsewhere", _named(facts.outside)),
+        ("arrow-right", "muted", "Moves", _named(facts.moves)),
         ("pencil", "muted", "Writes", _named(facts.writes)),
         ("eye", "muted", "Reads", _named(facts.reads)),
         ("shield-check", "success", "Read-only", "Changes nothing" * facts.read_only),

@@ -9,6 +9,7 @@ from desktop_agent.ui.chat.diff import DiffView
 from desktop_agent.ui.dialogs import diffs
 from desktop_agent.ui.dialogs.approval import ApprovalDialog
 from desktop_agent.ui.dialogs.source import Source
+from desktop_agent.ui.dialogs.step import Step
 from tests.support.dialogs import click, running, words
 from tests.support.window import on_qt_loop, press, until
 
@@ -77,3 +78,12 @@ async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbo
         dialog.plan.steps[-2].stops[-1].setFocus()
         press(Qt.Key.Key_Tab)
         assert dialog.focusWidget().accessibleName() == "Edit command 12"
+
+
+@on_qt_loop
+async def test_what_is_moved_is_not_said_to_be_deleted(qtbot, folder):
+    async with running() as (app, window):
+        (command,) = await app.new_chat(folder).review.explain(["mv a b; rm c"], folder)
+        (step := Step(Action(Effect.COMMAND, "Step", None, command=command), 0)).setParent(window)
+        step.show()
+        assert "Deletes\nc\nMoves\na\n" in words(step)

@@ -140,6 +140,6 @@ async def test_keys_are_recorded_and_a_plain_one_is_not(qtbot, server):
 @on_qt_loop
 async def test_tab_goes_from_the_list_into_the_page_and_not_to_done(qtbot):
     async with running() as (app, window):
-        dialog, page = await settings(app, window)
+        dialog, _ = await settings(app, window)
         QTest.keyClick(dialog.list, Qt.Key.Key_Tab)
-        assert page.isAncestorOf(dialog.focusWidget())
+        assert dialog.focusWidget() is control(dialog, "Appearance")

@@ -9,6 +9,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QWidget
 
+from desktop_agent.speech.engines import Whisper
 from desktop_agent.ui.voice import talk
 from tests.support.audio import Recording, audio, noise, silence, spoken
 from tests.support.chat import commands
@@ -25,6 +26,17 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr(talk, "time", clock)
     return clock
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """For tests of what becomes of the words: loading Whisper takes seconds each time."""
+
+    async def hear(*_):
+        return "Yes, approve it."
+
+    monkeypatch.setattr(Whisper, "load", hear)
+    monkeypatch.setattr(Whisper, "recognise", hear)
 
 
 @asynccontextmanager
@@ -69,6 +81,7 @@ async def test_words_land_at_the_cursor_and_repeats_do_nothing(qtbot, server, fo
         assert not server.requests
 
 
+@pytest.mark.usefixtures("quick")
 @on_qt_loop
 async def test_a_tap_toggles_and_auto_send_sends(qtbot, server, folder):
     server.script("Fine.")
@@ -83,6 +96,7 @@ async def test_a_tap_toggles_and_auto_send_sends(qtbot, server, folder):
         assert server.requests[0]["messages"][-1]["content"].startswith("Yes")
 
 
+@pytest.mark.usefixtures("quick")
 @on_qt_loop
 async def test_escape_cancels_while_the_key_is_down(qtbot, server, folder, clock):
     async with hearing(folder) as window:
@@ -98,6 +112,7 @@ def button_down(window):
 
 
 @pytest.mark.parametrize("down", [key_down, button_down])
+@pytest.mark.usefixtures("quick")
 @on_qt_loop
 async def test_losing_the_focus_ends_the_recording_and_sends_nothing(qtbot, server, folder, down):
     async with hearing(folder, auto_send=True) as window:
@@ -110,6 +125,7 @@ async def test_losing_the_focus_ends_the_recording_and_sends_nothing(qtbot, serv
         assert not window.session.chat.busy
 
 
+@pytest.mark.usefixtures("quick")
 @on_qt_loop
 async def test_speech_approves_nothing(qtbot, server, folder):
     server.script(commands("touch M"))

@@ -45,10 +45,10 @@ class PermissionsPage(Page):
 
     def _line(self, permission: Permission) -> QWidget:
         kinds = {"command": "This exact command", "read-only": "Read-only commands"}
-        title = kinds.get(permission.kind, permission.value)
+        title = kinds.get(permission.kind, permission.label)
         place = Text(f"In {kit.short_path(Path(permission.workspace))}", "muted")
         revoke = Button("Revoke", partial(self._revoke, permission))
-        revoke.setAccessibleName(f"Revoke {headline(permission.value or title)}")
+        revoke.setAccessibleName(f"Revoke {headline(permission.label or title)}")
         words = column(Text(title, "strong"), place, spacing=2)
         line = column(kit.labelled(None, words, revoke))
         if permission.kind == "command":
