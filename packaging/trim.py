@@ -4,8 +4,9 @@ Only for an environment that is the app's alone: another program may need them.
 """
 
 import sys
+import sysconfig
 from fnmatch import fnmatch
-from importlib.metadata import files
+from pathlib import Path
 
 _QT = (
     *("qml", "quick", "labs", "lottie", "virtualkeyboard", "designer", "uitools", "help", "sql"),
@@ -17,7 +18,10 @@ _UNUSED = (
     *(f"pyside6/*{part}*" for part in _QT),
     "*libonnxruntime.*",  # for C programs; the Python module holds its own copy
     "onnxruntime/transformers/*",
+    *("onnxruntime/quantization/*", "onnxruntime/tools/*"),  # for making models
     "numpy/*tests/*",
+    *("numpy/f2py/*", "numpy/*.a", "numpy/*.h"),  # for compiling extensions
+    "aiohttp/_websocket/reader_c.*",  # no WebSocket is opened, and it has a twin in Python
 )
 
 
@@ -32,10 +36,11 @@ def unused(path):
 def main():
     if sys.prefix == sys.base_prefix:
         sys.exit("Run this with the Python of Desktop Agent's own virtual environment.")
-    for package in ("PySide6-Essentials", "onnxruntime", "numpy"):
-        for file in files(package):
-            if unused(str(file)):
-                file.locate().unlink(missing_ok=True)
+    packages = Path(sysconfig.get_path("platlib"))
+    for package in ("PySide6", "onnxruntime", "numpy", "aiohttp"):
+        for file in list((packages / package).rglob("*")):
+            if not file.is_dir() and unused(str(file.relative_to(packages))):
+                file.unlink()
 
 
 if __name__ == "__main__":

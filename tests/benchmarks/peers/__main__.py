@@ -71,6 +71,9 @@ def measure(options, rows, scratch):
                         take(scenario, benches[name])
     for kind in {PyGPT, Ours}.intersection(programs) if "size" in rows else ():
         values["size", kind.name].append(install.size(options.cache / kind.environment))
+    values["size", "untrimmed"] = [
+        size + install.trimmed(options.cache) for size in values["size", "ours"]
+    ]
     return values, failures
 
 

@@ -18,18 +18,29 @@ def peers(cache):
 
 
 def ours(cache):
-    """The work tree as a user gets it: not editable, and with no extras."""
+    """The work tree as `./run` installs it, with pip and trimmed, but not editable."""
+    folder, trim = cache / "ours", PROJECT / "packaging" / "trim.py"
     constraints = PROJECT / "packaging" / "constraints.txt"
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]
-    recipe = "\n".join([*project["dependencies"], constraints.read_text("utf-8")])
+    texts = (file.read_text("utf-8") for file in (constraints, trim))
+    recipe = "\n".join([*project["dependencies"], *texts])
     with tempfile.TemporaryDirectory() as copy:  # a build leaves files where it ran
         for name in ("desktop_agent", "resources"):
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(PROJECT / name, Path(copy, name), ignore=ignore)
         for name in ("pyproject.toml", "README.md", "LICENSE"):
             shutil.copy(PROJECT / name, copy)
-        if not _environment(cache / "ours", recipe, "--constraint", constraints, copy):
-            _pip(cache / "ours", "--reinstall", "--no-deps", copy)
+        if _environment(folder, recipe, "--constraint", constraints, "pip", copy):
+            whole = size(folder)
+            subprocess.run([folder / "bin" / "python", trim], check=True)
+            (folder / "trimmed.txt").write_text(str(whole - size(folder)), "utf-8")
+        else:
+            _pip(folder, "--reinstall", "--no-deps", copy)
+
+
+def trimmed(cache):
+    """Bytes that trimming took from our environment."""
+    return int((cache / "ours" / "trimmed.txt").read_text("utf-8"))
 
 
 def size(environment):

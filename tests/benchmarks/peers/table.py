@@ -36,15 +36,15 @@ def markdown(rows, values):
         "|---|--:|--:|--:|--:|--:|---|",
     ]
     for name, row in rows.items():
-        peer, ours, floor = (
+        peer, ours, floor, whole = (
             statistics.median(values[name, who]) if values[name, who] else None
-            for who in (row.peer, "ours", "floor")
+            for who in (row.peer, "ours", "floor", "untrimmed")
         )
         ratio = peer / ours if peer and ours else None
         cells = [
             row.work,
             f"{row.peer} {_figure(row, peer)}" if peer else "",
-            _figure(row, ours),
+            _figure(row, ours) + (f" ({_figure(row, whole)} untrimmed)" if whole else ""),
             _figure(row, floor),
             f"{ratio:.1f}x" if ratio else "",
             f"{row.goal}x",
