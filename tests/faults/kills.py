@@ -141,7 +141,8 @@ def _arm(moment, stage):
             os.kill(os.getpid(), signal.SIGKILL)
 
     def audit(event, arguments):
-        if event in _ON_DISK and str(arguments[0]).startswith(str(stage.folder)):
+        places = (str(stage.folder), "/proc/self/fd/")  # an edit goes by its folder's descriptor
+        if event in _ON_DISK and str(arguments[0]).startswith(places):
             step("workspace")
 
     sys.addaudithook(audit)
