@@ -33,11 +33,12 @@ class Usage:
     cached: int = 0
     cost: float | None = None  # US dollars; None is unknown
     seconds: float = 0  # from the first token to the last
+    written: int = 0  # input tokens put in the cache, which can cost more
 
     def __add__(self, other: "Usage") -> "Usage":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         tokens = (self.input + other.input, self.output + other.output, self.cached + other.cached)
-        return Usage(*tokens, cost, self.seconds + other.seconds)
+        return Usage(*tokens, cost, self.seconds + other.seconds, self.written + other.written)
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,6 +53,7 @@ class ChatModel:
             "stream": True,
             "stream_options": {"include_usage": True},
             **self._preset.extra,
+            **self._preset.extra_for.get(self._model.partition("/")[0], {}),
         }
         if request.tools:
             body["tools"] = [
@@ -62,7 +63,8 @@ class ChatModel:
             shape = {"name": "answer", "schema": request.schema, **self._preset.schema_options}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
         if request.limit:
-            body["max_tokens"] = request.limit
+            room = 0 if self.info.small else min(history.ROOM_TO_REASON, self.info.window // 16)
+            body["max_tokens"] = request.limit + room
         if self.info.small:  # left to chance, a small model picks wrong tools and makes up facts
             body["temperature"] = 0 if request.schema else 0.2
         return body
@@ -92,8 +94,10 @@ class ChatModel:
         if message.calls:
             extras = replay.get("calls", {})
             unsigned = {} if replay else self._preset.foreign_call
+            signed = "reasoning_details" in sent
             sent["tool_calls"] = [
-                {"id": ids.of_call(call), "type": "function", "function": history.function(call)}
+                {"id": ids.of_call(call, signed), "type": "function"}
+                | {"function": history.function(call)}
                 | extras.get(call.id, unsigned)
                 for call in message.calls
             ]

@@ -1,5 +1,6 @@
 """A server's refusal, as a sentence with the next step."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
@@ -109,11 +110,19 @@ def _error_in(body: Any) -> dict[str, Any]:
     match body:
         case [inner, *_] | {"error": dict() | str() as inner}:
             return _error_in(inner)
+        case {"metadata": {"raw": str(raw)}}:  # a router's own message says only that a host failed
+            return {**body, "message": _message_in(raw)}
         case dict():
             return body
         case str() if not body.lstrip().startswith("<"):  # a proxy's web page says nothing useful
             return {"message": body}
     return {}
+
+
+def _message_in(raw: str) -> str:
+    with suppress(ValueError, RecursionError):
+        return str(_error_in(json.loads(raw)).get("message") or raw)
+    return raw
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int | None:

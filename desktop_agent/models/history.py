@@ -12,6 +12,8 @@ from typing import Any
 from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import ToolSpec
 
+# The server's limit counts reasoning too, which would leave nothing for a short answer.
+ROOM_TO_REASON = 4000
 _VALID_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _INVALID_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _MOST_REFERENCES = 50
@@ -24,9 +26,10 @@ class CallIds:
         self._used: set[str] = set()
         self._open: dict[str, list[str]] = {}
 
-    def of_call(self, call: ToolCall) -> str:
+    def of_call(self, call: ToolCall, signed: bool = False) -> str:
+        """A `signed` call goes back to the server that made it, whose signature names its id."""
         sent, number = call.id, len(self._used)
-        while sent in self._used or not _VALID_ID.fullmatch(sent):
+        while sent in self._used or not (signed or _VALID_ID.fullmatch(sent)):
             sent, number = f"call{number:05}", number + 1
         self._used.add(sent)
         self._open.setdefault(call.id, []).append(sent)

@@ -23,6 +23,7 @@ class Preset:
     key_check: str = ""  # a path that needs the key, where the list of models does not
     headers: dict[str, str] = field(default_factory=dict)
     extra: dict[str, Any] = field(default_factory=dict)  # joins each request
+    extra_for: dict[str, Any] = field(default_factory=dict)  # the same, by the model's maker
     foreign_call: dict[str, Any] = field(default_factory=dict)  # joins calls that others made
     schema_options: dict[str, Any] = field(default_factory=dict)  # joins the schema of an answer
     listing: str = "models"  # the path of its list of models

@@ -48,7 +48,10 @@ def _calculate(model: str, usage: Usage, where: dict[str, str]) -> "PriceCalcula
     import genai_prices
 
     tokens = genai_prices.Usage(
-        input_tokens=usage.input, output_tokens=usage.output, cache_read_tokens=usage.cached
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cached,
+        cache_write_tokens=usage.written,
     )
     try:
         return genai_prices.calc_price(tokens, model, **where)  # type: ignore[call-overload,no-any-return]

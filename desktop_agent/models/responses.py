@@ -9,9 +9,6 @@ from desktop_agent.models import history
 from desktop_agent.models.connection import Connection, Json
 from desktop_agent.models.failures import cut_short, filtered
 
-# The server's limit counts reasoning too, which would leave nothing for a short answer.
-ROOM_TO_REASON = 4000
-
 
 class ResponsesModel:
     def __init__(self, connection: Connection, model: str, info: ModelInfo) -> None:
@@ -64,8 +61,9 @@ class ResponsesModel:
             raise filtered(self._connection.title)
         usage = None
         if counts := response.get("usage"):
-            cached = (counts.get("input_tokens_details") or {}).get("cached_tokens") or 0
-            usage = Usage(counts["input_tokens"], counts["output_tokens"], cached)
+            details = counts.get("input_tokens_details") or {}
+            cached, written = (details.get(k) or 0 for k in ("cached_tokens", "cache_write_tokens"))
+            usage = Usage(counts["input_tokens"], counts["output_tokens"], cached, written=written)
         calls = history.distinct(
             ToolCall(item["call_id"], item["name"], item["arguments"])
             for item in items
@@ -92,7 +90,7 @@ class ResponsesModel:
             shape = {"name": "answer", "schema": request.schema, "strict": False}
             body["text"] = {"format": {"type": "json_schema", **shape}}
         if request.limit:
-            body["max_output_tokens"] = request.limit + ROOM_TO_REASON
+            body["max_output_tokens"] = request.limit + history.ROOM_TO_REASON
         return body
 
     def _input(self, request: Request, pictures: dict[str, str]) -> Iterator[Json]:

@@ -26,7 +26,8 @@ class Served:
     ) -> None:
         """Without `prices`, a reply costs nothing on a local server, and is unknown on others."""
         window = traits.window or DEFAULT_WINDOW
-        self.info = ModelInfo(name, window, connection.local, traits.vision, not traits.tools)
+        local = connection.local and not traits.remote
+        self.info = ModelInfo(name, window, local, traits.vision, not traits.tools)
         self._connection = connection
         self._model = model
         self._cuts = traits.cuts

@@ -126,7 +126,7 @@ async def test_schema_and_limit_are_sent(models, server):
     server.script("{}")
     await ask(models, "mine/mock", schema={"type": "object"}, limit=9)
     assert server.requests[0]["response_format"]["json_schema"]["schema"] == {"type": "object"}
-    assert server.requests[0]["max_tokens"] == 9
+    assert server.requests[0]["max_tokens"] == 9 + 4000  # room to reason
 
 
 async def test_an_option_that_the_server_objects_to_is_left_out_from_then_on(models, server):
