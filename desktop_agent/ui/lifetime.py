@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import cast
 
@@ -93,6 +94,7 @@ async def warm(window: Window) -> None:
 
     await asyncio.to_thread(transcript.warm)
     await window.pane.composer.steps.probe()
+    import_module("desktop_agent.ui.dialogs.approval")
     gc.freeze()  # what is loaded by now stays, and each full collection would pause to walk it
 
 
