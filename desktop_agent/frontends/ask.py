@@ -82,7 +82,7 @@ async def conversation_for(app: App, workspace: Path | None, model: str, resume:
     if not resume:
         return app.new_chat(folder, model)
     listed = await app.services.history.conversations()
-    last = next((c for c in listed if c.workspace == str(folder) and c.title), None)
+    last = next((c for c in listed if c.workspace == str(folder) and c.begun), None)
     if last is None:
         raise Problem(f"There is no conversation in {folder} to continue.")
     chat = await app.open_chat(last.id)

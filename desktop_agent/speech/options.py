@@ -75,7 +75,7 @@ def whisper_download(name: str, folder: Path) -> Download:
 
 def voice_download(name: str, folder: Path) -> Download:
     entry = _entry("voices", name, "voice")
-    title = f"the voice {entry['title']}"
+    title = f"{entry['title']}'s voice"
     return Download(title, _address(entry), tuple(entry["files"]), folder / f"voice-{name}")
 
 

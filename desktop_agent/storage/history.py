@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import well_formed
+from desktop_agent.core.text import headline, well_formed
 from desktop_agent.storage.database import Database
 from desktop_agent.storage.records import to_json, to_message
 
@@ -19,6 +19,7 @@ class Listed:
     updated: float
     pinned: bool = False
     workspace: str = ""
+    begun: bool = True  # else the title is the start of its draft
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +36,13 @@ class Note:
 
 
 _STATE = "(SELECT {} FROM state WHERE conversation = c.id AND key = '{}')"
+# As bytes, since a folder's name need not be valid text.
+_TEXT = "CAST(substr(json_extract(value, '{}'), 1, 5000) AS BLOB)"
 _LIST = f"""
-    SELECT id, {_STATE.format("json_extract(value, '$')", "title")}, updated,
-        {_STATE.format("value = 'true'", "pinned")},
-        {_STATE.format("json_extract(value, '$[0]')", "folders")}
+    SELECT id, updated, {_STATE.format("value = 'true'", "pinned")},
+        {_STATE.format(_TEXT.format("$"), "title")},
+        {_STATE.format(_TEXT.format("$[0]"), "folders")},
+        {_STATE.format(_TEXT.format("$"), "draft")}
     FROM conversation c
     WHERE {_STATE.format("1", "owner")} IS NULL AND (
         EXISTS (SELECT 1 FROM message WHERE conversation = c.id)
@@ -86,10 +90,19 @@ class History:
 
     async def conversations(self) -> list[Listed]:
         """Newest first, without those that hold nothing or belong to another conversation."""
-        rows = await self._database.read(lambda db: db.execute(_LIST).fetchall())
-        return [
-            Listed(id, title or "", at, bool(pin), root or "") for id, title, at, pin, root in rows
-        ]
+
+        def read(db: sqlite3.Connection) -> list[Listed]:
+            listed = []
+            for id, updated, pinned, *texts in db.execute(_LIST):
+                title, root, draft = (
+                    (text or b"").decode(errors="surrogatepass") for text in texts
+                )
+                listed.append(
+                    Listed(id, title or headline(draft), updated, bool(pinned), root, bool(title))
+                )
+            return listed
+
+        return await self._database.read(read)
 
     async def state(self, conversation: str) -> dict[str, Any]:
         query = "SELECT key, value FROM state WHERE conversation = ?"

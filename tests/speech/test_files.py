@@ -66,7 +66,7 @@ async def test_a_model_that_is_refused_or_damaged_is_named(folder, monkeypatch):
     speech = ConfigurableSpeech(folder)
     with ModelServer() as hub:  # it has no files to give
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
-        with pytest.raises(Problem, match="the voice Linda"):
+        with pytest.raises(Problem, match="Linda's voice"):
             await speech.synthesise("Hello.", folder / "a.wav")
     for suffix in (".onnx", ".onnx.json"):
         (folder / "voice-ljspeech" / f"en_US-ljspeech-medium{suffix}").write_text("damaged")

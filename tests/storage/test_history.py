@@ -101,3 +101,10 @@ def test_a_migration_that_fails_midway_changes_nothing(home):
         assert db.execute("SELECT text FROM note").fetchall() == [("kept",)]
         with pytest.raises(Problem, match="newer"):
             migrate(db, [])
+
+
+async def test_a_conversation_that_is_only_a_draft_is_listed_by_it(history):
+    history.put_state("c", "draft", "Half\na thought")
+    history.put_state("c", "folders", ["/caf\udce9"])
+    (listed,) = await history.conversations()
+    assert (listed.title, listed.begun, listed.workspace) == ("Half a thought", False, "/caf\udce9")
