@@ -230,7 +230,7 @@ class Chat:
 
     async def _loaded(self) -> "Turns":
         if "turns" not in vars(self):
-            await asyncio.to_thread(import_module, "desktop_agent.app.turns")
+            await asyncio.to_thread(lambda: import_module("desktop_agent.app.turns").load_tools())
         return self.turns
 
     def _heard(self, event: Event) -> None:

@@ -53,7 +53,7 @@ class Turns:
     async def warm(self) -> None:
         chat, models = self._chat, self._services.models
         await models.warm("" if chat.model == AUTO else chat.model)
-        await asyncio.to_thread(lambda: [tool.spec for tool in TOOLS if tool.family in ("", USUAL)])
+        await asyncio.to_thread(load_tools)
         with suppress(Problem):  # told when it matters
             await self._services.extensions.refresh()
             if chat.model != AUTO and not chat.busy:
@@ -160,3 +160,8 @@ class Turns:
         if queued in queue:
             queue.remove(queued)
         self._chat.set_queue(queue)
+
+
+def load_tools() -> None:
+    """Work out the usual tools' schemas, which imports pydantic: too slow for the event loop."""
+    _ = [tool.spec for tool in TOOLS if tool.family in ("", USUAL)]
