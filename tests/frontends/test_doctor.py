@@ -37,6 +37,7 @@ def examine(home, capsys):
 
 def test_what_only_a_feature_needs_is_a_warning_with_its_mend(examine, monkeypatch):
     monkeypatch.setenv("PATH", os.devnull)
+    monkeypatch.setattr("desktop_agent.frontends.doctor.tesseract", lambda: None)  # it is cached
     code, found = examine()
     assert code == 0
     assert list(found) == ["Storage", "Keyring", "Sandbox", "Audio", "Voice", "OCR", "Model"]
