@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from PySide6.QtCore import QBasicTimer, QObject, QPointF, QRect, QRectF, Qt, QTimerEvent, Signal
+from PySide6.QtCore import QObject, QPointF, QRect, QRectF, Qt, QTimerEvent, Signal
 from PySide6.QtGui import (
     QHideEvent,
     QKeyEvent,
@@ -22,6 +22,7 @@ from desktop_agent.ui.chat.column import Place
 from desktop_agent.ui.chat.shaping import LABEL, SMALL, color, font
 from desktop_agent.ui.chat.sheet import BUTTON, Control, paint_icon
 from desktop_agent.ui.chat.text import clock
+from desktop_agent.ui.chat.timers import timer_of
 
 SMOOTH = QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
 
@@ -43,7 +44,7 @@ class Button(QAbstractButton):
         self.zoom = 1.0
         self.revealed = False
         self.playing: Playing | None = None
-        self._confirming = QBasicTimer()
+        self._confirming = timer_of(self)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
@@ -176,7 +177,7 @@ class Dots(QWidget):
         super().__init__(parent)
         self.setAccessibleName(label)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self._timer = QBasicTimer()
+        self._timer = timer_of(self)
         self._ticks = 0
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QBasicTimer, QEvent, QPointF, Qt, QTimerEvent, Signal
+from PySide6.QtCore import QEvent, QPointF, Qt, QTimerEvent, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
     QFocusEvent,
@@ -24,6 +24,7 @@ from desktop_agent.ui.chat.column import MARGIN, Place
 from desktop_agent.ui.chat.controls import Playing, tip
 from desktop_agent.ui.chat.sheet import Control
 from desktop_agent.ui.chat.text import clipped
+from desktop_agent.ui.chat.timers import timer_of
 from desktop_agent.ui.chat.view import ColumnView
 
 ACTIONS = (
@@ -62,8 +63,8 @@ class Transcript(ColumnView):
         super().__init__(frozenset(actions), parent)
         self._pointer = QPointF()
         self._was_at_end = False  # when the button went down
-        self._drag_scroll = QBasicTimer()
-        self._indexing = QBasicTimer()
+        self._drag_scroll = timer_of(self)
+        self._indexing = timer_of(self)
         self._double_clicked = 0  # when, by the clock of mouse events
         self._controls.used.connect(self._use)
         self._controls.prompted.connect(self.prompted)
@@ -86,13 +87,15 @@ class Transcript(ColumnView):
             case events.MessageAdded(message):
                 self.column.put(message)
                 if message.role == "user":
+                    if self.selection:
+                        self.update()
                     self.selection.clear()
                     self.column.at_end = True
-                    self.update()
-                self.arrange_soon(at_once=True)
+                self.arrange_soon()  # so that a request leaves before its message is drawn
             case events.MessageChanged(message) if message.id in self.column.numbers:
                 self.column.put(message)
-                self.arrange_soon(at_once=True)
+                # Drawing each of a step's six changes would take longer than a quick command.
+                self.arrange_soon(at_once=message.role != "tool" and not message.calls)
 
     def show_tasks(self, tasks: Iterable[Task]) -> None:
         """For the card of a goal that is running."""

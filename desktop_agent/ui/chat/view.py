@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtCore import QBasicTimer, QPointF, QRect, QRectF, Qt, QTimerEvent
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, QTimerEvent
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QScrollBar, QWidget
 
@@ -12,6 +12,7 @@ from desktop_agent.ui.chat.controls import SMOOTH, Button, Controls
 from desktop_agent.ui.chat.selection import Selection
 from desktop_agent.ui.chat.shaping import color
 from desktop_agent.ui.chat.sheet import Control
+from desktop_agent.ui.chat.timers import timer_of
 
 COLUMN_WIDTH = 760
 GUTTER = 24
@@ -28,7 +29,7 @@ class ColumnView(QWidget):
         self._zoom = 1.0
         self._left = 0
         self._dragging = False
-        self._frame = QBasicTimer()
+        self._frame = timer_of(self)
         self._bar = QScrollBar(Qt.Orientation.Vertical, self)
         self._bar.setAccessibleName("Position in the conversation")
         self._bar.setCursor(Qt.CursorShape.ArrowCursor)
