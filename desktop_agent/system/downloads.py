@@ -90,13 +90,14 @@ def _need_room(part: Path, size: int, title: str) -> None:
 def _transfer(
     client: httpx2.Client, url: str, part: Path, size: int, title: str
 ) -> Iterator[Progress]:
+    amount = f" ({size / 10**6:,.0f} MB)" if size >= 10**6 else ""
     have = part.stat().st_size if size else 0
     with client.stream("GET", url, headers={"range": f"bytes={have}-"} if have else {}) as response:
         resumed = _checked(response, title).status_code == httpx2.codes.PARTIAL_CONTENT
         with part.open("ab" if resumed else "wb") as file:
             for block in response.iter_bytes():
                 file.write(block)
-                yield Progress(f"Downloading {title}", file.tell(), size)
+                yield Progress(f"Downloading {title}{amount}", file.tell(), size)
             file.flush()
             os.fsync(file.fileno())
 

@@ -112,3 +112,18 @@ async def test_a_question_about_an_unseen_file_cannot_be_chatted_about(models, s
     await ask(models, small, "What is the capital of France?", tools=TOOLS)
     offered = ["chat" in str(body["response_format"]) for body in server.requests[:2]]
     assert offered == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("answer", "added"),
+    [("The cat is Marmalade.", "\n\nSee [a.pdf p. 300](memory:a.pdf#page=300)."), ("No idea.", "")],
+)
+async def test_an_answer_from_a_passage_cites_it(models, server, small, answer, added):
+    passages = marked(
+        "passages",
+        "[a.pdf p. 2](memory:a.pdf#page=2)\nThe cat sat.\n\n"
+        "[a.pdf p. 300](memory:a.pdf#page=300)\nThe cat is called Marmalade.",
+    )
+    server.script(CHAT, answer)
+    heard = await ask(models, small, f"{passages}\n\nWhat is the cat called?", tools=TOOLS)
+    assert heard.text == answer + added

@@ -45,4 +45,6 @@ class Constrained:
                 ending = acting and isinstance(part, Finish)
                 if ending and (note := wording.correction("".join(said), results)):
                     yield Text(f"\n\n*{note}*")
+                elif ending and (link := wording.source("".join(said), request.messages[-1])):
+                    yield Text("" if link in "".join(said) else f"\n\nSee {link}.")
                 yield part

@@ -16,6 +16,7 @@ _CLAIM = re.compile(
     r"(created|made|deleted|removed|moved|renamed|copied|saved|written|added|installed|updated"
     r"|edited|changed|fixed|replaced|(?P<ran>ran|run|executed))\b"
 )
+_CITATION = re.compile(r"^(\[.*\]\(memory:\S+\))\n", re.M)
 _MOST_LISTED = 8  # changes
 
 
@@ -47,6 +48,19 @@ def correction(answer: str, results: Sequence[Message]) -> str:
     return ""
 
 
+def source(answer: str, asked: Message) -> str:
+    """The link of the passage that holds most of what the answer adds to the question.
+
+    A small model does not cite by itself. With under half of that in any passage, there is none.
+    """
+    question, data = apart(asked.text)
+    new = _words(answer) - _words(question)
+    parts = _CITATION.split("".join(d.text for d in data if d.tag == "passages"))
+    shared = [len(new & _words(text)) for text in parts[2::2]]
+    best = max(shared, default=0)
+    return parts[1::2][shared.index(best)] if best and best * 2 >= len(new) else ""
+
+
 def conversation(messages: Sequence[Message]) -> Iterator[Message]:
     """The history in plain turns, for a template that knows nothing of tools."""
     for message in messages:
@@ -60,6 +74,10 @@ def conversation(messages: Sequence[Message]) -> Iterator[Message]:
             yield replace(message, text=_plainly(message.text))
         else:
             yield message
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}|\d+", text.casefold()))
 
 
 def _changes(cards: Sequence[Card]) -> str:
