@@ -8,7 +8,7 @@ from desktop_agent.app.services import Services
 from desktop_agent.core.actions import Command
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.workspace import Preview
-from desktop_agent.workspace.plan import describe
+from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.preview import preview
 
 

@@ -9,7 +9,7 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.tools.toolkit import Toolkit, to_the_end
-from desktop_agent.workspace.plan import describe
+from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.shell import Outcome
 
 LONGEST_TIMEOUT = 24 * 3600

@@ -26,7 +26,7 @@ from desktop_agent.core.workspace import Workspace
 from desktop_agent.models.connection import load_http
 from desktop_agent.system.environment import command_environment
 from desktop_agent.tools.builtin import TOOLS
-from desktop_agent.workspace.plan import describe
+from desktop_agent.workspace.explain import describe
 from tests.faults.scenes import SCENES
 from tests.faults.stage import Stage, drafts
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.workspace.explain import explain, folder_after
+from desktop_agent.workspace.explain import describe, explain
 from desktop_agent.workspace.explain.rules import rules
 from tests.support.commands import SNEAKY, changes_files, furnish
 
@@ -116,7 +116,7 @@ def test_hidden_characters_and_hooks_are_dangers(told, command):
 def test_the_folder_is_carried_through_a_plan(folder):
     after = {"mkdir x && cd x": folder / "x", "(cd x)": folder, "cd x | cat": folder}
     for command, wanted in (after | {"cd x &": folder, "cd ..; cd work": folder}).items():
-        assert folder_after(command, folder, Workspace((folder,))) == wanted
+        assert describe(command, folder, Workspace((folder,))).then == wanted
 
 
 def test_huge_commands_are_explained_or_flagged(told):

@@ -4,6 +4,7 @@ import re
 import sys
 from pathlib import Path
 
+from desktop_agent.core.actions import Command
 from desktop_agent.core.workspace import Explanation, Workspace
 from desktop_agent.workspace.explain.findings import Findings
 
@@ -14,13 +15,14 @@ _HIDDEN = re.compile(
 )
 
 
+def describe(command: str, folder: Path, workspace: Workspace) -> Command:
+    """Explained, and with where its `cd`s lead if all of it succeeds, for the next of a plan."""
+    found = _study(command, folder, workspace)
+    return Command(command, folder, found.explanation(), found.folders[0])
+
+
 def explain(command: str, folder: Path, workspace: Workspace) -> Explanation:
-    return _study(command, folder, workspace).explanation()
-
-
-def folder_after(command: str, folder: Path, workspace: Workspace) -> Path:
-    """Where the command's `cd`s lead if all of it succeeds, for the next command of a plan."""
-    return _study(command, folder, workspace).folders[0]
+    return describe(command, folder, workspace).explanation
 
 
 def _study(command: str, folder: Path, workspace: Workspace) -> Findings:
