@@ -10,6 +10,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Attachment, marked
 from desktop_agent.core.text import clip
 from desktop_agent.core.workspace import Workspace
+from desktop_agent.system.files import steady
 from desktop_agent.system.paths import is_secret
 from desktop_agent.system.text import decode
 
@@ -54,4 +55,5 @@ def _text(folder: Path, home: Path) -> str:
 
 @lru_cache(maxsize=16)
 def _read(path: Path, _stamp: tuple[int, ...]) -> str:
-    return clip(decode(path.read_bytes()).text.strip(), LONGEST)
+    with steady(path) as held:
+        return clip(decode(Path(held).read_bytes()).text.strip(), LONGEST)

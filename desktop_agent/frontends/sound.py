@@ -10,6 +10,8 @@ from desktop_agent.frontends import console
 
 
 def transcribe(file: Path) -> int:
+    file = file.resolve()
+
     async def main() -> int:
         async with console.opened() as app:
             text = await app.services.speech.transcribe(file, _progress())

@@ -15,7 +15,7 @@ from typing import Any
 from desktop_agent.core.errors import Problem
 from desktop_agent.memory import readers
 from desktop_agent.memory.sources import examine, printable, suffix_of
-from desktop_agent.system.files import steady
+from desktop_agent.system.files import Listed, listing, steady
 from desktop_agent.system.paths import app_home, is_secret, is_secret_name
 
 MAX_FILES = 50_000
@@ -60,7 +60,7 @@ def _with_rules_of(folder: str, outer: _Rules | None) -> _Rules | None:
     if not os.path.isfile(path):
         return outer
     try:
-        with open(path, encoding="utf-8-sig", errors="replace") as stream:
+        with steady(path) as held, open(held, encoding="utf-8-sig", errors="replace") as stream:
             return _rules(outer, folder, stream.read(200_000))
     except OSError:
         return outer
@@ -76,7 +76,7 @@ def _rules_above(root: Path) -> _Rules | None:
     return None if rules and rules.ignores(f"{root}/") else rules
 
 
-def walk(root: Path) -> Iterator[os.DirEntry[str]]:
+def walk(root: Path) -> Iterator[Listed]:
     """Files and folders below a resolved path, shallow ones first. Links are left out."""
     home = app_home()
     if root.is_relative_to(home) or is_secret(root):
@@ -86,8 +86,7 @@ def walk(root: Path) -> Iterator[os.DirEntry[str]]:
     while waiting:
         folder, rules = waiting.popleft()
         try:
-            with os.scandir(folder) as found:
-                entries = sorted(islice(found, 4 * MAX_FILES), key=lambda entry: entry.name)
+            entries = sorted(listing(folder, 4 * MAX_FILES))
         except OSError as error:
             if folder == str(root):
                 raise Problem(f"{printable(folder)} cannot be listed: {error.strerror}.") from None
@@ -96,11 +95,11 @@ def walk(root: Path) -> Iterator[os.DirEntry[str]]:
         for entry in entries:
             if entry.name in _NEVER or is_secret_name(entry.name):
                 continue
-            if entry.is_dir(follow_symlinks=False):
+            if entry.is_folder:
                 if entry.path != own and not (rules and rules.ignores(f"{entry.path}/")):
                     waiting.append((entry.path, rules))
                     yield entry
-            elif entry.is_file(follow_symlinks=False) and not (rules and rules.ignores(entry.path)):
+            elif not (rules and rules.ignores(entry.path)):
                 yield entry
 
 
@@ -118,11 +117,10 @@ def outline(names: Sequence[str], limit: int) -> str:
     return "\n".join(lines) or "(no files)"
 
 
-def list_folder(folder: Path, limit: int = 200) -> str:
-    """Relative paths, one a line; a folder's ends with a slash."""
-    root = folder.resolve()
+def list_folder(root: Path, limit: int = 200) -> str:
+    """What lies below a resolved path, one a line; a folder's name ends with a slash."""
     names = [
-        relative(entry.path, str(root)) + "/" * entry.is_dir()
+        relative(entry.path, str(root)) + "/" * entry.is_folder
         for entry in islice(walk(root), MAX_FILES)
     ]
     more = f"\n(counting stopped at {MAX_FILES:,})" if len(names) == MAX_FILES else ""
@@ -143,7 +141,7 @@ def search_folder(folder: Path, pattern: str, *, literal: bool = False, limit: i
         raise Problem(f"The pattern is not a valid regular expression: {error}.") from None
     root = folder  # resolved, and checked as such
     examine(str(root))
-    paths = (e.path for e in walk(root) if e.is_file()) if root.is_dir() else [str(root)]
+    paths = (e.path for e in walk(root) if not e.is_folder) if root.is_dir() else [str(root)]
     deadline = time.monotonic() + SEARCH_SECONDS
     lines: list[str] = []
     skipped: list[str] = []

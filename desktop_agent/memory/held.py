@@ -150,13 +150,13 @@ def _scan(root: str) -> Scan:
         if seen == folders.MAX_FILES:
             name = sources.name_of(root)
             raise Problem(f"{name} holds more than {seen:,} files: choose a folder inside it.")
-        if entry.is_dir():
+        if entry.is_folder:
             inner.append(entry.path)
         elif readers.is_refused(sources.suffix_of(entry.name)):
             stamps[entry.path] = ""
         else:
             with suppress(OSError):  # it has just been deleted
-                status = entry.stat()
+                status = os.lstat(entry.path)
                 fits = status.st_size <= room
                 stamps[entry.path] = sources.stamp_of(status) if fits else ""
                 room -= status.st_size * fits

@@ -1,5 +1,6 @@
 """Everything that the app does with sound."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from functools import partial
@@ -84,7 +85,7 @@ class Speech:
             self._reader.stop()
 
     async def transcribe(self, path: Path, report: Report = _ignore, local: bool = False) -> str:
-        """With `local`, the sound stays on this computer even if the cloud is chosen."""
+        """Of a resolved path. With `local`, the sound stays here even if the cloud is chosen."""
         async with aclosing(files.read(path, "Transcribing", report)) as sounds:
             return await recognise(sounds, self._recogniser(local), _RECORDED, report)
 
@@ -100,6 +101,7 @@ class Speech:
     async def play(self, path: Path, report: Report = _ignore) -> None:
         """Play an audio file to its end, or until cancelled."""
         self.silence()
+        path = await asyncio.to_thread(path.resolve)
         async with aclosing(files.read(path, "Playing", report)) as sounds:
             await self._speaker().play(sounds)
 

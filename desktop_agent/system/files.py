@@ -7,7 +7,15 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Listed(NamedTuple):
+    path: str
+    name: str
+    is_folder: bool
 
 
 @contextmanager
@@ -52,6 +60,18 @@ def steady(path: str | Path) -> Iterator[str]:
             yield f"/proc/self/fd/{file}"
         finally:
             os.close(file)
+
+
+def listing(folder: str, most: int) -> list[Listed]:
+    """The first plain files and folders in the very folder at a resolved path."""
+    start = os.path.join(folder, "")
+    with pinned(Path(folder, "any")) as place, os.scandir(place.parent) as entries:
+        return [
+            Listed(start + entry.name, entry.name, is_folder)
+            for entry in islice(entries, most)
+            if (is_folder := entry.is_dir(follow_symlinks=False))
+            or entry.is_file(follow_symlinks=False)
+        ]
 
 
 def write_atomically(path: Path, data: bytes) -> None:

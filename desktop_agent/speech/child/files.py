@@ -11,6 +11,7 @@ import soundfile
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.speech.sound import WIDTH, Sound
+from desktop_agent.system.files import steady
 
 _LONGEST = 12  # hours
 _RATES = range(4_000, 768_001)
@@ -31,7 +32,8 @@ def _opened(path: Path) -> Any:
     if not path.is_file():
         raise Problem(f"There is no file at {path}.")
     # By descriptor: Python words a refusal better, and libsndfile guesses nothing from the name.
-    handle = path.open("rb")
+    with steady(path) as held:
+        handle = open(held, "rb")  # noqa: SIM115
     with _wording(path):
         file = soundfile.SoundFile(handle.fileno(), closefd=False)
     return file, handle
