@@ -18,9 +18,9 @@ import qasync
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from desktop_agent.core.messages import Message
 from desktop_agent.ui import garbage
 from desktop_agent.ui.lifetime import warm
+from tests.benchmarks import inputs
 from tests.benchmarks.transcript import chat, code, section, table
 from tests.support.server import ModelServer, Reply, call
 from tests.support.window import converse, dialog, press, say, shows, until, window_on, write
@@ -99,13 +99,8 @@ async def messages(window, _):
 
 
 async def conversations(window, _):
-    history, folder = window.session.app.services.history, window.session.chat.conversation
-    for number in range(5_000):
-        id, created = f"c{number}", time.time() - 3_000 * number
-        history.put_message(id, Message("user", f"Question {number}?", created=created))
-        history.put_state(id, "folders", folder.state["folders"])
-        history.put_state(id, "title", f"Question {number}")
-    await history.flush()
+    root = window.session.chat.conversation.workspace.root
+    await inputs.conversations(window.session.app.services.history, root, 5_000)
     async with stalls("5,000 conversations are listed"):
         window.conversations.listing.search("")
         await until(lambda: len(window.conversations.list.rows) > 5_000)
@@ -123,11 +118,7 @@ async def conversations(window, _):
 
 
 async def files(window, server):
-    root = window.session.chat.conversation.workspace.root
-    for number in range(200_000):
-        if not number % 200:
-            (folder := root / f"folder{number}").mkdir()
-        (folder / f"file{number}.txt").touch()
+    inputs.files(window.session.chat.conversation.workspace.root, 200_000)
     async with stalls("A 200,000-file workspace: completing @"):
         await typing("@file19")
         await until(window.pane.composer.completion.isVisible, 60)
