@@ -27,7 +27,9 @@ from desktop_agent.ui.window import NAME, Window
 
 
 def run(launch: Launch, listener: socket.socket | None) -> None:
-    sys.setswitchinterval(0.001)  # a thread that imports or counts must not hold up typing
+    # Qt gives up the interpreter's lock at almost every call, some fifty times for one key, and
+    # each time a busy thread may keep it this long.
+    sys.setswitchinterval(0.00005)
     qt = QApplication(["desktop-agent"])
     qt.setApplicationName(NAME)
     qt.setDesktopFileName("desktop-agent")
