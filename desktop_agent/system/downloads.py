@@ -21,8 +21,8 @@ _REPORT_EVERY = 0.1  # seconds
 class Refused(Problem):
     """The server will not hand the file out, however often it is asked."""
 
-    def __init__(self, title: str, status: int) -> None:
-        super().__init__(f"The download of {title} was refused (HTTP {status}).")
+    def __init__(self, sentence: str, status: int = 0) -> None:  # pickle gives only the sentence
+        super().__init__(sentence)
         self.status = status
 
 
@@ -59,7 +59,8 @@ def _client(url: str) -> httpx2.Client:
 
 def _checked(response: httpx2.Response, title: str) -> httpx2.Response:
     if response.is_client_error and response.status_code not in (408, 429):
-        raise Refused(title, response.status_code)
+        status = response.status_code
+        raise Refused(f"The download of {title} was refused (HTTP {status}).", status)
     if not response.is_success:
         sentence = (
             f"The server of {title} is failing (HTTP {response.status_code}); try again later."
