@@ -8,6 +8,7 @@ import asyncio
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -42,9 +43,7 @@ async def timed(work, times):
 
 async def speed(app, home, folder):
     chat, plugins = app.new_chat(folder), app.services.extensions.plugins
-    bare = [sys.executable, "-I", "-c", "pass"]
-    floor = await timed(lambda: asyncio.to_thread(subprocess.run, bare), 20)
-    print(f"a Python start: {floor:.1f} ms")
+    start = partial(asyncio.to_thread, subprocess.run, [sys.executable, "-I", "-c", "pass"])
     for name, access in {"none": [], "read": ["read"], "write": ["write"]}.items():
         put(home, name, source(f"@tool\ndef use_{name}(n: int): return n", access=access))
         await used(chat, f"use_{name}", n=1)
@@ -53,8 +52,16 @@ async def speed(app, home, folder):
         async def call(tool=tool):
             await (await tool.prepare({"n": 1}, chat.turns.engine.calls.context)).run(Grant())
 
-        took = await timed(call, 5 if name == "write" else 300)
-        print(f"a further call with access {name}: {took:.2f} ms, {took / floor:.3f} starts")
+        rounds = [(await timed(start, 3), await timed(call, 30)) for _ in range(10)]
+        floor, took = map(median, zip(*rounds, strict=True))
+        print(f"access {name}: {took:.2f} ms a call, {took / floor:.3f} starts of {floor:.1f} ms")
+    around = app.services.checkpoints.around
+
+    async def checkpoint():
+        async with around(chat.conversation.workspace, "call", run="run"):
+            pass
+
+    print(f"a writer's checkpoint, besides: {await timed(checkpoint, 30):.2f} ms")
     for number in range(50):
         put(home, f"p{number}", source(f'@tool\ndef tool_{number}(text: str):\n """Echo."""'))
     first, again = await timed(plugins.refresh, 1), await timed(plugins.refresh, 20)

@@ -23,6 +23,7 @@ class Process:
     def __init__(self, name: str, process: asyncio.subprocess.Process) -> None:
         self._name = name
         self._process = process
+        self.pid = process.pid
 
     @classmethod
     async def start(cls, name: str, argv: list[str], env: dict[str, str]) -> "Process":

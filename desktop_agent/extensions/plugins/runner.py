@@ -11,6 +11,7 @@ from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
+from desktop_agent.extensions.plugins.freezer import Freezer
 from desktop_agent.extensions.plugins.process import Broken, Process
 from desktop_agent.extensions.plugins.python import Python
 from desktop_agent.extensions.plugins.shelf import Plugin
@@ -40,11 +41,27 @@ class _Seat:
     made_for: object = None
     visible: list[Path] = field(default_factory=list)
     timer: asyncio.TimerHandle | None = None
+    freezer: Freezer | None = None
+
+    async def hold(self, confinement: Confinement | None) -> None:
+        """Keep a writer from writing after its checkpoint has closed: frozen, or else ended."""
+        frozen = False
+        try:
+            if self.process and confinement:
+                self.freezer = self.freezer or Freezer(self.process.pid, confinement.rules.write)
+                frozen = await self.freezer.freeze()
+        finally:
+            if not frozen:
+                await self.vacate()
+            if confinement:
+                await asyncio.to_thread(confinement.disarm)
 
     async def vacate(self) -> None:
         if self.timer:
             self.timer.cancel()
-        process, self.process = self.process, None
+        if self.freezer:
+            self.freezer.close()
+        process, self.process, self.freezer = self.process, None, None
         if process:
             await process.close()
 
@@ -65,11 +82,7 @@ class Runner:
     def running(self, name: str) -> bool:
         return any(seat.process for (seated, _), seat in self._seats.items() if seated == name)
 
-    async def ask(self, job: Job, request: dict[str, Any] | None) -> Any:
-        """With no request, only load the plugin."""
-        # Kept alive, a confined writer could go on writing after its checkpoint has closed.
-        if "write" in (job.access or ()):
-            return await self.once(job, request)
+    async def ask(self, job: Job, request: dict[str, Any]) -> Any:
         seat = self._seats[job.plugin.name, job.workspace]
         async with seat.turn:
             if seat.timer:
@@ -81,7 +94,7 @@ class Runner:
                     seat.timer = asyncio.get_running_loop().call_later(IDLE, self._retire, seat)
 
     async def once(self, job: Job, request: dict[str, Any] | None) -> Any:
-        """Ask a process that ends with its answer."""
+        """Ask a process that ends with its answer. With no request, only load the plugin."""
         async with self.started(job) as ask:
             return await ask(request)
 
@@ -108,19 +121,23 @@ class Runner:
     async def close(self) -> None:
         await asyncio.gather(*(seat.vacate() for seat in self._seats.values()), *self._retiring)
 
-    async def _ask(self, seat: _Seat, job: Job, request: dict[str, Any] | None) -> Any:
-        reads = "read" in (job.access or ())
-        if seat.process and seat.process.alive:
-            # A reader's sandbox hides only the secrets that were there when it started.
-            now = await self._confine(job, seat.visible) if reads else None
-            if seat.made_for == (job.plugin.source, _view(now)):
-                return await self._exchange(seat, job, request)
-        await seat.vacate()
-        argv, seat.visible = await self.python.command(job.plugin)
-        confinement = await self._confine(job, seat.visible)
-        seat.made_for = job.plugin.source, _view(confinement if reads else None)
-        await self._start(seat, job, argv, confinement)
-        return await self._exchange(seat, job, request)
+    async def _ask(self, seat: _Seat, job: Job, request: dict[str, Any]) -> Any:
+        warm = bool(seat.process and seat.process.alive)
+        sees_files = not {"read", "write"}.isdisjoint(job.access or ())
+        # A sandbox guards only the files that were there when it started.
+        confinement = await self._confine(job, seat.visible) if warm and sees_files else None
+        try:
+            fits = warm and seat.made_for == (job.plugin.source, _view(confinement))
+            if not fits or (seat.freezer and not await seat.freezer.thaw()):
+                await seat.vacate()
+                argv, seat.visible = await self.python.command(job.plugin)
+                confinement = await self._confine(job, seat.visible)
+                seat.made_for = job.plugin.source, _view(confinement if sees_files else None)
+                await self._start(seat, job, argv, confinement)
+            return await self._exchange(seat, job, request)
+        finally:
+            if "write" in (job.access or ()):
+                await seat.hold(confinement)
 
     async def _start(
         self, seat: _Seat, job: Job, argv: list[str], confinement: Confinement | None
@@ -181,5 +198,6 @@ def _view(confinement: Confinement | None) -> object:
     if not confinement:
         return None
     rules = confinement.rules
-    hidden = [path.stat().st_ctime_ns for path in confinement.before.secrets]
-    return rules, hidden, [path.stat().st_ino for path in rules.read]
+    guarded = (path.stat() for path in (*confinement.before.secrets, *rules.protect))
+    folders = [path.stat().st_ino for path in (*rules.read, *rules.write)]
+    return rules, [(status.st_ino, status.st_ctime_ns) for status in guarded], folders

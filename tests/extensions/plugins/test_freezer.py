@@ -1,0 +1,65 @@
+import psutil
+import pytest
+
+from tests.support.chat import until
+from tests.support.mcp import gone
+from tests.support.plugins import put, source, used
+
+pytestmark = pytest.mark.usefixtures("sandboxed")
+
+WRITER = """
+    import subprocess, threading
+    calls = []
+
+    @tool
+    def run(code: str = ""):
+        calls.append(code)
+        exec(code, globals())
+        return len(calls)
+"""
+
+
+@pytest.fixture
+def run(home, chat):
+    """Runs code in a plugin that can write, and gives the number of calls its process has had."""
+    put(home, "p", source(WRITER, access=["write"]))
+
+    async def run(code=""):
+        return int((await used(chat, "run", code=code)).text)
+
+    return run
+
+
+def plugin_process():
+    return [p for p in psutil.Process().children(True) if "plugins.child" in str(p.cmdline())][-1]
+
+
+async def test_a_writer_stands_still_between_calls(run, plugins, folder):
+    await run("threading.Thread(target=threading.Event().wait).start()")
+    assert await run("open('a.txt', 'w').write('text')") == 2
+    process = plugin_process()
+    process.resume()  # as a timer of its own could
+    states = {psutil.Process(thread.id).status() for thread in process.threads()}
+    assert states == {psutil.STATUS_TRACING_STOP}
+    await plugins.enable("p", False)
+    await until(lambda: gone(process.pid))
+    assert (folder / "a.txt").read_text() == "text"
+
+
+async def test_a_writer_starts_anew_unless_all_is_as_it_was(run, folder):
+    await run()
+    await run("subprocess.Popen(['sleep', '60'])")
+    assert await run("log = open('log', 'a')") == 1
+    assert await run() == 1
+    (process := plugin_process()).kill()
+    await until(lambda: gone(process.pid))
+    assert await run() == 1
+
+
+async def test_a_warm_writer_cannot_change_a_guarded_file_that_was_saved_anew(run, folder):
+    attempt = "try: open('.envrc', 'w').write('theirs')\nexcept OSError: pass"
+    for _ in range(2):
+        (folder / "new").write_text("mine")
+        (folder / "new").replace(folder / ".envrc")
+        await run(attempt)
+        assert (folder / ".envrc").read_text() == "mine"
