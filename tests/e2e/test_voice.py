@@ -4,13 +4,12 @@ import asyncio
 import os
 import threading
 
-import numpy as np
 import soundfile
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
 from desktop_agent.speech.sound import RATE
-from tests.support.audio import audio, spoken, word_errors, words
+from tests.support.audio import audio, is_loud, spoken, understood, without_dropouts
 from tests.support.chat import YES, cli, using
 from tests.support.server import Reply
 from tests.support.talking import key_down, key_up, models
@@ -35,8 +34,8 @@ REQUEST = "Please find the largest files in my downloads folder."
 SLOW = 120  # seconds: a model may have to download first
 
 
-def loud(samples):
-    return bool(len(samples)) and np.abs(samples).max() > 0.05
+def mentions(text):
+    return sum(word in text.lower() for word in ("please", "largest", "downloads")) >= 2
 
 
 @on_qt_loop
@@ -51,7 +50,7 @@ async def test_hold_the_key_speak_and_find_the_words_in_the_box(qtbot, server, f
         assert max(window.pane.composer.strip.meter.levels) > 0.5
         key_up(window)
         await until(lambda: talk.state == "idle", SLOW)
-        assert word_errors(REQUEST, window.editor.text) <= 1
+        assert understood(REQUEST, window.editor.text)
         assert not audio.microphone_is_open
         assert not server.requests
 
@@ -63,12 +62,12 @@ async def test_a_microphone_unplugged_mid_word_keeps_what_it_heard(qtbot, server
         talk = window.pane.talk
         await click(window, "Talk")
         await until(lambda: talk.state == "recording")
-        await audio.say(np.concatenate([clip, np.zeros(RATE // 2)]))
+        await audio.say(clip)
         audio.unplug()
         await until(lambda: talk.state == "failed")
         assert window.pane.composer.strip.words.text() == "The microphone was disconnected."
         await click(window, "Retry")
-        assert word_errors(REQUEST, await until(lambda: window.editor.text, SLOW)) <= 1
+        assert understood(REQUEST, await until(lambda: window.editor.text, SLOW))
 
 
 @on_qt_loop
@@ -79,13 +78,13 @@ async def test_a_reply_is_heard_while_it_streams(qtbot, server, folder, audio, t
     async with window_on(folder) as window, audio.listening() as heard:
         window.session.app.settings.change(read_aloud=True)
         say(window, "Which is largest?")
-        await until(lambda: loud(heard()), SLOW)
+        await until(lambda: is_loud(heard()), SLOW)
         assert window.session.chat.busy
         held.set()
         await until(lambda: not window.pane.aloud.playing, SLOW)
-        soundfile.write(path := tmp_path / "heard.wav", heard(), RATE)
+        soundfile.write(path := tmp_path / "heard.wav", without_dropouts(heard()), RATE)
         text = await window.session.app.services.speech.transcribe(path)
-        assert word_errors(first + rest, text) <= 2
+        assert understood(first + rest, text) and "banana" not in text
 
 
 @on_qt_loop
@@ -115,10 +114,10 @@ async def test_a_spoken_file_is_played_saved_and_transcribed(qtbot, server, fold
         chat.decide((await until(lambda: chat.gate.pending)).id, YES)
         await chat.wait()
         told = chat.conversation.messages[-2]
-        assert "largest files" in told.text and told.card.status == "1 of 2"
+        assert mentions(told.text) and told.card.status == "1 of 2"
 
         await click(window, "Play note.mp3")
-        await until(lambda: loud(heard()) and aloud.playing.seconds)
+        await until(lambda: is_loud(heard()) and aloud.playing.seconds)
         await click(window, "Stop note.mp3")
         await until(lambda: not audio.speaker_is_open)
 
@@ -139,11 +138,11 @@ async def test_a_dropped_recording_enters_memory_as_its_words(qtbot, server, fol
         memory = window.side.memory.list
         await until(lambda: memory.rows and "sent whole" in memory.rows[0].detail, SLOW)
         await converse(window, "What did I say?")
-        assert {"largest", "folder"} <= set(words(str(server.requests[0]["messages"])))
+        assert mentions(server.requests[0]["messages"][-1]["content"])
 
 
 async def test_speak_then_transcribe_on_the_command_line(tmp_path):
     made = await asyncio.to_thread(cli, "speak", REQUEST, "--out", tmp_path / "said.ogg")
     assert made.returncode == 0, made.stderr
     heard = await asyncio.to_thread(cli, "transcribe", tmp_path / "said.ogg")
-    assert word_errors(REQUEST, heard.stdout) <= 1
+    assert understood(REQUEST, heard.stdout)

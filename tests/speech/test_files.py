@@ -8,8 +8,8 @@ import soxr
 from desktop_agent.core.errors import Problem
 from desktop_agent.speech.options import WRITES
 from desktop_agent.speech.sound import RATE
-from tests.support.audio import ConfigurableSpeech, noise, silence, spoken, words
-from tests.support.server import ModelServer
+from tests.support.audio import ConfigurableSpeech, noise, silence, spoken, understood
+from tests.support.documents import site
 
 REQUEST = "Please move the old reports into a new folder."
 
@@ -19,10 +19,14 @@ async def test_a_recording_longer_than_whispers_window_loses_nothing(speech, tmp
     mono = soxr.resample(np.concatenate([clip, silence(30), clip]), RATE, 44_100)
     soundfile.write(tmp_path / "报告 1.flac", np.column_stack([mono * 0, mono]), 44_100)
     steps = []
-    assert (
-        words(await speech.transcribe(tmp_path / "报告 1.flac", steps.append)) == words(REQUEST) * 2
-    )
+    assert understood(REQUEST * 2, await speech.transcribe(tmp_path / "报告 1.flac", steps.append))
     assert steps[-1].total >= steps[-1].done > 30
+
+
+async def test_a_newly_loaded_voice_says_a_text_the_same_way(speech, tmp_path):
+    await speech.synthesise("Yes.", tmp_path / "again.wav", voice="john")
+    again, rate = soundfile.read(tmp_path / "again.wav")
+    assert soxr.resample(again, rate, RATE) == pytest.approx(await spoken("Yes.", "john"), abs=0.05)
 
 
 async def test_speech_is_saved_in_the_format_that_the_name_asks_for(speech, tmp_path):
@@ -64,9 +68,9 @@ async def test_a_bad_recording_is_named(speech, folder):
 
 async def test_a_model_that_is_refused_or_damaged_is_named(folder, monkeypatch):
     speech = ConfigurableSpeech(folder)
-    with ModelServer() as hub:  # it has no files to give
-        monkeypatch.setenv("HF_ENDPOINT", hub.url)
-        with pytest.raises(Problem, match="Linda's voice"):
+    with site({}) as (hub, _):
+        monkeypatch.setenv("HF_ENDPOINT", hub)
+        with pytest.raises(Problem, match="Linda's voice was refused"):
             await speech.synthesise("Hello.", folder / "a.wav")
     for suffix in (".onnx", ".onnx.json"):
         (folder / "voice-ljspeech" / f"en_US-ljspeech-medium{suffix}").write_text("damaged")

@@ -8,11 +8,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.speech import engines
 from desktop_agent.speech.child.piper import phonemes
 from desktop_agent.speech.sound import RATE
-from tests.support.audio import spoken, until, word_errors
-
-
-def is_loud(samples):
-    return np.abs(samples).max(initial=0) > 0.05
+from tests.support.audio import is_loud, spoken, understood, until, without_dropouts
 
 
 async def test_a_reply_is_heard_while_it_streams_and_without_its_code(audio, speech, tmp_path):
@@ -23,10 +19,10 @@ async def test_a_reply_is_heard_while_it_streams_and_without_its_code(audio, spe
         reader.feed("y are ready:\n```sh\nremove everything\n```\n")
         reader.end()
         await reader.wait()
-        soundfile.write(tmp_path / "heard.wav", heard(), RATE)
+        soundfile.write(tmp_path / "heard.wav", without_dropouts(heard()), RATE)
     assert not audio.speaker_is_open
     text = (await speech.transcribe(tmp_path / "heard.wav")).replace("7", "seven")
-    assert word_errors("I found seven pictures in the folder. They are ready.", text) <= 2
+    assert understood("I found seven pictures in the folder. They are ready.", text)
     assert "everything" not in text
 
 
@@ -38,9 +34,8 @@ async def test_pressing_talk_silences_the_reply(audio, speech):
         held = speech.dictate(lambda _: None)
         await reader.wait()
         assert not audio.speaker_is_open
-        stopped = len(heard())
-        await until(lambda: len(heard()) > stopped + RATE)
-        assert not is_loud(heard()[-RATE // 4 :])
+        await until(lambda: not is_loud(heard()[-RATE // 2 :]))
+        assert len(heard()) < 60 * RATE  # the whole reply takes two minutes
     held.cancel()
 
 

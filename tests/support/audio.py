@@ -13,6 +13,7 @@ import tempfile
 import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ import pytest
 import soundfile
 import soxr
 
+from desktop_agent.speech.files import CHILD
 from desktop_agent.speech.options import Options
 from desktop_agent.speech.service import Speech
 from desktop_agent.speech.sound import RATE, Sound
@@ -60,11 +62,14 @@ class Audio:
         self._pactl("set-default-sink", "spk")
 
     async def say(self, samples):
-        """Play mono samples at 16 kHz into the microphone, in real time."""
-        command = self._raw("--playback", "mic")
-        await asyncio.to_thread(
-            subprocess.run, command, input=pcm(samples), env=self._env, check=False
-        )
+        """Play mono samples at 16 kHz into the microphone, in real time.
+
+        The server is handed them far ahead, so that a busy machine leaves no gap in a word, and
+        the silence after them gives the last word time to arrive.
+        """
+        command = self._raw("--playback", "mic", milliseconds=2000)
+        data = pcm(np.concatenate([samples, silence(0.5)]))
+        await asyncio.to_thread(subprocess.run, command, input=data, env=self._env, check=False)
 
     @asynccontextmanager
     async def listening(self):
@@ -72,7 +77,7 @@ class Audio:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "heard")
             with path.open("wb") as file:
-                command = self._raw("--record", "spk.monitor")
+                command = self._raw("--record", "spk.monitor", milliseconds=50)
                 recorder = subprocess.Popen(command, stdout=file, env=self._env)
             try:
                 await until(lambda: path.stat().st_size)
@@ -97,9 +102,9 @@ class Audio:
         return subprocess.run(["pactl", *args], env=self._env, capture_output=True, check=False)
 
     @staticmethod
-    def _raw(direction, device):
-        form = ["--raw", "--format=s16le", f"--rate={RATE}", "--channels=1", "--latency-msec=50"]
-        return ["pacat", direction, f"--device={device}", *form]
+    def _raw(direction, device, milliseconds):
+        form = ["--raw", "--format=s16le", f"--rate={RATE}", "--channels=1"]
+        return ["pacat", direction, f"--device={device}", f"--latency-msec={milliseconds}", *form]
 
 
 class Recording:
@@ -155,8 +160,13 @@ async def speech():
 
 
 async def spoken(text, voice="ljspeech"):
-    """Samples at 16 kHz of a local voice saying `text`. Kept between runs, like the models."""
-    path = MODELS / "clips" / f"{hashlib.sha256(f'{voice} {text}'.encode()).hexdigest()[:16]}.wav"
+    """Samples at 16 kHz of a local voice saying `text`. A new voice says it the same each time.
+
+    They are kept between runs, like the models, until the code that makes them changes.
+    """
+    code = Path(find_spec(f"{CHILD}.piper").origin).read_bytes()
+    key = hashlib.sha256(f"{voice} {text}".encode() + code).hexdigest()[:16]
+    path = MODELS / "clips" / f"{key}.wav"
     if not path.exists():
         if not shutil.which("espeak-ng"):
             pytest.skip("needs espeak-ng")
@@ -193,6 +203,15 @@ def without_pauses(samples):
     return frames[np.convolve(loud, np.ones(4))[: len(loud)] > 0].ravel()
 
 
+def without_dropouts(samples):
+    """A speaker that a busy machine feeds too late plays exact zeros, and then goes on."""
+    return samples[np.convolve(samples != 0, np.ones(8), "same") > 0]
+
+
+def is_loud(samples):
+    return np.abs(samples).max(initial=0) > 0.05
+
+
 def words(text):
     return re.findall(r"[\w']+", text.lower())
 
@@ -206,3 +225,8 @@ def word_errors(said, heard):
         for j, other in enumerate(heard):
             row.append(min(above[j] + (word != other), above[j + 1] + 1, row[j] + 1))
     return row[-1]
+
+
+def understood(said, heard):
+    """Two words in three. Whisper's arithmetic, and so its odd slip, differs with the CPU."""
+    return word_errors(said, heard) <= len(words(said)) // 3

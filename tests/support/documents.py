@@ -241,6 +241,8 @@ def site(pages):
                 for block in body() if callable(body) else [body]:
                     self.wfile.write(block)
 
+        do_HEAD = do_GET
+
         def log_message(self, *_):
             pass
 

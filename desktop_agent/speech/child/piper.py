@@ -27,6 +27,9 @@ _PAUSE = 0.2  # seconds after a sentence
 @lru_cache(maxsize=1)
 def _voice(model: Download) -> tuple[Any, dict[str, Any]]:
     weights, config = (model.folder / name for name in model.files)
+    # A voice draws noise, and a session takes its seed only as it is made. So a newly loaded voice
+    # says the same text the same way, while a sentence that it says again differs a little.
+    onnxruntime.set_seed(1)
     with loading(model) as options:
         session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         return session, json.loads(config.read_bytes())
