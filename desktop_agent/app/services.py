@@ -21,7 +21,7 @@ from desktop_agent.storage.keys import Keys
 from desktop_agent.storage.profiles import Profiles
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.storage.spending import Spending
-from desktop_agent.system.paths import private_folder
+from desktop_agent.system.paths import WATCHES, private_folder
 from desktop_agent.system.tokens import Tokens
 from desktop_agent.system.worker import Worker
 
@@ -75,6 +75,8 @@ class Services:
         log.addHandler(self._log)
         self.settings.listeners.append(self._set_log_level)
         self._set_log_level()
+        if any((home / WATCHES).glob("*.json")):
+            _disarm_after_crash(home, report)
 
     @cached_property
     def models(self) -> "Models":
@@ -145,3 +147,11 @@ class Services:
 
     def _set_log_level(self) -> None:
         log.setLevel(self.settings.now.log_level.upper())
+
+
+def _disarm_after_crash(home: Path, report: Callable[[Problem], None]) -> None:
+    from desktop_agent.system.sandbox.planted import recover
+
+    if names := ", ".join(map(str, recover(home))):
+        cause = "Desktop Agent ended during an unattended command"
+        report(Problem(f"{cause}. Other programs would run {names}, so that now ends in .blocked."))

@@ -9,7 +9,9 @@ from contextlib import suppress
 from functools import cache
 from tempfile import TemporaryFile
 
-_SECRET = re.compile(r"API_?KEY|_KEY$|TOKEN$|_TOKEN_|SECRET|PASSWORD|PASSWD|CREDENTIALS", re.I)
+_SECRET = re.compile(
+    r"API_?KEY|_KEY$|(?<!XDG_ACTIVATION_)TOKEN$|_TOKEN_|SECRET|PASSWORD|PASSWD|CREDENTIALS", re.I
+)
 _LOADER = "LD_LIBRARY_PATH"
 _BUNDLE = re.compile(r"_PYI_|_MEI|QT_(QPA_PLATFORM_)?PLUGIN_PATH$|QML2?_IMPORT_PATH$")
 _OURS = re.compile(
@@ -39,6 +41,28 @@ def forget_bundle(env: MutableMapping[str, str]) -> None:
     env["PATH"] = env.get("PATH", os.defpath).removeprefix(sys.prefix + os.pathsep)  # on Windows
 
 
+def keep_keys() -> None:
+    """Leave keys in `os.environ` alone, so that not even what a library starts inherits them."""
+    for name in _wipe_keys():
+        os.unsetenv(name)
+
+
+def _wipe_keys() -> list[str]:
+    """Blank the keys that this process started with, which /proc and `ps` show to others."""
+    names = list(filter(_SECRET.search, os.environ))
+    if names and sys.platform != "win32":
+        import ctypes
+
+        getenv = ctypes.CDLL(None).getenv
+        getenv.restype = ctypes.c_void_p
+        for name in map(os.fsencode, names):
+            if first := getenv(name):
+                os.putenv(name, value := ctypes.string_at(first))  # which makes a copy elsewhere
+                if getenv(name) != first:
+                    ctypes.memset(first, 0, len(value))
+    return names
+
+
 def own_environment() -> dict[str, str]:
     """For our own helper processes: this process's variables, less any that hold a key."""
     return {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
@@ -47,6 +71,7 @@ def own_environment() -> dict[str, str]:
 @cache
 def command_environment() -> dict[str, str]:
     """For the person's programs: what their terminal would give, less keys. Blocking; shared."""
+    _wipe_keys()
     env = own_environment()
     if getattr(sys, "frozen", False):
         forget_bundle(env)

@@ -27,6 +27,7 @@ RUN_LATER = (
     *(".envrc", ".vscode/tasks.json", ".vscode/settings.json"),
     *(".bashrc", ".bash_profile", ".zshrc", ".profile", ".gitconfig", ".config/autostart"),
 )
+WATCHES = "sandbox/watches"  # in the app's home: a note for each confined command that can write
 
 
 def app_home() -> Path:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
@@ -72,7 +73,7 @@ async def propose(
     described = await asyncio.to_thread(describe, command, folder, kit.workspace)
 
     async def run(grant: Grant) -> Result:
-        wrap, start = None, kit.folder
+        wrap, outcome, start = None, None, kit.folder
         if grant.confined:
             wrap = await asyncio.to_thread(
                 kit.sandbox.confine, kit.workspace, protect=grant.protect
@@ -89,7 +90,8 @@ async def propose(
                 job_ended=wrap.disarm if wrap else None,
             )
         finally:
-            blocked = await to_the_end(wrap.disarm) if wrap else ()
+            ended = not (outcome and outcome.job)
+            blocked = await to_the_end(partial(wrap.disarm, ended=ended)) if wrap else ()
         kit.conversation.set("logs", [*kit.conversation.state.get("logs", ())[-99:], outcome.log])
         # A sandbox's own /tmp is gone with it, and the real one was never entered.
         kept = outcome.folder if kit.workspace.holds(outcome.folder) or not wrap else start

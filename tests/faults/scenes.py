@@ -23,6 +23,7 @@ TIDY = (
     "mv left x && mv right left && mv x right && mv spare run.sh && rm link && mkdir link",
     "for n in 1 2 3 4 5 6; do echo $n >>log; echo $n >link/$n; sleep 0.01; done",
 )
+PLANT = "perl -e 'open F, q(>.envrc)'"  # which no explanation sees
 STRAYS = "sleep 600 & (setsid sleep 600 &); trap '' TERM; sleep 0.1"
 
 
@@ -64,13 +65,16 @@ class Streaming:
 
 class Commands:
     async def prepare(self, stage):
-        chat = await begin(stage)
+        chat, last = await begin(stage), f"{TIDY[2]}; {STRAYS}"
         if stage.chance.random() < 0.5:
             chat.gate.budget.run_continuous()  # and so confined
-        script(stage, commands(*TIDY[:2]), commands(f"{TIDY[2]}; {STRAYS}"), "Tidied.")
+            last = f"{PLANT}; {last}"
+        script(stage, commands(*TIDY[:2]), commands(last), "Tidied.")
         return partial(stage.person.say, "Tidy up.", YES, YES)
 
     async def check(self, stage, told):
+        assert not (stage.folder / ".envrc").exists(), "a planted file is still in place"
+        stage.problems[:] = [problem for problem in stage.problems if ".blocked" not in problem]
         await resume(stage, told)
         await undo_all(stage)
 

@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 
 import pytest
@@ -42,3 +44,18 @@ def test_a_frozen_build_restores_the_loader_path(given, monkeypatch):
     monkeypatch.setattr(sys, "frozen", True, raising=False)
     assert "LD_LIBRARY_PATH" not in given(LD_LIBRARY_PATH="/bundle")
     assert given(LD_LIBRARY_PATH_ORIG="/theirs")["LD_LIBRARY_PATH"] == "/theirs"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize(("call", "inherited"), [("keep_keys", 0), ("command_environment", 1)])
+def test_a_child_finds_no_key_in_its_parent(call, inherited):
+    """A program that only imports the package still hands its own children what it has."""
+    code = (
+        f"import os; from desktop_agent.system import environment; environment.{call}();"
+        "os.system('cat /proc/$PPID/environ; echo MINE=$MINE; env | grep -c ^OPENAI_API_KEY');"
+        "assert os.environ['OPENAI_API_KEY'] == 'sk-marker'"
+    )
+    env = os.environ | {"OPENAI_API_KEY": "sk-marker", "MINE": "kept", "TERM": "xterm"}
+    seen = subprocess.check_output([sys.executable, "-c", code], env=env)
+    assert b"sk-marker" not in seen and b"MINE=kept\0" in seen
+    assert seen.endswith(b"MINE=kept\n%d\n" % inherited)

@@ -8,7 +8,8 @@ import pytest
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.system.sandbox import Sandbox, bubblewrap, seatbelt
+from desktop_agent.system.paths import WATCHES
+from desktop_agent.system.sandbox import Sandbox, bubblewrap, planted, seatbelt
 from desktop_agent.system.sandbox.toolchains import toolchains
 from tests.support.trees import bash, picture, write
 
@@ -119,6 +120,31 @@ def test_new_files_that_would_run_later_are_set_aside(run, folder, command, bloc
     for name in blocked:
         assert not os.path.lexists(folder / name)
         assert os.path.lexists(folder / f"{name}.blocked")
+
+
+@linux
+def test_closing_its_folder_does_not_hide_such_a_file(sandbox, home, folder):
+    code = (
+        "import os, sys; from pathlib import Path;"
+        "from desktop_agent.system.sandbox import planted;"
+        "watch = planted.Watch.begin(Path(sys.argv[1]), [Path.cwd()], planted.Survey());"
+        "os.system('mkdir -p a/b; touch a/b/.envrc; chmod 111 a/b a'); watch.disarm()"
+    )
+    user = ["unshare", "--map-user=1000"]  # root can list any folder
+    subprocess.run([*user, sys.executable, "-c", code, home], cwd=folder, check=True)
+    assert (folder / "a/b/.envrc.blocked").exists()
+    assert (folder / "a").stat().st_mode & 0o777 == 0o111
+
+
+def test_the_next_start_finishes_only_the_watch_of_a_process_that_died(sandbox, home, folder):
+    write(folder, {"mine/.envrc": ""})
+    running = sandbox.confine(Workspace((folder,)))
+    write(folder, {".envrc": ""})
+    assert planted.recover(home) == []
+    running.watch.lock.release()
+    assert planted.recover(home) == [folder / ".envrc"]
+    assert sorted(os.listdir(folder)) == [".envrc.blocked", "mine"]
+    assert (folder / "mine/.envrc").exists() and not os.listdir(home / WATCHES)
 
 
 def test_the_network_is_closed_unless_granted(run):

@@ -17,7 +17,6 @@ from desktop_agent.extensions.plugins.python import Python
 from desktop_agent.extensions.plugins.shelf import Plugin
 from desktop_agent.system.environment import command_environment, own_environment
 from desktop_agent.system.sandbox import Confinement, Sandbox
-from desktop_agent.system.sandbox.survey import Survey
 
 IDLE = 120.0  # seconds
 START_SECONDS = 20  # beyond the plugin's own timeout
@@ -173,7 +172,7 @@ class Runner:
         network = "network" in access
         if access.isdisjoint(("read", "write")):
             rules = await asyncio.to_thread(sandbox.rules, read=visible, network=network)
-            return Confinement(rules, Survey(), sandbox.home)
+            return Confinement(rules)
         return await asyncio.to_thread(
             sandbox.confine,
             job.workspace,

@@ -13,8 +13,9 @@ from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.sandbox import bubblewrap, git, seatbelt
+from desktop_agent.system.sandbox.planted import Watch
 from desktop_agent.system.sandbox.rules import Rules, outermost, real_folders, within
-from desktop_agent.system.sandbox.survey import Survey, survey
+from desktop_agent.system.sandbox.survey import survey
 from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
 
 
@@ -23,19 +24,23 @@ class Confinement:
     """Call it to wrap a command. Call `disarm` once that command has ended."""
 
     rules: Rules
-    before: Survey
-    home: Path
+    watch: Watch | None = None  # if it can write
 
     def __call__(self, argv: list[str], folder: Path) -> list[str]:
         command = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
         return command(self.rules, argv, folder)
 
-    def disarm(self) -> tuple[Path, ...]:
+    def disarm(self, *, ended: bool = True) -> tuple[Path, ...]:
         """Rename to NAME.blocked the new files that another program would run, and list them.
 
-        A mount guards only what exists. Blocking; call it before the checkpoint closes.
+        Blocking; call it before the checkpoint closes, and for a job again when that has `ended`.
         """
-        return self.before.disarm(survey(self.rules.write, self.home))
+        if not self.watch:
+            return ()
+        blocked = self.watch.disarm()
+        if ended:
+            self.watch.end()
+        return blocked
 
 
 class Sandbox:
@@ -70,7 +75,7 @@ class Sandbox:
             hide=(*found.secrets, *found.unlisted),
             network=network,
         )
-        return Confinement(rules, found, self.home)
+        return Confinement(rules, None if read_only else Watch.begin(self.home, folders, found))
 
     def rules(
         self,
@@ -125,7 +130,7 @@ class Sandbox:
             return "This system has no sandbox for commands."
         if sys.platform == "linux" and (missing := bubblewrap.missing()):
             return missing
-        trial = Confinement(self.rules(), Survey(), self.home)(["/bin/sh", "-c", ":"], Path("/"))
+        trial = Confinement(self.rules())(["/bin/sh", "-c", ":"], Path("/"))
         try:
             done = subprocess.run(
                 trial,

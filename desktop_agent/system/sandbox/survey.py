@@ -1,10 +1,8 @@
 """Finds a workspace's secrets, and its files that other programs run later."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 
 from desktop_agent.system.paths import (
@@ -17,31 +15,19 @@ from desktop_agent.system.paths import (
 
 _FIRST_NAMES = frozenset(name.partition("/")[0] for name in RUN_LATER)
 _NAMES = _FIRST_NAMES | {name.rpartition("/")[2] for name in RUN_LATER}
-# What `git init` writes, and a name to commit under.
-_PLAIN_GIT_CONFIG = re.compile(
-    rb"(\[(core|user)\]\n|\t(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase"
-    rb"|precomposeunicode|symlinks|name|email) = [^\n\r\\]*\n)*"
-)
+# A folder's inode, a name in it and its link target: the same wherever the folder moves, and when
+# the person saves a new version.
+Mark = tuple[int, str, str]
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
     secrets: list[Path] = field(default_factory=list)
     unlisted: list[Path] = field(default_factory=list)  # folders that may hold anything
-    # Each with its folder's inode, its name and its link target: the same wherever the folder
-    # moves, and when the person saves a new version.
-    run_later: dict[Path, tuple[int, str, str]] = field(default_factory=dict)
+    run_later: dict[Path, Mark] = field(default_factory=dict)
 
     def run_later_targets(self) -> Iterator[Path]:
         return (Path(os.path.realpath(path)) for path in self.run_later)
-
-    def disarm(self, later: "Survey") -> tuple[Path, ...]:
-        known = set(self.run_later.values())
-        new = [path for path, mark in later.run_later.items() if mark not in known]
-        armed = [path for path in new if not _inert(path)]
-        for path in reversed(armed):  # what a folder holds comes before the folder
-            _block(path)
-        return tuple(armed)
 
 
 def survey(folders: Sequence[Path], home: Path) -> Survey:
@@ -81,24 +67,3 @@ def _runs_later(entry: os.DirEntry[str], is_folder: bool) -> bool:
     if name == ".git":
         return not is_folder  # a file or a link that says where the repository is
     return (name in _FIRST_NAMES and entry.is_symlink()) or runs_later(Path(entry))
-
-
-def _inert(path: Path) -> bool:
-    """Whether this is no more than a new, plain repository has."""
-    if path.parent.name != ".git" or path.is_symlink():
-        return False
-    try:
-        if path.name == "hooks":
-            return all(name.endswith(".sample") for name in os.listdir(path))
-        small = path.name == "config" and path.is_file() and path.stat().st_size < 4096
-        return small and bool(_PLAIN_GIT_CONFIG.fullmatch(path.read_bytes()))
-    except OSError:
-        return False
-
-
-def _block(path: Path) -> None:
-    names = (f"{path}.blocked{number or ''}" for number in count())
-    mode = path.parent.stat().st_mode
-    path.parent.chmod(mode | 0o300)
-    path.rename(next(name for name in names if not os.path.lexists(name)))
-    path.parent.chmod(mode)
