@@ -164,10 +164,9 @@ class Memory:
         index, budget, numbered = self._library.index, self._budget, self._line_numbers()
 
         def shown(helds: list[Held]) -> str:
-            for attachment in prompt.attachments(helds, index, "", budget, numbered):
-                if attachment.key.partition(":")[2] == source:
-                    return attachment.text
-            return "".join(prompt.status(held) for held in helds if held.source == source)
+            sent = prompt.attachments(helds, index, "", budget, numbered)
+            own = "\n\n".join(a.text for a in sent if a.key.partition(":")[2] == source)
+            return own or "".join(prompt.status(held) for held in helds if held.source == source)
 
         return await self._current(shown)
 

@@ -42,7 +42,7 @@ class _Rules:
         self._outer = outer
         self._start = len(os.path.join(folder, ""))
         self._spec = GitIgnoreSpec(patterns)
-        # A folder in memory is walked for every request, and matching is most of the cost.
+        # A folder in memory is walked after each change in it, and matching is most of the cost.
         self.ignores = lru_cache(MAX_FILES)(self._ignores)
 
     def _ignores(self, path: str) -> bool:

@@ -4,31 +4,19 @@ import asyncio
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
-from pathlib import Path
 from typing import Literal
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.ports import Progress, Report
-from desktop_agent.memory import folders, readers, sources
+from desktop_agent.memory import folders, sources
 from desktop_agent.memory.content import Record
 from desktop_agent.memory.library import Library
+from desktop_agent.memory.parts import Parts
+from desktop_agent.memory.scans import MAX_FOLDER_BYTES, Scan, Scanner
 
 Kind = Literal["file", "folder", "page"]
 State = Literal["reading", "ready", "changed", "missing", "failed"]
-
-MAX_FOLDER_BYTES = 1_000_000_000
-
-
-@dataclass(frozen=True, slots=True)
-class Scan:
-    """A folder as it is on disk, shallow files first."""
-
-    stamps: dict[str, str]  # by path; empty for a file that is only listed
-    folders: list[str]
-    excess: int  # files left out for lack of room
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +42,11 @@ class Held:
     progress: Progress | None = None
     holding: Holding | None = None
     task: asyncio.Task[None] | None = None
+    parts: Parts = field(default_factory=Parts)
+    scanner: Scanner = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.scanner = Scanner(self.source)
 
     @property
     def record(self) -> Record | None:
@@ -110,7 +103,7 @@ class Held:
             raise Problem(f"{self.name} has been replaced by a link to somewhere else.")
         is_folder = stat.S_ISDIR(status.st_mode)
         if is_folder and (self.kind == "folder" or self.state == "reading"):
-            return status, _scan(self.source)
+            return status, self.scanner.scan()
         if self.kind == "folder":
             raise Problem(f"{self.name} is no longer a folder.")
         return status, sources.stamp_of(status)
@@ -132,7 +125,7 @@ class Held:
         ]
         notes = troubles[:2]
         if len(troubles) > 2:
-            notes.append(f"{len(troubles) - 2:,} more files could not be read in full.")
+            notes.append(f"{len(troubles) - 2:,} more files are unread, or may be misread.")
         if scan.excess:
             limit = MAX_FOLDER_BYTES // 10**6
             notes.append(f"{scan.excess:,} files are not searched: they go past {limit:,} MB.")
@@ -141,24 +134,3 @@ class Held:
         names = [folders.relative(path, self.source) for path in scan.stamps]
         tokens = sum(record.tokens for record in records.values())
         return Holding(scan, records, tokens, " ".join(notes), names)
-
-
-def _scan(root: str) -> Scan:
-    stamps, inner = {}, []
-    room, excess = MAX_FOLDER_BYTES, 0
-    for seen, entry in enumerate(islice(folders.walk(Path(root)), folders.MAX_FILES + 1)):
-        if seen == folders.MAX_FILES:
-            name = sources.name_of(root)
-            raise Problem(f"{name} holds more than {seen:,} files: choose a folder inside it.")
-        if entry.is_folder:
-            inner.append(entry.path)
-        elif readers.is_refused(sources.suffix_of(entry.name)):
-            stamps[entry.path] = ""
-        else:
-            with suppress(OSError):  # it has just been deleted
-                status = os.lstat(entry.path)
-                fits = status.st_size <= room
-                stamps[entry.path] = sources.stamp_of(status) if fits else ""
-                room -= status.st_size * fits
-                excess += not fits
-    return Scan(stamps, inner, excess)

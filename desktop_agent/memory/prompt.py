@@ -18,6 +18,7 @@ MAX_WHOLE_TOTAL = 200_000
 MAX_LISTING = 2_000
 MAX_PASSAGES = 8
 _PASSAGES_TOKENS = 3_000
+_WORTH_PARTING = 500
 _PIECE = re.compile(r" ?[A-Z]?[a-z]{1,4}|[0-9]{1,2}|.", re.DOTALL)
 
 
@@ -38,7 +39,8 @@ def link(name: str) -> str:
 def whole_cost(held: Held, numbered: bool) -> int:
     assert held.record
     lines = held.record.lines if numbered else 0
-    return held.record.tokens + 3 * lines + max(0, lines - 999) + estimate(_wrapped(held, ""))
+    wrappings = _wrapped(held, ["", ""] if _may_part(held) else [""])
+    return held.record.tokens + 3 * lines + max(0, lines - 999) + sum(map(estimate, wrappings))
 
 
 def choose_whole(helds: Sequence[Held], budget: int, numbered: bool) -> set[Held]:
@@ -65,12 +67,17 @@ def choose_whole(helds: Sequence[Held], budget: int, numbered: bool) -> set[Held
     return fill(budget - reserve)
 
 
-def whole(held: Held, index: Index, numbered: bool) -> Attachment:
+def whole(held: Held, index: Index, numbered: bool) -> list[Attachment]:
     assert held.record
     text = _text(index, held.record.id).removesuffix("\n")
     if numbered and held.record.lines:
         text = "\n".join(f"{n}| {line}" for n, line in enumerate(text.split("\n"), 1))
-    return Attachment(f"file:{held.source}", _wrapped(held, text), whole_cost(held, numbered))
+    texts = _wrapped(held, held.parts.of(text) if _may_part(held) else [text])
+    cost, size = whole_cost(held, numbered), sum(map(len, texts))
+    return [
+        Attachment(f"{kind}:{held.source}", part, cost * len(part) // size)
+        for kind, part in zip(("file", "rest"), texts, strict=False)
+    ]
 
 
 def listing(held: Held, room: int) -> str:
@@ -106,7 +113,7 @@ def attachments(
     """In an order that changes little from one request to the next, passages last."""
     chosen = choose_whole(helds, budget, numbered)
     helds = sorted(helds, key=lambda held: not held.pinned)
-    result = [whole(held, index, numbered) for held in helds if held in chosen]
+    result = [part for held in helds if held in chosen for part in whole(held, index, numbered)]
     left = budget - sum(attachment.tokens or 0 for attachment in result)
     rest = [held for held in helds if held not in chosen]
     room = min(left, max(_told_room(rest, budget), left // 3))
@@ -175,11 +182,20 @@ def _citation(name: str, passage: Passage) -> str:
     return f"[{title}]({link(name)}{fragment})"
 
 
-def _wrapped(held: Held, text: str) -> str:
+def _may_part(held: Held) -> bool:
+    return held.record is not None and held.record.tokens >= _WORTH_PARTING
+
+
+def _wrapped(held: Held, parts: list[str]) -> list[str]:
     facts = {"name": held.name, "path": printable(held.source), "link": link(held.name)}
     if held.holding and held.holding.note:
-        facts["unread"] = held.holding.note
-    return marked("file", text, **facts)
+        facts["note"] = held.holding.note
+    if len(parts) == 1:
+        return [marked("file", parts[0], **facts)]
+    return [
+        marked("file", parts[0], **facts, part="1 of 2: the start; the file goes on in part 2"),
+        marked("file", parts[1], name=held.name, part="2 of 2: the rest, to its end"),
+    ]
 
 
 def _is_listed(held: Held) -> bool:

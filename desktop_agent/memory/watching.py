@@ -7,7 +7,8 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
-from desktop_agent.memory.held import Held, Scan
+from desktop_agent.memory.held import Held
+from desktop_agent.memory.scans import Scan
 
 # Watches are scarce, and setting them up holds the GIL. Requests see all changes regardless.
 MAX_WATCHES = 300
@@ -38,7 +39,7 @@ def _places(helds: list[Held]) -> tuple[frozenset[str], frozenset[str]]:
     inner: list[str] = []
     for held in helds:
         if (holding := held.holding) and isinstance(holding.version, Scan):
-            inner += [held.source, *holding.version.folders]
+            inner += holding.version.folders
     on_disk = frozenset(held.source for held in helds if held.kind != "page")
     return on_disk, frozenset(inner[:MAX_WATCHES])
 
