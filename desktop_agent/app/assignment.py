@@ -10,6 +10,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, MessageChanged
 from desktop_agent.core.messages import Usage, marked
 from desktop_agent.core.resources import prompt
+from desktop_agent.core.sizes import PER_TOKEN
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import clip
 from desktop_agent.memory.pictures import is_picture
@@ -39,7 +40,7 @@ class Assignment:
         pictures = "describe_image" in task.tools or any(
             is_picture(PurePath(f)) for f in task.files
         )
-        tokens = len(briefing) // 4
+        tokens = len(briefing) // PER_TOKEN
         engine.chooser.begin(Needs(task.difficulty, len(task.tools) > 1, pictures, tokens))
         text = prompt("resume") if self.conversation.messages else briefing
         while True:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
+from desktop_agent.app.billing import Billed
 from desktop_agent.app.choosing import Chooser
 from desktop_agent.app.persona import system_prompt
 from desktop_agent.app.team import Team
@@ -20,6 +21,7 @@ from desktop_agent.core.prompt import Prompt, Sources
 from desktop_agent.core.summary import complete
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Tool
+from desktop_agent.models.served import Served
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.tools.builtin import FAMILIES, TOOLS
 from desktop_agent.tools.toolkit import Crew, Toolkit
@@ -152,6 +154,8 @@ class Engine:
         finally:
             self.report(None)
         self.look_at(model.info)
+        if isinstance(model, Served) and not model.info.local:
+            return Billed(model, self.team.meter)
         return model
 
     def look_at(self, model: ModelInfo) -> None:

@@ -7,7 +7,7 @@ from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.events import Event, MessageAdded, MessageChanged
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.model import ModelInfo
-from desktop_agent.core.sizes import whole_text
+from desktop_agent.core.sizes import PER_TOKEN, whole_text
 from desktop_agent.storage.spending import Spending
 
 # Dollars a token, in and out, that the cap assumes where the price is unknown. Never shown.
@@ -53,7 +53,7 @@ class Meter:
             if message.role == "assistant" and message.usage and message.usage.input:
                 return message.usage.input + message.usage.output + since
             if message.role != "notice":
-                since += (len(whole_text(message)) + len(message.data)) // 4
+                since += (len(whole_text(message)) + len(message.data)) // PER_TOKEN
             if message.role == "summary":
                 break
         return since
@@ -66,7 +66,7 @@ class Meter:
 
     def warning(self, draft: str, above: int, memory: int = 0) -> str:
         """A sentence if sending this, with `memory` tokens of files, would be expensive."""
-        tokens = max(self.context, memory) + len(draft) // 4
+        tokens = max(self.context, memory) + len(draft) // PER_TOKEN
         tokens = min(tokens, self.window or tokens)
         free = self.model and self.model.local
         return f"This will send about {tokens:,} tokens." if 0 < above < tokens and not free else ""

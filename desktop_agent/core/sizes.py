@@ -8,6 +8,7 @@ from desktop_agent.core.text import clip
 
 PER_MESSAGE = 8  # tokens of a chat template's own marks
 PER_IMAGE = 1200
+PER_TOKEN = 4  # characters, where a guess will do
 
 
 class Sizes:

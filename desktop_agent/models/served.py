@@ -57,10 +57,15 @@ class Served:
 
     async def price(self) -> float | None:
         """Dollars for a million tokens, in requests of a usual size and shape."""
-        if self.info.local or not self._prices:
-            return 0 if self.info.local else None
-        quote = await self._prices.quote(self._connection.preset, self._model, Usage(9000, 1000))
-        return None if quote.cost is None else quote.cost * 100
+        cost = await self.cost(Usage(9000, 1000))
+        return None if cost is None else cost * 100
+
+    async def cost(self, usage: Usage) -> float | None:
+        if self.info.local:
+            return 0
+        if usage.cost is not None or not self._prices:  # some servers name it themselves
+            return usage.cost
+        return (await self._prices.quote(self._connection.preset, self._model, usage)).cost
 
     def _adapter(self) -> Model:
         adapter = ResponsesModel if self._connection.preset.api == "responses" else ChatModel
@@ -78,10 +83,7 @@ class Served:
         if (usage := finish.usage) is None:
             return finish
         seconds = time.monotonic() - first if first else 0  # a bare call is not timed
-        cost = 0 if self.info.local else usage.cost
-        if cost is None and self._prices:
-            cost = (await self._prices.quote(self._connection.preset, self._model, usage)).cost
-        return replace(finish, usage=replace(usage, cost=cost, seconds=seconds))
+        return replace(finish, usage=replace(usage, cost=await self.cost(usage), seconds=seconds))
 
 
 class _Uncut:

@@ -1,0 +1,47 @@
+"""Estimates what a paid reply cost when its server does not say, so that none counts as free."""
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from desktop_agent.app.meter import Meter
+from desktop_agent.core.messages import Usage
+from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
+from desktop_agent.core.sizes import PER_IMAGE, PER_TOKEN, whole_text
+from desktop_agent.models.served import Served
+
+
+@dataclass(frozen=True)
+class Billed:
+    """No server counts a reply that is stopped or breaks off, and some count none at all."""
+
+    model: Served
+    meter: Meter
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
+        unbilled = 0  # characters
+        try:
+            async with aclosing(self.model.stream(request)) as parts:
+                async for part in parts:
+                    if isinstance(part, Finish):
+                        unbilled += sum(len(call.arguments) for call in part.calls)
+                        usage, unbilled = part.usage or await self._estimate(request, unbilled), 0
+                        yield replace(part, usage=usage)
+                    else:
+                        unbilled += len(part.text) if isinstance(part, Text | Reasoning) else 0
+                        yield part
+        finally:
+            if unbilled:
+                self.meter.add(self.info.name, await self._estimate(request, unbilled))
+
+    async def _estimate(self, request: Request, written: int) -> Usage:
+        tools = json.dumps([(tool.description, tool.parameters) for tool in request.tools])
+        read = sum(map(len, (request.system, tools, *map(whole_text, request.messages))))
+        pictures = PER_IMAGE * sum(len(message.images) for message in request.messages)
+        usage = Usage(read // PER_TOKEN + pictures, written // PER_TOKEN + 1)
+        return replace(usage, cost=await self.model.cost(usage))

@@ -1,0 +1,49 @@
+import threading
+from dataclasses import replace
+
+import pytest
+
+from desktop_agent.core.events import TextDelta
+from desktop_agent.models.presets import PRESETS
+from desktop_agent.models.prices import Prices
+from desktop_agent.models.served import Served
+from tests.support.chat import until
+from tests.support.server import Raw, Reply
+
+WORDS = "word " * 800
+
+
+@pytest.fixture(autouse=True)
+async def paid(monkeypatch):
+    """The test's own server is taken for a cloud's, with the prices of a real model."""
+    made, prices = Served.__init__, Prices()
+    quote = prices.quote
+    monkeypatch.setattr(prices, "quote", lambda *of: quote(PRESETS["openai"], "gpt-4o", of[-1]))
+
+    def make(self, name, connection, model, traits, _):
+        made(self, name, connection, model, replace(traits, remote=True), prices)
+
+    monkeypatch.setattr(Served, "__init__", make)
+    yield
+    await prices.close()
+
+
+async def test_a_stopped_reply_still_costs(server, chat, person):
+    server.script(Reply([WORDS], hold=threading.Event()))
+    chat.send("Hi")
+    await until(lambda: person.saw(TextDelta))
+    chat.stop()
+    await chat.wait()
+    spent = chat.meter.spent
+    assert spent.output == pytest.approx(1000, abs=5)
+    assert spent.cost == pytest.approx(spent.input * 2.5e-6 + spent.output * 10e-6)
+
+
+async def test_a_reply_is_estimated_only_if_the_server_does_not_count_it(server, chat, person):
+    uncounted = {"choices": [{"delta": {"content": WORDS}, "finish_reason": "stop"}]}
+    server.script(Reply(WORDS, usage=(7, 3, 0)), Raw(uncounted, "[DONE]"))
+    await person.say("Hi")
+    assert (chat.meter.spent.input, chat.meter.spent.output) == (7, 3)
+    await person.say("Again")
+    assert person.last.usage.input > 1000 and person.last.usage.cost > 0.01
+    assert chat.meter.spent.output == 3 + person.last.usage.output
