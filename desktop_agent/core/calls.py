@@ -12,7 +12,7 @@ from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.gate import Gate, Refusal
-from desktop_agent.core.history import parse_arguments
+from desktop_agent.core.history import parse_arguments, step
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, State, ToolCall
 from desktop_agent.core.text import clip, well_formed
 from desktop_agent.core.toolbox import Toolbox
@@ -109,26 +109,22 @@ class Calls:
             except Exception as error:
                 self._record(message, "failed", _failure(error))
                 return []
-            if not action.caution and self._may_have_run(message.call):
-                action = replace(action, caution="This was interrupted before, and may have run.")
             command = action.command.text if action.command else ""
-            self._conversation.change(
-                message.id, card=Card(action.title, command, diff=action.diff)
-            )
+            card = Card(action.title, command, diff=action.diff)
+            described = self._conversation.change(message.id, card=card)
+            if not action.caution and self._may_have_run(described):
+                action = replace(action, caution="This was interrupted before, and may have run.")
             actions.append(action)
         return actions
 
-    def _may_have_run(self, call: ToolCall) -> bool:
-        """Whether the last such call was cut off while it ran, by a crash or by Stop."""
-        for message in reversed(self._conversation.messages):
-            same = message.call and (message.call.name, message.call.arguments) == (
-                call.name,
-                call.arguments,
-            )
-            if same and message.state == "done":
-                break
-            if same and (message.state == "interrupted" or message.text.startswith(STOPPED)):
-                return True
+    def _may_have_run(self, call: Message) -> bool:
+        """Whether this step was last cut off while it ran, by a crash or by Stop."""
+        tools = [message for message in self._conversation.messages if message.call]
+        cut_off = [at for at, message in enumerate(tools) if _cut_off(message)]
+        same = step(call)
+        for at in reversed(cut_off):
+            if step(tools[at]) == same:
+                return not any(m.state == "done" and step(m) == same for m in tools[at:])
         return False
 
     def _keep(self, before: dict[str, Any], data: dict[str, Any]) -> None:
@@ -205,6 +201,10 @@ class Calls:
         text = clip(well_formed(text), self.output_limit()) or "Done."
         log.info("%s: %s", message.call and message.call.name[:64], state)
         self._conversation.change(message.id, state=state, text=text, card=card)
+
+
+def _cut_off(result: Message) -> bool:
+    return result.state == "interrupted" or result.text.startswith(STOPPED)
 
 
 def _shown(result: Result) -> str:

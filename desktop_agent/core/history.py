@@ -23,6 +23,17 @@ def parse_arguments(call: ToolCall) -> dict[str, Any]:
     return arguments
 
 
+def step(result: Message) -> object:
+    """What makes two calls the same step, however a model words them: as with another reason."""
+    assert result.call
+    if result.card and result.card.command:
+        return result.card.command
+    try:
+        return result.call.name, json.dumps(parse_arguments(result.call), sort_keys=True)
+    except Problem:
+        return result.call.name, result.call.arguments
+
+
 def history(messages: Sequence[Message]) -> list[Message]:
     """What a model is to know of these messages, with exactly one result for each call."""
     told: list[Message] = []

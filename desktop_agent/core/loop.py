@@ -14,6 +14,7 @@ from desktop_agent.core.calls import Calls
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Overflow, Problem
 from desktop_agent.core.events import ReasoningDelta, Retrying, TextDelta
+from desktop_agent.core.history import step
 from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Finish, Model, Reasoning, Request, Text
 from desktop_agent.core.prompt import Prompt
@@ -189,11 +190,11 @@ def _distinct(calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
 
 def _check_repeats(result: Message, seen: Counter[tuple[object, ...]]) -> None:
     """Stop a model that goes round in circles. A change to the files is a fresh start."""
-    assert result.call and result.card
+    assert result.card
     if result.state == "done" and result.card.changed:
         seen.clear()
     failed = result.state != "done"
-    key = (result.call.name, result.call.arguments, failed or result.text)
+    key = (step(result), failed or result.text)
     seen[key] += 1
     if seen[key] >= (REPEATED_FAILURES if failed else REPEATED_RESULTS):
         what = "failing step" if failed else "step with the same result"

@@ -1,6 +1,7 @@
 """What a conversation is made of."""
 
 import os
+import re
 import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -97,5 +98,5 @@ def marked(tag: str, text: str, **facts: object) -> str:
     """Wrap outside text so that a model takes it as data, and the text cannot end the wrapping."""
     quoted = {name: " ".join(str(value).replace('"', "'").split()) for name, value in facts.items()}
     opening = "".join(f' {name}="{value}"' for name, value in quoted.items())
-    body = text.replace(f"</{tag}>", f"<\\/{tag}>")
+    body = re.sub(rf"(?i)</(?={tag}\s*>)", r"<\\/", text)
     return f"<{tag}{opening}>\n{body}\n</{tag}>"

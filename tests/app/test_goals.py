@@ -174,8 +174,9 @@ def test_a_run_killed_at_any_request_resumes_and_repeats_nothing(server, folder,
 
 
 def test_a_step_that_may_have_run_is_not_repeated_unasked(server, folder):
-    step = commands("echo once >> log; echo begun; sleep 600")
-    server.default = playing(plan({"title": "one"}), one=[step, step])
+    command = "echo once >> log; echo begun; sleep 600"
+    reworded = using("run_command", reason="Once more", command=command)
+    server.default = playing(plan({"title": "one"}), one=[commands(command), reworded])
     options = ["--model", "mock", "--continuous", "--workspace", folder]
     with subprocess.Popen([*CLI, "ask", "/goal Log", *options], stdin=subprocess.DEVNULL) as first:
         while not ((folder / "log").exists() and (folder / "log").read_text()):
