@@ -5,8 +5,8 @@ import gc
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import cast
@@ -27,8 +27,15 @@ from desktop_agent.ui.window import NAME, Window
 
 
 def run(launch: Launch, listener: socket.socket | None) -> None:
-    # Qt gives up the interpreter's lock at almost every call, some fifty times for one key, and
-    # each time a busy thread may keep it this long.
+    with qt_loop() as runner:
+        runner.run(_serve(launch, listener))
+
+
+@contextmanager
+def qt_loop() -> Iterator[asyncio.Runner]:
+    """The Qt application, and the event loop that runs on it."""
+    # Qt gives up the interpreter's lock at almost every call, many times for one key, and each
+    # time a busy thread may keep it this long.
     sys.setswitchinterval(0.00005)
     qt = QApplication(["desktop-agent"])
     qt.setApplicationName(NAME)
@@ -40,7 +47,7 @@ def run(launch: Launch, listener: socket.socket | None) -> None:
         garbage.collected_here(after=2),  # until then there are only imports to walk through
         asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner,
     ):
-        runner.run(_serve(launch, listener))
+        yield runner
 
 
 @asynccontextmanager

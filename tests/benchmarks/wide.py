@@ -1,7 +1,7 @@
 """The whole window on very large inputs: the longest stall of each, and memory over many turns.
 
 Run with `xvfb-run python -m tests.benchmarks.wide [CASE...]`, so that painting is counted. A stall
-is the CPU time that the UI thread spends between two ticks of a timer. The goal is 50 ms.
+is the time between two ticks of a timer, so the machine must be quiet. The goal is 50 ms.
 """
 
 import asyncio
@@ -14,12 +14,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-import qasync
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from desktop_agent.ui import garbage
-from desktop_agent.ui.lifetime import warm
+from desktop_agent.ui.lifetime import qt_loop, warm
 from tests.benchmarks import inputs
 from tests.benchmarks.transcript import chat, code, section, table
 from tests.support.server import ModelServer, Reply, call
@@ -30,12 +28,13 @@ Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 
 @asynccontextmanager
 async def stalls(name):
-    longest, last = 0.0, time.thread_time()
+    clocks = (time.perf_counter, time.thread_time)
+    longest, last = [0.0, 0.0], [clock() for clock in clocks]
 
     def tick():
-        nonlocal longest, last
-        now = time.thread_time()
-        longest, last = max(longest, now - last), now
+        for at, clock in enumerate(clocks):
+            now = clock()
+            longest[at], last[at] = max(longest[at], now - last[at]), now
 
     timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(tick)
@@ -43,7 +42,8 @@ async def stalls(name):
     yield
     await asyncio.sleep(0.6)  # for what the window puts off
     timer.stop()
-    print(f"{name:58}{longest * 1000:6.0f} ms", flush=True)
+    wall, cpu = (seconds * 1000 for seconds in longest)
+    print(f"{name:58}{wall:6.0f} ms, {cpu:3.0f} of the UI thread's CPU", flush=True)
 
 
 async def typing(text):
@@ -162,13 +162,7 @@ async def measure(case, scratch):
 
 def main():
     os.environ.pop("OPENAI_API_KEY", None)
-    sys.setswitchinterval(0.001)
-    qt = QApplication([])
-    qt.setQuitOnLastWindowClosed(False)
-    with (
-        garbage.collected_here(),
-        asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner,
-    ):
+    with qt_loop() as runner:
         for name in sys.argv[1:] or CASES:
             with TemporaryDirectory() as scratch:
                 runner.run(measure(CASES[name], Path(scratch)))
