@@ -9,6 +9,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from desktop_agent.core.errors import as_problem
+from desktop_agent.core.text import inert
 
 ABOUT = "A desktop assistant that shows what a command will do, and can undo it afterwards."
 
@@ -22,14 +23,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"desktop-agent {version('desktop-agent')}")
         return 0
     at = 0
-    while argv[at : at + 1] in (["--model"], ["--workspace"]):  # which may come before a command
-        at += 2
+    while argv[at:] and argv[at].partition("=")[0] in ("--model", "--workspace"):
+        at += 1 if "=" in argv[at] else 2  # these may come before a command
     parser = window(names)
     if argv[at:] and argv[at] in names:
         parser, argv = named, [*argv[at:], *argv[:at]]
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+    _prepare_streams()
     options = vars(parser.parse_args(argv))
     try:
         code: int = resolve_name(f"desktop_agent.{options.pop('run')}")(**options)
@@ -39,12 +38,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if sys.flags.dev_mode:
             raise
-        print(as_problem(error), file=sys.stderr)
+        print(inert(str(as_problem(error))), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130
     return code
+
+
+def _prepare_streams() -> None:
+    """One that is closed is opened on nothing, or the next file would take its number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
 
 
 def window(names: Sequence[str]) -> argparse.ArgumentParser:
@@ -134,7 +142,7 @@ def commands() -> tuple[argparse.ArgumentParser, list[str]]:
 
 
 def _workspace(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--workspace", type=Path, metavar="DIR", help="the folder to work in")
+    parser.add_argument("--workspace", type=_folder, metavar="DIR", help="the folder to work in")
 
 
 def _model(parser: argparse.ArgumentParser) -> None:
@@ -148,6 +156,12 @@ def _continue(parser: argparse.ArgumentParser) -> None:
 
 def _json(parser: argparse.ArgumentParser, about: str) -> None:
     parser.add_argument("--json", dest="as_json", action="store_true", help=about)
+
+
+def _folder(text: str) -> Path:
+    if not text:  # as from a variable that is not set, which must not mean the current folder
+        raise argparse.ArgumentTypeError("the name is empty")
+    return Path(text)
 
 
 def _count(text: str) -> int:
