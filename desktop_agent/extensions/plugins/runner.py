@@ -197,6 +197,6 @@ def _view(confinement: Confinement | None) -> object:
     if not confinement:
         return None
     rules = confinement.rules
-    guarded = (path.stat() for path in (*confinement.before.secrets, *rules.protect))
+    guarded = (path.stat() for path in (*confinement.secrets, *rules.protect))
     folders = [path.stat().st_ino for path in (*rules.read, *rules.write)]
     return rules, [(status.st_ino, status.st_ctime_ns) for status in guarded], folders

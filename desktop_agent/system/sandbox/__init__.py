@@ -24,6 +24,7 @@ class Confinement:
     """Call it to wrap a command. Call `disarm` once that command has ended."""
 
     rules: Rules
+    secrets: Sequence[Path] = ()  # of the workspace
     watch: Watch | None = None  # if it can write
 
     def __call__(self, argv: list[str], folder: Path) -> list[str]:
@@ -75,7 +76,8 @@ class Sandbox:
             hide=(*found.secrets, *found.unlisted),
             network=network,
         )
-        return Confinement(rules, None if read_only else Watch.begin(self.home, folders, found))
+        watch = None if read_only else Watch.begin(self.home, folders, found)
+        return Confinement(rules, found.secrets, watch)
 
     def rules(
         self,
