@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 
 from desktop_agent.core.errors import as_problem
 from desktop_agent.core.text import inert
+from desktop_agent.system.environment import keep_keys
 
 ABOUT = "A desktop assistant that shows what a command will do, and can undo it afterwards."
 
@@ -30,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser, argv = named, [*argv[at:], *argv[:at]]
     _prepare_streams()
     options = vars(parser.parse_args(argv))
+    keep_keys()
     try:
         code: int = resolve_name(f"desktop_agent.{options.pop('run')}")(**options)
     except BrokenPipeError:  # the reader has seen enough, as with `| head`
