@@ -89,9 +89,7 @@ class Timeline:
 
     async def branches(self) -> list[Message]:
         """The last message of each branch, oldest first."""
-        messages = await self._services.history.messages(self._conversation.id)
-        parents = {message.parent for message in messages}
-        return [message for message in messages if message.id not in parents]
+        return await self._services.history.branch_ends(self._conversation.id)
 
     async def switch(self, message: str) -> None:
         """Make the newest branch through this message the current one."""

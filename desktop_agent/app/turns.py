@@ -118,8 +118,15 @@ class Turns:
         conversation, history = self._conversation, self._services.history
         if not (head := conversation.state.get("head")):
             return
+        own = [conversation.state.get(part) for part in ("tasks", "memory")]
         await history.flush()
         stored = await history.state(conversation.id)
+        # The stored lists hold the changes of both, short of any that were made just now.
+        tasks = tuple(map(Task.restored, stored.get("tasks", ())))
+        if conversation.state.get("tasks") is own[0] and tasks != tuple(conversation.tasks):
+            conversation.tasks.replace(tasks)
+        if conversation.state.get("memory") is own[1] and stored.get("memory") != own[1]:
+            self._chat.memory.adopt(stored.get("memory"))
         if stored.get("head", head) == head:
             return
         messages = branch_to(await history.messages(conversation.id), stored["head"])
@@ -127,8 +134,6 @@ class Turns:
             return
         for part in stored.keys() - {"head", "queue", "draft", "images", "tasks", "memory"}:
             conversation.set(part, stored[part])
-        conversation.tasks.replace(map(Task.restored, stored.get("tasks", ())))
-        self._chat.memory.adopt(stored.get("memory"))
         if any(message.id == head for message in messages):  # or else the two have branched
             conversation.branch(messages)
 

@@ -48,6 +48,8 @@ class Conversation:
         self.store = store
         self.state = dict(state)
         self.tasks = Tasks(map(Task.restored, state.get("tasks", ())), self._tasks_changed)
+        if "tasks" in state:
+            self.state["tasks"] = tuple(self.tasks)
         self._messages = {message.id: message for message in messages}
         # A conversation that nobody has touched leaves no trace in the store.
         self._stored = bool(self._messages)
@@ -133,9 +135,9 @@ class Conversation:
         )
 
     def _put(self, part: str, value: Any) -> None:
-        self.state[part] = value
+        before, self.state[part] = self.state.get(part), value
         for name in (part,) if self._stored else self.state:
-            self.store.put_state(self.id, name, self.state[name])
+            self.store.put_state(self.id, name, self.state[name], before if name == part else None)
         self._stored = True
 
     def _keep(self, message: Message) -> None:

@@ -31,7 +31,8 @@ class Store(Protocol):
 
     def put_message(self, conversation: str, message: Message) -> None: ...
 
-    def put_state(self, conversation: str, key: str, value: Any) -> None: ...
+    def put_state(self, conversation: str, key: str, value: Any, before: Any = None) -> None:
+        """Of the task list and the memory list, only what differs from `before` is stored."""
 
     async def flush(self) -> None:
         """Wait until everything put is stored, or raise `Problem`."""

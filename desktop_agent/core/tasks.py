@@ -1,11 +1,12 @@
 """A conversation's tasks, and the order that their dependencies put them in."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import new_id
 
 TaskState = Literal["waiting", "running", "done", "failed", "skipped", "interrupted"]
 Difficulty = Literal["easy", "medium", "hard"]
@@ -32,6 +33,8 @@ class Task:
     reason: str = ""  # for that model
     cost: float | None = 0
     result: str = ""
+    # Two front ends may give out the same number at once.
+    id: str = field(default_factory=new_id, compare=False)
 
     @property
     def finished(self) -> bool:

@@ -71,8 +71,12 @@ class Memory:
         return [{key: getattr(held, key) for key in fields} for held in self._held.values()]
 
     def adopt(self, saved: Any) -> None:
-        """Also hold what another front end has put into this conversation's memory."""
-        self._held = {held.source: held for held in _restored(saved)} | self._held
+        """Take on what another front end has made of this conversation's memory."""
+        stored = {held.source: held for held in _restored(saved)}
+        for source in self._held.keys() - stored.keys():
+            self.remove(source)
+        for source, held in stored.items():
+            self._held.setdefault(source, held).pinned = held.pinned
         self._changed()
 
     async def add(

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import counted
+from desktop_agent.storage import wal
 from desktop_agent.storage.migrations import migrate
 from desktop_agent.storage.salvage import is_damage, salvage
 from desktop_agent.system.paths import default_workspace
@@ -35,6 +36,9 @@ class Database:
         self._writes: dict[Hashable, Write] = {}
         self._saver: asyncio.Task[None] | None = None
         self._saving = asyncio.Lock()
+        self._settler = ThreadPoolExecutor(1, "history-log")
+        self._settle_timer: asyncio.TimerHandle | None = None
+        self._settling: asyncio.Future[None] | None = None
 
     def write(self, key: Hashable, write: Write) -> None:
         """Queue a write, in place of any with the same key that is still waiting."""
@@ -42,11 +46,15 @@ class Database:
         if self._saver is None or self._saver.done():
             self._saver = asyncio.ensure_future(self._save())
 
+    def waiting(self, key: Hashable) -> Write | None:
+        return self._writes.get(key)
+
     async def flush(self) -> None:
         async with self._saving:
             batch = dict(self._writes)
             if batch:
-                await self._call(lambda db: _commit(db, batch), "saved")
+                await self._call(lambda db: wal.witness(self._path, _commit(db, batch)), "saved")
+                self._settle_soon()
             for key, write in batch.items():
                 if self._writes[key] is write:
                     del self._writes[key]
@@ -63,9 +71,14 @@ class Database:
         finally:
             if self._saver:
                 self._saver.cancel()
+            if self._settle_timer:
+                self._settle_timer.cancel()
+            if self._settling:
+                await self._settling
             if self._db:
                 await self._call(sqlite3.Connection.close, "closed")
             self._thread.shutdown(wait=False)
+            self._settler.shutdown(wait=False)
 
     async def _save(self) -> None:
         told = False
@@ -78,18 +91,35 @@ class Database:
                 told = True
                 await asyncio.sleep(RETRY_AFTER)
 
+    def _settle_soon(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def settle() -> None:
+            with suppress(sqlite3.Error, OSError), self._alone():  # else after the next save
+                if self._inode == _inode(self._path):
+                    wal.settle(self._path)
+
+        def begin() -> None:
+            self._settle_timer = None
+            self._settling = loop.run_in_executor(self._settler, settle)
+
+        self._settle_timer = self._settle_timer or loop.call_later(wal.SETTLE_AFTER, begin)
+
     async def _call(self, work: Callable[[sqlite3.Connection], T], verb: str) -> T:
         loop = asyncio.get_running_loop()
 
+        def tell(sentence: str) -> None:
+            if sentence:
+                loop.call_soon_threadsafe(self._report, Problem(sentence))
+
         def run() -> T:
             try:
-                return work(self._connection())
+                return work(self._connection(tell))
             except (sqlite3.Error, ValueError) as error:
                 if not is_damage(error):
                     raise
-            if sentence := self._mend():
-                loop.call_soon_threadsafe(self._report, Problem(sentence))
-            return work(self._connection())
+            tell(self._mend())
+            return work(self._connection(tell))
 
         try:
             return await loop.run_in_executor(self._thread, run)
@@ -97,15 +127,17 @@ class Database:
             cause = str(as_problem(error) if isinstance(error, OSError) else error).rstrip(".")
             raise Problem(f"Your history could not be {verb}: {cause}.") from error
 
-    def _connection(self) -> sqlite3.Connection:
+    def _connection(self, tell: Callable[[str], None]) -> sqlite3.Connection:
         if self._inode != _inode(self._path):  # another process has mended it
             self._disconnect()
         if not self._db:
             with self._alone():
                 if not self._path.exists():
                     self._path.touch(0o600)  # SQLite gives its other files the same mode
+                    wal.witness(self._path, 0)
                 self._inode = _inode(self._path)
                 self._db = _connect(self._path)
+                tell(wal.lost(self._db, self._path))
         return self._db
 
     def _disconnect(self) -> None:
@@ -136,6 +168,7 @@ class Database:
                 with suppress(FileNotFoundError):
                     Path(f"{path}{ending}").rename(folder / f"{aside}{ending}")
             new.replace(path)
+            wal.witness(path, 0)
         return (
             f"Your history was damaged, and {counted(saved, 'message')} could be saved from it. "
             f"The damaged file is kept as {aside}."
@@ -160,8 +193,9 @@ def _connect(path: Path) -> sqlite3.Connection:
     return db
 
 
-def _commit(db: sqlite3.Connection, writes: dict[Hashable, Write]) -> None:
+def _commit(db: sqlite3.Connection, writes: dict[Hashable, Write]) -> int:
     with db:
         db.execute("BEGIN IMMEDIATE")
         for write in writes.values():
             write(db)
+        return wal.stamp(db)

@@ -2,24 +2,15 @@
 
 import json
 import sqlite3
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import headline, well_formed
+from desktop_agent.core.text import well_formed
 from desktop_agent.storage.database import Database
+from desktop_agent.storage.listing import RELIST, Listed, listed, save_state
+from desktop_agent.storage.lists import IDENTITY, list_write
 from desktop_agent.storage.records import to_json, to_message
-
-
-@dataclass(frozen=True, slots=True)
-class Listed:
-    id: str
-    title: str
-    updated: float
-    pinned: bool = False
-    workspace: str = ""
-    begun: bool = True  # else the title is the start of its draft
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,20 +26,8 @@ class Note:
     text: str
 
 
-_STATE = "(SELECT {} FROM state WHERE conversation = c.id AND key = '{}')"
-# As bytes, since a folder's name need not be valid text.
-_TEXT = "CAST(substr(json_extract(value, '{}'), 1, 5000) AS BLOB)"
-_LIST = f"""
-    SELECT id, updated, {_STATE.format("value = 'true'", "pinned")},
-        {_STATE.format(_TEXT.format("$"), "title")},
-        {_STATE.format(_TEXT.format("$[0]"), "folders")},
-        {_STATE.format(_TEXT.format("$"), "draft")}
-    FROM conversation c
-    WHERE {_STATE.format("1", "owner")} IS NULL AND (
-        EXISTS (SELECT 1 FROM message WHERE conversation = c.id)
-        OR EXISTS (SELECT 1 FROM state WHERE conversation = c.id
-            AND key IN ('draft', 'memory', 'tasks') AND value NOT IN ('""', '[]', 'null')))
-    ORDER BY updated DESC"""
+_CHILDLESS = """number IN (SELECT number FROM message m WHERE conversation = ?1 AND NOT EXISTS (
+    SELECT 1 FROM message WHERE conversation = ?1 AND json_extract(rest, '$.parent') = +m.id))"""
 _EXCERPT = "substr(m.text, max(instr(lower(m.text), lower(:first)) - 30, 1), 120)"
 
 
@@ -61,7 +40,7 @@ class History:
             searchable = message.role in ("user", "assistant") and message.state != "running"
             rest = to_json(replace(message, text=""))
             db.execute(
-                "INSERT INTO conversation VALUES (?1, ?2)"
+                "INSERT INTO conversation (id, updated) VALUES (?1, ?2)"
                 " ON CONFLICT DO UPDATE SET updated = max(updated, ?2)",
                 (conversation, message.created),
             )
@@ -71,38 +50,24 @@ class History:
                 " ON CONFLICT DO UPDATE SET searchable = ?3, text = ?4, rest = ?5",
                 (conversation, message.id, searchable, well_formed(message.text), rest),
             )
+            db.execute(f"{RELIST} WHERE id = ? AND shown IS NOT 1", (conversation,))
 
         self._database.write((conversation, "message", message.id), write)
 
-    def put_state(self, conversation: str, key: str, value: Any) -> None:
-        now = time.time()
-
-        def write(db: sqlite3.Connection) -> None:
-            db.execute("INSERT OR IGNORE INTO conversation VALUES (?, ?)", (conversation, now))
-            db.execute(
-                "INSERT OR REPLACE INTO state VALUES (?, ?, ?)", (conversation, key, to_json(value))
-            )
-
-        self._database.write((conversation, "state", key), write)
+    def put_state(self, conversation: str, key: str, value: Any, before: Any = None) -> None:
+        place = (conversation, "state", key)
+        if key in IDENTITY:
+            waiting = self._database.waiting(place)
+            self._database.write(place, list_write(conversation, key, before or (), value, waiting))
+        else:
+            self._database.write(place, lambda db: save_state(db, conversation, key, value))
 
     async def flush(self) -> None:
         await self._database.flush()
 
     async def conversations(self) -> list[Listed]:
         """Newest first, without those that hold nothing or belong to another conversation."""
-
-        def read(db: sqlite3.Connection) -> list[Listed]:
-            listed = []
-            for id, updated, pinned, *texts in db.execute(_LIST):
-                title, root, draft = (
-                    (text or b"").decode(errors="surrogatepass") for text in texts
-                )
-                listed.append(
-                    Listed(id, title or headline(draft), updated, bool(pinned), root, bool(title))
-                )
-            return listed
-
-        return await self._database.read(read)
+        return await self._database.read(listed)
 
     async def state(self, conversation: str) -> dict[str, Any]:
         query = "SELECT key, value FROM state WHERE conversation = ?"
@@ -112,13 +77,11 @@ class History:
 
     async def messages(self, conversation: str) -> list[Message]:
         """Of every branch, oldest first."""
-        query = "SELECT text, rest FROM message WHERE conversation = ? ORDER BY number"
+        return await self._messages(conversation, "conversation = ?1")
 
-        def read(db: sqlite3.Connection) -> list[Message]:
-            rows = db.execute(query, (conversation,)).fetchall()
-            return [to_message(json.loads(rest) | {"text": text}) for text, rest in rows]
-
-        return await self._database.read(read)
+    async def branch_ends(self, conversation: str) -> list[Message]:
+        """The messages that none follows, oldest first."""
+        return await self._messages(conversation, _CHILDLESS)
 
     async def delete(self, conversation: str) -> None:
         query = """DELETE FROM conversation WHERE id = ?1 OR id IN (
@@ -161,6 +124,15 @@ class History:
 
     async def delete_note(self, number: int) -> None:
         await self._change("DELETE FROM note WHERE number = ?", number)
+
+    async def _messages(self, conversation: str, condition: str) -> list[Message]:
+        query = f"SELECT text, rest FROM message WHERE {condition} ORDER BY number"
+
+        def read(db: sqlite3.Connection) -> list[Message]:
+            rows = db.execute(query, (conversation,)).fetchall()
+            return [to_message(json.loads(rest) | {"text": text}) for text, rest in rows]
+
+        return await self._database.read(read)
 
     async def _change(self, query: str, value: object) -> None:
         self._database.write(object(), lambda db: db.execute(query, (value,)))

@@ -7,7 +7,10 @@ from desktop_agent.core.errors import Problem
 
 STEPS: Sequence[Sequence[str]] = (
     (
-        "CREATE TABLE conversation (id TEXT PRIMARY KEY, updated REAL NOT NULL)",
+        # All after `updated` follows from the other tables: see listing.py.
+        """CREATE TABLE conversation (
+            id TEXT PRIMARY KEY, updated REAL NOT NULL,
+            shown INTEGER, pinned INTEGER, title BLOB, root BLOB, draft BLOB)""",
         """CREATE TABLE state (
             conversation TEXT NOT NULL REFERENCES conversation ON DELETE CASCADE,
             key TEXT NOT NULL,
@@ -21,6 +24,8 @@ STEPS: Sequence[Sequence[str]] = (
             text TEXT NOT NULL,
             rest TEXT NOT NULL,
             UNIQUE (conversation, id))""",
+        "CREATE INDEX child ON message (conversation, json_extract(rest, '$.parent'))",
+        "CREATE TABLE saved AS SELECT 0 AS at",  # see wal.py
         "CREATE TABLE note (number INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL)",
         """CREATE TABLE spending (
             month TEXT NOT NULL, model TEXT NOT NULL, input INTEGER NOT NULL,

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from desktop_agent.storage.listing import RELIST
 from desktop_agent.storage.records import to_json, to_message
 
 _HEADER, _PAGE = 100, 4096  # bytes
@@ -49,6 +50,7 @@ def salvage(damaged: Path, new: sqlite3.Connection, scratch: Path, workspace: Pa
                     _check(table, row)
                     new.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})", row)
         _reconnect(new, workspace)
+        new.execute(RELIST)
     return int(new.execute("SELECT count(*) FROM message").fetchone()[0])
 
 
@@ -94,9 +96,9 @@ def _reconnect(db: sqlite3.Connection, workspace: Path) -> None:
         if head and (conversation, head) not in seen:
             db.execute("REPLACE INTO state VALUES (?, 'head', ?)", (conversation, to_json(id)))
     db.execute(
-        "INSERT OR IGNORE INTO conversation SELECT conversation,"
+        "INSERT OR IGNORE INTO conversation (id, updated) SELECT conversation,"
         " max(json_extract(rest, '$.created')) FROM message GROUP BY conversation"
     )
-    db.execute("INSERT OR IGNORE INTO conversation SELECT conversation, 0 FROM state")
+    db.execute("INSERT OR IGNORE INTO conversation (id, updated) SELECT conversation, 0 FROM state")
     folders = to_json([str(workspace)])
     db.execute("INSERT OR IGNORE INTO state SELECT id, 'folders', ? FROM conversation", (folders,))

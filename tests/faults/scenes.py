@@ -141,7 +141,7 @@ class Migration:
         if stage.chance.random() < 0.7:
             with closing(sqlite3.connect(stage.home / "history.db", isolation_level=None)) as db:
                 migrations.migrate(db)
-                db.execute("INSERT INTO conversation VALUES ('old', 0)")
+                db.execute("INSERT INTO conversation (id, updated) VALUES ('old', 0)")
                 row = "INSERT INTO message VALUES (NULL, 'old', ?1, 1, ?1, '{\"role\":\"user\"}')"
                 db.executemany(row, [(f"message {number}",) for number in range(30)])
             stage.note("old", 30)

@@ -10,6 +10,7 @@ import pytest
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
+from desktop_agent.storage import wal
 from desktop_agent.storage.database import Database
 from desktop_agent.storage.history import History
 from tests.faults.stage import still_works
@@ -79,21 +80,26 @@ async def test_what_can_be_read_of_a_history_is_saved(home, folder, server, app,
 
 
 @pytest.mark.parametrize("harm", [lambda p: cut(p, 0.7), lambda p: overwrite(p, 600_000)])
-async def test_a_damaged_log_costs_only_what_came_after(home, folder, tmp_path, server, app, harm):
+async def test_a_damaged_log_costs_what_came_after_and_is_told(
+    home, folder, tmp_path, server, app, harm, monkeypatch
+):
+    monkeypatch.setattr(wal, "SETTLE_AFTER", 3600)
     crashed, id = await converse(tmp_path / "crashed", folder)
-    for name in ("history.db", "history.db-wal"):
-        shutil.copy(tmp_path / "crashed" / name, home)
+    for file in (tmp_path / "crashed").glob("history.db*"):
+        shutil.copy(file, home)
     await crashed.close()
     harm(home / "history.db-wal")
+    app.subscribe((told := []).append)
 
     kept = await reopened(app, id, server)
     assert 20 < len(kept) < 200 and kept == TEXTS[: len(kept)]
+    assert any("has lost what was saved after" in getattr(e, "sentence", "") for e in told)
 
 
 async def test_no_page_is_fatal(home, folder, tmp_path):
     app, id = await converse(home, folder)
     await app.close()
-    for page in range(16):  # the root of each table and index is among these
+    for page in range(17):  # the root of each table and index is among these
         path = shutil.copy(home / "history.db", tmp_path / f"{page}.db")
         overwrite(path, page * PAGE)
         database = Database(path, lambda _: None)

@@ -5,11 +5,12 @@ from contextlib import suppress
 import pytest
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.storage import wal
 from tests.faults.stage import Stage, apart, contents, drafts, same
 from tests.support.chat import YES, commands, until, using
 from tests.support.trees import write
 
-DISKS = "mkdir home work && for d in home work; do mount -t tmpfs -o size=4m small $d || exit; done"
+DISKS = "mkdir home work && for d in home work; do mount -t tmpfs -o size=8m small $d || exit; done"
 LONG = "a line of text\n" * 2000
 
 
@@ -18,6 +19,7 @@ def test_a_full_disk_is_told_and_loses_nothing(tmp_path):
 
 
 async def fill_each(root):
+    wal.SETTLE_AFTER = 3600  # or emptying the log would make room at some moment
     async with Stage(root) as stage:
         write(stage.folder, {"a": "old\n", "docs/b": LONG})
         await stage.open()
@@ -60,7 +62,7 @@ async def full_home(stage):
 
 async def home_fills_during_a_command(stage):
     filler = stage.home / "filler"
-    script = f"rm a; seq 40000 >b; seq 2 40000 >c; head -c 5M /dev/zero >{filler}; true"
+    script = f"rm a; seq 40000 >b; seq 2 40000 >c; head -c 9M /dev/zero >{filler}; true"
     stage.server.script(commands(script), "Done.")
     await stage.person.say("Go on.", YES)
     ran = stage.person.results[-1]
@@ -71,5 +73,5 @@ async def home_fills_during_a_command(stage):
 
 def fill(folder):
     with suppress(OSError):
-        (folder / "filler").write_bytes(bytes(5 << 20))
+        (folder / "filler").write_bytes(bytes(9 << 20))
     return folder / "filler"

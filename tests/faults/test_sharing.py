@@ -81,3 +81,31 @@ async def test_front_ends_that_take_turns_go_on_from_each_other(server, app, per
     assert "Added one." in sent(server.requests[-1])
     tasks = (await app.services.history.state(person.chat.id))["tasks"]
     assert [task["title"] for task in tasks] == ["First", "Second"]
+
+
+async def test_lists_that_both_change_at_once_keep_the_changes_of_both(folder, server, app, person):
+    server.default = "Hello."
+    await person.say("Hello.")
+    person.chat.conversation.tasks.add("Shared")
+    await app.services.history.flush()
+    other = App()
+    elsewhere = await other.open_chat(person.chat.id)
+    elsewhere.conversation.tasks.mark(1, "done")
+    for name, chat in {"theirs": elsewhere, "ours": person.chat}.items():
+        (folder / name).write_text(name)
+        await chat.remember(str(folder / name))
+        chat.conversation.tasks.add(f"Draft {name}")
+        chat.conversation.tasks.add(f"Send {name}", after=(2,))
+        await chat.services.history.flush()
+    await other.close()
+    person.chat.conversation.tasks.mark(2, "failed")
+
+    await person.say("And now?")
+    assert [entry.name for entry in person.chat.memory.entries] == ["ours", "theirs"]
+    assert [(t.number, t.title, t.state, t.after) for t in person.chat.conversation.tasks] == [
+        (1, "Shared", "done", ()),
+        (2, "Draft theirs", "waiting", ()),
+        (3, "Send theirs", "waiting", (2,)),
+        (4, "Draft ours", "failed", ()),
+        (5, "Send ours", "waiting", (4,)),
+    ]

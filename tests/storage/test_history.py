@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import sqlite3
 import stat
 from contextlib import closing
@@ -8,6 +9,7 @@ import pytest
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Card, Message, ToolCall, Usage
 from desktop_agent.core.workspace import Change
+from desktop_agent.storage import wal
 from desktop_agent.storage.database import Database
 from desktop_agent.storage.history import History
 from desktop_agent.storage.migrations import STEPS, migrate
@@ -108,3 +110,37 @@ async def test_a_conversation_that_is_only_a_draft_is_listed_by_it(history):
     history.put_state("c", "folders", ["/caf\udce9"])
     (listed,) = await history.conversations()
     assert (listed.title, listed.begun, listed.workspace) == ("Half a thought", False, "/caf\udce9")
+
+
+async def test_the_list_follows_each_change(history):
+    async def listed():
+        return [(row.title, row.pinned) for row in await history.conversations()]
+
+    history.put_state("c", "title", "First")
+    assert await listed() == []
+    history.put_message("c", Message("user", "Hi."))
+    assert await listed() == [("First", False)]
+    history.put_state("c", "title", "Second")
+    history.put_state("c", "pinned", True)
+    assert await listed() == [("Second", True)]
+    history.put_state("c", "owner", "another")
+    assert await listed() == []
+
+
+async def test_branch_ends_are_those_of_one_conversation(history):
+    for id, parent in {"a": None, "b": "a", "c": "a", "d": "b"}.items():
+        history.put_message("one", Message("user", id=id, parent=parent))
+    history.put_message("fork", Message("user", id="e", parent="c"))
+    assert [message.id for message in await history.branch_ends("one")] == ["c", "d"]
+
+
+async def test_soon_after_a_save_the_log_is_not_needed(history, home, tmp_path, monkeypatch):
+    monkeypatch.setattr(wal, "SETTLE_AFTER", 0)
+    history.put_message("c", Message("user", "Kept."))
+    await history.flush()
+    await until(lambda: (home / "history.db-wal").stat().st_size < 5000)
+    for name in ("history.db", "history.db-saved"):
+        shutil.copy(home / name, tmp_path)
+    copy = Database(tmp_path / "history.db", (told := []).append)
+    assert len(await History(copy).messages("c")) == 1 and not told
+    await copy.close()

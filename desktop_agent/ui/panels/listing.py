@@ -8,7 +8,8 @@ from itertools import groupby
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from desktop_agent.core.text import headline
-from desktop_agent.storage.history import Found, Listed
+from desktop_agent.storage.history import Found
+from desktop_agent.storage.listing import Listed
 from desktop_agent.ui.panels.row import Act, Row
 from desktop_agent.ui.session import UNTITLED, Notice, Session
 from desktop_agent.ui.widgets import unmarked
