@@ -83,7 +83,7 @@ def same(found, wanted):
 
 def drafts(folder):
     marks = (".edit-", ".undo-", ".recovered")
-    return [path for path in folder.rglob("*") if any(mark in path.name for mark in marks)]
+    return [path for path in folder.rglob("*") if any(mark in str(path) for mark in marks)]
 
 
 def apart(function, root, *, namespaces, before="", through=()):

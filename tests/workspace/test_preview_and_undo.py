@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from desktop_agent.system.sandbox import Sandbox
+from desktop_agent.workspace.checkpoints.plan import CLOSED
 from desktop_agent.workspace.preview import preview
 from tests.support.trees import bash, picture, write
 from tests.support.undoing import Desk
@@ -117,6 +118,8 @@ async def everything_once(scratch):
     assert touched(foreseen.changes) == touched(real.changes) == modified
     await desk.undo(real)
     assert picture(folder) == before
+    refused = await desk.undo(await desk.do("mkdir -m 0 shut"))
+    assert os.getuid() == 0 or refused.conflicts == (("shut", CLOSED),)
 
 
 def test_it_all_works_for_an_ordinary_user(home):

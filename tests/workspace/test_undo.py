@@ -1,9 +1,12 @@
 import asyncio
 import os
+import sys
 
 import pytest
 
-from desktop_agent.workspace.checkpoints import plan
+from desktop_agent.core.errors import Problem
+from desktop_agent.workspace.checkpoints import plan, store
+from desktop_agent.workspace.checkpoints.entry import Glance
 from tests.support.trees import bash, listed, picture, write
 from tests.support.undoing import Desk
 
@@ -131,6 +134,40 @@ async def test_undo_never_writes_through_a_link(desk, folder, by_the_command):
     assert picture(folder.parent / "outside") == outside
     assert undone.conflicts == (() if by_the_command else (("d/b", plan.BLOCKED),))
     assert (folder / "d").is_symlink() != by_the_command
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux holds a path in place.")
+async def test_nor_through_one_that_comes_while_it_works(desk, folder, monkeypatch):
+    write(folder.parent, {"outside/b": "theirs"})
+    outside, step = picture(folder.parent / "outside"), await desk.do("echo two > d/b")
+
+    def swap_and_restore(*arguments, restore=store.restore):
+        bash("mv d away; ln -s ../outside d", folder)
+        monkeypatch.setattr(Glance, "nearest_folder", lambda self, path: path)  # seen just before
+        restore(*arguments)
+
+    monkeypatch.setattr(store, "restore", swap_and_restore)
+    with pytest.raises(Problem, match="Not a directory"):
+        await desk.undo(step)
+    assert picture(folder.parent / "outside") == outside
+
+
+@pytest.mark.parametrize("command", ["echo two >> a", "rm -r a d"])
+async def test_hard_links_that_come_back_together_are_one_file_again(desk, folder, command):
+    bash("ln a d/twin; cp -p a d/copy", folder)
+    before = picture(folder)
+    await desk.undo(await desk.do(command))
+    assert picture(folder) == before
+    assert [(folder / "d" / name).samefile(folder / "a") for name in ("twin", "copy")] == [1, 0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere such a folder is not covered.")
+async def test_a_path_can_be_longer_than_the_system_takes(desk, folder):
+    before = picture(folder)
+    step = await desk.do(f"for n in {{1..20}}; do mkdir {'x' * 250}; cd x*; done; echo deep >f")
+    assert len(step.changes) == 21
+    await desk.undo(step)
+    assert picture(folder) == before
 
 
 async def test_a_file_gets_back_the_folder_that_was_deleted_since(desk, folder):

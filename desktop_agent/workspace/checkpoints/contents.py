@@ -102,23 +102,28 @@ class Contents:
 
     def extract(self, entry: Entry, target: str, name: str) -> None:
         """Make a new file with an entry's bytes, checked against its key."""
+        if (data := self.read(entry)) is None:
+            key = self._extract_large(entry, target, name)
+        else:
+            key = hashlib.sha256(data).hexdigest()
+            with open(target, "xb", opener=_private) as file:
+                file.write(data)
+        if key != entry.content:
+            raise Problem(f"The checkpoint is damaged: its copy of {name} has changed.")
+
+    def _extract_large(self, entry: Entry, target: str, name: str) -> str:
+        """Returns the key of what was written."""
         stored = self._folder / entry.content
-        data = self.read(entry)
-        if data is None and not stored.exists():
+        if not stored.exists():
             raise Problem(f"The checkpoint is damaged: its copy of {name} is missing.")
         if self._kept(entry.content) == "link":
             os.link(stored, target)
-            return
-        if data is not None or not _clone(stored, target):
-            with open(target, "xb", opener=_private) as file:
-                if data is not None:
-                    file.write(data)
-                else:
-                    with _open(stored) as source:
-                        shutil.copyfileobj(source, file)
+            return entry.content
+        if not _clone(stored, target):
+            with _open(stored) as source, open(target, "xb", opener=_private) as file:
+                shutil.copyfileobj(source, file)
         written = entry._replace(size=os.stat(target).st_size)
-        if self.identify(target, written, entry).content != entry.content:
-            raise Problem(f"The checkpoint is damaged: its copy of {name} has changed.")
+        return self.identify(target, written, entry).content
 
     def _duplicate(
         self, path: str, source: BinaryIO, entry: Entry, allowance: Allowance

@@ -12,6 +12,7 @@ from typing import TypeVar
 from filelock import FileLock
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.files import shown
 from desktop_agent.system.paths import private_folder
 
 VERSION = 1
@@ -114,5 +115,5 @@ def worded(folder: Path) -> Iterator[None]:
             "New ones begin: try again."
         ) from error
     except OSError as error:
-        cause = f"{error.strerror}{f' ({error.filename})' if error.filename else ''}"
+        cause = f"{error.strerror}{f' ({shown(error.filename)})' if error.filename else ''}"
         raise Problem(f"The checkpoint could not be saved or restored: {cause}.") from error

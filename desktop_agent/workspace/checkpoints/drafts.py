@@ -1,6 +1,7 @@
 """An undo's files on their way into place. Their names say enough to clear up after a crash."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,8 +14,8 @@ from desktop_agent.workspace.rewrite import tag
 class Drafts:
     checkpoint: str  # the undo's own
 
-    def unfinished(self, place: str) -> str:
-        return os.path.join(place, f"{self._prefix}part")
+    def unfinished(self, place: str, path: str) -> str:
+        return os.path.join(place, f"{self._prefix}part-{tag(path)}")
 
     def whole(self, place: str, path: str, source: str = "") -> str:
         """The draft for `path`. With a `source`, it is the very file that was there."""
@@ -30,7 +31,7 @@ class Drafts:
                 with suppress(OSError):
                     if path and _placed(draft, path):
                         continue
-                    if not source:
+                    if not (path and source):
                         discard(draft)
                     elif not _placed(draft, tagged[source]):
                         name = f"{os.path.basename(path)}.{self.checkpoint[:6]}.recovered"
@@ -53,7 +54,7 @@ class Drafts:
 
 
 def discard(draft: str) -> None:
-    (os.rmdir if os.path.isdir(draft) and not os.path.islink(draft) else os.unlink)(draft)
+    (shutil.rmtree if os.path.isdir(draft) and not os.path.islink(draft) else os.unlink)(draft)
 
 
 def _placed(draft: str, path: str) -> bool:

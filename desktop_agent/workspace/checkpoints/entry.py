@@ -7,10 +7,12 @@ import time
 from typing import NamedTuple
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.files import Holder
 
 _TICK = 30_000_000  # nanoseconds; clocks that stamp files advance in steps shorter than this
 _COARSE_TICK = 2_000_000_000  # FAT, and others that keep whole seconds
 _JUNCTION = 0xA0000003
+_encode, _decode = json.JSONEncoder(separators=(",", ":")).encode, json.JSONDecoder().raw_decode
 
 
 class Entry(NamedTuple):
@@ -64,15 +66,18 @@ class Glance:
     """Looks at paths at one moment. Nothing is at a path whose way leads through a link."""
 
     def __init__(self) -> None:
-        self._real: dict[str, bool] = {}
+        self.held = Holder()
+        self._missing: set[str] = set()  # folders
 
     def at(self, path: str) -> Entry | None:
-        parent = os.path.dirname(path)
-        if parent not in self._real:
-            self._real[parent] = os.path.realpath(parent) == parent
+        if (parent := os.path.dirname(path)) in self._missing:
+            return None
+        place = None
         try:
-            found = stamp(os.lstat(path)) if self._real[parent] else None
+            found = stamp(os.lstat(place := self.held(path)))
         except (FileNotFoundError, NotADirectoryError, PermissionError):
+            if not place:
+                self._missing.add(parent)
             return None
         return Entry(*found) if found else None
 
@@ -104,8 +109,8 @@ def identical(a: Entry | None, b: Entry | None) -> bool:
 
 
 def dump(entry: Entry | None) -> str | None:
-    return json.dumps(entry, separators=(",", ":")) if entry else None
+    return _encode(entry) if entry else None
 
 
 def load(text: str | None) -> Entry | None:
-    return Entry(*json.loads(text)) if text else None
+    return Entry._make(_decode(text)[0]) if text else None

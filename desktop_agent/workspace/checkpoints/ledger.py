@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -115,9 +115,12 @@ class Ledger:
                     self._write(header, path, entry, entry)
         return header
 
-    def close(self, header: Header, *, uncertain: bool) -> tuple[Change, ...]:
+    def close(
+        self, header: Header, *, uncertain: bool, restored: Mapping[str, Entry | None] = {}
+    ) -> tuple[Change, ...]:
+        """Files that are still as an undo has just `restored` them are not read again."""
         if header.only:
-            keep = self._keeper(copy_linked=not header.undoes)
+            keep = self._keeper(copy_linked=not header.undoes, known=restored)
             query = "SELECT path, before FROM changes WHERE checkpoint = ?"
             rows = self.db.execute(query, (header.number,)).fetchall()
             with transaction(self.db):
@@ -169,14 +172,20 @@ class Ledger:
         roots = [root for root in workspace.folders if not root.is_relative_to(self._home)]
         return [Tree(self.db, self.contents, root, self._home) for root in outermost(roots)]
 
-    def _keeper(self, *, copy_linked: bool) -> Callable[[str], Entry | None]:
+    def _keeper(
+        self, *, copy_linked: bool, known: Mapping[str, Entry | None] = {}
+    ) -> Callable[[str], Entry | None]:
         """Keeps single paths as they are now, outside any tree. Use within a transaction."""
         glance, allowance = Glance(), Allowance(self._budget)
 
         def keep(path: str) -> Entry | None:
             if now := glance.at(path):
+                like = known.get(path)
+                if like and not like.is_sampled and like[:3] == now[:3]:  # mode, size and time
+                    return now._replace(content=like.content)
                 with suppress(FileNotFoundError):
-                    entry, _ = self.contents.keep(path, now, allowance, copy_linked=copy_linked)
+                    place = glance.held(path)
+                    entry, _ = self.contents.keep(place, now, allowance, copy_linked=copy_linked)
                     self.db.execute("UPDATE upkeep SET grown = grown + ?", (entry.size,))
                     return entry
             return None

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from desktop_agent.system.files import scanned
 from desktop_agent.workspace.checkpoints.entry import Entry, Glance, alike, identical, same_content
 from desktop_agent.workspace.checkpoints.ledger import Header, Ledger
 
@@ -16,6 +17,7 @@ LOST = "Its earlier content was too large to copy, and is gone."
 ONLY_VERSION = "It is all that is left of a file that was too large to copy."
 UNKEPT = "Its present content could not be saved, so this undo could not be undone."
 BLOCKED = "Its folder has been replaced by a file or a link."
+CLOSED = "It is a folder that cannot be read, so what it holds is not known."
 OCCUPIED = "A folder with newer files has taken its place."
 
 
@@ -43,7 +45,7 @@ def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
                 found = glance.at(path)
                 if found and not after and not _is_spelled_so(path, made):
                     found = None
-                now = ledger.contents.identify(path, found, after or before) if found else None
+                now = found and ledger.contents.identify(glance.held(path), found, after or before)
                 made.now[path] = made.wanted[path] = now
             if path not in made.conflicts:
                 _step_back(made, path, before, after, header.uncertain, force)
@@ -56,7 +58,7 @@ def plan(ledger: Ledger, headers: Sequence[Header], *, force: bool) -> Plan:
         for path in _in_order(made.wanted)
         if not identical(wanted := made.wanted[path], made.now[path])
     }
-    _find_contents(made, ledger)
+    _find_contents(made, ledger, glance)
     _spare_unkept(made, ledger)
     _spare_full_folders(made)
     _provide_folders(made, glance)
@@ -74,16 +76,21 @@ def _is_spelled_so(path: str, made: Plan) -> bool:
     """Where case is ignored, a file that was renamed from a to A still answers to a."""
     folder, name = os.path.split(path)
     if folder not in made.names:
-        made.names[folder] = set(os.listdir(folder) if made.now.get(folder, True) else ())
+        made.names[folder] = set(_names(folder) if made.now.get(folder, True) else ())
     return name in made.names[folder]
 
 
 def _in_order(paths: Iterable[str]) -> list[str]:
     """Parents first, without one long sort, which would hold the GIL."""
-    by_length = defaultdict(list)
+    by_depth = defaultdict(list)
     for path in paths:
-        by_length[len(path)].append(path)
-    return [path for length in sorted(by_length) for path in by_length[length]]
+        by_depth[path.rstrip(os.sep).count(os.sep)].append(path)
+    return [path for depth in sorted(by_depth) for path in by_depth[depth]]
+
+
+def _names(folder: str) -> list[str]:
+    with scanned(folder) as entries:
+        return [entry.name for entry in entries]
 
 
 def _step_back(
@@ -102,7 +109,7 @@ def _step_back(
         made.conflicts[path] = UNCERTAIN if alike(state, after) else CHANGED
 
 
-def _find_contents(made: Plan, ledger: Ledger) -> None:
+def _find_contents(made: Plan, ledger: Ledger, glance: Glance) -> None:
     """A file that was moved is moved back; any other must have been kept."""
     leaving = {
         now.inode: path
@@ -116,7 +123,7 @@ def _find_contents(made: Plan, ledger: Ledger) -> None:
         if now and same_content(now, wanted):
             continue
         if source and source in made.wanted and (there := made.now[source]):
-            there = ledger.contents.identify(source, there, wanted)
+            there = ledger.contents.identify(glance.held(source), there, wanted)
             if same_content(there, wanted):
                 made.moves[path] = leaving.pop(wanted.inode)
                 continue
@@ -146,9 +153,10 @@ def _spare_full_folders(made: Plan) -> None:
         if not (now and now.is_folder) or (wanted and wanted.is_folder):
             continue
         try:
-            inside = [os.path.join(path, name) for name in os.listdir(path)]
+            inside = [os.path.join(path, name) for name in _names(path)]
         except PermissionError:
-            inside = [""]
+            made.leave(path, CLOSED)
+            continue
         if any(made.wanted.get(child, now) for child in inside):
             if wanted:
                 made.leave(path, OCCUPIED)

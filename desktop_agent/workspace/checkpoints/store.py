@@ -159,7 +159,7 @@ def _carry_out(
         with suppress(OSError, sqlite3.Error):
             ledger.close(own, uncertain=True)
         raise
-    return Undone(own.id, ledger.close(own, uncertain=False))
+    return Undone(own.id, ledger.close(own, uncertain=False, restored=made.wanted))
 
 
 def _check(stop: threading.Event) -> None:

@@ -17,6 +17,7 @@ from itertools import chain
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.files import Holder, scanned
 from desktop_agent.workspace.checkpoints.contents import Allowance, Contents
 from desktop_agent.workspace.checkpoints.database import batched, transaction
 from desktop_agent.workspace.checkpoints.entry import Entry, Glance, Stamp, dump, load, stamp
@@ -61,7 +62,7 @@ class Tree:
         query = "SELECT total(size) FROM files WHERE tree = ? AND kept = 'copy'"
         allowance = Allowance(budget, int(db.execute(query, (self._id,)).fetchone()[0]))
         pending = chain.from_iterable(found.by_size.pop(size) for size in sorted(found.by_size))
-        grown = 0
+        grown, held = 0, Holder()
         with transaction(db):
             # Should this stop halfway, the next update must find these folders and compare them.
             self._save_digests((folder, b"") for folder in found.digests)
@@ -70,7 +71,7 @@ class Tree:
                 old = load(stored)
                 if old and old.is_file and not old.is_sampled:
                     allowance.used -= old.size
-                new = self._keep(folder, name, now, allowance)
+                new = self._keep(folder, name, now, allowance, held)
                 if now and not (new and new.ctime):
                     found.digests[folder] = b""
                 if record:
@@ -85,11 +86,14 @@ class Tree:
         rows = self._db.execute(f"{query} WHERE tree = ? AND kept = ?", (self._id, kept))
         return (os.fsdecode(os.path.join(folder, name)) for folder, name in rows)
 
-    def _keep(self, folder: str, name: str, now: Stamp | None, allow: Allowance) -> Entry | None:
+    def _keep(
+        self, folder: str, name: str, now: Stamp | None, allow: Allowance, held: Holder
+    ) -> Entry | None:
         key = (self._id, os.fsencode(folder), os.fsencode(name))
         if now:
             try:
-                new, kept = self._contents.keep(os.path.join(folder, name), Entry(*now), allow)
+                place = held(os.path.join(folder, name))
+                new, kept = self._contents.keep(place, Entry(*now), allow)
             except (FileNotFoundError, NotADirectoryError):
                 pass  # gone since the walk
             else:
@@ -157,16 +161,16 @@ class Tree:
 
     def _list(self, folder: str, pending: list[str]) -> Listing:
         listing: Listing = []
-        with os.scandir(folder) as entries:
+        with scanned(folder) as entries:
             for entry in entries:
                 try:
                     now = stamp(entry.stat(follow_symlinks=False))
                 except FileNotFoundError:
                     continue
                 if now and stat.S_ISDIR(now[0]):
-                    if entry.path == self._home:
+                    if (path := os.path.join(folder, entry.name)) == self._home:
                         continue
-                    pending.append(entry.path)
+                    pending.append(path)
                 if now:
                     listing.append((entry.name, now))
         return listing
