@@ -66,6 +66,7 @@ class Services:
         self._pictures = Worker("picture reader", idle=20)
         self._busy = busy
         self._changed = changed
+        self._report = report
 
         # Our own logger alone: the libraries' debug output would hold request headers.
         self.log_file = log_file or home / "desktop-agent.log"
@@ -116,7 +117,14 @@ class Services:
 
         taken = [*(tool.name for tool in TOOLS), *(f"/{command.name}" for command in COMMANDS)]
         return Extensions(
-            self.home, self.sandbox, self.keys, self.checkpoints, self._changed, lambda: taken
+            self.home,
+            self.sandbox,
+            self.keys,
+            self.checkpoints,
+            self.picture,
+            self._changed,
+            self._report,
+            taken,
         )
 
     async def picture(self, path: Path) -> str:

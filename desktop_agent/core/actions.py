@@ -32,6 +32,7 @@ class Result:
     status: str = ""  # a few words on the card
     output: str | None = None  # for the person, where that differs from `text`
     media: tuple[str, ...] = ()
+    images: tuple[str, ...] = ()  # paths of pictures for the model
     data: Any = None  # JSON that the model gets after the text
     tasks: tuple[str, ...] = ()  # titles of new tasks
 

@@ -200,7 +200,9 @@ class Calls:
         )
         text = clip(well_formed(text), self.output_limit()) or "Done."
         log.info("%s: %s", message.call and message.call.name[:64], state)
-        self._conversation.change(message.id, state=state, text=text, card=card)
+        self._conversation.change(
+            message.id, state=state, text=text, card=card, images=result.images
+        )
 
 
 def _cut_off(result: Message) -> bool:

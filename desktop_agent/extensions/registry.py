@@ -1,16 +1,18 @@
 """Plugins, MCP servers and skills as one. Their code loads after the window shows."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from desktop_agent.core.commands import ChatCommand
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.tools import Tool
 from desktop_agent.core.workspace import Checkpoints
-from desktop_agent.extensions.source import Extension, Source, Vault
+from desktop_agent.extensions.source import Extension, Picture, Source, Vault
 from desktop_agent.system.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -19,41 +21,43 @@ if TYPE_CHECKING:
     from desktop_agent.extensions.skills import Skills
 
 
+@dataclass
 class Extensions:
-    """`reserved` gives the names of the built-in tools, and of the commands with their "/"."""
-
-    def __init__(
-        self,
-        home: Path,
-        sandbox: Sandbox,
-        vault: Vault,
-        checkpoints: Checkpoints,
-        changed: Callable[[], None],
-        reserved: Callable[[], Iterable[str]],
-    ) -> None:
-        self._home, self._sandbox, self._vault = home, sandbox, vault
-        self._checkpoints, self._changed, self._reserved = checkpoints, changed, reserved
-        self._sources: dict[str, Source] = {}  # by kind, from the first refresh on
+    home: Path
+    sandbox: Sandbox
+    vault: Vault
+    checkpoints: Checkpoints
+    picture: Picture
+    changed: Callable[[], None]
+    report: Callable[[Problem], None]
+    reserved: Collection[str]  # the names of the built-in tools, and of the commands with their "/"
+    _sources: dict[str, Source] = field(default_factory=dict)  # by kind, from the first refresh on
 
     @cached_property
     def plugins(self) -> "Plugins":
         from desktop_agent.extensions.plugins.source import Plugins
 
         return Plugins(
-            self._home, self._sandbox, self._vault, self._checkpoints, self._changed, self._reserved
+            self.home,
+            self.sandbox,
+            self.vault,
+            self.checkpoints,
+            self.changed,
+            self.report,
+            self.reserved,
         )
 
     @cached_property
     def servers(self) -> "Servers":
         from desktop_agent.extensions.mcp.servers import Servers
 
-        return Servers(self._home, self._vault, self._changed)
+        return Servers(self.home, self.vault, self.changed, self.picture)
 
     @cached_property
     def skills(self) -> "Skills":
         from desktop_agent.extensions.skills import Skills
 
-        return Skills(self._home, self._changed)
+        return Skills(self.home, self.changed)
 
     async def refresh(self) -> None:
         if not self._sources:

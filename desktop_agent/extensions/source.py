@@ -1,11 +1,14 @@
 """What plugins, MCP servers and skills have in common."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Protocol
 
 from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.tools import Tool
+
+Picture = Callable[[Path], Awaitable[str]]  # makes the copy of a picture that is fit for a model
 
 
 @dataclass(frozen=True, slots=True)

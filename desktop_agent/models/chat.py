@@ -1,13 +1,16 @@
 """The Chat Completions API, as the many servers that copy it speak it."""
 
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from itertools import groupby
 
+from desktop_agent.core.history import alternating
 from desktop_agent.core.loop import check_calls
 from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
+from desktop_agent.core.resources import prompt
 from desktop_agent.models import history
 from desktop_agent.models.connection import Connection, Json
 from desktop_agent.models.failures import cut_short, filtered, garbled
@@ -72,16 +75,16 @@ class ChatModel:
     def _messages(self, request: Request, pictures: dict[str, str]) -> list[Json]:
         sent: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
         ids = history.CallIds()
-        for message in request.messages:
+        for message in _pictures_apart(request.messages, pictures):
             if message.role == "assistant":
                 sent.append(self._assistant(message, ids))
                 continue
-            if message.role == "tool":
-                result = {"tool_call_id": ids.of_result(message), "content": message.text}
-                sent.append({"role": "tool", **result})
-                continue
             text, urls = history.shown(message, pictures)
-            if urls:
+            if message.role == "tool":
+                sent.append(
+                    {"role": "tool", "tool_call_id": ids.of_result(message), "content": text}
+                )
+            elif urls:
                 images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
                 sent.append({"role": "user", "content": [{"type": "text", "text": text}, *images]})
             else:
@@ -102,6 +105,18 @@ class ChatModel:
                 for call in message.calls
             ]
         return sent
+
+
+def _pictures_apart(messages: Sequence[Message], pictures: dict[str, str]) -> Sequence[Message]:
+    """A result can hold only text here, so its pictures follow in the user's role."""
+    if not pictures:
+        return messages
+    apart: list[Message] = []
+    for role, group in groupby(messages, lambda message: message.role):
+        apart += (same := list(group))
+        if role == "tool" and (paths := [p for m in same for p in m.images if p in pictures]):
+            apart.append(Message("user", prompt("result-pictures"), images=tuple(paths)))
+    return alternating(apart)
 
 
 @dataclass(slots=True)

@@ -7,7 +7,10 @@ from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
 from desktop_agent.models import history
 from desktop_agent.models.connection import Connection, Json
-from desktop_agent.models.failures import cut_short, filtered
+from desktop_agent.models.failures import cut_short, filtered, garbled
+
+_TEXT = ("response.output_text.delta", "response.refusal.delta")
+_REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 
 
 class ResponsesModel:
@@ -20,40 +23,37 @@ class ResponsesModel:
     async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
         pictures = await history.load_pictures(request.messages) if self.info.vision else {}
         items: list[Json] = []
-        response = None
+        finish = None
         reasoned = wrote = False
         events = self._connection.events("responses", self._body(request, pictures))
         async with aclosing(events):
             async for batch in events:
                 for event in batch:
-                    match event.get("type"):
-                        case "response.output_text.delta" | "response.refusal.delta":
+                    match event.get("type"), event:
+                        case kind, {"delta": str(text)} if kind in _TEXT:
                             wrote = True
-                            yield Text(event["delta"])
-                        case (
-                            "response.reasoning_summary_text.delta"
-                            | "response.reasoning_text.delta"
-                        ):
+                            yield Text(text)
+                        case kind, {"delta": str(text)} if kind in _REASONING:
                             reasoned = True
-                            yield Reasoning(event["delta"])
-                        case "response.reasoning_summary_part.added" if reasoned:
+                            yield Reasoning(text)
+                        case "response.reasoning_summary_part.added", _ if reasoned:
                             yield Reasoning("\n\n")
-                        case "response.output_item.added" if event["item"]["type"] == "message":
-                            if wrote:
-                                yield Text("\n\n")
-                        case "response.output_item.done":
-                            items.append(event["item"])
-                        case "response.completed" | "response.incomplete":
-                            response = event["response"]
-                        case "response.failed":
-                            raise self._connection.failure(
-                                self._model, event["response"].get("error")
-                            )
-                        case "error":
+                        case "response.output_item.added", {"item": {"type": "message"}} if wrote:
+                            yield Text("\n\n")
+                        case "response.output_item.done", {"item": dict(item)}:
+                            items.append(item)
+                        case "response.completed" | "response.incomplete", _:
+                            try:
+                                finish = self._finish(event["response"], items)
+                            except (AttributeError, TypeError, LookupError):
+                                raise garbled(self._connection.title) from None
+                        case "response.failed", {"response": dict(response)}:
+                            raise self._connection.failure(self._model, response.get("error"))
+                        case "error", _:
                             raise self._connection.failure(self._model, event)
-        if response is None:
+        if finish is None:
             raise cut_short(self._connection.title)
-        yield self._finish(response, items)
+        yield finish
 
     def _finish(self, response: Json, items: list[Json]) -> Finish:
         reason = (response.get("incomplete_details") or {}).get("reason")
@@ -98,14 +98,15 @@ class ResponsesModel:
         for message in request.messages:
             if message.role == "assistant":
                 yield from self._assistant(message, ids)
-            elif message.role == "tool":
-                result = {"call_id": ids.of_result(message), "output": message.text}
+                continue
+            text, urls = history.shown(message, pictures)
+            images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
+            content = [{"type": "input_text", "text": text}, *images] if images else text
+            if message.role == "tool":
+                result = {"call_id": ids.of_result(message), "output": content}
                 yield {"type": "function_call_output", **result}
             else:
-                text, urls = history.shown(message, pictures)
-                images = [{"type": "input_image", "image_url": u, "detail": "auto"} for u in urls]
-                parts = [{"type": "input_text", "text": text}, *images]
-                yield {"role": "user", "content": parts if images else text}
+                yield {"role": "user", "content": content}
 
     def _assistant(self, message: Message, ids: history.CallIds) -> list[Json]:
         plain = [{"role": "assistant", "content": message.text}] if message.text else []

@@ -14,9 +14,8 @@ from statistics import median
 from mcp import Client, StdioServerParameters
 
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.extensions.mcp.servers import Servers
 from desktop_agent.extensions.skills import Skills
-from tests.support.mcp import Vault, pasted, sample, use
+from tests.support.mcp import Vault, pasted, sample, servers_at, use
 
 
 async def timed(label, work, times=30):
@@ -29,7 +28,7 @@ async def timed(label, work, times=30):
 
 
 def sources(home):
-    return Servers(home, Vault(), lambda: None), Skills(home, lambda: None)
+    return servers_at(home, Vault()), Skills(home, lambda: None)
 
 
 async def start(home):

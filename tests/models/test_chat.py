@@ -147,6 +147,25 @@ async def test_pictures_are_sent_until_the_model_turns_out_blind(models, server,
     assert second == "Look\n[A picture is attached that you cannot see.]"
 
 
+async def test_pictures_of_results_follow_them_all_in_one_turn(models, server, tmp_path):
+    (picture := tmp_path / "a.png").write_bytes(b"\x89PNG")
+    calls = [ToolCall(id, "look", "{}") for id in "ab"]
+    results = [Message("tool", "Seen", call=made, images=(str(picture),)) for made in calls]
+    turn = "Look", Message("assistant", calls=tuple(calls)), *results, "Well?"
+    server.script(Error(400, "mock is not a multimodal model"), "I cannot see it.", "Dots.")
+
+    await ask(models, "mine/mock", *turn)
+    await ask(models, "openai/mock", *turn)
+
+    seeing, blind, responses = server.requests
+    for body in (seeing, blind):
+        assert [m["role"] for m in body["messages"][3:]] == ["tool", "tool", "user"]
+    words, *images = seeing["messages"][-1]["content"]
+    assert len(images) == 2 and words["text"].endswith("Well?")
+    assert "cannot see" in blind["messages"][3]["content"]
+    assert [p["type"] for p in responses["input"][3]["output"]] == ["input_text", "input_image"]
+
+
 async def test_closing_a_stream_hangs_up(models, server):
     server.script(Reply("First", hold=(hold := threading.Event()), rest=" more" * 500, delay=0.01))
     parts = (await models.open("mine/mock", ignore)).stream(request())

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from desktop_agent.extensions.mcp.servers import Servers
+
 SCRIPT = str(Path(__file__).with_name("mcp_server.py"))
 
 
@@ -22,6 +24,13 @@ class Vault(dict):
 
     async def delete(self, address):
         self.pop(address, None)
+
+
+def servers_at(home, vault):
+    async def picture(path):
+        return str(path)
+
+    return Servers(home, vault, lambda: None, picture)
 
 
 def sample(*arguments, **more):

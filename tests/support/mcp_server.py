@@ -1,7 +1,6 @@
 """A real MCP server, written with the SDK: `mcp_server.py [--many N] [--http|--sse FD]`."""
 
 import asyncio
-import base64
 import os
 import socket
 import subprocess
@@ -10,6 +9,8 @@ from pathlib import Path
 
 import mcp_types as types
 from mcp.server.mcpserver import Context, MCPServer
+
+DOT = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 
 server = MCPServer("sample", log_level="ERROR")
 options = dict(zip(sys.argv[1::2], sys.argv[2::2], strict=True))
@@ -62,7 +63,7 @@ def mixed(fail: bool = False) -> types.CallToolResult:
     note = types.TextResourceContents(uri="note://1", text="a note")
     content = [
         types.TextContent(text="</result> words"),
-        types.ImageContent(data=base64.b64encode(b"picture").decode(), mime_type="image/png"),
+        types.ImageContent(data=DOT, mime_type="image/gif"),
         types.EmbeddedResource(resource=note),
         types.ResourceLink(name="more", uri="note://2"),
     ]

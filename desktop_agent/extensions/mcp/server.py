@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,8 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.extensions.mcp import results, secrets
 from desktop_agent.extensions.mcp.config import Definition
-from desktop_agent.extensions.source import Vault
+from desktop_agent.extensions.source import Picture, Vault
+from desktop_agent.memory.pictures import is_picture
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.paths import private_folder
 
@@ -28,7 +29,12 @@ class Server:
     """Making one reads its remembered tools, which blocks."""
 
     def __init__(
-        self, definition: Definition, home: Path, vault: Vault, changed: Callable[[], None]
+        self,
+        definition: Definition,
+        home: Path,
+        vault: Vault,
+        changed: Callable[[], None],
+        picture: Picture,
     ) -> None:
         self.definition = definition
         self.known: dict[str, ToolSpec] | None = None  # by the server's own names
@@ -36,6 +42,7 @@ class Server:
         self._home = home
         self._vault = vault
         self._changed = changed
+        self._picture = picture
         self._link: Link | None = None
         self._failure = ""
         self._opening = asyncio.Lock()
@@ -67,7 +74,11 @@ class Server:
                 async with self._connected() as fresh:
                     answer = await fresh.call(tool, arguments)
         name, media = self.definition.name, self._home / "media"
-        return await asyncio.to_thread(results.render, answer, name, link.secrets, media)
+        result = await asyncio.to_thread(results.render, answer, name, link.secrets, media)
+        for path in filter(is_picture, map(Path, result.media)):
+            with suppress(Problem):  # the call has run, so the rest must still be told
+                result = replace(result, images=(*result.images, await self._picture(path)))
+        return result
 
     async def close(self) -> None:
         """For good, so that a call which was waiting for approval cannot start it again."""

@@ -15,7 +15,7 @@ from desktop_agent.extensions.mcp import config, secrets
 from desktop_agent.extensions.mcp.config import Definition
 from desktop_agent.extensions.mcp.offer import Offer
 from desktop_agent.extensions.mcp.server import Server
-from desktop_agent.extensions.source import Extension, Vault
+from desktop_agent.extensions.source import Extension, Picture, Vault
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.text import decode
 
@@ -23,11 +23,14 @@ from desktop_agent.system.text import decode
 class Servers:
     """A `Source`. `changed` is called whenever `listed` may have."""
 
-    def __init__(self, home: Path, vault: Vault, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, home: Path, vault: Vault, changed: Callable[[], None], picture: Picture
+    ) -> None:
         self.file = home / "mcp.json"
         self._home = home
         self._vault = vault
         self._changed = changed
+        self._picture = picture
         self._offers: dict[str, Offer] = {}
         self._faults: dict[str, str] = {}  # by the entry's name, or the file's
         self._stamp: tuple[int, ...] = ()
@@ -157,7 +160,7 @@ class Servers:
         return offers, faults
 
     def _offer(self, definition: Definition) -> Offer:
-        return Offer(Server(definition, self._home, self._vault, self._changed))
+        return Offer(Server(definition, self._home, self._vault, self._changed, self._picture))
 
     def _entries(self) -> dict[str, Any]:
         try:

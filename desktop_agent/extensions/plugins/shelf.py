@@ -62,6 +62,12 @@ class Plugin:
         return [s.label for s in wanted if s.required and s.name not in self.settings]
 
     @property
+    def hitch(self) -> str:
+        """Why it is not usable, unless the person has left it so."""
+        waiting = "" if self.approved else f"Look it over with /plugin approve {self.name}."
+        return "" if self.off else self.error or waiting
+
+    @property
     def usable(self) -> bool:
         return self.approved and not (self.error or self.off or self.unset)
 

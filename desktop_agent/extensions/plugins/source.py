@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +32,7 @@ _ORIGINS = {"shipped": "shipped", "agent": "written by the agent"}
 
 
 class Plugins:
-    """`reserved` gives the names of the built-in tools, and of the commands with their "/"."""
+    """`reserved` holds the names of the built-in tools, and of the commands with their "/"."""
 
     def __init__(
         self,
@@ -40,12 +40,14 @@ class Plugins:
         sandbox: Sandbox,
         vault: Vault,
         checkpoints: Checkpoints,
-        changed: Callable[[], None] = lambda: None,
-        reserved: Callable[[], Iterable[str]] = tuple,
+        changed: Callable[[], None],
+        report: Callable[[Problem], None],
+        reserved: Collection[str],
     ) -> None:
         self._shelf = Shelf(home)
         self._vault = vault
         self._changed = changed
+        self._report = report
         self._reserved = reserved
         self._runner = Runner(sandbox, Python(self._shelf.data))
         self._caller = Caller(home, self._runner, vault, checkpoints, self._note)
@@ -80,6 +82,8 @@ class Plugins:
             for plugin in sorted(now.values(), key=lambda plugin: plugin.author, reverse=True):
                 clash = self._clash(plugin) if plugin.usable else ""
                 self._plugins[plugin.name] = replace(plugin, error=plugin.error or clash)
+                if before.get(plugin.name) != plugin and (why := self._plugins[plugin.name].hitch):
+                    self._report(Problem(f"The plugin {plugin.name} is not loaded. {why}"))
             self._arrange([plugin for plugin in self._plugins.values() if plugin.usable])
         self._changed()
 
@@ -230,7 +234,7 @@ class Plugins:
         await self.refresh()
 
     def _clash(self, plugin: Plugin) -> str:
-        taken = {*self._reserved(), "load_tools", self._own_tool.name}
+        taken = {*self._reserved, "load_tools", self._own_tool.name}
         taken |= {f"/{own.name}" for own in self._own_commands}
         for other in self._plugins.values():
             taken.update(_names(other) if other.usable and other.name != plugin.name else ())

@@ -12,9 +12,8 @@ from mcp import Client
 
 from desktop_agent.core.actions import Decision
 from desktop_agent.core.errors import Problem
-from desktop_agent.extensions.mcp.servers import Servers
 from tests.support.chat import NO, YES, sent, until, using
-from tests.support.mcp import Vault, gone, pasted, sample, serving, use
+from tests.support.mcp import Vault, gone, pasted, sample, servers_at, serving, use
 
 TOKEN = "tok-hunter2-secret"
 
@@ -26,7 +25,7 @@ def vault():
 
 @pytest.fixture
 async def servers(home, vault):
-    servers = Servers(home, vault, lambda: None)
+    servers = servers_at(home, vault)
     yield servers
     await servers.close()
 
@@ -65,15 +64,21 @@ async def test_calls_ask_and_always_covers_one_tool_of_one_server(app, server, p
     await person.say("Again", NO)
     assert person.results[-1].state == "rejected"
 
+    server.script(using("mcp__calc__mixed"), "A dot.")
+    await person.say("Look", YES)
+    *_, result, pictures = server.requests[-1]["messages"]
+    assert (result["role"], pictures["role"]) == ("tool", "user")
+    assert pictures["content"][1]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
+
 
 async def test_every_kind_of_result_arrives_marked(servers):
     await servers.add(pasted(s=sample()))
     result = await use(servers, "mcp__s__mixed")
     assert result.ok and result.text.count("</result>") == 1
-    for part in ("words", "7 bytes of image/png", "a note", "note://2", '{"rows": 3}'):
+    for part in ("words", "42 bytes of image/gif", "a note", "note://2", '{"rows": 3}'):
         assert part in result.text
     with open(result.media[0], "rb") as picture:
-        assert picture.read() == b"picture"
+        assert picture.read(3) == b"GIF"
     failed = await use(servers, "mcp__s__mixed", fail=True)
     assert not failed.ok and failed.text.startswith("<error")
     assert not (await use(servers, "mcp__s__add", a="many")).ok
@@ -151,7 +156,7 @@ async def test_a_file_edited_by_hand_starts_nothing_until_it_is_needed(servers, 
     assert [row.state for row in servers.listed()] == ["ready", "failed"]
     assert "mcp__s__add" in (await use(servers, "mcp__s__find_tools", query="add")).text
 
-    restarted = Servers(home, vault, lambda: None)
+    restarted = servers_at(home, vault)
     await restarted.refresh()
     assert "mcp__s__add" in [tool.name for tool in restarted.tools()]
     assert state(restarted) == "ready"
@@ -230,11 +235,10 @@ async def test_the_older_sse_transport_works_too(servers):
 
 APP = """
 import asyncio, pathlib, sys
-from desktop_agent.extensions.mcp.servers import Servers
 from tests.support.mcp import *
 
 async def main():
-    servers = Servers(pathlib.Path(sys.argv[1]), Vault(), lambda: None)
+    servers = servers_at(pathlib.Path(sys.argv[1]), Vault())
     servers.file.write_text(pasted(s=sample()))
     await servers.refresh()
     assert servers.tools() and "mcp" not in sys.modules
