@@ -196,6 +196,7 @@ class Chat:
             self.failure = None
             turns = await self._loaded()
             await turns.begin()
+            await self.timeline.settled()
             await work(turns)
 
         def begin(_: object = None) -> None:

@@ -1,6 +1,8 @@
 """Going back: undo, rewind and branches. Nothing here destroys anything."""
 
+import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from desktop_agent.app import drafts
@@ -23,6 +25,12 @@ class Timeline:
         self._conversation = conversation
         self._services = services
         self._busy = busy
+        self._undoing = asyncio.Lock()
+
+    async def settled(self) -> None:
+        """Wait for an undo that is under way, which can take long in a large workspace."""
+        async with self._undoing:
+            pass
 
     async def undo(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Take back a card's changes, or bring them back if it is undone."""
@@ -31,10 +39,9 @@ class Timeline:
             raise Problem("There is nothing to undo.")
         undone = await self._undo([*reversed(shown.card.checkpoints)], conflicts)
         if undone.id:
-            self._conversation.change_card(
-                message, checkpoints=(undone.id,), undone=not shown.card.undone
-            )
-            if shown.covers and self._conversation.messages[-1].id == message and not self._busy():
+            card = replace(shown.card, checkpoints=(undone.id,), undone=not shown.card.undone)
+            self._conversation.revise(replace(shown, card=card))
+            if shown.covers and self._conversation.state["head"] == message and not self._busy():
                 await self.switch(shown.covers)  # a rewind is undone, conversation and all
         return undone
 
@@ -54,7 +61,7 @@ class Timeline:
         )
         if undone.conflicts and conflicts == "ask":
             return undone
-        self.edit(message)
+        self._take_back(message)  # a turn that has begun since has waited for this
         if undone.id:
             changes = undone.changes
             card = Card(
@@ -69,12 +76,7 @@ class Timeline:
     def edit(self, message: str) -> None:
         """Go back to before a message of the person's, and put it into the message box."""
         self._check_idle()
-        conversation = self._conversation
-        sent = conversation.message(message)
-        conversation.branch(conversation.messages[: self._place(message)])
-        conversation.set("images", [*sent.images, *conversation.state.get("images", ())])
-        # What its flags name is read anew when it is sent again.
-        drafts.give_back(conversation, sent.text, "" if has_flags(sent.text) else sent.data)
+        self._take_back(message)
 
     def back_to_reply(self, message: str) -> None:
         """Go back to just before a reply; with none named, before any unfinished last one."""
@@ -102,9 +104,19 @@ class Timeline:
         self._conversation.branch(branch_to(messages, message))
 
     async def _undo(self, checkpoints: list[str], conflicts: Conflicts) -> Undone:
-        return await self._services.checkpoints.undo(
-            checkpoints, force=conflicts == "force", skip=conflicts == "skip"
-        )
+        self._check_settled()
+        async with self._undoing:
+            return await self._services.checkpoints.undo(
+                checkpoints, force=conflicts == "force", skip=conflicts == "skip"
+            )
+
+    def _take_back(self, message: str) -> None:
+        conversation = self._conversation
+        sent = conversation.message(message)
+        conversation.branch(conversation.messages[: self._place(message)])
+        conversation.set("images", [*sent.images, *conversation.state.get("images", ())])
+        # What its flags name is read anew when it is sent again.
+        drafts.give_back(conversation, sent.text, "" if has_flags(sent.text) else sent.data)
 
     def _place(self, message: str) -> int:
         return [m.id for m in self._conversation.messages].index(message)
@@ -112,6 +124,11 @@ class Timeline:
     def _check_idle(self) -> None:
         if self._busy():
             raise Problem("Wait for the reply to end, or stop it first.")
+        self._check_settled()
+
+    def _check_settled(self) -> None:
+        if self._undoing.locked():
+            raise Problem("Wait for the undo to end.")
 
 
 def _is_answer(message: Message) -> bool:

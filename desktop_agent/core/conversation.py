@@ -91,9 +91,15 @@ class Conversation:
         return message
 
     def change(self, id: str, **fields: Any) -> Message:
-        message = replace(self.message(id), **fields)
-        self._keep(message)
-        self.emit(MessageChanged(message))
+        return self.revise(replace(self.message(id), **fields))
+
+    def revise(self, message: Message) -> Message:
+        """Store a message as it is now, also if it has left the current branch meanwhile."""
+        if message.id in self._messages:
+            self._keep(message)
+            self.emit(MessageChanged(message))
+        else:
+            self.store.put_message(self.id, message)
         return message
 
     def change_card(self, id: str, **fields: Any) -> Message:

@@ -1,4 +1,9 @@
+import asyncio
+
+import pytest
+
 from desktop_agent.app.app import App
+from desktop_agent.core.errors import Problem
 from tests.support.chat import YES, Person, commands, sent, until, using
 
 
@@ -119,3 +124,27 @@ async def test_a_fork_goes_its_own_way(server, app, chat, person):
         "First",
         "First (fork)",
     }
+
+
+async def test_a_message_sent_during_a_rewind_waits_for_it(server, chat, person, folder):
+    server.script(commands("touch a"), "Made.", "Hello.")
+    await person.say("Make a", YES)
+    rewinding = asyncio.create_task(chat.timeline.rewind(chat.conversation.messages[0].id))
+    await asyncio.sleep(0)
+    with pytest.raises(Problem, match="Wait for the undo"):
+        await chat.timeline.undo_last()
+    await person.say("Hi")
+    assert (await rewinding).id and not (folder / "a").exists()
+    assert "Make a" not in sent(server.requests[-1]) and chat.draft == "Make a"
+
+
+async def test_an_undo_is_recorded_though_its_card_has_left_the_branch(server, chat, person):
+    server.script(commands("touch a"), "Made.")
+    await person.say("Make a", YES)
+    made = person.results[0].id
+    undoing = asyncio.create_task(chat.timeline.undo(made))
+    await asyncio.sleep(0)
+    chat.conversation.branch([])
+    await undoing
+    await chat.timeline.switch(made)
+    assert chat.conversation.message(made).card.undone

@@ -1,0 +1,117 @@
+"""A restless person and a wayward model, both by seeded chance. MONKEYS=N runs more seeds."""
+
+import asyncio
+import json
+import logging
+import os
+import random
+from contextlib import suppress
+
+import pytest
+
+from desktop_agent.core.actions import Decision
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Done, Failed, Started
+from tests.faults.stage import still_works
+from tests.support.chat import Person, until
+from tests.support.server import Error, ModelServer, Reply, call
+
+SEEDS = range(int(os.environ.get("MONKEYS", "3")))
+TYPED = ("Go on", "More", "/goal Do it", "/run", "/steps 3", "/steps continuous", "/undo", "--c")
+TYPED += ("/reset", "/info", "/messages", "/replan 1", "--o", "/agent coder", "/history", "@a")
+
+
+def reply(chance, body):
+    name = chance.choice("abc")
+    if "response_format" in body:
+        steps = [{"id": n, "title": f"Step {n}", "after": [1] * (n == 3)} for n in (1, 2, 3)]
+        return json.dumps({"tasks": steps})
+    calls = (
+        call("run_command", command=chance.choice(["echo 1 >>a", "rm b", "ls", "sleep 0.05"])),
+        call("write_file", path=name, content=str(chance.random())),
+        call("read_file", path=name),
+        call("add_task", title=name),
+        call("delete_task", number=chance.randint(1, 4)),
+        call("ask_user", question="Which?"),
+        call("message_agent", agent="coder", text="Help."),
+        call("delegate_task", agent="general", title="Help"),
+        call("run_tasks"),
+        call("no_such_tool"),
+    )
+    return chance.choice(
+        [
+            *[Reply("It is all done now.", delay=0.002)] * 4,
+            *[Reply("Well.", calls=chance.sample(calls, chance.randint(1, 3)))] * 4,
+            Reply("Half of", drop=True),
+            Error(500),
+        ]
+    )
+
+
+async def act(chance, chat):
+    gate, timeline, tasks = chat.gate, chat.timeline, chat.conversation.tasks
+
+    def some(fits):
+        return chance.choice([m.id for m in chat.conversation.messages if fits(m)] or [""])
+
+    match chance.randrange(30):
+        case _ if gate.pending and chance.random() < 0.7:
+            chat.decide(gate.pending.id, Decision(chance.random() < 0.8))
+        case _ if gate.question and chance.random() < 0.7:
+            chat.answer(gate.question.id, "That one.")
+        case 0:
+            chat.stop()
+        case 1:
+            chat.retry(some(lambda m: m.role == "assistant"))
+        case 2 if id := some(lambda m: m.role == "user"):
+            await timeline.rewind(id, chance.choice(["ask", "skip", "force"]))
+        case 3 if id := some(lambda m: m.role == "user"):
+            timeline.edit(id)
+        case 4 | 5 if id := some(lambda m: m.card and m.card.checkpoints):
+            await timeline.undo(id, chance.choice(["ask", "skip", "force"]))
+        case 6 if ends := await timeline.branches():
+            await timeline.switch(chance.choice(ends).id)
+        case 7:
+            gate.budget.grant(chance.randint(1, 5))
+        case 8:
+            tasks.mark(chance.randint(1, 5), chance.choice(["waiting", "skipped", "done"]))
+        case 9:
+            tasks.delete(chance.randint(1, 5))
+        case 10:
+            chat.run("touch c")
+        case 11 | 12 | 13 | 14 | 15 | 16 if not chat.queue:
+            chat.send(chance.choice(TYPED))
+
+
+async def attempt(chance, chat):
+    with suppress(Problem):
+        await act(chance, chat)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_no_order_of_operations_does_harm(app, server, chat, seed, caplog, monkeypatch):
+    person, chance, models = Person(chat), random.Random(seed), random.Random(-seed)
+    server.default = lambda body: reply(models, body)
+    await chat.warm()
+    async with asyncio.TaskGroup() as acts:  # nobody waits for one click to end before the next
+        for _ in range(150):
+            acts.create_task(attempt(chance, chat))
+            await asyncio.sleep(chance.choice([0, 0, 0.002, 0.02]))
+    await until(lambda: chat.stop() or (not chat.busy))
+
+    assert len(person.saw(Started)) == len(person.saw(Done))
+    assert [f.sentence for f in person.saw(Failed) if "went wrong" in f.sentence] == []
+    assert [record for record in caplog.records if record.levelno >= logging.ERROR] == []
+    messages, tasks = chat.conversation.messages, list(chat.conversation.tasks)
+    assert not {each.state for each in messages} & {"running", "waiting"}
+    assert not [task for task in tasks if task.state == "running"]
+
+    await app.release(chat)
+    again = await app.open_chat(chat.id)
+    assert again is not chat and again.conversation.messages == messages
+    assert list(again.conversation.tasks) == tasks
+    again.conversation.set("agent", "")
+    with ModelServer() as fresh:  # a stopped request may still be on its way to the other
+        monkeypatch.setenv("OPENAI_BASE_URL", fresh.url)
+        app.services.models.forget()
+        await still_works(fresh, Person(again))
