@@ -2,7 +2,6 @@
 
 import asyncio
 import pickle
-import struct
 import sys
 from contextlib import suppress
 from typing import Any
@@ -10,13 +9,7 @@ from typing import Any
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.ports import Progress, Report
 from desktop_agent.system.environment import own_environment
-
-LENGTH = struct.Struct("<Q")
-
-
-def frame(value: object) -> bytes:
-    data = pickle.dumps(value)
-    return LENGTH.pack(len(data)) + data
+from desktop_agent.system.worker_child import LENGTH, frame
 
 
 def python_command(module: str) -> list[str]:

@@ -1,7 +1,8 @@
-"""The child's side of `Worker`."""
+"""The child's side of `Worker`. It imports no asyncio, which would double its start."""
 
 import os
 import pickle
+import struct
 import sys
 from collections.abc import Generator
 from pkgutil import resolve_name
@@ -10,7 +11,13 @@ from threading import Thread
 from typing import Any
 
 from desktop_agent.core.errors import as_problem
-from desktop_agent.system.worker import LENGTH, frame
+
+LENGTH = struct.Struct("<Q")
+
+
+def frame(value: object) -> bytes:
+    data = pickle.dumps(value)
+    return LENGTH.pack(len(data)) + data
 
 
 def listen(requests: SimpleQueue[bytes]) -> None:
