@@ -6,7 +6,7 @@ import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, get_type_hints, overload
+from typing import TYPE_CHECKING, Any, Protocol, get_args, get_type_hints, overload
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.conversation import Conversation
@@ -67,6 +67,9 @@ class FunctionTool:
         self.effect = effect
         self.family = family
 
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        return self.function(*given, **named)
+
     @cached_property
     def spec(self) -> ToolSpec:
         import docstring_parser
@@ -90,9 +93,15 @@ class FunctionTool:
         return plain_action(self, arguments, run)
 
     async def _call(self, values: dict[str, Any]) -> Any:
+        named = dict(values)
+        given = [named.pop(p.name) for p in self._parameters if p.kind is p.POSITIONAL_ONLY]
         if inspect.iscoroutinefunction(self.function):
-            return await self.function(**values)
-        return await asyncio.to_thread(self.function, **values)
+            return await self.function(*given, **named)
+        return await asyncio.to_thread(self.function, *given, **named)
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
@@ -100,8 +109,11 @@ class FunctionTool:
 
     @cached_property
     def _contexts(self) -> list[str]:
-        hints = self._hints.items()
-        return [name for name, hint in hints if Context in getattr(hint, "__mro__", ())]
+        def is_context(name: str) -> bool:
+            hint = self._hints.get(name, Context if name == "context" else None)
+            return Context in (*getattr(hint, "__mro__", ()), *get_args(hint))
+
+        return [p.name for p in self._parameters if is_context(p.name)]
 
     @cached_property
     def _arguments(self) -> "type[BaseModel]":
@@ -109,14 +121,15 @@ class FunctionTool:
 
         # Under aliases, since a parameter may have a name that pydantic uses, such as `json`.
         fields: dict[str, Any] = {
-            f"{name}_": (
-                self._hints.get(name, Any),
-                Field(... if given.default is given.empty else given.default, alias=name),
+            f"p:{p.name}": (
+                self._hints.get(p.name, Any),
+                Field(... if p.default is p.empty else p.default, alias=p.name),
             )
-            for name, given in inspect.signature(self.function).parameters.items()
-            if name not in self._contexts
+            for p in self._parameters
+            if p.name not in self._contexts and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         }
-        config = ConfigDict(coerce_numbers_to_str=True)
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in self._parameters)
+        config = ConfigDict(coerce_numbers_to_str=True, extra="allow" if takes_any else "ignore")
         try:
             return create_model(self.name, __config__=config, **fields)
         except PydanticUserError:
@@ -135,7 +148,7 @@ class FunctionTool:
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise Problem(f"Wrong arguments for {self.name}. {'; '.join(faults)}.") from None
-        return {name.removesuffix("_"): value for name, value in values}
+        return {name.removeprefix("p:"): value for name, value in values}
 
 
 @overload
@@ -156,6 +169,8 @@ def tool(
     def declare(function: Callable[..., Any]) -> FunctionTool:
         return FunctionTool(function, Effect(effect), family)
 
+    if isinstance(function, FunctionTool):
+        return function
     return declare(function) if function else declare
 
 
@@ -178,7 +193,17 @@ def as_result(value: object) -> Result:
 
 
 def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=plain)
+
+
+def plain(value: object) -> object:
+    """A dataclass, model, set, date or the like, in the types that JSON has."""
+    from pydantic_core import to_jsonable_python
+
+    try:
+        return to_jsonable_python(value, fallback=str)
+    except ValueError:
+        return str(value)
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import inspect
 import json
 import linecache
 import os
+import re
 import sys
 import threading
 import time
@@ -19,7 +20,7 @@ from typing import Any
 
 from desktop_agent.core.actions import Action, Grant
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.core.tools import Context, FunctionTool, as_result
+from desktop_agent.core.tools import FunctionTool, as_result, plain
 from desktop_agent.core.workspace import Workspace
 
 GRACE = 0.3  # seconds in which a stopped tool can tidy up
@@ -71,7 +72,8 @@ class Host:
 
     async def command(self, name: str, arguments: Any, given: dict[str, Any]) -> dict[str, Any]:
         context, typed = self._context(given), getattr(self._module, name)
-        value = await asyncio.to_thread(_finish, typed.function, **typed.values(arguments, context))
+        values = typed.values(arguments, context) | _contexts(typed.function, context)
+        value = await asyncio.to_thread(_finish, typed.function, **values)
         return {"result": asdict(as_result("" if value is None else value)), "data": context.data}
 
     async def listen(self) -> dict[str, Any] | None:
@@ -117,16 +119,22 @@ def _finish(function: Callable[..., Any], /, *given: Any, **values: Any) -> Any:
     return asyncio.run(value) if inspect.iscoroutine(value) else value
 
 
+def _contexts(function: Callable[..., Any], context: PluginContext) -> dict[str, PluginContext]:
+    def wanted(p: inspect.Parameter) -> bool:
+        named = p.name == "context" and p.annotation is p.empty
+        return named or bool(re.search(r"\bContext\b", str(p.annotation)))
+
+    return {p.name: context for p in inspect.signature(function).parameters.values() if wanted(p)}
+
+
 def _callable(
     tool: FunctionTool, context: PluginContext, called: list[tuple[str, str]]
 ) -> Callable[..., Any]:
-    parameters = inspect.signature(tool.function).parameters
-    kinds = (Context, "Context")
-    contexts = {name: context for name, p in parameters.items() if p.annotation in kinds}
+    signature, contexts = inspect.signature(tool.function), _contexts(tool.function, context)
 
     def call(*values: Any, **named: Any) -> Any:
         called.append((tool.name, "raised an error"))
-        others = (name for name in parameters if name not in contexts)
+        others = (name for name in signature.parameters if name not in contexts)
         given = dict(zip(others, values, strict=False)) | named
         value = _finish(tool.function, **given | contexts)
         called[-1] = tool.name, f"returned {value!r:.500}"
@@ -164,10 +172,6 @@ def _worded(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{f' (line {lines[-1]})' if lines else ''}."
 
 
-def _plain(value: object) -> object:
-    return list(value) if isinstance(value, set | frozenset) else str(value)
-
-
 async def serve() -> None:
     # The plugin's own print and input must not touch the line to the app.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -180,7 +184,7 @@ async def serve() -> None:
     requests = asyncio.Queue[bytes]()
 
     def send(message: dict[str, Any]) -> None:
-        outgoing.write(json.dumps(message, default=_plain).encode() + b"\n")
+        outgoing.write(json.dumps(message, default=plain).encode() + b"\n")
         outgoing.flush()
 
     async def work() -> None:

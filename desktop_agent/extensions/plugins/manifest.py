@@ -16,6 +16,7 @@ ACCESS = {
 }
 LONGEST_TIMEOUT = 3600
 
+_KINDS = {str: "text in quotes", bool: "true or false", list: "a list", dict: "a table"}
 _BLOCK = re.compile(r"^# /// script\r?\n((?:#(?: .*|\r)?\n)*?)# ///\r?$", re.MULTILINE)
 # A name, extras, versions and a marker. An address or a flag could bring code from anywhere.
 _REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.\-\[\], <>=!~*+()]*(;[\w .<>=!~'\"()-]+)?", re.ASCII)
@@ -38,7 +39,7 @@ class Manifest:
     access: frozenset[str] | None = None  # None: not declared
     dependencies: tuple[str, ...] = ()
     settings: tuple[Setting, ...] = ()
-    timeout: int = 60  # seconds for one call
+    timeout: float = 60  # seconds for one call
 
 
 def read_manifest(source: str) -> Manifest:
@@ -57,8 +58,8 @@ def read_manifest(source: str) -> Manifest:
     for dependency in dependencies:
         if not _REQUIREMENT.fullmatch(dependency) or dependency.endswith((".whl", ".gz", ".zip")):
             raise Problem(f"The dependency {dependency!r} is not a package's name and version.")
-    timeout = _get(ours, "timeout", 60)
-    if not 0 < timeout <= LONGEST_TIMEOUT:
+    timeout = ours.get("timeout", 60)
+    if not isinstance(timeout, int | float) or not 1 <= timeout <= LONGEST_TIMEOUT:
         raise Problem(f"The timeout must be from 1 to {LONGEST_TIMEOUT} seconds.")
     settings: dict[str, Any] = _get(ours, "settings", {})
     return Manifest(
@@ -85,7 +86,7 @@ def _setting(name: str, table: dict[str, Any]) -> Setting:
 def _get(table: dict[str, Any], key: str, default: T) -> T:
     value: T = table.get(key, default)
     if type(value) is not type(default):
-        raise Problem(f"In the script block, {key} must be a {type(default).__name__}.")
+        raise Problem(f"In the script block, {key} must be {_KINDS[type(default)]}.")
     return value
 
 

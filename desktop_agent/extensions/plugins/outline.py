@@ -2,28 +2,21 @@
 
 import ast
 import re
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
+from desktop_agent.core.actions import Effect
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.extensions.plugins.manifest import Manifest, read_manifest
+from desktop_agent.extensions.plugins.schemas import Field, Types, name_of, scalar
 
 LONGEST_DESCRIPTION = 1000
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _TOOL_NAME = re.compile(r"\w{1,64}", re.ASCII)  # what model servers take
-_TYPES = {
-    **dict.fromkeys(("str", "Path", "date", "datetime"), "string"),
-    **dict.fromkeys(("list", "List", "set", "Sequence", "tuple"), "array"),
-    **dict.fromkeys(("dict", "Dict", "Mapping"), "object"),
-    "int": "integer",
-    "float": "number",
-    "bool": "boolean",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,15 +57,19 @@ def parse(source: str) -> ast.Module:
 def outline(source: str) -> Outline:
     manifest, module = read_manifest(source), parse(source)
     tools, commands, devices = {}, {}, []
+    types = Types(module)
     for function in (node for node in module.body if isinstance(node, Function)):
         if function.name in ("microphone", "speaker") and not function.decorator_list:
             devices.append(function.name)
         for decorator in function.decorator_list:
             call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
             options = {keyword.arg: keyword.value for keyword in call.keywords}
-            if _name(call.func) == "tool":
-                tools[function.name] = _tool(function, options)
-            elif _name(call.func) == "command":
+            kind = name_of(call.func)
+            if kind in ("tool", "command") and decorator is not function.decorator_list[0]:
+                raise Problem(f"@{kind} must be the first decorator of {function.name}.")
+            if kind == "tool":
+                tools[function.name] = _tool(function, options, types)
+            elif kind == "command":
                 commands[function.name] = _command(function, options)
     described = [t.spec.description for t in tools.values()]
     described += [c.description for c in commands.values()]
@@ -86,76 +83,49 @@ def outline(source: str) -> Outline:
     )
 
 
-def _tool(function: Function, options: dict[str | None, ast.expr]) -> ToolOutline:
+def _tool(function: Function, options: dict[str | None, ast.expr], types: Types) -> ToolOutline:
     import docstring_parser
 
     if not _TOOL_NAME.fullmatch(function.name):
         raise Problem(f"{function.name} is not a name of up to 64 ASCII letters and digits.")
     doc = docstring_parser.parse(ast.get_docstring(function) or "")
     notes = {parameter.arg_name: parameter.description for parameter in doc.params}
-    given = function.args
-    unset: list[ast.expr | None] = [None] * (len(given.args) - len(given.defaults))
-    defaults = (*unset, *given.defaults, *given.kw_defaults)
-    properties, required = {}, []
-    for parameter, default in zip((*given.args, *given.kwonlyargs), defaults, strict=False):
-        if _name(parameter.annotation) == "Context":
-            continue
-        schema = properties[parameter.arg] = _schema(parameter.annotation)
-        if note := notes.get(parameter.arg):
+    parameters = types.fields(_parameters(function))
+    for name, schema in parameters["properties"].items():
+        if note := notes.get(name):
             schema["description"] = note[:LONGEST_DESCRIPTION]
-        if default is None:
-            required.append(parameter.arg)
-        elif (value := _scalar(default)) not in (None, ""):
-            schema["default"] = value
     description = " ".join((doc.description or function.name).split())[:LONGEST_DESCRIPTION]
-    parameters = {"type": "object", "properties": properties, "required": required}
-    claimed = _name(options.get("effect")).lower()
+    claimed = name_of(options.get("effect")).lower()
+    if scalar(options.get("effect")) not in (None, *Effect):
+        raise Problem(f"The effect of {function.name} must be one of {', '.join(Effect)}.")
     spec = ToolSpec(function.name, description, parameters)
-    return ToolOutline(spec, claimed, _name(function.returns) == "Action")
+    return ToolOutline(spec, claimed, name_of(function.returns) == "Action")
 
 
 def _command(function: Function, options: dict[str | None, ast.expr]) -> CommandOutline:
-    name, pattern = (str(_scalar(options.get(key)) or "") for key in ("name", "pattern"))
+    name, pattern = (str(scalar(options.get(key)) or "") for key in ("name", "pattern"))
     try:
         re.compile(pattern)
     except re.error as error:
         raise Problem(f"The pattern of {function.name} is not valid: {error}.") from None
-    texts = tuple(dict.fromkeys(p.arg for p in function.args.args if p.arg != "context"))
+    texts = tuple(p.arg for p in function.args.args if p.arg != "context" and not _is_context(p))
     name = name or function.name.replace("_", " ")
-    return CommandOutline(function.name, name, pattern, ast.get_docstring(function) or "", texts)
+    return CommandOutline(
+        function.name, name, pattern, ast.get_docstring(function) or "", tuple(dict.fromkeys(texts))
+    )
 
 
-def _schema(hint: ast.expr | None) -> dict[str, Any]:
-    """A type that only running the file would reveal is left open, and checked at the call."""
-    match hint:
-        case ast.BinOp(left, ast.BitOr(), ast.Constant(None)):
-            return _schema(left)
-        case ast.BinOp(left, ast.BitOr(), right):
-            return {"anyOf": [_schema(left), _schema(right)]}
-        case ast.Subscript(outer, inner):
-            parts = inner.elts if isinstance(inner, ast.Tuple) else [inner]
-            if _name(outer) == "Literal":
-                return {"enum": [_scalar(part) for part in parts]}
-            if _name(outer) in ("Optional", "Annotated") and parts:
-                return _schema(parts[0])
-            if (schema := _schema(outer)).get("type") == "array" and len(parts) == 1:
-                schema["items"] = _schema(inner)
-            return schema
-    kind = _TYPES.get(_name(hint))
-    return {"type": kind, "items": {}} if kind == "array" else {"type": kind} if kind else {}
+def _parameters(function: Function) -> Iterator[Field]:
+    given = function.args
+    leading = (*given.posonlyargs, *given.args)
+    unset: list[ast.expr | None] = [None] * (len(leading) - len(given.defaults))
+    defaults = (*unset, *given.defaults, *given.kw_defaults)
+    for parameter, default in zip((*leading, *given.kwonlyargs), defaults, strict=True):
+        if not _is_context(parameter):
+            yield parameter.arg, parameter.annotation, default
 
 
-def _name(node: ast.expr | None) -> str:
-    """The last word of `a`, `x.a` or `"a"`."""
-    match node:
-        case ast.Name(name) | ast.Attribute(_, name) | ast.Constant(str(name)):
-            return name
-    return ""
-
-
-def _scalar(node: ast.expr | None) -> str | float | None:
-    with suppress(ValueError, TypeError):
-        value = ast.literal_eval(node) if node else None
-        if isinstance(value, str | int) or (isinstance(value, float) and abs(value) < 1e300):
-            return value
-    return None
+def _is_context(parameter: ast.arg) -> bool:
+    if parameter.annotation is None:
+        return parameter.arg == "context"
+    return bool(re.search(r"\bContext\b", ast.unparse(parameter.annotation)))

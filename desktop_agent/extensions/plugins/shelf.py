@@ -152,6 +152,8 @@ class Shelf:
             plugin = self._outlined(plugin)
             if "settings.json" in kept:
                 plugin = replace(plugin, settings=_settings(self.data / name / "settings.json"))
+        except RecursionError:
+            return replace(plugin, error="Its code is nested too deeply.")
         except (Problem, OSError) as error:
             return replace(plugin, error=str(as_problem(error)))
         wanted = plugin.outline.manifest.dependencies and plugin.packages

@@ -9,6 +9,7 @@ import pytest
 
 from desktop_agent.core.actions import Effect, Grant
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Failed
 from tests.support.chat import NO, YES, sent, until, using
 from tests.support.plugins import prepared, put, row, source, used
 
@@ -100,6 +101,28 @@ async def test_one_process_serves_many_calls_and_ends_when_switched_off(home, ch
     await until(lambda: not psutil.pid_exists(pid))
     with pytest.raises(Problem, match="no tool named"):
         await used(chat, "pid")
+
+
+async def test_any_signature_can_be_called_and_any_value_returned(home, folder, person):
+    body = """
+        from dataclasses import dataclass
+        @dataclass
+        class Pair:
+            a: int
+            b: set
+        @tool
+        def pair(a: int, /, *rest, _b: int, **more): return Pair(a, {_b + more["c"]})
+        @tool
+        def again(context, other: Context | None = None):
+            return [pair(1, _b=1, c=1).a, context is other]
+        @command
+        def where(here: Context): return str(here.workspace.root)
+    """
+    put(home, "odd", source(body))
+    assert (await used(person.chat, "pair", a=1, _b=2, c=3)).text == '{"a": 1, "b": [5]}'
+    assert (await used(person.chat, "again")).text == "[1, true]"
+    await person.say("/where")
+    assert person.last.text == str(folder)
 
 
 async def test_stop_ends_a_plugin_at_work(home, folder, server, person):
@@ -213,7 +236,12 @@ async def test_a_plugins_data_is_saved_loaded_and_reset_with_the_rest(home, pers
     assert (said[3], said[5]) == ("0", "5")
 
 
-async def test_info_names_a_plugin_that_does_not_load(home, person):
+async def test_a_plugin_that_does_not_load_is_told_of_once(home, app, person):
+    app.subscribe((heard := []).append)
     put(home, "broken", "def (:")
     await person.say("/info")
+    put(home, "sound", SIMPLEST)
+    await person.say("/info")
+    (told,) = (event.sentence for event in heard if isinstance(event, Failed))
+    assert told.startswith("The plugin broken is not loaded. Line 1")
     assert re.search(r"Plugin broken +failed\. Line 1", person.last.text)

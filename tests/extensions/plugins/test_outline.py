@@ -43,12 +43,33 @@ def test_the_syntax_alone_gives_the_schema_that_running_the_file_would():
         (source("", ["--index-url=x"]), "not a package's name"),
         ("# /// script\n# = 1\n# ///\n", "not valid TOML"),
         (source("@command(pattern='(')\ndef f(): pass"), "pattern of f"),
+        (source("@tool(effect='write')\ndef f(): pass"), "effect of f must be one of read"),
+        (source("@cache\n@tool\ndef f(): pass"), "@tool must be the first"),
         (source("@tool\ndef größe(): pass"), "ASCII"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(text, cause):
     with pytest.raises(Problem, match=cause):
         outline(text)
+
+
+def test_the_files_own_types_are_spelt_out():
+    text = """
+        class Side(Enum):
+            LEFT = "l"
+        @dataclass
+        class Place:
+            side: "Side | None"
+            within: "list[Place]" = ()
+        @tool
+        def go(place: Place, /, context, *rest, by: Union[int, Side] = 1, **more): pass
+    """
+    side = {"enum": ["l"]}
+    inner = {"side": side, "within": {"type": "array", "items": {}}}
+    assert outline(source(text)).tools[0].spec.parameters["properties"] == {
+        "place": {"type": "object", "properties": inner, "required": ["side"]},
+        "by": {"anyOf": [{"type": "integer"}, side], "default": 1},
+    }
 
 
 def test_windows_line_endings_do_not_hide_the_declared_access():
