@@ -19,13 +19,16 @@ PAGE = 30_000  # characters
 
 
 @tool(effect=Effect.READ)
-async def read_file(kit: Toolkit, path: str, start_line: int = 1, lines: int = 2000) -> Action:
+async def read_file(
+    kit: Toolkit, path: str, start_line: int = 1, lines: int = 2000, column: int = 1
+) -> Action:
     """Read a text file or a document. PDF, Word, spreadsheets and slides work too."""
     real = await kit.resolve(path)
 
     async def read() -> Result:
         document = await kit.library.read(real)
-        text, status = await asyncio.to_thread(page, document.text, start_line, lines)
+        room = min(PAGE, kit.settings().tool_output_limit * 3 // 4)  # or its middle would be cut
+        text, status = await asyncio.to_thread(page, document.text, start_line, lines, column, room)
         shown = f"{document.unread}\n{text}".strip("\n") if document.unread else text
         return Result(
             marked("file", shown, name=kit.workspace.name(real)), status=status, output=shown
@@ -104,19 +107,26 @@ async def open_folder(kit: Toolkit, path: str) -> Action:
     )
 
 
-def page(text: str, start: int, count: int) -> tuple[str, str]:
+def page(text: str, start: int, count: int, column: int = 1, room: int = PAGE) -> tuple[str, str]:
     """Some lines of a text with a word on how to get the rest, and a status for the card."""
-    lines = text.removesuffix("\n").split("\n") if text else []
-    first = max(start, 1) - 1
-    if first and first >= len(lines):
-        raise Problem(f"There are only {counted(len(lines), 'line')}.")
-    last, size = first, 0
-    while last < min(first + max(count, 1), len(lines)) and size < PAGE:
-        size += len(lines[last]) + 1
+    lines = text.removesuffix("\n").split("\n") if text else [""]
+    first, skipped = max(start, 1) - 1, max(column, 1) - 1
+    if first >= len(lines):
+        raise Problem(f"There are only {counted(len(lines) * bool(text), 'line')}.")
+    length = len(lines[first])
+    if skipped and skipped >= length:
+        raise Problem(f"Line {first + 1:,} has only {counted(length, 'character')}.")
+    if length - skipped > room:
+        end = skipped + room
+        status = f"characters {skipped + 1:,} to {end:,} of {length:,} in line {first + 1:,}"
+        more = f"Use start_line={first + 1} and column={end + 1} for more."
+        return f"{lines[first][skipped:end]}\n[These are {status}. {more}]", status
+    last, size = first + 1, length - skipped
+    while last < min(first + count, len(lines)) and (size := size + 1 + len(lines[last])) <= room:
         last += 1
-    shown = "\n".join(lines[first:last])
-    if last - first == len(lines):
-        return shown, counted(len(lines), "line")
+    shown = "\n".join(lines[first:last])[skipped:]
+    if last - first == len(lines) and not skipped:
+        return shown, counted(len(lines) * bool(text), "line")
     status = f"lines {first + 1:,} to {last:,} of {len(lines):,}"
     more = f" Use start_line={last + 1} for more." if last < len(lines) else ""
     return f"{shown}\n[These are {status}.{more}]", status

@@ -35,13 +35,16 @@ class Picture:
 
 
 @tool(effect=Effect.READ, family="media")
-async def transcribe_audio(kit: Toolkit, paths: list[str], start_line: int = 1) -> Action:
+async def transcribe_audio(
+    kit: Toolkit, paths: list[str], start_line: int = 1, column: int = 1
+) -> Action:
     """Get the words of recordings."""
     cloud = kit.settings().recogniser == CLOUD
 
     async def words(path: Path) -> str:
         text = await kit.speech().transcribe(path) if cloud else (await kit.library.read(path)).text
-        return marked("transcript", page(text, start_line, 2000)[0], of=kit.workspace.name(path))
+        shown, _ = page(text, start_line, 2000, column)
+        return marked("transcript", shown, of=kit.workspace.name(path))
 
     action = await _reading(kit, "Transcribe", paths, words)
     return _paid(action, "transcribe_audio") if cloud else action

@@ -27,12 +27,12 @@ async def search_memory(kit: Toolkit, query: str) -> str:
 
 
 @tool(effect=Effect.EXTERNAL, family=USUAL)
-async def read_page(kit: Toolkit, url: str, start_line: int = 1) -> Action:
+async def read_page(kit: Toolkit, url: str, start_line: int = 1, column: int = 1) -> Action:
     """Read the main content of a web page."""
 
     async def read(asked: bool) -> Result:
         document = await kit.library.read(url, asked=asked)
-        text, status = await asyncio.to_thread(page, document.text, start_line, 2000)
+        text, status = await asyncio.to_thread(page, document.text, start_line, 2000, column)
         return Result(marked("page", text, url=url), status=status, output=text)
 
     return fetching(kit, url, "Read", read)

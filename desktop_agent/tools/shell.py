@@ -39,7 +39,7 @@ async def run_command(
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def read_log(kit: Toolkit, log: int, start_line: int = 1) -> str:
+async def read_log(kit: Toolkit, log: int, start_line: int = 1, column: int = 1) -> str:
     """Page through the full output of a command or background job.
 
     Args:
@@ -47,7 +47,7 @@ async def read_log(kit: Toolkit, log: int, start_line: int = 1) -> str:
     """
     if log not in kit.conversation.state.get("logs", ()):
         raise Problem(f"This conversation has no log {log}.")
-    return await asyncio.to_thread(kit.shell.page, log, start_line)
+    return await asyncio.to_thread(kit.shell.page, log, start_line, column=column)
 
 
 @tool(effect=Effect.READ, family="code")

@@ -27,6 +27,7 @@ _CONTROLS = re.compile(
     r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 )
 _LOG_NAME = re.compile(r"\d+\.log")
+_LAST_WIDE = re.compile(rb"[\xc0-\xff][\x80-\xbf]{0,3}\Z")  # a character that may be cut
 _CURSOR_MOVE = re.compile(rb"\x1b\[[\d;]*H")
 
 
@@ -115,8 +116,8 @@ def prune(folder: Path, numbers: list[int]) -> None:
                 path.unlink()
 
 
-def page(folder: Path, number: int, start: int, lines: int) -> str:
-    """Lines of a log, counted from 1; a negative start counts from the end."""
+def page(folder: Path, number: int, start: int, lines: int, column: int = 1) -> str:
+    """Lines of a log, counted from 1; a negative start counts from the end. Columns are bytes."""
     try:
         data = (folder / f"{number}.log").read_bytes()
     except FileNotFoundError:
@@ -132,10 +133,18 @@ def page(folder: Path, number: int, start: int, lines: int) -> str:
         at, skip = at + PAGE, skip - passed
     for _ in range(skip):
         at = data.index(b"\n", at) + 1
+    if column > 1:
+        if data.find(b"\n", at, at + column - 1) >= 0 or at + column > len(data):
+            raise Problem(f"Line {start} of log {number} ends before column {column}.")
+        at += column - 1
     *whole, rest = data[at : at + PAGE].split(b"\n")
     if rest and at + PAGE >= len(data):
         whole.append(rest)
-    shown = whole[: max(lines, 1)] or [rest + b" [the rest of this line is left out]"]
+    if not whole:
+        rest = _LAST_WIDE.sub(b"", rest)
+        more = f"Use start_line={start} and column={max(column, 1) + len(rest)} for more."
+        return f"{plain(rest)}\n[Part of line {start} of {total} in log {number}. {more}]"
+    shown = whole[: max(lines, 1)]
     text = plain(b"\n".join(shown))
     return f"{text}\n[Lines {start} to {start + len(shown) - 1} of {total} in log {number}.]"
 

@@ -155,11 +155,11 @@ class Shell:
             raise Problem(f"Job {number} is not running.")
         await self._end(self._runs[number])
 
-    def page(self, log: int, start_line: int = 1, lines: int = 200) -> str:
+    def page(self, log: int, start_line: int = 1, lines: int = 200, column: int = 1) -> str:
         """Blocking. A negative `start_line` counts from the end."""
         if run := self._runs.get(log):
             run.log.save()
-        return page(self._logs, log, start_line, lines)
+        return page(self._logs, log, start_line, lines, column)
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._end, list(self._runs.values())))

@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -48,6 +50,24 @@ async def test_reading_says_how_to_get_the_rest(use, folder):
     assert "row 5000" in (await use("read_file", path="a", start_line=4001)).text
     (folder / "b").write_bytes(bytes(range(256)) * 20)
     assert (await use("read_file", path="b")).state == "failed"
+
+
+@pytest.mark.parametrize("tool", ["read_file", "read_log"])
+async def test_one_huge_line_is_paged_to_its_end(use, chat, folder, tool):
+    line = json.dumps([f"é{number}" for number in range(7000)], ensure_ascii=False)
+    (folder / "a.txt").write_text(f"head\n{line}\ntail\n", "utf-8")
+    await use("run_command", command="cat a.txt")
+    source = (
+        {"path": "a.txt"} if tool == "read_file" else {"log": chat.conversation.state["logs"][0]}
+    )
+    read, more = "", "start_line=1"
+    while where := re.findall(r"(start_line|column)=(\d+)", more):
+        result = await use(tool, **source, **{name: int(value) for name, value in where})
+        text, _, more = result.card.output.rpartition("\n[")
+        more = "start_line=2" if text == "head" else more
+        read += text
+    assert read == f"head{line}\ntail"
+    assert (await use(tool, **source, column=9)).state == "failed"
 
 
 async def test_line_edits_listing_and_search(use, folder):
