@@ -1,4 +1,8 @@
-"""One window for each app home. A later launch hands its request to it over a local socket."""
+"""One window for each app home. A later launch hands its request to it over a local socket.
+
+Python has no Unix sockets on Windows. There it is a loopback port, which anyone can reach, so a
+request begins with a password that only this user can read.
+"""
 
 import json
 import os
@@ -16,6 +20,9 @@ from desktop_agent.system.paths import private_folder
 PATIENCE = 20  # seconds for a window that is just starting or quitting
 LONGEST = 10_000_000  # bytes of a request
 _SOCKET = "socket"  # relative, since a socket's path can have only about 100 bytes
+_PORT, _PASSWORD = Path("port"), Path("password")
+_OWN_PASSWORD = os.urandom(16).hex()
+_UNIX = sys.platform != "win32"
 
 
 class Launch(NamedTuple):
@@ -29,7 +36,9 @@ class Launch(NamedTuple):
 
     @classmethod
     def read(cls, line: bytes) -> "Launch":
-        folder, workspace, model, files, signal = json.loads(line)
+        password, folder, workspace, model, files, signal = json.loads(line)
+        if password != _OWN_PASSWORD:
+            raise ValueError("not from this user")
         return cls(folder, workspace, model, tuple(files), signal)
 
 
@@ -50,38 +59,59 @@ def claimed(home: Path, launch: Launch) -> Iterator[socket.socket | None]:
         yield listener
 
 
-def _claim(home: Path, launch: Launch, held: ExitStack) -> socket.socket | None:
-    if sys.platform == "win32":  # Python has no such sockets there
-        return None
-    import fcntl
-
+def _claim(home: Path, launch: Launch, held: ExitStack) -> socket.socket:
     folder = private_folder(private_folder(home) / "window")
     # The lock says who is first. It ends with its process, so a socket left by a crash is harmless.
     lock = held.enter_context((folder / "lock").open("a"))
     deadline = time.monotonic() + PATIENCE
     with chdir(folder):
         while time.monotonic() < deadline:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                _hand_over(launch)
-                time.sleep(0.05)
-                continue
-            Path(_SOCKET).unlink(missing_ok=True)
-            listener = held.enter_context(socket.socket(socket.AF_UNIX))
-            listener.bind(_SOCKET)
-            os.chmod(_SOCKET, 0o600)
-            listener.listen()
-            return listener
+            if _locked(lock.fileno()):
+                return _listen(held)
+            _hand_over(launch)
+            time.sleep(0.05)
     raise Problem("Desktop Agent is already running, but does not answer.")
+
+
+def _locked(file: int) -> bool:
+    # Not filelock, whose import would delay the window.
+    with suppress(BlockingIOError, PermissionError):
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def _socket() -> socket.socket:
+    return socket.socket(socket.AF_UNIX if _UNIX else socket.AF_INET)
+
+
+def _listen(held: ExitStack) -> socket.socket:
+    listener = held.enter_context(_socket())
+    _PASSWORD.write_text(_OWN_PASSWORD)
+    if _UNIX:
+        Path(_SOCKET).unlink(missing_ok=True)
+        listener.bind(_SOCKET)
+        os.chmod(_SOCKET, 0o600)
+    else:
+        listener.bind(("127.0.0.1", 0))
+        _PORT.write_text(str(listener.getsockname()[1]))
+    listener.listen()
+    return listener
 
 
 def _hand_over(launch: Launch) -> None:
     """Returns only if nobody took it. The answer is a problem's sentence, or an empty one."""
-    with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as link:
+    with suppress(OSError, ValueError), _socket() as link:
         link.settimeout(PATIENCE)
-        link.connect(_SOCKET)
-        link.sendall(json.dumps(launch).encode() + b"\n")
+        link.connect(_SOCKET if _UNIX else ("127.0.0.1", int(_PORT.read_text())))
+        link.sendall(json.dumps([_PASSWORD.read_text(), *launch]).encode() + b"\n")
         with link.makefile("rb") as answers:
             sentence = json.loads(answers.readline())
         raise Problem(sentence) if sentence else HandedOver

@@ -1,3 +1,4 @@
+import json
 import socket
 import stat
 import subprocess
@@ -9,13 +10,13 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.system import instance
 from desktop_agent.system.instance import HandedOver, Launch, claimed
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs Unix sockets")
-
 # A first launch. It prints the request that it gets, and answers with a line of its stdin.
 FIRST = """
 import sys
 from pathlib import Path
+from desktop_agent.system import instance
 from desktop_agent.system.instance import Launch, claimed
+instance._UNIX = sys.argv[2] == "True"
 with claimed(Path(sys.argv[1]), Launch("")) as listener:
     print("ready", flush=True)
     link, _ = listener.accept()
@@ -30,10 +31,12 @@ def deep(home):
     return home / ("x" * 150)
 
 
-@pytest.fixture
-def first(deep):
+@pytest.fixture(params=[True, False][sys.platform == "win32" :], ids=["port", "socket"].__getitem__)
+def first(deep, request, monkeypatch):
+    monkeypatch.setattr(instance, "_UNIX", request.param)
+    argv = [sys.executable, "-c", FIRST, deep, str(request.param)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    with subprocess.Popen([sys.executable, "-c", FIRST, deep], **pipes) as process:
+    with subprocess.Popen(argv, **pipes) as process:
         assert process.stdout.readline() == "ready\n"
         yield process
         process.kill()
@@ -47,9 +50,13 @@ def test_a_second_launch_is_handed_over_whole(deep, first):
     assert first.stdout.readline().strip() == ascii(launch)
 
 
-def test_only_this_user_can_reach_the_socket(deep, first):
-    for path in (deep / "window", deep / "window" / "socket"):
-        assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has access lists.")
+def test_only_this_user_can_hand_one_over(deep):
+    with claimed(deep, Launch("")):
+        for path in (deep / "window", deep / "window" / "socket"):
+            assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    with pytest.raises(ValueError, match="not from this user"):
+        Launch.read(json.dumps(["guess", *Launch("/")]).encode())
 
 
 def test_what_a_killed_window_leaves_is_harmless(deep, first):
