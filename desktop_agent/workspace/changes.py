@@ -1,6 +1,5 @@
 """Turns differences between files into the changes that people read."""
 
-import difflib
 import os
 import stat
 from collections import defaultdict
@@ -13,10 +12,10 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.paths import is_secret
 from desktop_agent.system.text import decode
+from desktop_agent.workspace.unified import unified
 
 _LARGEST_DIFFED = 256_000
 _MOST_DIFFS = 100
-_MOST_COMPARED_LINES = 2000  # difflib's time is quadratic or worse
 _LONGEST_DIFF = 20_000
 
 
@@ -107,10 +106,13 @@ class Comparison(Generic[S]):
             if state and (data is None or b"\0" in data):
                 return modes
             try:
-                sides.append(decode(data).text.splitlines(keepends=True) if data else [])
+                sides.append(decode(data).text if data else "")
             except Problem:
                 return modes
-        return modes + _unified(name, *sides)
+        text = unified(sides[0] if old else None, sides[1], name) if any(sides) else ""
+        if len(text) > _LONGEST_DIFF:
+            text = text[:_LONGEST_DIFF].rpartition("\n")[0] + "\n… the rest is not shown\n"
+        return modes + text
 
 
 def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:
@@ -120,16 +122,3 @@ def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:
             yield from ((path, old, None), (path, None, new))
         else:
             yield path, old, new
-
-
-def _unified(name: str, old: list[str], new: list[str]) -> str:
-    shared = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
-    start = max(0, (min(len(old), len(new)) if shared is None else shared) - 3)
-    end = start + _MOST_COMPARED_LINES
-    # Blank stand-ins for the shared start keep the line numbers right and cost next to nothing.
-    sides = [[""] * start + side[start:end] for side in (old, new)]
-    lines = difflib.unified_diff(sides[0], sides[1], f"a/{name}", f"b/{name}")
-    text = "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
-    if text and (len(text) > _LONGEST_DIFF or old[end:] != new[end:]):
-        return text[:_LONGEST_DIFF].rpartition("\n")[0] + "\n… the rest is not shown\n"
-    return text

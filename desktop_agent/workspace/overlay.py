@@ -99,8 +99,9 @@ class Overlay:
             path, place, existed, replaced = pending.pop()
             old, new = self._real(path) if existed else None, _file(place)
             was_folder = bool(old and stat.S_ISDIR(old.mode))
-            if new and not stat.S_ISLNK(new.mode) and new.mode & 0o500 != 0o500:
-                os.chmod(place, new.mode | 0o500)  # so that we can look inside
+            needed = 0o500 if new and stat.S_ISDIR(new.mode) else 0o400
+            if new and new.mode & needed != needed:
+                os.chmod(place, new.mode | needed)  # so that we can look inside
             if old or new:
                 yield path, old, new
             if new and stat.S_ISDIR(new.mode):

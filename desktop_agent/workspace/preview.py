@@ -1,16 +1,18 @@
 """What a plan would change, found by a trial run that changes nothing."""
 
 import asyncio
+import os
 import re
 import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.core.workspace import Explanation, Preview, Workspace
+from desktop_agent.core.workspace import Change, Explanation, Preview, Workspace
 from desktop_agent.system.paths import is_secret
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.system.sandbox.rules import real_folders
@@ -88,7 +90,17 @@ class _Job:
                 return Preview(), False
             full = overlay.is_full() or _NO_ROOM in outcome.output
             why = self._why_incomplete(outcome, overlay.blanks_read(), full=full)
-            return Preview(overlay.changes(self.workspace), why), full
+            changes = overlay.changes(self.workspace)
+            return Preview(changes, why or self._shared(changes)), full
+
+    def _shared(self, changes: Sequence[Change]) -> str:
+        """An overlay separates the names of a file, which a real write changes all at once."""
+        for change in changes:
+            if change.kind == "modified" and not change.folder:
+                with suppress(OSError):
+                    if os.lstat(self.workspace.root / change.path).st_nlink > 1:
+                        return f"{change.path} has hard links, which the real run may change too."
+        return ""
 
     def _why_incomplete(self, outcome: Outcome, blanks: list[str], *, full: bool) -> str:
         limit = f"{self.limits.disk // 10**6:,} MB or {self.limits.files:,} files" * full

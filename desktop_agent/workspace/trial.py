@@ -42,12 +42,15 @@ class Outcome:
 
 
 # In a mount namespace of its own. It waits for the layers to be laid out, then mounts them.
-_MOUNT = """{mount} -n -t tmpfs -o size={disk},nr_inodes={files},mode=700 trial {place} || exit
-cd {place} && echo && read -r || exit
-for ((n = 0; n < {count}; n++)); do
-    {mount} -nc -t overlay -o lowerdir=lower$n,upperdir=upper$n,workdir=work$n,userxattr \\
-        trial merged$n || exit
+# Plain sh, in the C locale, and a mount that looks nothing up take half the time of the usual.
+_MOUNT = """set -e
+{mount} -nci -t tmpfs -o size={disk},nr_inodes={files},mode=700 trial {place}
+cd {place}; echo; read -r _
+for n in {numbers}; do
+    {mount} -nci -t overlay -o lowerdir=lower$n,upperdir=upper$n,workdir=work$n,userxattr \\
+        trial merged$n
 done
+exec {bwrap} --seccomp 9 "$@" 9<{seccomp}
 """
 # Confined. Like the real runner, it keeps only the working folder from one command to the next.
 # The kernel counts connections that found no way, even if the command hides its error.
@@ -60,8 +63,9 @@ for ((_step = 0, _code = 0; _step < {count} && !_code; _step++)); do
         trap 'printf %s "$PWD" >/dev/shm/.trial/folder' EXIT
         IFS= read -rd '' _command </dev/shm/.trial/$_step
         eval "$_command"
-    ) </dev/null >>/dev/shm/.trial/output 2>&1 && echo passed
-    _code=$?
+        _code=$?; printf %s "$PWD" >/dev/shm/.trial/folder; exit $_code
+    ) </dev/null >>/dev/shm/.trial/output 2>&1  # before a && it would ignore `set -e`
+    _code=$?; ((_code)) || echo passed
     IFS= read -rd '' _folder </dev/shm/.trial/folder; cd -- "${{_folder:-.}}"
 done 2>/dev/null
 kill -0 -1 2>/dev/null && echo running
@@ -166,23 +170,25 @@ def trial(rules: Rules, folder: Path, count: int, limits: Limits) -> Iterator[Tr
         mount=bubblewrap.program("mount"),
         disk=limits.disk,
         files=limits.files,
-        count=len(sources),
+        numbers=" ".join(map(str, range(len(sources)))),
+        bwrap=bubblewrap.program("bwrap"),
+        seccomp=shlex.quote(str(rules.support / "seccomp")),
         place=shlex.quote(str(place)),
     )
     plan = _PLAN.format(processes=2 * limits.processes, kibibytes=limits.memory >> 10, count=count)
     inside = [bubblewrap.program("bash"), "--norc", "-c", plan, "bash", str(folder)]
-    argv = [
-        bubblewrap.program("unshare"),
-        "-Urm",
-        *bubblewrap.launch(rules, options, inside, mount),
-    ]
+    env = command_environment()
+    options += (
+        ["--setenv", "LC_ALL", env["LC_ALL"]] if "LC_ALL" in env else ["--unsetenv", "LC_ALL"]
+    )
+    stage = [bubblewrap.program("unshare"), "-Urm", "/bin/sh", "-c", mount, "preview"]
     with subprocess.Popen(
-        argv,
+        [*stage, *options, "--", *inside],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env=command_environment(),
+        env=env | {"LC_ALL": "C"},
         start_new_session=True,
     ) as process:
         try:

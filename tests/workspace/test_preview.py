@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from desktop_agent.core.workspace import Explanation, Preview, Workspace
+from desktop_agent.system.environment import command_environment
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.preview import preview
 from desktop_agent.workspace.trial import Limits
@@ -48,6 +49,21 @@ async def test_a_plan_keeps_its_folder_and_halts_at_a_failure(tried):
     found = await tried(*plan)
     assert listed(found.changes) == {("created", "s"), ("created", "s/a")}
     assert found.incomplete.startswith("Command 4 failed in the preview (ls:")
+
+
+async def test_a_command_means_what_it_does_in_the_real_runner(tried, folder):
+    write(folder, {"s/a": ""})
+    found = await tried("trap : EXIT; cd s", "echo ${LC_ALL-} >a; set -e; false; touch M")
+    assert listed(found.changes) == {("modified", "s/a")}
+    assert found.changes[0].diff.endswith(f"+{command_environment().get('LC_ALL', '')}\n")
+    assert found.incomplete.startswith("Command 2 failed")
+
+
+async def test_hard_links_are_neither_missed_nor_taken_for_changes(tried, folder):
+    write(folder, {"b": "one"})
+    assert listed((await tried("ln b a")).changes) == {("created", "a")}
+    (folder / "twin").hardlink_to(folder / "b")
+    assert "b has hard links" in (await tried("echo two >>b")).incomplete
 
 
 async def test_a_replaced_folder_loses_its_files(tried, folder):

@@ -18,7 +18,7 @@ from desktop_agent.system.sandbox.rules import Rules, within
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 
 # bubblewrap reads its filter from a descriptor; bash picks one that the caller is not passing on.
-_LAUNCH = 'exec {filter}<"$1" || exit\n%s\nexec "$2" --seccomp "$filter" "${@:3}"'
+_LAUNCH = 'exec {filter}<"$1" && exec "$2" --seccomp "$filter" "${@:3}"'
 _SESSION = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK")
 # The audit code; the numbers of socket, socketpair, ioctl, copy_file_range and the keyring calls.
 _MACHINES = {
@@ -47,14 +47,9 @@ def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     if within(rules.write, rules.hide):
         own += ["--ro-bind", str(rules.support / "git"), f"{git.FOLDER}/git"]
         own += ["--setenv", "PATH", f"{git.FOLDER}:{command_environment()['PATH']}"]
-    return launch(rules, [*options(rules, {}, own), "--chdir", str(folder)], argv)
-
-
-def launch(rules: Rules, options: list[str], argv: list[str], first: str = "") -> list[str]:
-    """`first` is a script to run before confinement begins."""
     # With -p, this shell, which is not yet confined, reads no start-up file named by a variable.
-    shell = [program("bash"), "--norc", "-pc", _LAUNCH % first, "sandbox"]
-    return [*shell, str(rules.support / "seccomp"), program("bwrap"), *options, "--", *argv]
+    shell = [program("bash"), "--norc", "-pc", _LAUNCH, "sandbox", str(rules.support / "seccomp")]
+    return [*shell, program("bwrap"), *options(rules, {}, own), "--chdir", str(folder), "--", *argv]
 
 
 def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]) -> list[str]:
