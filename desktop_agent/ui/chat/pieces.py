@@ -17,6 +17,7 @@ _ITEM = re.compile(r"([-+*]|\d{1,9}[.)])(?:[ \t]{1,4}(?! )| |$)")
 _FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)")
 _RULE = re.compile(r"([-*_])(?:[ \t]*\1){2,}[ \t]*$")
 _HEADING = re.compile(r"#{1,6}(?:\s|$)")
+_OPEN_FORMULA = re.compile(r" {0,3}(?:\$\$(?!.*\$\$)|\\\[(?!.*\\\]))")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]+$")
 
 
@@ -106,6 +107,10 @@ class Splitter:
         indent = column - (inside[-1][0] if inside else 0)
         leaves = len(inside) < len(self._items)
         running_on = bool(self._lines) and not self._after_blank
+        if running_on and self._size < LONGEST and _OPEN_FORMULA.match(self._lines[-1]):
+            self._lines[-1] += f" {bare}"  # a line of it may look like an item or an underline
+            self._size += len(bare) + 1
+            return
         if indent < 4:
             item = None if _RULE.match(bare) or len(inside) >= DEEPEST else _ITEM.match(bare)
             # Only some items can interrupt a paragraph: "2024. What a year" does not.

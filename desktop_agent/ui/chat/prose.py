@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QRectF
 
 from desktop_agent.ui.chat.code import draw_code
-from desktop_agent.ui.chat.markup import cell_of, parse, runs_of
+from desktop_agent.ui.chat.markup import cell_of, paragraphs_of, parse, runs_of
 from desktop_agent.ui.chat.pieces import Piece
 from desktop_agent.ui.chat.shaping import BODY, Face, Run, Runs, shape
 from desktop_agent.ui.chat.sheet import Sheet, Text
@@ -22,6 +22,7 @@ ITEM_GAP = 5
 INDENT = 26
 HEADINGS = {"h1": Face(22, 30, weight=600), "h2": Face(18, 26, weight=600)}
 MINOR_HEADING = Face(15, 24, weight=600)
+FORMULA = Face(17, 30)
 CELL = Face(14, 21)
 HEAD_CELL = CELL._replace(weight=600)
 CELL_PADDING = 12
@@ -70,7 +71,8 @@ class _Writer:
             match token.type:
                 case "paragraph_open":
                     face = BODY._replace(color="muted") if self._quotes else BODY
-                    self._paragraph(runs_of(next(tokens)), face)
+                    for runs, formula in paragraphs_of(next(tokens)):
+                        self._paragraph(runs, FORMULA if formula else face)
                 case "heading_open":
                     self._gap += 0 if self._opening else 8
                     self._paragraph(runs_of(next(tokens)), HEADINGS.get(token.tag, MINOR_HEADING))
@@ -120,7 +122,8 @@ class _Writer:
         self._space()
         sheet, piece = self._sheet, self._piece
         separator = "\n\n" if piece.first or sheet.texts else " " if piece.broken else "\n"
-        sheet.write(runs, face, self._x, sheet.width - self._x, separator)
+        indent = INDENT if face is FORMULA else 0
+        sheet.write(runs, face, self._x + indent, sheet.width - self._x - indent, separator)
 
     def _space(self, then: int = GAP) -> None:
         self._sheet.height += self._gap

@@ -38,6 +38,7 @@ class Run(NamedTuple):
     italic: bool = False
     struck: bool = False
     code: bool = False
+    level: str = ""  # "^" is raised, "_" lowered, and "unseen" shows only when it is copied
     link: str = ""
 
 
@@ -126,7 +127,7 @@ class Paragraph:
         for run in runs:
             end = start + units(run.text)
             if any(run[1:]):
-                style = _format(Run("", *run[1:6]), face.size, theme.colors().text)
+                style = _format(run._replace(text="", link=""), face.size, theme.colors().text)
                 ranges.append(_range(start, end - start, style))
             if run.link:
                 self.links.append((start, end, run.link))
@@ -200,6 +201,12 @@ def _format(run: Run, size: int, _theme: str) -> QTextCharFormat:
         style.setFontItalic(True)
     if run.struck:
         style.setFontStrikeOut(True)
+    if run.level == "unseen":
+        style.setProperty(QTextCharFormat.Property.FontPixelSize, 1)
+        style.setForeground(Qt.GlobalColor.transparent)
+    elif run.level:
+        up, down = (QTextCharFormat.VerticalAlignment[f"Align{x}Script"] for x in ("Super", "Sub"))
+        style.setVerticalAlignment(up if run.level == "^" else down)
     return style
 
 
