@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -38,7 +38,7 @@ async def focused(title):
     await until(lambda: title in xdotool("getwindowfocus", "getwindowname").stdout, 60)
 
 
-def test_the_main_keys_work_with_no_window_manager(start, server, folder, monkeypatch):
+def test_keys_answer_a_dialog_and_none_is_lost_as_it_opens(start, server, folder, monkeypatch):
     display = start("Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1280x800x24")
     monkeypatch.setenv("DISPLAY", f":{display.stdout.readline().strip()}")
     monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
@@ -48,17 +48,31 @@ def test_the_main_keys_work_with_no_window_manager(start, server, folder, monkey
     xdotool("mousemove", "1279", "799")  # off the window, so that keys follow the focus alone
     window = start(sys.executable, "-m", "desktop_agent", "--workspace", folder, "--model", "mock")
 
-    async def story():
-        for answer in ("Escape", "ctrl+Return"):
-            await focused("Desktop Agent")
-            xdotool("key", "g", "o", "Return")
-            await focused("Approve")
-            await asyncio.sleep(2 * PAUSE)
-            xdotool("key", answer)
-        await until(lambda: len(server.requests) == 4)
+    typed = []
+
+    async def answer(key, requests):
+        """Again if a busy machine has left the dialog too short a pause."""
+        await focused("Approve")
+        while len(server.requests) < requests:
+            await asyncio.sleep(1.2 * PAUSE)
+            xdotool("key", key)
+            with suppress(TimeoutError):
+                await until(lambda: len(server.requests) == requests, 8)
         await focused("Desktop Agent")
+
+    async def story():
+        await focused("Desktop Agent")
+        xdotool("key", "g", "o", "Return")
+        await until(lambda: server.requests, 60)
+        while "Approve" not in xdotool("getwindowfocus", "getwindowname").stdout:
+            typed.append(f"word {len(typed)} and the words after it;")
+            xdotool("type", "--delay", "4", typed[-1])
+        await answer("Escape", 2)
+        xdotool("key", "a", "Return")
+        await answer("ctrl+Return", 4)
         xdotool("key", "ctrl+q")
 
     asyncio.run(story())
+    assert server.requests[2]["messages"][-1]["content"].endswith("".join(typed) + "a")
     assert window.wait(30) == 0
     assert [path.name for path in folder.iterdir()] == ["yes"]

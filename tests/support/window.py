@@ -25,11 +25,15 @@ def on_qt_loop(test):
     """
 
     async def guarded(**fixtures):
+        # pytest-timeout's signal is not heard while Qt waits.
+        limit = next((mark.args[0] for mark in run.pytestmark if mark.name == "timeout"), 100)
         try:
-            await test(**fixtures)
+            async with asyncio.timeout(0.9 * limit):
+                await test(**fixtures)
         finally:
             await tasks.cancel_all()
 
+    @pytest.mark.qt_log_ignore("This plugin does not support", extend=True)  # offscreen popups
     @functools.wraps(test)
     def run(**fixtures):
         qt = QApplication.instance()
@@ -42,8 +46,7 @@ def on_qt_loop(test):
             finally:
                 qt.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
-    # The offscreen platform says so whenever a popup opens.
-    return pytest.mark.qt_log_ignore("This plugin does not support", extend=True)(run)
+    return run
 
 
 async def until(condition, seconds=20):

@@ -272,3 +272,18 @@ async def test_a_key_undoes_changes_from_the_last_one_back(qtbot, server, folder
 
 def undone(window):
     return sum(m.card.undone for m in window.session.chat.conversation.messages if m.card)
+
+
+@on_qt_loop
+async def test_typing_at_a_dialog_reaches_the_message_box_from_anywhere(qtbot, server, folder):
+    server.script(Reply(calls=[call("run_command", command="touch a")]))
+    async with window_on(folder) as window:
+        say(window, "Go")
+        window.pane.transcript.setFocus()
+        approval = await dialog(window, "Approve")
+        await until(approval.isActiveWindow)
+        write("two words")
+        press(Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
+        assert window.editor.text == "two words\n"
+        assert window.shade.isVisible()
+        assert window.session.chat.gate.pending

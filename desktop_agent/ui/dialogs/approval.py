@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
 
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Decision, Effect, Permission
-from desktop_agent.core.events import ApprovalClosed, Event
 from desktop_agent.core.text import clip, counted, headline, visible
 from desktop_agent.ui import theme
 from desktop_agent.ui.chat.diff import diff_counts
@@ -17,6 +16,7 @@ from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.details import details
 from desktop_agent.ui.dialogs.diffs import DiffPages
 from desktop_agent.ui.dialogs.guard import Guard
+from desktop_agent.ui.dialogs.interruption import Interruption
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
 from desktop_agent.ui.dialogs.plan import Plan
 from desktop_agent.ui.dialogs.reading import Reading
@@ -33,14 +33,12 @@ _ICONS = {
 }
 
 
-class ApprovalDialog(QDialog):
-    """Show it with `open`. It tells the chat what was decided, and closes if that is moot."""
+class ApprovalDialog(Interruption):
+    """It tells the chat what was decided."""
 
     def __init__(self, chat: Chat, approval: Approval, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
-        kit.dress(self)
+        super().__init__(chat, approval.id, parent)
         self.approval = approval
-        self._chat = chat
         first = approval.actions[0]
         self.plan = Plan(approval.actions, chat.review) if first.command else None
         self._emblem = Emblem(_ICONS.get(first.effect, "eye"))
@@ -72,7 +70,6 @@ class ApprovalDialog(QDialog):
             self._refresh()
         self._size()
         (self.plan.reading if self.plan else self._body).setFocus()
-        self._unsubscribe = chat.conversation.subscribe(self._heard)
 
     def accept(self) -> None:
         always = next((o for o, box in self.always.items() if box.isChecked()), None)
@@ -83,8 +80,6 @@ class ApprovalDialog(QDialog):
         self._decide(Decision(False, self.comment.text().strip()))
 
     def done(self, result: int) -> None:
-        unsubscribe, self._unsubscribe = self._unsubscribe, lambda: None
-        unsubscribe()
         if self.plan:
             self.plan.cancel()
         super().done(result)
@@ -105,10 +100,6 @@ class ApprovalDialog(QDialog):
         self._chat.gate.budget.grant(MORE_STEPS)
         self.more_steps.hide()
         self.note.say(f"{MORE_STEPS} more steps are approved, but this one still asks.", "info")
-
-    def _heard(self, event: Event) -> None:
-        if event == ApprovalClosed(self.approval.id):
-            self.done(QDialog.DialogCode.Rejected)
 
     def _refresh(self) -> None:
         """Say what the plan comes to as it now stands."""

@@ -3,7 +3,7 @@
 import time
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QTextEdit,
     QWidget,
 )
+from shiboken6 import isValid
 
 from desktop_agent.ui.dialogs.kit import ENTER
 
@@ -21,7 +22,7 @@ _MODIFIERS = (Qt.Key.Key_Control, Qt.Key.Key_Shift, Qt.Key.Key_Alt, Qt.Key.Key_M
 
 
 class Guard(QObject):
-    """Ctrl+Enter, and keys on a button, work only after a pause in typing.
+    """Ctrl+Enter, Esc, and keys on a button, work only after a pause in typing.
 
     What is typed at nothing in the dialog goes on into the box that the dialog interrupted.
     Make it once the dialog has its widgets, and have it `watch` any that come later.
@@ -32,10 +33,8 @@ class Guard(QObject):
     def __init__(self, dialog: QDialog) -> None:
         super().__init__(dialog)
         self._typed = time.monotonic()
-        interrupted = QApplication.focusWidget()
-        self._box = interrupted if _is_editable(interrupted) else None
-        if self._box:
-            self._box.destroyed.connect(self._forget_box)
+        parent = dialog.parentWidget()
+        self._behind = QApplication.activeWindow() or (parent and parent.window())
         self.watch(dialog)
 
     def watch(self, part: QWidget) -> None:
@@ -52,6 +51,14 @@ class Guard(QObject):
             return bool(box.toPlainText())
         return isinstance(box, QLineEdit) and bool(box.text())
 
+    @property
+    def _box(self) -> QWidget | None:
+        """With the cursor in no field, the window knows where typing belongs."""
+        if not (self._behind and isValid(self._behind)):
+            return None
+        focused = self._behind.focusWidget()
+        return focused if _is_editable(focused) else self._behind
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Show and isinstance(watched, QDialog):
             self._typed = time.monotonic()
@@ -63,8 +70,10 @@ class Guard(QObject):
         key, now = event.key(), time.monotonic()
         calm = now - self._typed >= PAUSE
         control = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
-        if key in _MODIFIERS or key == Qt.Key.Key_Escape:
+        if key in _MODIFIERS:
             return False
+        if key == Qt.Key.Key_Escape:
+            return self.interrupted and not calm
         if key in ENTER and control:
             if calm and not event.isAutoRepeat():
                 self.approved.emit()
@@ -72,16 +81,22 @@ class Guard(QObject):
         presses = key in ENTER or key == Qt.Key.Key_Space
         if calm and (_is_editable(target) or (presses and isinstance(target, QAbstractButton))):
             return event.isAutoRepeat() and not _is_editable(target)
-        letter = key == Qt.Key.Key_Backspace or (event.text().isprintable() and bool(event.text()))
-        stray = letter and not control and not _is_editable(target)
+        letter = _writes(event)
+        stray = letter and not _is_editable(target)
         if stray or presses or not calm:
             self._typed = now
         if stray and self._box:
             QApplication.sendEvent(self._box, event)
-        return stray or (presses and not (letter and _is_editable(target)))
+        return stray or (presses and not (key == Qt.Key.Key_Space and _is_editable(target)))
 
-    def _forget_box(self) -> None:
-        self._box = None
+
+def _writes(event: QKeyEvent) -> bool:
+    if event.key() == Qt.Key.Key_Backspace or event.matches(QKeySequence.StandardKey.Paste):
+        return True
+    if event.key() in ENTER:
+        return event.modifiers() == Qt.KeyboardModifier.ShiftModifier
+    control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+    return bool(event.text()) and event.text().isprintable() and not control
 
 
 def _is_editable(widget: QObject | None) -> bool:

@@ -4,14 +4,14 @@ from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Question
-from desktop_agent.core.events import ApprovalClosed, Event
 from desktop_agent.core.text import clip, headline, visible
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.guard import Guard
+from desktop_agent.ui.dialogs.interruption import Interruption
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Text
 from desktop_agent.ui.dialogs.reading import Reading
 from desktop_agent.ui.widgets import column
@@ -19,15 +19,13 @@ from desktop_agent.ui.widgets import column
 WIDTH = 580
 
 
-class QuestionDialog(QDialog):
-    """Show it with `open`. It tells the chat the answer, and closes if that is moot."""
+class QuestionDialog(Interruption):
+    """It tells the chat the answer."""
 
     def __init__(self, chat: Chat, question: Question, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
-        kit.dress(self)
+        super().__init__(chat, question.id, parent)
         self.setWindowTitle(f"Question: {visible(headline(question.text))}")
         self.question = question
-        self._chat = chat
         self.choices = [_choice(text, partial(self._answer, text)) for text in question.choices]
         hint = "Or answer in your own words" if self.choices else "Your answer"
         self.field = kit.field("Answer", hint)
@@ -49,23 +47,13 @@ class QuestionDialog(QDialog):
         typing.approved.connect(self.send.click)
         # The field must not take the rest of a message that was being typed.
         (reading if typing.interrupted else self.field).setFocus()
-        self._unsubscribe = chat.conversation.subscribe(self._heard)
 
     def reject(self) -> None:
         self._answer("")
 
-    def done(self, result: int) -> None:
-        unsubscribe, self._unsubscribe = self._unsubscribe, lambda: None
-        unsubscribe()
-        super().done(result)
-
     def _answer(self, text: str) -> None:
         self._chat.answer(self.question.id, text)
         self.done(int(bool(text)))
-
-    def _heard(self, event: Event) -> None:
-        if event == ApprovalClosed(self.question.id):
-            self.done(QDialog.DialogCode.Rejected)
 
 
 def _choice(text: str, chosen: partial[None]) -> QWidget:

@@ -166,6 +166,7 @@ async def test_typing_approves_nothing_and_stays_in_the_message(qtbot, server, f
             clock.now += 0.3
             QTest.keyClicks(QApplication.focusWidget(), letter)
             press(Key.Key_Return, CONTROL)
+            press(Key.Key_Escape)
         dialog.approve_button.setFocus()
         for key in (Key.Key_Space, Key.Key_Return, Key.Key_Enter):
             clock.now += 0.3

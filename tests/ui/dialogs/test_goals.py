@@ -69,7 +69,9 @@ async def test_a_message_being_typed_answers_nothing(qtbot, server, tmp_path, cl
     async with asked(server, tmp_path, typed="and th") as (chat, dialog, box):
         write("en this")
         press(Key.Key_Return)
+        press(Key.Key_Escape)
         assert (box.text(), dialog.isVisible()) == ("and then this", True)
+        clock.now += guard.PAUSE
         press(Key.Key_Escape)
         assert "No answer came" in await told(chat)
 
