@@ -4,19 +4,18 @@ import asyncio
 import io
 import json
 import re
-import ssl
 import time
 from collections.abc import AsyncGenerator, Awaitable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.models import sse
-from desktop_agent.models.failures import Refusal, cut_short, failure, garbled
+from desktop_agent.models.failures import Refusal, cut_short, failure, foreign, garbled
 from desktop_agent.models.presets import Preset, host_of, is_loopback
+from desktop_agent.models.route import Route, route_to
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
@@ -39,7 +38,7 @@ LARGEST_EVENT, LARGEST_STREAM = 8 << 20, 256 << 20  # bytes
 
 
 class Connection:
-    def __init__(self, preset: Preset, key: str, proxy: str | None, trust: ssl.SSLContext) -> None:
+    def __init__(self, preset: Preset, key: str, route: Route) -> None:
         """Use `connect`, which does the slow part in a thread."""
         import aiohttp
 
@@ -49,11 +48,11 @@ class Connection:
         self.local = preset.local or (is_loopback(preset.address) and not preset.needs_key)
         self._key = key
         self._headers = _headers(preset, key)
-        self._proxy = proxy
+        self._proxy = route.proxy
         # llama.cpp hangs up unannounced after a stream, just as the next request goes out.
         reuse: Json = {"force_close": True} if self.local else {"keepalive_timeout": 60}
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=trust, limit=0, **reuse),
+            connector=aiohttp.TCPConnector(ssl=route.trust, limit=0, **reuse),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(connect=15),
         )
@@ -77,9 +76,9 @@ class Connection:
                 response = await watchdog.watch(self._start(path, body))
             with self._wording(begun=True):
                 async with response:
-                    events, size, count = sse.Events(), 0, 0
+                    events, size, count, start = sse.Events(), 0, 0, b""
                     while read := await watchdog.watch(response.content.readany()):
-                        size += len(read)
+                        size, start = size + len(read), start or read
                         if events.held > LARGEST_EVENT or size > LARGEST_STREAM:
                             raise self._too_long()
                         batch = events.feed(read)
@@ -91,6 +90,11 @@ class Connection:
                         count += len(batch)
                         if count > _SHORT and 0 < len(batch) < _SHORT:
                             await _breathe(response)
+                    # The last event may lack its blank line.
+                    last = [data for data in events.feed(b"\n") if data != _DONE]
+                    if start and not (count or last or "stream" in response.content_type):
+                        raise self._no_stream(body["model"], _parsed(start))
+                    yield self._decoded(body["model"], last)
 
     async def sdk(self) -> "AsyncOpenAI":
         """OpenAI's own client, with the same address and key."""
@@ -145,15 +149,12 @@ class Connection:
         raise failure(self.title, model, self._key, response.status, error, response.headers)
 
     async def _whole(self, response: "ClientResponse") -> Any:
-        """A body's JSON, or else its text."""
         data = bytearray()
         while read := await response.content.readany():
             data += read
             if len(data) > LARGEST_STREAM:
                 raise self._too_long()
-        with suppress(ValueError, RecursionError):
-            return json.loads(data)
-        return data.decode(errors="replace")
+        return _parsed(data)
 
     async def _drain(self, response: "ClientResponse") -> None:
         """A connection can be used again only if its response was read to the end."""
@@ -172,6 +173,10 @@ class Connection:
                     raise self.failure(model, event["error"])
                 yield event
 
+    def _no_stream(self, model: str, page: Any) -> Problem:
+        error = isinstance(page, dict) and page.get("error")
+        return self.failure(model, error) if error else foreign(self.title)
+
     def _too_long(self) -> Problem:
         return Problem(f"{self.title} sent a reply that is too long.", fix=Fix.RETRY)
 
@@ -185,6 +190,12 @@ class Connection:
         except aiohttp.ClientConnectorCertificateError:
             sentence = f"The certificate of {self._host} is not trusted."
             raise Problem(sentence, fix=Fix.SETTINGS) from None
+        except aiohttp.ClientConnectorSSLError:
+            sentence = f"No secure connection to {self._host} could be made; does it use https?"
+            raise Problem(sentence, fix=Fix.RETRY, retry_after=0) from None
+        except aiohttp.ClientHttpProxyError as error:
+            sentence = f"The proxy did not connect to {self._host} (HTTP {error.status})."
+            raise Problem(sentence, fix=Fix.RETRY, retry_after=0) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ValueError):
             raise (cut_short(self.title) if begun else self._unreachable()) from None
         except TimeoutError:
@@ -194,19 +205,16 @@ class Connection:
     def _unreachable(self) -> Problem:
         where = "" if self._host in self.title else f" at {self._host}"
         hint = "is it running?" if self.local else "check the network."
-        sentence = f"{self.title} cannot be reached{where}; {hint}"
+        sentence = f"{self.title} cannot be reached{where}{' by proxy' * bool(self._proxy)}; {hint}"
         return Problem(sentence, fix=Fix.RETRY, retry_after=0)
 
 
 async def connect(preset: Preset, key: str | None) -> Connection:
-    def prepare() -> tuple[str | None, ssl.SSLContext]:
+    def prepare() -> Route:
         load_http()
-        # Loading certificates takes time, and an empty context trusts nobody.
-        plain = preset.address.startswith("http:")
-        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else _certificates()
-        return _proxy(preset.address), trust
+        return route_to(preset.address)
 
-    return Connection(preset, (key or "").strip(), *await asyncio.to_thread(prepare))
+    return Connection(preset, (key or "").strip(), await asyncio.to_thread(prepare))
 
 
 def load_http() -> None:
@@ -214,22 +222,11 @@ def load_http() -> None:
     import_module("aiohttp")
 
 
-@cache
-def _certificates() -> ssl.SSLContext:
-    import httpx2
-
-    return httpx2.create_ssl_context()
-
-
-def _proxy(address: str) -> str | None:
-    """Left to read the environment itself, aiohttp would also send logins from ~/.netrc."""
-    from urllib.request import getproxies, proxy_bypass
-
-    host, proxies = host_of(address), getproxies()
-    proxy = proxies.get(urlsplit(address).scheme) or proxies.get("all")
-    if not proxy or is_loopback(address) or proxy_bypass(host):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+def _parsed(data: bytes | bytearray) -> Any:
+    """A body's JSON, or else its text."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(data)
+    return data.decode(errors="replace")
 
 
 def _headers(preset: Preset, key: str) -> dict[str, str]:
@@ -269,15 +266,11 @@ class _Watchdog:
         finally:
             self._waiting = None
 
-    @property
-    def waited(self) -> float:
-        return time.monotonic() - self._since
-
     def close(self) -> None:
         self._timer.cancel()
 
     def _check(self) -> None:
-        left = self._seconds - (self.waited if self._waiting else 0)
+        left = self._seconds - (time.monotonic() - self._since if self._waiting else 0)
         if self._waiting and left <= 0:
             self._waiting.reschedule(0)
         else:

@@ -102,6 +102,11 @@ def garbled(server: str) -> Problem:
     return Problem(sentence, fix=Fix.RETRY, retry_after=0)
 
 
+def foreign(server: str) -> Problem:
+    sentence = f"{server} does not answer like a model server; check its address."
+    return Problem(sentence, fix=Fix.SETTINGS)
+
+
 def filtered(server: str) -> Problem:
     return Problem(f"The content filter of {server} stopped the reply.", fix=Fix.MODEL)
 

@@ -20,7 +20,7 @@ class Preset:
     key_variable: str = ""
     key_page: str = ""  # where a person gets a key
     key_header: str = ""  # a second header that must hold the key
-    key_check: str = ""  # a path that needs the key, where the list of models does not
+    key_check: str = ""  # a path or address that needs the key, where the list of models does not
     headers: dict[str, str] = field(default_factory=dict)
     extra: dict[str, Any] = field(default_factory=dict)  # joins each request
     extra_for: dict[str, Any] = field(default_factory=dict)  # the same, by the model's maker

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.ports import Progress, Report
 from desktop_agent.models.connection import LOCAL_PATIENCE, Connection, Json
+from desktop_agent.models.failures import foreign
 from desktop_agent.models.presets import PRESETS, host_of
 
 _NOT_CHAT = re.compile(
@@ -85,8 +86,7 @@ async def _listing(connection: Connection, timeout: float) -> list[Json]:
             return [model | {"id": model["id"].removeprefix("models/")} for model in named]
         case {"data": None}:
             return []
-    sentence = f"{connection.title} does not answer like a model server; check its address."
-    raise Problem(sentence, fix=Fix.SETTINGS)
+    raise foreign(connection.title)
 
 
 def _from_listing(models: list[Json], name: str) -> Traits:

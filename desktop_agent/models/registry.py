@@ -203,7 +203,12 @@ class Models:
 def _preset(provider: str, address: str) -> Preset:
     address = address.strip().rstrip("/")
     if known := PRESETS.get(provider):
-        return replace(known, address=address or known.address)
+        if address in ("", known.address):
+            return known
+        # A key for some other address must not go to the maker's to be checked.
+        return replace(
+            known, address=address, key_check="" if "://" in known.key_check else known.key_check
+        )
     host = host_of(address)
     return Preset(provider, provider or host, address)
 

@@ -19,7 +19,7 @@ class Events:
         self._held += lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if (end := self._held.rfind(b"\n\n", unseen)) < 0:
             return []
-        whole = self._held[:end].decode(errors="replace")
+        whole = self._held[:end].decode("utf-8-sig", errors="replace")
         del self._held[: end + 2]
         return [data for event in whole.split("\n\n") if (data := _data(event))]
 

@@ -51,6 +51,11 @@ async def test_a_stream_without_completion_can_be_retried(models, server, name):
         assert problem.retry_after == 0
 
 
+async def test_a_malformed_end_of_a_response_can_be_retried(models, server):
+    server.script(Raw({"type": "response.completed", "response": {"usage": {"odd": 1}}}))
+    assert "not a model's reply" in str(await failing(models, "openai/mock"))
+
+
 @pytest.mark.parametrize(
     "error",
     [

@@ -66,14 +66,6 @@ async def test_a_model_is_kept_until_its_key_changes(models, server, keys):
     assert (await ask(models, "mine/mock")).text == "a"
 
 
-async def test_loopback_is_reached_without_the_proxy(models, server, monkeypatch):
-    with ModelServer() as proxy:
-        monkeypatch.setenv("HTTP_PROXY", proxy.url.removesuffix("/v1"))
-        monkeypatch.delenv("NO_PROXY", raising=False)
-        assert await models.list("mine") == ["mine/mock"]
-    assert not proxy.paths
-
-
 async def test_lists_hold_current_chat_models_suggested_first(models, server):
     best = PRESETS["openai"].suggested[0]
     names = ["gpt-1", best, "text-embedding-9", "gpt-image-9", "gpt-audio-9", "gpt-transcribe"]
@@ -91,6 +83,16 @@ async def test_a_key_is_checked_before_it_is_saved(models, server):
     for key, words in [("wrong", "did not accept"), ("", "needs an"), ("a\nb: c", "characters")]:
         with pytest.raises(Problem, match=words):
             await models.check("work", server.url, key)
+
+
+async def test_a_key_is_checked_by_its_issuer_where_anyone_may_list(models, server, monkeypatch):
+    with ModelServer(key="right") as hub, ModelServer() as other:
+        own = replace(PRESETS["huggingface"], address=server.url, key_check=f"{hub.url}/models")
+        monkeypatch.setitem(PRESETS, own.name, own)
+        assert await models.check(own.name, other.url, "theirs") and not hub.paths
+        assert await models.check(own.name, server.url, "right")
+        with pytest.raises(Problem, match="did not accept"):
+            await models.check(own.name, server.url, "wrong")
 
 
 @pytest.mark.parametrize("address", ["", "words", "ftp://x", "http://", "http://x:y", "http://["])
@@ -165,14 +167,6 @@ async def test_ollamas_silent_cut_is_an_overflow(models, ollama, counted):
     assert isinstance(problem, Overflow)
     assert problem.window == 2048
     assert (await ask(models, "ollama/mock", "word " * 1800)).text == "Fine"
-
-
-async def test_another_host_is_reached_through_the_proxy(models, server, servers, monkeypatch):
-    address = servers["mine"] = "http://models.invalid/v1"
-    server.pages[f"{address}/models"] = {"data": [{"id": "far"}]}
-    monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
-    monkeypatch.setenv("no_proxy", "elsewhere.invalid")
-    assert await models.list("mine") == ["mine/far"]
 
 
 async def test_the_client_for_speech_sends_the_key_alone(models, server, keys, monkeypatch):

@@ -12,7 +12,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import marked
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.text import clip, counted, headline, well_formed
-from desktop_agent.core.tools import Context, FunctionTool, Tool
+from desktop_agent.core.tools import Context, FunctionTool, Tool, as_text
 from desktop_agent.extensions.mcp.server import Server
 from desktop_agent.extensions.ranking import best
 
@@ -103,10 +103,7 @@ def _action(server: Server, tool: str, arguments: dict[str, Any]) -> Action:
     async def run(_: Grant) -> Result:
         return await server.call(tool, arguments)
 
-    lines = (
-        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in arguments.items()
-    )
+    lines = (f"{name}: {as_text(value)}" for name, value in arguments.items())
     name, fingerprint = server.definition.name, server.definition.fingerprint
     return Action(
         Effect.EXTERNAL,
