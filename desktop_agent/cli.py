@@ -106,7 +106,7 @@ def commands() -> tuple[argparse.ArgumentParser, list[str]]:
     _model(chat)
     _continue(chat)
 
-    read = add("read", "utilities:read", "Print the text that memory would hold.")
+    read = add("read", "read:read", "Print the text that memory would hold.")
     read.add_argument("source", metavar="FILE", help="a file or web address")
 
     explain = add("explain", "utilities:explain", "Say what a command would do.")

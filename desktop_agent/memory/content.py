@@ -12,11 +12,16 @@ class Section:
     page: int = 0
     header: str = ""  # of a table: repeated above a passage from further down
 
+    @property
+    def shown(self) -> str:
+        text = f"[{self.label}]\n{self.text.strip()}\n\n" if self.label else self.text
+        return text.encode(errors="replace").decode()
+
 
 @dataclass(frozen=True, slots=True)
 class Content:
     sections: list[Section]
-    unread: str = ""  # sentences on what could not be read, and why
+    unread: str = ""  # sentences on what could not be read or may be misread, and why
     verbatim: bool = False  # the lines of the text are the lines of the file
     error: str = ""  # why all of it was refused
 

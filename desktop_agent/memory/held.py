@@ -104,8 +104,8 @@ class Held:
         is_folder = stat.S_ISDIR(status.st_mode)
         if is_folder and (self.kind == "folder" or self.state == "reading"):
             return status, self.scanner.scan()
-        if self.kind == "folder":
-            raise Problem(f"{self.name} is no longer a folder.")
+        if is_folder or self.kind == "folder":
+            raise Problem(f"{self.name} is no longer a {self.kind}.")
         return status, sources.stamp_of(status)
 
     def _compare(self, scan: Scan) -> tuple[dict[str, Record], dict[str, str]]:

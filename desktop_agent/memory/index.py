@@ -8,16 +8,16 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.memory import terms
-from desktop_agent.memory.content import Passage, Record
+from desktop_agent.memory.content import Content, Passage, Record, Section
 from desktop_agent.system.paths import private_folder
 
 # Raise the number when the schema, the terms or a reader's output changes.
-FILE_NAME = "index-2.sqlite"
+FILE_NAME = "index-3.sqlite"
 CAPACITY = 500_000_000  # characters
 _HOUR = 3600
 _SCHEMA = """
@@ -27,6 +27,7 @@ CREATE TABLE IF NOT EXISTS documents (
     id INTEGER PRIMARY KEY, source INTEGER, size INTEGER, used INTEGER,
     tokens INTEGER, lines INTEGER, unread TEXT, error TEXT);  -- no tokens until it is complete
 CREATE INDEX IF NOT EXISTS by_source ON documents (source);
+CREATE TABLE IF NOT EXISTS parsed (id INTEGER PRIMARY KEY, content TEXT);  -- not yet indexed
 CREATE TABLE IF NOT EXISTS passages (
     id INTEGER PRIMARY KEY, document INTEGER, position INTEGER, text TEXT, tokens INTEGER,
     label TEXT, page INTEGER, line INTEGER, header TEXT, terms TEXT, UNIQUE (document, position));
@@ -85,6 +86,22 @@ class Index:
             _hold(db, [document])
             query = "SELECT text FROM passages WHERE document = ? ORDER BY position"
             return "".join(text for (text,) in db.execute(query, [document]))
+
+    def keep(self, document: int, source: int, content: Content) -> None:
+        """Hold what was parsed, without the cost of indexing it."""
+        with self.connect() as db, _writing(db):
+            _begin(db, document, source, content.size)
+            row = [document, json.dumps(astuple(content))]
+            db.execute("INSERT OR IGNORE INTO parsed VALUES (?, ?)", row)
+        self.prune()
+
+    def kept(self, document: int) -> Content | None:
+        with self.connect() as db:
+            row = db.execute("SELECT content FROM parsed WHERE id = ?", [document]).fetchone()
+        if not row:
+            return None
+        sections, *rest = json.loads(row[0])
+        return Content([Section(*fields) for fields in sections], *rest)
 
     def search(self, ids: Sequence[int], question: str, limit: int) -> list[Passage]:
         """The best passages of these documents, best first, less those far behind the best."""
@@ -149,7 +166,7 @@ class Writer:
         self._ended: list[Record] = []
 
     def begin(self, document: int, source: int, size: int) -> None:
-        self._begun.append((document, source, size + 200))  # a refusal takes room too
+        self._begun.append((document, source, size))
 
     def add(self, p: Passage, title: str) -> None:
         words = terms.indexed(f"{title}\n{p.text}" if p.position == 0 else p.text)
@@ -165,14 +182,8 @@ class Writer:
 
     def flush(self) -> None:
         with _writing(self._db) as db:
-            for document, source, size in self._begun:
-                query = "SELECT id FROM documents WHERE source = ? AND id != ?"
-                if versions := [old for (old,) in db.execute(query, [source, document])]:
-                    _drop(db, versions)
-                db.execute(
-                    "INSERT OR IGNORE INTO documents (id, source, size, used) VALUES (?, ?, ?, ?)",
-                    [document, source, size, int(time.time())],
-                )
+            for begun in self._begun:
+                _begin(db, *begun)
             (last,) = db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()
             # A cancelled reading, or another process, may have stored some of them already.
             # That process may also have dropped the document for a newer version.
@@ -190,6 +201,7 @@ class Writer:
                 "UPDATE documents SET tokens = ?, lines = ?, unread = ?, error = ? WHERE id = ?",
                 [(r.tokens, r.lines, r.unread, r.error, r.id) for r in self._ended],
             )
+            db.executemany("DELETE FROM parsed WHERE id = ?", [(r.id,) for r in self._ended])
         self._begun, self._rows, self._ended = [], [], []
 
 
@@ -206,6 +218,16 @@ def _writing(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield db
+
+
+def _begin(db: sqlite3.Connection, document: int, source: int, size: int) -> None:
+    query = "SELECT id FROM documents WHERE source = ? AND id != ?"
+    if versions := [old for (old,) in db.execute(query, [source, document])]:
+        _drop(db, versions)
+    db.execute(
+        "INSERT OR IGNORE INTO documents (id, source, size, used) VALUES (?, ?, ?, ?)",
+        [document, source, size + 200, int(time.time())],  # a refusal takes room too
+    )
 
 
 def _touch(db: sqlite3.Connection, among: str) -> None:
@@ -234,4 +256,5 @@ def _drop(db: sqlite3.Connection, ids: Iterable[int]) -> None:
         among,
     )
     db.execute(f"DELETE FROM passages WHERE document {_AMONG}", among)
-    db.execute(f"DELETE FROM documents WHERE id {_AMONG}", among)
+    for table in ("parsed", "documents"):
+        db.execute(f"DELETE FROM {table} WHERE id {_AMONG}", among)

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-import stat
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,13 +13,13 @@ from desktop_agent.core.ports import Progress, Report
 from desktop_agent.memory import readers, sources
 from desktop_agent.memory.content import Content, Document, Record, Section
 from desktop_agent.memory.index import CAPACITY, Index, Lost
-from desktop_agent.memory.jobs import Job
+from desktop_agent.memory.parsing import Job, job_for
 from desktop_agent.system.worker import Worker
 
 Reader = Callable[[Path, Report | None], Awaitable[str]]
 
 MAX_PAGE_BYTES = 50_000_000
-_JOBS = Job.__module__
+_JOBS = "desktop_agent.memory.jobs"
 _QUICK_BYTES = 3_000_000  # indexed in a third of a second
 _BATCH = 250
 
@@ -50,14 +49,10 @@ class Library:
             return await self._read(source, report, asked)
 
     async def load_file(self, path: str, status: os.stat_result, report: Report | None) -> Record:
-        name = sources.name_of(path)
-        if stat.S_ISDIR(status.st_mode):
-            raise Problem(f"{name} is a folder, not a file.")
-        document = sources.identity(path, sources.stamp_of(status))
-        if record := await self.known(document):
+        job = job_for(path, sources.stamp_of(status))
+        if record := await self.known(job.id):
             return _accepted(record)
-        file = readers.File(path, name, sources.suffix_of(path))
-        job = Job(document, path, file)
+        file = job.file
         if reader := self._readers.get(file.suffix):
             job = replace(job, content=Content([Section(await reader(Path(path), report))]))
         else:
@@ -90,13 +85,10 @@ class Library:
         """Index many files, given by path with their stamps. A refusal is in its record."""
 
         def sort_out() -> tuple[dict[str, Record], list[Job]]:
-            ids = {path: sources.identity(path, stamp) for path, stamp in stamps.items()}
-            known = self.index.records(list(ids.values()))
-            return {path: known[key] for path, key in ids.items() if key in known}, [
-                Job(key, path, readers.File(path, sources.name_of(path), sources.suffix_of(path)))
-                for path, key in ids.items()
-                if key not in known
-            ]
+            jobs = [job_for(path, stamp) for path, stamp in stamps.items()]
+            known = self.index.records([job.id for job in jobs])
+            records = {job.source: known[job.id] for job in jobs if job.id in known}
+            return records, [job for job in jobs if job.id not in known]
 
         records, jobs = await asyncio.to_thread(sort_out)
         done = 0
@@ -137,7 +129,7 @@ class Library:
         if sources.is_address(source):
             _, record = await self.load_page(source, report, asked=asked)
         else:
-            status = await asyncio.to_thread(sources.examine, source)
+            status = await asyncio.to_thread(sources.examine_file, source)
             record = await self.load_file(source, status, report)
         text = await asyncio.to_thread(self.index.text, record.id)
         return Document(source, sources.name_of(source), text, record.tokens, record.unread)
@@ -147,7 +139,7 @@ class Library:
         if not self._preparing or self._preparing.done():
             # In a task of its own: to cancel it with the parse would end that child too.
             self._preparing = asyncio.create_task(self._prepare())
-        content = await self._slow.call(f"{_JOBS}:parse", job.file, report=report)
+        content = await self._slow.call(f"{Job.__module__}:parse", self.index, job, report=report)
         return replace(job, content=content)
 
     async def _store_one(self, job: Job, file_size: int, report: Report | None) -> Record:

@@ -29,10 +29,7 @@ def passages(document: int, content: Content, count: Callable[[str], int]) -> It
     position = 0
     line = int(content.verbatim)
     for section in content.sections:
-        text = section.text
-        if section.label:
-            text = f"[{section.label}]\n{text.strip()}\n\n"
-        for piece in pieces(text.encode(errors="replace").decode()):
+        for piece in pieces(section.shown):
             header = "" if section.header in piece else section.header
             tokens = count(piece)
             yield Passage(

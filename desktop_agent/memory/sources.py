@@ -77,6 +77,12 @@ def examine(path: str) -> os.stat_result:
     return status
 
 
+def examine_file(path: str) -> os.stat_result:
+    if stat.S_ISDIR((status := examine(path)).st_mode):
+        raise Problem(f"{name_of(path)} is a folder, not a file.")
+    return status
+
+
 def stamp_of(status: os.stat_result) -> str:
     """Differs for each version of a file, even if its size and date were put back."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"

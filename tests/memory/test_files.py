@@ -148,6 +148,12 @@ async def test_unread_pages_are_told_to_the_person_and_the_model(memory, folder,
     assert note in await sent(memory)
 
 
+async def test_a_guessed_encoding_is_told_to_the_person_and_the_model(memory, folder):
+    (folder / "a.txt").write_bytes("Price: £5".encode("cp1252"))
+    await memory.add(str(folder / "a.txt"))
+    assert "is a guess" in memory.entries[0].note and "is a guess" in await sent(memory)
+
+
 async def test_removing_a_file_cancels_its_reading(memory, library, folder):
     started, stopped = asyncio.Event(), asyncio.Event()
 

@@ -9,6 +9,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.memory.index import FILE_NAME
 from desktop_agent.memory.library import Library
 from tests.support import documents
+from tests.support.chat import cli
 
 
 @pytest.fixture
@@ -33,6 +34,14 @@ async def test_an_unchanged_file_is_parsed_once_across_restarts(library, folder,
     await restarted.close()
     assert (first[0].text, second) == ("Page 1 of 2", [])
     assert document.tokens > 0
+
+
+async def test_what_the_read_command_parsed_is_not_parsed_again(library, folder):
+    path = documents.pdf(folder / "a.pdf", ["One", "Two"])
+    printed, steps = (await asyncio.to_thread(cli, "read", path)).stdout, []
+    assert (await library.read(path, steps.append)).text == printed
+    assert "[page 2]\nTwo" in printed and not steps
+    assert (await asyncio.to_thread(cli, "read", path)).stdout == printed
 
 
 async def test_an_edit_is_seen_though_size_and_date_are_put_back(library, folder, readings):

@@ -1,4 +1,3 @@
-import datetime
 import json
 import zipfile
 from email.message import EmailMessage
@@ -10,26 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.memory import readers
 from desktop_agent.memory.passages import passages, pieces
 from desktop_agent.memory.readers import pdf
-from desktop_agent.memory.readers.cells import shown
 from desktop_agent.memory.sources import tesseract
 from tests.support import documents
 from tests.support.documents import Scan, word_xml
-
-
-def content_of(path, suffix=None):
-    steps = readers.read(readers.File(str(path), path.name, suffix or path.suffix))
-    try:
-        while True:
-            next(steps)
-    except StopIteration as stop:
-        return stop.value
-
-
-def text_of(path, suffix=None):
-    return "".join(passage.text for passage in passages(0, content_of(path, suffix), len))
+from tests.support.reading import content_of, text_of
 
 
 @pytest.mark.parametrize(
@@ -48,6 +33,11 @@ def test_text_in_common_encodings(folder, text, encoding):
     assert text_of(folder / "a.txt") == text
 
 
+def test_a_log_with_a_hole_from_a_crash_is_read(folder):
+    (folder / "a.log").write_bytes(b"Started the job.\n" + bytes(4000) + b"Started again.\n")
+    assert text_of(folder / "a.log") == "Started the job.\n␀Started again.\n"
+
+
 def test_a_table_stays_as_written_and_its_header_follows_its_passages(folder):
     text = "Orders;;\n\nItem;Due;Price\n" + "Bolts;01/02/2024;1.234,50\n" * 100
     documents.tree(folder, {"a.csv": text})
@@ -59,6 +49,14 @@ def test_pdf_pages_are_marked(folder):
     path = documents.pdf(folder / "a.pdf", ["Café", "", "Last"])
     assert text_of(path) == "[page 1]\nCafé\n\n[page 2]\n\n\n[page 3]\nLast\n\n"
     assert content_of(path).unread == ""
+
+
+def test_a_pdf_keeps_powers_and_real_hyphens(folder):
+    page = "1,012 is not 10{12}\nA well-known inter-\nnational and well-\nknown ISO-\n9001 firm."
+    assert text_of(documents.pdf(folder / "a.pdf", [page])).split()[2:] == [
+        *("1,012", "is", "not", "10^12", "A", "well-known", "international", "and", "well-known"),
+        *("ISO-9001", "firm."),
+    ]
 
 
 @pytest.fixture
@@ -113,56 +111,8 @@ def test_docx_footnotes_text_boxes_and_tracked_changes(folder):
         folder / "a.docx", {f"word/{name}.xml": word_xml(name, xml) for name, xml in parts.items()}
     )
     assert [line for line in text_of(path).split("\n") if line] == [
-        *("Pay\t30", "days[^2]", "Boxed", "[footnotes]", "[^2]: Working days.")
+        *("Pay\t30", "days[^1]", "Boxed", "[footnotes]", "[^1]: Working days.")
     ]
-
-
-@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
-def test_every_sheet_is_read_as_shown(folder, kind):
-    assert text_of(getattr(documents, kind)(folder / f"a.{kind}")) == (
-        "[sheet Orders]\n1: Item | Due | Share | Price | Code\n"
-        "2: Bolts | 2024-02-01 | 12.5% | $1,234.50 | 00501\n\n[sheet Totals]\n3:  | 2469\n\n"
-    )
-
-
-def test_a_formula_that_was_never_computed_says_so(folder):
-    from openpyxl import Workbook
-
-    book = Workbook()
-    book.active.append([2, "=A1*2"])
-    book.active["C9000"] = "far"
-    book.save(folder / "a.xlsx")
-    assert "1: 2 | =A1*2 (not computed)\n9000:  |  | far" in text_of(folder / "a.xlsx")
-
-
-@pytest.mark.parametrize(
-    ("value", "code", "text"),
-    [
-        (0.1 + 0.2, "General", "0.3"),
-        (2.675, "0.00", "2.68"),
-        (0.07, "0%", "7%"),
-        (-1234.5, "#,##0.00 [$€-407]", "-1,234.50 €"),
-        (-5, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$(5.00)"),
-        (0, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "0"),
-        (-5, "0;[Red]0", "-5"),
-        (1_250_000, '0.0,,"M"', "1.3M"),
-        (5551234, "000\\-0000", "555-1234"),
-        (1.5, "# ?/?", "1.5"),
-        (12, 'General" kg"', "12 kg"),
-        (-12, 'General" kg"', "-12 kg"),
-        (1e20, "0.00E+00", "1e+20"),
-        (True, "General", "TRUE"),
-        (datetime.datetime(2024, 2, 1, 9, 29, 59, 999900), "d/m/yy h:mm", "2024-02-01 09:30"),
-        (datetime.timedelta(hours=36), "[h]:mm", "36:00:00"),
-    ],
-)
-def test_number_formats(value, code, text):
-    assert shown(value, code) == text
-
-
-@given(st.floats(), st.text('0#?,.%;"[]$\\_*E+- (/@', max_size=12))
-def test_no_number_format_breaks_a_sheet(value, code):
-    assert isinstance(shown(value, code), str)
 
 
 def test_slides_with_groups_tables_charts_and_notes(folder):
@@ -182,6 +132,17 @@ def test_mail_with_its_attachment(folder):
     text = text_of(documents.eml(folder / "a.eml", documents.pdf(folder / "bill.pdf", ["Due: 40"])))
     assert "Subject: Grüße\n\nThe café opens at nine." in text
     assert "[attachment bill.pdf page 1]\nDue: 40" in text
+
+
+def test_an_attachment_is_never_passed_over_in_silence(folder):
+    letter = EmailMessage()
+    letter["Subject"] = "Order"
+    letter.set_content("Attached.")
+    letter.add_attachment(b"PK", "application", "zip", filename="all.zip")
+    letter.add_attachment("SUMMARY:£5 lunch", subtype="calendar", charset="cp1252")
+    (folder / "a.eml").write_bytes(bytes(letter))
+    assert "all.zip is an archive" in content_of(folder / "a.eml").unread
+    assert "SUMMARY:£5 lunch" in text_of(folder / "a.eml")
 
 
 def test_a_notebook_has_outputs_but_no_picture_data(folder):
@@ -249,30 +210,30 @@ def test_formatting_that_changes_the_meaning_is_kept(tmp_path):
     for text in ("o", "ld"):
         paragraph.add_run(text).font.strike = True
     paragraph.add_run("new").font.strike = False
+    document.add_paragraph().add_run("unseen").font.hidden = True
     document.save(tmp_path / "a.docx")
-    (tmp_path / "a.html").write_text("10<sup>6</sup> on the 1<sup>st</sup><s>old</s>new")
+    (tmp_path / "a.html").write_text(
+        "10<sup>6</sup> on the 1<sup>st</sup><s>old</s>new<p>[hidden: unseen]"
+    )
     for name in ("a.docx", "a.html"):
-        assert text_of(tmp_path / name).strip() == "10^6 on the 1st~~old~~new"
+        assert text_of(tmp_path / name).strip() == "10^6 on the 1st~~old~~new\n[hidden: unseen]"
     title = slides.slides.add_slide(slides.slide_layouts[0]).shapes.title
     title.text = "10"
     power = title.text_frame.paragraphs[0].add_run()
     power.text = "6"
     power.font._element.set("baseline", "30000")
+    slides.slides[0].element.set("show", "0")
     slides.save(tmp_path / "a.pptx")
-    assert "10^6" in text_of(tmp_path / "a.pptx")
+    assert text_of(tmp_path / "a.pptx").strip() == "[hidden slide 1]\n10^6"
 
 
 def test_html_keeps_its_list_numbers_and_its_columns(tmp_path):
     (tmp_path / "a.html").write_text(
-        "<ol start=4><li>x<li>y</ol><table><tr><td rowspan=2 colspan=2>A<td>B<tr><td>C"
+        "<ol start=4 type=a><li>x<li>y</ol><table><tr><td rowspan=2 colspan=2>A<td>B<tr><td>C"
         "<tr><td>D<td>E<td>F</table>"
     )
     lines = [line.strip() for line in text_of(tmp_path / "a.html").split("\n")]
-    assert lines == ["4. x", "5. y", "A |  | B", "|  | C", "D | E | F"]
-
-
-def test_a_long_whole_number_keeps_every_digit():
-    assert shown(4111111111111111.0, "0") == "4111111111111111"
+    assert lines == ["d. x", "e. y", "A |  | B", "|  | C", "D | E | F"]
 
 
 def test_text_in_unusual_places_is_not_dropped(tmp_path):

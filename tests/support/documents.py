@@ -2,6 +2,7 @@
 
 import datetime
 import random
+import re
 import zipfile
 import zlib
 from contextlib import contextmanager, suppress
@@ -50,7 +51,7 @@ def _picture(text):
 
 
 def pdf(path, pages, *, locked=False):
-    """One page for each text, in Latin-1."""
+    """One page for each text, in Latin-1. Braces at the end of a line are small and raised."""
     objects = [b"<</Type/Catalog/Pages 2 0 R>>", b""]
     objects.append(b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>")
     kids = []
@@ -63,6 +64,7 @@ def pdf(path, pages, *, locked=False):
             drawing, text = "q 612 0 0 792 0 0 cm /I Do Q ", page.stamp
         escaped = text.replace("\\", "\\\\").replace("(", "\\(").replace(")", "\\)")
         shown = " ".join(f"({line}) '" for line in escaped.splitlines())
+        shown = re.sub(r"\{(.*?)\}\) '", r") ' /F 6 Tf 4 Ts (\1) Tj /F 10 Tf 0 Ts", shown)
         objects.append(_stream(f"{drawing}BT /F 10 Tf 15 TL 50 760 Td {shown} ET".encode("cp1252")))
         objects.append(
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {len(objects)} 0 R"
@@ -182,24 +184,34 @@ def xls(path):
     return path
 
 
-def ods(path):
-    def cell(text, facts=""):
-        return f"<t:table-cell {facts}><x:p>{text}</x:p></t:table-cell>"
+def ods_cell(text, facts=""):
+    return f"<t:table-cell {facts}><x:p>{text}</x:p></t:table-cell>"
 
-    edge = '<t:table-cell t:number-columns-repeated="16379"/>'
-    values = [cell("Bolts"), cell("01/02/24", 'o:date-value="2024-02-01"')]
-    values += [cell("12.5%", 'o:value="0.125"'), cell("$1,234.50"), cell("00501")]
+
+def ods_row(*cells, times=1):
+    edge = f'<t:table-cell t:number-columns-repeated="{16_384 - len(cells)}"/>'
+    return f'<t:table-row t:number-rows-repeated="{times}">{"".join(cells)}{edge}</t:table-row>'
+
+
+def ods_package(path, tables, styles=""):
     urn = "urn:oasis:names:tc:opendocument:xmlns"
     content = f"""<o:document-content xmlns:o="{urn}:office:1.0" xmlns:t="{urn}:table:1.0"
-        xmlns:x="{urn}:text:1.0"><o:body><o:spreadsheet><t:table t:name="Orders">
-        <t:table-row>{"".join(map(cell, HEADER))}{edge}</t:table-row>
-        <t:table-row>{"".join(values)}{edge}</t:table-row>
-        <t:table-row t:number-rows-repeated="1048574">{edge}</t:table-row></t:table>
-        <t:table t:name="Totals"><t:table-row t:number-rows-repeated="2">{edge}</t:table-row>
-        <t:table-row><t:table-cell/>{cell(2469)}</t:table-row></t:table>
-        </o:spreadsheet></o:body></o:document-content>"""
+        xmlns:x="{urn}:text:1.0" xmlns:s="{urn}:style:1.0">
+        <o:automatic-styles>{styles}</o:automatic-styles>
+        <o:body><o:spreadsheet>{tables}</o:spreadsheet></o:body></o:document-content>"""
     kind = "application/vnd.oasis.opendocument.spreadsheet"
     return package(path, {"mimetype": kind, "content.xml": content})
+
+
+def ods(path):
+    values = [ods_cell("Bolts"), ods_cell("01/02/24", 'o:date-value="2024-02-01"')]
+    values += [ods_cell("12.5%", 'o:value="0.125"'), ods_cell("$1,234.50"), ods_cell("00501")]
+    orders = ods_row(*map(ods_cell, HEADER)) + ods_row(*values) + ods_row(times=1_048_574)
+    totals = ods_row(times=2) + ods_row("<t:table-cell/>", ods_cell(2469))
+    tables = {"Orders": orders, "Totals": totals}
+    return ods_package(
+        path, "".join(f'<t:table t:name="{name}">{rows}</t:table>' for name, rows in tables.items())
+    )
 
 
 def eml(path, attached=None):

@@ -9,6 +9,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.ports import Progress
 from desktop_agent.memory.content import Content
 from desktop_agent.memory.sources import MAX_FILE_BYTES, suffix_of
+from desktop_agent.system.text import Decoded, decode
 
 MAX_TEXT_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 200_000_000  # of the XML in an office document
@@ -20,9 +21,9 @@ _READERS = {
         (".pdf",): "pdf:read",
         (".docx", ".docm", ".dotx"): "word:read",
         (".pptx", ".pptm"): "slides:read",
-        (".xlsx", ".xlsm", ".xltx"): "sheets:read_xlsx",
-        (".xls",): "sheets:read_xls",
-        (".ods",): "sheets:read_ods",
+        (".xlsx", ".xlsm", ".xltx"): "excel:read_xlsx",
+        (".xls",): "excel:read_xls",
+        (".ods",): "calc:read",
         (".html", ".htm", ".xhtml"): "html:read",
         (WEB_PAGE,): "html:read_main",
         (".eml",): "mail:read",
@@ -36,7 +37,9 @@ _REFUSALS = {
         "png jpg jpeg gif webp bmp tif tiff heic avif ico": (
             "is a picture: attach it to a message instead"
         ),
-        "mp3 wav flac ogg opus m4a aac mp4 mov mkv webm avi": "is a recording, not text",
+        "mp3 wav flac ogg oga opus aif aiff caf m4a aac mp4 mov mkv webm avi": (
+            "is a recording, not text"
+        ),
         "zip gz tgz bz2 xz zst 7z rar tar jar whl iso dmg": "is an archive: unpack it first",
         "exe dll so dylib o pyc class wasm woff woff2 ttf otf": "is not a text file",
         "doc odt pages rtf": "is in a format that cannot be read: save it as DOCX or PDF",
@@ -66,7 +69,7 @@ class File:
     path: str
     name: str
     suffix: str
-    charset: str | None = None  # if a server named one
+    charset: str | None = None  # if a header named one
 
     def data(self) -> bytes:
         """Bounded, since a file may be longer than its size says, or still growing."""
@@ -77,6 +80,9 @@ class File:
                 if len(data) > MAX_TEXT_BYTES:
                     raise too_large(self, MAX_TEXT_BYTES)
         return bytes(data)
+
+    def decoded(self) -> Decoded:
+        return decode(self.data(), self.name, self.charset)
 
 
 def too_large(file: File, limit: int) -> Problem:

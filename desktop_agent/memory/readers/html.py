@@ -1,15 +1,12 @@
 """HTML: all the text of a file, or the main content of a web page."""
 
 import re
-from codecs import BOM_UTF8
-from contextlib import suppress
 
 from lxml import html
 
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import File
-from desktop_agent.memory.readers.markup import Element, raised, row, struck
-from desktop_agent.system.text import decode
+from desktop_agent.memory.readers.markup import Element, numeral, raised, row, struck
 
 _UNSEEN = {"script", "style", "template", "svg"}
 _BLOCKS = re.compile(
@@ -17,21 +14,22 @@ _BLOCKS = re.compile(
     "|figure|figcaption|form|title|address|details|summary|option|hr|tr"
 )
 _STYLES = {"sup": raised, "s": struck, "del": struck, "strike": struck}
+_NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _WIDEST = 200  # columns in which spans are followed down
 _LINE = "\0"  # a line break that merges with those next to it
 _END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
-_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
 
 
 def read(file: File) -> Content:
-    return Content([Section(visible_text(_source(file)))])
+    decoded = file.decoded()
+    return Content([Section(visible_text(decoded.text))], decoded.doubt)
 
 
 def read_main(file: File) -> Content:
     import trafilatura
 
-    source = _source(file)
-    tree = _parse(source)
+    decoded = file.decoded()
+    tree = _parse(source := decoded.text)
     title = " ".join((tree.findtext(".//title") or "").split())
     for power in tree.iter("sup"):
         power.text = raised(power.text or "")
@@ -41,23 +39,13 @@ def read_main(file: File) -> Content:
     elif title not in text:
         text = f"{title}\n\n{text}"
     needs_browser = len(text) < 200 and "<script" in source
-    return Content([Section(text)], "Parts that scripts draw are unread." * needs_browser)
+    unread = "Parts that scripts draw are unread. " * needs_browser + decoded.doubt
+    return Content([Section(text)], unread.strip())
 
 
 def visible_text(source: str) -> str:
     text = re.sub(f"(?<! ) ?{_LINE}[ {_LINE}]*", "\n", _text(_parse(source)))
     return re.sub(r"\n{3,}", "\n\n", text).strip()
-
-
-def _source(file: File) -> str:
-    data = file.data()
-    declared = _CHARSET.search(data, 0, 2048)
-    charset = file.charset or (declared and declared[1].decode())
-    if charset and not data.startswith(BOM_UTF8):
-        with suppress(LookupError, UnicodeError):
-            # On the web, Latin-1 means its Windows superset.
-            return data.decode("cp1252" if charset.lower() == "iso-8859-1" else charset)
-    return decode(data, file.name).text
 
 
 def _parse(source: str) -> Element:
@@ -76,7 +64,8 @@ def _text(element: Element) -> str:
         _fill_spans(element)
     if tag == "ol":
         for number, item in enumerate(element.iterfind("li"), _count(element, "start")):
-            item.set("value", item.get("value") or str(number))
+            style = _NUMERALS.get(element.get("type"), "")
+            item.set("value", item.get("value") or numeral(number, style))
     if tag == "tr" and element.find(".//table") is None:  # else a layout, not data
         return f"{_LINE}{row(_text(cell).replace(_LINE, ' ') for cell in element)}{_LINE}"
     parts = [_flowed(element.text)]

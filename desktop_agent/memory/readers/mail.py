@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Generator
 from email import message_from_bytes, policy
 from email.message import EmailMessage
+from mimetypes import guess_extension
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ def read(file: readers.File) -> Generator[Progress, None, Content]:
     sections = [Section(_letter(message))]
     unread = []
     for part in message.walk():
-        name = printable(part.get_filename() or "")
+        name = _name(part)
         if part.get_content_type() == "message/rfc822":
             sections.append(Section(_letter(part.get_content()), "attached message"))
         elif name and not part.is_multipart():
@@ -33,11 +34,20 @@ def read(file: readers.File) -> Generator[Progress, None, Content]:
             except Problem as problem:
                 content = Content([], str(problem))
             if content.unread:
-                unread.append(f"Attachment {name} is not read in full. {content.unread}")
+                unread.append(f"Attachment {name}: {content.unread}")
             for section in content.sections:
                 label = f"attachment {name} {section.label}".strip()
                 sections.append(Section(section.text, label, header=section.header))
     return Content(sections, " ".join(unread[:5]) + " More are unread." * (len(unread) > 5))
+
+
+def _name(part: Any) -> str:
+    """Of an attachment. One that has none, such as an invitation, is named after its type."""
+    if name := part.get_filename():
+        return printable(name)
+    kind = part.get_content_type()
+    is_text = kind in ("text/plain", "text/html") and not part.is_attachment()
+    return "" if is_text else f"unnamed{guess_extension(kind) or ''}"
 
 
 def _letter(message: EmailMessage) -> str:
@@ -53,18 +63,15 @@ def _body(part: Any) -> str:
     body = None if part.get_filename() else part.get_body(("plain", "html"))
     if body is None:
         return ""
-    try:
-        text: str = body.get_payload(decode=True).decode(body.get_content_charset("utf-8"))
-    except (LookupError, UnicodeError):
-        text = decode(body.get_payload(decode=True), "The message").text
+    text = decode(body.get_payload(decode=True), "The message", body.get_content_charset()).text
     return (visible_text(text) if body.get_content_subtype() == "html" else text).strip()
 
 
 def _attached(part: Any, name: str) -> Generator[Progress, None, Content]:
-    suffix = suffix_of(name)
-    if readers.is_refused(suffix):
-        return Content([Section("(not text)")])
+    if part.get_content_maintype() == "image":
+        return Content([Section("(a picture)")])
     with tempfile.TemporaryDirectory(prefix="desktop-agent-") as scratch:
         path = Path(scratch, "attachment")
         path.write_bytes(part.get_payload(decode=True))
-        return (yield from readers.read(readers.File(str(path), name, suffix)))
+        file = readers.File(str(path), name, suffix_of(name), part.get_content_charset())
+        return (yield from readers.read(file))

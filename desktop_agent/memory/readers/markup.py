@@ -8,6 +8,9 @@ from lxml import etree
 
 Element = Any  # lxml's element class is private
 
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
+
 
 def parse(data: bytes) -> Element:
     """Entities stay unexpanded: they could name any file, or multiply without end."""
@@ -21,8 +24,10 @@ def local(element: Element) -> str:
 
 def attribute(element: Element, name: str) -> str:
     """By local name, since strict and transitional Office files differ in their namespaces."""
-    pairs = [] if element is None else element.items()
-    return next((value for key, value in pairs if key.rpartition("}")[2] == name), "")
+    for key, value in () if element is None else element.items():
+        if key.rpartition("}")[2] == name:
+            return str(value)
+    return ""
 
 
 def raised(text: str) -> str:
@@ -32,6 +37,19 @@ def raised(text: str) -> str:
 
 def struck(text: str) -> str:
     return f"~~{text}~~" if text.strip() else text
+
+
+def numeral(number: int, style: str) -> str:
+    """Of an item in a list, in a style as Word names them: "lowerRoman", "upperLetter"."""
+    text = str(number)
+    if style.endswith("Letter") and 0 < number < 4000:
+        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
+    elif style.endswith("Roman") and 0 < number < 4000:
+        text = ""
+        for letters, worth in _ROMAN.items():
+            times, number = divmod(number, worth)
+            text += letters * times
+    return text.upper() if style.startswith("upper") else text
 
 
 def row(cells: Iterable[str]) -> str:

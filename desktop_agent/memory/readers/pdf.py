@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Generator
@@ -18,15 +17,13 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.ports import Progress
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import MAX_TEXT_BYTES, File, too_large
+from desktop_agent.memory.readers.typed import joined, typed_text
 from desktop_agent.memory.sources import tesseract
 
 MAX_PAGES = 20_000
 MAX_OCR_PAGES = 300
 _OCR_PIXELS = 3300  # along the longer side: 300 dpi for a letter
 _SPARSE = 200  # characters; a scan often carries a typed stamp, header or page number
-# PDFium marks a hyphen that only broke the line; fonts join letters into ligatures.
-_REPAIRS = {"\r": "", "\0": "", "\x02": "", "\ufffe": "", "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff"}
-_LEADER = re.compile(r"\.{6,}")  # in a table of contents
 
 
 class _Unread(Exception):
@@ -45,7 +42,7 @@ def _document(file: File, stream: BinaryIO) -> Generator[Progress, None, Content
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise Problem(f"{file.name} is locked with a password.") from None
         raise
-    sections = []
+    texts = []
     unread = defaultdict(list)
     scans = size = 0
     cut_short = _is_cut_short(file)
@@ -58,7 +55,7 @@ def _document(file: File, stream: BinaryIO) -> Generator[Progress, None, Content
             text = cause = ""
             try:
                 with closing(document[number - 1]) as page:
-                    text = _typed(page)
+                    text = typed_text(page)
                     if len(text) < _SPARSE and _is_scan(page, text):
                         scans += 1
                         text = _recognised(page, text, scans)
@@ -71,10 +68,11 @@ def _document(file: File, stream: BinaryIO) -> Generator[Progress, None, Content
             if cause:
                 unread[cause].append(number)
                 text += f"\n(unread: {cause})"
-            sections.append(Section(text, f"page {number}", number))
+            texts.append(text)
             if (size := size + len(text)) > MAX_TEXT_BYTES:
                 raise too_large(file, MAX_TEXT_BYTES)
     notes = [f"{_pages(numbers)} unread: {cause}." for cause, numbers in unread.items()]
+    sections = [Section(text, f"page {n}", n) for n, text in enumerate(joined(texts), 1)]
     return Content(sections, " ".join(notes))
 
 
@@ -83,14 +81,6 @@ def _is_cut_short(file: File) -> bool:
     with open(file.path, "rb") as stream:
         stream.seek(max(0, stream.seek(0, os.SEEK_END) - 2048))
         return b"%%EOF" not in stream.read()
-
-
-def _typed(page: pdfium.PdfPage) -> str:
-    with closing(page.get_textpage()) as layer:
-        text: str = layer.get_text_range()
-    for old, new in _REPAIRS.items():
-        text = text.replace(old, new)
-    return (_LEADER.sub("…", text) if "......" in text else text).strip()
 
 
 def _is_scan(page: pdfium.PdfPage, text: str) -> bool:

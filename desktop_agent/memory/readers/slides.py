@@ -9,7 +9,7 @@ from pptx.shapes.group import GroupShape
 from desktop_agent.core.ports import Progress
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import File
-from desktop_agent.memory.readers.markup import parse, raised, row
+from desktop_agent.memory.readers.markup import Element, local, parse, raised, row, struck
 
 
 def read(file: File) -> Generator[Progress, None, Content]:
@@ -27,8 +27,9 @@ def read(file: File) -> Generator[Progress, None, Content]:
         notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
         if notes is not None and notes.text.strip():
             lines.append(f"Notes: {notes.text}")
-        text = "\n".join(filter(str.strip, lines)).replace("\v", "\n")
-        sections.append(Section(text, f"slide {number}", number))
+        text = "\n".join(filter(str.strip, lines))
+        hidden = slide.element.get("show") in ("0", "false")
+        sections.append(Section(text, f"{'hidden ' * hidden}slide {number}", number))
     return Content(sections)
 
 
@@ -47,10 +48,17 @@ def _lines(shapes: Iterable[Any]) -> Iterator[str]:
 
 
 def _text(frame: Any) -> str:
-    for run in (run for paragraph in frame.paragraphs for run in paragraph.runs):
-        if run.font._element.get("baseline", "0")[0] not in "-0":
-            run.text = raised(run.text)
-    return str(frame.text)
+    """From the XML, which is several times quicker than python-pptx's runs and fonts."""
+    paragraphs = frame._element.iterfind("{*}p")
+    return "\n".join("".join(map(_piece, paragraph)) for paragraph in paragraphs)
+
+
+def _piece(element: Element) -> str:
+    text = "\n" if local(element) == "br" else element.findtext("{*}t", "")
+    if (font := element.find("{*}rPr")) is not None:
+        text = raised(text) if font.get("baseline", "0")[0] not in "-0" else text
+        text = struck(text) if font.get("strike", "noStrike") != "noStrike" else text
+    return text
 
 
 def _chart(chart: Any) -> Iterator[str]:

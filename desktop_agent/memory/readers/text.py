@@ -8,14 +8,17 @@ from typing import Any
 
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import File
-from desktop_agent.system.text import decode
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def text_of(file: File) -> str:
-    text = decode(file.data(), file.name).text
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _tidied(file.decoded().text)
+
+
+def _tidied(text: str) -> str:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub("\0+", "␀", text) if "\0" in text else text
 
 
 def header_of(rows: Iterable[str]) -> str:
@@ -28,9 +31,10 @@ def header_of(rows: Iterable[str]) -> str:
 
 def read(file: File) -> Content:
     """Tables too stay as written: nothing guesses at their dates or decimal marks."""
-    text = text_of(file)
+    decoded = file.decoded()
+    text = _tidied(decoded.text)
     header = header_of(text[:20_000].split("\n")) if file.suffix in (".csv", ".tsv") else ""
-    return Content([Section(text, header=header)], verbatim=True)
+    return Content([Section(text, header=header)], decoded.doubt, verbatim=True)
 
 
 def read_notebook(file: File) -> Content:

@@ -10,6 +10,7 @@ from desktop_agent.memory.readers.markup import (
     Element,
     attribute,
     local,
+    numeral,
     parse,
     raised,
     row,
@@ -21,9 +22,13 @@ _NOTES = {"footnote": "^", "endnote": "^e", "comment": "comment "}
 # Settings, tracked deletions, and the second copy of a text box that old programs get.
 _SKIPPED = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
 _FRACTION = {"num": "({})", "den": "/({})"}
-_OFF = ("0", "false", "off")
-_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
-_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
+_STYLES = {
+    "vertAlign": raised,
+    "strike": struck,
+    "dstrike": struck,
+    "vanish": "[hidden: {}]".format,
+}
+_OFF = ("0", "false", "off", "baseline", "subscript")
 
 
 def read(file: File) -> Content:
@@ -53,10 +58,10 @@ def _by(key: str, tag: str, parents: list[Element]) -> dict[str, Element]:
 
 def _styled(run: Element, text: str) -> str:
     """With the formatting that changes what it says."""
-    if _value(run, "rPr", "vertAlign") == "superscript":
-        return raised(text)
-    line = run.find("{*}rPr/{*}strike")
-    return struck(text) if line is not None and attribute(line, "val") not in _OFF else text
+    for setting in run.iterfind("{*}rPr/*"):
+        if (style := _STYLES.get(local(setting))) and attribute(setting, "val") not in _OFF:
+            text = style(text)
+    return text
 
 
 class _Reader:
@@ -69,6 +74,7 @@ class _Reader:
         }
         self._counts: dict[str, dict[int, int]] = defaultdict(dict)  # by scheme and level
         self._begun: set[tuple[str, int]] = set()
+        self._notes: dict[str, dict[str, int]] = defaultdict(dict)  # by kind and id
 
     def text(self, element: Element) -> str:
         tag = local(element)
@@ -78,8 +84,8 @@ class _Reader:
             return element.text or ""
         if tag in _CHARACTERS:
             return _CHARACTERS[tag]
-        if tag.endswith("Reference") and (mark := _NOTES.get(tag.removesuffix("Reference"))):
-            return f"[{mark}{attribute(element, 'id')}]"
+        if tag.endswith("Reference") and (kind := tag.removesuffix("Reference")) in _NOTES:
+            return self._mark(kind, element)
         if tag == "tr":
             return f"{self._row(element)}\n"
         prefix = self._prefix(element) if tag == "p" else ""
@@ -93,10 +99,16 @@ class _Reader:
         if tag in _FRACTION:
             return _FRACTION[tag].format(text)
         if tag in _NOTES:
-            return f"[{_NOTES[tag]}{attribute(element, 'id')}]: {text.lstrip()}"
+            author = attribute(element, "author")
+            return f"{self._mark(tag, element)}{author and f' by {author}'}: {text.lstrip()}"
         if tag in ("tbl", "txbxContent"):
             return f"\n{text}\n"
         return f"{prefix}{text}\n" if tag == "p" else text
+
+    def _mark(self, kind: str, element: Element) -> str:
+        """Notes are numbered as they come up, whatever their ids."""
+        numbers = self._notes[kind]
+        return f"[{_NOTES[kind]}{numbers.setdefault(attribute(element, 'id'), len(numbers) + 1)}]"
 
     def _row(self, element: Element) -> str:
         cells = [""] * min(int(_value(element, "trPr", "gridBefore") or 0), 64)
@@ -108,6 +120,8 @@ class _Reader:
 
     def _prefix(self, paragraph: Element) -> str:
         """A heading's hashes, and the number that Word would work out: people cite clauses."""
+        if paragraph.find("{*}pPr") is None:
+            return ""
         style = self._styles.get(_value(paragraph, "pPr", "pStyle"))
         heading = re.fullmatch(r"heading (\d)", _value(style, "name"), re.IGNORECASE)
         key, level = (
@@ -132,20 +146,9 @@ class _Reader:
             counts[level] = int(_value(override, "startOverride") or counts[level])
         self._counts[scheme] = counts
 
-        def numeral(match: re.Match[str]) -> str:
+        def filled(match: re.Match[str]) -> str:
             n = int(match[1]) - 1
-            return _numeral(counts.get(n, 1), _value(levels.get(str(n)), "numFmt"))
+            return numeral(counts.get(n, 1), _value(levels.get(str(n)), "numFmt"))
 
-        return re.sub(r"%(\d)", numeral, _value(own, "lvlText")) + " "
-
-
-def _numeral(number: int, style: str) -> str:
-    text = str(number)
-    if style.endswith("Letter") and 0 < number < 4000:
-        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
-    elif style.endswith("Roman") and 0 < number < 4000:
-        text = ""
-        for letters, worth in _ROMAN.items():
-            times, number = divmod(number, worth)
-            text += letters * times
-    return text.upper() if style.startswith("upper") else text
+        label = re.sub(r"%(\d)", filled, _value(own, "lvlText"))
+        return label and f"{label} "

@@ -1,0 +1,16 @@
+"""Reading a document in the test's own process."""
+
+from desktop_agent.memory import readers
+
+
+def content_of(path):
+    steps = readers.read(readers.File(str(path), path.name, path.suffix))
+    try:
+        while True:
+            next(steps)
+    except StopIteration as stop:
+        return stop.value
+
+
+def text_of(path):
+    return "".join(section.shown for section in content_of(path).sections)
