@@ -10,7 +10,7 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.tools.toolkit import Toolkit, to_the_end
-from desktop_agent.workspace.explain import describe
+from desktop_agent.workspace.explain import describe, written_beyond
 from desktop_agent.workspace.shell import Outcome
 
 LONGEST_TIMEOUT = 24 * 3600
@@ -97,6 +97,8 @@ async def propose(
         kept = outcome.folder if kit.workspace.holds(outcome.folder) or not wrap else start
         kit.conversation.set("folder", str(kept))
         notes = [f"The working folder is {kept}."] if {start, kept} != {kit.workspace.root} else []
+        if wrap and (lost := written_beyond(described.explanation, kit.workspace)):
+            notes.append(f"{lost[0]} is gone: an unattended command's /tmp ends with it.")
         if blocked:
             names = ", ".join(map(kit.workspace.name, blocked))
             told = f"\n[Other programs would run {names}, so that now ends in .blocked.]\n"

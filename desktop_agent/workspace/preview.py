@@ -17,6 +17,7 @@ from desktop_agent.system.paths import is_secret
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.system.sandbox.rules import real_folders
 from desktop_agent.system.sandbox.survey import survey
+from desktop_agent.workspace.explain import written_beyond
 from desktop_agent.workspace.overlay import Overlay
 from desktop_agent.workspace.trial import Limits, Outcome, missing, trial
 
@@ -51,7 +52,7 @@ async def preview(
         return Preview(incomplete=str(as_problem(error)))
     finally:
         job.stop.set()
-    return Preview(found.changes, _foreseen(explanations) or found.incomplete)
+    return Preview(found.changes, _foreseen(explanations, workspace) or found.incomplete)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,13 +126,13 @@ class _Job:
         return ""
 
 
-def _foreseen(explanations: Sequence[Explanation]) -> str:
+def _foreseen(explanations: Sequence[Explanation], workspace: Workspace) -> str:
     """What the trial lacked for certain, however quietly the command took it."""
     for explanation in explanations:
         if explanation.network:
             return _NO_NETWORK
         if explanation.privilege:
             return "The preview has no privileges, so the real run may change more."
-        if explanation.outside:
-            return f"The preview leaves out {explanation.outside[0]}, outside the workspace."
+        for name in (*explanation.outside, *written_beyond(explanation, workspace)):
+            return f"The preview leaves out {name}, outside the workspace."
     return ""

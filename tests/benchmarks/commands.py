@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.workspace import edits
-from desktop_agent.workspace.explain import explain
+from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.explain.rules import rules
 from desktop_agent.workspace.shell import Shell
 from tests.support.commands import SNEAKY, changes_files, furnish
@@ -89,7 +89,7 @@ def main():
         furnish(folder)
 
         def told(command):
-            return explain(command, folder, Workspace((folder,)))
+            return describe(command, folder, Workspace((folder,))).explanation
 
         speed(folder)
         recognition(told)

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -142,3 +143,11 @@ async def test_a_hook_that_a_confined_command_plants_is_disarmed(server, chat, p
     chat.gate.budget.grant(1)
     await person.say("Go")
     assert ".blocked" in person.results[0].text and not (folder / ".envrc").exists()
+
+
+async def test_the_model_hears_that_a_confined_copy_in_tmp_is_gone(server, chat, person, folder):
+    (folder / "a").touch()
+    server.script(commands(f"cp a /tmp/{uuid4().hex}"), "Done.")
+    chat.gate.budget.grant(1)
+    await person.say("Go")
+    assert person.results[0].card.confined and "is gone" in person.results[0].text

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.workspace.explain import describe, explain
+from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.explain.rules import rules
 from tests.support.commands import SNEAKY, changes_files, furnish
 
@@ -27,7 +27,7 @@ needs_sandbox = pytest.mark.skipif(
 @pytest.fixture
 def told(folder):
     furnish(folder)
-    return lambda command: explain(command, folder, Workspace((folder,)))
+    return lambda command: describe(command, folder, Workspace((folder,))).explanation
 
 
 def test_every_rule_has_examples_and_they_hold(told):
@@ -144,7 +144,7 @@ def test_powershell_is_not_understood(told, monkeypatch):
 def test_any_text_gets_an_explanation(text, program):
     folder = Path(os.devnull)
     for command in (text, f"{program} {text}"):
-        assert explain(command, folder, Workspace((folder,))).summary
+        assert describe(command, folder, Workspace((folder,))).explanation.summary
 
 
 def test_what_is_moved_is_told_from_what_is_deleted(told):

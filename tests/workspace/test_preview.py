@@ -116,6 +116,8 @@ async def test_what_lies_outside_is_told(tried, folder):
     assert "could not reach" in (await tried("cat ../beside; true")).incomplete
     quiet = await tried("rm -f ../beside", explanations=[Explanation(outside=("../beside",))])
     assert "../beside" in quiet.incomplete
+    scratch = await tried("touch /tmp/new", explanations=[Explanation(writes=("/tmp/new",))])
+    assert "/tmp/new" in scratch.incomplete
 
 
 @pytest.mark.parametrize(

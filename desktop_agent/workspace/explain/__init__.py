@@ -21,8 +21,10 @@ def describe(command: str, folder: Path, workspace: Workspace) -> Command:
     return Command(command, folder, found.explanation(), found.folders[0])
 
 
-def explain(command: str, folder: Path, workspace: Workspace) -> Explanation:
-    return describe(command, folder, workspace).explanation
+def written_beyond(facts: Explanation, workspace: Workspace) -> list[str]:
+    """What it leaves outside the workspace, new files in /tmp included."""
+    left = (name for name in facts.writes if name not in facts.deletes)
+    return [name for name in left if not workspace.holds(workspace.root / name)]
 
 
 def _study(command: str, folder: Path, workspace: Workspace) -> Findings:

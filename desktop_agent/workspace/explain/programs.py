@@ -112,6 +112,10 @@ class Programs:
             elif word is _FED:
                 self.found.read_only &= role in ("read", "visit")
                 names[role].append(word.text)
+                if role == "delete":
+                    self.found.danger("Deletes files that are known only when it runs.")
+            elif role == "write" and word.text == "-" and self.found.connections:
+                continue  # a download's way to say standard output
             elif _ADDRESS.match(word.text):
                 self.found.connections += 1
                 names[role].append(word.text)

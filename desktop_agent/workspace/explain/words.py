@@ -50,7 +50,7 @@ def _word(source: str, shown: str, variables: Mapping[str, Word]) -> Word:
     braces = "{" in source and re.search(r",|\.\.", source) and _has_open_brace(source)
     if braces or not all(piece.known for piece in pieces):
         harmless = all(piece.harmless for piece in pieces)
-        return Word(shown.strip('"')[:200], known=False, loose=True, harmless=harmless)
+        return Word(shown.replace('"', "")[:200], known=False, loose=True, harmless=harmless)
     pattern = ""
     if any(piece.pattern for piece in pieces) and len(text) < _LONGEST_PATH:
         pattern = "".join(piece.pattern or glob.escape(piece.text) for piece in pieces)
