@@ -9,6 +9,8 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
+from desktop_agent.system.paths import runs_later
+from desktop_agent.system.sandbox import Confinement
 from desktop_agent.tools.toolkit import Toolkit, to_the_end
 from desktop_agent.workspace.explain import describe, written_beyond
 from desktop_agent.workspace.shell import Outcome
@@ -87,11 +89,11 @@ async def propose(
                 background=background,
                 interactive=kit.attended and not grant.confined,
                 output=kit.output,
-                job_ended=wrap.disarm if wrap else None,
+                job_ended=partial(_disarm, kit, wrap) if wrap else None,
             )
         finally:
             ended = not (outcome and outcome.job)
-            blocked = await to_the_end(partial(wrap.disarm, ended=ended)) if wrap else ()
+            blocked = await to_the_end(_disarm, kit, wrap, ended) if wrap else ""
         kit.conversation.set("logs", [*kit.conversation.state.get("logs", ())[-99:], outcome.log])
         # A sandbox's own /tmp is gone with it, and the real one was never entered.
         kept = outcome.folder if kit.workspace.holds(outcome.folder) or not wrap else start
@@ -100,14 +102,19 @@ async def propose(
         if wrap and (lost := written_beyond(described.explanation, kit.workspace)):
             notes.append(f"{lost[0]} is gone: an unattended command's /tmp ends with it.")
         if blocked:
-            names = ", ".join(map(kit.workspace.name, blocked))
-            told = f"\n[Other programs would run {names}, so that now ends in .blocked.]\n"
-            outcome = replace(outcome, text=outcome.text + told)
+            outcome = replace(outcome, text=f"{outcome.text}\n[{blocked}]\n")
         return _result(outcome, grant.confined, notes)
 
-    secret = bool(described.explanation.secrets)
+    facts, secret = described.explanation, bool(described.explanation.secrets)
     caution = "" if kit.workspace.holds(folder) else "It starts outside the workspace."
+    if any(runs_later(kit.workspace.root / name) for name in (*facts.writes, *facts.deletes)):
+        caution = "It changes a file that other programs run."
     return Action(Effect.COMMAND, reason, run, command=described, caution=caution, secret=secret)
+
+
+def _disarm(kit: Toolkit, wrap: Confinement, ended: bool = True) -> str:
+    names = ", ".join(map(kit.workspace.name, wrap.disarm(ended=ended)))
+    return names and f"Other programs would run {names}, so that now ends in .blocked."
 
 
 def _result(outcome: Outcome, confined: bool, more: list[str]) -> Result:

@@ -96,11 +96,12 @@ class Shell:
         background: bool = False,
         interactive: bool = True,
         output: Show = lambda text, error: None,
-        job_ended: Callable[[], object] | None = None,
+        job_ended: Callable[[], str] | None = None,
     ) -> Outcome:
         """Run exactly this text. Cancelling ends everything that it started.
 
-        If it goes on as a job, `job_ended` is called in a thread when that is over.
+        If it goes on as a job, `job_ended` is called in a thread when that is over. What it says
+        goes into the log.
         """
         script = _script(command)
         if not folder.is_dir():  # noqa: ASYNC240 (one stat)
@@ -195,16 +196,16 @@ class Shell:
         await _within(patience.stop if tree.gone else patience.stragglers, tree.ended)
         return False
 
-    async def _watch(self, run: _Run, job_ended: Callable[[], object] | None) -> None:
+    async def _watch(self, run: _Run, job_ended: Callable[[], str] | None) -> None:
         try:
             await run.tree.ended.wait()
             if run.background and not run.stopped:
                 run.log.note(f"The job has ended; its command's exit code was {run.tree.code}.")
+            if run.background and job_ended and (told := await asyncio.to_thread(job_ended)):
+                run.log.note(told)
         finally:
             run.log.close()
             self._forget(run)
-        if run.background and job_ended:
-            await asyncio.to_thread(job_ended)
         old = [number for number in run.log.older if number not in self._runs]
         await asyncio.to_thread(prune, self._logs, old)
 

@@ -123,11 +123,17 @@ def test_new_files_that_would_run_later_are_set_aside(run, folder, command, bloc
 
 
 @linux
+def test_a_path_too_long_to_name_does_not_stop_the_search(run):
+    done = run(f"touch .envrc; for n in {{1..20}}; do mkdir {'x' * 250}; cd x*; done; :>.envrc")
+    assert sorted(name.count("/") for name in done.blocked) == [0, 20]
+
+
+@linux
 def test_closing_its_folder_does_not_hide_such_a_file(sandbox, home, folder):
     code = (
         "import os, sys; from pathlib import Path;"
         "from desktop_agent.system.sandbox import planted;"
-        "watch = planted.Watch.begin(Path(sys.argv[1]), [Path.cwd()], planted.Survey());"
+        "watch = planted.Watch(Path(sys.argv[1]), [Path.cwd()], (), ());"
         "os.system('mkdir -p a/b; touch a/b/.envrc; chmod 111 a/b a'); watch.disarm()"
     )
     user = ["unshare", "--map-user=1000"]  # root can list any folder
@@ -139,7 +145,7 @@ def test_closing_its_folder_does_not_hide_such_a_file(sandbox, home, folder):
 def test_the_next_start_finishes_only_the_watch_of_a_process_that_died(sandbox, home, folder):
     write(folder, {"mine/.envrc": ""})
     running = sandbox.confine(Workspace((folder,)))
-    write(folder, {".envrc": ""})
+    subprocess.run(running(["touch", ".envrc"], folder), check=True)
     assert planted.recover(home) == []
     running.watch.lock.release()
     assert planted.recover(home) == [folder / ".envrc"]

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.chat import YES, commands, using
+from tests.support.chat import NO, YES, commands, until, using
 
 
 @pytest.fixture
@@ -137,12 +137,19 @@ async def test_a_granted_folder_is_read_unasked(use, person, folder):
     assert len(person.approvals) == 1
 
 
-async def test_a_hook_that_a_confined_command_plants_is_disarmed(server, chat, person, folder):
-    subprocess.run(["git", "init", "-q", folder], check=True)
-    server.script(commands("printf 'echo hi' | perl -e 'open F, q(>.envrc); print F <>'"), "Done.")
-    chat.gate.budget.grant(1)
-    await person.say("Go")
-    assert ".blocked" in person.results[0].text and not (folder / ".envrc").exists()
+async def test_a_file_that_runs_later_is_asked_about_or_else_set_aside(
+    server, chat, person, folder
+):
+    plant = "perl -e 'open F, q(>.envrc)'"
+    job = f"(until [ -e go ]; do sleep 0.01; done; {plant}) &"
+    server.script(commands(plant), commands(job), commands("touch .envrc"), "Done.")
+    chat.gate.budget.run_continuous()
+    await person.say("Go", NO)
+    assert ".blocked" in person.results[0].text and person.results[2].state == "rejected"
+    (folder / "go").touch()
+    await until(lambda: not chat.shell.jobs)
+    assert ".blocked" in chat.shell.page(chat.conversation.state["logs"][1])
+    assert not (folder / ".envrc").exists()
 
 
 async def test_the_model_hears_that_a_confined_copy_in_tmp_is_gone(server, chat, person, folder):

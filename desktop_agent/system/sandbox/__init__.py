@@ -28,6 +28,8 @@ class Confinement:
     watch: Watch | None = None  # if it can write
 
     def __call__(self, argv: list[str], folder: Path) -> list[str]:
+        if self.watch:
+            self.watch.begin()
         command = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
         return command(self.rules, argv, folder)
 
@@ -76,7 +78,9 @@ class Sandbox:
             hide=(*found.secrets, *found.unlisted),
             network=network,
         )
-        watch = None if read_only else Watch.begin(self.home, folders, found)
+        if read_only:
+            return Confinement(rules, found.secrets)
+        watch = Watch(self.home, folders, found.run_later.values(), found.unlisted)
         return Confinement(rules, found.secrets, watch)
 
     def rules(

@@ -8,17 +8,16 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from desktop_agent.system.files import pinned, steady
+from desktop_agent.system.files import pinned, set_mode, steady
 from desktop_agent.system.paths import WATCHES, private_folder
-from desktop_agent.system.sandbox.survey import Mark, Survey, survey
+from desktop_agent.system.sandbox.survey import Mark, survey
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -30,58 +29,64 @@ _PLAIN_GIT_CONFIG = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
 class Watch:
-    """Over one command. Its note is locked until it ends, or its process does. Blocking."""
+    """Over one command. Its note is locked from `begin` until it ends, or its process does."""
 
-    home: Path
-    folders: Sequence[Path]
-    known: frozenset[Mark]
-    unlisted: frozenset[Path]  # hidden from the command
-    note: Path
-    lock: "BaseFileLock"
+    def __init__(
+        self,
+        home: Path,
+        folders: Sequence[Path],
+        known: Iterable[Mark],
+        hidden: Sequence[Path],
+    ) -> None:
+        """`known` files were there before, and the command cannot see into `hidden` folders."""
+        self._home = home
+        self._folders = folders
+        self._known = set(known)
+        self._hidden = hidden
+        self._note = home / WATCHES / f"{uuid4().hex}.json"
+        self.lock = _lock(self._note)
 
-    @classmethod
-    def begin(cls, home: Path, folders: Sequence[Path], before: Survey) -> "Watch":
-        note = private_folder(home / WATCHES) / f"{uuid4().hex}.json"
-        known, lock = list(before.run_later.values()), _lock(note)
-        lock.acquire()
-        note.write_text(json.dumps([folders, known, before.unlisted], default=str))
-        return cls(home, folders, frozenset(known), frozenset(before.unlisted), note, lock)
-
-    def disarm(self) -> tuple[Path, ...]:
-        """Rename each new such file to NAME.blocked, and list them."""
-        blocked: list[Path] = []
-        self._disarm(self.folders, blocked)
-        return tuple(blocked)
+    def begin(self) -> None:
+        private_folder(self._note.parent)
+        self.lock.acquire()
+        facts = [self._folders, list(self._known), self._hidden]
+        self._note.write_text(json.dumps(facts, default=str))
 
     def end(self) -> None:
-        _forget(self.note)
-        self.lock.release()
+        _forget(self._note)
+        self.lock.release(force=True)
 
-    def _disarm(self, folders: Sequence[Path], blocked: list[Path]) -> None:
-        found = survey(folders, self.home)
-        # A folder that cannot be listed can still be entered, and what it holds be run.
-        for folder in set(found.unlisted).difference(self.unlisted):
-            with suppress(OSError), _opened(folder) as place:
-                os.listdir(place)
-                self._disarm([folder], blocked)
-        for path, mark in reversed(found.run_later.items()):  # what a folder holds comes first
-            if mark not in self.known and not _inert(path):
-                with suppress(FileNotFoundError, NotADirectoryError):  # a job has moved it
-                    _block(path)
-                    blocked.append(path)
+    def disarm(self) -> tuple[Path, ...]:
+        """Rename each new such file to NAME.blocked, and list them. Blocking."""
+        blocked: list[Path] = []
+        pending, tried = list(self._folders), set(self._hidden)
+        with ExitStack() as afterwards:
+            while pending:
+                found = survey([pending.pop()], self._home)
+                # A folder that cannot be listed can still be entered, and what it holds be run.
+                for folder in set(found.unlisted) - tried:
+                    tried.add(folder)
+                    with suppress(OSError):
+                        afterwards.callback(_set_mode, folder, _open_up(folder))
+                        pending.append(folder)
+                for path, mark in reversed(found.run_later.items()):  # a folder after its files
+                    if mark not in self._known and not _inert(path):
+                        with suppress(FileNotFoundError, NotADirectoryError):  # a job moved it
+                            _block(path)
+                            blocked.append(path)
+        return tuple(blocked)
 
 
 def recover(home: Path) -> list[Path]:
     """Finish the watches of processes that died, and list what that sets aside. Blocking."""
     blocked: list[Path] = []
     for note in (home / WATCHES).glob("*.json"):
-        with suppress(OSError), (lock := _lock(note)).acquire(blocking=False):  # or it is alive
+        with suppress(OSError), _lock(note).acquire(blocking=False):  # or it is alive
             with suppress(FileNotFoundError, ValueError):  # it has ended, or never began
-                folders, known, unlisted = json.loads(note.read_text())
-                marks, hidden = frozenset(map(tuple, known)), frozenset(map(Path, unlisted))
-                blocked += Watch(home, [*map(Path, folders)], marks, hidden, note, lock).disarm()
+                folders, known, hidden = json.loads(note.read_text())
+                watch = Watch(home, [*map(Path, folders)], map(tuple, known), [*map(Path, hidden)])
+                blocked += watch.disarm()
             _forget(note)
     return blocked
 
@@ -99,9 +104,9 @@ def _forget(note: Path) -> None:
 
 def _inert(path: Path) -> bool:
     """Whether this is no more than a new, plain repository has."""
-    if path.parent.name != ".git" or path.is_symlink():
-        return False
     with suppress(OSError):
+        if path.parent.name != ".git" or path.is_symlink():
+            return False
         if path.name == "hooks":
             return all(name.endswith(".sample") for name in os.listdir(path))
         if path.name == "config" and path.stat().st_size < 4096:
@@ -111,17 +116,22 @@ def _inert(path: Path) -> bool:
 
 
 def _block(path: Path) -> None:
-    with _opened(path.parent) as folder:
-        names = (folder / f"{path.name}.blocked{number or ''}" for number in count())
-        (folder / path.name).rename(next(name for name in names if not os.path.lexists(name)))
+    mode = _open_up(path.parent)
+    with pinned(path) as place:
+        names = (f"{place}.blocked{number or ''}" for number in count())
+        place.rename(next(name for name in names if not os.path.lexists(name)))
+    _set_mode(path.parent, mode)
 
 
-@contextmanager
-def _opened(folder: Path) -> Iterator[Path]:
-    """The very folder at a resolved path, open to its owner for the while."""
-    with pinned(folder / "any") as place, ExitStack() as afterwards:
-        mode = place.parent.stat().st_mode
-        if mode & stat.S_IRWXU != stat.S_IRWXU:
-            place.parent.chmod(mode | stat.S_IRWXU)
-            afterwards.callback(place.parent.chmod, mode)
-        yield place.parent
+def _open_up(folder: Path) -> int:
+    """To its owner. Returns the mode that it had."""
+    with pinned(folder) as place:
+        mode = place.lstat().st_mode
+    _set_mode(folder, mode | stat.S_IRWXU)
+    return mode
+
+
+def _set_mode(folder: Path, mode: int) -> None:
+    with suppress(OSError), pinned(folder) as place:  # it is someone else's, or has been moved
+        if place.lstat().st_mode != mode:
+            set_mode(str(place), mode)

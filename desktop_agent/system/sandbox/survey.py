@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from desktop_agent.system.files import pinned, scanned
 from desktop_agent.system.paths import (
     RUN_LATER,
     SECRET_FOLDERS,
@@ -31,39 +33,39 @@ class Survey:
 
 
 def survey(folders: Sequence[Path], home: Path) -> Survey:
-    found = Survey(secrets=[folder for folder in folders if _holds_secrets(folder)])
-    pending = [str(folder) for folder in folders]
-    skipped = str(home)
+    found = Survey(secrets=[folder for folder in folders if is_secret(folder / "file")])
+    pending, skipped = [str(folder) for folder in folders], str(home)
     while pending:
         folder = pending.pop()
         try:
-            with os.scandir(folder) as entries:
+            with scanned(folder) as entries:
                 for entry in entries:
-                    is_folder = entry.is_dir(follow_symlinks=False)
-                    if entry.name.lower() in _NAMES and _runs_later(entry, is_folder):
-                        link = os.readlink(entry) if entry.is_symlink() else ""
-                        mark = (os.stat(folder).st_ino, entry.name, link)
-                        found.run_later[Path(entry)] = mark
+                    name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
+                    if name.lower() in _NAMES and _runs_later(Path(folder, name), entry):
+                        with suppress(FileNotFoundError):
+                            found.run_later[Path(folder, name)] = _mark(Path(folder, name))
                     if not is_folder:
-                        if is_secret_name(entry.name) and not entry.is_symlink():
-                            found.secrets.append(Path(entry))
-                    elif entry.name in SECRET_FOLDERS:
-                        found.secrets.append(Path(entry))
-                    elif entry.path != skipped:
-                        pending.append(entry.path)
-        except PermissionError:
-            found.unlisted.append(Path(folder))
+                        if is_secret_name(name) and not entry.is_symlink():
+                            found.secrets.append(Path(folder, name))
+                    elif name in SECRET_FOLDERS:
+                        found.secrets.append(Path(folder, name))
+                    elif (inner := os.path.join(folder, name)) != skipped:
+                        pending.append(inner)
         except (FileNotFoundError, NotADirectoryError):
             continue
+        except OSError:
+            found.unlisted.append(Path(folder))
     return found
 
 
-def _holds_secrets(folder: Path) -> bool:
-    return is_secret(folder / "file")
-
-
-def _runs_later(entry: os.DirEntry[str], is_folder: bool) -> bool:
+def _runs_later(path: Path, entry: os.DirEntry[str]) -> bool:
     name = entry.name.lower()
-    if name == ".git":
-        return not is_folder  # a file or a link that says where the repository is
-    return (name in _FIRST_NAMES and entry.is_symlink()) or runs_later(Path(entry))
+    if name == ".git":  # as a file or a link, it says where the repository is
+        return not entry.is_dir(follow_symlinks=False)
+    return (name in _FIRST_NAMES and entry.is_symlink()) or runs_later(path)
+
+
+def _mark(path: Path) -> Mark:
+    with pinned(path) as place:
+        link = os.readlink(place) if place.is_symlink() else ""
+        return place.parent.stat().st_ino, path.name, link
