@@ -59,9 +59,14 @@ class Embedded:
         """Unload, unless a reply is under way."""
         async with self._turn:
             if not self._streams:
-                await self.close()
+                await self._unload()
 
     async def close(self) -> None:
+        await self._unload()
+        if self._unloading:
+            await asyncio.wait([self._unloading])
+
+    async def _unload(self) -> None:
         if self._timer:
             self._timer.cancel()
         await self._detach()

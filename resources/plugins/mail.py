@@ -15,7 +15,6 @@
 import asyncio
 import imaplib
 import smtplib
-import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
@@ -25,6 +24,7 @@ from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from urllib.parse import urlsplit
 
+from httpx2 import create_ssl_context  # which finds the certificates in a frozen build too
 from imap_tools import AND, BaseMailBox, MailBox, MailBoxStartTls, MailBoxUnencrypted, MailMessage
 from imap_tools.errors import ImapToolsError, MailboxFolderSelectError, MailboxLoginError
 
@@ -128,7 +128,7 @@ def send_mail(
 
 def _send(settings: dict, message: EmailMessage, sender: str, recipients: list[str]) -> dict:
     host, port = _server(settings["smtp"], 587)
-    tls = ssl.create_default_context()
+    tls = create_ssl_context()
     try:
         if port == 465:
             server = smtplib.SMTP_SSL(host, port, "localhost", timeout=SECONDS, context=tls)
@@ -154,7 +154,7 @@ def _mailbox(settings: dict, folder: str, readonly: bool = True) -> Iterator[Bas
             box = MailBoxUnencrypted(host, port, SECONDS)
         else:
             kind = MailBox if port == 993 else MailBoxStartTls
-            box = kind(host, port, SECONDS, ssl_context=ssl.create_default_context())
+            box = kind(host, port, SECONDS, ssl_context=create_ssl_context())
         try:
             box.login(
                 _one_line(settings["user"] or settings["address"]), settings["password"], None

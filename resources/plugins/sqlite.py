@@ -8,9 +8,12 @@ import asyncio
 import json
 import os
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
+
+import psutil
 
 from desktop_agent import Context, Problem, Result, tool
 from desktop_agent.core.actions import Action, Effect, Grant
@@ -58,6 +61,7 @@ def _query(path: Path, sql: str) -> Result:
     try:
         address = f"{path.as_uri()}?mode=ro&immutable={closed:d}"
         with closing(sqlite3.connect(address, uri=True)) as database:
+            _check_opened(path)
             database.text_factory = lambda data: data.decode(errors="replace")
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 100_000_000)
             database.set_authorizer(_authorize)
@@ -73,6 +77,12 @@ def _query(path: Path, sql: str) -> Result:
         status, lines[-1] = f"first {MOST_ROWS} rows", "[There are more rows; use OFFSET.]"
     text = "\n".join(lines)
     return Result(marked("rows", text, of=path.name), status=status, output=text)
+
+
+def _check_opened(path: Path) -> None:
+    """A background job may have put a link in the way since the path was checked."""
+    if sys.platform == "linux" and str(path) not in (f.path for f in psutil.Process().open_files()):
+        raise Problem(f"{path.name} has been moved or replaced by a link.")
 
 
 def _authorize(action: int, subject: str | None, *_: object) -> int:

@@ -5,6 +5,7 @@ import pytest
 from desktop_agent.core.errors import Fix
 from tests.models.hub import serving
 from tests.models.talk import failing, ignore
+from tests.support.chat import until
 
 NAME = "local/hf:someone/some-GGUF/q4/some.gguf"
 DATA = b"GGUF" + bytes(500_000)
@@ -26,8 +27,7 @@ async def test_the_offer_has_sizes_and_leaves_out_the_test_model(models):
 async def test_a_named_model_is_cancelled_resumed_listed_and_removed(models, hub, home):
     hub.stop_at = 200_000
     installing = asyncio.create_task(models.install(NAME, ignore))
-    while not any(part.stat().st_size for part in home.rglob("*.part")):
-        await asyncio.sleep(0.02)
+    await until(lambda: any(part.stat().st_size for part in home.rglob("*.part")))
     installing.cancel()
     await asyncio.wait([installing])
     assert NAME not in await models.list("local")

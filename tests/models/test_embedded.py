@@ -1,7 +1,7 @@
 """These run a real SmolLM2-135M, which the first run downloads and converts."""
 
-import asyncio
 import json
+from contextlib import suppress
 
 import httpx2
 import psutil
@@ -10,6 +10,7 @@ import pytest
 from desktop_agent.core.errors import Overflow
 from desktop_agent.models import embedded
 from tests.models.talk import ask, failing, ignore, tool
+from tests.support.chat import until
 from tests.support.embedded import provide
 
 pytestmark = pytest.mark.timeout(900)
@@ -22,12 +23,11 @@ async def tiny(home):
 
 def listening():
     """Our children that listen, with their addresses."""
-    return [
-        (child, connection.laddr)
-        for child in psutil.Process().children()
-        for connection in child.net_connections()
-        if connection.status == psutil.CONN_LISTEN
-    ]
+    found = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):  # it has ended
+            found += [(child, c.laddr) for c in child.net_connections() if c.status == "LISTEN"]
+    return found
 
 
 async def test_it_answers_behind_a_key_and_comes_back_after_a_crash(models, tiny):
@@ -62,5 +62,4 @@ async def test_it_answers_behind_a_key_and_comes_back_after_a_crash(models, tiny
 async def test_it_is_unloaded_when_idle_but_not_in_the_middle_of_a_reply(models, tiny, monkeypatch):
     monkeypatch.setattr(embedded, "IDLE", 0.01)
     assert (await ask(models, tiny, "Tell me a story.", limit=20)).finish.usage.output > 1
-    while psutil.Process().children():
-        await asyncio.sleep(0.02)
+    await until(lambda: not listening())

@@ -1,6 +1,9 @@
 """Plugin files, and a model that drafts them."""
 
+from contextlib import suppress
 from textwrap import dedent
+
+import psutil
 
 from desktop_agent.core.actions import Grant
 
@@ -23,6 +26,16 @@ def put(home, name, text):
 
 def draft(plugin, tests):
     return f"```python\n{plugin}\n```\n\n```python\n{dedent(tests)}\n```"
+
+
+def processes():
+    """Those of plugins, each sandbox's before its plugin's own."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):  # it has ended
+            if "plugins.child" in str(process.cmdline()):
+                found.append(process)
+    return found
 
 
 async def row(plugins, name):

@@ -12,7 +12,7 @@ from typing import Any
 from desktop_agent.core.errors import Problem
 
 LARGEST = 8_000_000  # bytes that a plugin can send for one request
-GRACE = 0.5  # seconds
+GRACE, DYING = 0.5, 5  # seconds to wait before a kill, and at most after it
 
 
 class Broken(Problem):
@@ -77,19 +77,19 @@ class Process:
         assert process.stdin
         process.stdin.close()
         try:
-            await self._ended()
+            await self._ended(GRACE)
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 if sys.platform == "win32":
                     process.kill()
                 else:
                     os.killpg(process.pid, signal.SIGKILL)
-        await self._ended()
+        await self._ended(DYING)
 
-    async def _ended(self) -> None:
+    async def _ended(self, seconds: float) -> None:
         assert self._process.stdout
         with suppress(TimeoutError):
-            async with asyncio.timeout(GRACE):
+            async with asyncio.timeout(seconds):
                 while await self._process.stdout.read(1 << 16):
                     pass
                 await self._process.wait()

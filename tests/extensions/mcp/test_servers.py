@@ -125,9 +125,13 @@ async def test_a_secret_reaches_its_server_and_nothing_else(servers, vault, home
 
 
 async def test_a_server_stops_when_stuck_or_idle_and_comes_back(servers, monkeypatch):
-    await servers.add(pasted(s=sample(timeout=1.5)))
+    def impatient(client, tool, arguments, seconds, call=Client.call_tool):
+        return call(client, tool, arguments, seconds / 1000 if tool == "hang" else seconds)
+
+    monkeypatch.setattr(Client, "call_tool", impatient)
+    await servers.add(pasted(s=sample(timeout=50)))
     first = await pid(servers)
-    with pytest.raises(Problem, match=r"no answer in 1\.5 s.*may have run"):
+    with pytest.raises(Problem, match=r"no answer in 50 s.*may have run"):
         await use(servers, "mcp__s__hang")
     second = await pid(servers)
     assert gone(first) and state(servers) == "running"

@@ -1,9 +1,10 @@
 import psutil
 import pytest
 
+from desktop_agent.extensions.plugins import freezer
 from tests.support.chat import until
 from tests.support.mcp import gone
-from tests.support.plugins import put, source, used
+from tests.support.plugins import processes, put, source, used
 
 pytestmark = pytest.mark.usefixtures("sandboxed")
 
@@ -20,8 +21,9 @@ WRITER = """
 
 
 @pytest.fixture
-def run(home, chat):
+def run(home, chat, monkeypatch):
     """Runs code in a plugin that can write, and gives the number of calls its process has had."""
+    monkeypatch.setattr(freezer, "PATIENCE", 60)
     put(home, "p", source(WRITER, access=["write"]))
 
     async def run(code=""):
@@ -30,14 +32,10 @@ def run(home, chat):
     return run
 
 
-def plugin_process():
-    return [p for p in psutil.Process().children(True) if "plugins.child" in str(p.cmdline())][-1]
-
-
 async def test_a_writer_stands_still_between_calls(run, plugins, folder):
     await run("threading.Thread(target=threading.Event().wait).start()")
     assert await run("open('a.txt', 'w').write('text')") == 2
-    process = plugin_process()
+    process = processes()[-1]
     process.resume()  # as a timer of its own could
     states = {psutil.Process(thread.id).status() for thread in process.threads()}
     assert states == {psutil.STATUS_TRACING_STOP}
@@ -51,7 +49,7 @@ async def test_a_writer_starts_anew_unless_all_is_as_it_was(run, folder):
     await run("subprocess.Popen(['sleep', '60'])")
     assert await run("log = open('log', 'a')") == 1
     assert await run() == 1
-    (process := plugin_process()).kill()
+    (process := processes()[-1]).kill()
     await until(lambda: gone(process.pid))
     assert await run() == 1
 

@@ -11,7 +11,7 @@ from desktop_agent.core.actions import Effect, Grant
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Failed
 from tests.support.chat import NO, YES, sent, until, using
-from tests.support.plugins import prepared, put, row, source, used
+from tests.support.plugins import prepared, processes, put, row, source, used
 
 SIMPLEST = '''from desktop_agent import tool
 
@@ -60,7 +60,7 @@ async def test_fifty_plugins_start_no_process_and_cost_the_prompt_little(home, s
     await person.say("Hi.")
     few, many = (len(json.dumps(request["tools"])) for request in server.requests)
     assert few < many < few + 500
-    assert not [p for p in psutil.Process().children() if "plugins.child" in str(p.cmdline())]
+    assert not processes()
     await person.say("Use one.", YES)
     assert person.results[0].text == "37"
 
@@ -70,12 +70,12 @@ async def test_fifty_plugins_start_no_process_and_cost_the_prompt_little(home, s
     [
         ("import absent\n@tool\ndef f(): pass", r"does not load: .*'absent' \(line 7\)"),
         ("import os\n@tool\ndef f(): os._exit(3)", "stopped unexpectedly"),
-        ("@tool\ndef f():\n while True: pass", "no answer within 2 s"),
+        ("@tool\ndef f():\n while True: pass", "no answer within 1 s"),
         ("@tool\ndef f(): return 'x' * 9_000_000", "more than 8 MB"),
     ],
 )
 async def test_a_broken_plugin_is_reported(home, chat, plugins, body, cause):
-    put(home, "bad", source(body, timeout=2 if "while" in body else 60))
+    put(home, "bad", source(body, timeout=1 if "while" in body else 60))
     with pytest.raises(Problem, match=cause):
         await used(chat, "f")
     listed = await row(plugins, "bad")

@@ -98,6 +98,7 @@ def smtp(host, tls):
         authenticator=check,
         auth_require_tls=bool(tls),
         tls_context=context,
+        ready_timeout=60,
     )
     server.start()
     inbox.address = f"{host}:{server.port}"

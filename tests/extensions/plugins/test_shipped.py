@@ -108,3 +108,12 @@ async def test_sqlite_only_reads(home, folder, chat):
     assert (await prepared(chat, "query_sqlite", path="a.key", sql="")).secret
     with pytest.raises(Problem, match="app's own data"):
         await prepared(chat, "query_sqlite", path=str(home / "history.db"), sql="")
+
+
+def test_sqlite_follows_no_link_that_came_after_the_check(folder):
+    with closing(sqlite3.connect(folder.parent / "private.db")) as database:
+        database.execute("create table t (n)")
+    (folder / "swapped").symlink_to(folder.parent)
+    query = runpy.run_path(str(resource("plugins/sqlite.py")))["_query"]
+    with pytest.raises(Problem, match="replaced by a link"):
+        query(folder / "swapped/private.db", "select * from t")
