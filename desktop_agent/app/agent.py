@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import logging
 import os
 from collections.abc import AsyncIterator, Callable
@@ -14,10 +15,8 @@ from desktop_agent.app import export, transfer
 from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
 from desktop_agent.app.config import AgentConfig, File
-from desktop_agent.app.persona import Persona
 from desktop_agent.core.actions import Approval, Decision, Question
-from desktop_agent.core.commands import command
-from desktop_agent.core.errors import Problem
+from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import (
     ApprovalClosed,
     ApprovalNeeded,
@@ -28,14 +27,11 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.messages import Message
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.tools import tool
-from desktop_agent.storage.profiles import Profile
+from desktop_agent.core.text import headline
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.workspace.checkpoints import Undone
 
 log = logging.getLogger(__name__)
-
-_SETTINGS = ("tool_output_limit", "token_warning", "memory_limit", "line_numbers", "log_level")
 
 
 class Agent:
@@ -65,30 +61,12 @@ class Agent:
 
     async def send_message(self, text: str) -> str:
         """The reply, or a chat command's answer. Raises `Problem` if the turn fails."""
-        chat = await self.start()
-        async with self._turn:
-            before = {message.id for message in self.messages}
-            if warning := chat.warning(text):
-                log.warning("%s", warning)
-            chat.send(text)
-            try:
-                await chat.wait()
-            finally:
-                if chat.busy:  # the caller was cancelled
-                    chat.stop()
-                    await chat.wait()
-                chat.conversation.set("draft", "")
-                await self._save(chat)
-            if chat.failure:
-                raise Problem(chat.failure.sentence, fix=chat.failure.fix)
-            said = [m.text for m in self.messages if m.id not in before and m.role != "user"]
-            return said[-1] if said else ""
+        return await self._send(text, lambda _: None)
 
     async def stream(self, text: str) -> AsyncIterator[Event]:
         """The events of one turn, up to its `Done`. A failure is a `Failed` event."""
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        unsubscribe = self.subscribe(events.put_nowait)
-        sending = asyncio.create_task(self.send_message(text))
+        sending = asyncio.create_task(self._send(text, events.put_nowait))
         sending.add_done_callback(lambda _: events.put_nowait(None))
         told = False
         try:
@@ -96,7 +74,6 @@ class Agent:
                 told |= isinstance(event, Failed)
                 yield event
         finally:
-            unsubscribe()
             sending.cancel()
             await asyncio.wait([sending])
             error = None if sending.cancelled() else sending.exception()
@@ -136,28 +113,52 @@ class Agent:
             with suppress(asyncio.CancelledError):
                 await self._life
 
+    async def _send(self, text: str, listener: Callable[[Event], None]) -> str:
+        if not text.strip():
+            raise Problem("There is nothing to send: the text is empty.")
+        chat = await self.start()
+        async with self._turn:
+            before = {message.id for message in self.messages}
+            if warning := chat.warning(text):
+                log.warning("%s", warning)
+            unsubscribe = self.subscribe(listener)
+            try:
+                chat.send(text)
+                await chat.wait()
+            finally:
+                if chat.busy:  # the caller was cancelled
+                    chat.stop()
+                    await chat.wait()
+                unsubscribe()
+                chat.conversation.set("draft", "")
+                await self._save(chat)
+            if chat.failure:
+                raise Problem(chat.failure.sentence, fix=chat.failure.fix)
+            said = [m for m in self.messages if m.id not in before and m.role != "user"]
+            if self.config.json and said and said[-1].role == "assistant" and not chat.stopped:
+                _check_json(said[-1].text)
+            return said[-1].text if said else ""
+
     async def _live(self, started: asyncio.Future[Chat]) -> None:
         """Own the app until cancelled, which an ending event loop does too."""
         config, app = self.config, None
         try:
-            given = {name: getattr(config, name) for name in _SETTINGS}
-            overrides = {name: value for name, value in given.items() if value is not None}
             home, log_file = (_real(p) if p else None for p in (config.home, config.log_file))
-            app = App(home, attended=False, overrides=overrides, log_file=log_file)
+            app = App(home, attended=False, overrides=config.overrides(), log_file=log_file)
+            for file in filter(None, (config.log_file, config.transcript_file)):
+                await asyncio.to_thread(_append, file, "")  # before a turn is spent on finding out
             started.set_result(await self._open(app))
             await asyncio.Event().wait()
         except Exception as error:
-            started.set_exception(error)
+            started.set_exception(as_problem(error) if isinstance(error, OSError) else error)
         finally:
             started.cancel()
             if app:
                 await app.close()
 
     async def _open(self, app: App) -> Chat:
-        config, persona = self.config, self._persona()
-        if again := any(
-            c.id == self._conversation for c in await app.services.history.conversations()
-        ):
+        config, persona = self.config, self.config.persona()
+        if again := "folders" in await app.services.history.state(self._conversation):
             chat = await app.open_chat(self._conversation, persona)
         else:
             folder = config.workspace or default_workspace(app.services.home, Path.cwd())
@@ -186,35 +187,6 @@ class Agent:
         if unknown := [name for name in names if name not in known]:
             raise Problem(f"There is no tool or family of tools named {unknown[0]}.")
 
-    def _persona(self) -> Persona:
-        config, builtin = self.config, self.config.builtin_tools
-        tools = () if builtin is True else tuple(builtin or ("none",))
-        base = Profile(config.name, config.description, tools=tools)
-        named = config.description or config.name != AgentConfig.name
-
-        def profile() -> Profile:
-            given = (
-                config.system_prompt() if callable(config.system_prompt) else config.system_prompt
-            )
-            if isinstance(given, os.PathLike):
-                return replace(base, prompt_file=os.fspath(given))
-            if given == AgentConfig.system_prompt and named:
-                return replace(
-                    base, prompt=f"{given}\n\nHere your name is {{name}}. {{description}}"
-                )
-            return replace(base, prompt=given or "")
-
-        schema = {"type": "object"} if config.json is True else config.json or None
-        return Persona(
-            profile,
-            tuple(tool(each) if callable(each) else each for each in config.tools),
-            tuple(command(each) if callable(each) else each for each in config.commands),
-            config.check_commands,
-            config.history_length,
-            schema,
-            config.loop_back,
-        )
-
     def _heard(self, event: Event) -> None:
         if isinstance(event, ApprovalNeeded):
             self._deciding = asyncio.create_task(self._approve(event.approval))
@@ -234,17 +206,21 @@ class Agent:
 
     async def _answer(self, question: Question) -> None:
         assert self._chat
-        self._chat.answer(question.id, str(await _outcome(self.config.answer, question, "")))
+        said = await _outcome(self.config.answer, question, None)
+        self._chat.answer(question.id, "" if said is None else str(said))
 
     async def _save(self, chat: Chat) -> None:
         config = self.config
         await chat.services.history.flush()
-        if config.save_file and config.save_on_change:
-            await transfer.save(chat, _real(config.save_file))
-        new = [message for message in self.messages if message.id not in self._logged]
-        if config.transcript_file and new:
-            await asyncio.to_thread(_append, _real(config.transcript_file), export.markdown(new))
-            self._logged.update(message.id for message in new)
+        try:
+            if config.save_file and config.save_on_change:
+                await transfer.save(chat, _real(config.save_file))
+            if file := config.transcript_file:
+                new = [message for message in self.messages if message.id not in self._logged]
+                await asyncio.to_thread(_append, file, f"{export.markdown(new)}\n" * bool(new))
+                self._logged.update(message.id for message in new)
+        except OSError as error:
+            raise as_problem(error) from error
 
 
 async def _outcome(
@@ -263,7 +239,14 @@ def _real(path: File) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _append(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a", encoding="utf-8") as file:
-        file.write(f"{text}\n")
+def _append(file: File, text: str) -> None:
+    (path := _real(file)).parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8", errors="replace") as opened:
+        opened.write(text)
+
+
+def _check_json(text: str) -> None:
+    try:
+        json.loads(text)
+    except ValueError:  # some servers ignore the schema
+        raise Problem(f"The model did not answer in JSON: {headline(text)}") from None

@@ -27,6 +27,8 @@ DEFAULT_NAME = "agent.json"
 FORMAT, VERSION = "desktop-agent", 1
 LARGEST = 500_000_000  # bytes
 
+_HEAD = f'{{"format":"{FORMAT}","version":{VERSION},'.encode()
+
 
 @dataclass(frozen=True)
 class Remembered:
@@ -150,7 +152,7 @@ def is_taken(path: Path) -> bool:
 
 def _write(saved: Saved, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    if is_taken(path):
+    if is_taken(path) and not _begins_as_ours(path):
         try:
             _read(path)
         except Problem:
@@ -159,9 +161,18 @@ def _write(saved: Saved, path: Path) -> None:
     names = {str(p): f"{n}{p.suffix}" for n, p in enumerate(pictures) if p.is_file()}
     images = {name: base64.b64encode(Path(p).read_bytes()).decode() for p, name in names.items()}
     messages = tuple(
-        replace(m, images=tuple(names[p] for p in m.images if p in names)) for m in saved.messages
+        replace(m, images=tuple(names[p] for p in m.images if p in names)) if m.images else m
+        for m in saved.messages
     )
     write_atomically(path, to_json(replace(saved, messages=messages, images=images)).encode())
+
+
+def _begins_as_ours(path: Path) -> bool:
+    """Which spares reading a long conversation back at each save."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_HEAD)) == _HEAD
 
 
 def _read(path: Path) -> Saved:

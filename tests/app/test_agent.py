@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from desktop_agent import Agent, AgentConfig, Problem, Result, command, tool
+from desktop_agent.core.events import TextDelta
 from tests.support.chat import commands, sent, until, using
 from tests.support.server import Reply
 
@@ -86,6 +87,7 @@ def test_an_agent_outlives_its_event_loop(server, config):
 async def test_the_config_shapes_the_request(server, config, folder, home):
     (folder / "a.txt").write_text("one\ntwo\n")
     prompts = (f"Prompt {n} of {{name}}" for n in range(99))
+    server.default = "{}"
     shouting = command(name="shout")(lambda: "AH")
     async with Agent(
         config,
@@ -133,3 +135,12 @@ async def test_files_are_kept_up_to_date(server, config, tmp_path):
     assert len(json.loads(files["save_file"].read_text())["messages"]) == 4
     assert re.findall("## You\n\n(.*)", files["transcript_file"].read_text()) == ["First", "Second"]
     assert "gone.txt" in files["log_file"].read_text()
+
+
+async def test_streams_side_by_side_each_get_their_own_turn(server, config):
+    async def text_of(events):
+        return "".join([event.text async for event in events if isinstance(event, TextDelta)])
+
+    server.script("One.", "Two.")
+    async with Agent(config) as agent:
+        assert await asyncio.gather(*map(text_of, map(agent.stream, "ab"))) == ["One.", "Two."]

@@ -1,9 +1,13 @@
 """An `AgentConfig` as people write it."""
 
+import logging
+import re
+
 import pytest
 
 from desktop_agent import Agent, Problem, command, tool
 from tests.support.chat import sent, using
+from tests.support.server import Reply
 
 
 @pytest.fixture
@@ -77,3 +81,40 @@ async def test_a_command_gets_words_and_numbers_and_keeps_data(agent, folder):
     async with agent(commands=[add], save_file=folder / "saved") as again:
         assert await again.send_message("/add a") == "7"
         assert "coder" in await again.send_message("/info")
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        *({"steps": -1}, {"steps": "3"}, {"history_length": -2}, {"approve": True}),
+        *({"json": "yes"}, {"tools": ["read_file"]}, {"files": [1]}, {"model": 4}),
+    ],
+)
+def test_a_wrong_value_is_named_at_once(field):
+    with pytest.raises(Problem, match=f"^{next(iter(field))} cannot take"):
+        Agent(**field)
+
+
+@pytest.mark.parametrize("field", ["log_file", "transcript_file", "save_file"])
+async def test_a_file_that_cannot_be_written_costs_no_turn(server, agent, folder, field):
+    with pytest.raises(Problem, match=folder.name):
+        await agent(**{field: folder}).send_message("Hi")
+    assert not server.requests
+
+
+async def test_empty_text_and_prose_in_place_of_json_are_failures(server, agent):
+    server.script(using("ask_user", question="Which?"))
+    async with agent(json=True, answer=lambda _: None, log_level=logging.INFO) as one:
+        with pytest.raises(Problem, match="did not answer in JSON: Fine"):
+            await one.send_message("Hi")
+        with pytest.raises(Problem, match="empty"):
+            await one.send_message(" ")
+    assert "No answer came" in sent(server.requests[1])
+
+
+async def test_the_transcript_closes_a_block_that_was_cut_off(server, agent, folder):
+    server.script(Reply("```sh\nls \ud800", length=True))
+    async with agent(transcript_file=folder / "said") as one:
+        with pytest.raises(Problem, match="length limit"):
+            await one.send_message("Hi")
+    assert re.search(r"```sh\nls .\n```\n", (folder / "said").read_text())
