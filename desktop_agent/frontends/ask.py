@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from desktop_agent.app.app import App
@@ -15,6 +16,7 @@ from desktop_agent.core.events import (
     ApprovalClosed,
     ApprovalNeeded,
     Event,
+    Failed,
     MessageAdded,
     MessageChanged,
     QuestionAsked,
@@ -40,16 +42,12 @@ def run(
     yes: bool,
     as_json: bool,
 ) -> int:
-    if not text.strip():
-        raise Problem("There is nothing to ask: the text is empty.")
-    piped = _piped()
-
-    async def main() -> int:
+    async def main(piped: str) -> int:
         async with console.opened() as app:
             chat = await conversation_for(app, workspace, model, resume)
             warming = asyncio.create_task(chat.warm(commands=False))
             replies = Replies(chat.stop)
-            chat.conversation.subscribe(replies.as_json if as_json else replies)
+            mute = chat.conversation.subscribe(replies.as_json if as_json else replies)
             if not as_json:
                 chat.conversation.subscribe(console.Commentary())
             chat.conversation.subscribe(Approver(chat, yes))
@@ -64,22 +62,29 @@ def run(
             if not replies.error:
                 chat.send(text, piped)
                 await chat.wait()
+            mute()  # so that `done` is the last event
             if replies.error:
                 raise replies.error
             if chat.failure:
-                raise Problem(chat.failure.sentence)
+                console.say(chat.failure.sentence)
             if chat.stopped:
                 raise asyncio.CancelledError
-        return 0
+            return int(bool(chat.failure))
 
-    return console.run(main)
+    try:
+        if not text.strip():
+            raise Problem("There is nothing to ask: the text is empty.")
+        return console.run(partial(main, _piped()))
+    except Problem as problem:
+        if as_json:  # a failure outside the turn is an event too
+            print(wording.event_json(Failed(str(problem), problem.fix)), flush=True)
+        raise
 
 
 async def conversation_for(app: App, workspace: Path | None, model: str, resume: bool) -> Chat:
     folder = console.workspace_for(app, workspace)
-    if not (resume or model or app.settings.now.model):
-        raise Problem("No model is chosen yet: pass --model, such as --model local/small.")
     if not resume:
+        console.check_model(app, model)
         return app.new_chat(folder, model)
     listed = await app.services.history.conversations()
     last = next((c for c in listed if c.workspace == str(folder) and c.begun), None)
@@ -118,7 +123,7 @@ class Replies:
 
     def _print(self, text: str, end: str = "\n") -> None:
         try:
-            print(inert(text) if self._live else text, end=end, flush=True)
+            print(inert(text), end=end, flush=True)  # a pipe may end at a terminal too
         except OSError as error:
             self.error = error
             console.close_stdout()
@@ -168,12 +173,14 @@ def _at_terminal() -> bool:
 
 
 def _piped() -> str:
-    if sys.stdin is None or sys.stdin.isatty():
+    if sys.stdin.isatty():
         return ""
     hint = threading.Timer(PATIENCE, console.say, ["Reading piped input until it ends…"])
     hint.start()
     try:
         data = sys.stdin.buffer.read(LONGEST_MESSAGE + 1)
+    except OSError:  # nohup leaves one that cannot be read
+        return ""
     finally:
         hint.cancel()
     if len(data) > LONGEST_MESSAGE:

@@ -17,7 +17,7 @@ from desktop_agent.app import compose
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, Failed
-from desktop_agent.core.text import dollars, visible
+from desktop_agent.core.text import counted, dollars, visible
 from desktop_agent.frontends import console
 from desktop_agent.frontends.ask import Approver, Replies, conversation_for
 from desktop_agent.frontends.markdown import MarkdownReplies
@@ -26,10 +26,11 @@ LEAVE = ("/quit", "/exit")
 
 
 def run(workspace: Path | None, model: str, resume: bool) -> int:
-    attended = sys.stdin.isatty()
+    attended, failures = sys.stdin.isatty(), list[Failed]()
 
-    def failures(event: Event) -> None:
+    def failed(event: Event) -> None:
         if isinstance(event, Failed):
+            failures.append(event)
             console.say(event.sentence)
 
     async def main() -> int:
@@ -38,18 +39,20 @@ def run(workspace: Path | None, model: str, resume: bool) -> int:
             warming = asyncio.create_task(chat.warm())
             plain = Replies(chat.stop)
             replies = MarkdownReplies() if sys.stdout.isatty() else plain
-            for listener in (replies, console.Commentary(), Approver(chat, yes=False), failures):
+            for listener in (replies, console.Commentary(), Approver(chat, yes=False), failed):
                 chat.conversation.subscribe(listener)
             await (_converse(chat) if attended else _follow_script(chat, plain))
             await warming
-            return int(bool(chat.failure) and not attended)
+            return int(bool(failures) and not attended)
 
     return console.run(main)
 
 
 async def _follow_script(chat: Chat, replies: Replies) -> None:
     """Each piped line is a message."""
-    while (line := await asyncio.to_thread(sys.stdin.readline)) and line.strip() not in LEAVE:
+    async for line in console.lines():
+        if line.strip() in LEAVE:
+            return
         chat.send(line)
         await chat.wait()
         if replies.error:
@@ -62,6 +65,9 @@ async def _converse(chat: Chat) -> None:
     console.say(
         f"{chat.model} in {chat.conversation.workspace.root}. /help lists commands; Ctrl+D leaves."
     )
+    if count := len(chat.conversation.messages):
+        title = chat.conversation.state.get("title", "")
+        console.say(f"Going on with “{title}”, after {counted(count, 'message')}.")
     while True:
         draft, budget = chat.draft, chat.gate.budget
         steps = "continuous" if budget.continuous else f"{budget.left} steps" * bool(budget.left)
@@ -75,7 +81,7 @@ async def _converse(chat: Chat) -> None:
             return
         if text.strip() in LEAVE:
             return
-        if warning := chat.warning(text):
+        if text.strip() and (warning := chat.warning(text)):
             console.say(warning)
         try:
             chat.send(text)

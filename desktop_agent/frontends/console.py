@@ -5,8 +5,10 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
@@ -33,7 +35,8 @@ def run(main: Callable[[], Awaitable[int]]) -> int:
         assert task
         if sys.platform != "win32":
             for number in (signal.SIGTERM, signal.SIGHUP):
-                loop.add_signal_handler(number, task.cancel)
+                if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                    loop.add_signal_handler(number, task.cancel)
         return await main()
 
     try:
@@ -52,6 +55,11 @@ async def opened(*, attended: bool = False) -> AsyncIterator[App]:
         await app.close()
 
 
+def check_model(app: App, given: str) -> None:
+    if not (given or app.settings.now.model):
+        raise Problem("No model is chosen yet: pass --model, such as --model local/small.")
+
+
 def workspace_for(app: App, given: Path | None) -> Path:
     try:
         return app.checked_folder(given or default_workspace(app.services.home, Path.cwd()))
@@ -59,15 +67,35 @@ def workspace_for(app: App, given: Path | None) -> Path:
         raise Problem("The current folder no longer exists.") from None
 
 
+async def lines() -> AsyncIterator[str]:
+    """Those of stdin, read by a thread that Ctrl+C need not wait for."""
+
+    def read(line: Future[str]) -> None:
+        try:
+            line.set_result(stdin.readline())
+        except OSError as error:
+            line.set_exception(error)
+
+    # Python ends in an error if a thread is reading sys.stdin itself at that moment.
+    stdin = os.fdopen(sys.stdin.fileno(), encoding="utf-8", errors="replace", closefd=False)
+    while True:
+        line = Future[str]()
+        line.set_running_or_notify_cancel()
+        Thread(target=read, args=[line], daemon=True).start()
+        if not (text := await asyncio.wrap_future(line)):
+            return
+        yield text.removesuffix("\n")
+
+
 def close_stdout() -> None:
     """After a write to it has failed, which Python would try again and report at its exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def say(*lines: str) -> None:
+def say(*lines: str, end: str = "\n") -> None:
     """Tell the person something that is not the result."""
-    with suppress(BrokenPipeError):
-        print(*map(inert, lines), sep="\n", file=sys.stderr, flush=True)
+    with suppress(OSError):
+        print(*map(inert, lines), sep="\n", end=end, file=sys.stderr, flush=True)
 
 
 class Commentary:
@@ -86,7 +114,7 @@ class Commentary:
                 say("Earlier messages were summarised." if message.text else "Context cleared.")
             case Output(id, text):
                 self._live[id] = text[-1:]
-                print(inert(text), end="", file=sys.stderr, flush=True)
+                say(text, end="")
             case Retrying(cause, seconds):
                 say(f"{cause} Trying again in {seconds:.0f} s.")
             case Working(progress) if progress:

@@ -1,4 +1,4 @@
-"""Streams replies to a terminal as Markdown, drawing only the open block again."""
+"""Streams replies to a terminal as Markdown, drawing only the end of the open block again."""
 
 import asyncio
 import time
@@ -9,13 +9,13 @@ from desktop_agent.core.text import inert
 
 if TYPE_CHECKING:
     from rich.live import Live
-    from rich.markdown import Markdown
 
 FRAME = 0.05  # seconds
-_AS_TEXT = {"html_inline": "text", "html_block": "code_block"}
 
 
 class MarkdownReplies:
+    """Rich is imported with the first reply, so that the prompt shows sooner."""
+
     def __init__(self) -> None:
         self._open = ""  # the text that is not printed for good yet
         self._live: Live | None = None
@@ -38,44 +38,31 @@ class MarkdownReplies:
                 print(inert(message.text), flush=True)
 
     def _frame(self) -> None:
-        self._timer, began = None, time.monotonic()
-        self._draw()
-        # A long block takes longer to draw, and so is drawn less often.
-        self._due = began + max(FRAME, (time.monotonic() - began) * 10)
-
-    def _draw(self) -> None:
         from rich.live import Live
 
+        from desktop_agent.frontends import blocks, typeset
+
+        began = time.monotonic()
         if self._live is None:
             self._live = Live(auto_refresh=False, transient=True)
             self._live.start()
-        shown = _markdown(self._open)
-        starts = [token.map[0] for token in shown.parsed if token.level == 0 and token.map]
-        # The last block stays open, and while it has but one line it may yet join the one before.
-        lines = self._open.split("\n")
-        if len(starts) > 1 and len(lines) > starts[-1] + 1:
-            self._open = "\n".join(lines[starts[-1] :])
-            self._live.console.print(_markdown("\n".join(lines[: starts[-1]])), "")
-            shown = _markdown(self._open)
-        self._live.update(shown, refresh=True)
+        console, cut = self._live.console, blocks.settled(self._open)
+        done, self._open = self._open[:cut], self._open[cut:]
+        self._live.update(typeset.last_screen(console, self._open), refresh=not done)
+        if done:
+            console.print(typeset.Markdown(done), "", crop=False)
+        # What takes longer to draw is drawn less often.
+        self._timer, self._due = None, began + max(FRAME, (time.monotonic() - began) * 10)
 
     def _end(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._open:
-            self._draw()
         if self._live:
             self._live.stop()
-            self._live.console.print(_markdown(self._open))
+        if self._open:
+            from rich import get_console
+
+            from desktop_agent.frontends import typeset
+
+            get_console().print(typeset.Markdown(self._open), crop=False)
         self._open, self._live, self._due, self._timer = "", None, 0, None
-
-
-def _markdown(text: str) -> "Markdown":
-    from rich.markdown import Markdown
-
-    shown = Markdown(text, code_theme="ansi_dark", hyperlinks=False)
-    # Rich leaves out what looks like HTML, and with it the <int> of List<int>.
-    for block in shown.parsed:
-        for token in (block, *(block.children or ())):
-            token.type = _AS_TEXT.get(token.type, token.type)
-    return shown

@@ -1,45 +1,34 @@
-"""`desktop-agent read`, `explain` and `undo`."""
+"""`desktop-agent explain` and `undo`."""
 
 import json
-import sys
 from pathlib import Path
 
+from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.text import headline, inert, visible
+from desktop_agent.core.text import headline, visible
 from desktop_agent.core.workspace import Preview, Workspace
 from desktop_agent.frontends import console, wording
 
 
-def read(source: str) -> int:
-    async def main() -> int:
-        async with console.opened() as app:
-            document = await app.services.library.read(source)
-        text = document.text.removesuffix("\n")
-        print(inert(text) if sys.stdout.isatty() else text)
-        if document.unread:
-            console.say(document.unread)
-        return 0
-
-    return console.run(main)
-
-
 def explain(command: str, preview: bool, workspace: Path | None, as_json: bool) -> int:
+    async def tell(chat: Chat, text: str) -> None:
+        plan = await chat.review.explain([text], chat.conversation.workspace.root)
+        trial = await chat.review.preview(plan) if preview else None
+        if as_json:
+            facts = {"command": text, **wording.plain(plan[0].explanation)}
+            print(json.dumps(facts | (_files(trial) if trial else {})), flush=True)
+        else:
+            tried = wording.preview(trial, diffs=True) if trial else ()
+            print(wording.command(plan[0]), *tried, sep="\n", flush=True)
+
     async def main() -> int:
         async with console.opened() as app:
             chat = app.new_chat(console.workspace_for(app, workspace))
-            root = chat.conversation.workspace.root
-            for text in (
-                (line.rstrip("\r\n") for line in sys.stdin) if command == "-" else [command]
-            ):
-                plan = await chat.review.explain([text], root)
-                trial = await chat.review.preview(plan) if preview else None
-                if as_json:
-                    facts = {"command": text, **wording.plain(plan[0].explanation)}
-                    print(json.dumps(facts | (_files(trial) if trial else {})), flush=True)
-                else:
-                    print(wording.command(plan[0]))
-                    if trial:
-                        print(*wording.preview(trial, diffs=True), sep="\n")
+            if command == "-":
+                async for line in console.lines():
+                    await tell(chat, line)
+            else:
+                await tell(chat, command)
         return 0
 
     return console.run(main)

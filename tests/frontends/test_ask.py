@@ -19,7 +19,7 @@ def ask(server, folder):
 
 def test_the_reply_alone_goes_to_stdout_and_qt_is_never_loaded(server, ask, folder):
     (folder / "a.txt").write_text("file words")
-    server.script(Error(503), commands("echo output"), "The reply.")
+    server.script(Error(503), commands("echo output"), "The \x1b\x07reply.")
     done = ask("Go", "--yes", "--file", "a.txt", input="piped words", PYTHONPROFILEIMPORTTIME="1")
     assert (done.returncode, done.stdout) == (0, "The reply.\n")
     assert "output" in done.stderr and "Trying again" in done.stderr
@@ -45,7 +45,8 @@ def test_yes_never_stands_for_secrets(server, ask, folder, reply):
 def test_steps_run_out_and_undo_walks_back(server, ask, folder):
     server.script(*(commands(f"touch {name}") for name in "abM"), "Two of three.")
     events = list(map(json.loads, ask("Go", "--steps", "2", "--json").stdout.splitlines()))
-    assert {"text_delta", "approval_needed", "done"} <= {event["type"] for event in events}
+    assert {"text_delta", "approval_needed"} <= {event["type"] for event in events}
+    assert events[-1]["type"] == "done"
     for left in (["a", "b"], ["a"]):
         assert sorted(os.listdir(folder)) == left
         assert cli("undo", "--workspace", folder).returncode == 0
@@ -110,6 +111,23 @@ def test_output_that_cannot_be_written_stops_the_run(server, folder):
         streams = {"stdin": subprocess.DEVNULL, "stdout": full, "stderr": subprocess.PIPE}
         done = subprocess.run(line, cwd=folder, timeout=60, **streams)
     assert (done.returncode, done.stderr) == (1, b"No space left on device.\n")
+
+
+def test_a_failure_before_the_turn_is_an_event_too(ask):
+    done = ask("Go", "--json", "--file", "gone")
+    assert json.loads(done.stdout.splitlines()[-1])["sentence"] == done.stderr.strip()
+
+
+def test_closed_streams_and_a_hangup_under_nohup_do_no_harm(server, folder):
+    hold = threading.Event()
+    server.script(Reply("Fine.", hold=hold))
+    line = ["sh", "-c", 'trap "" HUP; exec "$@" 0>/dev/null >&- 2>&-', "sh", *CLI]
+    with subprocess.Popen([*line, "--model=mock", "ask", "Go"], cwd=folder) as process:
+        while not server.requests and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGHUP)
+        hold.set()
+    assert process.returncode == 0
 
 
 def test_a_pipe_that_has_no_path_is_called_a_pipe():

@@ -1,11 +1,16 @@
 import os
+import signal
+import subprocess
 import threading
 
-from tests.support.chat import cli, commands, sent
-from tests.support.server import Reply
-from tests.support.terminal import terminal
+import pytest
+from hypothesis import given, strategies
+from markdown_it import MarkdownIt
 
-PROMPT = "›"
+from desktop_agent.frontends.blocks import settled
+from tests.support.chat import CLI, cli, commands, sent
+from tests.support.server import Reply
+from tests.support.terminal import PROMPT, terminal
 
 
 def test_ask_edit_approve_undo(server, folder):
@@ -36,8 +41,53 @@ def test_a_password_stays_unseen_and_ctrl_c_stops(server, folder):
 
 def test_piped_lines_are_messages_and_approve_nothing(server, folder):
     server.script(commands("touch M"), "Could not.", "Yes what?")
-    done = cli("chat", "--model", "mock", input="Go\ny\n", cwd=folder)
+    done = cli("chat", "--model", "mock", input="Go\n/steps many\ny\n", cwd=folder)
     assert (done.stdout, os.listdir(folder)) == ("Could not.\nYes what?\n", [])
+    assert done.returncode == 1
+
+
+@pytest.mark.parametrize("command", [["chat", "--model", "mock"], ["explain", "-"]])
+def test_one_ctrl_c_ends_the_wait_for_a_piped_line(server, folder, command):
+    server.default = "Fine."
+    with subprocess.Popen([*CLI, *command], cwd=folder, stdin=-1, stdout=-1, stderr=-1) as process:
+        os.write(process.stdin.fileno(), b"ls caf\xe9\n")
+        assert process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(30), process.stderr.read()) == (130, b"Stopped.\n")
+
+
+def test_a_long_block_shows_its_end_as_it_streams_and_is_then_printed_as_written(server, folder):
+    code, hold = "".join(f"line {n}\n" for n in range(99)) + "word " * 30, threading.Event()
+    table = f"|a|b|\n|-|-|\n|{'x' * 150}ζ|c|"
+    server.script(Reply(f"```\n{code}", hold=hold, rest=f"\n```\n\n{table}"))
+    with terminal("chat", "--model", "mock", cwd=folder) as answer:
+        answer("Go\r", PROMPT)
+        answer("", "line 98")
+        hold.set()
+        answer("\x04", code.strip().replace("\n", "\r\n"), "ζ", then=PROMPT)
+
+
+PIECES = [
+    "a",
+    "\n",
+    "\n\n",
+    "- ",
+    "1. ",
+    "> ",
+    "# ",
+    "```",
+    "    ",
+    "|a|\n|-|\n",
+    "---",
+    "=",
+    "<p>",
+]
+
+
+@given(strategies.lists(strategies.sampled_from(PIECES)).map("".join), strategies.integers(0, 60))
+def test_settled_blocks_look_the_same_whatever_follows(text, arrived):
+    render, cut = MarkdownIt("js-default").render, settled(text[:arrived])
+    assert render(text[:cut]) + render(text[cut:]) == render(text)
 
 
 def test_angle_brackets_show_and_typing_ahead_is_kept(server, folder):

@@ -28,8 +28,7 @@ def run(workspace: Path | None, model: str) -> int:
     async def main() -> int:
         async with console.opened() as app:
             folder, keys = console.workspace_for(app, workspace), app.services.keys
-            if not (model or app.settings.now.model):
-                raise Problem("No model is chosen yet: pass --model, such as --model local/small.")
+            console.check_model(app, model)
             token = given or await keys.get(address) or await _ask(keys, address)
 
             # aiogram takes seconds to import, so what can be refused is refused first.
@@ -49,7 +48,7 @@ def run(workspace: Path | None, model: str) -> int:
 
 async def _ask(keys: Keys, address: str) -> str:
     token = ""
-    if sys.stdin and sys.stdin.isatty():
+    if sys.stdin.isatty():
         with suppress(EOFError):
             asking = PromptSession[str]("The bot's token, from @BotFather: ", is_password=True)
             token = (await asking.prompt_async()).strip()
