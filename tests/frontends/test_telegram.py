@@ -14,7 +14,7 @@ from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
 from desktop_agent.frontends.telegram import pairing
 from desktop_agent.frontends.telegram.bot import serve
-from desktop_agent.frontends.telegram.pieces import pieces, units
+from desktop_agent.frontends.telegram.pieces import ending, pieces, units
 from desktop_agent.frontends.telegram.serve import run
 from tests.support.chat import commands, sent, until, using
 from tests.support.server import Reply
@@ -199,6 +199,16 @@ async def test_long_replies_arrive_whole_despite_flood_limits_and_outages(owner,
     assert owner.received[-2].file.decode().strip() == endless.strip()
 
 
+async def test_a_reply_shows_while_it_is_written(owner, api, server):
+    text, hold = f"{'😀' * 3000} see http://127.0.0.1/a now", threading.Event()
+    server.script(Reply(text, hold=hold, rest=" and later"))
+    owner.send("Talk")
+    draft, code = await until(lambda: next((d for d in api.drafts if d[0].endswith("now")), None))
+    assert draft[0] == "…" and text.endswith(draft[1:]) and code == ["http://127.0.0.1/a"]
+    hold.set()
+    await owner.sees("now and later")
+
+
 async def test_files_and_photos(owner, server, home):
     server.script("A cat.")
     Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "JPEG")
@@ -255,3 +265,5 @@ def test_pieces_fit_and_lose_only_blanks(text, most):
     cut = list(pieces(text, most))
     assert all(piece.strip() and units(piece) <= most for piece in cut)
     assert "".join("".join(cut).split()) == "".join(text.split())
+    end = ending(text, most)
+    assert units(end) <= most and (end == text or text.endswith(end[1:]))

@@ -26,6 +26,7 @@ class Sent:
 class BotApi:
     def __init__(self):
         self.sent = []
+        self.drafts = []  # (text, the words in it that are marked as code)
         self.answers = []  # to pressed buttons
         self.refusals = []  # (status, body) for the next messages that the bot sends
         self.faults = []  # what the real server would have refused, or shown wrongly
@@ -76,6 +77,16 @@ class BotApi:
                     status, body = self.refusals.pop(0)
                     return _error(status, **body)
                 result = self._receive(form)
+            case "sendMessageDraft":
+                text = form["text"].encode("utf-16-le")
+                spans = (
+                    (2 * e["offset"], 2 * e["length"])
+                    for e in json.loads(form.get("entities", "[]"))
+                )
+                code = [text[at : at + length].decode("utf-16-le") for at, length in spans]
+                self.drafts.append((form["text"], code))
+                if len(text) > 2 * 4096 or "parse_mode" in form or not int(form["draft_id"]):
+                    self.faults.append(dict(form))
             case "editMessageReplyMarkup" | "deleteMessage":
                 next(s for s in self.sent if s.id == int(form["message_id"])).withdrawn = True
             case "answerCallbackQuery":

@@ -20,6 +20,7 @@ from desktop_agent.core.events import (
     QuestionAsked,
     Retrying,
     Started,
+    TextDelta,
     Working,
 )
 from desktop_agent.core.messages import Card, Message
@@ -67,6 +68,8 @@ class Narrator:
                 if message.state not in ("waiting", "running") and message.id not in self._told:
                     self._told.add(message.id)
                     self._message(message)
+            case TextDelta(id):
+                self._outbox.draft(partial(self._so_far, id))
             case ApprovalNeeded(approval):
                 self._approval(approval)
             case QuestionAsked(question):
@@ -81,6 +84,9 @@ class Narrator:
             case Working(progress) if progress and progress.total and not self._working:
                 self._working = progress.text
                 self._outbox.say(f"{progress.text}…")
+
+    def _so_far(self, reply: str) -> str:
+        return "" if reply in self._told else self.chat.conversation.message(reply).text
 
     def _message(self, message: Message) -> None:
         if card := message.card:

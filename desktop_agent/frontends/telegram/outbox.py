@@ -1,9 +1,11 @@
 """What goes to one person: in order, at Telegram's pace, with buttons that work once."""
 
 import asyncio
+import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -14,6 +16,7 @@ from aiogram.methods import (
     EditMessageReplyMarkup,
     SendDocument,
     SendMessage,
+    SendMessageDraft,
     TelegramMethod,
 )
 from aiogram.types import (
@@ -24,15 +27,18 @@ from aiogram.types import (
     MessageEntity,
 )
 
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import headline, well_formed
 from desktop_agent.frontends.telegram.line import Line
-from desktop_agent.frontends.telegram.pieces import pieces, units
+from desktop_agent.frontends.telegram.pieces import ending, pieces, units
 
 T = TypeVar("T")
 Press = Callable[[], Awaitable[None]]
 
 PACE = 1.0  # seconds between messages to one chat, which is what Telegram asks
 MOST_PIECES = 12  # a longer text goes as a file
+
+_DOTTED = re.compile(r"(?<!\S)\S+[.:]\S+")  # which every address is
 
 
 @dataclass(eq=False)
@@ -54,6 +60,7 @@ class Outbox:
         self._live: dict[str, Buttons] = {}
         self._jobs = asyncio.Queue[Callable[[], Awaitable[object]]]()
         self._next = 0.0
+        self._drafting = False  # a draft waits in the queue
 
     async def run(self) -> None:
         while True:
@@ -68,6 +75,27 @@ class Outbox:
 
     def say(self, text: str, buttons: Buttons | None = None, *, code: bool = False) -> None:
         self.post(lambda: self.send(text, buttons, code=code))
+
+    def draft(self, text: Callable[[], str]) -> None:
+        """Show a reply that is being written, as it is when its turn comes. A message ends that."""
+
+        async def show() -> None:
+            await asyncio.sleep(self._next - time.monotonic())
+            self._drafting, shown = False, ending(text())
+            if not shown.strip():
+                return
+            # A draft has no switch for link previews, but code is never a link.
+            code = [
+                MessageEntity(type="code", offset=units(shown[: m.start()]), length=units(m[0]))
+                for m in _DOTTED.finditer(shown)
+            ]
+            draft = SendMessageDraft(chat_id=self._user, draft_id=1, text=shown, entities=code)
+            with suppress(Problem):  # the reply itself follows in any case
+                await self._paced(draft, patient=False)
+
+        if not self._drafting:
+            self._drafting = True
+            self.post(show)
 
     def buttons(self, *choices: tuple[str, Press]) -> Buttons:
         buttons = Buttons(choices)
@@ -132,10 +160,10 @@ class Outbox:
     async def _document(self, name: str, data: bytes) -> None:
         await self._paced(SendDocument(chat_id=self._user, document=BufferedInputFile(data, name)))
 
-    async def _paced(self, method: TelegramMethod[T]) -> T:
+    async def _paced(self, method: TelegramMethod[T], *, patient: bool = True) -> T:
         await asyncio.sleep(self._next - time.monotonic())
         try:
-            return await self._line.call(method)
+            return await self._line.call(method, patient=patient)
         finally:
             self._next = time.monotonic() + PACE
 

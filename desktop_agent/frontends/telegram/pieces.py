@@ -11,6 +11,16 @@ def units(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
+def ending(text: str, most: int = LONGEST) -> str:
+    """All of it if that fits, else its end."""
+    tail = well_formed(text[-most - 1 :]).encode("utf-16-le")
+    return (
+        well_formed(text)
+        if len(tail) <= 2 * most
+        else f"…{tail[2 - 2 * most :].decode('utf-16-le', 'ignore')}"
+    )
+
+
 def pieces(text: str, most: int = LONGEST) -> Iterator[str]:
     """Cut after a paragraph, line or word if one ends in the second half, else anywhere."""
     text, start = well_formed(text), 0
