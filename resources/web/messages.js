@@ -4,47 +4,80 @@ import { call, request, within } from "./api.js";
 import { $, button, diff, fill, icon, make, tell } from "./dom.js";
 
 const shown = new Map();
+let first, last; // of the messages that are shown
+let kept = 0; // blocks of the streaming reply that the server does not send again
 
-export function showAll(messages) {
+export function showLast(messages) {
   shown.clear();
+  last = messages.at(-1);
   fill($("messages"));
-  messages.forEach(show);
+  showBefore(messages);
+}
+
+export async function showEarlier() {
+  const asked = first;
+  const messages = await call("earlier", { message: asked.id });
+  if (asked !== first) return;
+  const view = $("scroller");
+  const below = view.scrollHeight - view.scrollTop;
+  showBefore(messages);
+  view.scrollTop = view.scrollHeight - below;
+}
+
+function showBefore(messages) {
+  first = messages[0];
+  $("earlier").hidden = !first?.parent;
+  $("messages").prepend(...messages.map(added));
 }
 
 export function show(message) {
-  const fresh = message.card ? card(message) : message.role === "assistant" ? reply(message) : said(message);
   const known = shown.get(message.id);
   if (known) {
-    patch(known, fresh);
-  } else {
-    shown.set(message.id, fresh);
-    $("messages").append(fresh);
+    patch(known, article(message), message.adds ? kept : 0);
+    kept = (message.adds ? kept : 0) + blocks(message.settled).childElementCount;
+    media(message, known);
+  } else if (message.parent === (last?.id ?? null)) {
+    last = message;
+    $("messages").append(added(message));
   }
-  media(message, known ?? fresh);
 }
 
-function patch(old, fresh) {
+function added(message) {
+  const element = article(message);
+  if (message.settled) kept = blocks(message.settled).childElementCount;
+  shown.set(message.id, element);
+  media(message, element);
+  return element;
+}
+
+function patch(old, fresh, skipped) {
   if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
   if (old.nodeType === Node.TEXT_NODE) {
     if (fresh.data.startsWith(old.data)) old.appendData(fresh.data.slice(old.length));
     else old.data = fresh.data;
     return;
   }
-  if (old.matches("figure") || old.isEqualNode(fresh)) return;
+  if (old.matches("figure") || (!skipped && old.isEqualNode(fresh))) return;
   if (old.matches("a, button, ol") && !old.cloneNode().isEqualNode(fresh.cloneNode())) return old.replaceWith(fresh);
   const following = old.matches(".output") && old.scrollHeight - old.scrollTop - old.clientHeight < 20;
-  const [olds, news] = [[...old.childNodes], [...fresh.childNodes]];
+  const prose = old.matches(".prose");
+  const olds = prose ? [...old.children].slice(skipped) : [...old.childNodes];
+  const news = [...(prose ? fresh.children : fresh.childNodes)];
   Object.assign(old, { className: fresh.className, onclick: fresh.onclick });
-  news.forEach((node, at) => (olds[at] ? patch(olds[at], node) : old.append(node)));
+  news.forEach((node, at) => (olds[at] ? patch(olds[at], node, prose ? 0 : skipped) : old.append(node)));
   olds.slice(news.length).forEach((node) => node.remove());
   if (following) old.scrollTop = old.scrollHeight;
 }
 
+const article = (message) => (message.card ? card : message.role === "assistant" ? reply : said)(message);
+
+// The server's own rendering, in which a reply's HTML is text.
+const blocks = (html = "") => Object.assign(make(".prose"), { innerHTML: html });
+
 const said = (message) => make(`article.${message.role}`, make("figure"), make("p", message.text));
 
 function reply(message) {
-  const prose = make(".prose");
-  prose.innerHTML = message.html; // the server's own rendering, in which a reply's HTML is text
+  const prose = blocks((message.settled ?? "") + message.html);
   const thought = message.reasoning && make("details", make("summary", "Reasoning"), make("p", message.reasoning));
   const cut = !["running", "done"].includes(message.state);
   return make("article.assistant", make("", thought), prose, cut && make("p.faint", `This reply ${message.state === "failed" ? "" : "was "}${message.state}.`));
@@ -69,8 +102,8 @@ function card({ id, state, card }) {
   );
 }
 
-async function media(message, article) {
-  const figure = article.querySelector("figure");
+async function media(message, element) {
+  const figure = element.querySelector("figure");
   const count = (message.card ?? message).media;
   for (let number = figure?.children.length; number < count; number++) {
     const place = figure.appendChild(make("span"));

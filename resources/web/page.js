@@ -3,9 +3,10 @@
 import { Refusal, call, current, lines, post, request, within } from "./api.js";
 import { showApproval, showQuestion } from "./asking.js";
 import { $, button, dismiss, fill, icon, make, tell } from "./dom.js";
-import { show, showAll } from "./messages.js";
+import { show, showEarlier, showLast } from "./messages.js";
 
 const LOST = "The server cannot be reached. Trying again…";
+const LONGEST_PASTE = 20_000; // characters; a browser takes seconds to lay out a megabyte
 const box = $("box");
 const text = (id) => (value) => ($(id).textContent = value);
 let following, saving;
@@ -20,7 +21,7 @@ const FIXES = {
 
 // How each part of an update is shown, in this order.
 const PARTS = {
-  messages: showAll,
+  messages: showLast,
   changed: (messages) => messages.forEach(show),
   approval: showApproval,
   question: showQuestion,
@@ -68,10 +69,13 @@ const PARTS = {
     const row = ({ title, state }) => make(`li.${state}`, icon(icons[state] ?? "circle"), make("span", title, make("small", state)));
     fill($("tasks"), ...tasks.map(row));
   },
-  conversations(listed) {
+  conversations({ listed, more }) {
     const link = ({ id, title }) =>
       Object.assign(make("a", title || "Untitled"), { href: `#${id}`, ariaCurrent: id === current() ? "page" : null });
-    fill($("conversations"), ...listed.map(link));
+    const showAll = async () => PARTS.conversations({ listed: await call("conversations") });
+    const links = new DocumentFragment();
+    for (const conversation of listed) links.append(link(conversation));
+    fill($("conversations"), links, more && button("Show all", showAll, ".quiet"));
   },
 };
 
@@ -149,7 +153,16 @@ box.onkeydown = (event) => {
   event.preventDefault();
   send();
 };
-box.onpaste = (event) => upload([...event.clipboardData.files]);
+box.onpaste = (event) => {
+  const [files, pasted] = [[...event.clipboardData.files], event.clipboardData.getData("text")];
+  if (pasted.length > LONGEST_PASTE) {
+    event.preventDefault();
+    files.push(new File([pasted], "Pasted text.txt"));
+    tell("That is a long text, so it goes into memory as a file.");
+  }
+  upload(files);
+};
+$("earlier").onclick = showEarlier;
 $("send").onclick = send;
 $("stop").onclick = () => call("stop");
 $("new").onclick = () => begin((address) => location.assign(address));

@@ -8,7 +8,9 @@ import pytest
 from PIL import Image
 from playwright.async_api import expect
 
-from tests.support.browser import browser, button, page, say
+from desktop_agent.app.app import App
+from desktop_agent.core.messages import Message
+from tests.support.browser import browser, button, page, paste, say
 from tests.support.chat import commands, sent, using
 from tests.support.server import Reply
 
@@ -125,3 +127,35 @@ async def test_a_failure_offers_its_fix_and_costs_no_text(page, server):
     await button(page, "Continue").click()
     await expect(page.get_by_text("Whole.")).to_be_visible()
     await expect(page.locator("#failure")).to_be_empty()
+
+
+async def test_a_reply_that_grows_block_by_block_is_shown_whole(page, server):
+    words, hold = [f"Block {number}." for number in range(8)], threading.Event()
+    server.script(Reply([f"{word}\n\n" for word in words], delay=0.04, hold=hold))
+    await say(page, "Go")
+    await expect(page.locator(".prose p")).to_have_text(words)
+    await page.reload()
+    await expect(page.locator(".prose p")).to_have_text(words)
+    hold.set()
+    await expect(button(page, "Stop")).to_be_hidden()
+    await expect(page.locator(".prose p")).to_have_text(words)
+
+
+async def test_a_long_history_comes_in_pages_and_a_long_paste_as_a_file(page, folder, monkeypatch):
+    monkeypatch.setattr("desktop_agent.frontends.web.views.PAGE", 3)
+    monkeypatch.setattr("desktop_agent.frontends.web.views.LISTED", 1)
+    other = App()
+    for texts in ("z", "abcde"):
+        chat = other.new_chat(folder, "mock")
+        chat.conversation.replace(Message("user", text) for text in texts)
+    await other.close()
+    await page.evaluate("(id) => (location.hash = id)", chat.id)
+    await expect(page.locator(".user")).to_have_text([*"cde"])
+    await button(page, "Show earlier messages").click()
+    await expect(page.locator(".user")).to_have_text([*"abcde"])
+    await expect(button(page, "Show earlier messages")).to_be_hidden()
+    await button(page, "Show all").click()
+    await expect(page.locator("#conversations a")).to_have_count(2)
+
+    assert not await paste(page, "word " * 10_000)
+    await expect(page.locator("#memory")).to_contain_text("Pasted text.txt")

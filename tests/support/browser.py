@@ -13,6 +13,12 @@ OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
+PASTE = """(text) => {
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text", text);
+  const paste = new ClipboardEvent("paste", { clipboardData, cancelable: true });
+  return box.dispatchEvent(paste) && document.execCommand("insertText", false, text);
+}"""
 expect.set_options(timeout=30_000)
 
 
@@ -49,6 +55,11 @@ async def page(browser, server, folder):
 async def say(page, text):
     await page.get_by_label("Message", exact=True).fill(text)
     await page.keyboard.press("Enter")
+
+
+def paste(page, text):
+    """Says whether it went into the message box."""
+    return page.evaluate(PASTE, text)
 
 
 def button(page, name):

@@ -18,6 +18,7 @@ from desktop_agent.core.events import (
     TextDelta,
     Working,
 )
+from desktop_agent.core.messages import Message
 from desktop_agent.frontends.web import views
 from desktop_agent.frontends.web.operations import Operations
 
@@ -33,6 +34,7 @@ class Feed:
         self._woken = asyncio.Event()
         self._ended = False
         self._stale: set[str] | None = None  # messages; None is all of them
+        self._kept = ""  # the finished blocks of the streaming reply, which the page has
         self._listed = False
         self._sent: views.View = {}
         self._news: views.View = {"draft": self._chat.draft}
@@ -79,17 +81,29 @@ class Feed:
             await self._woken.wait()
 
     async def _update(self) -> views.View:
+        conversation, parts = self._chat.conversation, views.parts(self._chat)
         stale, self._stale, update, self._news = self._stale, set(), self._news, {}
-        parts = views.parts(self._chat)
-        update |= {name: part for name, part in parts.items() if self._sent.get(name, ...) != part}
-        self._sent = parts
-        if stale is None or stale:
-            messages = [m for m in self._chat.conversation.messages if not stale or m.id in stale]
-            shown = await asyncio.to_thread(lambda: [views.message(m) for m in messages])
-            update["changed" if stale else "messages"] = shown
+        if stale is None:
+            self._kept, last = "", conversation.messages[-views.PAGE :]
+            update["messages"] = await asyncio.to_thread(self._shown, last)
+        elif stale:
+            changed = [message for message in conversation.messages if message.id in stale]
+            update["changed"] = await asyncio.to_thread(self._shown, changed)
         if not self._listed:
             self._listed = True
-            listed = await self._chat.services.history.conversations()
-            listed.sort(key=lambda conversation: not conversation.pinned)
-            update["conversations"] = [{"id": c.id, "title": c.title} for c in listed]
+            listed = views.conversations(await self._chat.services.history.conversations())
+            more = len(listed) > views.LISTED
+            parts["conversations"] = {"listed": listed[: views.LISTED], "more": more}
+        update |= {name: part for name, part in parts.items() if self._sent.get(name, ...) != part}
+        self._sent |= parts
         return update
+
+    def _shown(self, messages: list[Message]) -> list[views.View]:
+        shown = []
+        for message in messages:
+            if message.role == "assistant" and message.state == "running":
+                view, self._kept = views.growing(message, self._kept)
+            else:
+                view, self._kept = views.message(message), ""
+            shown.append(view)
+        return shown

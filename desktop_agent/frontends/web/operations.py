@@ -19,7 +19,7 @@ checked = validate_call(config={"strict": True})
 
 NAMES = (
     *("send", "draft", "stop", "retry", "resume", "decide", "answer", "undo"),
-    *("steps", "continuous", "model", "forget", "drop_pictures"),
+    *("steps", "continuous", "model", "forget", "drop_pictures", "earlier", "conversations"),
 )
 
 
@@ -102,6 +102,17 @@ class Operations:
     @checked
     async def drop_pictures(self) -> None:
         self.chat.conversation.set("images", [])
+
+    @checked
+    async def earlier(self, message: str) -> list[views.View]:
+        """The page of messages before this one."""
+        messages = self.chat.conversation.messages
+        before = messages[: messages.index(self.message(message))][-views.PAGE :]
+        return await asyncio.to_thread(lambda: list(map(views.message, before)))
+
+    @checked
+    async def conversations(self) -> list[views.View]:
+        return views.conversations(await self.chat.services.history.conversations())
 
     @checked
     def review(

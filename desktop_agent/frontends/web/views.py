@@ -1,22 +1,26 @@
-"""What the page is told of a conversation. All of it is text, but for a reply's `html`."""
+"""What the page is told of a conversation. All of it is text, but for a reply's rendering."""
 
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 from typing import Any
 
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Command
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import clip, counted, dollars, visible
-from desktop_agent.frontends import wording
+from desktop_agent.frontends import blocks, wording
 from desktop_agent.frontends.web import markup
+from desktop_agent.storage.listing import Listed
 
 View = dict[str, Any]
 
 SHOWN = 100_000  # characters of pasted text or of output
+PAGE = 30  # messages that are sent at once
+LISTED = 100  # conversations, until the person asks for all
 
 
 def message(message: Message) -> View:
-    view: View = {"id": message.id, "role": message.role, "state": message.state}
+    view: View = {name: getattr(message, name) for name in ("id", "parent", "role", "state")}
     if message.card:
         return view | {"card": _card(message.card)}
     if message.role == "assistant":
@@ -26,6 +30,19 @@ def message(message: Message) -> View:
         said = "Earlier messages were summarised." if message.text else "Context cleared."
         return view | {"text": said}
     return view | {"text": clip(message.text, SHOWN), "media": len(message.images)}
+
+
+def growing(reply: Message, kept: str) -> tuple[View, str]:
+    """For a page that has the text `kept` for good: the rest, and what it will then have."""
+    kept = kept if reply.text.startswith(kept) else ""
+    rest = reply.text[len(kept) :]
+    cut = blocks.settled(rest)
+    view = message(replace(reply, text=rest[cut:]))
+    return view | {"settled": markup.html(rest[:cut]), "adds": bool(kept)}, kept + rest[:cut]
+
+
+def conversations(listed: Iterable[Listed]) -> list[View]:
+    return [{"id": c.id, "title": c.title} for c in sorted(listed, key=lambda c: not c.pinned)]
 
 
 def parts(chat: Chat) -> View:
