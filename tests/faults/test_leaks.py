@@ -1,5 +1,6 @@
 """Whole sessions under strace, in a network namespace that has only loopback."""
 
+import asyncio
 import fcntl
 import os
 import re
@@ -12,6 +13,7 @@ import pytest
 
 from desktop_agent.app import export
 from desktop_agent.core.events import TextDelta
+from tests.faults import visits
 from tests.faults.stage import Stage, apart, provide_speech
 from tests.support.chat import YES, Person, commands, using
 from tests.support.embedded import provide
@@ -26,6 +28,9 @@ pytestmark = [
 ]
 MARKER = "sk-marker"
 IN_ENVIRONMENT, IN_KEYRING = f"{MARKER}-0123456789-environment", f"{MARKER}-0123456789-keyring"
+VISITS = (visits.window, visits.python, visits.ask, visits.chat, visits.doctor)
+SERVERS = (visits.telegram, visits.web)
+FRONT_END = re.compile(r'"-m", "desktop_agent", "|faults\.sitting|import Agent')
 SHOW = "import glob; print([open(p).read() for p in glob.glob('/proc/[0-9]*/environ')])"
 PLUGIN = '''
     import os
@@ -137,6 +142,37 @@ async def use_tools(server, person, variable):
         server.script(Error(status, f"The key {server.key} is wrong."))
         await person.say("Again.")
         assert chat.failure
+
+
+def test_no_front_end_gives_a_key_or_the_bots_token_away(tmp_path):
+    root = tmp_path.resolve()
+    started, reached = traced(visit_every_front_end, root)
+    given = [line for line in started if MARKER in line]  # by this test, to the front ends
+    assert [line[:200] for line in given if not FRONT_END.search(line)] == []
+    assert len(given) == len(VISITS) + len(SERVERS)
+    files = {p: p.read_bytes() for p in root.rglob("*") if p.is_file() and p.name != "trace"}
+    assert {"Go.md", "Go.json", "python-log_file", "settings.json"} <= {p.name for p in files}
+    assert any(b"An unsent draft" in content for content in files.values())
+    assert sum(p.name == "approved" and b"PATH=" in files[p] for p in files) == len(given) - 1
+    assert [path for path, content in files.items() if MARKER.encode() in content] == []
+    assert only_loopback(reached), reached
+
+
+async def visit_every_front_end(root):
+    async def visit(end):
+        (folder := root / end.__name__).mkdir()
+        shown = repr(await (end(folder) if end in SERVERS else asyncio.to_thread(end, folder)))
+        assert ("It answers" if end is visits.doctor else visits.REFUSED) in shown, shown
+        (folder / "shown").write_text(shown)
+
+    raise_loopback()
+    write(root, {"home/settings.json": '{"log_level": "debug"}'})
+    with ModelServer(key=IN_ENVIRONMENT, default=visits.replies(IN_ENVIRONMENT)) as server:
+        os.environ |= {"OPENAI_API_KEY": IN_ENVIRONMENT, "TELEGRAM_BOT_TOKEN": f"4242:{MARKER}-bot"}
+        os.environ |= {"OPENAI_BASE_URL": server.url, "DESKTOP_AGENT_HOME": str(root / "home")}
+        await asyncio.gather(*map(visit, (*SERVERS, *VISITS)))
+    (root / "requests").write_text(repr(server.requests))
+    assert f"{MARKER}-bot" not in str(server.headers)
 
 
 async def test_with_local_models_nothing_leaves_the_computer(tmp_path):

@@ -24,7 +24,8 @@ class Sent:
 
 
 class BotApi:
-    def __init__(self):
+    def __init__(self, token=TOKEN, patience=30):
+        self.token, self.patience = token, patience
         self.sent = []
         self.drafts = []  # (text, the words in it that are marked as code)
         self.answers = []  # to pressed buttons
@@ -36,7 +37,7 @@ class BotApi:
         self._ids = count(1)
         site = web.Application(client_max_size=50 * 2**20)
         site.router.add_post("/bot{token}/{method}", self._call)
-        site.router.add_get(f"/file/bot{TOKEN}/{{id}}", self._file)
+        site.router.add_get(f"/file/bot{token}/{{id}}", self._file)
         self._server = TestServer(site)
 
     async def __aenter__(self):
@@ -56,7 +57,7 @@ class BotApi:
         return web.Response(body=content) if content else web.Response(status=404)
 
     async def _call(self, request):
-        if request.match_info["token"] != TOKEN:
+        if request.match_info["token"] != self.token:
             return _error(401, description="Unauthorized")
         method, form = request.match_info["method"], await request.post()
         result = True
@@ -144,7 +145,7 @@ class Account:
             offered = button is None or button in sent.buttons
             return sent.id not in self._read and text in sent.text and offered
 
-        sent = await until(lambda: next(filter(fits, self.received), None))
+        sent = await until(lambda: next(filter(fits, self.received), None), self._api.patience)
         self._read.add(sent.id)
         return sent
 
