@@ -6,7 +6,6 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from desktop_agent.core.resources import resource
-from desktop_agent.system.worker import Worker
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -35,6 +34,8 @@ def count_all(texts: Sequence[str]) -> list[int]:
 
 class Tokens:
     def __init__(self) -> None:
+        from desktop_agent.system.worker import Worker  # with asyncio, which a child can skip
+
         self._worker = Worker("token counter", idle=120)
 
     async def count(self, texts: Sequence[str]) -> list[int]:
