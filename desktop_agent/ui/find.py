@@ -1,11 +1,11 @@
 """Finding words in the conversation on screen."""
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from desktop_agent.ui.chat.transcript import Transcript
-from desktop_agent.ui.widgets import icon_button, label, row
+from desktop_agent.ui.widgets import Soon, icon_button, label, row
 
 
 class Find(QWidget):
@@ -18,8 +18,7 @@ class Find(QWidget):
         self.field.setAccessibleName("Find in this conversation")
         self._result = label(role="muted")
         self.field.textChanged.connect(self._typed)
-        self._soon = QTimer(self, singleShot=True, interval=120)
-        self._soon.timeout.connect(lambda: self._find(False))
+        self._soon = Soon(self, 120, lambda: self._find(False))
         back = icon_button("chevron-up", "Previous match", lambda: self._find(True), "Shift+Enter")
         on = icon_button("chevron-down", "Next match", lambda: self._find(False), "Enter")
         close = icon_button("x", "Close", self._close, "Esc")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QMenu
 
@@ -12,7 +12,7 @@ from desktop_agent.core import events
 from desktop_agent.ui import choosers, links
 from desktop_agent.ui.icons import icon
 from desktop_agent.ui.session import UNTITLED, Session
-from desktop_agent.ui.widgets import button, caption, icon_button, row, tip
+from desktop_agent.ui.widgets import Soon, button, caption, icon_button, row, tip
 
 
 class Header(QFrame):
@@ -38,8 +38,7 @@ class Header(QFrame):
         self.branches.hide()
         self._branched = False  # since they were last counted
         # Not at once: counting reads every message, and showing them comes first.
-        self._count_soon = QTimer(self, singleShot=True, interval=400)
-        self._count_soon.timeout.connect(lambda: session.start(self._count()))
+        self._count_soon = Soon(self, 400, lambda: session.start(self._count()))
         more = icon_button("ellipsis", "More actions", lambda: None)
         self.more = QMenu(more)
         more.setMenu(self.more)

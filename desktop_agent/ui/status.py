@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.text import dollars
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets import label, row, short_count, tip
+from desktop_agent.ui.widgets import Soon, label, row, short_count, tip
 
 
 class Status(QFrame):
@@ -26,7 +26,8 @@ class Status(QFrame):
         )
         self.setFixedHeight(28)
         self.setAccessibleName("Status")
-        session.follow(self._refresh, "usage", "model", "turn")
+        # Not at once: measuring the context can read every message, and showing them comes first.
+        session.follow(Soon(self, 150, self._refresh).ask, "usage", "model", "turn")
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self._session.start(self._explain_cost())

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QObject, QSize, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -28,6 +28,7 @@ Margins = tuple[int, int, int, int]
 
 
 def tip(text: str) -> str:
+    """A tool tip that stays text, whatever it holds."""
     return f"<span style='white-space: pre-wrap'>{html.escape(text)}</span>" if text else ""
 
 
@@ -55,6 +56,18 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
     made.setProperty("role", role)
     made.setWordWrap(wrap)
     return made
+
+
+class Soon(QTimer):
+    """Acts once, a while after it is asked. `start` begins the wait anew, and `ask` does not."""
+
+    def __init__(self, owner: QObject, milliseconds: int, act: Callable[[], object]) -> None:
+        super().__init__(owner, singleShot=True, interval=milliseconds)
+        self.timeout.connect(act)
+
+    def ask(self) -> None:
+        if not self.isActive():
+            self.start()
 
 
 class Elided(QLabel):

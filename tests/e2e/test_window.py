@@ -133,7 +133,7 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
         answer = [m for m in chat.conversation.messages if m.role == "assistant"][-1]
         assert (answer.model, answer.state) == ("local/tiny", "done")
         assert answer.usage.output
-        assert window.status.cost.text() == "No cost"
+        await until(lambda: window.status.cost.text() == "No cost")
         before = chat.conversation.messages
         children = psutil.Process().children(recursive=True)
 

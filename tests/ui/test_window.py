@@ -88,9 +88,9 @@ async def test_a_damaged_last_conversation_does_not_keep_the_window_shut(
     async with window_on(folder) as window:
         await converse(window, "Hello")
     with closing(sqlite3.connect(home / "history.db")) as database, database:
-        database.execute("UPDATE message SET rest = 'torn'")
+        database.execute("UPDATE message SET rest = '{\"torn\": 1}'")
     async with window_on() as window:
-        assert "was damaged" in window.pane.notices.sentences[0]
+        assert "could not be opened" in window.pane.notices.sentences[0]
 
 
 @on_qt_loop

@@ -1,6 +1,5 @@
 """Real widgets for the controls in view, so that each has focus, a tip and an accessible name."""
 
-import html
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -23,13 +22,9 @@ from desktop_agent.ui.chat.shaping import LABEL, SMALL, color, font
 from desktop_agent.ui.chat.sheet import BUTTON, Control, paint_icon
 from desktop_agent.ui.chat.text import clock
 from desktop_agent.ui.chat.timers import timer_of
+from desktop_agent.ui.widgets import tip
 
 SMOOTH = QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
-
-
-def tip(text: str) -> str:
-    """A tool tip that stays text, whatever it holds."""
-    return f"<span style='white-space: pre-wrap'>{html.escape(text)}</span>"
 
 
 class Playing(NamedTuple):
@@ -88,9 +83,8 @@ class Button(QAbstractButton):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         control = self.control
-        if control.kind == "on-hover" and not (
-            self.revealed or self.hasFocus() or self.underMouse()
-        ):
+        hidden = control.kind == "on-hover" and not (self.revealed or self.underMouse())
+        if (hidden or control.kind == "area") and not self.hasFocus():
             return
         with QPainter(self) as painter:
             painter.setRenderHints(SMOOTH)

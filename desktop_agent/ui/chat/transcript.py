@@ -21,11 +21,12 @@ from desktop_agent.core.text import visible
 from desktop_agent.ui.chat import code, markup
 from desktop_agent.ui.chat.cards import is_goal
 from desktop_agent.ui.chat.column import MARGIN, Place
-from desktop_agent.ui.chat.controls import Playing, tip
+from desktop_agent.ui.chat.controls import Playing
 from desktop_agent.ui.chat.sheet import Control
 from desktop_agent.ui.chat.text import clipped
 from desktop_agent.ui.chat.timers import timer_of
-from desktop_agent.ui.chat.view import ColumnView
+from desktop_agent.ui.chat.view import FRAME_MS, STEP_MS, ColumnView
+from desktop_agent.ui.widgets import tip
 
 ACTIONS = (
     "retry",
@@ -83,7 +84,7 @@ class Transcript(ColumnView):
             case events.TextDelta() | events.ReasoningDelta() | events.Output():
                 if (number := self.column.numbers.get(event.message)) is not None:
                     self.column.entry(number).extend(event)
-                    self.arrange_soon()
+                    self.arrange_soon(STEP_MS if isinstance(event, events.Output) else FRAME_MS)
             case events.MessageAdded(message):
                 self.column.put(message)
                 if message.role == "user":
@@ -91,11 +92,11 @@ class Transcript(ColumnView):
                         self.update()
                     self.selection.clear()
                     self.column.at_end = True
-                self.arrange_soon()  # so that a request leaves before its message is drawn
+                # Never at once, so that a request leaves before its message is drawn.
+                self.arrange_soon(STEP_MS if message.role in ("assistant", "tool") else FRAME_MS)
             case events.MessageChanged(message) if message.id in self.column.numbers:
                 self.column.put(message)
-                # Drawing each of a step's six changes would take longer than a quick command.
-                self.arrange_soon(at_once=message.role != "tool" and not message.calls)
+                self.arrange_soon(STEP_MS if message.role == "tool" or message.calls else 0)
 
     def show_tasks(self, tasks: Iterable[Task]) -> None:
         """For the card of a goal that is running."""
@@ -141,7 +142,7 @@ class Transcript(ColumnView):
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
             link = self._link_at(QPointF(event.pos()))
-            QToolTip.showText(event.globalPos(), link and tip(visible(clipped(link, 300))), self)
+            QToolTip.showText(event.globalPos(), tip(visible(clipped(link, 300))), self)
             return True
         return super().event(event)
 

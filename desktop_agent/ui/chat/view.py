@@ -18,6 +18,7 @@ COLUMN_WIDTH = 760
 GUTTER = 24
 LINE = 32  # scrolled by an arrow key
 FRAME_MS = 50  # between layouts while text streams
+STEP_MS = 200  # and while tools run: drawing each change of a quick step would outlast the step
 
 
 class ColumnView(QWidget):
@@ -30,6 +31,7 @@ class ColumnView(QWidget):
         self._left = 0
         self._dragging = False
         self._frame = timer_of(self)
+        self._wait = 0  # that the frame's timer was started with
         self._bar = QScrollBar(Qt.Orientation.Vertical, self)
         self._bar.setAccessibleName("Position in the conversation")
         self._bar.setCursor(Qt.CursorShape.ArrowCursor)
@@ -65,7 +67,7 @@ class ColumnView(QWidget):
             return
         column, before = self.column, self.column.in_view
         if column.arrange(follow=follow and not self.selection and not self._dragging):
-            self._frame.start(0, self)
+            self.arrange_soon(0)
         self._repaint_changes(before, column.in_view)
         self._controls.show(
             (
@@ -83,10 +85,11 @@ class ColumnView(QWidget):
             self._bar.setValue(position)
             self._bar.setVisible(most > 0)
 
-    def arrange_soon(self, *, at_once: bool = False) -> None:
-        """Arrange with the next frame, or as soon as the event loop is free."""
-        if at_once or not self._frame.isActive():
-            self._frame.start(0 if at_once else FRAME_MS, self)
+    def arrange_soon(self, wait: int = FRAME_MS) -> None:
+        """Arrange within so many milliseconds."""
+        if wait < self._wait or not self._frame.isActive():
+            self._wait = wait
+            self._frame.start(wait, self)
 
     def timerEvent(self, event: QTimerEvent) -> None:
         self.arrange()

@@ -1,9 +1,10 @@
 """Keeps the message box and the conversation's stored draft the same."""
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets import Soon
 
 LONG = 20_000  # characters; laying out much more than this would stall the window
 JOINT = "\n\n"
@@ -21,8 +22,7 @@ class Draft(QObject):
         self._editor = editor
         self._chat = session.chat
         self._stored = ""
-        self._soon = QTimer(self, singleShot=True, interval=300)
-        self._soon.timeout.connect(self.save)
+        self._soon = Soon(self, 300, self.save)
         editor.textChanged.connect(self._edited)
         session.switched.connect(self._switched)
         session.changed.connect(self._changed)
@@ -54,8 +54,8 @@ class Draft(QObject):
     def _edited(self) -> None:
         if not self.pasted:
             self.save()
-        elif not self._soon.isActive():
-            self._soon.start()
+        else:
+            self._soon.ask()
         self.changed.emit()
 
     def _switched(self) -> None:

@@ -1,7 +1,5 @@
 """What waits in the message box beside the typed text: queued messages and a long paste."""
 
-from PySide6.QtCore import QTimer
-
 from desktop_agent.app.chat import Queued
 from desktop_agent.core.text import headline
 from desktop_agent.ui.composer.draft import Draft
@@ -9,6 +7,7 @@ from desktop_agent.ui.panels.row import Act, Row
 from desktop_agent.ui.panels.rows import Rows
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.viewer import Viewer
+from desktop_agent.ui.widgets import Soon
 
 _REMOVE = (Act("delete", "Remove", "x"),)
 
@@ -21,10 +20,9 @@ class Waiting(Rows):
         self._draft = draft
         self.used.connect(self._use)
         # A message passes through the queue even when it is sent at once, which must not flicker.
-        self._soon = QTimer(self, singleShot=True, interval=60)
-        self._soon.timeout.connect(self._refresh)
+        self._soon = Soon(self, 60, self._refresh)
         session.follow(self._soon.start, "queue")
-        draft.changed.connect(lambda: self._soon.isActive() or self._soon.start())
+        draft.changed.connect(self._soon.ask)
         self.hide()
 
     def _refresh(self) -> None:

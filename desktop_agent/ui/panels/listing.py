@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from itertools import groupby
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from desktop_agent.core.text import headline
 from desktop_agent.storage.history import Found
 from desktop_agent.storage.listing import Listed
 from desktop_agent.ui.panels.row import Act, Row
 from desktop_agent.ui.session import UNTITLED, Notice, Session
-from desktop_agent.ui.widgets import unmarked
+from desktop_agent.ui.widgets import Soon, unmarked
 
 UNDO_SECONDS = 12
 
@@ -37,8 +37,7 @@ class Listing(QObject):
         self._bin: dict[str, asyncio.Task[None]] = {}  # each with its wait for Undo
         self._loading: asyncio.Task[None] | None = None
         # Not at once: a turn's start asks for it, and its request should go out first.
-        self._soon = QTimer(self, singleShot=True, interval=80)
-        self._soon.timeout.connect(self._reload)
+        self._soon = Soon(self, 80, self._reload)
         session.follow(self._soon.start, "conversations")
         session.changed.connect(self._appeared)
 

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
-
 from desktop_agent.memory.files import Entry, Location
 from desktop_agent.ui import links
 from desktop_agent.ui.attach import Attach
@@ -11,7 +9,7 @@ from desktop_agent.ui.panels.row import TWO_LINES, Act, Row
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.viewer import Viewer
-from desktop_agent.ui.widgets import button, short_count
+from desktop_agent.ui.widgets import Soon, button, short_count
 
 _GLYPHS = {"file": "file-text", "folder": "folder", "page": "globe"}
 
@@ -28,10 +26,9 @@ class MemoryPanel(Section):
         self.body.addWidget(self._hint)
         self.list.used.connect(self._use)
         # Reading a folder reports each of its files.
-        self._soon = QTimer(self, singleShot=True, interval=30)
-        self._soon.timeout.connect(self._refresh)
+        self._soon = Soon(self, 30, self._refresh)
         session.switched.connect(self._refresh)
-        session.follow(lambda: self._soon.isActive() or self._soon.start(), "memory", "settings")
+        session.follow(self._soon.ask, "memory", "settings")
 
     def _refresh(self) -> None:
         entries = self._session.chat.memory.entries

@@ -1,6 +1,5 @@
 """The task list, which the person and the agent both keep."""
 
-from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLineEdit, QProgressBar
 
 from desktop_agent.core.tasks import Task, Tasks
@@ -9,7 +8,7 @@ from desktop_agent.ui.panels.row import ONE_LINE, TWO_LINES, Row
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.panels.task_rows import task_row
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets import button, icon_button, row
+from desktop_agent.ui.widgets import Soon, button, icon_button, row
 
 
 class TaskPanel(Section):
@@ -32,8 +31,7 @@ class TaskPanel(Section):
         self.body.insertWidget(1, self._bar)
         self.body.addLayout(row(self.field, details, spacing=2))
         # A run changes tasks in bursts.
-        self._soon = QTimer(self, singleShot=True, interval=30)
-        self._soon.timeout.connect(self._refresh)
+        self._soon = Soon(self, 30, self._refresh)
         self.field.returnPressed.connect(self._add)
         self.list.used.connect(self._use)
         session.switched.connect(self._refresh)
@@ -49,8 +47,8 @@ class TaskPanel(Section):
             self._session.chat.send("/run")
 
     def _changed(self, part: str) -> None:
-        if part in ("tasks", "turn") and not self._soon.isActive():
-            self._soon.start()
+        if part in ("tasks", "turn"):
+            self._soon.ask()
 
     def _refresh(self) -> None:
         tasks, before, self._made = self._tasks, self._made, {}
