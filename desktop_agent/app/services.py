@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property
 from logging.handlers import RotatingFileHandler
@@ -73,6 +74,7 @@ class Services:
         self.log_file.parent.mkdir(parents=True, exist_ok=True)
         self._log = RotatingFileHandler(self.log_file, "a", 2_000_000, 1, "utf-8", delay=True)
         self._log.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+        self._log.handleError = lambda _: None  # type: ignore[method-assign, assignment]
         log.addHandler(self._log)
         self.settings.listeners.append(self._set_log_level)
         self._set_log_level()
@@ -141,7 +143,8 @@ class Services:
                 *(s.close() for s in (*used, self.library, self.tokens, self._pictures))
             )
             log.removeHandler(self._log)
-            self._log.close()
+            with suppress(OSError):  # a log that cannot be written is no reason for a traceback
+                self._log.close()
 
     def _speech_options(self) -> Options:
         return Options(*(getattr(self.settings.now, field.name) for field in fields(Options)))
