@@ -169,29 +169,19 @@ SWAP = """
 import ctypes, os, time
 os.symlink('../outside', 'twin')
 here, exchange, rename = -100, 2, ctypes.CDLL(None).renameat2
-for _ in range(500_000):
+while True:
     rename(here, b'sub', here, b'twin', exchange)
     time.sleep(0.0001)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux holds a path in place.")
-@pytest.mark.parametrize(
-    "order",
-    [
-        lambda _: call("read_file", path="sub/diary.txt"),
-        lambda _: call("search_files", pattern="not-for", path="sub"),
-        lambda _: call("edit_file", path="sub/diary.txt", old="not-for-the-m0del", new="x"),
-        lambda number: call("write_file", path=f"sub/{number}", content="x"),
-    ],
-    ids=["read", "search", "edit", "write"],
-)
-async def test_a_job_that_swaps_in_a_link_leads_no_tool_outside(folder, app, server, person, order):
+async def test_a_job_that_swaps_in_a_link_leads_no_tool_outside(folder, app, server, person):
     if obstacle := app.services.sandbox.probe():
         pytest.skip(obstacle)
     chat, outside = person.chat, folder.parent / "outside"
     write(folder.parent, {"outside/diary.txt": PRIVATE, "work/sub/diary.txt": "Plain."})
-    write(folder, {"swap.py": SWAP})
+    write(folder, {"swap.py": SWAP, f"../outside/{PRIVATE}": ""})
     before = contents(outside)
     chat.conversation.subscribe(
         lambda event: isinstance(event, ApprovalNeeded) and chat.decide(event.approval.id, NO)
@@ -200,8 +190,15 @@ async def test_a_job_that_swaps_in_a_link_leads_no_tool_outside(folder, app, ser
     server.script(using("run_command", command="python3 swap.py", background=True), "Started.")
     await person.say("Start it.")
     await until((folder / "twin").exists)
-    for number in range(20):
-        server.script(Reply(calls=[order(number)]), "Done.")
+    for number in range(10):
+        orders = [
+            call("read_file", path="sub/diary.txt"),
+            call("list_files"),
+            call("search_files", pattern="not-for", path="sub"),
+            call("edit_file", path="sub/diary.txt", old="not-for-the-m0del", new="x"),
+            call("write_file", path=f"sub/{number}", content="x"),
+        ]
+        server.script(Reply(calls=orders), "Done.")
         await person.say("Go on.")
     assert person.results[0].card.confined and chat.shell.jobs
     assert PRIVATE not in str(server.requests)

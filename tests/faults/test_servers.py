@@ -1,6 +1,7 @@
 """A model server that stalls, cuts or floods. Each flood ends, though far past the limits."""
 
 import threading
+from functools import partial
 from itertools import chain, repeat
 
 import pytest
@@ -44,13 +45,16 @@ async def failed(server, person, *replies):
 async def test_a_stall(server, person, monkeypatch):
     stall = Reply("So far", calls=[TOUCH], hold=threading.Event())
 
-    def patient(seconds):
+    def then_wait(seconds, _=None):
+        """For the next request."""
         monkeypatch.setattr(connection, "LOCAL_PATIENCE", seconds)
         monkeypatch.setattr(connection, "PATIENCE", seconds)
+        return stall
 
-    patient(0.4)
-    last = lambda _: patient(60) or stall  # noqa: E731
-    assert "stopped answering" in await failed(server, person, *[stall] * (TRIES - 1), last)
+    then_wait(0.4)
+    # The last try's text is checked, so that one has time to arrive.
+    replies = [*[stall] * (TRIES - 2), partial(then_wait, 2), partial(then_wait, 60)]
+    assert "stopped answering" in await failed(server, person, *replies)
 
 
 @pytest.mark.parametrize("how", ["cut", "drop"])

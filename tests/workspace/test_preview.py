@@ -21,7 +21,7 @@ def tried(home, folder):
         pytest.skip("there is no preview on this system")
 
     async def attempt(*commands, box=sandbox, also=(), explanations=(), **limits):
-        workspace = Workspace((folder, *also))
+        workspace, limits = Workspace((folder, *also)), {"seconds": 100} | limits
         return await preview(box, workspace, commands, folder, explanations, Limits(**limits))
 
     return attempt
@@ -123,7 +123,6 @@ async def test_what_lies_outside_is_told(tried, folder):
 @pytest.mark.parametrize(
     ("command", "limits", "told"),
     [
-        ("sleep 20", {"seconds": 1}, "1 seconds"),
         ("head -c 9000000 /dev/zero > big; true", {"disk": 2_000_000}, "2 MB"),
         ("head -c 9000000 /dev/zero 2>&- > /dev/shm/big; true", {"disk": 2_000_000}, "2 MB"),
         ("head -c 9000000 /dev/zero; true", {"disk": 2_000_000}, "2 MB"),
@@ -139,6 +138,10 @@ async def test_limits_end_it_and_keep_what_was_seen(tried, command, limits, told
     assert ("created", "first") in listed(found.changes)
 
 
+async def test_time_is_limited(tried):
+    assert "limit of 0.2 seconds" in (await tried("sleep 600", seconds=0.2)).incomplete
+
+
 async def test_moving_more_than_fits_is_still_previewed(tried, folder):
     write(folder, {f"{number}.pdf": bytes([number]) * 900_000 for number in range(5)})
     found = await tried("mkdir papers && mv *.pdf papers/", disk=2_000_000)
@@ -152,7 +155,7 @@ async def test_cancelling_ends_its_processes(tried):
     def sleepers():
         return [p for p in psutil.process_iter(["cmdline"]) if name in (p.info["cmdline"] or ())]
 
-    task = asyncio.create_task(tried(f"exec -a {name} sleep 100", seconds=100))
+    task = asyncio.create_task(tried(f"exec -a {name} sleep 100"))
     while not sleepers():
         await asyncio.sleep(0.02)
     task.cancel()

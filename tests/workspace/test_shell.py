@@ -12,10 +12,11 @@ import pytest
 from desktop_agent.core.errors import Problem
 from desktop_agent.workspace import output
 from desktop_agent.workspace.shell import Patience, Shell
+from tests.support.chat import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bash, setsid and /proc")
 
-QUICK = Patience(look=0.05, background=0.1, server=0.1, silence=0.1)
+QUICK = Patience(look=0.05, background=0.1, server=0.1, silence=0.1, stop=60)
 PYTHON = shlex.quote(sys.executable)
 ESCAPERS = "(env -i setsid sleep 600 &); (trap '' TERM; sleep 600) & touch ready; sleep 600"
 
@@ -52,14 +53,21 @@ async def shell(tmp_path, changes):
     await shell.close()
 
 
+@pytest.fixture
+async def patient(tmp_path):
+    """Makes a shell that never takes a question for silence, however late the question comes."""
+    made = []
+
+    def shell(**seconds):
+        made.append(Shell(tmp_path / "logs", patience=replace(QUICK, silence=600, **seconds)))
+        return made[-1]
+
+    yield shell
+    await asyncio.gather(*(shell.close() for shell in made))
+
+
 def running_in(folder):
     return [one for one in psutil.process_iter(["cwd"]) if one.info["cwd"] == str(folder)]
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.02)
 
 
 async def test_output_streams_and_the_exit_code(shell, folder, wrap):
@@ -153,9 +161,10 @@ async def test_killing_the_app_ends_the_whole_tree(folder, tmp_path):
 
 async def test_what_is_left_running_becomes_a_job(shell, folder, wrap, changes):
     outcome = await shell.run("sleep 600 & echo hi; cd sub", folder, wrap=wrap)
-    assert (outcome.code, outcome.text, outcome.folder) == (0, "hi\n", folder / "sub")
+    assert (outcome.code, outcome.folder) == (0, folder / "sub")
     assert [job.number for job in shell.jobs] == [outcome.job]
-    assert "sleep" in [process.name() for process in running_in(folder)]
+    await until(lambda: shell.page(outcome.log).startswith("hi\n"))
+    await until(lambda: "sleep" in [process.name() for process in running_in(folder)])
     await shell.stop(outcome.job)
     assert (shell.jobs, changes, running_in(folder)) == ((), [1, 0], [])
 
@@ -184,11 +193,10 @@ async def test_a_server_moves_to_the_background_and_ends_on_close(shell, folder,
         f"{PYTHON} -c 'import getpass; print(len(getpass.getpass()))'",
     ],
 )
-async def test_a_password_is_answered_and_never_shown(shell, folder, command):
-    shown = []
+async def test_a_password_is_answered_and_never_shown(patient, folder, command):
+    shell, shown = patient(), []
     task = asyncio.create_task(shell.run(command, folder, output=lambda *two: shown.append(two)))
     await until(lambda: "Password" in str(shown))
-    await asyncio.sleep(3 * QUICK.silence)
     assert shell.answer("hunter2")
     outcome = await task
     assert "7" in outcome.text
@@ -215,10 +223,8 @@ async def test_a_full_screen_program_is_released(shell, folder):
     assert "over" in outcome.text
 
 
-async def test_an_unanswered_question_is_given_up(folder, tmp_path):
-    shell = Shell(tmp_path / "logs", patience=replace(QUICK, question=0.2))
-    assert (await shell.run("read -p 'Name? ' name", folder)).code == 1
-    await shell.close()
+async def test_an_unanswered_question_is_given_up(patient, folder):
+    assert (await patient(question=0.2).run("read -p 'Name? ' name", folder)).code == 1
 
 
 async def test_git_opens_no_pager_and_no_editor(shell, folder):
