@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -42,10 +43,11 @@ async def watched(what):
             await asyncio.sleep(0.005)
             longest = max(longest, time.perf_counter() - before - 0.005)
 
-    ticking, began = asyncio.create_task(tick()), time.perf_counter()
+    ticking, began, used = asyncio.create_task(tick()), time.perf_counter(), sum(os.times()[:4])
     yield
     ticking.cancel()
-    print(f"{what}: {time.perf_counter() - began:.2f} s, longest stall {longest * 1000:.0f} ms")
+    seconds, used = time.perf_counter() - began, sum(os.times()[:4]) - used
+    print(f"{what}: {seconds:.2f} s, {used:.2f} s of CPU, longest stall {longest * 1000:.0f} ms")
 
 
 async def repeat(checkpoints, workspace, times):
@@ -64,6 +66,8 @@ async def measure(scratch, files):
     _, whole, _ = await repeat(checkpoints, fill(scratch / "small", 20), 50)
     print(f"20 files, checkpoint and comparison: {whole:.1f} ms")
     workspace = fill(scratch / "large", files)
+    async with watched(f"{files:,} files, cp -a"):
+        await asyncio.to_thread(subprocess.check_call, ["cp", "-a", workspace.root, scratch / "cp"])
     async with watched(f"{files:,} files, first checkpoint"):
         await checkpoints.gaps(workspace)
     taking, whole, floor = await repeat(checkpoints, workspace, 7)
