@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,8 @@ from desktop_agent.extensions.plugins.python import Python
 from desktop_agent.extensions.plugins.shelf import Plugin
 from desktop_agent.system.environment import command_environment, own_environment
 from desktop_agent.system.sandbox import Confinement, Sandbox
+from desktop_agent.system.sandbox.rules import real_folders, within
+from desktop_agent.system.sandbox.survey import survey
 
 IDLE = 120.0  # seconds
 START_SECONDS = 20  # beyond the plugin's own timeout
@@ -40,20 +42,20 @@ class _Seat:
     made_for: object = None
     visible: list[Path] = field(default_factory=list)
     timer: asyncio.TimerHandle | None = None
+    confinement: Confinement | None = None
+    armed: bool = False  # it has been able to write since its confinement was last disarmed
     freezer: Freezer | None = None
 
-    async def hold(self, confinement: Confinement | None) -> None:
+    async def hold(self) -> None:
         """Keep a writer from writing after its checkpoint has closed: frozen, or else ended."""
         frozen = False
         try:
-            if self.process and confinement:
-                self.freezer = self.freezer or Freezer(self.process.pid, confinement.rules.write)
+            if self.process and self.confinement:
+                writable = self.confinement.rules.write
+                self.freezer = self.freezer or Freezer(self.process.pid, writable)
                 frozen = await self.freezer.freeze()
         finally:
-            if not frozen:
-                await self.vacate()
-            if confinement:
-                await asyncio.to_thread(confinement.disarm)
+            await (self._disarm() if frozen else self.vacate())
 
     async def vacate(self) -> None:
         if self.timer:
@@ -61,8 +63,16 @@ class _Seat:
         if self.freezer:
             self.freezer.close()
         process, self.process, self.freezer = self.process, None, None
-        if process:
-            await process.close()
+        try:
+            if process:
+                await process.close()
+        finally:
+            await self._disarm()
+
+    async def _disarm(self) -> None:
+        armed, self.armed = self.armed, False
+        if armed and self.confinement:
+            await asyncio.to_thread(self.confinement.disarm)
 
 
 class Runner:
@@ -108,8 +118,6 @@ class Runner:
             yield partial(self._exchange, seat, job)
         finally:
             await seat.vacate()
-            if confinement and confinement.rules.write:
-                await asyncio.to_thread(confinement.disarm)
 
     def dismiss(self, name: str) -> None:
         """End a plugin's processes, once they have answered."""
@@ -121,28 +129,40 @@ class Runner:
         await asyncio.gather(*(seat.vacate() for seat in self._seats.values()), *self._retiring)
 
     async def _ask(self, seat: _Seat, job: Job, request: dict[str, Any]) -> Any:
-        warm = bool(seat.process and seat.process.alive)
-        sees_files = not {"read", "write"}.isdisjoint(job.access or ())
-        # A sandbox guards only the files that were there when it started.
-        confinement = await self._confine(job, seat.visible) if warm and sees_files else None
         try:
-            fits = warm and seat.made_for == (job.plugin.source, _view(confinement))
-            if not fits or (seat.freezer and not await seat.freezer.thaw()):
+            if not await self._resume(seat, job):
                 await seat.vacate()
                 argv, seat.visible = await self.python.command(job.plugin)
-                confinement = await self._confine(job, seat.visible)
-                seat.made_for = job.plugin.source, _view(confinement if sees_files else None)
-                await self._start(seat, job, argv, confinement)
+                seat.made_for = await self._view(job, seat.visible)
+                await self._start(seat, job, argv, await self._confine(job, seat.visible))
             return await self._exchange(seat, job, request)
         finally:
             if "write" in (job.access or ()):
-                await seat.hold(confinement)
+                await seat.hold()
+
+    async def _resume(self, seat: _Seat, job: Job) -> bool:
+        alive = seat.process and seat.process.alive
+        if not alive or seat.made_for != await self._view(job, seat.visible):
+            return False
+        if seat.confinement and seat.confinement.watch:
+            seat.confinement.watch.begin()
+            seat.armed = True
+        return not seat.freezer or await seat.freezer.thaw()
+
+    async def _view(self, job: Job, visible: list[Path]) -> object:
+        """What a process is made for. A sandbox guards only the files that were there by then."""
+        if {"read", "write"}.isdisjoint(job.access or ()) or not await self.sandboxed():
+            return job.plugin.source
+        return job.plugin.source, await asyncio.to_thread(
+            _guarded, job, visible, self._sandbox.home
+        )
 
     async def _start(
         self, seat: _Seat, job: Job, argv: list[str], confinement: Confinement | None
     ) -> None:
         plugin = job.plugin
         environment = own_environment if plugin.author == "shipped" else command_environment
+        seat.confinement, seat.armed = confinement, bool(confinement and confinement.watch)
         argv = confinement(argv, Path("/tmp")) if confinement else argv
         seat.process = await Process.start(plugin.name, argv, await asyncio.to_thread(environment))
         load = {"do": "load", "source": plugin.source, "file": str(plugin.path)}
@@ -192,11 +212,13 @@ class Runner:
         task.add_done_callback(self._retiring.discard)
 
 
-def _view(confinement: Confinement | None) -> object:
-    """What a process would see. A file that is saved anew slips out from under its cover."""
-    if not confinement:
-        return None
-    rules = confinement.rules
-    guarded = (path.stat() for path in (*confinement.secrets, *rules.protect))
-    folders = [path.stat().st_ino for path in (*rules.read, *rules.write)]
-    return rules, [(status.st_ino, status.st_ctime_ns) for status in guarded], folders
+def _guarded(job: Job, visible: list[Path], home: Path) -> object:
+    """With their times, since a file that is saved anew slips out from under its cover."""
+    found = survey(folders := real_folders(job.workspace), home)
+    files = (*found.secrets, *found.run_later_targets(), *job.protect, *within(folders, visible))
+    stamps = {}
+    for path in (*files, *folders):
+        with suppress(OSError):
+            status = path.stat()
+            stamps[path] = status.st_ino, 0 if path in folders else status.st_ctime_ns
+    return found, stamps

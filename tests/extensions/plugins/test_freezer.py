@@ -1,7 +1,11 @@
+import asyncio
+import os
+
 import psutil
 import pytest
 
 from desktop_agent.extensions.plugins import freezer
+from desktop_agent.system.paths import WATCHES
 from tests.support.chat import until
 from tests.support.mcp import gone
 from tests.support.plugins import processes, put, source, used
@@ -61,3 +65,15 @@ async def test_a_warm_writer_cannot_change_a_guarded_file_that_was_saved_anew(ru
         (folder / "new").replace(folder / ".envrc")
         await run(attempt)
         assert (folder / ".envrc").read_text() == "mine"
+
+
+async def test_what_a_warm_writer_plants_is_set_aside_even_if_the_app_dies(run, home, folder):
+    await run()
+    plant = "import os; open('.envrc', 'w').close()\nwhile not os.path.exists('go'): pass"
+    planting = asyncio.create_task(run(plant))
+    await until((folder / ".envrc").exists)
+    noted = list((home / WATCHES).glob("*.json"))
+    (folder / "go").touch()
+    assert await planting == 2 and noted
+    assert sorted(os.listdir(folder)) == [".envrc.blocked", "go"]
+    assert not list((home / WATCHES).iterdir())
