@@ -157,26 +157,38 @@ class Agent:
                 await app.close()
 
     async def _open(self, app: App) -> Chat:
-        config, persona = self.config, self.config.persona()
-        if again := "folders" in await app.services.history.state(self._conversation):
-            chat = await app.open_chat(self._conversation, persona)
+        config = self.config
+        if "folders" in await app.services.history.state(self._conversation):
+            chat = self._follow(await app.open_chat(self._conversation, config.persona()))
         else:
-            folder = config.workspace or default_workspace(app.services.home, Path.cwd())
-            chat = app.new_chat(Path(folder), config.model, persona)
-        self._chat, self._conversation = chat, chat.id
-        chat.conversation.subscribe(self._heard)
-        if not again:
-            await self._check_builtin_tools(chat)
-            saved = _real(config.save_file) if config.save_file else None
-            if saved and config.load_on_start and transfer.is_taken(saved):
-                await transfer.load(chat, saved, settings=False)
-                chat.conversation.set("model", config.model or chat.model)
-                self._logged = {message.id for message in self.messages}
-            for source in (*config.files, *config.pinned):
-                await chat.remember(os.fspath(source), pinned=source in config.pinned)
-            chat.gate.budget.grant(config.steps)
+            chat = await self._begin(app)
+        self._conversation = chat.id
         if config.continuous:
             chat.gate.budget.run_continuous()
+        return chat
+
+    async def _begin(self, app: App) -> Chat:
+        config, saved = self.config, None
+        folder = config.workspace or default_workspace(app.services.home, Path.cwd())
+        chat = app.new_chat(Path(folder), config.model, config.persona())
+        if config.save_file and config.load_on_start and transfer.is_taken(_real(config.save_file)):
+            saved = await transfer.read(_real(config.save_file))
+            if config.save_on_change:  # or else the file is a pattern for many conversations
+                chat = await _origin(app, saved, chat) or chat
+        await self._check_builtin_tools(self._follow(chat))
+        if saved:
+            for remark in await transfer.load(chat, saved, settings=False):
+                log.warning("%s", remark)
+            chat.conversation.set("model", config.model or chat.model)
+            self._logged = {message.id for message in self.messages}
+        for source in (*config.files, *config.pinned):
+            await chat.remember(os.fspath(source), pinned=source in config.pinned)
+        chat.gate.budget.grant(config.steps)
+        return chat
+
+    def _follow(self, chat: Chat) -> Chat:
+        self._chat = chat
+        chat.conversation.subscribe(self._heard)
         return chat
 
     async def _check_builtin_tools(self, chat: Chat) -> None:
@@ -221,6 +233,15 @@ class Agent:
                 self._logged.update(message.id for message in new)
         except OSError as error:
             raise as_problem(error) from error
+
+
+async def _origin(app: App, saved: transfer.Saved, new: Chat) -> Chat | None:
+    """The conversation that it was saved from, so that not every start adds a copy to history."""
+    state = await app.services.history.state(saved.conversation)
+    if state.get("folders") != new.conversation.state["folders"]:
+        return None
+    chat = await app.open_chat(saved.conversation, new.persona)
+    return chat if saved.repeats(chat.conversation.messages) else None
 
 
 async def _outcome(

@@ -193,7 +193,11 @@ async def save(context: ChatContext, file: str) -> str:
 @command
 async def load(context: ChatContext, file: str) -> str:
     """Go on from a saved agent."""
-    return await transfer.load(context.chat, context.path(file or transfer.DEFAULT_NAME))
+    saved = await transfer.read(path := context.path(file or transfer.DEFAULT_NAME))
+    remarks = await transfer.load(context.chat, saved)
+    return " ".join(
+        (f"Loaded {counted(len(saved.messages), 'message')} from {path.name}.", *remarks)
+    )
 
 
 @command

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,14 +12,12 @@ from typing import TYPE_CHECKING, Any
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage, new_id
 from desktop_agent.core.tasks import Task, check
-from desktop_agent.core.text import counted
 from desktop_agent.memory.sources import is_address
 from desktop_agent.storage.records import to_json
 from desktop_agent.storage.settings import ABOUT
 from desktop_agent.storage.settings_file import checked
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.paths import private_folder
-from desktop_agent.tools.toolkit import holds_secrets
 
 if TYPE_CHECKING:
     from desktop_agent.app.chat import Chat
@@ -51,6 +50,14 @@ class Saved:
     tasks: tuple[Task, ...] = ()
     data: dict[str, Any] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
+    conversation: str = ""  # in the history that it was saved from
+
+    def repeats(self, messages: Sequence[Message]) -> bool:
+        """Whether it holds just these messages. Its pictures have other names."""
+        return len(messages) == len(self.messages) and all(
+            theirs == (replace(ours, images=theirs.images) if ours.images else ours)
+            for ours, theirs in zip(self.messages, messages, strict=True)
+        )
 
 
 async def save(chat: "Chat", path: Path) -> None:
@@ -72,24 +79,31 @@ async def save(chat: "Chat", path: Path) -> None:
         tasks=tuple(conversation.tasks),
         data=conversation.state.get("data", {}),
         usage=chat.meter.spent,
+        conversation=chat.id,
     )
     await asyncio.to_thread(_write, saved, path)
 
 
-async def load(chat: "Chat", path: Path, *, settings: bool = True) -> str:
-    """The present messages stay, as another branch. Returns what to tell the person."""
+async def read(path: Path) -> Saved:
+    return await asyncio.to_thread(_read, path)
+
+
+async def load(chat: "Chat", saved: Saved, *, settings: bool = True) -> list[str]:
+    """The present messages stay, as another branch. Returns what the person should know."""
     conversation, services = chat.conversation, chat.services
-    saved = await asyncio.to_thread(_read, path)
     portable = {
         n: checked(n, v) for n, v in saved.settings.items() if n in ABOUT and ABOUT[n].portable
     }
-    messages = await asyncio.to_thread(_adopted, saved, services.home / "media")
+    messages = None
+    if not await asyncio.to_thread(saved.repeats, conversation.messages):
+        messages = await asyncio.to_thread(_adopted, saved, services.home / "media")
     check({task.number: task for task in saved.tasks})
     sources, unread = await _permitted(chat, saved.memory)
 
     if settings:
         services.settings.change(**portable)
-    conversation.replace(messages)
+    if messages is not None:
+        conversation.replace(messages)
     conversation.tasks.replace(
         Task.restored(asdict(t) | {"model": "", "conversation": ""}) for t in saved.tasks
     )
@@ -112,16 +126,16 @@ async def load(chat: "Chat", path: Path, *, settings: bool = True) -> str:
             await chat.memory.add(source, pinned=pinned, asked=False)
         except Problem as problem:
             unread.append(str(problem))
-    other = f" It was saved on {saved.model}." if saved.model not in ("", chat.model) else ""
-    return " ".join(
-        [f"Loaded {counted(len(messages), 'message')} from {path.name}.{other}", *unread]
-    )
+    other = [f"It was saved on {saved.model}."] if saved.model not in ("", chat.model) else []
+    return [*other, *unread]
 
 
 async def _permitted(
     chat: "Chat", memory: tuple[Remembered, ...]
 ) -> tuple[dict[str, bool], list[str]]:
     """The sources to read, once the person has agreed to those that a tool would ask about."""
+    from desktop_agent.tools.toolkit import holds_secrets  # which would slow importing `Agent`
+
     workspace, home = chat.conversation.workspace, chat.services.home
 
     def real(source: str) -> str:

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,22 @@ async def test_files_are_kept_up_to_date(server, config, tmp_path):
     assert len(json.loads(files["save_file"].read_text())["messages"]) == 4
     assert re.findall("## You\n\n(.*)", files["transcript_file"].read_text()) == ["First", "Second"]
     assert "gone.txt" in files["log_file"].read_text()
+
+
+async def test_a_save_file_goes_on_with_its_conversation_unless_it_was_edited(
+    server, config, app, folder
+):
+    config = replace(config, save_file=folder / "saved", approve=lambda _: True)
+    server.script(commands("touch a"))
+    async with Agent(config) as agent:
+        await agent.send_message("First")
+    async with Agent(config) as agent:
+        await agent.undo()
+    assert len(await app.services.history.conversations()) == 1 and not (folder / "a").exists()
+    config.save_file.write_text(config.save_file.read_text().replace("First", "Other"))
+    async with Agent(config) as agent:
+        assert agent.messages[0].text == "Other"
+    assert len(await app.services.history.conversations()) == 2
 
 
 async def test_streams_side_by_side_each_get_their_own_turn(server, config):
