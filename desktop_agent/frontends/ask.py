@@ -82,6 +82,7 @@ def run(
 
 
 async def conversation_for(app: App, workspace: Path | None, model: str, resume: bool) -> Chat:
+    console.check_home(app)
     folder = console.workspace_for(app, workspace)
     if not resume:
         console.check_model(app, model)

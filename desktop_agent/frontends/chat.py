@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
@@ -21,6 +20,7 @@ from desktop_agent.core.text import counted, dollars, visible
 from desktop_agent.frontends import console
 from desktop_agent.frontends.ask import Approver, Replies, conversation_for
 from desktop_agent.frontends.markdown import MarkdownReplies
+from desktop_agent.frontends.questions import prompter
 
 LEAVE = ("/quit", "/exit")
 
@@ -61,7 +61,7 @@ async def _follow_script(chat: Chat, replies: Replies) -> None:
 
 async def _converse(chat: Chat) -> None:
     typed = InMemoryHistory(await chat.services.history.typed())
-    session = PromptSession[str](history=typed, completer=_Completer(chat))
+    session = prompter(history=typed, completer=_Completer(chat))
     console.say(
         f"{chat.model} in {chat.conversation.workspace.root}. /help lists commands; Ctrl+D leaves."
     )

@@ -4,9 +4,10 @@ import asyncio
 import os
 import signal
 import sys
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from threading import Thread
 
@@ -24,20 +25,32 @@ from desktop_agent.core.events import (
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import inert, visible
 from desktop_agent.frontends import wording
-from desktop_agent.system.paths import default_workspace
+from desktop_agent.system.paths import app_home, default_workspace
+
+GRACE = 3  # seconds in which a second Ctrl+C does not cut the saving short
 
 
 def run(main: Callable[[], Awaitable[int]]) -> int:
-    """Run a command. Being told to end is like Ctrl+C: it stops its children and saves."""
+    """Run a command. Ctrl+C, or being told to end, stops its children and saves."""
 
     async def guarded() -> int:
-        task, loop = asyncio.current_task(), asyncio.get_running_loop()
-        assert task
-        if sys.platform != "win32":
-            for number in (signal.SIGTERM, signal.SIGHUP):
-                if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                    loop.add_signal_handler(number, task.cancel)
-        return await main()
+        task, asked = asyncio.current_task(), 0.0
+
+        def end(*_: object) -> None:
+            nonlocal asked
+            assert task
+            if not asked:
+                asked = time.monotonic()
+                task.get_loop().call_soon_threadsafe(task.cancel)
+            elif time.monotonic() > asked + GRACE:
+                raise KeyboardInterrupt
+
+        with ExitStack() as restoring:
+            for number in signal.Signals:
+                ignored = signal.getsignal(number) == signal.SIG_IGN  # as under nohup
+                if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and not ignored:
+                    restoring.callback(signal.signal, number, signal.signal(number, end))
+            return await main()
 
     try:
         return asyncio.run(guarded())
@@ -47,12 +60,27 @@ def run(main: Callable[[], Awaitable[int]]) -> int:
 
 @asynccontextmanager
 async def opened(*, attended: bool = False) -> AsyncIterator[App]:
-    app = App(attended=attended)
+    try:
+        app = App(attended=attended)
+    except OSError as error:
+        raise _no_home(error.strerror) from None
     app.subscribe(lambda event: say(event.sentence) if isinstance(event, Failed) else None)
     try:
         yield app
     finally:
         await app.close()
+
+
+def check_home(app: App) -> None:
+    """For commands that could do nothing without saving."""
+    if not os.access(app.services.home, os.W_OK):
+        raise _no_home("it is read-only")
+
+
+def _no_home(cause: str | None) -> Problem:
+    return Problem(
+        f"Data cannot be kept in {app_home()} ({cause}): set DESKTOP_AGENT_HOME to another folder."
+    )
 
 
 def check_model(app: App, given: str) -> None:

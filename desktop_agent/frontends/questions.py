@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import run_in_terminal
@@ -14,6 +15,13 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Command, Decision, Question
 from desktop_agent.frontends import wording
 from desktop_agent.frontends.console import say
+
+
+def prompter(**options: Any) -> PromptSession[str]:
+    session = PromptSession[str](**options)
+    if sys.platform != "win32":  # a signal tells of a new size, so waiting need not wake up
+        session.app.terminal_size_polling_interval = None
+    return session
 
 
 class Questions:
@@ -28,7 +36,7 @@ class Questions:
         with self._input.raw_mode():  # what was typed before the question does not answer it
             self._input.read_keys()
         clear_typeahead(self._input)
-        session = PromptSession[str](input=self._input, output=self._output)
+        session = prompter(input=self._input, output=self._output)
         try:
             return await session.prompt_async(
                 prompt, default=default, is_password=secret, handle_sigint=False

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -7,6 +8,7 @@ import time
 
 import pytest
 
+from desktop_agent.frontends import console
 from tests.support.chat import CLI, cli, commands, sent, using
 from tests.support.server import Error, Reply
 from tests.support.terminal import terminal
@@ -128,6 +130,27 @@ def test_closed_streams_and_a_hangup_under_nohup_do_no_harm(server, folder):
         process.send_signal(signal.SIGHUP)
         hold.set()
     assert process.returncode == 0
+
+
+def test_a_home_that_cannot_be_made_is_named(ask):
+    done = ask("Go", DESKTOP_AGENT_HOME=f"{os.devnull}/home")
+    assert done.stderr.startswith(f"Data cannot be kept in {os.devnull}/home")
+
+
+def test_a_second_ctrl_c_does_not_cut_the_saving_short():
+    saved = []
+
+    async def main():
+        try:
+            signal.raise_signal(signal.SIGINT)
+            await asyncio.Future()
+        finally:
+            signal.raise_signal(signal.SIGINT)
+            saved.append(await asyncio.sleep(0, True))
+
+    with pytest.raises(KeyboardInterrupt):
+        console.run(main)
+    assert saved
 
 
 def test_a_pipe_that_has_no_path_is_called_a_pipe():

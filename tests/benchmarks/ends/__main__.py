@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import time
-from collections import deque
+from collections import Counter, deque
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -36,7 +36,10 @@ class Bench:
     def turn(self, end, text="Go on", pieces=(), delay=0, before=()):
         self._turns += 1
         last = f"{END}{self._turns}x"
-        self.server.script(*before, Reply([*pieces, f"\n\n{last}"], delay=delay))
+        reply = Reply([*pieces, f"\n\n{last}"], delay=delay)
+        self.server.script(*before).default = lambda asked: (
+            reply if "tools" in asked else "A summary."
+        )
         end.say(text, last)
 
     def each(self, name, resumed="", **turn):
@@ -111,6 +114,8 @@ def files(bench, scale):
 
 
 def turns(bench):
+    """In one conversation, on a model of the usual size, so that older messages are summarised."""
+    bench.server.pages["/v1/models"]["data"][0]["context_length"] = 128_000
     for kind in (kind for kind in bench.ends if kind in LASTING):
         with ENDS[kind](bench.folder, "") as end:
             bench.turn(end)
@@ -128,7 +133,7 @@ def turns(bench):
 def idle(bench):
     def wakings():
         tasks = Path(f"/proc/{end.process.pid}/task").glob("*/schedstat")
-        return sum(int(task.read_text().split()[2]) for task in tasks)
+        return Counter({task: int(task.read_text().split()[2]) for task in tasks})
 
     for kind in (kind for kind in bench.ends if kind in LASTING):
         with ENDS[kind](bench.folder, "") as end:
@@ -136,7 +141,9 @@ def idle(bench):
             time.sleep(3)
             began, cpu, before = time.monotonic(), end.cpu(), wakings()
             time.sleep(10)
-            _row("Idle", kind, began, end.cpu() - cpu, f"woken {wakings() - before} times")
+            _row(
+                "Idle", kind, began, end.cpu() - cpu, f"woken {(wakings() - before).total()} times"
+            )
 
 
 def starts(bench):
