@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from desktop_agent.core.errors import Problem
 
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_PLAIN_TO_SEE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]  # by their form or their mark
 # Among all hundred encodings, a short text often fits one that nobody uses.
 _IN_USE = [
     *("ascii", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949", "koi8-r", "cp874"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("iso8859-1", "iso8859-2", "iso8859-15"),
+    *("iso8859-1", "iso8859-2", "iso8859-15", "utf-16-le", "utf-16-be"),
 ]
 # What is written under the one name is in practice the other, which holds more.
 _WIDER = {"ascii": "utf-8", "iso8859-1": "cp1252", "shift_jis_2004": "cp932", "euc_kr": "cp949"}
@@ -57,12 +57,12 @@ def decode(data: bytes, name: str = "The file", charset: str | None = None) -> D
     named = lookup_encoding(charset or "")
     told = [named] if named and named not in ("ascii", "utf-8") else []  # those are often defaults
     # A log is still text when it is in colour, or when a crash has left a hole in it.
-    sample = data if told else _HOLE.sub(b"\0", data.replace(b"\x1b", b" "))
+    sample = _HOLE.sub(b"\0", data.replace(b"\x1b[" if told else b"\x1b", b" "))
     result = chardet.detect(
         sample,
         max_bytes=len(data) + 1,
         compat_names=False,
-        include_encodings=_UNICODE + (told or _IN_USE),
+        include_encodings=_PLAIN_TO_SEE + (told or _IN_USE),
         no_match_encoding=told[0] if told else "cp1252",
     )
     if (found := result["encoding"]) is None:
@@ -70,5 +70,7 @@ def decode(data: bytes, name: str = "The file", charset: str | None = None) -> D
     # The mark is kept apart, so that an edit can write it back in the same byte order.
     bom = next((mark for mark in _MARKS if data.startswith(mark)), b"")
     encoding = _MARKS.get(bom) or _WIDER.get(found, found)
-    guessed = not (told or encoding.startswith("utf") or result["confidence"] >= _SURE)
+    # One stray NUL can make a short text pass, with confidence, for UTF-16 that has no mark.
+    sure = encoding == "utf-8" or (result["confidence"] >= _SURE and "utf-16" not in encoding)
+    guessed = not (sure or told or bom)
     return Decoded(data[len(bom) :].decode(encoding, "replace"), encoding, bom, guessed)

@@ -33,6 +33,7 @@ async def read_page(kit: Toolkit, url: str, start_line: int = 1, column: int = 1
     async def read(asked: bool) -> Result:
         document = await kit.library.read(url, asked=asked)
         text, status = await asyncio.to_thread(page, document.text, start_line, 2000, column)
+        text = f"{document.unread}\n{text}" if document.unread else text
         return Result(marked("page", text, url=url), status=status, output=text)
 
     return fetching(kit, url, "Read", read)

@@ -73,9 +73,13 @@ async def folder(root):
         await library.read(str(documents.pdf(root / "start.pdf", ["Starts the reader."])))
         memory = conversation(library)
         seconds, stall = await timed(memory.add(str(path)))
-        request, pause = await timed(memory.attachments("What is the insurance budget?", 8000))
+        question = "What is the insurance budget?"
+        (request, pause), (step, _) = [
+            await timed(memory.attachments(question, 8000)) for _ in "12"
+        ]
         print(
-            f"{files:,} files: indexed in {seconds:.2f} s, a request in {request * 1000:.0f} ms,"
+            f"{files:,} files: indexed in {seconds:.2f} s, a question in {request * 1000:.0f} ms,"
+            f" each further step in {step * 1000:.0f} ms,"
             f" longest stall {max(stall, pause) * 1000:.0f} ms (goal 50)"
         )
         await library.close()

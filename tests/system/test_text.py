@@ -38,6 +38,7 @@ def test_a_guessed_encoding_is_admitted(data):
         ("Price: “£5”", "cp1252", "ISO-8859-1"),
         ("Price: £5", "utf-8", "ISO-8859-1"),
         ("Price: £5", "utf-8", "no such thing"),
+        ("\x1b[1mcafé\x1b[0m", "cp1252", "ISO-8859-1"),
         ("日本語", "iso2022_jp", "ISO-2022-JP"),
     ],
 )
