@@ -87,10 +87,13 @@ async def test_lists_that_both_change_at_once_keep_the_changes_of_both(folder, s
     server.default = "Hello."
     await person.say("Hello.")
     person.chat.conversation.tasks.add("Shared")
+    (folder / "dropped").write_text("dropped")
+    await person.chat.remember(str(folder / "dropped"))
     await app.services.history.flush()
     other = App()
     elsewhere = await other.open_chat(person.chat.id)
     elsewhere.conversation.tasks.mark(1, "done")
+    elsewhere.memory.remove("dropped")
     for name, chat in {"theirs": elsewhere, "ours": person.chat}.items():
         (folder / name).write_text(name)
         await chat.remember(str(folder / name))
