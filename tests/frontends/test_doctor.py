@@ -20,26 +20,26 @@ def apart(monkeypatch, tmp_path):
     monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/none")
 
 
+def findings(output):
+    rows = (line.split(None, 2) for line in output.replace("\n ", " ").splitlines())
+    return {name: (state, text) for state, name, text in rows}
+
+
 @pytest.fixture
 def examine(home, capsys):
     """Gives the exit code, and the state and text of each finding by its name."""
 
     def examine(**settings):
         (home / "settings.json").write_text(json.dumps(settings))
-        code = doctor.run()
-        lines = capsys.readouterr().out.replace("\n ", " ").splitlines()
-        return code, {
-            name: (state, text) for state, name, text in (x.split(None, 2) for x in lines)
-        }
+        return doctor.run(), findings(capsys.readouterr().out)
 
     return examine
 
 
-def test_what_only_a_feature_needs_is_a_warning_with_its_mend(examine, monkeypatch):
-    monkeypatch.setenv("PATH", os.devnull)
-    monkeypatch.setattr("desktop_agent.frontends.doctor.tesseract", lambda: None)  # it is cached
-    code, found = examine()
-    assert code == 0
+def test_what_only_a_feature_needs_is_a_warning_with_its_mend():
+    done = cli("doctor", PATH=os.devnull)  # in this process, later tests would inherit that PATH
+    found = findings(done.stdout)
+    assert done.returncode == 0
     assert list(found) == ["Storage", "Keyring", "Sandbox", "Audio", "Voice", "OCR", "Model"]
     assert found["Storage"][0] == "ok"
     for name, mend in (("Keyring", "install"), ("OCR", "install"), ("Model", "local/small")):
