@@ -131,12 +131,14 @@ class Commentary:
 
     def __init__(self) -> None:
         self._live: dict[str, str] = {}  # running calls, and the end of their output so far
-        self._told: set[str] = set()
+        self._open: set[str] = set()  # calls that have yet to end
         self._working = ""
 
     def __call__(self, event: Event) -> None:
         match event:
-            case MessageChanged(message) if message.card:
+            case MessageAdded(message) if message.role == "tool":
+                self._open.add(message.id)
+            case MessageChanged(message) if message.card and message.id in self._open:
                 self._card(message)
             case MessageAdded(message) if message.role == "summary":
                 say("Earlier messages were summarised." if message.text else "Context cleared.")
@@ -154,13 +156,13 @@ class Commentary:
     def _card(self, message: Message) -> None:
         card = message.card
         assert card
-        if message.state == "waiting" or message.id in self._told:
+        if message.state == "waiting":
             return
         if message.id not in self._live:
             self._live[message.id] = ""
             say(visible(f"$ {card.command}" if card.command else card.title))
         if message.state != "running":
-            self._told.add(message.id)
+            self._open.remove(message.id)
             ending = self._live.pop(message.id)
             if ending not in ("", "\n"):
                 say("")

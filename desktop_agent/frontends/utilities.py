@@ -1,6 +1,7 @@
 """`desktop-agent explain` and `undo`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from desktop_agent.app.chat import Chat
@@ -8,6 +9,9 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import headline, visible
 from desktop_agent.core.workspace import Preview, Workspace
 from desktop_agent.frontends import console, wording
+from desktop_agent.storage.history import History
+
+SEARCHED = 20  # of the newest conversations, for the one that made a change
 
 
 def explain(command: str, preview: bool, workspace: Path | None, as_json: bool) -> int:
@@ -43,6 +47,8 @@ def undo(workspace: Path | None, skip: bool, force: bool) -> int:
             if not (last := await checkpoints.last(Workspace((root,)))):
                 raise Problem(f"There is nothing to undo in {root}.")
             undone = await checkpoints.undo([last.id], skip=skip, force=force)
+            if undone.id:
+                await _mark_undone(app.services.history, root, last.id, undone.id)
         for path, why in undone.conflicts:
             console.say(visible(f"{path}: {why}"))
         if undone.conflicts and not (skip or force):
@@ -57,6 +63,17 @@ def undo(workspace: Path | None, skip: bool, force: bool) -> int:
         return 0
 
     return console.run(main)
+
+
+async def _mark_undone(history: History, root: Path, checkpoint: str, undoing: str) -> None:
+    """On the card that made the change, so that the model is told and the card offers Redo."""
+    here = [each for each in await history.conversations() if each.workspace == str(root)]
+    for conversation in here[:SEARCHED]:
+        for message in await history.messages(conversation.id):
+            if (card := message.card) and card.checkpoints == (checkpoint,):
+                card = replace(card, checkpoints=(undoing,), undone=not card.undone)
+                history.put_message(conversation.id, replace(message, card=card))
+                return
 
 
 def _files(trial: Preview) -> dict[str, object]:

@@ -24,10 +24,15 @@ def explanation(facts: Explanation) -> list[str]:
         "Outside the workspace": facts.outside,
         "Secrets": facts.secrets,
     }
+    named = {name: ", ".join(paths) for name, paths in lists.items() if paths}
     flags = {"Uses the network.": facts.network, "Uses privilege.": facts.privilege}
     lines = [
         *facts.summary,
-        *(f"{name}: {', '.join(paths)}" for name, paths in lists.items() if paths),
+        *(
+            f"{name}: {paths}"
+            for name, paths in named.items()
+            if f"{name} {paths}." not in facts.summary
+        ),
         *(sentence for sentence, holds in flags.items() if holds),
         *(["Read-only."] if facts.read_only else []),
         *(f"DANGER: {danger}" for danger in facts.dangers),

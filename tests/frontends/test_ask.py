@@ -2,9 +2,11 @@ import asyncio
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
@@ -49,9 +51,11 @@ def test_steps_run_out_and_undo_walks_back(server, ask, folder):
     events = list(map(json.loads, ask("Go", "--steps", "2", "--json").stdout.splitlines()))
     assert {"text_delta", "approval_needed"} <= {event["type"] for event in events}
     assert events[-1]["type"] == "done"
-    for left in (["a", "b"], ["a"]):
-        assert sorted(os.listdir(folder)) == left
-        assert cli("undo", "--workspace", folder).returncode == 0
+    assert sorted(os.listdir(folder)) == ["a", "b"]
+    assert cli("undo", "--workspace", folder).returncode == 0
+    assert os.listdir(folder) == ["a"]
+    done = ask("/undo", "--continue")  # the conversation knows what is undone already
+    assert (done.stdout, done.stderr) == ("Undid 1 change.\n", "")
     done = cli("undo", cwd=folder)
     assert (os.listdir(folder), done.returncode) == ([], 1)
 
@@ -64,14 +68,19 @@ def test_a_failure_is_one_sentence(server, ask):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
-def test_a_partial_reply_survives_the_end_of_the_process(server, ask, folder, number):
+def test_a_partial_reply_survives_the_end_of_the_process(server, ask, folder, home, number):
+    def stored(text):
+        with closing(sqlite3.connect(home / "history.db")) as db:
+            return db.execute("SELECT 1 FROM message WHERE text = ?", [text]).fetchone()
+
     server.script(Reply("Half a reply", hold=threading.Event()), "The rest.")
     command = [*CLI, "ask", "Go", "--json", "--model", "mock"]
     with subprocess.Popen(
         command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
     ) as process:
         assert any(b' reply"' in line for line in process.stdout)
-        time.sleep(1)
+        while number == signal.SIGKILL and not stored("Half a reply"):
+            time.sleep(0.01)
         process.send_signal(number)
     assert process.returncode != 0
     assert ask("And?", "--continue").stdout == "The rest.\n"
@@ -92,7 +101,7 @@ def test_explain(folder):
     assert [json.loads(line)["read_only"] for line in lines.splitlines()] == [True, False]
     facts = json.loads(cli("explain", "mv a b; mkdir c", "--preview", "--json", cwd=folder).stdout)
     assert (facts["created"], facts["modified"], facts["deleted"]) == (["b"], [], ["a"])
-    assert "Deletes: a" in cli("explain", "rm a", cwd=folder).stdout
+    assert cli("explain", "rm a", cwd=folder).stdout.count("Deletes") == 1
     assert os.listdir(folder) == ["a"]
 
 

@@ -72,7 +72,7 @@ async def test_ask_approve_undo(owner, api, terminal, server, folder):
     server.script(commands("echo one >> a.txt"), "It is *written*.")
     owner.send("Write it")
     approval = await owner.sees("$ echo one >> a.txt", "Approve")
-    assert "Writes: a.txt" in approval.text
+    assert re.search("Writes:? a.txt", approval.text)
     await until(lambda: re.search("trial run|preview", owner.received[-1].text))
 
     Account(api, 3).press(approval, "Approve")
