@@ -1,22 +1,23 @@
 // The transcript. Only what has changed is replaced, so a selection outlives a streaming reply.
 
 import { call, request, within } from "./api.js";
-import { $, button, diff, fill, icon, make, tell } from "./dom.js";
+import { $, button, diff, fill, icon, make, named, tell } from "./dom.js";
 
+const MOST = 100; // messages, unless the person scrolls back
 const shown = new Map();
-let first, last; // of the messages that are shown
+let first, last; // ids of the messages that are shown
 let kept = 0; // blocks of the streaming reply that the server does not send again
 
 export function showLast(messages) {
   shown.clear();
-  last = messages.at(-1);
+  last = messages.at(-1)?.id ?? null;
   fill($("messages"));
   showBefore(messages);
 }
 
 export async function showEarlier() {
   const asked = first;
-  const messages = await call("earlier", { message: asked.id });
+  const messages = await call("earlier", { message: asked });
   if (asked !== first) return;
   const view = $("scroller");
   const below = view.scrollHeight - view.scrollTop;
@@ -24,9 +25,20 @@ export async function showEarlier() {
   view.scrollTop = view.scrollHeight - below;
 }
 
+// So that a page which stays open does not grow heavier with every turn.
+export function dropOldest() {
+  const all = $("messages").children;
+  while (all.length > MOST) {
+    shown.delete(all[0].dataset.id);
+    all[0].remove();
+    first = all[0].dataset.id;
+    $("earlier").hidden = false;
+  }
+}
+
 function showBefore(messages) {
-  first = messages[0];
-  $("earlier").hidden = !first?.parent;
+  first = messages[0]?.id;
+  $("earlier").hidden = !messages[0]?.parent;
   $("messages").prepend(...messages.map(added));
 }
 
@@ -36,8 +48,8 @@ export function show(message) {
     patch(known, article(message), message.adds ? kept : 0);
     kept = (message.adds ? kept : 0) + blocks(message.settled).childElementCount;
     media(message, known);
-  } else if (message.parent === (last?.id ?? null)) {
-    last = message;
+  } else if (message.parent === last) {
+    last = message.id;
     $("messages").append(added(message));
   }
 }
@@ -45,6 +57,7 @@ export function show(message) {
 function added(message) {
   const element = article(message);
   if (message.settled) kept = blocks(message.settled).childElementCount;
+  element.dataset.id = message.id;
   shown.set(message.id, element);
   media(message, element);
   return element;
@@ -72,9 +85,28 @@ function patch(old, fresh, skipped) {
 const article = (message) => (message.card ? card : message.role === "assistant" ? reply : said)(message);
 
 // The server's own rendering, in which a reply's HTML is text.
-const blocks = (html = "") => Object.assign(make(".prose"), { innerHTML: html });
+function blocks(html = "") {
+  const prose = Object.assign(make(".prose"), { innerHTML: html });
+  // Browsers lend the clipboard only to a local or encrypted page.
+  if (navigator.clipboard) prose.querySelectorAll("pre").forEach((pre) => pre.prepend(named(button(icon("copy"), copy, ".quiet"), "Copy")));
+  return prose;
+}
 
-const said = (message) => make(`article.${message.role}`, make("figure"), make("p", message.text));
+async function copy({ currentTarget: pressed }) {
+  await navigator.clipboard.writeText(pressed.parentNode.textContent);
+  fill(pressed, icon("check"));
+  setTimeout(() => fill(pressed, icon("copy")), 1500);
+}
+
+function said({ role, text }) {
+  // Chat commands answer in two padded columns, which a narrow page would break up.
+  const rows = role === "notice" ? text.split("\n").map((line) => line.match(/^(\S.*?)(?:  +(.*))?$/)) : [];
+  const table = rows.every(Boolean) && rows.filter((row) => row[2]).length > 1;
+  const pair = ([, name, about]) => make("", make("dt", name), make("dd", about));
+  const body = make(table ? "dl" : "p", !table && text);
+  if (table) rows.forEach((row) => body.append(pair(row)));
+  return make(`article.${role}`, make("figure"), body);
+}
 
 function reply(message) {
   const prose = blocks((message.settled ?? "") + message.html);

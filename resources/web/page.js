@@ -3,7 +3,7 @@
 import { Refusal, call, current, lines, post, request, within } from "./api.js";
 import { showApproval, showQuestion } from "./asking.js";
 import { $, button, dismiss, fill, icon, make, tell } from "./dom.js";
-import { show, showEarlier, showLast } from "./messages.js";
+import { dropOldest, show, showEarlier, showLast } from "./messages.js";
 
 const LOST = "The server cannot be reached. Trying again…";
 const LONGEST_PASTE = 20_000; // characters; a browser takes seconds to lay out a megabyte
@@ -16,7 +16,7 @@ const FIXES = {
   retry: () => button("Retry", () => call("retry")),
   continue: () => button("Continue", () => call("resume")),
   model: () => button("Choose a model", () => $("model").select()),
-  settings: () => make("span", "Settings are in the Desktop Agent window."),
+  settings: () => button("Retry", () => call("retry")),
 };
 
 // How each part of an update is shown, in this order.
@@ -49,7 +49,8 @@ const PARTS = {
     $("steps").classList.toggle("on", continuous || left > 0);
   },
   failure(failure) {
-    fill($("failure"), failure && make(".banner.bad", make("span", failure.sentence), FIXES[failure.fix]?.()));
+    const where = failure?.fix === "settings" && " Settings are in the Desktop Agent window.";
+    fill($("failure"), failure && make(".banner.bad", make("span", failure.sentence, where), FIXES[failure.fix]?.()));
   },
   queue: (texts) => fill($("queue"), ...texts.map((queued) => make("p", icon("clock"), queued))),
   pictures(count) {
@@ -57,7 +58,8 @@ const PARTS = {
     fill($("pictures"), count && make("span.chip", icon("image"), count > 1 ? `${count} pictures` : "1 picture", remove));
   },
   memory(entries) {
-    const row = ({ source, name, size, note }) => {
+    const row = ({ source, name, tokens, note }) => {
+      const size = tokens && `${tokens.toLocaleString("en")} token${tokens > 1 ? "s" : ""}`;
       const remove = dismiss(`Remove ${name}`, () => call("forget", { source }));
       const facts = make("small", [size, note].filter(Boolean).join(". "));
       return make("li", icon("file-text"), make("span", name, facts), remove);
@@ -83,6 +85,7 @@ function apply(update) {
   const view = $("scroller");
   const atEnd = update.messages || (view.scrollHeight - view.scrollTop - view.clientHeight < 40 && getSelection().isCollapsed);
   for (const [name, showPart] of Object.entries(PARTS)) if (name in update) showPart(update[name]);
+  if (atEnd) dropOldest();
   if (atEnd && !$("approval").firstChild) view.scrollTop = view.scrollHeight;
 }
 
@@ -150,6 +153,7 @@ box.oninput = () => {
 };
 box.onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey || event.isComposing) return;
+  if (matchMedia("(pointer: coarse)").matches) return; // a phone has no other key for a new line
   event.preventDefault();
   send();
 };
@@ -179,6 +183,18 @@ $("show-history").onclick = () => drawer("history");
 $("show-side").onclick = () => drawer("side");
 $("shade").onclick = () => drawer("");
 
+// The end stays in view when a phone's keyboard, a banner or a longer draft takes room.
+let height = 0;
+new ResizeObserver(([{ target: view }]) => {
+  if (view.scrollHeight - view.scrollTop - height < 40) view.scrollTop = view.scrollHeight;
+  height = view.clientHeight;
+}).observe($("scroller"));
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || !document.body.dataset.drawer) return;
+  event.stopPropagation(); // or it would reject an approval too
+  drawer("");
+}, true);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   if (event.dataTransfer.files.length) event.preventDefault();

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 async def test_ask_approve_undo(page, server, folder):
     (folder / "a.txt").write_text("one")
-    server.script(commands("mv a.txt b.txt"), "It is **moved**.")
+    server.script(commands("mv a.txt b.txt"), "It is **moved**.\n```sh\nls b.txt\n```")
     assert "token" not in page.url
     await say(page, "Rename it")
     await expect(page.locator("#approval")).to_contain_text("mv a.txt b.txt")
@@ -32,6 +32,10 @@ async def test_ask_approve_undo(page, server, folder):
     await page.keyboard.press("Control+Enter")
     await expect(page.locator(".prose strong")).to_have_text("moved")
     assert (folder / "b.txt").exists()
+    await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    await expect(button(page, "Stop")).to_be_hidden()
+    await button(page, "Copy").click()
+    assert await page.evaluate("navigator.clipboard.readText()") == "ls b.txt\n"
 
     await button(page, "Undo").click()
     await expect(button(page, "Redo")).to_be_visible()
@@ -49,7 +53,7 @@ async def test_a_plan_is_edited_and_undo_asks_about_a_conflict(page, server, fol
     await button(page, "Skip").last.click()
     await button(page, "Edit").first.click()
     await page.get_by_label("Command").first.fill("echo new > c")
-    await expect(page.locator(".step").first).to_contain_text("Writes: c")
+    await expect(page.locator(".step").first).to_contain_text(re.compile("Writes:? c"))
     await page.get_by_label("Comment").fill("no b, please")
     await button(page, "Approve").click()
     await expect(page.get_by_text("Done.")).to_be_visible()

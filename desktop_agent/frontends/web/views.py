@@ -60,7 +60,7 @@ def parts(chat: Chat) -> View:
         "queue": [clip(queued.text, 200) for queued in chat.queue],
         "pictures": len(state.get("images", ())),
         "memory": [
-            {"source": e.source, "name": e.name, "size": counted(e.tokens, "token"), "note": e.note}
+            {"source": e.source, "name": e.name, "tokens": e.tokens, "note": e.note}
             for e in chat.memory.entries
         ],
         "tasks": [
