@@ -30,7 +30,9 @@ class Attach(QToolButton):
         self._add(choosers.folder(self, "Add a folder to memory", self._start))
 
     def _page(self) -> None:
-        self._add(choosers.address(self))
+        from desktop_agent.ui.dialogs.asking import addresses
+
+        self._add(addresses(self))
 
     @property
     def _start(self) -> Path:

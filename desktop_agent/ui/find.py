@@ -2,17 +2,18 @@
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QFrame, QLineEdit
 
 from desktop_agent.ui.chat.transcript import Transcript
 from desktop_agent.ui.widgets import Soon, icon_button, label, row
 
 
-class Find(QWidget):
+class Find(QFrame):
     finished = Signal()
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__()
+        self.setObjectName("find")
         self._transcript = transcript
         self.field = QLineEdit(placeholderText="Find in this conversation")
         self.field.setAccessibleName("Find in this conversation")
@@ -22,7 +23,7 @@ class Find(QWidget):
         back = icon_button("chevron-up", "Previous match", lambda: self._find(True), "Shift+Enter")
         on = icon_button("chevron-down", "Next match", lambda: self._find(False), "Enter")
         close = icon_button("x", "Close", self._close, "Esc")
-        self.setLayout(row(self.field, self._result, back, on, close, margins=(16, 8, 10, 4)))
+        self.setLayout(row(self.field, self._result, back, on, close, margins=(16, 8, 10, 8)))
         self.hide()
 
     def begin(self) -> None:

@@ -1,10 +1,39 @@
-"""Gives the keyboard back when a dialog closes, which X leaves to a window manager, if any."""
+"""Where the keyboard goes: on Tab, and when a dialog closes."""
+
+from collections.abc import Iterator
+from itertools import pairwise
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QGuiApplication, QWindow
+from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
+
+
+def order_tab_stops(*parts: QWidget) -> None:
+    """As they are laid out. Left alone, Qt puts whatever was added later at the end."""
+    for before, after in pairwise(stop for part in parts for stop in _tab_stops(part)):
+        QWidget.setTabOrder(before, after)
+
+
+def _tab_stops(part: QWidget | QLayout | None) -> Iterator[QWidget]:
+    if isinstance(part, QLayout):
+        for item in filter(None, map(part.itemAt, range(part.count()))):
+            yield from _tab_stops(item.widget() or item.layout())
+    elif part and part.isVisible() and not part.focusProxy():
+        if part.focusPolicy() & Qt.FocusPolicy.TabFocus:
+            yield part
+        if isinstance(part, QScrollArea):
+            yield from _tab_stops(part.widget())
+        elif part.layout():
+            yield from _tab_stops(part.layout())
+        else:
+            placed = (c for c in part.children() if isinstance(c, QWidget) and not c.isWindow())
+            for child in sorted(placed, key=lambda child: (child.y(), child.x())):
+                yield from _tab_stops(child)
 
 
 class HandBack(QObject):
+    """Gives the keyboard back when a dialog closes, which X leaves to a window manager, if any."""
+
     def __init__(self, qt: QGuiApplication) -> None:
         super().__init__(qt)
         qt.focusWindowChanged.connect(self._watch)

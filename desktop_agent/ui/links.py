@@ -12,7 +12,6 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import clip, visible
 from desktop_agent.memory.files import Location
 from desktop_agent.memory.sources import is_address
-from desktop_agent.ui import choosers
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.viewer import Viewer
 
@@ -79,9 +78,11 @@ def offset_of(text: str, location: Location) -> int:
 
 
 async def _open(parent: QWidget, url: QUrl, *, safe: bool) -> None:
+    from desktop_agent.ui.dialogs.asking import confirmed
+
     shown = visible(clip(url.toLocalFile() or url.toString(), 600))
-    warning = f"{shown}\n\nOpening it may start a program on this computer."
-    if not (safe or await choosers.confirmed(parent, "Open this?", warning, "Open")):
+    warning = "Opening it may start a program on this computer."
+    if not (safe or await confirmed(parent, "Open this?", warning, "Open", shown)):
         return
     if not QDesktopServices.openUrl(url):
         raise Problem(f"This computer has no app that opens {shown}.")

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QDialog, QStackedWidget, QWidget
+from shiboken6 import isValid
 
 from desktop_agent.core import events
 from desktop_agent.ui import links, replies
@@ -30,9 +31,6 @@ class Pane(QWidget):
         self._session = session
         self._welcome: QWidget | None = None
         self._dialog: QDialog | None = None
-        # Qt drops keys for a window behind a dialog, so those typed while it was built go first.
-        self._opening = QTimer(self, singleShot=True, interval=1)
-        self._opening.timeout.connect(self._show_dialog)
         self.header = Header(session)
         self.transcript = Transcript()
         self.finder = Find(self.transcript)
@@ -118,7 +116,8 @@ class Pane(QWidget):
 
     def _ask(self) -> None:
         chat = self._session.chat
-        if self._opening.isActive() and self._dialog:  # it is for another conversation
+        if self._dialog and isValid(self._dialog) and self._dialog.isVisible():
+            # It never got the keyboard, and the person has gone on to another conversation.
             self._dialog.done(QDialog.DialogCode.Rejected)
         if approval := chat.gate.pending:
             from desktop_agent.ui.dialogs.approval import ApprovalDialog
@@ -131,11 +130,6 @@ class Pane(QWidget):
 
     def _open(self, dialog: QDialog) -> None:
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.finished.connect(self._opening.stop)
         self._dialog = dialog
-        self._opening.start()
-
-    def _show_dialog(self) -> None:
-        assert self._dialog
-        self._dialog.open()
+        dialog.open()
         QApplication.alert(self.window())

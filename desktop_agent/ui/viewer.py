@@ -7,6 +7,7 @@ from PySide6.QtGui import QColor, QTextCursor, QTextFormat, QTextOption
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QTextEdit, QWidget
 
 from desktop_agent.ui import theme
+from desktop_agent.ui.chat.shaping import units
 from desktop_agent.ui.widgets import Elided, button, column, icon_button, label, row
 
 PART = 40_000  # characters; Qt is slow to lay out more if they are all on one line
@@ -55,7 +56,7 @@ class Viewer(QDialog):
         self._turn(sum(start <= offset for start in self._starts) - 1)
         before = self._text[self._starts[self._part] : offset].replace("\r\n", "\n")
         cursor = self.page.textCursor()
-        cursor.setPosition(len(before.encode("utf-16-le", "replace")) // 2)  # as Qt counts
+        cursor.setPosition(units(before))
         self.page.moveCursor(QTextCursor.MoveOperation.End)  # coming from below puts it on top
         self.page.setTextCursor(cursor)
         bar = self.page.verticalScrollBar()

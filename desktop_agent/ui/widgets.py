@@ -87,16 +87,24 @@ class Elided(QLabel):
 
 
 class Glyph(QWidget):
-    """An icon that is only decoration."""
+    """An icon that is only decoration, centred in a square if a `side` is given."""
 
-    def __init__(self, name: str, color: str = "muted", size: int = 16) -> None:
+    def __init__(self, name: str, color: str = "muted", size: int = 16, side: int = 0) -> None:
         super().__init__()
+        side = side or size
+        self._inset = (side - size) // 2
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.setFixedSize(side, side)
+        self.change(name, color)
+
+    def change(self, name: str, color: str) -> None:
         self._icon = icon(name, color)
-        self.setFixedSize(size, size)
+        restyle(self, "tone", color)
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        inset = self._inset
         with QPainter(self) as painter:
-            self._icon.paint(painter, self.rect())
+            self._icon.paint(painter, self.rect().adjusted(inset, inset, -inset, -inset))
 
 
 def icon_button(name: str, words: str, act: Callable[[], object], keys: str = "") -> QToolButton:

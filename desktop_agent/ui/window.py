@@ -14,6 +14,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QWidget
 
 from desktop_agent.ui import drops, shortcuts
+from desktop_agent.ui.focus import order_tab_stops
 from desktop_agent.ui.icons import app_icon
 from desktop_agent.ui.pane import Pane
 from desktop_agent.ui.panels.conversations import Conversations
@@ -99,6 +100,10 @@ class Window(QWidget):
             self.pane.composer.write(event.text())
         else:
             super().keyPressEvent(event)
+
+    def focusNextPrevChild(self, next: bool) -> bool:
+        order_tab_stops(self)
+        return super().focusNextPrevChild(next)
 
     def _open_settings(self, page: str) -> None:
         from desktop_agent.ui.dialogs.settings import SettingsDialog

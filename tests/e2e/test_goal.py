@@ -9,22 +9,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from tests.support import window as user
 from tests.support.chat import sent, using
 from tests.support.server import Reply
-from tests.support.window import (
-    click,
-    click_row,
-    converse,
-    dialog,
-    on_qt_loop,
-    press,
-    shows,
-    until,
-    window_on,
-    write,
-)
-
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+from tests.support.window import Key, dialog, on_qt_loop, shows, until, window_on
 
 ALT = Qt.KeyboardModifier.AltModifier
 
@@ -62,11 +50,11 @@ async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, fo
     )
     async with window_on(folder) as window:
         tasks, steps = window.side.tasks, window.pane.composer.steps
-        await click(window, "Step budget")
-        await click(steps, "Approve steps")
+        await user.click(window, "Step budget")
+        await user.click(steps, "Approve steps")
         await until(window.editor.hasFocus)
-        write("Make the report")
-        press(Qt.Key.Key_Return, ALT)
+        user.write("Make the report")
+        user.press(Key.Key_Return, ALT)
         await until(lambda: states(window) == ["done", "running", "waiting"])
         await shows(window, "1 of 3 done")
         assert [row.detail for row in tasks.list.rows] == [
@@ -83,11 +71,11 @@ async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, fo
         assert sorted(os.listdir(folder)) == ["a", "b", "c"]
         assert "5 steps left" in steps.text()
 
-        await click_row(tasks.list, "2. Count", "exchange")
+        await user.click_row(tasks.list, "2. Count", "exchange")
         exchange = await dialog(window, "Exchange: Count")
         await until(lambda: "Result of Count." in exchange.transcript.text_in_view())
         exchange.reject()
-        await click(window, "Undo the whole goal")
+        await user.click(window, "Undo the whole goal")
         await until(lambda: not os.listdir(folder))
 
 
@@ -97,20 +85,20 @@ async def test_a_failed_task_blocks_others_until_it_is_retried_or_replanned(qtbo
     server.default = planning(plan, Climb=[using("fail_task", reason="No ladder.")])
     async with window_on(folder) as window:
         tasks, chat = window.side.tasks.list, window.session.chat
-        write("Paint the roof")
-        await click(window, "Send as a goal")
+        user.write("Paint the roof")
+        await user.click(window, "Send as a goal")
         await chat.wait()
         await until(lambda: states(window) == ["failed", "blocked"])
         assert tasks.rows[0].detail == "Failed · No ladder."
         first = chat.conversation.tasks[1].conversation
 
-        await click_row(tasks, "1. Climb", "retry")
+        await user.click_row(tasks, "1. Climb", "retry")
         await chat.wait()
         assert chat.conversation.tasks[1].conversation != first
 
         server.default = planning([{"title": "Borrow"}])
         await until(lambda: states(window) == ["failed", "blocked"])
-        await click_row(tasks, "1. Climb", "replan")
+        await user.click_row(tasks, "1. Climb", "replan")
         await until(lambda: states(window) == ["skipped", "done", "done"])
 
 
@@ -120,11 +108,11 @@ async def test_a_stopped_run_is_resumed(qtbot, server, folder):
     server.default = planning([])
     async with window_on(folder) as window:
         window.session.chat.conversation.tasks.add("Sweep")
-        await click(window, "Run the tasks")
+        await user.click(window, "Run the tasks")
         await until(lambda: server.requests)
-        await click(window, "Stop")
+        await user.click(window, "Stop")
         await until(lambda: states(window) == ["interrupted"])
-        await click(window, "Resume the tasks")
+        await user.click(window, "Resume the tasks")
         await until(lambda: states(window) == ["done"])
 
 
@@ -132,13 +120,13 @@ async def test_a_stopped_run_is_resumed(qtbot, server, folder):
 async def test_an_agent_is_picked_and_its_exchange_opens_from_the_card(qtbot, server, folder):
     server.script(using("message_agent", agent="coder", text="Ready?"), "All set.", "It is.")
     async with window_on(folder) as window:
-        await converse(window, "Ask the coder")
-        await click(window, "Open the exchange")
+        await user.converse(window, "Ask the coder")
+        await user.click(window, "Open the exchange")
         exchange = await dialog(window, "Exchange: coder")
         await until(lambda: "All set." in exchange.transcript.text_in_view())
         exchange.reject()
 
-        await click(window, "Agent: general")
-        for key in (Qt.Key.Key_Down, Qt.Key.Key_Return):
+        await user.click(window, "Agent: general")
+        for key in (Key.Key_Down, Key.Key_Return):
             QTest.keyClick(QApplication.activePopupWidget(), key)
         await until(lambda: window.pane.composer.agents.accessibleName() == "Agent: coder")

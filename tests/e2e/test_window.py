@@ -1,7 +1,6 @@
 """The main job from end to end: drop a file, ask, approve a command, and come back later."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -12,26 +11,13 @@ import psutil
 import pytest
 from PySide6.QtTest import QTest
 
+from tests.support import window as user
 from tests.support.embedded import provide
 from tests.support.server import Reply, call
-from tests.support.window import (
-    click,
-    converse,
-    dialog,
-    drop,
-    naming,
-    on_qt_loop,
-    say,
-    server,
-    shows,
-    titles,
-    until,
-    window_on,
-)
+from tests.support.window import dialog, on_qt_loop, server, shows, titles, until, window_on
 
 __all__ = ["server"]
 
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 
@@ -82,18 +68,18 @@ async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path
     async with window_on(folder) as window:
         assert "Desktop Agent" in window.windowTitle()
         assert window.editor.hasFocus()
-        drop(window.editor, naming(letter))
+        user.drop(window.editor, user.naming(letter))
         memory = window.side.memory.list
         await until(lambda: memory.rows and "sent whole" in memory.rows[0].detail)
 
-        await converse(window, "Where is the key?")
+        await user.converse(window, "Where is the key?")
         assert "The key is under the third flowerpot." in json.dumps(server.requests[0])
         await shows(window, "Under the third flowerpot.")
 
-        say(window, "Write a hint to a file")
+        user.say(window, "Write a hint to a file")
         approval = await dialog(window, "Approve")
         assert not (folder / "hint.txt").exists()
-        await click(approval, "Run")
+        await user.click(approval, "Run")
         await shows(window, "I wrote the hint down.")
         assert (folder / "hint.txt").read_text() == "flowerpot\n"
         assert any(
@@ -107,7 +93,7 @@ async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path
         assert window.editor.text == "One more thing"
         assert titles(window.side.memory.list) == ["letter.txt"]
         await until(lambda: titles(window.conversations.list) == ["Today", "Where is the key?"])
-        await click(window.pane.transcript, "Undo")
+        await user.click(window.pane.transcript, "Undo")
         await until(lambda: not (folder / "hint.txt").exists())
 
 
@@ -118,13 +104,13 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
     (letter := tmp_path / "letter.txt").write_text("The key is under the third flowerpot.")
     async with window_on(folder, await provide(home)) as window:
         chat = window.session.chat
-        drop(window.pane.pages, naming(letter))
+        user.drop(window.pane.pages, user.naming(letter))
         await until(lambda: [entry for entry in chat.memory.entries if entry.tokens])
-        await click(window, "Step budget")
-        await click(window, "Approve steps")
+        await user.click(window, "Step budget")
+        await user.click(window, "Approve steps")
         await until(window.editor.hasFocus)
         for text in ("Where is the key?", "Run the command: echo hello"):
-            say(window, text)
+            user.say(window, text)
             while await until(lambda: not chat.busy or chat.gate.pending, 300) is not True:
                 (await dialog(window, "Approve")).reject()
                 await until(lambda: not chat.gate.pending)

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
@@ -16,6 +17,12 @@ from desktop_agent.ui import garbage, tasks, theme
 from desktop_agent.ui.lifetime import opened
 from desktop_agent.ui.panels.row import buttons
 from tests.support.server import ModelServer
+
+# To watch the tests on a real display, set QT_QPA_PLATFORM yourself (to "xcb", for example).
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+Key = Qt.Key
+CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 
 
 def on_qt_loop(test):
@@ -115,7 +122,8 @@ async def click_row(rows, title, act=""):
         return row.title == title and act in ("", *(each.name for each in row.acts))
 
     await until(lambda: rows.isVisible() and any(map(ready, rows.rows)))
-    await asyncio.sleep(0.02)  # for the layout to follow
+    for _ in range(3):  # each round lets one more layout around it follow
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
     number = titles(rows).index(title)
     rect = rows.visualRect(rows.model().index(number))
     places = {each.name: place.center() for each, place in buttons(rows.rows[number], rect)}

@@ -2,32 +2,16 @@ import threading
 
 from hypothesis import given
 from hypothesis import strategies as st
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF
 from PySide6.QtGui import QEnterEvent, QImage, QInputMethodEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.core.messages import Usage
 from desktop_agent.ui.composer.draft import JOINT, LONG, split
+from tests.support import window as user
 from tests.support.server import Reply, call
-from tests.support.window import (
-    click,
-    click_row,
-    converse,
-    on_qt_loop,
-    press,
-    say,
-    server,
-    shows,
-    titles,
-    until,
-    window_on,
-    write,
-)
-
-__all__ = ["server"]
-
-Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+from tests.support.window import CONTROL, SHIFT, Key, on_qt_loop, shows, titles, until, window_on
 
 
 def last_question(server):
@@ -40,10 +24,10 @@ async def test_enter_sends_and_shift_enter_grows_the_box(qtbot, server, folder):
     async with window_on(folder) as window:
         height = window.editor.height()
         for line in "abc":
-            write(line)
-            press(Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
+            user.write(line)
+            user.press(Key.Key_Return, SHIFT)
         assert window.editor.height() > height
-        await converse(window, "d")
+        await user.converse(window, "d")
         assert last_question(server) == "a\nb\nc\nd"
         assert (window.editor.text, window.editor.height()) == ("", height)
 
@@ -52,14 +36,14 @@ async def test_enter_sends_and_shift_enter_grows_the_box(qtbot, server, folder):
 async def test_enter_does_not_send_while_an_input_method_composes(qtbot, server, folder):
     server.script("Fine.")
     async with window_on(folder) as window:
-        write("in ")
+        user.write("in ")
         QApplication.sendEvent(window.editor, QInputMethodEvent("にほん", []))
-        press(Key.Key_Return)
+        user.press(Key.Key_Return)
         assert not window.session.chat.busy
         commit = QInputMethodEvent()
         commit.setCommitString("日本")
         QApplication.sendEvent(window.editor, commit)
-        await converse(window, "")
+        await user.converse(window, "")
         assert last_question(server) == "in 日本"
 
 
@@ -67,7 +51,7 @@ async def test_enter_does_not_send_while_an_input_method_composes(qtbot, server,
 async def test_with_no_model_the_message_stays_in_the_box(qtbot, server, folder):
     async with window_on(folder, model="") as window:
         assert window.editor.hasFocus()
-        say(window, "Hello")
+        user.say(window, "Hello")
         assert window.editor.text == "Hello"
         assert "Choose a model" in window.pane.notices.sentences[0]
         window.pane.pages.currentWidget().chosen.emit("local/small")
@@ -80,14 +64,14 @@ async def test_messages_queue_can_be_removed_and_come_back_on_stop(qtbot, server
     server.script(Reply("Thinking", hold=threading.Event()))
     async with window_on(folder) as window:
         waiting = window.pane.composer.waiting
-        say(window, "first")
+        user.say(window, "first")
         await shows(window, "Thinking")
-        say(window, "second")
-        say(window, "third")
-        await click_row(waiting, "second", "delete")
+        user.say(window, "second")
+        user.say(window, "third")
+        await user.click_row(waiting, "second", "delete")
         await until(lambda: titles(waiting) == ["third"])
-        write("fourth")
-        press(Key.Key_Escape)
+        user.write("fourth")
+        user.press(Key.Key_Escape)
         await window.session.chat.wait()
         assert window.editor.text == "third\n\nfourth"
         assert len(server.requests) == 1
@@ -98,13 +82,13 @@ async def test_a_long_paste_stays_out_of_the_editor_but_is_kept_and_sent(qtbot, 
     long = "0123456789 " * 4000 + "end"
     server.script("Fine.")
     async with window_on(folder) as window:
-        write("Sum this")
+        user.write("Sum this")
         QApplication.clipboard().setText(long)
-        press(Key.Key_V, CONTROL)
+        user.press(Key.Key_V, CONTROL)
         assert window.editor.text == "Sum this"
     async with window_on() as window:
         await until(lambda: titles(window.pane.composer.waiting) == ["Pasted text"])
-        await converse(window, " up")
+        await user.converse(window, " up")
         assert last_question(server) == f"Sum this up\n\n{long}"
         assert window.session.chat.draft == ""
 
@@ -116,10 +100,10 @@ async def test_a_pasted_picture_waits_in_the_box_until_it_is_removed(qtbot, serv
     async with window_on(folder) as window:
         thumbnails = window.pane.composer.thumbnails
         QApplication.clipboard().setImage(picture)
-        press(Key.Key_V, CONTROL)
+        user.press(Key.Key_V, CONTROL)
         await until(thumbnails.isVisible)
         assert QImage(thumbnails.paths[0]).size() == picture.size()
-        await click(thumbnails, "Remove picture 1")
+        await user.click(thumbnails, "Remove picture 1")
         assert window.session.chat.conversation.state["images"] == []
 
 
@@ -147,17 +131,17 @@ async def test_files_and_commands_are_completed(qtbot, server, folder):
         (folder / name).write_text("words")
     async with window_on(folder) as window:
         completion = window.pane.composer.completion
-        write("/he")
+        user.write("/he")
         await until(completion.isVisible)
-        press(Key.Key_Return)
+        user.press(Key.Key_Return)
         assert window.editor.text == "/help "
-        await converse(window, "")
+        await user.converse(window, "")
         assert window.session.chat.conversation.messages[-1].role == "notice"
 
         window.editor.set_text("😀 see ")
-        write("@rest")
+        user.write("@rest")
         await until(lambda: completion.isVisible() and len(completion.list.rows) == 1)
-        press(Key.Key_Tab)
+        user.press(Key.Key_Tab)
         assert window.editor.text == '😀 see @"rest of it.txt" '
         assert window.editor.hasFocus()
 
@@ -169,12 +153,12 @@ async def test_steps_add_up_are_spent_and_can_be_withdrawn(qtbot, server, folder
         steps = window.pane.composer.steps
 
         async def choose(name):
-            await click(window, "Step budget")
-            await click(steps, name)
+            await user.click(window, "Step budget")
+            await user.click(steps, name)
             await until(window.editor.hasFocus)
 
         await choose("Approve steps")
-        await converse(window, "Write it")
+        await user.converse(window, "Write it")
         assert (folder / "a.txt").read_text() == "A"
         await choose("Approve steps")
         assert "19 steps left" in steps.text()
@@ -188,17 +172,17 @@ async def test_steps_add_up_are_spent_and_can_be_withdrawn(qtbot, server, folder
 async def test_the_step_budget_says_when_there_is_no_sandbox(qtbot, server, folder, monkeypatch):
     monkeypatch.setattr("desktop_agent.system.sandbox.Sandbox.probe", lambda _: "No sandbox here.")
     async with window_on(folder) as window:
-        press(Key.Key_G, CONTROL)
+        user.press(Key.Key_G, CONTROL)
         popup = await until(QApplication.activePopupWidget)
         assert popup.terms.text().startswith("No sandbox here.")
-        await click(popup, "Approve steps")
+        await user.click(popup, "Approve steps")
         assert "no sandbox" in window.pane.composer.steps.text()
 
 
 @on_qt_loop
 async def test_the_cost_cap_is_set_with_the_steps(qtbot, server, folder):
     async with window_on(folder) as window:
-        await click(window, "Step budget")
+        await user.click(window, "Step budget")
         popup = await until(QApplication.activePopupWidget)
         assert popup.cap.value() == 5
         QTest.keyClick(popup.cap, Key.Key_Up)

@@ -1,23 +1,11 @@
-import asyncio
-
 import pytest
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 
+from tests.support import window as user
 from tests.support.documents import pdf
-from tests.support.window import (
-    click,
-    dialog,
-    on_qt_loop,
-    server,
-    until,
-    window_on,
-)
-
-__all__ = ["server"]
-
-Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+from tests.support.window import Key, dialog, on_qt_loop, until, window_on
 
 
 @pytest.fixture
@@ -36,10 +24,11 @@ async def test_a_web_link_opens_and_any_other_asks_first(qtbot, server, folder, 
         for link in (folder.as_uri(), "some-app:start"):
             window.pane.transcript.link.emit(link)
             question = await dialog(window, "Open this?")
-            QTest.keyClick(question, Key.Key_Return)
+            QTest.keyClick(question.focusWidget(), Key.Key_Return)
             assert not question.isVisible()
-        await asyncio.sleep(0.05)
-        assert len(opened) == 1
+        window.pane.transcript.link.emit(server.url)
+        await until(lambda: len(opened) > 1)
+        assert opened == [QUrl(server.url)] * 2
 
 
 @pytest.mark.parametrize(("name", "mode"), [("a.desktop", 0o644), ("a.txt", 0o755)])
@@ -53,7 +42,7 @@ async def test_a_file_that_could_run_opens_only_when_asked(
         window.pane.transcript.action.emit("media", "", str(folder / "picture.png"))
         question = await dialog(window, "Open this?")
         assert not opened
-        await click(question, "Open")
+        await user.click(question, "Open")
         await until(lambda: opened == [QUrl.fromLocalFile(folder / name)])
 
 

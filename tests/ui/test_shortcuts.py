@@ -5,23 +5,20 @@ from PySide6.QtGui import QShortcut
 
 from desktop_agent.ui.palette import Palette, matching
 from desktop_agent.ui.panels.row import Row
+from tests.support import window as user
 from tests.support.window import (
-    converse,
+    CONTROL,
+    SHIFT,
+    Key,
     dialog,
     on_qt_loop,
-    press,
-    server,
     shows,
     titles,
     until,
     window_on,
-    write,
 )
 
-__all__ = ["server"]
-
-Key, Modifier = Qt.Key, Qt.KeyboardModifier
-CONTROL, BOTH = Modifier.ControlModifier, Modifier.ControlModifier | Modifier.ShiftModifier
+BOTH = CONTROL | SHIFT
 
 
 async def pick(window, typed):
@@ -29,8 +26,8 @@ async def pick(window, typed):
     (palette,) = await until(lambda: [p for p in window.findChildren(Palette) if p.isVisible()])
     offered = palette.list.rows
     await until(palette.field.hasFocus)
-    write(typed)
-    press(Key.Key_Return)
+    user.write(typed)
+    user.press(Key.Key_Return)
     return offered
 
 
@@ -42,7 +39,7 @@ def texts(window):
 async def test_the_palette_does_actions_and_opens_conversations(qtbot, server, folder):
     server.script("In the shed.")
     async with window_on(folder) as window:
-        await converse(window, "Where is the ladder?")
+        await user.converse(window, "Where is the ladder?")
         await until(lambda: "Where is the ladder?" in titles(window.conversations.list))
         for typed, outcome in (
             ("new conv", lambda: not texts(window)),
@@ -50,12 +47,12 @@ async def test_the_palette_does_actions_and_opens_conversations(qtbot, server, f
             ("zoom in", lambda: window.zoom == 1.1),
             ("/undo", lambda: window.editor.text == "/undo "),
         ):
-            press(Key.Key_P, CONTROL)
+            user.press(Key.Key_P, CONTROL)
             await pick(window, typed)
             await until(outcome)
-        press(Key.Key_P, CONTROL)
-        press(Key.Key_F1)
-        press(Key.Key_Escape)
+        user.press(Key.Key_P, CONTROL)
+        user.press(Key.Key_F1)
+        user.press(Key.Key_Escape)
         assert window.editor.hasFocus()
         assert not any(each.isVisible() for each in window.findChildren(Palette))
     async with window_on() as window:
@@ -79,17 +76,17 @@ async def test_retry_and_edit_make_branches_to_go_back_to(qtbot, server, folder)
     server.script("Red.", "Green.", "Seven.")
     async with window_on(folder) as window:
         counter = window.pane.header.branches
-        await converse(window, "A colour")
-        press(Key.Key_F5)
+        await user.converse(window, "A colour")
+        user.press(Key.Key_F5)
         await shows(window, "Green.")
         await window.session.chat.wait()
         await until(lambda: counter.isVisible() and counter.text() == " 2 of 2")
-        press(Key.Key_Up, Modifier.AltModifier)
+        user.press(Key.Key_Up, Qt.KeyboardModifier.AltModifier)
         assert window.editor.text == "A colour"
-        await converse(window, " or a number")
+        await user.converse(window, " or a number")
         await until(lambda: counter.text() == " 3 of 3")
 
-        press(Key.Key_J, CONTROL)
+        user.press(Key.Key_J, CONTROL)
         offered = await pick(window, "red")
         assert [(row.title, row.detail) for row in offered] == [
             ("A colour or a number", "Seven."),
@@ -104,9 +101,9 @@ async def test_a_fork_is_a_new_conversation_up_to_a_reply(qtbot, server, folder)
     server.script("One.", "Two.")
     async with window_on(folder) as window:
         original = window.session.chat
-        await converse(window, "Count")
-        await converse(window, "Go on")
-        press(Key.Key_N, BOTH)
+        await user.converse(window, "Count")
+        await user.converse(window, "Go on")
+        user.press(Key.Key_N, BOTH)
         await pick(window, "one")
         assert texts(window) == ["Count", "One."]
         assert len(original.conversation.messages) == 4
@@ -117,9 +114,9 @@ async def test_a_fork_is_a_new_conversation_up_to_a_reply(qtbot, server, folder)
 async def test_export_proposes_a_harmless_name_and_writes_both_kinds(qtbot, server, folder):
     server.script("Café.")
     async with window_on(folder) as window:
-        await converse(window, "../a/b: where?")
+        await user.converse(window, "../a/b: where?")
         for modifiers, name in ((CONTROL, "a b where.md"), (BOTH, "a b where.json")):
-            press(Key.Key_S, modifiers)
+            user.press(Key.Key_S, modifiers)
             (await dialog(window, "Export as")).accept()
             await until((folder / name).exists)
             window.activateWindow()
@@ -132,11 +129,11 @@ async def test_export_proposes_a_harmless_name_and_writes_both_kinds(qtbot, serv
 async def test_find_selects_as_the_person_types(qtbot, server, folder):
     server.script("The ladder is in the shed.")
     async with window_on(folder) as window:
-        await converse(window, "Where?")
+        await user.converse(window, "Where?")
         await shows(window, "shed")
-        press(Key.Key_F, CONTROL)
-        write("LADDER")
+        user.press(Key.Key_F, CONTROL)
+        user.write("LADDER")
         selection = window.pane.transcript.selection
         await until(lambda: selection and selection.text() == "ladder")
-        press(Key.Key_Escape)
+        user.press(Key.Key_Escape)
         assert window.editor.hasFocus()

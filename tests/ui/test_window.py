@@ -10,24 +10,9 @@ from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 from desktop_agent.core.messages import Usage
 from desktop_agent.ui.status import cost_words
 from desktop_agent.ui.widgets import short_count
+from tests.support import window as user
 from tests.support.server import Error, Reply, call
-from tests.support.window import (
-    click,
-    converse,
-    dialog,
-    on_qt_loop,
-    press,
-    say,
-    server,
-    shows,
-    until,
-    window_on,
-    write,
-)
-
-__all__ = ["server"]
-
-Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+from tests.support.window import CONTROL, SHIFT, Key, dialog, on_qt_loop, shows, until, window_on
 
 
 @on_qt_loop
@@ -35,11 +20,11 @@ async def test_a_failure_is_a_sentence_with_ways_on(qtbot, server, folder):
     server.script(Error(401, "Incorrect API key"), "Now it works.")
     async with window_on(folder) as window:
         notices = window.pane.notices
-        await converse(window, "Hello")
+        await user.converse(window, "Hello")
         assert "key" in notices.sentences[0]
-        await click(notices, "Open settings")
+        await user.click(notices, "Open settings")
         (await dialog(window, "Settings")).reject()
-        await click(notices, "Try again")
+        await user.click(notices, "Try again")
         await shows(window, "Now it works.")
         assert not notices.sentences
 
@@ -49,9 +34,9 @@ async def test_a_busy_server_shows_a_countdown_that_stop_ends(qtbot, server, fol
     server.script(Error(429, "Slow down", {"retry-after": "30"}))
     async with window_on(folder) as window:
         activity = window.pane.activity
-        say(window, "Hello")
+        user.say(window, "Hello")
         await until(lambda: activity.isVisible() and "Trying again in" in activity.amount.text())
-        await click(window, "Stop")
+        await user.click(window, "Stop")
         await until(activity.isHidden)
 
 
@@ -61,7 +46,7 @@ async def test_broken_settings_are_told_and_the_window_works(qtbot, server, home
     server.script("Fine.")
     async with window_on(folder) as window:
         assert "settings.json" in window.pane.notices.sentences[0]
-        await converse(window, "Hello")
+        await user.converse(window, "Hello")
         await shows(window, "Fine.")
 
 
@@ -86,7 +71,7 @@ async def test_a_damaged_last_conversation_does_not_keep_the_window_shut(
 ):
     server.script("Fine.")
     async with window_on(folder) as window:
-        await converse(window, "Hello")
+        await user.converse(window, "Hello")
     with closing(sqlite3.connect(home / "history.db")) as database, database:
         database.execute("UPDATE message SET rest = '{\"torn\": 1}'")
     async with window_on() as window:
@@ -98,7 +83,7 @@ async def test_a_small_window_has_one_sidebar_and_remembers_which(qtbot, server,
     async with window_on(folder) as window:
         window.resize(800, 600)
         await until(lambda: window.conversations.isVisible() and window.side.isHidden())
-        press(Key.Key_T, CONTROL)
+        user.press(Key.Key_T, CONTROL)
         assert window.side.isVisible() and window.conversations.isHidden()
         assert window.pane.width() >= window.pane.minimumSizeHint().width()
         window.sidebars.reveal("left")
@@ -114,12 +99,12 @@ async def test_run_explain_and_rewind(qtbot, server, folder):
     server.script("Try:\n\n```bash\ntouch made; ls nowhere\n```", "It does not exist.")
     async with window_on(folder) as window:
         transcript, chat = window.pane.transcript, window.session.chat
-        await converse(window, "How?")
-        await click(transcript, "Run these commands")
-        await click(await dialog(window, "Approve"), "Run")
+        await user.converse(window, "How?")
+        await user.click(transcript, "Run these commands")
+        await user.click(await dialog(window, "Approve"), "Run")
         await chat.wait()
         assert (folder / "made").exists()
-        await click(transcript, "Explain and fix")
+        await user.click(transcript, "Explain and fix")
         await shows(window, "It does not exist.")
         assert "nowhere" in server.requests[-1]["messages"][-1]["content"]
 
@@ -134,8 +119,8 @@ async def test_a_prompt_is_answered_and_the_model_never_sees_the_answer(qtbot, s
     asking = 'read -s -p "Password: " word; echo "${#word} letters"'
     server.script(Reply(calls=[call("run_command", command=asking)]), "Logged in.")
     async with window_on(folder) as window:
-        say(window, "Log in")
-        await click(await dialog(window, "Approve"), "Run")
+        user.say(window, "Log in")
+        await user.click(await dialog(window, "Approve"), "Run")
         fields = window.pane.transcript.findChildren
         field, *_ = await until(lambda: [f for f in fields(QLineEdit) if f.isVisible()])
         QTest.keyClicks(field, "hunter2")
@@ -149,7 +134,7 @@ async def test_a_prompt_is_answered_and_the_model_never_sees_the_answer(qtbot, s
 async def test_the_workspace_is_changed_from_the_keyboard(qtbot, server, folder, tmp_path):
     (other := tmp_path.resolve() / "R&D").mkdir()
     async with window_on(folder) as window:
-        press(Key.Key_O, CONTROL | Qt.KeyboardModifier.ShiftModifier)
+        user.press(Key.Key_O, CONTROL | SHIFT)
         chooser = await dialog(window, "Choose a folder")
         chooser.setDirectory(str(other))
         chooser.accept()
@@ -161,7 +146,7 @@ async def test_the_workspace_is_changed_from_the_keyboard(qtbot, server, folder,
 async def test_controls_have_names_and_labels_never_read_html(qtbot, server, folder):
     server.script(Error(400, "<img src='x'><b>bold</b>"))
     async with window_on(folder) as window:
-        await converse(window, "<h1>Hello</h1>")
+        await user.converse(window, "<h1>Hello</h1>")
         widgets = [each for each in window.findChildren(QWidget) if each.isVisible()]
         reachable = [each for each in widgets if each.focusPolicy() & Qt.FocusPolicy.TabFocus]
         assert len(reachable) > 10
@@ -187,10 +172,10 @@ def test_counts_are_short():
 async def test_typing_elsewhere_goes_to_the_message_box(qtbot, server, folder):
     server.script("Fine.")
     async with window_on(folder) as window:
-        await converse(window, "Hello")
+        await user.converse(window, "Hello")
         window.pane.transcript.setFocus()
-        write("A")
-        write("nd then")
+        user.write("A")
+        user.write("nd then")
         assert window.editor.text == "And then" and window.editor.hasFocus()
 
 
@@ -199,8 +184,8 @@ async def test_a_password_goes_to_the_command_and_not_to_the_model(qtbot, server
     asking = call("run_command", command='printf "Password: "; read word; echo "$word" > heard')
     server.script(Reply(calls=[asking]), "Signed in.")
     async with window_on(folder) as window:
-        say(window, "Sign in")
-        await click(await dialog(window, "Approve"), "Run")
+        user.say(window, "Sign in")
+        await user.click(await dialog(window, "Approve"), "Run")
         await until(lambda: isinstance(window.focusWidget(), QLineEdit))
         QTest.keyClicks(window.focusWidget(), "hunter2\r")
         await shows(window, "Signed in.")
@@ -214,11 +199,11 @@ async def test_a_dialog_dims_the_window_and_does_not_keep_it_from_quitting(qtbot
     async with window_on(folder) as window:
         quits = []
         window.closed.connect(lambda: quits.append(True))
-        press(Key.Key_Comma, CONTROL)
+        user.press(Key.Key_Comma, CONTROL)
         settings = await dialog(window, "Settings")
         await until(settings.isActiveWindow)
         assert window.shade.isVisible()
-        press(Key.Key_Q, CONTROL)
+        user.press(Key.Key_Q, CONTROL)
         assert quits
         settings.reject()
         assert window.shade.isHidden()
@@ -228,7 +213,7 @@ async def test_a_dialog_dims_the_window_and_does_not_keep_it_from_quitting(qtbot
 async def test_with_no_usual_model_a_new_conversation_keeps_the_one_in_use(qtbot, server, folder):
     server.script("Fine.")
     async with window_on(folder) as window:
-        await converse(window, "Hello")
+        await user.converse(window, "Hello")
     async with window_on() as window:
         window.session.new()
         assert window.session.chat.model == "mock"
@@ -250,11 +235,11 @@ async def test_a_long_model_name_is_shortened_to_the_room_there_is(qtbot, server
 async def test_page_up_scrolls_from_the_message_box_and_sending_comes_back(qtbot, server, folder):
     server.script(Reply(["A line.\n\n" * 100 + "The end."]))
     async with window_on(folder) as window:
-        await converse(window, "Hello")
+        await user.converse(window, "Hello")
         await shows(window, "The end.")
-        press(Key.Key_PageUp)
+        user.press(Key.Key_PageUp)
         assert "The end." not in window.pane.transcript.text_in_view()
-        await converse(window, "/agent ")
+        await user.converse(window, "/agent ")
         await shows(window, "code reviewer")
 
 
@@ -263,9 +248,9 @@ async def test_a_key_undoes_changes_from_the_last_one_back(qtbot, server, folder
     server.script(Reply(calls=[call("write_file", path=name, content=name) for name in "ab"]), "Ok")
     async with window_on(folder) as window:
         window.session.chat.gate.budget.run_continuous()
-        await converse(window, "Write")
+        await user.converse(window, "Write")
         for left in (["a"], []):
-            press(Key.Key_Z, CONTROL | Qt.KeyboardModifier.AltModifier)
+            user.press(Key.Key_Z, CONTROL | Qt.KeyboardModifier.AltModifier)
             await until(lambda left=left: undone(window) == 2 - len(left))
             assert [path.name for path in folder.iterdir()] == left
 
@@ -278,12 +263,26 @@ def undone(window):
 async def test_typing_at_a_dialog_reaches_the_message_box_from_anywhere(qtbot, server, folder):
     server.script(Reply(calls=[call("run_command", command="touch a")]))
     async with window_on(folder) as window:
-        say(window, "Go")
+        user.say(window, "Go")
         window.pane.transcript.setFocus()
         approval = await dialog(window, "Approve")
         await until(approval.isActiveWindow)
-        write("two words")
-        press(Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
+        user.write("two words")
+        user.press(Key.Key_Return, SHIFT)
         assert window.editor.text == "two words\n"
         assert window.shade.isVisible()
         assert window.session.chat.gate.pending
+
+
+@on_qt_loop
+async def test_tab_goes_by_the_layout_also_to_what_came_later(qtbot, server, folder):
+    server.script(Error(400, "No."))
+    async with window_on(folder) as window:
+        await user.converse(window, "Hello")
+        await shows(window, "Hello")
+        reached = []
+        for _ in range(5):
+            user.press(Key.Key_Backtab, SHIFT)
+            reached.append(window.focusWidget().accessibleName())
+        assert reached[:2] == ["Dismiss", "Try again"]
+        assert "Edit message" in reached

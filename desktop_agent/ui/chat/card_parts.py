@@ -123,11 +123,13 @@ def changed_file(change: Change, unfolded: bool, sheet: Sheet) -> None:
     name = f"{change.moved_from}  →  {path}" if change.moved_from else path
     sheet.label(one_line(visible(name), LABEL, end - 84, middle=True), 74, top + 3)
     sheet.height += 26
-    if change.uncertain:
-        sheet.icon("triangle-alert", "warning", 74, sheet.height + 2, 13)
-        warning = SMALL._replace(color="warning")
-        sheet.write("This change may be someone else's", warning, 92, sheet.width - 100)
-        sheet.height += 4
+
+
+def doubt(what: str, x: int, sheet: Sheet) -> None:
+    sheet.icon("triangle-alert", "warning", x, sheet.height + 2, 13)
+    warning = SMALL._replace(color="warning")
+    sheet.write(f"{what} may be someone else's", warning, x + 18, sheet.width - x - 26)
+    sheet.height += 4
 
 
 def media(path: str, sheet: Sheet) -> None:

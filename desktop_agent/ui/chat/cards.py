@@ -174,9 +174,14 @@ class CardView:
         if card.diff and len(card.changes) == 1 and not card.changes[0].uncertain:
             return  # the title and the diff have said it all
         shown = self._glimpse("files", card.changes)
+        doubtful = len(card.changes) > 1 and all(change.uncertain for change in card.changes)
+        if doubtful:
+            yield Block(partial(card_parts.doubt, "These changes", PADDING))
         for change in shown:
             unfolded = f"file {change.path}" in self._flipped
             yield Block(partial(card_parts.changed_file, change, unfolded), change.path, 26)
+            if change.uncertain and not doubtful:
+                yield Block(partial(card_parts.doubt, "This change", 74))
             yield from card_parts.diff_blocks(list(diff_lines(change.diff))) if unfolded else ()
         if len(shown) == len(card.changes) < card.changed:
             yield Block(partial(card_parts.aside, f"and {card.changed - len(shown):,} more"))

@@ -7,6 +7,7 @@ from PySide6.QtGui import QFocusEvent, QInputMethodEvent, QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
 from desktop_agent.ui import theme
+from desktop_agent.ui.chat.shaping import units
 
 MOST_LINES = 10
 PAGING = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -57,8 +58,7 @@ class Editor(QPlainTextEdit):
 
     def replace_before_cursor(self, old: str, new: str) -> None:
         cursor = self.textCursor()
-        length = len(old.encode("utf-16-le", "replace")) // 2  # as Qt counts
-        cursor.setPosition(cursor.position() - length, QTextCursor.MoveMode.KeepAnchor)
+        cursor.setPosition(cursor.position() - units(old), QTextCursor.MoveMode.KeepAnchor)
         cursor.insertText(new)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -140,8 +140,8 @@ class AgentDialog(Form):
         self.tools.fill(tools, FAMILIES | extensions.families())
 
     async def _browse(self) -> None:
-        if paths := await choosers.files(self, "Choose the prompt's file", Path.home()):
-            self.file.setText(paths[0])
+        for path in await choosers.file(self, "Choose the prompt's file"):
+            self.file.setText(path)
 
     async def _pin(self) -> None:
         for path in await choosers.files(self, "Pin files", Path.home()):

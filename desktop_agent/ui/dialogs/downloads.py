@@ -11,7 +11,7 @@ from desktop_agent.models.registry import Entry, Models
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.kit import Button, Notice, Text
 from desktop_agent.ui.tasks import spawn
-from desktop_agent.ui.widgets import column, row
+from desktop_agent.ui.widgets import column, restyle, row
 
 
 def size_text(size: int) -> str:
@@ -28,6 +28,7 @@ class Offer(QWidget):
         self.entry = entry
         self._models = models
         self._removable = removable
+        self._urged = False
         self._download: asyncio.Task[None] | None = None
         self._begun = entry.path.parent.exists()
         self.button = Button("", self.press)
@@ -42,6 +43,11 @@ class Offer(QWidget):
         words = column(name, Text(entry.description, "muted"), spacing=2)
         line = kit.labelled(None, words, self.remove, self.button)
         self.setLayout(column(line, self._bar, self.status, self.problem))
+        self.refresh()
+
+    def urge(self, urged: bool) -> None:
+        """Make it stand out among others."""
+        self._urged = urged
         self.refresh()
 
     def press(self) -> None:
@@ -72,6 +78,7 @@ class Offer(QWidget):
         fetch = "Resume" if self._begun else f"Download{size}"
         text = "Cancel" if self._download else "Use" if self.entry.installed else fetch
         self.button.setText(text)
+        restyle(self.button, "kind", "primary" if self._urged and not self._download else "")
         self.button.setAccessibleName(f"{text}: {self.entry.title}")
         self.remove.setVisible(self._removable and self._begun and not self._download)
         self._bar.setVisible(bool(self._download))
@@ -90,9 +97,7 @@ class Offer(QWidget):
     def _report(self, progress: Progress) -> None:
         share = progress.done / progress.total if progress.total else 0
         self._bar.setValue(round(1000 * share))
-        sized = progress.total > 1e6  # else it counts something other than bytes
-        amount = f"{size_text(progress.done)} of {size_text(progress.total)}"
-        self.status.say(f"{progress.text}: {amount}" if sized else f"{progress.text}…")
+        self.status.say(f"{progress.text}: {share:.0%}" if progress.total else f"{progress.text}…")
 
     def _remove(self) -> None:
         async def remove() -> None:

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QFrame
 from desktop_agent.core.workspace import Change, Preview
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.diffs import DiffPages
-from desktop_agent.ui.dialogs.kit import Glyph, Notice, Text
+from desktop_agent.ui.dialogs.kit import Notice, Text
 from desktop_agent.ui.dialogs.rows import HEIGHT, Row, Rows
-from desktop_agent.ui.widgets import column, row
+from desktop_agent.ui.widgets import Glyph, column, row
 
 # The gravest come first.
 _KINDS = {
@@ -29,7 +29,7 @@ class Effects(QFrame):
         self.incomplete = Notice()
         self.files = Rows("Files that would change")
         self.diff = DiffPages()
-        self._glyph = Glyph("loader", "faint", 28, 28)
+        self._glyph = Glyph("loader", "faint", 28)
         self._empty = Text(role="muted")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         middle = row(None, self._glyph, None)

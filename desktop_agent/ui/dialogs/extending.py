@@ -46,8 +46,8 @@ class ServerDialog(Form):
         await self._add(self._servers.add(self.json.toPlainText()))
 
     async def _import(self) -> None:
-        if paths := await choosers.files(self, "Import MCP servers", Path.home()):
-            self.end_with(self._add(self._servers.add_file(Path(paths[0]))))
+        for path in await choosers.file(self, "Import MCP servers"):
+            self.end_with(self._add(self._servers.add_file(Path(path))))
 
     async def _add(self, adding: Awaitable[str]) -> None:
         self.problem.say("Starting the servers, to learn their tools…", "info")

@@ -10,12 +10,13 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import clip, headline, visible
 from desktop_agent.extensions.registry import Extensions
 from desktop_agent.extensions.source import Extension
-from desktop_agent.ui import choosers
 from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.asking import confirmed
 from desktop_agent.ui.dialogs.details import facts, titled
 from desktop_agent.ui.dialogs.forms import Choice
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
 from desktop_agent.ui.dialogs.reading import Reading
+from desktop_agent.ui.focus import order_tab_stops
 from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import column, row
 
@@ -61,7 +62,7 @@ class ExtensionDialog(QDialog):
         kit.fit(self, 760, min(reading.height_at(720) + 170, 720))
 
     def focusNextPrevChild(self, next: bool) -> bool:
-        kit.order_tab_stops(self)
+        order_tab_stops(self)
         return super().focusNextPrevChild(next)
 
     def _show_code(self, source: str) -> None:
@@ -97,7 +98,7 @@ class ExtensionDialog(QDialog):
     async def _delete(self) -> None:
         extension = self._extension
         question = f"Delete the {extension.kind} “{self.windowTitle()}”?"
-        if await choosers.confirmed(self, question, _LOST[extension.kind], "Delete"):
+        if await confirmed(self, question, _LOST[extension.kind], "Delete"):
             await self._extensions.delete(extension)
             self.accept()
 

@@ -11,10 +11,11 @@ from desktop_agent.app.choosing import AUTO
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import visible
 from desktop_agent.models.registry import Models
-from desktop_agent.ui import choosers
 from desktop_agent.ui.chat.shaping import color
 from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.asking import confirmed
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
+from desktop_agent.ui.shade import Shade
 from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import Item, column, row
 
@@ -29,6 +30,7 @@ class Form(QDialog):
         kit.dress(self)
         self.setWindowTitle(visible(title))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        Shade(self)
         self.problem = Notice()
         self.save_button = Button(verb, self.submit, "primary")
         self.save_button.setToolTip("Ctrl+Enter")
@@ -48,7 +50,7 @@ class Form(QDialog):
         """A stray Esc must not cost a text that took a while to write."""
 
         async def ask() -> None:
-            if await choosers.confirmed(self, "Discard your changes?", UNSAVED, "Discard"):
+            if await confirmed(self, "Discard your changes?", UNSAVED, "Discard"):
                 self.done(QDialog.DialogCode.Rejected)
 
         if any(area.document().isModified() for area in self.findChildren(Area)):
@@ -116,6 +118,7 @@ class Choice(QComboBox):
     def __init__(self, name: str, titles: dict[str, str], value: str = "") -> None:
         super().__init__()
         self.setAccessibleName(name)
+        self.setAccessibleDescription(name)  # on Linux, Qt gives the chosen title as the name
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.offer(titles if value in titles else titles | {value: value})

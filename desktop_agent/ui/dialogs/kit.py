@@ -1,13 +1,12 @@
 """The small parts that dialogs are built from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
-from itertools import pairwise
 from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import QObject, QSize, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence, QPainter, QPaintEvent, QShortcut
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QBoxLayout,
     QDialog,
@@ -25,7 +24,7 @@ from desktop_agent.core.resources import resource
 from desktop_agent.core.text import visible
 from desktop_agent.ui import theme
 from desktop_agent.ui.icons import icon
-from desktop_agent.ui.widgets import Item, column, discard, restyle, row
+from desktop_agent.ui.widgets import Glyph, Item, column, discard, restyle, row
 
 ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
@@ -73,26 +72,6 @@ class Text(QLabel):
 
     def selectable(self) -> None:
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-
-
-class Glyph(QWidget):
-    """An icon, centred in a square of the given side."""
-
-    def __init__(self, name: str, color: str = "muted", size: int = 16, side: int = 16) -> None:
-        super().__init__()
-        self._inset = (side - size) // 2
-        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        self.setFixedSize(side, side)
-        self.change(name, color)
-
-    def change(self, name: str, color: str) -> None:
-        self._icon = icon(name, color)
-        restyle(self, "tone", color)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        inset = self._inset
-        with QPainter(self) as painter:
-            self._icon.paint(painter, self.rect().adjusted(inset, inset, -inset, -inset))
 
 
 class Emblem(Glyph):
@@ -208,25 +187,6 @@ def refill(layout: QBoxLayout, *widgets: QWidget) -> None:
             discard(old)
     for widget in widgets:
         layout.addWidget(widget)
-
-
-def order_tab_stops(*parts: QWidget) -> None:
-    """As they are laid out. Left alone, Qt puts whatever was added later at the end."""
-    for before, after in pairwise(stop for part in parts for stop in _tab_stops(part)):
-        QWidget.setTabOrder(before, after)
-
-
-def _tab_stops(part: QWidget | QLayout | None) -> Iterator[QWidget]:
-    if isinstance(part, QLayout):
-        for item in filter(None, map(part.itemAt, range(part.count()))):
-            yield from _tab_stops(item.widget() or item.layout())
-    elif part and part.isVisible():
-        if part.focusPolicy() & Qt.FocusPolicy.TabFocus:
-            yield part
-        elif not isinstance(part, QScrollArea):
-            yield from _tab_stops(part.layout())
-        if isinstance(part, QScrollArea):
-            yield from _tab_stops(part.widget())
 
 
 def fit(dialog: QWidget, width: int, height: int) -> None:

@@ -1,10 +1,9 @@
 """A list of one-line rows that stays quick with many thousands."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import NamedTuple
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QFont, QHelpEvent, QPainter
 from PySide6.QtWidgets import (
     QAbstractItemView,
@@ -19,6 +18,7 @@ from desktop_agent.core.text import visible
 from desktop_agent.ui import theme
 from desktop_agent.ui.chat.shaping import color
 from desktop_agent.ui.icons import icon
+from desktop_agent.ui.widgets import tip
 
 HEIGHT = 30
 Index = QModelIndex | QPersistentModelIndex
@@ -69,8 +69,7 @@ class _Painter(QStyledItemDelegate):
     def helpEvent(
         self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
     ) -> bool:
-        text = escape(visible(index.data() or ""))
-        QToolTip.showText(event.globalPos(), text and f"<p>{text}</p>", view)
+        QToolTip.showText(event.globalPos(), tip(visible(index.data() or "")), view)
         return True
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
@@ -79,9 +78,10 @@ class _Painter(QStyledItemDelegate):
         selected = option.state & QStyle.StateFlag.State_Selected
         if not row.heading and (selected or option.state & QStyle.StateFlag.State_MouseOver):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
+            focused = option.state & QStyle.StateFlag.State_HasFocus
+            painter.setPen(color("accent") if focused else Qt.PenStyle.NoPen)
             painter.setBrush(color("accent_soft" if selected else "hover"))
-            painter.drawRoundedRect(option.rect.adjusted(0, 1, 0, -1), 6, 6)
+            painter.drawRoundedRect(QRectF(option.rect).adjusted(0.5, 1.5, -0.5, -1.5), 6, 6)
         if not row.heading:
             if row.icon:
                 icon(row.icon, row.color).paint(painter, QRect(box.x(), box.y(), 15, box.height()))

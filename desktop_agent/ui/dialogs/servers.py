@@ -12,6 +12,7 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.models.presets import host_of
 from desktop_agent.models.registry import ENVIRONMENT, PRESETS, Preset
 from desktop_agent.ui.dialogs import kit
+from desktop_agent.ui.dialogs.forms import Choice
 from desktop_agent.ui.dialogs.kit import Button, Notice
 from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import column, row
@@ -48,10 +49,9 @@ class ServerForm(QWidget):
     def __init__(self, app: App, presets: Iterable[Preset]) -> None:
         super().__init__()
         self._app = app
-        self._presets = [*presets, OTHER]
-        self.provider = QComboBox()
-        self.provider.setAccessibleName("Provider")
-        self.provider.addItems([preset.title for preset in self._presets])
+        titles = {preset.name: preset.title for preset in (*presets, OTHER)}
+        self.provider = Choice("Provider", titles, next(iter(titles)))
+        self.provider.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.address = kit.field("Address", f"Address, such as {PRESETS['llamacpp'].address}")
         self.key = kit.field("API key")
         self.key.setEchoMode(QLineEdit.EchoMode.Password)
@@ -68,7 +68,7 @@ class ServerForm(QWidget):
 
     @property
     def _preset(self) -> Preset:
-        return self._presets[self.provider.currentIndex()]
+        return PRESETS.get(self.provider.value, OTHER)
 
     def _switch(self) -> None:
         preset = self._preset

@@ -20,6 +20,7 @@ from desktop_agent.ui.dialogs.pages.section import SectionPage
 from desktop_agent.ui.dialogs.pages.usage import UsagePage
 from desktop_agent.ui.dialogs.pages.voice import VoicePage
 from desktop_agent.ui.dialogs.rows import Row, Rows
+from desktop_agent.ui.focus import order_tab_stops
 from desktop_agent.ui.shade import Shade
 from desktop_agent.ui.widgets import column, row
 
@@ -71,7 +72,7 @@ class SettingsDialog(QDialog):
         kit.fit(self, 880, 660)
 
     def focusNextPrevChild(self, next: bool) -> bool:
-        kit.order_tab_stops(self.list, self.stack, self._close)
+        order_tab_stops(self.list, self.stack, self._close)
         moved, page = super().focusNextPrevChild(next), self.focusWidget()
         if isinstance(page, QScrollArea) and not page.verticalScrollBar().maximum():
             return super().focusNextPrevChild(next)  # the keys would have nothing to do there

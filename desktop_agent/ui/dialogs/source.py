@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QTextEdit
 from desktop_agent.core.text import visible
 from desktop_agent.ui import theme
 from desktop_agent.ui.chat.code import highlighted
-from desktop_agent.ui.chat.shaping import Runs, color
+from desktop_agent.ui.chat.shaping import Runs, color, units
 from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import restyle
 
@@ -102,18 +102,13 @@ class _Colors(QSyntaxHighlighter):
         if "".join(run.text for run in runs) == text:
             start = 0
             for run in runs:
-                self.setFormat(start, _length(run.text), color(run.color or "text"))
-                start += _length(run.text)
+                self.setFormat(start, units(run.text), color(run.color or "text"))
+                start += units(run.text)
         marked = QTextCharFormat()
         marked.setForeground(color("danger"))
         marked.setBackground(color("danger_soft"))
         start = end = 0
         for mark in _MARK.finditer(text):
-            start += _length(text[end : mark.start()])
+            start += units(text[end : mark.start()])
             self.setFormat(start, len(mark[0]), marked)
             start, end = start + len(mark[0]), mark.end()
-
-
-def _length(text: str) -> int:
-    """As Qt counts it."""
-    return len(text.encode("utf-16-le")) // 2

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QFrame, QWidget
 from desktop_agent.core.actions import Action, Command
 from desktop_agent.core.text import clip, visible
 from desktop_agent.ui.dialogs import kit
-from desktop_agent.ui.dialogs.kit import Button, Glyph, Notice, Text
+from desktop_agent.ui.dialogs.kit import Button, Notice, Text
 from desktop_agent.ui.dialogs.source import Source
 from desktop_agent.ui.icons import icon
-from desktop_agent.ui.widgets import column, restyle, row
+from desktop_agent.ui.widgets import Glyph, column, restyle, row
 
 MOST_NAMED = 12
 HIDDEN = "It holds invisible characters, spelled out below as ⟨U+…⟩."
@@ -140,7 +140,7 @@ def _facts(command: Command) -> Iterator[QWidget]:
         ("folder", "muted", "Runs in", kit.short_path(command.folder)),
     ):
         if detail:
-            glyph, label = Glyph(picture, color, 14), Text(word, "fact", wrap=False)
+            glyph, label = Glyph(picture, color, 14, 16), Text(word, "fact", wrap=False)
             label.setProperty("tone", color)
             label.setFixedWidth(68)
             line = row(glyph, label, Text(detail, "detail"))

@@ -10,8 +10,8 @@ from desktop_agent.core.tasks import Difficulty, Task
 from desktop_agent.core.text import dollars, headline
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.forms import Area, Choice, Form, ModelChoice, abreast, named
-from desktop_agent.ui.dialogs.kit import Glyph, Notice, Text
-from desktop_agent.ui.widgets import row
+from desktop_agent.ui.dialogs.kit import Notice, Text
+from desktop_agent.ui.widgets import Glyph, row
 
 MOST_NAMED = 5
 RUNNING = "It is running. Changes count from its next attempt."

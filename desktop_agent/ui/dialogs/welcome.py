@@ -5,17 +5,18 @@ from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QComboBox, QFrame, QLayout, QWidget
+from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
 from desktop_agent.models.registry import PRESETS, Preset
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.downloads import Offer
+from desktop_agent.ui.dialogs.forms import Choice
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Notice, Text
 from desktop_agent.ui.dialogs.servers import ServerForm, title_of
 from desktop_agent.ui.tasks import spawn
-from desktop_agent.ui.widgets import column, restyle, row
+from desktop_agent.ui.widgets import column, row
 
 WIDTH = 680
 
@@ -33,7 +34,7 @@ class Welcome(QWidget):
             offer.use.connect(self._choose)
             offer.installed.connect(self._installed)
             offer.failed.connect(self._offer_another)
-        restyle(self.offers[0].button, "kind", "primary")
+        self.offers[0].urge(True)
         embedded = _head("cpu", "Run a model in the app", "Private and free. No account needed.")
 
         self.search = Text("Looking for one that is running…", "muted")
@@ -81,7 +82,7 @@ class Welcome(QWidget):
     def _offer_another(self, failed: str) -> None:
         other = next(offer for offer in self.offers if offer.entry.name != failed)
         for offer in self.offers:
-            restyle(offer.button, "kind", "primary" if offer is other else "")
+            offer.urge(offer is other)
         other.button.setFocus()
 
     def _look(self) -> None:
@@ -97,7 +98,7 @@ class Welcome(QWidget):
         running = f"Found {' and '.join(preset.title for preset, _ in found)} running."
         self.search.say(running if found else none)
         self.again.setEnabled(True)
-        choices = (Choice(p.name, names, partial(self._use_local, p)) for p, names in found)
+        choices = (Start(p.name, names, partial(self._use_local, p)) for p, names in found)
         kit.refill(self._found, *choices)
 
     def _use_local(self, preset: Preset, name: str) -> None:
@@ -114,7 +115,7 @@ class Welcome(QWidget):
 
     def _connected(self, provider: str, names: list[str]) -> None:
         if names:
-            choice = Choice(provider, names, self._choose)
+            choice = Start(provider, names, self._choose)
             kit.refill(self._keyed, choice)
             choice.show()
             choice.button.setFocus()
@@ -122,16 +123,14 @@ class Welcome(QWidget):
             kit.refill(self._keyed, Notice(f"{title_of(provider)} lists no chat models."))
 
 
-class Choice(QFrame):
+class Start(QFrame):
     """One of a server's models, and the button that starts with it."""
 
     def __init__(self, provider: str, names: list[str], use: Callable[[str], None]) -> None:
         super().__init__()
-        models = self.models = QComboBox()
-        models.setAccessibleName(f"Model of {title_of(provider)}")
-        models.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        models.addItems([name.removeprefix(f"{provider}/") for name in names])
-        self.button = Button("Start", lambda: use(names[models.currentIndex()]), "primary")
+        titles = {name: name.removeprefix(f"{provider}/") for name in names}
+        models = self.models = Choice(f"Model of {title_of(provider)}", titles, names[0])
+        self.button = Button("Start", lambda: use(models.value), "primary")
         self.button.setAccessibleName(f"Start with {title_of(provider)}")
         title = Text(title_of(provider), "strong", wrap=False)
         self.setLayout(kit.labelled(title, models, self.button))

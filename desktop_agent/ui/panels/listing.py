@@ -38,6 +38,7 @@ class Listing(QObject):
         self._loading: asyncio.Task[None] | None = None
         # Not at once: a turn's start asks for it, and its request should go out first.
         self._soon = Soon(self, 80, self._reload)
+        self._after_typing = Soon(self, 500, self._reload)
         session.follow(self._soon.start, "conversations")
         session.changed.connect(self._appeared)
 
@@ -91,8 +92,11 @@ class Listing(QObject):
             await self._session.app.delete_chat(id)
 
     def _appeared(self, part: str) -> None:
-        if part in ("draft", "memory", "tasks") and self._session.chat.id not in self._listed:
-            self._soon.start()
+        listed = self._listed.get(self._session.chat.id)
+        if part in ("draft", "memory", "tasks") and not listed:
+            self._soon.ask()
+        elif part == "draft" and listed and not listed.begun:  # its row shows the draft
+            self._after_typing.start()
 
     def _reload(self) -> None:
         if self._loading:

@@ -77,6 +77,11 @@ def test_a_prompt_gets_a_masked_field_that_keeps_its_text_while_output_flows(rea
     assert field.text() == ""
 
 
+def test_a_doubt_about_every_change_is_told_once(reader):
+    reader.open(tool(changes=tuple(Change("created", name, uncertain=True) for name in "abc")))
+    assert reader.text.count("may be someone else's") == 1
+
+
 def test_changes_are_listed_with_their_diffs_and_can_be_undone_and_redone(reader):
     changes = (Change("moved", "b", "a"), Change("modified", "list", diff=DIFF, uncertain=True))
     card = reader.open(tool(title="Tidy", changes=changes, changed=12, checkpoints=("c1",)))

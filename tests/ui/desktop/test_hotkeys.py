@@ -7,15 +7,13 @@ import pytest
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.ui.desktop.keys import Keys
-from tests.support.desktop import service, session_bus
+from tests.support.desktop import service
 from tests.support.window import until
 
 if sys.platform != "linux":
     pytest.skip("X11 and the portal are Linux's", allow_module_level=True)
 
 from desktop_agent.ui.desktop import bus, x11
-
-__all__ = ["session_bus"]
 
 PORTAL = "org.freedesktop.portal"
 WANTED = {"ask": Keys.read("ctrl+alt+space", "Quick ask"), "talk": Keys.read("Super+T", "Talk")}

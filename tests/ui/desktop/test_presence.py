@@ -2,26 +2,14 @@ import sys
 import threading
 
 import pytest
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.ui.desktop.presence import Presence
 from desktop_agent.ui.desktop.quick import QuickAsk
-from tests.support.desktop import service, session_bus
+from tests.support import window as user
+from tests.support.desktop import service
 from tests.support.server import Reply, call
-from tests.support.window import (
-    converse,
-    on_qt_loop,
-    press,
-    say,
-    server,
-    shows,
-    until,
-    window_on,
-    write,
-)
-
-__all__ = ["server", "session_bus"]
+from tests.support.window import Key, on_qt_loop, shows, until, window_on
 
 NOTIFIER = "org.freedesktop.Notifications"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs D-Bus")
@@ -47,8 +35,8 @@ async def test_only_a_reply_out_of_sight_notifies_and_a_click_leads_to_it(
         Presence(window)
         chat = window.session.chat
         chat.conversation.set("title", "First\u202e")
-        await converse(window, "First")
-        say(window, "Second")
+        await user.converse(window, "First")
+        user.say(window, "Second")
         await until(lambda: len(server.requests) == 2)
         window.session.new()
         hold.set()
@@ -76,7 +64,7 @@ async def test_what_needs_the_person_notifies_and_is_marked_until_it_is_over(
     server.script(Reply(calls=[asking]))
     async with notifier() as desktop, window_on(folder) as window:
         presence, chat = Presence(window), window.session.chat
-        say(window, "Go")
+        user.say(window, "Go")
         window.session.new()
         assert (await until(lambda: desktop.called("Notify")))[0][4] == words
         rows = window.conversations.list
@@ -92,12 +80,12 @@ async def test_quick_ask_keeps_its_text_and_sends_into_a_new_conversation(qtbot,
     server.script("Hello.", "Paris.")
     async with window_on(folder) as window:
         presence = Presence(window)
-        await converse(window, "Hi")
-        for text, key in (("Capital of", Qt.Key.Key_Escape), (" France?", Qt.Key.Key_Return)):
+        await user.converse(window, "Hi")
+        for text, key in (("Capital of", Key.Key_Escape), (" France?", Key.Key_Return)):
             presence.obey("ask")
             await until(lambda: isinstance(QApplication.activeWindow(), QuickAsk))
-            write(text)
-            press(key)
+            user.write(text)
+            user.press(key)
             window.activateWindow()  # as a window manager would
             await until(window.isActiveWindow)
         await shows(window, "Paris.")

@@ -1,10 +1,12 @@
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from desktop_agent.models.registry import PRESETS
+from desktop_agent.ui.dialogs import guard
 from tests.support.server import ModelServer
 
 
@@ -16,6 +18,14 @@ def server(monkeypatch):
             monkeypatch.delenv(preset.key_variable, raising=False)
     with ModelServer(default="Done.") as server:
         yield server
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The time as the dialog sees it, which only the test moves on."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(guard, "time", clock)
+    return clock
 
 
 class _Files(SimpleHTTPRequestHandler):

@@ -1,6 +1,5 @@
 import asyncio
 from contextlib import asynccontextmanager
-from types import SimpleNamespace
 
 import pytest
 from PySide6.QtCore import QEvent, Qt
@@ -9,22 +8,11 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit
 
 from desktop_agent.core.workspace import Change, Preview
-from desktop_agent.ui.dialogs import guard
 from desktop_agent.ui.dialogs.approval import ApprovalDialog
 from desktop_agent.ui.dialogs.effects import Effects
 from tests.support.dialogs import button, click, running, words
 from tests.support.server import Reply, call
-from tests.support.window import on_qt_loop, until
-
-Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """The time as the dialog sees it, which only the test moves on."""
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(guard, "time", clock)
-    return clock
+from tests.support.window import CONTROL, Key, on_qt_loop, press, until
 
 
 def run(command, reason=""):
@@ -43,10 +31,6 @@ async def asked(server, folder, *calls, before=None):
         dialog.open()
         await until(dialog.isActiveWindow)
         yield chat, dialog
-
-
-def press(key, modifiers=Qt.KeyboardModifier.NoModifier):
-    QTest.keyClick(QApplication.focusWidget(), key, modifiers)
 
 
 def told(server):

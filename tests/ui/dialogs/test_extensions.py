@@ -1,13 +1,12 @@
 import json
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog
 
 from desktop_agent.extensions.plugins.shelf import Shelf
 from desktop_agent.ui.dialogs.source import Source
 from tests.support.dialogs import button, click, control, running, settings, words
 from tests.support.plugins import put, source
-from tests.support.window import dialog, on_qt_loop, press, until
+from tests.support.window import Key, dialog, on_qt_loop, press, until
 
 GREET = '''
     @tool
@@ -144,7 +143,7 @@ async def test_tab_goes_down_the_page(qtbot, server):
         button(page, "Open the folder").setFocus()
         visited = []
         while page.window().focusWidget() is not button(page, "Add servers…"):
-            press(Qt.Key.Key_Tab)
+            press(Key.Key_Tab)
             visited.append(page.window().focusWidget().accessibleName())
             assert len(visited) < 50
         assert visited[:2] == ["Details of download", "Use download"]

@@ -1,8 +1,5 @@
 from contextlib import asynccontextmanager
-from types import SimpleNamespace
 
-import pytest
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
 from desktop_agent.ui.dialogs import guard
@@ -11,16 +8,7 @@ from desktop_agent.ui.dialogs.question import QuestionDialog
 from desktop_agent.ui.dialogs.task import TaskDialog
 from tests.support.dialogs import button, click, running, words
 from tests.support.server import Reply, call
-from tests.support.window import on_qt_loop, press, until, write
-
-Key = Qt.Key
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(guard, "time", clock)
-    return clock
+from tests.support.window import Key, on_qt_loop, press, until, write
 
 
 @asynccontextmanager

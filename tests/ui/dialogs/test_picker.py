@@ -5,7 +5,7 @@ from desktop_agent.ui.dialogs.picker import ModelPicker
 from desktop_agent.ui.dialogs.popup import Popup
 from tests.support.dialogs import click, running, words
 from tests.support.server import ModelServer
-from tests.support.window import on_qt_loop, until
+from tests.support.window import Key, on_qt_loop, until
 
 
 def opened(app, window):
@@ -24,8 +24,8 @@ async def test_one_of_hundreds_is_found_by_typing(qtbot, server):
         picker, popup, chosen = opened(app, window)
         await until(lambda: popup.list.count() > 500)
         QTest.keyClicks(popup.filter, "MINE 49")
-        QTest.keyClick(popup.filter, Qt.Key.Key_Down)
-        QTest.keyClick(popup.filter, Qt.Key.Key_Return)
+        QTest.keyClick(popup.filter, Key.Key_Down)
+        QTest.keyClick(popup.filter, Key.Key_Return)
         assert chosen == ["mine/model-149"] and "model-149" in picker.text()
 
 
@@ -48,7 +48,7 @@ async def test_a_failing_provider_says_why_and_a_name_can_be_typed(qtbot, server
             _, popup, chosen = opened(app, window)
             await until(lambda: "needs an API key" in words(popup))
             QTest.keyClicks(popup.filter, "work/unlisted")
-            QTest.keyClick(popup.filter, Qt.Key.Key_Return)
+            QTest.keyClick(popup.filter, Key.Key_Return)
             assert chosen == ["work/unlisted"]
 
 
@@ -67,6 +67,6 @@ async def test_auto_is_set_up_before_it_is_chosen(qtbot, server):
             app.settings.change(auto_models=among)
             picker, popup, chosen = opened(app, window)
             QTest.keyClicks(popup.filter, "auto")
-            QTest.keyClick(popup.filter, Qt.Key.Key_Return)
+            QTest.keyClick(popup.filter, Key.Key_Return)
             assert chosen == [outcome]
             assert ("Auto" in picker.text()) == bool(among)

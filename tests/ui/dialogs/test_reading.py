@@ -2,7 +2,6 @@
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PySide6.QtCore import Qt
 
 from desktop_agent.core.actions import Action, Approval, Effect
 from desktop_agent.ui.chat.diff import DiffView
@@ -11,7 +10,7 @@ from desktop_agent.ui.dialogs.approval import ApprovalDialog
 from desktop_agent.ui.dialogs.source import Source
 from desktop_agent.ui.dialogs.step import Step
 from tests.support.dialogs import click, running, words
-from tests.support.window import on_qt_loop, press, until
+from tests.support.window import Key, on_qt_loop, press, until
 
 
 def shown(app, window, folder, *actions):
@@ -76,7 +75,7 @@ async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbo
         assert [step.text for step in dialog.plan.steps] == texts
         await until(dialog.plan.steps[-1].isVisible)
         dialog.plan.steps[-2].stops[-1].setFocus()
-        press(Qt.Key.Key_Tab)
+        press(Key.Key_Tab)
         assert dialog.focusWidget().accessibleName() == "Edit command 12"
 
 

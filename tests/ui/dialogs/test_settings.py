@@ -10,9 +10,7 @@ from desktop_agent.core.actions import Permission
 from desktop_agent.storage import keys
 from desktop_agent.storage.settings import ABOUT
 from tests.support.dialogs import button, click, control, running, settings, words
-from tests.support.window import on_qt_loop, until
-
-Key = Qt.Key
+from tests.support.window import Key, on_qt_loop, until
 
 
 def connect(form, address, key):
@@ -141,5 +139,5 @@ async def test_keys_are_recorded_and_a_plain_one_is_not(qtbot, server):
 async def test_tab_goes_from_the_list_into_the_page_and_not_to_done(qtbot):
     async with running() as (app, window):
         dialog, _ = await settings(app, window)
-        QTest.keyClick(dialog.list, Qt.Key.Key_Tab)
+        QTest.keyClick(dialog.list, Key.Key_Tab)
         assert dialog.focusWidget() is control(dialog, "Appearance")

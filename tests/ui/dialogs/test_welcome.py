@@ -2,13 +2,12 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from desktop_agent.models.registry import PRESETS
 from desktop_agent.ui.dialogs.welcome import Welcome
 from tests.support.dialogs import button, click, running, words
-from tests.support.window import on_qt_loop, until
+from tests.support.window import Key, on_qt_loop, until
 
 
 @asynccontextmanager
@@ -41,7 +40,7 @@ async def test_a_wrong_key_is_kept_for_mending_and_a_right_one_is_never_written(
     async with welcomed() as (app, page, chosen):
         key = page.form.key
         QTest.keyClicks(key, "sk-right-ke")
-        QTest.keyClick(key, Qt.Key.Key_Return)
+        QTest.keyClick(key, Key.Key_Return)
         await until(page.form.button.isEnabled)
         assert "key" in words(page.form) and "sk-right-ke" not in words(page) + key.displayText()
         assert not app.settings.now.servers
@@ -73,7 +72,7 @@ async def test_a_download_can_be_cancelled_and_resumed(qtbot, hub):
         offer = page.offers[0]
         click(offer, "Download 2.7 GB")
         await until(hub.asked.is_set)
-        assert "0 MB of 2.7 GB" in words(offer)
+        assert "Downloading Qwen3.5 4B: 0%" in words(offer)
         click(offer, "Cancel")
         assert "Paused" in words(offer)
         hub.answering.set()

@@ -3,27 +3,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.core.tasks import Task
+from tests.support import window as user
 from tests.support.server import Reply, call
-from tests.support.window import (
-    click,
-    click_row,
-    dialog,
-    drop,
-    naming,
-    on_qt_loop,
-    press,
-    say,
-    server,
-    shows,
-    titles,
-    until,
-    window_on,
-    write,
-)
-
-__all__ = ["server"]
-
-Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+from tests.support.window import CONTROL, Key, dialog, on_qt_loop, shows, titles, until, window_on
 
 
 @on_qt_loop
@@ -33,9 +15,9 @@ async def test_files_and_folders_drop_anywhere_as_copies(qtbot, server, folder):
         places = (window.conversations.search, window.pane.header.title, window.status)
         for number, place in enumerate(places):
             (path := folder / f"报告 {number}.txt").write_text("words")
-            assert drop(place, naming(path)).dropAction() == Qt.DropAction.CopyAction
-        QApplication.clipboard().setMimeData(naming(folder / "inner"))
-        press(Key.Key_V, CONTROL)
+            assert user.drop(place, user.naming(path)).dropAction() == Qt.DropAction.CopyAction
+        QApplication.clipboard().setMimeData(user.naming(folder / "inner"))
+        user.press(Key.Key_V, CONTROL)
         QApplication.clipboard().clear()
         names = ["报告 0.txt", "报告 1.txt", "报告 2.txt", "inner"]
         await until(lambda: titles(window.side.memory.list) == names)
@@ -47,12 +29,12 @@ async def test_files_and_folders_drop_anywhere_as_copies(qtbot, server, folder):
 async def test_a_dropped_link_is_read_and_dropped_text_is_typed(qtbot, server, folder):
     async with window_on(folder) as window:
         memory = window.session.chat.memory
-        drop(window.editor, naming(f"{server.url}/models"))
+        user.drop(window.editor, user.naming(f"{server.url}/models"))
         await until(
             lambda: [entry for entry in memory.entries if entry.kind == "page" and entry.tokens]
         )
         (text := QMimeData()).setText("just words")
-        drop(window.editor, text)
+        user.drop(window.editor, text)
         assert window.editor.text == "just words"
 
 
@@ -60,8 +42,8 @@ async def test_a_dropped_link_is_read_and_dropped_text_is_typed(qtbot, server, f
 async def test_a_file_that_cannot_be_read_is_refused_and_the_draft_stays(qtbot, server, folder):
     (folder / "blob.bin").write_bytes(bytes(range(256)) * 9)
     async with window_on(folder) as window:
-        write("my question")
-        drop(window.editor, naming(folder / "blob.bin", folder / "gone.txt"))
+        user.write("my question")
+        user.drop(window.editor, user.naming(folder / "blob.bin", folder / "gone.txt"))
         await until(lambda: len(window.pane.notices.sentences) == 2)
         await until(lambda: not window.side.memory.list.rows)
         assert window.editor.text == "my question"
@@ -73,16 +55,16 @@ async def test_a_memory_file_is_pinned_viewed_followed_and_removed(qtbot, server
     async with window_on(folder) as window:
         memory = window.side.memory.list
         await window.session.chat.remember(str(path))
-        await click_row(memory, "a.txt", "pin")
+        await user.click_row(memory, "a.txt", "pin")
         await until(lambda: memory.rows[0].state == "pinned")
-        await click_row(memory, "a.txt", "view")
+        await user.click_row(memory, "a.txt", "view")
         viewer = await dialog(window, "What the model gets")
         assert "first words" in viewer.page.toPlainText()
         viewer.close()
         path.unlink()
         await window.session.chat.memory.refresh()
         await until(lambda: memory.rows[0].detail == "Missing")
-        await click_row(memory, "a.txt", "delete")
+        await user.click_row(memory, "a.txt", "delete")
         await until(lambda: not memory.rows)
 
 
@@ -91,17 +73,17 @@ async def test_tasks_are_kept_with_mouse_or_keyboard(qtbot, server, folder):
     server.script("Fine.")
     async with window_on(folder) as window:
         tasks = window.side.tasks
-        press(Key.Key_T, CONTROL)
+        user.press(Key.Key_T, CONTROL)
         for title in ("Wash", "Dry", "Fold"):
-            write(title)
-            press(Key.Key_Return)
-        await click_row(tasks.list, "1. Wash")
+            user.write(title)
+            user.press(Key.Key_Return)
+        await user.click_row(tasks.list, "1. Wash")
         assert tasks.summary.text() == "1 of 3"
         tasks.list.setFocus()
-        press(Key.Key_Down)
-        press(Key.Key_Space)
-        press(Key.Key_Down)
-        press(Key.Key_Delete)
+        user.press(Key.Key_Down)
+        user.press(Key.Key_Space)
+        user.press(Key.Key_Down)
+        user.press(Key.Key_Delete)
         assert str(window.session.chat.conversation.tasks) == "1. [done] Wash\n2. [done] Dry"
 
 
@@ -112,11 +94,11 @@ async def test_one_of_a_thousand_tasks_is_moved_skipped_and_edited(qtbot, server
         tasks.replace(Task(number, f"Job {number}") for number in range(1, 1001))
         await until(lambda: rows.rows)
         rows.setFocus()
-        press(Key.Key_End)
+        user.press(Key.Key_End)
         for _ in range(2):
-            press(Key.Key_Up, CONTROL)
+            user.press(Key.Key_Up, CONTROL)
         assert [task.number for task in tasks][-3:] == [1000, 998, 999]
-        await click_row(rows, "1000. Job 1000", "more")
+        await user.click_row(rows, "1000. Job 1000", "more")
         menu = QApplication.activePopupWidget()
         next(action for action in menu.actions() if action.text() == "Skip").trigger()
         menu.close()
@@ -131,10 +113,10 @@ async def test_a_background_job_is_listed_and_stopped(qtbot, server, folder):
     async with window_on(folder) as window:
         jobs = window.side.jobs
         assert jobs.isHidden()
-        say(window, "Start it")
-        await click(await dialog(window, "Approve"), "Run")
+        user.say(window, "Start it")
+        await user.click(await dialog(window, "Approve"), "Run")
         await shows(window, "Started.")
-        await click_row(jobs.list, "sleep 600 & echo hi", "delete")
+        await user.click_row(jobs.list, "sleep 600 & echo hi", "delete")
         await until(jobs.isHidden)
         assert not window.session.chat.shell.jobs
 
@@ -144,7 +126,7 @@ async def test_notes_are_shown_and_deleted(qtbot, server, folder):
     async with window_on(folder) as window:
         history = window.session.app.services.history
         await history.add_note("Prefers tea")
-        press(Key.Key_N, CONTROL)
-        await click_row(window.side.notes.list, "Prefers tea", "delete")
+        user.press(Key.Key_N, CONTROL)
+        await user.click_row(window.side.notes.list, "Prefers tea", "delete")
         await until(window.side.notes.isHidden)
         assert await history.notes() == []

@@ -14,11 +14,20 @@ from desktop_agent.ui.voice import talk
 from tests.support.audio import Recording, audio, noise, silence, spoken
 from tests.support.chat import commands
 from tests.support.talking import key_down, key_up, models, space
-from tests.support.window import click, dialog, on_qt_loop, press, say, until, window_on, write
+from tests.support.window import (
+    CONTROL,
+    Key,
+    click,
+    dialog,
+    on_qt_loop,
+    press,
+    say,
+    until,
+    window_on,
+    write,
+)
 
 __all__ = ["audio", "models"]
-
-Key = Qt.Key
 
 
 @pytest.fixture(autouse=True)
@@ -101,7 +110,7 @@ async def test_a_tap_toggles_and_auto_send_sends(qtbot, server, folder):
 async def test_escape_cancels_while_the_key_is_down(qtbot, server, folder, clock):
     async with hearing(folder) as window:
         await hold(window, clock)
-        press(Key.Key_Escape, Qt.KeyboardModifier.ControlModifier)
+        press(Key.Key_Escape, CONTROL)
         assert window.pane.talk.state == "idle"
         await let_go(window)
         assert not window.editor.text and window.pane.composer.strip.isHidden()

@@ -8,15 +8,15 @@ from PySide6.QtWidgets import QWidget
 from desktop_agent.app.app import App
 from desktop_agent.core.text import headline
 from desktop_agent.storage.profiles import Profile
-from desktop_agent.ui import choosers
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.agent import AgentDialog
+from desktop_agent.ui.dialogs.asking import confirmed
 from desktop_agent.ui.dialogs.kit import Button, Emblem, Text
 from desktop_agent.ui.dialogs.pages.page import Page, listed
 from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import column, icon_button, row
 
-ABOUT = "To talk to one, type /agent and its name."
+ABOUT = "To talk to one, choose it in the message box, or type /agent and its name."
 
 
 class AgentsPage(Page):
@@ -60,7 +60,7 @@ class AgentsPage(Page):
     def _remove(self, name: str, verb: str) -> None:
         async def remove() -> None:
             lost = "What you have written in it will be lost."
-            if await choosers.confirmed(self, f"{verb} the agent “{name}”?", lost, verb):
+            if await confirmed(self, f"{verb} the agent “{name}”?", lost, verb):
                 self._profiles.delete(name)
                 self._changed()
 

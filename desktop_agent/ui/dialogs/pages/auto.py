@@ -8,10 +8,10 @@ from desktop_agent.app.app import App
 from desktop_agent.core.text import clip, dollars
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.forms import ModelChoice
-from desktop_agent.ui.dialogs.kit import Button, Glyph, Text
+from desktop_agent.ui.dialogs.kit import Button, Text
 from desktop_agent.ui.dialogs.pages.page import listed
 from desktop_agent.ui.tasks import spawn
-from desktop_agent.ui.widgets import column, row
+from desktop_agent.ui.widgets import Glyph, column, row
 
 
 class AutoModels(QWidget):

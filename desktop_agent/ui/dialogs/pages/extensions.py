@@ -44,6 +44,7 @@ class ExtensionsPage(Page):
         self._lists = {kind: column(spacing=0) for kind in _KINDS}
         self._empty = {kind: Text("Looking…", "muted") for kind in _KINDS}
         self.status = Notice()
+        self.status.setProperty("role", "footer")
         actions = {
             "plugin": self._button("Open the folder", "folder-open", self._open_folder),
             "server": self._button("Add servers…", "plus", self._add_servers),
@@ -59,7 +60,8 @@ class ExtensionsPage(Page):
         again = icon_button("refresh", "Look for changes", lambda: self._start(self._refresh()))
         self.fill("Extensions", *groups, action=again)
         if layout := self.layout():  # it stays in view, however far the page is scrolled
-            layout.addWidget(kit.panel(column(self.status, margins=(12, 0, 12, 4))))
+            layout.setSpacing(0)
+            layout.addWidget(self.status)
         unsubscribe = app.subscribe(self._heard)
         self.destroyed.connect(lambda *_: unsubscribe())
         self._start(self._refresh())
@@ -159,7 +161,7 @@ class Line(QWidget):
         self.rule = kit.rule()
         self._name = Text(role="strong", wrap=False)
         self._state = Text(role="badge", wrap=False)
-        self._about, self._origin, self._error = Text(), Text(role="hint"), Text(role="detail")
+        self._about, self._origin, self._error = Text(), Text(role="hint"), Text(role="hint")
         self._step = Button("", lambda: self.asked.emit(self._extension, self._step.text()))
         self._more = Button("Details", lambda: self.opened.emit(self._extension), "quiet")
         self._switch = Switch("")
@@ -181,7 +183,7 @@ class Line(QWidget):
         gap = "\n" if len(origin) > 24 else " · "
         self._origin.say(gap.join(filter(None, (shown, " · ".join(extension.access)))))
         self._error.say(headline(extension.error, 200))
-        restyle(self._error, "tone", "danger" if state == "failed" else "warning")
+        restyle(self._error, "tone", {"failed": "danger", "off": ""}.get(state, "warning"))
         self._step.setText(step)
         self._step.setAccessibleName(f"{step} {name}")
         kit.reveal(self._step, bool(step))

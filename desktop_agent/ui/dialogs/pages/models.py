@@ -3,12 +3,12 @@
 import re
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
 from desktop_agent.models.registry import PRESETS, Entry
+from desktop_agent.ui import choosers
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.downloads import Offer
 from desktop_agent.ui.dialogs.kit import Button, Notice, Text
@@ -30,11 +30,11 @@ class ModelsPage(Page):
         self._offers = column(spacing=12)
         for entry in self._models.entries():
             self._offer(entry)
-        self.gguf = kit.field("Another model", "OWNER/REPOSITORY/FILE.gguf on Hugging Face")
+        self.gguf = kit.field("Another model", "A GGUF file on Hugging Face")
         self.gguf.returnPressed.connect(self._add_from_hub)
         self.gguf_problem = Notice()
         add = Button("Download", self._add_from_hub)
-        another = row(self.gguf, add, Button("Open a file…", self._browse))
+        another = row(self.gguf, add, Button("Open a file…", lambda: spawn(self, self._browse())))
 
         self._servers = column()
         self._problem = Notice()
@@ -84,12 +84,9 @@ class ModelsPage(Page):
         self.gguf_problem.say("")
         self._offer(entry).start()
 
-    def _browse(self) -> None:
-        dialog = QFileDialog(self, "Choose a model file", filter="GGUF models (*.gguf)")
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-        dialog.fileSelected.connect(lambda path: self.chosen.emit(f"local/{path}"))
-        dialog.open()
+    async def _browse(self) -> None:
+        for path in await choosers.file(self, "Choose a model file", "GGUF models (*.gguf)"):
+            self.chosen.emit(f"local/{path}")
 
     def _list_servers(self) -> None:
         lines = [self._server(provider) for provider in self._models.providers()]

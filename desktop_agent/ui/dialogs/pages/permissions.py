@@ -19,6 +19,7 @@ CONFINED = (
     "This system has a sandbox. What runs without asking can write only to the workspace, "
     "has no network and cannot read your secrets."
 )
+UNCONFINED = "approved steps run with all your rights, as you chose under Commands"
 NONE = "Nothing yet. Tick “Always allow” when you approve something, and it appears here."
 
 
@@ -26,6 +27,7 @@ class PermissionsPage(Page):
     def __init__(self, app: App) -> None:
         super().__init__()
         self._trust = app.services.trust
+        self._settings = app.settings
         self.sandbox = Notice("Checking for a sandbox…", "info")
         self._list = column()
         allowed = group("Always allowed", "Each holds in one workspace.", self._list)
@@ -35,7 +37,8 @@ class PermissionsPage(Page):
 
     async def _probe(self) -> None:
         if why := await self._trust.why_no_sandbox():
-            self.sandbox.say(f"This system has no sandbox, so commands ask first. {why}")
+            so = UNCONFINED if self._settings.now.unconfined else "commands ask first"
+            self.sandbox.say(f"This system has no sandbox, so {so}. {why}")
         else:
             self.sandbox.say(CONFINED, "success")
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
-    QComboBox,
     QDoubleSpinBox,
     QKeySequenceEdit,
     QLineEdit,
@@ -15,7 +14,7 @@ from PySide6.QtWidgets import (
 
 from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT, About, Settings
-from desktop_agent.ui.dialogs.forms import Switch
+from desktop_agent.ui.dialogs.forms import Choice, Switch
 from desktop_agent.ui.dialogs.pages.page import Page, listed, option
 
 _HELD = (
@@ -47,7 +46,8 @@ def _line(app: App, name: str) -> QWidget:
         _Keys(value, change) if name.endswith("_keys") else _control(about, kind(value), change)
     )
     control.setAccessibleName(about.label)
-    control.setAccessibleDescription(about.help)
+    named = f"{control.accessibleDescription()} {about.help}"
+    control.setAccessibleDescription(named.strip())
     if kind is not bool:
         control.setFixedWidth(220 if isinstance(control, QLineEdit | _Keys) else 140)
     return option(about.label, about.help, control)
@@ -75,10 +75,8 @@ class _Keys(QKeySequenceEdit):
 
 def _control(about: About, value: object, change: Callable[[object], None]) -> QWidget:
     if about.choices:
-        choice = QComboBox()
-        choice.addItems([name.capitalize() for name in about.choices])
-        choice.setCurrentIndex(about.choices.index(str(value)))
-        choice.currentIndexChanged.connect(lambda number: change(about.choices[number]))
+        choice = Choice(about.label, {n: n.capitalize() for n in about.choices}, str(value))
+        choice.currentIndexChanged.connect(lambda _: change(choice.value))
         return choice
     if isinstance(value, bool):
         box = Switch(about.label, value)
