@@ -40,6 +40,10 @@ def inert(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
+def size_text(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
 def dollars(cost: float | None) -> str:
     """Never zero for what is unknown, or for what cost a little."""
     if cost is None:

@@ -13,6 +13,7 @@ import httpx2
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.ports import Progress
+from desktop_agent.core.text import size_text
 
 _BLOCK = 1 << 20
 _REPORT_EVERY = 0.1  # seconds
@@ -91,7 +92,7 @@ def _need_room(part: Path, size: int, title: str) -> None:
 def _transfer(
     client: httpx2.Client, url: str, part: Path, size: int, title: str
 ) -> Iterator[Progress]:
-    amount = f" ({size / 10**6:,.0f} MB)" if size >= 10**6 else ""
+    amount = f" ({size_text(size)})" if size >= 10**6 else ""
     have = part.stat().st_size if size else 0
     with client.stream("GET", url, headers={"range": f"bytes={have}-"} if have else {}) as response:
         resumed = _checked(response, title).status_code == httpx2.codes.PARTIAL_CONTENT

@@ -7,15 +7,12 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from desktop_agent.core.errors import as_problem
 from desktop_agent.core.ports import Progress
+from desktop_agent.core.text import size_text
 from desktop_agent.models.registry import Entry, Models
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.kit import Button, Notice, Text
 from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import column, restyle, row
-
-
-def size_text(size: int) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
 class Offer(QWidget):

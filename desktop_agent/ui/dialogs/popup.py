@@ -7,9 +7,8 @@ from PySide6.QtWidgets import QApplication, QFrame, QWidget
 from desktop_agent.app.app import App
 from desktop_agent.app.choosing import AUTO
 from desktop_agent.core.errors import as_problem
-from desktop_agent.core.text import clip, counted
+from desktop_agent.core.text import clip, counted, size_text
 from desktop_agent.ui.dialogs import kit
-from desktop_agent.ui.dialogs.downloads import size_text
 from desktop_agent.ui.dialogs.kit import Button, Notice
 from desktop_agent.ui.dialogs.rows import HEIGHT, Row, Rows
 from desktop_agent.ui.dialogs.servers import title_of
