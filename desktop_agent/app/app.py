@@ -4,6 +4,7 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -119,8 +120,8 @@ class App:
     async def delete_chat(self, id: str) -> None:
         if chat := self.chats.pop(id, None):
             await chat.close()
-        await self.services.history.delete(id)
-        await asyncio.to_thread(shutil.rmtree, self.uploads(id), ignore_errors=True)
+        media = await self.services.history.delete(id)
+        await asyncio.to_thread(self._remove_files, id, media)
         self._emit(StateChanged("conversations"))
 
     def uploads(self, conversation: str) -> Path:
@@ -156,6 +157,16 @@ class App:
         chats, self.chats = list(self.chats.values()), {}
         await asyncio.gather(*(chat.close() for chat in chats))
         await self.services.close()
+
+    def _remove_files(self, conversation: str, media: set[str]) -> None:
+        shutil.rmtree(self.uploads(conversation), ignore_errors=True)
+        own = self.services.home / "media"
+        for path in map(Path, media):
+            if own in path.parents:  # the others are the person's files
+                with suppress(OSError):
+                    path.unlink()
+                    if path.parent != own:
+                        path.parent.rmdir()
 
     def _opened(self, conversation: Conversation, persona: Persona | None = None) -> Chat:
         chat = self.chats[conversation.id] = Chat(

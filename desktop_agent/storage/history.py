@@ -28,6 +28,12 @@ class Note:
 
 _CHILDLESS = """number IN (SELECT number FROM message m WHERE conversation = ?1 AND NOT EXISTS (
     SELECT 1 FROM message WHERE conversation = ?1 AND json_extract(rest, '$.parent') = +m.id))"""
+_FAMILY = """SELECT ?1 UNION
+    SELECT conversation FROM state WHERE key = 'owner' AND value = json_quote(?1)"""
+_MEDIA = """SELECT conversation, each.value AS path FROM message, json_each(rest, '$.images') each
+    UNION ALL SELECT conversation, each.value FROM message, json_each(rest, '$.card.media') each
+    UNION ALL SELECT conversation, each.value FROM state, json_each(state.value) each
+    WHERE state.key = 'images'"""
 _EXCERPT = "substr(m.text, max(instr(lower(m.text), lower(:first)) - 30, 1), 120)"
 
 
@@ -83,10 +89,15 @@ class History:
         """The messages that none follows, oldest first."""
         return await self._messages(conversation, _CHILDLESS)
 
-    async def delete(self, conversation: str) -> None:
-        query = """DELETE FROM conversation WHERE id = ?1 OR id IN (
-            SELECT conversation FROM state WHERE key = 'owner' AND value = json_quote(?1))"""
-        await self._change(query, conversation)
+    async def delete(self, conversation: str) -> set[str]:
+        """With those of its agents. Returns the pictures and recordings that only they showed."""
+        query = f"SELECT path FROM ({_MEDIA})"
+        own = f"{query} WHERE conversation IN ({_FAMILY})"
+        paths = await self._database.read(lambda db: set(db.execute(own, (conversation,))))
+        await self._change(f"DELETE FROM conversation WHERE id IN ({_FAMILY})", conversation)
+        if paths:  # a fork shares them
+            paths -= await self._database.read(lambda db: set(db.execute(query)))
+        return {path for (path,) in paths}
 
     async def search(self, text: str, most: int = 100) -> list[Found]:
         """The newest messages that hold every word."""

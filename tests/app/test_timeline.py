@@ -1,9 +1,11 @@
 import asyncio
 
 import pytest
+from PIL import Image
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Card, Message
 from tests.support.chat import YES, Person, commands, sent, until, using
 
 
@@ -148,3 +150,16 @@ async def test_an_undo_is_recorded_though_its_card_has_left_the_branch(server, c
     await undoing
     await chat.timeline.switch(made)
     assert chat.conversation.message(made).card.undone
+
+
+async def test_pictures_go_with_the_last_conversation_that_shows_them(app, chat, folder, home):
+    Image.new("RGB", (8, 8)).save(mine := folder / "mine.png")
+    sent_one, waiting = [await app.services.picture(mine) for _ in range(2)]
+    chat.conversation.add(Message("user", "See", images=(sent_one,)))
+    last = chat.conversation.add(Message("tool", card=Card(media=(str(mine),))))
+    chat.conversation.set("images", [waiting])
+    fork = app.fork(chat, last.id)
+    await app.delete_chat(chat.id)
+    assert [str(path) for path in home.glob("media/*/*")] == [sent_one]
+    await app.delete_chat(fork.id)
+    assert mine.exists() and not list(home.glob("media/*"))
