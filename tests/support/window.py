@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import os
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
@@ -17,9 +16,6 @@ from desktop_agent.ui import garbage, tasks, theme
 from desktop_agent.ui.lifetime import opened
 from desktop_agent.ui.panels.row import buttons
 from tests.support.server import ModelServer
-
-# To watch the tests on a real display, set QT_QPA_PLATFORM yourself (to "xcb", for example).
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 Key = Qt.Key
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
