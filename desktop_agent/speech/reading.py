@@ -54,8 +54,8 @@ class Reader:
 
     async def _make(self, voice: Voice, report: Report) -> None:
         try:
-            await voice.load(report)
-            async with aclosing(self._sentences()) as sentences:
+            splitter, _ = await asyncio.gather(asyncio.to_thread(_splitter), voice.load(report))
+            async with aclosing(self._sentences(splitter)) as sentences:
                 async for sentence in sentences:
                     while self._waiting > _AHEAD:
                         self._taken.clear()
@@ -76,8 +76,7 @@ class Reader:
             self._taken.set()
             yield sound
 
-    async def _sentences(self) -> AsyncGenerator[str, None]:
-        splitter = await asyncio.to_thread(_splitter)
+    async def _sentences(self, splitter: "Sentences") -> AsyncGenerator[str, None]:
         while (delta := await self._deltas.get()) is not None:
             for sentence in splitter.feed(delta):
                 yield sentence

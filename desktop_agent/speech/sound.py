@@ -1,11 +1,13 @@
 """Sound as it passes between the parts, and the two devices that a plugin can replace."""
 
-import asyncio
 from array import array
 from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
 from math import log10
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import asyncio  # the child processes start sooner without it
 
 RATE = 16_000  # what recognition takes
 WIDTH = 2  # bytes in a sample
@@ -40,7 +42,7 @@ class Stretch:
 
 
 class Microphone(Protocol):
-    def record(self, device: str, released: asyncio.Event) -> AsyncGenerator[Sound, None]:
+    def record(self, device: str, released: "asyncio.Event") -> AsyncGenerator[Sound, None]:
         """Open the device, yield short blocks of one format until `released`, and close it."""
 
 

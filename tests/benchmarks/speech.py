@@ -4,9 +4,12 @@ The sentences are this project's own and the voices are synthetic, so people wil
 """
 
 import asyncio
+import pickle
 import shutil
+import subprocess
 import sys
 import time
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -51,7 +54,7 @@ def timed(function, *args):
 def compare(name, ours, floor):
     middle, bare = median(ours), median(floor)
     print(
-        f"{name:32} {middle:.3f} s (worst {max(ours):.3f})  bare {bare:.3f} s  {middle / bare:.2f}x"
+        f"{name:38} {middle:.3f} s (worst {max(ours):.3f})  bare {bare:.3f} s  {middle / bare:.2f}x"
     )
 
 
@@ -69,36 +72,53 @@ async def dictation(speech):
     await dictate(speech, short)
     bare = (whisper.recognise, whisper_download("base", MODELS), pcm(short), "auto")
     timed(*bare)
-    for name, clip, runs in ("", short, 5), ("", long, 1), (", no pauses", without_pauses(long), 1):
+    unbroken = without_pauses(long)
+    for name, clips in {
+        "3 s": [short] * 5,
+        f"{len(long) / RATE:.0f} s": [long],
+        f"{len(unbroken) / RATE:.0f} s, no pauses": [unbroken],
+        # The wait depends on how long ago the last cut was, and there is one every 6 seconds.
+        "9 to 14 s, no pauses": [unbroken[: seconds * RATE] for seconds in range(9, 15)],
+    }.items():
         ours, floor = [], []
-        for _ in range(runs):
+        for clip in clips:
             ours.append((await dictate(speech, np.trim_zeros(clip.round(3), "b"), speed=1))[1])
-            floor += [timed(*bare) for _ in range(max(1, 3 // runs))]
-        compare(f"release to text, {len(clip) / RATE:.0f} s{name}", ours, floor)
+            floor += [timed(*bare) for _ in range(max(1, 3 // len(clips)))]
+        compare(f"release to text, {name}", ours, floor)
 
 
 class Stopwatch:
     """A speaker that notes when its first sound comes. A device adds its own latency."""
+
+    first = 0
 
     async def play(self, sounds):
         async for _ in sounds:
             self.first = self.first or time.perf_counter()
 
 
-async def reading(speech):
-    bare = (piper.say, voice_download("ljspeech", MODELS), shutil.which("espeak-ng"), SHORT)
+async def first_sound(speech):
     speech.speaker = watch = Stopwatch()
-    ours, floor = [], []
-    for _ in range(8):
-        watch.first, start = 0, time.perf_counter()
-        reader = speech.read()
-        reader.feed(f"{SHORT} Then tell me.")
-        reader.end()
-        await reader.wait()
-        ours.append(watch.first - start)
-        floor.append(timed(*bare))
-    compare("first sound", ours[1:], floor[1:])
-    compare("first sound, loading the voice", ours[:1], floor[:1])
+    start, reader = time.perf_counter(), speech.read()
+    reader.feed(f"{SHORT} Then tell me.")
+    reader.end()
+    await reader.wait()
+    return watch.first - start
+
+
+async def reading(speech):
+    """With the voice loaded; then loading it, beside a script that also starts from nothing."""
+    bare = (piper.say, voice_download("ljspeech", MODELS), shutil.which("espeak-ng"), SHORT)
+    runs = [(await first_sound(speech), timed(*bare)) for _ in range(8)]
+    compare("first sound", *zip(*runs[1:], strict=True))
+    script = "import os, pickle, sys; f, *a = pickle.load(sys.stdin.buffer); f(*a); os._exit(0)"
+    run = partial(subprocess.run, input=pickle.dumps(bare), check=True)
+    runs = []
+    for _ in range(5):
+        fresh = ConfigurableSpeech()
+        runs.append((await first_sound(fresh), timed(run, [sys.executable, "-c", script])))
+        await fresh.close()
+    compare("first sound, loading the voice", *zip(*runs, strict=True))
 
 
 async def accuracy(speech):

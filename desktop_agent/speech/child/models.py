@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import onnxruntime  # type: ignore[import-untyped]
-from filelock import FileLock
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.ports import Progress
@@ -16,7 +15,10 @@ from desktop_agent.speech.options import Download
 def fetch(model: Download) -> Iterator[Progress]:
     if all((model.folder / name).exists() for name in model.files):
         return
-    from desktop_agent.system.downloads import download  # slow to import, and seldom needed
+    # Slow to import, and seldom needed.
+    from filelock import FileLock
+
+    from desktop_agent.system.downloads import download
 
     yield Progress(f"Downloading {model.title}")
     model.folder.mkdir(parents=True, exist_ok=True)

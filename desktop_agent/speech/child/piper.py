@@ -31,6 +31,8 @@ def _voice(model: Download) -> tuple[Any, dict[str, Any]]:
     # says the same text the same way, while a sentence that it says again differs a little.
     onnxruntime.set_seed(1)
     with loading(model) as options:
+        # Optimising would triple the time to load, and save a sentence less than a tenth.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         return session, json.loads(config.read_bytes())
 

@@ -18,6 +18,8 @@ _NOT_WORDS = re.compile(r"\[[^\]]*\]|^\s*\([^)]*\)\s*$|♪")  # such as [BLANK_A
 @lru_cache(maxsize=1)
 def _whisper(model: Download) -> TextResultsAsrAdapter:
     with loading(model) as options:
+        # Else the vocabulary's weights are unpacked anew for each token: a third of its time.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         return onnx_asr.load_model(
             "whisper",
             model.folder,
