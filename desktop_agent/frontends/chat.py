@@ -10,6 +10,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.input import create_input
+from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.keys import Keys
 
 from desktop_agent.app import compose
@@ -61,7 +62,9 @@ async def _follow_script(chat: Chat, replies: Replies) -> None:
 
 async def _converse(chat: Chat) -> None:
     typed = InMemoryHistory(await chat.services.history.typed())
-    session = prompter(history=typed, completer=_Completer(chat))
+    keys = KeyBindings()
+    keys.add("escape", "enter")(lambda press: press.current_buffer.insert_text("\n"))
+    session = prompter(history=typed, completer=_Completer(chat), key_bindings=keys)
     console.say(
         f"{chat.model} in {chat.conversation.workspace.root}. /help lists commands; Ctrl+D leaves."
     )

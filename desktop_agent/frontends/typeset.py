@@ -3,6 +3,7 @@
 import re
 from typing import cast
 
+from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -10,7 +11,8 @@ from rich.segment import Segment, SegmentLines
 from rich.syntax import Syntax
 from rich.table import Table
 
-_AS_TEXT = {"html_inline": "text", "html_block": "code_block"}
+# With no HTML, which Rich would leave out, and with it the <int> of List<int>.
+_PARSER = MarkdownIt("js-default")
 _HEAD = re.compile(r" *(?:```|~~~).*\n|.*\n[ :-]*\|[ |:-]*\n")  # of code, or of a table
 
 
@@ -43,11 +45,8 @@ class Markdown(markdown.Markdown):
     elements = markdown.Markdown.elements | {"fence": _Code, "table_open": _Table}
 
     def __init__(self, text: str) -> None:
-        super().__init__(text, code_theme="ansi_dark", hyperlinks=False)
-        # Rich leaves out what looks like HTML, and with it the <int> of List<int>.
-        for block in self.parsed:
-            for token in (block, *(block.children or ())):
-                token.type = _AS_TEXT.get(token.type, token.type)
+        super().__init__("", code_theme="ansi_dark", hyperlinks=False)
+        self.parsed = _PARSER.parse(text)
 
 
 def last_screen(console: Console, block: str) -> SegmentLines:

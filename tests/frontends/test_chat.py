@@ -77,7 +77,7 @@ PIECES = [
     "# ",
     "```",
     "    ",
-    "|a|\n|-|\n",
+    "|a|\n|-|\nb\n\n",
     "---",
     "=",
     "<p>",
@@ -93,7 +93,7 @@ def test_settled_blocks_look_the_same_whatever_follows(text, arrived):
 def test_angle_brackets_show_and_typing_ahead_is_kept(server, folder):
     server.script(Reply("Use List<int> or\n\n<div>this</div>", hold=threading.Event()))
     with terminal("chat", "--model", "mock", cwd=folder) as answer:
-        answer("Go\r", PROMPT)
+        answer("Go\x1b\ron\r", PROMPT)
         answer("typed ahead\x03", "List<int>")
         answer("\x15\x04", "<div>this</div>", "typed ahead")
-    assert len(server.requests) == 1
+    assert [request["messages"][-1]["content"] for request in server.requests] == ["Go\non"]
