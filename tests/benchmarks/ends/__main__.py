@@ -110,7 +110,9 @@ def conversations(bench, scale):
 
 def files(bench, scale):
     inputs.files(bench.folder, 20_000 * scale)
-    bench.each(f"A command among {20_000 * scale:,} files", before=[commands("date >> log")])
+    among, turn = f"among {20_000 * scale:,} files", {"before": [commands("date >> log")]}
+    Bench(bench.server, bench.folder, ["python"]).each(f"First command {among}", **turn)
+    bench.each(f"A command {among}", **turn)
 
 
 def turns(bench):
