@@ -27,7 +27,7 @@ class Status(QFrame):
         self.setFixedHeight(28)
         self.setAccessibleName("Status")
         # Not at once: measuring the context can read every message, and showing them comes first.
-        session.follow(Soon(self, 150, self._refresh).ask, "usage", "model", "turn")
+        session.follow(Soon(self, 40, self._refresh).ask, "usage", "model", "turn")
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self._session.start(self._explain_cost())

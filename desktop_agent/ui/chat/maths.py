@@ -65,7 +65,7 @@ class _Flattener:
             case "msqrt":
                 return (Run("√"), *_grouped(self._row(node)))
             case "mroot":
-                sign = _ROOTS.get(_text(self.runs(node[1])))
+                sign = _ROOTS.get(_letters(node[1]))
                 start = (Run(sign),) if sign else (*self._script("^", node[1]), Run("√"))
                 return (*start, *_grouped(self.runs(node[0])))
             case "mtable":
@@ -103,7 +103,7 @@ class _Flattener:
 
     def _scripted(self, node: Element) -> Runs:
         base, marks = self.runs(node[0]), _SCRIPTS[node.tag]
-        sign = _text(self.runs(node[1]))
+        sign = _letters(node[1])
         if node.tag == "mover" and sign in _ACCENTS:
             accent = _ACCENTS[sign]
             return tuple(r._replace(text="".join(c + accent for c in r.text)) for r in base)
@@ -148,6 +148,10 @@ def _symbol(node: Element) -> Runs:
     variable = node.tag == "mi" and len(text) == 1 and unicodedata.category(text) in ("Ll", "Lu")
     italic = "italic" in variant or (variable and not variant and text < "Ѐ")
     return (Run(text, bold="bold" in variant, italic=italic),) if text else ()
+
+
+def _letters(node: Element) -> str:
+    return html.unescape("".join(node.itertext()))
 
 
 def _space(node: Element) -> str:

@@ -64,6 +64,10 @@ def test_money_and_variables_stay_text(text):
     assert shown(text) == text
 
 
+def test_a_tall_tower_of_powers_is_read_once():
+    assert shown("$" + "x^{" * 40 + "x" + "}" * 40 + "$").count("x") == 41
+
+
 def test_code_and_escapes_stay_text():
     assert shown(r"`$x^2$`, \$x^2\$ and \[1\]") == "$x^2$, $x^2$ and [1]"
 

@@ -33,6 +33,7 @@ _KINDS = {
     "skill": ("Skills", "Folders with a SKILL.md, read when a task calls for one."),
 }
 _TONES = {"failed": "danger", "needs approval": "warning", "running": "success"}
+_URGENT = ("failed", "needs approval")  # these come first
 SET_UP, SETTINGS, REVIEW, RETRY = "Set up", "Settings", "Review", "Retry"
 
 
@@ -87,7 +88,8 @@ class ExtensionsPage(Page):
 
     def _show(self) -> None:
         """Lines are changed in place, so that the focus stays where it is."""
-        listed = {(each.kind, each.name): each for each in self._extensions.listed()}
+        ordered = sorted(self._extensions.listed(), key=lambda each: each.state not in _URGENT)
+        listed = {(each.kind, each.name): each for each in ordered}
         for kind, name in self._lines.keys() - listed.keys():
             self._lists[kind].removeWidget(line := self._lines.pop((kind, name)))
             discard(line)
