@@ -161,11 +161,13 @@ def test_no_front_end_gives_a_key_or_the_bots_token_away(tmp_path):
 async def visit_every_front_end(root):
     async def visit(end):
         (folder := root / end.__name__).mkdir()
-        shown = repr(await (end(folder) if end in SERVERS else asyncio.to_thread(end, folder)))
-        assert ("It answers" if end is visits.doctor else visits.REFUSED) in shown, shown
+        async with few:
+            shown = repr(await (end(folder) if end in SERVERS else asyncio.to_thread(end, folder)))
+        assert ("Server" if end is visits.doctor else visits.REFUSED) in shown, shown
         (folder / "shown").write_text(shown)
 
     raise_loopback()
+    few = asyncio.Semaphore(2)
     write(root, {"home/settings.json": '{"log_level": "debug"}'})
     with ModelServer(key=IN_ENVIRONMENT, default=visits.replies(IN_ENVIRONMENT)) as server:
         os.environ |= {"OPENAI_API_KEY": IN_ENVIRONMENT, "TELEGRAM_BOT_TOKEN": f"4242:{MARKER}-bot"}
