@@ -286,3 +286,13 @@ async def test_tab_goes_by_the_layout_also_to_what_came_later(qtbot, server, fol
             reached.append(window.focusWidget().accessibleName())
         assert reached[:2] == ["Dismiss", "Try again"]
         assert "Edit message" in reached
+
+
+@on_qt_loop
+async def test_a_missing_key_is_asked_for_in_its_own_field(qtbot, server, folder):
+    async with window_on(folder, "") as window:
+        form = window.pane.pages.currentWidget().form
+        form.button.setFocus()
+        user.press(Key.Key_Return)
+        await until(lambda: "key first" in form.status.text.text())
+        assert form.key.hasFocus()

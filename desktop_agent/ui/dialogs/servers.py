@@ -84,6 +84,8 @@ class ServerForm(QWidget):
         QDesktopServices.openUrl(QUrl(self._preset.key_page))
 
     def _submit(self) -> None:
+        if self.button.hasFocus():  # or it goes on to the message box, where no key belongs
+            self.key.setFocus()
         self.button.setEnabled(False)
         self.status.say(WAITING if self.key.text() else "Checking…", "info")
         spawn(self, self._connect(self._preset, self.address.text().strip(), self.key.text()))
@@ -105,3 +107,4 @@ class ServerForm(QWidget):
             self.status.say(said.strip(), "warning" if held else "success")
             self.connected.emit(provider, models)
         self.button.setEnabled(True)
+        kit.scroll_to(self.status)
