@@ -46,8 +46,8 @@ async def test_hold_the_key_speak_and_find_the_words_in_the_box(qtbot, server, f
         assert not audio.microphone_is_open
         key_down(window)
         await until(lambda: talk.state == "recording")
-        await audio.say(clip)
-        assert max(window.pane.composer.strip.meter.levels) > 0.5
+        meter = window.pane.composer.strip.meter
+        await asyncio.gather(audio.say(clip), until(lambda: max(meter.levels, default=0) > 0.5))
         key_up(window)
         await until(lambda: talk.state == "idle", SLOW)
         assert understood(REQUEST, window.editor.text)
