@@ -125,7 +125,7 @@ async def goal(context: ChatContext, text: str) -> None:
 
 @command
 async def run(context: ChatContext) -> None:
-    """Run the tasks that are waiting or were interrupted."""
+    """Run the tasks that are waiting or were interrupted; with none, those that failed."""
     await goals.run(context.chat.turns.engine)
 
 
