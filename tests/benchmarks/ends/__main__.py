@@ -23,6 +23,7 @@ from tests.benchmarks.ends.drivers import ENDS
 from tests.benchmarks.transcript import chat, code, section, table
 from tests.support.chat import CLI, commands
 from tests.support.server import ModelServer, Reply
+from tests.support.terminal import PROMPT, terminal
 
 END = "Finis"
 LASTING = ("python", "chat", "web")
@@ -150,18 +151,28 @@ def idle(bench):
 
 def starts(bench):
     bench.server.default = "Hello."
+    os.environ |= {"TELEGRAM_BOT_TOKEN": "malformed", "TELEGRAM_API_URL": bench.server.url}
     (bench.folder / "a.txt").write_text("Some words.")
     lines = {
         text: [sys.executable, "-c", text] for text in ("pass", "from desktop_agent import Agent")
     }
     for text in (
         *("--help", "--version", "read a.txt", "explain ls", "explain ls --preview", "undo"),
-        *("ask Hi --model mock", "chat --model mock", "transcribe absent", "serve web", "doctor"),
+        *("ask Hi --model mock", "serve web", "doctor"),
+        *("transcribe absent", "speak Hi --out absent", "serve telegram --model mock"),  # refused
     ):
         lines[text] = [*CLI, *text.split()]
     for name, line in lines.items():
         seconds = median(_first_words(line, bench.folder) for _ in range(5))
         print(f"{name:46}{seconds:7.2f} s to its first output", flush=True)
+    print(f"{'chat':46}{median(_prompt(bench.folder) for _ in range(5)):7.2f} s to its prompt")
+
+
+def _prompt(folder):
+    began = time.monotonic()
+    with terminal("chat", "--model", "mock", cwd=folder) as answer:
+        answer("\x04", PROMPT)
+        return time.monotonic() - began
 
 
 def _first_words(line, folder):
