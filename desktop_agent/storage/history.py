@@ -9,7 +9,7 @@ from desktop_agent.core.messages import Message
 from desktop_agent.core.text import well_formed
 from desktop_agent.storage.database import Database
 from desktop_agent.storage.listing import RELIST, Listed, listed, save_state
-from desktop_agent.storage.lists import IDENTITY, list_write
+from desktop_agent.storage.lists import IDENTITY, gathered, list_write
 from desktop_agent.storage.records import to_json, to_message
 
 
@@ -78,7 +78,7 @@ class History:
     async def state(self, conversation: str) -> dict[str, Any]:
         query = "SELECT key, value FROM state WHERE conversation = ?"
         return await self._database.read(
-            lambda db: {key: json.loads(value) for key, value in db.execute(query, (conversation,))}
+            lambda db: gathered({k: json.loads(v) for k, v in db.execute(query, (conversation,))})
         )
 
     async def messages(self, conversation: str) -> list[Message]:

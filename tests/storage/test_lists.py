@@ -1,12 +1,14 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.core.tasks import Task, Tasks
-from desktop_agent.storage.lists import list_write
+from desktop_agent.storage.lists import gathered, list_write
 from desktop_agent.storage.migrations import migrate
 
 STEPS = st.lists(
@@ -47,6 +49,42 @@ def meaning(tasks):
     return [(task.title, task.state, [titles[n] for n in task.after]) for task in tasks]
 
 
+def stored_tasks(db):
+    rows = {key: json.loads(value) for key, value in db.execute("SELECT key, value FROM state")}
+    return [*map(Task.restored, gathered(rows)["tasks"])]
+
+
+@pytest.fixture
+def db():
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        migrate(db)
+        yield db
+
+
+def test_a_change_to_one_task_of_many_writes_only_that_one(db):
+    one, statements = FrontEnd(db), []
+    one.tasks.replace(Task(number, f"Job {number}.") for number in range(1, 100))
+    one.save()
+    db.set_trace_callback(statements.append)
+    one.tasks.mark(50, "done")
+    one.save()
+    assert re.findall(r"Job \d+", " ".join(statements)) == ["Job 50"]
+    assert stored_tasks(db) == list(one.tasks)
+
+
+def test_two_changes_that_add_up_to_a_cycle_leave_a_list_that_runs(db):
+    one, other = FrontEnd(db), FrontEnd(db)
+    one.tasks.replace([Task(1, "Wash"), Task(2, "Dry")])
+    other.tasks.replace(one.tasks)
+    for front_end, number, earlier in ((one, 1, 2), (other, 2, 1)):
+        front_end.save()
+        front_end.tasks.edit(number, after=(earlier,))
+    one.save()
+    other.save()
+    one.tasks.replace(stored_tasks(db))
+    assert len(one.tasks.ready()) == 1
+
+
 @given(STEPS)
 def test_the_stored_tasks_are_those_of_both_front_ends(steps):
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
@@ -58,8 +96,7 @@ def test_the_stored_tasks_are_those_of_both_front_ends(steps):
                 both[who].save()
         for one in both:
             one.save()
-        ((value,),) = db.execute("SELECT value FROM state")
-    stored = [*map(Task.restored, json.loads(value))]
+        stored = stored_tasks(db)
     assert len({task.number for task in stored}) == len(stored)
     assert sorted(meaning(stored)) == sorted(meaning(both[0].tasks) + meaning(both[1].tasks))
     if not any(who for who, *_ in steps):
