@@ -26,6 +26,7 @@ class Assignment:
         self.conversation = engine.conversation
         self._tasks = engine.team.conversation.tasks
         self._task = task
+        self._paid = {message.id for message in self.conversation.messages}  # in the task's cost
 
     async def do(self) -> None:
         """Mark the task done or failed. Reaching the cost cap does neither, and is raised."""
@@ -73,7 +74,7 @@ class Assignment:
     def _briefing(self) -> str:
         task, above = self._task, self._engine.team.conversation
         parts = []
-        if goal := above.state.get("goal"):
+        if goal := task.goal or above.state.get("goal"):
             given = (m.data for m in reversed(above.messages) if (m.role, m.text) == ("user", goal))
             parts = [clip(next(given, ""), LONGEST_DATA), marked("goal", goal)]
         parts += [told(self._tasks[number]) for number in task.after if number in self._tasks]
@@ -87,7 +88,8 @@ class Assignment:
     def _update(self, **fields: Any) -> None:
         number, engine = self._task.number, self._engine
         if number in self._tasks and self._tasks[number].state == "running":
-            spent = sum((m.usage for m in self.conversation.messages if m.usage), Usage(cost=0))
+            new = (m.usage for m in self.conversation.messages if m.id not in self._paid)
+            spent = sum(filter(None, new), Usage(cost=self._task.cost))
             model, reason = self.conversation.state.get("chosen") or (engine.model, "")
             self._tasks.edit(number, ran_on=model, reason=reason, cost=spent.cost, **fields)
 

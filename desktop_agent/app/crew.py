@@ -53,21 +53,21 @@ class Crew:
     async def ask(self, question: str, choices: Sequence[str]) -> str:
         return await self._team.gate.ask(Question(question, tuple(choices)))
 
-    async def run_tasks(self, card: str) -> Result:
+    async def run_tasks(self, card: str, first: int) -> Result:
         if self._engine.parent:
             raise Problem("The tasks are run by the agent that the user talks to.")
-        if not self.tasks.ready():
+        if not any(task.number >= first for task in self.tasks.ready()):
             raise Problem("No task is ready to run.")
-        finished = {task.number for task in self.tasks if task.finished}
+        others = {task.number for task in self.tasks if task.finished or task.number < first}
         most = self.tasks.next_number + MOST_SPAWNED - 1
 
         async def do(task: Task) -> None:
             await (await self._assign(task, card, partial(schedule.claim, task.number), most)).do()
 
         width = self._team.services.settings.now.tasks_at_once
-        schedule = Schedule(self._team.conversation, do, width)
+        schedule = Schedule(self._team.conversation, do, width, first)
         await schedule.run()
-        return self._outcome([task for task in self.tasks if task.number not in finished])
+        return self._outcome([task for task in self.tasks if task.number not in others])
 
     async def delegate(self, card: str, agent: str, title: str, detail: str) -> Result:
         task = replace(self._new(title, detail), agent=self._named(agent), state="running")
@@ -107,7 +107,9 @@ class Crew:
         if 0 < self._most < self.tasks.next_number:
             raise Problem(f"This run has added {MOST_SPAWNED} tasks already. Do it yourself.")
         only = tuple(tool.name for tool in self._engine.tools()) if self._engine.limited else ()
-        return Task(self.tasks.next_number, " ".join(title.split()), detail=detail, only=only)
+        goal = self.tasks[self._task].goal if self._task in self.tasks else ""
+        title = " ".join(title.split())
+        return Task(self.tasks.next_number, title, detail=detail, only=only, goal=goal)
 
     async def _assign(
         self, task: Task, card: str, claim: Callable[[Action], Awaitable[None]] | None, most: int
@@ -137,8 +139,10 @@ class Crew:
         lines = (
             f"{t.number}. {t.title} ({states[t.number]}) {headline(t.result, 200)}" for t in tasks
         )
+        # A long report loses its middle, which must not be where a failure is.
+        failures_first = sorted(tasks, key=lambda task: (task.state != "failed", task.finished))
         return Result(
-            "\n".join(told(task, states[task.number]) for task in tasks),
+            "\n".join(told(task, states[task.number]) for task in failures_first),
             ok=done == len(tasks),
             status=f"{done} of {len(tasks)} done, {dollars(cost.cost)}",
             output="\n".join(lines),

@@ -17,14 +17,17 @@ async def pursue(engine: Engine, goal: Message) -> None:
     conversation = engine.conversation
     conversation.add(goal)
     conversation.set("goal", goal.text)
-    planned = await _plan(engine)
+    planned = [replace(task, goal=goal.text) for task in await _plan(engine)]
     conversation.tasks.replace([*conversation.tasks, *planned])
-    await _run(engine)
+    await _run(engine, first=planned[0].number)  # not what is left of a goal that was stopped
 
 
 async def run(engine: Engine) -> None:
-    """Start the tasks that are waiting, and go on with those that were interrupted."""
-    if not engine.conversation.tasks.ready():
+    """Run what is waiting or was interrupted. With nothing else to do, go on with what failed."""
+    tasks = engine.conversation.tasks
+    if not tasks.ready():
+        tasks.replace(replace(t, state="interrupted") if t.state == "failed" else t for t in tasks)
+    if not tasks.ready():
         raise Problem("No task is ready to run.")
     engine.conversation.add(Message("user", "Run the tasks."))
     await _run(engine)
@@ -36,7 +39,10 @@ async def replan(engine: Engine, number: int) -> None:
     old = tasks[number]
     asked = prompt("replan").format(number=number, title=old.title, result=old.result or "none")
     engine.conversation.add(Message("user", asked))
-    new = [replace(t, after=(*old.after, *t.after), only=old.only) for t in await _plan(engine)]
+    new = [
+        replace(task, after=(*old.after, *task.after), only=old.only, goal=old.goal)
+        for task in await _plan(engine)
+    ]
 
     def rewired(task: Task) -> Task:
         after = (*task.after, *(t.number for t in new)) if number in task.after else task.after
@@ -66,6 +72,6 @@ async def _plan(engine: Engine) -> list[Task]:
         engine.report(None)
 
 
-async def _run(engine: Engine) -> None:
-    await engine.call("run_tasks")
+async def _run(engine: Engine, **arguments: int) -> None:
+    await engine.call("run_tasks", **arguments)
     await engine.loop.turn()

@@ -1,9 +1,10 @@
 """From a goal to tasks."""
 
 import json
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.messages import Message
@@ -17,6 +18,9 @@ MOST_PLANNED = 50
 
 @dataclass(frozen=True)
 class _Step:
+    # Passing over a "depends_on" would run the tasks in the wrong order.
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
     id: int
     title: str
     detail: str = ""
@@ -30,7 +34,7 @@ class _Step:
 
 @dataclass(frozen=True)
 class _Plan:
-    tasks: tuple[_Step, ...]
+    tasks: tuple[_Step, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,11 +87,15 @@ class Planner:
         from pydantic import TypeAdapter, ValidationError
 
         try:  # servers that ignore the schema let the model wrap its JSON in words or a fence
-            record, _ = json.JSONDecoder().raw_decode(answer, max(answer.find("{"), 0))
+            start = re.search(r'\{\s*"|\[\s*\{', answer)
+            decoder = json.JSONDecoder(object_hook=_tidied, strict=False)
+            record, _ = decoder.raw_decode(answer, start.start() if start else 0)
+            record = {"tasks": record} if isinstance(record, list) else record
             steps = TypeAdapter(_Plan).validate_python(record).tasks
         except ValidationError as error:
             fault = error.errors()[0]
-            raise Problem(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+            cause = "No such field" if fault["type"].startswith("unexpected") else fault["msg"]
+            raise Problem(f"{'.'.join(map(str, fault['loc']))}: {cause}.") from None
         except (ValueError, RecursionError) as error:
             raise Problem(f"It is not valid JSON: {error}.") from None
         if self.small:
@@ -109,6 +117,17 @@ class Planner:
         tasks = {s.id: Task(s.id, **{k: v for k, v in vars(s).items() if k != "id"}) for s in steps}
         check(tasks)
         return list(tasks.values())
+
+
+def _tidied(record: dict[str, Any]) -> dict[str, Any]:
+    """Without the slips whose meaning is plain."""
+    if isinstance(difficulty := record.get("difficulty"), str):
+        record["difficulty"] = difficulty.lower()
+    if isinstance(tools := record.get("tools"), list):
+        record["tools"] = [str(name).removeprefix("functions.") for name in tools]
+    if record.get("model") == "auto":
+        del record["model"]
+    return {name: value for name, value in record.items() if value not in (None, "", [])}
 
 
 def _object(fields: dict[str, Any]) -> dict[str, Any]:

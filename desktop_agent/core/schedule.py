@@ -13,15 +13,23 @@ from desktop_agent.core.workspace import Workspace
 
 
 class Schedule:
-    """`work` does a task and marks it done or failed. What it raises ends the whole run."""
+    """`work` does a task and marks it done or failed. What it raises ends the whole run.
+
+    Tasks with a number below `first` are left alone.
+    """
 
     def __init__(
-        self, conversation: Conversation, work: Callable[[Task], Awaitable[None]], width: int
+        self,
+        conversation: Conversation,
+        work: Callable[[Task], Awaitable[None]],
+        width: int,
+        first: int = 1,
     ) -> None:
         self._conversation = conversation
         self._tasks = conversation.tasks
         self._work = work
         self._width = width
+        self._first = first
         self._running: dict[int, asyncio.Task[None]] = {}
         self._woken = asyncio.Event()
         self._held: dict[int, set[Path]] = {}  # by each running task, until it ends
@@ -34,9 +42,7 @@ class Schedule:
         try:
             while True:
                 self._reap()
-                for task in self._tasks.ready():
-                    if self._has_room(task):
-                        self._start(task)
+                self._fill()
                 if not self._running:
                     return
                 self._woken.clear()
@@ -78,9 +84,13 @@ class Schedule:
     def _expected(self, task: Task) -> set[Path]:
         return {self._conversation.workspace.root / name for name in task.files}
 
-    def _has_room(self, task: Task) -> bool:
-        full = len(self._running) >= self._width or task.number in self._running
-        return not full and not any(self._holders(self._expected(task)))
+    def _fill(self) -> None:
+        for task in self._tasks.ready() if len(self._running) < self._width else ():
+            wanted = task.number >= self._first and task.number not in self._running
+            if wanted and not any(self._holders(self._expected(task))):
+                self._start(task)
+                if len(self._running) == self._width:
+                    break
 
     def _start(self, task: Task) -> None:
         async def work() -> None:

@@ -27,6 +27,7 @@ class Task:
     agent: str = ""
     model: str = ""  # pinned
     only: tuple[str, ...] = ()  # the tools that it is limited to, if the agent that added it was
+    goal: str = ""  # that it was planned for
     # Once it has run
     conversation: str = ""  # where it did
     ran_on: str = ""
@@ -89,7 +90,11 @@ class Tasks:
 
     def edit(self, number: int, **fields: Any) -> Task:
         task = replace(self[number], **fields)
-        self.replace((self._tasks | {number: task}).values())
+        tasks = self._tasks | {number: task}
+        if not fields.keys().isdisjoint(("title", "after")):  # a run makes thousands of the others
+            check(tasks)
+        self._tasks = tasks
+        self._changed(tuple(self))
         return task
 
     def mark(self, number: int, state: TaskState) -> Task:
@@ -119,16 +124,22 @@ class Tasks:
         self._changed(tuple(self))
 
     def ready(self) -> list[Task]:
+        unfinished = {task.number for task in self if task.state not in ("done", "skipped")}
+        # Skipping a task does not let those after it overtake those before it.
+        skipped = {task.number: task for task in self if task.state == "skipped"}
+        for number in _in_order(skipped):
+            if number in skipped and not unfinished.isdisjoint(skipped[number].after):
+                unfinished.add(number)
         waiting = (task for task in self if task.state in ("waiting", "interrupted"))
-        return [task for task in waiting if all(self[n].finished for n in task.after)]
+        return [task for task in waiting if unfinished.isdisjoint(task.after)]
 
     def blocked(self) -> set[int]:
         """The tasks that cannot start until a failed one is retried, replanned or skipped."""
         stuck = {task.number for task in self if task.state == "failed"}
         for task in map(self.__getitem__, _in_order(self._tasks) if stuck else ()):
-            if task.state in ("waiting", "interrupted") and not stuck.isdisjoint(task.after):
+            if task.state not in ("running", "done") and not stuck.isdisjoint(task.after):
                 stuck.add(task.number)
-        return {number for number in stuck if self[number].state != "failed"}
+        return {number for number in stuck if self[number].state not in ("failed", "skipped")}
 
 
 def check(tasks: Mapping[int, Task]) -> None:

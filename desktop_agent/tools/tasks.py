@@ -47,9 +47,13 @@ async def ask_user(kit: Toolkit, question: str, choices: tuple[str, ...] = ()) -
 
 
 @tool(effect=Effect.AGENT, family="agents")
-async def run_tasks(kit: Toolkit) -> Result:
-    """Have the waiting tasks done, each by an agent of its own, side by side where they can be."""
-    return await kit.crew.run_tasks(kit.message)
+async def run_tasks(kit: Toolkit, first: int = 1) -> Result:
+    """Have the waiting tasks done, each by an agent of its own, side by side where they can be.
+
+    Args:
+        first: Tasks with a lower number are left alone.
+    """
+    return await kit.crew.run_tasks(kit.message, first)
 
 
 @tool(effect=Effect.AGENT, family="agents")

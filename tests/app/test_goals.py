@@ -76,6 +76,7 @@ async def test_a_failure_blocks_only_what_depends_on_it_and_is_replanned(server,
     server.default = playing(first, bad=[using("fail_task", reason="No ladder.")])
     await person.say("/goal Go")
     assert states(chat) == ["failed", "waiting", "done"]
+    assert re.findall(r'state="(\w+)"', person.results[0].text) == ["failed", "blocked", "done"]
     assert "2. [blocked] later" in str(chat.conversation.tasks)
     server.default = playing(plan({"title": "climb"}))
     await person.say("/replan 1")
@@ -83,6 +84,47 @@ async def test_a_failure_blocks_only_what_depends_on_it_and_is_replanned(server,
     assert any(
         "Result of climb." in sent(r) and "follow: later" in sent(r) for r in server.requests
     )
+
+
+async def test_run_goes_on_with_a_failed_task_when_nothing_else_is_left(server, chat, person):
+    planned = plan({"title": "bad"}, {"title": "later", "after": [1]})
+    server.default = playing(planned, bad=[using("fail_task", reason="No ladder.")])
+    await person.say("/goal Go")
+    await person.say("/run")
+    assert states(chat) == ["done", "done"]
+
+
+async def test_a_task_that_is_tried_again_keeps_what_it_has_cost(server, chat, person):
+    server.default = playing("")
+    chat.conversation.tasks.add("again", cost=0.25)
+    await person.say("/run")
+    assert [(task.state, task.cost) for task in chat.conversation.tasks] == [("done", 0.25)]
+
+
+async def test_a_new_goal_leaves_the_tasks_of_an_earlier_one_alone(server, chat, person):
+    server.default = playing(plan({"title": "wash"}))
+    await person.say("/goal Laundry")
+    chat.conversation.tasks.mark(1, "waiting")
+    server.default = playing(plan({"title": "cook"}))
+    await person.say("/goal Dinner")
+    assert states(chat) == ["waiting", "done"]
+    await person.say("/run")
+    assert "Laundry" in sent(server.requests[-2]) and "Dinner" not in sent(server.requests[-2])
+
+
+@pytest.mark.parametrize(
+    "sloppy",
+    [
+        '[{"id": 1, "title": "a", "after": null, "agent": null}]',
+        'Mind {this}:\n```json\n{"tasks": [{"id": "1", "title": "a", "detail": "b\nc"}]}\n```',
+        plan({"title": "a", "difficulty": "Easy", "model": "auto", "depends_on": []}),
+        plan({"title": "a", "tools": ["functions.read_file"]}),
+    ],
+)
+async def test_a_plan_whose_meaning_is_plain_is_taken(server, chat, person, sloppy):
+    server.default = playing(sloppy)
+    await person.say("/goal Go")
+    assert states(chat) == ["done"]
 
 
 async def test_a_task_spawns_another_and_asks_the_person(server, chat, person):
@@ -114,6 +156,7 @@ async def test_a_questions_card_shows_it_with_its_answer(server, chat, person):
         ('{"tasks": [', "not valid JSON"),
         ('{"tasks": [{"id": 1}]}', "title"),
         (plan(), "1 to 50 tasks"),
+        (plan({"title": "a", "depends_on": [2]}, {"title": "b"}), "depends_on: No such field"),
         (plan({"title": "a", "after": [2]}, {"title": "b", "after": [1]}), "cycle"),
         (plan({"title": "a", "after": [7]}), "7, which is no task"),
         (plan({"title": "a", "tools": ["teleport"]}), "tool teleport"),

@@ -107,3 +107,13 @@ async def test_skipping_a_running_task_ends_it():
 
     await Schedule(made, work, 2).run()
     assert [task.state for task in made.tasks] == ["skipped", "done"]
+
+
+def test_what_follows_a_skipped_task_still_waits_for_what_came_before_it():
+    chain = [Task(1, "Build"), Task(2, "Lint", "skipped", after=(1,)), Task(3, "Ship", after=(2,))]
+    tasks = conversation(chain).tasks
+    assert tasks.ready() == [tasks[1]]
+    tasks.mark(1, "failed")
+    assert (tasks.ready(), tasks.blocked()) == ([], {3})
+    tasks.mark(1, "done")
+    assert tasks.ready() == [tasks[3]]
