@@ -1,5 +1,6 @@
 """Estimates what a paid reply cost when its server does not say, so that none counts as free."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -35,6 +36,9 @@ class Billed:
                     else:
                         unbilled += len(part.text) if isinstance(part, Text | Reasoning) else 0
                         yield part
+        except asyncio.CancelledError:
+            unbilled += 1  # it has read the request, even if it was only thinking or calling tools
+            raise
         finally:
             if unbilled:
                 self.meter.add(self.info.name, await self._estimate(request, unbilled))

@@ -39,6 +39,15 @@ async def test_a_stopped_reply_still_costs(server, chat, person):
     assert spent.cost == pytest.approx(spent.input * 2.5e-6 + spent.output * 10e-6)
 
 
+async def test_a_reply_that_is_stopped_before_its_first_word_costs_its_request(server, chat):
+    server.script(Reply(hold=threading.Event()))
+    chat.send("Hi")
+    await until(lambda: server.requests)
+    chat.stop()
+    await chat.wait()
+    assert chat.meter.spent.input > 1000
+
+
 async def test_a_reply_is_estimated_only_if_the_server_does_not_count_it(server, chat, person):
     uncounted = {"choices": [{"delta": {"content": WORDS}, "finish_reason": "stop"}]}
     server.script(Reply(WORDS, usage=(7, 3, 0)), Raw(uncounted, "[DONE]"))
