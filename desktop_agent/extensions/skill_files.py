@@ -21,8 +21,7 @@ LARGEST_SKILL = 100_000_000
 MOST_FILES = 5000
 
 _FRONT = re.compile(r"\s*---[ \t]*\r?\n(.{0,20000}?)^---[ \t]*\r?$", re.S | re.M)
-# Many published skills have a colon in a bare description, which YAML does not allow.
-_BARE = re.compile(r"^description:[ \t]+(?=[^\s\"'|>].*: )", re.M)
+_ENTRY = re.compile(r"^[\"']?(name|description|metadata)[\"']?:(.*(?:\n(?:[ \t].*|\r)?$)*)", re.M)
 _NAME = re.compile(r"[^\W_][\w-]{0,63}")
 
 
@@ -103,15 +102,21 @@ def install(source: Path, shelf: Path) -> str:
     return name
 
 
-def _front_matter(text: str) -> Any:
-    import yaml
-
+def _front_matter(text: str) -> dict[str, Any]:
+    """Only what is used, entry by entry: that of many published skills is not valid YAML."""
     if not (match := _FRONT.match(text)):
         raise Problem(f"{MAIN} must start with a name and a description between lines of ---.")
-    try:
-        return yaml.load(_BARE.sub("description: >-\n ", match[1]), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        raise Problem(f"The start of {MAIN} is not valid YAML.") from None
+    return {key: _value(key, value) for key, value in _ENTRY.findall(match[1])}
+
+
+def _value(key: str, text: str) -> Any:
+    import yaml
+
+    bare = key == "description" and not text.lstrip().startswith(tuple("\"'|>"))
+    try:  # a bare description is prose, in which ": " and " #" mean nothing
+        return text if bare else yaml.load(f"{key}:{text}", yaml.BaseLoader)[key]
+    except (yaml.YAMLError, RecursionError, TypeError):
+        return text
 
 
 def _line(table: object, key: str) -> str:

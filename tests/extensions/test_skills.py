@@ -82,7 +82,14 @@ async def test_adding_copies_only_the_skill_itself(skills, tmp_path):
         ("\ufeff---\r\ndescription: >\r\n  Två\r\n  lines\r\n---\r\nBody", "Två lines", ""),
         ("---\ndescription: Use when: asked\nname: a\n---\n", "Use when: asked", ""),
         ("---\nname: a\n---\n", "", "no description"),
-        ("---\ndescription: [\n---\n", "", "not valid YAML"),
+        ("---\ndescription: Fix\nargument-hint: [issue] [branch]\n---\n", "Fix", ""),
+        (
+            "---\ndescription: `Post` to #all\n\n  when: asked\n---\n",
+            "`Post` to #all when: asked",
+            "",
+        ),
+        ('---\ndescription: "Big" files\n---\n', '"Big" files', ""),
+        ('---\ndescription: "A \\"b\\""\n---\n', 'A "b"', ""),
         ("# Only text", "", "must start with"),
     ],
 )

@@ -64,7 +64,7 @@ class Definition:
 
     def entry(self) -> dict[str, Any]:
         entry = {
-            "type": self.sse and "sse",
+            "type": "sse" if self.sse else _looks_sse(self.url) and "http",
             "command": self.command and self.command[0],
             "args": list(self.command[1:]),
             "env": self.env,
@@ -83,7 +83,7 @@ def entries(text: str) -> dict[str, Any]:
         raise Problem(f"The JSON is longer than {LARGEST:,} characters.")
     text = _FENCE.sub("", text.lstrip("\ufeff").strip()).strip()
     found = _parse(f"{{{text}\n}}" if _FRAGMENT.match(text) else text or "{}")
-    for key in ("mcp", "mcpServers", "servers"):
+    for key in ("mcp", "mcpServers", "servers", "context_servers"):
         if isinstance(found, dict) and key in found and not _is_entry(found[key]):
             found = found[key]
     if not isinstance(found, dict) or _is_entry(found):
@@ -117,9 +117,8 @@ def define(name: str, entry: Any) -> Definition:
     timeout = timeout / 1000 if timeout >= 5000 else timeout  # some programs count milliseconds
     if not 0 < timeout < 5000:
         raise Problem(f'"timeout" of the server {name} must be above 0 and below 5000 seconds.')
-    common = Definition(
-        name, timeout=timeout, disabled=part("disabled", bool, False, "true or false")
-    )
+    disabled = part("disabled", bool, entry.get("enabled") is False, "true or false")
+    common = Definition(name, timeout=timeout, disabled=disabled)
     try:
         if program := text(part("command", str, "", "text")).strip():
             arguments = [text(word) for word in part("args", list, [], "a list")]
@@ -133,7 +132,14 @@ def define(name: str, entry: Any) -> Definition:
             raise Problem(f"The address of the server {name} must start with http:// or https://.")
     except ValueError:
         raise Problem(f"The command or address of the server {name} is malformed.") from None
-    return replace(common, url=url, headers=table("headers"), sse=entry.get("type") == "sse")
+    kind = entry.get("type") or entry.get("transport")
+    sse = kind == "sse" if kind else _looks_sse(url)
+    return replace(common, url=url, headers=table("headers"), sse=sse)
+
+
+def _looks_sse(url: str) -> bool:
+    """Many READMEs give only the address."""
+    return url.partition("?")[0].rstrip("/").endswith("/sse")
 
 
 def _is_entry(value: object) -> bool:

@@ -87,7 +87,7 @@ class Servers:
         entry = (await asyncio.to_thread(self._entries)).get(name)
         if not isinstance(entry, dict):
             raise Problem(f"There is no server named {name}.")
-        entry.pop("disabled", None)
+        entry = {key: entry[key] for key in entry if key not in ("disabled", "enabled")}
         await self._change({name: entry if on else entry | {"disabled": True}})
         await self._try(name)
 

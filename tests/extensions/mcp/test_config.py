@@ -20,6 +20,7 @@ RANDOM = "x7Kq9ZpL2mVt8RwY4nBc"
         '{"mcpServers": {"a": ENTRY}, "theme": "dark"}',
         '\ufeff{"servers": {"a": ENTRY}, "inputs": []}',
         '{"mcp": {"servers": {"a": ENTRY}}}',
+        '{"context_servers": {"a": ENTRY}}',
         '{"a": ENTRY}',
         '"a": ENTRY,',
         '// mine\n"mcpServers": {"a": ENTRY} // end',
@@ -30,6 +31,20 @@ RANDOM = "x7Kq9ZpL2mVt8RwY4nBc"
 def test_json_is_taken_as_people_paste_it(text):
     ((name, entry),) = entries(text.replace("ENTRY", ENTRY)).items()
     assert (name, define(name, entry).command) == ("a", ("run", "-y", "thing"))
+
+
+@pytest.mark.parametrize(
+    ("entry", "sse", "disabled"),
+    [
+        ({"url": "http://127.0.0.1/sse?v=1"}, True, False),
+        ({"url": "http://127.0.0.1/sse", "type": "http"}, False, False),
+        ({"url": "http://127.0.0.1/a", "transport": "sse"}, True, False),
+        ({"url": "http://127.0.0.1/a", "enabled": False}, False, True),
+    ],
+)
+def test_other_programs_words_keep_their_meaning(entry, sse, disabled):
+    stored = define("a", define("a", entry).entry())
+    assert (stored.sse, stored.disabled) == (sse, disabled)
 
 
 @pytest.mark.parametrize(
