@@ -1,7 +1,9 @@
 """The process that a plugin lives in. It takes a JSON request a line, and answers likewise."""
 
 import asyncio
+import builtins
 import inspect
+import io
 import json
 import linecache
 import os
@@ -16,7 +18,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
+from weakref import WeakSet
 
 from desktop_agent.core.actions import Action, Grant
 from desktop_agent.core.errors import Problem, as_problem
@@ -43,10 +46,17 @@ class Host:
         self._send = send
         self._module = ModuleType("plugin")
         self._blocks: Iterator[tuple[bytes, int]] | None = None  # of its microphone
+        self._files = _opened_files()
 
     async def answer(self, request: dict[str, Any]) -> None:
         try:
-            self._send({"answer": await getattr(self, request.pop("do"))(**request)})
+            try:
+                answer = await getattr(self, request.pop("do"))(**request)
+            finally:  # it may be ended at any moment from now on, with no chance to close them
+                for file in list(self._files):
+                    with suppress(ValueError):  # closed
+                        file.flush()
+            self._send({"answer": answer})
         except (Exception, SystemExit) as error:
             self._send({"error": _worded(error)})
 
@@ -107,6 +117,19 @@ class Host:
         with suppress(OSError):  # which a plugin without access to it cannot see
             os.chdir(workspace.root)
         return PluginContext(workspace, output, **{k: given[k] for k in given.keys() - {"folders"}})
+
+
+def _opened_files() -> WeakSet[IO[Any]]:
+    """Those that are opened for writing from now on."""
+    files, plain_open = WeakSet[IO[Any]](), open
+
+    def noting(*given: Any, **named: Any) -> Any:
+        if (file := plain_open(*given, **named)).writable():
+            files.add(file)
+        return file
+
+    builtins.open = io.open = noting
+    return files
 
 
 def _execute(source: str, file: str, scope: dict[str, Any]) -> None:

@@ -58,6 +58,11 @@ async def test_a_writer_starts_anew_unless_all_is_as_it_was(run, folder):
     assert await run() == 1
 
 
+async def test_what_went_to_a_file_that_was_left_open_is_not_lost(run, folder):
+    await run("log = open('log', 'w'); log.write('text')")
+    assert (folder / "log").read_text() == "text"
+
+
 async def test_a_warm_writer_cannot_change_a_guarded_file_that_was_saved_anew(run, folder):
     attempt = "try: open('.envrc', 'w').write('theirs')\nexcept OSError: pass"
     for _ in range(2):
