@@ -45,7 +45,6 @@ class Assignment:
         engine.chooser.begin(Needs(task.difficulty, len(task.tools) > 1, pictures, tokens))
         text = prompt("resume") if self.conversation.messages else briefing
         while True:
-            self.conversation.set("failure", "")
             try:
                 await brief(engine, text)
                 answer = (await engine.loop.turn()).text
@@ -69,6 +68,7 @@ class Assignment:
                 return True, answer
             if not await engine.chooser.escalate():
                 return False, failure
+            self.conversation.set("failure", "")
             text = prompt("again").format(failure=failure)
 
     def _briefing(self) -> str:

@@ -1,6 +1,7 @@
 """A goal: plan its tasks, run them, and report."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from desktop_agent.app.engine import Engine
 from desktop_agent.core.errors import Problem
@@ -23,10 +24,10 @@ async def pursue(engine: Engine, goal: Message) -> None:
 
 
 async def run(engine: Engine) -> None:
-    """Run what is waiting or was interrupted. With nothing else to do, go on with what failed."""
+    """Run what is waiting or was interrupted. With nothing else to do, retry what failed."""
     tasks = engine.conversation.tasks
     if not tasks.ready():
-        tasks.replace(replace(t, state="interrupted") if t.state == "failed" else t for t in tasks)
+        tasks.replace(replace(t, state="waiting") if t.state == "failed" else t for t in tasks)
     if not tasks.ready():
         raise Problem("No task is ready to run.")
     engine.conversation.add(Message("user", "Run the tasks."))
@@ -50,6 +51,19 @@ async def replan(engine: Engine, number: int) -> None:
 
     tasks.replace([*map(rewired, tasks), *new])
     await _run(engine)
+
+
+def earlier_runs(messages: list[Message], last: Message) -> list[Message]:
+    """The unfinished runs that this one went on from, oldest first."""
+    runs = [message for message in messages if message.call and message.call.name == "run_tasks"]
+    earlier: list[Message] = []
+    for run, following in reversed(list(pairwise(runs))):
+        if following.id == (earlier[0] if earlier else last).id:
+            assert following.call and run.card
+            if '"first"' in following.call.arguments or run.state == "done" or run.card.undone:
+                break
+            earlier.insert(0, run)
+    return earlier
 
 
 async def _plan(engine: Engine) -> list[Task]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from desktop_agent.app import drafts
 from desktop_agent.app.compose import has_flags
+from desktop_agent.app.goals import earlier_runs
 from desktop_agent.app.services import Services
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.errors import Problem
@@ -37,9 +38,19 @@ class Timeline:
         shown = self._conversation.message(message)
         if not (shown.card and shown.card.checkpoints) or shown.state == "running":
             raise Problem("There is nothing to undo.")
-        undone = await self._undo([*reversed(shown.card.checkpoints)], conflicts)
+        earlier = [] if shown.card.undone else earlier_runs(self._conversation.messages, shown)
+        cards = [m.card for m in (*earlier, shown) if m.card]
+        undone = await self._undo([id for c in cards for id in c.checkpoints][::-1], conflicts)
         if undone.id:
-            card = replace(shown.card, checkpoints=(undone.id,), undone=not shown.card.undone)
+            for run in earlier:  # from now on, the last card stands for the whole goal
+                self._conversation.change_card(run.id, checkpoints=(), changes=(), changed=0)
+            card = replace(
+                shown.card,
+                checkpoints=(undone.id,),
+                undone=not shown.card.undone,
+                changes=tuple(change for c in cards for change in c.changes)[:CHANGES_ON_CARD],
+                changed=sum(c.changed for c in cards),
+            )
             self._conversation.revise(replace(shown, card=card))
             if shown.covers and self._conversation.state["head"] == message and not self._busy():
                 await self.switch(shown.covers)  # a rewind is undone, conversation and all

@@ -86,12 +86,22 @@ async def test_a_failure_blocks_only_what_depends_on_it_and_is_replanned(server,
     )
 
 
-async def test_run_goes_on_with_a_failed_task_when_nothing_else_is_left(server, chat, person):
-    planned = plan({"title": "bad"}, {"title": "later", "after": [1]})
-    server.default = playing(planned, bad=[using("fail_task", reason="No ladder.")])
-    await person.say("/goal Go")
-    await person.say("/run")
-    assert states(chat) == ["done", "done"]
+async def test_a_goal_that_took_two_runs_is_undone_at_once(server, chat, person, folder):
+    def write(name):
+        return using("write_file", path=name, content=name)
+
+    chat.gate.budget.run_continuous()
+    for name in ("other", "early"):
+        steps = [write(name), using("fail_task", reason="No ladder.")]
+        server.default = playing(plan({"title": "bad"}), bad=steps)
+        await person.say(f"/goal Make {name}")
+    chat.conversation.tasks.delete(1)
+    server.default = playing("", bad=[write("late")])
+    await person.say("/run")  # with nothing else left, it retries what failed
+    assert states(chat) == ["done"]
+    for left in (["other"], ["early", "late", "other"], ["other"]):
+        await chat.timeline.undo(person.results[-1].id)
+        assert sorted(os.listdir(folder)) == left
 
 
 async def test_a_task_that_is_tried_again_keeps_what_it_has_cost(server, chat, person):
