@@ -16,6 +16,8 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
@@ -102,8 +104,10 @@ class Host:
                 names[name] = _callable(value, self._context(given), called)
         scope = {name: value for name, value in names.items() if not name.startswith("test")}
         scope["__name__"] = "tests"
+        if not find_spec(own := Path(names["__file__"]).stem):  # models import it out of habit
+            sys.modules[own] = self._module
         failure = await _attempt(called, _execute, source, "<tests>", scope)
-        tests = {n: test for n, test in scope.items() if n.startswith("test") and callable(test)}
+        tests = _tests(scope)
         outcomes = {"the test file": failure} if failure or not tests else {}
         for name, test in () if failure else tests.items():
             outcomes[name] = await _attempt(called, _finish, test)
@@ -135,6 +139,21 @@ def _opened_files() -> WeakSet[IO[Any]]:
 def _execute(source: str, file: str, scope: dict[str, Any]) -> None:
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     exec(compile(source.removeprefix("\ufeff"), file, "exec"), scope)
+
+
+def _tests(scope: dict[str, Any]) -> dict[str, Callable[..., Any]]:
+    """Those in classes too, or one that fails there would go unnoticed."""
+
+    def method(kind: type, name: str) -> Any:
+        made = kind(name) if hasattr(kind, "debug") else kind()  # unittest's, with its setUp
+        return getattr(made, "debug", getattr(made, name))()
+
+    found = {n: test for n, test in scope.items() if n.startswith("test") and callable(test)}
+    for kind in scope.values():
+        if isinstance(kind, type) and kind.__module__ == "tests":
+            names = (name for name in dir(kind) if name.startswith("test"))
+            found |= {f"{kind.__name__}_{name}": partial(method, kind, name) for name in names}
+    return found
 
 
 def _finish(function: Callable[..., Any], /, *given: Any, **values: Any) -> Any:

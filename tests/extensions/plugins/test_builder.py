@@ -102,6 +102,19 @@ async def test_tests_that_prove_nothing_go_back(server, person, sandboxed):
         assert cause in sent(request)
 
 
+async def test_tests_may_import_the_plugin_and_stand_in_classes(server, person, sandboxed):
+    tests = (
+        f"import unittest\nfrom twice import double\n{TESTS}\n"
+        "class TestPlain:\n    def test_one(self): assert double(1) == 2\n"
+        "class Case(unittest.TestCase):\n    def test_two(self): self.assertEqual(double(2), 4)"
+    )
+    server.script(BUILD, draft(doubler("6"), tests), draft(doubler(), tests), "Built.")
+    await person.say("Build it.", YES)
+    for name in ("TestPlain_test_one", "Case_test_two"):
+        assert f"{name} failed" in sent(server.requests[2])
+        assert f"passed: {name}" in person.approvals[0].actions[0].detail
+
+
 async def test_tests_get_their_files_and_a_context(server, person, sandboxed):
     body = """
         @tool
