@@ -52,10 +52,11 @@ class Profiles:
     def delete(self, name: str) -> None:
         """A shipped agent goes back to how it came."""
         own = self._settings.fresh().agents
-        self._settings.change(agents={other: own[other] for other in own if other != name})
+        self._settings.change(agents={other: own[other] for other in own if other.lower() != name})
 
     def _records(self) -> dict[str, dict[str, Any]]:
-        return _shipped() | self._settings.now.agents
+        own = self._settings.now.agents  # perhaps written by hand
+        return _shipped() | {name.lower(): record for name, record in own.items()}
 
 
 @cache

@@ -8,6 +8,7 @@ import pytest
 from desktop_agent.core.errors import Problem
 from desktop_agent.storage import keys
 from desktop_agent.storage.keys import Keys
+from desktop_agent.storage.profiles import Profiles
 from desktop_agent.storage.settings_file import SettingsFile
 from tests.support.server import ModelServer
 
@@ -105,3 +106,8 @@ def test_a_key_outlives_the_app_in_a_real_keyring(home, folder, tmp_path, monkey
         )
     assert done.stdout == "Let in.\n", done.stderr
     assert b"marker-key" not in written(home) + written(tmp_path)
+
+
+def test_an_agent_written_by_hand_may_have_capitals(home):
+    (home / "settings.json").write_text('{"agents": {"Poet": {"prompt": "Rhyme."}}}')
+    assert Profiles(opened(home, [])).get("Poet").prompt == "Rhyme."
