@@ -159,7 +159,9 @@ class _Reply:
             self._reasoning.setdefault(name, []).append(reasoning)
             self._parts.append(Reasoning(reasoning))
         if text := delta.get("content") or delta.get("refusal"):
-            self._text += text
+            self._text += (
+                text if isinstance(text, str) else "".join(p.get("text", "") for p in text)
+            )
         for piece in delta.get("tool_calls") or ():
             self._read_call(piece)
         for detail in delta.get("reasoning_details") or ():

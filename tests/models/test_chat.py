@@ -117,6 +117,12 @@ async def test_events_may_be_split_anywhere_and_hold_any_character(models, serve
     assert (await ask(models, "mine/mock")).text == "é\u2028报"
 
 
+async def test_content_may_come_as_a_list_of_parts(models, server):
+    parts = [{"type": "thinking", "thinking": []}, {"type": "text", "text": "Hi"}]
+    server.script(Raw({"choices": [{"delta": {"content": parts}, "finish_reason": "stop"}]}))
+    assert (await ask(models, "mine/mock")).text == "Hi"
+
+
 async def test_half_a_character_in_the_history_does_not_stop_a_request(models, server):
     server.script("Fine")
     assert (await ask(models, "mine/mock", "file caf\udce9.txt")).text == "Fine"
