@@ -52,6 +52,7 @@ class Grant:
     command: str = ""  # as approved, which may be the person's edit
     confined: bool = False
     protect: tuple[Path, ...] = ()  # what a confined command may not write
+    read_only: bool = False  # it is confined so that it can write nothing, and needs no checkpoint
 
 
 @dataclass(frozen=True, slots=True)

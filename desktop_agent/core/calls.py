@@ -140,7 +140,8 @@ class Calls:
                 await self.claim(action)
             if action.effect is not Effect.READ:
                 await self._conversation.store.flush()  # so that a crash cannot hide that it ran
-            if action.writes or action.effect in (Effect.EDIT, Effect.COMMAND):
+            writes = action.writes or action.effect in (Effect.EDIT, Effect.COMMAND)
+            if writes and not grant.read_only:
                 result = await self._run_undoably(message, action, grant, run)
             else:
                 result = await action.run(grant)

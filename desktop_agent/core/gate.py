@@ -180,7 +180,8 @@ class Gate:
         if allowed or (
             self.budget.open and (sandboxed or _harmless(command) or self._trust.unconfined)
         ):
-            return Grant(command.text, sandboxed, tuple(self._refused))
+            read_only = sandboxed and _harmless(command)
+            return Grant(command.text, sandboxed, tuple(self._refused), read_only)
         return None
 
     def _budget_changed(self) -> None:

@@ -78,7 +78,7 @@ async def propose(
         wrap, outcome, start = None, None, kit.folder
         if grant.confined:
             wrap = await asyncio.to_thread(
-                kit.sandbox.confine, kit.workspace, protect=grant.protect
+                kit.sandbox.confine, kit.workspace, protect=grant.protect, read_only=grant.read_only
             )
         try:
             outcome = await kit.shell.run(

@@ -152,6 +152,16 @@ async def test_a_file_that_runs_later_is_asked_about_or_else_set_aside(
     assert not (folder / ".envrc").exists()
 
 
+async def test_an_unattended_look_waits_for_no_checkpoint_and_cannot_write(
+    server, chat, person, home
+):
+    server.script(commands("test -w . || echo locked"), "Done.")
+    chat.gate.budget.run_continuous()
+    await person.say("Go")
+    assert "locked" in person.results[0].text
+    assert not (home / "checkpoints" / "index.sqlite").exists()
+
+
 async def test_the_model_hears_that_a_confined_copy_in_tmp_is_gone(server, chat, person, folder):
     (folder / "a").touch()
     server.script(commands(f"cp a /tmp/{uuid4().hex}"), "Done.")
