@@ -12,6 +12,7 @@ from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.workspace.changes import Comparison
 
 _LARGEST_COMPARED = 64_000_000
+_OPAQUE = "user.overlay.opaque"  # on an upper folder that hides the lower one
 _NOT_FILES = (FileNotFoundError, NotADirectoryError, PermissionError)
 
 
@@ -39,21 +40,27 @@ class Overlay:
                 os.mkdir(scratch / f"{layer}{number}")
         os.mkdir(scratch / "stand-ins")
 
-    def cover(self, files: Iterable[str]) -> None:
-        """Put a blank of the same size over each file. Call once, before mounting.
+    def lay_out(self, covered: Iterable[str], copied: Iterable[str]) -> None:
+        """Fill the upper layer. Call once, before mounting.
 
-        A blank can be moved and deleted like the file, at no cost, and gives nothing away.
+        A `covered` file gets a blank of the same size, which can be moved and deleted like the
+        file, at no cost, and gives nothing away. A `copied` path no longer depends on the lower
+        layer, and only such a folder can be renamed.
         """
         folders = {upper: folder for folder, upper in self._uppers.items()}
-        for name in files:
-            path, real = Path(name), _file(name)
-            if not real or not stat.S_ISREG(real.mode) or name in self._stand_ins:
-                continue
+
+        def place(path: Path) -> Path:
             root = next(folder for folder in self._uppers if path.is_relative_to(folder))
             inside = path.relative_to(root)
-            folders |= {self._uppers[root] / part: root / part for part in inside.parents}
-            blank = self._uppers[root] / inside
-            blank.parent.mkdir(parents=True, exist_ok=True)
+            folders.update({self._uppers[root] / part: root / part for part in inside.parents})
+            (self._uppers[root] / inside).parent.mkdir(parents=True, exist_ok=True)
+            return self._uppers[root] / inside
+
+        for name in covered:
+            real = _file(name)
+            if not real or not stat.S_ISREG(real.mode) or name in self._stand_ins:
+                continue
+            blank = place(Path(name))
             with blank.open("wb") as file:
                 file.write(b"\0")  # or `cp` would copy a hole without reading
                 file.truncate(real.size)
@@ -62,7 +69,16 @@ class Overlay:
             # A second name shows, wherever the blank goes, whether it was read.
             self._stand_ins[name] = self._scratch / "stand-ins" / str(len(self._stand_ins))
             os.link(blank, self._stand_ins[name])
-        for upper, folder in reversed(folders.items()):
+        for name in copied:
+            if (real := _file(name)) and name not in self._stand_ins:
+                copy = place(Path(name))
+                if stat.S_ISDIR(real.mode):
+                    copy.mkdir(exist_ok=True)
+                    os.setxattr(copy, _OPAQUE, b"y")
+                    folders[copy] = Path(name)
+                else:
+                    shutil.copy2(name, copy, follow_symlinks=False)
+        for upper, folder in sorted(folders.items(), reverse=True):
             found = folder.stat()
             os.utime(upper, ns=(found.st_atime_ns, found.st_mtime_ns))
             upper.chmod(stat.S_IMODE(found.st_mode))
@@ -132,7 +148,7 @@ def _names(folder: str) -> list[str]:
 
 def _is_opaque(folder: str) -> bool:
     try:
-        return os.getxattr(folder, "user.overlay.opaque") == b"y"
+        return os.getxattr(folder, _OPAQUE) == b"y"
     except OSError:
         return False
 

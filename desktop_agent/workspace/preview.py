@@ -8,14 +8,15 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.workspace import Change, Explanation, Preview, Workspace
 from desktop_agent.system.paths import is_secret
 from desktop_agent.system.sandbox import Sandbox
-from desktop_agent.system.sandbox.rules import real_folders
+from desktop_agent.system.sandbox.rules import real_folders, within
 from desktop_agent.system.sandbox.survey import survey
 from desktop_agent.workspace.explain import written_beyond
 from desktop_agent.workspace.overlay import Overlay
@@ -29,6 +30,7 @@ _REFUSED = re.compile(
     r"|Device or resource busy|command not found|/[^\n]{0,300}No such file or directory"
     r"|No such file or directory: '/"
 )
+_NOT_RENAMED = re.compile(r"^.*cross-device link.*$", re.IGNORECASE | re.MULTILINE)
 _EXHAUSTED = re.compile(
     r"cannot allocate|MemoryError|out of memory|memory exhausted|fork: ", re.IGNORECASE
 )
@@ -56,6 +58,14 @@ async def preview(
 
 
 @dataclass(frozen=True, slots=True)
+class _Layout:
+    """What an attempt does about the ways in which an overlay differs from a disk."""
+
+    cover_large: bool = False  # it copies each file that it moves; blanks take no room
+    copied: tuple[Path, ...] = ()  # it cannot rename a folder of the lower layer
+
+
+@dataclass(frozen=True, slots=True)
 class _Job:
     sandbox: Sandbox
     workspace: Workspace
@@ -68,14 +78,24 @@ class _Job:
         if obstacle := self.sandbox.probe() or missing():
             raise Problem(f"There is no preview. {obstacle}")
         deadline = time.monotonic() + self.limits.seconds
-        first, full = self._attempt(deadline, cover_large=False)
-        if not full or self.stop.is_set():
-            return first
-        # An overlay copies each file that it moves. Blanks let a large folder be tidied anyway.
-        second, _ = self._attempt(deadline, cover_large=True)
-        return first if second.incomplete and len(second.changes) <= len(first.changes) else second
+        layout = _Layout()
+        best, better = self._attempt(deadline, layout)
+        while better != layout and self._in_time(deadline):
+            layout = better
+            try:
+                found, better = self._attempt(deadline, layout)
+            except OSError:  # the copies do not fit
+                better = replace(layout, cover_large=True)
+                continue
+            if not found.incomplete or len(found.changes) > len(best.changes):
+                best = found
+        return best
 
-    def _attempt(self, deadline: float, *, cover_large: bool) -> tuple[Preview, bool]:
+    def _in_time(self, deadline: float) -> bool:
+        return not self.stop.is_set() and time.monotonic() < deadline
+
+    def _attempt(self, deadline: float, layout: _Layout) -> tuple[Preview, _Layout]:
+        """Also gives the layout that would take the plan further."""
         home = self.sandbox.home
         folders = real_folders(self.workspace)
         found = survey(folders, home)
@@ -83,16 +103,29 @@ class _Job:
         with trial(rules, self.folder, len(self.commands), self.limits) as running:
             overlay = Overlay(running.scratch, rules.write, home)
             covered = [path for secret in found.secrets for path, _ in overlay.files(secret)]
-            for folder in rules.write if cover_large else ():
+            for folder in rules.write if layout.cover_large else ():
                 covered += (path for path, file in overlay.files(folder) if file.size > _LARGE)
-            overlay.cover(covered)
+            copied = (path for folder in layout.copied for path, _ in overlay.files(folder))
+            overlay.lay_out(covered, takewhile(lambda _: self._in_time(deadline), copied))
+            if layout.copied and not self._in_time(deadline):
+                raise TimeoutError
             outcome = running.run(self.commands, deadline, self.stop)
             if self.stop.is_set():
-                return Preview(), False
+                return Preview(incomplete="The preview was stopped."), layout
             full = overlay.is_full() or _NO_ROOM in outcome.output
             why = self._why_incomplete(outcome, overlay.blanks_read(), full=full)
             changes = overlay.changes(self.workspace)
-            return Preview(changes, why or self._shared(changes)), full
+        renamed = within(folders, (*layout.copied, *self._not_renamed(outcome.output)))
+        better = _Layout(layout.cover_large or full, renamed)
+        return Preview(changes, why or self._shared(changes)), better
+
+    def _not_renamed(self, output: str) -> list[Path]:
+        """The folders that git, Python and Node name when the overlay will not rename them."""
+        names = (re.search("'(.+?)'", line[:4096]) for line in _NOT_RENAMED.findall(output))
+        starts = (self.folder, *self.workspace.folders)
+        paths = (start / name[1] for name in names if name for start in starts)
+        real = (Path(os.path.realpath(path)) for path in paths if os.path.isdir(path))
+        return [path for path in real if path not in self.workspace.folders]
 
     def _shared(self, changes: Sequence[Change]) -> str:
         """An overlay separates the names of a file, which a real write changes all at once."""

@@ -11,7 +11,7 @@ from desktop_agent.system.environment import command_environment
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.preview import preview
 from desktop_agent.workspace.trial import Limits
-from tests.support.trees import listed, picture, write
+from tests.support.trees import bash, listed, picture, write
 
 
 @pytest.fixture
@@ -70,6 +70,17 @@ async def test_a_replaced_folder_loses_its_files(tried, folder):
     write(folder, {"d/a": "a", "d/e/b": "b"})
     found = await tried("rm -r d; mkdir -p d/e; printf a > d/a")
     assert listed(found.changes) == {("deleted", "d/e/b")}
+
+
+@pytest.mark.parametrize("disk", [10**8, 500_000])
+async def test_git_can_rename_folders(tried, folder, disk):
+    write(folder, {"a b/in/x": "1", "a b/.env": "KEY", "c/large": "2" * 10**6, "c/y": "3"})
+    bash("git init -q; git add */in c/y", folder)
+    found = await tried("git mv 'a b' new", "cd c && git mv ../c ../new/", disk=disk)
+    assert not found.incomplete
+    assert {change.path for change in found.changes if change.kind == "moved"} == {
+        f"new/{name}" for name in ("in/x", ".env", "c/large", "c/y")
+    }
 
 
 async def test_every_folder_of_the_workspace_is_covered(tried, folder):

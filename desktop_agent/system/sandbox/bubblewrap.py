@@ -65,6 +65,8 @@ def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]
     if rules.network:
         resolver = os.path.realpath("/etc/resolv.conf")
         words += ["--share-net", "--ro-bind-try", resolver, resolver]
+    else:  # or every npm script would seem to a preview to need the network
+        words += ["--setenv", "npm_config_update_notifier", "false"]
     identity = Path.home() / ".gitconfig"
     if set(identity.parents).isdisjoint((*rules.read, *rules.write)):
         words += ["--ro-bind", rules.support / "gitconfig", identity]
