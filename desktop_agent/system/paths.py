@@ -23,10 +23,12 @@ _HARMLESS = (".example", ".sample", ".template", ".dist", ".pub", "cacert.pem")
 # Relative to any folder. Another program runs what these hold, later and unconfined.
 RUN_LATER = (
     *(".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir", ".git/modules"),
-    *(".git/worktrees", ".githooks", ".husky", ".hg/hgrc"),
+    *(".githooks", ".husky", ".hg/hgrc"),
     *(".envrc", ".vscode/tasks.json", ".vscode/settings.json"),
     *(".bashrc", ".bash_profile", ".zshrc", ".profile", ".gitconfig", ".config/autostart"),
 )
+# git keeps the same things for each worktree, in a folder that stands for its .git.
+_WORKTREE = re.compile(r"/\.git/worktrees/[^/]+/")
 WATCHES = "sandbox/watches"  # in the app's home: a note for each confined command that can write
 
 
@@ -50,7 +52,7 @@ def is_secret(path: Path) -> bool:
 
 
 def runs_later(path: Path) -> bool:
-    text = f"{path.as_posix().lower()}/"
+    text = _WORKTREE.sub("/.git/", f"{path.as_posix().lower()}/")
     return path.name == ".git" or any(f"/{name}/" in text for name in RUN_LATER)
 
 

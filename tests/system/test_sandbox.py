@@ -110,6 +110,7 @@ def test_git_works_but_its_hooks_and_config_stay(run, folder, repository):
         ("git init -q new; touch new/.git/hooks/pre-commit", {"new/.git/hooks"}),
         ("mv old/.git old/x; cp -r old/x old/.git; echo x >> old/.git/config", {"old/.git/config"}),
         ("echo ../x > old/.git/commondir", {"old/.git/commondir"}),
+        ("mkdir x; ln -s ../../x old/.git/worktrees", {"old/.git/worktrees"}),
         ("mkdir .vscode; touch .vscode/{tasks,launch}.json", {".vscode/tasks.json"}),
         ("touch .envrc; ln -s old .vscode; echo 'gitdir: x' > .git", {".envrc", ".vscode", ".git"}),
     ],
@@ -120,6 +121,21 @@ def test_new_files_that_would_run_later_are_set_aside(run, folder, command, bloc
     for name in blocked:
         assert not os.path.lexists(folder / name)
         assert os.path.lexists(folder / f"{name}.blocked")
+
+
+def test_worktrees_work_but_cannot_be_made_to_run_anything(run, folder):
+    commit = "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m"
+    bash(f"git init -q; {commit} first", folder)
+    for name in ("one", "two"):
+        assert not run(f"git worktree add -q {name}").blocked
+    assert run(f"cd one && {commit} second && git log -1 --format=%s").stdout == "second\n"
+    done = run(
+        "echo x > one/.git; cd .git/worktrees; echo x > one/commondir; touch one/config.worktree;"
+        "mv two old; mkdir -p two/hooks; echo /x > two/commondir; ln -s ../../two three"
+    )
+    planted = ("one/config.worktree", "two/hooks", "two/commondir", "three")
+    assert done.blocked == {f".git/worktrees/{name}" for name in planted}
+    assert run("git -C one log -1 --format=%s").stdout == "second\n"
 
 
 @linux

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 # What `git init` writes, and a name to commit under.
-_PLAIN_GIT_CONFIG = re.compile(
+_PLAIN_GIT_CONFIG = (
     rb"(\[(core|user)\]\n|\t(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase"
     rb"|precomposeunicode|symlinks|name|email) = [^\n\r\\]*\n)*"
 )
@@ -71,7 +71,7 @@ class Watch:
                         afterwards.callback(_set_mode, folder, _open_up(folder))
                         pending.append(folder)
                 for path, mark in reversed(found.run_later.items()):  # a folder after its files
-                    if mark not in self._known and not _inert(path):
+                    if mark not in self._known and not _inert(path, self._folders):
                         with suppress(FileNotFoundError, NotADirectoryError):  # a job moved it
                             _block(path)
                             blocked.append(path)
@@ -102,17 +102,26 @@ def _forget(note: Path) -> None:
     note.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _inert(path: Path) -> bool:
-    """Whether this is no more than a new, plain repository has."""
+def _inert(path: Path, folders: Sequence[Path]) -> bool:
+    """Whether this is no more than a new, plain repository or worktree has."""
     with suppress(OSError):
-        if path.parent.name != ".git" or path.is_symlink():
+        if path.is_symlink():
             return False
-        if path.name == "hooks":
+        if path.match(".git/hooks"):
             return all(name.endswith(".sample") for name in os.listdir(path))
-        if path.name == "config" and path.stat().st_size < 4096:
-            with steady(path) as config:
-                return bool(_PLAIN_GIT_CONFIG.fullmatch(Path(config).read_bytes()))
+        if path.match(".git/config"):
+            return _holds(path, _PLAIN_GIT_CONFIG)
+        if path.match(".git/worktrees/*/commondir"):
+            return _holds(path, rb"\.\./\.\.\n")
+        if path.name == ".git":  # only of a workspace folder, which no command can swap for a link
+            tops = b"|".join(re.escape(os.fsencode(folder)) for folder in folders)
+            return _holds(path, rb"gitdir: (%s)/\.git/worktrees/\w[\w.-]*\n" % tops)
     return False
+
+
+def _holds(path: Path, pattern: bytes) -> bool:
+    with steady(path) as file:
+        return os.stat(file).st_size < 4096 and bool(re.fullmatch(pattern, Path(file).read_bytes()))
 
 
 def _block(path: Path) -> None:

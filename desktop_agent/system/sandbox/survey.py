@@ -1,6 +1,7 @@
 """Finds a workspace's secrets, and its files that other programs run later."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from desktop_agent.system.paths import (
 
 _FIRST_NAMES = frozenset(name.partition("/")[0] for name in RUN_LATER)
 _NAMES = _FIRST_NAMES | {name.rpartition("/")[2] for name in RUN_LATER}
+_WORKTREES = re.compile(r"/\.git/worktrees(/[^/]+)?$", re.IGNORECASE)  # a link there leads anywhere
 # A folder's inode, a name in it and its link target: the same wherever the folder moves, and when
 # the person saves a new version.
 Mark = tuple[int, str, str]
@@ -41,7 +43,9 @@ def survey(folders: Sequence[Path], home: Path) -> Survey:
             with scanned(folder) as entries:
                 for entry in entries:
                     name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
-                    if name.lower() in _NAMES and _runs_later(Path(folder, name), entry):
+                    if (name.lower() in _NAMES and _runs_later(Path(folder, name), entry)) or (
+                        entry.is_symlink() and _WORKTREES.search(f"{folder}/{name}")
+                    ):
                         with suppress(FileNotFoundError):
                             found.run_later[Path(folder, name)] = _mark(Path(folder, name))
                     if not is_folder:
