@@ -47,7 +47,7 @@ class Comparison(Generic[S]):
     read: Callable[[S], bytes | None]
 
     def changes(self, pairs: Pairs[S], *, uncertain: bool = False) -> tuple[Change, ...]:
-        """Describe the pairs, in their order. Times alone are no change."""
+        """Describe the pairs, in their order but with git's own last. Times alone are no change."""
         sources = self._moves(pairs)
         moved = set(sources.values())
         found: list[Change] = []
@@ -65,11 +65,11 @@ class Comparison(Generic[S]):
             kind: Literal["created", "modified", "deleted"]
             kind = "modified" if old and new else "created" if new else "deleted"
             diff = ""
-            if diffs < _MOST_DIFFS and not folder and ".git" not in name.split("/"):
+            if diffs < _MOST_DIFFS and not folder and not _in_git(name):
                 diffs += 1
                 diff = "" if is_secret(Path(path)) else self._diff(name, old, new)
             found.append(Change(kind, name, folder=folder, diff=diff, uncertain=uncertain))
-        return tuple(found)
+        return tuple(sorted(found, key=lambda change: _in_git(change.path)))
 
     def _name(self, path: str) -> str:
         # `Workspace.name` gives the same, ten times slower.
@@ -113,6 +113,10 @@ class Comparison(Generic[S]):
         if len(text) > _LONGEST_DIFF:
             text = text[:_LONGEST_DIFF].rpartition("\n")[0] + "\n… the rest is not shown\n"
         return modes + text
+
+
+def _in_git(name: str) -> bool:
+    return "/.git/" in f"/{name}"
 
 
 def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:

@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import os
-import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -93,6 +92,24 @@ def test_the_covering_list_is_short_and_covers(names, most):
     assert all(path.is_relative_to("/w") for path in found)
 
 
+async def test_a_sparse_file_is_kept_and_comes_back_sparse(home, folder):
+    desk, image = Desk(home, folder), folder / "disk.img"
+    with image.open("wb") as file:
+        file.seek(5_000_000)
+        file.write(b"data")
+        file.truncate(10 << 20)
+    before = picture(folder)
+    await desk.undo(await desk.do("rm disk.img"))
+    assert picture(folder) == before
+    for file in (image, *(desk.store / "contents").iterdir()):
+        assert file.stat().st_blocks * 512 < 2_000_000
+
+
+async def test_gits_own_files_are_listed_after_the_persons(home, folder):
+    changes = (await Desk(home, folder).do("mkdir .git; touch .git/index work")).changes
+    assert [change.path for change in changes] == [".git", "work", ".git/index"]
+
+
 async def test_writers_take_turns_across_processes_and_a_crash_is_recovered(home, folder):
     write(folder, {"a": "one", "inner/b": "", "../apart/c": ""})
     pipe, project = asyncio.subprocess.PIPE, Path(__file__).parents[2]
@@ -153,14 +170,14 @@ async def test_a_damaged_copy_is_told_and_nothing_is_half_restored(home, folder,
 
 
 async def test_a_full_disk_stops_a_command_or_an_undo_cleanly(home, folder, monkeypatch):
-    def fill(source, target, *size):
-        target.write(b"half")
+    def fill(source, target):
+        Path(target).write_bytes(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     write(folder, {"big": os.urandom(300_000)})
     desk = Desk(home, folder)
     step = await desk.do("echo small > big")
-    monkeypatch.setattr(shutil, "copyfileobj", fill)
+    monkeypatch.setattr(contents, "_copy", fill)
     with pytest.raises(Problem, match="No space left"):
         await desk.undo(step)
     write(folder, {"other": os.urandom(300_000)})

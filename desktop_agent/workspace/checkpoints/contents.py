@@ -17,6 +17,7 @@ from desktop_agent.workspace.checkpoints.entry import Entry
 SMALL = 256_000  # up to this size, bytes live in the index
 _LARGEST_HASHED_CLONE = 16_000_000
 _SAMPLE = 16_384
+_HOLE = bytes(1 << 18)
 _SPARE_DISK = 200_000_000
 _READ = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
@@ -120,8 +121,10 @@ class Contents:
             os.link(stored, target)
             return entry.content
         if not _clone(stored, target):
-            with _open(stored) as source, open(target, "xb", opener=_private) as file:
-                shutil.copyfileobj(source, file)
+            with _open(stored) as source:
+                key = _copy(source, target)
+            if not entry.is_sampled:
+                return key
         written = entry._replace(size=os.stat(target).st_size)
         return self.identify(target, written, entry).content
 
@@ -138,9 +141,8 @@ class Contents:
                     return None
                 kept = "copy"
                 source.seek(0)
-                with open(draft, "xb", opener=_private) as file:
-                    shutil.copyfileobj(source, file, 1 << 20)
-            if kept == "copy" or entry.size <= _LARGEST_HASHED_CLONE:
+                entry = entry._replace(content=_copy(source, draft))
+            elif entry.size <= _LARGEST_HASHED_CLONE:
                 with _open(draft) as copy:
                     entry = entry._replace(content=_hash(copy))
             draft.replace(self._folder / entry.content)
@@ -188,6 +190,20 @@ def _hash(source: BinaryIO) -> str:
     digest = hashlib.sha256()
     while chunk := source.read(1 << 16):
         digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _copy(source: BinaryIO, target: str | Path) -> str:
+    """Returns the hash. Runs of zeros become holes, so a sparse file stays small."""
+    digest = hashlib.sha256()
+    with open(target, "xb", opener=_private) as file:
+        while chunk := source.read(len(_HOLE)):
+            digest.update(chunk)
+            if chunk == _HOLE:
+                file.seek(len(chunk), os.SEEK_CUR)
+            else:
+                file.write(chunk)
+        file.truncate()
     return digest.hexdigest()
 
 

@@ -18,6 +18,7 @@ from desktop_agent.system.paths import private_folder
 VERSION = 1
 _INDEX = "index.sqlite"
 _SCHEMA = f"""
+PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;

@@ -24,6 +24,7 @@ from desktop_agent.workspace.checkpoints.entry import Entry, Glance, Stamp, dump
 
 MOST_FILES = 1_000_000
 _CHUNK = 4096  # entries digested in one call, which holds the GIL
+_TINY = 16_384  # files below this are taken folder by folder, which is quicker than by size
 _ABOVE = ""  # stands for the folder whose only entry is the root
 
 Listing = list[tuple[str, Stamp]]
@@ -139,7 +140,7 @@ class Tree:
         for name, now in listing:
             text = stored.pop(name, None)
             if not (old := load(text)) or old[:-1] != now:
-                found.by_size[now[1].bit_length()].append((folder, name, text, now))
+                found.by_size[(now[1] // _TINY).bit_length()].append((folder, name, text, now))
         for name, text in stored.items():
             found.by_size[-1].append((folder, name, text, None))
 
