@@ -59,7 +59,7 @@ def test_a_write_in_any_part_is_named(told, command):
     [
         *("ls x 2>/dev/null", "ls 2>&1", "ls &>/dev/null", "ls >&2", "ls # note", "ls \\\n  -l"),
         *('for f in *.txt; do wc -l "$f"; done', "if [ -d sub ]; then ls sub; fi", "cat {a,b}"),
-        *("cd sub && cat ../a 2>&1 | head", "cat /etc/os-release", "ls /usr/bin /tmp"),
+        *("cd sub && cat ../a 2>&1 | head", "cat /etc/os-release", "ls /usr/bin"),
         *('grep "a$" a', "grep x <<< 'x'", "/bin/ls", "echo '$(touch M)'"),
     ],
 )

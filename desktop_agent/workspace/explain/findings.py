@@ -69,6 +69,9 @@ class Findings:
     def program(self, name: str) -> None:
         self._lists["programs"][name] = None
 
+    def outside(self, name: str) -> None:
+        self._lists["outside"][name] = None
+
     def may_also_be_in(self, folders: tuple[Path, ...]) -> None:
         self.folders = tuple(dict.fromkeys((*self.folders, *folders)))
         if len(self.folders) > _FOLDERS:
@@ -126,8 +129,8 @@ class Findings:
         name, changes = self._workspace.name(path), role in ("write", "delete")
         if is_secret(path) or is_secret(Path(text)) or _SYSTEM_SECRET.match(str(path)):
             self._lists["secrets"][name] = None
-        if not self._reachable(path, text, changes):
-            self._lists["outside"][name] = None
+        if not self._reachable(path, text, role):
+            self.outside(name)
         if role == "write":
             self._made.update((path, *path.parents))
             if runs_later(path):
@@ -138,16 +141,16 @@ class Findings:
             self.danger(f"Can remove the whole workspace ({path}).")
         return name
 
-    def _reachable(self, path: Path, text: str, changes: bool) -> bool:
+    def _reachable(self, path: Path, text: str, role: str) -> bool:
         if path.is_relative_to(self._home):
             return False
-        if self._workspace.holds(path) or (not changes and _SYSTEM.match(str(path))):
+        if self._workspace.holds(path) or (role in ("read", "visit") and _SYSTEM.match(str(path))):
             return True
         # A confined command has a /tmp of its own, without what is in the real one now.
         scratch = _SCRATCH.match(text)
         if not scratch or ".." in text:
             return False
-        return not os.path.lexists(scratch[0]) if scratch[1] else text == "/tmp" and not changes
+        return not os.path.lexists(scratch[0]) if scratch[1] else (text, role) == ("/tmp", "visit")
 
 
 def _real(path: Path | str) -> Path:

@@ -65,6 +65,8 @@ class Programs:
         cases = [case for case in rule.cases if re.search(case.when, line)]
         for case in cases:
             rule = replace(rule, does=case.does or rule.does, network=rule.network or case.network)
+            if case.outside:
+                found.outside(case.outside)
             if case.role:
                 found.read_only = False
                 if case.does:  # which says what its flags are for

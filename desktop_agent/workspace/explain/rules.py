@@ -19,6 +19,7 @@ class Case:
     danger: str = ""
     role: str = ""  # of the operands that would otherwise be read
     network: bool = False
+    outside: str = ""  # what it uses without naming it, and a sandbox would show falsely
 
 
 @dataclass(frozen=True, slots=True)
