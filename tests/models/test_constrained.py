@@ -39,16 +39,45 @@ async def test_a_choice_becomes_a_call_and_its_result_is_worded(models, server, 
 @pytest.mark.parametrize("chosen", [CHAT, choice("read_file", path="notes.txt")])
 async def test_an_attached_file_is_read_for_the_answer_only(models, server, small, chosen):
     server.script(chosen, "It is otter42.")
-    heard = await ask(models, small, f"{NOTES}\n\nThe code?", tools=TOOLS)
+    heard = await ask(models, small, f"{NOTES}\n\nHello.", tools=TOOLS)
     assert (heard.text, heard.calls) == ("It is otter42.", [])
     choosing, answering = (body["messages"][-1]["content"] for body in server.requests)
-    assert choosing == "(Attached: notes.txt)\nThe code?"
+    assert choosing == "(Attached: notes.txt)\nHello."
     assert "otter42" in answering
+
+
+@pytest.mark.parametrize(
+    ("wish", "answered"),
+    [
+        ("Where is the spare key?", True),
+        ("I forgot: when do the bins go out", True),
+        ("Could you summarise it?", True),
+        ("What is in house.txt?", True),
+        ("What is in other.txt?", False),
+        ("Where is my passport scan?", False),
+        ("Can you make a folder for the key?", False),
+        ("Find the key and save it", False),
+        ("How many lines mention the key?", False),
+    ],
+)
+async def test_a_question_about_an_attached_file_needs_no_choice(
+    models, server, small, wish, answered
+):
+    house = marked("file", "The spare key is under the pot. Bins: Tuesday.", name="house.txt")
+    server.script("There." if answered else choice("run_command", command="ls"))
+    heard = await ask(models, small, f"{house}\n\n{wish}", tools=TOOLS)
+    assert (heard.text, len(heard.calls)) == (("There.", 0) if answered else ("", 1))
+
+
+async def test_a_question_is_not_answered_by_searching_an_attached_file(models, server, small):
+    server.script(choice("run_command", command="grep city notes.txt"), "None.")
+    heard = await ask(models, small, f"{NOTES}\n\nWhich city was named?", tools=TOOLS)
+    assert (heard.text, heard.calls) == ("None.", [])
 
 
 async def test_both_prompts_only_grow_from_one_turn_to_the_next(models, server, small):
     server.script(CHAT, "a", CHAT, "b")
-    first = f"{NOTES}\n\nThe code?"
+    first = f"{NOTES}\n\nHello."
     await ask(models, small, first, tools=TOOLS)
     await ask(models, small, first, Message("assistant", "a"), "Sure?", tools=TOOLS)
     prompts = [body["messages"] for body in server.requests]
@@ -124,6 +153,6 @@ async def test_an_answer_from_a_passage_cites_it(models, server, small, answer, 
         "[a.pdf p. 2](memory:a.pdf#page=2)\nThe cat sat.\n\n"
         "[a.pdf p. 300](memory:a.pdf#page=300)\nThe cat is called Marmalade.",
     )
-    server.script(CHAT, answer)
+    server.script(answer)
     heard = await ask(models, small, f"{passages}\n\nWhat is the cat called?", tools=TOOLS)
     assert heard.text == answer + added

@@ -13,11 +13,11 @@ from desktop_agent.core.summary import complete
 from desktop_agent.core.text import clip
 from desktop_agent.models.constrained import choices
 from desktop_agent.models.constrained.marks import apart
+from desktop_agent.models.constrained.questions import FILE_NAME, about, asks
 
 LONGEST_REWRITE = 2000  # characters; of a longer file, a small model loses parts
 _LONGEST_CHOICE = 1024  # tokens
 _TO_EDIT = "edit"  # starts the id of a read that an edit is to follow
-_NAME = re.compile(r"\b\w+(?:\.[A-Za-z]\w*)+")
 _UNNAMED = re.compile(r"\b(script|page|app|program|it)\b")
 _CREATING = re.compile(r"\b(create|write|make|build|save|generate|new)\b", re.I)
 _NEW_FOLDER = re.compile(r"\b(create|make)( a| the)?( new)? (folder|directory)\b", re.I)
@@ -43,8 +43,10 @@ async def following(model: Model, request: Request, results: Sequence[Message]) 
 
 async def _first(model: Model, request: Request) -> Finish | None:
     tools, wish = {tool.name: tool for tool in request.tools}, choices.wish(request.messages[-1])
-    asked = (message.text for message in request.messages if message.role == "user")
-    attached = {data.name for text in asked for data in apart(text)[1] if data.name}
+    sent = [data for m in request.messages if m.role == "user" for data in apart(m.text)[1]]
+    if asks(wish) and about(wish, sent):
+        return None
+    attached = {data.name for data in sent if data.name}
     # Left to chat about a file that it has not seen, it makes one up.
     chat = bool(attached) or "run_command" not in tools or not _HERE.search(wish)
     schema = choices.schema(_fitting(request.tools, wish), chat=chat)
@@ -54,6 +56,8 @@ async def _first(model: Model, request: Request) -> Finish | None:
             return None
         case {"read_file": str(path)} if path in attached:
             return None
+        case _ if asks(wish) and any(name in str(choice) for name in attached):
+            return None  # it would look into a file that it has
         case {"edit_file": {"path": str(path), "old": str(old), "new": str(new)}} if (
             "read_file" in tools and not _spelt_out(old, new, wish)
         ):  # it is guessing at what the file says
@@ -71,7 +75,7 @@ def _spelt_out(old: str, new: str, wish: str) -> bool:
 
 def _fitting(tools: Sequence[ToolSpec], wish: str) -> list[ToolSpec]:
     """File tools are for one file. It would take them to folders, patterns and archives too."""
-    names = set(_NAME.findall(wish))
+    names = set(FILE_NAME.findall(wish))
     if not any(tool.name == "run_command" for tool in tools):
         return list(tools)
     unfit = set()
