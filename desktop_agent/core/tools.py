@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, get_args, get_type_hints, overload
@@ -17,6 +18,8 @@ from desktop_agent.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+_NESTED = {"array", "object"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +144,9 @@ class FunctionTool:
         # Models write null for what they mean to leave out.
         optional = {f.alias for f in self._arguments.model_fields.values() if not f.is_required()}
         given = {
-            n: value for n, value in arguments.items() if value is not None or n not in optional
+            name: _unquoted(value, self.spec.parameters["properties"].get(name, {}))
+            for name, value in arguments.items()
+            if value is not None or name not in optional
         }
         try:
             values = self._arguments.model_validate(given)
@@ -204,6 +209,15 @@ def plain(value: object) -> object:
         return to_jsonable_python(value, fallback=str)
     except ValueError:
         return str(value)
+
+
+def _unquoted(value: object, schema: dict[str, Any]) -> object:
+    """Models often send a list or an object as a string of JSON."""
+    kinds = {option.get("type", "object") for option in schema.get("anyOf", [schema])} - {"null"}
+    if isinstance(value, str) and schema.keys() & {"type", "anyOf", "$ref"} and kinds <= _NESTED:
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:

@@ -189,3 +189,11 @@ async def test_the_meter_follows_and_keeps_the_last_speed_that_was_timed(chat):
     assert (chat.meter.context, chat.meter.speed) == (150, 25)
     chat.conversation.add(Message("assistant", "More", usage=Usage(200, 1)))
     assert (chat.meter.context, chat.meter.speed) == (201, 25)
+
+
+async def test_a_list_sent_as_a_string_is_read_and_a_string_is_left_alone(server, chat, person):
+    server.script(
+        using("add_task", title="One"), using("add_task", title="[2]", after="[1]"), "Ok."
+    )
+    await person.say("Plan")
+    assert (chat.conversation.tasks[2].title, chat.conversation.tasks[2].after) == ("[2]", (1,))
