@@ -1,7 +1,6 @@
 """A goal: plan its tasks, run them, and report."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 from desktop_agent.app.engine import Engine
 from desktop_agent.core.errors import Problem
@@ -51,19 +50,6 @@ async def replan(engine: Engine, number: int) -> None:
 
     tasks.replace([*map(rewired, tasks), *new])
     await _run(engine)
-
-
-def earlier_runs(messages: list[Message], last: Message) -> list[Message]:
-    """The unfinished runs that this one went on from, oldest first."""
-    runs = [message for message in messages if message.call and message.call.name == "run_tasks"]
-    earlier: list[Message] = []
-    for run, following in reversed(list(pairwise(runs))):
-        if following.id == (earlier[0] if earlier else last).id:
-            assert following.call and run.card
-            if '"first"' in following.call.arguments or run.state == "done" or run.card.undone:
-                break
-            earlier.insert(0, run)
-    return earlier
 
 
 async def _plan(engine: Engine) -> list[Task]:

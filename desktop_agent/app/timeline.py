@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import Literal
 
 from desktop_agent.app import drafts
 from desktop_agent.app.compose import has_flags
-from desktop_agent.app.goals import earlier_runs
 from desktop_agent.app.services import Services
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.errors import Problem
@@ -38,12 +38,13 @@ class Timeline:
         shown = self._conversation.message(message)
         if not (shown.card and shown.card.checkpoints) or shown.state == "running":
             raise Problem("There is nothing to undo.")
-        earlier = [] if shown.card.undone else earlier_runs(self._conversation.messages, shown)
+        earlier = [] if shown.card.undone else _earlier_runs(self._conversation.messages, shown)
         cards = [m.card for m in (*earlier, shown) if m.card]
         undone = await self._undo([id for c in cards for id in c.checkpoints][::-1], conflicts)
         if undone.id:
             for run in earlier:  # from now on, the last card stands for the whole goal
-                self._conversation.change_card(run.id, checkpoints=(), changes=(), changed=0)
+                emptied = replace(run.card or Card(), checkpoints=(), changes=(), changed=0)
+                self._conversation.revise(replace(run, card=emptied))
             card = replace(
                 shown.card,
                 checkpoints=(undone.id,),
@@ -140,6 +141,19 @@ class Timeline:
     def _check_settled(self) -> None:
         if self._undoing.locked():
             raise Problem("Wait for the undo to end.")
+
+
+def _earlier_runs(messages: list[Message], last: Message) -> list[Message]:
+    """The unfinished runs of a goal that this one went on from, oldest first."""
+    runs = [message for message in messages if message.call and message.call.name == "run_tasks"]
+    earlier: list[Message] = []
+    for run, following in reversed(list(pairwise(runs))):
+        if following.id == (earlier[0] if earlier else last).id:
+            assert following.call and run.card
+            if '"first"' in following.call.arguments or run.state == "done" or run.card.undone:
+                break
+            earlier.insert(0, run)
+    return earlier
 
 
 def _is_answer(message: Message) -> bool:

@@ -1,5 +1,7 @@
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -296,3 +298,11 @@ async def test_a_missing_key_is_asked_for_in_its_own_field(qtbot, server, folder
         user.press(Key.Key_Return)
         await until(lambda: "key first" in form.status.text.text())
         assert form.key.hasFocus()
+
+
+def test_what_the_first_paint_can_do_without_is_not_imported_for_it():
+    script = "import sys, desktop_agent.ui.lifetime; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    ours = ("app.engine", "extensions", "models.registry", "speech.service", "system.sandbox")
+    later = {"aiohttp", "keyring", "markdown_it", "numpy", "openai", "pydantic", "pygments"}
+    assert not {*later, *(f"desktop_agent.{name}" for name in ours)} & set(loaded)

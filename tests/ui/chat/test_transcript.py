@@ -1,6 +1,4 @@
 import socket
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -300,12 +298,6 @@ def test_find_goes_round_in_both_directions_and_opens_folds(reader):
         assert expected in reader.text
         assert reader.copy().lower() == "red fox"
     assert not reader.view.find("blue fox")
-
-
-def test_the_parser_and_the_highlighter_stay_out_of_the_start():
-    script = "import sys, desktop_agent.ui.chat.transcript; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"markdown_it", "pygments"} & set(loaded)
 
 
 @pytest.mark.parametrize(
