@@ -40,10 +40,8 @@ async def message(text: str, data: str, chat: "Chat", report: Report) -> Message
         sources, mentioned = await asyncio.to_thread(_named, prose, root)
         for source in sources:
             document = await chat.services.library.read(source, report)
-            whole = f"{document.unread}\n{document.text}" if document.unread else document.text
-            parts.append(
-                marked("file", whole, name=source if is_address(source) else document.name)
-            )
+            name = source if is_address(source) else document.name
+            parts.append(marked("file", document.told, name=name))
         for path in mentioned:
             await chat.remember(str(path))
     if _OUTPUTS.search(prose):

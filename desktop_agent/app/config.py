@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from logging import getLevelName
-from os import PathLike, fspath
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from desktop_agent.app.persona import Persona
@@ -118,7 +119,7 @@ class AgentConfig:
         profile = Profile(self.name, self.description, tools=tools)
         given = self.system_prompt() if callable(self.system_prompt) else self.system_prompt
         if isinstance(given, PathLike):
-            return replace(profile, prompt_file=fspath(given))
+            return replace(profile, prompt_file=str(Path(given).expanduser().absolute()))
         if given == AgentConfig.system_prompt and (
             self.description or self.name != AgentConfig.name
         ):

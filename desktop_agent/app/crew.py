@@ -51,7 +51,8 @@ class Crew:
         return number
 
     async def ask(self, question: str, choices: Sequence[str]) -> str:
-        return await self._team.gate.ask(Question(question, tuple(choices)))
+        asker = self._engine.conversation.asker
+        return await self._team.gate.ask(Question(question, tuple(choices), asker))
 
     async def run_tasks(self, card: str, first: int) -> Result:
         if self._engine.parent:

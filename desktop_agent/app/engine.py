@@ -184,7 +184,8 @@ class Engine:
             self.conversation.emit(Working(progress))
 
     async def _permit(self, action: Action) -> bool:
-        (ruling,) = await self.team.gate.check([action], self.conversation.workspace)
+        conversation = self.conversation
+        (ruling,) = await self.team.gate.check([action], conversation.workspace, conversation.asker)
         return isinstance(ruling, Grant)
 
     async def _complete(self, request: Request) -> str:
@@ -195,7 +196,7 @@ class Engine:
     def _chose(self, model: str, reason: str) -> None:
         if self.conversation.state.get("chosen", [""])[0] != model:
             self.conversation.set("chosen", [model, reason])
-            self.conversation.add(Message("notice", f"Auto chose {model}: {reason}."))
+            self.conversation.add(Message("notice", f"Auto chose {model}: {reason}.", model=model))
 
     def _families(self) -> dict[str, str]:
         agents = (f"{p.name} ({p.description})" for p in self.team.services.profiles.all())

@@ -1,5 +1,6 @@
 """What an agent is told, and what a program has added to it."""
 
+import os
 import platform
 import re
 import sys
@@ -50,7 +51,8 @@ def system_prompt(profile: Profile, model: ModelInfo, workspace: Workspace) -> s
         "model": model.name,
     }
     tags["default"] = prompt("system-small" if model.small else "system").format(**tags)
-    text = _read(Path(profile.prompt_file).expanduser()) if profile.prompt_file else profile.prompt
+    file = workspace.root / os.path.expanduser(profile.prompt_file)
+    text = _read(file) if profile.prompt_file else profile.prompt
     return re.sub(r"\{(\w+)\}", lambda tag: tags.get(tag[1], tag[0]), text.strip() or "{default}")
 
 

@@ -69,6 +69,7 @@ class Action:
     caution: str = ""  # why it must ask even when steps are approved
     scope: str = ""  # the site or tool that "always allow" would cover
     secret: bool = False  # it touches a file that holds keys or passwords
+    free: bool = False  # it costs no step
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,4 +115,5 @@ class Question:
 
     text: str
     choices: tuple[str, ...] = ()
+    asker: str = ""  # the task or agent, unless it is the one that the person talks to
     id: str = field(default_factory=new_id)

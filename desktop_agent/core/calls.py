@@ -78,7 +78,8 @@ class Calls:
             data = deepcopy(self._conversation.state.get("data", {}))
             actions = await self._prepare(left, data)
             ok = bool(actions)
-            rulings = await self.gate.check(actions, self._conversation.workspace) if ok else []
+            workspace, asker = self._conversation.workspace, self._conversation.asker
+            rulings = await self.gate.check(actions, workspace, asker) if ok else []
             for action, ruling in zip(actions, rulings, strict=False):
                 message = left.pop(0)
                 if isinstance(ruling, Refusal):

@@ -22,6 +22,7 @@ from desktop_agent.core.events import (
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.ports import Store
 from desktop_agent.core.tasks import Task, Tasks
+from desktop_agent.core.text import headline, visible
 from desktop_agent.core.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -66,6 +67,11 @@ class Conversation:
     @property
     def workspace(self) -> Workspace:
         return Workspace(tuple(map(Path, self.state["folders"])))
+
+    @property
+    def asker(self) -> str:
+        """The task or agent that it is for; nothing if it is the person's own."""
+        return visible(headline(self.state.get("title", ""))) if "owner" in self.state else ""
 
     def message(self, id: str) -> Message:
         self._settle()

@@ -65,7 +65,9 @@ class Gate:
     def begin_turn(self) -> None:
         self._wary = self.budget.used_up = False
 
-    async def check(self, actions: Sequence[Action], workspace: Workspace) -> list[Grant | Refusal]:
+    async def check(
+        self, actions: Sequence[Action], workspace: Workspace, asker: str = ""
+    ) -> list[Grant | Refusal]:
         """Rule on the first action; or, where any of them has to ask, on all of them at once."""
         sandboxed = any(action.command for action in actions) and await self._trust.sandboxed()
 
@@ -73,15 +75,17 @@ class Gate:
             grants = [self._unasked(action, workspace, sandboxed) for action in actions]
             if self.budget.used_up or not all(grants):
                 return None
-            self.budget.spend()
+            if not actions[0].free:
+                self.budget.spend()
             return grants[0]
 
         if grant := unasked():
             return [grant]
         async with self._asking:
             offers = _offers(actions, workspace, sandboxed)
-            note = "The approved steps are used up." if self.budget.used_up else ""
-            answer = await self._ask(Approval(tuple(actions), offers, note), unasked)
+            note = f"This is for “{asker}”. " if asker else ""
+            note += "The approved steps are used up." if self.budget.used_up else ""
+            answer = await self._ask(Approval(tuple(actions), offers, note.strip()), unasked)
         if isinstance(answer, Grant):
             return [answer]
         if answer.approved and answer.always in offers:

@@ -24,7 +24,7 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.messages import marked
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.text import inert
+from desktop_agent.core.text import counted, headline, inert, visible
 from desktop_agent.frontends import console, wording
 from desktop_agent.system.text import decode
 
@@ -59,17 +59,21 @@ def run(
             await warming
             if warning := chat.warning(text + piped):
                 console.say(warning)
+            earlier = set(chat.conversation.tasks)
             if not replies.error:
                 chat.send(text, piped)
                 await chat.wait()
             mute()  # so that `done` is the last event
             if replies.error:
                 raise replies.error
+            failed = sum(task.state == "failed" for task in {*chat.conversation.tasks} - earlier)
             if chat.failure:
                 console.say(chat.failure.sentence)
+            elif failed:
+                console.say(f"{counted(failed, 'task')} failed.")
             if chat.stopped:
                 raise asyncio.CancelledError
-            return int(bool(chat.failure))
+            return int(bool(chat.failure or failed))
 
     try:
         if not text.strip():
@@ -117,7 +121,8 @@ class Replies:
                     self._print(message.text)
                 self._open = False
             case MessageAdded(message) if message.role == "notice":
-                self._print(message.text)
+                aside = message.model or message.card  # or else it answers a chat command
+                (console.say if aside else self._print)(message.text)
 
     def as_json(self, event: Event) -> None:
         self._print(wording.event_json(event))
@@ -155,7 +160,9 @@ class Approver:
         elif _at_terminal():
             self._asking = asyncio.create_task(self._ask(approval))
         else:
-            console.say("Rejected, since there is no terminal to ask for approval in:")
+            first = approval.actions[0]
+            what = headline(visible(first.command.text if first.command else first.title))
+            console.say(f"Rejected, since there is no terminal to ask for approval in: {what}")
             self._chat.decide(approval.id, Decision(False, prompt("nobody")))
 
     async def _question(self, question: Question) -> None:

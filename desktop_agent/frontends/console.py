@@ -166,6 +166,6 @@ class Commentary:
             ending = self._live.pop(message.id)
             if ending not in ("", "\n"):
                 say("")
-            elif not ending and message.state == "failed" and card.output:
+            if not (ending and card.command) and message.state == "failed" and card.output:
                 say(card.output.rstrip())
             say(*wording.outcome(message))

@@ -38,6 +38,11 @@ class Document:
     tokens: int
     unread: str = ""
 
+    @property
+    def told(self) -> str:
+        """For a model: the text, after what is missing from it."""
+        return f"{self.unread}\n{self.text}" if self.unread else self.text
+
 
 @dataclass(frozen=True, slots=True)
 class Record:

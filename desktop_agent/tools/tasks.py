@@ -1,10 +1,10 @@
 """Tasks, questions to the person, and other agents."""
 
-from desktop_agent.core.actions import Effect, Result
+from desktop_agent.core.actions import Action, Effect, Result
 from desktop_agent.core.text import headline
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
-from desktop_agent.tools.toolkit import Toolkit
+from desktop_agent.tools.toolkit import Toolkit, running
 
 
 @tool(effect=Effect.READ)
@@ -47,13 +47,14 @@ async def ask_user(kit: Toolkit, question: str, choices: tuple[str, ...] = ()) -
 
 
 @tool(effect=Effect.AGENT, family="agents")
-async def run_tasks(kit: Toolkit, first: int = 1) -> Result:
+async def run_tasks(kit: Toolkit, first: int = 1) -> Action:
     """Have the waiting tasks done, each by an agent of its own, side by side where they can be.
 
     Args:
         first: Tasks with a lower number are left alone.
     """
-    return await kit.crew.run_tasks(kit.message, first)
+    run = running(lambda: kit.crew.run_tasks(kit.message, first))
+    return Action(Effect.AGENT, "Run tasks", run, free=True)  # the tasks' own steps count
 
 
 @tool(effect=Effect.AGENT, family="agents")

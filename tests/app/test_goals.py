@@ -55,7 +55,7 @@ async def test_a_goal_runs_side_by_side_and_is_undone_at_once(server, chat, pers
     await person.say("/goal Make c")
     assert (states(chat), (folder / "c").read_text()) == (["done"] * 3, "AB")
     assert any("Result of one." in sent(r) and "follow: join" in sent(r) for r in server.requests)
-    assert (chat.gate.budget.left, person.last.text) == (6, "All is reported.")
+    assert (chat.gate.budget.left, person.last.text) == (7, "All is reported.")
     assert [c.id for c in await chat.services.history.conversations()] == [chat.id]
     (month,) = await chat.services.spending.months()
     assert (
@@ -236,7 +236,8 @@ def test_a_step_that_may_have_run_is_not_repeated_unasked(server, folder):
             assert first.poll() is None
         first.kill()
     done = cli("ask", "/run", "--continue", *options)
-    assert "Rejected" in done.stderr
+    assert "ask for approval in: echo once" in done.stderr and "one (failed)" in done.stderr
+    assert done.returncode == 1 and done.stderr.endswith("1 task failed.\n")
     assert (folder / "log").read_text() == "once\n"
 
 
@@ -310,3 +311,12 @@ async def test_what_came_with_a_goal_reaches_the_planner_and_the_tasks(server, c
     chat.send("/goal Mend it", "the piped log")
     await chat.wait()
     assert ["the piped log" in sent(request) for request in server.requests] == [True] * 3
+
+
+async def test_only_the_tasks_spend_steps_and_one_that_asks_is_named(server, chat, person):
+    server.default = playing(plan({"title": "one"}), one=[commands("ls"), commands("pwd")])
+    chat.gate.budget.grant(1)
+    await person.say("/goal Look", YES)
+    (approval,) = person.approvals
+    assert approval.actions[0].command.text == "pwd"
+    assert approval.note == "This is for “one”. The approved steps are used up."

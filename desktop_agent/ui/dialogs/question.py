@@ -38,7 +38,8 @@ class QuestionDialog(Interruption):
         reading = Reading([Text(clip(question.text, 20_000), "lead"), *self.choices])
         reading.setAccessibleName(visible(headline(question.text, 400)))
         subtitle = Text("It waits for your answer. Esc lets it decide for itself.", "muted")
-        head = kit.headed(Emblem("circle-help"), Text("The agent asks", "title"), subtitle)
+        title = f"A question for “{question.asker}”" if question.asker else "The agent asks"
+        head = kit.headed(Emblem("circle-help"), Text(title, "title"), subtitle)
         self.setLayout(kit.framed(head, reading, skip, self.field, self.send))
         kit.fit(self, WIDTH, min(reading.height_at(WIDTH - 40) + 160, 700))
         for before, after in pairwise((reading, self.field, *self.choices, self.send, skip)):
