@@ -103,6 +103,7 @@ class Plan(QWidget):
             self.changed.emit()
         if self.read_only:
             self.effects.rest("It only reads." if steps else "Nothing is left to run.")
+            await self._review.gaps([])  # so that the checkpoint is ready by the click
             return
         if self.effects.isHidden():
             self.effects.show()
