@@ -1,4 +1,4 @@
-"""Parsing one file, in a process that may be lost to it: a child, or `desktop-agent read`."""
+"""Parsing one file, in a child process that may be lost to it."""
 
 import faulthandler
 import os

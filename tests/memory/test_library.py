@@ -1,6 +1,8 @@
 import asyncio
 import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -126,3 +128,17 @@ async def test_pages_and_documents_by_address(library, folder):
         assert (await library.read(f"{address}/get")).text == "[page 1]\nHello\n\n"
         with pytest.raises(Problem, match="private address"):
             await library.read(f"{address}/tides", asked=False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the app's own child parses")
+def test_the_read_command_outlives_a_parser_that_crashes(folder):
+    path = documents.pdf(folder / "a.pdf", ["One"])
+    crashing = (
+        "import os, sys, pypdfium2; from desktop_agent.cli import main;"
+        "pypdfium2.PdfDocument = lambda *_, **__: os.kill(os.getpid(), 9); sys.exit(main())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", crashing, "read", path], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr == "a.pdf cannot be read: its reader crashed or hung.\n"
