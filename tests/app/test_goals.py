@@ -320,3 +320,12 @@ async def test_only_the_tasks_spend_steps_and_one_that_asks_is_named(server, cha
     (approval,) = person.approvals
     assert approval.actions[0].command.text == "pwd"
     assert approval.note == "This is for “one”. The approved steps are used up."
+
+
+def test_the_undo_command_takes_a_goal_back_whole_and_the_model_is_told(server, folder):
+    server.default = playing(plan({"title": "one"}), one=[commands("touch a"), commands("touch b")])
+    cli("ask", "/goal Go", "--steps", "5", "--model", "mock", cwd=folder)
+    assert sorted(os.listdir(folder)) == ["a", "b"]
+    assert (cli("undo", cwd=folder).returncode, os.listdir(folder)) == (0, [])
+    cli("ask", "And now?", "--continue", cwd=folder)
+    assert "undone" in sent(server.requests[-1])
