@@ -162,6 +162,7 @@ def _parse(text: str) -> Any:
     except RecursionError:
         raise Problem("The JSON is nested too deeply.") from None
     except ValueError as error:
-        raise Problem(
-            f"That is not valid JSON ({str(error).replace('<string>:', 'line ')})."
-        ) from None
+        # json5 gives the place only inside a sentence of its own.
+        place = re.search(r"(?s)(?:<string>:|line )(\d+) .*column (\d+)", str(error))
+        where = f": it goes wrong at line {place[1]}, column {place[2]}" if place else ""
+        raise Problem(f"That is not valid JSON{where}.") from None

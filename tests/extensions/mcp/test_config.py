@@ -51,6 +51,7 @@ def test_other_programs_words_keep_their_meaning(entry, sse, disabled):
     ("text", "cause"),
     [
         ("hello", "not valid JSON"),
+        ('// mine\n{"a', "JSON: it goes wrong at line 2, column 4.$"),
         ("[" * 50_000, "nested"),
         (ENTRY, "must name each server"),
         ('{"a": {}}', "needs a"),
