@@ -20,10 +20,10 @@ class MemoryPanel(Section):
         self._session = session
         attach = Attach(session, "plus")
         self.top.addWidget(attach)
-        self._hint = button(
+        self.hint = button(
             "Drop files, folders or links\nanywhere in this window", attach.files, "drop"
         )
-        self.body.addWidget(self._hint)
+        self.body.addWidget(self.hint)
         self.list.used.connect(self._use)
         # Reading a folder reports each of its files.
         self._soon = Soon(self, 30, self._refresh)
@@ -35,7 +35,7 @@ class MemoryPanel(Section):
         self.list.show_rows([_row(entry) for entry in entries])
         tokens = sum(entry.tokens for entry in entries)
         self.summary.setText(f"{short_count(tokens)} tokens" if tokens else "")
-        self._hint.setVisible(not entries)
+        self.hint.setVisible(not entries)
 
     def _use(self, act: str, source: str) -> None:
         session, memory = self._session, self._session.chat.memory

@@ -130,3 +130,13 @@ async def test_notes_are_shown_and_deleted(qtbot, server, folder):
         await user.click_row(window.side.notes.list, "Prefers tea", "delete")
         await until(window.side.notes.isHidden)
         assert await history.notes() == []
+
+
+@on_qt_loop
+async def test_a_long_task_list_leaves_the_memory_hint_whole(qtbot, server, folder):
+    async with window_on(folder) as window:
+        window.session.chat.conversation.tasks.replace(Task(n, "Row") for n in range(1, 60))
+        await until(lambda: window.side.tasks.list.verticalScrollBar().maximum())
+        window.side.layout().activate()
+        hint = window.side.memory.hint
+        assert hint.height() >= hint.sizeHint().height()
