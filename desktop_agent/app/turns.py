@@ -51,14 +51,20 @@ class Turns:
         return (*self._chat.persona.commands, *COMMANDS, *self._services.extensions.commands())
 
     async def warm(self) -> None:
+        await asyncio.gather(self._count_history(), self._load())  # a child counts meanwhile
+
+    async def _count_history(self) -> None:
+        with suppress(Problem):  # told when it matters
+            await self.engine.prompt.warm()
+
+    async def _load(self) -> None:
         chat, models = self._chat, self._services.models
         await models.warm("" if chat.model == AUTO else chat.model)
         await asyncio.to_thread(load_tools)
-        with suppress(Problem):  # told when it matters
+        with suppress(Problem):  # likewise
             await self._services.extensions.refresh()
             if chat.model != AUTO and not chat.busy:
                 self.engine.look_at((await models.describe(chat.model))[0])
-            await self.engine.prompt.warm()
 
     async def warm_commands(self) -> None:
         with suppress(Problem, OSError):  # likewise
