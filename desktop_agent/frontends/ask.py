@@ -20,6 +20,8 @@ from desktop_agent.core.events import (
     MessageAdded,
     MessageChanged,
     QuestionAsked,
+    Started,
+    StateChanged,
     TextDelta,
 )
 from desktop_agent.core.messages import marked
@@ -51,6 +53,7 @@ def run(
             if not as_json:
                 chat.conversation.subscribe(console.Commentary())
             chat.conversation.subscribe(Approver(chat, yes))
+            chat.conversation.subscribe(MemoryNotes(chat))
             for file in files:
                 await chat.remember(file)
             chat.gate.budget.grant(steps)
@@ -108,9 +111,12 @@ class Replies:
         self._stop = stop
         self._live = sys.stdout.isatty()
         self._open = False
+        self._started = False
 
     def __call__(self, event: Event) -> None:
         match event:
+            case Started():
+                self._started = True
             case TextDelta(_, text) if self._live:
                 self._open = True
                 self._print(text, "")
@@ -121,8 +127,8 @@ class Replies:
                     self._print(message.text)
                 self._open = False
             case MessageAdded(message) if message.role == "notice":
-                aside = message.model or message.card  # or else it answers a chat command
-                (console.say if aside else self._print)(message.text)
+                answers_command = self._started and not (message.model or message.card)
+                (self._print if answers_command else console.say)(message.text)
 
     def as_json(self, event: Event) -> None:
         self._print(wording.event_json(event))
@@ -134,6 +140,23 @@ class Replies:
             self.error = error
             console.close_stdout()
             asyncio.get_running_loop().call_soon(self._stop)
+
+
+class MemoryNotes:
+    """Says once what the window's sidebar shows: what is unread or only guessed at."""
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self._said: dict[str, str] = {}
+
+    def __call__(self, event: Event) -> None:
+        if event == StateChanged("memory"):
+            for entry in self._chat.memory.entries:
+                # A failure to read is raised to whoever asked for the file.
+                if entry.state not in ("reading", "failed", "missing"):
+                    if entry.note and entry.note != self._said.get(entry.source):
+                        console.say(visible(f"{entry.name}: {entry.note}"))
+                    self._said[entry.source] = entry.note
 
 
 class Approver:

@@ -19,7 +19,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, Failed
 from desktop_agent.core.text import counted, dollars, visible
 from desktop_agent.frontends import console
-from desktop_agent.frontends.ask import Approver, Replies, conversation_for
+from desktop_agent.frontends.ask import Approver, MemoryNotes, Replies, conversation_for
 from desktop_agent.frontends.markdown import MarkdownReplies
 from desktop_agent.frontends.questions import prompter
 
@@ -40,7 +40,8 @@ def run(workspace: Path | None, model: str, resume: bool) -> int:
             warming = asyncio.create_task(chat.warm())
             plain = Replies(chat.stop)
             replies = MarkdownReplies() if sys.stdout.isatty() else plain
-            for listener in (replies, console.Commentary(), Approver(chat, yes=False), failed):
+            others = (console.Commentary(), MemoryNotes(chat), Approver(chat, yes=False), failed)
+            for listener in (replies, *others):
                 chat.conversation.subscribe(listener)
             await (_converse(chat) if attended else _follow_script(chat, plain))
             await warming

@@ -31,6 +31,17 @@ def test_the_reply_alone_goes_to_stdout_and_qt_is_never_loaded(server, ask, fold
     assert "file words" in sent(server.requests[0]) and "piped words" in sent(server.requests[0])
 
 
+def test_what_becomes_of_the_files_is_said_on_stderr(server, ask, folder, home):
+    home.mkdir(exist_ok=True)
+    (home / "settings.json").write_text('{"memory_limit": 1}')
+    (folder / "first.txt").write_text("words")
+    (folder / "old.csv").write_text("Tea,£2.50", "cp1252")
+    server.script("The reply.")
+    done = ask("Go", "--file", "first.txt", "--file", "old.csv")
+    assert done.stdout == "The reply.\n" and "first.txt had to go" in done.stderr
+    assert done.stderr.count("old.csv: It is not valid UTF-8") == 1
+
+
 def test_piped_input_approves_nothing(server, ask, folder):
     server.script(commands("touch M"), "Could not.")
     assert ask("Go", input="y\ny\n").returncode == 0

@@ -80,7 +80,7 @@ def _row(entry: Entry) -> Row:
     elif entry.state == "changed":
         color, detail = "accent", f"Changed · {detail}"
     elif entry.note:
-        color, detail = "warning", f"{short_count(entry.tokens)} tokens · partly read"
+        color, detail = "warning", f"{short_count(entry.tokens)} tokens · read with a warning"
     return Row(
         entry.source,
         entry.name,
