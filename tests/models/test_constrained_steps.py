@@ -82,3 +82,11 @@ async def test_a_setting_is_not_replaced_with_its_value(person, server, folder):
     server.script(json.dumps(guess), "```\nport = 80\n```")
     await person.say("Set the port to 80 in a.ini", YES)
     assert (folder / "a.ini").read_text() == "port = 80\n"
+
+
+@pytest.mark.parametrize("ending", ["\\\n", "\\\\;", '"', "\\;", "+"])
+async def test_the_end_of_an_exec_that_json_has_garbled_is_mended(person, server, folder, ending):
+    (folder / "a.tmp").touch()
+    server.script(run(f"find . -name '*.tmp' -exec rm {{}} {ending}"))
+    await person.say("Clear up", YES)
+    assert not (folder / "a.tmp").exists()

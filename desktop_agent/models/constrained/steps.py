@@ -21,6 +21,9 @@ _TO_EDIT = "edit"  # starts the id of a read that an edit is to follow
 _UNNAMED = re.compile(r"\b(script|page|app|program|it)\b")
 _CREATING = re.compile(r"\b(create|write|make|build|save|generate|new)\b", re.I)
 _NEW_FOLDER = re.compile(r"\b(create|make)( a| the)?( new)? (folder|directory)\b", re.I)
+_REPLACE_ONE = re.compile(r"\breplace\b(?! (every|all|each)\b)", re.I)
+# JSON has no \; so a model that is held to it ends find's -exec with whatever may follow a \.
+_BROKEN_EXEC = re.compile(r"""(-exec .*\{\}) (?:\\+[\n;]?|"(?=\s|$))""")
 _BLOCK = re.compile(r"^```[^\n]*\n(.+?)\n```", re.M | re.S)
 _NOT_TEXT = re.compile(r"\.(pdf|docx|xlsx|pptx|zip|tar|gz|jpe?g|png|mp[34])$")
 _HERE = re.compile(
@@ -70,7 +73,7 @@ async def _first(model: Model, request: Request) -> Finish | None:
 
 def _spelt_out(old: str, new: str, wish: str) -> bool:
     """Told to set the port to 80, it would replace "port" with "80"."""
-    return "replace" in wish.lower() and bool(old) and old in wish and new in wish
+    return bool(_REPLACE_ONE.search(wish) and old) and old in wish and new in wish
 
 
 def _fitting(tools: Sequence[ToolSpec], wish: str) -> list[ToolSpec]:
@@ -137,6 +140,8 @@ async def _choose(
         raise _lost() from None
     if not isinstance(answer, dict):
         raise _lost()
+    if isinstance(command := answer.get("run_command"), str):
+        answer["run_command"] = _BROKEN_EXEC.sub(r"\1 \\;", command)
     return answer, usage
 
 
