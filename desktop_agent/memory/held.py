@@ -41,6 +41,7 @@ class Held:
     error: str = ""
     progress: Progress | None = None
     holding: Holding | None = None
+    tried: str | Scan | None = None  # the version last read; a failure stands until it changes
     task: asyncio.Task[None] | None = None
     parts: Parts = field(default_factory=Parts)
     scanner: Scanner = field(init=False)
@@ -73,10 +74,10 @@ class Held:
 
     def is_current(self) -> bool:
         """Whether what is held is what is on disk. Blocks."""
-        if self.holding is None or self.kind == "page":
-            return self.holding is not None or self.state == "failed"
+        if self.holding is None and self.state != "failed":
+            return False
         try:
-            return self._look()[1] == self.holding.version
+            return self.kind == "page" or self._look()[1] == self.tried
         except Problem:
             return False
 
@@ -87,7 +88,9 @@ class Held:
             if not record:
                 self.stamp, record = await library.load_page(self.source, report, asked=asked)
             return Holding(self.stamp, {self.source: record}, record.tokens, record.unread)
+        self.tried = None  # in case it cannot even be looked at
         status, version = await asyncio.to_thread(self._look)
+        self.tried = version
         if isinstance(version, str):
             record = await library.load_file(self.source, status, report)
             return Holding(version, {self.source: record}, record.tokens, record.unread)

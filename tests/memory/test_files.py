@@ -244,3 +244,23 @@ async def test_watching_notices_a_save_by_replacement(remember, folder):
     watching.cancel()
     await asyncio.wait([watching])
     assert watching.cancelled()
+
+
+async def test_a_file_that_failed_is_read_again_once_it_changes(memory, library, folder):
+    readings = []
+
+    async def transcribe(path, report):
+        readings.append(text := path.read_text())
+        if text == "half saved":
+            raise Problem("It is damaged.")
+        return text
+
+    library.plug([".wav"], transcribe)
+    (path := folder / "a.wav").write_text("first words")
+    await memory.add(str(path))
+    path.write_text("half saved")
+    for _ in range(2):
+        assert "damaged" in (await memory.attachments("", 1000))[0].text
+    path.write_text("later words")
+    assert "later words" in (await memory.attachments("", 1000))[0].text
+    assert readings == ["first words", "half saved", "later words"]
