@@ -17,8 +17,8 @@ from desktop_agent.system.environment import forget_bundle
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 OURS = {"desktop_agent", "desktop_agent_resources", "tests"}
-# These come with, and keep step with, httpx2, mcp and PySide6.
-COMPANIONS = {"httpcore2", "mcp_types", "shiboken6"}
+# These come with, and keep step with, httpx2, mcp, pydantic and PySide6.
+COMPANIONS = {"httpcore2", "mcp_types", "pydantic_core", "shiboken6"}
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs what only Linux has")
 

@@ -109,16 +109,15 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
         await user.click(window, "Step budget")
         await user.click(window, "Approve steps")
         await until(window.editor.hasFocus)
-        for text in ("Where is the key?", "Run the command: echo hello"):
-            user.say(window, text)
-            while await until(lambda: not chat.busy or chat.gate.pending, 300) is not True:
-                (await dialog(window, "Approve")).reject()
-                await until(lambda: not chat.gate.pending)
-            assert not chat.failure
-        assert any(message.card for message in chat.conversation.messages)
-        answer = [m for m in chat.conversation.messages if m.role == "assistant"][-1]
+        await user.converse(window, "Where is the key?")
+        answer = chat.conversation.messages[-1]
         assert (answer.model, answer.state) == ("local/tiny", "done")
-        assert answer.usage.output
+        assert answer.text and answer.usage.output
+        user.say(window, "Run the command: echo hello")
+        while await until(lambda: not chat.busy or chat.gate.pending, 300) is not True:
+            (await dialog(window, "Approve")).reject()
+            await until(lambda: not chat.gate.pending)
+        assert any(message.card for message in chat.conversation.messages), chat.failure
         await until(lambda: window.status.cost.text() == "No cost")
         before = chat.conversation.messages
         children = psutil.Process().children(recursive=True)

@@ -197,6 +197,7 @@ async def work_locally(root):
         assert (await speech.transcribe(stage.folder / "a.wav")).strip()
         await chat.remember(str(stage.folder / "notes.html"))
         chat.conversation.subscribe(lambda event: isinstance(event, TextDelta) and chat.stop())
+        chat.conversation.set("only", ["no tool"])  # so that it can do nothing but write
         chat.send("Hello.")
         await chat.wait()
         assert person.saw(TextDelta), chat.failure

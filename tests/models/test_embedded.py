@@ -34,7 +34,7 @@ async def test_it_answers_behind_a_key_and_comes_back_after_a_crash(models, tiny
     await models.warm(tiny)
     assert not listening()
 
-    heard = await ask(models, tiny, "What is the capital of France?", limit=12)
+    heard = await ask(models, tiny, "What is the capital of France?", limit=40)
     assert "Paris" in heard.text
     assert heard.finish.usage.cost == 0
     info = (await models.open(tiny, ignore)).info

@@ -24,6 +24,7 @@ _NEW_FOLDER = re.compile(r"\b(create|make)( a| the)?( new)? (folder|directory)\b
 _REPLACE_ONE = re.compile(r"\breplace\b(?! (every|all|each)\b)", re.I)
 # JSON has no \; so a model that is held to it ends find's -exec with whatever may follow a \.
 _BROKEN_EXEC = re.compile(r"""(-exec .*\{\}) (?:\\+[\n;]?|"(?=\s|$))""")
+_RUN = re.compile(r"(please )?(run|execute)\b", re.I)
 _BLOCK = re.compile(r"^```[^\n]*\n(.+?)\n```", re.M | re.S)
 _NOT_TEXT = re.compile(r"\.(pdf|docx|xlsx|pptx|zip|tar|gz|jpe?g|png|mp[34])$")
 _HERE = re.compile(
@@ -50,8 +51,9 @@ async def _first(model: Model, request: Request) -> Finish | None:
     if asks(wish) and about(wish, sent):
         return None
     attached = {data.name for data in sent if data.name}
-    # Left to chat about a file that it has not seen, it makes one up.
-    chat = bool(attached) or "run_command" not in tools or not _HERE.search(wish)
+    # Left to chat about a file that it has not seen, it makes one up; and so with a command.
+    needs_a_step = _RUN.match(wish) or (_HERE.search(wish) and not attached)
+    chat = not (needs_a_step and "run_command" in tools)
     schema = choices.schema(_fitting(request.tools, wish), chat=chat)
     choice, usage = await _choose(model, request, schema)
     match choice:
