@@ -38,7 +38,8 @@ class QuestionDialog(Interruption):
         reading = Reading([Text(clip(question.text, 20_000), "lead"), *self.choices])
         reading.setAccessibleName(visible(headline(question.text, 400)))
         subtitle = Text("It waits for your answer. Esc lets it decide for itself.", "muted")
-        title = f"A question for “{question.asker}”" if question.asker else "The agent asks"
+        asker = headline(question.asker, 32)  # a second line would push the choices out of view
+        title = f"A question for “{asker}”" if asker else "The agent asks"
         head = kit.headed(Emblem("circle-help"), Text(title, "title"), subtitle)
         self.setLayout(kit.framed(head, reading, skip, self.field, self.send))
         kit.fit(self, WIDTH, min(reading.height_at(WIDTH - 40) + 160, 700))
