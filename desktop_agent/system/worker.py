@@ -72,8 +72,7 @@ class Worker:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,
-                # onnxruntime reports its use to Microsoft, unless told before it is imported.
-                env=own_environment() | {"ORT_DISABLE_TELEMETRY": "1"},
+                env=own_environment(),
                 start_new_session=True,  # Ctrl+C in a terminal is for the app to handle
             )
         stdin, stdout = self._process.stdin, self._process.stdout
