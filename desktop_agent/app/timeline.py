@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from typing import Literal
 
 from desktop_agent.app import drafts
@@ -146,14 +145,16 @@ class Timeline:
 def _earlier_runs(messages: list[Message], last: Message) -> list[Message]:
     """The unfinished runs of a goal that this one went on from, oldest first."""
     runs = [message for message in messages if message.call and message.call.name == "run_tasks"]
-    earlier: list[Message] = []
-    for run, following in reversed(list(pairwise(runs))):
-        if following.id == (earlier[0] if earlier else last).id:
-            assert following.call and run.card
-            if '"first"' in following.call.arguments or run.state == "done" or run.card.undone:
-                break
-            earlier.insert(0, run)
-    return earlier
+    start = end = runs.index(last) if last in runs else 0
+    while start and _resumes(runs[start], runs[start - 1]):
+        start -= 1
+    return runs[start:end]
+
+
+def _resumes(run: Message, before: Message) -> bool:
+    assert run.call and before.card
+    begins_a_goal = '"first"' in run.call.arguments
+    return not (begins_a_goal or before.state == "done" or before.card.undone)
 
 
 def _is_answer(message: Message) -> bool:
