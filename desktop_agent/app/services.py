@@ -161,8 +161,7 @@ class Services:
 
 
 def _disarm_after_crash(home: Path, report: Callable[[Problem], None]) -> None:
-    from desktop_agent.system.sandbox.planted import recover
+    from desktop_agent.system.sandbox.planted import explained, recover
 
-    if names := ", ".join(map(str, recover(home))):
-        cause = "Desktop Agent ended during an unattended command"
-        report(Problem(f"{cause}. Other programs would run {names}, so that now ends in .blocked."))
+    if blocked := explained(map(str, recover(home))):
+        report(Problem(f"Desktop Agent ended during an unattended command. {blocked}"))

@@ -124,7 +124,7 @@ class Tasks:
         self._changed(tuple(self))
 
     def ready(self) -> list[Task]:
-        unfinished = {task.number for task in self if task.state not in ("done", "skipped")}
+        unfinished = {task.number for task in self if not task.finished}
         # Skipping a task does not let those after it overtake those before it.
         skipped = {task.number: task for task in self if task.state == "skipped"}
         for number in _in_order(skipped):

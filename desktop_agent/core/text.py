@@ -40,6 +40,11 @@ def inert(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
+def units(text: str) -> int:
+    """The length of a text in UTF-16, in which Qt and Telegram count all offsets."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 def size_text(size: int) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 

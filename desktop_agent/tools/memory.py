@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -33,7 +34,7 @@ async def read_page(kit: Toolkit, url: str, start_line: int = 1, column: int = 1
     async def read(asked: bool) -> Result:
         document = await kit.library.read(url, asked=asked)
         text, status = await asyncio.to_thread(page, document.text, start_line, 2000, column)
-        text = f"{document.unread}\n{text}" if document.unread else text
+        text = replace(document, text=text).told
         return Result(marked("page", text, url=url), status=status, output=text)
 
     return fetching(kit, url, "Read", read)

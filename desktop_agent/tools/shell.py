@@ -11,6 +11,7 @@ from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.system.paths import runs_later
 from desktop_agent.system.sandbox import Confinement
+from desktop_agent.system.sandbox.planted import explained
 from desktop_agent.tools.toolkit import Toolkit, to_the_end
 from desktop_agent.workspace.explain import describe, written_beyond
 from desktop_agent.workspace.shell import Outcome
@@ -113,8 +114,7 @@ async def propose(
 
 
 def _disarm(kit: Toolkit, wrap: Confinement, ended: bool = True) -> str:
-    names = ", ".join(map(kit.workspace.name, wrap.disarm(ended=ended)))
-    return names and f"Other programs would run {names}, so that now ends in .blocked."
+    return explained(map(kit.workspace.name, wrap.disarm(ended=ended)))
 
 
 def _result(outcome: Outcome, confined: bool, more: list[str]) -> Result:

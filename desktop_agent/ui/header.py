@@ -37,7 +37,7 @@ class Header(QFrame):
         self.branches.setToolTip("Go to a branch (Ctrl+J)")
         self.branches.hide()
         self._branched = False  # since they were last counted
-        # Not at once: counting reads every message, and showing them comes first.
+        # Not at once: showing the messages comes before counting their branches.
         self._count_soon = Soon(self, 400, lambda: session.start(self._count()))
         more = icon_button("ellipsis", "More actions", lambda: None)
         self.more = QMenu(more)

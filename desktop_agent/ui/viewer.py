@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QTextCursor, QTextFormat, QTextOption
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QTextEdit, QWidget
 
+from desktop_agent.core.text import units
 from desktop_agent.ui import theme
-from desktop_agent.ui.chat.shaping import units
 from desktop_agent.ui.widgets import Elided, button, column, icon_button, label, row
 
 PART = 40_000  # characters; Qt is slow to lay out more if they are all on one line

@@ -12,9 +12,10 @@ from PIL import Image
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.text import units
 from desktop_agent.frontends.telegram import pairing
 from desktop_agent.frontends.telegram.bot import serve
-from desktop_agent.frontends.telegram.pieces import ending, pieces, units
+from desktop_agent.frontends.telegram.pieces import ending, pieces
 from desktop_agent.frontends.telegram.serve import run
 from tests.support.chat import commands, sent, until, using
 from tests.support.server import Reply

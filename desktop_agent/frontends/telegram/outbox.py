@@ -28,9 +28,9 @@ from aiogram.types import (
 )
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.text import headline, well_formed
+from desktop_agent.core.text import headline, units, well_formed
 from desktop_agent.frontends.telegram.line import Line
-from desktop_agent.frontends.telegram.pieces import ending, pieces, units
+from desktop_agent.frontends.telegram.pieces import ending, pieces
 
 T = TypeVar("T")
 Press = Callable[[], Awaitable[None]]

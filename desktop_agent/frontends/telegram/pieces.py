@@ -7,10 +7,6 @@ from desktop_agent.core.text import well_formed
 LONGEST = 4096  # UTF-16 units
 
 
-def units(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2
-
-
 def ending(text: str, most: int = LONGEST) -> str:
     """All of it if that fits, else its end."""
     tail = well_formed(text[-most - 1 :]).encode("utf-16-le")

@@ -91,6 +91,12 @@ def recover(home: Path) -> list[Path]:
     return blocked
 
 
+def explained(names: Iterable[str]) -> str:
+    """A sentence on the files that were set aside; nothing if there are none."""
+    listed = ", ".join(names)
+    return listed and f"Other programs would run {listed}, so that now ends in .blocked."
+
+
 def _lock(note: Path) -> "BaseFileLock":
     from filelock import FileLock
 

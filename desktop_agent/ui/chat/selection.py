@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QTextBoundaryFinder
 
+from desktop_agent.core.text import units
 from desktop_agent.ui.chat.column import Column, Place
 from desktop_agent.ui.chat.entry import searchable
-from desktop_agent.ui.chat.shaping import units
 from desktop_agent.ui.chat.sheet import Text
 
 RENDERED_BLOCKS = 150  # the middle of a longer selection is copied as its source, to stay quick

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QTextCharFormat, QTextLayout, QTextOption
 
+from desktop_agent.core.text import units
 from desktop_agent.ui import theme
 
 
@@ -59,11 +60,6 @@ def font(face: Face) -> QFont:
     if face.mono:
         return theme.mono_font(face.size)
     return theme.ui_font(face.size, QFont.Weight(face.weight))
-
-
-def units(text: str) -> int:
-    """The length of a text as Qt counts it, in UTF-16. All offsets in a paragraph are such."""
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 class Paragraph:

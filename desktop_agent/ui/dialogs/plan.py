@@ -101,14 +101,14 @@ class Plan(QWidget):
             for step, command in zip(steps, explained, strict=True):
                 step.explain(command)
             self.changed.emit()
+        commands = [step.command for step in steps]
         if self.read_only:
             self.effects.rest("It only reads." if steps else "Nothing is left to run.")
-            await self._review.gaps([])  # so that the checkpoint is ready by the click
+            await self._review.gaps(commands)  # so that the checkpoint is ready by the click
             return
         if self.effects.isHidden():
             self.effects.show()
             self.widened.emit()
-        commands = [step.command for step in steps]
         await asyncio.gather(self._preview(commands), self._gaps(commands))
 
     async def _preview(self, commands: list[Command]) -> None:

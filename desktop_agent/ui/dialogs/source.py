@@ -14,10 +14,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextEdit
 
-from desktop_agent.core.text import visible
+from desktop_agent.core.text import units, visible
 from desktop_agent.ui import theme
 from desktop_agent.ui.chat.code import highlighted
-from desktop_agent.ui.chat.shaping import Runs, color, units
+from desktop_agent.ui.chat.shaping import Runs, color
 from desktop_agent.ui.tasks import spawn
 from desktop_agent.ui.widgets import restyle
 
