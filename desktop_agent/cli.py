@@ -82,7 +82,7 @@ def commands() -> tuple[argparse.ArgumentParser, list[str]]:
 
     def add(name: str, run: str, about: str) -> argparse.ArgumentParser:
         command = named.add_parser(name, description=about)
-        command.set_defaults(run=f"frontends.{run}")
+        command.set_defaults(run=f"frontends.terminal.{run}")
         return command
 
     ask = add("ask", "ask:run", "Ask once. The reply goes to stdout, and all else to stderr.")
@@ -109,22 +109,22 @@ def commands() -> tuple[argparse.ArgumentParser, list[str]]:
     read = add("read", "read:read", "Print the text that memory would hold.")
     read.add_argument("source", metavar="FILE", help="a file or web address")
 
-    explain = add("explain", "utilities:explain", "Say what a command would do.")
+    explain = add("explain", "explain:run", "Say what a command would do.")
     explain.add_argument("command", metavar="COMMAND", help="or - for one a line from stdin")
     explain.add_argument("--preview", action="store_true", help="try it on an overlay, too")
     _workspace(explain)
     _json(explain, "print an object a command")
 
-    undo = add("undo", "utilities:undo", "Take back the last change in the workspace.")
+    undo = add("undo", "undo:run", "Take back the last change in the workspace.")
     _workspace(undo)
     conflicts = undo.add_mutually_exclusive_group()
     conflicts.add_argument("--skip", action="store_true", help="leave files that changed since")
     conflicts.add_argument("--force", action="store_true", help="revert those too")
 
-    transcribe = add("transcribe", "sound:transcribe", "Print the words of a recording.")
+    transcribe = add("transcribe", "speech:transcribe", "Print the words of a recording.")
     transcribe.add_argument("file", type=Path, metavar="FILE")
 
-    speak = add("speak", "sound:speak", "Say a text aloud, or into a file.")
+    speak = add("speak", "speech:speak", "Say a text aloud, or into a file.")
     speak.add_argument("text", metavar="TEXT", help="or - for stdin")
     speak.add_argument("--out", type=Path, metavar="F", help="a .wav, .flac, .ogg or .mp3 file")
 

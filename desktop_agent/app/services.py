@@ -22,8 +22,8 @@ from desktop_agent.storage.keys import Keys
 from desktop_agent.storage.profiles import Profiles
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.storage.spending import Spending
-from desktop_agent.system.paths import WATCHES, private_folder
-from desktop_agent.system.tokens import Tokens
+from desktop_agent.system.paths import QUARANTINE_NOTES, private_folder
+from desktop_agent.system.tokens import TokenCounter
 from desktop_agent.system.worker import Worker
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Services:
         self.profiles = Profiles(self.settings)
         self.keys = Keys(self.settings)
         self.trust = Trust(self.settings, lambda: self.sandbox.probe())  # noqa: PLW0108 (lazy)
-        self.tokens = Tokens()
+        self.tokens = TokenCounter()
         self.library = Library(home / "cache")
         self.library.plug(sorted(READS), self._transcript)
         self._pictures = Worker("picture reader", idle=20)
@@ -78,7 +78,7 @@ class Services:
         log.addHandler(self._log)
         self.settings.listeners.append(self._set_log_level)
         self._set_log_level()
-        if any((home / WATCHES).glob("*.json")):
+        if any((home / QUARANTINE_NOTES).glob("*.json")):
             _disarm_after_crash(home, report)
 
     @cached_property
@@ -161,7 +161,7 @@ class Services:
 
 
 def _disarm_after_crash(home: Path, report: Callable[[Problem], None]) -> None:
-    from desktop_agent.system.sandbox.planted import explained, recover
+    from desktop_agent.system.sandbox.quarantine import blocked_notice, recover
 
-    if blocked := explained(map(str, recover(home))):
+    if blocked := blocked_notice(map(str, recover(home))):
         report(Problem(f"Desktop Agent ended during an unattended command. {blocked}"))

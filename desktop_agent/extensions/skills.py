@@ -20,7 +20,7 @@ from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import FunctionTool, Tool
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.extensions import skill_files
-from desktop_agent.extensions.conventions import conventions
+from desktop_agent.extensions.agents_md import conventions
 from desktop_agent.extensions.ranking import best
 from desktop_agent.extensions.skill_files import MAIN, Skill
 from desktop_agent.extensions.source import Extension

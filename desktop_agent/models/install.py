@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.ports import Progress
 from desktop_agent.models.catalogue import Entry
-from desktop_agent.system.downloads import Refused, download
+from desktop_agent.system.downloads import DownloadRefused, download
 
 _COMPANIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
@@ -28,7 +28,7 @@ def install(entry: Entry, hub: str, other: Entry) -> Iterator[Progress]:
         if not entry.installed:
             yield from _fetch(entry, f"{hub}/{entry.repository}/resolve/{entry.revision}", source)
             shutil.rmtree(source)
-    except Refused as refusal:
+    except DownloadRefused as refusal:
         raise Problem(
             f"The download of {entry.title} was refused (HTTP {refusal.status}); "
             f"try {other.title} ({other.name}) instead.",

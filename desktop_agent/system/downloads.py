@@ -19,7 +19,7 @@ _BLOCK = 1 << 20
 _REPORT_EVERY = 0.1  # seconds
 
 
-class Refused(Problem):
+class DownloadRefused(Problem):
     """The server will not hand the file out, however often it is asked."""
 
     def __init__(self, sentence: str, status: int = 0) -> None:  # pickle gives only the sentence
@@ -61,7 +61,7 @@ def _client(url: str) -> httpx2.Client:
 def _checked(response: httpx2.Response, title: str) -> httpx2.Response:
     if response.is_client_error and response.status_code not in (408, 429):
         status = response.status_code
-        raise Refused(f"The download of {title} was refused (HTTP {status}).", status)
+        raise DownloadRefused(f"The download of {title} was refused (HTTP {status}).", status)
     if not response.is_success:
         sentence = (
             f"The server of {title} is failing (HTTP {response.status_code}); try again later."

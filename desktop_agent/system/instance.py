@@ -25,7 +25,7 @@ _OWN_PASSWORD = os.urandom(16).hex()
 _UNIX = sys.platform != "win32"
 
 
-class Launch(NamedTuple):
+class LaunchRequest(NamedTuple):
     """What the command line asked for. Paths are relative to `folder`."""
 
     folder: str
@@ -35,7 +35,7 @@ class Launch(NamedTuple):
     signal: str = ""
 
     @classmethod
-    def read(cls, line: bytes) -> "Launch":
+    def read(cls, line: bytes) -> "LaunchRequest":
         password, folder, workspace, model, files, signal = json.loads(line)
         if password != _OWN_PASSWORD:
             raise ValueError("not from this user")
@@ -47,7 +47,7 @@ class HandedOver(Exception):
 
 
 @contextmanager
-def claimed(home: Path, launch: Launch) -> Iterator[socket.socket | None]:
+def claim_instance(home: Path, launch: LaunchRequest) -> Iterator[socket.socket | None]:
     """The socket that later launches come to, or None where there can be none.
 
     It changes the current folder for a moment, so call it before there are other threads.
@@ -59,7 +59,7 @@ def claimed(home: Path, launch: Launch) -> Iterator[socket.socket | None]:
         yield listener
 
 
-def _claim(home: Path, launch: Launch, held: ExitStack) -> socket.socket:
+def _claim(home: Path, launch: LaunchRequest, held: ExitStack) -> socket.socket:
     folder = private_folder(private_folder(home) / "window")
     # The lock says who is first. It ends with its process, so a socket left by a crash is harmless.
     lock = held.enter_context((folder / "lock").open("a"))
@@ -106,7 +106,7 @@ def _listen(held: ExitStack) -> socket.socket:
     return listener
 
 
-def _hand_over(launch: Launch) -> None:
+def _hand_over(launch: LaunchRequest) -> None:
     """Returns only if nobody took it. The answer is a problem's sentence, or an empty one."""
     with suppress(OSError, ValueError), _socket() as link:
         link.settimeout(PATIENCE)

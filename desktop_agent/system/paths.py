@@ -29,7 +29,9 @@ RUN_LATER = (
 )
 # git keeps the same things for each worktree, in a folder that stands for its .git.
 _WORKTREE = re.compile(r"/\.git/worktrees/[^/]+/")
-WATCHES = "sandbox/watches"  # in the app's home: a note for each confined command that can write
+QUARANTINE_NOTES = (
+    "sandbox/watches"  # in the app's home: a note for each confined command that can write
+)
 
 
 def app_home() -> Path:

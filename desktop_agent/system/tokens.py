@@ -32,7 +32,7 @@ def count_all(texts: Sequence[str]) -> list[int]:
     return [count(text) for text in texts]
 
 
-class Tokens:
+class TokenCounter:
     def __init__(self) -> None:
         from desktop_agent.system.worker import Worker  # with asyncio, which a child can skip
 

@@ -11,10 +11,10 @@ from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.system.paths import runs_later
 from desktop_agent.system.sandbox import Confinement
-from desktop_agent.system.sandbox.planted import explained
+from desktop_agent.system.sandbox.quarantine import blocked_notice
 from desktop_agent.tools.toolkit import Toolkit, to_the_end
 from desktop_agent.workspace.explain import describe, written_beyond
-from desktop_agent.workspace.shell import Outcome
+from desktop_agent.workspace.shell import CommandResult
 
 LONGEST_TIMEOUT = 24 * 3600
 
@@ -114,10 +114,10 @@ async def propose(
 
 
 def _disarm(kit: Toolkit, wrap: Confinement, ended: bool = True) -> str:
-    return explained(map(kit.workspace.name, wrap.disarm(ended=ended)))
+    return blocked_notice(map(kit.workspace.name, wrap.quarantine(ended=ended)))
 
 
-def _result(outcome: Outcome, confined: bool, more: list[str]) -> Result:
+def _result(outcome: CommandResult, confined: bool, more: list[str]) -> Result:
     ok = outcome.code == 0 or (outcome.code is None and outcome.job is not None)
     status = "" if outcome.code is None else f"exit {outcome.code}"
     notes = [] if outcome.code is None else [f"Exit code {outcome.code}."]

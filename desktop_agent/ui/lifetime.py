@@ -19,14 +19,14 @@ from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.storage.settings_file import SettingsFile
-from desktop_agent.system.instance import Launch
+from desktop_agent.system.instance import LaunchRequest
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.ui import focus, garbage, tasks, theme
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.window import NAME, Window
 
 
-def run(launch: Launch, listener: socket.socket | None) -> None:
+def run(launch: LaunchRequest, listener: socket.socket | None) -> None:
     with qt_loop() as runner:
         runner.run(_serve(launch, listener))
 
@@ -74,7 +74,7 @@ async def opened(
         yield window
 
 
-async def _serve(launch: Launch, listener: socket.socket | None) -> None:
+async def _serve(launch: LaunchRequest, listener: socket.socket | None) -> None:
     ended = asyncio.Event()
     if sys.platform != "win32":
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

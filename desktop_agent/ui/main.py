@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.instance import HandedOver, Launch, claimed
+from desktop_agent.system.instance import HandedOver, LaunchRequest, claim_instance
 from desktop_agent.system.paths import app_home
 
 _DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
@@ -17,8 +17,8 @@ _DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 def run(workspace: Path | None, model: str, files: Sequence[str], signal: str = "") -> int:
     """`signal` is "toggle", "talk", "ask" or nothing."""
-    launch = Launch(os.getcwd(), str(workspace or ""), model, tuple(files), signal)
-    with suppress(HandedOver), claimed(app_home(), launch) as listener:
+    launch = LaunchRequest(os.getcwd(), str(workspace or ""), model, tuple(files), signal)
+    with suppress(HandedOver), claim_instance(app_home(), launch) as listener:
         if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAYS)):  # Qt would abort
             raise Problem(
                 "There is no display for the window. In a terminal, use `desktop-agent ask`."

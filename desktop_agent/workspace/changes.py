@@ -12,7 +12,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.paths import is_secret
 from desktop_agent.system.text import decode
-from desktop_agent.workspace.unified import unified
+from desktop_agent.workspace.unified_diff import unified
 
 _LARGEST_DIFFED = 256_000
 _MOST_DIFFS = 100

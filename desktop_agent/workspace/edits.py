@@ -15,7 +15,7 @@ from pathlib import Path
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.text import Decoded, decode
 from desktop_agent.workspace.rewrite import LARGEST, current_bytes, rewrite
-from desktop_agent.workspace.unified import split_lines, unified
+from desktop_agent.workspace.unified_diff import split_lines, unified
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,9 +15,9 @@ from pathlib import Path
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.workspace import Change, Explanation, Preview, Workspace
 from desktop_agent.system.paths import is_secret
+from desktop_agent.system.platform.sandbox import real_folders, within
 from desktop_agent.system.sandbox import Sandbox
-from desktop_agent.system.sandbox.rules import real_folders, within
-from desktop_agent.system.sandbox.survey import survey
+from desktop_agent.system.sandbox.scan import survey
 from desktop_agent.workspace.explain import written_beyond
 from desktop_agent.workspace.overlay import Overlay
 from desktop_agent.workspace.trial import Limits, Outcome, missing, trial

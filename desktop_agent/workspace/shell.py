@@ -10,19 +10,19 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.environment import command_environment
-from desktop_agent.system.tree import Tree, Wrap
+from desktop_agent.system.platform.process_tree import Tree, Wrap
 from desktop_agent.workspace.output import Live, Log, Show, page, prune
 
 if sys.platform == "win32":
-    from desktop_agent.system.processes_windows import Launcher
+    from desktop_agent.system.platform.windows.processes import Launcher
 else:
-    from desktop_agent.system.processes import Launcher
+    from desktop_agent.system.platform.posix.processes import Launcher
 
 LONGEST_COMMAND = 8 << 20  # bytes
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CommandResult:
     code: int | None  # None when it was stopped, or is still running
     text: str  # the head and tail of stdout and stderr, with notes in square brackets
     folder: Path  # the working folder afterwards
@@ -97,7 +97,7 @@ class Shell:
         interactive: bool = True,
         output: Show = lambda text, error: None,
         job_ended: Callable[[], str] | None = None,
-    ) -> Outcome:
+    ) -> CommandResult:
         """Run exactly this text. Cancelling ends everything that it started.
 
         If it goes on as a job, `job_ended` is called in a thread when that is over. What it says
@@ -134,7 +134,7 @@ class Shell:
         if not (tree.ended.is_set() or run.stopped):
             run.background = True
             self._changed()
-        return Outcome(
+        return CommandResult(
             code=tree.code if tree.returned.is_set() and not run.stopped else None,
             text=log.excerpt(),
             folder=tree.folder.resolve() if tree.folder and _usable(tree.folder) else folder,

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.environment import command_environment
-from desktop_agent.system.sandbox import bubblewrap
-from desktop_agent.system.sandbox.rules import Rules
+from desktop_agent.system.platform.linux import bubblewrap
+from desktop_agent.system.platform.sandbox import Rules
 
 _WATCH_SECONDS = 0.05
 _OUTPUT_READ = 100_000

@@ -107,7 +107,7 @@ async def test_an_mcp_server(app, server, person):
 async def test_the_process_that_starts_commands(server, person):
     server.script(commands("true"), "Done.")
     await person.say("Go.", YES)
-    (launcher,) = await until(lambda: (found := helpers("system.keeper"))[1:] == [] and found)
+    (launcher,) = await until(lambda: (found := helpers("posix.supervisor"))[1:] == [] and found)
     launcher.kill()
     await until(lambda: gone(launcher.pid))
     await still_works(server, person)

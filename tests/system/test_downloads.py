@@ -2,7 +2,7 @@ import pytest
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.ports import Progress
-from desktop_agent.system.downloads import Refused, download
+from desktop_agent.system.downloads import DownloadRefused, download
 from tests.models.hub import serving
 
 DATA = bytes(range(256)) * 1000
@@ -78,4 +78,4 @@ def test_a_refusal_is_told_from_a_passing_failure(hub, fetch, status, final):
     hub.status = status
     with pytest.raises(Problem, match=f"HTTP {status}") as caught:
         fetch()
-    assert isinstance(caught.value, Refused) == final
+    assert isinstance(caught.value, DownloadRefused) == final

@@ -8,19 +8,19 @@ import pytest
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system import instance
-from desktop_agent.system.instance import HandedOver, Launch, claimed
+from desktop_agent.system.instance import HandedOver, LaunchRequest, claim_instance
 
 # A first launch. It prints the request that it gets, and answers with a line of its stdin.
 FIRST = """
 import sys
 from pathlib import Path
 from desktop_agent.system import instance
-from desktop_agent.system.instance import Launch, claimed
+from desktop_agent.system.instance import LaunchRequest, claim_instance
 instance._UNIX = sys.argv[2] == "True"
-with claimed(Path(sys.argv[1]), Launch("")) as listener:
+with claim_instance(Path(sys.argv[1]), LaunchRequest("")) as listener:
     print("ready", flush=True)
     link, _ = listener.accept()
-    print(ascii(Launch.read(link.makefile("rb").readline())), flush=True)
+    print(ascii(LaunchRequest.read(link.makefile("rb").readline())), flush=True)
     link.sendall(sys.stdin.buffer.readline())
 """
 
@@ -43,41 +43,41 @@ def first(deep, request, monkeypatch):
 
 
 def test_a_second_launch_is_handed_over_whole(deep, first):
-    launch = Launch("/a", "b", "m", ("line\nbreak", "报告", "odd\udcff"), "talk")
+    launch = LaunchRequest("/a", "b", "m", ("line\nbreak", "报告", "odd\udcff"), "talk")
     first.stdin.write('""\n')
-    with pytest.raises(HandedOver), claimed(deep, launch):
+    with pytest.raises(HandedOver), claim_instance(deep, launch):
         pass
     assert first.stdout.readline().strip() == ascii(launch)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has access lists.")
 def test_only_this_user_can_hand_one_over(deep):
-    with claimed(deep, Launch("")):
+    with claim_instance(deep, LaunchRequest("")):
         for path in (deep / "window", deep / "window" / "socket"):
             assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
     with pytest.raises(ValueError, match="not from this user"):
-        Launch.read(json.dumps(["guess", *Launch("/")]).encode())
+        LaunchRequest.read(json.dumps(["guess", *LaunchRequest("/")]).encode())
 
 
 def test_what_a_killed_window_leaves_is_harmless(deep, first):
     first.kill()
     first.wait()
-    with claimed(deep, Launch("")) as listener:
+    with claim_instance(deep, LaunchRequest("")) as listener:
         assert isinstance(listener, socket.socket)
 
 
 def test_a_launch_takes_over_from_a_window_that_quits_without_answering(deep, first):
     first.stdin.close()
-    with claimed(deep, Launch("")) as listener:
+    with claim_instance(deep, LaunchRequest("")) as listener:
         assert isinstance(listener, socket.socket)
 
 
 def test_a_window_that_hangs_is_told_of(deep, first, monkeypatch):
     monkeypatch.setattr(instance, "PATIENCE", 0.2)
-    with pytest.raises(Problem, match="does not answer"), claimed(deep, Launch("")):
+    with pytest.raises(Problem, match="does not answer"), claim_instance(deep, LaunchRequest("")):
         pass
 
 
 def test_another_home_has_its_own_window(home, first):
-    with claimed(home, Launch("")) as listener:
+    with claim_instance(home, LaunchRequest("")) as listener:
         assert isinstance(listener, socket.socket)

@@ -8,8 +8,10 @@ import pytest
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.system.paths import WATCHES
-from desktop_agent.system.sandbox import Sandbox, bubblewrap, planted, seatbelt
+from desktop_agent.system.paths import QUARANTINE_NOTES
+from desktop_agent.system.platform.linux import bubblewrap
+from desktop_agent.system.platform.macos import seatbelt
+from desktop_agent.system.sandbox import Sandbox, quarantine
 from desktop_agent.system.sandbox.toolchains import toolchains
 from tests.support.trees import bash, picture, write
 
@@ -33,7 +35,7 @@ def run(sandbox, folder):
         done = subprocess.run(
             wrap(argv, folder), capture_output=True, text=True, pass_fds=pass_fds, check=False
         )
-        done.blocked = {path.relative_to(folder).as_posix() for path in wrap.disarm()}
+        done.blocked = {path.relative_to(folder).as_posix() for path in wrap.quarantine()}
         return done
 
     return confined
@@ -148,9 +150,9 @@ def test_a_path_too_long_to_name_does_not_stop_the_search(run):
 def test_closing_its_folder_does_not_hide_such_a_file(sandbox, home, folder):
     code = (
         "import os, sys; from pathlib import Path;"
-        "from desktop_agent.system.sandbox import planted;"
-        "watch = planted.Watch(Path(sys.argv[1]), [Path.cwd()], (), ());"
-        "os.system('mkdir -p a/b; touch a/b/.envrc; chmod 111 a/b a'); watch.disarm()"
+        "from desktop_agent.system.sandbox import quarantine;"
+        "watch = quarantine.Watch(Path(sys.argv[1]), [Path.cwd()], (), ());"
+        "os.system('mkdir -p a/b; touch a/b/.envrc; chmod 111 a/b a'); watch.quarantine()"
     )
     user = ["unshare", "--map-user=1000"]  # root can list any folder
     subprocess.run([*user, sys.executable, "-c", code, home], cwd=folder, check=True)
@@ -162,11 +164,11 @@ def test_the_next_start_finishes_only_the_watch_of_a_process_that_died(sandbox, 
     write(folder, {"mine/.envrc": ""})
     running = sandbox.confine(Workspace((folder,)))
     subprocess.run(running(["touch", ".envrc"], folder), check=True)
-    assert planted.recover(home) == []
+    assert quarantine.recover(home) == []
     running.watch.lock.release()
-    assert planted.recover(home) == [folder / ".envrc"]
+    assert quarantine.recover(home) == [folder / ".envrc"]
     assert sorted(os.listdir(folder)) == [".envrc.blocked", "mine"]
-    assert (folder / "mine/.envrc").exists() and not os.listdir(home / WATCHES)
+    assert (folder / "mine/.envrc").exists() and not os.listdir(home / QUARANTINE_NOTES)
 
 
 def test_the_network_is_closed_unless_granted(run):

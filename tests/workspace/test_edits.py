@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from desktop_agent.core.errors import Problem
 from desktop_agent.workspace import edits
 from desktop_agent.workspace.rewrite import LARGEST
-from desktop_agent.workspace.unified import unified
+from desktop_agent.workspace.unified_diff import unified
 
 FRENCH = "Le café était très agréable, à côté de l’hôtel.\nprix = 12 €\nÇa coûte cher, déjà.\n"
 JAPANESE = (

@@ -20,7 +20,7 @@ from desktop_agent.system.files import write_atomically
 from desktop_agent.system.paths import private_folder
 
 if TYPE_CHECKING:
-    from desktop_agent.extensions.mcp.link import Link
+    from desktop_agent.extensions.mcp.connection import Link
 
 IDLE = 600  # seconds
 
@@ -66,7 +66,7 @@ class Server:
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
         async with self._connected() as link:
-            from desktop_agent.extensions.mcp.link import Expired
+            from desktop_agent.extensions.mcp.connection import Expired
 
             try:
                 answer = await link.call(tool, arguments)
@@ -114,7 +114,7 @@ class Server:
             self._failure = str(problem)
             self._changed()
             raise
-        module = await asyncio.to_thread(import_module, "desktop_agent.extensions.mcp.link")
+        module = await asyncio.to_thread(import_module, "desktop_agent.extensions.mcp.connection")
         if self._closed:
             raise Problem(f"The server {self.definition.name} has been changed or switched off.")
 

@@ -13,8 +13,8 @@ from desktop_agent.core.text import counted
 from desktop_agent.core.tools import Tool
 from desktop_agent.extensions.mcp import config, secrets
 from desktop_agent.extensions.mcp.config import Definition
-from desktop_agent.extensions.mcp.offer import Offer
 from desktop_agent.extensions.mcp.server import Server
+from desktop_agent.extensions.mcp.tools import Offer
 from desktop_agent.extensions.source import Extension, Picture, Vault
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.text import decode

@@ -2,7 +2,7 @@
 
 from desktop_agent.core.actions import Effect
 from desktop_agent.extensions.plugins.manifest import ACCESS
-from desktop_agent.extensions.plugins.shelf import Plugin
+from desktop_agent.extensions.plugins.store import Plugin
 
 
 def effect_of(plugin: Plugin, claimed: str, sandboxed: bool) -> tuple[Effect, str]:

@@ -21,7 +21,7 @@ from desktop_agent.core.workspace import Workspace
 from desktop_agent.extensions.plugins.outline import parse
 from desktop_agent.extensions.plugins.review import review
 from desktop_agent.extensions.plugins.runner import Job, Runner
-from desktop_agent.extensions.plugins.shelf import MARK, Plugin, Shelf
+from desktop_agent.extensions.plugins.store import MARK, Plugin, Shelf
 
 REPAIRS = 3
 LONGEST_FAILURE = 3000  # characters

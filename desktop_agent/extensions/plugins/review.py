@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.extensions.plugins.access import in_words
-from desktop_agent.extensions.plugins.shelf import Plugin
+from desktop_agent.extensions.plugins.store import Plugin
 
 UNENFORCED = "There is no sandbox here: this code will run with your own rights."
 

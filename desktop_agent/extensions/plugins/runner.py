@@ -11,14 +11,14 @@ from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.extensions.plugins.freezer import Freezer
+from desktop_agent.extensions.plugins.interpreter import Python
 from desktop_agent.extensions.plugins.process import Broken, Process
-from desktop_agent.extensions.plugins.python import Python
-from desktop_agent.extensions.plugins.shelf import Plugin
+from desktop_agent.extensions.plugins.store import Plugin
 from desktop_agent.system.environment import command_environment, own_environment
+from desktop_agent.system.platform.linux.freezer import Freezer
+from desktop_agent.system.platform.sandbox import real_folders, within
 from desktop_agent.system.sandbox import Confinement, Sandbox
-from desktop_agent.system.sandbox.rules import real_folders, within
-from desktop_agent.system.sandbox.survey import survey
+from desktop_agent.system.sandbox.scan import survey
 
 IDLE = 120.0  # seconds
 START_SECONDS = 20  # beyond the plugin's own timeout
@@ -72,7 +72,7 @@ class _Seat:
     async def _disarm(self) -> None:
         armed, self.armed = self.armed, False
         if armed and self.confinement:
-            await asyncio.to_thread(self.confinement.disarm)
+            await asyncio.to_thread(self.confinement.quarantine)
 
 
 class Runner:

@@ -15,13 +15,18 @@ from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import Context, FunctionTool, Tool
 from desktop_agent.core.workspace import Checkpoints, Workspace
 from desktop_agent.extensions.plugins.access import in_words
+from desktop_agent.extensions.plugins.adapters import (
+    Caller,
+    PluginTool,
+    plugin_command,
+    vault_address,
+)
 from desktop_agent.extensions.plugins.builder import Builder
 from desktop_agent.extensions.plugins.devices import Device
-from desktop_agent.extensions.plugins.python import Python
+from desktop_agent.extensions.plugins.interpreter import Python
 from desktop_agent.extensions.plugins.review import review
 from desktop_agent.extensions.plugins.runner import Job, Runner
-from desktop_agent.extensions.plugins.shelf import Plugin, Shelf, Version
-from desktop_agent.extensions.plugins.uses import Caller, PluginTool, plugin_command, vault_address
+from desktop_agent.extensions.plugins.store import Plugin, Shelf, Version
 from desktop_agent.extensions.source import Extension, Vault
 from desktop_agent.system.sandbox import Sandbox
 

@@ -11,9 +11,9 @@ from aiogram.types import BotCommand, CallbackQuery, Message
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import headline, visible
-from desktop_agent.frontends.telegram.line import Line
+from desktop_agent.frontends.telegram.client import Line
 from desktop_agent.frontends.telegram.pairing import Pairing
-from desktop_agent.frontends.telegram.person import COMMANDS, WELCOME, Person, Setting
+from desktop_agent.frontends.telegram.user import COMMANDS, WELCOME, Person, Setting
 
 
 async def serve(

@@ -29,8 +29,8 @@ from aiogram.types import (
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import headline, units, well_formed
-from desktop_agent.frontends.telegram.line import Line
-from desktop_agent.frontends.telegram.pieces import ending, pieces
+from desktop_agent.frontends.telegram.client import Line
+from desktop_agent.frontends.telegram.splitting import ending, pieces
 
 T = TypeVar("T")
 Press = Callable[[], Awaitable[None]]

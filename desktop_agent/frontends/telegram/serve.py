@@ -9,7 +9,7 @@ from pathlib import Path
 from prompt_toolkit import PromptSession
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.frontends import console
+from desktop_agent.frontends.terminal import console
 from desktop_agent.storage.keys import Keys
 
 ADDRESS = "https://api.telegram.org"
@@ -33,7 +33,7 @@ def run(workspace: Path | None, model: str) -> int:
 
             # aiogram takes seconds to import, so what can be refused is refused first.
             from desktop_agent.frontends.telegram.bot import serve
-            from desktop_agent.frontends.telegram.line import BadToken
+            from desktop_agent.frontends.telegram.client import BadToken
 
             try:
                 await serve(app, folder, model, address, token, console.say)

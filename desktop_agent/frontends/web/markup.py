@@ -61,4 +61,4 @@ def _disarm(state: StateCore) -> None:
 
 
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "highlight": _coloured})
-_MARKDOWN.core.ruler.push("disarm", _disarm)
+_MARKDOWN.core.ruler.push("quarantine", _disarm)

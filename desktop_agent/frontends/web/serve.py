@@ -14,9 +14,9 @@ import uvicorn
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
-from desktop_agent.frontends import console
-from desktop_agent.frontends.web.guard import Guard
-from desktop_agent.frontends.web.site import Site
+from desktop_agent.frontends.terminal import console
+from desktop_agent.frontends.web.auth import Guard
+from desktop_agent.frontends.web.routes import Site
 
 
 def run(workspace: Path | None, model: str, host: str, port: int) -> int:

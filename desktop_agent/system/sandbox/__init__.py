@@ -12,16 +12,17 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
-from desktop_agent.system.sandbox import bubblewrap, git, seatbelt
-from desktop_agent.system.sandbox.planted import Watch
-from desktop_agent.system.sandbox.rules import Rules, outermost, real_folders, within
-from desktop_agent.system.sandbox.survey import survey
+from desktop_agent.system.platform.linux import bubblewrap, git
+from desktop_agent.system.platform.macos import seatbelt
+from desktop_agent.system.platform.sandbox import Rules, outermost, real_folders, within
+from desktop_agent.system.sandbox.quarantine import Watch
+from desktop_agent.system.sandbox.scan import survey
 from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
 
 
 @dataclass(frozen=True, slots=True)
 class Confinement:
-    """Call it to wrap a command. Call `disarm` once that command has ended."""
+    """Call it to wrap a command. Call `quarantine` once that command has ended."""
 
     rules: Rules
     secrets: Sequence[Path] = ()  # of the workspace
@@ -33,14 +34,14 @@ class Confinement:
         command = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
         return command(self.rules, argv, folder)
 
-    def disarm(self, *, ended: bool = True) -> tuple[Path, ...]:
+    def quarantine(self, *, ended: bool = True) -> tuple[Path, ...]:
         """Rename to NAME.blocked the new files that another program would run, and list them.
 
         Blocking; call it before the checkpoint closes, and for a job again when that has `ended`.
         """
         if not self.watch:
             return ()
-        blocked = self.watch.disarm()
+        blocked = self.watch.quarantine()
         if ended:
             self.watch.end()
         return blocked

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import is_secret, is_secret_name
-from desktop_agent.system.sandbox.rules import outermost
+from desktop_agent.system.platform.sandbox import outermost
 
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store"),

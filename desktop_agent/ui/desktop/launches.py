@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QDialog
 
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.memory.sources import is_address
-from desktop_agent.system.instance import LONGEST, Launch
+from desktop_agent.system.instance import LONGEST, LaunchRequest
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.ui.session import Session
 
@@ -22,7 +22,7 @@ async def receive(listener: socket.socket, session: Session, obey: Callable[[str
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(ValueError, TypeError, OSError):  # not a launch, or gone
-            launch, sentence = Launch.read(await reader.readline()), ""
+            launch, sentence = LaunchRequest.read(await reader.readline()), ""
             try:
                 _begin(session, launch)
                 obey(launch.signal)
@@ -35,7 +35,7 @@ async def receive(listener: socket.socket, session: Session, obey: Callable[[str
         await asyncio.Future()
 
 
-def _begin(session: Session, launch: Launch) -> None:
+def _begin(session: Session, launch: LaunchRequest) -> None:
     """A new conversation, just as a first launch with these arguments would have begun."""
     if not (launch.workspace or launch.model or launch.files):
         return

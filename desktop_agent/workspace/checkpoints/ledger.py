@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Change, Workspace
-from desktop_agent.system.sandbox.rules import outermost
+from desktop_agent.system.platform.sandbox import outermost
 from desktop_agent.workspace.changes import Comparison
 from desktop_agent.workspace.checkpoints.contents import Allowance, Contents
 from desktop_agent.workspace.checkpoints.database import batched, transaction

@@ -190,7 +190,7 @@ async def test_a_server_that_does_not_start_says_why(servers, monkeypatch, tmp_p
     )
     (tmp_path / "theirs.json").write_text(entries, "utf-8-sig")
     await servers.add_file(tmp_path / "theirs.json")
-    monkeypatch.setattr("desktop_agent.extensions.mcp.link.START", 0.2)
+    monkeypatch.setattr("desktop_agent.extensions.mcp.connection.START", 0.2)
     await servers.add(pasted(silent={"command": "sh -c 'cat >/dev/null'"}))
     causes = ("not installed", "no licence", "NO_SUCH_VARIABLE", "did not start in")
     for row, cause in zip(servers.listed(), causes, strict=True):
@@ -219,7 +219,9 @@ async def test_http_sends_headers_and_outlasts_a_restart(servers):
 async def test_a_session_of_the_older_protocol_is_renewed_and_hears_of_new_tools(
     servers, monkeypatch
 ):
-    monkeypatch.setattr("desktop_agent.extensions.mcp.link.Client", partial(Client, mode="legacy"))
+    monkeypatch.setattr(
+        "desktop_agent.extensions.mcp.connection.Client", partial(Client, mode="legacy")
+    )
     with serving() as port:
         await servers.add(pasted(web={"url": f"http://127.0.0.1:{port}/mcp"}))
         session = (await use(servers, "mcp__web__header", name="mcp-session-id")).output[::-1]

@@ -4,8 +4,8 @@ import os
 import psutil
 import pytest
 
-from desktop_agent.extensions.plugins import freezer
-from desktop_agent.system.paths import WATCHES
+from desktop_agent.system.paths import QUARANTINE_NOTES
+from desktop_agent.system.platform.linux import freezer
 from tests.support.chat import until
 from tests.support.mcp import gone
 from tests.support.plugins import processes, put, source, used
@@ -77,8 +77,8 @@ async def test_what_a_warm_writer_plants_is_set_aside_even_if_the_app_dies(run, 
     plant = "import os; open('.envrc', 'w').close()\nwhile not os.path.exists('go'): pass"
     planting = asyncio.create_task(run(plant))
     await until((folder / ".envrc").exists)
-    noted = list((home / WATCHES).glob("*.json"))
+    noted = list((home / QUARANTINE_NOTES).glob("*.json"))
     (folder / "go").touch()
     assert await planting == 2 and noted
     assert sorted(os.listdir(folder)) == [".envrc.blocked", "go"]
-    assert not list((home / WATCHES).iterdir())
+    assert not list((home / QUARANTINE_NOTES).iterdir())

@@ -2,7 +2,7 @@ import json
 
 from PySide6.QtWidgets import QFileDialog
 
-from desktop_agent.extensions.plugins.shelf import Shelf
+from desktop_agent.extensions.plugins.store import Shelf
 from desktop_agent.ui.dialogs.source import Source
 from tests.support.dialogs import button, click, control, running, settings, words
 from tests.support.plugins import put, source

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from desktop_agent.frontends import console
+from desktop_agent.frontends.terminal import console
 from tests.support.chat import CLI, cli, commands, sent, using
 from tests.support.server import Error, Reply
 from tests.support.terminal import terminal

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from desktop_agent.system.sandbox.rules import Rules
+from desktop_agent.system.platform.sandbox import Rules
 
 _BASE = """(version 1)
 (deny default)

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from desktop_agent.system.files import pinned, set_mode, steady
-from desktop_agent.system.paths import WATCHES, private_folder
-from desktop_agent.system.sandbox.survey import Mark, survey
+from desktop_agent.system.paths import QUARANTINE_NOTES, private_folder
+from desktop_agent.system.sandbox.scan import Mark, survey
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -44,7 +44,7 @@ class Watch:
         self._folders = folders
         self._known = set(known)
         self._hidden = hidden
-        self._note = home / WATCHES / f"{uuid4().hex}.json"
+        self._note = home / QUARANTINE_NOTES / f"{uuid4().hex}.json"
         self.lock = _lock(self._note)
 
     def begin(self) -> None:
@@ -57,7 +57,7 @@ class Watch:
         _forget(self._note)
         self.lock.release(force=True)
 
-    def disarm(self) -> tuple[Path, ...]:
+    def quarantine(self) -> tuple[Path, ...]:
         """Rename each new such file to NAME.blocked, and list them. Blocking."""
         blocked: list[Path] = []
         pending, tried = list(self._folders), set(self._hidden)
@@ -81,17 +81,17 @@ class Watch:
 def recover(home: Path) -> list[Path]:
     """Finish the watches of processes that died, and list what that sets aside. Blocking."""
     blocked: list[Path] = []
-    for note in (home / WATCHES).glob("*.json"):
+    for note in (home / QUARANTINE_NOTES).glob("*.json"):
         with suppress(OSError), _lock(note).acquire(blocking=False):  # or it is alive
             with suppress(FileNotFoundError, ValueError):  # it has ended, or never began
                 folders, known, hidden = json.loads(note.read_text())
                 watch = Watch(home, [*map(Path, folders)], map(tuple, known), [*map(Path, hidden)])
-                blocked += watch.disarm()
+                blocked += watch.quarantine()
             _forget(note)
     return blocked
 
 
-def explained(names: Iterable[str]) -> str:
+def blocked_notice(names: Iterable[str]) -> str:
     """A sentence on the files that were set aside; nothing if there are none."""
     listed = ", ".join(names)
     return listed and f"Other programs would run {listed}, so that now ends in .blocked."

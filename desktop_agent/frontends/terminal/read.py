@@ -55,7 +55,7 @@ def _outcome(index: Index, path: str) -> tuple[str, str] | Problem:
 
 
 def _through_the_app(source: str) -> int:
-    from desktop_agent.frontends import console
+    from desktop_agent.frontends.terminal import console
 
     async def main() -> int:
         async with console.opened() as app:

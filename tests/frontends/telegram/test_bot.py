@@ -15,8 +15,8 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import units
 from desktop_agent.frontends.telegram import pairing
 from desktop_agent.frontends.telegram.bot import serve
-from desktop_agent.frontends.telegram.pieces import ending, pieces
 from desktop_agent.frontends.telegram.serve import run
+from desktop_agent.frontends.telegram.splitting import ending, pieces
 from tests.support.chat import commands, sent, until, using
 from tests.support.server import Reply
 from tests.support.telegram import TOKEN, Account, BotApi
@@ -51,7 +51,7 @@ async def paired(api, terminal, id):
 @pytest.fixture
 async def api(monkeypatch):
     monkeypatch.setattr("desktop_agent.frontends.telegram.outbox.PACE", 0)
-    monkeypatch.setattr("desktop_agent.frontends.telegram.line.FIRST_WAIT", 0.01)
+    monkeypatch.setattr("desktop_agent.frontends.telegram.client.FIRST_WAIT", 0.01)
     async with BotApi() as api:
         yield api
     assert not api.faults

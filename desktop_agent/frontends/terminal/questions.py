@@ -14,7 +14,7 @@ from prompt_toolkit.output import create_output
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Command, Decision, Question
 from desktop_agent.frontends import wording
-from desktop_agent.frontends.console import say
+from desktop_agent.frontends.terminal.console import say
 
 
 def prompter(**options: Any) -> PromptSession[str]:

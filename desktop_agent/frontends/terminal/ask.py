@@ -27,7 +27,8 @@ from desktop_agent.core.events import (
 from desktop_agent.core.messages import marked
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted, headline, inert, visible
-from desktop_agent.frontends import console, wording
+from desktop_agent.frontends import wording
+from desktop_agent.frontends.terminal import console
 from desktop_agent.system.text import decode
 
 PATIENCE = 3  # seconds before a pipe that stays open is named as the cause of the wait
@@ -189,12 +190,12 @@ class Approver:
             self._chat.decide(approval.id, Decision(False, prompt("nobody")))
 
     async def _question(self, question: Question) -> None:
-        from desktop_agent.frontends.questions import Questions
+        from desktop_agent.frontends.terminal.questions import Questions
 
         self._chat.answer(question.id, await Questions(self._chat).answer(question))
 
     async def _ask(self, approval: Approval) -> None:
-        from desktop_agent.frontends.questions import Questions
+        from desktop_agent.frontends.terminal.questions import Questions
 
         self._chat.decide(approval.id, await Questions(self._chat).approve(approval))
 

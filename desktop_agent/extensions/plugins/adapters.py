@@ -19,7 +19,7 @@ from desktop_agent.extensions.plugins.access import effect_of
 from desktop_agent.extensions.plugins.outline import CommandOutline, ToolOutline
 from desktop_agent.extensions.plugins.process import Broken
 from desktop_agent.extensions.plugins.runner import Job, Runner
-from desktop_agent.extensions.plugins.shelf import Plugin
+from desktop_agent.extensions.plugins.store import Plugin
 from desktop_agent.extensions.source import Vault
 
 MOST_TASKS = 50

@@ -40,7 +40,7 @@ class MarkdownReplies:
     def _frame(self) -> None:
         from rich.live import Live
 
-        from desktop_agent.frontends import blocks, typeset
+        from desktop_agent.frontends.terminal import blocks, rendering
 
         began = time.monotonic()
         if self._live is None:
@@ -48,9 +48,9 @@ class MarkdownReplies:
             self._live.start()
         console, cut = self._live.console, blocks.settled(self._open)
         done, self._open = self._open[:cut], self._open[cut:]
-        self._live.update(typeset.last_screen(console, self._open), refresh=not done)
+        self._live.update(rendering.last_screen(console, self._open), refresh=not done)
         if done:
-            console.print(typeset.Markdown(done), "", crop=False)
+            console.print(rendering.Markdown(done), "", crop=False)
         # What takes longer to draw is drawn less often.
         self._timer, self._due = None, began + max(FRAME, (time.monotonic() - began) * 10)
 
@@ -62,7 +62,7 @@ class MarkdownReplies:
         if self._open:
             from rich import get_console
 
-            from desktop_agent.frontends import typeset
+            from desktop_agent.frontends.terminal import rendering
 
-            get_console().print(typeset.Markdown(self._open), crop=False)
+            get_console().print(rendering.Markdown(self._open), crop=False)
         self._open, self._live, self._due, self._timer = "", None, 0, None

@@ -12,8 +12,8 @@ from tempfile import TemporaryFile
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.environment import own_environment
-from desktop_agent.system.terminal import Terminal
-from desktop_agent.system.tree import Sink, Tree, Wrap
+from desktop_agent.system.platform.posix.terminal import Terminal
+from desktop_agent.system.platform.process_tree import Sink, Tree, Wrap
 from desktop_agent.system.worker import python_command
 
 # The script comes on a descriptor since an argument holds only 128 KiB. The folder is reported
@@ -161,7 +161,7 @@ class Launcher:
             near, far = socket.socketpair()
             with near, far:
                 process = subprocess.Popen(
-                    python_command("desktop_agent.system.keeper"),
+                    python_command("desktop_agent.system.platform.posix.supervisor"),
                     stdin=far.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

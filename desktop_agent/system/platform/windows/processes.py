@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 from threading import Thread
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.tree import Sink, Tree, Wrap
+from desktop_agent.system.platform.process_tree import Sink, Tree, Wrap
 
 assert sys.platform == "win32"
 

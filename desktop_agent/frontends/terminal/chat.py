@@ -18,10 +18,10 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, Failed
 from desktop_agent.core.text import counted, dollars, visible
-from desktop_agent.frontends import console
-from desktop_agent.frontends.ask import Approver, MemoryNotes, Replies, conversation_for
-from desktop_agent.frontends.markdown import MarkdownReplies
-from desktop_agent.frontends.questions import prompter
+from desktop_agent.frontends.terminal import console
+from desktop_agent.frontends.terminal.ask import Approver, MemoryNotes, Replies, conversation_for
+from desktop_agent.frontends.terminal.markdown import MarkdownReplies
+from desktop_agent.frontends.terminal.questions import prompter
 
 LEAVE = ("/quit", "/exit")
 

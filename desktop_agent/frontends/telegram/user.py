@@ -16,10 +16,10 @@ from desktop_agent.core.commands import find_command
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.messages import marked
 from desktop_agent.frontends import uploads
-from desktop_agent.frontends.telegram.line import Line
-from desktop_agent.frontends.telegram.narrator import Narrator
+from desktop_agent.frontends.telegram.client import Line
 from desktop_agent.frontends.telegram.outbox import Outbox
 from desktop_agent.frontends.telegram.pairing import Pairing
+from desktop_agent.frontends.telegram.renderer import Narrator
 
 log = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from desktop_agent.app.services import Services
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Event, Failed
 from desktop_agent.core.text import counted, visible
-from desktop_agent.frontends import console
+from desktop_agent.frontends.terminal import console
 from desktop_agent.memory.sources import tesseract
 from desktop_agent.models.registry import ENVIRONMENT, PRESETS
 from desktop_agent.speech.engines import find_espeak
-from desktop_agent.system.sandbox import bubblewrap
+from desktop_agent.system.platform.linux import bubblewrap
 from desktop_agent.system.worker import Worker
 
 PATIENCE = 15.0  # seconds for each check

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.environment import command_environment
-from desktop_agent.system.sandbox import git
-from desktop_agent.system.sandbox.rules import Rules, within
+from desktop_agent.system.platform.linux import git
+from desktop_agent.system.platform.sandbox import Rules, within
 
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 
