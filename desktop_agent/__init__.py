@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from desktop_agent.app.agent import Agent
-    from desktop_agent.app.config import AgentConfig
+    from desktop_agent.app.api.agent import Agent
+    from desktop_agent.app.api.config import AgentConfig
     from desktop_agent.core.actions import Decision, Result
     from desktop_agent.core.commands import command
     from desktop_agent.core.errors import Problem
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 __all__ = ["Agent", "AgentConfig", "Context", "Decision", "Problem", "Result", "command", "tool"]
 
 _MODULES = {
-    "Agent": "app.agent",
-    "AgentConfig": "app.config",
+    "Agent": "app.api.agent",
+    "AgentConfig": "app.api.config",
     "Context": "core.tools",
     "Decision": "core.actions",
     "Problem": "core.errors",

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from desktop_agent.app.agents.overrides import Persona
 from desktop_agent.app.chat import Chat
-from desktop_agent.app.persona import Persona
 from desktop_agent.app.services import Services
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.errors import Problem

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from desktop_agent.app import compose, drafts
-from desktop_agent.app.meter import Meter
-from desktop_agent.app.persona import Persona
+from desktop_agent.app.agents.overrides import Persona
 from desktop_agent.app.services import Services
 from desktop_agent.app.timeline import Timeline
+from desktop_agent.app.usage import Meter
 from desktop_agent.core.actions import Decision
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged, Working
 from desktop_agent.core.gate import Gate
 from desktop_agent.core.messages import Message
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted, well_formed
 from desktop_agent.memory.files import Memory
@@ -29,7 +29,7 @@ from desktop_agent.memory.sources import is_address, resolved
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:
-    from desktop_agent.app.review import Review
+    from desktop_agent.app.approvals.review import Review
     from desktop_agent.app.turns import Turns
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class Chat:
 
     @cached_property
     def review(self) -> "Review":
-        from desktop_agent.app.review import Review
+        from desktop_agent.app.approvals.review import Review
 
         return Review(self.conversation, self.services)
 

@@ -9,22 +9,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from desktop_agent.app import goals, transfer
+from desktop_agent.app import saved_agent
+from desktop_agent.app.agents import goals
 from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage
-from desktop_agent.core.sizes import whole_text
 from desktop_agent.core.text import counted, dollars, headline
+from desktop_agent.core.token_counts import whole_text
 from desktop_agent.memory.sources import is_address
-from desktop_agent.tools.toolkit import Toolkit
+from desktop_agent.tools.context import ToolContext
 
 if TYPE_CHECKING:
     from desktop_agent.app.chat import Chat
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChatContext(Toolkit):
+class ChatContext(ToolContext):
     chat: "Chat"
     enclosed: str = ""  # the data that came with the command, such as piped input
 
@@ -185,16 +186,16 @@ async def model(context: ChatContext, name: str) -> str:
 @command
 async def save(context: ChatContext, file: str) -> str:
     """Save this agent, with no key, as one JSON file."""
-    path = context.path(file or transfer.DEFAULT_NAME)
-    await transfer.save(context.chat, path)
+    path = context.path(file or saved_agent.DEFAULT_NAME)
+    await saved_agent.save(context.chat, path)
     return f"Saved as {path}."
 
 
 @command
 async def load(context: ChatContext, file: str) -> str:
     """Go on from a saved agent."""
-    saved = await transfer.read(path := context.path(file or transfer.DEFAULT_NAME))
-    remarks = await transfer.load(context.chat, saved)
+    saved = await saved_agent.read(path := context.path(file or saved_agent.DEFAULT_NAME))
+    remarks = await saved_agent.load(context.chat, saved)
     return " ".join(
         (f"Loaded {counted(len(saved.messages), 'message')} from {path.name}.", *remarks)
     )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, marked
-from desktop_agent.core.ports import Report
+from desktop_agent.core.protocols import Report
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip
 from desktop_agent.memory.folders import relative, walk

@@ -10,9 +10,9 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from desktop_agent.app.trust import Trust
+from desktop_agent.app.approvals.permissions import Trust
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Report
+from desktop_agent.core.protocols import Report
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.memory.library import Library
 from desktop_agent.speech.options import READS, Options

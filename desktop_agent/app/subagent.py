@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from desktop_agent.app.engine import Engine
+from desktop_agent.app.agents.runner import Engine
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.events import Event, MessageChanged, Output, Retrying, StateChanged
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, marked, new_id

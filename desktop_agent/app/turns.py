@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from desktop_agent.app import compose, drafts
+from desktop_agent.app.agents.context import Team
+from desktop_agent.app.agents.routing import AUTO, Reach
+from desktop_agent.app.agents.runner import Engine
+from desktop_agent.app.agents.subagents import Crew
 from desktop_agent.app.chat_commands import COMMANDS, ChatContext
-from desktop_agent.app.choosing import AUTO, Reach
-from desktop_agent.app.crew import Crew
-from desktop_agent.app.engine import Engine
-from desktop_agent.app.team import Team
 from desktop_agent.core.commands import ChatCommand, find_command
 from desktop_agent.core.conversation import branch_to
 from desktop_agent.core.errors import Problem

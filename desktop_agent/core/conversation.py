@@ -20,7 +20,7 @@ from desktop_agent.core.events import (
     TextDelta,
 )
 from desktop_agent.core.messages import Card, Message
-from desktop_agent.core.ports import Store
+from desktop_agent.core.protocols import Store
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import headline, visible
 from desktop_agent.core.workspace import Workspace

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from desktop_agent.core.actions import Approval, Question
 from desktop_agent.core.errors import Fix
 from desktop_agent.core.messages import Message
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.core.tasks import Task
 
 

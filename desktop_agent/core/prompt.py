@@ -5,15 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from desktop_agent.core.compaction import compact
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Overflow
 from desktop_agent.core.events import Working
 from desktop_agent.core.history import alternating, history
 from desktop_agent.core.messages import Attachment, Message
 from desktop_agent.core.model import Model, ModelInfo, Request
-from desktop_agent.core.ports import Counter, Progress
-from desktop_agent.core.sizes import Sizes
-from desktop_agent.core.summary import compact
+from desktop_agent.core.protocols import Counter, Progress
+from desktop_agent.core.token_counts import Sizes
 from desktop_agent.core.toolbox import Toolbox
 
 REPLY = 16_000  # most tokens kept free for the reply

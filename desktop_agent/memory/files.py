@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, unquote
 
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.messages import Attachment
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.memory import prompt, sources
 from desktop_agent.memory.held import Held, Kind, State
 from desktop_agent.memory.index import Lost

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.memory import folders, sources
 from desktop_agent.memory.content import Record
 from desktop_agent.memory.library import Library

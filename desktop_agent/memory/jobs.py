@@ -1,6 +1,6 @@
 """Counting and indexing documents, in a child process."""
 
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.memory.content import Record
 from desktop_agent.memory.index import Index, Writer
 from desktop_agent.memory.parsing import Job, Steps, content_of, guarded

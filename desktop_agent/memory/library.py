@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.memory import readers, sources
 from desktop_agent.memory.content import Content, Document, Record, Section
 from desktop_agent.memory.index import CAPACITY, Index, Lost

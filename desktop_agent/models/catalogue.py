@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.core.resources import resource
 from desktop_agent.system.worker import Worker
 

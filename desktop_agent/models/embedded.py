@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.model import ModelInfo, Part, Request
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.models import probe
 from desktop_agent.models.catalogue import Entry
 from desktop_agent.models.connection import Connection, connect

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.models.catalogue import Entry
 from desktop_agent.system.downloads import DownloadRefused, download
 

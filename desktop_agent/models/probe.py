@@ -7,7 +7,7 @@ from datetime import date
 from urllib.parse import quote
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.models.connection import LOCAL_PATIENCE, Connection, Json
 from desktop_agent.models.failures import foreign
 from desktop_agent.models.presets import PRESETS, host_of

@@ -12,7 +12,7 @@ from pathlib import Path
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import Model, ModelInfo
-from desktop_agent.core.ports import Report, Secrets
+from desktop_agent.core.protocols import Report, Secrets
 from desktop_agent.models import probe
 from desktop_agent.models.catalogue import Catalogue, Entry
 from desktop_agent.models.connection import Connection, connect, load_http

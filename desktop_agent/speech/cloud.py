@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Report
+from desktop_agent.core.protocols import Report
 from desktop_agent.core.resources import resource
 from desktop_agent.speech.options import AUTO
 from desktop_agent.speech.sound import RATE, WIDTH, Sound, Stretch

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Report
+from desktop_agent.core.protocols import Report
 from desktop_agent.speech.files import CHILD
 from desktop_agent.speech.options import Download
 from desktop_agent.speech.sound import Sound, Stretch

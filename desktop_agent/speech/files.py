@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.speech.options import WRITES
 from desktop_agent.speech.sound import Sound
 from desktop_agent.system.worker import Worker

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from desktop_agent.core.errors import as_problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.speech.engines import Voice
 from desktop_agent.speech.sound import Sound, Speaker
 from desktop_agent.speech.tasks import Tasks, background, cancel

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from desktop_agent.core.ports import Report
+from desktop_agent.core.protocols import Report
 from desktop_agent.speech.engines import Recogniser
 from desktop_agent.speech.files import CHILD, own_worker
 from desktop_agent.speech.sound import Sound, Stretch

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.speech import files
 from desktop_agent.speech.cloud import Cloud, CloudRecogniser, CloudVoice
 from desktop_agent.speech.devices import SystemMicrophone, SystemSpeaker

@@ -16,7 +16,7 @@ DEFAULT = "general"
 class Profile:
     name: str
     description: str = ""
-    prompt: str = "{default}"  # with tags; see app/persona.py
+    prompt: str = "{default}"  # with tags; see app/agents/overrides.py
     prompt_file: str = ""  # read for each request, in place of `prompt`
     model: str = ""
     tools: tuple[str, ...] = ()  # names of tools or families; none means all

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.core.text import size_text
 
 _BLOCK = 1 << 20

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 
 if TYPE_CHECKING:
     import ssl

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress, Report
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.system.environment import own_environment
 from desktop_agent.system.worker_child import LENGTH, frame
 

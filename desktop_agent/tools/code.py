@@ -7,16 +7,16 @@ from typing import Literal
 
 from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.tools import tool
+from desktop_agent.tools.context import ToolContext
 from desktop_agent.tools.shell import propose
-from desktop_agent.tools.toolkit import Toolkit
 
 WINDOWS = sys.platform == "win32"
 
 
 @tool(effect=Effect.COMMAND, family="code")
-async def run_python(kit: Toolkit, code: str, reason: str = "") -> Action:
+async def run_python(context: ToolContext, code: str, reason: str = "") -> Action:
     """Run Python code with the workspace's Python, and get what it prints."""
-    python = _program(kit, "python", "python" if WINDOWS else "python3")
+    python = _program(context, "python", "python" if WINDOWS else "python3")
     end = "PYTHON"
     while end in code:
         end += "_"
@@ -25,63 +25,63 @@ async def run_python(kit: Toolkit, code: str, reason: str = "") -> Action:
         if WINDOWS
         else f"{python} - <<'{end}'\n{code.rstrip()}\n{end}"
     )
-    return await propose(kit, script, reason or "Run Python code")
+    return await propose(context, script, reason or "Run Python code")
 
 
 @tool(effect=Effect.COMMAND, family="code")
 async def run_test(
-    kit: Toolkit, test: str, framework: Literal["pytest", "unittest"] = "pytest"
+    context: ToolContext, test: str, framework: Literal["pytest", "unittest"] = "pytest"
 ) -> Action:
     """Run one test.
 
     Args:
         test: Like tests/test_a.py::test_b for pytest, or tests.test_a.Case.test_b for unittest.
     """
-    python = _program(kit, "python", "python" if WINDOWS else "python3")
+    python = _program(context, "python", "python" if WINDOWS else "python3")
     quiet = " -q" if framework == "pytest" else ""
-    return await propose(kit, f"{python} -m {framework}{quiet} {_operand(test)}", "Run a test")
+    return await propose(context, f"{python} -m {framework}{quiet} {_operand(test)}", "Run a test")
 
 
 @tool(effect=Effect.COMMAND, family="code")
-async def format_file(kit: Toolkit, path: str) -> Action:
+async def format_file(context: ToolContext, path: str) -> Action:
     """Format a file: Python with ruff, anything else with prettier."""
-    real = await kit.resolve(path)
+    real = await context.resolve(path)
     if real.suffix in (".py", ".pyi", ".ipynb"):
-        formatter = f"{_program(kit, 'ruff', 'ruff')} format --no-cache"
+        formatter = f"{_program(context, 'ruff', 'ruff')} format --no-cache"
     else:
-        formatter = f"{_program(kit, 'prettier', 'prettier')} --write"
-    return await propose(kit, f"{formatter} {_from_here(kit, real)}", f"Format {real.name}")
+        formatter = f"{_program(context, 'prettier', 'prettier')} --write"
+    return await propose(context, f"{formatter} {_from_here(context, real)}", f"Format {real.name}")
 
 
 @tool(effect=Effect.COMMAND, family="code")
-async def git_diff(kit: Toolkit, path: str = "", staged: bool = False) -> Action:
+async def git_diff(context: ToolContext, path: str = "", staged: bool = False) -> Action:
     """Show the changes that are not committed."""
-    only = f" -- {_from_here(kit, await kit.resolve(path))}" if path else ""
-    return await propose(kit, f"git diff{' --staged' * staged}{only}", "Show the changes")
+    only = f" -- {_from_here(context, await context.resolve(path))}" if path else ""
+    return await propose(context, f"git diff{' --staged' * staged}{only}", "Show the changes")
 
 
 @tool(effect=Effect.COMMAND, family="code")
-async def git_commit(kit: Toolkit, message: str, paths: list[str]) -> Action:
+async def git_commit(context: ToolContext, message: str, paths: list[str]) -> Action:
     """Commit these files and no others; with no paths, what is staged."""
-    names = " ".join([_from_here(kit, await kit.resolve(path)) for path in paths])
+    names = " ".join([_from_here(context, await context.resolve(path)) for path in paths])
     commit = f"git commit -m {_quote(message)}"
     then = ";" if WINDOWS else " &&"
     script = f"git add -- {names}{then} {commit} -- {names}" if names else commit
-    return await propose(kit, script, "Commit")
+    return await propose(context, script, "Commit")
 
 
-def _program(kit: Toolkit, name: str, otherwise: str) -> str:
+def _program(context: ToolContext, name: str, otherwise: str) -> str:
     """The workspace's own copy of a program, if it has one."""
     scripts, suffix = ("Scripts", ".exe") if WINDOWS else ("bin", "")
     for folder in (f".venv/{scripts}", f"venv/{scripts}", "node_modules/.bin"):
-        if (path := kit.workspace.root / folder / f"{name}{suffix}").exists():
-            return f"{'& ' * WINDOWS}{_from_here(kit, path)}"
+        if (path := context.workspace.root / folder / f"{name}{suffix}").exists():
+            return f"{'& ' * WINDOWS}{_from_here(context, path)}"
     return otherwise
 
 
-def _from_here(kit: Toolkit, path: Path) -> str:
-    at_root = kit.folder == kit.workspace.root and not kit.earlier
-    return _operand(kit.workspace.name(path) if at_root else str(path))
+def _from_here(context: ToolContext, path: Path) -> str:
+    at_root = context.folder == context.workspace.root and not context.earlier
+    return _operand(context.workspace.name(path) if at_root else str(path))
 
 
 def _operand(text: str) -> str:

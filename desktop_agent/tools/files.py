@@ -12,7 +12,7 @@ from desktop_agent.core.text import counted
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.memory.folders import list_folder, search_folder
-from desktop_agent.tools.toolkit import Toolkit, holds_secrets, running, to_the_end
+from desktop_agent.tools.context import ToolContext, holds_secrets, running, to_the_end
 from desktop_agent.workspace import edits
 
 PAGE = 30_000  # characters
@@ -20,80 +20,84 @@ PAGE = 30_000  # characters
 
 @tool(effect=Effect.READ)
 async def read_file(
-    kit: Toolkit, path: str, start_line: int = 1, lines: int = 2000, column: int = 1
+    context: ToolContext, path: str, start_line: int = 1, lines: int = 2000, column: int = 1
 ) -> Action:
     """Read a text file or a document. PDF, Word, spreadsheets and slides work too."""
-    real = await kit.resolve(path)
+    real = await context.resolve(path)
 
     async def read() -> Result:
-        document = await kit.library.read(real)
-        room = min(PAGE, kit.settings().tool_output_limit * 3 // 4)  # or its middle would be cut
+        document = await context.library.read(real)
+        room = min(
+            PAGE, context.settings().tool_output_limit * 3 // 4
+        )  # or its middle would be cut
         text, status = await asyncio.to_thread(page, document.text, start_line, lines, column, room)
         shown = f"{document.unread}\n{text}".strip("\n") if document.unread else text
         return Result(
-            marked("file", shown, name=kit.workspace.name(real)), status=status, output=shown
+            marked("file", shown, name=context.workspace.name(real)), status=status, output=shown
         )
 
-    return kit.reading(real, "Read", read)
+    return context.reading(real, "Read", read)
 
 
 @tool(effect=Effect.EDIT)
-async def write_file(kit: Toolkit, path: str, content: str) -> Action:
+async def write_file(context: ToolContext, path: str, content: str) -> Action:
     """Create a file, or replace all its text."""
-    return await _edit(kit, path, partial(edits.write, content=content))
+    return await _edit(context, path, partial(edits.write, content=content))
 
 
 @tool(effect=Effect.EDIT)
-async def edit_file(kit: Toolkit, path: str, old: str, new: str) -> Action:
+async def edit_file(context: ToolContext, path: str, old: str, new: str) -> Action:
     """Replace text in a file. `old` must match exactly one place."""
-    return await _edit(kit, path, partial(edits.replace, old=old, new=new))
+    return await _edit(context, path, partial(edits.replace, old=old, new=new))
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def list_files(kit: Toolkit, path: str = ".") -> Action:
+async def list_files(context: ToolContext, path: str = ".") -> Action:
     """List a folder and all below it, without ignored files."""
-    real = await kit.resolve(path)
-    return kit.reading(real, "List", lambda: asyncio.to_thread(list_folder, real))
+    real = await context.resolve(path)
+    return context.reading(real, "List", lambda: asyncio.to_thread(list_folder, real))
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def search_files(kit: Toolkit, pattern: str, path: str = ".") -> Action:
+async def search_files(context: ToolContext, pattern: str, path: str = ".") -> Action:
     """Find the lines that match a regular expression, in a file or below a folder."""
-    real = await kit.resolve(path)
+    real = await context.resolve(path)
     verb = f"Search for {pattern} in"
-    return kit.reading(real, verb, lambda: asyncio.to_thread(search_folder, real, pattern))
+    return context.reading(real, verb, lambda: asyncio.to_thread(search_folder, real, pattern))
 
 
 @tool(effect=Effect.EDIT, family="code")
-async def append_file(kit: Toolkit, path: str, content: str) -> Action:
+async def append_file(context: ToolContext, path: str, content: str) -> Action:
     """Add lines at the end of a file."""
-    return await _edit(kit, path, partial(edits.append, content=content))
+    return await _edit(context, path, partial(edits.append, content=content))
 
 
 @tool(effect=Effect.EDIT, family="code")
-async def prepend_file(kit: Toolkit, path: str, content: str) -> Action:
+async def prepend_file(context: ToolContext, path: str, content: str) -> Action:
     """Add lines at the start of a file."""
-    return await _edit(kit, path, partial(edits.prepend, content=content))
+    return await _edit(context, path, partial(edits.prepend, content=content))
 
 
 @tool(effect=Effect.EDIT, family="code")
-async def replace_lines(kit: Toolkit, path: str, first: int, last: int, content: str) -> Action:
+async def replace_lines(
+    context: ToolContext, path: str, first: int, last: int, content: str
+) -> Action:
     """Replace lines `first` to `last` of a file, counted from 1. Empty content deletes them."""
     return await _edit(
-        kit, path, partial(edits.replace_lines, first=first, last=last, content=content)
+        context, path, partial(edits.replace_lines, first=first, last=last, content=content)
     )
 
 
 @tool(effect=Effect.PRIVATE, family="memory")
-async def open_folder(kit: Toolkit, path: str) -> Action:
+async def open_folder(context: ToolContext, path: str) -> Action:
     """Ask the user to add a folder to the workspace, so that you can work in it."""
-    real = await kit.resolve(path)
+    real = await context.resolve(path)
     if not await asyncio.to_thread(real.is_dir):
         raise Problem(f"{path} is not a folder.")
 
     async def add() -> str:
-        folders = kit.conversation.state["folders"]
-        kit.conversation.set("folders", list(dict.fromkeys((*folders, str(real)))))
+        folders = context.conversation.state["folders"]
+        context.conversation.set("folders", list(dict.fromkeys((*folders, str(real)))))
         return f"{real} is now part of the workspace."
 
     caution = "The agent could then read all of it, and change it under approved steps."
@@ -132,19 +136,19 @@ def page(text: str, start: int, count: int, column: int = 1, room: int = PAGE) -
     return f"{shown}\n[These are {status}.{more}]", status
 
 
-async def _edit(kit: Toolkit, path: str, prepare: Callable[..., edits.Edit]) -> Action:
-    real = await kit.resolve(path)
-    name = kit.workspace.name(real)
+async def _edit(context: ToolContext, path: str, prepare: Callable[..., edits.Edit]) -> Action:
+    real = await context.resolve(path)
+    name = context.workspace.name(real)
     try:
         edit = await asyncio.to_thread(prepare, real, name=name)
     except Problem as problem:
         # Why an edit does not fit tells of the file's content, so that counts as reading it.
         failure = Result(f"Error: {problem}", ok=False, output=str(problem))
-        return kit.reading(real, "Look into", partial(asyncio.sleep, 0, failure))
+        return context.reading(real, "Look into", partial(asyncio.sleep, 0, failure))
 
     async def write() -> Result:
         await to_the_end(edit.apply)
         return Result("No change." if edit.after == edit.before else f"Saved {name}.", output="")
 
-    action = kit.writing(real, "Create" if edit.before is None else "Edit", write)
+    action = context.writing(real, "Create" if edit.before is None else "Edit", write)
     return replace(action, diff=edit.diff)

@@ -13,8 +13,8 @@ from desktop_agent.core.messages import marked
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.memory.sources import is_address
+from desktop_agent.tools.context import ToolContext, running
 from desktop_agent.tools.files import page
-from desktop_agent.tools.toolkit import Toolkit, running
 
 SEARCH_TOKENS = 3000
 LONGEST_NOTE = 500
@@ -22,85 +22,85 @@ MOST_NOTES = 100
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def search_memory(kit: Toolkit, query: str) -> str:
+async def search_memory(context: ToolContext, query: str) -> str:
     """Find more passages in the large files and folders that the user has put into memory."""
-    return await kit.memory.search(query, SEARCH_TOKENS)
+    return await context.memory.search(query, SEARCH_TOKENS)
 
 
 @tool(effect=Effect.EXTERNAL, family=USUAL)
-async def read_page(kit: Toolkit, url: str, start_line: int = 1, column: int = 1) -> Action:
+async def read_page(context: ToolContext, url: str, start_line: int = 1, column: int = 1) -> Action:
     """Read the main content of a web page."""
 
     async def read(asked: bool) -> Result:
-        document = await kit.library.read(url, asked=asked)
+        document = await context.library.read(url, asked=asked)
         text, status = await asyncio.to_thread(page, document.text, start_line, 2000, column)
         text = replace(document, text=text).told
         return Result(marked("page", text, url=url), status=status, output=text)
 
-    return fetching(kit, url, "Read", read)
+    return fetching(context, url, "Read", read)
 
 
 @tool(effect=Effect.READ, family="memory")
-async def remember_file(kit: Toolkit, path: str) -> Action:
+async def remember_file(context: ToolContext, path: str) -> Action:
     """Put a file, folder or web address into memory, so that you always see it as it is now."""
 
     async def add(source: str | Path, asked: bool = False) -> str:
-        evicted = await kit.memory.add(source, asked=asked)
+        evicted = await context.memory.add(source, asked=asked)
         dropped = "".join(f" {entry.name} was dropped to make room." for entry in evicted)
         return f"{path} is in memory.{dropped}"
 
     if is_address(path):
-        return fetching(kit, path, "Remember", lambda asked: add(path, asked))
-    real = await kit.resolve(path)
-    return kit.reading(real, "Remember", lambda: add(real))
+        return fetching(context, path, "Remember", lambda asked: add(path, asked))
+    real = await context.resolve(path)
+    return context.reading(real, "Remember", lambda: add(real))
 
 
 @tool(effect=Effect.READ, family="memory")
-async def forget_file(kit: Toolkit, name: str) -> str:
+async def forget_file(context: ToolContext, name: str) -> str:
     """Take a file out of memory. The file itself stays."""
-    source = name if is_address(name) else str(await kit.resolve(name))
-    for entry in kit.memory.entries:
+    source = name if is_address(name) else str(await context.resolve(name))
+    for entry in context.memory.entries:
         if name == entry.name or source == entry.source:
             if entry.pinned:
                 raise Problem(f"The user has pinned {entry.name}.")
-            kit.memory.remove(entry.source)
+            context.memory.remove(entry.source)
             return f"{entry.name} is no longer in memory."
     raise Problem(f"{name} is not in memory.")
 
 
 @tool(effect=Effect.PRIVATE, family="memory")
-async def keep_note(kit: Toolkit, text: str) -> Action:
+async def keep_note(context: ToolContext, text: str) -> Action:
     """Keep a short note that you will see in every conversation, such as a preference."""
     if not 0 < len(text.strip()) <= LONGEST_NOTE:
         raise Problem(f"A note has 1 to {LONGEST_NOTE} characters.")
-    if len(await kit.history.notes()) >= MOST_NOTES:
+    if len(await context.history.notes()) >= MOST_NOTES:
         raise Problem(f"There are {MOST_NOTES} notes already; delete one first.")
     note = " ".join(text.split())
 
     async def keep() -> str:
-        await kit.history.add_note(note)
-        kit.conversation.emit(StateChanged("notes"))
+        await context.history.add_note(note)
+        context.conversation.emit(StateChanged("notes"))
         return "Noted."
 
     return Action(Effect.PRIVATE, "Keep this note for all conversations", running(keep), note)
 
 
 @tool(effect=Effect.PRIVATE, family="memory")
-async def delete_note(kit: Toolkit, number: int) -> Action:
+async def delete_note(context: ToolContext, number: int) -> Action:
     """Delete a note that no longer holds."""
-    note = next((note for note in await kit.history.notes() if note.number == number), None)
+    note = next((note for note in await context.history.notes() if note.number == number), None)
     if note is None:
         raise Problem(f"There is no note {number}.")
 
     async def delete() -> None:
-        await kit.history.delete_note(number)
-        kit.conversation.emit(StateChanged("notes"))
+        await context.history.delete_note(number)
+        context.conversation.emit(StateChanged("notes"))
 
     return Action(Effect.PRIVATE, "Delete a note", running(delete), note.text)
 
 
 def fetching(
-    kit: Toolkit, url: str, verb: str, fetch: Callable[[bool], Awaitable[object]]
+    context: ToolContext, url: str, verb: str, fetch: Callable[[bool], Awaitable[object]]
 ) -> Action:
     """Only an address that the person gave is fetched unasked, or may be a private one."""
     try:
@@ -109,6 +109,6 @@ def fetching(
         site = None
     if not site:
         raise Problem(f"{url} is not an http or https address.")
-    asked = url.rstrip("/") in kit.conversation.state.get("addresses", ())
+    asked = url.rstrip("/") in context.conversation.state.get("addresses", ())
     effect = Effect.READ if asked else Effect.EXTERNAL
     return Action(effect, f"{verb} {site}", running(lambda: fetch(asked)), url, scope=site)

@@ -12,7 +12,7 @@ from desktop_agent.core.tools import tool
 from desktop_agent.system.paths import runs_later
 from desktop_agent.system.sandbox import Confinement
 from desktop_agent.system.sandbox.quarantine import blocked_notice
-from desktop_agent.tools.toolkit import Toolkit, to_the_end
+from desktop_agent.tools.context import ToolContext, to_the_end
 from desktop_agent.workspace.explain import describe, written_beyond
 from desktop_agent.workspace.shell import CommandResult
 
@@ -21,7 +21,7 @@ LONGEST_TIMEOUT = 24 * 3600
 
 @tool(effect=Effect.COMMAND)
 async def run_command(
-    kit: Toolkit,
+    context: ToolContext,
     command: str,
     reason: str = "",
     background: bool = False,
@@ -36,85 +36,92 @@ async def run_command(
         timeout: In seconds.
         full_access: It needs the network or other folders, so the user must approve.
     """
-    action = await propose(kit, command, reason, background=background, timeout=timeout)
+    action = await propose(context, command, reason, background=background, timeout=timeout)
     caution = "It asks to run outside the sandbox, with the network and your other folders."
     return replace(action, caution=caution) if full_access else action
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def read_log(kit: Toolkit, log: int, start_line: int = 1, column: int = 1) -> str:
+async def read_log(context: ToolContext, log: int, start_line: int = 1, column: int = 1) -> str:
     """Page through the full output of a command or background job.
 
     Args:
         start_line: Negative counts from the end.
     """
-    if log not in kit.conversation.state.get("logs", ()):
+    if log not in context.conversation.state.get("logs", ()):
         raise Problem(f"This conversation has no log {log}.")
-    return await asyncio.to_thread(kit.shell.page, log, start_line, column=column)
+    return await asyncio.to_thread(context.shell.page, log, start_line, column=column)
 
 
 @tool(effect=Effect.READ, family="code")
-async def list_jobs(kit: Toolkit) -> str:
+async def list_jobs(context: ToolContext) -> str:
     """List the background jobs."""
-    return "\n".join(f"{job.number}: {job.command}" for job in kit.shell.jobs) or "None."
+    return "\n".join(f"{job.number}: {job.command}" for job in context.shell.jobs) or "None."
 
 
 @tool(effect=Effect.READ, family="code")
-async def stop_job(kit: Toolkit, job: int) -> str:
+async def stop_job(context: ToolContext, job: int) -> str:
     """End a background job."""
-    await kit.shell.stop(job)
+    await context.shell.stop(job)
     return f"Job {job} has ended."
 
 
 async def propose(
-    kit: Toolkit, command: str, reason: str, *, background: bool = False, timeout: int = 600
+    context: ToolContext, command: str, reason: str, *, background: bool = False, timeout: int = 600
 ) -> Action:
     if not command.strip():
         raise Problem("The command is empty.")
-    before = kit.earlier[-1].command if kit.earlier else None
-    folder = before.then if before else kit.folder
-    described = await asyncio.to_thread(describe, command, folder, kit.workspace)
+    before = context.earlier[-1].command if context.earlier else None
+    folder = before.then if before else context.folder
+    described = await asyncio.to_thread(describe, command, folder, context.workspace)
 
     async def run(grant: Grant) -> Result:
-        wrap, outcome, start = None, None, kit.folder
+        wrap, outcome, start = None, None, context.folder
         if grant.confined:
             wrap = await asyncio.to_thread(
-                kit.sandbox.confine, kit.workspace, protect=grant.protect, read_only=grant.read_only
+                context.sandbox.confine,
+                context.workspace,
+                protect=grant.protect,
+                read_only=grant.read_only,
             )
         try:
-            outcome = await kit.shell.run(
+            outcome = await context.shell.run(
                 grant.command,
                 start,
                 wrap=wrap,
                 timeout=min(max(timeout, 1), LONGEST_TIMEOUT),
                 background=background,
-                interactive=kit.attended and not grant.confined,
-                output=kit.output,
-                job_ended=partial(_disarm, kit, wrap) if wrap else None,
+                interactive=context.attended and not grant.confined,
+                output=context.output,
+                job_ended=partial(_disarm, context, wrap) if wrap else None,
             )
         finally:
             ended = not (outcome and outcome.job)
-            blocked = await to_the_end(_disarm, kit, wrap, ended) if wrap else ""
-        kit.conversation.set("logs", [*kit.conversation.state.get("logs", ())[-99:], outcome.log])
+            blocked = await to_the_end(_disarm, context, wrap, ended) if wrap else ""
+        context.conversation.set(
+            "logs", [*context.conversation.state.get("logs", ())[-99:], outcome.log]
+        )
         # A sandbox's own /tmp is gone with it, and the real one was never entered.
-        kept = outcome.folder if kit.workspace.holds(outcome.folder) or not wrap else start
-        kit.conversation.set("folder", str(kept))
-        notes = [f"The working folder is {kept}."] if {start, kept} != {kit.workspace.root} else []
-        if wrap and (lost := written_beyond(described.explanation, kit.workspace)):
+        kept = outcome.folder if context.workspace.holds(outcome.folder) or not wrap else start
+        context.conversation.set("folder", str(kept))
+        notes = (
+            [f"The working folder is {kept}."] if {start, kept} != {context.workspace.root} else []
+        )
+        if wrap and (lost := written_beyond(described.explanation, context.workspace)):
             notes.append(f"{lost[0]} is gone: an unattended command's /tmp ends with it.")
         if blocked:
             outcome = replace(outcome, text=f"{outcome.text}\n[{blocked}]\n")
         return _result(outcome, grant.confined, notes)
 
     facts, secret = described.explanation, bool(described.explanation.secrets)
-    caution = "" if kit.workspace.holds(folder) else "It starts outside the workspace."
-    if any(runs_later(kit.workspace.root / name) for name in (*facts.writes, *facts.deletes)):
+    caution = "" if context.workspace.holds(folder) else "It starts outside the workspace."
+    if any(runs_later(context.workspace.root / name) for name in (*facts.writes, *facts.deletes)):
         caution = "It changes a file that other programs run."
     return Action(Effect.COMMAND, reason, run, command=described, caution=caution, secret=secret)
 
 
-def _disarm(kit: Toolkit, wrap: Confinement, ended: bool = True) -> str:
-    return blocked_notice(map(kit.workspace.name, wrap.quarantine(ended=ended)))
+def _disarm(context: ToolContext, wrap: Confinement, ended: bool = True) -> str:
+    return blocked_notice(map(context.workspace.name, wrap.quarantine(ended=ended)))
 
 
 def _result(outcome: CommandResult, confined: bool, more: list[str]) -> Result:

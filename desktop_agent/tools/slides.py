@@ -9,7 +9,7 @@ from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import counted, inert
 from desktop_agent.core.tools import tool
-from desktop_agent.tools.toolkit import Toolkit
+from desktop_agent.tools.context import ToolContext
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Slide:
 
 
 @tool(effect=Effect.EDIT, family="slides")
-async def make_slides(kit: Toolkit, path: str, slides: list[Slide]) -> Action:
+async def make_slides(context: ToolContext, path: str, slides: list[Slide]) -> Action:
     """Write a PowerPoint deck. The first slide is its cover."""
     if not slides or not path.lower().endswith(".pptx"):
         raise Problem("A deck needs a slide at least, and a name that ends in .pptx.")
@@ -29,7 +29,7 @@ async def make_slides(kit: Toolkit, path: str, slides: list[Slide]) -> Action:
     async def make() -> bytes:
         return await asyncio.to_thread(_deck, slides)
 
-    return await kit.saving(path, f"{counted(len(slides), 'slide')}\n{outline}", make)
+    return await context.saving(path, f"{counted(len(slides), 'slide')}\n{outline}", make)
 
 
 def _deck(slides: Sequence[Slide]) -> bytes:

@@ -4,73 +4,75 @@ from desktop_agent.core.actions import Action, Effect, Result
 from desktop_agent.core.text import headline
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
-from desktop_agent.tools.toolkit import Toolkit, running
+from desktop_agent.tools.context import ToolContext, running
 
 
 @tool(effect=Effect.READ)
-async def add_task(kit: Toolkit, title: str, detail: str = "", after: tuple[int, ...] = ()) -> str:
+async def add_task(
+    context: ToolContext, title: str, detail: str = "", after: tuple[int, ...] = ()
+) -> str:
     """Add a task to the list that the user sees.
 
     Args:
         after: Numbers of the tasks that must be finished first.
     """
-    task = kit.crew.spawn(title, detail, after)
+    task = context.crew.spawn(title, detail, after)
     return f"Added task {task.number}: {task.title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def complete_task(kit: Toolkit, number: int) -> str:
+async def complete_task(context: ToolContext, number: int) -> str:
     """Mark a task as done."""
-    return f"Done: {kit.crew.tasks.mark(kit.crew.unclaimed(number), 'done').title}"
+    return f"Done: {context.crew.tasks.mark(context.crew.unclaimed(number), 'done').title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def delete_task(kit: Toolkit, number: int) -> str:
+async def delete_task(context: ToolContext, number: int) -> str:
     """Remove a task."""
-    return f"Deleted: {kit.crew.tasks.delete(kit.crew.unclaimed(number)).title}"
+    return f"Deleted: {context.crew.tasks.delete(context.crew.unclaimed(number)).title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def list_tasks(kit: Toolkit) -> str:
+async def list_tasks(context: ToolContext) -> str:
     """List the tasks."""
-    return str(kit.crew.tasks) or "There are no tasks."
+    return str(context.crew.tasks) or "There are no tasks."
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def ask_user(kit: Toolkit, question: str, choices: tuple[str, ...] = ()) -> Result:
+async def ask_user(context: ToolContext, question: str, choices: tuple[str, ...] = ()) -> Result:
     """Ask the user something that you cannot go on without, and wait for the answer."""
-    answer = await kit.crew.ask(question, choices[:10])
+    answer = await context.crew.ask(question, choices[:10])
     told = f"The user answered: {answer}" if answer else "No answer came. Use your best judgement."
     shown = answer or "no answer"
-    kit.conversation.change_card(kit.message, title=headline(question, 100))
+    context.conversation.change_card(context.message, title=headline(question, 100))
     return Result(told, status=headline(shown, 40), output=f"{question}\n→ {shown}")
 
 
 @tool(effect=Effect.AGENT, family="agents")
-async def run_tasks(kit: Toolkit, first: int = 1) -> Action:
+async def run_tasks(context: ToolContext, first: int = 1) -> Action:
     """Have the waiting tasks done, each by an agent of its own, side by side where they can be.
 
     Args:
         first: Tasks with a lower number are left alone.
     """
-    run = running(lambda: kit.crew.run_tasks(kit.message, first))
+    run = running(lambda: context.crew.run_tasks(context.message, first))
     return Action(Effect.AGENT, "Run tasks", run, free=True)  # the tasks' own steps count
 
 
 @tool(effect=Effect.AGENT, family="agents")
-async def delegate_task(kit: Toolkit, agent: str, title: str, detail: str = "") -> Result:
+async def delegate_task(context: ToolContext, agent: str, title: str, detail: str = "") -> Result:
     """Have another agent do a task, and get its result. It sees only what you tell it."""
-    return await kit.crew.delegate(kit.message, agent, title, detail)
+    return await context.crew.delegate(context.message, agent, title, detail)
 
 
 @tool(effect=Effect.AGENT, family="agents")
-async def message_agent(kit: Toolkit, agent: str, text: str) -> Result:
+async def message_agent(context: ToolContext, agent: str, text: str) -> Result:
     """Send another agent a message, and get its reply. It remembers your earlier ones."""
-    return await kit.crew.message(kit.message, agent, text)
+    return await context.crew.message(context.message, agent, text)
 
 
 @tool(effect=Effect.READ, family="task")
-async def fail_task(kit: Toolkit, reason: str) -> str:
+async def fail_task(context: ToolContext, reason: str) -> str:
     """Say that you cannot do the task that you were given, and why."""
-    kit.conversation.set("failure", reason or "No reason was given.")
+    context.conversation.set("failure", reason or "No reason was given.")
     return "Noted. End with a short account of what you tried."

@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from desktop_agent.core import events
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import Elided, column, label, row, tip
 

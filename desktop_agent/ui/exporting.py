@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from desktop_agent.app import export, transfer
+from desktop_agent.app import export, saved_agent
 from desktop_agent.system.files import write_atomically
 from desktop_agent.ui import choosers, links
 from desktop_agent.ui.session import Notice, Session
@@ -23,7 +23,7 @@ async def save(session: Session, window: QWidget, suffix: str) -> None:
     for chosen in await choosers.new_file(window, f"Export as {KINDS[suffix]}", proposed):
         path = Path(chosen)
         if suffix == "json":
-            await transfer.save(chat, path)
+            await saved_agent.save(chat, path)
         else:
             text = await asyncio.to_thread(export.markdown, chat.conversation.messages, title)
             await asyncio.to_thread(write_atomically, path, text.encode(errors="replace"))

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from desktop_agent.app.persona import Persona
+from desktop_agent.app.agents.overrides import Persona
 from desktop_agent.core.errors import Fix
 from desktop_agent.core.events import Done, Retrying, Started, TextDelta
 from desktop_agent.core.messages import Message, Usage

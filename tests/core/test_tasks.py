@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.schedule import Schedule
+from desktop_agent.core.task_executor import Schedule
 from desktop_agent.core.tasks import Task, Tasks
 
 

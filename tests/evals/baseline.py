@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
-from desktop_agent.app.persona import Persona
+from desktop_agent.app.agents.overrides import Persona
+from desktop_agent.core.compaction import complete
 from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Finish, Request, Text
-from desktop_agent.core.summary import complete
 from desktop_agent.storage.profiles import Profile
 
 PROMPT = "You are an assistant on the user's computer: use the tools to do what they ask."

@@ -1,7 +1,7 @@
 import pytest
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.system.downloads import DownloadRefused, download
 from tests.models.hub import serving
 

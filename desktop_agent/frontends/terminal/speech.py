@@ -5,7 +5,7 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Working
-from desktop_agent.core.ports import Report
+from desktop_agent.core.protocols import Report
 from desktop_agent.frontends.terminal import console
 
 

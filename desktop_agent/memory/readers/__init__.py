@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.memory.content import Content
 from desktop_agent.memory.sources import MAX_FILE_BYTES, suffix_of
 from desktop_agent.system.text import Decoded, decode

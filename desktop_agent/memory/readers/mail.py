@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.memory import readers
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers.html import visible_text

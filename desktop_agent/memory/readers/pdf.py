@@ -14,7 +14,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import MAX_TEXT_BYTES, File, too_large
 from desktop_agent.memory.readers.typed import joined, typed_text

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import MAX_TEXT_BYTES, File, too_large
 from desktop_agent.memory.readers.markup import row

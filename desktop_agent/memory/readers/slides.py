@@ -6,7 +6,7 @@ from typing import Any
 from pptx import Presentation
 from pptx.shapes.group import GroupShape
 
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.memory.content import Content, Section
 from desktop_agent.memory.readers import File
 from desktop_agent.memory.readers.markup import Element, local, parse, raised, row, struck

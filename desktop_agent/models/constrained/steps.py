@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from desktop_agent.core.compaction import complete
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.messages import Message, ToolCall, Usage, new_id
 from desktop_agent.core.model import Finish, Model, Request, ToolSpec
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.summary import complete
 from desktop_agent.core.text import clip
 from desktop_agent.models.constrained import choices
 from desktop_agent.models.constrained.marks import apart

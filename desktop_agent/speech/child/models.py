@@ -8,7 +8,7 @@ from typing import Any
 import onnxruntime  # type: ignore[import-untyped]
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.speech.options import Download
 
 

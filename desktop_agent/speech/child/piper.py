@@ -13,7 +13,7 @@ import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.speech.child.models import fetch, loading
 from desktop_agent.speech.options import Download
 from desktop_agent.speech.sound import Sound

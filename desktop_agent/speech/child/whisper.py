@@ -8,7 +8,7 @@ import numpy as np
 import onnx_asr
 from onnx_asr.adapters import TextResultsAsrAdapter
 
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.speech.child.models import fetch, loading
 from desktop_agent.speech.options import AUTO, Download
 

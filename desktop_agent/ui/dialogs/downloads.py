@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from desktop_agent.core.errors import as_problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.core.text import size_text
 from desktop_agent.models.registry import Entry, Models
 from desktop_agent.ui.dialogs import kit

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, QRectF, QSize, Qt
 from PySide6.QtGui import QKeySequence, QPainter, QPaintEvent, QPen, QShortcut, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QLayout, QPlainTextEdit, QWidget
 
-from desktop_agent.app.choosing import AUTO
+from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import visible
 from desktop_agent.models.registry import Models

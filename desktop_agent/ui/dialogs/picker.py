@@ -6,8 +6,8 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.app.app import App
-from desktop_agent.app.choosing import AUTO
 from desktop_agent.core.text import visible
 from desktop_agent.ui.dialogs.kit import Button
 from desktop_agent.ui.widgets import caption

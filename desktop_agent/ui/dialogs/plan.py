@@ -7,7 +7,7 @@ from itertools import pairwise
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from desktop_agent.app.review import Review
+from desktop_agent.app.approvals.review import Review
 from desktop_agent.core.actions import Action, Command
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Explanation, Preview

@@ -4,8 +4,8 @@ from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
+from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.app.app import App
-from desktop_agent.app.choosing import AUTO
 from desktop_agent.core.errors import as_problem
 from desktop_agent.core.text import clip, counted, size_text
 from desktop_agent.ui.dialogs import kit

@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from desktop_agent.core import events
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.messages import Message
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.ui.chat.controls import Playing
 from desktop_agent.ui.session import Notice, Session
 from desktop_agent.ui.voice.talk import Talk

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from desktop_agent.app import transfer
+from desktop_agent.app import saved_agent
 from desktop_agent.app.app import App
 from tests.benchmarks import inputs
 from tests.benchmarks.ends.drivers import ENDS
@@ -98,7 +98,7 @@ def messages(bench, scale):
         long = app.new_chat(bench.folder, "mock")
         long.conversation.replace(chat(2_000 * scale))
         long.conversation.set("title", "Long")
-        await transfer.save(long, bench.folder / f"{long.id}.json")
+        await saved_agent.save(long, bench.folder / f"{long.id}.json")
         return long.id
 
     bench.each(f"{2_000 * scale:,} messages", bench.store(fill))

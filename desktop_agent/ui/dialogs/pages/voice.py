@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.models.images import image_models
 from desktop_agent.speech import devices, options
 from desktop_agent.speech.reading import Reader

@@ -7,7 +7,7 @@ from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.events import Event, MessageAdded, MessageChanged
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.model import ModelInfo
-from desktop_agent.core.sizes import PER_TOKEN, whole_text
+from desktop_agent.core.token_counts import PER_TOKEN, whole_text
 from desktop_agent.storage.spending import Spending
 
 # Dollars a token, in and out, that the cap assumes where the price is unknown. Never shown.

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from desktop_agent.app.meter import Meter
 from desktop_agent.app.services import Services
+from desktop_agent.app.usage import Meter
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.gate import Gate
 from desktop_agent.core.model import Model
-from desktop_agent.core.ports import Report
+from desktop_agent.core.protocols import Report
 from desktop_agent.models.router import Candidate, Needs, rank
 
 AUTO = "auto"

@@ -134,7 +134,7 @@ async def _permitted(
     chat: "Chat", memory: tuple[Remembered, ...]
 ) -> tuple[dict[str, bool], list[str]]:
     """The sources to read, once the person has agreed to those that a tool would ask about."""
-    from desktop_agent.tools.toolkit import holds_secrets  # which would slow importing `Agent`
+    from desktop_agent.tools.context import holds_secrets  # which would slow importing `Agent`
 
     workspace, home = chat.conversation.workspace, chat.services.home
 

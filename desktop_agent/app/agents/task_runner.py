@@ -3,16 +3,16 @@
 from pathlib import PurePath
 from typing import Any
 
-from desktop_agent.app.engine import Engine
-from desktop_agent.app.meter import CapReached
+from desktop_agent.app.agents.runner import Engine
 from desktop_agent.app.subagent import brief
+from desktop_agent.app.usage import CapReached
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, MessageChanged
 from desktop_agent.core.messages import Usage, marked
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.sizes import PER_TOKEN
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import clip
+from desktop_agent.core.token_counts import PER_TOKEN
 from desktop_agent.memory.pictures import is_picture
 from desktop_agent.models.router import Needs
 

@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from desktop_agent.app import export, transfer
+from desktop_agent.app import export, saved_agent
+from desktop_agent.app.api.config import AgentConfig, File
 from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
-from desktop_agent.app.config import AgentConfig, File
 from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import (
@@ -171,13 +171,17 @@ class Agent:
         config, saved = self.config, None
         folder = config.workspace or default_workspace(app.services.home, Path.cwd())
         chat = app.new_chat(Path(folder), config.model, config.persona())
-        if config.save_file and config.load_on_start and transfer.is_taken(_real(config.save_file)):
-            saved = await transfer.read(_real(config.save_file))
+        if (
+            config.save_file
+            and config.load_on_start
+            and saved_agent.is_taken(_real(config.save_file))
+        ):
+            saved = await saved_agent.read(_real(config.save_file))
             if config.save_on_change:  # or else the file is a pattern for many conversations
                 chat = await _origin(app, saved, chat) or chat
         await self._check_builtin_tools(self._follow(chat))
         if saved:
-            for remark in await transfer.load(chat, saved, settings=False):
+            for remark in await saved_agent.load(chat, saved, settings=False):
                 log.warning("%s", remark)
             chat.conversation.set("model", config.model or chat.model)
             self._logged = {message.id for message in self.messages}
@@ -226,7 +230,7 @@ class Agent:
         await chat.services.history.flush()
         try:
             if config.save_file and config.save_on_change:
-                await transfer.save(chat, _real(config.save_file))
+                await saved_agent.save(chat, _real(config.save_file))
             if file := config.transcript_file:
                 new = [message for message in self.messages if message.id not in self._logged]
                 await asyncio.to_thread(_append, file, f"{export.markdown(new)}\n" * bool(new))
@@ -235,7 +239,7 @@ class Agent:
             raise as_problem(error) from error
 
 
-async def _origin(app: App, saved: transfer.Saved, new: Chat) -> Chat | None:
+async def _origin(app: App, saved: saved_agent.Saved, new: Chat) -> Chat | None:
     """The conversation that it was saved from, so that not every start adds a copy to history."""
     state = await app.services.history.state(saved.conversation)
     if state.get("folders") != new.conversation.state["folders"]:

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from desktop_agent.app.persona import Persona
+from desktop_agent.app.agents.overrides import Persona
 from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem

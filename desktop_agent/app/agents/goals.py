@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from desktop_agent.app.engine import Engine
+from desktop_agent.app.agents.runner import Engine
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
 from desktop_agent.core.model import Model, Request
 from desktop_agent.core.planning import Planner
-from desktop_agent.core.ports import Progress
+from desktop_agent.core.protocols import Progress
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.tasks import Task
 from desktop_agent.models.router import Needs

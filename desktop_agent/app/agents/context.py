@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from desktop_agent.app.choosing import Reach
-from desktop_agent.app.meter import Meter
-from desktop_agent.app.persona import Persona
+from desktop_agent.app.agents.overrides import Persona
+from desktop_agent.app.agents.routing import Reach
 from desktop_agent.app.services import Services
+from desktop_agent.app.usage import Meter
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.gate import Gate
 from desktop_agent.memory.files import Memory

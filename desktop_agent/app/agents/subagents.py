@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from desktop_agent.app.assignment import Assignment, told
-from desktop_agent.app.engine import Engine
+from desktop_agent.app.agents.runner import Engine
+from desktop_agent.app.agents.task_runner import Assignment, told
 from desktop_agent.app.subagent import brief, conversation_below, report_to
 from desktop_agent.core.actions import Action, Question, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Usage
-from desktop_agent.core.schedule import Schedule
+from desktop_agent.core.task_executor import Schedule
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import dollars, headline
 

@@ -8,8 +8,8 @@ from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.messages import Message, Usage, marked
 from desktop_agent.core.model import Finish, Model, Request, Text, WasReasoning
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.sizes import PER_MESSAGE, Sizes, whole_text
 from desktop_agent.core.text import counted
+from desktop_agent.core.token_counts import PER_MESSAGE, Sizes, whole_text
 
 MOST_PASSES = 8  # bounds the wait after a switch from a huge window to a tiny one
 MOST_TOKENS = 4000

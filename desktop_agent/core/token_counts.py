@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from desktop_agent.core.messages import Message
-from desktop_agent.core.ports import Counter
+from desktop_agent.core.protocols import Counter
 from desktop_agent.core.text import clip
 
 PER_MESSAGE = 8  # tokens of a chat template's own marks

@@ -4,27 +4,27 @@ import json
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
-from desktop_agent.app.billing import Billed
-from desktop_agent.app.choosing import Chooser
-from desktop_agent.app.persona import system_prompt
-from desktop_agent.app.team import Team
+from desktop_agent.app.agents.billing import Billed
+from desktop_agent.app.agents.context import Team
+from desktop_agent.app.agents.overrides import system_prompt
+from desktop_agent.app.agents.routing import Chooser
 from desktop_agent.core.actions import Action, Grant
 from desktop_agent.core.calls import Calls
+from desktop_agent.core.compaction import complete
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.events import StateChanged, Working
 from desktop_agent.core.loop import Loop
 from desktop_agent.core.messages import Attachment, Message, ToolCall, marked, new_id
 from desktop_agent.core.model import Model, ModelInfo, Request
-from desktop_agent.core.ports import Progress
 from desktop_agent.core.prompt import Prompt, Sources
-from desktop_agent.core.summary import complete
+from desktop_agent.core.protocols import Progress
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Tool
 from desktop_agent.models.served import Served
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.tools.builtin import FAMILIES, TOOLS
-from desktop_agent.tools.toolkit import Crew, Toolkit
+from desktop_agent.tools.context import Crew, ToolContext
 
 
 class Engine:
@@ -54,7 +54,7 @@ class Engine:
             self.report,
             self._chose,
         )
-        self.kit = Toolkit(
+        self.kit = ToolContext(
             conversation=conversation,
             permit=self._permit,
             complete=self._complete,

@@ -6,10 +6,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from desktop_agent.app.meter import Meter
+from desktop_agent.app.usage import Meter
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
-from desktop_agent.core.sizes import PER_IMAGE, PER_TOKEN, whole_text
+from desktop_agent.core.token_counts import PER_IMAGE, PER_TOKEN, whole_text
 from desktop_agent.models.served import Served
 
 

@@ -52,7 +52,7 @@ class Crew(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Toolkit(Context):
+class ToolContext(Context):
     crew: Crew
     home: Path
     shell: Shell

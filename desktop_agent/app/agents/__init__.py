@@ -1,0 +1,1 @@
+"""What works on a conversation: the agent runner, sub-agents, goals and model routing."""

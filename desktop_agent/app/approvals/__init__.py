@@ -1,0 +1,1 @@
+"""Approvals: wording, preview, standing permissions, and the answer with nobody there."""
