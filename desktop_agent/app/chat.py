@@ -23,9 +23,9 @@ from desktop_agent.core.messages import Message
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted, well_formed
+from desktop_agent.documents.pictures import is_picture
+from desktop_agent.documents.sources import is_address, resolved
 from desktop_agent.memory.files import Memory
-from desktop_agent.memory.pictures import is_picture
-from desktop_agent.memory.sources import is_address, resolved
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.text import counted, dollars, headline
 from desktop_agent.core.token_counts import whole_text
-from desktop_agent.memory.sources import is_address
+from desktop_agent.documents.sources import is_address
 from desktop_agent.tools.context import ToolContext
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from desktop_agent.core.messages import Message, marked
 from desktop_agent.core.protocols import Report
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip
+from desktop_agent.documents.sources import is_address
 from desktop_agent.memory.folders import relative, walk
-from desktop_agent.memory.sources import is_address
 from desktop_agent.system.paths import is_secret
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ async def message(text: str, data: str, chat: "Chat", report: Report) -> Message
         for source in sources:
             document = await chat.services.library.read(source, report)
             name = source if is_address(source) else document.name
-            parts.append(marked("file", document.told, name=name))
+            parts.append(marked("file", document.for_model, name=name))
         for path in mentioned:
             await chat.remember(str(path))
     if _OUTPUTS.search(prose):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage, new_id
 from desktop_agent.core.tasks import Task, check
-from desktop_agent.memory.sources import is_address
+from desktop_agent.documents.sources import is_address
 from desktop_agent.storage.records import to_json
 from desktop_agent.storage.settings import ABOUT
 from desktop_agent.storage.settings_file import checked

@@ -15,7 +15,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Report
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.memory.library import Library
-from desktop_agent.speech.options import READS, Options
+from desktop_agent.speech.options import READABLE_SUFFIXES, Options
 from desktop_agent.storage.database import Database
 from desktop_agent.storage.history import History
 from desktop_agent.storage.keys import Keys
@@ -63,7 +63,7 @@ class Services:
         self.trust = Trust(self.settings, lambda: self.sandbox.probe())  # noqa: PLW0108 (lazy)
         self.tokens = TokenCounter()
         self.library = Library(home / "cache")
-        self.library.plug(sorted(READS), self._transcript)
+        self.library.register_reader(sorted(READABLE_SUFFIXES), self._transcript)
         self._pictures = Worker("picture reader", idle=20)
         self._busy = busy
         self._changed = changed
@@ -131,7 +131,7 @@ class Services:
 
     async def picture(self, path: Path) -> str:
         """The path of a copy that is fit for a model."""
-        function = "desktop_agent.memory.pictures:prepare"
+        function = "desktop_agent.documents.pictures:prepare"
         return str(await self._pictures.call(function, path, private_folder(self.home / "media")))
 
     async def close(self) -> None:

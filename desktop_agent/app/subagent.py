@@ -27,7 +27,9 @@ async def brief(engine: Engine, text: str) -> None:
     for name in engine.profile.pinned if first else ():
         path = await engine.kit.resolve(name)
         if path.is_file() and not (engine.kit.caution(path) or team.memory.covers(path)):
-            data.append(marked("file", (await team.services.library.read(path)).told, name=name))
+            data.append(
+                marked("file", (await team.services.library.read(path)).for_model, name=name)
+            )
     engine.conversation.add(Message("user", text, data="\n\n".join(data)))
 
 

@@ -9,11 +9,20 @@ from desktop_agent.core.messages import Message, ToolCall, Usage
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
-    name: str  # as the person picks it: "local/small", "openai/gpt-6-luna"
+    """A model's profile of capabilities, with one flag for each."""
+
+    name: str
+    """As the person picks it: "local/small", "openai/gpt-6-luna"."""
     window: int
+    """The tokens that a request and its reply can hold together."""
     local: bool = False
+    """It runs on the person's own hardware, so it costs nothing and nothing leaves for a cloud."""
     vision: bool = False
-    small: bool = False  # needs the short prompt and the fewest tools
+    """It can see pictures."""
+    native_tools: bool = True
+    """It makes tool calls itself. If not, `models.constrained` gets them from it as JSON."""
+    weak: bool = False
+    """It gets the short prompt, few tools and simple plans, and its word is trusted less."""
 
 
 @dataclass(frozen=True, slots=True)

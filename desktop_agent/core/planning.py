@@ -43,12 +43,12 @@ class Planner:
 
     ask: Callable[[Request], Awaitable[str]]
     known: Mapping[str, Sequence[str]]
-    small: bool  # the model can only be trusted with a list of steps, each after the last
+    weak: bool  # the model can only be trusted with a list of steps, each after the last
 
     async def plan(self, request: Request, first: int) -> list[Task]:
         """Tasks numbered from `first`, for the goal that ends the request."""
         names = {kind: ", ".join(names) or "none" for kind, names in self.known.items()}
-        how = prompt("plan-small") if self.small else prompt("plan").format(**names)
+        how = prompt("plan-small") if self.weak else prompt("plan").format(**names)
         *earlier, goal = request.messages
         messages = [*earlier, replace(goal, text=f"{goal.text}\n\n{how}")]
         for _ in range(TRIES):
@@ -70,7 +70,7 @@ class Planner:
     def _schema(self) -> dict[str, Any]:
         text, number = {"type": "string"}, {"type": "integer"}
         fields: dict[str, Any] = {"id": number, "title": text}
-        if not self.small:
+        if not self.weak:
             fields |= {
                 "detail": text,
                 "after": {"type": "array", "items": number},
@@ -80,7 +80,7 @@ class Planner:
                 "agent": text,
                 "model": text,
             }
-        most = {"minItems": 1, "maxItems": 5} if self.small else {}
+        most = {"minItems": 1, "maxItems": 5} if self.weak else {}
         return _object({"tasks": {"type": "array", "items": _object(fields), **most}})
 
     def _parse(self, answer: str) -> list[Task]:
@@ -98,7 +98,7 @@ class Planner:
             raise Problem(f"{'.'.join(map(str, fault['loc']))}: {cause}.") from None
         except (ValueError, RecursionError) as error:
             raise Problem(f"It is not valid JSON: {error}.") from None
-        if self.small:
+        if self.weak:
             steps = tuple(
                 _Step(n, s.title, after=(n - 1,) * (n > 1)) for n, s in enumerate(steps, 1)
             )

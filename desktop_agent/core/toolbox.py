@@ -41,7 +41,7 @@ class Toolbox:
     def offered(self, model: ModelInfo) -> tuple[ToolSpec, ...]:
         tools, wanted = list(self._tools()), self._wanted()
         first = [tool for tool in tools if not tool.family or {tool.name, tool.family} & {*wanted}]
-        if model.small:
+        if model.weak:
             # It reads every token slowly, and chooses worse with every further option.
             return tuple(_required_only(tool.spec) for tool in first)
         rest = [tool for tool in tools if tool not in first]

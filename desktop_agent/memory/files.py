@@ -14,8 +14,9 @@ from urllib.parse import parse_qs, unquote
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.messages import Attachment
 from desktop_agent.core.protocols import Progress
-from desktop_agent.memory import prompt, sources
-from desktop_agent.memory.held import Held, Kind, State
+from desktop_agent.documents import sources
+from desktop_agent.memory import prompt
+from desktop_agent.memory.entry import Kind, MemoryEntry, State
 from desktop_agent.memory.index import Lost
 from desktop_agent.memory.library import Library
 from desktop_agent.memory.watching import follow
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class EntrySummary:
     source: str
     name: str
     kind: Kind
@@ -62,7 +63,7 @@ class Memory:
         self._moved = asyncio.Event()  # what there is to watch may have changed
 
     @property
-    def entries(self) -> tuple[Entry, ...]:
+    def entries(self) -> tuple[EntrySummary, ...]:
         whole = self._whole()
         return tuple(_entry(held, held in whole) for held in self._held.values())
 
@@ -81,13 +82,13 @@ class Memory:
 
     async def add(
         self, source: str | Path, *, pinned: bool = False, asked: bool = True
-    ) -> list[Entry]:
+    ) -> list[EntrySummary]:
         """Read a source into memory, and return the entries that had to make room for it."""
         source = sources.resolved(source)
         held = self._held.get(source)
         if is_new := held is None:
             kind: Kind = "page" if sources.is_address(source) else "file"
-            held = Held(source, self._free_name(source), kind)
+            held = MemoryEntry(source, self._free_name(source), kind)
         assert held
         held.pinned |= pinned
         held.stamp = ""
@@ -167,7 +168,7 @@ class Memory:
         source = self._find(source).source
         index, budget, numbered = self._library.index, self._budget, self._line_numbers()
 
-        def shown(helds: list[Held]) -> str:
+        def shown(helds: list[MemoryEntry]) -> str:
             sent = prompt.attachments(helds, index, "", budget, numbered)
             own = "\n\n".join(a.text for a in sent if a.key.partition(":")[2] == source)
             return own or "".join(prompt.status(held) for held in helds if held.source == source)
@@ -198,7 +199,7 @@ class Memory:
                 return Location(source, numbers.get("page"), numbers.get("line"))
         return None
 
-    def _find(self, source: str) -> Held:
+    def _find(self, source: str) -> MemoryEntry:
         named = {held.name: held for held in self._held.values()}
         held = self._held.get(source) or named.get(source)
         if not (held := held or self._held.get(sources.resolved(source))):
@@ -213,10 +214,10 @@ class Memory:
         choices = (f"{name} ({n})" if n > 1 else name for n in count(1))
         return next(choice for choice in choices if choice not in taken)
 
-    def _whole(self) -> set[Held]:
+    def _whole(self) -> set[MemoryEntry]:
         return prompt.choose_whole(list(self._held.values()), self._budget, self._line_numbers())
 
-    def _evict(self, newest: Held) -> list[Entry]:
+    def _evict(self, newest: MemoryEntry) -> list[EntrySummary]:
         # One that is still being read may yet be refused, so it pushes nothing out.
         loose = [
             held
@@ -230,7 +231,7 @@ class Memory:
             self.remove(entry.source)
         return evicted
 
-    async def _current(self, use: Callable[[list[Held]], T]) -> T:
+    async def _current(self, use: Callable[[list[MemoryEntry]], T]) -> T:
         """Use what is on disk now, in a thread, on copies that no reading changes meanwhile."""
 
         async def attempt() -> T:
@@ -256,7 +257,7 @@ class Memory:
         while tasks := [h.task for h in self._held.values() if h.task and not h.task.done()]:
             await asyncio.wait(tasks)
 
-    async def _update(self, held: Held, *, asked: bool = False) -> None:
+    async def _update(self, held: MemoryEntry, *, asked: bool = False) -> None:
         """Read in a task of its own, which outlives a stopped request but not a removal."""
         if held.task and not held.task.done():
             await asyncio.wait([held.task])
@@ -265,7 +266,7 @@ class Memory:
                 held.task = asyncio.create_task(self._read(held, asked))
             await asyncio.wait([held.task])
 
-    async def _read(self, held: Held, asked: bool) -> None:
+    async def _read(self, held: MemoryEntry, asked: bool) -> None:
         def report(progress: Progress) -> None:
             held.progress = progress
             self._changed()
@@ -292,10 +293,10 @@ class Memory:
             self._changed()
 
 
-def _entry(held: Held, whole: bool) -> Entry:
+def _entry(held: MemoryEntry, whole: bool) -> EntrySummary:
     tokens, note = (held.holding.tokens, held.holding.note) if held.holding else (0, held.error)
     mode: Literal["whole", "searched"] = "whole" if whole else "searched"
-    return Entry(
+    return EntrySummary(
         held.source,
         held.name,
         held.kind,
@@ -308,7 +309,7 @@ def _entry(held: Held, whole: bool) -> Entry:
     )
 
 
-def _restored(saved: Any) -> list[Held]:
+def _restored(saved: Any) -> list[MemoryEntry]:
     """The state may come from a file that someone edited: skip what makes no sense."""
     helds = []
     for item in saved if isinstance(saved, list) else []:
@@ -318,5 +319,5 @@ def _restored(saved: Any) -> list[Held]:
                 kind: Kind = "folder" if item["kind"] == "folder" else "file"
                 kind = "page" if sources.is_address(source) else kind
                 name, stamp = sources.printable(str(item["name"])), str(item["stamp"])
-                helds.append(Held(source, name, kind, bool(item["pinned"]), stamp))
+                helds.append(MemoryEntry(source, name, kind, bool(item["pinned"]), stamp))
     return helds

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.memory import readers
-from desktop_agent.memory.sources import examine, printable, suffix_of
+from desktop_agent.documents import readers
+from desktop_agent.documents.sources import examine, printable, suffix_of
 from desktop_agent.system.files import Listed, listing, steady
 from desktop_agent.system.paths import app_home, is_secret, is_secret_name
 
@@ -178,7 +178,7 @@ def search_folder(folder: Path, pattern: str, *, literal: bool = False, limit: i
 
 def _searchable(path: str) -> str | None:
     """The text of a file; empty if it has none, None if it has some that is not searched."""
-    from desktop_agent.memory.readers.text import text_of
+    from desktop_agent.documents.readers.text import text_of
 
     suffix = suffix_of(path)
     if readers.is_refused(suffix):

@@ -3,6 +3,7 @@
 Each operation has its own connection, so any thread or process may use the file, or replace it.
 """
 
+import hashlib
 import json
 import sqlite3
 import time
@@ -12,8 +13,10 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.memory import terms
-from desktop_agent.memory.content import Content, Passage, Record, Section
+from desktop_agent.documents.content import Content, Section
+from desktop_agent.documents.sources import find_tesseract
+from desktop_agent.memory import search_terms
+from desktop_agent.memory.records import Passage, Record
 from desktop_agent.system.paths import private_folder
 
 # Raise the number when the schema, the terms or a reader's output changes.
@@ -38,6 +41,14 @@ COMMIT;
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _PASSAGE = "document, position, passages.text, tokens, label, page, line, header"
+
+
+def document_id(source: str, stamp: str = "") -> int:
+    """The index's key for a version of a source, or with no stamp for the source itself."""
+    if stamp and source[-4:].lower() == ".pdf" and find_tesseract():
+        stamp += " ocr"  # installing Tesseract makes scans worth another reading
+    key = f"{source}\0{stamp}".encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest(), signed=True)
 
 
 class Lost(Problem):
@@ -106,7 +117,7 @@ class Index:
     def search(self, ids: Sequence[int], question: str, limit: int) -> list[Passage]:
         """The best passages of these documents, best first, less those far behind the best."""
         among = json.dumps(ids)
-        expression = terms.expression(question)
+        expression = search_terms.expression(question)
         with self.connect() as db:
             _hold(db, ids)
             scored = []
@@ -119,7 +130,7 @@ class Index:
                     [expression, among, limit * 4],
                 ).fetchall()
             found = [Passage(*row[1:]) for row in scored if row[0] >= scored[0][0] * 0.3]
-            if pages := terms.pages_named(question):
+            if pages := search_terms.pages_named(question):
                 rows = db.execute(
                     f"SELECT {_PASSAGE} FROM passages WHERE document {_AMONG} AND page {_AMONG}"
                     f" ORDER BY page, position LIMIT ?",
@@ -169,7 +180,7 @@ class Writer:
         self._begun.append((document, source, size))
 
     def add(self, p: Passage, title: str) -> None:
-        words = terms.indexed(f"{title}\n{p.text}" if p.position == 0 else p.text)
+        words = search_terms.indexed(f"{title}\n{p.text}" if p.position == 0 else p.text)
         place = (p.label, p.page, p.line, p.header)
         self._rows.append(
             (p.document, p.position, p.text, p.tokens, *place, None if words is p.text else words)

@@ -10,16 +10,17 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress, Report
-from desktop_agent.memory import readers, sources
-from desktop_agent.memory.content import Content, Document, Record, Section
-from desktop_agent.memory.index import CAPACITY, Index, Lost
-from desktop_agent.memory.parsing import Job, job_for
+from desktop_agent.documents import readers, sources
+from desktop_agent.documents.content import Content, Section
+from desktop_agent.memory.index import CAPACITY, Index, Lost, document_id
+from desktop_agent.memory.parse_jobs import Job, job_for
+from desktop_agent.memory.records import Document, Record
 from desktop_agent.system.worker import Worker
 
 Reader = Callable[[Path, Report | None], Awaitable[str]]
 
 MAX_PAGE_BYTES = 50_000_000
-_JOBS = "desktop_agent.memory.jobs"
+_JOBS = "desktop_agent.memory.indexing"
 _QUICK_BYTES = 3_000_000  # indexed in a third of a second
 _BATCH = 250
 
@@ -34,7 +35,7 @@ class Library:
         self._closed = False
         self._stored = capacity  # since the cache was pruned; the first write prunes it
 
-    def plug(self, suffixes: Sequence[str], reader: Reader) -> None:
+    def register_reader(self, suffixes: Sequence[str], reader: Reader) -> None:
         """Have files with these suffixes (".mp3") turned into text by the app."""
         self._readers |= dict.fromkeys(suffixes, reader)
 
@@ -73,7 +74,7 @@ class Library:
             path = await asyncio.to_thread(Path(scratch, "page").resolve)
             answer = await download(address, path, asked=asked, limit=MAX_PAGE_BYTES, report=report)
             stamp = await asyncio.to_thread(lambda: hashlib.sha256(path.read_bytes()).hexdigest())
-            document = sources.identity(address, stamp)
+            document = document_id(address, stamp)
             if not (record := await self.known(document)):
                 suffix = readers.suffix_for(answer.media_type, answer.name)
                 file = readers.File(str(path), sources.name_of(address), suffix, answer.charset)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from desktop_agent.memory.content import Content, Passage
+from desktop_agent.documents.content import Content
+from desktop_agent.memory.records import Passage
 
 # About 220 tokens. Bytes follow tokens across scripts better than characters do.
 PASSAGE_BYTES = 1000

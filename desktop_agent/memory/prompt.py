@@ -6,11 +6,11 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from desktop_agent.core.messages import Attachment, marked
-from desktop_agent.memory.content import Passage
+from desktop_agent.documents.sources import printable
+from desktop_agent.memory.entry import MemoryEntry
 from desktop_agent.memory.folders import outline
-from desktop_agent.memory.held import Held
 from desktop_agent.memory.index import Index
-from desktop_agent.memory.sources import printable
+from desktop_agent.memory.records import Passage
 
 # However large the window, every request pays for these.
 MAX_WHOLE_FILE = 50_000
@@ -36,19 +36,19 @@ def link(name: str) -> str:
     return f"memory:{quote(name)}"
 
 
-def whole_cost(held: Held, numbered: bool) -> int:
+def whole_cost(held: MemoryEntry, numbered: bool) -> int:
     assert held.record
     lines = held.record.lines if numbered else 0
     wrappings = _wrapped(held, ["", ""] if _may_part(held) else [""])
     return held.record.tokens + 3 * lines + max(0, lines - 999) + sum(map(estimate, wrappings))
 
 
-def choose_whole(helds: Sequence[Held], budget: int, numbered: bool) -> set[Held]:
+def choose_whole(helds: Sequence[MemoryEntry], budget: int, numbered: bool) -> set[MemoryEntry]:
     """Pinned files have first call on the budget, then the newest."""
     ranked = sorted(helds, key=lambda held: held.pinned)[::-1]
     costs = {held: whole_cost(held, numbered) for held in ranked if held.record}
 
-    def fill(room: int) -> set[Held]:
+    def fill(room: int) -> set[MemoryEntry]:
         chosen = set()
         room = min(room, MAX_WHOLE_TOTAL)
         for held, cost in costs.items():
@@ -67,7 +67,7 @@ def choose_whole(helds: Sequence[Held], budget: int, numbered: bool) -> set[Held
     return fill(budget - reserve)
 
 
-def whole(held: Held, index: Index, numbered: bool) -> list[Attachment]:
+def whole(held: MemoryEntry, index: Index, numbered: bool) -> list[Attachment]:
     assert held.record
     text = _text(index, held.record.id).removesuffix("\n")
     if numbered and held.record.lines:
@@ -80,7 +80,7 @@ def whole(held: Held, index: Index, numbered: bool) -> list[Attachment]:
     ]
 
 
-def listing(held: Held, room: int) -> str:
+def listing(held: MemoryEntry, room: int) -> str:
     """As many names as fit, or nothing if even the count of them does not."""
     assert held.holding
     names = held.holding.names
@@ -94,7 +94,7 @@ def listing(held: Held, room: int) -> str:
     return text
 
 
-def status(held: Held) -> str:
+def status(held: MemoryEntry) -> str:
     """The line that stands in for what is not sent."""
     if held.state == "missing":
         return f"{held.name} is missing: it has been deleted or moved."
@@ -108,7 +108,7 @@ def status(held: Held) -> str:
 
 
 def attachments(
-    helds: Sequence[Held], index: Index, question: str, budget: int, numbered: bool
+    helds: Sequence[MemoryEntry], index: Index, question: str, budget: int, numbered: bool
 ) -> list[Attachment]:
     """In an order that changes little from one request to the next, passages last."""
     chosen = choose_whole(helds, budget, numbered)
@@ -136,12 +136,17 @@ def attachments(
     return result
 
 
-def listing_room(helds: Sequence[Held], budget: int) -> int:
+def listing_room(helds: Sequence[MemoryEntry], budget: int) -> int:
     return min(MAX_LISTING, budget // 4 // max(1, sum(map(_is_listed, helds))))
 
 
 def found(
-    helds: Sequence[Held], index: Index, question: str, budget: int, *, or_openings: bool = False
+    helds: Sequence[MemoryEntry],
+    index: Index,
+    question: str,
+    budget: int,
+    *,
+    or_openings: bool = False,
 ) -> str:
     """The best passages that fit, each with the link that cites it."""
     places = {record.id: (held, source) for held in helds for source, record in held.documents()}
@@ -182,11 +187,11 @@ def _citation(name: str, passage: Passage) -> str:
     return f"[{title}]({link(name)}{fragment})"
 
 
-def _may_part(held: Held) -> bool:
+def _may_part(held: MemoryEntry) -> bool:
     return held.record is not None and held.record.tokens >= _WORTH_PARTING
 
 
-def _wrapped(held: Held, parts: list[str]) -> list[str]:
+def _wrapped(held: MemoryEntry, parts: list[str]) -> list[str]:
     facts = {"name": held.name, "path": printable(held.source), "link": link(held.name)}
     if held.holding and held.holding.note:
         facts["note"] = held.holding.note
@@ -198,18 +203,18 @@ def _wrapped(held: Held, parts: list[str]) -> list[str]:
     ]
 
 
-def _is_listed(held: Held) -> bool:
+def _is_listed(held: MemoryEntry) -> bool:
     return held.kind == "folder" and held.holding is not None
 
 
-def _told_room(helds: Sequence[Held], budget: int) -> int:
+def _told_room(helds: Sequence[MemoryEntry], budget: int) -> int:
     """Tokens to set aside for listings and for the lines on what is not sent."""
     listed = sum(map(_is_listed, helds))
     lines = sum(estimate(status(held)) + 1 for held in helds if not _is_listed(held))
     return listed * listing_room(helds, budget) + min(lines + 40, budget // 4)
 
 
-def _statuses(helds: Sequence[Held], room: int) -> str:
+def _statuses(helds: Sequence[MemoryEntry], room: int) -> str:
     lines = [status(held) for held in helds]
     costs = [estimate(line) + 1 for line in lines]
     room -= estimate(marked("memory", ""))

@@ -7,15 +7,15 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
-from desktop_agent.memory.held import Held
-from desktop_agent.memory.scans import Scan
+from desktop_agent.memory.entry import MemoryEntry
+from desktop_agent.memory.folder_scan import Scan
 
 # Watches are scarce, and setting them up holds the GIL. Requests see all changes regardless.
 MAX_WATCHES = 300
 
 
 async def follow(
-    helds: Collection[Held], moved: asyncio.Event, refresh: Callable[[], Awaitable[None]]
+    helds: Collection[MemoryEntry], moved: asyncio.Event, refresh: Callable[[], Awaitable[None]]
 ) -> None:
     """Call `refresh` whenever something that is held may have changed. `helds` is a live view."""
     watched: tuple[frozenset[str], frozenset[str]] | None = None
@@ -34,7 +34,7 @@ async def follow(
         await _end(task)
 
 
-def _places(helds: list[Held]) -> tuple[frozenset[str], frozenset[str]]:
+def _places(helds: list[MemoryEntry]) -> tuple[frozenset[str], frozenset[str]]:
     """The sources on disk, and the folders of which every entry matters."""
     inner: list[str] = []
     for held in helds:

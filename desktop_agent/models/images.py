@@ -6,7 +6,7 @@ from functools import cache
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.resources import resource
-from desktop_agent.models.connection import Connection
+from desktop_agent.models.transport.connection import Connection
 
 PATIENCE = 300  # seconds
 

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.resources import resource
 
+ENVIRONMENT = ""  # the server that OPENAI_BASE_URL names; its models have no prefix
+
 
 @dataclass(frozen=True, slots=True)
 class Preset:

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Progress, Report
-from desktop_agent.models.connection import LOCAL_PATIENCE, Connection, Json
-from desktop_agent.models.failures import foreign
 from desktop_agent.models.presets import PRESETS, host_of
+from desktop_agent.models.transport.connection import LOCAL_PATIENCE, Connection, Json
+from desktop_agent.models.transport.errors import foreign
 
 _NOT_CHAT = re.compile(
     r"embed|rerank|moderation|whisper|transcribe|\btts\b|-audio|realtime|-image|dall-e", re.I

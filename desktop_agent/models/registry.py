@@ -14,18 +14,15 @@ from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import Model, ModelInfo
 from desktop_agent.core.protocols import Report, Secrets
 from desktop_agent.models import probe
-from desktop_agent.models.catalogue import Catalogue, Entry
-from desktop_agent.models.connection import Connection, connect, load_http
-from desktop_agent.models.embedded import Embedded
-from desktop_agent.models.presets import PRESETS, Preset, host_of
+from desktop_agent.models.presets import ENVIRONMENT, PRESETS, Preset, host_of
 from desktop_agent.models.prices import Prices
-from desktop_agent.models.served import Served
+from desktop_agent.models.providers.embedded import Embedded
+from desktop_agent.models.runtime.catalogue import Catalogue, CatalogueEntry
+from desktop_agent.models.server_model import ServerModel
+from desktop_agent.models.transport.connection import Connection, connect, load_http
 
-__all__ = ["ENVIRONMENT", "PRESETS", "Entry", "Models", "Preset"]
-
-ENVIRONMENT = ""  # the provider that OPENAI_BASE_URL names; its models have no prefix
 Names = list[str]
-Entries = list[Entry]
+Entries = list[CatalogueEntry]
 Found = list[tuple[Preset, Names]]
 
 
@@ -41,7 +38,7 @@ class Models:
         self._embedded: dict[str, Embedded] = {}
         self._connections: dict[tuple[str, str], Connection] = {}
         self._opened: list[Connection] = []
-        self._served: dict[tuple[Connection, str], Served] = {}
+        self._served: dict[tuple[Connection, str], ServerModel] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def warm(self, name: str) -> None:
@@ -66,7 +63,7 @@ class Models:
         """Without loading it: what a model can do, and dollars for a million tokens of work."""
         if name.startswith("local/"):
             entry, loaded = self.find(name), self._embedded.get(name)
-            guess = ModelInfo(name, entry.window, local=True, small=bool(entry.quantize))
+            guess = ModelInfo(name, entry.window, local=True, weak=bool(entry.quantize))
             return loaded.info if loaded else guess, 0
         served = await self._open_served(name, None)
         return served.info, await served.price()
@@ -76,7 +73,7 @@ class Models:
         elsewhere = "openai" not in self._servers() and os.environ.get("OPENAI_BASE_URL")
         return await self._connection(ENVIRONMENT if elsewhere else "openai")
 
-    def find(self, name: str) -> Entry:
+    def find(self, name: str) -> CatalogueEntry:
         return self._catalogue.find(name)
 
     def providers(self) -> Names:
@@ -141,7 +138,7 @@ class Models:
             await model.close()
         await self._prices.close()
 
-    async def _open_served(self, name: str, report: Report | None) -> Served:
+    async def _open_served(self, name: str, report: Report | None) -> ServerModel:
         provider, model = self._split(name)
         connection = await self._connection(provider)
         async with self._turns[f"model {name}"]:
@@ -152,7 +149,7 @@ class Models:
                 quote = await self._prices.quote(connection.preset, model, Usage())
                 traits = replace(traits, window=traits.window or quote.window)
                 prices = None if quote.cost is None else self._prices
-            served = Served(name, connection, model, traits, prices)
+            served = ServerModel(name, connection, model, traits, prices)
             if traits.settled:
                 self._served[connection, model] = served
             return served

@@ -34,7 +34,7 @@ class Candidate:
     def strength(self) -> int:
         """From 0 to 4: by its name where that tells, else by its size or its price."""
         name = self.info.name.lower()
-        if self.info.small:
+        if self.info.weak:
             return 0
         for pattern, strength in _known().items():
             if re.search(pattern, name):
@@ -67,7 +67,7 @@ def rank(candidates: Sequence[Candidate], needs: Needs) -> list[tuple[Candidate,
 def _lacks(candidate: Candidate, needs: Needs) -> list[str]:
     info = candidate.info
     lacking = {
-        "the tools": needs.tools and info.small,
+        "the tools": needs.tools and info.weak,
         "vision": needs.vision and not info.vision,
         "the room": needs.tokens > info.window * 2 // 3,
     }

@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 
 from desktop_agent.core.errors import as_problem
+from desktop_agent.speech.background import Tasks, cancel
 from desktop_agent.speech.sound import Sound
-from desktop_agent.speech.tasks import Tasks, cancel
 
 LONGEST = 600  # seconds, after which recording stops by itself
 _FEWEST, _MOST = 6, 100  # blocks that go to the voice detector at once

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Report
-from desktop_agent.speech.files import CHILD
+from desktop_agent.speech.files import WORKERS
 from desktop_agent.speech.options import Download
 from desktop_agent.speech.sound import Sound, Stretch
 from desktop_agent.system.worker import Worker
@@ -41,10 +41,10 @@ class Whisper:
     language: str
 
     async def load(self, report: Report) -> None:
-        await self.worker.call(f"{CHILD}.whisper:load", self.model, report=report)
+        await self.worker.call(f"{WORKERS}.whisper:load", self.model, report=report)
 
     async def recognise(self, stretch: Stretch) -> str:
-        function = f"{CHILD}.whisper:recognise"
+        function = f"{WORKERS}.whisper:recognise"
         return str(await self.worker.call(function, self.model, stretch.data, self.language))
 
 
@@ -56,10 +56,10 @@ class Piper:
 
     async def load(self, report: Report) -> None:
         self._espeak = await asyncio.to_thread(find_espeak)
-        await self._worker.call(f"{CHILD}.piper:load", self._model, report=report)
+        await self._worker.call(f"{WORKERS}.piper:load", self._model, report=report)
 
     async def say(self, sentence: str) -> AsyncGenerator[Sound, None]:
-        yield await self._worker.call(f"{CHILD}.piper:say", self._model, self._espeak, sentence)
+        yield await self._worker.call(f"{WORKERS}.piper:say", self._model, self._espeak, sentence)
 
 
 def find_espeak() -> str:

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress, Report
-from desktop_agent.speech.options import WRITES
+from desktop_agent.speech.options import WRITABLE_SUFFIXES
 from desktop_agent.speech.sound import Sound
 from desktop_agent.system.worker import Worker
 
-CHILD = "desktop_agent.speech.child"
+WORKERS = "desktop_agent.speech.workers"
 _DAY = 24 * 3600
 
 
@@ -28,8 +28,8 @@ async def own_worker(name: str) -> AsyncIterator[Worker]:
 
 async def read(path: Path, doing: str, report: Report) -> AsyncGenerator[Sound, None]:
     async with own_worker("audio file reader") as worker:
-        total, done = await worker.call(f"{CHILD}.files:length", path), 0.0
-        while (sound := await worker.call(f"{CHILD}.files:read", path)).data:
+        total, done = await worker.call(f"{WORKERS}.files:length", path), 0.0
+        while (sound := await worker.call(f"{WORKERS}.files:read", path)).data:
             report(Progress(f"{doing} {path.name}", int(done), int(total)))
             yield sound
             done += sound.seconds
@@ -37,15 +37,17 @@ async def read(path: Path, doing: str, report: Report) -> AsyncGenerator[Sound, 
 
 async def write(sounds: AsyncIterator[Sound], path: Path) -> None:
     """The file appears only when it is whole."""
-    if path.suffix.lower() not in WRITES:
-        raise Problem(f"The name of a speech file must end in one of {', '.join(WRITES)}.")
+    if path.suffix.lower() not in WRITABLE_SUFFIXES:
+        raise Problem(
+            f"The name of a speech file must end in one of {', '.join(WRITABLE_SUFFIXES)}."
+        )
     try:
         await asyncio.to_thread(path.parent.mkdir, parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".speech-", dir=path.parent) as folder:
             samples, encoded = Path(folder, "samples"), Path(folder, f"speech{path.suffix}")
             rate = await _collect(sounds, samples)
             async with own_worker("audio file writer") as worker:
-                await worker.call(f"{CHILD}.files:encode", samples, rate, encoded)
+                await worker.call(f"{WORKERS}.files:encode", samples, rate, encoded)
             await asyncio.to_thread(encoded.replace, path)
     except OSError as error:
         raise Problem(f"{path} could not be written: {error.strerror}.") from None

@@ -12,8 +12,10 @@ from desktop_agent.core.resources import resource
 
 CLOUD = "cloud"
 AUTO = "auto"
-READS = frozenset({".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aiff", ".aif", ".caf"})
-WRITES = (".wav", ".flac", ".ogg", ".mp3")
+READABLE_SUFFIXES = frozenset(
+    {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aiff", ".aif", ".caf"}
+)
+WRITABLE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator
 
 from desktop_agent.core.protocols import Report
+from desktop_agent.speech.background import background
 from desktop_agent.speech.engines import Recogniser
-from desktop_agent.speech.files import CHILD, own_worker
+from desktop_agent.speech.files import WORKERS, own_worker
 from desktop_agent.speech.sound import Sound, Stretch
-from desktop_agent.speech.tasks import background
 from desktop_agent.speech.transcript import Transcript
 
 
@@ -22,7 +22,7 @@ async def recognise(
 
         async def take(sound: Sound, last: bool) -> None:
             found: list[Stretch] = await detector.call(
-                f"{CHILD}.detector:split", sound, longest, last
+                f"{WORKERS}.detector:split", sound, longest, last
             )
             for stretch in found:
                 await loading

@@ -9,6 +9,7 @@ from pathlib import Path
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.speech import files
+from desktop_agent.speech.background import Tasks
 from desktop_agent.speech.cloud import Cloud, CloudRecogniser, CloudVoice
 from desktop_agent.speech.devices import SystemMicrophone, SystemSpeaker
 from desktop_agent.speech.dictation import Dictation
@@ -21,10 +22,9 @@ from desktop_agent.speech.options import (
     voice_download,
     whisper_download,
 )
-from desktop_agent.speech.reading import Reader, spoken
+from desktop_agent.speech.read_aloud import ReadAloud, spoken
 from desktop_agent.speech.recognition import recognise
 from desktop_agent.speech.sound import Microphone, Sound, Speaker
-from desktop_agent.speech.tasks import Tasks
 from desktop_agent.system.worker import Worker
 
 LONGEST_TEXT = 100_000  # characters that `synthesise` takes: about two hours of speech
@@ -62,7 +62,7 @@ class Speech:
         self._whisper = Worker("speech recogniser", _IDLE)
         self._piper = Worker("voice", _IDLE)
         self._tasks = Tasks()
-        self._reader: Reader | None = None
+        self._reader: ReadAloud | None = None
 
     def dictate(self, level: Callable[[float], None], report: Report = _ignore) -> Dictation:
         """Fall silent and record. The first call of `level` means that the microphone is live."""
@@ -74,10 +74,10 @@ class Speech:
         record = partial(self._microphone().record, self._options().microphone)
         return Dictation(record, words, level, self._tasks)
 
-    def read(self, report: Report = _ignore) -> Reader:
+    def read(self, report: Report = _ignore) -> ReadAloud:
         """Start reading aloud, in place of whatever is being read."""
         self.silence()
-        self._reader = Reader(self._voice, self._speaker(), report, self._tasks)
+        self._reader = ReadAloud(self._voice, self._speaker(), report, self._tasks)
         return self._reader
 
     def silence(self) -> None:

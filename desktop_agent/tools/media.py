@@ -13,7 +13,7 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted
 from desktop_agent.core.tools import tool
 from desktop_agent.models import images
-from desktop_agent.speech.options import CLOUD, WRITES
+from desktop_agent.speech.options import CLOUD, WRITABLE_SUFFIXES
 from desktop_agent.system.paths import private_folder
 from desktop_agent.tools.context import SECRET, ToolContext, running, to_the_end
 from desktop_agent.tools.files import page
@@ -72,8 +72,10 @@ async def describe_image(context: ToolContext, paths: list[str], question: str =
 async def speak_to_file(context: ToolContext, items: list[Utterance], voice: str = "") -> Action:
     """Say texts into audio files: .wav, .flac, .ogg or .mp3."""
     paths = await _resolved(context, [item.path for item in items])
-    if any(path.suffix.lower() not in WRITES for path in paths):
-        raise Problem(f"The name of an audio file must end in one of {', '.join(WRITES)}.")
+    if any(path.suffix.lower() not in WRITABLE_SUFFIXES for path in paths):
+        raise Problem(
+            f"The name of an audio file must end in one of {', '.join(WRITABLE_SUFFIXES)}."
+        )
     texts = dict(zip(paths, (item.text for item in items), strict=True))
 
     async def say(path: Path) -> str:

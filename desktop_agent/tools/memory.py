@@ -12,7 +12,7 @@ from desktop_agent.core.events import StateChanged
 from desktop_agent.core.messages import marked
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
-from desktop_agent.memory.sources import is_address
+from desktop_agent.documents.sources import is_address
 from desktop_agent.tools.context import ToolContext, running
 from desktop_agent.tools.files import page
 
@@ -34,7 +34,7 @@ async def read_page(context: ToolContext, url: str, start_line: int = 1, column:
     async def read(asked: bool) -> Result:
         document = await context.library.read(url, asked=asked)
         text, status = await asyncio.to_thread(page, document.text, start_line, 2000, column)
-        text = replace(document, text=text).told
+        text = replace(document, text=text).for_model
         return Result(marked("page", text, url=url), status=status, output=text)
 
     return fetching(context, url, "Read", read)

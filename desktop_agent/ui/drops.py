@@ -9,7 +9,7 @@ from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QFrame, QWidget
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.memory.sources import is_address
+from desktop_agent.documents.sources import is_address
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import Glyph, column, label, row
 

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import clip, visible
+from desktop_agent.documents.sources import is_address
 from desktop_agent.memory.files import Location
-from desktop_agent.memory.sources import is_address
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.viewer import Viewer
 

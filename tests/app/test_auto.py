@@ -6,14 +6,14 @@ from PIL import Image
 from desktop_agent.core.errors import Fix
 from desktop_agent.core.model import ModelInfo
 from desktop_agent.models.router import Candidate, Needs, rank
-from desktop_agent.models.served import Served
+from desktop_agent.models.server_model import ServerModel
 from tests.app.test_goals import plan, playing, states
 from tests.support.chat import NO, YES, using
 from tests.support.server import Error
 
 LUNA = Candidate(ModelInfo("a/gpt-6-luna", 100_000), 0.2)
 SOL = Candidate(ModelInfo("a/gpt-6.2-sol", 1_000_000, vision=True), 4)
-SMALL = Candidate(ModelInfo("local/small", 8192, local=True, small=True), 0)
+SMALL = Candidate(ModelInfo("local/small", 8192, local=True, weak=True), 0)
 
 
 @pytest.mark.parametrize(
@@ -41,13 +41,13 @@ def two_models(app, chat):
 @pytest.fixture
 def traits(monkeypatch):
     """Change what a model on the test's own server is taken for."""
-    changes, made = {}, Served.__init__
+    changes, made = {}, ServerModel.__init__
 
     def make(self, name, *more):
         made(self, name, *more)
         self.info = replace(self.info, **changes.get(name, {}))
 
-    monkeypatch.setattr(Served, "__init__", make)
+    monkeypatch.setattr(ServerModel, "__init__", make)
     return changes
 
 

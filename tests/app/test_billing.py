@@ -6,7 +6,7 @@ import pytest
 from desktop_agent.core.events import TextDelta
 from desktop_agent.models.presets import PRESETS
 from desktop_agent.models.prices import Prices
-from desktop_agent.models.served import Served
+from desktop_agent.models.server_model import ServerModel
 from tests.support.chat import until
 from tests.support.server import Raw, Reply
 
@@ -16,14 +16,14 @@ WORDS = "word " * 800
 @pytest.fixture(autouse=True)
 async def paid(monkeypatch):
     """The test's own server is taken for a cloud's, with the prices of a real model."""
-    made, prices = Served.__init__, Prices()
+    made, prices = ServerModel.__init__, Prices()
     quote = prices.quote
     monkeypatch.setattr(prices, "quote", lambda *of: quote(PRESETS["openai"], "gpt-4o", of[-1]))
 
     def make(self, name, connection, model, traits, _):
         made(self, name, connection, model, replace(traits, remote=True), prices)
 
-    monkeypatch.setattr(Served, "__init__", make)
+    monkeypatch.setattr(ServerModel, "__init__", make)
     yield
     await prices.close()
 

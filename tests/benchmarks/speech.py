@@ -14,9 +14,9 @@ from statistics import median
 
 import numpy as np
 
-from desktop_agent.speech.child import piper, whisper
 from desktop_agent.speech.options import voice_download, whisper_download
 from desktop_agent.speech.sound import RATE
+from desktop_agent.speech.workers import piper, whisper
 from tests.support.audio import (
     MODELS,
     ConfigurableSpeech,

@@ -18,7 +18,7 @@ LONGEST_REPLY = 400  # tokens
 
 @contextmanager
 def bare():
-    with patch("desktop_agent.models.served.Constrained", Bare):
+    with patch("desktop_agent.models.server_model.Constrained", Bare):
         yield Persona(lambda: Profile("bare", "", prompt=PROMPT))
 
 

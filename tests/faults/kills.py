@@ -23,7 +23,7 @@ from pathlib import Path
 import psutil
 
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.models.connection import load_http
+from desktop_agent.models.transport.connection import load_http
 from desktop_agent.system.environment import command_environment
 from desktop_agent.tools.builtin import TOOLS
 from desktop_agent.workspace.explain import describe

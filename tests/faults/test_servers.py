@@ -7,7 +7,7 @@ from itertools import chain, repeat
 import pytest
 
 from desktop_agent.core.loop import TRIES
-from desktop_agent.models import connection
+from desktop_agent.models.transport import connection
 from tests.faults.stage import still_works
 from tests.support.server import Raw, Reply, call
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.memory import folders
+from desktop_agent.memory.cache_split import Parts
 from desktop_agent.memory.files import Location
-from desktop_agent.memory.parts import Parts
 from desktop_agent.system.tokens import count
 from tests.support import documents
 from tests.support.documents import prose, tree
@@ -164,7 +164,7 @@ async def test_removing_a_file_cancels_its_reading(memory, library, folder):
         finally:
             stopped.set()
 
-    library.plug([".wav"], endless)
+    library.register_reader([".wav"], endless)
     adding = asyncio.create_task(memory.add(str(tree(folder, {"a.wav": ""}) / "a.wav")))
     await started.wait()
     memory.clear()
@@ -255,7 +255,7 @@ async def test_a_file_that_failed_is_read_again_once_it_changes(memory, library,
             raise Problem("It is damaged.")
         return text
 
-    library.plug([".wav"], transcribe)
+    library.register_reader([".wav"], transcribe)
     (path := folder / "a.wav").write_text("first words")
     await memory.add(str(path))
     path.write_text("half saved")

@@ -23,7 +23,7 @@ def readings(library):
         names.append(path.name)
         return path.read_text()
 
-    library.plug([".wav"], transcribe)
+    library.register_reader([".wav"], transcribe)
     return names
 
 

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.memory.content import Content, Record, Section
+from desktop_agent.documents.content import Content, Section
 from desktop_agent.memory.index import Index, Lost, Writer
 from desktop_agent.memory.passages import passages
+from desktop_agent.memory.records import Record
 from tests.support.documents import prose
 
 SENTENCES = {

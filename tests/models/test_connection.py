@@ -8,9 +8,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.models.connection import connect
 from desktop_agent.models.presets import Preset
-from desktop_agent.models.route import route_to
+from desktop_agent.models.transport.connection import connect
+from desktop_agent.models.transport.proxy import route_to
 
 EVENT = 'data: {"text": "é"}\n\n'.encode()
 

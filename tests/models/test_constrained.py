@@ -132,7 +132,7 @@ async def test_a_choice_that_makes_no_sense_is_a_problem(models, server, small, 
 async def test_a_model_whose_server_refuses_tools_is_constrained_from_then_on(models, server):
     server.script(Error(400, "mock does not support tools"), choice("add_task", title="a"))
     assert (await ask(models, "mine/mock", tools=TOOLS)).calls == [("add_task", '{"title": "a"}')]
-    assert (await models.open("mine/mock", ignore)).info.small
+    assert (await models.open("mine/mock", ignore)).info.weak
 
 
 async def test_a_question_about_an_unseen_file_cannot_be_chatted_about(models, server, small):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from desktop_agent.core.errors import Overflow
-from desktop_agent.models import embedded
+from desktop_agent.models.providers import embedded
 from tests.models.talk import ask, failing, ignore, tool
 from tests.support.chat import until
 from tests.support.embedded import provide
@@ -38,7 +38,7 @@ async def test_it_answers_behind_a_key_and_comes_back_after_a_crash(models, tiny
     assert "Paris" in heard.text
     assert heard.finish.usage.cost == 0
     info = (await models.open(tiny, ignore)).info
-    assert (info.window, info.local, info.small) == (4096, True, True)
+    assert (info.window, info.local, info.weak) == (4096, True, True)
 
     [(child, address)] = listening()
     assert address.ip == "127.0.0.1"

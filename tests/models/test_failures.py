@@ -5,7 +5,7 @@ import traceback
 import pytest
 
 from desktop_agent.core.errors import Fix, Overflow
-from desktop_agent.models import connection
+from desktop_agent.models.transport import connection
 from tests.models.talk import ask, deltas, failing
 from tests.support.server import Error, ModelServer, Raw, Reply
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from desktop_agent.models import probe
-from desktop_agent.models.connection import connect
 from desktop_agent.models.presets import PRESETS
+from desktop_agent.models.transport.connection import connect
 from tests.models.talk import ignore
 from tests.support.server import Error
 

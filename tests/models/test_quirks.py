@@ -6,7 +6,7 @@ import pytest
 
 from desktop_agent.core.errors import Fix, Overflow
 from desktop_agent.core.messages import Message, ToolCall
-from desktop_agent.models.history import CallIds
+from desktop_agent.models.providers.encoding import CallIds
 from tests.models.talk import ask, deltas, failing
 from tests.support.server import Error, Raw
 

@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from desktop_agent.core.errors import Fix, Overflow, Problem
-from desktop_agent.models.registry import ENVIRONMENT, PRESETS
+from desktop_agent.models.presets import ENVIRONMENT, PRESETS
 from tests.models.talk import ask, failing, ignore
 from tests.support.server import Error, ModelServer, Reply
 
@@ -140,7 +140,7 @@ TEXT_ONLY = {"input_modalities": ["text"]}
 async def test_the_server_tells_what_a_model_can_do(models, server, provider, pages, expected):
     server.pages |= pages
     info = (await models.open(f"{provider}/mock", ignore)).info
-    assert (info.window, info.vision, info.small) == expected
+    assert (info.window, info.vision, info.weak) == expected
 
 
 @pytest.fixture

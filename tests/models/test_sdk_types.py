@@ -22,8 +22,9 @@ from typing_extensions import get_type_hints, is_typeddict
 from desktop_agent.core.messages import Message
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.resources import resource
-from desktop_agent.models import history, images
+from desktop_agent.models import images
 from desktop_agent.models.presets import PRESETS
+from desktop_agent.models.providers import encoding
 from desktop_agent.tools.builtin import TOOLS
 from tests.models.talk import ask
 from tests.support.protocols import Reply, call, chat_events, responses_events
@@ -132,7 +133,7 @@ def test_references_in_a_tools_schema_are_spelt_out():
     place = {"type": "array", "items": {"$ref": "#/$defs/Name"}}
     schema = parameters("#/$defs/Place", Place=place, Name={"type": "string"})
     spelt = {"type": "array", "items": {"type": "string"}, "description": "Where."}
-    assert history.declared(ToolSpec("go", "", schema))["parameters"] == {
+    assert encoding.declared(ToolSpec("go", "", schema))["parameters"] == {
         "type": "object",
         "properties": {"place": spelt},
     }
@@ -141,4 +142,4 @@ def test_references_in_a_tools_schema_are_spelt_out():
 @pytest.mark.parametrize("reference", ["#/$defs/Tree", "#/$defs/Anything", "#/$defs/Lost", "#"])
 def test_a_schema_that_cannot_be_spelt_out_is_sent_as_it_is(reference):
     schema = parameters(reference, Tree={"items": {"$ref": "#/$defs/Tree"}}, Anything=True)
-    assert history.declared(ToolSpec("go", "", schema))["parameters"] == schema
+    assert encoding.declared(ToolSpec("go", "", schema))["parameters"] == schema

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.models.sse import Events
+from desktop_agent.models.transport.sse import Events
 
 LINES = st.lists(st.text("aé报\u2028:{", max_size=4).map("<{}>".format), min_size=1, max_size=3)
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.models.thinking import Thinking
+from desktop_agent.models.providers.think_tags import Thinking
 from tests.models.talk import gather
 
 

@@ -6,7 +6,7 @@ import soundfile
 import soxr
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.speech.options import WRITES
+from desktop_agent.speech.options import WRITABLE_SUFFIXES
 from desktop_agent.speech.sound import RATE
 from tests.support.audio import ConfigurableSpeech, noise, silence, spoken, understood
 from tests.support.documents import site
@@ -30,12 +30,12 @@ async def test_a_newly_loaded_voice_says_a_text_the_same_way(speech, tmp_path):
 
 
 async def test_speech_is_saved_in_the_format_that_the_name_asks_for(speech, tmp_path):
-    for suffix in WRITES:
+    for suffix in WRITABLE_SUFFIXES:
         path = tmp_path / "new" / f"hello{suffix.upper()}"
         await speech.synthesise("**Hello.**", path)
         assert soundfile.info(path).format == suffix[1:].upper()
         assert np.abs(soundfile.read(path)[0]).max() > 0.5
-    assert len(os.listdir(tmp_path / "new")) == len(WRITES)
+    assert len(os.listdir(tmp_path / "new")) == len(WRITABLE_SUFFIXES)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import soundfile
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.speech import engines
-from desktop_agent.speech.child.piper import phonemes
 from desktop_agent.speech.sound import RATE
+from desktop_agent.speech.workers.piper import phonemes
 from tests.support.audio import is_loud, spoken, understood, until, without_dropouts
 
 

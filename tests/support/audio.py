@@ -22,7 +22,7 @@ import pytest
 import soundfile
 import soxr
 
-from desktop_agent.speech.files import CHILD
+from desktop_agent.speech.files import WORKERS
 from desktop_agent.speech.options import Options
 from desktop_agent.speech.service import Speech
 from desktop_agent.speech.sound import RATE, Sound
@@ -164,7 +164,7 @@ async def spoken(text, voice="ljspeech"):
 
     They are kept between runs, like the models, until the code that makes them changes.
     """
-    code = Path(find_spec(f"{CHILD}.piper").origin).read_bytes()
+    code = Path(find_spec(f"{WORKERS}.piper").origin).read_bytes()
     key = hashlib.sha256(f"{voice} {text}".encode() + code).hexdigest()[:16]
     path = MODELS / "clips" / f"{key}.wav"
     if not path.exists():

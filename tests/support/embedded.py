@@ -5,7 +5,7 @@ import shutil
 
 import platformdirs
 
-from desktop_agent.models.catalogue import Catalogue
+from desktop_agent.models.runtime.catalogue import Catalogue
 
 CACHE = platformdirs.user_cache_path("desktop-agent-tests", False) / "models"
 

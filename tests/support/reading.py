@@ -1,6 +1,6 @@
 """Reading a document in the test's own process."""
 
-from desktop_agent.memory import readers
+from desktop_agent.documents import readers
 
 
 def content_of(path):

@@ -7,7 +7,7 @@ import pytest
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.memory.folders import list_folder, search_folder, walk
-from desktop_agent.speech.child import files as recordings
+from desktop_agent.speech.workers import files as recordings
 from desktop_agent.workspace import edits
 from tests.support.trees import picture, write
 

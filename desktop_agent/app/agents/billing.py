@@ -10,14 +10,14 @@ from desktop_agent.app.usage import Meter
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
 from desktop_agent.core.token_counts import PER_IMAGE, PER_TOKEN, whole_text
-from desktop_agent.models.served import Served
+from desktop_agent.models.server_model import ServerModel
 
 
 @dataclass(frozen=True)
 class Billed:
     """No server counts a reply that is stopped or breaks off, and some count none at all."""
 
-    model: Served
+    model: ServerModel
     meter: Meter
 
     @property

@@ -62,7 +62,7 @@ async def _plan(engine: Engine) -> list[Task]:
             "model": services.settings.now.auto_models,
         }
         engine.report(Progress("Planning"))
-        planner = Planner(lambda asked: engine.ask(model, asked), known, model.info.small)
+        planner = Planner(lambda asked: engine.ask(model, asked), known, model.info.weak)
         return await planner.plan(request, engine.conversation.tasks.next_number)
 
     engine.chooser.begin(Needs("hard", tools=True, tokens=engine.team.meter.context))

@@ -50,7 +50,7 @@ def system_prompt(profile: Profile, model: ModelInfo, workspace: Workspace) -> s
         "workspace": " and ".join(map(str, workspace.folders)),
         "model": model.name,
     }
-    tags["default"] = prompt("system-small" if model.small else "system").format(**tags)
+    tags["default"] = prompt("system-small" if model.weak else "system").format(**tags)
     file = workspace.root / os.path.expanduser(profile.prompt_file)
     text = _read(file) if profile.prompt_file else profile.prompt
     return re.sub(r"\{(\w+)\}", lambda tag: tags.get(tag[1], tag[0]), text.strip() or "{default}")

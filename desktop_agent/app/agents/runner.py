@@ -21,7 +21,7 @@ from desktop_agent.core.prompt import Prompt, Sources
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Tool
-from desktop_agent.models.served import Served
+from desktop_agent.models.server_model import ServerModel
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.tools.builtin import FAMILIES, TOOLS
 from desktop_agent.tools.context import Crew, ToolContext
@@ -154,7 +154,7 @@ class Engine:
         finally:
             self.report(None)
         self.look_at(model.info)
-        if isinstance(model, Served) and not model.info.local:
+        if isinstance(model, ServerModel) and not model.info.local:
             return Billed(model, self.team.meter)
         return model
 

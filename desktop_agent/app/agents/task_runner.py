@@ -13,7 +13,7 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import clip
 from desktop_agent.core.token_counts import PER_TOKEN
-from desktop_agent.memory.pictures import is_picture
+from desktop_agent.documents.pictures import is_picture
 from desktop_agent.models.router import Needs
 
 LONGEST_RESULT = 4000  # characters
@@ -60,7 +60,7 @@ class Assignment:
                     return False, f"A step was rejected. {answer}"
                 failure = self.conversation.state.get("failure", "")
                 # A small model has no fail_task, and tends to call anything a success.
-                if steps and steps[-1].state == "failed" and engine.info and engine.info.small:
+                if steps and steps[-1].state == "failed" and engine.info and engine.info.weak:
                     failure = f"Its last step failed. {clip(steps[-1].text, 500)}"
             assert engine.info
             engine.team.services.spending.judge(engine.info.name, not failure)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 from desktop_agent.core.actions import Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.model import ToolSpec
+from desktop_agent.documents.pictures import is_picture
 from desktop_agent.extensions.mcp import results, secrets
 from desktop_agent.extensions.mcp.config import Definition
 from desktop_agent.extensions.source import Picture, Vault
-from desktop_agent.memory.pictures import is_picture
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.paths import private_folder
 

@@ -14,9 +14,9 @@ from desktop_agent.app.services import Services
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Event, Failed
 from desktop_agent.core.text import counted, visible
+from desktop_agent.documents.sources import find_tesseract
 from desktop_agent.frontends.terminal import console
-from desktop_agent.memory.sources import tesseract
-from desktop_agent.models.registry import ENVIRONMENT, PRESETS
+from desktop_agent.models.presets import ENVIRONMENT, PRESETS
 from desktop_agent.speech.engines import find_espeak
 from desktop_agent.system.platform.linux import bubblewrap
 from desktop_agent.system.worker import Worker
@@ -168,7 +168,7 @@ def _voice() -> str:
 
 
 def _ocr() -> str:
-    if not (program := tesseract()):
+    if not (program := find_tesseract()):
         raise Problem("Tesseract is missing, so scanned pages stay unread.")
     return f"Scanned pages are read with {program}."
 

@@ -7,9 +7,9 @@ import sys
 
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import inert
-from desktop_agent.memory import readers, sources
+from desktop_agent.documents import readers, sources
 from desktop_agent.memory.index import Index
-from desktop_agent.memory.parsing import read_here
+from desktop_agent.memory.parse_jobs import read_in_process
 from desktop_agent.system.paths import app_home, private_folder
 
 
@@ -49,7 +49,7 @@ def _in_a_fork(index: Index, path: str) -> tuple[str, str]:
 
 def _outcome(index: Index, path: str) -> tuple[str, str] | Problem:
     try:
-        return read_here(index, path)
+        return read_in_process(index, path)
     except Exception as error:
         return as_problem(error)
 

@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from desktop_agent.core.history import alternating
 from desktop_agent.core.model import Finish, Model, Part, Request, Text
-from desktop_agent.models.constrained import steps, wording
+from desktop_agent.models.constrained import answers, steps
 
 _LONGEST_ANSWER = 1024  # tokens; a small model that goes on for longer is repeating itself
 
@@ -30,11 +30,11 @@ class Constrained:
         if acting and (step := await steps.following(self._model, request, results)):
             yield step
             return
-        if results and (report := wording.report(results)):
+        if results and (report := answers.report(results)):
             yield Text(report)
             yield Finish()
             return
-        messages = alternating(list(wording.conversation(request.messages)))
+        messages = alternating(list(answers.conversation(request.messages)))
         limit = request.limit or _LONGEST_ANSWER
         said = []
         answer = self._model.stream(replace(request, messages=messages, tools=(), limit=limit))
@@ -43,8 +43,8 @@ class Constrained:
                 if isinstance(part, Text):
                     said.append(part.text)
                 ending = acting and isinstance(part, Finish)
-                if ending and (note := wording.correction("".join(said), results)):
+                if ending and (note := answers.correction("".join(said), results)):
                     yield Text(f"\n\n*{note}*")
-                elif ending and (link := wording.source("".join(said), request.messages[-1])):
+                elif ending and (link := answers.source("".join(said), request.messages[-1])):
                     yield Text("" if link in "".join(said) else f"\n\nSee {link}.")
                 yield part

@@ -7,7 +7,7 @@ from typing import Any
 from desktop_agent.core.messages import Message, ToolCall
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.resources import prompt
-from desktop_agent.models.constrained.marks import apart
+from desktop_agent.models.constrained.marked_data import apart
 
 CHAT = '{"chat": true}'
 

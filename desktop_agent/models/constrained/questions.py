@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from desktop_agent.models.constrained.marks import Data
+from desktop_agent.models.constrained.marked_data import Data
 
 _CLAUSE = r"(?:^|[,.:;?!]\s+|\b(?:and|then|please|you)\s+)"
 _QUESTION = re.compile(

@@ -12,7 +12,7 @@ from desktop_agent.core.model import Finish, Model, Request, ToolSpec
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip
 from desktop_agent.models.constrained import choices
-from desktop_agent.models.constrained.marks import apart
+from desktop_agent.models.constrained.marked_data import apart
 from desktop_agent.models.constrained.questions import FILE_NAME, about, asks
 
 LONGEST_REWRITE = 2000  # characters; of a longer file, a small model loses parts

@@ -31,7 +31,7 @@ def picture(path: str) -> QImage | None:
 
 def draw_media(sheet: Sheet, path: str, x: int, room: QSize, *, leftwards: bool = False) -> QRect:
     """Set a picture that fits the room at the sheet's end; else a player or a button."""
-    from desktop_agent.speech.options import READS  # not before the window shows
+    from desktop_agent.speech.options import READABLE_SUFFIXES  # not before the window shows
 
     name = visible(os.path.basename(path))
     size = _size(QImageReader(path)) if _stamp(path) else QSize()
@@ -40,7 +40,7 @@ def draw_media(sheet: Sheet, path: str, x: int, room: QSize, *, leftwards: bool 
         left = x - words.width if leftwards else x
         sheet.label(words, left, sheet.height)
         return QRect(left, sheet.height, words.width, words.height)
-    if "play" in sheet.offered and os.path.splitext(path)[1].lower() in READS:
+    if "play" in sheet.offered and os.path.splitext(path)[1].lower() in READABLE_SUFFIXES:
         control = Control("play", f"Play {name}", "", name, path, "player")
         size = QSize(min(room.width(), 360), 48)
     elif size.isEmpty():

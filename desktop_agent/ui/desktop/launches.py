@@ -11,7 +11,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDialog
 
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.memory.sources import is_address
+from desktop_agent.documents.sources import is_address
 from desktop_agent.system.instance import LONGEST, LaunchRequest
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.ui.session import Session

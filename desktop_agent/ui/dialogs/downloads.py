@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 from desktop_agent.core.errors import as_problem
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.text import size_text
-from desktop_agent.models.registry import Entry, Models
+from desktop_agent.models.registry import Models
+from desktop_agent.models.runtime.catalogue import CatalogueEntry
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.kit import Button, Notice, Text
 from desktop_agent.ui.tasks import spawn
@@ -20,7 +21,7 @@ class Offer(QWidget):
     installed = Signal(str)
     failed = Signal(str)
 
-    def __init__(self, models: Models, entry: Entry, *, removable: bool = False) -> None:
+    def __init__(self, models: Models, entry: CatalogueEntry, *, removable: bool = False) -> None:
         super().__init__()
         self.entry = entry
         self._models = models

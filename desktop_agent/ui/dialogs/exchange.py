@@ -12,7 +12,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import MessageAdded, MessageChanged
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.text import dollars, headline, visible
-from desktop_agent.memory.sources import is_address
+from desktop_agent.documents.sources import is_address
 from desktop_agent.storage.profiles import DEFAULT
 from desktop_agent.ui.chat.transcript import Transcript
 from desktop_agent.ui.dialogs import kit

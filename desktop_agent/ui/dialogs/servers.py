@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.models.presets import host_of
-from desktop_agent.models.registry import ENVIRONMENT, PRESETS, Preset
+from desktop_agent.models.presets import ENVIRONMENT, PRESETS, Preset, host_of
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.forms import Choice
 from desktop_agent.ui.dialogs.kit import Button, Notice

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
-from desktop_agent.models.registry import PRESETS, Preset
+from desktop_agent.models.presets import PRESETS, Preset
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.downloads import Offer
 from desktop_agent.ui.dialogs.forms import Choice

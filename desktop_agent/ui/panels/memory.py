@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from desktop_agent.memory.files import Entry, Location
+from desktop_agent.memory.files import EntrySummary, Location
 from desktop_agent.ui import links
 from desktop_agent.ui.attach import Attach
 from desktop_agent.ui.panels.row import TWO_LINES, Act, Row
@@ -54,14 +54,14 @@ class MemoryPanel(Section):
             case "delete":
                 memory.remove(source)
 
-    async def _view(self, entry: Entry) -> None:
+    async def _view(self, entry: EntrySummary) -> None:
         text = await self._session.chat.memory.view(entry.source)
         more = "The passages that best match each question go with it."
         title = f"What the model gets of {entry.name}"
         Viewer(self, title, text, more if entry.mode == "searched" else "").show()
 
 
-def _row(entry: Entry) -> Row:
+def _row(entry: EntrySummary) -> Row:
     glyph, color = _GLYPHS[entry.kind], "muted"
     how = "sent whole" if entry.mode == "whole" else "searched"
     detail = f"{short_count(entry.tokens)} tokens · {how}"

@@ -17,7 +17,7 @@ from desktop_agent.ui.session import Notice, Session
 from desktop_agent.ui.voice.talk import Talk
 
 if TYPE_CHECKING:
-    from desktop_agent.speech.reading import Reader
+    from desktop_agent.speech.read_aloud import ReadAloud
     from desktop_agent.speech.service import Speech
 
 
@@ -32,7 +32,7 @@ class Aloud(QObject):
         self._session = session
         self._talk = talk
         self._job: asyncio.Task[None] | None = None
-        self._streaming: Reader | None = None
+        self._streaming: ReadAloud | None = None
         self._hushed = False  # for the rest of this turn
         self._begun = 0.0
         self._clock = QTimer(self, interval=100)
@@ -83,7 +83,7 @@ class Aloud(QObject):
         self.silence()
         return same
 
-    def _reader(self, text: str) -> "Reader":
+    def _reader(self, text: str) -> "ReadAloud":
         async def wait() -> None:
             try:
                 await reader.wait()

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from desktop_agent.frontends.terminal import doctor
-from desktop_agent.models.registry import PRESETS
+from desktop_agent.models.presets import PRESETS
 from tests.support.chat import cli
 from tests.support.server import ModelServer
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from desktop_agent.models.registry import PRESETS
+from desktop_agent.models.presets import PRESETS
 from desktop_agent.ui.dialogs import guard
 from tests.support.server import ModelServer
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtTest import QTest
 
-from desktop_agent.models.registry import PRESETS
+from desktop_agent.models.presets import PRESETS
 from desktop_agent.ui.dialogs.welcome import Welcome
 from tests.support.dialogs import button, click, running, words
 from tests.support.window import Key, on_qt_loop, until

@@ -7,7 +7,8 @@ from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
-from desktop_agent.models.registry import PRESETS, Entry
+from desktop_agent.models.presets import PRESETS
+from desktop_agent.models.runtime.catalogue import CatalogueEntry
 from desktop_agent.ui import choosers
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.downloads import Offer
@@ -64,7 +65,7 @@ class ModelsPage(Page):
             ),
         )
 
-    def _offer(self, entry: Entry) -> Offer:
+    def _offer(self, entry: CatalogueEntry) -> Offer:
         if entry.name not in self.offers:
             offer = self.offers[entry.name] = Offer(self._models, entry, removable=True)
             offer.use.connect(self.chosen)

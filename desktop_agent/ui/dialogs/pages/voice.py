@@ -11,7 +11,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress
 from desktop_agent.models.images import image_models
 from desktop_agent.speech import devices, options
-from desktop_agent.speech.reading import Reader
+from desktop_agent.speech.read_aloud import ReadAloud
 from desktop_agent.ui.dialogs import kit
 from desktop_agent.ui.dialogs.forms import Choice
 from desktop_agent.ui.dialogs.kit import Button, Notice, Text
@@ -29,7 +29,7 @@ class VoicePage(Page):
         super().__init__()
         self._settings = app.settings
         self._speech = app.services.speech
-        self._reader: Reader | None = None
+        self._reader: ReadAloud | None = None
         self.microphone = self._choice("microphone", "Microphone", {"": "System default"})
         self._devices = Text("Open only while you talk.", "muted")
         language = self._choice("language", "Language", _languages())
@@ -109,7 +109,7 @@ class VoicePage(Page):
         self._reader.end()
         spawn(self, self._hear(self._reader), self._failed)
 
-    async def _hear(self, reader: Reader) -> None:
+    async def _hear(self, reader: ReadAloud) -> None:
         await reader.wait()
         self._ended("")
 

@@ -1,0 +1,30 @@
+"""What readers produce, and what the library keeps of it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A page, slide or sheet, or the whole of a document that has none."""
+
+    text: str
+    label: str = ""  # "page 3", "sheet Budget"
+    page: int = 0
+    header: str = ""  # of a table: repeated above a passage from further down
+
+    @property
+    def shown(self) -> str:
+        text = f"[{self.label}]\n{self.text.strip()}\n\n" if self.label else self.text
+        return text.encode(errors="replace").decode()
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    sections: list[Section]
+    unread: str = ""  # sentences on what could not be read or may be misread, and why
+    verbatim: bool = False  # the lines of the text are the lines of the file
+    error: str = ""  # why all of it was refused
+
+    @property
+    def size(self) -> int:
+        return sum(len(section.text) for section in self.sections)

@@ -1,0 +1,58 @@
+"""Parsing one file, in a child process that may be lost to it."""
+
+import faulthandler
+import os
+import sys
+import time
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.protocols import Progress
+from desktop_agent.documents import readers
+from desktop_agent.documents.content import Content
+from desktop_agent.system.files import steady
+
+MAX_MEMORY_BYTES = 4 << 30
+MAX_SILENT_SECONDS = 180
+
+T = TypeVar("T")
+Steps = Generator[Progress, None, T]
+
+
+def parse_file(file: readers.File) -> Steps[Content]:
+    """Read a file. What is wrong with it becomes the content's `error`."""
+    try:
+        with steady(file.path) as path:
+            content = yield from readers.read(replace(file, path=path))
+    except Problem as problem:
+        return Content([], error=str(problem))
+    # Seconds may have passed since the path was checked.
+    if os.path.realpath(file.path) != file.path:
+        return Content([], error=f"{file.name} has been replaced by a link to somewhere else.")
+    return content
+
+
+def guarded(steps: Steps[T]) -> Steps[T]:
+    """End the process if a parser runs away, and report rarely: each report costs a redraw."""
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(ValueError):  # the limit is lower already
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    due = 0.0
+    try:
+        while True:
+            faulthandler.dump_traceback_later(MAX_SILENT_SECONDS, exit=True)
+            progress = next(steps)
+            while time.monotonic() < due:
+                progress = next(steps)
+            due = time.monotonic() + 0.1
+            yield progress
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    finally:
+        faulthandler.cancel_dump_traceback_later()

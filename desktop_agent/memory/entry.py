@@ -1,0 +1,141 @@
+"""A file, folder or page in memory, and how it is kept up to date."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.protocols import Progress, Report
+from desktop_agent.documents import sources
+from desktop_agent.memory import folders
+from desktop_agent.memory.cache_split import Parts
+from desktop_agent.memory.folder_scan import MAX_FOLDER_BYTES, Scan, Scanner
+from desktop_agent.memory.index import document_id
+from desktop_agent.memory.library import Library
+from desktop_agent.memory.records import Record
+
+Kind = Literal["file", "folder", "page"]
+State = Literal["reading", "ready", "changed", "missing", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class EntryContent:
+    """What was read of a source."""
+
+    version: str | Scan  # a stamp, or a folder's scan
+    records: dict[str, Record]  # by source
+    tokens: int
+    note: str
+    names: list[str] = field(default_factory=list)  # in a folder
+
+
+@dataclass(eq=False, slots=True)
+class MemoryEntry:
+    source: str
+    name: str
+    kind: Kind
+    pinned: bool = False
+    stamp: str = ""  # of a page, to find it in the cache after a restart
+    state: State = "reading"
+    error: str = ""
+    progress: Progress | None = None
+    holding: EntryContent | None = None
+    tried: str | Scan | None = None  # the version last read; a failure stands until it changes
+    task: asyncio.Task[None] | None = None
+    parts: Parts = field(default_factory=Parts)
+    scanner: Scanner = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.scanner = Scanner(self.source)
+
+    @property
+    def record(self) -> Record | None:
+        return self.holding.records.get(self.source) if self.holding else None
+
+    def documents(self) -> Iterator[tuple[str, Record]]:
+        """What can be searched, by source."""
+        records = self.holding.records if self.holding else {}
+        return ((source, record) for source, record in records.items() if not record.error)
+
+    def name_of(self, source: str) -> str:
+        inner = folders.relative(source, self.source)
+        return f"{self.name}/{inner}" if inner else self.name
+
+    def find(self, name: str) -> str | None:
+        """The source that a citation means by its name or, as models also write, its path."""
+        if name in (self.name, self.source):
+            return self.source
+        if not (self.holding and isinstance(self.holding.version, Scan)):
+            return None
+        name = name.removeprefix(f"{self.source}/")
+        paths = dict(zip(self.holding.names, self.holding.version.stamps, strict=True))
+        return paths.get(name.removeprefix(f"{self.name}/")) or paths.get(name)
+
+    def is_current(self) -> bool:
+        """Whether what is held is what is on disk. Blocks."""
+        if self.holding is None and self.state != "failed":
+            return False
+        try:
+            return self.kind == "page" or self._look()[1] == self.tried
+        except Problem:
+            return False
+
+    async def read(self, library: Library, report: Report, asked: bool) -> EntryContent:
+        if self.kind == "page":
+            known = document_id(self.source, self.stamp)
+            record = await library.known(known) if self.stamp else None
+            if not record:
+                self.stamp, record = await library.load_page(self.source, report, asked=asked)
+            return EntryContent(self.stamp, {self.source: record}, record.tokens, record.unread)
+        self.tried = None  # in case it cannot even be looked at
+        status, version = await asyncio.to_thread(self._look)
+        self.tried = version
+        if isinstance(version, str):
+            record = await library.load_file(self.source, status, report)
+            return EntryContent(version, {self.source: record}, record.tokens, record.unread)
+        self.kind = "folder"
+        kept, due = await asyncio.to_thread(self._compare, version)
+        records = await library.load_files(due, report)
+        return await asyncio.to_thread(self._sum_up, version, kept | records)
+
+    def _look(self) -> tuple[os.stat_result, str | Scan]:
+        status = sources.examine(self.source)
+        # Whoever can write beside a memory file must not get to choose what else is read.
+        if os.path.realpath(self.source) != self.source:
+            raise Problem(f"{self.name} has been replaced by a link to somewhere else.")
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if is_folder and (self.kind == "folder" or self.state == "reading"):
+            return status, self.scanner.scan()
+        if is_folder or self.kind == "folder":
+            raise Problem(f"{self.name} is no longer a {self.kind}.")
+        return status, sources.stamp_of(status)
+
+    def _compare(self, scan: Scan) -> tuple[dict[str, Record], dict[str, str]]:
+        """The records that still hold, and the stamps of the files to read."""
+        kept = {}
+        if self.holding and isinstance(before := self.holding.version, Scan):
+            records = self.holding.records.items()
+            kept = {p: record for p, record in records if before.stamps[p] == scan.stamps.get(p)}
+        return kept, {p: stamp for p, stamp in scan.stamps.items() if stamp and p not in kept}
+
+    def _sum_up(self, scan: Scan, found: dict[str, Record]) -> EntryContent:
+        records = {path: found[path] for path in scan.stamps if path in found}
+        troubles = [
+            record.error or f"{sources.name_of(path)}: {record.unread}"
+            for path, record in records.items()
+            if record.error or record.unread
+        ]
+        notes = troubles[:2]
+        if len(troubles) > 2:
+            notes.append(f"{len(troubles) - 2:,} more files are unread, or may be misread.")
+        if scan.excess:
+            limit = MAX_FOLDER_BYTES // 10**6
+            notes.append(f"{scan.excess:,} files are not searched: they go past {limit:,} MB.")
+        if others := len(scan.stamps) - len(records) - scan.excess:
+            notes.append(f"Only listed, as pictures or other formats not read: {others:,}.")
+        names = [folders.relative(path, self.source) for path in scan.stamps]
+        tokens = sum(record.tokens for record in records.values())
+        return EntryContent(scan, records, tokens, " ".join(notes), names)

@@ -1,0 +1,92 @@
+"""Telling, before each request, whether a folder has changed. Everything here blocks."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.documents import readers, sources
+from desktop_agent.memory import folders
+
+MAX_FOLDER_BYTES = 1_000_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """A folder as it is on disk, shallow files first."""
+
+    stamps: dict[str, str]  # by path; empty for a file that is only listed
+    folders: list[str]  # the root too
+    excess: int  # files left out for lack of room
+
+
+@dataclass(frozen=True, slots=True)
+class _Layout:
+    files: dict[str, bool]  # whether each is in a format that is read
+    signs: dict[str, object]  # of the root and each folder in it
+    above: list[object]
+
+
+class Scanner:
+    """Walks the folder only if names or ignore rules have changed; else it just asks for stamps.
+
+    Notifications would be cheaper still, but they come late, and not at all from network drives.
+    """
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._layout: _Layout | None = None
+
+    def scan(self) -> Scan:
+        layout = self._layout
+        if not (layout and self._holds(layout)):
+            layout = self._layout = self._walk()
+        stamps, room, excess = {}, MAX_FOLDER_BYTES, 0
+        for path, is_read in layout.files.items():
+            try:
+                status = os.lstat(path) if is_read else None
+            except OSError:  # it has just been deleted
+                continue
+            if status and status.st_size <= room:
+                stamps[path] = sources.stamp_of(status)
+                room -= status.st_size
+            else:
+                stamps[path] = ""
+                excess += is_read
+        return Scan(stamps, list(layout.signs), excess)
+
+    def _holds(self, layout: _Layout) -> bool:
+        signs = layout.signs.items()
+        return layout.above == self._above() and all(_sign(path) == old for path, old in signs)
+
+    def _walk(self) -> _Layout:
+        # Each sign is taken before its folder is listed, so a change in between shows next time.
+        layout = _Layout({}, {self._root: _sign(self._root)}, self._above())
+        for seen, entry in enumerate(folders.walk(Path(self._root))):
+            if seen == folders.MAX_FILES:
+                name = sources.name_of(self._root)
+                raise Problem(f"{name} holds more than {seen:,} files: choose a folder inside it.")
+            if entry.is_folder:
+                layout.signs[entry.path] = _sign(entry.path)
+            else:
+                layout.files[entry.path] = not readers.is_refused(sources.suffix_of(entry.name))
+        return layout
+
+    def _above(self) -> list[object]:
+        parents = Path(self._root).parents
+        return [(_stamp(f"{p}/.gitignore"), os.path.exists(f"{p}/.git")) for p in parents]
+
+
+def _sign(folder: str) -> object:
+    """With the names, since some file systems date a folder coarsely, or not at all."""
+    with suppress(OSError):
+        return _stamp(folder), _stamp(f"{folder}/.gitignore"), hash(tuple(os.listdir(folder)))
+    return None
+
+
+def _stamp(path: str) -> str:
+    try:
+        return sources.stamp_of(os.lstat(path))
+    except OSError:
+        return ""

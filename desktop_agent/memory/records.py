@@ -1,0 +1,42 @@
+"""What the library and its index keep of a document."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    source: str
+    name: str
+    text: str
+    tokens: int
+    unread: str = ""
+
+    @property
+    def for_model(self) -> str:
+        """For a model: the text, after what is missing from it."""
+        return f"{self.unread}\n{self.text}" if self.unread else self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One version of one source, as the index knows it."""
+
+    id: int
+    tokens: int = 0
+    lines: int = 0  # 0 unless the text is verbatim
+    unread: str = ""
+    error: str = ""  # why it was refused
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A document's passages, joined in order, are its text."""
+
+    document: int
+    position: int
+    text: str
+    tokens: int
+    label: str = ""
+    page: int = 0
+    line: int = 0
+    header: str = ""

@@ -1,0 +1,230 @@
+"""The Chat Completions API, as the many servers that copy it speak it."""
+
+import json
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from desktop_agent.core.history import alternating
+from desktop_agent.core.loop import check_calls
+from desktop_agent.core.messages import Message, ToolCall, Usage
+from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
+from desktop_agent.core.resources import prompt
+from desktop_agent.models.providers import encoding
+from desktop_agent.models.providers.think_tags import Thinking
+from desktop_agent.models.transport.connection import Connection, Json
+from desktop_agent.models.transport.errors import cut_short, filtered, garbled
+
+
+class ChatModel:
+    def __init__(self, connection: Connection, model: str, info: ModelInfo) -> None:
+        self.info = info
+        self._connection = connection
+        self._preset = connection.preset
+        self._model = model
+        # The embedded model has a new port at each start.
+        self._origin = info.name if info.local else f"{self._preset.address} {model}"
+
+    async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
+        pictures = await encoding.load_pictures(request.messages) if self.info.vision else {}
+        reply = _Reply()
+        events = self._connection.events("chat/completions", self._body(request, pictures))
+        async with aclosing(events):
+            async for batch in events:
+                try:
+                    for event in batch:
+                        reply.read(event)
+                except (AttributeError, TypeError, LookupError):
+                    raise garbled(self._connection.title) from None
+                finally:  # what came before a failure is kept
+                    for part in reply.take():
+                        yield part
+        for part in reply.thinking.end():
+            yield part
+        title, reason = self._connection.title, reply.reason.partition(":")[0]  # Gemini adds why
+        if reason in ("", "error", "abort", "function_call_filter"):
+            raise cut_short(title)
+        if reason == "content_filter":
+            raise filtered(title)
+        yield reply.finish(self._origin)
+
+    def _body(self, request: Request, pictures: dict[str, str]) -> Json:
+        body: Json = {
+            "model": self._model,
+            "messages": self._messages(request, pictures),
+            "stream": True,
+            "stream_options": {"include_usage": True},
+            **self._preset.extra,
+            **self._preset.extra_for.get(self._model.partition("/")[0], {}),
+        }
+        if request.tools:
+            body["tools"] = [
+                {"type": "function", "function": encoding.declared(tool)} for tool in request.tools
+            ]
+        if request.schema:
+            shape = {"name": "answer", "schema": request.schema, **self._preset.schema_options}
+            body["response_format"] = {"type": "json_schema", "json_schema": shape}
+        if request.limit:
+            room = 0 if self.info.weak else min(encoding.ROOM_TO_REASON, self.info.window // 16)
+            body["max_tokens"] = request.limit + room
+        if self.info.weak:  # left to chance, a small model picks wrong tools and makes up facts
+            body["temperature"] = 0 if request.schema else 0.2
+        return body
+
+    def _messages(self, request: Request, pictures: dict[str, str]) -> list[Json]:
+        sent: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
+        ids = encoding.CallIds()
+        for message in _pictures_apart(request.messages, pictures):
+            if message.role == "assistant":
+                sent.append(self._assistant(message, ids))
+                continue
+            text, urls = encoding.shown(message, pictures)
+            if message.role == "tool":
+                sent.append(
+                    {"role": "tool", "tool_call_id": ids.of_result(message), "content": text}
+                )
+            elif urls:
+                images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+                sent.append({"role": "user", "content": [{"type": "text", "text": text}, *images]})
+            else:
+                sent.append({"role": "user", "content": text})
+        return sent
+
+    def _assistant(self, message: Message, ids: encoding.CallIds) -> Json:
+        replay = encoding.replay_for(self._origin, message)
+        sent: Json = {"role": "assistant", "content": message.text, **replay.get("message", {})}
+        if message.calls:
+            extras = replay.get("calls", {})
+            unsigned = {} if replay else self._preset.foreign_call
+            signed = "reasoning_details" in sent
+            sent["tool_calls"] = [
+                {"id": ids.of_call(call, signed), "type": "function"}
+                | {"function": encoding.function(call)}
+                | extras.get(call.id, unsigned)
+                for call in message.calls
+            ]
+        return sent
+
+
+def _pictures_apart(messages: Sequence[Message], pictures: dict[str, str]) -> Sequence[Message]:
+    """A result can hold only text here, so its pictures follow in the user's role."""
+    if not pictures:
+        return messages
+    apart: list[Message] = []
+    for role, group in groupby(messages, lambda message: message.role):
+        apart += (same := list(group))
+        if role == "tool" and (paths := [p for m in same for p in m.images if p in pictures]):
+            apart.append(Message("user", prompt("result-pictures"), images=tuple(paths)))
+    return alternating(apart)
+
+
+@dataclass(slots=True)
+class _Call:
+    id: str
+    index: int | None
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)
+
+
+class _Reply:
+    """Gathers the chunks of one reply."""
+
+    def __init__(self) -> None:
+        self.thinking = Thinking()
+        self.reason = ""
+        self._parts: list[Part] = []
+        self._text = ""  # comes after the parts
+        self._usage: Usage | None = None
+        self._calls: list[_Call] = []
+        self._reasoning: dict[str, list[str]] = {}
+        self._details: list[Json] = []
+        self._signed: Json = {}
+
+    def read(self, event: Json) -> None:
+        if usage := event.get("usage"):
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+            used, made = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+            made = max(made, (usage.get("total_tokens") or 0) - used)  # Gemini leaves thinking out
+            self._usage = Usage(used, made, cached, usage.get("cost"))
+        if not (choices := event.get("choices")):
+            return
+        self.reason = str(choices[0].get("finish_reason") or self.reason)
+        delta = choices[0].get("delta") or {}
+        name = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
+        if reasoning := delta.get(name):
+            self._parts = self.take()
+            self.thinking.reasoned_apart()
+            self._reasoning.setdefault(name, []).append(reasoning)
+            self._parts.append(Reasoning(reasoning))
+        if text := delta.get("content") or delta.get("refusal"):
+            self._text += (
+                text if isinstance(text, str) else "".join(p.get("text", "") for p in text)
+            )
+        for piece in delta.get("tool_calls") or ():
+            self._read_call(piece)
+        for detail in delta.get("reasoning_details") or ():
+            self._read_detail(detail)
+        if signature := delta.get("extra_content"):
+            self._signed["extra_content"] = signature
+
+    def take(self) -> list[Part]:
+        """The parts that were read since the last time."""
+        parts, text, self._parts, self._text = self._parts, self._text, [], ""
+        return parts + self.thinking.feed(text) if text else parts
+
+    def finish(self, origin: str) -> Finish:
+        calls = encoding.distinct(ToolCall(c.id, c.name, "".join(c.arguments)) for c in self._calls)
+        extras = {call.id: c.extra for call, c in zip(calls, self._calls, strict=True) if c.extra}
+        message = self._signed | {name: "".join(text) for name, text in self._reasoning.items()}
+        if self._details:
+            message["reasoning_details"] = self._details
+        replay = {"origin": origin, "message": message, "calls": extras}
+        cut = self.reason == "length"
+        return Finish(calls, self._usage, replay if message or extras else None, cut)
+
+    def _read_call(self, piece: Json) -> None:
+        function = piece.get("function") or {}
+        call = self._continued(piece, function)
+        if call is None:
+            call = _Call(piece.get("id") or "", piece.get("index"))
+            self._calls.append(call)
+            check_calls(len(self._calls))
+        call.name = call.name or function.get("name") or ""
+        if arguments := function.get("arguments"):
+            call.arguments.append(
+                arguments if isinstance(arguments, str) else json.dumps(arguments)
+            )
+        if signature := piece.get("extra_content"):
+            call.extra["extra_content"] = signature
+
+    def _continued(self, piece: Json, function: Json) -> _Call | None:
+        """The call that a piece belongs to. Servers leave out the index, or always send 0."""
+        name, index = piece.get("id"), piece.get("index")
+        for call in reversed(self._calls):
+            if index in (None, call.index) and name in (None, "", call.id):
+                # With nothing else to tell calls apart, a name after whole arguments starts one.
+                again = function.get("name") and function.get("arguments") and _is_whole(call)
+                return None if again else call
+        return None
+
+    def _read_detail(self, detail: Json) -> None:
+        """A signature covers a whole block of reasoning, so its pieces are joined again."""
+        last = self._details[-1] if self._details else {}
+        key = next((key for key in ("text", "summary") if key in last), None)
+        if key and all(last.get(same) == detail.get(same) for same in ("type", "index")):
+            joined = (last[key] or "") + (detail.get(key) or "")
+            last.update({name: value for name, value in detail.items() if value}, **{key: joined})
+        else:
+            self._details.append(detail)
+
+
+def _is_whole(call: _Call) -> bool:
+    if not call.arguments or not call.arguments[-1].rstrip().endswith("}"):
+        return False
+    try:
+        json.loads("".join(call.arguments))
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""The embedded runtime: its catalogue of models, their download, and llama.cpp."""

@@ -1,0 +1,107 @@
+"""A model at a server: the right adapter, fitted to what the model can do, and metered."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+from desktop_agent.core.errors import Overflow
+from desktop_agent.core.messages import Usage
+from desktop_agent.core.model import Finish, Model, ModelInfo, Part, Request
+from desktop_agent.models.constrained import Constrained
+from desktop_agent.models.prices import Prices
+from desktop_agent.models.probe import Traits
+from desktop_agent.models.providers.chat_completions import ChatModel
+from desktop_agent.models.providers.responses import ResponsesModel
+from desktop_agent.models.transport.connection import Connection
+from desktop_agent.models.transport.errors import Refusal
+
+DEFAULT_WINDOW = 128_000
+
+
+class ServerModel:
+    def __init__(
+        self, name: str, connection: Connection, model: str, traits: Traits, prices: Prices | None
+    ) -> None:
+        """Without `prices`, a reply costs nothing on a local server, and is unknown on others."""
+        window = traits.window or DEFAULT_WINDOW
+        local = connection.local and not traits.remote
+        self.info = ModelInfo(
+            name, window, local, traits.vision, native_tools=traits.tools, weak=not traits.tools
+        )
+        self._connection = connection
+        self._model = model
+        self._cuts = traits.cuts
+        self._prices = prices
+        self._waking: asyncio.Task[object] | None = None
+
+    async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
+        while True:
+            first = 0.0
+            try:
+                async with aclosing(self._adapter().stream(request)) as parts:
+                    async for part in parts:
+                        if isinstance(part, Finish):
+                            yield await self._metered(part, first)
+                        else:
+                            first = first or self._begin()
+                            yield part
+                return
+            except Refusal as refusal:
+                able = self.info
+                if refusal.lacks == "tools":
+                    self.info = replace(able, native_tools=False, weak=True)
+                elif refusal.lacks == "images":
+                    self.info = replace(able, vision=False)
+                if first or self.info == able:
+                    raise
+
+    async def price(self) -> float | None:
+        """Dollars for a million tokens, in requests of a usual size and shape."""
+        cost = await self.cost(Usage(9000, 1000))
+        return None if cost is None else cost * 100
+
+    async def cost(self, usage: Usage) -> float | None:
+        if self.info.local:
+            return 0
+        if usage.cost is not None or not self._prices:  # some servers name it themselves
+            return usage.cost
+        return (await self._prices.quote(self._connection.preset, self._model, usage)).cost
+
+    def _adapter(self) -> Model:
+        adapter = ResponsesModel if self._connection.preset.api == "responses" else ChatModel
+        model: Model = adapter(self._connection, self._model, self.info)
+        model = _Uncut(model) if self._cuts else model
+        return model if self.info.native_tools else Constrained(model)
+
+    def _begin(self) -> float:
+        if self._prices:  # its worker starts while the reply streams
+            quote = self._prices.quote(self._connection.preset, self._model, Usage())
+            self._waking = asyncio.create_task(quote)
+        return time.monotonic()
+
+    async def _metered(self, finish: Finish, first: float) -> Finish:
+        if (usage := finish.usage) is None:
+            return finish
+        seconds = time.monotonic() - first if first else 0  # a bare call is not timed
+        return replace(finish, usage=replace(usage, cost=await self.cost(usage), seconds=seconds))
+
+
+class _Uncut:
+    """Notices from its count when a server has answered a prompt with parts missing."""
+
+    def __init__(self, model: Model) -> None:
+        self.info = model.info
+        self._model = model
+
+    async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
+        window = self.info.window
+        words = sum(len(message.text.split()) for message in request.messages)
+        async with aclosing(self._model.stream(request)) as parts:
+            async for part in parts:
+                # A word takes a token at least, so fewer mean that whole messages were dropped.
+                used = part.usage.input if isinstance(part, Finish) and part.usage else 0
+                if used and (used >= window - 1 or (used < words and words > window / 2)):
+                    raise Overflow(window)
+                yield part
