@@ -24,9 +24,9 @@ def run(workspace: Path | None, model: str, files: Sequence[str], signal: str = 
                 "There is no display for the window. In a terminal, use `desktop-agent ask`."
             )
         import_qt()
-        from desktop_agent.ui import lifetime
+        from desktop_agent.ui import application
 
-        lifetime.run(launch, listener)
+        application.run(launch, listener)
     return 0
 
 

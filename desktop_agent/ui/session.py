@@ -24,7 +24,7 @@ from desktop_agent.core.events import (
     StateChanged,
     TasksChanged,
 )
-from desktop_agent.ui.tasks import cancel_all, spawn
+from desktop_agent.ui.background import cancel_all, spawn
 
 UNTITLED = "New conversation"
 

@@ -15,8 +15,8 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from desktop_agent.core.events import MessageAdded, MessageChanged, Output, TextDelta
 from desktop_agent.core.messages import Card, Message
-from desktop_agent.ui import theme
 from desktop_agent.ui.chat.transcript import Transcript, warm
+from desktop_agent.ui.widgets import theme
 
 SIZE = 1000, 760
 TOKEN = 4  # characters

@@ -17,7 +17,7 @@ import psutil
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from desktop_agent.ui.lifetime import qt_loop, warm
+from desktop_agent.ui.application import qt_loop, warm
 from tests.benchmarks import inputs
 from tests.benchmarks.transcript import chat, code, section, table
 from tests.support.server import ModelServer, Reply, call

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from desktop_agent.ui.dialogs.guard import PAUSE
+from desktop_agent.ui.approval.typing_guard import PAUSE
 from tests.support.chat import using
 from tests.support.window import until
 

@@ -27,7 +27,7 @@ import sys
 from PySide6.QtCore import QSocketNotifier, Qt
 from PySide6.QtTest import QTest
 from desktop_agent import cli
-from desktop_agent.ui.window import Window
+from desktop_agent.ui.window.main_window import Window
 
 def typing(window, event):
     def line():

@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel
 
-from desktop_agent.ui.dialogs.servers import OTHER, ServerForm
+from desktop_agent.ui.settings.server_form import OTHER, ServerForm
 from tests.support.server import ModelServer
 from tests.support.window import dialog, press, say, until, window_on, write
 

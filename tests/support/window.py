@@ -12,9 +12,10 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from desktop_agent.models.registry import Models
-from desktop_agent.ui import garbage, tasks, theme
-from desktop_agent.ui.lifetime import opened
-from desktop_agent.ui.panels.row import buttons
+from desktop_agent.ui import background, garbage
+from desktop_agent.ui.application import opened
+from desktop_agent.ui.widgets import theme
+from desktop_agent.ui.widgets.action_row import buttons
 from tests.support.server import ModelServer
 
 Key = Qt.Key
@@ -34,7 +35,7 @@ def on_qt_loop(test):
             async with asyncio.timeout(0.9 * limit):
                 await test(**fixtures)
         finally:
-            await tasks.cancel_all()
+            await background.cancel_all()
 
     @pytest.mark.qt_log_ignore("This plugin does not support", extend=True)  # offscreen popups
     @functools.wraps(test)

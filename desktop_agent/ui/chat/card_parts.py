@@ -10,9 +10,16 @@ from PySide6.QtCore import QRect, QRectF, QSize
 from desktop_agent.core.text import inert, visible
 from desktop_agent.core.workspace import Change
 from desktop_agent.ui.chat.diff import DiffLine, diff_counts, line_background
+from desktop_agent.ui.chat.display_list import (
+    BUTTON_HEIGHT,
+    Block,
+    Control,
+    Sheet,
+    guess_height,
+    one_line,
+)
+from desktop_agent.ui.chat.paragraph import LABEL, OUTPUT, SMALL, Run, Runs, shape
 from desktop_agent.ui.chat.pictures import draw_media
-from desktop_agent.ui.chat.shaping import LABEL, OUTPUT, SMALL, Run, Runs, shape
-from desktop_agent.ui.chat.sheet import BUTTON_HEIGHT, Block, Control, Sheet, guess_height, one_line
 from desktop_agent.ui.chat.text import OutputLine, clipped
 
 T = TypeVar("T")

@@ -11,8 +11,8 @@ from desktop_agent.core.text import counted, visible
 from desktop_agent.ui.chat import card_parts
 from desktop_agent.ui.chat.card_parts import PADDING
 from desktop_agent.ui.chat.diff import diff_lines
-from desktop_agent.ui.chat.shaping import LABEL, SMALL, shape
-from desktop_agent.ui.chat.sheet import Block, Control, Sheet, one_line
+from desktop_agent.ui.chat.display_list import Block, Control, Sheet, one_line
+from desktop_agent.ui.chat.paragraph import LABEL, SMALL, shape
 from desktop_agent.ui.chat.text import OutputLine, passages, surely_asks
 
 T = TypeVar("T")

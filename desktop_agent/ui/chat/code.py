@@ -7,9 +7,9 @@ from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from desktop_agent.core.text import inert, visible
-from desktop_agent.ui.chat.pieces import Piece, is_balanced
-from desktop_agent.ui.chat.shaping import CODE, SMALL, Run, Runs
-from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
+from desktop_agent.ui.chat.display_list import Control, Sheet, one_line
+from desktop_agent.ui.chat.markdown_splitter import Piece, is_balanced
+from desktop_agent.ui.chat.paragraph import CODE, SMALL, Run, Runs
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer

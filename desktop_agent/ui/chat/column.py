@@ -11,8 +11,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from desktop_agent.core.messages import Message, Usage
-from desktop_agent.ui.chat.entry import Entry, ends_turn, searchable
-from desktop_agent.ui.chat.sheet import Block, Sheet
+from desktop_agent.ui.chat.display_list import Block, Sheet
+from desktop_agent.ui.chat.message_blocks import Entry, ends_turn, searchable
 
 MARGIN = 16  # above the first message and below the last
 KEPT_SHEETS = 150

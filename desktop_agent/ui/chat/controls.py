@@ -18,11 +18,12 @@ from PySide6.QtWidgets import QAbstractButton, QLineEdit, QWidget
 
 from desktop_agent.ui.chat import pictures
 from desktop_agent.ui.chat.column import Place
-from desktop_agent.ui.chat.shaping import LABEL, SMALL, color, font
-from desktop_agent.ui.chat.sheet import BUTTON, Control, paint_icon
+from desktop_agent.ui.chat.display_list import BUTTON, Control, paint_icon
+from desktop_agent.ui.chat.paragraph import LABEL, SMALL, font
 from desktop_agent.ui.chat.text import clock
 from desktop_agent.ui.chat.timers import timer_of
-from desktop_agent.ui.widgets import tip
+from desktop_agent.ui.widgets.basic import tip
+from desktop_agent.ui.widgets.theme import color
 
 SMOOTH = QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
 

@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor, QTextBlockFormat, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from desktop_agent.core.text import counted, visible
-from desktop_agent.ui import theme
 from desktop_agent.ui.chat.text import clipped
+from desktop_agent.ui.widgets import theme
 
 MOST_LINES = 2_000
 _FILE_NAMES = re.compile(r"\A--- .*\n\+\+\+ .*\n(?=@@)")

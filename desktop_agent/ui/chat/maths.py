@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from latex2mathml.converter import convert_to_element
 
-from desktop_agent.ui.chat.shaping import Run, Runs
+from desktop_agent.ui.chat.paragraph import Run, Runs
 
 _MACRO = re.compile(r"\\(def|newcommand|newenvironment)")  # a few can expand without end
 _ALIGNED = re.compile(r"(\\(?:begin|end))\{(?:aligned|align|split|gathered|gather)\*?\}")

@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageIOHandler, QImageReader
 
 from desktop_agent.core.text import visible
-from desktop_agent.ui.chat.shaping import SMALL
-from desktop_agent.ui.chat.sheet import Control, Sheet, one_line
+from desktop_agent.ui.chat.display_list import Control, Sheet, one_line
+from desktop_agent.ui.chat.paragraph import SMALL
 
 DECODED = QSize(1_000, 800)
 

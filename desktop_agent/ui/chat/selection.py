@@ -9,8 +9,8 @@ from PySide6.QtCore import QTextBoundaryFinder
 
 from desktop_agent.core.text import units
 from desktop_agent.ui.chat.column import Column, Place
-from desktop_agent.ui.chat.entry import searchable
-from desktop_agent.ui.chat.sheet import Text
+from desktop_agent.ui.chat.display_list import Text
+from desktop_agent.ui.chat.message_blocks import searchable
 
 RENDERED_BLOCKS = 150  # the middle of a longer selection is copied as its source, to stay quick
 FAR = 1 << 30

@@ -18,15 +18,15 @@ from desktop_agent.core import events
 from desktop_agent.core.messages import Message
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import visible
-from desktop_agent.ui.chat import code, markup
+from desktop_agent.ui.chat import code, markdown_parser
 from desktop_agent.ui.chat.cards import is_goal
 from desktop_agent.ui.chat.column import MARGIN, Place
+from desktop_agent.ui.chat.column_view import FRAME_MS, STEP_MS, ColumnView
 from desktop_agent.ui.chat.controls import Playing
-from desktop_agent.ui.chat.sheet import Control
+from desktop_agent.ui.chat.display_list import Control
 from desktop_agent.ui.chat.text import clipped
 from desktop_agent.ui.chat.timers import timer_of
-from desktop_agent.ui.chat.view import FRAME_MS, STEP_MS, ColumnView
-from desktop_agent.ui.widgets import tip
+from desktop_agent.ui.widgets.basic import tip
 
 ACTIONS = (
     "retry",
@@ -46,7 +46,7 @@ ACTIONS = (
 
 def warm() -> None:
     """Load what the first reply will need. Meant for a thread, once the window is showing."""
-    markup.parser().parse("*Warm* `up`")
+    markdown_parser.parser().parse("*Warm* `up`")
     for language in ("python", "bash", "javascript", "json"):
         code.lexer(language)
 

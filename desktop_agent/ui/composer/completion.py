@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QFrame
 
 from desktop_agent.app.compose import completions
 from desktop_agent.ui.composer.editor import Editor
-from desktop_agent.ui.panels.row import Row
-from desktop_agent.ui.panels.rows import Rows
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets import column
+from desktop_agent.ui.widgets.action_list import Rows
+from desktop_agent.ui.widgets.action_row import Row
+from desktop_agent.ui.widgets.basic import column
 
 
 class Completion(QFrame):

@@ -6,25 +6,25 @@ from PySide6.QtCore import QMimeData, QSize, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from desktop_agent.ui import drops
-from desktop_agent.ui.attach import Attach
-from desktop_agent.ui.composer.agents import AgentPicker
+from desktop_agent.ui.composer import drops
+from desktop_agent.ui.composer.agent_picker import AgentPicker
 from desktop_agent.ui.composer.completion import Completion
 from desktop_agent.ui.composer.draft import Draft
 from desktop_agent.ui.composer.editor import Editor
-from desktop_agent.ui.composer.steps import Steps
+from desktop_agent.ui.composer.model_picker import ModelPicker
+from desktop_agent.ui.composer.pending import Waiting
+from desktop_agent.ui.composer.step_budget import Steps
 from desktop_agent.ui.composer.thumbnails import Thumbnails
-from desktop_agent.ui.composer.waiting import Waiting
-from desktop_agent.ui.dialogs.picker import ModelPicker
-from desktop_agent.ui.icons import icon
+from desktop_agent.ui.panels.add_menu import Attach
 from desktop_agent.ui.session import Notice, Session
-from desktop_agent.ui.voice.aloud import Aloud
+from desktop_agent.ui.voice.dictation import Talk
 from desktop_agent.ui.voice.microphone import Microphone
-from desktop_agent.ui.voice.talk import Talk
-from desktop_agent.ui.widgets import button, column, frame, icon_button, label, restyle, row
+from desktop_agent.ui.voice.playback import Aloud
+from desktop_agent.ui.widgets.basic import button, column, frame, icon_button, label, restyle, row
+from desktop_agent.ui.widgets.icons import icon
 
 if TYPE_CHECKING:
-    from desktop_agent.ui.voice.strip import Strip
+    from desktop_agent.ui.voice.dictation_bar import Strip
 
 ROOMY = 600  # pixels, below which buttons lose their words
 HINT = "Ask anything. @ adds a file, / shows commands"
@@ -137,7 +137,7 @@ class Composer(QWidget):
 
     def _show_voice(self) -> None:
         if not self.strip:
-            from desktop_agent.ui.voice.strip import Strip
+            from desktop_agent.ui.voice.dictation_bar import Strip
 
             self.strip = Strip(self._session, self._talk, self._aloud)
             self._inside.insertWidget(self._inside.count() - 1, self.strip)

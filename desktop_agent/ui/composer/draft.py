@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets import Soon
+from desktop_agent.ui.widgets.basic import Soon
 
 LONG = 20_000  # characters; laying out much more than this would stall the window
 JOINT = "\n\n"

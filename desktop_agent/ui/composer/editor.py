@@ -7,7 +7,7 @@ from PySide6.QtGui import QFocusEvent, QInputMethodEvent, QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
 from desktop_agent.core.text import units
-from desktop_agent.ui import theme
+from desktop_agent.ui.widgets import theme
 
 MOST_LINES = 10
 PAGING = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)

@@ -7,11 +7,11 @@ from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
-from desktop_agent.ui import links, theme
-from desktop_agent.ui.chat import pictures
+from desktop_agent.ui.chat import links, pictures
 from desktop_agent.ui.chat.controls import SMOOTH
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets import discard, icon_button, label, row
+from desktop_agent.ui.widgets import theme
+from desktop_agent.ui.widgets.basic import discard, icon_button, label, row
 
 SIDE = 60
 MOST = 5

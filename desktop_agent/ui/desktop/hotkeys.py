@@ -8,7 +8,7 @@ from importlib import import_module
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.ui.desktop.keys import BY_COMMAND, Keys, Pressed
+from desktop_agent.ui.desktop.key_combination import BY_COMMAND, Keys, Pressed
 from desktop_agent.ui.session import Session
 
 PURPOSES = {"ask": "Quick ask", "talk": "Talk"}
@@ -40,9 +40,9 @@ class Hotkeys:
         if len({keys.trigger for keys in wanted.values()}) < len(wanted):
             raise Problem("Quick ask and Talk cannot have the same keys.")
         if sys.platform == "linux" and os.environ.get("WAYLAND_DISPLAY"):
-            from desktop_agent.ui.desktop import bus
+            from desktop_agent.ui.desktop import dbus
 
-            await bus.listen(wanted, self._pressed)
+            await dbus.listen(wanted, self._pressed)
         elif QApplication.platformName() == "xcb":
             await asyncio.to_thread(import_module, "Xlib.display")
             from desktop_agent.ui.desktop import x11

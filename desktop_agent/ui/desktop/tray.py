@@ -6,8 +6,8 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon
 
 from desktop_agent.core.text import counted
-from desktop_agent.ui.icons import app_icon
-from desktop_agent.ui.window import NAME, Window
+from desktop_agent.ui.widgets.icons import app_icon
+from desktop_agent.ui.window.main_window import NAME, Window
 
 
 class Tray(QSystemTrayIcon):

@@ -9,7 +9,7 @@ from Xlib.display import Display
 from Xlib.error import CatchError
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.ui.desktop.keys import Keys, Pressed
+from desktop_agent.ui.desktop.key_combination import Keys, Pressed
 
 _MASKS = {"CTRL": X.ControlMask, "ALT": X.Mod1Mask, "SHIFT": X.ShiftMask, "LOGO": X.Mod4Mask}
 _LOCKS = (0, X.LockMask, X.Mod2Mask, X.LockMask | X.Mod2Mask)  # Caps Lock and Num Lock

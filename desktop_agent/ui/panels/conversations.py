@@ -4,12 +4,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit
 
-from desktop_agent.ui.icons import icon
-from desktop_agent.ui.panels.listing import Listing
-from desktop_agent.ui.panels.row import ONE_LINE, TWO_LINES
-from desktop_agent.ui.panels.rows import Rows
+from desktop_agent.ui.panels.conversation_list import Listing
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets import Elided, Glyph, button, column, icon_button, label, row
+from desktop_agent.ui.widgets.action_list import Rows
+from desktop_agent.ui.widgets.action_row import ONE_LINE, TWO_LINES
+from desktop_agent.ui.widgets.basic import Elided, Glyph, button, column, icon_button, label, row
+from desktop_agent.ui.widgets.icons import icon
 
 
 class Conversations(QFrame):

@@ -4,10 +4,10 @@ import asyncio
 import time
 
 from desktop_agent.core.text import headline, visible
-from desktop_agent.ui.panels.row import TWO_LINES, Act, Row
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.viewer import Viewer
+from desktop_agent.ui.widgets.action_row import TWO_LINES, Act, Row
+from desktop_agent.ui.widgets.text_viewer import Viewer
 from desktop_agent.workspace.shell import Job
 
 _ACTS = (Act("open", "Show its output", "eye"), Act("delete", "Stop", "square"))

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from desktop_agent.memory.files import EntrySummary, Location
-from desktop_agent.ui import links
-from desktop_agent.ui.attach import Attach
-from desktop_agent.ui.panels.row import TWO_LINES, Act, Row
+from desktop_agent.ui.chat import links
+from desktop_agent.ui.panels.add_menu import Attach
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.viewer import Viewer
-from desktop_agent.ui.widgets import Soon, button, short_count
+from desktop_agent.ui.widgets.action_row import TWO_LINES, Act, Row
+from desktop_agent.ui.widgets.basic import Soon, button, short_count
+from desktop_agent.ui.widgets.text_viewer import Viewer
 
 _GLYPHS = {"file": "file-text", "folder": "folder", "page": "globe"}
 

@@ -1,9 +1,9 @@
 """What the agent keeps in mind across conversations."""
 
-from desktop_agent.ui.panels.row import Act, Row
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.viewer import Viewer
+from desktop_agent.ui.widgets.action_row import Act, Row
+from desktop_agent.ui.widgets.text_viewer import Viewer
 
 _ACTS = (Act("delete", "Delete", "trash"),)
 

@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QWidget
 
-from desktop_agent.ui.panels.row import ONE_LINE
-from desktop_agent.ui.panels.rows import Rows
-from desktop_agent.ui.widgets import column, label, row
+from desktop_agent.ui.widgets.action_list import Rows
+from desktop_agent.ui.widgets.action_row import ONE_LINE
+from desktop_agent.ui.widgets.basic import column, label, row
 
 
 class Section(QWidget):

@@ -2,7 +2,7 @@
 
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import clip, dollars, headline
-from desktop_agent.ui.panels.row import Act, Row
+from desktop_agent.ui.widgets.action_row import Act, Row
 
 _LOOKS = {
     "waiting": ("circle", "muted"),

@@ -3,12 +3,12 @@
 from PySide6.QtWidgets import QLineEdit, QProgressBar
 
 from desktop_agent.core.tasks import Task, Tasks
-from desktop_agent.ui.icons import icon
-from desktop_agent.ui.panels.row import ONE_LINE, TWO_LINES, Row
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.panels.task_rows import task_row
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets import Soon, button, icon_button, row
+from desktop_agent.ui.widgets.action_row import ONE_LINE, TWO_LINES, Row
+from desktop_agent.ui.widgets.basic import Soon, button, icon_button, row
+from desktop_agent.ui.widgets.icons import icon
 
 
 class TaskPanel(Section):
@@ -100,7 +100,7 @@ class TaskPanel(Section):
                 case "up" | "down":
                     tasks.move(number, list(tasks).index(task) + (1 if act == "down" else -1))
                 case "exchange":
-                    from desktop_agent.ui.dialogs.exchange import ExchangeDialog
+                    from desktop_agent.ui.chat.transcript_dialog import ExchangeDialog
 
                     ExchangeDialog(self._session.app, task.conversation, self.window()).open()
         self._refresh()
@@ -108,6 +108,6 @@ class TaskPanel(Section):
             self.list.scrollTo(self.list.currentIndex())
 
     def _edit(self, number: int | None) -> None:
-        from desktop_agent.ui.dialogs.task import TaskDialog
+        from desktop_agent.ui.panels.task_dialog import TaskDialog
 
         TaskDialog(self._session.chat, number, self.window()).open()

@@ -5,8 +5,8 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.voice.aloud import Aloud
-from desktop_agent.ui.voice.talk import Talk
+from desktop_agent.ui.voice.dictation import Talk
+from desktop_agent.ui.voice.playback import Aloud
 
 TALK = "Ctrl+Space; F4"  # some systems keep the first for themselves
 _HELD = (Qt.Key.Key_Space, Qt.Key.Key_F4)

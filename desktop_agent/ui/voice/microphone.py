@@ -3,9 +3,9 @@
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtWidgets import QToolButton
 
-from desktop_agent.ui.icons import icon
-from desktop_agent.ui.voice.talk import Talk
-from desktop_agent.ui.widgets import restyle
+from desktop_agent.ui.voice.dictation import Talk
+from desktop_agent.ui.widgets.basic import restyle
+from desktop_agent.ui.widgets.icons import icon
 
 
 class Microphone(QToolButton):

@@ -4,8 +4,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication
 
 from desktop_agent.core.events import MessageAdded, TextDelta
 from desktop_agent.core.messages import Message
-from desktop_agent.ui import theme
 from desktop_agent.ui.chat.transcript import ACTIONS, Transcript
+from desktop_agent.ui.widgets import theme
 
 
 class Reader:

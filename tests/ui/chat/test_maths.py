@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.core.messages import Message
-from desktop_agent.ui.chat.markup import parse, runs_of
+from desktop_agent.ui.chat.markdown_parser import parse, runs_of
 from desktop_agent.ui.chat.maths import formula
 
 

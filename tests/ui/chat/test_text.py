@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.ui.chat.code import commands, highlighted
-from desktop_agent.ui.chat.markup import parser
-from desktop_agent.ui.chat.pieces import LONGEST, Splitter, whole_code
+from desktop_agent.ui.chat.markdown_parser import parser
+from desktop_agent.ui.chat.markdown_splitter import LONGEST, Splitter, whole_code
 from desktop_agent.ui.chat.text import TAIL_LINES, Tail, passages
 
 DOCUMENTS = [

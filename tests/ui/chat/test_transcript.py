@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QScrollBar, QToolTip, QWidget
 
 from desktop_agent.core.events import MessageAdded, MessageChanged, ReasoningDelta, TextDelta
 from desktop_agent.core.messages import Message, ToolCall, Usage
-from desktop_agent.ui import theme
+from desktop_agent.ui.widgets import theme
 
 LEFT = Qt.MouseButton.LeftButton
 FRAGMENTS = [

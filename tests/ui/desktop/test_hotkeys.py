@@ -6,14 +6,14 @@ import sys
 import pytest
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.ui.desktop.keys import Keys
+from desktop_agent.ui.desktop.key_combination import Keys
 from tests.support.desktop import service
 from tests.support.window import until
 
 if sys.platform != "linux":
     pytest.skip("X11 and the portal are Linux's", allow_module_level=True)
 
-from desktop_agent.ui.desktop import bus, x11
+from desktop_agent.ui.desktop import dbus, x11
 
 PORTAL = "org.freedesktop.portal"
 WANTED = {"ask": Keys.read("ctrl+alt+space", "Quick ask"), "talk": Keys.read("Super+T", "Talk")}
@@ -69,7 +69,7 @@ def portal_service():
 async def test_on_wayland_the_portal_is_asked(session_bus):
     heard = []
     async with portal_service() as portal:
-        listening = asyncio.create_task(bus.listen(WANTED, lambda *what: heard.append(what)))
+        listening = asyncio.create_task(dbus.listen(WANTED, lambda *what: heard.append(what)))
         await respond(portal, "CreateSession", 0, session_handle=("s", "/ours"))
         await respond(portal, "BindShortcuts", 0)
         triggers = {n: o["preferred_trigger"][1] for n, o in portal.called("BindShortcuts")[0][1]}
@@ -90,9 +90,9 @@ async def test_on_wayland_the_portal_is_asked(session_bus):
 
 async def test_with_no_portal_or_its_refusal_the_command_is_named(session_bus):
     with pytest.raises(Problem, match=r"lets no app.*--toggle"):
-        await bus.listen(WANTED, print)
+        await dbus.listen(WANTED, print)
     async with portal_service() as portal:
-        listening = asyncio.create_task(bus.listen(WANTED, print))
+        listening = asyncio.create_task(dbus.listen(WANTED, print))
         await respond(portal, "CreateSession", 1)
         with pytest.raises(Problem, match=r"did not grant.*--toggle"):
             await listening

@@ -3,7 +3,7 @@ from datetime import date
 
 from PySide6.QtWidgets import QApplication
 
-from desktop_agent.ui.panels.listing import period
+from desktop_agent.ui.panels.conversation_list import period
 from tests.support import window as user
 from tests.support.server import Error, Reply, call
 from tests.support.window import CONTROL, Key, dialog, on_qt_loop, shows, titles, until, window_on

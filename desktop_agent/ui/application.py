@@ -1,0 +1,143 @@
+"""Starting and ending the window's process."""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import cast
+
+import qasync
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
+
+from desktop_agent.app.app import App
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.storage.settings_file import SettingsFile
+from desktop_agent.system.instance import LaunchRequest
+from desktop_agent.system.paths import default_workspace
+from desktop_agent.ui import background, garbage
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets import focus, theme
+from desktop_agent.ui.window.main_window import NAME, Window
+
+
+def run(launch: LaunchRequest, listener: socket.socket | None) -> None:
+    with qt_loop() as runner:
+        runner.run(_serve(launch, listener))
+
+
+@contextmanager
+def qt_loop() -> Iterator[asyncio.Runner]:
+    """The Qt application, and the event loop that runs on it."""
+    # Qt gives up the interpreter's lock at almost every call, many times for one key, and each
+    # time a busy thread may keep it this long.
+    sys.setswitchinterval(0.00005)
+    qt = QApplication(["desktop-agent"])
+    qt.setApplicationName(NAME)
+    qt.setDesktopFileName("desktop-agent")
+    qt.setQuitOnLastWindowClosed(False)  # the loop has to outlive the window, to clean up
+    qt.setCursorFlashTime(0)  # Qt would blink it for ever, and an idle window would never sleep
+    focus.HandBack(qt)
+    with (
+        garbage.collected_here(after=2),  # until then there are only imports to walk through
+        asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner,
+    ):
+        yield runner
+
+
+@asynccontextmanager
+async def opened(
+    workspace: Path | None = None, model: str = "", files: Sequence[str] = ()
+) -> AsyncIterator[Window]:
+    """The window and the app behind it, both saved and closed on leaving."""
+    async with AsyncExitStack() as leaving:
+        app = App()
+        leaving.push_async_callback(background.cancel_all)
+        leaving.push_async_callback(app.close)
+        _follow_theme(app.settings)
+        chat = None if workspace or model or files else await _last_chat(app)
+        workspace = workspace or default_workspace(app.services.home, Path.cwd())
+        session = Session(app, chat or app.new_chat(workspace, model), workspace, model)
+        window = Window(session)
+        session.setParent(window)
+        leaving.push_async_callback(window.finish)
+        leaving.push_async_callback(session.end)
+        leaving.callback(window.hide)
+        window.show()
+        if files:
+            session.remember(files)
+        yield window
+
+
+async def _serve(launch: LaunchRequest, listener: socket.socket | None) -> None:
+    ended = asyncio.Event()
+    if sys.platform != "win32":
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, ended.set)
+    workspace = Path(launch.workspace) if launch.workspace else None
+    async with opened(workspace, launch.model, launch.files) as window:
+        painted = asyncio.Event()
+        window.closed.connect(ended.set)
+        window.painted.connect(painted.set, Qt.ConnectionType.SingleShotConnection)
+        # One that opens on another desktop is not painted, yet has to answer later launches.
+        asyncio.get_running_loop().call_later(2, painted.set)
+        window.session.start(_warm(window, painted))
+        window.session.start(_join_desktop(window, painted, listener, launch.signal))
+        await ended.wait()
+
+
+async def _warm(window: Window, painted: asyncio.Event) -> None:
+    await painted.wait()
+    await warm(window)
+
+
+async def warm(window: Window) -> None:
+    """Load what the first turn will need."""
+    await window.session.chat.warm()
+    from desktop_agent.ui.chat import transcript
+
+    await asyncio.to_thread(transcript.warm)
+    await window.pane.composer.steps.probe()
+    import_module("desktop_agent.ui.approval.dialog")
+    gc.freeze()  # what is loaded by now stays, and each full collection would pause to walk it
+
+
+async def _join_desktop(
+    window: Window, painted: asyncio.Event, listener: socket.socket | None, signal: str
+) -> None:
+    await painted.wait()
+    from desktop_agent.ui.desktop.integration import Presence
+
+    presence = Presence(window)
+    if signal != "toggle":  # which starting has done
+        presence.obey(signal)
+    await presence.serve(listener)
+
+
+async def _last_chat(app: App) -> Chat | None:
+    try:
+        return await app.open_chat(str(app.settings.now.window.get("conversation", "")))
+    except Problem:  # there is none, or it has been deleted
+        pass
+    except Exception as error:  # a damaged one must not lock the person out of all the others
+        app.report(Problem(f"The last conversation could not be opened. {as_problem(error)}"))
+    return None
+
+
+def _follow_theme(settings: SettingsFile) -> None:
+    qt, worn = cast("QApplication", QApplication.instance()), ""
+
+    def dress() -> None:
+        nonlocal worn
+        if worn != settings.now.theme:
+            worn = settings.now.theme
+            theme.apply(qt, cast("theme.Mode", worn))
+
+    dress()
+    settings.listeners.append(dress)

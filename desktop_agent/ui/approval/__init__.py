@@ -1,0 +1,1 @@
+"""The dialogs in which the agent asks for an approval or an answer."""

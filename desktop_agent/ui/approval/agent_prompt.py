@@ -1,0 +1,53 @@
+"""A dialog that the agent opens, perhaps while the person is typing."""
+
+from PySide6.QtCore import QEvent
+from PySide6.QtGui import QGuiApplication, QWindow
+from PySide6.QtWidgets import QDialog, QWidget
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.events import ApprovalClosed, Event
+from desktop_agent.ui.widgets import dialog_parts
+
+
+class Interruption(QDialog):
+    """Show it with `open`. It closes by itself once the request with this `id` is moot."""
+
+    def __init__(self, chat: Chat, id: str, parent: QWidget | None) -> None:
+        super().__init__(parent)
+        dialog_parts.dress(self)
+        self._chat = chat
+        self._moot = ApprovalClosed(id)
+        self._unblocked: QWindow | None = None
+        self._unsubscribe = chat.conversation.subscribe(self._heard)
+
+    def open(self) -> None:
+        """The window behind is blocked only from when this has the keyboard.
+
+        Qt would block it at once, and drop the keys that the system still sends there.
+        """
+        super().open()
+        behind = self.windowHandle().transientParent()
+        if behind and behind is QGuiApplication.focusWindow():
+            self._unblocked = behind
+            self._stand_before(None)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.ActivationChange and self._unblocked:
+            self._stand_before(self._unblocked)
+            self._unblocked = None
+        super().changeEvent(event)
+
+    def done(self, result: int) -> None:
+        unsubscribe, self._unsubscribe = self._unsubscribe, lambda: None
+        unsubscribe()
+        super().done(result)
+
+    def _stand_before(self, window: QWindow | None) -> None:
+        assert self._unblocked
+        self.windowHandle().setTransientParent(window)  # type: ignore[arg-type]
+        # This is the one call on which Qt works out anew whether a window is blocked.
+        self._unblocked.setTransientParent(self._unblocked.transientParent())
+
+    def _heard(self, event: Event) -> None:
+        if event == self._moot:
+            self.done(QDialog.DialogCode.Rejected)

@@ -1,0 +1,221 @@
+"""The question that the agent asks before it acts."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.actions import Action, Approval, Decision, Effect, Permission
+from desktop_agent.core.text import clip, counted, headline, visible
+from desktop_agent.ui.approval.agent_prompt import Interruption
+from desktop_agent.ui.approval.command_text import Source
+from desktop_agent.ui.approval.details import details
+from desktop_agent.ui.approval.diff_pages import DiffPages
+from desktop_agent.ui.approval.plan import Plan
+from desktop_agent.ui.approval.review_area import Reading
+from desktop_agent.ui.approval.typing_guard import Guard
+from desktop_agent.ui.chat.diff import diff_counts
+from desktop_agent.ui.widgets import dialog_parts, theme
+from desktop_agent.ui.widgets.basic import caption, column, restyle, row
+from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Notice, Text
+from desktop_agent.ui.widgets.theme import color
+
+MORE_STEPS = 10
+_MARGIN = 20
+_ICONS = {
+    Effect.COMMAND: "terminal",
+    Effect.EDIT: "pencil",
+    Effect.EXTERNAL: "globe",
+    Effect.SENSITIVE: "shield",
+}
+
+
+class ApprovalDialog(Interruption):
+    """It tells the chat what was decided."""
+
+    def __init__(self, chat: Chat, approval: Approval, parent: QWidget | None = None) -> None:
+        super().__init__(chat, approval.id, parent)
+        self.approval = approval
+        first = approval.actions[0]
+        self.plan = Plan(approval.actions, chat.review) if first.command else None
+        self._emblem = Emblem(_ICONS.get(first.effect, "eye"))
+        self._title = Text(clip(first.title, 200), "title")
+        self._subtitle = Text(_describe(first), "muted")
+        self.note = Notice(approval.note, "info")
+        self.undo = Notice()
+        self.comment = dialog_parts.field("Comment", "Or say what to do instead, then Enter")
+        self.comment.returnPressed.connect(self._send_comment)
+        self.always = {offer: QCheckBox(_offered(offer)) for offer in approval.offers}
+        self.more_steps = Button(f"Approve {MORE_STEPS} more steps", self._grant)
+        self.stop_button = Button("Stop", self._stop, "quiet", "circle-stop")
+        self.stop_button.setToolTip("Do none of this, and end the agent's turn")
+        self.reject_button = _KeyButton("Reject", "Esc", self.reject)
+        self.approve_button = _KeyButton("Approve", "Ctrl+Enter", self.accept, "primary")
+        self._body = self.plan or _body(approval.actions)
+        self._lay_out()
+        guard = Guard(self)
+        guard.approved.connect(self.approve_button.click)
+
+        what = counted(len(approval.actions), "command") if self.plan else headline(first.title)
+        self.setWindowTitle(f"Approve: {visible(what)}")
+        if self.plan:
+            self.plan.changed.connect(self._refresh)
+            self.plan.added.connect(guard.watch)
+            self.plan.widened.connect(self._size)
+            self.plan.covered.connect(self.undo.say)
+            self.plan.look()
+            self._refresh()
+        self._size()
+        (self.plan.reading if self.plan else self._body).setFocus()
+
+    def accept(self) -> None:
+        always = next((o for o, box in self.always.items() if box.isChecked()), None)
+        commands = tuple(step.text for step in self.plan.steps) if self.plan else None
+        self._decide(Decision(True, self.comment.text().strip(), commands, always))
+
+    def reject(self) -> None:
+        self._decide(Decision(False, self.comment.text().strip()))
+
+    def done(self, result: int) -> None:
+        if self.plan:
+            self.plan.cancel()
+        super().done(result)
+
+    def _decide(self, decision: Decision) -> None:
+        self._chat.decide(self.approval.id, decision)
+        self.done(int(decision.approved))
+
+    def _send_comment(self) -> None:
+        if self.comment.text().strip():
+            self.reject()
+
+    def _stop(self) -> None:
+        self._chat.stop()
+        self.done(QDialog.DialogCode.Rejected)
+
+    def _grant(self) -> None:
+        self._chat.gate.budget.grant(MORE_STEPS)
+        self.more_steps.hide()
+        self.note.say(f"{MORE_STEPS} more steps are approved, but this one still asks.", "info")
+
+    def _refresh(self) -> None:
+        """Say what the plan comes to as it now stands."""
+        assert self.plan
+        steps, kept = self.plan.steps, self.plan.kept
+        dangers = sum(len(explanation.dangers) for explanation in self.plan.explanations)
+        several = len(steps) > 1
+        self._title.say(
+            f"Run these {self.plan.total} commands?" if several else "Run this command?"
+        )
+        said = [f"Take care: {counted(dangers, 'danger')} found."] if dangers else []
+        said += ["They run in order, and halt at the first failure."] if several else []
+        self._subtitle.say(" ".join(said) or "It runs exactly as shown, with your own rights.")
+        restyle(self._subtitle, "tone", "danger" if dangers else "")
+        self._emblem.change(*(("triangle-alert", "danger") if dangers else ("terminal", "accent")))
+        part = "all" if kept == steps else f"{len(self.plan.explanations)} of {self.plan.total}"
+        self.approve_button.setText(f"Run {part}" if several else "Run")
+        self.approve_button.setEnabled(bool(kept) and self.plan.whole)
+        # Both would apply to the plan as it was proposed, not as the person has made it.
+        altered = any(step.altered for step in steps)
+        self.more_steps.setEnabled(not altered)
+        for box in self.always.values():
+            box.setChecked(box.isChecked() and not altered)
+            box.setEnabled(not altered)
+
+    def _choose_always(self, checked: bool) -> None:
+        for box in self.always.values():
+            if checked and box is not self.sender():
+                box.setChecked(False)
+
+    def _lay_out(self) -> None:
+        self.note.line.addWidget(self.more_steps)
+        self.more_steps.setVisible(self._chat.gate.budget.used_up)
+        if self._chat.gate.budget.used_up:
+            self.note.line.setAlignment(self.note.glyph, Qt.AlignmentFlag(0))
+        for box in self.always.values():
+            box.setToolTip("In this workspace, until you revoke it in Settings")
+            box.toggled.connect(self._choose_always)
+        words = dialog_parts.labelled(self._emblem, column(self._title, self._subtitle, spacing=1))
+        self._head = column(words, self.note, spacing=12, margins=(0, 0, 0, 4))
+        top = column(self._head, self._body, self.undo, spacing=10)
+        top.setContentsMargins(_MARGIN, 18, _MARGIN, 14)
+        top.setStretchFactor(self._body, 1)
+        self._foot = column(spacing=10, margins=(_MARGIN, 12, _MARGIN, 14))
+        if self.always:
+            self._foot.addLayout(row(*self.always.values(), None, spacing=20))
+        answers = (self.stop_button, self.comment, self.reject_button, self.approve_button)
+        self._foot.addLayout(row(*answers, spacing=8))
+        whole = column(top, dialog_parts.panel(self._foot, "footer"), spacing=0)
+        whole.setStretch(0, 1)
+        self.setLayout(whole)
+
+    def _size(self) -> None:
+        """Tall enough to show everything, where there is room for that."""
+        beside = bool(self.plan and not self.plan.read_only)
+        dialog_parts.fit(self, 1000 if beside else 760, 100)
+        self.ensurePolished()
+        width = self.width() - 2 * _MARGIN
+        if self.plan:
+            body = self.plan.reading.height_at((width - 12) * 4 // 7 if beside else width)
+            body = max(body, 230) + 44 if beside else body  # the word on Undo comes later
+        elif isinstance(self._body, Reading):
+            body = self._body.height_at(width)
+        else:
+            body = 16 * self.approval.actions[0].diff.count("\n") + 60
+        around = self._head.totalHeightForWidth(width) + self._foot.sizeHint().height() + 42
+        dialog_parts.fit(self, self.width(), min(around + body + 4, 820))
+
+
+class _KeyButton(Button):
+    """Shows its key beside its text."""
+
+    def __init__(self, text: str, key: str, clicked: Callable[[], None], kind: str = "") -> None:
+        super().__init__(text, clicked, kind)
+        self._key = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
+        self._color = "on_accent" if kind else "muted"
+        self.setAccessibleDescription(self._key)
+        width = QFontMetrics(theme.ui_font(11)).horizontalAdvance(self._key)
+        self.setStyleSheet(f"QPushButton {{ padding-right: {width + 22}px; }}")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            painter.setFont(theme.ui_font(11))
+            painter.setPen(color(self._color if self.isEnabled() else "faint"))
+            painter.setOpacity(0.85)
+            right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            painter.drawText(self.rect().adjusted(0, 1, -13, 0), right, self._key)
+
+
+def _body(actions: tuple[Action, ...]) -> QWidget:
+    parts: list[QWidget] = []
+    for action in actions:
+        parts.append(Notice(action.caution))
+        if action.secret and not action.caution:
+            parts.append(Notice("This may hold keys or passwords.", "danger"))
+        if len(action.title) > 200:
+            parts.append(Source(action.title, "Title"))
+        parts += details(action.detail)
+    if not (diff := "".join(action.diff for action in actions)):
+        return Reading(parts)
+    view = DiffPages(diff)
+    body = dialog_parts.panel(column(*parts, view, spacing=10))
+    body.setFocusProxy(view)
+    return body
+
+
+def _describe(action: Action) -> str:
+    if action.effect is Effect.EDIT:
+        added, removed = diff_counts(action.diff)
+        return f"{counted(added, 'line')} added, {removed:,} removed. Nothing is saved yet."
+    if action.effect in (Effect.EXTERNAL, Effect.SENSITIVE):
+        return "Undo cannot take this back."
+    return "Nothing happens until you approve."
+
+
+def _offered(permission: Permission) -> str:
+    what = {"command": "this exact command", "read-only": "read-only commands"}
+    scope = caption(visible(permission.label))
+    return f"Always allow {what.get(permission.kind, scope)}"

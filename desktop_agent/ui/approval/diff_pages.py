@@ -1,0 +1,64 @@
+"""A diff of any length, a page at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from desktop_agent.ui.chat.diff import DiffView
+from desktop_agent.ui.widgets.basic import column
+from desktop_agent.ui.widgets.dialog_parts import Button, Notice
+
+# Each is within what a DiffView shows whole.
+PAGE_LINES = 1_000
+PAGE_CHARACTERS = 100_000
+LONGEST_LINE = 5_000
+CONTINUED = "@@ continued @@"
+
+
+class DiffPages(QWidget):
+    def __init__(self, diff: str = "") -> None:
+        super().__init__()
+        self.view = DiffView()
+        # With no caret, the arrow keys scroll.
+        self.view.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._place = Notice()
+        self._back = Button("Previous", partial(self._turn, -1))
+        self._on = Button("Next", partial(self._turn, 1))
+        self._place.line.setAlignment(self._place.glyph, Qt.AlignmentFlag(0))
+        self._place.line.addWidget(self._back)
+        self._place.line.addWidget(self._on)
+        self.setLayout(column(self._place, self.view))
+        self.setFocusProxy(self.view)
+        self.set_diff(diff)
+
+    def set_diff(self, diff: str) -> None:
+        self._pages, self._number = list(pages(diff)), 0
+        self._turn(0)
+
+    def _turn(self, by: int) -> None:
+        """Round at the ends, so that the button with the focus never goes dead."""
+        count = len(self._pages)
+        self._number = (self._number + by) % count
+        self.view.set_diff(self._pages[self._number])
+        self._place.say(f"A long change: page {self._number + 1:,} of {count:,}" * (count > 1))
+
+
+def pages(diff: str) -> Iterator[str]:
+    page: list[str] = []
+    size = 0
+    for line in _lines(diff):
+        if len(page) >= PAGE_LINES or size >= PAGE_CHARACTERS:
+            yield "\n".join(page)
+            page, size = [CONTINUED], 0
+        page.append(line)
+        size += len(line)
+    yield "\n".join(page)
+
+
+def _lines(diff: str) -> Iterator[str]:
+    for line in diff.removesuffix("\n").split("\n"):
+        yield line[:LONGEST_LINE]
+        for at in range(LONGEST_LINE, len(line), LONGEST_LINE):
+            yield f"{line[0]}↪{line[at : at + LONGEST_LINE]}"

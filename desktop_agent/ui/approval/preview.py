@@ -1,0 +1,95 @@
+"""What a trial run of a plan changed, and how much of the real run Undo could take back."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame
+
+from desktop_agent.core.workspace import Change, Preview
+from desktop_agent.ui.approval.diff_pages import DiffPages
+from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.basic import Glyph, column, row
+from desktop_agent.ui.widgets.dialog_parts import Notice, Text
+from desktop_agent.ui.widgets.simple_list import HEIGHT, Row, Rows
+
+# The gravest come first.
+_KINDS = {
+    "deleted": ("deleted", "trash", "danger"),
+    "modified": ("changed", "pencil", "warning"),
+    "moved": ("moved", "arrow-right", "accent"),
+    "created": ("created", "plus", "success"),
+}
+
+
+class Effects(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.summary = Text(role="muted")
+        self.incomplete = Notice()
+        self.files = Rows("Files that would change")
+        self.diff = DiffPages()
+        self._glyph = Glyph("loader", "faint", 28)
+        self._empty = Text(role="muted")
+        self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        middle = row(None, self._glyph, None)
+        self._placeholder = dialog_parts.panel(column(None, middle, self._empty, None))
+        self.files.currentRowChanged.connect(self._show_diff)
+        self.files.setMinimumHeight(HEIGHT)
+        self.diff.setMinimumHeight(40)
+
+        head = column(Text("What would change", "strong"), self.summary, spacing=2)
+        parts = (self._placeholder, self.files, self.diff)
+        layout = column(head, self.incomplete, *parts, margins=(14, 13, 14, 12))
+        for part in parts:
+            layout.setStretchFactor(part, 1)
+        self.setLayout(layout)
+        self.wait()
+
+    def wait(self) -> None:
+        self._list((), "loader", "Trying it on a copy of your files…\nYou need not wait.")
+        self.summary.say("")
+        self.incomplete.say("")
+
+    def rest(self, why: str) -> None:
+        self.wait()
+        self._list((), "circle-check", why)
+
+    def show_preview(self, preview: Preview) -> None:
+        counts = Counter[str](change.kind for change in preview.changes)
+        told = " · ".join(f"{counts[k]:,} {word}" for k, (word, *_) in _KINDS.items() if counts[k])
+        if preview.incomplete:
+            self.summary.say(told and f"At least {told}")
+            self.incomplete.say(f"Incomplete. {preview.incomplete}")
+            self._list(preview.changes, "circle-help", "What it would change is not known.")
+        else:
+            self.summary.say(told)
+            self._list(preview.changes, "circle-check", "A trial run changed no files.")
+
+    def _list(self, changes: Sequence[Change], picture: str, otherwise: str) -> None:
+        rows = [_row(change) for kind in _KINDS for change in changes if change.kind == kind]
+        self.files.fill(rows)
+        self.files.setVisible(bool(rows))
+        self._placeholder.setVisible(not rows)
+        self._glyph.change(picture, "faint")
+        self._empty.say(otherwise)
+        first = next((number for number, row in enumerate(rows) if row.value), None)
+        self.diff.setVisible(first is not None)
+        # A short list leaves its room to the diff.
+        self.files.setMaximumHeight(HEIGHT * len(rows) + 4 if first is not None else 100_000)
+        if first is not None:
+            self.files.setCurrentRow(first)
+            self.files.scrollToTop()
+
+    def _show_diff(self) -> None:
+        if shown := self.files.current:
+            self.diff.set_diff(shown.value or "\\ No text to compare.")
+
+
+def _row(change: Change) -> Row:
+    text = change.path + "/" * change.folder
+    if change.moved_from:
+        folder, _, name = change.path.rpartition("/")
+        same_name = folder and name == change.moved_from.rpartition("/")[2]
+        text = f"{change.moved_from} → {f'{folder}/' if same_name else text}"
+    return Row(text, *_KINDS[change.kind], value=change.diff)

@@ -1,0 +1,159 @@
+"""One command of a plan: its reason, its text and what it does in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame, QWidget
+
+from desktop_agent.core.actions import Action, Command
+from desktop_agent.core.text import clip, visible
+from desktop_agent.ui.approval.command_text import Source
+from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.basic import Glyph, column, restyle, row
+from desktop_agent.ui.widgets.dialog_parts import Button, Notice, Text
+from desktop_agent.ui.widgets.icons import icon
+
+MOST_NAMED = 12
+HIDDEN = "It holds invisible characters, spelled out below as ⟨U+…⟩."
+
+
+class Step(QFrame):
+    """`number` is its place in a plan of several, or 0 where it is alone."""
+
+    changed = Signal()
+
+    def __init__(self, action: Action, number: int) -> None:
+        super().__init__()
+        assert action.command
+        self.command = action.command  # as last explained
+        self.skipped = False
+        self._proposed = self._seen = self._before_edit = action.command.text
+        self._name = f"command {number}" if number else "command"
+        self.source = Source(self._proposed, self._name.capitalize(), "bash")
+        self.source.textChanged.connect(self._typed)
+        self.source.installEventFilter(self)
+        self._edit = Button("Edit", self._toggle_edit, "quiet")
+        self._skip = Button("Skip", self._toggle_skip, "quiet")
+        self.stops = (self._edit, self._skip)  # of the Tab key
+        self._state = Text(role="badge", wrap=False)
+        self._facts = column(spacing=6)
+        self._warnings = column(spacing=6)  # above the text, which may be long
+        self._caution = action.caution
+        self._body = dialog_parts.panel(column(self._warnings, self.source, self._facts, spacing=8))
+
+        reason = Text(clip(action.title, 400) or "Command", "strong")
+        place = Text(str(number or ""), "number", wrap=False)
+        place.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        place.setFixedSize(22, 22)
+        head = dialog_parts.labelled(
+            place, reason, row(self._state, self._edit, self._skip, spacing=2)
+        )
+        head.setSpacing(8)
+        head.setAlignment(self._state, Qt.AlignmentFlag.AlignVCenter)
+        self._state.setFixedHeight(20)
+        self.setProperty("role", "card")
+        self.setLayout(column(head, self._body, None, spacing=6, margins=(14, 8, 14, 12)))
+        self._skip.setVisible(bool(number))
+        self.explain(action.command)
+        self._relabel()
+
+    @property
+    def text(self) -> str | None:
+        """What would run; None for nothing."""
+        return None if self.skipped or not self._seen.strip() else self._seen
+
+    @property
+    def altered(self) -> bool:
+        return self.text != self._proposed
+
+    def explain(self, command: Command) -> None:
+        self.command = command
+        dangers = command.explanation.dangers
+        hides = not dangers and visible(command.text) != command.text
+        cautions = filter(None, (self._caution, HIDDEN * hides))
+        notices = (Notice(f"Danger: {danger}", "danger") for danger in dangers)
+        dialog_parts.refill(self._warnings, *notices, *map(Notice, cautions))
+        dialog_parts.refill(self._facts, *_facts(command))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        escape = isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape
+        if escape and event.type() == QEvent.Type.KeyPress and not self.source.isReadOnly():
+            self._end_edit(self._before_edit)
+            return True
+        return False
+
+    def _toggle_edit(self) -> None:
+        if self.source.isReadOnly():
+            self._before_edit = self._seen
+            self.source.edit()
+            self._relabel()
+        else:
+            self._end_edit(self._seen)
+
+    def _end_edit(self, text: str) -> None:
+        self._edit.setFocus()
+        self.source.show_text(text)
+        self._relabel()
+
+    def _toggle_skip(self) -> None:
+        self.skipped = not self.skipped
+        self._body.setEnabled(not self.skipped)
+        self._edit.setEnabled(not self.skipped)
+        self.source.show_text(self._seen)
+        dialog_parts.refill(self._warnings)
+        dialog_parts.refill(self._facts)
+        restyle(self, "skipped", self.skipped)
+        self._relabel()
+        self.changed.emit()
+
+    def _typed(self) -> None:
+        if (text := self.source.text) != self._seen:
+            self._seen = text
+            dialog_parts.refill(
+                self._facts, Text("Reading your change…" if self.text else "", "muted")
+            )
+            self._relabel()
+            self.changed.emit()
+
+    def _relabel(self) -> None:
+        self._state.say("Skipped" if self.text is None else "Edited" if self.altered else "")
+        for button, text, picture in (
+            (self._edit, *(("Edit", "pencil") if self.source.isReadOnly() else ("Done", "check"))),
+            (self._skip, *(("Include", "plus") if self.skipped else ("Skip", "skip-forward"))),
+        ):
+            button.setText(f" {text}")
+            button.setIcon(icon(picture, "muted"))
+            button.setAccessibleName(f"{text} {self._name}")
+
+
+def _facts(command: Command) -> Iterator[QWidget]:
+    facts = command.explanation
+    moves = set(facts.moves)
+    yield Text(clip(" ".join(facts.summary), 1_500))
+    for picture, color, word, detail in (
+        ("trash", "danger", "Deletes", _named([p for p in facts.deletes if p not in moves])),
+        ("key", "danger", "Secrets", _named(facts.secrets)),
+        ("lock", "danger", "Privilege", "Acts as administrator" * facts.privilege),
+        ("globe", "warning", "Network", "Can send and receive data" * facts.network),
+        ("folder-output", "warning", "Elsewhere", _named(facts.outside)),
+        ("arrow-right", "muted", "Moves", _named(facts.moves)),
+        ("pencil", "muted", "Writes", _named(facts.writes)),
+        ("eye", "muted", "Reads", _named(facts.reads)),
+        ("shield-check", "success", "Read-only", "Changes nothing" * facts.read_only),
+        ("folder", "muted", "Runs in", dialog_parts.short_path(command.folder)),
+    ):
+        if detail:
+            glyph, label = Glyph(picture, color, 14, 16), Text(word, "fact", wrap=False)
+            label.setProperty("tone", color)
+            label.setFixedWidth(68)
+            line = row(glyph, label, Text(detail, "detail"))
+            line.setStretch(2, 1)
+            for part in (glyph, label):
+                line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
+            yield dialog_parts.panel(line)
+
+
+def _named(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
+    return ", ".join("the workspace" if p == "." else p for p in paths[:MOST_NAMED]) + more

@@ -1,0 +1,103 @@
+"""Keeps keys that were meant for something else from answering a dialog."""
+
+import time
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QDialog,
+    QLineEdit,
+    QPlainTextEdit,
+    QTextEdit,
+    QWidget,
+)
+from shiboken6 import isValid
+
+from desktop_agent.ui.widgets.dialog_parts import ENTER
+
+PAUSE = 0.5  # seconds
+_MODIFIERS = (Qt.Key.Key_Control, Qt.Key.Key_Shift, Qt.Key.Key_Alt, Qt.Key.Key_Meta)
+
+
+class Guard(QObject):
+    """Ctrl+Enter, Esc, and keys on a button, work only after a pause in typing.
+
+    What is typed at nothing in the dialog goes on into the box that the dialog interrupted.
+    Make it once the dialog has its widgets, and have it `watch` any that come later.
+    """
+
+    approved = Signal()
+
+    def __init__(self, dialog: QDialog) -> None:
+        super().__init__(dialog)
+        self._typed = time.monotonic()
+        parent = dialog.parentWidget()
+        self._behind = QApplication.activeWindow() or (parent and parent.window())
+        self.watch(dialog)
+
+    def watch(self, part: QWidget) -> None:
+        for widget in (part, *part.findChildren(QWidget)):
+            # A filter hears every event, which is slow, and keys reach only these.
+            if widget is part or widget.focusPolicy() != Qt.FocusPolicy.NoFocus:
+                widget.installEventFilter(self)
+
+    @property
+    def interrupted(self) -> bool:
+        """Something is half written in the box."""
+        box = self._box
+        if isinstance(box, QPlainTextEdit | QTextEdit):
+            return bool(box.toPlainText())
+        return isinstance(box, QLineEdit) and bool(box.text())
+
+    @property
+    def _box(self) -> QWidget | None:
+        """With the cursor in no field, the window knows where typing belongs."""
+        if not (self._behind and isValid(self._behind)):
+            return None
+        focused = self._behind.focusWidget()
+        return focused if _is_editable(focused) else self._behind
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Show and isinstance(watched, QDialog):
+            self._typed = time.monotonic()
+        elif event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent):
+            return self._swallows(watched, event)
+        return False
+
+    def _swallows(self, target: QObject, event: QKeyEvent) -> bool:
+        key, now = event.key(), time.monotonic()
+        calm = now - self._typed >= PAUSE
+        control = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
+        if key in _MODIFIERS:
+            return False
+        if key == Qt.Key.Key_Escape:
+            return self.interrupted and not calm
+        if key in ENTER and control:
+            if calm and not event.isAutoRepeat():
+                self.approved.emit()
+            return True
+        presses = key in ENTER or key == Qt.Key.Key_Space
+        if calm and (_is_editable(target) or (presses and isinstance(target, QAbstractButton))):
+            return event.isAutoRepeat() and not _is_editable(target)
+        letter = _writes(event)
+        stray = letter and not _is_editable(target)
+        if stray or presses or not calm:
+            self._typed = now
+        if stray and self._box:
+            QApplication.sendEvent(self._box, event)
+        return stray or (presses and not (key == Qt.Key.Key_Space and _is_editable(target)))
+
+
+def _writes(event: QKeyEvent) -> bool:
+    if event.key() == Qt.Key.Key_Backspace or event.matches(QKeySequence.StandardKey.Paste):
+        return True
+    if event.key() in ENTER:
+        return event.modifiers() == Qt.KeyboardModifier.ShiftModifier
+    control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+    return bool(event.text()) and event.text().isprintable() and not control
+
+
+def _is_editable(widget: QObject | None) -> bool:
+    return isinstance(widget, QLineEdit | QPlainTextEdit | QTextEdit) and not widget.isReadOnly()

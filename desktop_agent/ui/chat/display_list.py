@@ -1,0 +1,186 @@
+"""A block of the transcript, laid out: what to paint where, and which controls sit on it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QFontMetrics, QPainter
+
+from desktop_agent.ui.chat.paragraph import Face, Paragraph, Runs, font, shape
+from desktop_agent.ui.widgets.icons import icon
+from desktop_agent.ui.widgets.theme import color
+
+BUTTON = Face(12, 18, "muted", 500)
+BUTTON_HEIGHT = 26
+
+Kind = Literal[
+    "quiet", "outlined", "floating", "on-hover", "area", "picture", "player", "field", "dots"
+]
+
+
+class Control(NamedTuple):
+    """Something to operate. It becomes a real widget while it is in view."""
+
+    name: str  # an action of the transcript, "toggle", "copy", "copy-code", or none
+    label: str  # its accessible name
+    icon: str = ""
+    caption: str = ""
+    value: str = ""  # the text that goes with the action
+    kind: Kind = "quiet"
+
+    @property
+    def width(self) -> int:
+        if not self.caption:
+            return BUTTON_HEIGHT
+        return QFontMetrics(font(BUTTON)).horizontalAdvance(self.caption) + (
+            38 if self.icon else 18
+        )
+
+
+class Text(NamedTuple):
+    x: float
+    y: float
+    paragraph: Paragraph
+    separator: str  # what comes before it when copied
+
+
+class _Box(NamedTuple):
+    rect: QRectF
+    fill: str
+    border: str
+    radius: int
+
+    def paint(self, painter: QPainter) -> None:
+        rect, fill, border, radius = self
+        if not radius:
+            painter.fillRect(rect, color(fill))
+            return
+        painter.setPen(Qt.PenStyle.NoPen)
+        if border:  # two fills take a quarter of the time of a smooth outline
+            painter.setBrush(color(border))
+            painter.drawRoundedRect(rect, radius, radius)
+            rect, radius = rect.adjusted(1, 1, -1, -1), radius - 1
+        painter.setBrush(color(fill))
+        painter.drawRoundedRect(rect, radius, radius)
+
+
+class Sheet:
+    """Filled from the top down: `height` is both how far it has got and, in the end, its size."""
+
+    def __init__(self, width: int, offered: frozenset[str]) -> None:
+        self.width = width
+        self.height = 0
+        self.offered = offered | {"toggle", "copy", "copy-code"}
+        self.texts: list[Text] = []  # selectable, in reading order
+        self.controls: list[tuple[Control, QRect]] = []
+        self._labels: list[Text] = []
+        self._boxes: list[_Box] = []
+        self._icons: list[tuple[str, str, QRect]] = []
+
+    def write(
+        self, text: str | Runs, face: Face, x: int, width: int, separator: str = "\n"
+    ) -> Paragraph:
+        """Add selectable text below what is there."""
+        paragraph = shape(text, face, width, "" if face.mono else "start")
+        self.texts.append(Text(x, self.height, paragraph, separator))
+        self.height += paragraph.height
+        return paragraph
+
+    def label(self, paragraph: Paragraph, x: float, y: float) -> None:
+        self._labels.append(Text(x, y, paragraph, ""))
+
+    def icon(self, name: str, role: str, x: int, y: int, side: int = 16) -> None:
+        self._icons.append((name, role, QRect(x, y, side, side)))
+
+    def box(self, rect: QRectF, fill: str, border: str = "", radius: int = 0) -> None:
+        self._boxes.append(_Box(rect, fill, border, radius))
+
+    def rule(self, x: int, width: int, y: int) -> None:
+        self.box(QRectF(x, y, width, 1), "border")
+
+    def panel(
+        self,
+        x: int,
+        top: int,
+        fill: str,
+        *,
+        first: bool,
+        last: bool,
+        border: str = "border",
+        radius: int = 10,
+    ) -> None:
+        """Put this block's share of a rounded panel behind all from `top` down to here."""
+        rect = QRectF(x, top, self.width - x, self.height - top)
+        # An open side runs past the block, which clips it.
+        rect.adjust(0, 0 if first else -20, 0, 0 if last else 20)
+        self._boxes.insert(0, _Box(rect, fill, border, radius))
+        self.height += last  # room for an edge that zooming puts between two pixels
+
+    def place(self, control: Control, rect: QRect) -> None:
+        self.controls.append((control, rect))
+
+    def buttons(self, controls: list[Control], x: int, y: int, *, leftwards: bool = False) -> int:
+        """Set those on offer in a row that starts or ends at x, and return its other end."""
+        offered = [control for control in controls if control.name in self.offered]
+        width = sum(control.width + 2 for control in offered)
+        left = x - width if leftwards else x
+        for control in offered:
+            self.place(control, QRect(left, y, control.width, BUTTON_HEIGHT))
+            left += control.width + 2
+        return x - width if leftwards else left
+
+    def words(self) -> str:
+        """All its text, labels too, from the top down."""
+        texts = sorted(self.texts + self._labels, key=lambda text: (text.y // 8, text.x))
+        return "\n".join(text.paragraph.text for text in texts)
+
+    def links(self) -> list[str]:
+        return [link for text in self.texts for _, _, link in text.paragraph.links]
+
+    def link_at(self, x: float, y: float) -> str:
+        links = (text.paragraph.link_at(x - text.x, y - text.y) for text in self._texts_at(y))
+        return next(filter(None, links), "")
+
+    def has_text_at(self, x: float, y: float) -> bool:
+        return any(0 <= x - text.x <= text.paragraph.width for text in self._texts_at(y))
+
+    def _texts_at(self, y: float) -> list[Text]:
+        return [text for text in self.texts if 0 <= y - text.y < text.paragraph.height]
+
+    def paint(
+        self, painter: QPainter, top: float, bottom: float, chosen: Mapping[int, range]
+    ) -> None:
+        """Paint what lies between two heights, with the chosen stretch of each text selected."""
+        for box in self._boxes:
+            box.paint(painter)
+        for name, role, place in self._icons:
+            paint_icon(painter, name, role, place)
+        for number, (x, y, paragraph, _) in enumerate(self.texts + self._labels):
+            if y < bottom and y + paragraph.height > top:
+                paragraph.paint(painter, x, y, chosen.get(number, range(0)))
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """A part of a message, small enough to lay out at once and left alone until it is in view."""
+
+    draw: Callable[[Sheet], None]
+    source: str = ""  # its text before layout, for searching
+    height: int = 32  # a guess, until it has been laid out
+
+
+def guess_height(text: str) -> int:
+    return 24 * (1 + text.count("\n") + len(text) // 130)
+
+
+def paint_icon(painter: QPainter, name: str, role: str, rect: QRect) -> None:
+    # The device transform holds both the screen's scale and the zoom.
+    painter.drawPixmap(rect, icon(name, role).pixmap(rect.size(), painter.deviceTransform().m11()))
+
+
+def one_line(text: str, face: Face, width: int, *, middle: bool = False) -> Paragraph:
+    """A text shortened with an ellipsis to fit."""
+    where = Qt.TextElideMode.ElideMiddle if middle else Qt.TextElideMode.ElideRight
+    short = QFontMetrics(font(face)).elidedText(" ".join(text[:500].split()), where, width)
+    return shape(short, face, 10_000)

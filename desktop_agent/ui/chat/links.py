@@ -1,0 +1,88 @@
+"""What a click on a link or a file does. Nothing that could run a program opens unasked."""
+
+import os
+import re
+from pathlib import Path
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QWidget
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.text import clip, visible
+from desktop_agent.documents.sources import is_address
+from desktop_agent.memory.files import Location
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets.text_viewer import Viewer
+
+# What the system shows and does not run.
+_DOCUMENTS = frozenset(
+    (
+        *(".txt", ".md", ".log", ".csv", ".tsv", ".json", ".pdf", ".docx", ".xlsx", ".pptx"),
+        *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".wav", ".mp3", ".ogg", ".flac", ".mp4"),
+    )
+)
+
+
+def follow(session: Session, parent: QWidget, link: str) -> None:
+    """A link in a reply."""
+    scheme = QUrl(link).scheme()
+    if is_address(link):
+        session.start(_open(parent, QUrl(link), safe=True))
+    elif scheme not in ("", "memory"):
+        session.start(_open(parent, QUrl(link), safe=False))
+    elif location := session.chat.memory.locate(link if scheme else f"memory:{link}"):
+        view(session, parent, location)
+    else:
+        name = clip(QUrl(link).path() or link, 200)
+        session.tell(Problem(f"That link leads to {name}, which is not in memory."))
+
+
+def view(session: Session, parent: QWidget, location: Location) -> None:
+    """Show a source as it is now, at a page or line."""
+
+    async def read() -> None:
+        document = await session.app.services.library.read(location.source)
+        viewer = Viewer(parent, document.name, document.text, document.unread)
+        viewer.offer("Open in its app", lambda: open_file(session, viewer, Path(location.source)))
+        viewer.show()
+        if location.page or location.line:
+            viewer.go_to(offset_of(document.text, location))
+
+    if is_address(location.source):
+        follow(session, parent, location.source)
+    else:
+        session.start(read())
+
+
+def open_file(session: Session, parent: QWidget, path: Path) -> None:
+    """Hand a file or folder to the system."""
+    real = Path(os.path.realpath(path))
+    if not real.exists():
+        session.tell(Problem(f"{path} does not exist."))
+        return
+    if real.is_dir():
+        safe = not real.suffix  # on macOS a program is a folder with a suffix
+    else:
+        executable = os.name == "posix" and os.access(real, os.X_OK)
+        safe = real.suffix.lower() in _DOCUMENTS and not executable
+    session.start(_open(parent, QUrl.fromLocalFile(real), safe=safe))
+
+
+def offset_of(text: str, location: Location) -> int:
+    if location.page:
+        mark = re.search(rf"^\[(?:page|slide) {location.page}\]$", text, re.MULTILINE)
+        return mark.start() if mark else 0
+    rest = text.split("\n", max((location.line or 1) - 1, 0))[-1]
+    return len(text) - len(rest)
+
+
+async def _open(parent: QWidget, url: QUrl, *, safe: bool) -> None:
+    from desktop_agent.ui.widgets.confirm import confirmed
+
+    shown = visible(clip(url.toLocalFile() or url.toString(), 600))
+    warning = "Opening it may start a program on this computer."
+    if not (safe or await confirmed(parent, "Open this?", warning, "Open", shown)):
+        return
+    if not QDesktopServices.openUrl(url):
+        raise Problem(f"This computer has no app that opens {shown}.")

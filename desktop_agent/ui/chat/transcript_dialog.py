@@ -1,0 +1,92 @@
+"""The conversation of another agent, or of a task, to read."""
+
+import asyncio
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QDialog, QWidget
+
+from desktop_agent.app.app import App
+from desktop_agent.core.conversation import branch_to
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import MessageAdded, MessageChanged
+from desktop_agent.core.messages import Message, Usage
+from desktop_agent.core.text import dollars, headline, visible
+from desktop_agent.documents.sources import is_address
+from desktop_agent.storage.profiles import DEFAULT
+from desktop_agent.ui.background import spawn
+from desktop_agent.ui.chat.transcript import Transcript
+from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.basic import column, row
+from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Notice, Text
+
+REREAD = 0.5  # seconds between looks, while the conversation that it serves is at work
+
+
+class ExchangeDialog(QDialog):
+    def __init__(self, app: App, conversation_id: str, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        dialog_parts.dress(self)
+        self.setWindowTitle("Exchange")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._app = app
+        self._shown: dict[str, Message] = {}
+        self._title = Text("Exchange", "title")
+        self._subtitle = Text(role="muted")
+        self._problem = Notice()
+        self.transcript = Transcript(("exchange",))
+        self.transcript.action.connect(self._open_nested)
+        self.transcript.link.connect(self._follow)
+        head = dialog_parts.headed(Emblem("bot"), self._title, self._subtitle)
+        top = column(head, self._problem, spacing=12, margins=(20, 18, 20, 14))
+        note = Text("To steer this agent, write in the main conversation.", "muted", wrap=False)
+        foot = row(note, None, Button("Close", self.reject), margins=(20, 12, 20, 14))
+        whole = column(
+            top, dialog_parts.rule(), self.transcript, dialog_parts.panel(foot, "footer"), spacing=0
+        )
+        whole.setStretchFactor(self.transcript, 1)
+        self.setLayout(whole)
+        self.transcript.setFocus()
+        dialog_parts.fit(self, 820, 720)
+        spawn(self, self._read(conversation_id), lambda why: self._problem.say(str(why), "danger"))
+
+    async def _read(self, id: str) -> None:
+        history = self._app.services.history
+        state = await history.state(id)
+        while True:
+            owner = self._app.chats.get(state.get("owner", id))
+            working = bool(owner and owner.busy)
+            if not (state := await history.state(id)):
+                raise Problem("That conversation no longer exists.")
+            messages = branch_to(await history.messages(id), state.get("head"))
+            self._show(messages)
+            title = headline(state.get("title") or "Exchange", 120)
+            self._title.say(title)
+            self.setWindowTitle(f"Exchange: {visible(title)}")
+            spent = sum((m.usage for m in messages if m.usage), Usage(cost=0))
+            models = dict.fromkeys(message.model for message in messages)
+            facts = (f"Agent: {state.get('agent') or DEFAULT}", *models, dollars(spent.cost))
+            self._subtitle.say(" · ".join(filter(None, facts)))
+            if not working:
+                return
+            await asyncio.sleep(REREAD)
+
+    def _show(self, messages: list[Message]) -> None:
+        shown, self._shown = self._shown, {message.id: message for message in messages}
+        if not shown or shown.keys() - self._shown.keys():
+            self.transcript.show_messages(messages)
+            return
+        for message in messages:
+            if shown.get(message.id) != message:
+                event = MessageChanged if message.id in shown else MessageAdded
+                self.transcript.handle(event(message))
+
+    def _open_nested(self, action: str, message: str, conversation: str) -> None:
+        if action == "exchange":
+            ExchangeDialog(self._app, conversation, self).open()
+
+    def _follow(self, link: str) -> None:
+        if is_address(link):
+            QDesktopServices.openUrl(QUrl(link))
+        else:
+            self._problem.say("Only links to web pages open from here.", "info")

@@ -1,0 +1,61 @@
+"""Choosing the model, from inside the message box."""
+
+from pathlib import PurePath
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from desktop_agent.app.agents.routing import AUTO
+from desktop_agent.app.app import App
+from desktop_agent.core.text import visible
+from desktop_agent.ui.widgets.basic import caption
+from desktop_agent.ui.widgets.dialog_parts import Button
+
+WIDEST = 170  # pixels of a title
+AROUND = 42  # the arrow and the padding
+
+
+class ModelPicker(Button):
+    chosen = Signal(str)
+    manage = Signal()
+
+    def __init__(self, app: App, parent: QWidget | None = None) -> None:
+        super().__init__("", self.open, "quiet", "chevron-down")
+        self.setParent(parent)
+        self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # puts the arrow last
+        self.setToolTip("Choose the model")
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        self._app = app
+        self.set_model("")
+
+    def set_model(self, name: str) -> None:
+        self._model = name
+        entries = self._app.services.models.entries() if name.startswith("local/") else []
+        title = next((e.title for e in entries if e.name == name), PurePath(name).name)
+        self._title = "Auto" if name == AUTO else visible(title) or "Choose a model"
+        self.setAccessibleName(f"Model: {name or 'none'}")
+        self._fit()
+        self.updateGeometry()
+
+    def sizeHint(self) -> QSize:
+        """Of the title, not of what is left of it in a narrow window."""
+        words = min(self.fontMetrics().horizontalAdvance(self._title) + 1, WIDEST)
+        return QSize(words + AROUND, super().sizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        room = self.width() - AROUND
+        text = self.fontMetrics().elidedText(self._title, Qt.TextElideMode.ElideMiddle, room)
+        self.setText(f"\u200e{caption(text)}\u00a0\u200e")  # still read from left to right
+
+    def open(self) -> None:
+        from desktop_agent.ui.composer.model_popup import Popup  # not needed to show the window
+
+        popup = Popup(self._app, self._model, self)
+        popup.chosen.connect(self.set_model)
+        popup.chosen.connect(self.chosen)
+        popup.manage.connect(self.manage)
+        popup.show()

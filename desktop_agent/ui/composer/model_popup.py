@@ -1,0 +1,143 @@
+"""The list that the model picker opens."""
+
+from PySide6.QtCore import QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QFrame, QWidget
+
+from desktop_agent.app.agents.routing import AUTO
+from desktop_agent.app.app import App
+from desktop_agent.core.errors import as_problem
+from desktop_agent.core.text import clip, counted, size_text
+from desktop_agent.ui.background import spawn
+from desktop_agent.ui.settings.server_form import title_of
+from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.basic import column
+from desktop_agent.ui.widgets.dialog_parts import Button, Notice
+from desktop_agent.ui.widgets.icons import icon
+from desktop_agent.ui.widgets.simple_list import HEIGHT, Row, Rows
+
+WIDTH = 400
+MOST_ROWS = 10
+_MOVES = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+
+
+class Popup(QFrame):
+    chosen = Signal(str)
+    manage = Signal()
+
+    def __init__(self, app: App, current: str, button: QWidget) -> None:
+        super().__init__(button, Qt.WindowType.Popup)
+        dialog_parts.dress(self)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setLayoutDirection(QApplication.layoutDirection())
+        self._button = button
+        self._current = current
+        self._models = app.services.models
+        self._entries = self._models.entries()
+        self._among = len(app.settings.now.auto_models)
+        self._listed: dict[str, list[str] | None] = dict.fromkeys(self._models.providers())
+        self.filter = dialog_parts.field("Filter models", "Search, or type a model's name")
+        self.filter.addAction(icon("search", "muted"), self.filter.ActionPosition.LeadingPosition)
+        self.filter.textChanged.connect(self._refill)
+        self.list = Rows("Models")
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.itemClicked.connect(lambda item: self._take(self.list.rows[self.list.row(item)]))
+        self._failures = column(spacing=4)
+        manage = Button("Manage models and keys…", self._manage, "quiet", "settings")
+        self._layout = column(
+            self.filter,
+            self.list,
+            self._failures,
+            dialog_parts.rule(),
+            manage,
+            spacing=6,
+            margins=(8, 8, 8, 6),
+        )
+        self.setLayout(self._layout)
+        self.filter.setFocus()
+        self._refill()
+        for provider in self._listed:
+            spawn(self, self._load(provider))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in _MOVES:
+            self.list.keyPressEvent(event)
+            event.accept()
+        elif event.key() in dialog_parts.ENTER:
+            self._take(self.list.current)
+        else:
+            super().keyPressEvent(event)
+
+    async def _load(self, provider: str) -> None:
+        try:
+            self._listed[provider] = await self._models.list(provider)
+        except Exception as error:
+            del self._listed[provider]
+            title, why = title_of(provider), clip(str(as_problem(error)), 300)
+            notice = Notice(why if why.startswith(title) else f"{title}: {why}")
+            self._failures.addWidget(notice)
+            notice.show()
+        self._refill(keep=True)
+
+    def _refill(self, _: str = "", *, keep: bool = False) -> None:
+        typed, before = self.filter.text().strip(), self.list.current
+        rows = self._rows(typed)
+        self.list.fill(rows)
+        wanted = before.value if keep and before else typed or self._current
+        values = [row.value for row in rows]
+        first = next((number for number, value in enumerate(values) if value), -1)
+        exact = wanted and wanted in values[: -1 if typed else None]
+        self.list.setCurrentRow(values.index(wanted) if exact else first)
+        if not typed:
+            self.list.setFixedHeight(HEIGHT * min(max(len(rows), 4), MOST_ROWS) + 2)
+        self._place()
+
+    def _rows(self, typed: str) -> list[Row]:
+        embedded = [
+            self._row(e.name, e.title, "" if e.installed else f"{size_text(e.size)} download")
+            for e in self._entries
+        ]
+        among = f"among {counted(self._among, 'model')}" if self._among else "to be set up"
+        groups = {Row("In the app", heading=True): embedded}
+        groups[Row("A model for each task", heading=True)] = [self._row(AUTO, "Auto", among)]
+        for provider, names in self._listed.items():
+            heading = Row(title_of(provider), "Loading…" * (names is None), heading=True)
+            groups[heading] = [self._row(n, n.removeprefix(f"{provider}/")) for n in names or ()]
+        known = {row.value for rows in groups.values() for row in rows}
+        if self._current and self._current not in known:
+            groups[Row("In use", heading=True)] = [self._row(self._current, self._current)]
+        words, rows = typed.lower().split(), []
+        for heading, group in groups.items():
+            found = [r for r in group if all(w in f"{r.value} {r.text}".lower() for w in words)]
+            rows += [heading, *found] if found or heading.note else []
+        if typed and typed not in known:
+            rows.append(Row(f"Use “{typed}”", icon="plus", value=typed))
+        return rows
+
+    def _row(self, name: str, title: str, note: str = "") -> Row:
+        if name == self._current:
+            return Row(title, note, "check", "accent", name)
+        return Row(title, note, value=name)
+
+    def _place(self) -> None:
+        """Above its button, where the message box leaves room; else below."""
+        self.ensurePolished()
+        self._layout.invalidate()
+        height = max(self._layout.totalHeightForWidth(WIDTH), self._layout.minimumSize().height())
+        self.setFixedSize(QSize(WIDTH, height))
+        corner, room = self._button.mapToGlobal(QPoint()), self._button.screen().availableGeometry()
+        top = corner.y() - height - 6
+        top = top if top >= room.top() else corner.y() + self._button.height() + 6
+        left = max(min(corner.x(), room.right() - WIDTH), room.left())
+        self.move(left, min(top, room.bottom() - height))
+
+    def _take(self, taken: Row | None) -> None:
+        if taken and taken.value == AUTO and not self._among:
+            self._manage()
+        elif taken and taken.value:
+            self.close()
+            self.chosen.emit(taken.value)
+
+    def _manage(self) -> None:
+        self.close()
+        self.manage.emit()

@@ -1,0 +1,51 @@
+"""What waits in the message box beside the typed text: queued messages and a long paste."""
+
+from desktop_agent.app.chat import Queued
+from desktop_agent.core.text import headline
+from desktop_agent.ui.composer.draft import Draft
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets.action_list import Rows
+from desktop_agent.ui.widgets.action_row import Act, Row
+from desktop_agent.ui.widgets.basic import Soon
+from desktop_agent.ui.widgets.text_viewer import Viewer
+
+_REMOVE = (Act("delete", "Remove", "x"),)
+
+
+class Waiting(Rows):
+    def __init__(self, session: Session, draft: Draft) -> None:
+        super().__init__("Waiting to be sent", most=4)
+        self.setObjectName("waiting")
+        self._session = session
+        self._draft = draft
+        self.used.connect(self._use)
+        # A message passes through the queue even when it is sent at once, which must not flicker.
+        self._soon = Soon(self, 60, self._refresh)
+        session.follow(self._soon.start, "queue")
+        draft.changed.connect(self._soon.ask)
+        self.hide()
+
+    def _refresh(self) -> None:
+        rows = [
+            Row(queued, headline(queued.text, 200), glyph="clock", aside="Queued", acts=_REMOVE)
+            for queued in self._session.chat.queue
+        ]
+        if pasted := self._draft.pasted:
+            size = f"{len(pasted):,} characters"
+            rows.append(
+                Row(self._draft, "Pasted text", glyph="file-text", aside=size, acts=_REMOVE)
+            )
+        self.show_rows(rows)
+
+    def _use(self, act: str, key: Queued | Draft) -> None:
+        chat = self._session.chat
+        match act, key:
+            case "delete", Queued() as queued if queued in (queue := chat.queue):
+                queue.remove(queued)
+                chat.set_queue(queue)
+            case "delete", Draft():
+                self._draft.drop_paste()
+            case "open", Queued(text):
+                Viewer(self, "Queued message", text).show()
+            case "open", Draft():
+                Viewer(self, "Pasted text", self._draft.pasted).show()

@@ -1,0 +1,81 @@
+"""A desktop notification when a conversation that the person cannot see ends or needs them."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QApplication, QSystemTrayIcon
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.core import events
+from desktop_agent.core.text import headline, visible
+from desktop_agent.ui.session import UNTITLED, Session
+from desktop_agent.ui.widgets.basic import unmarked
+
+
+class News(QObject):
+    """Each conversation has at most one, which is withdrawn once it is no longer news."""
+
+    def __init__(
+        self, session: Session, tray: QSystemTrayIcon, open: Callable[[str], None]
+    ) -> None:
+        super().__init__(tray)
+        self._session = session
+        self._tray = tray
+        self._open = open
+        self._showing: dict[str, asyncio.Task[None]] = {}
+        self._latest = ""
+        session.happened.connect(self._heard)
+        session.switched.connect(self._looked)
+        tray.messageClicked.connect(lambda: open(self._latest))
+        if isinstance(qt := QApplication.instance(), QApplication):
+            qt.applicationStateChanged.connect(self._looked)
+
+    def _in_sight(self, chat: Chat) -> bool:
+        active = QApplication.applicationState() == Qt.ApplicationState.ApplicationActive
+        return active and chat is self._session.chat
+
+    def _looked(self) -> None:
+        if self._in_sight(self._session.chat):
+            self._withdraw(self._session.chat.id)
+
+    def _withdraw(self, id: str) -> None:
+        if showing := self._showing.pop(id, None):
+            showing.cancel()
+
+    def _heard(self, chat: Chat, event: events.Event) -> None:
+        if isinstance(event, events.Started | events.ApprovalClosed):
+            self._withdraw(chat.id)
+        elif not self._in_sight(chat) and (text := words(chat, event)):
+            self._withdraw(chat.id)
+            if self._session.app.settings.now.notify:
+                title = headline(chat.conversation.state.get("title") or UNTITLED)
+                self._tell(chat.id, visible(title), visible(headline(text, 160)))
+
+    def _tell(self, id: str, title: str, text: str) -> None:
+        if sys.platform == "linux":
+            from desktop_agent.ui.desktop import dbus
+
+            showing = dbus.notify(title, text, partial(self._open, id))
+            self._showing[id] = self._session.start(showing)
+        else:
+            self._latest = id
+            self._tray.showMessage(title, text, self._tray.icon())
+
+
+def words(chat: Chat, event: events.Event) -> str:
+    """Nothing for an event that is no news."""
+    match event:
+        case events.ApprovalNeeded(approval):
+            action = approval.actions[0]
+            return f"Needs your approval: {action.command.text if action.command else action.title}"
+        case events.QuestionAsked(question):
+            return f"Asks you: {question.text}"
+        case events.Done() if chat.failure:
+            return f"Could not finish: {chat.failure.sentence}"
+        case events.Done(stopped=False) if not chat.queue:
+            said = [m.text for m in chat.conversation.messages[-1:] if m.role != "tool" and m.text]
+            return ": ".join(("Finished", *map(unmarked, said)))
+    return ""

@@ -1,1 +1,0 @@
-"""Dialogs, and the pages and pickers that share their parts."""

@@ -1,0 +1,47 @@
+"""The menu for adding to memory without dragging."""
+
+from collections.abc import Awaitable
+from pathlib import Path
+
+from PySide6.QtWidgets import QMenu, QToolButton
+
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets import file_dialogs
+from desktop_agent.ui.widgets.icons import icon
+
+
+class Attach(QToolButton):
+    def __init__(self, session: Session, glyph: str) -> None:
+        super().__init__(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self._session = session
+        self.setIcon(icon(glyph, "muted"))
+        self.setAccessibleName("Add to memory")
+        self.setToolTip("Add files, a folder or a web page to memory")
+        menu = QMenu(self)
+        menu.addAction(icon("file-text", "muted"), "Files…\tCtrl+O", self.files)
+        menu.addAction(icon("folder", "muted"), "Folder…", self._folder)
+        menu.addAction(icon("globe", "muted"), "Web page…", self._page)
+        self.setMenu(menu)
+
+    def files(self) -> None:
+        self._add(file_dialogs.files(self, "Add files to memory", self._start))
+
+    def _folder(self) -> None:
+        self._add(file_dialogs.folder(self, "Add a folder to memory", self._start))
+
+    def _page(self) -> None:
+        from desktop_agent.ui.widgets.confirm import addresses
+
+        self._add(addresses(self))
+
+    @property
+    def _start(self) -> Path:
+        root = self._session.chat.conversation.workspace.root
+        return root if root.is_dir() else Path.home()
+
+    def _add(self, choice: Awaitable[list[str]]) -> None:
+        async def add() -> None:
+            if sources := await choice:
+                self._session.remember(sources)
+
+        self._session.start(add())

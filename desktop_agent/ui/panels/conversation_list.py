@@ -1,0 +1,164 @@
+"""The view-model of the conversation list: grouping, search, pins and the bin."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from itertools import groupby
+
+from PySide6.QtCore import QObject, Signal
+
+from desktop_agent.core.text import headline
+from desktop_agent.storage.history import Found
+from desktop_agent.storage.listing import Listed
+from desktop_agent.ui.session import UNTITLED, Notice, Session
+from desktop_agent.ui.widgets.action_row import Act, Row
+from desktop_agent.ui.widgets.basic import Soon, unmarked
+
+UNDO_SECONDS = 12
+
+_OTHERS = (Act("rename", "Rename", "pencil"), Act("delete", "Delete", "trash"))
+_ACTS = {
+    False: (Act("pin", "Pin", "pin"), *_OTHERS),
+    True: (Act("pin", "Unpin", "pin-off"), *_OTHERS),
+}
+
+
+class Listing(QObject):
+    """A row's key is the id of a conversation, or in a search that and the id of a message."""
+
+    changed = Signal()
+
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self.rows: list[Row] = []
+        self.query = ""
+        self._session = session
+        self._listed: dict[str, Listed] = {}
+        self._bin: dict[str, asyncio.Task[None]] = {}  # each with its wait for Undo
+        self._loading: asyncio.Task[None] | None = None
+        # Not at once: a turn's start asks for it, and its request should go out first.
+        self._soon = Soon(self, 80, self._reload)
+        self._after_typing = Soon(self, 500, self._reload)
+        session.follow(self._soon.start, "conversations")
+        session.changed.connect(self._appeared)
+
+    def search(self, query: str) -> None:
+        self.query = query.strip()
+        self._soon.start()
+
+    def everything(self) -> Iterator[Row]:
+        """Whatever is being searched for, and with no headings."""
+        today = date.today()
+        for listed in self._kept:
+            day = period(date.fromtimestamp(listed.updated), today)
+            yield Row(listed.id, listed.title or UNTITLED, glyph="message-square", aside=day)
+
+    def toggle_pin(self, id: str) -> None:
+        async def pin() -> None:
+            chat = await self._session.app.open_chat(id)
+            chat.conversation.set("pinned", not chat.conversation.state.get("pinned"))
+            self._session.let_go(chat)
+
+        self._session.start(pin())
+
+    def delete(self, id: str) -> None:
+        """Hide it now, and delete it once the time for Undo is over."""
+        session, shown = self._session, id == self._session.chat.id
+
+        async def later() -> None:
+            await asyncio.sleep(UNDO_SECONDS + 1)
+            await session.app.delete_chat(id)
+            del self._bin[id]
+
+        def undo() -> None:
+            self._bin.pop(id).cancel()
+            self._reload()
+            if shown:
+                session.open(id)
+
+        if id in self._bin or id not in self._listed:
+            return
+        if chat := session.app.chats.get(id):
+            chat.stop()
+        self._bin[id] = session.start(later())
+        if shown:
+            session.new()
+        self._reload()
+        sentence = f"Deleted “{headline(self._listed[id].title or UNTITLED)}”."
+        session.noticed.emit(Notice(sentence, (("Undo", undo),), "info", True, UNDO_SECONDS))
+
+    async def empty_bin(self) -> None:
+        for id in self._bin:
+            await self._session.app.delete_chat(id)
+
+    def _appeared(self, part: str) -> None:
+        listed = self._listed.get(self._session.chat.id)
+        if part in ("draft", "memory", "tasks") and not listed:
+            self._soon.ask()
+        elif part == "draft" and listed and not listed.begun:  # its row shows the draft
+            self._after_typing.start()
+
+    def _reload(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+        self._loading = self._session.start(self._load())
+
+    async def _load(self) -> None:
+        history = self._session.app.services.history
+        self._listed = {listed.id: listed for listed in await history.conversations()}
+        if self.query:
+            self.rows = list(self._matches(await history.search(self.query)))
+        else:
+            self.rows = list(self._grouped())
+        self.changed.emit()
+
+    @property
+    def _kept(self) -> list[Listed]:
+        return [listed for id, listed in self._listed.items() if id not in self._bin]
+
+    def _grouped(self) -> Iterator[Row]:
+        today = date.today()
+        ordered = sorted(self._kept, key=lambda listed: not listed.pinned)
+        days = groupby(
+            ordered, lambda each: None if each.pinned else date.fromtimestamp(each.updated)
+        )
+        for name, groups in groupby(days, lambda day: period(day[0], today)):
+            yield Row(None, name)
+            for _, group in groups:
+                yield from map(self._row, group)
+
+    def _row(self, listed: Listed) -> Row:
+        row = Row(listed.id, listed.title or UNTITLED, acts=_ACTS[listed.pinned])
+        chat = self._session.app.chats.get(listed.id)
+        if chat and chat.gate.pending:
+            return row._replace(glyph="shield", color="warning", state="waiting for your approval")
+        if chat and chat.gate.question:
+            return row._replace(glyph="circle-help", color="warning", state="waiting for an answer")
+        if chat and chat.busy:
+            return row._replace(glyph="loader", color="accent", state="working")
+        if listed.id not in self._session.unread:
+            return row
+        if chat and chat.failure:
+            return row._replace(glyph="triangle-alert", color="danger", state="failed")
+        return row._replace(glyph="circle-check", color="accent", state="finished")
+
+    def _matches(self, found: Sequence[Found]) -> Iterator[Row]:
+        titles = {listed.id: listed.title or UNTITLED for listed in self._kept}
+        query, hit = self.query.casefold(), {each.conversation for each in found}
+        for id, title in titles.items():
+            if query in title.casefold() and id not in hit:
+                yield Row((id, ""), title, "In the title")
+        for each in found:
+            if title := titles.get(each.conversation, ""):
+                excerpt = unmarked(each.excerpt)
+                yield Row((each.conversation, each.message), title, excerpt, tip=excerpt)
+
+
+def period(day: date | None, today: date) -> str:
+    if day is None:
+        return "Pinned"
+    if day >= today:
+        return "Today"
+    if day == today - timedelta(1):
+        return "Yesterday"
+    return f"{day:%A}" if day > today - timedelta(7) else f"{day:%B %Y}"

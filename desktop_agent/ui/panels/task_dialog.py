@@ -1,0 +1,102 @@
+"""Adding a task or editing one, with how its last run went."""
+
+from typing import Any, get_args
+
+from PySide6.QtWidgets import QWidget
+
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.tasks import Difficulty, Task
+from desktop_agent.core.text import dollars, headline
+from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.basic import Glyph, row
+from desktop_agent.ui.widgets.dialog_parts import Notice, Text
+from desktop_agent.ui.widgets.forms import Area, Choice, Form, ModelChoice, abreast, named
+
+MOST_NAMED = 5
+RUNNING = "It is running. Changes count from its next attempt."
+_LOOKS = {"done": ("circle-check", "success"), "failed": ("circle-x", "danger")}
+
+
+class TaskDialog(Form):
+    """With no `number`, it adds a task."""
+
+    def __init__(self, chat: Chat, number: int | None, parent: QWidget | None = None) -> None:
+        self._tasks, self._number = chat.conversation.tasks, number
+        task = Task(0, "") if number is None else self._tasks[number]
+        title, verb = ("New task", "Add") if number is None else (f"Task {number}", "Save")
+        super().__init__(parent, title, verb)
+        self.title = dialog_parts.field("Title", "What is to be done")
+        self.title.setText(task.title)
+        self.title.setCursorPosition(0)
+        self.detail = Area("Detail", task.detail, "Anything that its agent needs to know")
+        self.after = dialog_parts.field("After tasks", "Their numbers, such as 1, 3")
+        self._earlier = Text(role="hint")
+        self.after.textChanged.connect(self._name_earlier)
+        self.after.setText(", ".join(map(str, task.after)))
+        self._name_earlier()
+        agents = {p.name: p.name.capitalize() for p in chat.services.profiles.all()}
+        self.agent = Choice("Agent", {"": "The usual"} | agents, task.agent)
+        self.model = ModelChoice(chat.services.models, "The conversation's", task.model)
+        levels = {level: level.capitalize() for level in get_args(Difficulty)}
+        self.difficulty = Choice("Difficulty", levels, task.difficulty)
+        self.difficulty.setToolTip("Auto gives a harder task to a stronger model")
+        for line in (self.title, self.after):
+            line.returnPressed.connect(self.submit)
+        ran = bool(task.result or task.ran_on)
+        self.fill(
+            "list-checks",
+            "An agent of its own does it, with the results of the tasks that it comes after.",
+            Notice(RUNNING * (task.state == "running"), "info"),
+            *([_outcome(task)] if ran else []),
+            named("Title", self.title),
+            named("Detail", self.detail),
+            named("After tasks", self.after, self._earlier),
+            abreast(
+                named("Agent", self.agent),
+                named("Model", self.model),
+                named("Difficulty", self.difficulty),
+            ),
+        )
+        self.title.setFocus()
+        dialog_parts.fit(self, 660, 690 if ran else 540)
+
+    def save(self) -> None:
+        fields: dict[str, Any] = {
+            "title": " ".join(self.title.text().split()),
+            "detail": self.detail.toPlainText().strip(),
+            "after": self._numbers(),
+            "agent": self.agent.value,
+            "model": self.model.value,
+            "difficulty": self.difficulty.value,
+        }
+        if self._number is None:
+            self._tasks.add(**fields)
+        else:
+            self._tasks.edit(self._number, **fields)
+
+    def _numbers(self) -> tuple[int, ...]:
+        try:
+            return tuple(dict.fromkeys(map(int, self.after.text().replace(",", " ").split())))
+        except ValueError:
+            raise Problem("Name the earlier tasks by their numbers, such as 1, 3.") from None
+
+    def _name_earlier(self) -> None:
+        try:
+            tasks = [self._tasks[number] for number in self._numbers()]
+        except Problem as problem:
+            self._earlier.say(str(problem))
+            return
+        lines = [f"{task.number}. {headline(task.title, 80)}" for task in tasks[:MOST_NAMED]]
+        lines += [f"and {len(tasks) - MOST_NAMED:,} more"] * (len(tasks) > MOST_NAMED)
+        self._earlier.say("\n".join(lines) or "With none, it can start at once.")
+
+
+def _outcome(task: Task) -> QWidget:
+    picture, color = _LOOKS.get(task.state, ("clock", "muted"))
+    state = Text(task.state.capitalize(), "strong", wrap=False)
+    head = row(Glyph(picture, color), state, None, Text(dollars(task.cost), "muted", wrap=False))
+    model = f"On {task.ran_on}" + (f": {task.reason}" if task.reason else "")
+    result = Text(task.result)
+    result.selectable()
+    return dialog_parts.card(head, Text(model * bool(task.ran_on), "hint"), result, spacing=6)

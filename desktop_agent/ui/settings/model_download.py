@@ -1,0 +1,107 @@
+"""An embedded model on offer: download it, pause, resume, use or remove it."""
+
+import asyncio
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from desktop_agent.core.errors import as_problem
+from desktop_agent.core.protocols import Progress
+from desktop_agent.core.text import size_text
+from desktop_agent.models.registry import Models
+from desktop_agent.models.runtime.catalogue import CatalogueEntry
+from desktop_agent.ui.background import spawn
+from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.basic import column, restyle, row
+from desktop_agent.ui.widgets.dialog_parts import Button, Notice, Text
+
+
+class Offer(QWidget):
+    use = Signal(str)
+    installed = Signal(str)
+    failed = Signal(str)
+
+    def __init__(self, models: Models, entry: CatalogueEntry, *, removable: bool = False) -> None:
+        super().__init__()
+        self.entry = entry
+        self._models = models
+        self._removable = removable
+        self._urged = False
+        self._download: asyncio.Task[None] | None = None
+        self._begun = entry.path.parent.exists()
+        self.button = Button("", self.press)
+        self.remove = Button("Remove", self._remove, "quiet", "trash")
+        self.remove.setAccessibleName(f"Remove {entry.title}")
+        self.problem = Notice()
+        self.status = Text(role="muted")
+        self._bar = QProgressBar(textVisible=False, maximum=1000)
+        self._bar.setAccessibleName(f"Download of {entry.title}")
+        badge = Text("Recommended" * (entry.name == "local/recommended"), "badge", wrap=False)
+        name = row(Text(entry.title[:60], "strong", wrap=False), badge, None)
+        words = column(name, Text(entry.description, "muted"), spacing=2)
+        line = dialog_parts.labelled(None, words, self.remove, self.button)
+        self.setLayout(column(line, self._bar, self.status, self.problem))
+        self.refresh()
+
+    def urge(self, urged: bool) -> None:
+        """Make it stand out among others."""
+        self._urged = urged
+        self.refresh()
+
+    def press(self) -> None:
+        if self._download:
+            self.pause()
+        elif self.entry.installed:
+            self.use.emit(self.entry.name)
+        else:
+            self.start()
+
+    def start(self) -> None:
+        if not (self._download or self.entry.installed):
+            self._begun = True
+            self.problem.say("")
+            self._download = spawn(self, self._install())
+            self._report(Progress("Starting the download"))
+            self.refresh()
+
+    def pause(self) -> None:
+        if self._download:
+            self._download.cancel()
+            self._download = None
+            self.status.say("Paused. What has arrived is kept.")
+            self.refresh()
+
+    def refresh(self) -> None:
+        size = f" {size_text(self.entry.size)}" if self.entry.size else ""
+        fetch = "Resume" if self._begun else f"Download{size}"
+        text = "Cancel" if self._download else "Use" if self.entry.installed else fetch
+        self.button.setText(text)
+        restyle(self.button, "kind", "primary" if self._urged and not self._download else "")
+        self.button.setAccessibleName(f"{text}: {self.entry.title}")
+        self.remove.setVisible(self._removable and self._begun and not self._download)
+        self._bar.setVisible(bool(self._download))
+
+    async def _install(self) -> None:
+        try:
+            await self._models.install(self.entry.name, self._report)
+        except Exception as error:
+            self._begun = self._bar.value() > 0
+            self.problem.say(str(as_problem(error)), "danger")
+        self._download = None
+        self.status.say("")
+        self.refresh()
+        (self.installed if self.entry.installed else self.failed).emit(self.entry.name)
+
+    def _report(self, progress: Progress) -> None:
+        share = progress.done / progress.total if progress.total else 0
+        self._bar.setValue(round(1000 * share))
+        self.status.say(f"{progress.text}: {share:.0%}" if progress.total else f"{progress.text}…")
+
+    def _remove(self) -> None:
+        async def remove() -> None:
+            await self._models.remove(self.entry.name)
+            self._begun = False
+            self.status.say("")
+            self.refresh()
+
+        spawn(self, remove(), lambda problem: self.problem.say(str(problem), "danger"))

@@ -1,0 +1,111 @@
+"""The form that connects a model server, and words on where its key is."""
+
+import os
+from collections.abc import Iterable
+
+from PySide6.QtCore import QUrl, Signal
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
+
+from desktop_agent.app.app import App
+from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.models.presets import ENVIRONMENT, PRESETS, Preset, host_of
+from desktop_agent.ui.background import spawn
+from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.basic import column, row
+from desktop_agent.ui.widgets.dialog_parts import Button, Notice
+from desktop_agent.ui.widgets.forms import Choice
+
+OTHER = Preset("", "Another server", "")
+WAITING = "Checking… If your keyring asks to be unlocked, that is to keep the key in it."
+
+
+def title_of(provider: str) -> str:
+    return PRESETS[provider].title if provider in PRESETS else provider or "OPENAI_BASE_URL"
+
+
+def address_of(app: App, provider: str) -> str:
+    if provider == ENVIRONMENT:
+        return os.environ.get("OPENAI_BASE_URL", "")
+    return app.settings.now.servers.get(provider) or PRESETS.get(provider, OTHER).address
+
+
+def key_place(app: App, provider: str) -> str:
+    """A sentence, or nothing if it has no key."""
+    address, preset = address_of(app, provider), PRESETS.get(provider, OTHER)
+    if address in app.settings.now.keyed:
+        return "The key is kept in your system's keyring."
+    if app.services.keys.has(address):
+        return "The keyring is missing or locked, so the key is held only until you quit."
+    if address == preset.address and os.environ.get(preset.key_variable):
+        return f"The key comes from {preset.key_variable}."
+    return ""
+
+
+class ServerForm(QWidget):
+    connected = Signal(str, list)  # the provider, and its models
+
+    def __init__(self, app: App, presets: Iterable[Preset]) -> None:
+        super().__init__()
+        self._app = app
+        titles = {preset.name: preset.title for preset in (*presets, OTHER)}
+        self.provider = Choice("Provider", titles, next(iter(titles)))
+        self.provider.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.address = dialog_parts.field(
+            "Address", f"Address, such as {PRESETS['llamacpp'].address}"
+        )
+        self.key = dialog_parts.field("API key")
+        self.key.setEchoMode(QLineEdit.EchoMode.Password)
+        self.button = Button("Connect", self._submit)
+        self.key_page = Button("Get a key", self._open_key_page, "quiet", "external-link")
+        self.status = Notice()
+        line = row(self.provider, self.key, self.key_page, self.button)
+        self.setLayout(column(line, self.address, self.status))
+        self.setTabOrder(self.key, self.address)
+        self.provider.currentIndexChanged.connect(self._switch)
+        self.address.returnPressed.connect(self.button.click)
+        self.key.returnPressed.connect(self.button.click)
+        self._switch()
+
+    @property
+    def _preset(self) -> Preset:
+        return PRESETS.get(self.provider.value, OTHER)
+
+    def _switch(self) -> None:
+        preset = self._preset
+        self.address.setText(preset.address)
+        self.address.setVisible(not preset.needs_key)
+        self.key.setPlaceholderText(
+            "Paste your key" if preset.needs_key else "Key, if it needs one"
+        )
+        self.key_page.setVisible(bool(preset.key_page))
+        self.status.say("")
+
+    def _open_key_page(self) -> None:
+        QDesktopServices.openUrl(QUrl(self._preset.key_page))
+
+    def _submit(self) -> None:
+        if self.button.hasFocus():  # or it goes on to the message box, where no key belongs
+            self.key.setFocus()
+        self.button.setEnabled(False)
+        self.status.say(WAITING if self.key.text() else "Checking…", "info")
+        spawn(self, self._connect(self._preset, self.address.text().strip(), self.key.text()))
+
+    async def _connect(self, preset: Preset, address: str, key: str) -> None:
+        try:
+            provider = preset.name or host_of(address)
+            if preset.needs_key and not key.strip() and not key_place(self._app, provider):
+                raise Problem(f"Paste your {preset.title} key first.")
+            models = await self._app.connect(provider, address, key)
+        except Exception as error:
+            self.status.say(str(as_problem(error)), "danger")
+        else:
+            self.key.setText("")  # unlike clear(), this leaves nothing for Ctrl+Z to bring back
+            held = (
+                key.strip() and address_of(self._app, provider) not in self._app.settings.now.keyed
+            )
+            said = f"Connected to {title_of(provider)}. {key_place(self._app, provider)}"
+            self.status.say(said.strip(), "warning" if held else "success")
+            self.connected.emit(provider, models)
+        self.button.setEnabled(True)
+        dialog_parts.scroll_to(self.status)

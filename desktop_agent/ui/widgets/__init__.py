@@ -1,0 +1,1 @@
+"""The theme, and general widgets that the other packages are built from."""

@@ -1,0 +1,173 @@
+"""Small parts that the window is built from. Whatever text they are given stays text."""
+
+import html
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, QSize, Qt, QTimer
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from desktop_agent.ui.widgets.icons import icon
+
+Box = TypeVar("Box", bound=QBoxLayout)
+Item = QWidget | QLayout | None  # None stretches
+Margins = tuple[int, int, int, int]
+
+
+def tip(text: str) -> str:
+    """A tool tip that stays text, whatever it holds."""
+    return f"<span style='white-space: pre-wrap'>{html.escape(text)}</span>" if text else ""
+
+
+def caption(text: str) -> str:
+    """For a button or menu, where `&` would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def unmarked(text: str) -> str:
+    """The start of a reply without the commonest marks of Markdown, for a line of plain text."""
+    return re.sub(r"(?m)\*\*|`|^#+ ", "", text[:1000])
+
+
+def short_count(number: int) -> str:
+    for size, unit in ((1_000_000, "M"), (1_000, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.{int(number < 10 * size)}f}".removesuffix(".0") + unit
+    return str(number)
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    made = QLabel()
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(text)
+    made.setProperty("role", role)
+    made.setWordWrap(wrap)
+    return made
+
+
+class Soon(QTimer):
+    """Acts once, a while after it is asked. `start` begins the wait anew, and `ask` does not."""
+
+    def __init__(self, owner: QObject, milliseconds: int, act: Callable[[], object]) -> None:
+        super().__init__(owner, singleShot=True, interval=milliseconds)
+        self.timeout.connect(act)
+
+    def ask(self) -> None:
+        if not self.isActive():
+            self.start()
+
+
+class Elided(QLabel):
+    """One line that gives way when there is too little room."""
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setProperty("role", role)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), text)
+
+
+class Glyph(QWidget):
+    """An icon that is only decoration, centred in a square if a `side` is given."""
+
+    def __init__(self, name: str, color: str = "muted", size: int = 16, side: int = 0) -> None:
+        super().__init__()
+        side = side or size
+        self._inset = (side - size) // 2
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.setFixedSize(side, side)
+        self.change(name, color)
+
+    def change(self, name: str, color: str) -> None:
+        self._icon = icon(name, color)
+        restyle(self, "tone", color)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        inset = self._inset
+        with QPainter(self) as painter:
+            self._icon.paint(painter, self.rect().adjusted(inset, inset, -inset, -inset))
+
+
+def icon_button(name: str, words: str, act: Callable[[], object], keys: str = "") -> QToolButton:
+    """`keys` only tells of a shortcut; they are bound in shortcuts.py."""
+    made = QToolButton()
+    made.setIcon(icon(name, "muted"))
+    made.setIconSize(QSize(16, 16))
+    made.setAccessibleName(words)
+    made.setToolTip(tip(f"{words} ({keys})" if keys else words))
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda _: act())
+    return made
+
+
+def button(words: str, act: Callable[[], object], kind: str = "", glyph: str = "") -> QPushButton:
+    made = QPushButton(caption(f" {words}" if glyph else words))
+    made.setProperty("kind", kind)
+    made.setAccessibleName(words)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setAutoDefault(True)  # so that Enter presses it while it has the focus
+    if glyph:
+        made.setIcon(icon(glyph, "muted"))
+    made.clicked.connect(lambda _: act())
+    return made
+
+
+def row(*items: Item, spacing: int = 6, margins: Margins = (0, 0, 0, 0)) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), items, spacing, margins)
+
+
+def column(*items: Item, spacing: int = 6, margins: Margins = (0, 0, 0, 0)) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, spacing, margins)
+
+
+def frame(name: str, layout: QLayout) -> QFrame:
+    """`name` is what the style sheet knows it by."""
+    made = QFrame()
+    made.setObjectName(name)
+    made.setLayout(layout)
+    return made
+
+
+def restyle(widget: QWidget, name: str, value: object) -> None:
+    """Set a property that the style sheet goes by."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().polish(widget)
+        widget.update()
+
+
+def discard(widget: QWidget) -> None:
+    widget.hide()
+    widget.deleteLater()
+
+
+def _filled(box: Box, items: tuple[Item, ...], spacing: int, margins: Margins) -> Box:
+    box.setSpacing(spacing)
+    box.setContentsMargins(*margins)
+    for item in items:
+        if item is None:
+            box.addStretch(1)
+        elif isinstance(item, QLayout):
+            box.addLayout(item)
+        else:
+            box.addWidget(item, int(isinstance(item, Elided) and isinstance(box, QHBoxLayout)))
+    return box

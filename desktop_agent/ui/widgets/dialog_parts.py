@@ -1,0 +1,223 @@
+"""The small parts that dialogs are built from."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from string import Template
+
+from PySide6.QtCore import QObject, QSize, Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QDialog,
+    QFrame,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
+
+from desktop_agent.core.resources import resource
+from desktop_agent.core.text import visible
+from desktop_agent.ui.widgets import theme
+from desktop_agent.ui.widgets.basic import Glyph, Item, column, discard, restyle, row
+from desktop_agent.ui.widgets.icons import icon
+
+ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
+_LONGEST_WORD = 28
+_TONES = {"info": "info", "success": "shield-check"}
+
+
+class _Dress(QObject):
+    def apply(self) -> None:
+        widget, sheet = self.parent(), resource("themes/dialogs.qss").read_text("utf-8")
+        assert isinstance(widget, QWidget)
+        names = asdict(theme.colors()) | {"icons": resource("icons").as_posix()}
+        widget.setStyleSheet(Template(sheet).substitute(names))
+
+    def quit(self) -> None:
+        outermost = self.parent()
+        while outermost and outermost.parent():
+            outermost = outermost.parent()
+        assert isinstance(outermost, QWidget)
+        outermost.close()
+
+
+def dress(widget: QWidget) -> None:
+    """Give an outermost widget the style sheet of these parts, in whichever theme is current."""
+    worn = _Dress(widget)
+    worn.apply()
+    theme.changed.connect(worn.apply)
+    if isinstance(widget, QDialog):  # the window's own keys do not reach past it
+        QShortcut(QKeySequence("Ctrl+Q"), widget).activated.connect(worn.quit)
+
+
+class Text(QLabel):
+    """Plain text that wraps, even within a long path, and is hidden while empty."""
+
+    def __init__(self, text: str = "", role: str = "", *, wrap: bool = True) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setWordWrap(wrap)
+        self.say(text)
+
+    def say(self, text: str) -> None:
+        self.setText(" ".join(map(_breakable, visible(text).split(" "))))
+        reveal(self, bool(text))
+
+    def selectable(self) -> None:
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+
+
+class Emblem(Glyph):
+    """An icon on a tinted tile, to head a dialog or a card."""
+
+    def __init__(self, name: str, color: str = "accent", side: int = 40) -> None:
+        super().__init__(name, color, side // 2, side)
+
+
+class Notice(QFrame):
+    """A sentence with an icon, hidden while empty. Tones: info, success, warning, danger."""
+
+    def __init__(self, text: str = "", tone: str = "warning") -> None:
+        super().__init__()
+        self.glyph = Glyph("info")
+        self.text = Text()
+        self.line = row(self.glyph, self.text, spacing=8, margins=(10, 8, 10, 8))
+        self.line.setAlignment(self.glyph, Qt.AlignmentFlag.AlignTop)
+        self.line.setStretch(1, 1)
+        self.setLayout(self.line)
+        self.say(text, tone)
+
+    def say(self, text: str, tone: str = "warning") -> None:
+        self.glyph.change(_TONES.get(tone, "triangle-alert"), tone.replace("info", "accent"))
+        self.text.say(text)
+        restyle(self, "tone", tone)
+        reveal(self, bool(text))
+
+
+class Button(QPushButton):
+    """Enter presses it only while it has the focus, so that no dialog has a default answer."""
+
+    def __init__(
+        self, text: str, clicked: Callable[[], object], kind: str = "", picture: str = ""
+    ) -> None:
+        super().__init__(f" {text}" if picture else text)
+        self.setAutoDefault(False)
+        self.setProperty("kind", kind)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.setIconSize(QSize(14, 14))
+        if picture:
+            self.setIcon(icon(picture, "on_accent" if kind == "primary" else "muted"))
+        self.clicked.connect(lambda: clicked())  # noqa: PLW0108 (drops Qt's `checked`)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER:
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
+def field(name: str, placeholder: str = "") -> QLineEdit:
+    edit = QLineEdit()
+    edit.setAccessibleName(name)
+    edit.setPlaceholderText(placeholder)
+    return edit
+
+
+def labelled(lead: QWidget | None, words: QWidget | QLayout, *after: Item) -> QBoxLayout:
+    """A row in which the words take the spare width."""
+    line = row(*([lead] if lead else []), words, *after, spacing=12)
+    line.setStretch(1 if lead else 0, 1)
+    return line
+
+
+def panel(layout: QLayout, role: str = "") -> QFrame:
+    made = QFrame()
+    made.setProperty("role", role)
+    made.setLayout(layout)
+    return made
+
+
+def card(*parts: Item, spacing: int = 12) -> QFrame:
+    return panel(column(*parts, spacing=spacing, margins=(16, 14, 16, 14)), "card")
+
+
+def headed(emblem: Emblem, title: QWidget, subtitle: QWidget, *after: Item) -> QBoxLayout:
+    return labelled(emblem, column(title, subtitle, spacing=1), *after)
+
+
+def framed(head: QLayout, body: QWidget, *answers: Item) -> QLayout:
+    """The whole of a dialog: its body takes the spare height, above a footer."""
+    top = column(head, body, spacing=14, margins=(20, 18, 20, 16))
+    top.setStretchFactor(body, 1)
+    whole = column(top, panel(row(*answers, spacing=8, margins=(20, 12, 20, 14)), "footer"))
+    whole.setSpacing(0)
+    whole.setStretch(0, 1)
+    return whole
+
+
+def rule() -> QFrame:
+    line = QFrame()
+    line.setProperty("role", "rule")
+    line.setFixedHeight(1)
+    return line
+
+
+def scrolled(layout: QLayout, name: str) -> QScrollArea:
+    area = QScrollArea()
+    area.setAccessibleName(name)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setWidgetResizable(True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(panel(layout))
+    return area
+
+
+def scroll_to(widget: QWidget) -> None:
+    """Once the layouts around it have made room for it."""
+    area = widget.parentWidget()
+    while area and not isinstance(area, QScrollArea):
+        area = area.parentWidget()
+    if isinstance(area, QScrollArea):
+        QTimer.singleShot(30, widget, partial(area.ensureWidgetVisible, widget))
+
+
+def refill(layout: QBoxLayout, *widgets: QWidget) -> None:
+    """Replace the widgets of a layout."""
+    while item := layout.takeAt(0):
+        if old := item.widget():
+            discard(old)
+    for widget in widgets:
+        layout.addWidget(widget)
+
+
+def fit(dialog: QWidget, width: int, height: int) -> None:
+    """Take this size, or as much of it as the window behind and the screen leave."""
+    room = dialog.screen().availableSize()
+    if parent := dialog.parentWidget():
+        room = room.boundedTo(parent.window().size().expandedTo(QSize(800, 600)))
+    dialog.resize(QSize(width, height).boundedTo(room - QSize(32, 40)))
+
+
+def short_path(path: Path) -> str:
+    home = Path.home()
+    return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
+
+
+def reveal(widget: QWidget, shown: bool) -> None:
+    if widget.parentWidget() or not shown:
+        widget.setVisible(shown)
+    else:  # showing it now would make it a window: let it appear with its future parent
+        widget.setAttribute(Qt.WidgetAttribute.WA_WState_ExplicitShowHide, False)
+
+
+def _breakable(word: str) -> str:
+    return "\u200b".join(word[at : at + _LONGEST_WORD] for at in range(0, len(word), _LONGEST_WORD))

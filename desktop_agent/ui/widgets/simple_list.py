@@ -1,0 +1,109 @@
+"""A list of one-line rows that stays quick with many thousands."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QFont, QHelpEvent, QPainter
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QListWidget,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QToolTip,
+)
+
+from desktop_agent.core.text import visible
+from desktop_agent.ui.widgets import theme
+from desktop_agent.ui.widgets.basic import tip
+from desktop_agent.ui.widgets.icons import icon
+from desktop_agent.ui.widgets.theme import color
+
+HEIGHT = 30
+Index = QModelIndex | QPersistentModelIndex
+
+
+class Row(NamedTuple):
+    text: str
+    note: str = ""  # at the right
+    icon: str = ""
+    color: str = "muted"  # of the icon and the note
+    value: str = ""
+    heading: bool = False
+
+
+class Rows(QListWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.rows: Sequence[Row] = ()
+        self.setAccessibleName(name)
+        self.setUniformItemSizes(True)
+        self.setMouseTracking(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setItemDelegate(_Painter(self))
+
+    @property
+    def current(self) -> Row | None:
+        return self.rows[self.currentRow()] if self.currentRow() >= 0 else None
+
+    def fill(self, rows: Sequence[Row]) -> None:
+        self.setCurrentRow(-1)
+        self.clear()
+        self.rows = rows
+        self.addItems([f"{row.text}, {row.note}" if row.note else row.text for row in rows])
+        for number, row in enumerate(rows):
+            if row.heading:
+                self.item(number).setFlags(Qt.ItemFlag.NoItemFlags)
+
+
+class _Painter(QStyledItemDelegate):
+    def _row(self, index: Index) -> Row:
+        view = self.parent()
+        assert isinstance(view, Rows)
+        return view.rows[index.row()]
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(0, HEIGHT)
+
+    def helpEvent(
+        self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
+    ) -> bool:
+        QToolTip.showText(event.globalPos(), tip(visible(index.data() or "")), view)
+        return True
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        row, box = self._row(index), option.rect.adjusted(10, 0, -10, 0)
+        painter.save()
+        selected = option.state & QStyle.StateFlag.State_Selected
+        if not row.heading and (selected or option.state & QStyle.StateFlag.State_MouseOver):
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            focused = option.state & QStyle.StateFlag.State_HasFocus
+            painter.setPen(color("accent") if focused else Qt.PenStyle.NoPen)
+            painter.setBrush(color("accent_soft" if selected else "hover"))
+            painter.drawRoundedRect(QRectF(option.rect).adjusted(0.5, 1.5, -0.5, -1.5), 6, 6)
+        if not row.heading:
+            if row.icon:
+                icon(row.icon, row.color).paint(painter, QRect(box.x(), box.y(), 15, box.height()))
+            box.setLeft(box.left() + 24)
+        painter.setFont(theme.ui_font(12))
+        note = box.adjusted(box.width() * 2 // 5, 0, 0, 0)
+        used = _write(painter, note, row.note, row.color, Qt.AlignmentFlag.AlignRight)
+        painter.setFont(
+            theme.ui_font(12, QFont.Weight.DemiBold) if row.heading else theme.ui_font()
+        )
+        box.setRight(box.right() - used - 10)
+        _write(
+            painter, box, row.text, "muted" if row.heading else "text", Qt.AlignmentFlag.AlignLeft
+        )
+        painter.restore()
+
+
+def _write(painter: QPainter, box: QRect, text: str, role: str, side: Qt.AlignmentFlag) -> int:
+    """Returns the width that it took."""
+    metrics = painter.fontMetrics()
+    line = visible(text).replace("\n", "⏎")
+    line = metrics.elidedText(line, Qt.TextElideMode.ElideMiddle, box.width())
+    painter.setPen(color(role))
+    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, line)
+    return metrics.horizontalAdvance(line)

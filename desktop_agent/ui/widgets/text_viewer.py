@@ -1,0 +1,86 @@
+"""A window for reading a text of any length, a part at a time."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QTextCursor, QTextFormat, QTextOption
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QTextEdit, QWidget
+
+from desktop_agent.core.text import units
+from desktop_agent.ui.widgets import theme
+from desktop_agent.ui.widgets.basic import Elided, button, column, icon_button, label, row
+
+PART = 40_000  # characters; Qt is slow to lay out more if they are all on one line
+
+
+class Viewer(QDialog):
+    def __init__(self, parent: QWidget, title: str, text: str, note: str = "") -> None:
+        super().__init__(parent.window())
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._text = text
+        self._starts = _part_starts(text)
+        self.page = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.page.setObjectName("page")
+        self.page.setAccessibleName(title)
+        self.page.setFont(theme.mono_font())
+        self.page.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.page.setTextInteractionFlags(
+            self.page.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
+        )
+        self._place = label(role="muted")
+        self._back = icon_button(
+            "chevron-left", "Previous part", lambda: self._turn(self._part - 1)
+        )
+        self._on = icon_button("chevron-right", "Next part", lambda: self._turn(self._part + 1))
+        close = button("Close", self.reject)
+        self._buttons = row(self._back, self._place, self._on, None, close)
+        told = label(note, "muted", wrap=True)
+        heading = Elided(title, "heading")
+        self.setLayout(
+            column(heading, told, self.page, self._buttons, spacing=10, margins=(18,) * 4)
+        )
+        close.setDefault(True)
+        told.setVisible(bool(note))
+        for paging in (self._back, self._place, self._on):
+            paging.setVisible(len(self._starts) > 1)
+        self.resize(min(820, parent.window().width() - 40), parent.window().height() - 80)
+        self._turn(0)
+        self.page.setFocus()
+
+    def offer(self, words: str, act: Callable[[], object]) -> None:
+        self._buttons.insertWidget(self._buttons.count() - 1, button(words, act))
+
+    def go_to(self, offset: int) -> None:
+        """Scroll to the line that holds this character, and mark it."""
+        self._turn(sum(start <= offset for start in self._starts) - 1)
+        before = self._text[self._starts[self._part] : offset].replace("\r\n", "\n")
+        cursor = self.page.textCursor()
+        cursor.setPosition(units(before))
+        self.page.moveCursor(QTextCursor.MoveOperation.End)  # coming from below puts it on top
+        self.page.setTextCursor(cursor)
+        bar = self.page.verticalScrollBar()
+        if bar.value() < bar.maximum():
+            bar.setValue(bar.value() - 3)
+        mark = QTextEdit.ExtraSelection()
+        mark.cursor = cursor
+        mark.format.setBackground(QColor(theme.colors().selection))
+        mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
+        self.page.setExtraSelections([mark])
+
+    def _turn(self, part: int) -> None:
+        self._part, count = part, len(self._starts)
+        end = self._starts[part + 1] if part + 1 < count else None
+        self.page.setExtraSelections([])
+        self.page.setPlainText(self._text[self._starts[part] : end])
+        self._place.setText(f"Part {part + 1:,} of {count:,}")
+        self._back.setEnabled(part > 0)
+        self._on.setEnabled(part + 1 < count)
+
+
+def _part_starts(text: str) -> list[int]:
+    """Parts end with a line, where there is one."""
+    starts = [0]
+    while (end := starts[-1] + PART) < len(text):
+        starts.append(text.rfind("\n", end - PART // 2, end) + 1 or end)
+    return starts

@@ -1,0 +1,1 @@
+"""The main window: its frame, the pane in its middle, and its shortcuts."""

@@ -1,0 +1,67 @@
+"""Picking a branch of the conversation on screen, or a reply to fork it at."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from desktop_agent.core.messages import Message
+from desktop_agent.core.text import headline
+from desktop_agent.ui.session import Notice, Session
+from desktop_agent.ui.widgets.action_row import Row
+from desktop_agent.ui.widgets.basic import unmarked
+from desktop_agent.ui.window.palette import Choice, Palette
+
+
+async def switch(session: Session, window: QWidget) -> None:
+    chat = session.chat
+    ends, head = await chat.timeline.branches(), chat.conversation.state.get("head")
+    if all(end.id == head for end in ends):
+        _say(session, "There is no other branch. Editing a message or retrying a reply makes one.")
+        return
+    stored = {m.id: m for m in await session.app.services.history.messages(chat.id)}
+
+    def go(end: str) -> None:
+        session.start(chat.timeline.switch(end))
+
+    choices = []
+    for end in reversed(ends):
+        asked = end
+        while asked.role != "user" and asked.parent in stored:
+            asked = stored[asked.parent]
+        row = _row(asked, end, "git-branch")
+        if end.id == head:
+            row = row._replace(glyph="check", color="accent", state="on screen")
+        choices.append(Choice(row, partial(go, end.id)))
+    Palette(window, "Go to a branch", choices)
+
+
+def fork(session: Session, window: QWidget) -> None:
+    choices = [
+        Choice(_row(asked, reply, "git-fork"), partial(session.fork, reply.id))
+        for asked, reply in _exchanges(session.chat.conversation.messages)
+    ]
+    if choices:
+        Palette(window, "Go on in a new conversation, after which reply?", choices[::-1])
+    else:
+        _say(session, "There is no reply to fork at yet.")
+
+
+def _exchanges(messages: Sequence[Message]) -> Iterator[tuple[Message, Message]]:
+    asked = None
+    for message in messages:
+        if message.role == "user":
+            asked = message
+        elif asked and (message.role, message.state, message.calls) == ("assistant", "done", ()):
+            yield asked, message
+
+
+def _row(asked: Message, end: Message, glyph: str) -> Row:
+    said = "No reply" if end is asked else end.card.title if end.card else unmarked(end.text)
+    when = f"{datetime.fromtimestamp(end.created):%d %b, %H:%M}".lstrip("0")
+    return Row("", headline(asked.text, 200), headline(said, 200), glyph, aside=when)
+
+
+def _say(session: Session, sentence: str) -> None:
+    session.noticed.emit(Notice(sentence, tone="info", seconds=8))

@@ -1,0 +1,138 @@
+"""The middle of the window: the conversation on screen, from its title to its message box."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QDialog, QStackedWidget, QWidget
+from shiboken6 import isValid
+
+from desktop_agent.core import events
+from desktop_agent.ui.chat import links
+from desktop_agent.ui.chat.column_view import COLUMN_WIDTH
+from desktop_agent.ui.chat.find_bar import Find
+from desktop_agent.ui.chat.transcript import Transcript
+from desktop_agent.ui.composer.composer import Composer
+from desktop_agent.ui.composer.editor import PAGING
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.voice.dictation import Talk
+from desktop_agent.ui.voice.keys import Keys
+from desktop_agent.ui.voice.playback import Aloud
+from desktop_agent.ui.widgets.basic import column, frame, row
+from desktop_agent.ui.window import transcript_actions
+from desktop_agent.ui.window.activity import Activity
+from desktop_agent.ui.window.empty_state import Empty
+from desktop_agent.ui.window.header import Header
+from desktop_agent.ui.window.notices import Notices
+
+
+class Pane(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._welcome: QWidget | None = None
+        self._dialog: QDialog | None = None
+        self.header = Header(session)
+        self.transcript = Transcript()
+        self.finder = Find(self.transcript)
+        self.pages = QStackedWidget()
+        self._empty = Empty()
+        self.pages.addWidget(self.transcript)
+        self.pages.addWidget(self._empty)
+        self.notices = Notices(session)
+        self.activity = Activity(session)
+        self.talk = Talk(session, self)
+        self.aloud = Aloud(session, self.talk)
+        Keys(session, self.talk, self.aloud, self)
+        self.composer = Composer(session, self.talk, self.aloud)
+        below = frame("below", column(self.notices, self.activity, self.composer, spacing=8))
+        below.setMaximumWidth(COLUMN_WIDTH + 16)
+        centred = row(None, below, None, spacing=0, margins=(16, 4, 16, 14))
+        centred.setStretch(1, 1000)
+        layout = column(self.header, self.finder, self.pages, centred, spacing=0)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+
+        self.transcript.action.connect(
+            partial(transcript_actions.perform, session, self.aloud, self)
+        )
+        self.aloud.moved.connect(self.transcript.show_playing)
+        self.transcript.link.connect(partial(links.follow, session, self))
+        self.transcript.prompted.connect(self._prompted)
+        self.transcript.answered.connect(self.composer.editor.setFocus)
+        self.composer.sent.connect(self.transcript.scroll_to_end)
+        self._empty.suggested.connect(self.composer.write)
+        self.header.finished.connect(self.composer.editor.setFocus)
+        self.finder.finished.connect(self.composer.editor.setFocus)
+        session.switched.connect(self._switched)
+        session.follow(self._choose_page, "model", "settings")
+        session.heard.connect(self._heard)
+        session.sought.connect(self.transcript.scroll_to)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in PAGING:
+            self.transcript.keyPressEvent(event)
+        else:
+            event.ignore()
+
+    def _switched(self) -> None:
+        self._choose_page()
+        self.transcript.show_messages(self._session.chat.conversation.messages)
+        self.transcript.show_tasks(self._session.chat.conversation.tasks)
+        self._ask()
+
+    def _heard(self, event: events.Event) -> None:
+        match event:
+            case events.BranchChanged():
+                self._choose_page()
+                self.transcript.show_messages(self._session.chat.conversation.messages)
+            case events.MessageAdded():
+                self.pages.setCurrentWidget(self.transcript)
+            case events.TasksChanged(tasks):
+                self.transcript.show_tasks(tasks)
+            case events.ApprovalNeeded() | events.QuestionAsked():
+                self._ask()
+        self.transcript.handle(event)
+
+    def _prompted(self, field: QWidget) -> None:
+        """A password that is typed into the message box would go to the model."""
+        editor = self.composer.editor
+        if not (self.window().focusWidget() is editor and editor.text):
+            field.setFocus()
+
+    def _choose_page(self) -> None:
+        chat = self._session.chat
+        if chat.conversation.messages:
+            self.pages.setCurrentWidget(self.transcript)
+        else:
+            self.pages.setCurrentWidget(self._empty if chat.model else self._welcome_page())
+
+    def _welcome_page(self) -> QWidget:
+        if not self._welcome:
+            from desktop_agent.ui.window.welcome import Welcome
+
+            self._welcome = welcome = Welcome(self._session.app)
+            welcome.chosen.connect(self._session.choose_model)
+            welcome.chosen.connect(lambda _: self.composer.editor.setFocus())
+            self.pages.addWidget(welcome)
+        return self._welcome
+
+    def _ask(self) -> None:
+        chat = self._session.chat
+        if self._dialog and isValid(self._dialog) and self._dialog.isVisible():
+            # It never got the keyboard, and the person has gone on to another conversation.
+            self._dialog.done(QDialog.DialogCode.Rejected)
+        if approval := chat.gate.pending:
+            from desktop_agent.ui.approval.dialog import ApprovalDialog
+
+            self._open(ApprovalDialog(chat, approval, self.window()))
+        elif question := chat.gate.question:
+            from desktop_agent.ui.approval.question import QuestionDialog
+
+            self._open(QuestionDialog(chat, question, self.window()))
+
+    def _open(self, dialog: QDialog) -> None:
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._dialog = dialog
+        dialog.open()
+        QApplication.alert(self.window())

@@ -1,0 +1,137 @@
+"""The main window: puts its parts together, and gives them their keys."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QByteArray, Qt, Signal
+from PySide6.QtGui import (
+    QCloseEvent,
+    QKeyEvent,
+    QKeySequence,
+    QPaintEvent,
+)
+from PySide6.QtWidgets import QApplication, QWidget
+
+from desktop_agent.ui.composer import drops
+from desktop_agent.ui.panels.conversations import Conversations
+from desktop_agent.ui.panels.right_sidebar import Side
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets.basic import column
+from desktop_agent.ui.widgets.dimmer import Shade
+from desktop_agent.ui.widgets.focus import order_tab_stops
+from desktop_agent.ui.widgets.icons import app_icon
+from desktop_agent.ui.window import shortcuts
+from desktop_agent.ui.window.chat_pane import Pane
+from desktop_agent.ui.window.sidebars import Sidebars
+from desktop_agent.ui.window.status_bar import Status
+
+NAME = "Desktop Agent"
+_HELD = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier
+
+
+class Window(QWidget):
+    closed = Signal()  # the app should quit
+    painted = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(windowIcon=app_icon(), acceptDrops=True)
+        self.session = session
+        self.conversations = Conversations(session)
+        self.pane = Pane(session)
+        self.side = Side(session)
+        self.status = Status(session)
+        self.sidebars = Sidebars(self.conversations, self.pane, self.side)
+        self.editor = self.pane.composer.editor
+        self.zoom = 1.0
+        self.stays_open: Callable[[], bool] = lambda: False  # asked when the person closes it
+        self.setLayout(column(self.sidebars, self.status, spacing=0))
+        self.setMinimumSize(720, 480)
+        self._restore(session.app.settings.now.window)
+
+        self.pane.header.toggled.connect(self.sidebars.toggle)
+        self.pane.header.more.aboutToShow.connect(
+            partial(shortcuts.fill_menu, self, self.pane.header.more)
+        )
+        self.conversations.rename_wanted.connect(self.pane.header.rename)
+        self.sidebars.finished.connect(self.editor.setFocus)
+        self.conversations.finished.connect(self.editor.setFocus)
+        session.side_wanted.connect(partial(self.sidebars.reveal, "right"))
+        session.settings_wanted.connect(self._open_settings)
+        session.follow(self._show_title, "title")
+        session.follow(self._note_conversation, "draft", "memory", "tasks", "title")
+        self.drops = drops.Target(session, self)
+        self.shade = Shade(self)
+        shortcuts.bind(self)
+        session.begin()
+        self.editor.setFocus()
+
+    def set_zoom(self, zoom: float) -> None:
+        self.zoom = round(min(max(zoom, 0.7), 2.0), 1)
+        self.pane.transcript.set_zoom(self.zoom)
+
+    async def finish(self) -> None:
+        """Save what only the window knows."""
+        self.pane.composer.draft.save()
+        geometry = bytes(self.saveGeometry().toBase64().data()).decode()
+        self._save(geometry=geometry, zoom=self.zoom, **self.sidebars.saved())
+        self._save(conversation=self.session.chat.id)
+        await self.conversations.listing.empty_bin()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self.painted.emit()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        # Accepting would let the system's Quit end the loop before anything is saved.
+        event.ignore()
+        if not (event.spontaneous() and self.stays_open()):
+            self.closed.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Keys that the widget with the focus had no use for."""
+        if event.key() == Qt.Key.Key_Escape:
+            if self.session.chat.busy:
+                self.session.chat.stop()
+            self.editor.setFocus()
+        elif event.matches(QKeySequence.StandardKey.Paste):
+            data = QApplication.clipboard().mimeData()
+            if data and not drops.take(self.session, data, links=True):
+                self.pane.composer.write(data.text())
+        elif event.text().strip() and event.text().isprintable() and not event.modifiers() & _HELD:
+            self.pane.composer.write(event.text())
+        else:
+            super().keyPressEvent(event)
+
+    def focusNextPrevChild(self, next: bool) -> bool:
+        order_tab_stops(self)
+        return super().focusNextPrevChild(next)
+
+    def _open_settings(self, page: str) -> None:
+        from desktop_agent.ui.settings.dialog import SettingsDialog
+
+        dialog = SettingsDialog(self.session.app, self, page)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.chosen.connect(self.session.choose_model)
+        dialog.open()
+
+    def _show_title(self) -> None:
+        title = self.session.chat.conversation.state.get("title")
+        self.setWindowTitle(f"{title} – {NAME}" if title else NAME)
+
+    def _note_conversation(self) -> None:
+        """At once, so that the same one is back after a crash."""
+        if self.session.chat.conversation.state.keys() - {"folders", "model"}:
+            self._save(conversation=self.session.chat.id)
+
+    def _save(self, **values: Any) -> None:
+        settings = self.session.app.settings
+        settings.change(window=settings.now.window | values)
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        geometry = QByteArray.fromBase64(str(saved.get("geometry", "")).encode(errors="replace"))
+        if not self.restoreGeometry(geometry):
+            room = self.screen().availableSize()
+            self.resize(min(1280, room.width()), min(820, room.height() - 40))
+        self.sidebars.restore(saved)
+        if isinstance(zoom := saved.get("zoom"), float) and zoom != self.zoom:
+            self.set_zoom(zoom)

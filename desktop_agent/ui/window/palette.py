@@ -1,0 +1,108 @@
+"""A list to pick from by typing: every action and conversation, or one conversation's branches."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
+from shiboken6 import isValid
+
+from desktop_agent.ui.widgets.action_list import Rows
+from desktop_agent.ui.widgets.action_row import TWO_LINES, Row
+from desktop_agent.ui.widgets.basic import column, discard, frame, label, row
+from desktop_agent.ui.widgets.icons import icon
+
+WIDTH, LINE = 600, 34
+_STEPS = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1, Qt.Key.Key_PageUp: -8, Qt.Key.Key_PageDown: 8}
+
+
+class Choice(NamedTuple):
+    row: Row  # its key is the palette's to set
+    act: Callable[[], object]
+
+
+class Palette(QFrame):
+    """It covers the window, dimming it, until a choice, Esc, or the focus going elsewhere."""
+
+    def __init__(self, window: QWidget, prompt: str, choices: Sequence[Choice]) -> None:
+        super().__init__(window)
+        self.setObjectName("palette")
+        self.setAccessibleName(prompt)
+        self._choices = choices
+        for other in window.findChildren(Palette):
+            if other.isVisible():
+                other._leave()
+        self._before = window.focusWidget() or window
+        self._rows = [choice.row._replace(key=number) for number, choice in enumerate(choices)]
+        height = TWO_LINES if any(row.detail for row in self._rows) else LINE
+        self.field = QLineEdit(placeholderText=prompt)
+        self.field.setAccessibleName(prompt)
+        self.field.addAction(icon("search", "muted"), QLineEdit.ActionPosition.LeadingPosition)
+        self.list = Rows("Choices", height, most=min(window.height() - 190, 380) // height)
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._nothing = label("Nothing found.", "muted")
+        self._nothing.setContentsMargins(10, 8, 10, 8)
+        found = frame("found", column(self.list, self._nothing, margins=(6,) * 4))
+        sheet = frame("sheet", column(self.field, found, spacing=0))
+        sheet.setFixedWidth(WIDTH)
+        self.setLayout(column(row(None, sheet, None), None, margins=(0, 64, 0, 0)))
+        self.setGeometry(window.rect())
+
+        self.field.textChanged.connect(self._narrow)
+        self.list.used.connect(lambda _, number: self._use(number))
+        self._narrow("")
+        self.show()
+        self.field.setFocus()
+        for watched in (window, self.field):
+            watched.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self.setGeometry(self.window().rect())
+        elif event.type() == QEvent.Type.FocusOut and self.window().focusWidget() is not self.field:
+            discard(self)
+        return False
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._leave()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        rows, key = self.list.rows, Qt.Key(event.key())
+        if rows and key in _STEPS:
+            self._go_to(min(max(self.list.currentIndex().row() + _STEPS[key], 0), len(rows) - 1))
+        elif rows and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._use(self.list.chosen)
+        elif key == Qt.Key.Key_Escape:
+            self._leave()
+
+    def _narrow(self, typed: str) -> None:
+        self.list.show_rows(rows := matching(self._rows, typed))
+        self._nothing.setVisible(not rows)
+        if rows:
+            self._go_to(0)
+
+    def _go_to(self, place: int) -> None:
+        row = self.list.rows[place]
+        self.list.chosen = row.key
+        self.list.go_to(place)
+        self.list.viewport().update()
+        # The focus stays in the field, so a screen reader would not notice.
+        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, row.title))
+
+    def _use(self, number: int) -> None:
+        self._leave()
+        self._choices[number].act()
+
+    def _leave(self) -> None:
+        (self._before if isValid(self._before) else self.window()).setFocus()
+        discard(self)
+
+
+def matching(rows: Sequence[Row], typed: str) -> list[Row]:
+    """The rows that hold every word; first those in which the words begin words."""
+    words = typed.casefold().split()
+    texts = ((f" {row.title} {row.detail}".casefold(), row) for row in rows)
+    found = [(text, row) for text, row in texts if all(word in text for word in words)]
+    found.sort(key=lambda each: sum(f" {word}" not in each[0] for word in words))
+    return [row for _, row in found]

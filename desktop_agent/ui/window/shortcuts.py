@@ -1,0 +1,167 @@
+"""Everything that the window can be asked to do, declared once for keys, menu and palette."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QMenu, QWidget
+
+from desktop_agent.ui.session import Notice
+from desktop_agent.ui.widgets.action_row import Row
+from desktop_agent.ui.widgets.icons import icon
+
+if TYPE_CHECKING:
+    from desktop_agent.ui.window.main_window import Window
+
+RECENT = 500  # conversations in the palette; the search has them all
+
+
+class Shortcut(NamedTuple):
+    keys: str  # alternatives are divided by "; "
+    words: str
+    glyph: str
+    act: Callable[[], object]
+    bound: bool = True  # or else the widget that it belongs to handles the keys
+
+    @property
+    def shown_keys(self) -> str:
+        return QKeySequence(self.keys.split("; ")[0]).toString(
+            QKeySequence.SequenceFormat.NativeText
+        )
+
+
+def bind(window: "Window") -> None:
+    for each in (*_on_conversation(window), *_on_window(window), _palette(window)):
+        if each.keys and each.bound:
+            shortcut = QShortcut(window)
+            shortcut.setKeys(QKeySequence.listFromString(each.keys))
+            shortcut.activated.connect(each.act)
+
+
+def fill_menu(window: "Window", menu: QMenu) -> None:
+    menu.clear()
+    for group in (_on_conversation(window), [_palette(window)]):
+        menu.addSeparator()
+        for each in group:
+            menu.addAction(icon(each.glyph, "muted"), f"{each.words}\t{each.shown_keys}", each.act)
+
+
+def _on_conversation(window: "Window") -> list[Shortcut]:
+    session, pane, listing = window.session, window.pane, window.conversations.listing
+
+    def fork() -> None:
+        from desktop_agent.ui.window import branches
+
+        branches.fork(session, window)
+
+    def export(suffix: str) -> None:
+        from desktop_agent.ui.window import export
+
+        session.start(export.save(session, window, suffix))
+
+    pin = ("Unpin", "pin-off") if session.chat.conversation.state.get("pinned") else ("Pin", "pin")
+    return [
+        Shortcut("F2", "Rename", "pencil", pane.header.rename),
+        Shortcut("", *pin, lambda: listing.toggle_pin(session.chat.id)),
+        Shortcut("Ctrl+F", "Find in the conversation", "search", pane.finder.begin),
+        Shortcut("Ctrl+J", "Go to a branch…", "git-branch", pane.header.choose_branch),
+        Shortcut("Ctrl+Shift+N", "Fork at a reply…", "git-fork", fork),
+        Shortcut("Ctrl+S", "Export as Markdown…", "download", partial(export, "md")),
+        Shortcut("Ctrl+Shift+S", "Export as JSON…", "download", partial(export, "json")),
+        Shortcut("", "Delete the conversation", "trash", lambda: listing.delete(session.chat.id)),
+    ]
+
+
+def _on_window(window: "Window") -> list[Shortcut]:
+    session, pane, listing = window.session, window.pane, window.conversations
+    composer, toggle, step = pane.composer, window.sidebars.toggle, listing.step
+
+    def focus(side: str, field: QWidget) -> None:
+        window.sidebars.reveal(side)
+        field.setFocus(Qt.FocusReason.ShortcutFocusReason)  # which selects what it holds
+
+    def on_last(role: str, action: str) -> None:
+        """As that message's own button would."""
+        messages = reversed(session.chat.conversation.messages)
+        if last := next((message for message in messages if message.role == role), None):
+            pane.transcript.action.emit(action, last.id, "")
+
+    def undo() -> None:
+        for message in reversed(session.chat.conversation.messages):
+            card = message.card
+            if card and card.checkpoints and card.changed and not card.undone:
+                pane.transcript.scroll_to(message.id)
+                pane.transcript.action.emit("undo", message.id, "")
+                return
+        session.noticed.emit(Notice("No change is left to undo here.", tone="info", seconds=5))
+
+    def wear(theme: str) -> None:
+        session.app.settings.change(theme=theme)
+
+    def settings(page: str) -> None:
+        session.settings_wanted.emit(page)
+
+    table: Sequence[tuple[str, str, str, Callable[[], object]]] = (
+        ("Ctrl+N", "New conversation", "square-pen", listing.new),
+        ("Ctrl+K", "Search all conversations", "search", lambda: focus("left", listing.search)),
+        ("Ctrl+M", "Choose a model", "cpu", composer.picker.click),
+        ("Ctrl+O", "Add files to memory…", "paperclip", composer.attach.files),
+        ("Ctrl+Shift+O", "Change the workspace…", "folder", pane.header.change_workspace),
+        ("Ctrl+G", "Step budget", "footprints", composer.steps.click),
+        ("Ctrl+T", "Add a task", "list-checks", lambda: focus("right", window.side.tasks.field)),
+        ("Ctrl+R", "Run the tasks", "play", window.side.tasks.run),
+        ("Ctrl+Shift+A", "Choose an agent", "bot", composer.agents.click),
+        ("Ctrl+Shift+R", "Read the last reply aloud", "volume", pane.aloud.read_last),
+        ("Alt+Up", "Edit the last message", "pencil", partial(on_last, "user", "edit")),
+        ("Ctrl+Alt+Z", "Undo the last change to files", "undo", undo),
+        ("F5", "Retry the last reply", "refresh", partial(on_last, "assistant", "retry")),
+        ("Ctrl+L", "Go to the message box", "message-square", window.editor.setFocus),
+        ("Ctrl+PgDown; Ctrl+Tab", "Next conversation", "arrow-down", partial(step, 1)),
+        ("Ctrl+PgUp; Ctrl+Shift+Tab", "Previous conversation", "arrow-up", partial(step, -1)),
+        ("Ctrl+B", "Show or hide conversations", "panel-left", partial(toggle, "left")),
+        ("Ctrl+Shift+B", "Show or hide memory and tasks", "panel-right", partial(toggle, "right")),
+        ("Ctrl++; Ctrl+=", "Zoom in", "zoom-in", lambda: window.set_zoom(window.zoom + 0.1)),
+        ("Ctrl+-", "Zoom out", "zoom-out", lambda: window.set_zoom(window.zoom - 0.1)),
+        ("Ctrl+0", "Reset zoom", "search", partial(window.set_zoom, 1.0)),
+        ("", "Light theme", "sun", partial(wear, "light")),
+        ("", "Dark theme", "moon", partial(wear, "dark")),
+        ("", "Follow the system's theme", "monitor", partial(wear, "system")),
+        ("Ctrl+,", "Settings", "settings", partial(settings, "")),
+        ("", "Set global keys, tray and notifications", "keyboard", partial(settings, "desktop")),
+        ("Ctrl+Q", "Quit", "power", window.closed.emit),
+    )
+    return [
+        *(Shortcut(*each) for each in table),
+        Shortcut("Ctrl+Space", "Talk", "mic", pane.talk.toggle, bound=False),
+        Shortcut("Alt+Return", "Send as a goal", "target", composer.send_goal, bound=False),
+        Shortcut("Esc", "Stop the agent", "circle-stop", session.stop, bound=False),
+    ]
+
+
+def _palette(window: "Window") -> Shortcut:
+    def show() -> None:
+        from desktop_agent.ui.window.palette import Choice, Palette
+
+        session, composer = window.session, window.pane.composer
+        general = _on_window(window)
+        actions = (
+            Choice(Row("", each.words, glyph=each.glyph, aside=each.shown_keys), each.act)
+            for each in (*general[:7], *_on_conversation(window), *general[7:])
+        )
+        conversations = (
+            Choice(row, partial(session.open, row.key))
+            for row in islice(window.conversations.listing.everything(), RECENT)
+        )
+        commands = (
+            Choice(
+                Row("", f"/{each.name}", glyph="terminal", aside=each.description),
+                partial(composer.write, f"/{each.name} "),
+            )
+            for each in session.chat.turns.commands
+        )
+        Palette(window, "Find an action or a conversation", [*actions, *conversations, *commands])
+
+    return Shortcut("Ctrl+P; Ctrl+Shift+P; F1", "All actions…", "command", show)

@@ -1,0 +1,67 @@
+"""The status bar: context, cost and speed."""
+
+from datetime import date
+
+from PySide6.QtGui import QEnterEvent
+from PySide6.QtWidgets import QFrame, QProgressBar
+
+from desktop_agent.core.messages import Usage
+from desktop_agent.core.text import dollars
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.widgets.basic import Soon, label, row, short_count, tip
+
+
+class Status(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setObjectName("status")
+        self._session = session
+        self.context, self.cost, self.speed = (label(role="muted") for _ in range(3))
+        self._full = QProgressBar(textVisible=False)
+        self._full.setFixedWidth(56)
+        self._full.setAccessibleName("Context in use")
+        context = row(self.context, self._full, spacing=8)
+        self.setLayout(
+            row(context, None, self.speed, self.cost, spacing=20, margins=(16, 5, 16, 5))
+        )
+        self.setFixedHeight(28)
+        self.setAccessibleName("Status")
+        # Not at once: measuring the context can read every message, and showing them comes first.
+        session.follow(Soon(self, 40, self._refresh).ask, "usage", "model", "turn")
+
+    def enterEvent(self, event: QEnterEvent) -> None:
+        self._session.start(self._explain_cost())
+
+    async def _explain_cost(self) -> None:
+        months, now = await self._session.app.services.spending.months(), f"{date.today():%Y-%m}"
+        month = sum((each.usage for each in months if each.month == now), Usage(cost=0))
+        spent = self._session.chat.meter.spent
+        counts = f"{spent.input:,} tokens in ({spent.cached:,} cached), {spent.output:,} out"
+        lines = (
+            f"This conversation: {dollars(spent.cost)}",
+            counts,
+            f"This month: {dollars(month.cost)}",
+        )
+        self.setToolTip(tip("\n".join(lines)))
+
+    def _refresh(self) -> None:
+        meter = self._session.chat.meter
+        used, spent, speed = meter.context, meter.spent, meter.speed
+        if meter.window:
+            percent = min(round(100 * used / meter.window), 100)
+            self.context.setText(f"Context {percent}% of {short_count(meter.window)}")
+            self._full.setValue(percent)
+        else:
+            self.context.setText(f"Context {short_count(used)} tokens" if used else "Context empty")
+        self._full.setVisible(bool(meter.window))
+        self.context.setToolTip(tip(f"The next request has about {used:,} tokens."))
+        self.cost.setText(cost_words(spent))
+        self.speed.setText(f"{speed:,.0f} tokens/s" if speed else "")
+
+
+def cost_words(spent: Usage) -> str:
+    if spent.cost is None:
+        return "Cost unknown"
+    if not spent.cost:
+        return "No cost" if spent.input or spent.output else ""
+    return f"Cost ${spent.cost:,.2f}" if spent.cost >= 0.01 else "Cost under $0.01"

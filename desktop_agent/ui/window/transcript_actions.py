@@ -1,0 +1,64 @@
+"""What the buttons in the transcript do."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from desktop_agent.app.timeline import Conflicts
+from desktop_agent.core.errors import Problem
+from desktop_agent.ui.chat import links
+from desktop_agent.ui.session import Session
+from desktop_agent.ui.voice.playback import Aloud
+from desktop_agent.ui.widgets import file_dialogs
+from desktop_agent.workspace.checkpoints import Undone
+
+
+def perform(
+    session: Session, aloud: Aloud, parent: QWidget, action: str, message: str, text: str
+) -> None:
+    chat = session.chat
+    with session.telling():
+        match action:
+            case "retry":
+                chat.retry(message)
+            case "edit":
+                chat.timeline.edit(message)
+            case "rewind":
+                session.start(_go_back(parent, partial(chat.timeline.rewind, message)))
+            case "undo":
+                session.start(_go_back(parent, partial(chat.timeline.undo, message)))
+            case "run":
+                chat.run(text)
+            case "fix":
+                chat.explain_and_fix(message)
+            case "media":
+                links.open_file(session, parent, Path(text))
+            case "save":
+                session.start(_save(parent, Path(text), chat.conversation.workspace.root))
+            case "speak":
+                aloud.read(text)
+            case "play":
+                aloud.play(text)
+            case "exchange":
+                from desktop_agent.ui.chat.transcript_dialog import ExchangeDialog
+
+                ExchangeDialog(session.app, text, parent.window()).open()
+            case "input" if not chat.shell.answer(text):
+                raise Problem("No command is waiting for an answer.")
+
+
+async def _save(parent: QWidget, path: Path, folder: Path) -> None:
+    for copy in await file_dialogs.new_file(parent, "Save a copy", folder / path.name):
+        with suppress(shutil.SameFileError):
+            await asyncio.to_thread(shutil.copyfile, path, copy)
+
+
+async def _go_back(parent: QWidget, attempt: Callable[[Conflicts], Awaitable[Undone]]) -> None:
+    from desktop_agent.ui.window.undo_conflicts import resolve
+
+    await resolve(parent.window(), attempt)

@@ -1,0 +1,80 @@
+"""Asking what Undo should do about files that changed since."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QWidget
+
+from desktop_agent.app.timeline import Conflicts
+from desktop_agent.core.text import counted
+from desktop_agent.ui.background import shown
+from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Text
+from desktop_agent.ui.widgets.simple_list import HEIGHT, Row, Rows
+from desktop_agent.workspace.checkpoints import Undone
+
+_SKIP, _FORCE = 2, 3  # beyond the results that QDialog has of its own
+
+
+async def resolve(
+    parent: QWidget, attempt: Callable[[Conflicts], Awaitable[Undone]]
+) -> Undone | None:
+    """Undo, asking about any conflicts. None if the person cancelled."""
+    undone = await attempt("ask")
+    if not undone.conflicts:
+        return undone
+    if not undone.id:
+        answers = (("Cancel", 0, "quiet"), ("Revert these too", _FORCE, "danger"))
+        question = ConflictsDialog(
+            parent,
+            f"Undo has a conflict in {_files(undone)}",
+            "Nothing has been changed yet.",
+            undone,
+            (*answers, ("Leave these, undo the rest", _SKIP, "primary")),
+        )
+        answer = await shown(question)
+        if answer not in (_SKIP, _FORCE):
+            return None
+        agreed = set(undone.conflicts) if answer == _SKIP else set()
+        undone = await attempt("skip" if answer == _SKIP else "force")
+        if set(undone.conflicts) <= agreed:
+            return undone
+    title = f"{_files(undone)} could not be put back"
+    rest = "Everything else was undone." if undone.changes else "Nothing was changed."
+    await shown(ConflictsDialog(parent, title, rest, undone, (("Close", 0, "primary"),)))
+    return undone
+
+
+class ConflictsDialog(QDialog):
+    """Each answer is a button's text, result and kind. The last has the focus."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        title: str,
+        subtitle: str,
+        undone: Undone,
+        answers: tuple[tuple[str, int, str], ...],
+    ) -> None:
+        super().__init__(parent)
+        dialog_parts.dress(self)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        reasons: dict[str, list[Row]] = {}
+        for path, why in undone.conflicts:
+            reasons.setdefault(why, [Row(why, heading=True)]).append(Row(path, icon="file-text"))
+        self.files = Rows("Files, under the reason for each")
+        self.files.setProperty("boxed", True)
+        self.files.fill([row for rows in reasons.values() for row in rows])
+        head = dialog_parts.headed(
+            Emblem("undo", "warning"), Text(title, "title"), Text(subtitle, "muted")
+        )
+        buttons = [Button(text, partial(self.done, result), kind) for text, result, kind in answers]
+        self.setLayout(dialog_parts.framed(head, self.files, None, *buttons))
+        buttons[-1].setFocus()
+        dialog_parts.fit(self, 620, 170 + HEIGHT * min(self.files.count(), 10))
+
+
+def _files(undone: Undone) -> str:
+    return counted(len(undone.conflicts), "file")

@@ -1,0 +1,3 @@
+from tests.support.dialogs import server
+
+__all__ = ["server"]
