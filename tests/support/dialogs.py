@@ -12,7 +12,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QLabel, QWidget
 
 from desktop_agent.app.app import App
-from desktop_agent.models.registry import PRESETS
+from desktop_agent.models.presets import PRESETS
 from desktop_agent.ui import background
 from desktop_agent.ui.approval import typing_guard
 from desktop_agent.ui.settings.dialog import SettingsDialog
