@@ -2,10 +2,8 @@
 
 import faulthandler
 import os
-import sys
 import time
 from collections.abc import Generator
-from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -13,7 +11,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents import readers
 from desktop_agent.documents.content import Content
-from desktop_agent.system.files import steady
+from desktop_agent.system.platform import host
 
 MAX_MEMORY_BYTES = 4 << 30
 MAX_SILENT_SECONDS = 180
@@ -25,7 +23,7 @@ Steps = Generator[Progress, None, T]
 def parse_file(file: readers.File) -> Steps[Content]:
     """Read a file. What is wrong with it becomes the content's `error`."""
     try:
-        with steady(file.path) as path:
+        with host.files.stable_file(file.path) as path:
             content = yield from readers.read(replace(file, path=path))
     except Problem as problem:
         return Content([], error=str(problem))
@@ -37,11 +35,7 @@ def parse_file(file: readers.File) -> Steps[Content]:
 
 def guarded(steps: Steps[T]) -> Steps[T]:
     """End the process if a parser runs away, and report rarely: each report costs a redraw."""
-    if sys.platform == "linux":
-        import resource
-
-        with suppress(ValueError):  # the limit is lower already
-            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    host.limit_memory(MAX_MEMORY_BYTES)
     due = 0.0
     try:
         while True:

@@ -5,7 +5,7 @@ from pathlib import Path, PurePath
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import new_id
 from desktop_agent.documents.sources import examine
-from desktop_agent.system.files import steady
+from desktop_agent.system.platform import host
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic")
 LONGEST_SIDE = 1568  # pixels; vision models scale anything larger down themselves
@@ -23,7 +23,7 @@ def prepare(path: Path, folder: Path) -> str:
     examine(str(path))
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # it refuses twice its limit
     try:
-        with steady(path) as held, Image.open(held) as opened:
+        with host.files.stable_file(path) as held, Image.open(held) as opened:
             photo = opened.format in ("JPEG", "MPO")
             opened.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
             picture = ImageOps.exif_transpose(opened)

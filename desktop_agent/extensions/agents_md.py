@@ -10,8 +10,8 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Attachment, marked
 from desktop_agent.core.text import clip
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.system.files import steady
 from desktop_agent.system.paths import is_secret
+from desktop_agent.system.platform import host
 from desktop_agent.system.text import decode
 
 NAME = "AGENTS.md"
@@ -55,5 +55,5 @@ def _text(folder: Path, home: Path) -> str:
 
 @lru_cache(maxsize=16)
 def _read(path: Path, _stamp: tuple[int, ...]) -> str:
-    with steady(path) as held:
+    with host.files.stable_file(path) as held:
         return clip(decode(Path(held).read_bytes()).text.strip(), LONGEST)

@@ -15,8 +15,9 @@ from typing import Any
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents import readers
 from desktop_agent.documents.sources import examine, printable, suffix_of
-from desktop_agent.system.files import Listed, listing, steady
+from desktop_agent.system.files import FolderEntry, plain_entries
 from desktop_agent.system.paths import app_home, is_secret, is_secret_name
+from desktop_agent.system.platform import host
 
 MAX_FILES = 50_000
 SEARCH_SECONDS = 10
@@ -60,7 +61,10 @@ def _with_rules_of(folder: str, outer: _Rules | None) -> _Rules | None:
     if not os.path.isfile(path):
         return outer
     try:
-        with steady(path) as held, open(held, encoding="utf-8-sig", errors="replace") as stream:
+        with (
+            host.files.stable_file(path) as held,
+            open(held, encoding="utf-8-sig", errors="replace") as stream,
+        ):
             return _rules(outer, folder, stream.read(200_000))
     except OSError:
         return outer
@@ -76,7 +80,7 @@ def _rules_above(root: Path) -> _Rules | None:
     return None if rules and rules.ignores(f"{root}/") else rules
 
 
-def walk(root: Path) -> Iterator[Listed]:
+def walk(root: Path) -> Iterator[FolderEntry]:
     """Files and folders below a resolved path, shallow ones first. Links are left out."""
     home = app_home()
     if root.is_relative_to(home) or is_secret(root):
@@ -86,7 +90,7 @@ def walk(root: Path) -> Iterator[Listed]:
     while waiting:
         folder, rules = waiting.popleft()
         try:
-            entries = sorted(listing(folder, 4 * MAX_FILES))
+            entries = sorted(plain_entries(folder, 4 * MAX_FILES))
         except OSError as error:
             if folder == str(root):
                 raise Problem(f"{printable(folder)} cannot be listed: {error.strerror}.") from None
@@ -186,7 +190,7 @@ def _searchable(path: str) -> str | None:
     try:
         if os.path.getsize(path) > _SEARCH_BYTES or suffix == ".pdf":
             return None
-        with steady(path) as held:
+        with host.files.stable_file(path) as held:
             return text_of(readers.File(held, path, suffix))
     except Problem:
         return "" if readers.is_plain(suffix) else None

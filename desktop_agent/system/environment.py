@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 import sys
 from collections.abc import MutableMapping
-from contextlib import suppress
 from functools import cache
-from tempfile import TemporaryFile
+
+from desktop_agent.system.platform import host
 
 _SECRET = re.compile(
     r"API_?KEY|_KEY$|(?<!XDG_ACTIVATION_)TOKEN$|_TOKEN_|SECRET|PASSWORD|PASSWD|CREDENTIALS", re.I
@@ -50,16 +49,8 @@ def keep_keys() -> None:
 def _wipe_keys() -> list[str]:
     """Blank the keys that this process started with, which /proc and `ps` show to others."""
     names = list(filter(_SECRET.search, os.environ))
-    if names and sys.platform != "win32":
-        import ctypes
-
-        getenv = ctypes.CDLL(None).getenv
-        getenv.restype = ctypes.c_void_p
-        for name in map(os.fsencode, names):
-            if first := getenv(name):
-                os.putenv(name, value := ctypes.string_at(first))  # which makes a copy elsewhere
-                if getenv(name) != first:
-                    ctypes.memset(first, 0, len(value))
+    if names:  # most launches have none, and need not load ctypes
+        host.wipe_variables(names)
     return names
 
 
@@ -81,27 +72,7 @@ def command_environment() -> dict[str, str]:
         del env["VIRTUAL_ENV"]
         path = [folder for folder in path if os.path.dirname(folder) != sys.prefix]
     env["PATH"] = os.pathsep.join(path)
-    if sys.platform != "win32" and env.get("TERM", "dumb") in ("dumb", "linux"):
-        path = [*_login_path(env), *path]  # no terminal started us, so no profile was read
+    path = [*host.login_path(env), *path]
     # A relative entry would let a file in the workspace pose as `ls`.
     env["PATH"] = os.pathsep.join(dict.fromkeys(filter(os.path.isabs, path)))
     return env | _UNATTENDED
-
-
-def _login_path(env: dict[str, str]) -> list[str]:
-    # A file, not a pipe: a daemon that a profile starts would hold a pipe open.
-    with TemporaryFile() as output:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(
-                [env.get("SHELL", "/bin/sh"), "-i", "-l", "-c", "echo; /usr/bin/env"],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.DEVNULL,
-                env=env,
-                timeout=5,
-                start_new_session=True,
-                check=False,
-            )
-        output.seek(0)
-        found = re.findall(r"^PATH=(.*)", os.fsdecode(output.read()), re.MULTILINE)
-    return found[-1].split(os.pathsep) if found else []

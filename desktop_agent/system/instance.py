@@ -7,7 +7,6 @@ request begins with a password that only this user can read.
 import json
 import os
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
@@ -16,13 +15,13 @@ from typing import NamedTuple
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.paths import private_folder
+from desktop_agent.system.platform import host
 
 PATIENCE = 20  # seconds for a window that is just starting or quitting
 LONGEST = 10_000_000  # bytes of a request
 _SOCKET = "socket"  # relative, since a socket's path can have only about 100 bytes
 _PORT, _PASSWORD = Path("port"), Path("password")
 _OWN_PASSWORD = os.urandom(16).hex()
-_UNIX = sys.platform != "win32"
 
 
 class LaunchRequest(NamedTuple):
@@ -76,26 +75,19 @@ def _claim(home: Path, launch: LaunchRequest, held: ExitStack) -> socket.socket:
 def _locked(file: int) -> bool:
     # Not filelock, whose import would delay the window.
     with suppress(BlockingIOError, PermissionError):
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        host.lock(file)
         return True
     return False
 
 
 def _socket() -> socket.socket:
-    return socket.socket(socket.AF_UNIX if _UNIX else socket.AF_INET)
+    return socket.socket(socket.AF_UNIX if host.has_unix_sockets else socket.AF_INET)
 
 
 def _listen(held: ExitStack) -> socket.socket:
     listener = held.enter_context(_socket())
     _PASSWORD.write_text(_OWN_PASSWORD)
-    if _UNIX:
+    if host.has_unix_sockets:
         Path(_SOCKET).unlink(missing_ok=True)
         listener.bind(_SOCKET)
         os.chmod(_SOCKET, 0o600)
@@ -110,7 +102,7 @@ def _hand_over(launch: LaunchRequest) -> None:
     """Returns only if nobody took it. The answer is a problem's sentence, or an empty one."""
     with suppress(OSError, ValueError), _socket() as link:
         link.settimeout(PATIENCE)
-        link.connect(_SOCKET if _UNIX else ("127.0.0.1", int(_PORT.read_text())))
+        link.connect(_SOCKET if host.has_unix_sockets else ("127.0.0.1", int(_PORT.read_text())))
         link.sendall(json.dumps([_PASSWORD.read_text(), *launch]).encode() + b"\n")
         with link.makefile("rb") as answers:
             sentence = json.loads(answers.readline())

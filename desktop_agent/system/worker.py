@@ -2,22 +2,14 @@
 
 import asyncio
 import pickle
-import sys
 from contextlib import suppress
 from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.system.environment import own_environment
+from desktop_agent.system.interpreter import python_command
 from desktop_agent.system.worker_child import LENGTH, frame
-
-
-def python_command(module: str) -> list[str]:
-    """Run one of our modules; -P keeps files in the current folder from posing as libraries.
-
-    A frozen build is its own `sys.executable`, and takes these arguments too: packaging/start.py.
-    """
-    return [sys.executable, "-P", "-m", module]
 
 
 class Worker:

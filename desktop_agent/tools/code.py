@@ -1,30 +1,20 @@
 """Coding tools. Each is a command, so that it is explained, previewed and undone like any other."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import Literal
 
 from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.tools import tool
+from desktop_agent.system.platform import host
 from desktop_agent.tools.context import ToolContext
 from desktop_agent.tools.shell import propose
-
-WINDOWS = sys.platform == "win32"
 
 
 @tool(effect=Effect.COMMAND, family="code")
 async def run_python(context: ToolContext, code: str, reason: str = "") -> Action:
     """Run Python code with the workspace's Python, and get what it prints."""
-    python = _program(context, "python", "python" if WINDOWS else "python3")
-    end = "PYTHON"
-    while end in code:
-        end += "_"
-    script = (
-        f"{_quote(code)} | {python} -"
-        if WINDOWS
-        else f"{python} - <<'{end}'\n{code.rstrip()}\n{end}"
-    )
+    python = _program(context, "python", host.shell.python)
+    script = host.shell.with_input(f"{python} -", code, "PYTHON")
     return await propose(context, script, reason or "Run Python code")
 
 
@@ -37,7 +27,7 @@ async def run_test(
     Args:
         test: Like tests/test_a.py::test_b for pytest, or tests.test_a.Case.test_b for unittest.
     """
-    python = _program(context, "python", "python" if WINDOWS else "python3")
+    python = _program(context, "python", host.shell.python)
     quiet = " -q" if framework == "pytest" else ""
     return await propose(context, f"{python} -m {framework}{quiet} {_operand(test)}", "Run a test")
 
@@ -64,18 +54,19 @@ async def git_diff(context: ToolContext, path: str = "", staged: bool = False) -
 async def git_commit(context: ToolContext, message: str, paths: list[str]) -> Action:
     """Commit these files and no others; with no paths, what is staged."""
     names = " ".join([_from_here(context, await context.resolve(path)) for path in paths])
-    commit = f"git commit -m {_quote(message)}"
-    then = ";" if WINDOWS else " &&"
-    script = f"git add -- {names}{then} {commit} -- {names}" if names else commit
+    commit = f"git commit -m {host.shell.quote(message)}"
+    script = commit
+    if names:
+        script = host.shell.chain(f"git add -- {names}", f"{commit} -- {names}")
     return await propose(context, script, "Commit")
 
 
 def _program(context: ToolContext, name: str, otherwise: str) -> str:
     """The workspace's own copy of a program, if it has one."""
-    scripts, suffix = ("Scripts", ".exe") if WINDOWS else ("bin", "")
+    scripts, suffix = host.shell.venv_programs, host.shell.program_suffix
     for folder in (f".venv/{scripts}", f"venv/{scripts}", "node_modules/.bin"):
         if (path := context.workspace.root / folder / f"{name}{suffix}").exists():
-            return f"{'& ' * WINDOWS}{_from_here(context, path)}"
+            return host.shell.call(_from_here(context, path))
     return otherwise
 
 
@@ -86,10 +77,4 @@ def _from_here(context: ToolContext, path: Path) -> str:
 
 def _operand(text: str) -> str:
     """Quoted, and never taken for a flag."""
-    return _quote(f"./{text}" if text.startswith("-") else text)
-
-
-def _quote(text: str) -> str:
-    if WINDOWS:  # PowerShell also ends a string at a typographic quote
-        return "'" + "".join(c * 2 if c in "'‘’‚‛" else c for c in text) + "'"
-    return shlex.quote(text)
+    return host.shell.quote(f"./{text}" if text.startswith("-") else text)

@@ -21,6 +21,7 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.system.instance import LaunchRequest
 from desktop_agent.system.paths import default_workspace
+from desktop_agent.system.platform import host
 from desktop_agent.ui import background, garbage
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import focus, theme
@@ -77,7 +78,7 @@ async def opened(
 
 async def _serve(launch: LaunchRequest, listener: socket.socket | None) -> None:
     ended = asyncio.Event()
-    if sys.platform != "win32":
+    if host.has_signals:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, ended.set)
     workspace = Path(launch.workspace) if launch.workspace else None

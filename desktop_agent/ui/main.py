@@ -3,7 +3,6 @@
 import builtins
 import gc
 import os
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.instance import HandedOver, LaunchRequest, claim_instance
 from desktop_agent.system.paths import app_home
+from desktop_agent.system.platform import host
 
 _DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
@@ -19,7 +19,7 @@ def run(workspace: Path | None, model: str, files: Sequence[str], signal: str = 
     """`signal` is "toggle", "talk", "ask" or nothing."""
     launch = LaunchRequest(os.getcwd(), str(workspace or ""), model, tuple(files), signal)
     with suppress(HandedOver), claim_instance(app_home(), launch) as listener:
-        if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAYS)):  # Qt would abort
+        if host.is_freedesktop and not any(map(os.environ.get, _DISPLAYS)):  # Qt would abort
             raise Problem(
                 "There is no display for the window. In a terminal, use `desktop-agent ask`."
             )

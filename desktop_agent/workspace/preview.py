@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from pathlib import Path
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.workspace import Change, Explanation, Preview, Workspace
 from desktop_agent.system.paths import is_secret
+from desktop_agent.system.platform import host
 from desktop_agent.system.platform.sandbox import real_folders, within
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.system.sandbox.scan import survey
@@ -45,7 +45,7 @@ async def preview(
     limits: Limits = Limits(),  # noqa: B008
 ) -> Preview:
     """Try the commands in order from `folder`, halting at a failure. Never raises a `Problem`."""
-    if sys.platform != "linux":
+    if not host.can_preview:
         return Preview(incomplete="There is no preview on this system.")
     job = _Job(sandbox, workspace, commands, folder, limits, threading.Event())
     try:

@@ -3,12 +3,11 @@
 import hashlib
 import os
 import stat
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.system.files import pinned, steady
+from desktop_agent.system.platform import host
 
 LARGEST = 32 << 20  # bytes
 
@@ -25,7 +24,7 @@ def current_bytes(path: Path) -> bytes | None:
             raise Problem(f"{path.name} is over {LARGEST >> 20} MiB, too big to edit.")
         if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
             raise Problem(f"{path.name} is read-only.")
-        with steady(path) as name:
+        with host.files.stable_file(path) as name:
             return Path(name).read_bytes()
     except FileNotFoundError:
         return None
@@ -48,7 +47,7 @@ def draft_of(path: Path) -> Path:
 def rewrite(path: Path, data: bytes) -> None:
     """`path` is resolved, and no link that comes into it meanwhile is followed."""
     try:
-        with pinned(path, create=True) as place:
+        with host.files.stable_path(path, create=True) as place:
             _swap(place, data)
     except OSError as error:
         raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
@@ -64,27 +63,11 @@ def _swap(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
             if exists:
-                _copy_attributes(path, draft if sys.platform == "win32" else file.fileno())
+                status = path.lstat()
+                if stat.S_ISLNK(status.st_mode):
+                    raise Problem(f"{path.name} has been replaced by a link.")
+                host.files.copy_attributes(path, status, draft, file.fileno())
         draft.replace(path)
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-def _copy_attributes(source: Path, target: Path | int) -> None:
-    status = source.lstat()
-    if stat.S_ISLNK(status.st_mode):
-        raise Problem(f"{source.name} has been replaced by a link.")
-    if sys.platform != "win32":
-        try:
-            os.chown(target, status.st_uid, status.st_gid)
-        except PermissionError:
-            raise Problem(f"{source.name} cannot be edited without changing its owner.") from None
-    if sys.platform == "linux":
-        names: list[str] = []
-        with suppress(OSError):  # a file system without attributes
-            names = os.listxattr(source, follow_symlinks=False)
-        for name in names:
-            with suppress(PermissionError):  # labels that only the system may set
-                os.setxattr(target, name, os.getxattr(source, name, follow_symlinks=False))
-    os.chmod(target, stat.S_IMODE(status.st_mode))

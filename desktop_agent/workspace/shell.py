@@ -1,7 +1,6 @@
 """Runs a conversation's commands, and keeps those that go on in the background."""
 
 import asyncio
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,14 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.environment import command_environment
-from desktop_agent.system.platform.process_tree import Tree, Wrap
+from desktop_agent.system.environment import command_environment, own_environment
+from desktop_agent.system.platform import host
+from desktop_agent.system.platform.process_tree import ProcessTree, Wrap
 from desktop_agent.workspace.output import Live, Log, Show, page, prune
-
-if sys.platform == "win32":
-    from desktop_agent.system.platform.windows.processes import Launcher
-else:
-    from desktop_agent.system.platform.posix.processes import Launcher
 
 LONGEST_COMMAND = 8 << 20  # bytes
 
@@ -54,7 +49,7 @@ class Patience:
 @dataclass(slots=True)
 class _Run:
     job: Job
-    tree: Tree
+    tree: ProcessTree
     log: Log
     background: bool = False
     stopped: bool = False
@@ -73,7 +68,7 @@ class Shell:
         self._logs = logs
         self._changed = changed
         self._patience = patience
-        self._launcher = Launcher()
+        self._launcher = host.launcher(own_environment())
         self._runs: dict[int, _Run] = {}
         self._watchers: set[asyncio.Task[None]] = set()
 
@@ -182,7 +177,8 @@ class Shell:
                 await self._end(run)
                 run.log.note(f"Ended at its time limit of {timeout:g} seconds.")
                 return True
-            ports = {port: ports.get(port, now) for port in await asyncio.to_thread(tree.listening)}
+            listening = await asyncio.to_thread(_listening_sockets, tree.pid)
+            ports = {port: ports.get(port, now) for port in listening}
             for (_, port), since in ports.items():
                 if now - since >= patience.server:
                     run.log.note(f"Listening on port {port}, so it goes on in the background.")
@@ -232,6 +228,18 @@ def _script(command: str) -> bytes:
     if len(script) > LONGEST_COMMAND:
         raise Problem(f"A command can be at most {LONGEST_COMMAND >> 20} MiB long.")
     return script
+
+
+def _listening_sockets(parent: int | None) -> set[tuple[str, int]]:
+    """The listening TCP sockets of a process's descendants. Blocking."""
+    import psutil
+
+    found: set[tuple[str, int]] = set()
+    with suppress(psutil.Error):
+        for process in psutil.Process(parent).children(recursive=True) if parent else ():
+            with suppress(psutil.Error, OSError):
+                found |= host.listening_sockets(process.pid)
+    return found
 
 
 def _usable(folder: Path) -> bool:

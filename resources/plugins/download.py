@@ -12,8 +12,8 @@ from pathlib import Path
 from desktop_agent import Context, Problem, Result, tool
 from desktop_agent.core.actions import Action, Effect, Grant
 from desktop_agent.system.fetch import download
-from desktop_agent.system.files import pinned
 from desktop_agent.system.paths import is_secret, runs_later
+from desktop_agent.system.platform import host
 
 LARGEST = 2_000_000_000  # bytes
 SECONDS = 1800
@@ -36,7 +36,7 @@ def download_file(context: Context, url: str, path: str) -> Action:
         caution = "Other programs run or trust what this file says."
 
     async def run(_: Grant) -> Result:
-        with pinned(real) as place:
+        with host.files.stable_path(real) as place:
             await download(url, place, asked=asked, limit=LARGEST, seconds=SECONDS)
             size = await asyncio.to_thread(os.path.getsize, place)
         return Result(f"Saved {name}.", status=f"{size:,} bytes")

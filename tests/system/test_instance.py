@@ -9,6 +9,7 @@ import pytest
 from desktop_agent.core.errors import Problem
 from desktop_agent.system import instance
 from desktop_agent.system.instance import HandedOver, LaunchRequest, claim_instance
+from desktop_agent.system.platform import host
 
 # A first launch. It prints the request that it gets, and answers with a line of its stdin.
 FIRST = """
@@ -16,7 +17,7 @@ import sys
 from pathlib import Path
 from desktop_agent.system import instance
 from desktop_agent.system.instance import LaunchRequest, claim_instance
-instance._UNIX = sys.argv[2] == "True"
+instance.host.has_unix_sockets = sys.argv[2] == "True"
 with claim_instance(Path(sys.argv[1]), LaunchRequest("")) as listener:
     print("ready", flush=True)
     link, _ = listener.accept()
@@ -33,7 +34,7 @@ def deep(home):
 
 @pytest.fixture(params=[True, False][sys.platform == "win32" :], ids=["port", "socket"].__getitem__)
 def first(deep, request, monkeypatch):
-    monkeypatch.setattr(instance, "_UNIX", request.param)
+    monkeypatch.setattr(host, "has_unix_sockets", request.param)
     argv = [sys.executable, "-c", FIRST, deep, str(request.param)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with subprocess.Popen(argv, **pipes) as process:

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.checkpoints import contents, plan
 from desktop_agent.workspace.checkpoints.coverage import covering
 from tests.support.trees import listed, picture, write
@@ -35,7 +36,7 @@ asyncio.run(main(*map(Path, sys.argv[1:])))
 
 @pytest.fixture(autouse=True)
 def no_reflinks(monkeypatch):
-    monkeypatch.setattr(contents, "_clone", lambda source, target: False)
+    monkeypatch.setattr(host.files, "clone", lambda source, target: False)
 
 
 @pytest.fixture

@@ -1,9 +1,7 @@
 """What an agent is told, and what a program has added to it."""
 
 import os
-import platform
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +13,7 @@ from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.storage.profiles import Profile
+from desktop_agent.system.platform import host
 from desktop_agent.system.text import decode
 
 if TYPE_CHECKING:
@@ -45,8 +44,8 @@ def system_prompt(profile: Profile, model: ModelInfo, workspace: Workspace) -> s
         "description": profile.description,
         "date": f"{now:%A %Y-%m-%d}",
         "time": f"{now:%H:%M}",
-        "system": platform.system().replace("Darwin", "macOS"),
-        "shell": "PowerShell" if sys.platform == "win32" else "bash",
+        "system": host.name,
+        "shell": host.shell.name,
         "workspace": " and ".join(map(str, workspace.folders)),
         "model": model.name,
     }

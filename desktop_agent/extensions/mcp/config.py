@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.platform import host
 
 LARGEST = 5_000_000  # characters; other programs keep much else in the same file
 LARGEST_LOOSE = 100_000  # with comments or trailing commas, which are slow to parse
@@ -122,7 +123,7 @@ def define(name: str, entry: Any) -> Definition:
     try:
         if program := text(part("command", str, "", "text")).strip():
             arguments = [text(word) for word in part("args", list, [], "a list")]
-            whole_line = not arguments and os.name == "posix" and not os.path.exists(program)
+            whole_line = not arguments and host.shell.is_posix and not os.path.exists(program)
             command = tuple(shlex.split(program)) if whole_line else (program, *arguments)
             return replace(
                 common, command=command, env=table("env"), cwd=text(entry.get("cwd") or "")

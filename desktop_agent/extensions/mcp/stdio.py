@@ -3,11 +3,9 @@
 import asyncio
 import os
 import shutil
-import sys
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any, TextIO
 
@@ -18,14 +16,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.extensions.mcp.config import Definition
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
-
-# A subshell waits on a pipe that only the app writes to, then ends the server's process group.
-# Opening the pipe both ways first keeps that from blocking if the app is gone already.
-_TETHER = (
-    'exec 3<>"$0" 4<"$0" 3>&-; '
-    "(trap '' TERM; read _ <&4; kill -TERM 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 & "
-    'exec "$@" 4<&-'
-)
+from desktop_agent.system.platform import host
 
 
 @asynccontextmanager
@@ -34,7 +25,7 @@ async def child(
 ) -> AsyncIterator[Any]:
     """The SDK's transport. `heard` gets the server's stderr, in a thread."""
     command, env, cwd = await asyncio.to_thread(_located, definition, folder)
-    with _tethered(command) as (program, *arguments):
+    with host.tethered(command) as (program, *arguments):
         parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=cwd)
         async with _drained(heard) as errors, stdio_client(parameters, errors) as (read, write):
             errors.close()
@@ -65,18 +56,6 @@ def _located(definition: Definition, folder: Path) -> tuple[list[str], dict[str,
     if not (program := shutil.which(named, path=env["PATH"])):
         raise Problem(f"The server {definition.name} needs {name}, which is not installed.")
     return [program, *arguments], env, cwd
-
-
-@contextmanager
-def _tethered(command: list[str]) -> Iterator[list[str]]:
-    if sys.platform == "win32":
-        yield command  # the SDK puts it in a job object, which ends with the app
-        return
-    with ExitStack() as stack:
-        pipe = os.path.join(stack.enter_context(TemporaryDirectory()), "tether")
-        os.mkfifo(pipe)
-        stack.callback(os.close, os.open(pipe, os.O_RDWR))
-        yield ["/bin/sh", "-c", _TETHER, pipe, *command]
 
 
 @asynccontextmanager

@@ -12,8 +12,8 @@ from tempfile import mkdtemp
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.extensions.plugins.store import Plugin
 from desktop_agent.system.environment import command_environment
+from desktop_agent.system.interpreter import python_command
 from desktop_agent.system.paths import private_folder
-from desktop_agent.system.worker import python_command
 
 INSTALL_SECONDS = 600
 

@@ -2,14 +2,12 @@
 
 import asyncio
 import json
-import os
-import signal
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.platform import host
 
 LARGEST = 8_000_000  # bytes that a plugin can send for one request
 GRACE, DYING = 0.5, 5  # seconds to wait before a kill, and at most after it
@@ -80,10 +78,7 @@ class Process:
             await self._ended(GRACE)
         finally:
             with suppress(ProcessLookupError, PermissionError):
-                if sys.platform == "win32":
-                    process.kill()
-                else:
-                    os.killpg(process.pid, signal.SIGKILL)
+                host.kill_group(process)
         await self._ended(DYING)
 
     async def _ended(self, seconds: float) -> None:

@@ -15,7 +15,8 @@ from desktop_agent.extensions.plugins.interpreter import Python
 from desktop_agent.extensions.plugins.process import Broken, Process
 from desktop_agent.extensions.plugins.store import Plugin
 from desktop_agent.system.environment import command_environment, own_environment
-from desktop_agent.system.platform.linux.freezer import Freezer
+from desktop_agent.system.platform import host
+from desktop_agent.system.platform.base import Freezer
 from desktop_agent.system.platform.sandbox import real_folders, within
 from desktop_agent.system.sandbox import Confinement, Sandbox
 from desktop_agent.system.sandbox.scan import survey
@@ -52,8 +53,8 @@ class _Seat:
         try:
             if self.process and self.confinement:
                 writable = self.confinement.rules.write
-                self.freezer = self.freezer or Freezer(self.process.pid, writable)
-                frozen = await self.freezer.freeze()
+                self.freezer = self.freezer or host.freezer(self.process.pid, writable)
+                frozen = self.freezer is not None and await self.freezer.freeze()
         finally:
             await (self._disarm() if frozen else self.vacate())
 

@@ -1,7 +1,6 @@
 """`desktop-agent ask`: one turn, for people and for scripts."""
 
 import asyncio
-import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -29,6 +28,7 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted, headline, inert, visible
 from desktop_agent.frontends import wording
 from desktop_agent.frontends.terminal import console
+from desktop_agent.system.platform import host
 from desktop_agent.system.text import decode
 
 PATIENCE = 3  # seconds before a pipe that stays open is named as the cause of the wait
@@ -201,7 +201,7 @@ class Approver:
 
 
 def _at_terminal() -> bool:
-    return sys.stderr.isatty() and (os.name == "posix" or sys.stdin.isatty())
+    return sys.stderr.isatty() and (host.prompts_without_stdin or sys.stdin.isatty())
 
 
 def _piped() -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import sys
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,17 +17,13 @@ from desktop_agent.documents.sources import find_tesseract
 from desktop_agent.frontends.terminal import console
 from desktop_agent.models.presets import ENVIRONMENT, PRESETS
 from desktop_agent.speech.engines import find_espeak
-from desktop_agent.system.platform.linux import bubblewrap
+from desktop_agent.system.platform import host
 from desktop_agent.system.worker import Worker
 
 PATIENCE = 15.0  # seconds for each check
 LEAST_ROOM = 100_000_000  # bytes
 
 _STORAGE = "Make room there and let yourself write, or set DESKTOP_AGENT_HOME to another folder."
-_NAMESPACES = (
-    "Allow user namespaces: on Ubuntu 24.04 and later with an AppArmor profile for bwrap, "
-    "elsewhere with the sysctl user.max_user_namespaces."
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,8 +86,10 @@ def _tell(state: str, name: str, finding: str, mend: str = "") -> None:
 def _system(services: Services) -> list[Check]:
     keyring = "Unlock it, or install one such as GNOME Keyring. Keys can also be set as variables."
     audio = "Connect a microphone and a speaker, and choose them in the system's sound settings."
-    voice = _install("espeak-ng", "espeak-ng", "eSpeak-NG.eSpeak-NG")
-    ocr = _install("tesseract-ocr", "tesseract", "UB-Mannheim.TesseractOCR")
+    voice = host.install_hint(apt="espeak-ng", brew="espeak-ng", winget="eSpeak-NG.eSpeak-NG")
+    ocr = host.install_hint(
+        apt="tesseract-ocr", brew="tesseract", winget="UB-Mannheim.TesseractOCR"
+    )
     return [
         Check("Storage", _storage(services), _STORAGE, needed=True),
         Check("Keyring", _keyring(services), keyring, needed=bool(services.settings.now.keyed)),
@@ -101,11 +98,6 @@ def _system(services: Services) -> list[Check]:
         Check("Voice", asyncio.to_thread(_voice), voice),
         Check("OCR", asyncio.to_thread(_ocr), ocr),
     ]
-
-
-def _install(apt: str, brew: str, winget: str) -> str:
-    others = {"darwin": f"With Homebrew: brew install {brew}", "win32": f"winget install {winget}"}
-    return others.get(sys.platform, f"On Debian or Ubuntu: sudo apt-get install {apt}")
 
 
 async def _storage(services: Services) -> str:
@@ -133,11 +125,8 @@ async def _sandbox(services: Services) -> str:
 
 
 def _sandbox_advice() -> str:
-    if sys.platform != "linux":
-        return "Approve commands one by one, or see Settings > Commands."
-    if bubblewrap.program("bwrap"):
-        return _NAMESPACES
-    return "On Debian or Ubuntu: sudo apt-get install bubblewrap"
+    advice = host.sandbox.advice() if host.sandbox else ""
+    return advice or "Approve commands one by one, or see Settings > Commands."
 
 
 async def _audio() -> str:

@@ -15,11 +15,12 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Command, Decision, Question
 from desktop_agent.frontends import wording
 from desktop_agent.frontends.terminal.console import say
+from desktop_agent.system.platform import host
 
 
 def prompter(**options: Any) -> PromptSession[str]:
     session = PromptSession[str](**options)
-    if sys.platform != "win32":  # a signal tells of a new size, so waiting need not wake up
+    if host.has_signals:  # a signal tells of a new size, so waiting need not wake up
         session.app.terminal_size_polling_interval = None
     return session
 

@@ -11,13 +11,14 @@ from desktop_agent.documents import readers, sources
 from desktop_agent.memory.index import Index
 from desktop_agent.memory.parse_jobs import read_in_process
 from desktop_agent.system.paths import app_home, private_folder
+from desktop_agent.system.platform import host
 
 
 def read(source: str) -> int:
     source = sources.resolved(source)
     # The app also fetches pages, and transcribes recordings.
     parsed = not (sources.is_address(source) or readers.is_refused(sources.suffix_of(source)))
-    if parsed and sys.platform == "linux":
+    if parsed and host.can_fork:
         return _show(*_in_a_fork(Index(private_folder(app_home()) / "cache"), source))
     return _through_the_app(source)
 

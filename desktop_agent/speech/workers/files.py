@@ -11,7 +11,7 @@ import soundfile
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.speech.sound import WIDTH, Sound
-from desktop_agent.system.files import steady
+from desktop_agent.system.platform import host
 
 _LONGEST = 12  # hours
 _RATES = range(4_000, 768_001)
@@ -32,7 +32,7 @@ def _opened(path: Path) -> Any:
     if not path.is_file():
         raise Problem(f"There is no file at {path}.")
     # By descriptor: Python words a refusal better, and libsndfile guesses nothing from the name.
-    with steady(path) as held:
+    with host.files.stable_file(path) as held:
         handle = open(held, "rb")  # noqa: SIM115
     with _wording(path):
         file = soundfile.SoundFile(handle.fileno(), closefd=False)

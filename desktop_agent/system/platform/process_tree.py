@@ -1,8 +1,7 @@
-"""A running script with all that it started, as every system presents it."""
+"""The interface for starting scripts and following their processes."""
 
 import asyncio
 import os
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +12,9 @@ Sink = Callable[[bytes, bool], None]  # output, and whether it is stderr; called
 Wrap = Callable[[list[str], Path], list[str]]
 
 
-class Tree(ABC):
+class ProcessTree(ABC):
+    """A running script and every process that it started."""
+
     def __init__(self, sink: Sink) -> None:
         self.pid: int | None = None
         self.code: int | None = None
@@ -56,39 +57,30 @@ class Tree(ABC):
         Thread(target=pump, daemon=True).start()
         return far
 
-    def listening(self) -> set[tuple[str, int]]:
-        """Blocking. The TCP sockets that wait for connections: an identity and a port each."""
-        import psutil
-
-        found: set[tuple[str, int]] = set()
-        with suppress(psutil.Error):
-            for process in psutil.Process(self.pid).children(recursive=True) if self.pid else ():
-                with suppress(psutil.Error, OSError):
-                    if sys.platform == "linux":
-                        found |= _listening_in_namespace(Path(f"/proc/{process.pid}"))
-                    else:
-                        found |= {
-                            (f"{process.pid}:{one.fd}", one.laddr.port)
-                            for one in process.net_connections("tcp")
-                            if one.status == psutil.CONN_LISTEN
-                        }
-        return found
-
     def _one_ended(self) -> None:
         self._open -= 1
         if not self._open:
             self.ended.set()
 
 
-def _listening_in_namespace(process: Path) -> set[tuple[str, int]]:
-    # psutil looks only in our own network namespace, and a sandbox has another.
-    held = {os.readlink(link) for link in (process / "fd").iterdir()}
-    if not any(name.startswith("socket:") for name in held):
-        return set()
-    tables = (table.read_text().splitlines()[1:] for table in process.glob("net/tcp*"))
-    return {
-        (row[9], int(row[1].rpartition(":")[2], 16))
-        for table in tables
-        for row in map(str.split, table)
-        if row[3] == "0A" and f"socket:[{row[9]}]" in held
-    }
+class Launcher(ABC):
+    """Starts scripts in the system's shell."""
+
+    @abstractmethod
+    def start(
+        self,
+        script: bytes,
+        folder: Path,
+        env: dict[str, str],
+        sink: Sink,
+        *,
+        wrap: Wrap | None,
+        interactive: bool,
+    ) -> ProcessTree:
+        """Start a script whose processes cannot outlive the app. `wrap` confines it."""
+
+    def warm(self) -> None:  # noqa: B027
+        """Do ahead what would slow the first script down."""
+
+    async def close(self) -> None:  # noqa: B027
+        """End the launcher's helper process, if it has one."""

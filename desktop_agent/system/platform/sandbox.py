@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
@@ -20,15 +21,32 @@ class Rules:
     network: bool
     home: Path
     support: Path  # the sandbox's own files
+    search_path: str  # the command's PATH
 
     @property
-    def pinned(self) -> list[Path]:
+    def immovable(self) -> list[Path]:
         """Folders that must not move: a move would carry the app's home out from under its rule."""
         return [
             parent
             for parent in reversed(self.home.parents)
             if any(folder in parent.parents for folder in self.write)
         ]
+
+
+class SandboxBackend(Protocol):
+    """One system's way to enforce `Rules`. A module implements it."""
+
+    def missing(self) -> str:
+        """What this computer lacks for it, as a sentence; empty if nothing."""
+
+    def advice(self) -> str:
+        """What the person can do when it does not work; empty if nothing."""
+
+    def support_files(self) -> dict[str, bytes]:
+        """The files, by name, that `command` expects in `Rules.support`."""
+
+    def command(self, rules: Rules, argv: list[str], folder: Path) -> list[str]:
+        """The command line that runs `argv` confined, in `folder`."""
 
 
 def real_folders(workspace: Workspace) -> tuple[Path, ...]:

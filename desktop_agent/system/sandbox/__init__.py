@@ -1,7 +1,6 @@
 """Confinement: bubblewrap on Linux, Seatbelt on macOS."""
 
 import subprocess
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +11,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
-from desktop_agent.system.platform.linux import bubblewrap, git
-from desktop_agent.system.platform.macos import seatbelt
+from desktop_agent.system.platform import host
 from desktop_agent.system.platform.sandbox import Rules, outermost, real_folders, within
 from desktop_agent.system.sandbox.quarantine import Watch
 from desktop_agent.system.sandbox.scan import survey
@@ -31,8 +29,8 @@ class Confinement:
     def __call__(self, argv: list[str], folder: Path) -> list[str]:
         if self.watch:
             self.watch.begin()
-        command = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
-        return command(self.rules, argv, folder)
+        assert host.sandbox
+        return host.sandbox.command(self.rules, argv, folder)
 
     def quarantine(self, *, ended: bool = True) -> tuple[Path, ...]:
         """Rename to NAME.blocked the new files that another program would run, and list them.
@@ -110,6 +108,7 @@ class Sandbox:
             network=network,
             home=self.home,
             support=self._support,
+            search_path=command_environment()["PATH"],
         )
 
     @cached_property
@@ -120,9 +119,8 @@ class Sandbox:
     def _support(self) -> Path:
         folder = private_folder(private_folder(self.home) / "sandbox")
         files = {"gitconfig": git_identity()}
-        if sys.platform == "linux":
-            files["seccomp"] = bubblewrap.system_call_filter()
-            files["git"] = git.script(bubblewrap.program("bash"))
+        if host.sandbox:
+            files |= host.sandbox.support_files()
         for name, data in files.items():
             # Another process may be reading these, so they are never seen half written.
             draft = folder / f"{name}.{uuid4().hex}"
@@ -133,9 +131,9 @@ class Sandbox:
 
     @cached_property
     def _obstacle(self) -> str:
-        if sys.platform not in ("linux", "darwin"):
+        if not host.sandbox:
             return "This system has no sandbox for commands."
-        if sys.platform == "linux" and (missing := bubblewrap.missing()):
+        if missing := host.sandbox.missing():
             return missing
         trial = Confinement(self.rules())(["/bin/sh", "-c", ":"], Path("/"))
         try:

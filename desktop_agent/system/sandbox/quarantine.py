@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from desktop_agent.system.files import pinned, set_mode, steady
 from desktop_agent.system.paths import QUARANTINE_NOTES, private_folder
+from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox.scan import Mark, survey
 
 if TYPE_CHECKING:
@@ -126,13 +126,13 @@ def _inert(path: Path, folders: Sequence[Path]) -> bool:
 
 
 def _holds(path: Path, pattern: bytes) -> bool:
-    with steady(path) as file:
+    with host.files.stable_file(path) as file:
         return os.stat(file).st_size < 4096 and bool(re.fullmatch(pattern, Path(file).read_bytes()))
 
 
 def _block(path: Path) -> None:
     mode = _open_up(path.parent)
-    with pinned(path) as place:
+    with host.files.stable_path(path) as place:
         names = (f"{place}.blocked{number or ''}" for number in count())
         place.rename(next(name for name in names if not os.path.lexists(name)))
     _set_mode(path.parent, mode)
@@ -140,13 +140,16 @@ def _block(path: Path) -> None:
 
 def _open_up(folder: Path) -> int:
     """To its owner. Returns the mode that it had."""
-    with pinned(folder) as place:
+    with host.files.stable_path(folder) as place:
         mode = place.lstat().st_mode
     _set_mode(folder, mode | stat.S_IRWXU)
     return mode
 
 
 def _set_mode(folder: Path, mode: int) -> None:
-    with suppress(OSError), pinned(folder) as place:  # it is someone else's, or has been moved
+    with (
+        suppress(OSError),
+        host.files.stable_path(folder) as place,
+    ):  # it is someone else's, or has been moved
         if place.lstat().st_mode != mode:
-            set_mode(str(place), mode)
+            host.files.set_mode(str(place), mode)

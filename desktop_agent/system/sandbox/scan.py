@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from desktop_agent.system.files import pinned, scanned
 from desktop_agent.system.paths import (
     RUN_LATER,
     SECRET_FOLDERS,
@@ -15,6 +14,7 @@ from desktop_agent.system.paths import (
     is_secret_name,
     runs_later,
 )
+from desktop_agent.system.platform import host
 
 _FIRST_NAMES = frozenset(name.partition("/")[0] for name in RUN_LATER)
 _NAMES = _FIRST_NAMES | {name.rpartition("/")[2] for name in RUN_LATER}
@@ -40,7 +40,7 @@ def survey(folders: Sequence[Path], home: Path) -> Survey:
     while pending:
         folder = pending.pop()
         try:
-            with scanned(folder) as entries:
+            with host.files.scan(folder) as entries:
                 for entry in entries:
                     name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
                     if (name.lower() in _NAMES and _runs_later(Path(folder, name), entry)) or (
@@ -70,6 +70,6 @@ def _runs_later(path: Path, entry: os.DirEntry[str]) -> bool:
 
 
 def _mark(path: Path) -> Mark:
-    with pinned(path) as place:
+    with host.files.stable_path(path) as place:
         link = os.readlink(place) if place.is_symlink() else ""
         return place.parent.stat().st_ino, path.name, link

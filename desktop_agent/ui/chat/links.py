@@ -12,6 +12,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import clip, visible
 from desktop_agent.documents.sources import is_address
 from desktop_agent.memory.files import Location
+from desktop_agent.system.platform import host
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.text_viewer import Viewer
 
@@ -64,7 +65,7 @@ def open_file(session: Session, parent: QWidget, path: Path) -> None:
     if real.is_dir():
         safe = not real.suffix  # on macOS a program is a folder with a suffix
     else:
-        executable = os.name == "posix" and os.access(real, os.X_OK)
+        executable = host.files.is_executable(real)
         safe = real.suffix.lower() in _DOCUMENTS and not executable
     session.start(_open(parent, QUrl.fromLocalFile(real), safe=safe))
 

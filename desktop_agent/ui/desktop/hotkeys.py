@@ -2,12 +2,12 @@
 
 import asyncio
 import os
-import sys
 from importlib import import_module
 
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.platform import host
 from desktop_agent.ui.desktop.key_combination import BY_COMMAND, Keys, Pressed
 from desktop_agent.ui.session import Session
 
@@ -39,7 +39,7 @@ class Hotkeys:
         wanted = {name: Keys.read(text, PURPOSES[name]) for name, text in self._chosen.items()}
         if len({keys.trigger for keys in wanted.values()}) < len(wanted):
             raise Problem("Quick ask and Talk cannot have the same keys.")
-        if sys.platform == "linux" and os.environ.get("WAYLAND_DISPLAY"):
+        if host.is_freedesktop and os.environ.get("WAYLAND_DISPLAY"):
             from desktop_agent.ui.desktop import dbus
 
             await dbus.listen(wanted, self._pressed)

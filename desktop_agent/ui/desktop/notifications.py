@@ -1,7 +1,6 @@
 """A desktop notification when a conversation that the person cannot see ends or needs them."""
 
 import asyncio
-import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -11,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 from desktop_agent.app.chat import Chat
 from desktop_agent.core import events
 from desktop_agent.core.text import headline, visible
+from desktop_agent.system.platform import host
 from desktop_agent.ui.session import UNTITLED, Session
 from desktop_agent.ui.widgets.basic import unmarked
 
@@ -55,7 +55,7 @@ class News(QObject):
                 self._tell(chat.id, visible(title), visible(headline(text, 160)))
 
     def _tell(self, id: str, title: str, text: str) -> None:
-        if sys.platform == "linux":
+        if host.is_freedesktop:
             from desktop_agent.ui.desktop import dbus
 
             showing = dbus.notify(title, text, partial(self._open, id))

@@ -5,13 +5,13 @@ import os
 import shutil
 import sqlite3
 import stat
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.checkpoints.entry import Entry
 
 SMALL = 256_000  # up to this size, bytes live in the index
@@ -120,7 +120,7 @@ class Contents:
         if self._kept(entry.content) == "link":
             os.link(stored, target)
             return entry.content
-        if not _clone(stored, target):
+        if not host.files.clone(stored, target):
             with _open(stored) as source:
                 key = _copy(source, target)
             if not entry.is_sampled:
@@ -135,7 +135,7 @@ class Contents:
         kept: Kept = "clone"
         try:
             draft.unlink(missing_ok=True)
-            if not _clone(path, draft):
+            if not host.files.clone(path, draft):
                 roomy = shutil.disk_usage(self._folder).free > entry.size + _SPARE_DISK
                 if not (roomy and allowance.take(entry.size)):
                     return None
@@ -215,22 +215,3 @@ def _sampled_key(source: BinaryIO | None, entry: Entry) -> str:
             source.seek(offset)
             digest.update(source.read(_SAMPLE))
     return f"{digest.hexdigest()[:32]}@{entry.inode}"
-
-
-def _clone(source: str | Path, target: str | Path) -> bool:
-    """Make a reflink, where the file system has them."""
-    if sys.platform == "darwin":
-        import ctypes
-
-        no_follow = 1
-        clonefile = ctypes.CDLL(None).clonefile
-        return not clonefile(os.fsencode(source), os.fsencode(target), no_follow)
-    if sys.platform == "linux":
-        import fcntl
-
-        ficlone = 0x40049409
-        with _open(source) as old, open(target, "xb", opener=_private) as new, suppress(OSError):
-            fcntl.ioctl(new, ficlone, old.fileno())
-            return True
-        os.unlink(target)
-    return False

@@ -12,8 +12,8 @@ from typing import TypeVar
 from filelock import FileLock
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.files import shown
 from desktop_agent.system.paths import private_folder
+from desktop_agent.system.platform import host
 
 VERSION = 1
 _INDEX = "index.sqlite"
@@ -116,5 +116,6 @@ def worded(folder: Path) -> Iterator[None]:
             "New ones begin: try again."
         ) from error
     except OSError as error:
-        cause = f"{error.strerror}{f' ({shown(error.filename)})' if error.filename else ''}"
+        name = host.files.display_name(str(error.filename or ""))
+        cause = f"{error.strerror}{f' ({name})' if name else ''}"
         raise Problem(f"The checkpoint could not be saved or restored: {cause}.") from error

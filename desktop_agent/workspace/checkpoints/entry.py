@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.files import Holder
+from desktop_agent.system.platform import host
 
 _TICK = 30_000_000  # nanoseconds; clocks that stamp files advance in steps shorter than this
 _COARSE_TICK = 2_000_000_000  # FAT, and others that keep whole seconds
@@ -66,7 +66,7 @@ class Glance:
     """Looks at paths at one moment. Nothing is at a path whose way leads through a link."""
 
     def __init__(self) -> None:
-        self.held = Holder()
+        self.held = host.files.stable_paths()
         self._missing: set[str] = set()  # folders
 
     def at(self, path: str) -> Entry | None:

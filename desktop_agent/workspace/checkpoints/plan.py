@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from desktop_agent.system.files import scanned
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.checkpoints.entry import Entry, Glance, alike, identical, same_content
 from desktop_agent.workspace.checkpoints.ledger import Header, Ledger
 
@@ -89,7 +89,7 @@ def _in_order(paths: Iterable[str]) -> list[str]:
 
 
 def _names(folder: str) -> list[str]:
-    with scanned(folder) as entries:
+    with host.files.scan(folder) as entries:
         return [entry.name for entry in entries]
 
 

@@ -2,12 +2,11 @@
 
 import os
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
-from desktop_agent.system.files import Holder, set_mode
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.checkpoints.contents import Contents
 from desktop_agent.workspace.checkpoints.drafts import Drafts, discard
 from desktop_agent.workspace.checkpoints.entry import Entry, Glance, same_content
@@ -22,14 +21,14 @@ def restore(plan: Plan, contents: Contents, names: Drafts) -> None:
             made = _draft(plan, _Maker(contents), names, drafts)
             _replace(plan, drafts)
         finally:
-            held = Holder()
+            held = host.files.stable_paths()
             for path, draft in drafts.items():
                 with suppress(OSError):
                     if path in plan.moves:
                         os.rename(held(draft), held(plan.moves[path]))
                     else:
                         discard(held(draft))
-    held = Holder()
+    held = host.files.stable_paths()
     for path, wanted in reversed(plan.wanted.items()):
         if wanted and (wanted.is_folder or path not in made):
             _set_attributes(held(path), wanted)
@@ -38,7 +37,7 @@ def restore(plan: Plan, contents: Contents, names: Drafts) -> None:
 class _Maker:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
-        self._held = Holder()
+        self._held = host.files.stable_paths()
         self._first: dict[tuple[int, int, int, str], str] = {}  # name of a file with several
 
     def make(self, draft: str, wanted: Entry, name: str) -> None:
@@ -64,7 +63,7 @@ class _Maker:
 
 def _draft(plan: Plan, maker: _Maker, names: Drafts, drafts: dict[str, str]) -> dict[str, str]:
     """A new folder is one draft, with all that it holds. Returns where each path was made."""
-    nearest_folder, held = cache(Glance().nearest_folder), Holder()
+    nearest_folder, held = cache(Glance().nearest_folder), host.files.stable_paths()
     made: dict[str, str] = {}
     for path, wanted in plan.wanted.items():
         now, (folder, name) = plan.now[path], os.path.split(path)
@@ -86,7 +85,7 @@ def _draft(plan: Plan, maker: _Maker, names: Drafts, drafts: dict[str, str]) -> 
 
 
 def _replace(plan: Plan, drafts: dict[str, str]) -> None:
-    held = Holder()
+    held = host.files.stable_paths()
     for path, wanted in reversed(plan.wanted.items()):
         now = plan.now[path]
         if now and (not wanted or wanted.is_folder != now.is_folder):
@@ -105,7 +104,7 @@ def _writable(plan: Plan) -> Iterator[None]:
         with suppress(OSError):  # someone else's, which matters only if we must write there
             if not os.access(place := glance.held(folder), os.W_OK | os.X_OK):
                 mode = os.lstat(place).st_mode
-                set_mode(place, mode | stat.S_IRWXU)
+                host.files.set_mode(place, mode | stat.S_IRWXU)
                 modes[folder] = mode
     try:
         yield
@@ -113,18 +112,18 @@ def _writable(plan: Plan) -> Iterator[None]:
         glance = Glance()
         for folder in sorted(modes, reverse=True):
             if (found := glance.at(folder)) and found.is_folder:
-                set_mode(glance.held(folder), modes[folder])
+                host.files.set_mode(glance.held(folder), modes[folder])
 
 
 def _set_attributes(path: str, wanted: Entry) -> None:
     found = os.lstat(path)
     is_link = stat.S_ISLNK(found.st_mode)
-    if sys.platform != "win32" and (found.st_uid, found.st_gid) != (wanted.owner, wanted.group):
+    if (found.st_uid, found.st_gid) != (wanted.owner, wanted.group):
         with suppress(OSError):  # only root may give a file away
-            os.chown(path, wanted.owner, wanted.group, follow_symlinks=False)
+            host.files.set_owner(path, wanted.owner, wanted.group)
         found = os.lstat(path)  # which can have cost it its setuid bit
     if not is_link and found.st_mode != wanted.mode:
-        set_mode(path, wanted.mode)
+        host.files.set_mode(path, wanted.mode)
     follows = os.utime not in os.supports_follow_symlinks
     if not (is_link and follows):
         with suppress(PermissionError):  # a shared folder, such as /tmp

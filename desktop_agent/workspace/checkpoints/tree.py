@@ -17,7 +17,7 @@ from itertools import chain
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.files import Holder, scanned
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.checkpoints.contents import Allowance, Contents
 from desktop_agent.workspace.checkpoints.database import batched, transaction
 from desktop_agent.workspace.checkpoints.entry import Entry, Glance, Stamp, dump, load, stamp
@@ -63,7 +63,7 @@ class Tree:
         query = "SELECT total(size) FROM files WHERE tree = ? AND kept = 'copy'"
         allowance = Allowance(budget, int(db.execute(query, (self._id,)).fetchone()[0]))
         pending = chain.from_iterable(found.by_size.pop(size) for size in sorted(found.by_size))
-        grown, held = 0, Holder()
+        grown, held = 0, host.files.stable_paths()
         with transaction(db):
             # Should this stop halfway, the next update must find these folders and compare them.
             self._save_digests((folder, b"") for folder in found.digests)
@@ -88,7 +88,12 @@ class Tree:
         return (os.fsdecode(os.path.join(folder, name)) for folder, name in rows)
 
     def _keep(
-        self, folder: str, name: str, now: Stamp | None, allow: Allowance, held: Holder
+        self,
+        folder: str,
+        name: str,
+        now: Stamp | None,
+        allow: Allowance,
+        held: Callable[[str], str],
     ) -> Entry | None:
         key = (self._id, os.fsencode(folder), os.fsencode(name))
         if now:
@@ -162,7 +167,7 @@ class Tree:
 
     def _list(self, folder: str, pending: list[str]) -> Listing:
         listing: Listing = []
-        with scanned(folder) as entries:
+        with host.files.scan(folder) as entries:
             for entry in entries:
                 try:
                     now = stamp(entry.stat(follow_symlinks=False))

@@ -1,11 +1,11 @@
 """What a shell command will do, as far as its text tells. Nothing is run; calls block briefly."""
 
 import re
-import sys
 from pathlib import Path
 
 from desktop_agent.core.actions import Command
 from desktop_agent.core.workspace import Explanation, Workspace
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.explain.findings import Findings
 
 LONGEST = 2 << 20  # characters
@@ -34,8 +34,8 @@ def _study(command: str, folder: Path, workspace: Workspace) -> Findings:
             f"Holds a control or direction character (U+{ord(hidden[0]):04X}), "
             "so it may not be what it looks like."
         )
-    if sys.platform == "win32":
-        found.doubt("PowerShell commands are not explained; read it yourself.")
+    if not host.shell.is_posix:
+        found.doubt(f"{host.shell.name} commands are not explained; read it yourself.")
     elif len(command) > LONGEST:
         found.danger("It is too long to explain, so it could do anything.")
     else:

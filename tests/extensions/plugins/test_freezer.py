@@ -5,7 +5,6 @@ import psutil
 import pytest
 
 from desktop_agent.system.paths import QUARANTINE_NOTES
-from desktop_agent.system.platform.linux import freezer
 from tests.support.chat import until
 from tests.support.mcp import gone
 from tests.support.plugins import processes, put, source, used
@@ -27,7 +26,7 @@ WRITER = """
 @pytest.fixture
 def run(home, chat, monkeypatch):
     """Runs code in a plugin that can write, and gives the number of calls its process has had."""
-    monkeypatch.setattr(freezer, "PATIENCE", 60)
+    monkeypatch.setattr("desktop_agent.system.platform.linux.freezer.PATIENCE", 60)
     put(home, "p", source(WRITER, access=["write"]))
 
     async def run(code=""):

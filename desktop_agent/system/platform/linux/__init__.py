@@ -1,1 +1,1 @@
-"""What differs between operating systems."""
+"""Linux: bubblewrap, /proc and ptrace."""

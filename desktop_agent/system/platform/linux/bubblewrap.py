@@ -1,4 +1,4 @@
-"""Confinement on Linux."""
+"""The sandbox backend of Linux."""
 
 import errno
 import os
@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.environment import command_environment
 from desktop_agent.system.platform.linux import git
 from desktop_agent.system.platform.sandbox import Rules, within
 
@@ -20,6 +19,10 @@ MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 # bubblewrap reads its filter from a descriptor; bash picks one that the caller is not passing on.
 _LAUNCH = 'exec {filter}<"$1" && exec "$2" --seccomp "$filter" "${@:3}"'
 _SESSION = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK")
+_NAMESPACES = (
+    "Allow user namespaces: on Ubuntu 24.04 and later with an AppArmor profile for bwrap, "
+    "elsewhere with the sysctl user.max_user_namespaces."
+)
 # The audit code; the numbers of socket, socketpair, ioctl, copy_file_range and the keyring calls.
 _MACHINES = {
     "x86_64": (0xC000003E, 41, 53, 16, 326, (248, 249, 250)),
@@ -42,11 +45,21 @@ def missing() -> str:
     return ""
 
 
+def advice() -> str:
+    if program("bwrap"):
+        return _NAMESPACES
+    return "On Debian or Ubuntu: sudo apt-get install bubblewrap"
+
+
+def support_files() -> dict[str, bytes]:
+    return {"seccomp": system_call_filter(), "git": git.script(program("bash"))}
+
+
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     own = ["--tmpfs", "/tmp"]
     if within(rules.write, rules.hide):
         own += ["--ro-bind", str(rules.support / "git"), f"{git.FOLDER}/git"]
-        own += ["--setenv", "PATH", f"{git.FOLDER}:{command_environment()['PATH']}"]
+        own += ["--setenv", "PATH", f"{git.FOLDER}:{rules.search_path}"]
     # With -p, this shell, which is not yet confined, reads no start-up file named by a variable.
     shell = [program("bash"), "--norc", "-pc", _LAUNCH, "sandbox", str(rules.support / "seccomp")]
     return [*shell, program("bwrap"), *options(rules, {}, own), "--chdir", str(folder), "--", *argv]
@@ -77,7 +90,7 @@ def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]
             words += ["--ro-bind", path, path]
     for path in rules.write:
         words += ["--bind", sources.get(path, path), path]
-    for path in () if sources else rules.pinned:
+    for path in () if sources else rules.immovable:
         words += ["--bind", path, path]
     for path in rules.protect:
         words += ["--ro-bind", path, path]

@@ -1,7 +1,6 @@
-"""Holds a confined plugin still between calls, on Linux.
+"""Suspends a confined plugin between calls, with ptrace.
 
-It is held as a debugger would hold it. SIGSTOP would not do: a process can set a timer that sends
-it SIGCONT.
+SIGSTOP would not do: a process can set a timer that sends it SIGCONT.
 """
 
 import asyncio
@@ -12,14 +11,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+assert sys.platform == "linux"
+
 PATIENCE = 2  # seconds; a thread that waits for a slow disk stops only afterwards
 
-_LIBC = ctypes.CDLL(None, use_errno=True) if sys.platform == "linux" else None
+_LIBC = ctypes.CDLL(None, use_errno=True)
 _DETACH, _SEIZE, _INTERRUPT = 17, 0x4206, 0x4207
 _KILL_WITH_TRACER, _THREADS_TOO = 1 << 20, 0x40000000
 
 
-class Freezer:
+class PtraceFreezer:
     """`sandbox` is the process of bubblewrap that stays outside."""
 
     def __init__(self, sandbox: int, writable: Sequence[Path]) -> None:
@@ -31,15 +32,12 @@ class Freezer:
         self._tracer = ThreadPoolExecutor(1, "plugin-freezer")
 
     async def freeze(self) -> bool:
-        """Whether all of it now stands still. If not, it must be ended."""
-        return bool(_LIBC) and await self._do(self._freeze)
+        return await self._do(self._freeze)
 
     async def thaw(self) -> bool:
-        """Whether it runs again. If not, something has killed it meanwhile."""
         return await self._do(self._thaw)
 
     def close(self) -> None:
-        """Kill whatever is held, without letting it run again."""
         self._tracer.shutdown(wait=False)
 
     async def _do(self, work: Callable[[], bool]) -> bool:
@@ -82,7 +80,6 @@ class Freezer:
 
 
 def _trace(request: int, thread: int, data: int = 0) -> None:
-    assert _LIBC
     if _LIBC.ptrace(request, thread, None, ctypes.c_void_p(data)):
         raise OSError(ctypes.get_errno(), "ptrace")
 

@@ -1,1 +1,1 @@
-"""What differs between operating systems."""
+"""macOS: Seatbelt and APFS clones."""

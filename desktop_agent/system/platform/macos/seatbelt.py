@@ -1,4 +1,4 @@
-"""Confinement on macOS."""
+"""The sandbox backend of macOS."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,6 +23,18 @@ trap '/bin/rm -rf "$TMPDIR"' EXIT
 export TMPDIR XDG_CACHE_HOME="$TMPDIR/.cache" GIT_CONFIG_GLOBAL="$2"
 cd "$1" && /usr/bin/sandbox-exec -D "TEMPORARY=$TMPDIR" "${@:3}"
 """
+
+
+def missing() -> str:
+    return ""  # it is part of the system
+
+
+def advice() -> str:
+    return ""
+
+
+def support_files() -> dict[str, bytes]:
+    return {}
 
 
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:

@@ -1,1 +1,1 @@
-"""What differs between operating systems."""
+"""What Linux and macOS share."""

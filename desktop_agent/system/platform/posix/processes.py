@@ -6,15 +6,17 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.environment import own_environment
-from desktop_agent.system.platform.posix.terminal import Terminal
-from desktop_agent.system.platform.process_tree import Sink, Tree, Wrap
-from desktop_agent.system.worker import python_command
+from desktop_agent.system.interpreter import python_command
+from desktop_agent.system.platform.posix import terminal
+from desktop_agent.system.platform.process_tree import Launcher, ProcessTree, Sink, Wrap
+
+assert sys.platform != "win32"
 
 # The script comes on a descriptor since an argument holds only 128 KiB. The folder is reported
 # twice because the script may exit early, and may replace the trap.
@@ -32,34 +34,34 @@ _LINGER = (
 )
 
 
-class PosixTree(Tree):
+class PosixTree(ProcessTree):
     def __init__(self, sink: Sink, interactive: bool) -> None:
         super().__init__(sink)
-        self._own = ExitStack()
-        self._line, self.far_line = socket.socketpair()
-        self._own.enter_context(self._line)
-        self._news = b""
-        self._folders = self._own.enter_context(TemporaryFile(buffering=0))  # noqa: SIM115
-        self._terminal = Terminal(sink) if interactive else None
+        self._resources = ExitStack()
+        self._socket, self.child_socket = socket.socketpair()
+        self._resources.enter_context(self._socket)
+        self._unparsed = b""
+        self._folders = self._resources.enter_context(TemporaryFile(buffering=0))  # noqa: SIM115
+        self._terminal = terminal.Terminal(sink) if interactive else None
         self._status, status = os.pipe()
-        self._own.callback(os.close, self._status)
-        self.far_files = {
+        self._resources.callback(os.close, self._status)
+        self.child_files = {
             0: self._terminal.device() if self._terminal else os.open(os.devnull, os.O_RDONLY),
             1: self.pipe(error=False),
             2: self.pipe(error=True),
             _FOLDER: os.dup(self._folders.fileno()),
             _STATUS: status,
         }
-        self._loop.add_reader(self._line.fileno(), self._hear_keeper)
-        self._loop.add_reader(self._status, self._hear_sandbox)
+        self._loop.add_reader(self._socket.fileno(), self._read_supervisor)
+        self._loop.add_reader(self._status, self._read_sandbox_status)
 
     def begin(self, argv: list[str], folder: Path, env: dict[str, str]) -> None:
-        request = marshal.dumps((argv, str(folder), env, list(self.far_files)))
-        self._line.sendall(b"%d\n%s" % (len(request), request))
+        request = marshal.dumps((argv, str(folder), env, list(self.child_files)))
+        self._socket.sendall(b"%d\n%s" % (len(request), request))
 
     def stop(self) -> None:
         with suppress(OSError):
-            self._line.shutdown(socket.SHUT_WR)
+            self._socket.shutdown(socket.SHUT_WR)
 
     def answer(self, text: str) -> bool:
         return bool(self._terminal and self._terminal.type(text))
@@ -71,46 +73,47 @@ class PosixTree(Tree):
         if self._terminal:
             self._terminal.end_input()
 
-    def _hear_keeper(self) -> None:
+    def _read_supervisor(self) -> None:
         try:
-            heard = self._line.recv(4096)
+            received = self._socket.recv(4096)
         except ConnectionError:
-            heard = b""
-        *lines, self._news = (self._news + heard).split(b"\n")
+            received = b""
+        *lines, self._unparsed = (self._unparsed + received).split(b"\n")
         for word, number in map(bytes.split, lines):
-            if word == b"keeper":
+            if word == b"supervisor":
                 self.pid = int(number)
             elif word == b"exit":
                 self.code = int(number)
             else:
-                self._return()
-        if not heard:
+                self._mark_returned()
+        if not received:
             self.gone = True
-            self._return()
-            self._loop.remove_reader(self._line.fileno())
+            self._mark_returned()
+            self._loop.remove_reader(self._socket.fileno())
             self._loop.remove_reader(self._status)
             if self._terminal:
                 self._terminal.close()
-            self._own.close()
+            self._resources.close()
             self._one_ended()
 
-    def _hear_sandbox(self) -> None:
+    def _read_sandbox_status(self) -> None:
         self._loop.remove_reader(self._status)
         if (code := os.read(self._status, 4).strip()).isdigit():
             self.code = int(code)
-            self._return()
+            self._mark_returned()
 
-    def _return(self) -> None:
+    def _mark_returned(self) -> None:
         if not self.returned.is_set():
             reports = os.pread(self._folders.fileno(), 1 << 16, 0).split(b"\0")[:-1]
             self.folder = Path(os.fsdecode(reports[-1])) if reports else None
             self.returned.set()
 
 
-class Launcher:
-    """Owns the process that forks keepers, which starts with the first script."""
+class BashLauncher(Launcher):
+    """Owns the process that forks supervisors, which starts with the first script."""
 
-    def __init__(self) -> None:
+    def __init__(self, helper_env: dict[str, str]) -> None:
+        self._helper_env = helper_env
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def start(
@@ -122,7 +125,7 @@ class Launcher:
         *,
         wrap: Wrap | None,
         interactive: bool,
-    ) -> Tree:
+    ) -> ProcessTree:
         bash = shutil.which("bash", path=os.pathsep.join([os.defpath, env.get("PATH", "")]))
         if not bash:
             raise Problem("Commands need bash, which is not installed.")
@@ -134,12 +137,14 @@ class Launcher:
             text.write(script)
             text.seek(0)
             tree = PosixTree(sink, interactive)
-            tree.far_files[_SCRIPT] = os.dup(text.fileno())
+            tree.child_files[_SCRIPT] = os.dup(text.fileno())
         try:
-            with tree.far_line:
-                socket.send_fds(server, [b"."], [tree.far_line.fileno(), *tree.far_files.values()])
+            with tree.child_socket:
+                socket.send_fds(
+                    server, [b"."], [tree.child_socket.fileno(), *tree.child_files.values()]
+                )
         finally:
-            for file in tree.far_files.values():
+            for file in tree.child_files.values():
                 os.close(file)
         tree.begin(argv, folder, env | {"PWD": str(folder)})
         return tree
@@ -165,7 +170,7 @@ class Launcher:
                     stdin=far.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
-                    env=own_environment(),
+                    env=self._helper_env,
                     start_new_session=True,
                 )
                 self._server = process, near.dup()

@@ -1,7 +1,7 @@
-"""A small POSIX process that forks a keeper for each command; `processes` is the app's side.
+"""A small process that forks a supervisor for each command; `processes` is the app's side.
 
-A keeper adopts whatever its command leaves behind, and ends all of it when its line to the app
-closes, for whatever reason. Forking here takes a millisecond; starting Python takes twenty.
+A supervisor adopts whatever its command leaves behind, and ends all of it when its socket to the
+app closes, for whatever reason. Forking here takes a millisecond; starting Python takes twenty.
 """
 
 import ctypes
@@ -16,6 +16,8 @@ import time
 from contextlib import suppress
 from threading import Thread
 from typing import NoReturn
+
+assert sys.platform != "win32"
 
 _LIBC = ctypes.CDLL(None)
 _SET_CHILD_SUBREAPER = 36
@@ -40,9 +42,9 @@ def spawn(argv: list[str], folder: str, env: dict[str, str], files: dict[int, in
     return first
 
 
-def end_tree(line: socket.socket, group: int) -> NoReturn:
+def end_tree(app_socket: socket.socket, group: int) -> NoReturn:
     with suppress(OSError):
-        line.recv(1)
+        app_socket.recv(1)
     import psutil
 
     # The main thread exits as soon as nothing is left, which cuts this short.
@@ -69,12 +71,12 @@ def anything_left(group: int) -> bool:
     return True
 
 
-def keep(line: socket.socket, sources: list[int]) -> None:
-    def tell(news: str) -> None:
+def supervise(app_socket: socket.socket, sources: list[int]) -> None:
+    def report(status: str) -> None:
         with suppress(OSError):
-            line.sendall(f"{news}\n".encode())
+            app_socket.sendall(f"{status}\n".encode())
 
-    with line.makefile("rb") as request:
+    with app_socket.makefile("rb") as request:
         argv, folder, env, numbers = marshal.loads(request.read(int(request.readline())))
     files = dict(zip(numbers, sources, strict=True))
     os.setsid()
@@ -86,24 +88,24 @@ def keep(line: socket.socket, sources: list[int]) -> None:
         first = spawn(argv, folder, env, files)
     except OSError as error:
         os.write(files[2], f"Could not start {argv[0]}: {error.strerror}.\n".encode())
-        tell("exit 127")
+        report("exit 127")
         return
     for source in sources:
         os.close(source)
-    tell(f"keeper {os.getpid()}")
-    Thread(target=end_tree, args=(line, first), daemon=True).start()
+    report(f"supervisor {os.getpid()}")
+    Thread(target=end_tree, args=(app_socket, first), daemon=True).start()
     while (ended := os.wait())[0] != first:
         pass
     code = os.waitstatus_to_exitcode(ended[1])
-    tell(f"exit {128 - code if code < 0 else code}")
+    report(f"exit {128 - code if code < 0 else code}")
     if anything_left(first):
-        tell("left 1")
+        report("left 1")
     while anything_left(first):
         try:
             os.wait()
         except ChildProcessError:  # without a subreaper, orphans are not ours to wait for
             time.sleep(0.5)
-    line.shutdown(socket.SHUT_WR)  # sooner than exiting would tell the app
+    app_socket.shutdown(socket.SHUT_WR)  # sooner than exiting would tell the app
 
 
 def main() -> None:
@@ -118,7 +120,7 @@ def main() -> None:
                 app.detach()
                 os.dup2(1, 0)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                keep(socket.socket(fileno=files[0]), files[1:])
+                supervise(socket.socket(fileno=files[0]), files[1:])
             finally:
                 os._exit(0)
         for file in files:

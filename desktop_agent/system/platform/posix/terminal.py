@@ -9,6 +9,8 @@ from contextlib import suppress
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.platform.process_tree import Sink
 
+assert sys.platform != "win32"
+
 _LOCAL_MODES = 3
 _LONGEST_ANSWER = 1000  # bytes; a terminal silently drops the rest of a long line
 

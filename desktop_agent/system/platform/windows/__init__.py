@@ -1,1 +1,1 @@
-"""What differs between operating systems."""
+"""Windows: PowerShell and job objects."""

@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 from threading import Thread
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.platform.process_tree import Sink, Tree, Wrap
+from desktop_agent.system.platform.process_tree import Launcher, ProcessTree, Sink, Wrap
 
 assert sys.platform == "win32"
 
@@ -30,7 +30,7 @@ _RUN = (
 )
 
 
-class WindowsTree(Tree):
+class WindowsTree(ProcessTree):
     def __init__(
         self, argv: list[str], folder: Path, env: dict[str, str], sink: Sink, interactive: bool
     ) -> None:
@@ -95,7 +95,7 @@ class WindowsTree(Tree):
         self._loop.call_soon_threadsafe(self._one_ended)
 
 
-class Launcher:
+class PowerShellLauncher(Launcher):
     def start(
         self,
         script: bytes,
@@ -105,7 +105,7 @@ class Launcher:
         *,
         wrap: Wrap | None,
         interactive: bool,
-    ) -> Tree:
+    ) -> ProcessTree:
         shell = shutil.which("pwsh") or shutil.which("powershell")
         if not shell:
             raise Problem("Commands need PowerShell, which is not installed.")
@@ -114,9 +114,3 @@ class Launcher:
         Path(notes, "script").write_bytes(script)
         env = env | {"DESKTOP_AGENT_SCRIPT": notes}
         return WindowsTree(wrap(argv, folder) if wrap else argv, folder, env, sink, interactive)
-
-    def warm(self) -> None:
-        """There is no helper process to start."""
-
-    async def close(self) -> None:
-        """Nothing outlives a script here."""

@@ -1,0 +1,101 @@
+"""The interface to the operating system. Every command imports it, so its parts load on use."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from asyncio.subprocess import Process
+    from collections.abc import Sequence
+    from pathlib import Path
+
+    from desktop_agent.system.platform.files import Files
+    from desktop_agent.system.platform.process_tree import Launcher
+    from desktop_agent.system.platform.sandbox import SandboxBackend
+    from desktop_agent.system.platform.shell import ShellSyntax
+
+
+class Freezer(Protocol):
+    """Suspends a confined process, in a way that it cannot undo."""
+
+    async def freeze(self) -> bool:
+        """Whether all of it is now suspended. If not, it must be ended."""
+
+    async def thaw(self) -> bool:
+        """Whether it runs again. If not, something has killed it meanwhile."""
+
+    def close(self) -> None:
+        """Kill whatever is suspended, without letting it run again."""
+
+
+class Host(ABC):
+    """One operating system. What is not abstract is the behaviour where nothing better exists."""
+
+    name: str
+    has_signals = False  # SIGTERM, SIGHUP and SIGWINCH reach an event loop
+    has_unix_sockets = False
+    prompts_without_stdin = False  # the terminal can be read while stdin is a pipe
+    can_fork = False  # safely, with no exec afterwards
+    can_preview = False  # a command can be tried on an overlay
+    is_freedesktop = False  # the desktop is X11 or Wayland, with D-Bus
+
+    @property
+    @abstractmethod
+    def shell(self) -> ShellSyntax:
+        """How to write a command for the shell that `launcher` starts."""
+
+    @property
+    @abstractmethod
+    def files(self) -> Files:
+        """File operations that need the system's help."""
+
+    @property
+    def sandbox(self) -> SandboxBackend | None:
+        """What confines commands here, if anything does."""
+        return None
+
+    @abstractmethod
+    def launcher(self, helper_env: dict[str, str]) -> Launcher:
+        """A new launcher of scripts. A helper process of its own, if any, gets `helper_env`."""
+
+    @abstractmethod
+    def kill_group(self, process: Process) -> None:
+        """Kill a child that has its own session, and where possible all that it started."""
+
+    @abstractmethod
+    def lock(self, file: int) -> None:
+        """Lock an open file until it closes, or raise `BlockingIOError` or `PermissionError`."""
+
+    def tethered(self, command: list[str]) -> AbstractContextManager[list[str]]:
+        """Wrap an MCP server's command so that it ends with the app, even after a crash."""
+        return nullcontext(command)  # on Windows the SDK's job object sees to that
+
+    def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer | None:
+        """A freezer for what runs inside the sandbox with this process id, if there can be one."""
+        return None
+
+    def listening_sockets(self, pid: int) -> set[tuple[str, int]]:
+        """The TCP sockets on which a process awaits connections: an identity and a port each."""
+        import psutil
+
+        return {
+            (f"{pid}:{connection.fd}", connection.laddr.port)
+            for connection in psutil.Process(pid).net_connections("tcp")
+            if connection.status == psutil.CONN_LISTEN
+        }
+
+    def limit_memory(self, size: int) -> None:  # noqa: B027
+        """Keep this process from allocating more than `size` bytes, where that can be done."""
+
+    def wipe_variables(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Blank these in the environment that this process started with, which others can see."""
+
+    def login_path(self, env: dict[str, str]) -> list[str]:
+        """The PATH of the person's login shell, if `env` may lack it. Blocking."""
+        return []
+
+    def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
+        """How to install a program, given its name in each package manager."""
+        return f"On Debian or Ubuntu: sudo apt-get install {apt}"

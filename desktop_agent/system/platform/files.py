@@ -1,0 +1,74 @@
+"""File operations that need the system's help, in the form that works everywhere.
+
+A *stable* name keeps leading to what was checked, even if a folder on the way is swapped for a
+link. A confined job could otherwise lead the app, which has all the person's rights, elsewhere.
+Only Linux can promise that; other systems use the path as it is.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class Files:
+    """Paths given to these methods are resolved already. All of them block."""
+
+    @contextmanager
+    def stable_path(self, path: Path, *, create: bool = False) -> Iterator[Path]:
+        """A name for the path whose folders are stable. `create` makes those that are missing."""
+        if create:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        yield path
+
+    def stable_paths(self) -> Callable[[str], str]:
+        """A function like `stable_path`, for many paths. A name lasts until it has given 32 more.
+
+        Where names cannot be stable, it checks each folder once.
+        """
+        checked: set[str] = set()
+
+        def check(path: str) -> str:
+            folder = os.path.dirname(path)
+            if folder not in checked and os.path.realpath(folder) != folder:
+                raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), folder)
+            checked.add(folder)
+            return path
+
+        return check
+
+    @contextmanager
+    def stable_file(self, path: str | Path) -> Iterator[str]:
+        """A name for the plain file that is at the path now, whatever comes there later."""
+        yield str(path)
+
+    @contextmanager
+    def scan(self, folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+        """The entries of the folder, reached through no link. Their `path` is of no use."""
+        with os.scandir(folder) as entries:
+            yield entries
+
+    def display_name(self, name: str) -> str:
+        """A name that may be a stable one, as a message should show it."""
+        return name
+
+    def set_mode(self, path: str, mode: int) -> None:
+        """Set a file's permissions; on Linux, never those of what a link leads to."""
+        os.chmod(path, stat.S_IMODE(mode))
+
+    def set_owner(self, path: str, owner: int, group: int) -> None:
+        """Set the owner of a file or of a link itself, where files have one."""
+
+    def copy_attributes(self, source: Path, status: os.stat_result, draft: Path, file: int) -> None:
+        """Give `draft`, which is open as `file`, the owner, attributes and mode of `source`."""
+        os.chmod(draft, stat.S_IMODE(status.st_mode))
+
+    def clone(self, source: str | Path, target: str | Path) -> bool:
+        """Make a copy that shares the source's blocks. False if the file system cannot."""
+        return False
+
+    def is_executable(self, path: Path) -> bool:
+        """Whether the file has permission to run, where there is such a thing."""
+        return False

@@ -1,0 +1,65 @@
+"""The `Host` of Linux."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from desktop_agent.system.platform.posix import host
+
+if TYPE_CHECKING:
+    from desktop_agent.system.platform.base import Freezer
+    from desktop_agent.system.platform.files import Files
+    from desktop_agent.system.platform.sandbox import SandboxBackend
+
+assert sys.platform == "linux"
+
+_LISTEN = "0A"  # the state in /proc/net/tcp
+
+
+class Linux(host.Posix):
+    can_fork = True
+    can_preview = True
+    is_freedesktop = True
+
+    @cached_property
+    def files(self) -> Files:
+        from desktop_agent.system.platform.linux.files import LinuxFiles
+
+        return LinuxFiles()
+
+    @property
+    def sandbox(self) -> SandboxBackend:
+        from desktop_agent.system.platform.linux import bubblewrap
+
+        return bubblewrap
+
+    def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer:
+        from desktop_agent.system.platform.linux.freezer import PtraceFreezer
+
+        return PtraceFreezer(sandbox, writable)
+
+    def listening_sockets(self, pid: int) -> set[tuple[str, int]]:
+        # psutil looks only in our own network namespace, and a sandbox has another.
+        process = Path(f"/proc/{pid}")
+        opened = {os.readlink(link) for link in (process / "fd").iterdir()}
+        if not any(name.startswith("socket:") for name in opened):
+            return set()
+        tables = (table.read_text().splitlines()[1:] for table in process.glob("net/tcp*"))
+        return {
+            (row[9], int(row[1].rpartition(":")[2], 16))
+            for table in tables
+            for row in map(str.split, table)
+            if row[3] == _LISTEN and f"socket:[{row[9]}]" in opened
+        }
+
+    def limit_memory(self, size: int) -> None:
+        import resource
+
+        with suppress(ValueError):  # the limit is lower already
+            resource.setrlimit(resource.RLIMIT_DATA, (size, size))

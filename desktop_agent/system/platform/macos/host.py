@@ -1,0 +1,34 @@
+"""The `Host` of macOS."""
+
+from __future__ import annotations
+
+import sys
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from desktop_agent.system.platform.posix import host
+
+if TYPE_CHECKING:
+    from desktop_agent.system.platform.files import Files
+    from desktop_agent.system.platform.sandbox import SandboxBackend
+
+assert sys.platform == "darwin"
+
+
+class MacOS(host.Posix):
+    name = "macOS"
+
+    @cached_property
+    def files(self) -> Files:
+        from desktop_agent.system.platform.macos.files import MacFiles
+
+        return MacFiles()
+
+    @property
+    def sandbox(self) -> SandboxBackend:
+        from desktop_agent.system.platform.macos import seatbelt
+
+        return seatbelt
+
+    def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
+        return f"With Homebrew: brew install {brew}"

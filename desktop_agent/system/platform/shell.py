@@ -1,0 +1,73 @@
+"""The syntax of the two shells that commands run in."""
+
+import shlex
+from abc import ABC, abstractmethod
+
+
+class ShellSyntax(ABC):
+    """What it takes to write a command for one shell."""
+
+    name: str
+    is_posix: bool
+    python: str  # the usual name of the interpreter
+    venv_programs: str  # the folder of a virtual environment that holds its programs
+    program_suffix: str
+
+    @abstractmethod
+    def quote(self, text: str) -> str:
+        """The text as one literal word."""
+
+    @abstractmethod
+    def call(self, quoted_path: str) -> str:
+        """The start of a command that runs the program at this path."""
+
+    @abstractmethod
+    def chain(self, first: str, second: str) -> str:
+        """One command after the other; where the shell can, only if the first succeeds."""
+
+    @abstractmethod
+    def with_input(self, command: str, text: str, marker: str) -> str:
+        """The command with `text` as its input. `marker` labels the text, if that is needed."""
+
+
+class Bash(ShellSyntax):
+    name = "bash"
+    is_posix = True
+    python = "python3"
+    venv_programs = "bin"
+    program_suffix = ""
+
+    def quote(self, text: str) -> str:
+        return shlex.quote(text)
+
+    def call(self, quoted_path: str) -> str:
+        return quoted_path
+
+    def chain(self, first: str, second: str) -> str:
+        return f"{first} && {second}"
+
+    def with_input(self, command: str, text: str, marker: str) -> str:
+        while marker in text:
+            marker += "_"
+        return f"{command} <<'{marker}'\n{text.rstrip()}\n{marker}"
+
+
+class PowerShell(ShellSyntax):
+    name = "PowerShell"
+    is_posix = False
+    python = "python"
+    venv_programs = "Scripts"
+    program_suffix = ".exe"
+
+    def quote(self, text: str) -> str:
+        # A typographic quote ends a string too.
+        return "'" + "".join(c * 2 if c in "'‘’‚‛" else c for c in text) + "'"
+
+    def call(self, quoted_path: str) -> str:
+        return f"& {quoted_path}"
+
+    def chain(self, first: str, second: str) -> str:
+        return f"{first}; {second}"
+
+    def with_input(self, command: str, text: str, marker: str) -> str:
+        return f"{self.quote(text)} | {command}"

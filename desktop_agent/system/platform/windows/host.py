@@ -1,0 +1,50 @@
+"""The `Host` of Windows."""
+
+from __future__ import annotations
+
+import sys
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from desktop_agent.system.platform.base import Host
+
+if TYPE_CHECKING:
+    from asyncio.subprocess import Process
+
+    from desktop_agent.system.platform.files import Files
+    from desktop_agent.system.platform.process_tree import Launcher
+    from desktop_agent.system.platform.shell import ShellSyntax
+
+assert sys.platform == "win32"
+
+
+class Windows(Host):
+    name = "Windows"
+
+    @cached_property
+    def shell(self) -> ShellSyntax:
+        from desktop_agent.system.platform.shell import PowerShell
+
+        return PowerShell()
+
+    @cached_property
+    def files(self) -> Files:
+        from desktop_agent.system.platform.files import Files
+
+        return Files()
+
+    def launcher(self, helper_env: dict[str, str]) -> Launcher:
+        from desktop_agent.system.platform.windows.processes import PowerShellLauncher
+
+        return PowerShellLauncher()
+
+    def kill_group(self, process: Process) -> None:
+        process.kill()
+
+    def lock(self, file: int) -> None:
+        import msvcrt
+
+        msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+
+    def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
+        return f"winget install {winget}"
