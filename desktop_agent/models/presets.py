@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.resources import resource
 
+DEFAULT_API = "chat"
 ENVIRONMENT = ""  # the server that OPENAI_BASE_URL names; its models have no prefix
 
 
@@ -17,7 +18,7 @@ class Preset:
     name: str
     title: str
     address: str
-    api: Literal["chat", "responses"] = "chat"
+    api: str = DEFAULT_API  # its provider: a key of `providers.PROVIDERS`
     local: bool = False  # runs on the person's own hardware, at no cost
     key_variable: str = ""
     key_page: str = ""  # where a person gets a key

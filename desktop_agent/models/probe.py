@@ -21,13 +21,14 @@ _OLLAMA_CLOUD = re.compile(r":([^:/]*-)?cloud$", re.I)
 
 
 @dataclass(frozen=True, slots=True)
-class Traits:
-    """Where a server does not say, tools and pictures are tried."""
+class Capabilities:
+    """What is known of a model before its first request. What is not denied is tried."""
 
     window: int | None = None
     vision: bool = True
-    tools: bool = True
-    cuts: bool = False  # drops what does not fit, without a word
+    native_tools: bool = True
+    weak: bool = False  # known to be; no server says so
+    truncates: bool = False  # the server silently drops what does not fit the window
     settled: bool = True  # if not, ask again next time
     remote: bool = False  # runs in a cloud, however near its server is
 
@@ -45,7 +46,7 @@ async def chat_models(connection: Connection, timeout: float = 10) -> list[str]:
     return first + sorted(names.difference(first))
 
 
-async def traits(connection: Connection, model: str, report: Report | None) -> Traits:
+async def capabilities(connection: Connection, model: str, report: Report | None) -> Capabilities:
     """Ask about a model. Only with someone to `report` to may the server load it for that."""
     found = await _asked(connection, model, report)
     return replace(found, remote=True) if _in_cloud(connection, model) else found
@@ -55,7 +56,7 @@ def _in_cloud(connection: Connection, model: str) -> bool:
     return bool(_OLLAMA_CLOUD.search(model)) or host_of(connection.preset.address) == "ollama.com"
 
 
-async def _asked(connection: Connection, model: str, report: Report | None) -> Traits:
+async def _asked(connection: Connection, model: str, report: Report | None) -> Capabilities:
     kind = connection.preset.probe
     try:
         if kind == "listing":
@@ -73,10 +74,10 @@ async def _asked(connection: Connection, model: str, report: Report | None) -> T
                 return await _ollama(connection, model, report)
     except Problem as problem:  # the request itself will meet it, where it can be retried
         lasting = problem.retry_after is None or "HTTP 501" in str(problem)
-        return Traits(settled=lasting and problem.fix != Fix.MODEL)
+        return Capabilities(settled=lasting and problem.fix != Fix.MODEL)
     except (LookupError, TypeError, AttributeError):
         pass  # some other server, with other pages
-    return Traits()
+    return Capabilities()
 
 
 async def _listing(connection: Connection, timeout: float) -> list[Json]:
@@ -89,7 +90,7 @@ async def _listing(connection: Connection, timeout: float) -> list[Json]:
     raise foreign(connection.title)
 
 
-def _from_listing(models: list[Json], name: str) -> Traits:
+def _from_listing(models: list[Json], name: str) -> Capabilities:
     # A router takes NAME:HOST, or a policy like NAME:cheapest, where any host may get the request.
     listed = {model["id"]: model for model in models}
     base, _, suffix = name.rpartition(":")
@@ -100,31 +101,33 @@ def _from_listing(models: list[Json], name: str) -> Traits:
     inputs = (model.get("architecture") or {}).get("input_modalities")
     parameters = model.get("supported_parameters")
     hosted = not hosts or any(host.get("supports_tools", True) for host in hosts)
-    return Traits(
+    return Capabilities(
         min((window for window in windows if isinstance(window, int) and window > 0), default=None),
         vision=not inputs or "image" in inputs,
-        tools=hosted and (not parameters or "tools" in parameters),
+        native_tools=hosted and (not parameters or "tools" in parameters),
     )
 
 
-async def _llamacpp(connection: Connection, model: str) -> Traits:
+async def _llamacpp(connection: Connection, model: str) -> Capabilities:
     props = await connection.ask(connection.beside(f"props?model={quote(model)}&autoload=false"))
-    return Traits(
+    return Capabilities(
         props["default_generation_settings"]["n_ctx"],
         vision=props.get("modalities", {}).get("vision", False),
-        tools=props.get("chat_template_caps", {}).get("supports_tools", True),
+        native_tools=props.get("chat_template_caps", {}).get("supports_tools", True),
     )
 
 
-async def _lmstudio(connection: Connection, model: str) -> Traits:
+async def _lmstudio(connection: Connection, model: str) -> Capabilities:
     listed = (await connection.ask(connection.beside("api/v0/models")))["data"]
     found = {entry["id"]: entry for entry in listed}[model]
     loaded = found.get("loaded_context_length")
     known = bool(loaded)
-    return Traits(loaded or _LOCAL_DEFAULT, found["type"] == "vlm", cuts=known, settled=known)
+    return Capabilities(
+        loaded or _LOCAL_DEFAULT, found["type"] == "vlm", truncates=known, settled=known
+    )
 
 
-async def _ollama(connection: Connection, model: str, report: Report | None) -> Traits:
+async def _ollama(connection: Connection, model: str, report: Report | None) -> Capabilities:
     async def loaded_window() -> int | None:
         running = (await connection.ask(connection.beside("api/ps")))["models"]
         names = (model, f"{model}:latest")
@@ -135,7 +138,7 @@ async def _ollama(connection: Connection, model: str, report: Report | None) -> 
     if shown.get("remote_host") or _in_cloud(connection, model):  # never loaded here
         facts = shown.get("model_info") or {}
         whole = facts.get(f"{facts.get('general.architecture')}.context_length")
-        return Traits(whole, "vision" in can, "tools" in can, remote=True)
+        return Capabilities(whole, "vision" in can, "tools" in can, remote=True)
     window = await loaded_window()
     if window is None and report:
         # The window is chosen as the model loads, and is often far below the model's own.
@@ -144,6 +147,10 @@ async def _ollama(connection: Connection, model: str, report: Report | None) -> 
             empty = {"model": model, "stream": False}
             await connection.ask(connection.beside("api/generate"), empty, LOCAL_PATIENCE)
         window = await loaded_window()
-    return Traits(
-        window or _LOCAL_DEFAULT, "vision" in can, "tools" in can, cuts=True, settled=bool(window)
+    return Capabilities(
+        window or _LOCAL_DEFAULT,
+        "vision" in can,
+        "tools" in can,
+        truncates=True,
+        settled=bool(window),
     )

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -11,28 +11,42 @@ from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import Finish, Model, ModelInfo, Part, Request
 from desktop_agent.models.constrained import Constrained
 from desktop_agent.models.prices import Prices
-from desktop_agent.models.probe import Traits
-from desktop_agent.models.providers.chat_completions import ChatModel
-from desktop_agent.models.providers.responses import ResponsesModel
+from desktop_agent.models.probe import Capabilities
 from desktop_agent.models.transport.connection import Connection
 from desktop_agent.models.transport.errors import Refusal
 
 DEFAULT_WINDOW = 128_000
 
+Adapter = Callable[[Connection, str, ModelInfo], Model]
+"""Speaks one API to a model, given its server, its id there and its profile."""
+
 
 class ServerModel:
+    """Wraps an adapter. When the server refuses tools or pictures, it notes so and tries again."""
+
     def __init__(
-        self, name: str, connection: Connection, model: str, traits: Traits, prices: Prices | None
+        self,
+        name: str,
+        connection: Connection,
+        model: str,
+        capabilities: Capabilities,
+        prices: Prices | None,
+        adapter: Adapter,
     ) -> None:
         """Without `prices`, a reply costs nothing on a local server, and is unknown on others."""
-        window = traits.window or DEFAULT_WINDOW
-        local = connection.local and not traits.remote
         self.info = ModelInfo(
-            name, window, local, traits.vision, native_tools=traits.tools, weak=not traits.tools
+            name,
+            capabilities.window or DEFAULT_WINDOW,
+            local=connection.local and not capabilities.remote,
+            vision=capabilities.vision,
+            native_tools=capabilities.native_tools,
+            # With nothing else to go by, a model that was never taught tools is taken for weak.
+            weak=capabilities.weak or not capabilities.native_tools,
         )
         self._connection = connection
         self._model = model
-        self._cuts = traits.cuts
+        self._adapter = adapter
+        self._truncates = capabilities.truncates
         self._prices = prices
         self._waking: asyncio.Task[object] | None = None
 
@@ -40,21 +54,21 @@ class ServerModel:
         while True:
             first = 0.0
             try:
-                async with aclosing(self._adapter().stream(request)) as parts:
+                async with aclosing(self._wrapped_adapter().stream(request)) as parts:
                     async for part in parts:
                         if isinstance(part, Finish):
-                            yield await self._metered(part, first)
+                            yield await self._with_cost_and_time(part, first)
                         else:
-                            first = first or self._begin()
+                            first = first or self._start_timing()
                             yield part
                 return
             except Refusal as refusal:
-                able = self.info
+                before = self.info
                 if refusal.lacks == "tools":
-                    self.info = replace(able, native_tools=False, weak=True)
+                    self.info = replace(before, native_tools=False, weak=True)
                 elif refusal.lacks == "images":
-                    self.info = replace(able, vision=False)
-                if first or self.info == able:
+                    self.info = replace(before, vision=False)
+                if first or self.info == before:
                     raise
 
     async def price(self) -> float | None:
@@ -69,26 +83,25 @@ class ServerModel:
             return usage.cost
         return (await self._prices.quote(self._connection.preset, self._model, usage)).cost
 
-    def _adapter(self) -> Model:
-        adapter = ResponsesModel if self._connection.preset.api == "responses" else ChatModel
-        model: Model = adapter(self._connection, self._model, self.info)
-        model = _Uncut(model) if self._cuts else model
+    def _wrapped_adapter(self) -> Model:
+        model = self._adapter(self._connection, self._model, self.info)
+        model = _TruncationCheck(model) if self._truncates else model
         return model if self.info.native_tools else Constrained(model)
 
-    def _begin(self) -> float:
+    def _start_timing(self) -> float:
         if self._prices:  # its worker starts while the reply streams
             quote = self._prices.quote(self._connection.preset, self._model, Usage())
             self._waking = asyncio.create_task(quote)
         return time.monotonic()
 
-    async def _metered(self, finish: Finish, first: float) -> Finish:
+    async def _with_cost_and_time(self, finish: Finish, first: float) -> Finish:
         if (usage := finish.usage) is None:
             return finish
         seconds = time.monotonic() - first if first else 0  # a bare call is not timed
         return replace(finish, usage=replace(usage, cost=await self.cost(usage), seconds=seconds))
 
 
-class _Uncut:
+class _TruncationCheck:
     """Notices from its count when a server has answered a prompt with parts missing."""
 
     def __init__(self, model: Model) -> None:

@@ -20,8 +20,8 @@ async def paid(monkeypatch):
     quote = prices.quote
     monkeypatch.setattr(prices, "quote", lambda *of: quote(PRESETS["openai"], "gpt-4o", of[-1]))
 
-    def make(self, name, connection, model, traits, _):
-        made(self, name, connection, model, replace(traits, remote=True), prices)
+    def make(self, name, connection, model, traits, _, adapter):
+        made(self, name, connection, model, replace(traits, remote=True), prices, adapter)
 
     monkeypatch.setattr(ServerModel, "__init__", make)
     yield

@@ -38,7 +38,7 @@ async def test_it_answers_behind_a_key_and_comes_back_after_a_crash(models, tiny
     assert "Paris" in heard.text
     assert heard.finish.usage.cost == 0
     info = (await models.open(tiny, ignore)).info
-    assert (info.window, info.local, info.weak) == (4096, True, True)
+    assert (info.window, info.local, info.weak, info.native_tools) == (4096, True, True, False)
 
     [(child, address)] = listening()
     assert address.ip == "127.0.0.1"

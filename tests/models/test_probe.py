@@ -10,10 +10,10 @@ from tests.models.talk import ignore
 from tests.support.server import Error
 
 
-async def traits(server, provider, model):
+async def probed(server, provider, model):
     preset = replace(PRESETS[provider], address=server.url)
     async with aclosing(await connect(preset, None)) as connection:
-        return await probe.traits(connection, model, ignore)
+        return await probe.capabilities(connection, model, ignore)
 
 
 SHOWN = {
@@ -28,14 +28,14 @@ SHOWN = {
 )
 async def test_a_model_in_ollamas_cloud_is_remote_and_has_its_whole_window(server, model, shown):
     server.pages["/api/show"] = SHOWN | shown
-    assert await traits(server, "ollama", model) == probe.Traits(262_144, False, remote=True)
+    assert await probed(server, "ollama", model) == probe.Capabilities(262_144, False, remote=True)
     assert server.paths == ["/api/show"]
 
 
 @pytest.mark.parametrize(("model", "remote"), [("big:cloud", True), ("word-cloud", False)])
 async def test_the_name_tells_of_the_cloud_when_ollama_does_not(server, model, remote):
     server.pages["/api/show"] = Error(502)
-    assert (await traits(server, "ollama", model)).remote == remote
+    assert (await probed(server, "ollama", model)).remote == remote
 
 
 @pytest.mark.parametrize(
@@ -56,14 +56,14 @@ async def test_a_routers_suffix_picks_among_a_models_hosts(server, model, expect
     ]
     listed = [{"id": "a/b", "providers": hosts}, {"id": "a/b:free", "context_length": 4000}]
     server.pages["/v1/models"] = {"data": listed}
-    found = await traits(server, "huggingface", model)
-    assert (found.window, found.tools) == expected
+    found = await probed(server, "huggingface", model)
+    assert (found.window, found.native_tools) == expected
 
 
 async def test_lm_studio_is_watched_for_cuts_once_its_window_is_known(server):
     listed = [{"id": "a", "type": "llm", "loaded_context_length": 5000}, {"id": "b", "type": "llm"}]
     server.pages["/api/v0/models"] = {"data": listed}
-    assert [(await traits(server, "lmstudio", model)).cuts for model in "ab"] == [True, False]
+    assert [(await probed(server, "lmstudio", model)).truncates for model in "ab"] == [True, False]
 
 
 async def test_a_list_of_models_whose_path_has_a_query_is_read(models):

@@ -12,12 +12,15 @@ from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
 from desktop_agent.core.resources import prompt
 from desktop_agent.models.providers import encoding
+from desktop_agent.models.providers.server import ServerProvider
 from desktop_agent.models.providers.think_tags import Thinking
 from desktop_agent.models.transport.connection import Connection, Json
 from desktop_agent.models.transport.errors import cut_short, filtered, garbled
 
 
-class ChatModel:
+class ChatCompletionsAdapter:
+    """Turns a request into a call of Chat Completions, and its stream into parts."""
+
     def __init__(self, connection: Connection, model: str, info: ModelInfo) -> None:
         self.info = info
         self._connection = connection
@@ -105,6 +108,10 @@ class ChatModel:
                 for call in message.calls
             ]
         return sent
+
+
+class ChatCompletionsProvider(ServerProvider):
+    adapter = ChatCompletionsAdapter
 
 
 def _pictures_apart(messages: Sequence[Message], pictures: dict[str, str]) -> Sequence[Message]:

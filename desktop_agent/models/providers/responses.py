@@ -6,6 +6,7 @@ from contextlib import aclosing
 from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
 from desktop_agent.models.providers import encoding
+from desktop_agent.models.providers.server import ServerProvider
 from desktop_agent.models.transport.connection import Connection, Json
 from desktop_agent.models.transport.errors import cut_short, filtered, garbled
 
@@ -13,7 +14,9 @@ _TEXT = ("response.output_text.delta", "response.refusal.delta")
 _REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 
 
-class ResponsesModel:
+class ResponsesAdapter:
+    """Turns a request into a call of Responses, and its stream into parts."""
+
     def __init__(self, connection: Connection, model: str, info: ModelInfo) -> None:
         self.info = info
         self._connection = connection
@@ -120,6 +123,10 @@ class ResponsesModel:
         while items and items[-1].get("type") == "reasoning":  # refused if it leads to nothing
             items.pop()
         return items or plain
+
+
+class ResponsesProvider(ServerProvider):
+    adapter = ResponsesAdapter
 
 
 def _kept(items: list[Json]) -> Iterator[Json | None]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.core.resources import resource
 from desktop_agent.system.worker import Worker
@@ -33,6 +34,15 @@ class CatalogueEntry:
     window: int = 16384
     extra: dict[str, Any] = field(default_factory=dict)  # joins each request
     listed: bool = True
+    native_tools: bool = True  # if true, the model's own template still has the last word
+    weak: bool = False
+
+    @property
+    def info(self) -> ModelInfo:
+        """Its profile, as far as that is known before it is loaded."""
+        return ModelInfo(
+            self.name, self.window, local=True, native_tools=self.native_tools, weak=self.weak
+        )
 
     @property
     def installed(self) -> bool:
