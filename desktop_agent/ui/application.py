@@ -25,6 +25,7 @@ from desktop_agent.system.platform import host
 from desktop_agent.ui import background, garbage
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import focus, theme
+from desktop_agent.ui.window import shortcuts
 from desktop_agent.ui.window.main_window import NAME, Window
 
 
@@ -44,32 +45,33 @@ def qt_loop() -> Iterator[asyncio.Runner]:
     qt.setDesktopFileName("desktop-agent")
     qt.setQuitOnLastWindowClosed(False)  # the loop has to outlive the window, to clean up
     qt.setCursorFlashTime(0)  # Qt would blink it for ever, and an idle window would never sleep
-    focus.HandBack(qt)
+    focus.FocusRestorer(qt)
     with (
-        garbage.collected_here(after=2),  # until then there are only imports to walk through
+        garbage.collect_on_ui_thread(after=2),  # until then there are only imports to walk through
         asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner,
     ):
         yield runner
 
 
 @asynccontextmanager
-async def opened(
+async def open_window(
     workspace: Path | None = None, model: str = "", files: Sequence[str] = ()
 ) -> AsyncIterator[Window]:
     """The window and the app behind it, both saved and closed on leaving."""
-    async with AsyncExitStack() as leaving:
+    async with AsyncExitStack() as cleanup:
         app = App()
-        leaving.push_async_callback(background.cancel_all)
-        leaving.push_async_callback(app.close)
+        cleanup.push_async_callback(background.cancel_all)
+        cleanup.push_async_callback(app.close)
         _follow_theme(app.settings)
         chat = None if workspace or model or files else await _last_chat(app)
         workspace = workspace or default_workspace(app.services.home, Path.cwd())
         session = Session(app, chat or app.new_chat(workspace, model), workspace, model)
         window = Window(session)
+        shortcuts.install(window)
         session.setParent(window)
-        leaving.push_async_callback(window.finish)
-        leaving.push_async_callback(session.end)
-        leaving.callback(window.hide)
+        cleanup.push_async_callback(window.finish)
+        cleanup.push_async_callback(session.end)
+        cleanup.callback(window.hide)
         window.show()
         if files:
             session.remember(files)
@@ -82,43 +84,43 @@ async def _serve(launch: LaunchRequest, listener: socket.socket | None) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, ended.set)
     workspace = Path(launch.workspace) if launch.workspace else None
-    async with opened(workspace, launch.model, launch.files) as window:
+    async with open_window(workspace, launch.model, launch.files) as window:
         painted = asyncio.Event()
         window.closed.connect(ended.set)
         window.painted.connect(painted.set, Qt.ConnectionType.SingleShotConnection)
         # One that opens on another desktop is not painted, yet has to answer later launches.
         asyncio.get_running_loop().call_later(2, painted.set)
-        window.session.start(_warm(window, painted))
-        window.session.start(_join_desktop(window, painted, listener, launch.signal))
+        window.session.start(_warm_up_after_paint(window, painted))
+        window.session.start(_integrate_with_desktop(window, painted, listener, launch.signal))
         await ended.wait()
 
 
-async def _warm(window: Window, painted: asyncio.Event) -> None:
+async def _warm_up_after_paint(window: Window, painted: asyncio.Event) -> None:
     await painted.wait()
-    await warm(window)
+    await warm_up(window)
 
 
-async def warm(window: Window) -> None:
+async def warm_up(window: Window) -> None:
     """Load what the first turn will need."""
     await window.session.chat.warm()
     from desktop_agent.ui.chat import transcript
 
-    await asyncio.to_thread(transcript.warm)
+    await asyncio.to_thread(transcript.warm_up)
     await window.pane.composer.steps.probe()
     import_module("desktop_agent.ui.approval.dialog")
     gc.freeze()  # what is loaded by now stays, and each full collection would pause to walk it
 
 
-async def _join_desktop(
+async def _integrate_with_desktop(
     window: Window, painted: asyncio.Event, listener: socket.socket | None, signal: str
 ) -> None:
     await painted.wait()
-    from desktop_agent.ui.desktop.integration import Presence
+    from desktop_agent.ui.desktop.integration import DesktopIntegration
 
-    presence = Presence(window)
+    integration = DesktopIntegration(window)
     if signal != "toggle":  # which starting has done
-        presence.obey(signal)
-    await presence.serve(listener)
+        integration.handle_signal(signal)
+    await integration.serve(listener)
 
 
 async def _last_chat(app: App) -> Chat | None:
@@ -132,13 +134,13 @@ async def _last_chat(app: App) -> Chat | None:
 
 
 def _follow_theme(settings: SettingsFile) -> None:
-    qt, worn = cast("QApplication", QApplication.instance()), ""
+    qt, applied = cast("QApplication", QApplication.instance()), ""
 
-    def dress() -> None:
-        nonlocal worn
-        if worn != settings.now.theme:
-            worn = settings.now.theme
-            theme.apply(qt, cast("theme.Mode", worn))
+    def apply_theme() -> None:
+        nonlocal applied
+        if applied != settings.now.theme:
+            applied = settings.now.theme
+            theme.apply(qt, cast("theme.Mode", applied))
 
-    dress()
-    settings.listeners.append(dress)
+    apply_theme()
+    settings.listeners.append(apply_theme)

@@ -51,7 +51,7 @@ async def cancel_all() -> None:
         await asyncio.wait(tasks)
 
 
-async def shown(dialog: QDialog) -> int:
+async def show_dialog(dialog: QDialog) -> int:
     """Show a dialog and return its result. `exec()` would strand every other task."""
     result: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 

@@ -15,7 +15,7 @@ THRESHOLDS = (10_000, 10, 20)  # as those of `gc.set_threshold`
 
 
 @contextmanager
-def collected_here(after: float = 0) -> Iterator[None]:
+def collect_on_ui_thread(after: float = 0) -> Iterator[None]:
     """Looks each time that the event loop runs out of work, so it costs nothing when idle.
 
     It begins `after` some seconds of processor time.

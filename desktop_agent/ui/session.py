@@ -40,13 +40,13 @@ class Notice:
 
 class Session(QObject):
     switched = Signal()
-    heard = Signal(object)  # an event of the conversation on screen
-    happened = Signal(object, object)  # any conversation that has been shown, and its event
+    chat_event = Signal(object)  # an event of the conversation on screen
+    any_chat_event = Signal(object, object)  # any conversation that has been shown, and its event
     changed = Signal(str)  # a part of its state or the app's; also "tasks" and "turn"
-    noticed = Signal(object)
-    sought = Signal(str)  # the id of a message to scroll to
+    notice_posted = Signal(object)
+    scroll_wanted = Signal(str)  # the id of a message to scroll to
     settings_wanted = Signal(str)  # the page
-    side_wanted = Signal()  # the sidebar with memory and tasks
+    right_sidebar_wanted = Signal()  # the sidebar with memory and tasks
 
     def __init__(self, app: App, chat: Chat, workspace: Path, model: str = "") -> None:
         """New conversations begin in `workspace`, and with `model` until another is chosen."""
@@ -68,7 +68,7 @@ class Session(QObject):
     def begin(self) -> None:
         """Call once, when the window's parts are listening."""
         self._show(self.chat)
-        self.app.subscribe(self._app_heard)
+        self.app.subscribe(self._on_app_event)
 
     async def end(self) -> None:
         """From here on the window's parts hear nothing and start nothing, so the app can close."""
@@ -81,24 +81,24 @@ class Session(QObject):
         self.changed.connect(lambda part: part in parts and refresh())
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = spawn(self, work, self.tell)
+        task = spawn(self, work, self.show_error)
         if self.signalsBlocked():
             task.cancel()
         return task
 
     @contextmanager
-    def telling(self) -> Iterator[None]:
+    def showing_errors(self) -> Iterator[None]:
         """Show a problem that comes up within, and go on after it."""
         try:
             yield
         except (Problem, OSError) as error:
-            self.tell(as_problem(error))
+            self.show_error(as_problem(error))
 
-    def tell(self, problem: Problem) -> None:
-        self.noticed.emit(Notice(str(problem), self._ways_on(problem.fix)))
+    def show_error(self, problem: Problem) -> None:
+        self.notice_posted.emit(Notice(str(problem), self._fix_buttons(problem.fix)))
 
     def new(self) -> None:
-        with self.telling():
+        with self.showing_errors():
             self.show(self.app.new_chat(self._workspace, self.next_model))
 
     def ask(self, text: str) -> None:
@@ -110,7 +110,7 @@ class Session(QObject):
             self.chat.conversation.set("draft", text)
 
     def fork(self, message: str) -> None:
-        with self.telling():
+        with self.showing_errors():
             self.show(self.app.fork(self.chat, message))
 
     def show(self, chat: Chat) -> None:
@@ -125,7 +125,7 @@ class Session(QObject):
             if message:
                 if all(message != shown.id for shown in self.chat.conversation.messages):
                     await self.chat.timeline.switch(message)
-                self.sought.emit(message)
+                self.scroll_wanted.emit(message)
 
         if self._opening:
             self._opening.cancel()
@@ -141,17 +141,17 @@ class Session(QObject):
         self.app.settings.change(model=name)
         self.start(self.chat.warm())
 
-    def work_in(self, folders: Iterable[Path]) -> None:
-        with self.telling():
+    def set_folders(self, folders: Iterable[Path]) -> None:
+        with self.showing_errors():
             checked = (str(self.app.checked_folder(folder)) for folder in folders)
             self.chat.conversation.set("folders", list(dict.fromkeys(checked)))
 
     def remember(self, sources: Iterable[str]) -> None:
-        self.side_wanted.emit()
+        self.right_sidebar_wanted.emit()
         for source in sources:
             self.start(self.chat.remember(source))
 
-    def let_go(self, chat: Chat) -> None:
+    def release(self, chat: Chat) -> None:
         async def release() -> None:
             # A failure is not stored, so its conversation stays until the person has seen it.
             if chat is not self.chat and not (chat.failure and chat.id in self.unread):
@@ -163,7 +163,7 @@ class Session(QObject):
         before, self.chat = self.chat, chat
         if chat not in self._followed:
             self._followed.add(chat)
-            chat.conversation.subscribe(lambda event: self._chat_heard(chat, event))
+            chat.conversation.subscribe(lambda event: self._on_chat_event(chat, event))
         if self._watching:
             self._watching.cancel()
         self._watching = self.start(chat.memory.watch())
@@ -171,12 +171,12 @@ class Session(QObject):
         self.switched.emit()
         if chat.failure:
             self._failed(chat.failure)
-        self.let_go(before)
+        self.release(before)
 
-    def _chat_heard(self, chat: Chat, event: Event) -> None:
-        self.happened.emit(chat, event)
+    def _on_chat_event(self, chat: Chat, event: Event) -> None:
+        self.any_chat_event.emit(chat, event)
         if chat is self.chat:
-            self.heard.emit(event)
+            self.chat_event.emit(event)
             if isinstance(event, StateChanged):
                 self.changed.emit(event.part)
             elif isinstance(event, TasksChanged):
@@ -187,27 +187,29 @@ class Session(QObject):
                 self._failed(event)
         elif isinstance(event, Done):
             self.unread.add(chat.id)
-            self.let_go(chat)
+            self.release(chat)
         if isinstance(event, ApprovalNeeded | QuestionAsked | ApprovalClosed):
             self.changed.emit("conversations")
 
-    def _app_heard(self, event: Event) -> None:
+    def _on_app_event(self, event: Event) -> None:
         if isinstance(event, StateChanged):
             self.changed.emit(event.part)
         elif isinstance(event, Failed):
-            self.noticed.emit(Notice(event.sentence, self._ways_on(event.fix), lasting=True))
+            self.notice_posted.emit(
+                Notice(event.sentence, self._fix_buttons(event.fix), lasting=True)
+            )
 
     def _failed(self, failure: Failed) -> None:
-        buttons = self._ways_on(failure.fix)
+        buttons = self._fix_buttons(failure.fix)
         last = self.chat.conversation.messages[-1:]
         if failure.fix is Fix.CONTINUE:
             buttons += (("Continue", self.chat.resume),)
         # A message that failed before it was sent is back in the box, with nothing to retry.
         elif last and (last[0].role in ("user", "tool") or last[0].state != "done"):
             buttons += (("Try again", self.chat.retry),)
-        self.noticed.emit(Notice(failure.sentence, buttons))
+        self.notice_posted.emit(Notice(failure.sentence, buttons))
 
-    def _ways_on(self, fix: Fix | None) -> tuple[tuple[str, Callable[[], object]], ...]:
+    def _fix_buttons(self, fix: Fix | None) -> tuple[tuple[str, Callable[[], object]], ...]:
         words = {Fix.SETTINGS: "Open settings", Fix.MODEL: "Choose a model"}
         if fix is None or fix not in words:
             return ()

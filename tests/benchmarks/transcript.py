@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from desktop_agent.core.events import MessageAdded, MessageChanged, Output, TextDelta
 from desktop_agent.core.messages import Card, Message
-from desktop_agent.ui.chat.transcript import Transcript, warm
+from desktop_agent.ui.chat.transcript import Transcript, warm_up
 from desktop_agent.ui.widgets import theme
 
 SIZE = 1000, 760
@@ -160,7 +160,7 @@ def main():
     view = Transcript()
     view.resize(*SIZE)
     view.show()
-    warm()
+    warm_up()
     view.show_messages(chat(2))
     play(rest(), 5)
     streaming(view, tokens)

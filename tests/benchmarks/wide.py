@@ -17,7 +17,7 @@ import psutil
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from desktop_agent.ui.application import qt_loop, warm
+from desktop_agent.ui.application import qt_loop, warm_up
 from tests.benchmarks import inputs
 from tests.benchmarks.transcript import chat, code, section, table
 from tests.support.server import ModelServer, Reply, call
@@ -155,7 +155,7 @@ async def measure(case, scratch):
         os.environ |= {"DESKTOP_AGENT_HOME": str(scratch / "home"), "OPENAI_BASE_URL": server.url}
         (scratch / "work").mkdir()
         async with window_on(scratch / "work") as window:
-            await warm(window)
+            await warm_up(window)
             await converse(window, "Hello")
             await case(window, server)
 

@@ -32,7 +32,7 @@ def planning(tasks, **steps):
 
 
 def states(window):
-    return [row.state for row in window.side.tasks.list.rows]
+    return [row.state for row in window.right_sidebar.tasks.list.rows]
 
 
 def writing(name):
@@ -49,7 +49,7 @@ async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, fo
         Join=[using("ask_user", question="Which name?", choices=["c", "d"]), writing("c")],
     )
     async with window_on(folder) as window:
-        tasks, steps = window.side.tasks, window.pane.composer.steps
+        tasks, steps = window.right_sidebar.tasks, window.pane.composer.steps
         await user.click(window, "Step budget")
         await user.click(steps, "Approve steps")
         await until(window.editor.hasFocus)
@@ -84,7 +84,7 @@ async def test_a_failed_task_blocks_others_until_it_is_retried_or_replanned(qtbo
     plan = [{"title": "Climb"}, {"title": "Paint", "after": [1]}]
     server.default = planning(plan, Climb=[using("fail_task", reason="No ladder.")])
     async with window_on(folder) as window:
-        tasks, chat = window.side.tasks.list, window.session.chat
+        tasks, chat = window.right_sidebar.tasks.list, window.session.chat
         user.write("Paint the roof")
         await user.click(window, "Send as a goal")
         await chat.wait()

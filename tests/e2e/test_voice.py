@@ -81,7 +81,7 @@ async def test_a_reply_is_heard_while_it_streams(qtbot, server, folder, audio, t
         await until(lambda: is_loud(heard()), SLOW)
         assert window.session.chat.busy
         held.set()
-        await until(lambda: not window.pane.aloud.playing, SLOW)
+        await until(lambda: not window.pane.playback.playing, SLOW)
         soundfile.write(path := tmp_path / "heard.wav", without_dropouts(heard()), RATE)
         text = await window.session.app.services.speech.transcribe(path)
         assert understood(first + rest, text) and "banana" not in text
@@ -96,7 +96,7 @@ async def test_stop_escape_and_talking_each_silence_a_reply(qtbot, server, folde
             await click(window, "Read aloud")
             await until(lambda: audio.speaker_is_open, SLOW)
             await click(window, button) if button else press(Qt.Key.Key_Escape)
-            assert not window.pane.aloud.playing
+            assert not window.pane.playback.playing
             await until(lambda: not audio.speaker_is_open)
 
 
@@ -109,7 +109,7 @@ async def test_a_spoken_file_is_played_saved_and_transcribed(qtbot, server, fold
     )
     (folder / "broken.wav").write_bytes(b"RIFF and no more")
     async with window_on(folder) as window, audio.listening() as heard:
-        chat, aloud = window.session.chat, window.pane.aloud
+        chat, playback = window.session.chat, window.pane.playback
         say(window, "Say it and hear it")
         chat.decide((await until(lambda: chat.gate.pending)).id, YES)
         await chat.wait()
@@ -117,7 +117,7 @@ async def test_a_spoken_file_is_played_saved_and_transcribed(qtbot, server, fold
         assert mentions(told.text) and told.card.status == "1 of 2"
 
         await click(window, "Play note.mp3")
-        await until(lambda: is_loud(heard()) and aloud.playing.seconds)
+        await until(lambda: is_loud(heard()) and playback.playing.seconds)
         await click(window, "Stop note.mp3")
         await until(lambda: not audio.speaker_is_open)
 
@@ -135,7 +135,7 @@ async def test_a_dropped_recording_enters_memory_as_its_words(qtbot, server, fol
     server.script("Heard.")
     async with window_on(folder) as window:
         drop(window.editor, naming(path))
-        memory = window.side.memory.list
+        memory = window.right_sidebar.memory.list
         await until(lambda: memory.rows and "sent whole" in memory.rows[0].detail, SLOW)
         await converse(window, "What did I say?")
         assert mentions(server.requests[0]["messages"][-1]["content"])

@@ -69,7 +69,7 @@ async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path
         assert "Desktop Agent" in window.windowTitle()
         assert window.editor.hasFocus()
         user.drop(window.editor, user.naming(letter))
-        memory = window.side.memory.list
+        memory = window.right_sidebar.memory.list
         await until(lambda: memory.rows and "sent whole" in memory.rows[0].detail)
 
         await user.converse(window, "Where is the key?")
@@ -91,7 +91,7 @@ async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path
     async with window_on() as window:
         await shows(window, "I wrote the hint down.")
         assert window.editor.text == "One more thing"
-        assert titles(window.side.memory.list) == ["letter.txt"]
+        assert titles(window.right_sidebar.memory.list) == ["letter.txt"]
         await until(lambda: titles(window.conversations.list) == ["Today", "Where is the key?"])
         await user.click(window.pane.transcript, "Undo")
         await until(lambda: not (folder / "hint.txt").exists())

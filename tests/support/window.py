@@ -13,9 +13,9 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from desktop_agent.models.registry import Models
 from desktop_agent.ui import background, garbage
-from desktop_agent.ui.application import opened
+from desktop_agent.ui.application import open_window
 from desktop_agent.ui.widgets import theme
-from desktop_agent.ui.widgets.action_row import buttons
+from desktop_agent.ui.widgets.action_row import button_rects
 from tests.support.server import ModelServer
 
 Key = Qt.Key
@@ -43,7 +43,7 @@ def on_qt_loop(test):
         qt = QApplication.instance()
         qt.setQuitOnLastWindowClosed(False)
         theme.apply(qt, "light")
-        with garbage.collected_here():
+        with garbage.collect_on_ui_thread():
             try:
                 with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner:
                     runner.run(guarded(**fixtures))
@@ -74,7 +74,7 @@ def server(monkeypatch):
 @asynccontextmanager
 async def window_on(folder=None, model="mock", *, wide=True):
     """The real window, active. With no folder, as if started with no arguments."""
-    async with AsyncExitStack() as later, opened(folder, model if folder else "") as window:
+    async with AsyncExitStack() as later, open_window(folder, model if folder else "") as window:
         later.callback(window.deleteLater)
         if wide:  # the offscreen platform's screen has room for one sidebar only
             window.resize(1200, 760)
@@ -116,14 +116,14 @@ async def click_row(rows, title, act=""):
     """Click a row of a panel, or one of its buttons."""
 
     def ready(row):
-        return row.title == title and act in ("", *(each.name for each in row.acts))
+        return row.title == title and act in ("", *(each.name for each in row.actions))
 
     await until(lambda: rows.isVisible() and any(map(ready, rows.rows)))
     for _ in range(3):  # each round lets one more layout around it follow
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
     number = titles(rows).index(title)
     rect = rows.visualRect(rows.model().index(number))
-    places = {each.name: place.center() for each, place in buttons(rows.rows[number], rect)}
+    places = {each.name: place.center() for each, place in button_rects(rows.rows[number], rect)}
     point = places[act] if act else rect.topLeft() + QPoint(20, 12)
     QTest.mouseClick(rows.viewport(), Qt.MouseButton.LeftButton, pos=point)
 

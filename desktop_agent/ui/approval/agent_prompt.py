@@ -6,19 +6,19 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.events import ApprovalClosed, Event
-from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.widgets.dialog_parts import apply_dialog_style
 
 
-class Interruption(QDialog):
+class AgentPrompt(QDialog):
     """Show it with `open`. It closes by itself once the request with this `id` is moot."""
 
     def __init__(self, chat: Chat, id: str, parent: QWidget | None) -> None:
         super().__init__(parent)
-        dialog_parts.dress(self)
+        apply_dialog_style(self)
         self._chat = chat
-        self._moot = ApprovalClosed(id)
+        self._closing_event = ApprovalClosed(id)
         self._unblocked: QWindow | None = None
-        self._unsubscribe = chat.conversation.subscribe(self._heard)
+        self._unsubscribe = chat.conversation.subscribe(self._on_event)
 
     def open(self) -> None:
         """The window behind is blocked only from when this has the keyboard.
@@ -29,11 +29,11 @@ class Interruption(QDialog):
         behind = self.windowHandle().transientParent()
         if behind and behind is QGuiApplication.focusWindow():
             self._unblocked = behind
-            self._stand_before(None)
+            self._set_blocked_window(None)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ActivationChange and self._unblocked:
-            self._stand_before(self._unblocked)
+            self._set_blocked_window(self._unblocked)
             self._unblocked = None
         super().changeEvent(event)
 
@@ -42,12 +42,12 @@ class Interruption(QDialog):
         unsubscribe()
         super().done(result)
 
-    def _stand_before(self, window: QWindow | None) -> None:
+    def _set_blocked_window(self, window: QWindow | None) -> None:
         assert self._unblocked
         self.windowHandle().setTransientParent(window)  # type: ignore[arg-type]
         # This is the one call on which Qt works out anew whether a window is blocked.
         self._unblocked.setTransientParent(self._unblocked.transientParent())
 
-    def _heard(self, event: Event) -> None:
-        if event == self._moot:
+    def _on_event(self, event: Event) -> None:
+        if event == self._closing_event:
             self.done(QDialog.DialogCode.Rejected)

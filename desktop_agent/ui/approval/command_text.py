@@ -19,14 +19,14 @@ from desktop_agent.ui.background import spawn
 from desktop_agent.ui.chat.code import highlighted
 from desktop_agent.ui.chat.paragraph import Runs
 from desktop_agent.ui.widgets import theme
-from desktop_agent.ui.widgets.basic import restyle
+from desktop_agent.ui.widgets.basic import set_style_property
 from desktop_agent.ui.widgets.theme import color
 
 _MARK = re.compile(r"⟨U\+[0-9A-F]{4,6}⟩")
 _MOST_COLORED = 20_000  # characters
 
 
-class Source(QTextEdit):
+class CommandText(QTextEdit):
     """As tall as its text, so that only the dialog around it scrolls."""
 
     def __init__(self, text: str, name: str, language: str = "") -> None:
@@ -46,7 +46,7 @@ class Source(QTextEdit):
         self.document().setDefaultTextOption(option)
         self.document().setDocumentMargin(10)
         self.document().documentLayout().documentSizeChanged.connect(self._grow)
-        self._colors = _Colors(self.document())
+        self._colors = _Highlighter(self.document())
         theme.changed.connect(self._colors.rehighlight)
         self.show_text(text)
 
@@ -65,14 +65,14 @@ class Source(QTextEdit):
         self.setPlainText(visible(text))
         self.setReadOnly(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        restyle(self, "editing", False)
+        set_style_property(self, "editing", False)
         if self._language and len(text) <= _MOST_COLORED:
             spawn(self, self._color(visible(text)))
 
     def edit(self) -> None:
         self.setReadOnly(False)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        restyle(self, "editing", True)
+        set_style_property(self, "editing", True)
         self.setFocus()
         self.moveCursor(QTextCursor.MoveOperation.End)
 
@@ -94,7 +94,7 @@ class Source(QTextEdit):
         self._colors.rehighlight()
 
 
-class _Colors(QSyntaxHighlighter):
+class _Highlighter(QSyntaxHighlighter):
     lines: tuple[Runs, ...] = ()
 
     def highlightBlock(self, text: str) -> None:

@@ -9,17 +9,26 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Decision, Effect, Permission
 from desktop_agent.core.text import clip, counted, headline, visible
-from desktop_agent.ui.approval.agent_prompt import Interruption
-from desktop_agent.ui.approval.command_text import Source
-from desktop_agent.ui.approval.details import details
+from desktop_agent.ui.approval.agent_prompt import AgentPrompt
+from desktop_agent.ui.approval.command_text import CommandText
+from desktop_agent.ui.approval.details import detail_widgets
 from desktop_agent.ui.approval.diff_pages import DiffPages
-from desktop_agent.ui.approval.plan import Plan
-from desktop_agent.ui.approval.review_area import Reading
-from desktop_agent.ui.approval.typing_guard import Guard
+from desktop_agent.ui.approval.plan import PlanView
+from desktop_agent.ui.approval.review_area import ReviewArea
+from desktop_agent.ui.approval.typing_guard import TypingGuard
 from desktop_agent.ui.chat.diff import diff_counts
-from desktop_agent.ui.widgets import dialog_parts, theme
-from desktop_agent.ui.widgets.basic import caption, column, restyle, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Notice, Text
+from desktop_agent.ui.widgets import theme
+from desktop_agent.ui.widgets.basic import column, escape_mnemonic, row, set_style_property
+from desktop_agent.ui.widgets.dialog_parts import (
+    Banner,
+    Button,
+    IconTile,
+    Text,
+    fit_dialog,
+    line_edit,
+    panel,
+    stretch_row,
+)
 from desktop_agent.ui.widgets.theme import color
 
 MORE_STEPS = 10
@@ -32,20 +41,20 @@ _ICONS = {
 }
 
 
-class ApprovalDialog(Interruption):
+class ApprovalDialog(AgentPrompt):
     """It tells the chat what was decided."""
 
     def __init__(self, chat: Chat, approval: Approval, parent: QWidget | None = None) -> None:
         super().__init__(chat, approval.id, parent)
         self.approval = approval
         first = approval.actions[0]
-        self.plan = Plan(approval.actions, chat.review) if first.command else None
-        self._emblem = Emblem(_ICONS.get(first.effect, "eye"))
+        self.plan = PlanView(approval.actions, chat.review) if first.command else None
+        self._emblem = IconTile(_ICONS.get(first.effect, "eye"))
         self._title = Text(clip(first.title, 200), "title")
         self._subtitle = Text(_describe(first), "muted")
-        self.note = Notice(approval.note, "info")
-        self.undo = Notice()
-        self.comment = dialog_parts.field("Comment", "Or say what to do instead, then Enter")
+        self.note = Banner(approval.note, "info")
+        self.undo = Banner()
+        self.comment = line_edit("Comment", "Or say what to do instead, then Enter")
         self.comment.returnPressed.connect(self._send_comment)
         self.always = {offer: QCheckBox(_offered(offer)) for offer in approval.offers}
         self.more_steps = Button(f"Approve {MORE_STEPS} more steps", self._grant)
@@ -55,7 +64,7 @@ class ApprovalDialog(Interruption):
         self.approve_button = _KeyButton("Approve", "Ctrl+Enter", self.accept, "primary")
         self._body = self.plan or _body(approval.actions)
         self._lay_out()
-        guard = Guard(self)
+        guard = TypingGuard(self)
         guard.approved.connect(self.approve_button.click)
 
         what = counted(len(approval.actions), "command") if self.plan else headline(first.title)
@@ -64,11 +73,11 @@ class ApprovalDialog(Interruption):
             self.plan.changed.connect(self._refresh)
             self.plan.added.connect(guard.watch)
             self.plan.widened.connect(self._size)
-            self.plan.covered.connect(self.undo.say)
-            self.plan.look()
+            self.plan.undo_described.connect(self.undo.say)
+            self.plan.start_preview()
             self._refresh()
         self._size()
-        (self.plan.reading if self.plan else self._body).setFocus()
+        (self.plan.review_area if self.plan else self._body).setFocus()
 
     def accept(self) -> None:
         always = next((o for o, box in self.always.items() if box.isChecked()), None)
@@ -112,11 +121,11 @@ class ApprovalDialog(Interruption):
         said = [f"Take care: {counted(dangers, 'danger')} found."] if dangers else []
         said += ["They run in order, and halt at the first failure."] if several else []
         self._subtitle.say(" ".join(said) or "It runs exactly as shown, with your own rights.")
-        restyle(self._subtitle, "tone", "danger" if dangers else "")
+        set_style_property(self._subtitle, "tone", "danger" if dangers else "")
         self._emblem.change(*(("triangle-alert", "danger") if dangers else ("terminal", "accent")))
         part = "all" if kept == steps else f"{len(self.plan.explanations)} of {self.plan.total}"
         self.approve_button.setText(f"Run {part}" if several else "Run")
-        self.approve_button.setEnabled(bool(kept) and self.plan.whole)
+        self.approve_button.setEnabled(bool(kept) and self.plan.complete)
         # Both would apply to the plan as it was proposed, not as the person has made it.
         altered = any(step.altered for step in steps)
         self.more_steps.setEnabled(not altered)
@@ -137,7 +146,7 @@ class ApprovalDialog(Interruption):
         for box in self.always.values():
             box.setToolTip("In this workspace, until you revoke it in Settings")
             box.toggled.connect(self._choose_always)
-        words = dialog_parts.labelled(self._emblem, column(self._title, self._subtitle, spacing=1))
+        words = stretch_row(self._emblem, column(self._title, self._subtitle, spacing=1))
         self._head = column(words, self.note, spacing=12, margins=(0, 0, 0, 4))
         top = column(self._head, self._body, self.undo, spacing=10)
         top.setContentsMargins(_MARGIN, 18, _MARGIN, 14)
@@ -147,25 +156,25 @@ class ApprovalDialog(Interruption):
             self._foot.addLayout(row(*self.always.values(), None, spacing=20))
         answers = (self.stop_button, self.comment, self.reject_button, self.approve_button)
         self._foot.addLayout(row(*answers, spacing=8))
-        whole = column(top, dialog_parts.panel(self._foot, "footer"), spacing=0)
+        whole = column(top, panel(self._foot, "footer"), spacing=0)
         whole.setStretch(0, 1)
         self.setLayout(whole)
 
     def _size(self) -> None:
         """Tall enough to show everything, where there is room for that."""
         beside = bool(self.plan and not self.plan.read_only)
-        dialog_parts.fit(self, 1000 if beside else 760, 100)
+        fit_dialog(self, 1000 if beside else 760, 100)
         self.ensurePolished()
         width = self.width() - 2 * _MARGIN
         if self.plan:
-            body = self.plan.reading.height_at((width - 12) * 4 // 7 if beside else width)
+            body = self.plan.review_area.height_at((width - 12) * 4 // 7 if beside else width)
             body = max(body, 230) + 44 if beside else body  # the word on Undo comes later
-        elif isinstance(self._body, Reading):
+        elif isinstance(self._body, ReviewArea):
             body = self._body.height_at(width)
         else:
             body = 16 * self.approval.actions[0].diff.count("\n") + 60
         around = self._head.totalHeightForWidth(width) + self._foot.sizeHint().height() + 42
-        dialog_parts.fit(self, self.width(), min(around + body + 4, 820))
+        fit_dialog(self, self.width(), min(around + body + 4, 820))
 
 
 class _KeyButton(Button):
@@ -192,16 +201,16 @@ class _KeyButton(Button):
 def _body(actions: tuple[Action, ...]) -> QWidget:
     parts: list[QWidget] = []
     for action in actions:
-        parts.append(Notice(action.caution))
+        parts.append(Banner(action.caution))
         if action.secret and not action.caution:
-            parts.append(Notice("This may hold keys or passwords.", "danger"))
+            parts.append(Banner("This may hold keys or passwords.", "danger"))
         if len(action.title) > 200:
-            parts.append(Source(action.title, "Title"))
-        parts += details(action.detail)
+            parts.append(CommandText(action.title, "Title"))
+        parts += detail_widgets(action.detail)
     if not (diff := "".join(action.diff for action in actions)):
-        return Reading(parts)
+        return ReviewArea(parts)
     view = DiffPages(diff)
-    body = dialog_parts.panel(column(*parts, view, spacing=10))
+    body = panel(column(*parts, view, spacing=10))
     body.setFocusProxy(view)
     return body
 
@@ -217,5 +226,5 @@ def _describe(action: Action) -> str:
 
 def _offered(permission: Permission) -> str:
     what = {"command": "this exact command", "read-only": "read-only commands"}
-    scope = caption(visible(permission.label))
+    scope = escape_mnemonic(visible(permission.label))
     return f"Always allow {what.get(permission.kind, scope)}"

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from desktop_agent.ui.chat.diff import DiffView
 from desktop_agent.ui.widgets.basic import column
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice
+from desktop_agent.ui.widgets.dialog_parts import Banner, Button
 
 # Each is within what a DiffView shows whole.
 PAGE_LINES = 1_000
@@ -23,26 +23,26 @@ class DiffPages(QWidget):
         self.view = DiffView()
         # With no caret, the arrow keys scroll.
         self.view.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._place = Notice()
-        self._back = Button("Previous", partial(self._turn, -1))
-        self._on = Button("Next", partial(self._turn, 1))
-        self._place.line.setAlignment(self._place.glyph, Qt.AlignmentFlag(0))
-        self._place.line.addWidget(self._back)
-        self._place.line.addWidget(self._on)
-        self.setLayout(column(self._place, self.view))
+        self._position = Banner()
+        self._previous = Button("Previous", partial(self._turn_page, -1))
+        self._next = Button("Next", partial(self._turn_page, 1))
+        self._position.line.setAlignment(self._position.glyph, Qt.AlignmentFlag(0))
+        self._position.line.addWidget(self._previous)
+        self._position.line.addWidget(self._next)
+        self.setLayout(column(self._position, self.view))
         self.setFocusProxy(self.view)
         self.set_diff(diff)
 
     def set_diff(self, diff: str) -> None:
         self._pages, self._number = list(pages(diff)), 0
-        self._turn(0)
+        self._turn_page(0)
 
-    def _turn(self, by: int) -> None:
+    def _turn_page(self, by: int) -> None:
         """Round at the ends, so that the button with the focus never goes dead."""
         count = len(self._pages)
         self._number = (self._number + by) % count
         self.view.set_diff(self._pages[self._number])
-        self._place.say(f"A long change: page {self._number + 1:,} of {count:,}" * (count > 1))
+        self._position.say(f"A long change: page {self._number + 1:,} of {count:,}" * (count > 1))
 
 
 def pages(diff: str) -> Iterator[str]:

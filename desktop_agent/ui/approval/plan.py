@@ -11,47 +11,49 @@ from desktop_agent.app.approvals.review import Review
 from desktop_agent.core.actions import Action, Command
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Explanation, Preview
-from desktop_agent.ui.approval.preview import Effects
-from desktop_agent.ui.approval.review_area import Reading
-from desktop_agent.ui.approval.step import Step
+from desktop_agent.ui.approval.preview import PreviewPanel
+from desktop_agent.ui.approval.review_area import ReviewArea
+from desktop_agent.ui.approval.step import StepCard
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.widgets.basic import row
 
-SETTLE = 0.3  # seconds after the last change before the plan is looked at again
-AT_ONCE = 6  # steps, which fill the view; the rest are added while the dialog already shows
+DEBOUNCE_SECONDS = 0.3  # seconds after the last change before the plan is looked at again
+STEPS_PER_BATCH = 6  # steps, which fill the view; the rest are added while the dialog already shows
 COVERED = "You can undo what it changes in the workspace."
 
 
-class Plan(QWidget):
+class PlanView(QWidget):
     changed = Signal()
     added = Signal(QWidget)
     widened = Signal()  # an edit has made a plan that only read into one with effects
-    covered = Signal(str, str)  # what there is to say about Undo, and in which tone
+    undo_described = Signal(str, str)  # what there is to say about Undo, and in which tone
 
     def __init__(self, actions: Sequence[Action], review: Review) -> None:
         super().__init__()
         self.total = len(actions)
-        self._later = list(actions[AT_ONCE:])
-        self.steps = [Step(a, n * (self.total > 1)) for n, a in enumerate(actions[:AT_ONCE], 1)]
-        self.effects = Effects()
-        self.reading = Reading(self.steps)
+        self._later = list(actions[STEPS_PER_BATCH:])
+        self.steps = [
+            StepCard(a, n * (self.total > 1)) for n, a in enumerate(actions[:STEPS_PER_BATCH], 1)
+        ]
+        self.preview = PreviewPanel()
+        self.review_area = ReviewArea(self.steps)
         self._review = review
         self._start = self.steps[0].command.folder
-        self._looking: asyncio.Task[None] | None = None
-        layout = row(self.reading, self.effects, spacing=12)
+        self._reviewing: asyncio.Task[None] | None = None
+        layout = row(self.review_area, self.preview, spacing=12)
         layout.setStretch(0, 4)
         layout.setStretch(1, 3)
         self.setLayout(layout)
-        self.effects.setVisible(not self.read_only)
+        self.preview.setVisible(not self.read_only)
         for step in self.steps:
             step.changed.connect(self._altered)
 
     @property
-    def kept(self) -> list[Step]:
+    def kept(self) -> list[StepCard]:
         return [step for step in self.steps if step.text is not None]
 
     @property
-    def whole(self) -> bool:
+    def complete(self) -> bool:
         return not self._later
 
     @property
@@ -64,60 +66,60 @@ class Plan(QWidget):
     def read_only(self) -> bool:
         return all(explanation.read_only for explanation in self.explanations)
 
-    def look(self, *, again: bool = False) -> None:
+    def start_preview(self, *, again: bool = False) -> None:
         """Fill in the preview and the word on Undo."""
         self.cancel()
-        self.effects.wait()
-        self.covered.emit("", "info")
-        self._looking = spawn(self, self._look(again), self._failed)
+        self.preview.show_loading()
+        self.undo_described.emit("", "info")
+        self._reviewing = spawn(self, self._review_steps(again), self._failed)
 
     def cancel(self) -> None:
-        if self._looking:
-            self._looking.cancel()
+        if self._reviewing:
+            self._reviewing.cancel()
 
     def _altered(self) -> None:
-        self.look(again=True)
+        self.start_preview(again=True)
         self.changed.emit()
 
-    async def _add_the_rest(self) -> None:
+    async def _add_remaining_steps(self) -> None:
         while self._later:
-            if len(self.steps) % AT_ONCE == 0:
+            if len(self.steps) % STEPS_PER_BATCH == 0:
                 await asyncio.sleep(0.001)  # long enough for Qt to draw and take keys
-            self.steps.append(step := Step(self._later.pop(0), len(self.steps) + 1))
+            self.steps.append(step := StepCard(self._later.pop(0), len(self.steps) + 1))
             step.changed.connect(self._altered)
-            self.reading.append(step)
+            self.review_area.append(step)
             for before, after in pairwise((self.steps[-2].stops[-1], *step.stops)):
                 self.setTabOrder(before, after)
             self.added.emit(step)
-            if self.whole:
+            if self.complete:
                 self.changed.emit()
 
-    async def _look(self, again: bool) -> None:
-        await self._add_the_rest()
+    async def _review_steps(self, again: bool) -> None:
+        await self._add_remaining_steps()
         steps = self.kept
         if again:
-            await asyncio.sleep(SETTLE)
+            await asyncio.sleep(DEBOUNCE_SECONDS)
             explained = await self._review.explain([step.text or "" for step in steps], self._start)
             for step, command in zip(steps, explained, strict=True):
                 step.explain(command)
             self.changed.emit()
         commands = [step.command for step in steps]
         if self.read_only:
-            self.effects.rest("It only reads." if steps else "Nothing is left to run.")
+            self.preview.show_message("It only reads." if steps else "Nothing is left to run.")
             await self._review.gaps(commands)  # so that the checkpoint is ready by the click
             return
-        if self.effects.isHidden():
-            self.effects.show()
+        if self.preview.isHidden():
+            self.preview.show()
             self.widened.emit()
         await asyncio.gather(self._preview(commands), self._gaps(commands))
 
     async def _preview(self, commands: list[Command]) -> None:
-        self.effects.show_preview(await self._review.preview(commands))
+        self.preview.show_preview(await self._review.preview(commands))
 
     def _failed(self, problem: Problem) -> None:
-        self.effects.show()
-        self.effects.show_preview(Preview(incomplete=str(problem)))
+        self.preview.show()
+        self.preview.show_preview(Preview(incomplete=str(problem)))
 
     async def _gaps(self, commands: list[Command]) -> None:
         gaps = await self._review.gaps(commands)
-        self.covered.emit(" ".join(gaps) or COVERED, "warning" if gaps else "success")
+        self.undo_described.emit(" ".join(gaps) or COVERED, "warning" if gaps else "success")

@@ -8,10 +8,9 @@ from PySide6.QtWidgets import QFrame
 
 from desktop_agent.core.workspace import Change, Preview
 from desktop_agent.ui.approval.diff_pages import DiffPages
-from desktop_agent.ui.widgets import dialog_parts
-from desktop_agent.ui.widgets.basic import Glyph, column, row
-from desktop_agent.ui.widgets.dialog_parts import Notice, Text
-from desktop_agent.ui.widgets.simple_list import HEIGHT, Row, Rows
+from desktop_agent.ui.widgets.basic import IconLabel, column, row
+from desktop_agent.ui.widgets.dialog_parts import Banner, Text, panel
+from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList, SimpleRow
 
 # The gravest come first.
 _KINDS = {
@@ -22,18 +21,18 @@ _KINDS = {
 }
 
 
-class Effects(QFrame):
+class PreviewPanel(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.summary = Text(role="muted")
-        self.incomplete = Notice()
-        self.files = Rows("Files that would change")
+        self.incomplete = Banner()
+        self.files = SimpleList("Files that would change")
         self.diff = DiffPages()
-        self._glyph = Glyph("loader", "faint", 28)
+        self._glyph = IconLabel("loader", "faint", 28)
         self._empty = Text(role="muted")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         middle = row(None, self._glyph, None)
-        self._placeholder = dialog_parts.panel(column(None, middle, self._empty, None))
+        self._placeholder = panel(column(None, middle, self._empty, None))
         self.files.currentRowChanged.connect(self._show_diff)
         self.files.setMinimumHeight(HEIGHT)
         self.diff.setMinimumHeight(40)
@@ -44,15 +43,15 @@ class Effects(QFrame):
         for part in parts:
             layout.setStretchFactor(part, 1)
         self.setLayout(layout)
-        self.wait()
+        self.show_loading()
 
-    def wait(self) -> None:
+    def show_loading(self) -> None:
         self._list((), "loader", "Trying it on a copy of your files…\nYou need not wait.")
         self.summary.say("")
         self.incomplete.say("")
 
-    def rest(self, why: str) -> None:
-        self.wait()
+    def show_message(self, why: str) -> None:
+        self.show_loading()
         self._list((), "circle-check", why)
 
     def show_preview(self, preview: Preview) -> None:
@@ -86,10 +85,10 @@ class Effects(QFrame):
             self.diff.set_diff(shown.value or "\\ No text to compare.")
 
 
-def _row(change: Change) -> Row:
+def _row(change: Change) -> SimpleRow:
     text = change.path + "/" * change.folder
     if change.moved_from:
         folder, _, name = change.path.rpartition("/")
         same_name = folder and name == change.moved_from.rpartition("/")[2]
         text = f"{change.moved_from} → {f'{folder}/' if same_name else text}"
-    return Row(text, *_KINDS[change.kind], value=change.diff)
+    return SimpleRow(text, *_KINDS[change.kind], value=change.diff)

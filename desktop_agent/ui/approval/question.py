@@ -9,17 +9,24 @@ from PySide6.QtWidgets import QWidget
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Question
 from desktop_agent.core.text import clip, headline, visible
-from desktop_agent.ui.approval.agent_prompt import Interruption
-from desktop_agent.ui.approval.review_area import Reading
-from desktop_agent.ui.approval.typing_guard import Guard
-from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.approval.agent_prompt import AgentPrompt
+from desktop_agent.ui.approval.review_area import ReviewArea
+from desktop_agent.ui.approval.typing_guard import TypingGuard
 from desktop_agent.ui.widgets.basic import column
-from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Text
+from desktop_agent.ui.widgets.dialog_parts import (
+    Button,
+    IconTile,
+    Text,
+    dialog_header,
+    dialog_layout,
+    fit_dialog,
+    line_edit,
+)
 
 WIDTH = 580
 
 
-class QuestionDialog(Interruption):
+class QuestionDialog(AgentPrompt):
     """It tells the chat the answer."""
 
     def __init__(self, chat: Chat, question: Question, parent: QWidget | None = None) -> None:
@@ -28,27 +35,27 @@ class QuestionDialog(Interruption):
         self.question = question
         self.choices = [_choice(text, partial(self._answer, text)) for text in question.choices]
         hint = "Or answer in your own words" if self.choices else "Your answer"
-        self.field = dialog_parts.field("Answer", hint)
+        self.field = line_edit("Answer", hint)
         self.send = Button("Answer", lambda: self._answer(self.field.text().strip()), "primary")
         self.send.setEnabled(False)
         self.field.textChanged.connect(lambda text: self.send.setEnabled(bool(text.strip())))
         self.field.returnPressed.connect(self.send.click)
         skip = Button("Skip", self.reject, "quiet")
         skip.setToolTip("Let the agent use its own judgement (Esc)")
-        reading = Reading([Text(clip(question.text, 20_000), "lead"), *self.choices])
-        reading.setAccessibleName(visible(headline(question.text, 400)))
+        review_area = ReviewArea([Text(clip(question.text, 20_000), "lead"), *self.choices])
+        review_area.setAccessibleName(visible(headline(question.text, 400)))
         subtitle = Text("It waits for your answer. Esc lets it decide for itself.", "muted")
         asker = headline(question.asker, 32)  # a second line would push the choices out of view
         title = f"A question for “{asker}”" if asker else "The agent asks"
-        head = dialog_parts.headed(Emblem("circle-help"), Text(title, "title"), subtitle)
-        self.setLayout(dialog_parts.framed(head, reading, skip, self.field, self.send))
-        dialog_parts.fit(self, WIDTH, min(reading.height_at(WIDTH - 40) + 160, 700))
-        for before, after in pairwise((reading, self.field, *self.choices, self.send, skip)):
+        head = dialog_header(IconTile("circle-help"), Text(title, "title"), subtitle)
+        self.setLayout(dialog_layout(head, review_area, skip, self.field, self.send))
+        fit_dialog(self, WIDTH, min(review_area.height_at(WIDTH - 40) + 160, 700))
+        for before, after in pairwise((review_area, self.field, *self.choices, self.send, skip)):
             self.setTabOrder(before, after)
-        typing = Guard(self)
+        typing = TypingGuard(self)
         typing.approved.connect(self.send.click)
         # The field must not take the rest of a message that was being typed.
-        (reading if typing.interrupted else self.field).setFocus()
+        (review_area if typing.interrupted else self.field).setFocus()
 
     def reject(self) -> None:
         self._answer("")

@@ -8,17 +8,24 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from desktop_agent.core.actions import Action, Command
 from desktop_agent.core.text import clip, visible
-from desktop_agent.ui.approval.command_text import Source
-from desktop_agent.ui.widgets import dialog_parts
-from desktop_agent.ui.widgets.basic import Glyph, column, restyle, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice, Text
+from desktop_agent.ui.approval.command_text import CommandText
+from desktop_agent.ui.widgets.basic import IconLabel, column, row, set_style_property
+from desktop_agent.ui.widgets.dialog_parts import (
+    Banner,
+    Button,
+    Text,
+    panel,
+    replace_widgets,
+    short_path,
+    stretch_row,
+)
 from desktop_agent.ui.widgets.icons import icon
 
 MOST_NAMED = 12
 HIDDEN = "It holds invisible characters, spelled out below as ⟨U+…⟩."
 
 
-class Step(QFrame):
+class StepCard(QFrame):
     """`number` is its place in a plan of several, or 0 where it is alone."""
 
     changed = Signal()
@@ -30,7 +37,7 @@ class Step(QFrame):
         self.skipped = False
         self._proposed = self._seen = self._before_edit = action.command.text
         self._name = f"command {number}" if number else "command"
-        self.source = Source(self._proposed, self._name.capitalize(), "bash")
+        self.source = CommandText(self._proposed, self._name.capitalize(), "bash")
         self.source.textChanged.connect(self._typed)
         self.source.installEventFilter(self)
         self._edit = Button("Edit", self._toggle_edit, "quiet")
@@ -40,15 +47,13 @@ class Step(QFrame):
         self._facts = column(spacing=6)
         self._warnings = column(spacing=6)  # above the text, which may be long
         self._caution = action.caution
-        self._body = dialog_parts.panel(column(self._warnings, self.source, self._facts, spacing=8))
+        self._body = panel(column(self._warnings, self.source, self._facts, spacing=8))
 
         reason = Text(clip(action.title, 400) or "Command", "strong")
         place = Text(str(number or ""), "number", wrap=False)
         place.setAlignment(Qt.AlignmentFlag.AlignCenter)
         place.setFixedSize(22, 22)
-        head = dialog_parts.labelled(
-            place, reason, row(self._state, self._edit, self._skip, spacing=2)
-        )
+        head = stretch_row(place, reason, row(self._state, self._edit, self._skip, spacing=2))
         head.setSpacing(8)
         head.setAlignment(self._state, Qt.AlignmentFlag.AlignVCenter)
         self._state.setFixedHeight(20)
@@ -72,9 +77,9 @@ class Step(QFrame):
         dangers = command.explanation.dangers
         hides = not dangers and visible(command.text) != command.text
         cautions = filter(None, (self._caution, HIDDEN * hides))
-        notices = (Notice(f"Danger: {danger}", "danger") for danger in dangers)
-        dialog_parts.refill(self._warnings, *notices, *map(Notice, cautions))
-        dialog_parts.refill(self._facts, *_facts(command))
+        notices = (Banner(f"Danger: {danger}", "danger") for danger in dangers)
+        replace_widgets(self._warnings, *notices, *map(Banner, cautions))
+        replace_widgets(self._facts, *_facts(command))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         escape = isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape
@@ -101,18 +106,16 @@ class Step(QFrame):
         self._body.setEnabled(not self.skipped)
         self._edit.setEnabled(not self.skipped)
         self.source.show_text(self._seen)
-        dialog_parts.refill(self._warnings)
-        dialog_parts.refill(self._facts)
-        restyle(self, "skipped", self.skipped)
+        replace_widgets(self._warnings)
+        replace_widgets(self._facts)
+        set_style_property(self, "skipped", self.skipped)
         self._relabel()
         self.changed.emit()
 
     def _typed(self) -> None:
         if (text := self.source.text) != self._seen:
             self._seen = text
-            dialog_parts.refill(
-                self._facts, Text("Reading your change…" if self.text else "", "muted")
-            )
+            replace_widgets(self._facts, Text("Reading your change…" if self.text else "", "muted"))
             self._relabel()
             self.changed.emit()
 
@@ -132,28 +135,28 @@ def _facts(command: Command) -> Iterator[QWidget]:
     moves = set(facts.moves)
     yield Text(clip(" ".join(facts.summary), 1_500))
     for picture, color, word, detail in (
-        ("trash", "danger", "Deletes", _named([p for p in facts.deletes if p not in moves])),
-        ("key", "danger", "Secrets", _named(facts.secrets)),
+        ("trash", "danger", "Deletes", _path_list([p for p in facts.deletes if p not in moves])),
+        ("key", "danger", "Secrets", _path_list(facts.secrets)),
         ("lock", "danger", "Privilege", "Acts as administrator" * facts.privilege),
         ("globe", "warning", "Network", "Can send and receive data" * facts.network),
-        ("folder-output", "warning", "Elsewhere", _named(facts.outside)),
-        ("arrow-right", "muted", "Moves", _named(facts.moves)),
-        ("pencil", "muted", "Writes", _named(facts.writes)),
-        ("eye", "muted", "Reads", _named(facts.reads)),
+        ("folder-output", "warning", "Elsewhere", _path_list(facts.outside)),
+        ("arrow-right", "muted", "Moves", _path_list(facts.moves)),
+        ("pencil", "muted", "Writes", _path_list(facts.writes)),
+        ("eye", "muted", "Reads", _path_list(facts.reads)),
         ("shield-check", "success", "Read-only", "Changes nothing" * facts.read_only),
-        ("folder", "muted", "Runs in", dialog_parts.short_path(command.folder)),
+        ("folder", "muted", "Runs in", short_path(command.folder)),
     ):
         if detail:
-            glyph, label = Glyph(picture, color, 14, 16), Text(word, "fact", wrap=False)
+            glyph, label = IconLabel(picture, color, 14, 16), Text(word, "fact", wrap=False)
             label.setProperty("tone", color)
             label.setFixedWidth(68)
             line = row(glyph, label, Text(detail, "detail"))
             line.setStretch(2, 1)
             for part in (glyph, label):
                 line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
-            yield dialog_parts.panel(line)
+            yield panel(line)
 
 
-def _named(paths: Sequence[str]) -> str:
+def _path_list(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
     return ", ".join("the workspace" if p == "." else p for p in paths[:MOST_NAMED]) + more

@@ -15,13 +15,13 @@ from PySide6.QtWidgets import (
 )
 from shiboken6 import isValid
 
-from desktop_agent.ui.widgets.dialog_parts import ENTER
+from desktop_agent.ui.widgets.dialog_parts import ENTER_KEYS
 
 PAUSE = 0.5  # seconds
 _MODIFIERS = (Qt.Key.Key_Control, Qt.Key.Key_Shift, Qt.Key.Key_Alt, Qt.Key.Key_Meta)
 
 
-class Guard(QObject):
+class TypingGuard(QObject):
     """Ctrl+Enter, Esc, and keys on a button, work only after a pause in typing.
 
     What is typed at nothing in the dialog goes on into the box that the dialog interrupted.
@@ -46,13 +46,13 @@ class Guard(QObject):
     @property
     def interrupted(self) -> bool:
         """Something is half written in the box."""
-        box = self._box
+        box = self._interrupted_field
         if isinstance(box, QPlainTextEdit | QTextEdit):
             return bool(box.toPlainText())
         return isinstance(box, QLineEdit) and bool(box.text())
 
     @property
-    def _box(self) -> QWidget | None:
+    def _interrupted_field(self) -> QWidget | None:
         """With the cursor in no field, the window knows where typing belongs."""
         if not (self._behind and isValid(self._behind)):
             return None
@@ -68,32 +68,32 @@ class Guard(QObject):
 
     def _swallows(self, target: QObject, event: QKeyEvent) -> bool:
         key, now = event.key(), time.monotonic()
-        calm = now - self._typed >= PAUSE
+        paused = now - self._typed >= PAUSE
         control = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
         if key in _MODIFIERS:
             return False
         if key == Qt.Key.Key_Escape:
-            return self.interrupted and not calm
-        if key in ENTER and control:
-            if calm and not event.isAutoRepeat():
+            return self.interrupted and not paused
+        if key in ENTER_KEYS and control:
+            if paused and not event.isAutoRepeat():
                 self.approved.emit()
             return True
-        presses = key in ENTER or key == Qt.Key.Key_Space
-        if calm and (_is_editable(target) or (presses and isinstance(target, QAbstractButton))):
+        presses = key in ENTER_KEYS or key == Qt.Key.Key_Space
+        if paused and (_is_editable(target) or (presses and isinstance(target, QAbstractButton))):
             return event.isAutoRepeat() and not _is_editable(target)
-        letter = _writes(event)
+        letter = _is_text_input(event)
         stray = letter and not _is_editable(target)
-        if stray or presses or not calm:
+        if stray or presses or not paused:
             self._typed = now
-        if stray and self._box:
-            QApplication.sendEvent(self._box, event)
+        if stray and self._interrupted_field:
+            QApplication.sendEvent(self._interrupted_field, event)
         return stray or (presses and not (key == Qt.Key.Key_Space and _is_editable(target)))
 
 
-def _writes(event: QKeyEvent) -> bool:
+def _is_text_input(event: QKeyEvent) -> bool:
     if event.key() == Qt.Key.Key_Backspace or event.matches(QKeySequence.StandardKey.Paste):
         return True
-    if event.key() in ENTER:
+    if event.key() in ENTER_KEYS:
         return event.modifiers() == Qt.KeyboardModifier.ShiftModifier
     control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
     return bool(event.text()) and event.text().isprintable() and not control

@@ -11,14 +11,19 @@ from desktop_agent.core.text import counted, visible
 from desktop_agent.ui.chat import card_parts
 from desktop_agent.ui.chat.card_parts import PADDING
 from desktop_agent.ui.chat.diff import diff_lines
-from desktop_agent.ui.chat.display_list import Block, Control, Sheet, one_line
-from desktop_agent.ui.chat.paragraph import LABEL, SMALL, shape
-from desktop_agent.ui.chat.text import OutputLine, passages, surely_asks
+from desktop_agent.ui.chat.display_list import Block, Control, DisplayList, one_line
+from desktop_agent.ui.chat.paragraph import LABEL, SMALL, layout_text
+from desktop_agent.ui.chat.text import OutputLine, is_known_prompt, split_text
 
 T = TypeVar("T")
 
-GLIMPSE = {"command": 6, "output": 8, "diff": 14, "files": 4}  # lines shown until more is asked
-STATES = {  # icon, colour, and the status if the tool gave none
+FOLDED_LINES = {
+    "command": 6,
+    "output": 8,
+    "diff": 14,
+    "files": 4,
+}  # lines shown until more is asked
+STATE_STYLES = {  # icon, colour, and the status if the tool gave none
     "waiting": ("clock", "muted", "Waiting"),
     "running": ("", "muted", ""),
     "done": ("circle-check", "success", ""),
@@ -38,29 +43,39 @@ class CardView:
     """
 
     def __init__(
-        self, message: Message, output: list[OutputLine], flipped: set[str], tally: tuple[int, int]
+        self,
+        message: Message,
+        output: list[OutputLine],
+        toggled: set[str],
+        task_counts: tuple[int, int],
     ) -> None:
         self._message = message
         self._card = card = message.card or Card()
         name = message.call.name if message.call else "Tool"
         self._title = card.title or ("Command" if card.command else name)
         self._goal = is_goal(message)
-        self._tally = tally if self._goal and message.state == "running" and tally[1] else None
+        self._task_counts = (
+            task_counts if self._goal and message.state == "running" and task_counts[1] else None
+        )
         if self._goal:
             self._title = GOAL_TITLES.get(message.state, "Goal not finished")
         self._output = output
-        self._flipped = flipped
+        self._toggled = toggled
         self._answerable = message.state == "running" and bool(card.command)
-        self._answering = self._answerable and "input" in flipped
+        self._answering = self._answerable and "input" in toggled
         self._has_body = bool(card.command or card.diff or output)
         # What a tool merely read is there on request.
         telling = bool(card.command or card.diff) or message.state in ("running", "failed")
-        self._open = self._has_body and telling != ("card" in flipped)
+        self._open = self._has_body and telling != ("card" in toggled)
 
     def blocks(self) -> list[Block]:
         card = self._card
         parts = [Block(self._header, self._title, 40)]
-        parts += [Block(partial(card_parts.bar, *self._tally), height=16)] if self._tally else []
+        parts += (
+            [Block(partial(card_parts.progress_bar, *self._task_counts), height=16)]
+            if self._task_counts
+            else []
+        )
         parts += self._body() if self._open else []
         parts += [Block(self._field)] if self._answering else []
         parts += [Block(partial(card_parts.media, path), height=200) for path in card.media]
@@ -75,51 +90,55 @@ class CardView:
             for part in parts
         ]
 
-    def _header(self, sheet: Sheet) -> None:
-        card, state, top = self._card, self._message.state, sheet.height
-        icon, color, status = STATES[state]
+    def _header(self, display: DisplayList) -> None:
+        card, state, top = self._card, self._message.state, display.height
+        icon, color, status = STATE_STYLES[state]
         if self._has_body:
             label = f"{'Hide' if self._open else 'Show'} details of {self._title}"
             toggle = Control("toggle", label, value="card", kind="area")
-            sheet.place(toggle, QRect(0, top, sheet.width, 40))
+            display.place(toggle, QRect(0, top, display.width, 40))
             arrow = "chevron-down" if self._open else "chevron-right"
-            sheet.icon(arrow, "muted", sheet.width - 27, top + 13, 14)
+            display.icon(arrow, "muted", display.width - 27, top + 13, 14)
         if icon:
-            sheet.icon(icon, color, PADDING, top + 12)
+            display.icon(icon, color, PADDING, top + 12)
         else:
-            sheet.place(Control("", "Running", kind="dots"), QRect(PADDING - 1, top + 12, 18, 16))
-        end = sheet.width - (34 if self._has_body else PADDING)
-        status = "{:,} of {:,} done".format(*self._tally) if self._tally else card.status or status
+            display.place(Control("", "Running", kind="dots"), QRect(PADDING - 1, top + 12, 18, 16))
+        end = display.width - (34 if self._has_body else PADDING)
+        status = (
+            "{:,} of {:,} done".format(*self._task_counts)
+            if self._task_counts
+            else card.status or status
+        )
         if status:
-            face = SMALL._replace(color="danger") if state == "failed" else SMALL
-            words = one_line(visible(status), face, sheet.width // 3)
+            text_style = SMALL._replace(color="danger") if state == "failed" else SMALL
+            words = one_line(visible(status), text_style, display.width // 3)
             end -= words.width
-            sheet.label(words, end, top + 11)
+            display.label(words, end, top + 11)
             end -= 10
         if card.confined:
-            badge = shape("Confined" if sheet.width > 480 else "", SMALL, 200)
+            badge = layout_text("Confined" if display.width > 480 else "", SMALL, 200)
             width = badge.width + 32 if badge.width else 26
             end -= width
-            sheet.box(QRectF(end, top + 9, width, 22), "raised", radius=11)
-            sheet.icon("shield-check", "muted", end + 7, top + 14, 12)
-            sheet.label(badge, end + 23, top + 11)
+            display.box(QRectF(end, top + 9, width, 22), "raised", radius=11)
+            display.icon("shield-check", "muted", end + 7, top + 14, 12)
+            display.label(badge, end + 23, top + 11)
         title = one_line(visible(self._title), LABEL._replace(weight=500), end - 48)
-        sheet.label(title, 40, top + 10)
-        sheet.height += 40
+        display.label(title, 40, top + 10)
+        display.height += 40
 
     def _body(self) -> Iterator[Block]:
         card = self._card
         if card.command:
             yield Block(card_parts.divider, height=10)
-            lines = [part for line in card.command.split("\n") for part in passages(line)]
-            shown = self._glimpse("command", lines)
+            lines = [part for line in card.command.split("\n") for part in split_text(line)]
+            shown = self._visible_lines("command", lines)
             for number, batch in enumerate(card_parts.batches(shown, str)):
                 whole = "" if number else card.command
                 yield card_parts.block(partial(card_parts.command_lines, batch, whole), batch)
             yield from self._more("command", len(lines), "line")
         if self._output:
             yield Block(card_parts.space if card.command else card_parts.divider, height=10)
-            size = len(self._glimpse("output", self._output))
+            size = len(self._visible_lines("output", self._output))
             for printed in card_parts.batches(self._output[-size:], lambda line: line[0]):
                 yield card_parts.block(
                     partial(card_parts.output_lines, printed), [text for text, _ in printed]
@@ -130,18 +149,18 @@ class CardView:
             yield Block(card_parts.space, height=8)
         if card.diff:
             changed = list(diff_lines(card.diff))
-            yield from card_parts.diff_blocks(self._glimpse("diff", changed))
+            yield from card_parts.diff_blocks(self._visible_lines("diff", changed))
             yield from self._more("diff", len(changed), "line")
             yield Block(card_parts.space, height=8)
 
-    def _tools(self, sheet: Sheet) -> None:
-        card, y = self._card, sheet.height + 4
+    def _tools(self, display: DisplayList) -> None:
+        card, y = self._card, display.height + 4
         printed = card.output or "\n".join(text for text, _ in self._output)
-        roomy = sheet.width > 440
+        roomy = display.width > 440
         controls = []
         if self._answerable:
             caption = "Answer" if roomy else ""
-            if "input" in sheet.offered:
+            if "input" in display.offered:
                 controls.append(Control("toggle", "Answer a prompt", "key", caption, "input"))
         elif printed and (card.command or self._message.state == "failed") and not self._goal:
             caption = "Explain and fix" if roomy else ""
@@ -149,69 +168,69 @@ class CardView:
         if printed:
             caption = "Copy output" if roomy else ""
             controls.append(Control("copy", "Copy output", "copy", caption, printed))
-        if _folds("output", len(self._output)):
-            sheet.buttons([self._fold("output", len(self._output), "line")], 5, y)
-        sheet.buttons(controls, sheet.width - 5, y, leftwards=True)
-        sheet.height += 36
+        if _needs_fold("output", len(self._output)):
+            display.buttons([self._fold("output", len(self._output), "line")], 5, y)
+        display.buttons(controls, display.width - 5, y, leftwards=True)
+        display.height += 36
 
-    def _field(self, sheet: Sheet) -> None:
-        if "input" in sheet.offered:
-            prompt = "".join(text for text, _ in self._output[-1:] if surely_asks(text))
+    def _field(self, display: DisplayList) -> None:
+        if "input" in display.offered:
+            prompt = "".join(text for text, _ in self._output[-1:] if is_known_prompt(text))
             field = Control("input", "Answer to the command's prompt", value=prompt, kind="field")
-            sheet.place(field, QRect(PADDING, sheet.height, sheet.width - 2 * PADDING, 34))
-            sheet.height += 34 + PADDING
+            display.place(field, QRect(PADDING, display.height, display.width - 2 * PADDING, 34))
+            display.height += 34 + PADDING
 
-    def _exchange(self, sheet: Sheet) -> None:
-        if "exchange" in sheet.offered:
+    def _exchange(self, display: DisplayList) -> None:
+        if "exchange" in display.offered:
             words = "Open the exchange"
             control = Control("exchange", words, "bot", words, self._card.exchange, "outlined")
-            sheet.buttons([control], PADDING, sheet.height)
-            sheet.height += 38
+            display.buttons([control], PADDING, display.height)
+            display.height += 38
 
     def _changes(self) -> Iterator[Block]:
         card = self._card
         yield Block(self._undo, height=44)
         if card.diff and len(card.changes) == 1 and not card.changes[0].uncertain:
             return  # the title and the diff have said it all
-        shown = self._glimpse("files", card.changes)
+        shown = self._visible_lines("files", card.changes)
         doubtful = len(card.changes) > 1 and all(change.uncertain for change in card.changes)
         if doubtful:
-            yield Block(partial(card_parts.doubt, "These changes", PADDING))
+            yield Block(partial(card_parts.uncertain_warning, "These changes", PADDING))
         for change in shown:
-            unfolded = f"file {change.path}" in self._flipped
+            unfolded = f"file {change.path}" in self._toggled
             yield Block(partial(card_parts.changed_file, change, unfolded), change.path, 26)
             if change.uncertain and not doubtful:
-                yield Block(partial(card_parts.doubt, "This change", 74))
+                yield Block(partial(card_parts.uncertain_warning, "This change", 74))
             yield from card_parts.diff_blocks(list(diff_lines(change.diff))) if unfolded else ()
         if len(shown) == len(card.changes) < card.changed:
-            yield Block(partial(card_parts.aside, f"and {card.changed - len(shown):,} more"))
+            yield Block(partial(card_parts.footnote, f"and {card.changed - len(shown):,} more"))
         yield from self._more("files", len(card.changes), "file")
         yield Block(card_parts.space, height=8)
 
-    def _undo(self, sheet: Sheet) -> None:
-        card, top = self._card, sheet.height
-        sheet.rule(0, sheet.width, top)
-        end = sheet.width - 7
+    def _undo(self, display: DisplayList) -> None:
+        card, top = self._card, display.height
+        display.rule(0, display.width, top)
+        end = display.width - 7
         if card.checkpoints and self._message.state != "running":
             word = "Redo" if card.undone else "Undo"
             words = f"{word} the whole goal" if self._goal else word
             undo = Control("undo", words, word.lower(), words, card.checkpoints[-1], "outlined")
-            end = sheet.buttons([undo], end, top + 9, leftwards=True)
+            end = display.buttons([undo], end, top + 9, leftwards=True)
         files = counted(max(card.changed, len(card.changes)), "file")
         summary = f"Changes to {files} undone" if card.undone else f"{files} changed"
-        sheet.label(one_line(summary, LABEL._replace(weight=500), end - 20), PADDING, top + 12)
-        sheet.height += 44
+        display.label(one_line(summary, LABEL._replace(weight=500), end - 20), PADDING, top + 12)
+        display.height += 44
 
-    def _glimpse(self, part: str, lines: Sequence[T]) -> Sequence[T]:
-        folded = part not in self._flipped and _folds(part, len(lines))
-        return lines[: GLIMPSE[part]] if folded else lines
+    def _visible_lines(self, part: str, lines: Sequence[T]) -> Sequence[T]:
+        folded = part not in self._toggled and _needs_fold(part, len(lines))
+        return lines[: FOLDED_LINES[part]] if folded else lines
 
     def _more(self, part: str, count: int, noun: str) -> Iterator[Block]:
-        if _folds(part, count):
+        if _needs_fold(part, count):
             yield Block(partial(card_parts.button, self._fold(part, count, noun)))
 
     def _fold(self, part: str, count: int, noun: str) -> Control:
-        unfolded = part in self._flipped
+        unfolded = part in self._toggled
         caption = "Show less" if unfolded else f"Show all {counted(count, noun)}"
         icon = "chevron-up" if unfolded else "chevron-down"
         whole = "file list" if part == "files" else part
@@ -222,6 +241,6 @@ def is_goal(message: Message) -> bool:
     return bool(message.call and message.call.name == GOAL)
 
 
-def _folds(part: str, count: int) -> bool:
+def _needs_fold(part: str, count: int) -> bool:
     """The button takes the room of a line or two, so it never hides as few."""
-    return count > GLIMPSE[part] + 2
+    return count > FOLDED_LINES[part] + 2

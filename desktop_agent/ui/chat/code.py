@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from desktop_agent.core.text import inert, visible
-from desktop_agent.ui.chat.display_list import Control, Sheet, one_line
+from desktop_agent.ui.chat.display_list import Control, DisplayList, one_line
 from desktop_agent.ui.chat.markdown_splitter import Piece, is_balanced
 from desktop_agent.ui.chat.paragraph import CODE, SMALL, Run, Runs
 
@@ -45,32 +45,32 @@ _COLORS = {
 }
 
 
-def draw_code(sheet: Sheet, piece: Piece, x: int, *, nested: bool = False) -> None:
+def draw_code(display: DisplayList, piece: Piece, x: int, *, nested: bool = False) -> None:
     """A nested block, such as one in a quote, is not a piece of its own: its buttons hold it."""
-    top, language = sheet.height, piece.language or ""
+    top, language = display.height, piece.language or ""
     value = piece.text if nested else ""
-    runnable = piece.closed and language in SHELLS and "run" in sheet.offered
+    runnable = piece.closed and language in SHELLS and "run" in display.offered
     run = [Control("run", "Run these commands", "play", "Run")] if runnable else []
     if piece.first:
         copy = Control("copy" if nested else "copy-code", "Copy code", "copy", value=value)
-        end = sheet.buttons([*run, copy], sheet.width - 4, top + 5, leftwards=True)
-        sheet.label(one_line(language or "text", SMALL, end - x - 20), x + PADDING, top + 9)
-        sheet.height += 36
+        end = display.buttons([*run, copy], display.width - 4, top + 5, leftwards=True)
+        display.label(one_line(language or "text", SMALL, end - x - 20), x + PADDING, top + 9)
+        display.height += 36
     growing = piece.last and not piece.closed and not nested
     shown = visible(piece.text) if language in SHELLS else inert(piece.text)
-    stretches = _stretches(shown) if growing else [shown]
+    stretches = _lexable_chunks(shown) if growing else [shown]
     lines = (line for stretch in stretches for line in highlighted(stretch, language))
     for number, runs in enumerate(lines):
         separator = "\n" if number else "\n\n" if piece.first else "" if piece.broken else "\n"
-        sheet.write(runs, CODE, x + PADDING, sheet.width - x - 2 * PADDING, separator)
+        display.write(runs, CODE, x + PADDING, display.width - x - 2 * PADDING, separator)
     if run and not piece.first:
-        sheet.buttons(run, sheet.width - 4, sheet.height, leftwards=True)
-        sheet.height += 18
-    sheet.height += PADDING if piece.last else 0
-    sheet.panel(x, top, "code", first=piece.first, last=piece.last)
+        display.buttons(run, display.width - 4, display.height, leftwards=True)
+        display.height += 18
+    display.height += PADDING if piece.last else 0
+    display.panel(x, top, "code", first=piece.first, last=piece.last)
 
 
-def _stretches(code: str) -> list[str]:
+def _lexable_chunks(code: str) -> list[str]:
     """Cut code wherever a lexer can roughly start afresh, so that only its end is lexed anew."""
     stretches: list[str] = []
     for line in code.split("\n"):

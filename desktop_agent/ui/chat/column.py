@@ -11,38 +11,38 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from desktop_agent.core.messages import Message, Usage
-from desktop_agent.ui.chat.display_list import Block, Sheet
-from desktop_agent.ui.chat.message_blocks import Entry, ends_turn, searchable
+from desktop_agent.ui.chat.display_list import Block, DisplayList
+from desktop_agent.ui.chat.message_blocks import MessageBlocks, ends_turn, searchable
 
 MARGIN = 16  # above the first message and below the last
-KEPT_SHEETS = 150
-KEPT_ENTRIES = 300
+CACHED_LAYOUTS = 150
+CACHED_MESSAGES = 300
 
-Place = tuple[int, int]  # the numbers of a message and of one of its blocks
+BlockIndex = tuple[int, int]  # the numbers of a message and of one of its blocks
 
 
-class Placed(NamedTuple):
-    place: Place
+class PlacedBlock(NamedTuple):
+    place: BlockIndex
     y: int
-    sheet: Sheet
+    display: DisplayList
 
 
 class Column:
     def __init__(self, offered: frozenset[str]) -> None:
         self._offered = offered
         self.width = self.height = 0
-        self._sheets: OrderedDict[Block, Sheet] = OrderedDict()
+        self._layouts: OrderedDict[Block, DisplayList] = OrderedDict()
         self.show(())
 
     def show(self, messages: Sequence[Message]) -> None:
         self.messages = list(messages)
         self.numbers = {message.id: number for number, message in enumerate(messages)}
-        self.in_view: list[Placed] = []
+        self.in_view: list[PlacedBlock] = []
         self.at_end = True
-        self._entries: dict[int, Entry] = {}
+        self._entries: dict[int, MessageBlocks] = {}
         self._lowered: list[str] = []  # the first so many messages, for searching
-        self._heights = [_guess(message) for message in messages]
-        self._anchor: Place = (0, 0)
+        self._heights = [_guess_height(message) for message in messages]
+        self._anchor: BlockIndex = (0, 0)
         self._anchor_y = MARGIN
         self.forget_layout()
 
@@ -51,7 +51,7 @@ class Column:
         number = self.numbers.setdefault(message.id, len(self.messages))
         if number == len(self.messages):
             self.messages.append(message)
-            self._heights.append(_guess(message))
+            self._heights.append(_guess_height(message))
         self.messages[number] = message
         if number < len(self._lowered):
             self._lowered[number] = searchable(message)
@@ -64,15 +64,17 @@ class Column:
         self._lowered += map(searchable, self.messages[start : start + count])
         return len(self._lowered) < len(self.messages)
 
-    def may_hold(self, word: str, numbers: Iterable[int]) -> Iterator[int]:
+    def may_contain(self, word: str, numbers: Iterable[int]) -> Iterator[int]:
         """Those of these messages in which a word, in lower case, could be."""
         self.index(len(self.messages))
         lowered, messages = self._lowered, self.messages
         return (n for n in numbers if word in lowered[n] or messages[n].state == "running")
 
-    def entry(self, number: int) -> Entry:
+    def entry(self, number: int) -> MessageBlocks:
         if number not in self._entries:
-            self._entries[number] = Entry(self.messages[number], self._used_before(number))
+            self._entries[number] = MessageBlocks(
+                self.messages[number], self._earlier_usage(number)
+            )
         return self._entries[number]
 
     def blocks(self, number: int) -> list[Block]:
@@ -81,24 +83,24 @@ class Column:
             entry.refresh()
         return entry.blocks
 
-    def sheet(self, place: Place) -> Sheet:
+    def display(self, place: BlockIndex) -> DisplayList:
         block = self.blocks(place[0])[place[1]]
-        if block not in self._sheets:
-            sheet = self._sheets[block] = Sheet(self.width, self._offered)
-            block.draw(sheet)
-            block.height = sheet.height
-            if len(self._sheets) > KEPT_SHEETS:
-                self._sheets.popitem(last=False)
-        self._sheets.move_to_end(block)
-        return self._sheets[block]
+        if block not in self._layouts:
+            display = self._layouts[block] = DisplayList(self.width, self._offered)
+            block.draw(display)
+            block.height = display.height
+            if len(self._layouts) > CACHED_LAYOUTS:
+                self._layouts.popitem(last=False)
+        self._layouts.move_to_end(block)
+        return self._layouts[block]
 
-    def after(self, place: Place) -> Iterator[Place]:
+    def after(self, place: BlockIndex) -> Iterator[BlockIndex]:
         """The blocks from this place on."""
         for number in range(place[0], len(self.messages)):
             start = place[1] if number == place[0] else 0
             yield from ((number, index) for index in range(start, len(self.blocks(number))))
 
-    def before(self, place: Place) -> Iterator[Place]:
+    def before(self, place: BlockIndex) -> Iterator[BlockIndex]:
         """The blocks before this place, nearest first."""
         for number in range(min(place[0], len(self.messages) - 1), -1, -1):
             count = len(self.blocks(number))
@@ -111,9 +113,9 @@ class Column:
         self.width, self.height = width, height
 
     def forget_layout(self) -> None:
-        self._sheets.clear()
+        self._layouts.clear()
 
-    def pin(self, place: Place, y: int) -> None:
+    def pin(self, place: BlockIndex, y: int) -> None:
         """Have a block's top at this height in the view."""
         self._anchor, self._anchor_y, self.at_end = place, y, False
 
@@ -148,7 +150,7 @@ class Column:
         seen = {placed.place[0] for placed in self.in_view}
         for number in seen:
             self._heights[number] = sum(block.height for block in self.blocks(number))
-        for number in list(self._entries)[:-KEPT_ENTRIES]:
+        for number in list(self._entries)[:-CACHED_MESSAGES]:
             if number not in seen and self._entries[number].disposable:
                 del self._entries[number]
         return any(entry.stale for entry in self._entries.values())
@@ -159,23 +161,23 @@ class Column:
         for place in self.before(anchor):
             if y <= 0:
                 break
-            anchor, y = place, y - self.sheet(place).height
+            anchor, y = place, y - self.display(place).height
         y = min(y, MARGIN)
         self.in_view, self.at_end = [], False
         for place in self.after(anchor):
             if y >= self.height:
                 break
-            sheet = self.sheet(place)
-            if y + sheet.height > 0:
-                self.in_view.append(Placed(place, y, sheet))
-            y += sheet.height
+            display = self.display(place)
+            if y + display.height > 0:
+                self.in_view.append(PlacedBlock(place, y, display))
+            y += display.height
         else:
             self.at_end = y <= self.height - MARGIN
         if self.in_view:
             self._anchor, self._anchor_y, _ = self.in_view[0]
         return y >= self.height - MARGIN
 
-    def _used_before(self, number: int) -> list[Usage]:
+    def _earlier_usage(self, number: int) -> list[Usage]:
         usages = []
         if self.messages[number].role == "assistant" and not self.messages[number].calls:
             for earlier in (self.messages[index] for index in range(number - 1, -1, -1)):
@@ -185,7 +187,7 @@ class Column:
         return usages
 
 
-def _guess(message: Message) -> int:
+def _guess_height(message: Message) -> int:
     return 70 + (len(message.text) // 2 if message.role == "assistant" else 30)
 
 

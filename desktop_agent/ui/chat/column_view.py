@@ -6,12 +6,12 @@ from PySide6.QtCore import QPointF, QRect, QRectF, Qt, QTimerEvent
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QScrollBar, QWidget
 
-from desktop_agent.ui.chat.column import MARGIN, Column, Placed
-from desktop_agent.ui.chat.controls import SMOOTH, Button, Controls
+from desktop_agent.ui.chat.column import MARGIN, Column, PlacedBlock
+from desktop_agent.ui.chat.controls import SMOOTH, ControlButton, ControlWidgets
 from desktop_agent.ui.chat.display_list import Control
 from desktop_agent.ui.chat.selection import Selection
-from desktop_agent.ui.chat.timers import timer_of
 from desktop_agent.ui.widgets import theme
+from desktop_agent.ui.widgets.basic import owned_timer
 from desktop_agent.ui.widgets.theme import color
 
 COLUMN_WIDTH = 760
@@ -26,11 +26,11 @@ class ColumnView(QWidget):
         super().__init__(parent)
         self.column = Column(offered)
         self.selection = Selection(self.column)
-        self._controls = Controls(self)
+        self._controls = ControlWidgets(self)
         self._zoom = 1.0
         self._left = 0
         self._dragging = False
-        self._frame = timer_of(self)
+        self._frame = owned_timer(self)
         self._wait = 0  # that the frame's timer was started with
         self._bar = QScrollBar(Qt.Orientation.Vertical, self)
         self._bar.setAccessibleName("Position in the conversation")
@@ -39,7 +39,9 @@ class ColumnView(QWidget):
         self._bar.setSingleStep(LINE)
         self._bar.actionTriggered.connect(self._bar_moved)
         self._bar.sliderReleased.connect(self.arrange)
-        self._jump = Button(Control("", "Jump to the end", "arrow-down", kind="floating"), self)
+        self._jump = ControlButton(
+            Control("", "Jump to the end", "arrow-down", kind="floating"), self
+        )
         self._jump.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the End key does the same
         self._jump.clicked.connect(self.scroll_to_end)
         self._jump.hide()
@@ -72,8 +74,8 @@ class ColumnView(QWidget):
         self._controls.show(
             (
                 (control, place, self._on_screen(rect.translated(0, y)))
-                for place, y, sheet in column.in_view
-                for control, rect in sheet.controls
+                for place, y, display in column.in_view
+                for control, rect in display.controls
                 if -rect.height() < y + rect.y() < column.height or control.kind == "field"
             ),
             self._zoom,
@@ -130,15 +132,15 @@ class ColumnView(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(event.rect(), color("window"))
             painter.setRenderHints(SMOOTH)
-            for place, y, sheet in self.column.in_view:
-                area = region.intersected(self._band(y, sheet.height)).boundingRect()
+            for place, y, display in self.column.in_view:
+                area = region.intersected(self._band(y, display.height)).boundingRect()
                 if not area.isEmpty():
                     painter.resetTransform()
                     painter.setClipRect(area)
                     painter.scale(zoom, zoom)
                     painter.translate(self._left, y)
                     top, bottom = area.top() / zoom - y, (area.bottom() + 1) / zoom - y
-                    sheet.paint(painter, top, bottom, self.selection.within(place))
+                    display.paint(painter, top, bottom, self.selection.within(place))
 
     def _in_column(self, position: QPointF) -> tuple[float, float]:
         return position.x() / self._zoom - self._left, position.y() / self._zoom
@@ -173,10 +175,10 @@ class ColumnView(QWidget):
             self.column.seek(position)
         self.arrange()
 
-    def _repaint_changes(self, before: list[Placed], after: list[Placed]) -> None:
+    def _repaint_changes(self, before: list[PlacedBlock], after: list[PlacedBlock]) -> None:
         """Move the pixels of what only scrolled, and paint the rest."""
-        tops = {sheet: y for _, y, sheet in before}
-        shift = next((y - tops[sheet] for _, y, sheet in after if sheet in tops), 0)
+        tops = {display: y for _, y, display in before}
+        shift = next((y - tops[display] for _, y, display in after if display in tops), 0)
         pixels = shift * self._zoom
         if pixels % 1 or (pixels * self.devicePixelRatio()) % 1:
             self.update()
@@ -186,9 +188,9 @@ class ColumnView(QWidget):
             if self._jump.isVisible():  # it stays, but its pixels have moved too
                 jump = self._jump.geometry()
                 self.update(jump.united(jump.translated(0, int(pixels))))
-        moved = {(y + shift, sheet) for _, y, sheet in before}
-        for y, sheet in moved ^ {(y, sheet) for _, y, sheet in after}:
-            self.update(self._band(y, sheet.height))
+        moved = {(y + shift, display) for _, y, display in before}
+        for y, display in moved ^ {(y, display) for _, y, display in after}:
+            self.update(self._band(y, display.height))
 
     def _band(self, y: int, height: int) -> QRect:
         """A block's strip of the screen, on whole pixels so that no seam shows between two."""

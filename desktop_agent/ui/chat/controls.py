@@ -17,12 +17,11 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QAbstractButton, QLineEdit, QWidget
 
 from desktop_agent.ui.chat import pictures
-from desktop_agent.ui.chat.column import Place
+from desktop_agent.ui.chat.column import BlockIndex
 from desktop_agent.ui.chat.display_list import BUTTON, Control, paint_icon
 from desktop_agent.ui.chat.paragraph import LABEL, SMALL, font
-from desktop_agent.ui.chat.text import clock
-from desktop_agent.ui.chat.timers import timer_of
-from desktop_agent.ui.widgets.basic import tip
+from desktop_agent.ui.chat.text import format_duration
+from desktop_agent.ui.widgets.basic import owned_timer, plain_tooltip
 from desktop_agent.ui.widgets.theme import color
 
 SMOOTH = QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
@@ -34,13 +33,13 @@ class Playing(NamedTuple):
     length: float = 0
 
 
-class Button(QAbstractButton):
+class ControlButton(QAbstractButton):
     def __init__(self, control: Control, parent: QWidget) -> None:
         super().__init__(parent)
         self.zoom = 1.0
         self.revealed = False
         self.playing: Playing | None = None
-        self._confirming = timer_of(self)
+        self._confirming = owned_timer(self)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
@@ -53,7 +52,7 @@ class Button(QAbstractButton):
         label = f"Stop {control.caption or 'reading'}" if self.playing else control.label
         self.setAccessibleName(label)
         plain = control.caption or control.kind == "area"
-        self.setToolTip("" if plain else tip(label))
+        self.setToolTip("" if plain else plain_tooltip(label))
 
     def follow(self, playing: Playing | None) -> None:
         """Turn into a stop button while what it plays is sounding."""
@@ -138,7 +137,7 @@ class Button(QAbstractButton):
             track.setWidth(track.width() * playing.seconds / playing.length)
             painter.setBrush(color("accent"))
             painter.drawRoundedRect(track, 2, 2)
-            time = f"{clock(playing.seconds)} / {clock(playing.length)}"
+            time = f"{format_duration(playing.seconds)} / {format_duration(playing.length)}"
             painter.setFont(font(SMALL))
             painter.setPen(color("muted"))
             painter.drawText(
@@ -165,14 +164,14 @@ class Button(QAbstractButton):
         self.update()
 
 
-class Dots(QWidget):
+class BusyDots(QWidget):
     """Shows that something is under way. It ticks only while it is in view."""
 
     def __init__(self, label: str, parent: QWidget) -> None:
         super().__init__(parent)
         self.setAccessibleName(label)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self._timer = timer_of(self)
+        self._timer = owned_timer(self)
         self._ticks = 0
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -197,7 +196,7 @@ class Dots(QWidget):
                 painter.drawEllipse(centre, step * 0.32, step * 0.32)
 
 
-class Controls(QObject):
+class ControlWidgets(QObject):
     used = Signal(object, object)  # a control, and the place of its block
     prompted = Signal(QWidget)  # a field whose command has just asked for something
     answered = Signal()  # the field that had the focus has gone
@@ -206,11 +205,11 @@ class Controls(QObject):
         super().__init__(parent)
         self._parent = parent
         self._widgets: dict[tuple[object, ...], QWidget] = {}
-        self._places: dict[QWidget, tuple[Control, Place]] = {}
+        self._places: dict[QWidget, tuple[Control, BlockIndex]] = {}
         self._hovered = -1
         self._playing: Playing | None = None
 
-    def show(self, wanted: Iterable[tuple[Control, Place, QRect]], zoom: float) -> None:
+    def show(self, wanted: Iterable[tuple[Control, BlockIndex, QRect]], zoom: float) -> None:
         old, before = self._widgets, self._places
         self._widgets, self._places = {}, {}
         order = list(old)
@@ -220,7 +219,7 @@ class Controls(QObject):
                 key = (*key, "again")
             widget = self._widgets[key] = old.pop(key) if key in old else self._make(control)
             self._places[widget] = control, place
-            if isinstance(widget, Button):
+            if isinstance(widget, ControlButton):
                 widget.zoom, widget.revealed = zoom, place[0] == self._hovered
                 if widget.control != control:
                     widget.describe(control)
@@ -239,7 +238,7 @@ class Controls(QObject):
         if order != list(self._widgets):
             previous = self._parent
             for widget in self._widgets.values():
-                if not isinstance(widget, Dots):
+                if not isinstance(widget, BusyDots):
                     QWidget.setTabOrder(previous, widget)
                     previous = widget
 
@@ -248,14 +247,14 @@ class Controls(QObject):
         if number != self._hovered:
             self._hovered = number
             for widget, (control, place) in self._places.items():
-                if isinstance(widget, Button) and control.kind == "on-hover":
+                if isinstance(widget, ControlButton) and control.kind == "on-hover":
                     widget.revealed = place[0] == number
                     widget.update()
 
     def show_playing(self, playing: Playing | None) -> None:
         self._playing = playing
         for widget in self._places:
-            if isinstance(widget, Button):
+            if isinstance(widget, ControlButton):
                 widget.follow(playing)
 
     def focus_field(self, number: int) -> None:
@@ -265,33 +264,33 @@ class Controls(QObject):
 
     def _make(self, control: Control) -> QWidget:
         if control.kind == "dots":
-            return Dots(control.label, self._parent)
+            return BusyDots(control.label, self._parent)
         if control.kind == "field":
             field = QLineEdit(self._parent)
             field.setEchoMode(QLineEdit.EchoMode.Password)
             field.setAccessibleName(control.label)
             field.setPlaceholderText("Type an answer and press Enter")
-            field.returnPressed.connect(self._operated)
+            field.returnPressed.connect(self._on_activated)
             return field
-        button = Button(control, self._parent)
+        button = ControlButton(control, self._parent)
         button.setEnabled(bool(control.name))
         button.lower()  # below the scroll bar and the button that floats
-        button.clicked.connect(self._operated)
+        button.clicked.connect(self._on_activated)
         return button
 
-    def _operated(self) -> None:
+    def _on_activated(self) -> None:
         widget = self.sender()
         if isinstance(widget, QWidget) and widget in self._places:
             control, place = self._places[widget]
             if isinstance(widget, QLineEdit):
                 control = control._replace(value=widget.text())
                 widget.setText("")  # unlike clear(), this leaves nothing to undo
-            elif isinstance(widget, Button) and control.name.startswith("copy"):
+            elif isinstance(widget, ControlButton) and control.name.startswith("copy"):
                 widget.confirm()
             self.used.emit(control, place)
 
 
-def _identity(control: Control, place: Place) -> tuple[object, ...]:
+def _identity(control: Control, place: BlockIndex) -> tuple[object, ...]:
     """What a control is known by while its message changes, so that it keeps focus and text."""
     if control.name == "toggle":
         return place[0], control.name, control.value

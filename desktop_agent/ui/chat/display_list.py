@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QFontMetrics, QPainter
 
-from desktop_agent.ui.chat.paragraph import Face, Paragraph, Runs, font, shape
+from desktop_agent.ui.chat.paragraph import Paragraph, Runs, TextStyle, font, layout_text
 from desktop_agent.ui.widgets.icons import icon
 from desktop_agent.ui.widgets.theme import color
 
-BUTTON = Face(12, 18, "muted", 500)
+BUTTON = TextStyle(12, 18, "muted", 500)
 BUTTON_HEIGHT = 26
 
 Kind = Literal[
@@ -38,7 +38,7 @@ class Control(NamedTuple):
         )
 
 
-class Text(NamedTuple):
+class PlacedText(NamedTuple):
     x: float
     y: float
     paragraph: Paragraph
@@ -65,30 +65,30 @@ class _Box(NamedTuple):
         painter.drawRoundedRect(rect, radius, radius)
 
 
-class Sheet:
+class DisplayList:
     """Filled from the top down: `height` is both how far it has got and, in the end, its size."""
 
     def __init__(self, width: int, offered: frozenset[str]) -> None:
         self.width = width
         self.height = 0
         self.offered = offered | {"toggle", "copy", "copy-code"}
-        self.texts: list[Text] = []  # selectable, in reading order
+        self.texts: list[PlacedText] = []  # selectable, in reading order
         self.controls: list[tuple[Control, QRect]] = []
-        self._labels: list[Text] = []
+        self._labels: list[PlacedText] = []
         self._boxes: list[_Box] = []
         self._icons: list[tuple[str, str, QRect]] = []
 
     def write(
-        self, text: str | Runs, face: Face, x: int, width: int, separator: str = "\n"
+        self, text: str | Runs, text_style: TextStyle, x: int, width: int, separator: str = "\n"
     ) -> Paragraph:
         """Add selectable text below what is there."""
-        paragraph = shape(text, face, width, "" if face.mono else "start")
-        self.texts.append(Text(x, self.height, paragraph, separator))
+        paragraph = layout_text(text, text_style, width, "" if text_style.mono else "start")
+        self.texts.append(PlacedText(x, self.height, paragraph, separator))
         self.height += paragraph.height
         return paragraph
 
     def label(self, paragraph: Paragraph, x: float, y: float) -> None:
-        self._labels.append(Text(x, y, paragraph, ""))
+        self._labels.append(PlacedText(x, y, paragraph, ""))
 
     def icon(self, name: str, role: str, x: int, y: int, side: int = 16) -> None:
         self._icons.append((name, role, QRect(x, y, side, side)))
@@ -145,7 +145,7 @@ class Sheet:
     def has_text_at(self, x: float, y: float) -> bool:
         return any(0 <= x - text.x <= text.paragraph.width for text in self._texts_at(y))
 
-    def _texts_at(self, y: float) -> list[Text]:
+    def _texts_at(self, y: float) -> list[PlacedText]:
         return [text for text in self.texts if 0 <= y - text.y < text.paragraph.height]
 
     def paint(
@@ -165,7 +165,7 @@ class Sheet:
 class Block:
     """A part of a message, small enough to lay out at once and left alone until it is in view."""
 
-    draw: Callable[[Sheet], None]
+    draw: Callable[[DisplayList], None]
     source: str = ""  # its text before layout, for searching
     height: int = 32  # a guess, until it has been laid out
 
@@ -179,8 +179,8 @@ def paint_icon(painter: QPainter, name: str, role: str, rect: QRect) -> None:
     painter.drawPixmap(rect, icon(name, role).pixmap(rect.size(), painter.deviceTransform().m11()))
 
 
-def one_line(text: str, face: Face, width: int, *, middle: bool = False) -> Paragraph:
+def one_line(text: str, text_style: TextStyle, width: int, *, middle: bool = False) -> Paragraph:
     """A text shortened with an ellipsis to fit."""
     where = Qt.TextElideMode.ElideMiddle if middle else Qt.TextElideMode.ElideRight
-    short = QFontMetrics(font(face)).elidedText(" ".join(text[:500].split()), where, width)
-    return shape(short, face, 10_000)
+    short = QFontMetrics(font(text_style)).elidedText(" ".join(text[:500].split()), where, width)
+    return layout_text(short, text_style, 10_000)

@@ -5,10 +5,10 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from desktop_agent.ui.chat.transcript import Transcript
-from desktop_agent.ui.widgets.basic import Soon, icon_button, label, row
+from desktop_agent.ui.widgets.basic import Debounce, icon_button, label, row
 
 
-class Find(QFrame):
+class FindBar(QFrame):
     finished = Signal()
 
     def __init__(self, transcript: Transcript) -> None:
@@ -19,7 +19,7 @@ class Find(QFrame):
         self.field.setAccessibleName("Find in this conversation")
         self._result = label(role="muted")
         self.field.textChanged.connect(self._typed)
-        self._soon = Soon(self, 120, lambda: self._find(False))
+        self._soon = Debounce(self, 120, lambda: self._find(False))
         back = icon_button("chevron-up", "Previous match", lambda: self._find(True), "Shift+Enter")
         on = icon_button("chevron-down", "Next match", lambda: self._find(False), "Enter")
         close = icon_button("x", "Close", self._close, "Esc")

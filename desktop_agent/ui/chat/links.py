@@ -14,7 +14,7 @@ from desktop_agent.documents.sources import is_address
 from desktop_agent.memory.files import Location
 from desktop_agent.system.platform import host
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.text_viewer import Viewer
+from desktop_agent.ui.widgets.text_viewer import TextViewer
 
 # What the system shows and does not run.
 _DOCUMENTS = frozenset(
@@ -25,7 +25,7 @@ _DOCUMENTS = frozenset(
 )
 
 
-def follow(session: Session, parent: QWidget, link: str) -> None:
+def open_link(session: Session, parent: QWidget, link: str) -> None:
     """A link in a reply."""
     scheme = QUrl(link).scheme()
     if is_address(link):
@@ -33,25 +33,27 @@ def follow(session: Session, parent: QWidget, link: str) -> None:
     elif scheme not in ("", "memory"):
         session.start(_open(parent, QUrl(link), safe=False))
     elif location := session.chat.memory.locate(link if scheme else f"memory:{link}"):
-        view(session, parent, location)
+        view_source(session, parent, location)
     else:
         name = clip(QUrl(link).path() or link, 200)
-        session.tell(Problem(f"That link leads to {name}, which is not in memory."))
+        session.show_error(Problem(f"That link leads to {name}, which is not in memory."))
 
 
-def view(session: Session, parent: QWidget, location: Location) -> None:
+def view_source(session: Session, parent: QWidget, location: Location) -> None:
     """Show a source as it is now, at a page or line."""
 
     async def read() -> None:
         document = await session.app.services.library.read(location.source)
-        viewer = Viewer(parent, document.name, document.text, document.unread)
-        viewer.offer("Open in its app", lambda: open_file(session, viewer, Path(location.source)))
+        viewer = TextViewer(parent, document.name, document.text, document.unread)
+        viewer.add_button(
+            "Open in its app", lambda: open_file(session, viewer, Path(location.source))
+        )
         viewer.show()
         if location.page or location.line:
             viewer.go_to(offset_of(document.text, location))
 
     if is_address(location.source):
-        follow(session, parent, location.source)
+        open_link(session, parent, location.source)
     else:
         session.start(read())
 
@@ -60,7 +62,7 @@ def open_file(session: Session, parent: QWidget, path: Path) -> None:
     """Hand a file or folder to the system."""
     real = Path(os.path.realpath(path))
     if not real.exists():
-        session.tell(Problem(f"{path} does not exist."))
+        session.show_error(Problem(f"{path} does not exist."))
         return
     if real.is_dir():
         safe = not real.suffix  # on macOS a program is a folder with a suffix
@@ -79,11 +81,11 @@ def offset_of(text: str, location: Location) -> int:
 
 
 async def _open(parent: QWidget, url: QUrl, *, safe: bool) -> None:
-    from desktop_agent.ui.widgets.confirm import confirmed
+    from desktop_agent.ui.widgets.confirm import confirm
 
     shown = visible(clip(url.toLocalFile() or url.toString(), 600))
     warning = "Opening it may start a program on this computer."
-    if not (safe or await confirmed(parent, "Open this?", warning, "Open", shown)):
+    if not (safe or await confirm(parent, "Open this?", warning, "Open", shown)):
         return
     if not QDesktopServices.openUrl(url):
         raise Problem(f"This computer has no app that opens {shown}.")

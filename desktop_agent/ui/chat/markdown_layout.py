@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QRectF
 
 from desktop_agent.ui.chat.code import draw_code
-from desktop_agent.ui.chat.display_list import Sheet, Text
+from desktop_agent.ui.chat.display_list import DisplayList, PlacedText
 from desktop_agent.ui.chat.markdown_parser import cell_of, paragraphs_of, parse, runs_of
 from desktop_agent.ui.chat.markdown_splitter import Piece
-from desktop_agent.ui.chat.paragraph import BODY, Face, Run, Runs, shape
+from desktop_agent.ui.chat.paragraph import BODY, Run, Runs, TextStyle, layout_text
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 GAP = 12
 ITEM_GAP = 5
 INDENT = 26
-HEADINGS = {"h1": Face(22, 30, weight=600), "h2": Face(18, 26, weight=600)}
-MINOR_HEADING = Face(15, 24, weight=600)
-FORMULA = Face(17, 30)
-CELL = Face(14, 21)
+HEADINGS = {"h1": TextStyle(22, 30, weight=600), "h2": TextStyle(18, 26, weight=600)}
+MINOR_HEADING = TextStyle(15, 24, weight=600)
+FORMULA = TextStyle(17, 30)
+CELL = TextStyle(14, 21)
 HEAD_CELL = CELL._replace(weight=600)
 CELL_PADDING = 12
 _TASK = re.compile(r"\[([ xX])\] +")
@@ -31,33 +31,33 @@ _TASK = re.compile(r"\[([ xX])\] +")
 Row = list[tuple[Runs, str]]  # each cell's text and alignment
 
 
-def draw_piece(piece: Piece, defined: dict[str, str], opening: bool, sheet: Sheet) -> None:
+def draw_piece(piece: Piece, defined: dict[str, str], opening: bool, display: DisplayList) -> None:
     """`opening` is set for the first piece of a reply, which needs no space above."""
-    x = min(piece.depth * INDENT, sheet.width // 2)
+    x = min(piece.depth * INDENT, display.width // 2)
     if piece.first and not opening:
-        sheet.height += ITEM_GAP if piece.follows_item else GAP - 4 if piece.depth else GAP
+        display.height += ITEM_GAP if piece.follows_item else GAP - 4 if piece.depth else GAP
     text = piece.text
     if piece.marker:
         task = _TASK.match(text) if piece.language is None else None
         text = text[task.end() :] if task else text
-        _marker(sheet, task[1] if task else piece.marker, x, piece.depth)
-    top = sheet.height
+        _marker(display, task[1] if task else piece.marker, x, piece.depth)
+    top = display.height
     if piece.language is not None:
-        draw_code(sheet, piece, x)
+        draw_code(display, piece, x)
     else:
-        if piece.table and _first_needs(piece.table):
+        if piece.table and _first_column_bounds(piece.table):
             text = "\n".join([*piece.table.split("\n")[:2], text])
-        _Writer(sheet, piece, x, opening).write(iter(parse(text, defined)))
+        _TokenWriter(display, piece, x, opening).write(iter(parse(text, defined)))
     if piece.marker:
-        sheet.height = max(sheet.height, top + BODY.leading)
-    if piece.marker and sheet.texts:
+        display.height = max(display.height, top + BODY.leading)
+    if piece.marker and display.texts:
         lead = f"\n{'  ' * (piece.depth - 1)}{piece.marker} "
-        sheet.texts[0] = sheet.texts[0]._replace(separator=lead)
+        display.texts[0] = display.texts[0]._replace(separator=lead)
 
 
-class _Writer:
-    def __init__(self, sheet: Sheet, piece: Piece, x: int, opening: bool) -> None:
-        self._sheet = sheet
+class _TokenWriter:
+    def __init__(self, display: DisplayList, piece: Piece, x: int, opening: bool) -> None:
+        self._sheet = display
         self._piece = piece
         self._x = x
         self._opening = opening
@@ -66,13 +66,13 @@ class _Writer:
         self._numbers: list[int | None] = []  # the next number of each open list
 
     def write(self, tokens: "Iterator[Token]") -> None:
-        sheet = self._sheet
+        display = self._sheet
         for token in tokens:
             match token.type:
                 case "paragraph_open":
-                    face = BODY._replace(color="muted") if self._quotes else BODY
+                    text_style = BODY._replace(color="muted") if self._quotes else BODY
                     for runs, formula in paragraphs_of(next(tokens)):
-                        self._paragraph(runs, FORMULA if formula else face)
+                        self._paragraph(runs, FORMULA if formula else text_style)
                 case "heading_open":
                     self._gap += 0 if self._opening else 8
                     self._paragraph(runs_of(next(tokens)), HEADINGS.get(token.tag, MINOR_HEADING))
@@ -80,28 +80,28 @@ class _Writer:
                 case "fence" | "code_block":
                     self._space()
                     code = Piece(token.content.rstrip("\n"), language=token.info.strip().lower())
-                    draw_code(sheet, code, self._x, nested=True)
+                    draw_code(display, code, self._x, nested=True)
                 case "hr":
                     self._space()
-                    sheet.rule(self._x, sheet.width - self._x, sheet.height + 8)
-                    sheet.height += 17
+                    display.rule(self._x, display.width - self._x, display.height + 8)
+                    display.height += 17
                 case "table_open":
                     self._space()
-                    _table(sheet, _rows(tokens), self._piece, self._x)
+                    _table(display, _rows(tokens), self._piece, self._x)
                 case _:
                     self._container(token)
 
     def _container(self, token: "Token") -> None:
-        sheet = self._sheet
+        display = self._sheet
         match token.type:
             case "blockquote_open":
                 self._space(then=0)
-                self._quotes.append(sheet.height)
+                self._quotes.append(display.height)
                 self._x += 18
             case "blockquote_close":
                 self._x -= 18
                 top = self._quotes.pop()
-                sheet.box(QRectF(self._x, top, 3, sheet.height - top), "outline", radius=1)
+                display.box(QRectF(self._x, top, 3, display.height - top), "outline", radius=1)
             case "bullet_list_open":
                 self._numbers.append(None)
             case "ordered_list_open":
@@ -113,37 +113,41 @@ class _Writer:
                 self._space(then=0)
                 self._x += INDENT
                 number = self._numbers[-1]
-                _marker(sheet, "-" if number is None else f"{number}.", self._x, len(self._numbers))
+                _marker(
+                    display, "-" if number is None else f"{number}.", self._x, len(self._numbers)
+                )
                 self._numbers[-1] = None if number is None else number + 1
             case "list_item_close":
                 self._x -= INDENT
 
-    def _paragraph(self, runs: Runs, face: Face) -> None:
+    def _paragraph(self, runs: Runs, text_style: TextStyle) -> None:
         self._space()
-        sheet, piece = self._sheet, self._piece
-        separator = "\n\n" if piece.first or sheet.texts else " " if piece.broken else "\n"
-        indent = INDENT if face is FORMULA else 0
-        sheet.write(runs, face, self._x + indent, sheet.width - self._x - indent, separator)
+        display, piece = self._sheet, self._piece
+        separator = "\n\n" if piece.first or display.texts else " " if piece.broken else "\n"
+        indent = INDENT if text_style is FORMULA else 0
+        display.write(
+            runs, text_style, self._x + indent, display.width - self._x - indent, separator
+        )
 
     def _space(self, then: int = GAP) -> None:
         self._sheet.height += self._gap
         self._gap = then
 
 
-def _marker(sheet: Sheet, marker: str, x: int, depth: int) -> None:
+def _marker(display: DisplayList, marker: str, x: int, depth: int) -> None:
     """Draw a bullet, a number, or the box of a task (" " or "x") to the left of x."""
-    y = sheet.height
+    y = display.height
     if marker == " ":
-        sheet.box(QRectF(x - 23, y + 4, 15, 15), "window", "faint", 4)
+        display.box(QRectF(x - 23, y + 4, 15, 15), "window", "faint", 4)
     elif marker in ("x", "X"):
-        sheet.box(QRectF(x - 23, y + 4, 15, 15), "accent", radius=4)
-        sheet.icon("check", "on_accent", x - 21, y + 6, 11)
+        display.box(QRectF(x - 23, y + 4, 15, 15), "accent", radius=4)
+        display.icon("check", "on_accent", x - 21, y + 6, 11)
     elif marker[0].isdigit():
-        number = shape(marker, BODY._replace(color="muted"), 200)
-        sheet.label(number, x - 7 - number.width, y)
+        number = layout_text(marker, BODY._replace(color="muted"), 200)
+        display.label(number, x - 7 - number.width, y)
     else:
         fill, border = ("muted", "") if depth % 2 else ("window", "muted")
-        sheet.box(QRectF(x - 17, y + 10, 5, 5), fill, border, 3)
+        display.box(QRectF(x - 17, y + 10, 5, 5), fill, border, 3)
 
 
 def _rows(tokens: "Iterator[Token]") -> list[Row]:
@@ -157,44 +161,46 @@ def _rows(tokens: "Iterator[Token]") -> list[Row]:
     return rows
 
 
-def _table(sheet: Sheet, rows: list[Row], piece: Piece, x: int) -> None:
-    continued = bool(piece.table) and not sheet.texts
+def _table(display: DisplayList, rows: list[Row], piece: Piece, x: int) -> None:
+    continued = bool(piece.table) and not display.texts
     # Every piece of a long table takes its columns from the first, so that they line up.
-    needs = _first_needs(piece.table) if continued else _needs(rows)
-    widths = _widths(needs if len(needs) == len(rows[0]) else _needs(rows), sheet.width - x)
-    top = sheet.height
+    needs = _first_column_bounds(piece.table) if continued else _column_bounds(rows)
+    widths = _widths(
+        needs if len(needs) == len(rows[0]) else _column_bounds(rows), display.width - x
+    )
+    top = display.height
     for number, row in enumerate(rows[continued:], continued):
         if number:
-            sheet.rule(x, sheet.width - x, sheet.height)
+            display.rule(x, display.width - x, display.height)
         left, tallest = x, 0
         for (runs, align), width in zip(row, widths, strict=True):
             padding = min(CELL_PADDING, width // 8)
-            cell = shape(runs, CELL if number else HEAD_CELL, width - 2 * padding, align)
+            cell = layout_text(runs, CELL if number else HEAD_CELL, width - 2 * padding, align)
             separator = "\t" if left > x else "\n" if number else "\n\n"
-            sheet.texts.append(Text(left + padding, sheet.height + 8, cell, separator))
+            display.texts.append(PlacedText(left + padding, display.height + 8, cell, separator))
             left, tallest = left + width, max(tallest, cell.height)
-        sheet.height += tallest + 16
+        display.height += tallest + 16
         if not number:
-            head = QRectF(x + 1, top + 1, sheet.width - x - 2, sheet.height - top - 2)
-            sheet.box(head, "code", radius=9)
+            head = QRectF(x + 1, top + 1, display.width - x - 2, display.height - top - 2)
+            display.box(head, "code", radius=9)
             if len(rows) > 1:
-                sheet.box(head.adjusted(0, 16, 0, 1), "code")
-    sheet.panel(x, top, "window", first=not continued, last=piece.last)
+                display.box(head.adjusted(0, 16, 0, 1), "code")
+    display.panel(x, top, "window", first=not continued, last=piece.last)
 
 
 @lru_cache(maxsize=8)
-def _first_needs(table: str) -> list[tuple[int, int]]:
-    return _needs(_rows(iter(parse(table, {}))))
+def _first_column_bounds(table: str) -> list[tuple[int, int]]:
+    return _column_bounds(_rows(iter(parse(table, {}))))
 
 
-def _needs(rows: list[Row]) -> list[tuple[int, int]]:
+def _column_bounds(rows: list[Row]) -> list[tuple[int, int]]:
     """For each column, the width that keeps its words whole, and the width that wraps nothing."""
     needs = []
     for column in zip(*rows, strict=True):
         texts = ["".join(run.text for run in runs) for runs, _ in column]
         word = max((word for text in texts for word in text.split()), key=len, default="")
         least, most = (
-            shape((Run(text),), HEAD_CELL, 10_000).width + 2 * CELL_PADDING + 8
+            layout_text((Run(text),), HEAD_CELL, 10_000).width + 2 * CELL_PADDING + 8
             for text in (word[:24], max(texts, key=len)[:80])
         )
         needs.append((most if most < 100 else least, max(least, most)))

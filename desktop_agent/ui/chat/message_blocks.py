@@ -11,22 +11,22 @@ from desktop_agent.ui.chat.display_list import Block, guess_height
 from desktop_agent.ui.chat.markdown_layout import draw_piece
 from desktop_agent.ui.chat.markdown_parser import definitions
 from desktop_agent.ui.chat.markdown_splitter import Piece, Splitter, whole_code
-from desktop_agent.ui.chat.text import Tail
+from desktop_agent.ui.chat.text import OutputTail
 
 LIVE = ("waiting", "running")
-STRIDE = 25_000  # characters of Markdown taken in per frame
+CHARACTERS_PER_FRAME = 25_000  # characters of Markdown taken in per frame
 
 
-class Entry:
+class MessageBlocks:
     def __init__(self, message: Message, earlier: list[Usage]) -> None:
         """`earlier` is what the turn had used before this message."""
-        self.flipped: set[str] = set()  # folds turned from their default
+        self.toggled: set[str] = set()  # folds turned from their default
         self.blocks: list[Block] = []
-        self.tally = (0, 0)  # of a running goal's tasks
+        self.task_counts = (0, 0)  # of a running goal's tasks
         self._earlier = earlier
-        self._markdown = self._shown = _Markdown({})
+        self._markdown = self._shown = _MarkdownBlocks({})
         self._text = ""
-        self._output = Tail()
+        self._output = OutputTail()
         self._prompting = False
         self._errors: frozenset[str] = frozenset()
         self.replace(message)
@@ -35,11 +35,11 @@ class Entry:
         self.message = message
         defined = definitions(message.text) if message.role == "assistant" else {}
         if not message.text.startswith(self._text) or defined != self._markdown.defined:
-            self._markdown = _Markdown(defined)
+            self._markdown = _MarkdownBlocks(defined)
         self._text, self._reasoning = message.text, message.reasoning
         # A finished card has one text for both streams, in which the lines can be recognised.
         self._errors |= {line for line, stderr in self._output.lines() if stderr and line}
-        self._output = Tail(message.card.output if message.card else "")
+        self._output = OutputTail(message.card.output if message.card else "")
         self.stale = True
 
     def extend(self, event: TextDelta | ReasoningDelta | Output) -> None:
@@ -54,11 +54,11 @@ class Entry:
     @property
     def disposable(self) -> bool:
         """Whether its message alone is enough to make it again, and quickly."""
-        small = len(self._text) < STRIDE
-        return small and self.message.state not in LIVE and not (self.flipped or self._errors)
+        small = len(self._text) < CHARACTERS_PER_FRAME
+        return small and self.message.state not in LIVE and not (self.toggled or self._errors)
 
-    def flip(self, *names: str) -> None:
-        self.flipped ^= set(names)
+    def toggle(self, *names: str) -> None:
+        self.toggled ^= set(names)
         self.stale = True
 
     def refresh(self) -> None:
@@ -72,12 +72,12 @@ class Entry:
                 output = [(line, bad or line in self._errors) for line, bad in self._output.lines()]
                 was_prompting, self._prompting = self._prompting, self._output.is_prompting()
                 if self._prompting and not was_prompting and message.state in LIVE:
-                    self.flipped.add("input")
-                self.blocks = CardView(message, output, self.flipped, self.tally).blocks()
+                    self.toggled.add("input")
+                self.blocks = CardView(message, output, self.toggled, self.task_counts).blocks()
             case "user":
-                self.blocks = list(message_parts.user_blocks(message, self.flipped))
+                self.blocks = list(message_parts.user_blocks(message, self.toggled))
             case "summary":
-                self.blocks = list(message_parts.summary_blocks(message, self.flipped))
+                self.blocks = list(message_parts.summary_blocks(message, self.toggled))
             case "notice":
                 self.blocks = list(message_parts.notice_blocks(message))
 
@@ -88,8 +88,8 @@ class Entry:
     def reveal(self, needle: str) -> None:
         """Open the folds that hide a text, given in lower case."""
         hidden = {fold for fold, text in _folds(self.message) if needle in text.lower()}
-        if closed := hidden - self.flipped:
-            self.flip(*closed)
+        if closed := hidden - self.toggled:
+            self.toggle(*closed)
 
     def _reply(self) -> list[Block]:
         message, running = self.message, self.message.state in LIVE
@@ -101,7 +101,7 @@ class Entry:
         blocks = [message_parts.space(12)]
         if self._reasoning.strip():
             title = "Thinking…" if running and not body else "Reasoning"
-            blocks += message_parts.folded(title, self._reasoning, "reasoning", self.flipped)
+            blocks += message_parts.folded(title, self._reasoning, "reasoning", self.toggled)
         blocks += body
         if running and not body:
             blocks.append(Block(message_parts.typing))
@@ -136,7 +136,7 @@ def _folds(message: Message) -> Iterator[tuple[str, str]]:
             yield "card", card.output
 
 
-class _Markdown:
+class _MarkdownBlocks:
     """The blocks of a growing text. Those of finished pieces are made once."""
 
     def __init__(self, defined: dict[str, str]) -> None:
@@ -148,7 +148,7 @@ class _Markdown:
 
     def blocks(self, text: str) -> list[Block]:
         kept = len(self._splitter.finished)
-        fresh = text[self.read : self.read + STRIDE]
+        fresh = text[self.read : self.read + CHARACTERS_PER_FRAME]
         self.read += len(fresh)
         self._splitter.feed(fresh)
         pieces = self._splitter.finished[kept:] + self._splitter.unfinished()

@@ -14,7 +14,7 @@ from desktop_agent.ui.widgets import theme
 from desktop_agent.ui.widgets.theme import color
 
 
-class Face(NamedTuple):
+class TextStyle(NamedTuple):
     """The type of a whole paragraph, in pixels."""
 
     size: int
@@ -24,11 +24,11 @@ class Face(NamedTuple):
     mono: bool = False
 
 
-BODY = Face(15, 24)
-LABEL = Face(13, 20)
-SMALL = Face(12, 18, "muted")
-CODE = Face(13, 20, mono=True)
-OUTPUT = Face(12, 18, mono=True)
+BODY = TextStyle(15, 24)
+LABEL = TextStyle(13, 20)
+SMALL = TextStyle(12, 18, "muted")
+CODE = TextStyle(13, 20, mono=True)
+OUTPUT = TextStyle(12, 18, mono=True)
 
 
 class Run(NamedTuple):
@@ -48,25 +48,25 @@ Runs = tuple[Run, ...]
 
 
 @cache
-def font(face: Face) -> QFont:
-    if face.mono:
-        return theme.mono_font(face.size)
-    return theme.ui_font(face.size, QFont.Weight(face.weight))
+def font(text_style: TextStyle) -> QFont:
+    if text_style.mono:
+        return theme.mono_font(text_style.size)
+    return theme.ui_font(text_style.size, QFont.Weight(text_style.weight))
 
 
 class Paragraph:
-    def __init__(self, runs: Runs, face: Face, width: float, align: str) -> None:
+    def __init__(self, runs: Runs, text_style: TextStyle, width: float, align: str) -> None:
         self.text = "".join(run.text for run in runs)
         self.length = units(self.text)
-        self._ink = color(face.color)
-        self._layout = QTextLayout(self.text.replace("\n", "\u2028"), font(face))
+        self._ink = color(text_style.color)
+        self._layout = QTextLayout(self.text.replace("\n", "\u2028"), font(text_style))
         self._layout.setCacheEnabled(True)
         if align == "start":
             align = "right" if _is_right_to_left(self.text) else ""
-        self._layout.setTextOption(_option(face, align))
+        self._layout.setTextOption(_option(text_style, align))
         self.links: list[tuple[int, int, str]] = []
-        codes = self._style(runs, face)
-        self.width, self.height = self._break(face, width)
+        codes = self._style(runs, text_style)
+        self.width, self.height = self._break(text_style, width)
         self._pills = [box for start, end in codes for box in self.boxes(start, end)]
 
     def paint(self, painter: QPainter, x: float, y: float, selected: range) -> None:
@@ -109,13 +109,15 @@ class Paragraph:
         encoded = self.text.encode("utf-16-le", "surrogatepass")
         return encoded[2 * start : 2 * end].decode("utf-16-le", "replace")
 
-    def _style(self, runs: Runs, face: Face) -> list[tuple[int, int]]:
+    def _style(self, runs: Runs, text_style: TextStyle) -> list[tuple[int, int]]:
         """Give each run its format, and return where the inline code is."""
         ranges, codes, start = [], [], 0
         for run in runs:
             end = start + units(run.text)
             if any(run[1:]):
-                style = _format(run._replace(text="", link=""), face.size, theme.colors().text)
+                style = _format(
+                    run._replace(text="", link=""), text_style.size, theme.colors().text
+                )
                 ranges.append(_range(start, end - start, style))
             if run.link:
                 self.links.append((start, end, run.link))
@@ -130,43 +132,49 @@ class Paragraph:
             self._layout.setFormats(ranges)
         return codes
 
-    def _break(self, face: Face, width: float) -> tuple[int, int]:
+    def _break(self, text_style: TextStyle, width: float) -> tuple[int, int]:
         widest, y, hang = 0.0, 0, 0.0
-        if face == CODE:  # a wrapped line hangs, so that it is not taken for a new one
+        if text_style == CODE:  # a wrapped line hangs, so that it is not taken for a new one
             indent = len(self.text) - len(self.text.lstrip(" "))
-            hang = min((indent + 2) * face.size * 0.6, width / 3)
+            hang = min((indent + 2) * text_style.size * 0.6, width / 3)
         self._layout.beginLayout()
         while (line := self._layout.createLine()).isValid():
             left = hang if y else 0
             line.setLineWidth(max(width - left, 1))
             # By the baseline, so that a taller fallback font does not move the rest of its line.
-            baseline = round(face.leading / 2 + face.size * 0.36)
+            baseline = round(text_style.leading / 2 + text_style.size * 0.36)
             line.setPosition(QPointF(left, y + baseline - line.ascent()))
             widest = max(widest, left + line.naturalTextWidth())
-            y += face.leading
+            y += text_style.leading
         self._layout.endLayout()
         return math.ceil(widest), y
 
 
-def shape(text: str | Runs, face: Face, width: float, align: str = "") -> Paragraph:
+def layout_text(
+    text: str | Runs, text_style: TextStyle, width: float, align: str = ""
+) -> Paragraph:
     """Lay out a paragraph. Recent ones are kept, so a growing block pays only for what is new."""
     runs = (Run(text),) if isinstance(text, str) else text
-    return _shaped(runs, face, width, align, theme.colors().text)
+    return _cached_layout(runs, text_style, width, align, theme.colors().text)
 
 
 @lru_cache(maxsize=400)
-def _shaped(runs: Runs, face: Face, width: float, align: str, _theme: str) -> Paragraph:
-    return Paragraph(runs, face, width, align)
+def _cached_layout(
+    runs: Runs, text_style: TextStyle, width: float, align: str, _theme: str
+) -> Paragraph:
+    return Paragraph(runs, text_style, width, align)
 
 
 @cache
-def _option(face: Face, align: str) -> QTextOption:
+def _option(text_style: TextStyle, align: str) -> QTextOption:
     sides = {"center": Qt.AlignmentFlag.AlignHCenter, "right": Qt.AlignmentFlag.AlignRight}
     option = QTextOption(sides.get(align, Qt.AlignmentFlag.AlignLeft))
     option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-    option.setTabStopDistance(face.size * 2.4)
+    option.setTabStopDistance(text_style.size * 2.4)
     direction = Qt.LayoutDirection
-    option.setTextDirection(direction.LeftToRight if face.mono else direction.LayoutDirectionAuto)
+    option.setTextDirection(
+        direction.LeftToRight if text_style.mono else direction.LayoutDirectionAuto
+    )
     return option
 
 

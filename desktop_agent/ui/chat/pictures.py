@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageIOHandler, QImageReader
 
 from desktop_agent.core.text import visible
-from desktop_agent.ui.chat.display_list import Control, Sheet, one_line
+from desktop_agent.ui.chat.display_list import Control, DisplayList, one_line
 from desktop_agent.ui.chat.paragraph import SMALL
 
 DECODED = QSize(1_000, 800)
@@ -25,22 +25,24 @@ decoded = _decoder.finished
 
 def picture(path: str) -> QImage | None:
     """The picture if it is ready; `decoded` tells when it is worth asking again."""
-    job = _job(path, _stamp(path))
+    job = _job(path, _modified_time(path))
     return job.result() if job.done() else None
 
 
-def draw_media(sheet: Sheet, path: str, x: int, room: QSize, *, leftwards: bool = False) -> QRect:
+def draw_media(
+    display: DisplayList, path: str, x: int, room: QSize, *, leftwards: bool = False
+) -> QRect:
     """Set a picture that fits the room at the sheet's end; else a player or a button."""
     from desktop_agent.speech.options import READABLE_SUFFIXES  # not before the window shows
 
     name = visible(os.path.basename(path))
-    size = _size(QImageReader(path)) if _stamp(path) else QSize()
-    if size.isEmpty() and "media" not in sheet.offered:
+    size = _size(QImageReader(path)) if _modified_time(path) else QSize()
+    if size.isEmpty() and "media" not in display.offered:
         words = one_line(name, SMALL, room.width())
         left = x - words.width if leftwards else x
-        sheet.label(words, left, sheet.height)
-        return QRect(left, sheet.height, words.width, words.height)
-    if "play" in sheet.offered and os.path.splitext(path)[1].lower() in READABLE_SUFFIXES:
+        display.label(words, left, display.height)
+        return QRect(left, display.height, words.width, words.height)
+    if "play" in display.offered and os.path.splitext(path)[1].lower() in READABLE_SUFFIXES:
         control = Control("play", f"Play {name}", "", name, path, "player")
         size = QSize(min(room.width(), 360), 48)
     elif size.isEmpty():
@@ -48,15 +50,15 @@ def draw_media(sheet: Sheet, path: str, x: int, room: QSize, *, leftwards: bool 
         control = Control("media", f"Open {name}", "image", caption, path, "outlined")
         size = QSize(control.width, 28)
     else:
-        action, label = ("media", f"Open {name}") if "media" in sheet.offered else ("", name)
+        action, label = ("media", f"Open {name}") if "media" in display.offered else ("", name)
         control = Control(action, label, value=path, kind="picture")
         size = _fitted(size, room)
-    rect = QRect(x - size.width() if leftwards else x, sheet.height, size.width(), size.height())
-    sheet.place(control, rect)
+    rect = QRect(x - size.width() if leftwards else x, display.height, size.width(), size.height())
+    display.place(control, rect)
     return rect
 
 
-def _stamp(path: str) -> int:
+def _modified_time(path: str) -> int:
     """When a file last changed, or 0 if it is missing or something that could block a read."""
     try:
         return os.stat(path).st_mtime_ns if os.path.isfile(path) else 0

@@ -8,21 +8,21 @@ from typing import NamedTuple
 from PySide6.QtCore import QTextBoundaryFinder
 
 from desktop_agent.core.text import units
-from desktop_agent.ui.chat.column import Column, Place
-from desktop_agent.ui.chat.display_list import Text
+from desktop_agent.ui.chat.column import BlockIndex, Column
+from desktop_agent.ui.chat.display_list import PlacedText
 from desktop_agent.ui.chat.message_blocks import searchable
 
 RENDERED_BLOCKS = 150  # the middle of a longer selection is copied as its source, to stay quick
 FAR = 1 << 30
 
 
-class Point(NamedTuple):
-    place: Place
+class TextPosition(NamedTuple):
+    place: BlockIndex
     text: int  # which of the block's texts
     offset: int
 
 
-NOWHERE = Point((0, 0), 0, -1)
+NOWHERE = TextPosition((0, 0), 0, -1)
 
 
 class Selection:
@@ -42,7 +42,7 @@ class Selection:
     def extend(self, x: float, y: float) -> None:
         self._to = self._point_at(x, y)
 
-    def take_word(self) -> None:
+    def select_word(self) -> None:
         if text := self._text_of(self._to):
             words = QTextBoundaryFinder(QTextBoundaryFinder.BoundaryType.Word, text.paragraph.text)
             words.setPosition(min(self._to.offset, text.paragraph.length - 1))
@@ -50,25 +50,28 @@ class Selection:
             self._from = self._to._replace(offset=max(0, words.toPreviousBoundary()))
             self._to = self._to._replace(offset=end)
 
-    def take_paragraph(self) -> None:
+    def select_paragraph(self) -> None:
         self._from, self._to = self._to._replace(offset=0), self._to._replace(offset=FAR)
 
-    def take_message(self) -> None:
+    def select_message(self) -> None:
         """Select the message that was last clicked if it is in view, or else the lowest one."""
         if numbers := [placed.place[0] for placed in self._column.in_view]:
             clicked = self._to != NOWHERE and self._to.place[0] in numbers
             number = self._to.place[0] if clicked else numbers[-1]
-            self._from, self._to = Point((number, 0), 0, 0), Point((number, FAR), 0, 0)
+            self._from, self._to = (
+                TextPosition((number, 0), 0, 0),
+                TextPosition((number, FAR), 0, 0),
+            )
 
-    def within(self, place: Place) -> dict[int, range]:
+    def within(self, place: BlockIndex) -> dict[int, range]:
         """The selected stretch of each text of a block."""
         start, end = sorted((self._from, self._to))
         if not self or not start.place <= place <= end.place:
             return {}
         chosen = {}
-        for number, text in enumerate(self._column.sheet(place).texts):
-            first = max(start, Point(place, number, 0))
-            last = min(end, Point(place, number, text.paragraph.length))
+        for number, text in enumerate(self._column.display(place).texts):
+            first = max(start, TextPosition(place, number, 0))
+            last = min(end, TextPosition(place, number, text.paragraph.length))
             if first <= last:
                 chosen[number] = range(first.offset, last.offset)
         return chosen
@@ -83,7 +86,7 @@ class Selection:
                 parts += ["\n", source] if source else []
                 continue
             for number, span in self.within(place).items():
-                text = column.sheet(place).texts[number]
+                text = column.display(place).texts[number]
                 parts += [text.separator, text.paragraph.between(span.start, span.stop)]
         return "".join(parts[1:])
 
@@ -93,7 +96,9 @@ class Selection:
         if not needle.strip() or not column.in_view:
             self.clear()
             return False
-        edge = Point(column.in_view[-1 if backwards else 0].place, FAR if backwards else 0, 0)
+        edge = TextPosition(
+            column.in_view[-1 if backwards else 0].place, FAR if backwards else 0, 0
+        )
         here = min(self._from, self._to) if self else edge
         # As the person types on, the match that they are looking at is kept while it fits.
         again = bool(self) and self.text().lower() == needle.lower()
@@ -104,7 +109,7 @@ class Selection:
         first = min(here.place[0], count - 1)
         onwards = range(first + step, -1 if backwards else count, step)
         round_again = range(count - 1 if backwards else 0, first + step, step)
-        others = column.may_hold(longest, chain(onwards, round_again))
+        others = column.may_contain(longest, chain(onwards, round_again))
         for turn, number in enumerate(chain([first], others)):
             for start, end in self._matches(number, needle, words, step, None if turn else here):
                 passed = start > here if backwards else start < here
@@ -116,8 +121,8 @@ class Selection:
         return False
 
     def _matches(
-        self, number: int, needle: str, words: list[str], step: int, origin: Point | None
-    ) -> Iterator[tuple[Point, Point]]:
+        self, number: int, needle: str, words: list[str], step: int, origin: TextPosition | None
+    ) -> Iterator[tuple[TextPosition, TextPosition]]:
         column = self._column
         entry = column.entry(number)
         source = searchable(entry.message)
@@ -132,41 +137,41 @@ class Selection:
             if behind or not all(word in block.source.lower() for word in words):
                 continue
             place = number, index
-            for at, text in list(enumerate(column.sheet(place).texts))[::step]:
+            for at, text in list(enumerate(column.display(place).texts))[::step]:
                 whole = text.paragraph.text
                 for match in list(pattern.finditer(whole))[::step]:
                     start, end = (units(whole[:offset]) for offset in match.span())
-                    yield Point(place, at, start), Point(place, at, end)
+                    yield TextPosition(place, at, start), TextPosition(place, at, end)
 
-    def _bring_into_view(self, point: Point) -> None:
+    def _bring_into_view(self, point: TextPosition) -> None:
         column = self._column
-        text = column.sheet(point.place).texts[point.text]
+        text = column.display(point.place).texts[point.text]
         down = int(text.y + next(text.paragraph.boxes(point.offset, point.offset + 1)).y())
         tops = [each.y for each in column.in_view if each.place == point.place]
         shown = tops and 0 <= tops[0] + down <= column.height - 40
         column.pin(point.place, tops[0] if shown else column.height // 3 - down)
 
-    def _text_of(self, point: Point) -> Text | None:
-        for place, _, sheet in self._column.in_view:
-            if place == point.place and point.text < len(sheet.texts):
-                return sheet.texts[point.text]
+    def _text_of(self, point: TextPosition) -> PlacedText | None:
+        for place, _, display in self._column.in_view:
+            if place == point.place and point.text < len(display.texts):
+                return display.texts[point.text]
         return None
 
-    def _point_at(self, x: float, y: float) -> Point:
+    def _point_at(self, x: float, y: float) -> TextPosition:
         """The place between two letters that is nearest to a position in the view."""
         candidates = [
             (place, number, text, x - text.x, y - top - text.y)
-            for place, top, sheet in self._column.in_view
-            for number, text in enumerate(sheet.texts)
+            for place, top, display in self._column.in_view
+            for number, text in enumerate(display.texts)
         ]
         if not candidates:
             return self._to
         place, number, text, x, y = min(candidates, key=lambda each: _distance(*each[2:]))
         if not 0 <= y <= text.paragraph.height:
-            return Point(place, number, 0 if y < 0 else text.paragraph.length)
-        return Point(place, number, text.paragraph.offset_at(x, y))
+            return TextPosition(place, number, 0 if y < 0 else text.paragraph.length)
+        return TextPosition(place, number, text.paragraph.offset_at(x, y))
 
 
-def _distance(text: Text, x: float, y: float) -> tuple[float, float]:
+def _distance(text: PlacedText, x: float, y: float) -> tuple[float, float]:
     # Of the cells in a row, the one meant is the last that starts before x.
     return max(-y, y - text.paragraph.height, 0), x if x >= 0 else FAR - x

@@ -23,16 +23,16 @@ def clipped(line: str, limit: int = LINE_CHARACTERS) -> str:
     )
 
 
-def surely_asks(line: str) -> bool:
+def is_known_prompt(line: str) -> bool:
     """Whether a prompt is for a password, or for a yes or no."""
     return bool(_QUESTION.search(line))
 
 
-def clock(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
 
 
-def passages(text: str, size: int = 2_000) -> Iterator[str]:
+def split_text(text: str, size: int = 2_000) -> Iterator[str]:
     """Cut plain text into parts that are quick to lay out, at a line's end where there is one."""
     start = 0
     while len(text) - start > size:
@@ -47,7 +47,7 @@ def passages(text: str, size: int = 2_000) -> Iterator[str]:
     yield text[start:]
 
 
-class Tail:
+class OutputTail:
     """The end of a program's output, as a terminal would show it."""
 
     def __init__(self, text: str = "") -> None:

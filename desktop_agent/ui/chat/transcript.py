@@ -20,13 +20,12 @@ from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import visible
 from desktop_agent.ui.chat import code, markdown_parser
 from desktop_agent.ui.chat.cards import is_goal
-from desktop_agent.ui.chat.column import MARGIN, Place
+from desktop_agent.ui.chat.column import MARGIN, BlockIndex
 from desktop_agent.ui.chat.column_view import FRAME_MS, STEP_MS, ColumnView
 from desktop_agent.ui.chat.controls import Playing
 from desktop_agent.ui.chat.display_list import Control
 from desktop_agent.ui.chat.text import clipped
-from desktop_agent.ui.chat.timers import timer_of
-from desktop_agent.ui.widgets.basic import tip
+from desktop_agent.ui.widgets.basic import owned_timer, plain_tooltip
 
 ACTIONS = (
     "retry",
@@ -44,7 +43,7 @@ ACTIONS = (
 )
 
 
-def warm() -> None:
+def warm_up() -> None:
     """Load what the first reply will need. Meant for a thread, once the window is showing."""
     markdown_parser.parser().parse("*Warm* `up`")
     for language in ("python", "bash", "javascript", "json"):
@@ -64,8 +63,8 @@ class Transcript(ColumnView):
         super().__init__(frozenset(actions), parent)
         self._pointer = QPointF()
         self._was_at_end = False  # when the button went down
-        self._drag_scroll = timer_of(self)
-        self._indexing = timer_of(self)
+        self._drag_scroll = owned_timer(self)
+        self._indexing = owned_timer(self)
         self._double_clicked = 0  # when, by the clock of mouse events
         self._controls.used.connect(self._use)
         self._controls.prompted.connect(self.prompted)
@@ -106,7 +105,7 @@ class Transcript(ColumnView):
                 return
             if messages[number].state == "running" and is_goal(messages[number]):
                 entry = self.column.entry(number)
-                entry.tally, entry.stale = (sum(finished), len(finished)), True
+                entry.task_counts, entry.stale = (sum(finished), len(finished)), True
                 self.arrange_soon()
 
     def show_playing(self, playing: Playing | None) -> None:
@@ -129,20 +128,20 @@ class Transcript(ColumnView):
         return found
 
     def text_in_view(self) -> str:
-        return "\n".join(filter(None, (placed.sheet.words() for placed in self.column.in_view)))
+        return "\n".join(filter(None, (placed.display.words() for placed in self.column.in_view)))
 
     def copy(self) -> None:
         if self.selection:
             QApplication.clipboard().setText(self.selection.text())
 
     def select_message(self) -> None:
-        self.selection.take_message()
+        self.selection.select_message()
         self.update()
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
             link = self._link_at(QPointF(event.pos()))
-            QToolTip.showText(event.globalPos(), tip(visible(clipped(link, 300))), self)
+            QToolTip.showText(event.globalPos(), plain_tooltip(visible(clipped(link, 300))), self)
             return True
         return super().event(event)
 
@@ -169,7 +168,7 @@ class Transcript(ColumnView):
             self.selection.start(*point)
         since = event.timestamp() - self._double_clicked
         if self._double_clicked and since < QApplication.doubleClickInterval():
-            self.selection.take_paragraph()
+            self.selection.select_paragraph()
         else:
             self._dragging = True
         self._double_clicked = 0
@@ -179,7 +178,7 @@ class Transcript(ColumnView):
         if event.button() == Qt.MouseButton.LeftButton:
             self._double_clicked = event.timestamp()
             self.selection.start(*self._in_column(event.position()))
-            self.selection.take_word()
+            self.selection.select_word()
             self.update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -230,7 +229,7 @@ class Transcript(ColumnView):
         links = (
             [link]
             if by_mouse
-            else [url for each in self.column.in_view for url in each.sheet.links()]
+            else [url for each in self.column.in_view for url in each.display.links()]
         )
         menu.addSeparator()
         for url in dict.fromkeys(filter(None, links)):
@@ -251,26 +250,26 @@ class Transcript(ColumnView):
 
     def _hover(self, position: QPointF) -> None:
         x, y = self._in_column(position)
-        under = [each for each in self.column.in_view if 0 <= y - each.y < each.sheet.height]
+        under = [each for each in self.column.in_view if 0 <= y - each.y < each.display.height]
         self._controls.hover(under[0].place[0] if under else -1)
         if self._link_at(position):
             self.setCursor(Qt.CursorShape.PointingHandCursor)
-        elif under and under[0].sheet.has_text_at(x, y - under[0].y):
+        elif under and under[0].display.has_text_at(x, y - under[0].y):
             self.setCursor(Qt.CursorShape.IBeamCursor)
         else:
             self.unsetCursor()
 
     def _link_at(self, position: QPointF) -> str:
         x, y = self._in_column(position)
-        links = (sheet.link_at(x, y - top) for _, top, sheet in self.column.in_view)
+        links = (display.link_at(x, y - top) for _, top, display in self.column.in_view)
         return next(filter(None, links), "")
 
-    def _use(self, control: Control, place: Place) -> None:
+    def _use(self, control: Control, place: BlockIndex) -> None:
         number, index = place
         entry = self.column.entry(number)
         match control.name:
             case "toggle":
-                entry.flip(control.value)
+                entry.toggle(control.value)
                 self.selection.clear()
                 self.arrange(follow=control.value == "input")
                 if control.value == "input":

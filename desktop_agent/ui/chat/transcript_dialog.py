@@ -16,38 +16,45 @@ from desktop_agent.documents.sources import is_address
 from desktop_agent.storage.profiles import DEFAULT
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.chat.transcript import Transcript
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import column, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Notice, Text
+from desktop_agent.ui.widgets.dialog_parts import (
+    Banner,
+    Button,
+    IconTile,
+    Text,
+    apply_dialog_style,
+    dialog_header,
+    fit_dialog,
+    panel,
+    separator,
+)
 
-REREAD = 0.5  # seconds between looks, while the conversation that it serves is at work
+POLL_SECONDS = 0.5  # seconds between looks, while the conversation that it serves is at work
 
 
-class ExchangeDialog(QDialog):
+class TranscriptDialog(QDialog):
     def __init__(self, app: App, conversation_id: str, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        dialog_parts.dress(self)
+        apply_dialog_style(self)
         self.setWindowTitle("Exchange")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._app = app
         self._shown: dict[str, Message] = {}
         self._title = Text("Exchange", "title")
         self._subtitle = Text(role="muted")
-        self._problem = Notice()
+        self._problem = Banner()
         self.transcript = Transcript(("exchange",))
         self.transcript.action.connect(self._open_nested)
         self.transcript.link.connect(self._follow)
-        head = dialog_parts.headed(Emblem("bot"), self._title, self._subtitle)
+        head = dialog_header(IconTile("bot"), self._title, self._subtitle)
         top = column(head, self._problem, spacing=12, margins=(20, 18, 20, 14))
         note = Text("To steer this agent, write in the main conversation.", "muted", wrap=False)
         foot = row(note, None, Button("Close", self.reject), margins=(20, 12, 20, 14))
-        whole = column(
-            top, dialog_parts.rule(), self.transcript, dialog_parts.panel(foot, "footer"), spacing=0
-        )
+        whole = column(top, separator(), self.transcript, panel(foot, "footer"), spacing=0)
         whole.setStretchFactor(self.transcript, 1)
         self.setLayout(whole)
         self.transcript.setFocus()
-        dialog_parts.fit(self, 820, 720)
+        fit_dialog(self, 820, 720)
         spawn(self, self._read(conversation_id), lambda why: self._problem.say(str(why), "danger"))
 
     async def _read(self, id: str) -> None:
@@ -69,7 +76,7 @@ class ExchangeDialog(QDialog):
             self._subtitle.say(" · ".join(filter(None, facts)))
             if not working:
                 return
-            await asyncio.sleep(REREAD)
+            await asyncio.sleep(POLL_SECONDS)
 
     def _show(self, messages: list[Message]) -> None:
         shown, self._shown = self._shown, {message.id: message for message in messages}
@@ -83,7 +90,7 @@ class ExchangeDialog(QDialog):
 
     def _open_nested(self, action: str, message: str, conversation: str) -> None:
         if action == "exchange":
-            ExchangeDialog(self._app, conversation, self).open()
+            TranscriptDialog(self._app, conversation, self).open()
 
     def _follow(self, link: str) -> None:
         if is_address(link):

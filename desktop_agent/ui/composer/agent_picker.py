@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QPushButton
 from desktop_agent.core.text import headline, visible
 from desktop_agent.storage.profiles import DEFAULT
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.basic import caption, tip
+from desktop_agent.ui.widgets.basic import escape_mnemonic, plain_tooltip
 from desktop_agent.ui.widgets.icons import icon
 
 
@@ -18,7 +18,7 @@ class AgentPicker(QPushButton):
     def __init__(self, session: Session) -> None:
         super().__init__(autoDefault=True)
         self._session = session
-        self._roomy = True
+        self._wide = True
         self.setProperty("kind", "quiet")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.clicked.connect(self._open)
@@ -28,24 +28,26 @@ class AgentPicker(QPushButton):
     def _name(self) -> str:
         return str(self._session.chat.conversation.state.get("agent") or DEFAULT)
 
-    def show_name(self, roomy: bool) -> None:
-        self._roomy = roomy
+    def show_name(self, wide: bool) -> None:
+        self._wide = wide
         self._refresh()
 
     def _refresh(self) -> None:
         name, usual = self._name, self._name == DEFAULT
-        self.setText("" if usual or not self._roomy else f" {_shown(name, 18)}")
+        self.setText("" if usual or not self._wide else f" {_shown(name, 18)}")
         self.setIcon(icon("bot", "muted" if usual else "accent"))
         self.setAccessibleName(f"Agent: {name}")
-        self.setToolTip(tip(f"Agent: {name} (Ctrl+Shift+A)"))
+        self.setToolTip(plain_tooltip(f"Agent: {name} (Ctrl+Shift+A)"))
 
     def _open(self) -> None:
         menu = QMenu(self, toolTipsVisible=True)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.setAccessibleName("Agents")
         for profile in self._session.app.services.profiles.all():
-            action = menu.addAction(_shown(profile.name, 40), partial(self._become, profile.name))
-            action.setToolTip(tip(profile.description))
+            action = menu.addAction(
+                _shown(profile.name, 40), partial(self._choose_agent, profile.name)
+            )
+            action.setToolTip(plain_tooltip(profile.description))
             if profile.name == self._name:
                 action.setIcon(icon("check", "accent"))
                 menu.setActiveAction(action)
@@ -54,10 +56,10 @@ class AgentPicker(QPushButton):
         menu.addAction(icon("settings", "muted"), "Edit agents…", manage)
         menu.popup(self.mapToGlobal(QPoint(0, -menu.sizeHint().height() - 6)))
 
-    def _become(self, name: str) -> None:
+    def _choose_agent(self, name: str) -> None:
         self._session.start(self._session.chat.become(name))
         self.finished.emit()
 
 
 def _shown(name: str, most: int) -> str:
-    return caption(visible(headline(name, most)).capitalize())
+    return escape_mnemonic(visible(headline(name, most)).capitalize())

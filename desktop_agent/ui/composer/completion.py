@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame
 from desktop_agent.app.compose import completions
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.action_list import Rows
+from desktop_agent.ui.widgets.action_list import ActionList
 from desktop_agent.ui.widgets.action_row import Row
 from desktop_agent.ui.widgets.basic import column
 
@@ -20,14 +20,14 @@ class Completion(QFrame):
         self._session = session
         self._editor = editor
         self._before = self._typed = ""  # the text before the cursor, and the end of it to replace
-        self._looking: asyncio.Task[None] | None = None
-        self.list = Rows("Completions", most=6)
+        self._lookup: asyncio.Task[None] | None = None
+        self.list = ActionList("Completions", max_rows=6)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.list.used.connect(lambda _, choice: self._accept(choice))
+        self.list.triggered.connect(lambda _, choice: self._accept(choice))
         self.setProperty("role", "card")
         self.setLayout(column(self.list, margins=(4,) * 4))
         self.hide()
-        editor.cursorPositionChanged.connect(self._look)
+        editor.cursorPositionChanged.connect(self._update)
         editor.focused.connect(lambda _: self.hide())
 
     def take_key(self, event: QKeyEvent) -> bool:
@@ -47,16 +47,16 @@ class Completion(QFrame):
                 return False
         return True
 
-    def _look(self) -> None:
-        if self._looking:
-            self._looking.cancel()
+    def _update(self) -> None:
+        if self._lookup:
+            self._lookup.cancel()
         before = self._editor.before_cursor
         if self._editor.hasFocus() and ("@" in before or before.startswith("/")):
-            self._looking = self._session.start(self._offer(before))
+            self._lookup = self._session.start(self._show_choices(before))
         else:
             self.hide()
 
-    async def _offer(self, before: str) -> None:
+    async def _show_choices(self, before: str) -> None:
         length, choices = await completions(before, self._session.chat)
         self._before, self._typed = before, before[len(before) - length :]
         self.list.show_rows([Row(choice, choice, aside=hint) for choice, hint in choices])

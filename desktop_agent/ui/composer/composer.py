@@ -12,48 +12,56 @@ from desktop_agent.ui.composer.completion import Completion
 from desktop_agent.ui.composer.draft import Draft
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.composer.model_picker import ModelPicker
-from desktop_agent.ui.composer.pending import Waiting
-from desktop_agent.ui.composer.step_budget import Steps
+from desktop_agent.ui.composer.pending import PendingList
+from desktop_agent.ui.composer.step_budget import StepBudgetButton
 from desktop_agent.ui.composer.thumbnails import Thumbnails
-from desktop_agent.ui.panels.add_menu import Attach
+from desktop_agent.ui.panels.add_menu import AddToMemoryButton
 from desktop_agent.ui.session import Notice, Session
-from desktop_agent.ui.voice.dictation import Talk
-from desktop_agent.ui.voice.microphone import Microphone
-from desktop_agent.ui.voice.playback import Aloud
-from desktop_agent.ui.widgets.basic import button, column, frame, icon_button, label, restyle, row
+from desktop_agent.ui.voice.dictation import PushToTalk
+from desktop_agent.ui.voice.microphone import MicrophoneButton
+from desktop_agent.ui.voice.playback import Playback
+from desktop_agent.ui.widgets.basic import (
+    button,
+    column,
+    frame,
+    icon_button,
+    label,
+    row,
+    set_style_property,
+)
 from desktop_agent.ui.widgets.icons import icon
 
 if TYPE_CHECKING:
-    from desktop_agent.ui.voice.dictation_bar import Strip
+    from desktop_agent.ui.voice.dictation_bar import DictationBar
 
-ROOMY = 600  # pixels, below which buttons lose their words
+WIDE = 600  # pixels, below which buttons lose their words
 HINT = "Ask anything. @ adds a file, / shows commands"
 
 
 class Composer(QWidget):
     sent = Signal()
 
-    def __init__(self, session: Session, talk: Talk, aloud: Aloud) -> None:
+    def __init__(self, session: Session, talk: PushToTalk, playback: Playback) -> None:
         super().__init__()
         self._session = session
         self._talk = talk
-        self._aloud = aloud
-        self.strip: Strip | None = None  # made on first use
+        self._playback = playback
+        self.strip: DictationBar | None = None  # made on first use
         self.editor = Editor(self._take_paste, self._take_key)
         self.draft = Draft(session, self.editor)
         self.completion = Completion(session, self.editor)
-        self.waiting = Waiting(session, self.draft)
+        self.waiting = PendingList(session, self.draft)
         self.thumbnails = Thumbnails(session)
         self.warning = label(role="warning", wrap=True)
-        self.attach = Attach(session, "paperclip")
+        self.attach = AddToMemoryButton(session, "paperclip")
         self.picker = ModelPicker(session.app)
         self.picker.setMinimumWidth(64)  # in a narrow window it gives way, never the steps
         self.agents = AgentPicker(session)
-        self.steps = Steps(session)
+        self.steps = StepBudgetButton(session)
         self._goal = button("Send as a goal", self.send_goal, "quiet", "target")
         self._goal.setToolTip("Send as a goal: it is split into tasks, which agents do (Alt+Enter)")
-        self.microphone = Microphone(talk)
-        self._stop = icon_button("square", "Stop", self._halt, "Esc")
+        self.microphone = MicrophoneButton(talk)
+        self._stop = icon_button("square", "Stop", self._stop_all, "Esc")
         self._send = icon_button("arrow-up", "Send", self.send, "Enter")
         for round_button, name in ((self._stop, "stop"), (self._send, "send")):
             round_button.setObjectName(name)
@@ -63,26 +71,26 @@ class Composer(QWidget):
         self._stop.setIcon(icon("square-filled"))
         self._stop.setIconSize(QSize(13, 13))
         choices = row(self.attach, self.agents, self.picker, self.steps, spacing=2)
-        ways = row(self._goal, self.microphone, self._stop, self._send, spacing=4)
+        send_buttons = row(self._goal, self.microphone, self._stop, self._send, spacing=4)
         above = (self.waiting, self.thumbnails, self.editor, self.warning)
         self._inside = column(
-            *above, row(choices, None, ways, spacing=0), spacing=2, margins=(8,) * 4
+            *above, row(choices, None, send_buttons, spacing=0), spacing=2, margins=(8,) * 4
         )
         box = frame("box", self._inside)
         self.setLayout(column(self.completion, box))
 
         self.editor.submitted.connect(self.send)
         self.editor.submitted_as_goal.connect(self.send_goal)
-        self.editor.focused.connect(lambda focused: restyle(box, "focused", focused))
+        self.editor.focused.connect(lambda focused: set_style_property(box, "focused", focused))
         self.draft.changed.connect(self._refresh)
         self.picker.chosen.connect(session.choose_model)
         self.picker.chosen.connect(lambda _: self.editor.setFocus())
         for part in (self.steps, self.agents, self.thumbnails):
             part.finished.connect(self.editor.setFocus)
-        talk.heard.connect(self._dictated)
+        talk.transcribed.connect(self._dictated)
         talk.changed.connect(self._show_voice)
-        aloud.changed.connect(self._show_voice)
-        aloud.changed.connect(self._refresh)
+        playback.changed.connect(self._show_voice)
+        playback.changed.connect(self._refresh)
         self.picker.manage.connect(lambda: session.settings_wanted.emit("models"))
         session.follow(lambda: self.picker.set_model(session.chat.model), "model", "settings")
         session.follow(self._refresh, "settings", "turn", "model")
@@ -93,7 +101,7 @@ class Composer(QWidget):
     def send_goal(self) -> None:
         if goal := self.draft.text.removeprefix("/goal ").strip():
             self._submit(f"/goal {goal}")
-            self._session.side_wanted.emit()
+            self._session.right_sidebar_wanted.emit()
 
     def _submit(self, text: str) -> None:
         session = self._session
@@ -101,9 +109,9 @@ class Composer(QWidget):
             return
         if not session.chat.model and not self.draft.text.startswith("/"):
             sentence = "Choose a model first. Your message stays here."
-            session.noticed.emit(Notice(sentence, tone="info", seconds=8))
+            session.notice_posted.emit(Notice(sentence, tone="info", seconds=8))
             return
-        with session.telling():
+        with session.showing_errors():
             session.chat.send(text)
             self.draft.clear()
             self.sent.emit()
@@ -118,33 +126,33 @@ class Composer(QWidget):
         self.editor.setFocus()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        roomy = self.width() >= ROOMY
-        self._goal.setText(" Goal" if roomy else "")
-        self.agents.show_name(roomy)
+        wide = self.width() >= WIDE
+        self._goal.setText(" Goal" if wide else "")
+        self.agents.show_name(wide)
 
-    def _halt(self) -> None:
-        self._aloud.silence()
+    def _stop_all(self) -> None:
+        self._playback.silence()
         if self._session.chat.busy:
             self._session.stop()
 
-    def _dictated(self, words: str, meant: bool) -> None:
+    def _dictated(self, words: str, deliberate: bool) -> None:
         self.editor.insert_words(words)
         self.editor.setFocus()
         # Never a chat command, which could approve steps.
         command = self.draft.text.lstrip().startswith("/")
-        if meant and self._session.app.settings.now.auto_send and not command:
+        if deliberate and self._session.app.settings.now.auto_send and not command:
             self.send()
 
     def _show_voice(self) -> None:
         if not self.strip:
-            from desktop_agent.ui.voice.dictation_bar import Strip
+            from desktop_agent.ui.voice.dictation_bar import DictationBar
 
-            self.strip = Strip(self._session, self._talk, self._aloud)
+            self.strip = DictationBar(self._session, self._talk, self._playback)
             self._inside.insertWidget(self._inside.count() - 1, self.strip)
         self.strip.refresh()
 
     def _take_paste(self, data: QMimeData) -> bool:
-        return drops.take(self._session, data, links=False) or self.draft.hold(data.text())
+        return drops.add_to_memory(self._session, data, links=False) or self.draft.hold(data.text())
 
     def _take_key(self, event: QKeyEvent) -> bool:
         return self.completion.take_key(event)
@@ -152,7 +160,7 @@ class Composer(QWidget):
     def _refresh(self) -> None:
         chat, text = self._session.chat, self.draft.text
         written = bool(text) and not text.isspace()
-        stoppable = chat.busy or bool(self._aloud.playing)
+        stoppable = chat.busy or bool(self._playback.playing)
         self._stop.setVisible(stoppable)
         self._send.setVisible(written or not stoppable)
         self._goal.setEnabled(written)

@@ -4,10 +4,10 @@ from PySide6.QtCore import QObject, Signal
 
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.basic import Soon
+from desktop_agent.ui.widgets.basic import Debounce
 
 LONG = 20_000  # characters; laying out much more than this would stall the window
-JOINT = "\n\n"
+SEPARATOR = "\n\n"
 
 
 class Draft(QObject):
@@ -22,19 +22,19 @@ class Draft(QObject):
         self._editor = editor
         self._chat = session.chat
         self._stored = ""
-        self._soon = Soon(self, 300, self.save)
+        self._soon = Debounce(self, 300, self.save)
         editor.textChanged.connect(self._edited)
         session.switched.connect(self._switched)
         session.changed.connect(self._changed)
 
     @property
     def text(self) -> str:
-        return f"{self._editor.text}{JOINT}{self.pasted}" if self.pasted else self._editor.text
+        return f"{self._editor.text}{SEPARATOR}{self.pasted}" if self.pasted else self._editor.text
 
     def hold(self, text: str) -> bool:
         """Take a paste that is too long for the editor."""
         if long := len(text) > LONG:
-            self.pasted = JOINT.join(filter(None, (self.pasted, text)))
+            self.pasted = SEPARATOR.join(filter(None, (self.pasted, text)))
             self._edited()
         return long
 
@@ -77,5 +77,5 @@ class Draft(QObject):
 def split(text: str) -> tuple[str, str]:
     if len(text) <= LONG:
         return text, ""
-    joint = text.find(JOINT, 0, LONG)
-    return ("", text) if joint < 0 else (text[:joint], text[joint + len(JOINT) :])
+    separator = text.find(SEPARATOR, 0, LONG)
+    return ("", text) if separator < 0 else (text[:separator], text[separator + len(SEPARATOR) :])

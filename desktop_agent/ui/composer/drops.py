@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QFrame, QWidget
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents.sources import is_address
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.basic import Glyph, column, label, row
+from desktop_agent.ui.widgets.basic import IconLabel, column, label, row
 
 
-def take(session: Session, data: QMimeData, *, links: bool) -> bool:
+def add_to_memory(session: Session, data: QMimeData, *, links: bool) -> bool:
     """Put what `data` names into memory. False if it is just text, as links are unless `links`."""
     sources = [url.toLocalFile() for url in data.urls() if url.isLocalFile()]
     # A spreadsheet offers copied cells as a picture too, and a browser a picture as its address.
@@ -39,7 +39,7 @@ async def _remember_picture(session: Session, picture: QImage) -> None:
         await chat.remember(path)
 
 
-class Target(QFrame):
+class DropTarget(QFrame):
     """Takes files before any field of the window can, and covers it while they are held over it."""
 
     def __init__(self, session: Session, window: QWidget) -> None:
@@ -47,7 +47,7 @@ class Target(QFrame):
         self.setObjectName("drop")
         self._session = session
         parts = (
-            Glyph("download", "accent", 36),
+            IconLabel("download", "accent", 36),
             label("Drop to add to memory", "title"),
             label("Files, folders, pictures and links", "muted"),
         )
@@ -66,8 +66,8 @@ class Target(QFrame):
             return False
         if event.type() == QEvent.Type.Drop:
             self.hide()
-            if not take(self._session, data, links=True):
-                self._session.tell(
+            if not add_to_memory(self._session, data, links=True):
+                self._session.show_error(
                     Problem("Only files on this computer and web links can be added.")
                 )
         else:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.app.app import App
 from desktop_agent.core.text import visible
-from desktop_agent.ui.widgets.basic import caption
+from desktop_agent.ui.widgets.basic import escape_mnemonic
 from desktop_agent.ui.widgets.dialog_parts import Button
 
 WIDEST = 170  # pixels of a title
@@ -49,12 +49,14 @@ class ModelPicker(Button):
     def _fit(self) -> None:
         room = self.width() - AROUND
         text = self.fontMetrics().elidedText(self._title, Qt.TextElideMode.ElideMiddle, room)
-        self.setText(f"\u200e{caption(text)}\u00a0\u200e")  # still read from left to right
+        self.setText(f"\u200e{escape_mnemonic(text)}\u00a0\u200e")  # still read from left to right
 
     def open(self) -> None:
-        from desktop_agent.ui.composer.model_popup import Popup  # not needed to show the window
+        from desktop_agent.ui.composer.model_popup import (
+            ModelPopup,
+        )  # not needed to show the window
 
-        popup = Popup(self._app, self._model, self)
+        popup = ModelPopup(self._app, self._model, self)
         popup.chosen.connect(self.set_model)
         popup.chosen.connect(self.chosen)
         popup.manage.connect(self.manage)

@@ -10,45 +10,53 @@ from desktop_agent.core.errors import as_problem
 from desktop_agent.core.text import clip, counted, size_text
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.server_form import title_of
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import column
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice
+from desktop_agent.ui.widgets.dialog_parts import (
+    ENTER_KEYS,
+    Banner,
+    Button,
+    apply_dialog_style,
+    line_edit,
+    separator,
+)
 from desktop_agent.ui.widgets.icons import icon
-from desktop_agent.ui.widgets.simple_list import HEIGHT, Row, Rows
+from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList, SimpleRow
 
 WIDTH = 400
 MOST_ROWS = 10
 _MOVES = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
-class Popup(QFrame):
+class ModelPopup(QFrame):
     chosen = Signal(str)
     manage = Signal()
 
     def __init__(self, app: App, current: str, button: QWidget) -> None:
         super().__init__(button, Qt.WindowType.Popup)
-        dialog_parts.dress(self)
+        apply_dialog_style(self)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setLayoutDirection(QApplication.layoutDirection())
         self._button = button
         self._current = current
         self._models = app.services.models
         self._entries = self._models.entries()
-        self._among = len(app.settings.now.auto_models)
+        self._auto_count = len(app.settings.now.auto_models)
         self._listed: dict[str, list[str] | None] = dict.fromkeys(self._models.providers())
-        self.filter = dialog_parts.field("Filter models", "Search, or type a model's name")
+        self.filter = line_edit("Filter models", "Search, or type a model's name")
         self.filter.addAction(icon("search", "muted"), self.filter.ActionPosition.LeadingPosition)
         self.filter.textChanged.connect(self._refill)
-        self.list = Rows("Models")
+        self.list = SimpleList("Models")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.list.itemClicked.connect(lambda item: self._take(self.list.rows[self.list.row(item)]))
+        self.list.itemClicked.connect(
+            lambda item: self._choose(self.list.rows[self.list.row(item)])
+        )
         self._failures = column(spacing=4)
         manage = Button("Manage models and keys…", self._manage, "quiet", "settings")
         self._layout = column(
             self.filter,
             self.list,
             self._failures,
-            dialog_parts.rule(),
+            separator(),
             manage,
             spacing=6,
             margins=(8, 8, 8, 6),
@@ -63,8 +71,8 @@ class Popup(QFrame):
         if event.key() in _MOVES:
             self.list.keyPressEvent(event)
             event.accept()
-        elif event.key() in dialog_parts.ENTER:
-            self._take(self.list.current)
+        elif event.key() in ENTER_KEYS:
+            self._choose(self.list.current)
         else:
             super().keyPressEvent(event)
 
@@ -74,7 +82,7 @@ class Popup(QFrame):
         except Exception as error:
             del self._listed[provider]
             title, why = title_of(provider), clip(str(as_problem(error)), 300)
-            notice = Notice(why if why.startswith(title) else f"{title}: {why}")
+            notice = Banner(why if why.startswith(title) else f"{title}: {why}")
             self._failures.addWidget(notice)
             notice.show()
         self._refill(keep=True)
@@ -92,32 +100,34 @@ class Popup(QFrame):
             self.list.setFixedHeight(HEIGHT * min(max(len(rows), 4), MOST_ROWS) + 2)
         self._place()
 
-    def _rows(self, typed: str) -> list[Row]:
+    def _rows(self, typed: str) -> list[SimpleRow]:
         embedded = [
             self._row(e.name, e.title, "" if e.installed else f"{size_text(e.size)} download")
             for e in self._entries
         ]
-        among = f"among {counted(self._among, 'model')}" if self._among else "to be set up"
-        groups = {Row("In the app", heading=True): embedded}
-        groups[Row("A model for each task", heading=True)] = [self._row(AUTO, "Auto", among)]
+        among = (
+            f"among {counted(self._auto_count, 'model')}" if self._auto_count else "to be set up"
+        )
+        groups = {SimpleRow("In the app", heading=True): embedded}
+        groups[SimpleRow("A model for each task", heading=True)] = [self._row(AUTO, "Auto", among)]
         for provider, names in self._listed.items():
-            heading = Row(title_of(provider), "Loading…" * (names is None), heading=True)
+            heading = SimpleRow(title_of(provider), "Loading…" * (names is None), heading=True)
             groups[heading] = [self._row(n, n.removeprefix(f"{provider}/")) for n in names or ()]
         known = {row.value for rows in groups.values() for row in rows}
         if self._current and self._current not in known:
-            groups[Row("In use", heading=True)] = [self._row(self._current, self._current)]
+            groups[SimpleRow("In use", heading=True)] = [self._row(self._current, self._current)]
         words, rows = typed.lower().split(), []
         for heading, group in groups.items():
             found = [r for r in group if all(w in f"{r.value} {r.text}".lower() for w in words)]
             rows += [heading, *found] if found or heading.note else []
         if typed and typed not in known:
-            rows.append(Row(f"Use “{typed}”", icon="plus", value=typed))
+            rows.append(SimpleRow(f"Use “{typed}”", icon="plus", value=typed))
         return rows
 
-    def _row(self, name: str, title: str, note: str = "") -> Row:
+    def _row(self, name: str, title: str, note: str = "") -> SimpleRow:
         if name == self._current:
-            return Row(title, note, "check", "accent", name)
-        return Row(title, note, value=name)
+            return SimpleRow(title, note, "check", "accent", name)
+        return SimpleRow(title, note, value=name)
 
     def _place(self) -> None:
         """Above its button, where the message box leaves room; else below."""
@@ -131,12 +141,12 @@ class Popup(QFrame):
         left = max(min(corner.x(), room.right() - WIDTH), room.left())
         self.move(left, min(top, room.bottom() - height))
 
-    def _take(self, taken: Row | None) -> None:
-        if taken and taken.value == AUTO and not self._among:
+    def _choose(self, chosen: SimpleRow | None) -> None:
+        if chosen and chosen.value == AUTO and not self._auto_count:
             self._manage()
-        elif taken and taken.value:
+        elif chosen and chosen.value:
             self.close()
-            self.chosen.emit(taken.value)
+            self.chosen.emit(chosen.value)
 
     def _manage(self) -> None:
         self.close()

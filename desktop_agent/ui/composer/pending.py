@@ -4,48 +4,48 @@ from desktop_agent.app.chat import Queued
 from desktop_agent.core.text import headline
 from desktop_agent.ui.composer.draft import Draft
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.action_list import Rows
-from desktop_agent.ui.widgets.action_row import Act, Row
-from desktop_agent.ui.widgets.basic import Soon
-from desktop_agent.ui.widgets.text_viewer import Viewer
+from desktop_agent.ui.widgets.action_list import ActionList
+from desktop_agent.ui.widgets.action_row import Row, RowAction
+from desktop_agent.ui.widgets.basic import Debounce
+from desktop_agent.ui.widgets.text_viewer import TextViewer
 
-_REMOVE = (Act("delete", "Remove", "x"),)
+_REMOVE = (RowAction("delete", "Remove", "x"),)
 
 
-class Waiting(Rows):
+class PendingList(ActionList):
     def __init__(self, session: Session, draft: Draft) -> None:
-        super().__init__("Waiting to be sent", most=4)
+        super().__init__("Waiting to be sent", max_rows=4)
         self.setObjectName("waiting")
         self._session = session
         self._draft = draft
-        self.used.connect(self._use)
+        self.triggered.connect(self._use)
         # A message passes through the queue even when it is sent at once, which must not flicker.
-        self._soon = Soon(self, 60, self._refresh)
+        self._soon = Debounce(self, 60, self._refresh)
         session.follow(self._soon.start, "queue")
         draft.changed.connect(self._soon.ask)
         self.hide()
 
     def _refresh(self) -> None:
         rows = [
-            Row(queued, headline(queued.text, 200), glyph="clock", aside="Queued", acts=_REMOVE)
+            Row(queued, headline(queued.text, 200), glyph="clock", aside="Queued", actions=_REMOVE)
             for queued in self._session.chat.queue
         ]
         if pasted := self._draft.pasted:
             size = f"{len(pasted):,} characters"
             rows.append(
-                Row(self._draft, "Pasted text", glyph="file-text", aside=size, acts=_REMOVE)
+                Row(self._draft, "Pasted text", glyph="file-text", aside=size, actions=_REMOVE)
             )
         self.show_rows(rows)
 
-    def _use(self, act: str, key: Queued | Draft) -> None:
+    def _use(self, action: str, key: Queued | Draft) -> None:
         chat = self._session.chat
-        match act, key:
+        match action, key:
             case "delete", Queued() as queued if queued in (queue := chat.queue):
                 queue.remove(queued)
                 chat.set_queue(queue)
             case "delete", Draft():
                 self._draft.drop_paste()
             case "open", Queued(text):
-                Viewer(self, "Queued message", text).show()
+                TextViewer(self, "Queued message", text).show()
             case "open", Draft():
-                Viewer(self, "Pasted text", self._draft.pasted).show()
+                TextViewer(self, "Pasted text", self._draft.pasted).show()

@@ -8,7 +8,7 @@ from desktop_agent.core.budget import Budget
 from desktop_agent.core.text import counted
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.basic import button, column, label, restyle, row
+from desktop_agent.ui.widgets.basic import button, column, label, row, set_style_property
 from desktop_agent.ui.widgets.icons import icon
 
 CONFINED = (
@@ -19,7 +19,7 @@ ASKING = "Edits and read-only commands run without asking. Other commands still 
 UNCONFINED = "As you chose in Settings, commands run without asking, with all your rights."
 
 
-class Steps(QPushButton):
+class StepBudgetButton(QPushButton):
     finished = Signal()
 
     def __init__(self, session: Session) -> None:
@@ -48,7 +48,7 @@ class Steps(QPushButton):
         self.setAccessibleDescription(f"{words}. {limit}")
         glyph = "triangle-alert" if self._no_sandbox else "footprints" if budget.open else "shield"
         self.setIcon(icon(glyph, "accent" if budget.open else "muted"))
-        restyle(self, "open", budget.open)
+        set_style_property(self, "open", budget.open)
 
     def _open(self) -> None:
         async def show() -> None:
@@ -66,7 +66,9 @@ class Steps(QPushButton):
 
 
 class BudgetPopup(QFrame):
-    def __init__(self, parent: Steps, budget: Budget, settings: SettingsFile, terms: str) -> None:
+    def __init__(
+        self, parent: StepBudgetButton, budget: Budget, settings: SettingsFile, terms: str
+    ) -> None:
         super().__init__(parent, Qt.WindowType.Popup)
         self.setObjectName("popup")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

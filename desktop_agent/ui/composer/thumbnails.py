@@ -70,8 +70,8 @@ class _Thumbnail(QAbstractButton):
         self.setFixedSize(SIDE, SIDE)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        pictures.decoded.connect(self._take)
-        self._take()
+        pictures.decoded.connect(self._load_image)
+        self._load_image()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colors, outline = theme.colors(), QPainterPath()
@@ -86,7 +86,7 @@ class _Thumbnail(QAbstractButton):
             ring = (colors.accent, 2) if self.hasFocus() else (colors.outline, 1)
             painter.strokePath(outline, QPen(QColor(ring[0]), ring[1]))
 
-    def _take(self) -> None:
+    def _load_image(self) -> None:
         if not self._square and (image := pictures.picture(self._path)):
             side = min(image.width(), image.height())
             middle = image.copy(

@@ -16,7 +16,7 @@ from jeepney.wrappers import unwrap_msg
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.resources import resource
-from desktop_agent.ui.desktop.key_combination import BY_COMMAND, Keys, Pressed
+from desktop_agent.ui.desktop.key_combination import BY_COMMAND, KeyCallback, KeyCombination
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ async def notify(title: str, text: str, clicked: Callable[[], object]) -> None:
         log.info("No notification was shown: %r", error)
 
 
-async def listen(wanted: Mapping[str, Keys], pressed: Pressed) -> None:
+async def listen(wanted: Mapping[str, KeyCombination], pressed: KeyCallback) -> None:
     """Until cancelled. The desktop asks the person first, and may give other keys."""
     shortcuts = [
         (name, {"description": ("s", keys.purpose), "preferred_trigger": ("s", keys.trigger)})

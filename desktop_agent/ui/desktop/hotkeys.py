@@ -8,14 +8,14 @@ from PySide6.QtWidgets import QApplication
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.platform import host
-from desktop_agent.ui.desktop.key_combination import BY_COMMAND, Keys, Pressed
+from desktop_agent.ui.desktop.key_combination import BY_COMMAND, KeyCallback, KeyCombination
 from desktop_agent.ui.session import Session
 
 PURPOSES = {"ask": "Quick ask", "talk": "Talk"}
 
 
 class Hotkeys:
-    def __init__(self, session: Session, pressed: Pressed) -> None:
+    def __init__(self, session: Session, pressed: KeyCallback) -> None:
         self._session = session
         self._pressed = pressed
         self._chosen: dict[str, str] = {}
@@ -36,7 +36,9 @@ class Hotkeys:
             await asyncio.wait([before])
         if not self._chosen:
             return
-        wanted = {name: Keys.read(text, PURPOSES[name]) for name, text in self._chosen.items()}
+        wanted = {
+            name: KeyCombination.parse(text, PURPOSES[name]) for name, text in self._chosen.items()
+        }
         if len({keys.trigger for keys in wanted.values()}) < len(wanted):
             raise Problem("Quick ask and Talk cannot have the same keys.")
         if host.is_freedesktop and os.environ.get("WAYLAND_DISPLAY"):

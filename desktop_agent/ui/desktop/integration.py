@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from desktop_agent.ui.desktop import launches
 from desktop_agent.ui.desktop.hotkeys import Hotkeys
-from desktop_agent.ui.desktop.notifications import News
+from desktop_agent.ui.desktop.notifications import Notifications
 from desktop_agent.ui.desktop.tray import Tray
 from desktop_agent.ui.window.main_window import Window
 
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from desktop_agent.ui.desktop.quick_ask import QuickAsk
 
 
-class Presence(QObject):
+class DesktopIntegration(QObject):
     def __init__(self, window: Window) -> None:
         super().__init__(window)
         self._window = window
         self._quick: QuickAsk | None = None
-        self.tray = Tray(window, self.obey)
-        self.news = News(window.session, self.tray, self._show_conversation)
+        self.tray = Tray(window, self.handle_signal)
+        self.notifications = Notifications(window.session, self.tray, self._show_conversation)
         self.hotkeys = Hotkeys(window.session, self._key)
         window.stays_open = self._to_tray
 
@@ -31,19 +31,19 @@ class Presence(QObject):
         """Until cancelled."""
         try:
             if listener:
-                await launches.receive(listener, self._window.session, self.obey)
+                await launches.receive(listener, self._window.session, self.handle_signal)
             await asyncio.Future()
         finally:
             self.tray.hide()
 
-    def obey(self, signal: str) -> None:
+    def handle_signal(self, signal: str) -> None:
         """What a launch, the tray or a global key asks for. With no signal, come forward."""
         window = self._window
         if signal == "ask":
             self._quick_ask()
         elif signal == "toggle" and window.isActiveWindow() and not window.isMinimized():
             # Hidden with no tray, it would run unseen.
-            window.hide() if self.tray.in_sight else window.showMinimized()
+            window.hide() if self.tray.is_shown else window.showMinimized()
         else:
             self._come_forward()
             if signal == "talk":
@@ -63,7 +63,7 @@ class Presence(QObject):
 
     def _to_tray(self) -> bool:
         wanted = self._window.session.app.settings.now.keep_in_tray
-        if stays := wanted and self.tray.in_sight:
+        if stays := wanted and self.tray.is_shown:
             self._window.hide()
         return stays
 
@@ -74,7 +74,7 @@ class Presence(QObject):
         elif signal == "talk":
             self._window.pane.talk.release()
         elif down:
-            self.obey(signal)
+            self.handle_signal(signal)
 
     def _quick_ask(self) -> None:
         from desktop_agent.ui.desktop.quick_ask import QuickAsk

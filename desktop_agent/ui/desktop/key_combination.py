@@ -8,7 +8,7 @@ from PySide6.QtGui import QKeySequence
 
 from desktop_agent.core.errors import Problem
 
-Pressed = Callable[[str, bool], None]  # what the keys are for, and whether they went down
+KeyCallback = Callable[[str, bool], None]  # what the keys are for, and whether they went down
 
 BY_COMMAND = (
     "In the system's keyboard settings, bind `desktop-agent --quick-ask`, `--talk` or `--toggle`."
@@ -25,14 +25,14 @@ _FUNCTION_KEYS = {f"F{number}": f"F{number}" for number in range(1, 25)}
 _KEYSYMS = {"Space": "space", "Return": "Return", "Pause": "Pause", **_FUNCTION_KEYS}
 
 
-class Keys(NamedTuple):
+class KeyCombination(NamedTuple):
     text: str
     purpose: str
     modifiers: tuple[str, ...]
     keysym: str
 
     @classmethod
-    def read(cls, text: str, purpose: str) -> "Keys":
+    def parse(cls, text: str, purpose: str) -> "KeyCombination":
         sequence = QKeySequence(text.title().replace("Super", "Meta"))
         combination = sequence[0]  # type: ignore[index]
         name = QKeySequence(combination.key()).toString()

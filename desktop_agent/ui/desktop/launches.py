@@ -17,15 +17,17 @@ from desktop_agent.system.paths import default_workspace
 from desktop_agent.ui.session import Session
 
 
-async def receive(listener: socket.socket, session: Session, obey: Callable[[str], None]) -> None:
+async def receive(
+    listener: socket.socket, session: Session, handle_signal: Callable[[str], None]
+) -> None:
     """Until cancelled."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(ValueError, TypeError, OSError):  # not a launch, or gone
             launch, sentence = LaunchRequest.read(await reader.readline()), ""
             try:
-                _begin(session, launch)
-                obey(launch.signal)
+                _open_conversation(session, launch)
+                handle_signal(launch.signal)
             except (Problem, OSError) as error:
                 sentence = str(as_problem(error))
             writer.write(json.dumps(sentence).encode() + b"\n")
@@ -35,7 +37,7 @@ async def receive(listener: socket.socket, session: Session, obey: Callable[[str
         await asyncio.Future()
 
 
-def _begin(session: Session, launch: LaunchRequest) -> None:
+def _open_conversation(session: Session, launch: LaunchRequest) -> None:
     """A new conversation, just as a first launch with these arguments would have begun."""
     if not (launch.workspace or launch.model or launch.files):
         return

@@ -12,10 +12,10 @@ from desktop_agent.core import events
 from desktop_agent.core.text import headline, visible
 from desktop_agent.system.platform import host
 from desktop_agent.ui.session import UNTITLED, Session
-from desktop_agent.ui.widgets.basic import unmarked
+from desktop_agent.ui.widgets.basic import strip_markdown
 
 
-class News(QObject):
+class Notifications(QObject):
     """Each conversation has at most one, which is withdrawn once it is no longer news."""
 
     def __init__(
@@ -27,34 +27,34 @@ class News(QObject):
         self._open = open
         self._showing: dict[str, asyncio.Task[None]] = {}
         self._latest = ""
-        session.happened.connect(self._heard)
-        session.switched.connect(self._looked)
+        session.any_chat_event.connect(self._on_event)
+        session.switched.connect(self._withdraw_if_seen)
         tray.messageClicked.connect(lambda: open(self._latest))
         if isinstance(qt := QApplication.instance(), QApplication):
-            qt.applicationStateChanged.connect(self._looked)
+            qt.applicationStateChanged.connect(self._withdraw_if_seen)
 
-    def _in_sight(self, chat: Chat) -> bool:
+    def _is_on_screen(self, chat: Chat) -> bool:
         active = QApplication.applicationState() == Qt.ApplicationState.ApplicationActive
         return active and chat is self._session.chat
 
-    def _looked(self) -> None:
-        if self._in_sight(self._session.chat):
+    def _withdraw_if_seen(self) -> None:
+        if self._is_on_screen(self._session.chat):
             self._withdraw(self._session.chat.id)
 
     def _withdraw(self, id: str) -> None:
         if showing := self._showing.pop(id, None):
             showing.cancel()
 
-    def _heard(self, chat: Chat, event: events.Event) -> None:
+    def _on_event(self, chat: Chat, event: events.Event) -> None:
         if isinstance(event, events.Started | events.ApprovalClosed):
             self._withdraw(chat.id)
-        elif not self._in_sight(chat) and (text := words(chat, event)):
+        elif not self._is_on_screen(chat) and (text := notification_text(chat, event)):
             self._withdraw(chat.id)
             if self._session.app.settings.now.notify:
                 title = headline(chat.conversation.state.get("title") or UNTITLED)
-                self._tell(chat.id, visible(title), visible(headline(text, 160)))
+                self._notify(chat.id, visible(title), visible(headline(text, 160)))
 
-    def _tell(self, id: str, title: str, text: str) -> None:
+    def _notify(self, id: str, title: str, text: str) -> None:
         if host.is_freedesktop:
             from desktop_agent.ui.desktop import dbus
 
@@ -65,7 +65,7 @@ class News(QObject):
             self._tray.showMessage(title, text, self._tray.icon())
 
 
-def words(chat: Chat, event: events.Event) -> str:
+def notification_text(chat: Chat, event: events.Event) -> str:
     """Nothing for an event that is no news."""
     match event:
         case events.ApprovalNeeded(approval):
@@ -77,5 +77,5 @@ def words(chat: Chat, event: events.Event) -> str:
             return f"Could not finish: {chat.failure.sentence}"
         case events.Done(stopped=False) if not chat.queue:
             said = [m.text for m in chat.conversation.messages[-1:] if m.role != "tool" and m.text]
-            return ": ".join(("Finished", *map(unmarked, said)))
+            return ": ".join(("Finished", *map(strip_markdown, said)))
     return ""

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QFrame
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import theme
-from desktop_agent.ui.widgets.basic import Elided, Glyph, column, label, row
+from desktop_agent.ui.widgets.basic import ElidedLabel, IconLabel, column, label, row
 from desktop_agent.ui.widgets.icons import app_icon
 from desktop_agent.ui.window.main_window import NAME
 
@@ -31,8 +31,8 @@ class QuickAsk(QFrame):
         self.editor.setPlaceholderText("Ask anything")
         self.editor.submitted.connect(self._send)
         self.editor.textChanged.connect(self._fit, Qt.ConnectionType.QueuedConnection)
-        self._model = Elided(role="hint")
-        top = row(column(Glyph("app", size=28), None), self.editor, spacing=10)
+        self._model = ElidedLabel(role="hint")
+        top = row(column(IconLabel("app", size=28), None), self.editor, spacing=10)
         hints = row(self._model, label("Enter sends    Esc closes", "hint"), margins=(45, 0, 0, 0))
         self.setLayout(column(top, hints, margins=(16, 16, 16, 12)))
         self.setFixedWidth(WIDTH)
@@ -62,6 +62,6 @@ class QuickAsk(QFrame):
         if self.editor.text.strip():
             self.hide()
             self.sent.emit()
-            with self._session.telling():
+            with self._session.showing_errors():
                 self._session.ask(self.editor.text)
                 self.editor.clear()

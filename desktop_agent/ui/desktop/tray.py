@@ -11,7 +11,7 @@ from desktop_agent.ui.window.main_window import NAME, Window
 
 
 class Tray(QSystemTrayIcon):
-    def __init__(self, window: Window, obey: Callable[[str], None]) -> None:
+    def __init__(self, window: Window, handle_signal: Callable[[str], None]) -> None:
         super().__init__(window)
         self._session = session = window.session
         pictures = QIcon()  # a tray over D-Bus is sent pixmaps, of the sizes that the icon lists
@@ -20,22 +20,22 @@ class Tray(QSystemTrayIcon):
         self.setIcon(pictures)
 
         def new() -> None:
-            obey("")
+            handle_signal("")
             window.conversations.new()
 
         def clicked(how: QSystemTrayIcon.ActivationReason) -> None:
             if how == QSystemTrayIcon.ActivationReason.Trigger:
-                obey("toggle")
+                handle_signal("toggle")
 
         def stop() -> None:
             for chat in session.app.chats.values():
                 chat.stop()
 
         menu = QMenu(window)
-        menu.addAction(f"Open {NAME}", lambda: obey(""))
+        menu.addAction(f"Open {NAME}", lambda: handle_signal(""))
         menu.addAction("New conversation", new)
-        menu.addAction("Quick ask…", lambda: obey("ask"))
-        menu.addAction("Talk", lambda: obey("talk"))
+        menu.addAction("Quick ask…", lambda: handle_signal("ask"))
+        menu.addAction("Talk", lambda: handle_signal("talk"))
         menu.addSeparator()
         self._stop = menu.addAction("Stop all work", stop)
         menu.addAction("Quit", window.closed.emit)
@@ -47,7 +47,7 @@ class Tray(QSystemTrayIcon):
         self.setVisible(self.isSystemTrayAvailable() or QApplication.platformName() == "xcb")
 
     @property
-    def in_sight(self) -> bool:
+    def is_shown(self) -> bool:
         return self.isVisible() and self.isSystemTrayAvailable()
 
     def _refresh(self) -> None:

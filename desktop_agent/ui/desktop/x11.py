@@ -9,13 +9,13 @@ from Xlib.display import Display
 from Xlib.error import CatchError
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.ui.desktop.key_combination import Keys, Pressed
+from desktop_agent.ui.desktop.key_combination import KeyCallback, KeyCombination
 
 _MASKS = {"CTRL": X.ControlMask, "ALT": X.Mod1Mask, "SHIFT": X.ShiftMask, "LOGO": X.Mod4Mask}
 _LOCKS = (0, X.LockMask, X.Mod2Mask, X.LockMask | X.Mod2Mask)  # Caps Lock and Num Lock
 
 
-async def listen(wanted: Mapping[str, Keys], pressed: Pressed) -> None:
+async def listen(wanted: Mapping[str, KeyCombination], pressed: KeyCallback) -> None:
     """Until cancelled."""
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     with closing(await asyncio.to_thread(Display)) as display:
@@ -41,7 +41,7 @@ async def listen(wanted: Mapping[str, Keys], pressed: Pressed) -> None:
             loop.remove_reader(display.fileno())
 
 
-def _grab(display: Display, keys: Keys) -> tuple[int, int]:
+def _grab(display: Display, keys: KeyCombination) -> tuple[int, int]:
     code = display.keysym_to_keycode(XK.string_to_keysym(keys.keysym))
     if not code:  # which would grab every key
         raise Problem(f"This keyboard has no key for {keys.text}.")

@@ -10,7 +10,7 @@ from desktop_agent.ui.widgets import file_dialogs
 from desktop_agent.ui.widgets.icons import icon
 
 
-class Attach(QToolButton):
+class AddToMemoryButton(QToolButton):
     def __init__(self, session: Session, glyph: str) -> None:
         super().__init__(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         self._session = session
@@ -24,15 +24,15 @@ class Attach(QToolButton):
         self.setMenu(menu)
 
     def files(self) -> None:
-        self._add(file_dialogs.files(self, "Add files to memory", self._start))
+        self._add(file_dialogs.choose_files(self, "Add files to memory", self._start))
 
     def _folder(self) -> None:
-        self._add(file_dialogs.folder(self, "Add a folder to memory", self._start))
+        self._add(file_dialogs.choose_folder(self, "Add a folder to memory", self._start))
 
     def _page(self) -> None:
-        from desktop_agent.ui.widgets.confirm import addresses
+        from desktop_agent.ui.widgets.confirm import ask_for_addresses
 
-        self._add(addresses(self))
+        self._add(ask_for_addresses(self))
 
     @property
     def _start(self) -> Path:

@@ -11,19 +11,19 @@ from desktop_agent.core.text import headline
 from desktop_agent.storage.history import Found
 from desktop_agent.storage.listing import Listed
 from desktop_agent.ui.session import UNTITLED, Notice, Session
-from desktop_agent.ui.widgets.action_row import Act, Row
-from desktop_agent.ui.widgets.basic import Soon, unmarked
+from desktop_agent.ui.widgets.action_row import Row, RowAction
+from desktop_agent.ui.widgets.basic import Debounce, strip_markdown
 
 UNDO_SECONDS = 12
 
-_OTHERS = (Act("rename", "Rename", "pencil"), Act("delete", "Delete", "trash"))
-_ACTS = {
-    False: (Act("pin", "Pin", "pin"), *_OTHERS),
-    True: (Act("pin", "Unpin", "pin-off"), *_OTHERS),
+_OTHERS = (RowAction("rename", "Rename", "pencil"), RowAction("delete", "Delete", "trash"))
+_ACTIONS = {
+    False: (RowAction("pin", "Pin", "pin"), *_OTHERS),
+    True: (RowAction("pin", "Unpin", "pin-off"), *_OTHERS),
 }
 
 
-class Listing(QObject):
+class ConversationListModel(QObject):
     """A row's key is the id of a conversation, or in a search that and the id of a message."""
 
     changed = Signal()
@@ -34,11 +34,11 @@ class Listing(QObject):
         self.query = ""
         self._session = session
         self._listed: dict[str, Listed] = {}
-        self._bin: dict[str, asyncio.Task[None]] = {}  # each with its wait for Undo
+        self._pending_deletes: dict[str, asyncio.Task[None]] = {}  # each with its wait for Undo
         self._loading: asyncio.Task[None] | None = None
         # Not at once: a turn's start asks for it, and its request should go out first.
-        self._soon = Soon(self, 80, self._reload)
-        self._after_typing = Soon(self, 500, self._reload)
+        self._soon = Debounce(self, 80, self._reload)
+        self._after_typing = Debounce(self, 500, self._reload)
         session.follow(self._soon.start, "conversations")
         session.changed.connect(self._appeared)
 
@@ -46,18 +46,18 @@ class Listing(QObject):
         self.query = query.strip()
         self._soon.start()
 
-    def everything(self) -> Iterator[Row]:
+    def all_rows(self) -> Iterator[Row]:
         """Whatever is being searched for, and with no headings."""
         today = date.today()
         for listed in self._kept:
-            day = period(date.fromtimestamp(listed.updated), today)
+            day = date_heading(date.fromtimestamp(listed.updated), today)
             yield Row(listed.id, listed.title or UNTITLED, glyph="message-square", aside=day)
 
     def toggle_pin(self, id: str) -> None:
         async def pin() -> None:
             chat = await self._session.app.open_chat(id)
             chat.conversation.set("pinned", not chat.conversation.state.get("pinned"))
-            self._session.let_go(chat)
+            self._session.release(chat)
 
         self._session.start(pin())
 
@@ -68,27 +68,27 @@ class Listing(QObject):
         async def later() -> None:
             await asyncio.sleep(UNDO_SECONDS + 1)
             await session.app.delete_chat(id)
-            del self._bin[id]
+            del self._pending_deletes[id]
 
         def undo() -> None:
-            self._bin.pop(id).cancel()
+            self._pending_deletes.pop(id).cancel()
             self._reload()
             if shown:
                 session.open(id)
 
-        if id in self._bin or id not in self._listed:
+        if id in self._pending_deletes or id not in self._listed:
             return
         if chat := session.app.chats.get(id):
             chat.stop()
-        self._bin[id] = session.start(later())
+        self._pending_deletes[id] = session.start(later())
         if shown:
             session.new()
         self._reload()
         sentence = f"Deleted “{headline(self._listed[id].title or UNTITLED)}”."
-        session.noticed.emit(Notice(sentence, (("Undo", undo),), "info", True, UNDO_SECONDS))
+        session.notice_posted.emit(Notice(sentence, (("Undo", undo),), "info", True, UNDO_SECONDS))
 
-    async def empty_bin(self) -> None:
-        for id in self._bin:
+    async def finish_deletes(self) -> None:
+        for id in self._pending_deletes:
             await self._session.app.delete_chat(id)
 
     def _appeared(self, part: str) -> None:
@@ -114,7 +114,7 @@ class Listing(QObject):
 
     @property
     def _kept(self) -> list[Listed]:
-        return [listed for id, listed in self._listed.items() if id not in self._bin]
+        return [listed for id, listed in self._listed.items() if id not in self._pending_deletes]
 
     def _grouped(self) -> Iterator[Row]:
         today = date.today()
@@ -122,13 +122,13 @@ class Listing(QObject):
         days = groupby(
             ordered, lambda each: None if each.pinned else date.fromtimestamp(each.updated)
         )
-        for name, groups in groupby(days, lambda day: period(day[0], today)):
+        for name, groups in groupby(days, lambda day: date_heading(day[0], today)):
             yield Row(None, name)
             for _, group in groups:
                 yield from map(self._row, group)
 
     def _row(self, listed: Listed) -> Row:
-        row = Row(listed.id, listed.title or UNTITLED, acts=_ACTS[listed.pinned])
+        row = Row(listed.id, listed.title or UNTITLED, actions=_ACTIONS[listed.pinned])
         chat = self._session.app.chats.get(listed.id)
         if chat and chat.gate.pending:
             return row._replace(glyph="shield", color="warning", state="waiting for your approval")
@@ -150,11 +150,11 @@ class Listing(QObject):
                 yield Row((id, ""), title, "In the title")
         for each in found:
             if title := titles.get(each.conversation, ""):
-                excerpt = unmarked(each.excerpt)
+                excerpt = strip_markdown(each.excerpt)
                 yield Row((each.conversation, each.message), title, excerpt, tip=excerpt)
 
 
-def period(day: date | None, today: date) -> str:
+def date_heading(day: date | None, today: date) -> str:
     if day is None:
         return "Pinned"
     if day >= today:

@@ -4,15 +4,23 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit
 
-from desktop_agent.ui.panels.conversation_list import Listing
+from desktop_agent.ui.panels.conversation_list import ConversationListModel
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.action_list import Rows
+from desktop_agent.ui.widgets.action_list import ActionList
 from desktop_agent.ui.widgets.action_row import ONE_LINE, TWO_LINES
-from desktop_agent.ui.widgets.basic import Elided, Glyph, button, column, icon_button, label, row
+from desktop_agent.ui.widgets.basic import (
+    ElidedLabel,
+    IconLabel,
+    button,
+    column,
+    icon_button,
+    label,
+    row,
+)
 from desktop_agent.ui.widgets.icons import icon
 
 
-class Conversations(QFrame):
+class ConversationSidebar(QFrame):
     rename_wanted = Signal()  # for the one on screen
     finished = Signal()
 
@@ -20,17 +28,19 @@ class Conversations(QFrame):
         super().__init__()
         self.setObjectName("sidebar")
         self._session = session
-        self.listing = Listing(session, self)
+        self.listing = ConversationListModel(session, self)
         self.search = QLineEdit(placeholderText="Search")
         self.search.setObjectName("search")
         self.search.setAccessibleName("Search all conversations")
         self.search.setToolTip("Search all conversations (Ctrl+K)")
         self.search.addAction(icon("search", "muted"), QLineEdit.ActionPosition.LeadingPosition)
-        self.list = Rows("Conversations")
+        self.list = ActionList("Conversations")
         self._nothing = label(role="muted", wrap=True)
         self._nothing.setContentsMargins(10, 10, 10, 0)
         new = icon_button("square-pen", "New conversation", self.new, "Ctrl+N")
-        brand = row(Glyph("app", size=22), Elided("Desktop Agent", "heading"), new, spacing=8)
+        brand = row(
+            IconLabel("app", size=22), ElidedLabel("Desktop Agent", "heading"), new, spacing=8
+        )
         brand.setContentsMargins(8, 4, 0, 6)
         settings = button("Settings", lambda: session.settings_wanted.emit(""), "quiet", "settings")
         settings.setObjectName("settings")
@@ -39,7 +49,7 @@ class Conversations(QFrame):
         )
 
         self.search.textChanged.connect(self.listing.search)
-        self.list.used.connect(self._use)
+        self.list.triggered.connect(self._use)
         self.listing.changed.connect(self._refresh)
         session.switched.connect(self._mark)
 
@@ -82,9 +92,9 @@ class Conversations(QFrame):
             self.list.chosen = self._session.chat.id
             self.list.viewport().update()
 
-    def _use(self, act: str, key: str | tuple[str, str]) -> None:
+    def _use(self, action: str, key: str | tuple[str, str]) -> None:
         id, message = (key, "") if isinstance(key, str) else key
-        match act:
+        match action:
             case "open":
                 self.list.chosen = key
                 self.list.viewport().update()

@@ -6,18 +6,18 @@ import time
 from desktop_agent.core.text import headline, visible
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.action_row import TWO_LINES, Act, Row
-from desktop_agent.ui.widgets.text_viewer import Viewer
+from desktop_agent.ui.widgets.action_row import TWO_LINES, Row, RowAction
+from desktop_agent.ui.widgets.text_viewer import TextViewer
 from desktop_agent.workspace.shell import Job
 
-_ACTS = (Act("open", "Show its output", "eye"), Act("delete", "Stop", "square"))
+_ACTIONS = (RowAction("open", "Show its output", "eye"), RowAction("delete", "Stop", "square"))
 
 
 class JobPanel(Section):
     def __init__(self, session: Session) -> None:
-        super().__init__("Background jobs", TWO_LINES, most=4)
+        super().__init__("Background jobs", TWO_LINES, max_rows=4)
         self._session = session
-        self.list.used.connect(self._use)
+        self.list.triggered.connect(self._use)
         session.follow(self._refresh, "jobs")
 
     def _refresh(self) -> None:
@@ -26,16 +26,18 @@ class JobPanel(Section):
         self.summary.setText(f"{len(jobs)} running")
         self.setVisible(bool(jobs))
 
-    def _use(self, act: str, number: int) -> None:
+    def _use(self, action: str, number: int) -> None:
         shell = self._session.chat.shell
-        self._session.start(shell.stop(number) if act == "delete" else self._show_output(number))
+        self._session.start(shell.stop(number) if action == "delete" else self._show_output(number))
 
     async def _show_output(self, number: int) -> None:
         text = await asyncio.to_thread(self._session.chat.shell.page, number, -200)
-        Viewer(self, f"Latest output of job {number}", text).show()
+        TextViewer(self, f"Latest output of job {number}", text).show()
 
 
 def _row(job: Job) -> Row:
     since = f"Since {time.strftime('%H:%M', time.localtime(job.started))}"
     command = visible(job.command[:1000])
-    return Row(job.number, headline(command), since, "terminal", "accent", tip=command, acts=_ACTS)
+    return Row(
+        job.number, headline(command), since, "terminal", "accent", tip=command, actions=_ACTIONS
+    )

@@ -4,29 +4,29 @@ from pathlib import Path
 
 from desktop_agent.memory.files import EntrySummary, Location
 from desktop_agent.ui.chat import links
-from desktop_agent.ui.panels.add_menu import Attach
+from desktop_agent.ui.panels.add_menu import AddToMemoryButton
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.action_row import TWO_LINES, Act, Row
-from desktop_agent.ui.widgets.basic import Soon, button, short_count
-from desktop_agent.ui.widgets.text_viewer import Viewer
+from desktop_agent.ui.widgets.action_row import TWO_LINES, Row, RowAction
+from desktop_agent.ui.widgets.basic import Debounce, button, short_count
+from desktop_agent.ui.widgets.text_viewer import TextViewer
 
 _GLYPHS = {"file": "file-text", "folder": "folder", "page": "globe"}
 
 
 class MemoryPanel(Section):
     def __init__(self, session: Session) -> None:
-        super().__init__("Memory", TWO_LINES, most=8)
+        super().__init__("Memory", TWO_LINES, max_rows=8)
         self._session = session
-        attach = Attach(session, "plus")
+        attach = AddToMemoryButton(session, "plus")
         self.top.addWidget(attach)
         self.hint = button(
             "Drop files, folders or links\nanywhere in this window", attach.files, "drop"
         )
         self.body.addWidget(self.hint)
-        self.list.used.connect(self._use)
+        self.list.triggered.connect(self._use)
         # Reading a folder reports each of its files.
-        self._soon = Soon(self, 30, self._refresh)
+        self._soon = Debounce(self, 30, self._refresh)
         session.switched.connect(self._refresh)
         session.follow(self._soon.ask, "memory", "settings")
 
@@ -37,16 +37,16 @@ class MemoryPanel(Section):
         self.summary.setText(f"{short_count(tokens)} tokens" if tokens else "")
         self.hint.setVisible(not entries)
 
-    def _use(self, act: str, source: str) -> None:
+    def _use(self, action: str, source: str) -> None:
         session, memory = self._session, self._session.chat.memory
         entry = next((entry for entry in memory.entries if entry.source == source), None)
         if not entry:
             return
-        match act:
+        match action:
             case "open" if entry.kind == "folder":
                 links.open_file(session, self, Path(source))
             case "open":
-                links.view(session, self, Location(source))
+                links.view_source(session, self, Location(source))
             case "view":
                 session.start(self._view(entry))
             case "pin":
@@ -58,22 +58,22 @@ class MemoryPanel(Section):
         text = await self._session.chat.memory.view(entry.source)
         more = "The passages that best match each question go with it."
         title = f"What the model gets of {entry.name}"
-        Viewer(self, title, text, more if entry.mode == "searched" else "").show()
+        TextViewer(self, title, text, more if entry.mode == "searched" else "").show()
 
 
 def _row(entry: EntrySummary) -> Row:
     glyph, color = _GLYPHS[entry.kind], "muted"
     how = "sent whole" if entry.mode == "whole" else "searched"
     detail = f"{short_count(entry.tokens)} tokens · {how}"
-    acts: tuple[Act, ...] = (
-        Act("view", "See what the model gets", "eye"),
-        Act("pin", "Unpin", "pin-off") if entry.pinned else Act("pin", "Pin", "pin"),
-        Act("delete", "Remove from memory", "x"),
+    actions: tuple[RowAction, ...] = (
+        RowAction("view", "See what the model gets", "eye"),
+        RowAction("pin", "Unpin", "pin-off") if entry.pinned else RowAction("pin", "Pin", "pin"),
+        RowAction("delete", "Remove from memory", "x"),
     )
     if entry.state == "reading" or entry.progress:
         known = entry.progress if entry.progress and entry.progress.total else None
         detail = f"Reading… {known.done / known.total:.0%}" if known else "Reading…"
-        glyph, acts = "loader", (Act("delete", "Cancel", "x"),)
+        glyph, actions = "loader", (RowAction("delete", "Cancel", "x"),)
     elif entry.state in ("missing", "failed"):
         glyph, color = "triangle-alert", "danger"
         detail = "Missing" if entry.state == "missing" else entry.note
@@ -90,5 +90,5 @@ def _row(entry: EntrySummary) -> Row:
         mark="pin" if entry.pinned else "",
         state=" ".join(filter(None, ("pinned" if entry.pinned else "", entry.note))),
         tip=f"{entry.source}\n{entry.note}".strip(),
-        acts=acts,
+        actions=actions,
     )

@@ -10,7 +10,7 @@ from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.basic import column
 
 
-class Side(QFrame):
+class RightSidebar(QFrame):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setObjectName("sidebar")

@@ -8,17 +8,23 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.tasks import Difficulty, Task
 from desktop_agent.core.text import dollars, headline
-from desktop_agent.ui.widgets import dialog_parts
-from desktop_agent.ui.widgets.basic import Glyph, row
-from desktop_agent.ui.widgets.dialog_parts import Notice, Text
-from desktop_agent.ui.widgets.forms import Area, Choice, Form, ModelChoice, abreast, named
+from desktop_agent.ui.widgets.basic import IconLabel, row
+from desktop_agent.ui.widgets.dialog_parts import Banner, Text, card, fit_dialog, line_edit
+from desktop_agent.ui.widgets.forms import (
+    Dropdown,
+    FormDialog,
+    ModelDropdown,
+    TextArea,
+    labelled,
+    side_by_side,
+)
 
 MOST_NAMED = 5
 RUNNING = "It is running. Changes count from its next attempt."
-_LOOKS = {"done": ("circle-check", "success"), "failed": ("circle-x", "danger")}
+_STATE_ICONS = {"done": ("circle-check", "success"), "failed": ("circle-x", "danger")}
 
 
-class TaskDialog(Form):
+class TaskDialog(FormDialog):
     """With no `number`, it adds a task."""
 
     def __init__(self, chat: Chat, number: int | None, parent: QWidget | None = None) -> None:
@@ -26,20 +32,20 @@ class TaskDialog(Form):
         task = Task(0, "") if number is None else self._tasks[number]
         title, verb = ("New task", "Add") if number is None else (f"Task {number}", "Save")
         super().__init__(parent, title, verb)
-        self.title = dialog_parts.field("Title", "What is to be done")
+        self.title = line_edit("Title", "What is to be done")
         self.title.setText(task.title)
         self.title.setCursorPosition(0)
-        self.detail = Area("Detail", task.detail, "Anything that its agent needs to know")
-        self.after = dialog_parts.field("After tasks", "Their numbers, such as 1, 3")
+        self.detail = TextArea("Detail", task.detail, "Anything that its agent needs to know")
+        self.after = line_edit("After tasks", "Their numbers, such as 1, 3")
         self._earlier = Text(role="hint")
         self.after.textChanged.connect(self._name_earlier)
         self.after.setText(", ".join(map(str, task.after)))
         self._name_earlier()
         agents = {p.name: p.name.capitalize() for p in chat.services.profiles.all()}
-        self.agent = Choice("Agent", {"": "The usual"} | agents, task.agent)
-        self.model = ModelChoice(chat.services.models, "The conversation's", task.model)
+        self.agent = Dropdown("Agent", {"": "The usual"} | agents, task.agent)
+        self.model = ModelDropdown(chat.services.models, "The conversation's", task.model)
         levels = {level: level.capitalize() for level in get_args(Difficulty)}
-        self.difficulty = Choice("Difficulty", levels, task.difficulty)
+        self.difficulty = Dropdown("Difficulty", levels, task.difficulty)
         self.difficulty.setToolTip("Auto gives a harder task to a stronger model")
         for line in (self.title, self.after):
             line.returnPressed.connect(self.submit)
@@ -47,19 +53,19 @@ class TaskDialog(Form):
         self.fill(
             "list-checks",
             "An agent of its own does it, with the results of the tasks that it comes after.",
-            Notice(RUNNING * (task.state == "running"), "info"),
+            Banner(RUNNING * (task.state == "running"), "info"),
             *([_outcome(task)] if ran else []),
-            named("Title", self.title),
-            named("Detail", self.detail),
-            named("After tasks", self.after, self._earlier),
-            abreast(
-                named("Agent", self.agent),
-                named("Model", self.model),
-                named("Difficulty", self.difficulty),
+            labelled("Title", self.title),
+            labelled("Detail", self.detail),
+            labelled("After tasks", self.after, self._earlier),
+            side_by_side(
+                labelled("Agent", self.agent),
+                labelled("Model", self.model),
+                labelled("Difficulty", self.difficulty),
             ),
         )
         self.title.setFocus()
-        dialog_parts.fit(self, 660, 690 if ran else 540)
+        fit_dialog(self, 660, 690 if ran else 540)
 
     def save(self) -> None:
         fields: dict[str, Any] = {
@@ -93,10 +99,12 @@ class TaskDialog(Form):
 
 
 def _outcome(task: Task) -> QWidget:
-    picture, color = _LOOKS.get(task.state, ("clock", "muted"))
+    picture, color = _STATE_ICONS.get(task.state, ("clock", "muted"))
     state = Text(task.state.capitalize(), "strong", wrap=False)
-    head = row(Glyph(picture, color), state, None, Text(dollars(task.cost), "muted", wrap=False))
+    head = row(
+        IconLabel(picture, color), state, None, Text(dollars(task.cost), "muted", wrap=False)
+    )
     model = f"On {task.ran_on}" + (f": {task.reason}" if task.reason else "")
     result = Text(task.result)
     result.selectable()
-    return dialog_parts.card(head, Text(model * bool(task.ran_on), "hint"), result, spacing=6)
+    return card(head, Text(model * bool(task.ran_on), "hint"), result, spacing=6)

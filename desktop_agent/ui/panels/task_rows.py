@@ -2,9 +2,9 @@
 
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import clip, dollars, headline
-from desktop_agent.ui.widgets.action_row import Act, Row
+from desktop_agent.ui.widgets.action_row import Row, RowAction
 
-_LOOKS = {
+_STATE_ICONS = {
     "waiting": ("circle", "muted"),
     "running": ("loader", "accent"),
     "done": ("circle-check", "success"),
@@ -13,37 +13,37 @@ _LOOKS = {
     "interrupted": ("pause", "warning"),
     "blocked": ("lock", "warning"),
 }
-_RETRY = Act("retry", "Try again", "refresh")
-_REPLAN = Act("replan", "Find another way", "sparkles")
-_EXCHANGE = Act("exchange", "Open its conversation", "bot")
-_EDIT = Act("edit", "Edit…", "pencil", "Return")
-_TICK = Act("tick", "Mark as done", "check", "Space")
-_UNTICK = Act("tick", "Mark as not done", "circle", "Space")
-_SKIP = Act("skip", "Skip", "skip-forward")
+_RETRY = RowAction("retry", "Try again", "refresh")
+_REPLAN = RowAction("replan", "Find another way", "sparkles")
+_EXCHANGE = RowAction("exchange", "Open its conversation", "bot")
+_EDIT = RowAction("edit", "Edit…", "pencil", "Return")
+_TICK = RowAction("tick", "Mark as done", "check", "Space")
+_UNTICK = RowAction("tick", "Mark as not done", "circle", "Space")
+_SKIP = RowAction("skip", "Skip", "skip-forward")
 _MOVES = (
-    Act("up", "Move up", "arrow-up", "Ctrl+Up"),
-    Act("down", "Move down", "arrow-down", "Ctrl+Down"),
+    RowAction("up", "Move up", "arrow-up", "Ctrl+Up"),
+    RowAction("down", "Move down", "arrow-down", "Ctrl+Down"),
 )
-_DELETE = Act("delete", "Delete", "trash", "Del")
-_MORE = Act("more", "More", "ellipsis")
+_DELETE = RowAction("delete", "Delete", "trash", "Del")
+_MORE = RowAction("more", "More", "ellipsis")
 
 
 def task_row(task: Task, *, blocked: bool) -> Row:
     state = "blocked" if blocked else task.state
-    mending = (_RETRY, _REPLAN) if state == "failed" else ()
+    recovery = (_RETRY, _REPLAN) if state == "failed" else ()
     opening = (_EXCHANGE,) if task.conversation else ()
     ending = (_UNTICK,) if task.finished else (_TICK, _SKIP)
     return Row(
         task.number,
         f"{task.number}. {task.title}",
         _detail(task, state),
-        *_LOOKS[state],
+        *_STATE_ICONS[state],
         aside=_cost(task),
         state=state,
         tip=_tip(task, state),
-        acts=(*(mending or opening or (_DELETE,)), _MORE),
+        actions=(*(recovery or opening or (_DELETE,)), _MORE),
         done=state == "skipped" or (state == "done" and not task.ran_on),
-        menu=(*mending, *opening, _EDIT, *ending, *_MOVES, _DELETE),
+        menu=(*recovery, *opening, _EDIT, *ending, *_MOVES, _DELETE),
         ticks=state != "running",
     )
 

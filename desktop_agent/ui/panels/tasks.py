@@ -7,15 +7,15 @@ from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.panels.task_rows import task_row
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_row import ONE_LINE, TWO_LINES, Row
-from desktop_agent.ui.widgets.basic import Soon, button, icon_button, row
+from desktop_agent.ui.widgets.basic import Debounce, button, icon_button, row
 from desktop_agent.ui.widgets.icons import icon
 
 
 class TaskPanel(Section):
     def __init__(self, session: Session) -> None:
-        super().__init__("Tasks", most=20)
+        super().__init__("Tasks", max_rows=20)
         self._session = session
-        self._made: dict[int, tuple[Task, bool, Row]] = {}  # by number: what each row shows
+        self._cached_rows: dict[int, tuple[Task, bool, Row]] = {}  # by number: what each row shows
         self.field = QLineEdit(placeholderText="Add a task", maxLength=2000)
         self.field.setObjectName("task")
         self.field.setAccessibleName("Add a task")
@@ -31,9 +31,9 @@ class TaskPanel(Section):
         self.body.insertWidget(1, self._bar)
         self.body.addLayout(row(self.field, details, spacing=2))
         # A run changes tasks in bursts.
-        self._soon = Soon(self, 30, self._refresh)
+        self._soon = Debounce(self, 30, self._refresh)
         self.field.returnPressed.connect(self._add)
-        self.list.used.connect(self._use)
+        self.list.triggered.connect(self._use)
         session.switched.connect(self._refresh)
         session.changed.connect(self._changed)
 
@@ -51,14 +51,14 @@ class TaskPanel(Section):
             self._soon.ask()
 
     def _refresh(self) -> None:
-        tasks, before, self._made = self._tasks, self._made, {}
+        tasks, before, self._cached_rows = self._tasks, self._cached_rows, {}
         blocked = tasks.blocked()
         for task in tasks:
             stuck, made = task.number in blocked, before.get(task.number)
             if not (made and made[0] is task and made[1] == stuck):
                 made = task, stuck, task_row(task, blocked=stuck)
-            self._made[task.number] = made
-        rows = [made[2] for made in self._made.values()]
+            self._cached_rows[task.number] = made
+        rows = [made[2] for made in self._cached_rows.values()]
         self.list.row_height = TWO_LINES if any(each.detail for each in rows) else ONE_LINE
         self.list.show_rows(rows)
         finished = sum(task.finished for task in tasks)
@@ -73,17 +73,17 @@ class TaskPanel(Section):
 
     def _add(self) -> None:
         if self.field.text().strip():
-            with self._session.telling():
+            with self._session.showing_errors():
                 self._tasks.add(self.field.text())
                 self.field.clear()
                 self._refresh()
                 self.list.scrollToBottom()
 
-    def _use(self, act: str, number: int) -> None:
+    def _use(self, action: str, number: int) -> None:
         tasks = self._tasks
-        with self._session.telling():
+        with self._session.showing_errors():
             task = tasks[number]
-            match act:
+            match action:
                 case "open" | "edit":
                     self._edit(number)
                 case "tick":
@@ -98,13 +98,13 @@ class TaskPanel(Section):
                 case "replan":
                     self._session.chat.send(f"/replan {number}")
                 case "up" | "down":
-                    tasks.move(number, list(tasks).index(task) + (1 if act == "down" else -1))
+                    tasks.move(number, list(tasks).index(task) + (1 if action == "down" else -1))
                 case "exchange":
-                    from desktop_agent.ui.chat.transcript_dialog import ExchangeDialog
+                    from desktop_agent.ui.chat.transcript_dialog import TranscriptDialog
 
-                    ExchangeDialog(self._session.app, task.conversation, self.window()).open()
+                    TranscriptDialog(self._session.app, task.conversation, self.window()).open()
         self._refresh()
-        if act in ("up", "down"):
+        if action in ("up", "down"):
             self.list.scrollTo(self.list.currentIndex())
 
     def _edit(self, number: int | None) -> None:

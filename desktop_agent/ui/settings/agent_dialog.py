@@ -13,10 +13,24 @@ from desktop_agent.storage.profiles import Profile
 from desktop_agent.tools.builtin import FAMILIES, TOOLS
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.tool_tree import ToolTree
-from desktop_agent.ui.widgets import dialog_parts, file_dialogs
+from desktop_agent.ui.widgets import file_dialogs
 from desktop_agent.ui.widgets.basic import column, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Text
-from desktop_agent.ui.widgets.forms import Area, Choice, Form, ModelChoice, abreast, named
+from desktop_agent.ui.widgets.dialog_parts import (
+    Button,
+    Text,
+    fit_dialog,
+    line_edit,
+    panel,
+    set_visible,
+)
+from desktop_agent.ui.widgets.forms import (
+    Dropdown,
+    FormDialog,
+    ModelDropdown,
+    TextArea,
+    labelled,
+    side_by_side,
+)
 
 TAGS = {
     "{default}": "the app's own prompt",
@@ -29,18 +43,16 @@ TAGS = {
 PINNED = "One file, folder or web address a line. A relative path starts in the workspace."
 
 
-class AgentDialog(Form):
+class AgentDialog(FormDialog):
     def __init__(self, app: App, profile: Profile, parent: QWidget, *, new: bool) -> None:
         super().__init__(parent, "New agent" if new else headline(profile.name).capitalize())
         self._app, self._profile, self._new = app, profile, new
-        self.name = dialog_parts.field("Name", "translator")
+        self.name = line_edit("Name", "translator")
         self.name.setText(profile.name)
         self.name.setEnabled(new)
-        self.description = dialog_parts.field(
-            "Description", "What it is for; other agents read this too"
-        )
+        self.description = line_edit("Description", "What it is for; other agents read this too")
         self.description.setText(profile.description)
-        self.model = ModelChoice(app.services.models, "The conversation's", profile.model)
+        self.model = ModelDropdown(app.services.models, "The conversation's", profile.model)
         self.tabs = QTabWidget()
         self.tabs.setAccessibleName("Parts of the agent")
         for title, part in (
@@ -49,16 +61,16 @@ class AgentDialog(Form):
             ("Pinned files", self._pinned_tab()),
         ):
             part.setContentsMargins(0, 12, 0, 0)
-            self.tabs.addTab(dialog_parts.panel(part), title)
+            self.tabs.addTab(panel(part), title)
         self.fill(
             "bot",
             "It never has more permission than the conversation that it works in.",
-            abreast(named("Name", self.name), named("Model", self.model)),
-            named("Description", self.description),
+            side_by_side(labelled("Name", self.name), labelled("Model", self.model)),
+            labelled("Description", self.description),
             self.tabs,
         )
         (self.name if new else self.description).setFocus()
-        dialog_parts.fit(self, 720, 680)
+        fit_dialog(self, 720, 680)
         spawn(self, self._list_tools())
 
     def save(self) -> None:
@@ -85,17 +97,15 @@ class AgentDialog(Form):
 
     def _prompt_tab(self) -> QLayout:
         sources = {"text": "Written here", "file": "From a file"}
-        self.source = Choice(
+        self.source = Dropdown(
             "Prompt from", sources, "file" if self._profile.prompt_file else "text"
         )
         self.source.setFixedWidth(150)
-        self.prompt = Area("Prompt", self._profile.prompt, "{default}")
-        self.file = dialog_parts.field(
-            "Prompt file", "A text file, which is read anew for each request"
-        )
+        self.prompt = TextArea("Prompt", self._profile.prompt, "{default}")
+        self.file = line_edit("Prompt file", "A text file, which is read anew for each request")
         self.file.setText(self._profile.prompt_file)
         browse = Button("Browse…", lambda: spawn(self, self._browse()))
-        by_file = dialog_parts.panel(column(row(self.file, browse), None))
+        by_file = panel(column(row(self.file, browse), None))
         tags = QGridLayout()
         tags.setVerticalSpacing(2)
         for number, (tag, meaning) in enumerate(TAGS.items()):
@@ -105,8 +115,8 @@ class AgentDialog(Form):
 
         def switch() -> None:
             from_file = self.source.value == "file"
-            dialog_parts.reveal(by_file, from_file)
-            dialog_parts.reveal(self.prompt, not from_file)
+            set_visible(by_file, from_file)
+            set_visible(self.prompt, not from_file)
 
         self.source.currentIndexChanged.connect(switch)
         switch()
@@ -119,7 +129,7 @@ class AgentDialog(Form):
 
     def _tools_tab(self) -> QLayout:
         limits = {"": "Every tool", "some": "Only those ticked"}
-        self.limit = Choice("Tools allowed", limits, "some" if self._profile.tools else "")
+        self.limit = Dropdown("Tools allowed", limits, "some" if self._profile.tools else "")
         self.limit.setFixedWidth(170)
         self.tools = ToolTree(self._profile.tools)
         self.tools.setEnabled(bool(self._profile.tools))
@@ -128,7 +138,7 @@ class AgentDialog(Form):
         return column(row(self.limit, hint, None, spacing=12), self.tools, spacing=8)
 
     def _pinned_tab(self) -> QLayout:
-        self.pinned = Area("Pinned files", "\n".join(self._profile.pinned), PINNED)
+        self.pinned = TextArea("Pinned files", "\n".join(self._profile.pinned), PINNED)
         add = Button("Add files…", lambda: spawn(self, self._pin()), picture="plus")
         hint = Text("The agent starts with these in its memory.", "hint", wrap=False)
         layout = column(row(add, hint, None, spacing=12), self.pinned, spacing=8)
@@ -143,9 +153,9 @@ class AgentDialog(Form):
         self.tools.fill(tools, FAMILIES | extensions.families())
 
     async def _browse(self) -> None:
-        for path in await file_dialogs.file(self, "Choose the prompt's file"):
+        for path in await file_dialogs.choose_file(self, "Choose the prompt's file"):
             self.file.setText(path)
 
     async def _pin(self) -> None:
-        for path in await file_dialogs.files(self, "Pin files", Path.home()):
+        for path in await file_dialogs.choose_files(self, "Pin files", Path.home()):
             self.pinned.appendPlainText(path)

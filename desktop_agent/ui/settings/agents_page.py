@@ -10,11 +10,17 @@ from desktop_agent.core.text import headline
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.agent_dialog import AgentDialog
-from desktop_agent.ui.settings.page import Page, listed
-from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.settings.page import Page, list_card
 from desktop_agent.ui.widgets.basic import column, icon_button, row
-from desktop_agent.ui.widgets.confirm import confirmed
-from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Text
+from desktop_agent.ui.widgets.confirm import confirm
+from desktop_agent.ui.widgets.dialog_parts import (
+    Button,
+    IconTile,
+    Text,
+    panel,
+    replace_widgets,
+    stretch_row,
+)
 
 ABOUT = "To talk to one, choose it in the message box, or type /agent and its name."
 
@@ -30,7 +36,7 @@ class AgentsPage(Page):
         self._refill()
 
     def _refill(self) -> None:
-        dialog_parts.refill(self._list, listed(*map(self._line, self._profiles.all())))
+        replace_widgets(self._list, list_card(*map(self._line, self._profiles.all())))
 
     def _changed(self) -> None:
         self._new.setFocus()
@@ -50,9 +56,7 @@ class AgentsPage(Page):
             buttons.insert(0, icon_button(picture, f"{verb} {name}", remove))
         edit = Button("Edit", partial(self._open, profile))
         edit.setAccessibleName(f"Edit {name}")
-        return dialog_parts.panel(
-            dialog_parts.labelled(Emblem("bot", side=36), words, row(*buttons, edit))
-        )
+        return panel(stretch_row(IconTile("bot", side=36), words, row(*buttons, edit)))
 
     def _open(self, profile: Profile, *, new: bool = False) -> None:
         dialog = AgentDialog(self._app, profile, self, new=new)
@@ -62,7 +66,7 @@ class AgentsPage(Page):
     def _remove(self, name: str, verb: str) -> None:
         async def remove() -> None:
             lost = "What you have written in it will be lost."
-            if await confirmed(self, f"{verb} the agent “{name}”?", lost, verb):
+            if await confirm(self, f"{verb} the agent “{name}”?", lost, verb):
                 self._profiles.delete(name)
                 self._changed()
 

@@ -7,11 +7,10 @@ from PySide6.QtWidgets import QWidget
 from desktop_agent.app.app import App
 from desktop_agent.core.text import clip, dollars
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.settings.page import listed
-from desktop_agent.ui.widgets import dialog_parts
-from desktop_agent.ui.widgets.basic import Glyph, column, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Text
-from desktop_agent.ui.widgets.forms import ModelChoice
+from desktop_agent.ui.settings.page import list_card
+from desktop_agent.ui.widgets.basic import IconLabel, column, row
+from desktop_agent.ui.widgets.dialog_parts import Button, Text, panel, replace_widgets, stretch_row
+from desktop_agent.ui.widgets.forms import ModelDropdown
 
 
 class AutoModels(QWidget):
@@ -23,13 +22,13 @@ class AutoModels(QWidget):
         self.setLayout(self._card)
 
     def refresh(self) -> None:
-        self.choice = ModelChoice(self._models, "Choose a model to add", auto=False)
+        self.choice = ModelDropdown(self._models, "Choose a model to add", auto=False)
         self.choice.setAccessibleName("Model to add to Auto")
         add = Button("Add", self._add)
         add.setAccessibleName("Add to Auto")
         adding = row(self.choice, add)
-        dialog_parts.refill(
-            self._card, listed(*map(self._line, self._settings.now.auto_models), adding)
+        replace_widgets(
+            self._card, list_card(*map(self._line, self._settings.now.auto_models), adding)
         )
 
     def _add(self) -> None:
@@ -48,7 +47,7 @@ class AutoModels(QWidget):
 
     def _line(self, name: str) -> QWidget:
         title = next((e.title for e in self._models.entries() if e.name == name), name)
-        glyph, about = Glyph("loader"), Text("Checking where it runs…", "muted")
+        glyph, about = IconLabel("loader"), Text("Checking where it runs…", "muted")
         remove = Button("Remove", partial(self._remove, name), "quiet", "trash")
         remove.setAccessibleName(f"Remove {title} from Auto")
 
@@ -65,4 +64,4 @@ class AutoModels(QWidget):
 
         spawn(about, describe(), failed)
         words = column(Text(title, "strong"), about, spacing=2)
-        return dialog_parts.panel(dialog_parts.labelled(glyph, words, remove))
+        return panel(stretch_row(glyph, words, remove))

@@ -11,38 +11,38 @@ from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT
 from desktop_agent.ui.settings.agents_page import AgentsPage
 from desktop_agent.ui.settings.extensions_page import ExtensionsPage
-from desktop_agent.ui.settings.model_download import Offer
+from desktop_agent.ui.settings.model_download import ModelDownload
 from desktop_agent.ui.settings.models_page import ModelsPage
 from desktop_agent.ui.settings.page import Page
 from desktop_agent.ui.settings.permissions_page import PermissionsPage
 from desktop_agent.ui.settings.section_page import SectionPage
 from desktop_agent.ui.settings.usage_page import UsagePage
 from desktop_agent.ui.settings.voice_page import VoicePage
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import column, row
-from desktop_agent.ui.widgets.dimmer import Shade
+from desktop_agent.ui.widgets.dialog_parts import Button, apply_dialog_style, fit_dialog, panel
+from desktop_agent.ui.widgets.dimmer import Dimmer
 from desktop_agent.ui.widgets.focus import order_tab_stops
-from desktop_agent.ui.widgets.simple_list import Row, Rows
+from desktop_agent.ui.widgets.simple_list import SimpleList, SimpleRow
 
 
-class Listing(NamedTuple):
+class PageEntry(NamedTuple):
     icon: str = "sliders-horizontal"
     build: Callable[[App], Page] | None = None  # else it is made from the section of its title
 
 
 # To add a page, add a line. A section of the settings that has no line is listed last.
 PAGES = {
-    "General": Listing(),
-    "Desktop": Listing("panel-left"),
-    "Models": Listing("cpu", ModelsPage),
-    "Agents": Listing("bot", AgentsPage),
-    "Goals": Listing("target"),
-    "Memory": Listing("file-text"),
-    "Voice": Listing("mic", VoicePage),
-    "Extensions": Listing("puzzle", ExtensionsPage),
-    "Commands": Listing("terminal"),
-    "Permissions": Listing("shield-check", PermissionsPage),
-    "Usage": Listing("clock", UsagePage),
+    "General": PageEntry(),
+    "Desktop": PageEntry("panel-left"),
+    "Models": PageEntry("cpu", ModelsPage),
+    "Agents": PageEntry("bot", AgentsPage),
+    "Goals": PageEntry("target"),
+    "Memory": PageEntry("file-text"),
+    "Voice": PageEntry("mic", VoicePage),
+    "Extensions": PageEntry("puzzle", ExtensionsPage),
+    "Commands": PageEntry("terminal"),
+    "Permissions": PageEntry("shield-check", PermissionsPage),
+    "Usage": PageEntry("clock", UsagePage),
 }
 
 
@@ -53,23 +53,25 @@ class SettingsDialog(QDialog):
 
     def __init__(self, app: App, parent: QWidget | None = None, page: str = "") -> None:
         super().__init__(parent)
-        dialog_parts.dress(self)
+        apply_dialog_style(self)
         self.setWindowTitle("Settings")
         self._app = app
         self._built: dict[str, Page] = {}
         self.stack = QStackedWidget()
         titles = list(dict.fromkeys([*PAGES, *(about.section for about in ABOUT.values())]))
-        self.list = Rows("Pages")
-        self.list.fill([Row(title, icon=PAGES.get(title, Listing()).icon) for title in titles])
+        self.list = SimpleList("Pages")
+        self.list.fill(
+            [SimpleRow(title, icon=PAGES.get(title, PageEntry()).icon) for title in titles]
+        )
         self.list.currentRowChanged.connect(lambda number: self._show(titles[number]))
-        close = self._close = dialog_parts.Button("Done", self.accept)
-        side = dialog_parts.panel(column(self.list, close, margins=(10, 16, 10, 14)), "side")
+        close = self._close = Button("Done", self.accept)
+        side = panel(column(self.list, close, margins=(10, 16, 10, 14)), "side")
         side.setFixedWidth(176)
         close.setFixedWidth(155)
         self.setLayout(row(side, self.stack, spacing=0))
         self.list.setCurrentRow(next((n for n, t in enumerate(titles) if t.lower() == page), 0))
-        Shade(self)
-        dialog_parts.fit(self, 880, 660)
+        Dimmer(self)
+        fit_dialog(self, 880, 660)
 
     def focusNextPrevChild(self, next: bool) -> bool:
         order_tab_stops(self.list, self.stack, self._close)
@@ -80,13 +82,13 @@ class SettingsDialog(QDialog):
 
     def done(self, result: int) -> None:
         self.list.setFocus()  # a field applies what was typed as the focus leaves it
-        for offer in self.findChildren(Offer):
-            offer.pause()
+        for download in self.findChildren(ModelDownload):
+            download.pause()
         super().done(result)
 
     def _show(self, title: str) -> None:
         if title not in self._built:
-            build = PAGES.get(title, Listing()).build or partial(SectionPage, section=title)
+            build = PAGES.get(title, PageEntry()).build or partial(SectionPage, section=title)
             self._built[title] = build(self._app)
             self._built[title].chosen.connect(self._use)
             self.stack.addWidget(self._built[title])

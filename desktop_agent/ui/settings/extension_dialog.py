@@ -10,15 +10,26 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import clip, headline, visible
 from desktop_agent.extensions.registry import Extensions
 from desktop_agent.extensions.source import Extension
-from desktop_agent.ui.approval.details import facts, titled
-from desktop_agent.ui.approval.review_area import Reading
+from desktop_agent.ui.approval.details import facts_table, titled_text
+from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import column, row
-from desktop_agent.ui.widgets.confirm import confirmed
-from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Notice, Text
+from desktop_agent.ui.widgets.confirm import confirm
+from desktop_agent.ui.widgets.dialog_parts import (
+    Banner,
+    Button,
+    IconTile,
+    Text,
+    apply_dialog_style,
+    dialog_header,
+    dialog_layout,
+    fit_dialog,
+    panel,
+    replace_widgets,
+    set_visible,
+)
 from desktop_agent.ui.widgets.focus import order_tab_stops
-from desktop_agent.ui.widgets.forms import Choice
+from desktop_agent.ui.widgets.forms import Dropdown
 
 ICONS = {"plugin": "puzzle", "server": "server", "skill": "sparkles"}
 _LOST = {
@@ -31,12 +42,12 @@ _LOST = {
 class ExtensionDialog(QDialog):
     def __init__(self, extensions: Extensions, extension: Extension, parent: QWidget) -> None:
         super().__init__(parent)
-        dialog_parts.dress(self)
+        apply_dialog_style(self)
         name = headline(extension.name)
         self.setWindowTitle(visible(name))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._extensions, self._extension = extensions, extension
-        self._problem = Notice(clip(extension.error, 4_000), "danger")
+        self._problem = Banner(clip(extension.error, 4_000), "danger")
         self._versions, self._code = column(), column()
         known = {
             "State": extension.state.capitalize(),
@@ -45,30 +56,28 @@ class ExtensionDialog(QDialog):
             "Access": "; ".join(extension.access),
             "Tools": ", ".join(extension.tools),
         }
-        parts = [self._problem, facts(known)]
+        parts = [self._problem, facts_table(known)]
         if extension.kind == "plugin":
             self._source = extensions.plugins.plugin(extension.name).source
             self._show_code(self._source)
-            parts.append(dialog_parts.panel(column(self._versions, self._code, spacing=0)))
+            parts.append(panel(column(self._versions, self._code, spacing=0)))
             spawn(self, self._list_versions(), self._failed)
-        reading = Reading(parts)
-        reading.setAccessibleName(f"About {visible(name)}")
+        review_area = ReviewArea(parts)
+        review_area.setAccessibleName(f"About {visible(name)}")
         about = Text(headline(extension.description, 300), "muted")
-        head = dialog_parts.headed(Emblem(ICONS[extension.kind]), Text(name, "title"), about)
+        head = dialog_header(IconTile(ICONS[extension.kind]), Text(name, "title"), about)
         delete = Button("Delete…", lambda: spawn(self, self._delete(), self._failed), "danger")
-        dialog_parts.reveal(delete, extension.removable)
-        self.setLayout(
-            dialog_parts.framed(head, reading, delete, None, Button("Close", self.reject))
-        )
-        reading.setFocus()
-        dialog_parts.fit(self, 760, min(reading.height_at(720) + 170, 720))
+        set_visible(delete, extension.removable)
+        self.setLayout(dialog_layout(head, review_area, delete, None, Button("Close", self.reject)))
+        review_area.setFocus()
+        fit_dialog(self, 760, min(review_area.height_at(720) + 170, 720))
 
     def focusNextPrevChild(self, next: bool) -> bool:
         order_tab_stops(self)
         return super().focusNextPrevChild(next)
 
     def _show_code(self, source: str) -> None:
-        dialog_parts.refill(self._code, titled(f"{self._extension.name}.py", source.rstrip("\n")))
+        replace_widgets(self._code, titled_text(f"{self._extension.name}.py", source.rstrip("\n")))
 
     async def _list_versions(self) -> None:
         versions = await self._extensions.plugins.versions(self._extension.name)
@@ -79,7 +88,7 @@ class ExtensionDialog(QDialog):
             f"{datetime.fromtimestamp(v.approved):%d %b %Y, %H:%M}"
             for digest, v in others.items()
         }
-        choice = Choice("Version to show", {"": "The present version"} | titles)
+        choice = Dropdown("Version to show", {"": "The present version"} | titles)
         restore = Button("Restore this version", partial(self._restore, choice), picture="undo")
         restore.setEnabled(False)
 
@@ -88,11 +97,9 @@ class ExtensionDialog(QDialog):
             self._show_code(others[choice.value].source if choice.value else self._source)
 
         choice.currentIndexChanged.connect(show)
-        dialog_parts.refill(
-            self._versions, dialog_parts.panel(row(choice, restore, margins=(0, 0, 0, 8)))
-        )
+        replace_widgets(self._versions, panel(row(choice, restore, margins=(0, 0, 0, 8))))
 
-    def _restore(self, choice: Choice) -> None:
+    def _restore(self, choice: Dropdown) -> None:
         async def restore() -> None:
             await self._extensions.plugins.restore(self._extension.name, choice.value)
             self.accept()
@@ -102,7 +109,7 @@ class ExtensionDialog(QDialog):
     async def _delete(self) -> None:
         extension = self._extension
         question = f"Delete the {extension.kind} “{self.windowTitle()}”?"
-        if await confirmed(self, question, _LOST[extension.kind], "Delete"):
+        if await confirm(self, question, _LOST[extension.kind], "Delete"):
             await self._extensions.delete(extension)
             self.accept()
 

@@ -9,13 +9,13 @@ from desktop_agent.core.actions import Action, Grant
 from desktop_agent.core.errors import Problem
 from desktop_agent.extensions.plugins.manifest import Setting
 from desktop_agent.extensions.registry import Extensions
-from desktop_agent.ui.approval.details import details
-from desktop_agent.ui.approval.review_area import Reading
+from desktop_agent.ui.approval.details import detail_widgets
+from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.widgets import dialog_parts, file_dialogs, theme
+from desktop_agent.ui.widgets import file_dialogs, theme
 from desktop_agent.ui.widgets.basic import row
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice
-from desktop_agent.ui.widgets.forms import Area, Form, named
+from desktop_agent.ui.widgets.dialog_parts import Banner, Button, fit_dialog, line_edit, set_visible
+from desktop_agent.ui.widgets.forms import FormDialog, TextArea, labelled
 
 EXAMPLE = """{
   "mcpServers": {
@@ -26,52 +26,54 @@ RIGHTS = (
     "A server with a command starts now, and runs with your own rights. Add only those that you "
     "trust. Keys in the JSON go into your keyring."
 )
-Tell = Callable[[str], None]  # hears that a secret is held only until quit
+ShowWarning = Callable[[str], None]  # hears that a secret is held only until quit
 
 
-class ServerDialog(Form):
-    def __init__(self, extensions: Extensions, tell: Tell, parent: QWidget) -> None:
+class ServerDialog(FormDialog):
+    def __init__(self, extensions: Extensions, warn: ShowWarning, parent: QWidget) -> None:
         super().__init__(parent, "Add MCP servers", "Add")
-        self._servers, self._tell = extensions.servers, tell
-        self.json = Area("JSON of the servers", placeholder=EXAMPLE)
+        self._servers, self._warn = extensions.servers, warn
+        self.json = TextArea("JSON of the servers", placeholder=EXAMPLE)
         self.json.setFont(theme.mono_font(12))
         pick = Button("Import a file…", lambda: spawn(self, self._import()), picture="folder-open")
         about = "Paste the JSON from a server's instructions, or import another app's file."
-        self.fill("server", about, self.json, Notice(RIGHTS), extra=[pick])
+        self.fill("server", about, self.json, Banner(RIGHTS), extra=[pick])
         self.json.setFocus()
-        dialog_parts.fit(self, 660, 460)
+        fit_dialog(self, 660, 460)
 
     async def save(self) -> None:
         await self._add(self._servers.add(self.json.toPlainText()))
 
     async def _import(self) -> None:
-        for path in await file_dialogs.file(self, "Import MCP servers"):
-            self.end_with(self._add(self._servers.add_file(Path(path))))
+        for path in await file_dialogs.choose_file(self, "Import MCP servers"):
+            self.accept_after(self._add(self._servers.add_file(Path(path))))
 
     async def _add(self, adding: Awaitable[str]) -> None:
         self.problem.say("Starting the servers, to learn their tools…", "info")
-        self._tell(await adding)
+        self._warn(await adding)
 
 
-class PluginSettings(Form):
-    def __init__(self, extensions: Extensions, name: str, tell: Tell, parent: QWidget) -> None:
+class PluginSettingsDialog(FormDialog):
+    def __init__(
+        self, extensions: Extensions, name: str, warn: ShowWarning, parent: QWidget
+    ) -> None:
         super().__init__(parent, f"Set up {name}")
-        self._plugins, self._tell = extensions.plugins, tell
+        self._plugins, self._warn = extensions.plugins, warn
         self._plugin = plugin = self._plugins.plugin(name)
         self._declared = plugin.outline.manifest.settings
         self._forgotten: set[str] = set()
         self.fields: dict[str, QLineEdit] = {}
         self.fill("puzzle", plugin.outline.description, *map(self._field, self._declared), None)
         next(iter(self.fields.values())).setFocus()
-        dialog_parts.fit(self, 540, 180 + 68 * len(self.fields))
+        fit_dialog(self, 540, 180 + 68 * len(self.fields))
 
     def _field(self, setting: Setting) -> QLayout:
         hint = setting.default or "Optional" * (not setting.required)
-        edit = self.fields[setting.name] = dialog_parts.field(setting.label, hint)
+        edit = self.fields[setting.name] = line_edit(setting.label, hint)
         edit.returnPressed.connect(self.save_button.click)
         if not setting.secret:
             edit.setText(self._plugin.settings.get(setting.name, ""))
-            return named(setting.label, edit)
+            return labelled(setting.label, edit)
 
         def forget() -> None:
             self._forgotten.add(setting.name)
@@ -83,8 +85,10 @@ class PluginSettings(Form):
         button = Button("Forget", forget, "quiet", "trash")
         if saved := setting.name in self._plugin.settings:
             edit.setPlaceholderText("Saved. Type to replace it.")
-        dialog_parts.reveal(button, saved)
-        return named(setting.label, row(edit, button), about="Kept in your keyring, never shown.")
+        set_visible(button, saved)
+        return labelled(
+            setting.label, row(edit, button), about="Kept in your keyring, never shown."
+        )
 
     async def save(self) -> None:
         values = dict.fromkeys(self._forgotten, "")
@@ -92,21 +96,21 @@ class PluginSettings(Form):
             text = self.fields[setting.name].text()
             if text or not setting.secret:  # a secret that is left empty stays as it is
                 values[setting.name] = text if setting.secret else text.strip()
-        self._tell(await self._plugins.configure(self._plugin.name, values))
+        self._warn(await self._plugins.configure(self._plugin.name, values))
         if unset := self._plugins.plugin(self._plugin.name).unset:
             raise Problem(f"Saved, but it stays off until it has: {', '.join(unset)}.")
 
 
-class PluginReview(Form):
+class PluginReviewDialog(FormDialog):
     """`action` approves exactly the content that it shows."""
 
     def __init__(self, action: Action, parent: QWidget) -> None:
         super().__init__(parent, action.title, "Approve")
         self._action = action
-        reading = Reading([Notice(action.caution), *details(action.detail)])
-        self.fill("shield", "It does not run until you approve this exact code.", reading)
-        reading.setFocus()
-        dialog_parts.fit(self, 760, min(reading.height_at(720) + 170, 760))
+        review_area = ReviewArea([Banner(action.caution), *detail_widgets(action.detail)])
+        self.fill("shield", "It does not run until you approve this exact code.", review_area)
+        review_area.setFocus()
+        fit_dialog(self, 760, min(review_area.height_at(720) + 170, 760))
 
     async def save(self) -> None:
         self.problem.say("Installing…", "info")

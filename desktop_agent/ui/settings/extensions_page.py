@@ -17,11 +17,23 @@ from desktop_agent.extensions.source import Extension
 from desktop_agent.system.paths import private_folder
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.extension_dialog import ExtensionDialog
-from desktop_agent.ui.settings.extension_forms import PluginReview, PluginSettings, ServerDialog
+from desktop_agent.ui.settings.extension_forms import (
+    PluginReviewDialog,
+    PluginSettingsDialog,
+    ServerDialog,
+)
 from desktop_agent.ui.settings.page import Page
-from desktop_agent.ui.widgets import dialog_parts, file_dialogs
-from desktop_agent.ui.widgets.basic import column, discard, icon_button, restyle, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice, Text
+from desktop_agent.ui.widgets import file_dialogs
+from desktop_agent.ui.widgets.basic import column, discard, icon_button, row, set_style_property
+from desktop_agent.ui.widgets.dialog_parts import (
+    Banner,
+    Button,
+    Text,
+    panel,
+    separator,
+    set_visible,
+    stretch_row,
+)
 from desktop_agent.ui.widgets.forms import Switch
 
 Work = Coroutine[Any, Any, None]
@@ -40,10 +52,10 @@ class ExtensionsPage(Page):
     def __init__(self, app: App) -> None:
         super().__init__()
         self._extensions = app.services.extensions
-        self._lines: dict[tuple[str, str], Line] = {}
+        self._lines: dict[tuple[str, str], ExtensionRow] = {}
         self._lists = {kind: column(spacing=0) for kind in _KINDS}
         self._empty = {kind: Text("Looking…", "muted") for kind in _KINDS}
-        self.status = Notice()
+        self.status = Banner()
         self.status.setProperty("role", "footer")
         actions = {
             "plugin": self._button("Open the folder", "folder-open", self._open_folder),
@@ -54,19 +66,15 @@ class ExtensionsPage(Page):
         for kind, (title, about) in _KINDS.items():
             head = column(Text(title, "heading"), Text(about, "muted"), spacing=2)
             self._empty[kind].setContentsMargins(0, 14, 0, 14)
-            card = dialog_parts.panel(
-                column(self._empty[kind], self._lists[kind], spacing=0), "card"
-            )
+            card = panel(column(self._empty[kind], self._lists[kind], spacing=0), "card")
             card.setContentsMargins(16, 0, 14, 0)
-            groups.append(
-                column(dialog_parts.labelled(None, head, actions[kind]), card, spacing=10)
-            )
+            groups.append(column(stretch_row(None, head, actions[kind]), card, spacing=10))
         again = icon_button("refresh", "Look for changes", lambda: self._start(self._refresh()))
         self.fill("Extensions", *groups, action=again)
         if layout := self.layout():  # it stays in view, however far the page is scrolled
             layout.setSpacing(0)
             layout.addWidget(self.status)
-        unsubscribe = app.subscribe(self._heard)
+        unsubscribe = app.subscribe(self._on_event)
         self.destroyed.connect(lambda *_: unsubscribe())
         self._start(self._refresh())
 
@@ -81,7 +89,7 @@ class ExtensionsPage(Page):
         self.status.say(str(problem), "danger")
         self._show()
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if event == StateChanged("extensions"):
             self._show()
 
@@ -98,17 +106,17 @@ class ExtensionsPage(Page):
             discard(line)
         for key, extension in listed.items():
             if key not in self._lines:
-                line = self._lines[key] = Line()
+                line = self._lines[key] = ExtensionRow()
                 line.switched.connect(lambda each, on: self._start(self._switch(each, on)))
                 line.opened.connect(self._open)
-                line.asked.connect(lambda each, step: self._start(self._take(each, step)))
+                line.asked.connect(lambda each, step: self._start(self._run_step(each, step)))
                 self._lists[extension.kind].addWidget(line)
             self._lines[key].change(extension, self._next_step(extension))
         for kind, empty in self._empty.items():
             lines = [line for key, line in self._lines.items() if key[0] == kind]
             empty.say("" if lines else "None yet.")
             for line in lines:
-                dialog_parts.reveal(line.rule, line is not lines[0])
+                set_visible(line.rule, line is not lines[0])
 
     def _next_step(self, extension: Extension) -> str:
         if extension.state == "needs approval":
@@ -128,13 +136,13 @@ class ExtensionsPage(Page):
         self._show()
         plugins = self._extensions.plugins
         if on and extension.kind == "plugin" and plugins.plugin(extension.name).unset:
-            await self._take(extension, SET_UP)
+            await self._run_step(extension, SET_UP)
 
-    async def _take(self, extension: Extension, step: str) -> None:
+    async def _run_step(self, extension: Extension, step: str) -> None:
         if step == REVIEW:
-            PluginReview(await self._extensions.plugins.pending(extension.name), self).open()
+            PluginReviewDialog(await self._extensions.plugins.pending(extension.name), self).open()
         elif step in (SET_UP, SETTINGS):
-            PluginSettings(self._extensions, extension.name, self.status.say, self).open()
+            PluginSettingsDialog(self._extensions, extension.name, self.status.say, self).open()
         else:
             self.status.say(f"Starting {headline(extension.name)}…", "info")
             await self._switch(extension, True)
@@ -151,19 +159,21 @@ class ExtensionsPage(Page):
         ServerDialog(self._extensions, self.status.say, self).open()
 
     async def _add_skill(self) -> None:
-        for folder in await file_dialogs.folder(self, "Choose a skill's folder", Path.home()):
+        for folder in await file_dialogs.choose_folder(
+            self, "Choose a skill's folder", Path.home()
+        ):
             name = await self._extensions.skills.add(Path(folder))
             self.status.say(f"The skill {name} is added.", "success")
 
 
-class Line(QWidget):
+class ExtensionRow(QWidget):
     switched = Signal(Extension, bool)
     opened = Signal(Extension)
     asked = Signal(Extension, str)  # for its next step
 
     def __init__(self) -> None:
         super().__init__()
-        self.rule = dialog_parts.rule()
+        self.rule = separator()
         self._name = Text(role="strong", wrap=False)
         self._state = Text(role="badge", wrap=False)
         self._about, self._origin, self._error = Text(), Text(role="hint"), Text(role="hint")
@@ -173,9 +183,7 @@ class Line(QWidget):
         self._switch.clicked.connect(lambda on: self.switched.emit(self._extension, on))
         title = row(self._name, self._state, None)
         words = column(title, self._about, self._origin, self._error, spacing=2)
-        line = dialog_parts.labelled(
-            None, words, row(self._step, self._more, self._switch, spacing=4)
-        )
+        line = stretch_row(None, words, row(self._step, self._more, self._switch, spacing=4))
         line.setContentsMargins(0, 11, 0, 11)
         self.setLayout(column(self.rule, line, spacing=0))
 
@@ -183,17 +191,19 @@ class Line(QWidget):
         self._extension, name, state = extension, headline(extension.name, 28), extension.state
         self._name.say(name)
         self._state.say(state.capitalize() if state in _TONES else "")
-        restyle(self._state, "tone", _TONES.get(state, ""))
+        set_style_property(self._state, "tone", _TONES.get(state, ""))
         self._about.say(headline(extension.description, 160))
         origin = extension.origin
         shown = origin if len(origin) <= 52 else f"…{origin[-50:]}"
         gap = "\n" if len(origin) > 24 else " · "
         self._origin.say(gap.join(filter(None, (shown, " · ".join(extension.access)))))
         self._error.say(headline(extension.error, 200))
-        restyle(self._error, "tone", {"failed": "danger", "off": ""}.get(state, "warning"))
+        set_style_property(
+            self._error, "tone", {"failed": "danger", "off": ""}.get(state, "warning")
+        )
         self._step.setText(step)
         self._step.setAccessibleName(f"{step} {name}")
-        dialog_parts.reveal(self._step, bool(step))
+        set_visible(self._step, bool(step))
         self._more.setAccessibleName(f"Details of {name}")
         self._switch.setAccessibleName(f"Use {name}")
         self._switch.setChecked(state != "off")

@@ -11,12 +11,11 @@ from desktop_agent.core.text import size_text
 from desktop_agent.models.registry import Models
 from desktop_agent.models.runtime.catalogue import CatalogueEntry
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.widgets import dialog_parts
-from desktop_agent.ui.widgets.basic import column, restyle, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice, Text
+from desktop_agent.ui.widgets.basic import column, row, set_style_property
+from desktop_agent.ui.widgets.dialog_parts import Banner, Button, Text, stretch_row
 
 
-class Offer(QWidget):
+class ModelDownload(QWidget):
     use = Signal(str)
     installed = Signal(str)
     failed = Signal(str)
@@ -26,26 +25,26 @@ class Offer(QWidget):
         self.entry = entry
         self._models = models
         self._removable = removable
-        self._urged = False
+        self._highlighted = False
         self._download: asyncio.Task[None] | None = None
         self._begun = entry.path.parent.exists()
         self.button = Button("", self.press)
         self.remove = Button("Remove", self._remove, "quiet", "trash")
         self.remove.setAccessibleName(f"Remove {entry.title}")
-        self.problem = Notice()
+        self.problem = Banner()
         self.status = Text(role="muted")
         self._bar = QProgressBar(textVisible=False, maximum=1000)
         self._bar.setAccessibleName(f"Download of {entry.title}")
         badge = Text("Recommended" * (entry.name == "local/recommended"), "badge", wrap=False)
         name = row(Text(entry.title[:60], "strong", wrap=False), badge, None)
         words = column(name, Text(entry.description, "muted"), spacing=2)
-        line = dialog_parts.labelled(None, words, self.remove, self.button)
+        line = stretch_row(None, words, self.remove, self.button)
         self.setLayout(column(line, self._bar, self.status, self.problem))
         self.refresh()
 
-    def urge(self, urged: bool) -> None:
+    def highlight(self, highlighted: bool) -> None:
         """Make it stand out among others."""
-        self._urged = urged
+        self._highlighted = highlighted
         self.refresh()
 
     def press(self) -> None:
@@ -76,7 +75,9 @@ class Offer(QWidget):
         fetch = "Resume" if self._begun else f"Download{size}"
         text = "Cancel" if self._download else "Use" if self.entry.installed else fetch
         self.button.setText(text)
-        restyle(self.button, "kind", "primary" if self._urged and not self._download else "")
+        set_style_property(
+            self.button, "kind", "primary" if self._highlighted and not self._download else ""
+        )
         self.button.setAccessibleName(f"{text}: {self.entry.title}")
         self.remove.setVisible(self._removable and self._begun and not self._download)
         self._bar.setVisible(bool(self._download))

@@ -11,12 +11,27 @@ from desktop_agent.models.presets import PRESETS
 from desktop_agent.models.runtime.catalogue import CatalogueEntry
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.auto_models import AutoModels
-from desktop_agent.ui.settings.model_download import Offer
-from desktop_agent.ui.settings.page import Page, group, listed
-from desktop_agent.ui.settings.server_form import ServerForm, address_of, key_place, title_of
-from desktop_agent.ui.widgets import dialog_parts, file_dialogs
+from desktop_agent.ui.settings.model_download import ModelDownload
+from desktop_agent.ui.settings.page import Page, group, list_card
+from desktop_agent.ui.settings.server_form import (
+    ServerForm,
+    address_of,
+    describe_key_storage,
+    title_of,
+)
+from desktop_agent.ui.widgets import file_dialogs
 from desktop_agent.ui.widgets.basic import column, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice, Text
+from desktop_agent.ui.widgets.dialog_parts import (
+    Banner,
+    Button,
+    Text,
+    card,
+    line_edit,
+    panel,
+    replace_widgets,
+    separator,
+    stretch_row,
+)
 
 _HUB_PAGE = re.compile(r"https://huggingface\.co/([^/]+/[^/]+)/(?:blob|resolve)/main/([^?]+).*")
 
@@ -26,18 +41,18 @@ class ModelsPage(Page):
         super().__init__()
         self._app = app
         self._models = app.services.models
-        self.offers: dict[str, Offer] = {}
-        self._offers = column(spacing=12)
+        self.downloads: dict[str, ModelDownload] = {}
+        self._downloads = column(spacing=12)
         for entry in self._models.entries():
-            self._offer(entry)
-        self.gguf = dialog_parts.field("Another model", "A GGUF file on Hugging Face")
+            self._download_row(entry)
+        self.gguf = line_edit("Another model", "A GGUF file on Hugging Face")
         self.gguf.returnPressed.connect(self._add_from_hub)
-        self.gguf_problem = Notice()
+        self.gguf_problem = Banner()
         add = Button("Download", self._add_from_hub)
         another = row(self.gguf, add, Button("Open a file…", lambda: spawn(self, self._browse())))
 
         self._servers = column()
-        self._problem = Notice()
+        self._problem = Banner()
         self.form = ServerForm(app, PRESETS.values())
         self.form.connected.connect(self._list_servers)
         self.auto = AutoModels(app)
@@ -49,12 +64,12 @@ class ModelsPage(Page):
                 "A key goes only to the address that it was saved for, and is never shown again.",
                 self._servers,
                 self._problem,
-                dialog_parts.card(self.form),
+                card(self.form),
             ),
             group(
                 "In the app",
                 "These run on this computer. Closing Settings pauses a download.",
-                dialog_parts.card(self._offers, another, self.gguf_problem),
+                card(self._downloads, another, self.gguf_problem),
             ),
             group(
                 "Auto",
@@ -64,13 +79,15 @@ class ModelsPage(Page):
             ),
         )
 
-    def _offer(self, entry: CatalogueEntry) -> Offer:
-        if entry.name not in self.offers:
-            offer = self.offers[entry.name] = Offer(self._models, entry, removable=True)
-            offer.use.connect(self.chosen)
-            self._offers.addWidget(offer)
-            self._offers.addWidget(dialog_parts.rule())
-        return self.offers[entry.name]
+    def _download_row(self, entry: CatalogueEntry) -> ModelDownload:
+        if entry.name not in self.downloads:
+            download = self.downloads[entry.name] = ModelDownload(
+                self._models, entry, removable=True
+            )
+            download.use.connect(self.chosen)
+            self._downloads.addWidget(download)
+            self._downloads.addWidget(separator())
+        return self.downloads[entry.name]
 
     def _add_from_hub(self) -> None:
         name = _HUB_PAGE.sub(r"\1/\2", self.gguf.text().strip())
@@ -82,27 +99,29 @@ class ModelsPage(Page):
             return
         self.gguf.clear()
         self.gguf_problem.say("")
-        self._offer(entry).start()
+        self._download_row(entry).start()
 
     async def _browse(self) -> None:
-        for path in await file_dialogs.file(self, "Choose a model file", "GGUF models (*.gguf)"):
+        for path in await file_dialogs.choose_file(
+            self, "Choose a model file", "GGUF models (*.gguf)"
+        ):
             self.chosen.emit(f"local/{path}")
 
     def _list_servers(self) -> None:
         lines = [self._server(provider) for provider in self._models.providers()]
-        dialog_parts.refill(self._servers, *([listed(*lines)] if lines else []))
+        replace_widgets(self._servers, *([list_card(*lines)] if lines else []))
         self.auto.refresh()
 
     def _server(self, provider: str) -> QWidget:
         title = title_of(provider)
-        about = (address_of(self._app, provider), key_place(self._app, provider))
+        about = (address_of(self._app, provider), describe_key_storage(self._app, provider))
         words = column(Text(title, "strong"), *(Text(t, "muted") for t in about), spacing=2)
-        line = dialog_parts.labelled(None, words)
+        line = stretch_row(None, words)
         if provider in self._app.settings.now.servers:
             remove = Button("Remove", partial(self._remove, provider), "quiet", "trash")
             remove.setAccessibleName(f"Remove {title} and its key")
             line.addWidget(remove)
-        return dialog_parts.panel(line)
+        return panel(line)
 
     def _remove(self, provider: str) -> None:
         async def remove() -> None:

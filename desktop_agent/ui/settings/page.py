@@ -3,9 +3,15 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import Item, column, row
-from desktop_agent.ui.widgets.dialog_parts import Text
+from desktop_agent.ui.widgets.dialog_parts import (
+    Text,
+    card,
+    panel,
+    scroll_area,
+    separator,
+    stretch_row,
+)
 
 
 class Page(QWidget):
@@ -13,10 +19,10 @@ class Page(QWidget):
 
     def fill(self, title: str, *parts: Item, about: str = "", action: Item = None) -> None:
         words = column(Text(title, "title"), Text(about, "muted"), spacing=2)
-        layout = column(dialog_parts.labelled(None, words, *filter(None, [action])), *parts, None)
+        layout = column(stretch_row(None, words, *filter(None, [action])), *parts, None)
         layout.setSpacing(18)
         layout.setContentsMargins(24, 20, 24, 20)
-        self.setLayout(column(dialog_parts.scrolled(layout, title)))
+        self.setLayout(column(scroll_area(layout, title)))
 
 
 def group(title: str, about: str, *parts: Item) -> QLayout:
@@ -24,15 +30,15 @@ def group(title: str, about: str, *parts: Item) -> QLayout:
     return column(head, *parts, spacing=10)
 
 
-def option(title: str, about: str | Text, *controls: Item) -> QWidget:
+def option_row(title: str, about: str | Text, *controls: Item) -> QWidget:
     """A line of a card: what it is on the left, and its control on the right."""
     hint = Text(about, "muted") if isinstance(about, str) else about
     words = column(None, Text(title, "strong"), hint, None, spacing=2)
-    line = dialog_parts.labelled(None, words, row(*controls))
+    line = stretch_row(None, words, row(*controls))
     line.setSpacing(24)
-    return dialog_parts.panel(line)
+    return panel(line)
 
 
-def listed(*lines: QWidget | QLayout) -> QFrame:
+def list_card(*lines: QWidget | QLayout) -> QFrame:
     """A card with a rule between its lines."""
-    return dialog_parts.card(*[part for line in lines for part in (dialog_parts.rule(), line)][1:])
+    return card(*[part for line in lines for part in (separator(), line)][1:])

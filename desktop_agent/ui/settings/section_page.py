@@ -14,8 +14,8 @@ from PySide6.QtWidgets import (
 
 from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT, About, Settings
-from desktop_agent.ui.settings.page import Page, listed, option
-from desktop_agent.ui.widgets.forms import Choice, Switch
+from desktop_agent.ui.settings.page import Page, list_card, option_row
+from desktop_agent.ui.widgets.forms import Dropdown, Switch
 
 _HELD = (
     Qt.KeyboardModifier.ControlModifier
@@ -27,12 +27,14 @@ _HELD = (
 class SectionPage(Page):
     def __init__(self, app: App, section: str) -> None:
         super().__init__()
-        self.fill(section, declared(app, section))
+        self.fill(section, section_card(app, section))
 
 
-def declared(app: App, section: str) -> QWidget:
+def section_card(app: App, section: str) -> QWidget:
     """The card of a section's settings, which a page of its own can include too."""
-    return listed(*(_line(app, name) for name, about in ABOUT.items() if about.section == section))
+    return list_card(
+        *(_line(app, name) for name, about in ABOUT.items() if about.section == section)
+    )
 
 
 def _line(app: App, name: str) -> QWidget:
@@ -43,17 +45,19 @@ def _line(app: App, name: str) -> QWidget:
         app.settings.change(**{name: new})
 
     control = (
-        _Keys(value, change) if name.endswith("_keys") else _control(about, kind(value), change)
+        _HotkeyEdit(value, change)
+        if name.endswith("_keys")
+        else _control(about, kind(value), change)
     )
     control.setAccessibleName(about.label)
     named = f"{control.accessibleDescription()} {about.help}"
     control.setAccessibleDescription(named.strip())
     if kind is not bool:
-        control.setFixedWidth(220 if isinstance(control, QLineEdit | _Keys) else 140)
-    return option(about.label, about.help, control)
+        control.setFixedWidth(220 if isinstance(control, QLineEdit | _HotkeyEdit) else 140)
+    return option_row(about.label, about.help, control)
 
 
-class _Keys(QKeySequenceEdit):
+class _HotkeyEdit(QKeySequenceEdit):
     """Takes no plain key, which every other program would lose. Backspace clears it."""
 
     def __init__(self, value: str, change: Callable[[object], None]) -> None:
@@ -75,7 +79,7 @@ class _Keys(QKeySequenceEdit):
 
 def _control(about: About, value: object, change: Callable[[object], None]) -> QWidget:
     if about.choices:
-        choice = Choice(about.label, {n: n.capitalize() for n in about.choices}, str(value))
+        choice = Dropdown(about.label, {n: n.capitalize() for n in about.choices}, str(value))
         choice.currentIndexChanged.connect(lambda _: change(choice.value))
         return choice
     if isinstance(value, bool):

@@ -11,10 +11,9 @@ from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.models.presets import ENVIRONMENT, PRESETS, Preset, host_of
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import column, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice
-from desktop_agent.ui.widgets.forms import Choice
+from desktop_agent.ui.widgets.dialog_parts import Banner, Button, line_edit, scroll_into_view
+from desktop_agent.ui.widgets.forms import Dropdown
 
 OTHER = Preset("", "Another server", "")
 WAITING = "Checking… If your keyring asks to be unlocked, that is to keep the key in it."
@@ -30,7 +29,7 @@ def address_of(app: App, provider: str) -> str:
     return app.settings.now.servers.get(provider) or PRESETS.get(provider, OTHER).address
 
 
-def key_place(app: App, provider: str) -> str:
+def describe_key_storage(app: App, provider: str) -> str:
     """A sentence, or nothing if it has no key."""
     address, preset = address_of(app, provider), PRESETS.get(provider, OTHER)
     if address in app.settings.now.keyed:
@@ -49,16 +48,14 @@ class ServerForm(QWidget):
         super().__init__()
         self._app = app
         titles = {preset.name: preset.title for preset in (*presets, OTHER)}
-        self.provider = Choice("Provider", titles, next(iter(titles)))
+        self.provider = Dropdown("Provider", titles, next(iter(titles)))
         self.provider.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.address = dialog_parts.field(
-            "Address", f"Address, such as {PRESETS['llamacpp'].address}"
-        )
-        self.key = dialog_parts.field("API key")
+        self.address = line_edit("Address", f"Address, such as {PRESETS['llamacpp'].address}")
+        self.key = line_edit("API key")
         self.key.setEchoMode(QLineEdit.EchoMode.Password)
         self.button = Button("Connect", self._submit)
         self.key_page = Button("Get a key", self._open_key_page, "quiet", "external-link")
-        self.status = Notice()
+        self.status = Banner()
         line = row(self.provider, self.key, self.key_page, self.button)
         self.setLayout(column(line, self.address, self.status))
         self.setTabOrder(self.key, self.address)
@@ -94,7 +91,11 @@ class ServerForm(QWidget):
     async def _connect(self, preset: Preset, address: str, key: str) -> None:
         try:
             provider = preset.name or host_of(address)
-            if preset.needs_key and not key.strip() and not key_place(self._app, provider):
+            if (
+                preset.needs_key
+                and not key.strip()
+                and not describe_key_storage(self._app, provider)
+            ):
                 raise Problem(f"Paste your {preset.title} key first.")
             models = await self._app.connect(provider, address, key)
         except Exception as error:
@@ -104,8 +105,8 @@ class ServerForm(QWidget):
             held = (
                 key.strip() and address_of(self._app, provider) not in self._app.settings.now.keyed
             )
-            said = f"Connected to {title_of(provider)}. {key_place(self._app, provider)}"
+            said = f"Connected to {title_of(provider)}. {describe_key_storage(self._app, provider)}"
             self.status.say(said.strip(), "warning" if held else "success")
             self.connected.emit(provider, models)
         self.button.setEnabled(True)
-        dialog_parts.scroll_to(self.status)
+        scroll_into_view(self.status)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 from desktop_agent.core.text import headline, visible
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import Tool
-from desktop_agent.ui.widgets.basic import tip
+from desktop_agent.ui.widgets.basic import plain_tooltip
 
 _ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 _ESSENTIAL = ""  # these have no family that a profile could name
@@ -75,6 +75,6 @@ def _item(
     parent: QTreeWidget | QTreeWidgetItem, name: str, about: str, *, on: bool
 ) -> QTreeWidgetItem:
     item = QTreeWidgetItem(parent, [name, visible(headline(about, 120))])
-    item.setToolTip(1, tip(visible(headline(about, 600))))
+    item.setToolTip(1, plain_tooltip(visible(headline(about, 600))))
     item.setCheckState(0, _ON if on else _OFF)
     return item

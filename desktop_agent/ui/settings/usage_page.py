@@ -11,9 +11,8 @@ from desktop_agent.core.text import counted, dollars
 from desktop_agent.storage.spending import Spent
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.page import Page
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import column, row, short_count
-from desktop_agent.ui.widgets.dialog_parts import Notice, Text
+from desktop_agent.ui.widgets.dialog_parts import Banner, Text, card, replace_widgets, separator
 
 ABOUT = "As each server counted it, at list prices. Cached tokens are part of the input."
 NONE = "Nothing yet. What each model reads, writes and costs will appear here."
@@ -24,14 +23,14 @@ class UsagePage(Page):
     def __init__(self, app: App) -> None:
         super().__init__()
         self._months = column(spacing=14)
-        problem = Notice()
+        problem = Banner()
         self.fill("Usage", problem, self._months, about=ABOUT)
         spawn(self, self._load(app), lambda why: problem.say(str(why), "danger"))
 
     async def _load(self, app: App) -> None:
         months = groupby(await app.services.spending.months(), lambda spent: spent.month)
         cards = [_month(month, list(spent)) for month, spent in months]
-        dialog_parts.refill(self._months, *cards or [dialog_parts.card(Text(NONE, "muted"))])
+        replace_widgets(self._months, *cards or [card(Text(NONE, "muted"))])
 
 
 def _month(month: str, spent: list[Spent]) -> QWidget:
@@ -39,19 +38,17 @@ def _month(month: str, spent: list[Spent]) -> QWidget:
     table.setHorizontalSpacing(22)
     table.setVerticalSpacing(8)
     table.setColumnStretch(0, 1)
-    _put(table, 0, _COLUMNS, "fact")
+    _add_row(table, 0, _COLUMNS, "fact")
     for number, each in enumerate(sorted(spent, key=lambda each: -(each.usage.cost or 0)), 1):
         usage = each.usage
         tokens = map(short_count, (usage.input, usage.cached, usage.output))
-        _put(table, number, (each.model, *tokens, dollars(usage.cost)))
+        _add_row(table, number, (each.model, *tokens, dollars(usage.cost)))
     name = QDate.fromString(month, "yyyy-MM").toString("MMMM yyyy")
     total = Text(_total([each.usage for each in spent]), "strong", wrap=False)
-    return dialog_parts.card(
-        row(Text(name, "heading", wrap=False), None, total), dialog_parts.rule(), table
-    )
+    return card(row(Text(name, "heading", wrap=False), None, total), separator(), table)
 
 
-def _put(table: QGridLayout, number: int, cells: tuple[str, ...], role: str = "") -> None:
+def _add_row(table: QGridLayout, number: int, cells: tuple[str, ...], role: str = "") -> None:
     for place, cell in enumerate(cells):
         side = Qt.AlignmentFlag.AlignRight if place else Qt.AlignmentFlag(0)
         table.addWidget(Text(cell, role, wrap=not place), number, place, side)

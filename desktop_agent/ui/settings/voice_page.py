@@ -13,12 +13,11 @@ from desktop_agent.models.images import image_models
 from desktop_agent.speech import devices, options
 from desktop_agent.speech.read_aloud import ReadAloud
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.settings.page import Page, group, listed, option
-from desktop_agent.ui.settings.section_page import declared
-from desktop_agent.ui.widgets import dialog_parts
+from desktop_agent.ui.settings.page import Page, group, list_card, option_row
+from desktop_agent.ui.settings.section_page import section_card
 from desktop_agent.ui.widgets.basic import column
-from desktop_agent.ui.widgets.dialog_parts import Button, Notice, Text
-from desktop_agent.ui.widgets.forms import Choice
+from desktop_agent.ui.widgets.dialog_parts import Banner, Button, Text, line_edit
+from desktop_agent.ui.widgets.forms import Dropdown
 
 SAMPLE = "Hello. This is how I will read my replies to you."
 WIDTH = 200
@@ -33,26 +32,28 @@ class VoicePage(Page):
         self.microphone = self._choice("microphone", "Microphone", {"": "System default"})
         self._devices = Text("Open only while you talk.", "muted")
         language = self._choice("language", "Language", _languages())
-        self.trial = Button("Try it", self._try, picture="volume")
-        self.status = Notice()
-        voice = self._described("voice", "Voice", options.voices(), self.trial)
+        self.trial = Button("Try it", self._play_sample, picture="volume")
+        self.status = Banner()
+        voice = self._described_choice("voice", "Voice", options.voices(), self.trial)
         cloud = options.cloud_models()
         self.fill(
             "Voice",
-            listed(
-                option("Microphone", self._devices, self.microphone),
-                self._described("recogniser", "Recogniser", options.recognisers()),
-                option("Language", "The one that you speak.", language),
+            list_card(
+                option_row("Microphone", self._devices, self.microphone),
+                self._described_choice("recogniser", "Recogniser", options.recognisers()),
+                option_row("Language", "The one that you speak.", language),
                 column(voice, self.status, spacing=10),
             ),
-            declared(app, "Voice"),
+            section_card(app, "Voice"),
             group(
                 "Cloud models",
                 "For pictures, and for speech where you chose OpenAI above. Empty is the default.",
-                listed(
-                    self._named("cloud_recognition_model", "Recognition", cloud["recognition"]),
-                    self._named("cloud_voice_model", "Speech", cloud["synthesis"]),
-                    self._named("image_model", "Pictures", image_models()[0]),
+                list_card(
+                    self._model_field(
+                        "cloud_recognition_model", "Recognition", cloud["recognition"]
+                    ),
+                    self._model_field("cloud_voice_model", "Speech", cloud["synthesis"]),
+                    self._model_field("image_model", "Pictures", image_models()[0]),
                 ),
             ),
             about="Speech stays on this computer, unless you choose OpenAI for it.",
@@ -63,13 +64,13 @@ class VoicePage(Page):
         if self._reader:
             self._reader.stop()
 
-    def _choice(self, name: str, title: str, titles: dict[str, str]) -> Choice:
-        choice = Choice(title, titles, getattr(self._settings.now, name))
+    def _choice(self, name: str, title: str, titles: dict[str, str]) -> Dropdown:
+        choice = Dropdown(title, titles, getattr(self._settings.now, name))
         choice.setFixedWidth(WIDTH)
         choice.currentIndexChanged.connect(lambda _: self._settings.change(**{name: choice.value}))
         return choice
 
-    def _described(
+    def _described_choice(
         self, name: str, title: str, known: Mapping[str, options.Choice], *before: QWidget
     ) -> QWidget:
         choice = self._choice(name, title, {value: each.title for value, each in known.items()})
@@ -81,24 +82,24 @@ class VoicePage(Page):
 
         choice.currentIndexChanged.connect(describe)
         describe()
-        return option(title, about, *before, choice)
+        return option_row(title, about, *before, choice)
 
-    def _named(self, name: str, title: str, default: str) -> QWidget:
-        edit = dialog_parts.field(f"Cloud model: {title}", default)
+    def _model_field(self, name: str, title: str, default: str) -> QWidget:
+        edit = line_edit(f"Cloud model: {title}", default)
         edit.setText(getattr(self._settings.now, name))
         edit.setFixedWidth(WIDTH)
         edit.editingFinished.connect(lambda: self._settings.change(**{name: edit.text().strip()}))
-        return option(title, "", edit)
+        return option_row(title, "", edit)
 
     async def _find_microphones(self) -> None:
         names, chosen = await devices.microphones(), self.microphone.value
-        self.microphone.offer({name: name for name in names})
+        self.microphone.add_choices({name: name for name in names})
         if chosen and chosen not in names:
             self._devices.say("The chosen one is not connected.")
         elif not names:
             self._devices.say("None is connected.")
 
-    def _try(self) -> None:
+    def _play_sample(self) -> None:
         if self._reader:
             self._reader.stop()
             return
@@ -107,9 +108,9 @@ class VoicePage(Page):
         self._reader = self._speech.read(self._report)
         self._reader.feed(SAMPLE)
         self._reader.end()
-        spawn(self, self._hear(self._reader), self._failed)
+        spawn(self, self._wait_for_sample(self._reader), self._failed)
 
-    async def _hear(self, reader: ReadAloud) -> None:
+    async def _wait_for_sample(self, reader: ReadAloud) -> None:
         await reader.wait()
         self._ended("")
 

@@ -20,10 +20,10 @@ State = Literal["idle", "opening", "recording", "writing", "failed"]
 TAP = 0.4  # seconds; a shorter press leaves the microphone on until the next one
 
 
-class Talk(QObject):
+class PushToTalk(QObject):
     changed = Signal()
     level = Signal(float)
-    heard = Signal(str, bool)  # the words, and whether the person ended them where they began
+    transcribed = Signal(str, bool)  # the words, and whether the person ended them where they began
 
     def __init__(self, session: Session, parent: QObject) -> None:
         super().__init__(parent)
@@ -65,13 +65,15 @@ class Talk(QObject):
 
     def toggle(self) -> None:
         if self.listening:
-            self._finish(meant=True)
+            self._finish(deliberate=True)
         elif self.state != "writing":
             self.cancel()
             self._chat = self._session.chat
-            self._dictation = self._session.app.services.speech.dictate(self._hear, self._report)
+            self._dictation = self._session.app.services.speech.dictate(
+                self._on_level, self._report
+            )
             self._job = self._session.start(self._watch(self._dictation))
-            self._become("opening")
+            self._set_state("opening")
 
     def press(self) -> None:
         self.toggle()
@@ -81,64 +83,66 @@ class Talk(QObject):
     def release(self) -> None:
         pressed, self._pressed = self._pressed, None
         if self.listening and pressed is not None and time.monotonic() - pressed > TAP:
-            self._finish(meant=True)
+            self._finish(deliberate=True)
         self.changed.emit()
 
-    def lose_key(self) -> None:
+    def focus_lost(self) -> None:
         """The focus has gone while the key was down, so its release will never be seen."""
         if self.held:
-            self._finish(meant=False)
+            self._finish(deliberate=False)
 
     def cancel(self) -> None:
         if self._job:
             self._job.cancel()
         if self._dictation:
             self._dictation.cancel()
-        self._rest()
+        self._reset()
 
     def retry(self) -> None:
         if self.state == "failed" and self._dictation:
-            self._write(self._dictation.retry, meant=False)
+            self._transcribe(self._dictation.retry, deliberate=False)
 
     async def _watch(self, dictation: "Dictation") -> None:
         await dictation.ended()
         if self.listening:  # at the limit, or on a failure
-            self._finish(meant=False)
+            self._finish(deliberate=False)
 
-    def _finish(self, *, meant: bool) -> None:
+    def _finish(self, *, deliberate: bool) -> None:
         assert self._dictation
-        self._write(self._dictation.finish, meant=meant)
+        self._transcribe(self._dictation.finish, deliberate=deliberate)
 
-    def _write(self, words: Callable[[], Awaitable[str]], *, meant: bool) -> None:
-        async def write() -> None:
+    def _transcribe(self, words: Callable[[], Awaitable[str]], *, deliberate: bool) -> None:
+        async def transcribe() -> None:
             try:
                 text = await words()
             except Problem as problem:
                 self.problem, self.download = problem, None
-                self._become("failed")
+                self._set_state("failed")
                 return
-            self._rest()
+            self._reset()
             if text:
-                self.heard.emit(text, meant and self._chat is self._session.chat)
+                self.transcribed.emit(text, deliberate and self._chat is self._session.chat)
             else:
-                self._session.noticed.emit(Notice("No speech was heard.", tone="info", seconds=4))
+                self._session.notice_posted.emit(
+                    Notice("No speech was heard.", tone="info", seconds=4)
+                )
 
-        self._job = self._session.start(write())
-        self._become("writing")
+        self._job = self._session.start(transcribe())
+        self._set_state("writing")
 
-    def _hear(self, level: float) -> None:
+    def _on_level(self, level: float) -> None:
         if self.state == "opening":
-            self._become("recording")
+            self._set_state("recording")
         self.level.emit(level)
 
     def _report(self, progress: Progress) -> None:
         self.download = progress if progress.done < progress.total else None
         self.changed.emit()
 
-    def _rest(self) -> None:
+    def _reset(self) -> None:
         self._dictation = self._job = self._pressed = self.download = self.problem = None
-        self._become("idle")
+        self._set_state("idle")
 
-    def _become(self, state: State) -> None:
+    def _set_state(self, state: State) -> None:
         self.state = state
         self.changed.emit()

@@ -7,17 +7,17 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QColor, QPa
 from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 
 from desktop_agent.core.text import clip
-from desktop_agent.ui.chat.text import clock
+from desktop_agent.ui.chat.text import format_duration
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.voice.dictation import Talk
-from desktop_agent.ui.voice.playback import Aloud
+from desktop_agent.ui.voice.dictation import PushToTalk
+from desktop_agent.ui.voice.playback import Playback
 from desktop_agent.ui.widgets import theme
-from desktop_agent.ui.widgets.basic import button, icon_button, label, restyle, row
+from desktop_agent.ui.widgets.basic import button, icon_button, label, row, set_style_property
 
 STEP = 5  # pixels from one bar of the meter to the next
 
 
-class Meter(QWidget):
+class LevelMeter(QWidget):
     """The last few seconds of loudness, newest at the right."""
 
     def __init__(self) -> None:
@@ -39,16 +39,16 @@ class Meter(QWidget):
                 painter.drawRoundedRect(QRectF(left, top, 3, height), 1.5, 1.5)
 
 
-class Strip(QFrame):
-    def __init__(self, session: Session, talk: Talk, aloud: Aloud) -> None:
+class DictationBar(QFrame):
+    def __init__(self, session: Session, talk: PushToTalk, playback: Playback) -> None:
         super().__init__()
         self.setObjectName("voice")
         self._talk = talk
-        self._aloud = aloud
+        self._playback = playback
         self._announced = ""
         self.words = label()
         self.words.setMinimumWidth(60)
-        self.meter = Meter()
+        self.meter = LevelMeter()
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress")
         self._amount = label(role="muted")
@@ -61,14 +61,14 @@ class Strip(QFrame):
         self._row.setStretchFactor(self.meter, 1)
         self._row.setStretchFactor(self._bar, 1)
         self.setLayout(self._row)
-        talk.level.connect(self._hear)
+        talk.level.connect(self._on_level)
 
     def refresh(self) -> None:
         talk, failed = self._talk, self._talk.state == "failed"
-        download = talk.download or (self._aloud.download if talk.state == "idle" else None)
+        download = talk.download or (self._playback.download if talk.state == "idle" else None)
         share = download.done / download.total if download else 0
         self.setVisible(talk.state != "idle" or bool(download))
-        restyle(self, "failed", failed)
+        set_style_property(self, "failed", failed)
         words = self._sentence()
         self.words.setText(f"{download.text} {share:.0%}" if download else words)
         self.words.setWordWrap(failed)
@@ -79,7 +79,7 @@ class Strip(QFrame):
         self._bar.setVisible(not (talk.listening or failed))
         self._bar.setRange(0, 1000 if download else 0)
         self._bar.setValue(round(share * 1000))
-        self._amount.setText(clock(talk.seconds))
+        self._amount.setText(format_duration(talk.seconds))
         self._amount.setVisible(talk.state != "idle" and not failed)
         self._retry.setVisible(failed and talk.seconds > 0)
         self._settings.setVisible(failed)
@@ -103,7 +103,7 @@ class Strip(QFrame):
             case _:
                 return ""
 
-    def _hear(self, level: float) -> None:
+    def _on_level(self, level: float) -> None:
         self.meter.levels.append(level)
         self.meter.update()
-        self._amount.setText(clock(self._talk.seconds))
+        self._amount.setText(format_duration(self._talk.seconds))

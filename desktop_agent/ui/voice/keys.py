@@ -5,8 +5,8 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.voice.dictation import Talk
-from desktop_agent.ui.voice.playback import Aloud
+from desktop_agent.ui.voice.dictation import PushToTalk
+from desktop_agent.ui.voice.playback import Playback
 
 TALK = "Ctrl+Space; F4"  # some systems keep the first for themselves
 _HELD = (Qt.Key.Key_Space, Qt.Key.Key_F4)
@@ -14,13 +14,15 @@ _HELD = (Qt.Key.Key_Space, Qt.Key.Key_F4)
 _REPEAT_MS = 30
 
 
-class Keys(QObject):
-    def __init__(self, session: Session, talk: Talk, aloud: Aloud, widget: QWidget) -> None:
+class VoiceKeys(QObject):
+    def __init__(
+        self, session: Session, talk: PushToTalk, playback: Playback, widget: QWidget
+    ) -> None:
         """They work anywhere in the window of `widget`."""
         super().__init__(widget)
         self._session = session
         self._talk = talk
-        self._aloud = aloud
+        self._playback = playback
         self._widget = widget
         self._up = QTimer(self, singleShot=True, interval=_REPEAT_MS)
         self._up.timeout.connect(self._release)
@@ -33,14 +35,14 @@ class Keys(QObject):
         self._escape.setKeys(QKeySequence.listFromString("Esc; Ctrl+Esc"))
         self._escape.activated.connect(self._end)
         talk.changed.connect(self._claim_escape)
-        aloud.changed.connect(self._claim_escape)
+        playback.changed.connect(self._claim_escape)
         session.follow(self._claim_escape, "turn")
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Only while the talk key is down."""
         if event.type() == QEvent.Type.FocusOut:
             watched.removeEventFilter(self)
-            self._talk.lose_key()
+            self._talk.focus_lost()
         elif isinstance(event, QKeyEvent) and event.key() in _HELD:
             if event.type() == QEvent.Type.KeyPress:
                 self._up.stop()
@@ -62,11 +64,11 @@ class Keys(QObject):
 
     def _claim_escape(self) -> None:
         # While the agent works, Esc is Stop, which silences too.
-        sounding = bool(self._aloud.playing) and not self._session.chat.busy
+        sounding = bool(self._playback.playing) and not self._session.chat.busy
         self._escape.setEnabled(sounding or self._talk.listening or self._talk.state == "writing")
 
     def _end(self) -> None:
         if self._talk.listening or self._talk.state == "writing":
             self._talk.cancel()
         else:
-            self._aloud.silence()
+            self._playback.silence()

@@ -3,13 +3,13 @@
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtWidgets import QToolButton
 
-from desktop_agent.ui.voice.dictation import Talk
-from desktop_agent.ui.widgets.basic import restyle
+from desktop_agent.ui.voice.dictation import PushToTalk
+from desktop_agent.ui.widgets.basic import set_style_property
 from desktop_agent.ui.widgets.icons import icon
 
 
-class Microphone(QToolButton):
-    def __init__(self, talk: Talk) -> None:
+class MicrophoneButton(QToolButton):
+    def __init__(self, talk: PushToTalk) -> None:
         super().__init__()
         self.setObjectName("microphone")
         self._talk = talk
@@ -26,7 +26,7 @@ class Microphone(QToolButton):
         if event.type() == QEvent.Type.Enter:
             self._talk.warm()
         elif event.type() == QEvent.Type.WindowDeactivate and self.isDown():
-            self._talk.lose_key()
+            self._talk.focus_lost()
             self.setDown(False)
         return super().event(event)
 
@@ -34,4 +34,4 @@ class Microphone(QToolButton):
         listening = self._talk.listening
         self.setAccessibleName("Finish talking" if listening else "Talk")
         self.setIcon(icon("mic", "on_accent" if listening else "muted"))
-        restyle(self, "kind", "primary" if listening else None)
+        set_style_property(self, "kind", "primary" if listening else None)

@@ -14,18 +14,18 @@ from desktop_agent.core.messages import Message
 from desktop_agent.core.protocols import Progress
 from desktop_agent.ui.chat.controls import Playing
 from desktop_agent.ui.session import Notice, Session
-from desktop_agent.ui.voice.dictation import Talk
+from desktop_agent.ui.voice.dictation import PushToTalk
 
 if TYPE_CHECKING:
     from desktop_agent.speech.read_aloud import ReadAloud
     from desktop_agent.speech.service import Speech
 
 
-class Aloud(QObject):
+class Playback(QObject):
     changed = Signal()
     moved = Signal(object)  # `playing`, also as a recording advances
 
-    def __init__(self, session: Session, talk: Talk) -> None:
+    def __init__(self, session: Session, talk: PushToTalk) -> None:
         super().__init__(talk)
         self.playing: Playing | None = None
         self.download: Progress | None = None
@@ -33,11 +33,11 @@ class Aloud(QObject):
         self._talk = talk
         self._job: asyncio.Task[None] | None = None
         self._streaming: ReadAloud | None = None
-        self._hushed = False  # for the rest of this turn
+        self._silenced = False  # for the rest of this turn
         self._begun = 0.0
         self._clock = QTimer(self, interval=100)
         self._clock.timeout.connect(self._tick)
-        session.heard.connect(self._heard)
+        session.chat_event.connect(self._on_event)
         session.switched.connect(self.silence)
         talk.changed.connect(lambda: self.silence() if talk.listening else None)
 
@@ -47,7 +47,7 @@ class Aloud(QObject):
 
     def read(self, text: str) -> None:
         """Read Markdown aloud; or stop, if this is what is being read."""
-        if not self._stops(text):
+        if not self._stop_if_playing(text):
             reader = self._reader(text)
             reader.feed(text)
             reader.end()
@@ -68,17 +68,17 @@ class Aloud(QObject):
                 self._begun, self.playing = time.monotonic(), Playing(path, 0, progress.total or 1)
                 self._clock.start()
 
-        if not self._stops(path):
+        if not self._stop_if_playing(path):
             self._start(path, self._speech.play(Path(path), begun))
 
     def silence(self) -> None:
-        self._hushed = True
+        self._silenced = True
         if self._job:
             self._job.cancel()
             self._speech.silence()
-            self._rest()
+            self._reset()
 
-    def _stops(self, what: str) -> bool:
+    def _stop_if_playing(self, what: str) -> bool:
         same = bool(self.playing and self.playing.what == what)
         self.silence()
         return same
@@ -90,7 +90,7 @@ class Aloud(QObject):
             except Problem as problem:
                 settings = ("Voice settings", lambda: self._session.settings_wanted.emit("voice"))
                 buttons = (settings,) if problem.fix is Fix.SETTINGS else ()
-                self._session.noticed.emit(Notice(str(problem), buttons))
+                self._session.notice_posted.emit(Notice(str(problem), buttons))
 
         reader = self._speech.read(self._report)
         self._start(text, wait())
@@ -98,18 +98,18 @@ class Aloud(QObject):
 
     def _start(self, what: str, sound: Coroutine[Any, Any, None]) -> None:
         self._job = self._session.start(sound)
-        self._job.add_done_callback(lambda job: self._rest() if job is self._job else None)
+        self._job.add_done_callback(lambda job: self._reset() if job is self._job else None)
         self._show(Playing(what))
 
-    def _heard(self, event: events.Event) -> None:
+    def _on_event(self, event: events.Event) -> None:
         match event:
             case events.Started():
-                self._hushed = False
+                self._silenced = False
             case events.Done(stopped=True):
                 self.silence()
             case events.MessageAdded(Message(role="assistant", state="running")):
                 wanted = self._session.app.settings.now.read_aloud
-                if wanted and not (self._hushed or self._talk.listening):
+                if wanted and not (self._silenced or self._talk.listening):
                     self.silence()  # this also leaves a voice that fails to say so once a turn
                     self._streaming = self._reader("")
             case events.TextDelta() if self._streaming:
@@ -132,7 +132,7 @@ class Aloud(QObject):
             self.playing = self.playing._replace(seconds=seconds)
             self.moved.emit(self.playing)
 
-    def _rest(self) -> None:
+    def _reset(self) -> None:
         self._job = self._streaming = self.download = None
         self._clock.stop()
         self._show(None)

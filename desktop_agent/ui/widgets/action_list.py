@@ -31,8 +31,15 @@ from PySide6.QtWidgets import (
     QToolTip,
 )
 
-from desktop_agent.ui.widgets.action_row import ONE_LINE, PADDING, Act, Row, buttons, paint
-from desktop_agent.ui.widgets.basic import tip
+from desktop_agent.ui.widgets.action_row import (
+    ONE_LINE,
+    PADDING,
+    Row,
+    RowAction,
+    button_rects,
+    paint,
+)
+from desktop_agent.ui.widgets.basic import plain_tooltip
 from desktop_agent.ui.widgets.icons import icon
 
 SHORT = 20  # characters of a title that always fit
@@ -40,17 +47,17 @@ SHORT = 20  # characters of a title that always fit
 Index = QModelIndex | QPersistentModelIndex
 
 
-class Rows(QListView):
-    used = Signal(str, object)  # the name of an act, or "open"; and the row's key
+class ActionList(QListView):
+    triggered = Signal(str, object)  # the name of an act, or "open"; and the row's key
 
-    def __init__(self, name: str, height: int = ONE_LINE, *, most: int = 0) -> None:
+    def __init__(self, name: str, height: int = ONE_LINE, *, max_rows: int = 0) -> None:
         """With `most`, it is as tall as its rows, up to that many."""
         super().__init__()
         self.rows: Sequence[Row] = ()
         self.chosen: Any = None  # the key of the row that stands out
         self.row_height = height
         self.pointer: QPoint | None = None
-        self._most = most
+        self._max_rows = max_rows
         self._words = QStringListModel(self)  # all that a screen reader needs
         self.setModel(self._words)
         self.setItemDelegate(_Delegate(self))
@@ -62,7 +69,7 @@ class Rows(QListView):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.verticalScrollBar().setSingleStep(16)
-        if most:
+        if max_rows:
             self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
     @property
@@ -82,7 +89,7 @@ class Rows(QListView):
                 self.go_to(next(same, min(place, len(rows) - 1)))
             self.verticalScrollBar().setValue(scrolled)
             self.updateGeometry()
-        if self._most:
+        if self._max_rows:
             self.setVisible(bool(rows))
         self.viewport().update()
 
@@ -90,7 +97,7 @@ class Rows(QListView):
         self.setCurrentIndex(self._words.index(number))
 
     def sizeHint(self) -> QSize:
-        return QSize(200, self.row_height * min(len(self.rows), self._most or 5))
+        return QSize(200, self.row_height * min(len(self.rows), self._max_rows or 5))
 
     def minimumSizeHint(self) -> QSize:
         return QSize(100, self.row_height)
@@ -98,17 +105,23 @@ class Rows(QListView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         row, key = self.current, event.key()
         pressed = QKeySequence(event.keyCombination())
-        acts = [act for act in row.menu if QKeySequence(act.keys) == pressed] if row else []
-        if row and acts:
-            self.used.emit(acts[0].name, row.key)
+        actions = (
+            [action for action in row.menu if QKeySequence(action.keys) == pressed] if row else []
+        )
+        if row and actions:
+            self.triggered.emit(actions[0].name, row.key)
         elif (
             row
             and row.key is not None
             and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space)
         ):
-            self.used.emit("open", row.key)
-        elif row and key == Qt.Key.Key_Delete and any(act.name == "delete" for act in row.acts):
-            self.used.emit("delete", row.key)
+            self.triggered.emit("open", row.key)
+        elif (
+            row
+            and key == Qt.Key.Key_Delete
+            and any(action.name == "delete" for action in row.actions)
+        ):
+            self.triggered.emit("delete", row.key)
         else:
             super().keyPressEvent(event)
 
@@ -124,13 +137,13 @@ class Rows(QListView):
         point = event.position().toPoint()
         row = self._at(self.indexAt(point))
         if row and row.key is not None and event.button() == Qt.MouseButton.LeftButton:
-            act = self._act_at(point)
-            if act and act.name == "more":
+            action = self._action_at(point)
+            if action and action.name == "more":
                 self._open_menu(row, event.globalPosition().toPoint())
             elif row.ticks and point.x() < PADDING + 22:
-                self.used.emit("tick", row.key)
+                self.triggered.emit("tick", row.key)
             else:
-                self.used.emit(act.name if act else "open", row.key)
+                self.triggered.emit(action.name if action else "open", row.key)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """The second click must not delete the row that has just moved under the pointer."""
@@ -138,38 +151,38 @@ class Rows(QListView):
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
         row = self._at(self.indexAt(event.pos())) if by_mouse else self.current
-        if row and row.acts:
+        if row and row.actions:
             self._open_menu(row, event.globalPos())
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
-            row, act = self._at(self.indexAt(event.pos())), self._act_at(event.pos())
+            row, action = self._at(self.indexAt(event.pos())), self._action_at(event.pos())
             cut = row.title if row and len(row.title) > SHORT else ""
-            words = act.words if act else (row and row.tip) or cut
-            QToolTip.showText(event.globalPos(), tip(words[:1000]), self)
+            words = action.words if action else (row and row.tip) or cut
+            QToolTip.showText(event.globalPos(), plain_tooltip(words[:1000]), self)
             return True
         return super().viewportEvent(event)
 
     def _open_menu(self, row: Row, at: QPoint) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for act in row.menu or row.acts:
-            words = f"{act.words}\t{act.keys}" if act.keys else act.words
-            use = partial(self.used.emit, act.name, row.key)
-            menu.addAction(icon(act.glyph, "muted"), words, use)
+        for action in row.menu or row.actions:
+            words = f"{action.words}\t{action.keys}" if action.keys else action.words
+            use = partial(self.triggered.emit, action.name, row.key)
+            menu.addAction(icon(action.glyph, "muted"), words, use)
         menu.popup(at)
 
     def _at(self, index: Index) -> Row | None:
         return self.rows[index.row()] if 0 <= index.row() < len(self.rows) else None
 
-    def _act_at(self, point: QPoint) -> Act | None:
+    def _action_at(self, point: QPoint) -> RowAction | None:
         index = self.indexAt(point)
-        places = buttons(row, self.visualRect(index)) if (row := self._at(index)) else ()
-        return next((act for act, place in places if place.contains(point)), None)
+        places = button_rects(row, self.visualRect(index)) if (row := self._at(index)) else ()
+        return next((action for action, place in places if place.contains(point)), None)
 
 
 class _Delegate(QStyledItemDelegate):
-    def __init__(self, view: Rows) -> None:
+    def __init__(self, view: ActionList) -> None:
         super().__init__(view)
         self._view = view
 

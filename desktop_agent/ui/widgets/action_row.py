@@ -16,7 +16,7 @@ PADDING = 10
 Align = Qt.AlignmentFlag
 
 
-class Act(NamedTuple):
+class RowAction(NamedTuple):
     """A button on a row, and an item of its menu. The Delete key does the one named "delete"."""
 
     name: str
@@ -35,17 +35,17 @@ class Row(NamedTuple):
     mark: str = ""  # an icon there
     state: str = ""  # what the icons say, for those who cannot see them
     tip: str = ""
-    acts: tuple[Act, ...] = ()
+    actions: tuple[RowAction, ...] = ()
     done: bool = False
-    menu: tuple[Act, ...] = ()  # if it has more than the buttons; the act "more" opens it
+    menu: tuple[RowAction, ...] = ()  # if it has more than the buttons; the act "more" opens it
     ticks: bool = False  # a click on the glyph is the act "tick"
 
 
-def buttons(row: Row, rect: QRect) -> Iterator[tuple[Act, QRect]]:
-    left = rect.right() - 3 - BUTTON * len(row.acts)
-    for number, act in enumerate(row.acts):
+def button_rects(row: Row, rect: QRect) -> Iterator[tuple[RowAction, QRect]]:
+    left = rect.right() - 3 - BUTTON * len(row.actions)
+    for number, action in enumerate(row.actions):
         yield (
-            act,
+            action,
             QRect(left + number * BUTTON, rect.center().y() - BUTTON // 2 + 1, BUTTON, BUTTON),
         )
 
@@ -57,22 +57,22 @@ def paint(
     colors, heading = theme.colors(), row.key is None
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     fill = "" if heading else colors.hover if chosen else colors.raised if pointer else ""
-    _plate(painter, rect.adjusted(0, 1, 0, -1), fill, colors.accent if focused else "")
+    _paint_background(painter, rect.adjusted(0, 1, 0, -1), fill, colors.accent if focused else "")
     room = rect.adjusted(PADDING, 0, -PADDING, 0)
     if heading:
         font = theme.ui_font(11, QFont.Weight.DemiBold)
-        _write(painter, room.adjusted(0, 10, 0, 0), row.title, font, colors.muted)
+        _paint_text(painter, room.adjusted(0, 10, 0, 0), row.title, font, colors.muted)
         return
     if row.glyph:
         icon(row.glyph, row.color).paint(painter, QRect(room.left(), room.top(), 16, room.height()))
         room.setLeft(room.left() + 25)
-    if pointer and row.acts:
-        for act, place in buttons(row, rect):
+    if pointer and row.actions:
+        for action, place in button_rects(row, rect):
             if under := place.contains(pointer):
-                _plate(painter, place, colors.border)
-            glyph = icon(act.glyph, "text" if under else "muted")
+                _paint_background(painter, place, colors.border)
+            glyph = icon(action.glyph, "text" if under else "muted")
             glyph.paint(painter, place.adjusted(5, 5, -5, -5))
-        room.setRight(rect.right() - 6 - BUTTON * len(row.acts))
+        room.setRight(rect.right() - 6 - BUTTON * len(row.actions))
     else:
         _paint_aside(painter, row, room)
     font = theme.ui_font(13, QFont.Weight.Medium if chosen else QFont.Weight.Normal)
@@ -81,9 +81,9 @@ def paint(
         below = room.adjusted(0, room.height() // 2 + 1, 0, -6)
         troubled = row.color in ("danger", "warning")
         color = getattr(colors, row.color) if troubled else colors.muted
-        _write(painter, below, row.detail, theme.ui_font(12), color)
+        _paint_text(painter, below, row.detail, theme.ui_font(12), color)
         room.adjust(0, 6, 0, -room.height() // 2)
-    _write(painter, room, row.title, font, colors.muted if row.done else colors.text)
+    _paint_text(painter, room, row.title, font, colors.muted if row.done else colors.text)
 
 
 def _paint_aside(painter: QPainter, row: Row, room: QRect) -> None:
@@ -103,13 +103,13 @@ def _paint_aside(painter: QPainter, row: Row, room: QRect) -> None:
         room.setRight(room.right() - painter.fontMetrics().horizontalAdvance(words) - 8)
 
 
-def _plate(painter: QPainter, rect: QRect, fill: str, ring: str = "") -> None:
+def _paint_background(painter: QPainter, rect: QRect, fill: str, ring: str = "") -> None:
     painter.setPen(QColor(ring or "transparent"))
     painter.setBrush(QColor(fill or "transparent"))
     painter.drawRoundedRect(QRectF(rect).adjusted(0.5, 0.5, -0.5, -0.5), 7, 7)
 
 
-def _write(painter: QPainter, rect: QRect, text: str, font: QFont, color: str) -> None:
+def _paint_text(painter: QPainter, rect: QRect, text: str, font: QFont, color: str) -> None:
     painter.setFont(font)
     painter.setPen(QColor(color))
     line = " ".join(text[:300].split())

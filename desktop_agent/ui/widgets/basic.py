@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, QSize, Qt, QTimer
+from PySide6.QtCore import QBasicTimer, QObject, QSize, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -27,17 +27,17 @@ Item = QWidget | QLayout | None  # None stretches
 Margins = tuple[int, int, int, int]
 
 
-def tip(text: str) -> str:
+def plain_tooltip(text: str) -> str:
     """A tool tip that stays text, whatever it holds."""
     return f"<span style='white-space: pre-wrap'>{html.escape(text)}</span>" if text else ""
 
 
-def caption(text: str) -> str:
+def escape_mnemonic(text: str) -> str:
     """For a button or menu, where `&` would mark a shortcut."""
     return text.replace("&", "&&")
 
 
-def unmarked(text: str) -> str:
+def strip_markdown(text: str) -> str:
     """The start of a reply without the commonest marks of Markdown, for a line of plain text."""
     return re.sub(r"(?m)\*\*|`|^#+ ", "", text[:1000])
 
@@ -58,7 +58,7 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
     return made
 
 
-class Soon(QTimer):
+class Debounce(QTimer):
     """Acts once, a while after it is asked. `start` begins the wait anew, and `ask` does not."""
 
     def __init__(self, owner: QObject, milliseconds: int, act: Callable[[], object]) -> None:
@@ -70,7 +70,14 @@ class Soon(QTimer):
             self.start()
 
 
-class Elided(QLabel):
+def owned_timer(owner: QObject) -> QBasicTimer:
+    """A timer that stops with its owner. One that outlived it would crash the process."""
+    timer = QBasicTimer()
+    owner.destroyed.connect(lambda: timer.stop())  # noqa: PLW0108 (it must not get the object)
+    return timer
+
+
+class ElidedLabel(QLabel):
     """One line that gives way when there is too little room."""
 
     def __init__(self, text: str = "", role: str = "") -> None:
@@ -86,7 +93,7 @@ class Elided(QLabel):
             painter.drawText(self.rect(), self.alignment(), text)
 
 
-class Glyph(QWidget):
+class IconLabel(QWidget):
     """An icon that is only decoration, centred in a square if a `side` is given."""
 
     def __init__(self, name: str, color: str = "muted", size: int = 16, side: int = 0) -> None:
@@ -99,7 +106,7 @@ class Glyph(QWidget):
 
     def change(self, name: str, color: str) -> None:
         self._icon = icon(name, color)
-        restyle(self, "tone", color)
+        set_style_property(self, "tone", color)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         inset = self._inset
@@ -113,14 +120,14 @@ def icon_button(name: str, words: str, act: Callable[[], object], keys: str = ""
     made.setIcon(icon(name, "muted"))
     made.setIconSize(QSize(16, 16))
     made.setAccessibleName(words)
-    made.setToolTip(tip(f"{words} ({keys})" if keys else words))
+    made.setToolTip(plain_tooltip(f"{words} ({keys})" if keys else words))
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda _: act())
     return made
 
 
 def button(words: str, act: Callable[[], object], kind: str = "", glyph: str = "") -> QPushButton:
-    made = QPushButton(caption(f" {words}" if glyph else words))
+    made = QPushButton(escape_mnemonic(f" {words}" if glyph else words))
     made.setProperty("kind", kind)
     made.setAccessibleName(words)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -147,7 +154,7 @@ def frame(name: str, layout: QLayout) -> QFrame:
     return made
 
 
-def restyle(widget: QWidget, name: str, value: object) -> None:
+def set_style_property(widget: QWidget, name: str, value: object) -> None:
     """Set a property that the style sheet goes by."""
     if widget.property(name) != value:
         widget.setProperty(name, value)
@@ -169,5 +176,5 @@ def _filled(box: Box, items: tuple[Item, ...], spacing: int, margins: Margins) -
         elif isinstance(item, QLayout):
             box.addLayout(item)
         else:
-            box.addWidget(item, int(isinstance(item, Elided) and isinstance(box, QHBoxLayout)))
+            box.addWidget(item, int(isinstance(item, ElidedLabel) and isinstance(box, QHBoxLayout)))
     return box

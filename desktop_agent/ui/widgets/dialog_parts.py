@@ -24,16 +24,16 @@ from PySide6.QtWidgets import (
 from desktop_agent.core.resources import resource
 from desktop_agent.core.text import visible
 from desktop_agent.ui.widgets import theme
-from desktop_agent.ui.widgets.basic import Glyph, Item, column, discard, restyle, row
+from desktop_agent.ui.widgets.basic import IconLabel, Item, column, discard, row, set_style_property
 from desktop_agent.ui.widgets.icons import icon
 
-ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 _LONGEST_WORD = 28
 _TONES = {"info": "info", "success": "shield-check"}
 
 
-class _Dress(QObject):
+class _DialogStyle(QObject):
     def apply(self) -> None:
         widget, sheet = self.parent(), resource("themes/dialogs.qss").read_text("utf-8")
         assert isinstance(widget, QWidget)
@@ -48,13 +48,13 @@ class _Dress(QObject):
         outermost.close()
 
 
-def dress(widget: QWidget) -> None:
+def apply_dialog_style(widget: QWidget) -> None:
     """Give an outermost widget the style sheet of these parts, in whichever theme is current."""
-    worn = _Dress(widget)
-    worn.apply()
-    theme.changed.connect(worn.apply)
+    style = _DialogStyle(widget)
+    style.apply()
+    theme.changed.connect(style.apply)
     if isinstance(widget, QDialog):  # the window's own keys do not reach past it
-        QShortcut(QKeySequence("Ctrl+Q"), widget).activated.connect(worn.quit)
+        QShortcut(QKeySequence("Ctrl+Q"), widget).activated.connect(style.quit)
 
 
 class Text(QLabel):
@@ -69,25 +69,25 @@ class Text(QLabel):
 
     def say(self, text: str) -> None:
         self.setText(" ".join(map(_breakable, visible(text).split(" "))))
-        reveal(self, bool(text))
+        set_visible(self, bool(text))
 
     def selectable(self) -> None:
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
 
 
-class Emblem(Glyph):
+class IconTile(IconLabel):
     """An icon on a tinted tile, to head a dialog or a card."""
 
     def __init__(self, name: str, color: str = "accent", side: int = 40) -> None:
         super().__init__(name, color, side // 2, side)
 
 
-class Notice(QFrame):
+class Banner(QFrame):
     """A sentence with an icon, hidden while empty. Tones: info, success, warning, danger."""
 
     def __init__(self, text: str = "", tone: str = "warning") -> None:
         super().__init__()
-        self.glyph = Glyph("info")
+        self.glyph = IconLabel("info")
         self.text = Text()
         self.line = row(self.glyph, self.text, spacing=8, margins=(10, 8, 10, 8))
         self.line.setAlignment(self.glyph, Qt.AlignmentFlag.AlignTop)
@@ -98,8 +98,8 @@ class Notice(QFrame):
     def say(self, text: str, tone: str = "warning") -> None:
         self.glyph.change(_TONES.get(tone, "triangle-alert"), tone.replace("info", "accent"))
         self.text.say(text)
-        restyle(self, "tone", tone)
-        reveal(self, bool(text))
+        set_style_property(self, "tone", tone)
+        set_visible(self, bool(text))
 
 
 class Button(QPushButton):
@@ -119,20 +119,20 @@ class Button(QPushButton):
         self.clicked.connect(lambda: clicked())  # noqa: PLW0108 (drops Qt's `checked`)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
+        if event.key() in ENTER_KEYS:
             self.click()
         else:
             super().keyPressEvent(event)
 
 
-def field(name: str, placeholder: str = "") -> QLineEdit:
+def line_edit(name: str, placeholder: str = "") -> QLineEdit:
     edit = QLineEdit()
     edit.setAccessibleName(name)
     edit.setPlaceholderText(placeholder)
     return edit
 
 
-def labelled(lead: QWidget | None, words: QWidget | QLayout, *after: Item) -> QBoxLayout:
+def stretch_row(lead: QWidget | None, words: QWidget | QLayout, *after: Item) -> QBoxLayout:
     """A row in which the words take the spare width."""
     line = row(*([lead] if lead else []), words, *after, spacing=12)
     line.setStretch(1 if lead else 0, 1)
@@ -150,11 +150,11 @@ def card(*parts: Item, spacing: int = 12) -> QFrame:
     return panel(column(*parts, spacing=spacing, margins=(16, 14, 16, 14)), "card")
 
 
-def headed(emblem: Emblem, title: QWidget, subtitle: QWidget, *after: Item) -> QBoxLayout:
-    return labelled(emblem, column(title, subtitle, spacing=1), *after)
+def dialog_header(emblem: IconTile, title: QWidget, subtitle: QWidget, *after: Item) -> QBoxLayout:
+    return stretch_row(emblem, column(title, subtitle, spacing=1), *after)
 
 
-def framed(head: QLayout, body: QWidget, *answers: Item) -> QLayout:
+def dialog_layout(head: QLayout, body: QWidget, *answers: Item) -> QLayout:
     """The whole of a dialog: its body takes the spare height, above a footer."""
     top = column(head, body, spacing=14, margins=(20, 18, 20, 16))
     top.setStretchFactor(body, 1)
@@ -164,14 +164,14 @@ def framed(head: QLayout, body: QWidget, *answers: Item) -> QLayout:
     return whole
 
 
-def rule() -> QFrame:
+def separator() -> QFrame:
     line = QFrame()
     line.setProperty("role", "rule")
     line.setFixedHeight(1)
     return line
 
 
-def scrolled(layout: QLayout, name: str) -> QScrollArea:
+def scroll_area(layout: QLayout, name: str) -> QScrollArea:
     area = QScrollArea()
     area.setAccessibleName(name)
     area.setFrameShape(QFrame.Shape.NoFrame)
@@ -181,7 +181,7 @@ def scrolled(layout: QLayout, name: str) -> QScrollArea:
     return area
 
 
-def scroll_to(widget: QWidget) -> None:
+def scroll_into_view(widget: QWidget) -> None:
     """Once the layouts around it have made room for it."""
     area = widget.parentWidget()
     while area and not isinstance(area, QScrollArea):
@@ -190,7 +190,7 @@ def scroll_to(widget: QWidget) -> None:
         QTimer.singleShot(30, widget, partial(area.ensureWidgetVisible, widget))
 
 
-def refill(layout: QBoxLayout, *widgets: QWidget) -> None:
+def replace_widgets(layout: QBoxLayout, *widgets: QWidget) -> None:
     """Replace the widgets of a layout."""
     while item := layout.takeAt(0):
         if old := item.widget():
@@ -199,7 +199,7 @@ def refill(layout: QBoxLayout, *widgets: QWidget) -> None:
         layout.addWidget(widget)
 
 
-def fit(dialog: QWidget, width: int, height: int) -> None:
+def fit_dialog(dialog: QWidget, width: int, height: int) -> None:
     """Take this size, or as much of it as the window behind and the screen leave."""
     room = dialog.screen().availableSize()
     if parent := dialog.parentWidget():
@@ -212,7 +212,7 @@ def short_path(path: Path) -> str:
     return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
 
 
-def reveal(widget: QWidget, shown: bool) -> None:
+def set_visible(widget: QWidget, shown: bool) -> None:
     if widget.parentWidget() or not shown:
         widget.setVisible(shown)
     else:  # showing it now would make it a window: let it appear with its future parent

@@ -31,7 +31,7 @@ def _tab_stops(part: QWidget | QLayout | None) -> Iterator[QWidget]:
                 yield from _tab_stops(child)
 
 
-class HandBack(QObject):
+class FocusRestorer(QObject):
     """Gives the keyboard back when a dialog closes, which X leaves to a window manager, if any."""
 
     def __init__(self, qt: QGuiApplication) -> None:

@@ -12,26 +12,35 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import visible
 from desktop_agent.models.registry import Models
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import Item, column, row
-from desktop_agent.ui.widgets.confirm import confirmed
-from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Notice, Text
-from desktop_agent.ui.widgets.dimmer import Shade
+from desktop_agent.ui.widgets.confirm import confirm
+from desktop_agent.ui.widgets.dialog_parts import (
+    Banner,
+    Button,
+    IconTile,
+    Text,
+    apply_dialog_style,
+    dialog_header,
+    dialog_layout,
+    panel,
+    scroll_area,
+)
+from desktop_agent.ui.widgets.dimmer import Dimmer
 from desktop_agent.ui.widgets.theme import color
 
 UNSAVED = "What you have written here is not saved."
 
 
-class Form(QDialog):
+class FormDialog(QDialog):
     """`save` raises `Problem` to keep it open, with everything that was typed."""
 
     def __init__(self, parent: QWidget | None, title: str, verb: str = "Save") -> None:
         super().__init__(parent)
-        dialog_parts.dress(self)
+        apply_dialog_style(self)
         self.setWindowTitle(visible(title))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        Shade(self)
-        self.problem = Notice()
+        Dimmer(self)
+        self.problem = Banner()
         self.save_button = Button(verb, self.submit, "primary")
         self.save_button.setToolTip("Ctrl+Enter")
         for key in ("Ctrl+Return", "Ctrl+Enter"):
@@ -39,21 +48,21 @@ class Form(QDialog):
 
     def fill(self, picture: str, subtitle: str, *parts: Item, extra: Iterable[Item] = ()) -> None:
         title = Text(self.windowTitle(), "title")
-        head = dialog_parts.headed(Emblem(picture), title, Text(subtitle, "muted"))
-        fields = dialog_parts.scrolled(column(*parts, spacing=14, margins=(0, 0, 2, 0)), "Fields")
+        head = dialog_header(IconTile(picture), title, Text(subtitle, "muted"))
+        fields = scroll_area(column(*parts, spacing=14, margins=(0, 0, 2, 0)), "Fields")
         fields.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        body = dialog_parts.panel(column(fields, self.problem, spacing=10))
+        body = panel(column(fields, self.problem, spacing=10))
         cancel = Button("Cancel", super().reject)
-        self.setLayout(dialog_parts.framed(head, body, *extra, None, cancel, self.save_button))
+        self.setLayout(dialog_layout(head, body, *extra, None, cancel, self.save_button))
 
     def reject(self) -> None:
         """A stray Esc must not cost a text that took a while to write."""
 
         async def ask() -> None:
-            if await confirmed(self, "Discard your changes?", UNSAVED, "Discard"):
+            if await confirm(self, "Discard your changes?", UNSAVED, "Discard"):
                 self.done(QDialog.DialogCode.Rejected)
 
-        if any(area.document().isModified() for area in self.findChildren(Area)):
+        if any(area.document().isModified() for area in self.findChildren(TextArea)):
             spawn(self, ask())
         else:
             super().reject()
@@ -65,22 +74,22 @@ class Form(QDialog):
         try:
             saving = self.save()
         except (Problem, OSError) as error:
-            self._refuse(as_problem(error))
+            self._show_error(as_problem(error))
             return
         if saving:
-            self.end_with(saving)
+            self.accept_after(saving)
         else:
             self.accept()
 
-    def end_with(self, work: Awaitable[None]) -> None:
+    def accept_after(self, work: Awaitable[None]) -> None:
         async def wait() -> None:
             await work
             self.accept()
 
         self.save_button.setEnabled(False)
-        spawn(self, wait(), self._refuse)
+        spawn(self, wait(), self._show_error)
 
-    def _refuse(self, problem: Problem) -> None:
+    def _show_error(self, problem: Problem) -> None:
         self.problem.say(str(problem), "danger")
         self.save_button.setEnabled(True)
 
@@ -112,7 +121,7 @@ class Switch(QCheckBox):
             painter.drawEllipse(QRectF(track.left() + (17 if on else 3), track.top() + 3, 14, 14))
 
 
-class Choice(QComboBox):
+class Dropdown(QComboBox):
     """Values under their titles. One that is not among them is kept, as a further choice."""
 
     def __init__(self, name: str, titles: dict[str, str], value: str = "") -> None:
@@ -121,14 +130,14 @@ class Choice(QComboBox):
         self.setAccessibleDescription(name)  # on Linux, Qt gives the chosen title as the name
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.offer(titles if value in titles else titles | {value: value})
+        self.add_choices(titles if value in titles else titles | {value: value})
         self.setCurrentIndex(self.findData(value))
 
     @property
     def value(self) -> str:
         return str(self.currentData())
 
-    def offer(self, titles: dict[str, str]) -> None:
+    def add_choices(self, titles: dict[str, str]) -> None:
         for value, title in titles.items():
             if (known := self.findData(value)) < 0:
                 self.addItem(visible(title), value)
@@ -139,7 +148,7 @@ class Choice(QComboBox):
         event.ignore()  # scrolling a page must not change what passes under the pointer
 
 
-class ModelChoice(Choice):
+class ModelDropdown(Dropdown):
     """`unset` is the title of choosing none."""
 
     def __init__(self, models: Models, unset: str, value: str = "", *, auto: bool = True) -> None:
@@ -150,10 +159,10 @@ class ModelChoice(Choice):
 
     async def _load(self, models: Models, provider: str) -> None:
         with suppress(Problem):  # the message box's picker says why a server is missing
-            self.offer({name: name for name in await models.list(provider)})
+            self.add_choices({name: name for name in await models.list(provider)})
 
 
-class Area(QPlainTextEdit):
+class TextArea(QPlainTextEdit):
     """Three lines of text, or more where there is room."""
 
     def __init__(self, name: str, text: str = "", placeholder: str = "") -> None:
@@ -169,11 +178,11 @@ class Area(QPlainTextEdit):
         return self.sizeHint()
 
 
-def named(title: str, *parts: Item, about: str = "") -> QLayout:
+def labelled(title: str, *parts: Item, about: str = "") -> QLayout:
     return column(Text(title, "strong"), *parts, Text(about, "hint"), spacing=5)
 
 
-def abreast(*parts: QLayout) -> QLayout:
+def side_by_side(*parts: QLayout) -> QLayout:
     line = row(*parts, spacing=12)
     for number, part in enumerate(parts):
         line.setStretch(number, 1)

@@ -14,21 +14,21 @@ from desktop_agent.ui.widgets import theme
 def icon(name: str, color_role: str = "text") -> QIcon:
     """The icon resources/icons/NAME.svg, in the colour of `theme.Colors` that has that role."""
     _source(name)  # a wrong name fails here, and not in the middle of a paint
-    return QIcon(_Tinted(name, color_role))
+    return QIcon(_TintedIconEngine(name, color_role))
 
 
 def app_icon() -> QIcon:
     return icon("app")
 
 
-class _Tinted(QIconEngine):
+class _TintedIconEngine(QIconEngine):
     def __init__(self, name: str, role: str) -> None:
         super().__init__()
         self._name = name
         self._role = role
 
     def clone(self) -> QIconEngine:
-        return _Tinted(self._name, self._role)
+        return _TintedIconEngine(self._name, self._role)
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
         return self.scaledPixmap(size, mode, state, 1)
@@ -38,7 +38,7 @@ class _Tinted(QIconEngine):
     ) -> QPixmap:
         role = "faint" if mode == QIcon.Mode.Disabled else self._role
         side = min(size.width(), size.height())
-        return _drawn(self._name, getattr(theme.colors(), role), side, scale)
+        return _render(self._name, getattr(theme.colors(), role), side, scale)
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
         side = min(rect.width(), rect.height())
@@ -53,7 +53,7 @@ def _source(name: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _drawn(name: str, color: str, side: int, scale: float) -> QPixmap:
+def _render(name: str, color: str, side: int, scale: float) -> QPixmap:
     pixmap = QPixmap(QSize(side, side) * scale)
     if not pixmap.isNull():
         pixmap.fill(Qt.GlobalColor.transparent)

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 
 from desktop_agent.core.text import visible
 from desktop_agent.ui.widgets import theme
-from desktop_agent.ui.widgets.basic import tip
+from desktop_agent.ui.widgets.basic import plain_tooltip
 from desktop_agent.ui.widgets.icons import icon
 from desktop_agent.ui.widgets.theme import color
 
@@ -24,7 +24,7 @@ HEIGHT = 30
 Index = QModelIndex | QPersistentModelIndex
 
 
-class Row(NamedTuple):
+class SimpleRow(NamedTuple):
     text: str
     note: str = ""  # at the right
     icon: str = ""
@@ -33,21 +33,21 @@ class Row(NamedTuple):
     heading: bool = False
 
 
-class Rows(QListWidget):
+class SimpleList(QListWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.rows: Sequence[Row] = ()
+        self.rows: Sequence[SimpleRow] = ()
         self.setAccessibleName(name)
         self.setUniformItemSizes(True)
         self.setMouseTracking(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setItemDelegate(_Painter(self))
+        self.setItemDelegate(_Delegate(self))
 
     @property
-    def current(self) -> Row | None:
+    def current(self) -> SimpleRow | None:
         return self.rows[self.currentRow()] if self.currentRow() >= 0 else None
 
-    def fill(self, rows: Sequence[Row]) -> None:
+    def fill(self, rows: Sequence[SimpleRow]) -> None:
         self.setCurrentRow(-1)
         self.clear()
         self.rows = rows
@@ -57,10 +57,10 @@ class Rows(QListWidget):
                 self.item(number).setFlags(Qt.ItemFlag.NoItemFlags)
 
 
-class _Painter(QStyledItemDelegate):
-    def _row(self, index: Index) -> Row:
+class _Delegate(QStyledItemDelegate):
+    def _row(self, index: Index) -> SimpleRow:
         view = self.parent()
-        assert isinstance(view, Rows)
+        assert isinstance(view, SimpleList)
         return view.rows[index.row()]
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
@@ -69,7 +69,7 @@ class _Painter(QStyledItemDelegate):
     def helpEvent(
         self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
     ) -> bool:
-        QToolTip.showText(event.globalPos(), tip(visible(index.data() or "")), view)
+        QToolTip.showText(event.globalPos(), plain_tooltip(visible(index.data() or "")), view)
         return True
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
@@ -88,18 +88,18 @@ class _Painter(QStyledItemDelegate):
             box.setLeft(box.left() + 24)
         painter.setFont(theme.ui_font(12))
         note = box.adjusted(box.width() * 2 // 5, 0, 0, 0)
-        used = _write(painter, note, row.note, row.color, Qt.AlignmentFlag.AlignRight)
+        used = _paint_text(painter, note, row.note, row.color, Qt.AlignmentFlag.AlignRight)
         painter.setFont(
             theme.ui_font(12, QFont.Weight.DemiBold) if row.heading else theme.ui_font()
         )
         box.setRight(box.right() - used - 10)
-        _write(
+        _paint_text(
             painter, box, row.text, "muted" if row.heading else "text", Qt.AlignmentFlag.AlignLeft
         )
         painter.restore()
 
 
-def _write(painter: QPainter, box: QRect, text: str, role: str, side: Qt.AlignmentFlag) -> int:
+def _paint_text(painter: QPainter, box: QRect, text: str, role: str, side: Qt.AlignmentFlag) -> int:
     """Returns the width that it took."""
     metrics = painter.fontMetrics()
     line = visible(text).replace("\n", "⏎")

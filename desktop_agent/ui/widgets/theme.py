@@ -56,7 +56,7 @@ class _Theme(QObject):
     changed = Signal()
 
     mode: Mode | None = None
-    shade = "light"
+    scheme = "light"
 
 
 _theme = _Theme()
@@ -64,7 +64,7 @@ changed = _theme.changed
 
 
 def colors() -> Colors:
-    return _shades()[_theme.shade]
+    return _color_schemes()[_theme.scheme]
 
 
 def color(role: str) -> QColor:
@@ -82,12 +82,14 @@ def apply(app: QApplication, mode: Mode) -> None:
     if _theme.mode is None:
         app.setStyle("Fusion")
         app.setFont(ui_font())
-        hints.colorSchemeChanged.connect(lambda: _dress(app) if _theme.mode == "system" else None)
+        hints.colorSchemeChanged.connect(
+            lambda: _apply_style(app) if _theme.mode == "system" else None
+        )
     _theme.mode = mode
     # Title bars and native dialogs go by this.
     schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
     hints.setColorScheme(schemes.get(mode, Qt.ColorScheme.Unknown))
-    _dress(app)
+    _apply_style(app)
 
 
 def ui_font(pixels: int = 13, weight: QFont.Weight = QFont.Weight.Normal) -> QFont:
@@ -117,14 +119,14 @@ def _family(wanted: tuple[str, ...], system: QFontDatabase.SystemFont) -> str:
 
 
 @cache
-def _shades() -> dict[str, Colors]:
+def _color_schemes() -> dict[str, Colors]:
     data = tomllib.loads(resource("themes/colors.toml").read_text("utf-8"))
-    return {shade: Colors(**values) for shade, values in data.items()}
+    return {scheme: Colors(**values) for scheme, values in data.items()}
 
 
-def _dress(app: QApplication) -> None:
+def _apply_style(app: QApplication) -> None:
     system = "dark" if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
-    _theme.shade = _theme.mode if _theme.mode in ("light", "dark") else system
+    _theme.scheme = _theme.mode if _theme.mode in ("light", "dark") else system
     app.setPalette(_palette(colors()))
     sheet = "".join(resource(f"themes/{name}.qss").read_text("utf-8") for name in _SHEETS)
     names = asdict(colors()) | {"icons": resource("icons").as_posix()}
@@ -132,22 +134,22 @@ def _dress(app: QApplication) -> None:
     changed.emit()
 
 
-def _palette(shade: Colors) -> QPalette:
+def _palette(scheme: Colors) -> QPalette:
     role = QPalette.ColorRole
     texts = (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText)
-    palette = QPalette(QColor(shade.raised), QColor(shade.window))
+    palette = QPalette(QColor(scheme.raised), QColor(scheme.window))
     for color, roles in (
-        (shade.text, texts),
-        (shade.surface, (role.Base, role.ToolTipBase)),
-        (shade.sidebar, (role.AlternateBase,)),
-        (shade.muted, (role.PlaceholderText,)),
-        (shade.selection, (role.Highlight,)),
-        (shade.accent, (role.Accent, role.Link, role.LinkVisited)),
-        (shade.border, (role.Light, role.Midlight, role.Mid)),
-        (shade.outline, (role.Dark, role.Shadow)),
+        (scheme.text, texts),
+        (scheme.surface, (role.Base, role.ToolTipBase)),
+        (scheme.sidebar, (role.AlternateBase,)),
+        (scheme.muted, (role.PlaceholderText,)),
+        (scheme.selection, (role.Highlight,)),
+        (scheme.accent, (role.Accent, role.Link, role.LinkVisited)),
+        (scheme.border, (role.Light, role.Midlight, role.Mid)),
+        (scheme.outline, (role.Dark, role.Shadow)),
     ):
         for each in roles:
             palette.setColor(each, QColor(color))
     for each in texts:
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(shade.faint))
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(scheme.faint))
     return palette

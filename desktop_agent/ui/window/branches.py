@@ -10,8 +10,8 @@ from desktop_agent.core.messages import Message
 from desktop_agent.core.text import headline
 from desktop_agent.ui.session import Notice, Session
 from desktop_agent.ui.widgets.action_row import Row
-from desktop_agent.ui.widgets.basic import unmarked
-from desktop_agent.ui.window.palette import Choice, Palette
+from desktop_agent.ui.widgets.basic import strip_markdown
+from desktop_agent.ui.window.palette import Palette, PaletteItem
 
 
 async def switch(session: Session, window: QWidget) -> None:
@@ -33,13 +33,13 @@ async def switch(session: Session, window: QWidget) -> None:
         row = _row(asked, end, "git-branch")
         if end.id == head:
             row = row._replace(glyph="check", color="accent", state="on screen")
-        choices.append(Choice(row, partial(go, end.id)))
+        choices.append(PaletteItem(row, partial(go, end.id)))
     Palette(window, "Go to a branch", choices)
 
 
 def fork(session: Session, window: QWidget) -> None:
     choices = [
-        Choice(_row(asked, reply, "git-fork"), partial(session.fork, reply.id))
+        PaletteItem(_row(asked, reply, "git-fork"), partial(session.fork, reply.id))
         for asked, reply in _exchanges(session.chat.conversation.messages)
     ]
     if choices:
@@ -58,10 +58,10 @@ def _exchanges(messages: Sequence[Message]) -> Iterator[tuple[Message, Message]]
 
 
 def _row(asked: Message, end: Message, glyph: str) -> Row:
-    said = "No reply" if end is asked else end.card.title if end.card else unmarked(end.text)
+    said = "No reply" if end is asked else end.card.title if end.card else strip_markdown(end.text)
     when = f"{datetime.fromtimestamp(end.created):%d %b, %H:%M}".lstrip("0")
     return Row("", headline(asked.text, 200), headline(said, 200), glyph, aside=when)
 
 
 def _say(session: Session, sentence: str) -> None:
-    session.noticed.emit(Notice(sentence, tone="info", seconds=8))
+    session.notice_posted.emit(Notice(sentence, tone="info", seconds=8))

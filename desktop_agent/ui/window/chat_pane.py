@@ -10,23 +10,23 @@ from shiboken6 import isValid
 from desktop_agent.core import events
 from desktop_agent.ui.chat import links
 from desktop_agent.ui.chat.column_view import COLUMN_WIDTH
-from desktop_agent.ui.chat.find_bar import Find
+from desktop_agent.ui.chat.find_bar import FindBar
 from desktop_agent.ui.chat.transcript import Transcript
 from desktop_agent.ui.composer.composer import Composer
 from desktop_agent.ui.composer.editor import PAGING
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.voice.dictation import Talk
-from desktop_agent.ui.voice.keys import Keys
-from desktop_agent.ui.voice.playback import Aloud
+from desktop_agent.ui.voice.dictation import PushToTalk
+from desktop_agent.ui.voice.keys import VoiceKeys
+from desktop_agent.ui.voice.playback import Playback
 from desktop_agent.ui.widgets.basic import column, frame, row
 from desktop_agent.ui.window import transcript_actions
-from desktop_agent.ui.window.activity import Activity
-from desktop_agent.ui.window.empty_state import Empty
+from desktop_agent.ui.window.activity import ActivityBar
+from desktop_agent.ui.window.empty_state import EmptyState
 from desktop_agent.ui.window.header import Header
 from desktop_agent.ui.window.notices import Notices
 
 
-class Pane(QWidget):
+class ChatPane(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -34,40 +34,40 @@ class Pane(QWidget):
         self._dialog: QDialog | None = None
         self.header = Header(session)
         self.transcript = Transcript()
-        self.finder = Find(self.transcript)
+        self.find_bar = FindBar(self.transcript)
         self.pages = QStackedWidget()
-        self._empty = Empty()
+        self._empty = EmptyState()
         self.pages.addWidget(self.transcript)
         self.pages.addWidget(self._empty)
         self.notices = Notices(session)
-        self.activity = Activity(session)
-        self.talk = Talk(session, self)
-        self.aloud = Aloud(session, self.talk)
-        Keys(session, self.talk, self.aloud, self)
-        self.composer = Composer(session, self.talk, self.aloud)
+        self.activity = ActivityBar(session)
+        self.talk = PushToTalk(session, self)
+        self.playback = Playback(session, self.talk)
+        VoiceKeys(session, self.talk, self.playback, self)
+        self.composer = Composer(session, self.talk, self.playback)
         below = frame("below", column(self.notices, self.activity, self.composer, spacing=8))
         below.setMaximumWidth(COLUMN_WIDTH + 16)
         centred = row(None, below, None, spacing=0, margins=(16, 4, 16, 14))
         centred.setStretch(1, 1000)
-        layout = column(self.header, self.finder, self.pages, centred, spacing=0)
+        layout = column(self.header, self.find_bar, self.pages, centred, spacing=0)
         layout.setStretch(2, 1)
         self.setLayout(layout)
 
         self.transcript.action.connect(
-            partial(transcript_actions.perform, session, self.aloud, self)
+            partial(transcript_actions.perform, session, self.playback, self)
         )
-        self.aloud.moved.connect(self.transcript.show_playing)
-        self.transcript.link.connect(partial(links.follow, session, self))
+        self.playback.moved.connect(self.transcript.show_playing)
+        self.transcript.link.connect(partial(links.open_link, session, self))
         self.transcript.prompted.connect(self._prompted)
         self.transcript.answered.connect(self.composer.editor.setFocus)
         self.composer.sent.connect(self.transcript.scroll_to_end)
         self._empty.suggested.connect(self.composer.write)
         self.header.finished.connect(self.composer.editor.setFocus)
-        self.finder.finished.connect(self.composer.editor.setFocus)
+        self.find_bar.finished.connect(self.composer.editor.setFocus)
         session.switched.connect(self._switched)
         session.follow(self._choose_page, "model", "settings")
-        session.heard.connect(self._heard)
-        session.sought.connect(self.transcript.scroll_to)
+        session.chat_event.connect(self._on_event)
+        session.scroll_wanted.connect(self.transcript.scroll_to)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in PAGING:
@@ -79,9 +79,9 @@ class Pane(QWidget):
         self._choose_page()
         self.transcript.show_messages(self._session.chat.conversation.messages)
         self.transcript.show_tasks(self._session.chat.conversation.tasks)
-        self._ask()
+        self._show_pending_prompt()
 
-    def _heard(self, event: events.Event) -> None:
+    def _on_event(self, event: events.Event) -> None:
         match event:
             case events.BranchChanged():
                 self._choose_page()
@@ -91,7 +91,7 @@ class Pane(QWidget):
             case events.TasksChanged(tasks):
                 self.transcript.show_tasks(tasks)
             case events.ApprovalNeeded() | events.QuestionAsked():
-                self._ask()
+                self._show_pending_prompt()
         self.transcript.handle(event)
 
     def _prompted(self, field: QWidget) -> None:
@@ -109,15 +109,15 @@ class Pane(QWidget):
 
     def _welcome_page(self) -> QWidget:
         if not self._welcome:
-            from desktop_agent.ui.window.welcome import Welcome
+            from desktop_agent.ui.window.welcome import WelcomePage
 
-            self._welcome = welcome = Welcome(self._session.app)
+            self._welcome = welcome = WelcomePage(self._session.app)
             welcome.chosen.connect(self._session.choose_model)
             welcome.chosen.connect(lambda _: self.composer.editor.setFocus())
             self.pages.addWidget(welcome)
         return self._welcome
 
-    def _ask(self) -> None:
+    def _show_pending_prompt(self) -> None:
         chat = self._session.chat
         if self._dialog and isValid(self._dialog) and self._dialog.isVisible():
             # It never got the keyboard, and the person has gone on to another conversation.

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from desktop_agent.ui.widgets.basic import Glyph, button, column, frame, label, row
+from desktop_agent.ui.widgets.basic import IconLabel, button, column, frame, label, row
 
 TALL = 280  # pixels, below which the ideas are left out
 IDEAS = (
@@ -17,7 +17,7 @@ IDEAS = (
 )
 
 
-class Empty(QWidget):
+class EmptyState(QWidget):
     suggested = Signal(str)
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Empty(QWidget):
             "muted",
         )
         promise.setAlignment(Qt.AlignmentFlag.AlignHCenter)
-        parts = (Glyph("app", size=48), label("What shall we get done?", "title"), promise)
+        parts = (IconLabel("app", size=48), label("What shall we get done?", "title"), promise)
         layout = column(None, *(row(None, part, None) for part in parts), spacing=10)
         layout.addSpacing(14)
         self._ideas = frame("ideas", row(None, ideas, None))

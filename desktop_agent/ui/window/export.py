@@ -21,7 +21,9 @@ async def save(session: Session, window: QWidget, suffix: str) -> None:
     title, root = chat.conversation.state.get("title", ""), chat.conversation.workspace.root
     name = " ".join(re.findall(r"[\w-]+", title))[:60] or "Conversation"
     proposed = (root if root.is_dir() else Path.home()) / f"{name}.{suffix}"
-    for chosen in await file_dialogs.new_file(window, f"Export as {KINDS[suffix]}", proposed):
+    for chosen in await file_dialogs.choose_save_path(
+        window, f"Export as {KINDS[suffix]}", proposed
+    ):
         path = Path(chosen)
         if suffix == "json":
             await saved_agent.save(chat, path)
@@ -29,4 +31,4 @@ async def save(session: Session, window: QWidget, suffix: str) -> None:
             text = await asyncio.to_thread(export.markdown, chat.conversation.messages, title)
             await asyncio.to_thread(write_atomically, path, text.encode(errors="replace"))
         show = ("Open the folder", partial(links.open_file, session, window, path.parent))
-        session.noticed.emit(Notice(f"Exported as {path.name}.", (show,), "info", seconds=10))
+        session.notice_posted.emit(Notice(f"Exported as {path.name}.", (show,), "info", seconds=10))

@@ -12,7 +12,14 @@ from desktop_agent.core import events
 from desktop_agent.ui.chat import links
 from desktop_agent.ui.session import UNTITLED, Session
 from desktop_agent.ui.widgets import file_dialogs
-from desktop_agent.ui.widgets.basic import Soon, button, caption, icon_button, row, tip
+from desktop_agent.ui.widgets.basic import (
+    Debounce,
+    button,
+    escape_mnemonic,
+    icon_button,
+    plain_tooltip,
+    row,
+)
 from desktop_agent.ui.widgets.icons import icon
 
 
@@ -39,7 +46,7 @@ class Header(QFrame):
         self.branches.hide()
         self._branched = False  # since they were last counted
         # Not at once: showing the messages comes before counting their branches.
-        self._count_soon = Soon(self, 400, lambda: session.start(self._count()))
+        self._count_soon = Debounce(self, 400, lambda: session.start(self._count_branches()))
         more = icon_button("ellipsis", "More actions", lambda: None)
         self.more = QMenu(more)
         more.setMenu(self.more)
@@ -57,7 +64,7 @@ class Header(QFrame):
         session.follow(self._show_title, "title")
         session.follow(self._show_workspace, "folders")
         session.switched.connect(self._switched)
-        session.heard.connect(self._heard)
+        session.chat_event.connect(self._on_event)
 
     def rename(self) -> None:
         self.title.setFocus()
@@ -87,7 +94,7 @@ class Header(QFrame):
         if "head" in self._session.chat.conversation.state:
             self._count_soon.start()
 
-    def _heard(self, event: events.Event) -> None:
+    def _on_event(self, event: events.Event) -> None:
         # A new branch exists only once a message is added to it.
         if isinstance(event, events.BranchChanged):
             self._branched = True
@@ -96,7 +103,7 @@ class Header(QFrame):
             self._branched = False
             self._count_soon.start()
 
-    async def _count(self) -> None:
+    async def _count_branches(self) -> None:
         chat = self._session.chat
         ends = [message.id for message in await chat.timeline.branches()]
         if chat is self._session.chat:
@@ -121,9 +128,9 @@ class Header(QFrame):
         name = self.fontMetrics().elidedText(
             root.name or str(root), Qt.TextElideMode.ElideMiddle, 150
         )
-        self.workspace.setText(caption(f" {name}{f' +{len(more)}' if more else ''}"))
+        self.workspace.setText(escape_mnemonic(f" {name}{f' +{len(more)}' if more else ''}"))
         told = "\n".join(("The agent works in:", *map(str, self._folders)))
-        self.workspace.setToolTip(tip(told))
+        self.workspace.setToolTip(plain_tooltip(told))
         self.workspace.setAccessibleDescription(told)
 
     def _fill_menu(self) -> None:
@@ -131,7 +138,7 @@ class Header(QFrame):
         menu.clear()
         for folder in folders:
             show = partial(links.open_file, self._session, self, folder)
-            menu.addAction(icon("folder-open", "muted"), caption(f"Open {folder}"), show)
+            menu.addAction(icon("folder-open", "muted"), escape_mnemonic(f"Open {folder}"), show)
         menu.addSeparator()
         menu.addAction(
             icon("folder", "muted"), "Change workspace…\tCtrl+Shift+O", self.change_workspace
@@ -139,14 +146,14 @@ class Header(QFrame):
         add = partial(self._choose, lambda folder: [*folders, folder])
         menu.addAction(icon("plus", "muted"), "Add a folder…", add)
         for folder in folders[1:]:
-            remove = partial(self._session.work_in, [f for f in folders if f != folder])
-            menu.addAction(icon("x", "muted"), caption(f"Remove {folder.name}"), remove)
+            remove = partial(self._session.set_folders, [f for f in folders if f != folder])
+            menu.addAction(icon("x", "muted"), escape_mnemonic(f"Remove {folder.name}"), remove)
 
     def _choose(self, folders: Callable[[Path], list[Path]]) -> None:
         async def choose() -> None:
-            for chosen in await file_dialogs.folder(
+            for chosen in await file_dialogs.choose_folder(
                 self, "Choose a folder to work in", self._folders[0]
             ):
-                self._session.work_in(folders(Path(chosen)))
+                self._session.set_folders(folders(Path(chosen)))
 
         self._session.start(choose())

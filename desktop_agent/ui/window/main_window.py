@@ -14,17 +14,16 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QWidget
 
 from desktop_agent.ui.composer import drops
-from desktop_agent.ui.panels.conversations import Conversations
-from desktop_agent.ui.panels.right_sidebar import Side
+from desktop_agent.ui.panels.conversations import ConversationSidebar
+from desktop_agent.ui.panels.right_sidebar import RightSidebar
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.basic import column
-from desktop_agent.ui.widgets.dimmer import Shade
+from desktop_agent.ui.widgets.dimmer import Dimmer
 from desktop_agent.ui.widgets.focus import order_tab_stops
 from desktop_agent.ui.widgets.icons import app_icon
-from desktop_agent.ui.window import shortcuts
-from desktop_agent.ui.window.chat_pane import Pane
+from desktop_agent.ui.window.chat_pane import ChatPane
 from desktop_agent.ui.window.sidebars import Sidebars
-from desktop_agent.ui.window.status_bar import Status
+from desktop_agent.ui.window.status_bar import StatusBar
 
 NAME = "Desktop Agent"
 _HELD = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier
@@ -37,11 +36,11 @@ class Window(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__(windowIcon=app_icon(), acceptDrops=True)
         self.session = session
-        self.conversations = Conversations(session)
-        self.pane = Pane(session)
-        self.side = Side(session)
-        self.status = Status(session)
-        self.sidebars = Sidebars(self.conversations, self.pane, self.side)
+        self.conversations = ConversationSidebar(session)
+        self.pane = ChatPane(session)
+        self.right_sidebar = RightSidebar(session)
+        self.status = StatusBar(session)
+        self.sidebars = Sidebars(self.conversations, self.pane, self.right_sidebar)
         self.editor = self.pane.composer.editor
         self.zoom = 1.0
         self.stays_open: Callable[[], bool] = lambda: False  # asked when the person closes it
@@ -50,19 +49,15 @@ class Window(QWidget):
         self._restore(session.app.settings.now.window)
 
         self.pane.header.toggled.connect(self.sidebars.toggle)
-        self.pane.header.more.aboutToShow.connect(
-            partial(shortcuts.fill_menu, self, self.pane.header.more)
-        )
         self.conversations.rename_wanted.connect(self.pane.header.rename)
         self.sidebars.finished.connect(self.editor.setFocus)
         self.conversations.finished.connect(self.editor.setFocus)
-        session.side_wanted.connect(partial(self.sidebars.reveal, "right"))
+        session.right_sidebar_wanted.connect(partial(self.sidebars.reveal, "right"))
         session.settings_wanted.connect(self._open_settings)
         session.follow(self._show_title, "title")
-        session.follow(self._note_conversation, "draft", "memory", "tasks", "title")
-        self.drops = drops.Target(session, self)
-        self.shade = Shade(self)
-        shortcuts.bind(self)
+        session.follow(self._save_conversation_id, "draft", "memory", "tasks", "title")
+        self.drops = drops.DropTarget(session, self)
+        self.dimmer = Dimmer(self)
         session.begin()
         self.editor.setFocus()
 
@@ -76,7 +71,7 @@ class Window(QWidget):
         geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self._save(geometry=geometry, zoom=self.zoom, **self.sidebars.saved())
         self._save(conversation=self.session.chat.id)
-        await self.conversations.listing.empty_bin()
+        await self.conversations.listing.finish_deletes()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         self.painted.emit()
@@ -95,7 +90,7 @@ class Window(QWidget):
             self.editor.setFocus()
         elif event.matches(QKeySequence.StandardKey.Paste):
             data = QApplication.clipboard().mimeData()
-            if data and not drops.take(self.session, data, links=True):
+            if data and not drops.add_to_memory(self.session, data, links=True):
                 self.pane.composer.write(data.text())
         elif event.text().strip() and event.text().isprintable() and not event.modifiers() & _HELD:
             self.pane.composer.write(event.text())
@@ -118,7 +113,7 @@ class Window(QWidget):
         title = self.session.chat.conversation.state.get("title")
         self.setWindowTitle(f"{title} – {NAME}" if title else NAME)
 
-    def _note_conversation(self) -> None:
+    def _save_conversation_id(self) -> None:
         """At once, so that the same one is back after a crash."""
         if self.session.chat.conversation.state.keys() - {"folders", "model"}:
             self._save(conversation=self.session.chat.id)

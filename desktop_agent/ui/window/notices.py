@@ -11,7 +11,7 @@ from desktop_agent.core.events import Event, Started
 from desktop_agent.core.text import clip
 from desktop_agent.ui.session import Notice, Session
 from desktop_agent.ui.widgets.basic import (
-    Glyph,
+    IconLabel,
     button,
     column,
     discard,
@@ -32,9 +32,9 @@ class Notices(QWidget):
         self._column = column()
         self.setLayout(self._column)
         self.hide()
-        session.noticed.connect(self._add)
+        session.notice_posted.connect(self._add)
         session.switched.connect(self._clear)
-        session.heard.connect(self._heard)
+        session.chat_event.connect(self._on_event)
 
     @property
     def sentences(self) -> list[str]:
@@ -47,7 +47,9 @@ class Notices(QWidget):
         sentence = label(clip(notice.sentence, 600), wrap=True)
         sentence.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         sentence.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        glyph = Glyph("triangle-alert", "danger") if notice.tone == "danger" else Glyph("info")
+        glyph = (
+            IconLabel("triangle-alert", "danger") if notice.tone == "danger" else IconLabel("info")
+        )
         buttons = [button(words, partial(self._use, notice, act)) for words, act in notice.buttons]
         dismiss = icon_button("x", "Dismiss", partial(self._remove, notice))
         layout = row(glyph, sentence, *buttons, dismiss, spacing=8, margins=(12, 7, 6, 7))
@@ -64,7 +66,7 @@ class Notices(QWidget):
         # "Try again" has to be there still when the person is back from the settings.
         if len(notice.buttons) == 1:
             self._remove(notice)
-        with self._session.telling():
+        with self._session.showing_errors():
             act()
 
     def _remove(self, notice: Notice) -> None:
@@ -76,6 +78,6 @@ class Notices(QWidget):
         for notice in [notice for notice in self._banners if not notice.lasting]:
             self._remove(notice)
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, Started):
             self._clear()

@@ -8,7 +8,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent, 
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 from shiboken6 import isValid
 
-from desktop_agent.ui.widgets.action_list import Rows
+from desktop_agent.ui.widgets.action_list import ActionList
 from desktop_agent.ui.widgets.action_row import TWO_LINES, Row
 from desktop_agent.ui.widgets.basic import column, discard, frame, label, row
 from desktop_agent.ui.widgets.icons import icon
@@ -17,7 +17,7 @@ WIDTH, LINE = 600, 34
 _STEPS = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1, Qt.Key.Key_PageUp: -8, Qt.Key.Key_PageDown: 8}
 
 
-class Choice(NamedTuple):
+class PaletteItem(NamedTuple):
     row: Row  # its key is the palette's to set
     act: Callable[[], object]
 
@@ -25,21 +25,23 @@ class Choice(NamedTuple):
 class Palette(QFrame):
     """It covers the window, dimming it, until a choice, Esc, or the focus going elsewhere."""
 
-    def __init__(self, window: QWidget, prompt: str, choices: Sequence[Choice]) -> None:
+    def __init__(self, window: QWidget, prompt: str, choices: Sequence[PaletteItem]) -> None:
         super().__init__(window)
         self.setObjectName("palette")
         self.setAccessibleName(prompt)
         self._choices = choices
         for other in window.findChildren(Palette):
             if other.isVisible():
-                other._leave()
-        self._before = window.focusWidget() or window
+                other._close()
+        self._previous_focus = window.focusWidget() or window
         self._rows = [choice.row._replace(key=number) for number, choice in enumerate(choices)]
         height = TWO_LINES if any(row.detail for row in self._rows) else LINE
         self.field = QLineEdit(placeholderText=prompt)
         self.field.setAccessibleName(prompt)
         self.field.addAction(icon("search", "muted"), QLineEdit.ActionPosition.LeadingPosition)
-        self.list = Rows("Choices", height, most=min(window.height() - 190, 380) // height)
+        self.list = ActionList(
+            "Choices", height, max_rows=min(window.height() - 190, 380) // height
+        )
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._nothing = label("Nothing found.", "muted")
         self._nothing.setContentsMargins(10, 8, 10, 8)
@@ -49,9 +51,9 @@ class Palette(QFrame):
         self.setLayout(column(row(None, sheet, None), None, margins=(0, 64, 0, 0)))
         self.setGeometry(window.rect())
 
-        self.field.textChanged.connect(self._narrow)
-        self.list.used.connect(lambda _, number: self._use(number))
-        self._narrow("")
+        self.field.textChanged.connect(self._filter)
+        self.list.triggered.connect(lambda _, number: self._use(number))
+        self._filter("")
         self.show()
         self.field.setFocus()
         for watched in (window, self.field):
@@ -65,7 +67,7 @@ class Palette(QFrame):
         return False
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._leave()
+        self._close()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         rows, key = self.list.rows, Qt.Key(event.key())
@@ -74,9 +76,9 @@ class Palette(QFrame):
         elif rows and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._use(self.list.chosen)
         elif key == Qt.Key.Key_Escape:
-            self._leave()
+            self._close()
 
-    def _narrow(self, typed: str) -> None:
+    def _filter(self, typed: str) -> None:
         self.list.show_rows(rows := matching(self._rows, typed))
         self._nothing.setVisible(not rows)
         if rows:
@@ -91,11 +93,11 @@ class Palette(QFrame):
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, row.title))
 
     def _use(self, number: int) -> None:
-        self._leave()
+        self._close()
         self._choices[number].act()
 
-    def _leave(self) -> None:
-        (self._before if isValid(self._before) else self.window()).setFocus()
+    def _close(self) -> None:
+        (self._previous_focus if isValid(self._previous_focus) else self.window()).setFocus()
         discard(self)
 
 

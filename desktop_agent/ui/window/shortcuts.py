@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
@@ -12,9 +12,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from desktop_agent.ui.session import Notice
 from desktop_agent.ui.widgets.action_row import Row
 from desktop_agent.ui.widgets.icons import icon
-
-if TYPE_CHECKING:
-    from desktop_agent.ui.window.main_window import Window
+from desktop_agent.ui.window.main_window import Window
 
 RECENT = 500  # conversations in the palette; the search has them all
 
@@ -33,23 +31,30 @@ class Shortcut(NamedTuple):
         )
 
 
-def bind(window: "Window") -> None:
-    for each in (*_on_conversation(window), *_on_window(window), _palette(window)):
+def install(window: Window) -> None:
+    """Bind the keys, and fill the header's menu each time that it opens."""
+    menu = window.pane.header.more
+    menu.aboutToShow.connect(partial(_fill_menu, window, menu))
+    for each in (
+        *_conversation_shortcuts(window),
+        *_window_shortcuts(window),
+        _palette_shortcut(window),
+    ):
         if each.keys and each.bound:
             shortcut = QShortcut(window)
             shortcut.setKeys(QKeySequence.listFromString(each.keys))
             shortcut.activated.connect(each.act)
 
 
-def fill_menu(window: "Window", menu: QMenu) -> None:
+def _fill_menu(window: Window, menu: QMenu) -> None:
     menu.clear()
-    for group in (_on_conversation(window), [_palette(window)]):
+    for group in (_conversation_shortcuts(window), [_palette_shortcut(window)]):
         menu.addSeparator()
         for each in group:
             menu.addAction(icon(each.glyph, "muted"), f"{each.words}\t{each.shown_keys}", each.act)
 
 
-def _on_conversation(window: "Window") -> list[Shortcut]:
+def _conversation_shortcuts(window: Window) -> list[Shortcut]:
     session, pane, listing = window.session, window.pane, window.conversations.listing
 
     def fork() -> None:
@@ -57,7 +62,7 @@ def _on_conversation(window: "Window") -> list[Shortcut]:
 
         branches.fork(session, window)
 
-    def export(suffix: str) -> None:
+    def save_as(suffix: str) -> None:
         from desktop_agent.ui.window import export
 
         session.start(export.save(session, window, suffix))
@@ -66,16 +71,16 @@ def _on_conversation(window: "Window") -> list[Shortcut]:
     return [
         Shortcut("F2", "Rename", "pencil", pane.header.rename),
         Shortcut("", *pin, lambda: listing.toggle_pin(session.chat.id)),
-        Shortcut("Ctrl+F", "Find in the conversation", "search", pane.finder.begin),
+        Shortcut("Ctrl+F", "Find in the conversation", "search", pane.find_bar.begin),
         Shortcut("Ctrl+J", "Go to a branch…", "git-branch", pane.header.choose_branch),
         Shortcut("Ctrl+Shift+N", "Fork at a reply…", "git-fork", fork),
-        Shortcut("Ctrl+S", "Export as Markdown…", "download", partial(export, "md")),
-        Shortcut("Ctrl+Shift+S", "Export as JSON…", "download", partial(export, "json")),
+        Shortcut("Ctrl+S", "Export as Markdown…", "download", partial(save_as, "md")),
+        Shortcut("Ctrl+Shift+S", "Export as JSON…", "download", partial(save_as, "json")),
         Shortcut("", "Delete the conversation", "trash", lambda: listing.delete(session.chat.id)),
     ]
 
 
-def _on_window(window: "Window") -> list[Shortcut]:
+def _window_shortcuts(window: Window) -> list[Shortcut]:
     session, pane, listing = window.session, window.pane, window.conversations
     composer, toggle, step = pane.composer, window.sidebars.toggle, listing.step
 
@@ -96,9 +101,11 @@ def _on_window(window: "Window") -> list[Shortcut]:
                 pane.transcript.scroll_to(message.id)
                 pane.transcript.action.emit("undo", message.id, "")
                 return
-        session.noticed.emit(Notice("No change is left to undo here.", tone="info", seconds=5))
+        session.notice_posted.emit(
+            Notice("No change is left to undo here.", tone="info", seconds=5)
+        )
 
-    def wear(theme: str) -> None:
+    def set_theme(theme: str) -> None:
         session.app.settings.change(theme=theme)
 
     def settings(page: str) -> None:
@@ -111,10 +118,15 @@ def _on_window(window: "Window") -> list[Shortcut]:
         ("Ctrl+O", "Add files to memory…", "paperclip", composer.attach.files),
         ("Ctrl+Shift+O", "Change the workspace…", "folder", pane.header.change_workspace),
         ("Ctrl+G", "Step budget", "footprints", composer.steps.click),
-        ("Ctrl+T", "Add a task", "list-checks", lambda: focus("right", window.side.tasks.field)),
-        ("Ctrl+R", "Run the tasks", "play", window.side.tasks.run),
+        (
+            "Ctrl+T",
+            "Add a task",
+            "list-checks",
+            lambda: focus("right", window.right_sidebar.tasks.field),
+        ),
+        ("Ctrl+R", "Run the tasks", "play", window.right_sidebar.tasks.run),
         ("Ctrl+Shift+A", "Choose an agent", "bot", composer.agents.click),
-        ("Ctrl+Shift+R", "Read the last reply aloud", "volume", pane.aloud.read_last),
+        ("Ctrl+Shift+R", "Read the last reply aloud", "volume", pane.playback.read_last),
         ("Alt+Up", "Edit the last message", "pencil", partial(on_last, "user", "edit")),
         ("Ctrl+Alt+Z", "Undo the last change to files", "undo", undo),
         ("F5", "Retry the last reply", "refresh", partial(on_last, "assistant", "retry")),
@@ -126,9 +138,9 @@ def _on_window(window: "Window") -> list[Shortcut]:
         ("Ctrl++; Ctrl+=", "Zoom in", "zoom-in", lambda: window.set_zoom(window.zoom + 0.1)),
         ("Ctrl+-", "Zoom out", "zoom-out", lambda: window.set_zoom(window.zoom - 0.1)),
         ("Ctrl+0", "Reset zoom", "search", partial(window.set_zoom, 1.0)),
-        ("", "Light theme", "sun", partial(wear, "light")),
-        ("", "Dark theme", "moon", partial(wear, "dark")),
-        ("", "Follow the system's theme", "monitor", partial(wear, "system")),
+        ("", "Light theme", "sun", partial(set_theme, "light")),
+        ("", "Dark theme", "moon", partial(set_theme, "dark")),
+        ("", "Follow the system's theme", "monitor", partial(set_theme, "system")),
         ("Ctrl+,", "Settings", "settings", partial(settings, "")),
         ("", "Set global keys, tray and notifications", "keyboard", partial(settings, "desktop")),
         ("Ctrl+Q", "Quit", "power", window.closed.emit),
@@ -141,22 +153,22 @@ def _on_window(window: "Window") -> list[Shortcut]:
     ]
 
 
-def _palette(window: "Window") -> Shortcut:
+def _palette_shortcut(window: Window) -> Shortcut:
     def show() -> None:
-        from desktop_agent.ui.window.palette import Choice, Palette
+        from desktop_agent.ui.window.palette import Palette, PaletteItem
 
         session, composer = window.session, window.pane.composer
-        general = _on_window(window)
+        general = _window_shortcuts(window)
         actions = (
-            Choice(Row("", each.words, glyph=each.glyph, aside=each.shown_keys), each.act)
-            for each in (*general[:7], *_on_conversation(window), *general[7:])
+            PaletteItem(Row("", each.words, glyph=each.glyph, aside=each.shown_keys), each.act)
+            for each in (*general[:7], *_conversation_shortcuts(window), *general[7:])
         )
         conversations = (
-            Choice(row, partial(session.open, row.key))
-            for row in islice(window.conversations.listing.everything(), RECENT)
+            PaletteItem(row, partial(session.open, row.key))
+            for row in islice(window.conversations.listing.all_rows(), RECENT)
         )
         commands = (
-            Choice(
+            PaletteItem(
                 Row("", f"/{each.name}", glyph="terminal", aside=each.description),
                 partial(composer.write, f"/{each.name} "),
             )

@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QFrame, QProgressBar
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.text import dollars
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.basic import Soon, label, row, short_count, tip
+from desktop_agent.ui.widgets.basic import Debounce, label, plain_tooltip, row, short_count
 
 
-class Status(QFrame):
+class StatusBar(QFrame):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setObjectName("status")
@@ -27,7 +27,7 @@ class Status(QFrame):
         self.setFixedHeight(28)
         self.setAccessibleName("Status")
         # Not at once: measuring the context can read every message, and showing them comes first.
-        session.follow(Soon(self, 40, self._refresh).ask, "usage", "model", "turn")
+        session.follow(Debounce(self, 40, self._refresh).ask, "usage", "model", "turn")
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self._session.start(self._explain_cost())
@@ -42,7 +42,7 @@ class Status(QFrame):
             counts,
             f"This month: {dollars(month.cost)}",
         )
-        self.setToolTip(tip("\n".join(lines)))
+        self.setToolTip(plain_tooltip("\n".join(lines)))
 
     def _refresh(self) -> None:
         meter = self._session.chat.meter
@@ -54,12 +54,12 @@ class Status(QFrame):
         else:
             self.context.setText(f"Context {short_count(used)} tokens" if used else "Context empty")
         self._full.setVisible(bool(meter.window))
-        self.context.setToolTip(tip(f"The next request has about {used:,} tokens."))
-        self.cost.setText(cost_words(spent))
+        self.context.setToolTip(plain_tooltip(f"The next request has about {used:,} tokens."))
+        self.cost.setText(cost_text(spent))
         self.speed.setText(f"{speed:,.0f} tokens/s" if speed else "")
 
 
-def cost_words(spent: Usage) -> str:
+def cost_text(spent: Usage) -> str:
     if spent.cost is None:
         return "Cost unknown"
     if not spent.cost:

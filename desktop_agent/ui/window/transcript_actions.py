@@ -13,25 +13,25 @@ from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.errors import Problem
 from desktop_agent.ui.chat import links
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.voice.playback import Aloud
+from desktop_agent.ui.voice.playback import Playback
 from desktop_agent.ui.widgets import file_dialogs
 from desktop_agent.workspace.checkpoints import Undone
 
 
 def perform(
-    session: Session, aloud: Aloud, parent: QWidget, action: str, message: str, text: str
+    session: Session, playback: Playback, parent: QWidget, action: str, message: str, text: str
 ) -> None:
     chat = session.chat
-    with session.telling():
+    with session.showing_errors():
         match action:
             case "retry":
                 chat.retry(message)
             case "edit":
                 chat.timeline.edit(message)
             case "rewind":
-                session.start(_go_back(parent, partial(chat.timeline.rewind, message)))
+                session.start(_undo(parent, partial(chat.timeline.rewind, message)))
             case "undo":
-                session.start(_go_back(parent, partial(chat.timeline.undo, message)))
+                session.start(_undo(parent, partial(chat.timeline.undo, message)))
             case "run":
                 chat.run(text)
             case "fix":
@@ -39,26 +39,26 @@ def perform(
             case "media":
                 links.open_file(session, parent, Path(text))
             case "save":
-                session.start(_save(parent, Path(text), chat.conversation.workspace.root))
+                session.start(_save_copy(parent, Path(text), chat.conversation.workspace.root))
             case "speak":
-                aloud.read(text)
+                playback.read(text)
             case "play":
-                aloud.play(text)
+                playback.play(text)
             case "exchange":
-                from desktop_agent.ui.chat.transcript_dialog import ExchangeDialog
+                from desktop_agent.ui.chat.transcript_dialog import TranscriptDialog
 
-                ExchangeDialog(session.app, text, parent.window()).open()
+                TranscriptDialog(session.app, text, parent.window()).open()
             case "input" if not chat.shell.answer(text):
                 raise Problem("No command is waiting for an answer.")
 
 
-async def _save(parent: QWidget, path: Path, folder: Path) -> None:
-    for copy in await file_dialogs.new_file(parent, "Save a copy", folder / path.name):
+async def _save_copy(parent: QWidget, path: Path, folder: Path) -> None:
+    for copy in await file_dialogs.choose_save_path(parent, "Save a copy", folder / path.name):
         with suppress(shutil.SameFileError):
             await asyncio.to_thread(shutil.copyfile, path, copy)
 
 
-async def _go_back(parent: QWidget, attempt: Callable[[Conflicts], Awaitable[Undone]]) -> None:
-    from desktop_agent.ui.window.undo_conflicts import resolve
+async def _undo(parent: QWidget, attempt: Callable[[Conflicts], Awaitable[Undone]]) -> None:
+    from desktop_agent.ui.window.undo_conflicts import undo_with_conflicts
 
-    await resolve(parent.window(), attempt)
+    await undo_with_conflicts(parent.window(), attempt)

@@ -8,16 +8,23 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.text import counted
-from desktop_agent.ui.background import shown
-from desktop_agent.ui.widgets import dialog_parts
-from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Text
-from desktop_agent.ui.widgets.simple_list import HEIGHT, Row, Rows
+from desktop_agent.ui.background import show_dialog
+from desktop_agent.ui.widgets.dialog_parts import (
+    Button,
+    IconTile,
+    Text,
+    apply_dialog_style,
+    dialog_header,
+    dialog_layout,
+    fit_dialog,
+)
+from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList, SimpleRow
 from desktop_agent.workspace.checkpoints import Undone
 
 _SKIP, _FORCE = 2, 3  # beyond the results that QDialog has of its own
 
 
-async def resolve(
+async def undo_with_conflicts(
     parent: QWidget, attempt: Callable[[Conflicts], Awaitable[Undone]]
 ) -> Undone | None:
     """Undo, asking about any conflicts. None if the person cancelled."""
@@ -33,7 +40,7 @@ async def resolve(
             undone,
             (*answers, ("Leave these, undo the rest", _SKIP, "primary")),
         )
-        answer = await shown(question)
+        answer = await show_dialog(question)
         if answer not in (_SKIP, _FORCE):
             return None
         agreed = set(undone.conflicts) if answer == _SKIP else set()
@@ -42,7 +49,7 @@ async def resolve(
             return undone
     title = f"{_files(undone)} could not be put back"
     rest = "Everything else was undone." if undone.changes else "Nothing was changed."
-    await shown(ConflictsDialog(parent, title, rest, undone, (("Close", 0, "primary"),)))
+    await show_dialog(ConflictsDialog(parent, title, rest, undone, (("Close", 0, "primary"),)))
     return undone
 
 
@@ -58,22 +65,24 @@ class ConflictsDialog(QDialog):
         answers: tuple[tuple[str, int, str], ...],
     ) -> None:
         super().__init__(parent)
-        dialog_parts.dress(self)
+        apply_dialog_style(self)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        reasons: dict[str, list[Row]] = {}
+        reasons: dict[str, list[SimpleRow]] = {}
         for path, why in undone.conflicts:
-            reasons.setdefault(why, [Row(why, heading=True)]).append(Row(path, icon="file-text"))
-        self.files = Rows("Files, under the reason for each")
+            reasons.setdefault(why, [SimpleRow(why, heading=True)]).append(
+                SimpleRow(path, icon="file-text")
+            )
+        self.files = SimpleList("Files, under the reason for each")
         self.files.setProperty("boxed", True)
         self.files.fill([row for rows in reasons.values() for row in rows])
-        head = dialog_parts.headed(
-            Emblem("undo", "warning"), Text(title, "title"), Text(subtitle, "muted")
+        head = dialog_header(
+            IconTile("undo", "warning"), Text(title, "title"), Text(subtitle, "muted")
         )
         buttons = [Button(text, partial(self.done, result), kind) for text, result, kind in answers]
-        self.setLayout(dialog_parts.framed(head, self.files, None, *buttons))
+        self.setLayout(dialog_layout(head, self.files, None, *buttons))
         buttons[-1].setFocus()
-        dialog_parts.fit(self, 620, 170 + HEIGHT * min(self.files.count(), 10))
+        fit_dialog(self, 620, 170 + HEIGHT * min(self.files.count(), 10))
 
 
 def _files(undone: Undone) -> str:

@@ -11,54 +11,67 @@ from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
 from desktop_agent.models.presets import PRESETS, Preset
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.settings.model_download import Offer
+from desktop_agent.ui.settings.model_download import ModelDownload
 from desktop_agent.ui.settings.server_form import ServerForm, title_of
-from desktop_agent.ui.widgets import dialog_parts
 from desktop_agent.ui.widgets.basic import column, row
-from desktop_agent.ui.widgets.dialog_parts import Button, Emblem, Notice, Text
-from desktop_agent.ui.widgets.forms import Choice
+from desktop_agent.ui.widgets.dialog_parts import (
+    Banner,
+    Button,
+    IconTile,
+    Text,
+    apply_dialog_style,
+    card,
+    panel,
+    replace_widgets,
+    scroll_area,
+    separator,
+    stretch_row,
+)
+from desktop_agent.ui.widgets.forms import Dropdown
 
 WIDTH = 680
 
 
-class Welcome(QWidget):
+class WelcomePage(QWidget):
     chosen = Signal(str)
 
     def __init__(self, app: App, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        dialog_parts.dress(self)
+        apply_dialog_style(self)
         self._app = app
-        self._looked = False
-        self.offers = [Offer(app.services.models, entry) for entry in app.services.models.entries()]
-        for offer in self.offers:
-            offer.use.connect(self._choose)
-            offer.installed.connect(self._installed)
-            offer.failed.connect(self._offer_another)
-        self.offers[0].urge(True)
+        self._searched = False
+        self.downloads = [
+            ModelDownload(app.services.models, entry) for entry in app.services.models.entries()
+        ]
+        for download in self.downloads:
+            download.use.connect(self._choose)
+            download.installed.connect(self._installed)
+            download.failed.connect(self._offer_another)
+        self.downloads[0].highlight(True)
         embedded = _head("cpu", "Run a model in the app", "Private and free. No account needed.")
 
         self.search = Text("Looking for one that is running…", "muted")
-        self.again = Button("Look again", self._look, "quiet", "refresh")
+        self.again = Button("Look again", self._find_servers, "quiet", "refresh")
         self.again.setEnabled(False)
-        self._problem = Notice()
+        self._problem = Banner()
         self._found = column()
         local = _head("server", "Use a server on this computer", self.search, self.again)
 
         self.form = ServerForm(app, (preset for preset in PRESETS.values() if preset.needs_key))
         self.form.connected.connect(self._connected)
-        self._keyed = column()
-        keyed = _head("key", "Use an API key", "The strongest models, billed by their provider.")
+        self._cloud_models = column()
+        cloud = _head("key", "Use an API key", "The strongest models, billed by their provider.")
 
         greeting = Text("Welcome to Desktop Agent", "display")
         promise = "See what a command will do, approve it, undo it. First, choose a model."
-        page = dialog_parts.panel(
+        page = panel(
             column(
                 column(greeting, Text(promise, "muted"), spacing=4, margins=(2, 0, 0, 6)),
-                dialog_parts.card(
-                    embedded, *(p for offer in self.offers for p in (dialog_parts.rule(), offer))
+                card(
+                    embedded, *(p for download in self.downloads for p in (separator(), download))
                 ),
-                dialog_parts.card(local, self._found, self._problem),
-                dialog_parts.card(keyed, self.form, self._keyed),
+                card(local, self._found, self._problem),
+                card(cloud, self.form, self._cloud_models),
                 spacing=10,
             )
         )
@@ -66,15 +79,15 @@ class Welcome(QWidget):
         across = row(None, page, None, spacing=0)
         across.setStretch(1, 1000)
         down = column(None, across, None, spacing=0, margins=(20, 16, 20, 16))
-        self.setLayout(column(dialog_parts.scrolled(down, "Welcome")))
+        self.setLayout(column(scroll_area(down, "Welcome")))
 
     def showEvent(self, event: QShowEvent) -> None:
-        if not self._looked:
-            self._look()
+        if not self._searched:
+            self._find_servers()
 
     def _choose(self, name: str) -> None:
-        for offer in self.offers:
-            offer.pause()
+        for download in self.downloads:
+            download.pause()
         self.chosen.emit(name)
 
     def _installed(self, name: str) -> None:
@@ -82,13 +95,13 @@ class Welcome(QWidget):
             self._choose(name)
 
     def _offer_another(self, failed: str) -> None:
-        other = next(offer for offer in self.offers if offer.entry.name != failed)
-        for offer in self.offers:
-            offer.urge(offer is other)
+        other = next(download for download in self.downloads if download.entry.name != failed)
+        for download in self.downloads:
+            download.highlight(download is other)
         other.button.setFocus()
 
-    def _look(self) -> None:
-        self._looked = True
+    def _find_servers(self) -> None:
+        self._searched = True
         self.again.setEnabled(False)
         self.search.say("Looking for one that is running…")
         spawn(self, self._discover(), self._failed)
@@ -100,8 +113,8 @@ class Welcome(QWidget):
         running = f"Found {' and '.join(preset.title for preset, _ in found)} running."
         self.search.say(running if found else none)
         self.again.setEnabled(True)
-        choices = (Start(p.name, names, partial(self._use_local, p)) for p, names in found)
-        dialog_parts.refill(self._found, *choices)
+        choices = (ServerModelRow(p.name, names, partial(self._use_local, p)) for p, names in found)
+        replace_widgets(self._found, *choices)
 
     def _use_local(self, preset: Preset, name: str) -> None:
         async def use() -> None:
@@ -117,28 +130,30 @@ class Welcome(QWidget):
 
     def _connected(self, provider: str, names: list[str]) -> None:
         if names:
-            choice = Start(provider, names, self._choose)
-            dialog_parts.refill(self._keyed, choice)
+            choice = ServerModelRow(provider, names, self._choose)
+            replace_widgets(self._cloud_models, choice)
             choice.show()
             choice.button.setFocus()
         else:
-            dialog_parts.refill(self._keyed, Notice(f"{title_of(provider)} lists no chat models."))
+            replace_widgets(
+                self._cloud_models, Banner(f"{title_of(provider)} lists no chat models.")
+            )
 
 
-class Start(QFrame):
+class ServerModelRow(QFrame):
     """One of a server's models, and the button that starts with it."""
 
     def __init__(self, provider: str, names: list[str], use: Callable[[str], None]) -> None:
         super().__init__()
         titles = {name: name.removeprefix(f"{provider}/") for name in names}
-        models = self.models = Choice(f"Model of {title_of(provider)}", titles, names[0])
+        models = self.models = Dropdown(f"Model of {title_of(provider)}", titles, names[0])
         self.button = Button("Start", lambda: use(models.value), "primary")
         self.button.setAccessibleName(f"Start with {title_of(provider)}")
         title = Text(title_of(provider), "strong", wrap=False)
-        self.setLayout(dialog_parts.labelled(title, models, self.button))
+        self.setLayout(stretch_row(title, models, self.button))
 
 
 def _head(picture: str, title: str, about: str | Text, *after: QWidget) -> QLayout:
     line = Text(about, "muted") if isinstance(about, str) else about
     words = column(Text(title, "heading"), line, spacing=1)
-    return dialog_parts.labelled(Emblem(picture, side=36), words, *after)
+    return stretch_row(IconTile(picture, side=36), words, *after)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit
 
 from desktop_agent.core.workspace import Change, Preview
 from desktop_agent.ui.approval.dialog import ApprovalDialog
-from desktop_agent.ui.approval.preview import Effects
+from desktop_agent.ui.approval.preview import PreviewPanel
 from tests.support.dialogs import button, click, running, words
 from tests.support.server import Reply, call
 from tests.support.window import CONTROL, Key, on_qt_loop, press, until
@@ -42,7 +42,7 @@ def names(folder):
 
 
 def listed(dialog):
-    return {row.text: row.note for row in dialog.plan.effects.files.rows}
+    return {row.text: row.note for row in dialog.plan.preview.files.rows}
 
 
 async def need_previews(chat, _):
@@ -61,7 +61,7 @@ async def test_a_plan_shows_its_effect_and_runs_with_one_click(qtbot, server, fo
         assert formats == {Qt.TextFormat.PlainText}
         await until(lambda: listed(dialog) and "You can undo" in words(dialog))
         assert listed(dialog) == {"old.txt": "deleted", "new.txt": "created"}
-        assert "-old" in dialog.plan.effects.diff.view.toPlainText()
+        assert "-old" in dialog.plan.preview.diff.view.toPlainText()
         assert names(folder) == ["old.txt"]
         assert dialog.width() <= 800 and dialog.height() <= 600
 
@@ -90,7 +90,7 @@ async def test_escape_leaves_an_edit_and_then_rejects(qtbot, server, folder):
     async with asked(server, folder, run("ls")) as (chat, dialog):
         click(dialog, "Edit command")
         QTest.keyClicks(QApplication.focusWidget(), " > made")
-        await until(dialog.plan.effects.isVisible)
+        await until(dialog.plan.preview.isVisible)
         assert "Read-only" not in words(dialog)
         assert not button(dialog, "Always allow this exact command").isEnabled()
         press(Key.Key_Escape)
@@ -175,7 +175,7 @@ async def test_the_keyboard_reaches_every_button(qtbot, server, folder, clock):
             press(Key.Key_Tab)
             reached.add(QApplication.focusWidget())
         buttons = {b for b in dialog.findChildren(QAbstractButton) if b.isVisible()}
-        assert buttons - {dialog.plan.reading.more} <= reached
+        assert buttons - {dialog.plan.review_area.more} <= reached
         dialog.approve_button.setFocus()
         press(Key.Key_Space)
         await chat.wait()
@@ -256,10 +256,10 @@ async def test_another_action_shows_its_caution(qtbot, server, folder):
 
 @on_qt_loop
 async def test_thousands_of_changes_are_listed_gravest_first(qtbot):
-    effects = Effects()
-    qtbot.addWidget(effects)
-    effects.show()
+    preview = PreviewPanel()
+    qtbot.addWidget(preview)
+    preview.show()
     moves = (Change("moved", f"sorted/{n}", moved_from=str(n)) for n in range(20_000))
-    effects.show_preview(Preview((*moves, Change("deleted", "gone")), "It ran out of time."))
-    assert "At least 1 deleted · 20,000 moved" in words(effects)
-    assert [row.text for row in effects.files.rows[:2]] == ["gone", "0 → sorted/"]
+    preview.show_preview(Preview((*moves, Change("deleted", "gone")), "It ran out of time."))
+    assert "At least 1 deleted · 20,000 moved" in words(preview)
+    assert [row.text for row in preview.files.rows[:2]] == ["gone", "0 → sorted/"]

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from desktop_agent.ui.approval import typing_guard
 from desktop_agent.ui.approval.question import QuestionDialog
-from desktop_agent.ui.chat.transcript_dialog import ExchangeDialog
+from desktop_agent.ui.chat.transcript_dialog import TranscriptDialog
 from desktop_agent.ui.panels.task_dialog import TaskDialog
 from tests.support.dialogs import button, click, running, words
 from tests.support.server import Reply, call
@@ -113,7 +113,7 @@ async def test_an_exchange_follows_its_agent_to_the_end(qtbot, server, tmp_path)
         chat.send("Go.")
         question = await until(lambda: chat.gate.question)
         id = next(m.card.exchange for m in chat.conversation.messages if m.card)
-        dialog = ExchangeDialog(app, id, window)
+        dialog = TranscriptDialog(app, id, window)
         dialog.open()
         await until(lambda: "Look at this." in dialog.transcript.text_in_view())
         chat.answer(question.id, "Yes")
@@ -122,7 +122,7 @@ async def test_an_exchange_follows_its_agent_to_the_end(qtbot, server, tmp_path)
         assert not button(dialog, "Retry")
 
         dialog.transcript.action.emit("exchange", "", "gone")
-        await until(lambda: "no longer exists" in words(dialog.findChild(ExchangeDialog)))
+        await until(lambda: "no longer exists" in words(dialog.findChild(TranscriptDialog)))
 
 
 @on_qt_loop

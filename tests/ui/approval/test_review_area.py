@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from desktop_agent.core.actions import Action, Approval, Effect
 from desktop_agent.ui.approval import diff_pages
-from desktop_agent.ui.approval.command_text import Source
+from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.approval.dialog import ApprovalDialog
-from desktop_agent.ui.approval.step import Step
+from desktop_agent.ui.approval.step import StepCard
 from desktop_agent.ui.chat.diff import DiffView
 from tests.support.dialogs import click, running, words
 from tests.support.window import Key, on_qt_loop, press, until
@@ -20,7 +20,7 @@ def shown(app, window, folder, *actions):
 
 
 def sources(dialog):
-    return [source.text for source in dialog.findChildren(Source)]
+    return [source.text for source in dialog.findChildren(CommandText)]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -83,6 +83,8 @@ async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbo
 async def test_what_is_moved_is_not_said_to_be_deleted(qtbot, folder):
     async with running() as (app, window):
         (command,) = await app.new_chat(folder).review.explain(["mv a b; rm c"], folder)
-        (step := Step(Action(Effect.COMMAND, "Step", None, command=command), 0)).setParent(window)
+        (step := StepCard(Action(Effect.COMMAND, "Step", None, command=command), 0)).setParent(
+            window
+        )
         step.show()
         assert "Deletes\nc\nMoves\na\n" in words(step)

@@ -59,8 +59,8 @@ class Reader:
     def point(self, words, *, end=False):
         """Where some words start or end on screen."""
         left = (self.view.width() - self.view.column.width) // 2
-        for _, top, sheet in self.view.column.in_view:
-            for x, y, paragraph, _ in sheet.texts:
+        for _, top, display in self.view.column.in_view:
+            for x, y, paragraph, _ in display.texts:
                 if words in paragraph.text:
                     start = len(paragraph.text.partition(words)[0].encode("utf-16-le")) // 2
                     box = next(paragraph.boxes(start, start + len(words)))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from desktop_agent.ui.chat.code import commands, highlighted
 from desktop_agent.ui.chat.markdown_parser import parser
 from desktop_agent.ui.chat.markdown_splitter import LONGEST, Splitter, whole_code
-from desktop_agent.ui.chat.text import TAIL_LINES, Tail, passages
+from desktop_agent.ui.chat.text import TAIL_LINES, OutputTail, split_text
 
 DOCUMENTS = [
     "Text\n- a\n- b\n\n  more b\n\nAfter",
@@ -91,7 +91,7 @@ def test_commands_lose_their_prompts_and_output(block, expected):
 
 
 def test_output_loses_its_escapes_and_progress_keeps_its_last_state():
-    tail = Tail("\x1b[3")
+    tail = OutputTail("\x1b[3")
     for chunk in ("1mred\x1b[0m\r\n", "\x1b]0;title\x07 10%\r", " 99%\r"):
         tail.add(chunk, stderr=False)
     tail.add("oops\n", stderr=True)
@@ -99,7 +99,7 @@ def test_output_loses_its_escapes_and_progress_keeps_its_last_state():
 
 
 def test_a_flood_keeps_a_bounded_tail_and_says_so():
-    tail = Tail()
+    tail = OutputTail()
     for number in range(3_000):
         tail.add(f"{number}\n" * 50, stderr=bool(number % 2))
     lines = tail.lines()
@@ -109,6 +109,6 @@ def test_a_flood_keeps_a_bounded_tail_and_says_so():
 
 @given(st.text("ab \n"))
 def test_passages_are_bounded_and_lose_no_letter(text):
-    parts = list(passages(text, 5))
+    parts = list(split_text(text, 5))
     assert max(map(len, parts)) <= 5
     assert "".join("".join(parts).split()) == "".join(text.split())

@@ -8,7 +8,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.core.messages import Usage
-from desktop_agent.ui.composer.draft import JOINT, LONG, split
+from desktop_agent.ui.composer.draft import LONG, SEPARATOR, split
 from tests.support import window as user
 from tests.support.server import Reply, call
 from tests.support.window import CONTROL, SHIFT, Key, on_qt_loop, shows, titles, until, window_on
@@ -122,7 +122,7 @@ async def test_an_expensive_send_is_announced(qtbot, server, folder):
 def test_splitting_a_draft_keeps_the_editor_small_and_loses_nothing(text):
     typed, pasted = split(text)
     assert len(typed) <= LONG
-    assert (f"{typed}{JOINT}{pasted}" if pasted else typed).strip() == text.strip()
+    assert (f"{typed}{SEPARATOR}{pasted}" if pasted else typed).strip() == text.strip()
 
 
 @on_qt_loop

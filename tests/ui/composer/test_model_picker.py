@@ -2,7 +2,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from desktop_agent.ui.composer.model_picker import ModelPicker
-from desktop_agent.ui.composer.model_popup import Popup
+from desktop_agent.ui.composer.model_popup import ModelPopup
 from tests.support.dialogs import click, running, server, words
 from tests.support.server import ModelServer
 from tests.support.window import Key, on_qt_loop, until
@@ -16,7 +16,7 @@ def opened(app, window):
     picker.manage.connect(lambda: chosen.append("manage"))
     picker.show()
     QTest.mouseClick(picker, Qt.MouseButton.LeftButton)
-    return picker, picker.findChild(Popup), chosen
+    return picker, picker.findChild(ModelPopup), chosen
 
 
 @on_qt_loop

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.ui.desktop.key_combination import Keys
+from desktop_agent.ui.desktop.key_combination import KeyCombination
 from tests.support.desktop import service
 from tests.support.window import until
 
@@ -16,7 +16,10 @@ if sys.platform != "linux":
 from desktop_agent.ui.desktop import dbus, x11
 
 PORTAL = "org.freedesktop.portal"
-WANTED = {"ask": Keys.read("ctrl+alt+space", "Quick ask"), "talk": Keys.read("Super+T", "Talk")}
+WANTED = {
+    "ask": KeyCombination.parse("ctrl+alt+space", "Quick ask"),
+    "talk": KeyCombination.parse("Super+T", "Talk"),
+}
 
 
 @pytest.fixture
@@ -37,7 +40,7 @@ async def xdotool(words):
 @pytest.mark.parametrize("text", ["A", "Shift+A", "Ctrl+Alt", "Ctrl+K, Ctrl+C", "soon", "Ctrl+é"])
 def test_keys_that_would_spoil_typing_or_mean_nothing_are_refused(text):
     with pytest.raises(Problem):
-        Keys.read(text, "Talk")
+        KeyCombination.parse(text, "Talk")
 
 
 async def test_on_x11_keys_are_heard_once_however_long_they_are_held(display):

@@ -4,7 +4,7 @@ import threading
 import pytest
 from PySide6.QtWidgets import QApplication
 
-from desktop_agent.ui.desktop.integration import Presence
+from desktop_agent.ui.desktop.integration import DesktopIntegration
 from desktop_agent.ui.desktop.quick_ask import QuickAsk
 from tests.support import window as user
 from tests.support.desktop import service
@@ -32,7 +32,7 @@ async def test_only_a_reply_out_of_sight_notifies_and_a_click_leads_to_it(
 ):
     server.script("Seen.", Reply("<a href='x'>Done</a> & dusted", hold=(hold := threading.Event())))
     async with notifier() as desktop, window_on(folder) as window:
-        Presence(window)
+        DesktopIntegration(window)
         chat = window.session.chat
         chat.conversation.set("title", "First\u202e")
         await user.converse(window, "First")
@@ -63,7 +63,7 @@ async def test_what_needs_the_person_notifies_and_is_marked_until_it_is_over(
 ):
     server.script(Reply(calls=[asking]))
     async with notifier() as desktop, window_on(folder) as window:
-        presence, chat = Presence(window), window.session.chat
+        presence, chat = DesktopIntegration(window), window.session.chat
         user.say(window, "Go")
         window.session.new()
         assert (await until(lambda: desktop.called("Notify")))[0][4] == words
@@ -79,10 +79,10 @@ async def test_what_needs_the_person_notifies_and_is_marked_until_it_is_over(
 async def test_quick_ask_keeps_its_text_and_sends_into_a_new_conversation(qtbot, server, folder):
     server.script("Hello.", "Paris.")
     async with window_on(folder) as window:
-        presence = Presence(window)
+        presence = DesktopIntegration(window)
         await user.converse(window, "Hi")
         for text, key in (("Capital of", Key.Key_Escape), (" France?", Key.Key_Return)):
-            presence.obey("ask")
+            presence.handle_signal("ask")
             await until(lambda: isinstance(QApplication.activeWindow(), QuickAsk))
             user.write(text)
             user.press(key)
@@ -95,18 +95,18 @@ async def test_quick_ask_keeps_its_text_and_sends_into_a_new_conversation(qtbot,
 @on_qt_loop
 async def test_with_no_tray_the_window_is_never_hidden(qtbot, server, folder):
     async with window_on(folder) as window:
-        presence = Presence(window)
+        presence = DesktopIntegration(window)
         window.session.app.settings.change(keep_in_tray=True)
         assert not window.stays_open()
-        presence.obey("toggle")
+        presence.handle_signal("toggle")
         assert window.isVisible() and window.isMinimized()
-        presence.obey("toggle")
+        presence.handle_signal("toggle")
         assert not window.isMinimized()
 
 
 @on_qt_loop
 async def test_keys_that_cannot_be_had_are_told_of(qtbot, server, folder):
     async with window_on(folder) as window:
-        Presence(window)
+        DesktopIntegration(window)
         window.session.app.settings.change(talk_keys="T")
         assert "needs Ctrl" in (await until(lambda: window.pane.notices.sentences))[0]

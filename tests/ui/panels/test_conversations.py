@@ -3,7 +3,7 @@ from datetime import date
 
 from PySide6.QtWidgets import QApplication
 
-from desktop_agent.ui.panels.conversation_list import period
+from desktop_agent.ui.panels.conversation_list import date_heading
 from tests.support import window as user
 from tests.support.server import Error, Reply, call
 from tests.support.window import CONTROL, Key, dialog, on_qt_loop, shows, titles, until, window_on
@@ -105,5 +105,5 @@ def test_days_are_grouped_more_coarsely_as_they_age():
         date(2026, 12, 28),
         date(2026, 12, 26),
     )
-    names = [period(day, date(2027, 1, 2)) for day in days]
+    names = [date_heading(day, date(2027, 1, 2)) for day in days]
     assert names == ["Today", "Today", "Yesterday", "Monday", "December 2026"]

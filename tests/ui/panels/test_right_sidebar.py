@@ -20,7 +20,7 @@ async def test_files_and_folders_drop_anywhere_as_copies(qtbot, server, folder):
         user.press(Key.Key_V, CONTROL)
         QApplication.clipboard().clear()
         names = ["报告 0.txt", "报告 1.txt", "报告 2.txt", "inner"]
-        await until(lambda: titles(window.side.memory.list) == names)
+        await until(lambda: titles(window.right_sidebar.memory.list) == names)
         assert window.drops.isHidden()
         assert window.editor.text == window.conversations.search.text() == ""
 
@@ -45,7 +45,7 @@ async def test_a_file_that_cannot_be_read_is_refused_and_the_draft_stays(qtbot, 
         user.write("my question")
         user.drop(window.editor, user.naming(folder / "blob.bin", folder / "gone.txt"))
         await until(lambda: len(window.pane.notices.sentences) == 2)
-        await until(lambda: not window.side.memory.list.rows)
+        await until(lambda: not window.right_sidebar.memory.list.rows)
         assert window.editor.text == "my question"
 
 
@@ -53,7 +53,7 @@ async def test_a_file_that_cannot_be_read_is_refused_and_the_draft_stays(qtbot, 
 async def test_a_memory_file_is_pinned_viewed_followed_and_removed(qtbot, server, folder):
     (path := folder / "a.txt").write_text("first words")
     async with window_on(folder) as window:
-        memory = window.side.memory.list
+        memory = window.right_sidebar.memory.list
         await window.session.chat.remember(str(path))
         await user.click_row(memory, "a.txt", "pin")
         await until(lambda: memory.rows[0].state == "pinned")
@@ -72,7 +72,7 @@ async def test_a_memory_file_is_pinned_viewed_followed_and_removed(qtbot, server
 async def test_tasks_are_kept_with_mouse_or_keyboard(qtbot, server, folder):
     server.script("Fine.")
     async with window_on(folder) as window:
-        tasks = window.side.tasks
+        tasks = window.right_sidebar.tasks
         user.press(Key.Key_T, CONTROL)
         for title in ("Wash", "Dry", "Fold"):
             user.write(title)
@@ -90,7 +90,7 @@ async def test_tasks_are_kept_with_mouse_or_keyboard(qtbot, server, folder):
 @on_qt_loop
 async def test_one_of_a_thousand_tasks_is_moved_skipped_and_edited(qtbot, server, folder):
     async with window_on(folder) as window:
-        rows, tasks = window.side.tasks.list, window.session.chat.conversation.tasks
+        rows, tasks = window.right_sidebar.tasks.list, window.session.chat.conversation.tasks
         tasks.replace(Task(number, f"Job {number}") for number in range(1, 1001))
         await until(lambda: rows.rows)
         rows.setFocus()
@@ -111,7 +111,7 @@ async def test_one_of_a_thousand_tasks_is_moved_skipped_and_edited(qtbot, server
 async def test_a_background_job_is_listed_and_stopped(qtbot, server, folder):
     server.script(Reply(calls=[call("run_command", command="sleep 600 & echo hi")]), "Started.")
     async with window_on(folder) as window:
-        jobs = window.side.jobs
+        jobs = window.right_sidebar.jobs
         assert jobs.isHidden()
         user.say(window, "Start it")
         await user.click(await dialog(window, "Approve"), "Run")
@@ -127,8 +127,8 @@ async def test_notes_are_shown_and_deleted(qtbot, server, folder):
         history = window.session.app.services.history
         await history.add_note("Prefers tea")
         user.press(Key.Key_N, CONTROL)
-        await user.click_row(window.side.notes.list, "Prefers tea", "delete")
-        await until(window.side.notes.isHidden)
+        await user.click_row(window.right_sidebar.notes.list, "Prefers tea", "delete")
+        await until(window.right_sidebar.notes.isHidden)
         assert await history.notes() == []
 
 
@@ -136,7 +136,7 @@ async def test_notes_are_shown_and_deleted(qtbot, server, folder):
 async def test_a_long_task_list_leaves_the_memory_hint_whole(qtbot, server, folder):
     async with window_on(folder) as window:
         window.session.chat.conversation.tasks.replace(Task(n, "Row") for n in range(1, 60))
-        await until(lambda: window.side.tasks.list.verticalScrollBar().maximum())
-        window.side.layout().activate()
-        hint = window.side.memory.hint
+        await until(lambda: window.right_sidebar.tasks.list.verticalScrollBar().maximum())
+        window.right_sidebar.layout().activate()
+        hint = window.right_sidebar.memory.hint
         assert hint.height() >= hint.sizeHint().height()

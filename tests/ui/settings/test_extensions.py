@@ -3,7 +3,7 @@ import json
 from PySide6.QtWidgets import QFileDialog
 
 from desktop_agent.extensions.plugins.store import Shelf
-from desktop_agent.ui.approval.command_text import Source
+from desktop_agent.ui.approval.command_text import CommandText
 from tests.support.dialogs import button, click, control, running, settings, words
 from tests.support.plugins import put, source
 from tests.support.window import Key, dialog, on_qt_loop, press, until
@@ -60,7 +60,7 @@ async def test_a_changed_plugin_is_approved_as_shown_and_rolled_back(qtbot, serv
         page = await opened(app, window)
         click(page, "Review greeter")
         review = await dialog(page, "Approve the plugin")
-        assert '"Hi"' in review.findChild(Source).text
+        assert '"Hi"' in review.findChild(CommandText).text
         path.write_text(first.replace("Hello", "Boo"))
         click(review, "Approve")
         await until(lambda: "has changed since it was shown" in words(review))
@@ -72,7 +72,7 @@ async def test_a_changed_plugin_is_approved_as_shown_and_rolled_back(qtbot, serv
         details = await dialog(page, "greeter")
         await until(lambda: button(details, "Restore this version"))
         control(details, "Version to show").setCurrentIndex(1)
-        assert '"Hello"' in details.findChildren(Source)[-1].text
+        assert '"Hello"' in details.findChildren(CommandText)[-1].text
         click(details, "Restore this version")
         await until(lambda: path.read_text() == first)
 

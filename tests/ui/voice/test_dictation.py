@@ -68,7 +68,7 @@ async def hold(window, clock):
     clock.now += 2
 
 
-async def let_go(window):
+async def release(window):
     key_up(window)
     await until(lambda: window.pane.talk.state in ("idle", "failed"), 120)
 
@@ -85,7 +85,7 @@ async def test_words_land_at_the_cursor_and_repeats_do_nothing(qtbot, server, fo
         key_down(window)
         await asyncio.sleep(0.1)
         assert (window.pane.talk.state, window.editor.text) == ("recording", "AB")
-        await let_go(window)
+        await release(window)
         assert window.editor.text.startswith("A Yes") and window.editor.text.endswith(". B")
         assert not server.requests
 
@@ -112,7 +112,7 @@ async def test_escape_cancels_while_the_key_is_down(qtbot, server, folder, clock
         await hold(window, clock)
         press(Key.Key_Escape, CONTROL)
         assert window.pane.talk.state == "idle"
-        await let_go(window)
+        await release(window)
         assert not window.editor.text and window.pane.composer.strip.isHidden()
 
 
@@ -146,7 +146,7 @@ async def test_speech_approves_nothing(qtbot, server, folder):
         await said(window)
         window.pane.talk.toggle()
         await until(lambda: chat.queue, 120)
-        window.pane.talk.heard.emit("/steps continuous", True)
+        window.pane.talk.transcribed.emit("/steps continuous", True)
         assert window.editor.text == "/steps continuous"
         assert chat.gate.pending and not (folder / "M").exists()
 
@@ -156,7 +156,7 @@ async def test_speech_approves_nothing(qtbot, server, folder):
 async def test_silence_noise_and_a_tap_give_no_text(qtbot, server, folder, clock, samples):
     async with hearing(folder, samples, auto_send=True) as window:
         await hold(window, clock)
-        await let_go(window)
+        await release(window)
         assert window.pane.notices.sentences == ["No speech was heard."]
         assert not window.editor.text
 
@@ -165,7 +165,7 @@ async def test_silence_noise_and_a_tap_give_no_text(qtbot, server, folder, clock
 async def test_a_failed_recognition_is_retried_on_the_kept_sound(qtbot, server, folder, clock):
     async with hearing(folder, language="klingon") as window:
         await hold(window, clock)
-        await let_go(window)
+        await release(window)
         assert "klingon is not a language" in window.pane.composer.strip.words.text()
         window.session.app.settings.change(language="en")
         await click(window, "Retry")

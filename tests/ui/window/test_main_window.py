@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 
 from desktop_agent.core.messages import Usage
 from desktop_agent.ui.widgets.basic import short_count
-from desktop_agent.ui.window.status_bar import cost_words
+from desktop_agent.ui.window.status_bar import cost_text
 from tests.support import window as user
 from tests.support.server import Error, Reply, call
 from tests.support.window import CONTROL, SHIFT, Key, dialog, on_qt_loop, shows, until, window_on
@@ -84,16 +84,16 @@ async def test_a_damaged_last_conversation_does_not_keep_the_window_shut(
 async def test_a_small_window_has_one_sidebar_and_remembers_which(qtbot, server, folder):
     async with window_on(folder) as window:
         window.resize(800, 600)
-        await until(lambda: window.conversations.isVisible() and window.side.isHidden())
+        await until(lambda: window.conversations.isVisible() and window.right_sidebar.isHidden())
         user.press(Key.Key_T, CONTROL)
-        assert window.side.isVisible() and window.conversations.isHidden()
+        assert window.right_sidebar.isVisible() and window.conversations.isHidden()
         assert window.pane.width() >= window.pane.minimumSizeHint().width()
         window.sidebars.reveal("left")
         assert window.editor.hasFocus()
         window.sidebars.reveal("right")
     async with window_on(folder, wide=False) as window:
         assert window.height() == 600
-        assert window.side.isVisible() and window.conversations.isHidden()
+        assert window.right_sidebar.isVisible() and window.conversations.isHidden()
 
 
 @on_qt_loop
@@ -162,7 +162,7 @@ async def test_controls_have_names_and_labels_never_read_html(qtbot, server, fol
     [(None, "Cost unknown"), (0, "No cost"), (0.001, "Cost under $0.01"), (1.234, "Cost $1.23")],
 )
 def test_a_cost_is_never_shown_as_zero_unless_it_is(cost, words):
-    assert cost_words(Usage(10, 10, cost=cost)) == words
+    assert cost_text(Usage(10, 10, cost=cost)) == words
 
 
 def test_counts_are_short():
@@ -204,11 +204,11 @@ async def test_a_dialog_dims_the_window_and_does_not_keep_it_from_quitting(qtbot
         user.press(Key.Key_Comma, CONTROL)
         settings = await dialog(window, "Settings")
         await until(settings.isActiveWindow)
-        assert window.shade.isVisible()
+        assert window.dimmer.isVisible()
         user.press(Key.Key_Q, CONTROL)
         assert quits
         settings.reject()
-        assert window.shade.isHidden()
+        assert window.dimmer.isHidden()
 
 
 @on_qt_loop
@@ -272,7 +272,7 @@ async def test_typing_at_a_dialog_reaches_the_message_box_from_anywhere(qtbot, s
         user.write("two words")
         user.press(Key.Key_Return, SHIFT)
         assert window.editor.text == "two words\n"
-        assert window.shade.isVisible()
+        assert window.dimmer.isVisible()
         assert window.session.chat.gate.pending
 
 

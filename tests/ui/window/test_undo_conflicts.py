@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from desktop_agent.core.actions import Decision
-from desktop_agent.ui.window.undo_conflicts import ConflictsDialog, resolve
+from desktop_agent.ui.window.undo_conflicts import ConflictsDialog, undo_with_conflicts
 from desktop_agent.workspace.checkpoints import Undone
 from tests.support.dialogs import click, running, server, words
 from tests.support.server import Reply, call
@@ -32,7 +32,9 @@ async def test_the_person_decides_about_a_file_changed_since(qtbot, server, fold
         (folder / "a").write_text("mine")
         card = next(m.id for m in chat.conversation.messages if m.card)
 
-        undoing = asyncio.create_task(resolve(window, partial(chat.timeline.undo, card)))
+        undoing = asyncio.create_task(
+            undo_with_conflicts(window, partial(chat.timeline.undo, card))
+        )
         dialog = await until(lambda: shown(window))
         assert [row.text for row in dialog.files.rows] == ["It has changed since.", "a"]
         click(dialog, answer)
@@ -46,7 +48,7 @@ async def test_what_could_not_be_put_back_is_told(qtbot):
         return Undone("" if conflicts == "ask" else "1", conflicts=(("film.mp4", "It is gone."),))
 
     async with running() as (_, window):
-        undoing = asyncio.create_task(resolve(window, attempt))
+        undoing = asyncio.create_task(undo_with_conflicts(window, attempt))
         click(await until(lambda: shown(window)), "Revert these too")
         report = await until(lambda: shown(window))
         assert "1 file could not be put back" in words(report)

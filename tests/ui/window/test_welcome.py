@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtTest import QTest
 
 from desktop_agent.models.presets import PRESETS
-from desktop_agent.ui.window.welcome import Welcome
+from desktop_agent.ui.window.welcome import WelcomePage
 from tests.support.dialogs import button, click, running, server, words
 from tests.support.window import Key, on_qt_loop, until
 
@@ -17,7 +17,7 @@ async def welcomed(*local):
     async with running() as (app, window):
         models = app.services.models
         models.discover = partial(models.discover, local)
-        page, chosen = Welcome(app, window), []
+        page, chosen = WelcomePage(app, window), []
         page.chosen.connect(chosen.append)
         page.resize(window.size())
         page.show()
@@ -60,7 +60,7 @@ async def test_a_wrong_key_is_kept_for_mending_and_a_right_one_is_never_written(
 @on_qt_loop
 async def test_a_refused_download_offers_the_other_model(qtbot, hub):
     async with welcomed() as (_, page, chosen):
-        first, other = page.offers
+        first, other = page.downloads
         click(first, "Download 2.7 GB")
         await until(lambda: "refused" in words(first))
         assert other.entry.title in words(first) and other.button.property("kind") == "primary"
@@ -71,12 +71,12 @@ async def test_a_refused_download_offers_the_other_model(qtbot, hub):
 async def test_a_download_can_be_cancelled_and_resumed(qtbot, hub):
     hub.answering.clear()
     async with welcomed() as (_, page, _):
-        offer = page.offers[0]
-        click(offer, "Download 2.7 GB")
+        download = page.downloads[0]
+        click(download, "Download 2.7 GB")
         await until(hub.asked.is_set)
-        assert "Downloading Qwen3.5 4B: 0%" in words(offer)
-        click(offer, "Cancel")
-        assert "Paused" in words(offer)
+        assert "Downloading Qwen3.5 4B: 0%" in words(download)
+        click(download, "Cancel")
+        assert "Paused" in words(download)
         hub.answering.set()
-        click(offer, "Resume")
-        await until(lambda: "refused" in words(offer))
+        click(download, "Resume")
+        await until(lambda: "refused" in words(download))
