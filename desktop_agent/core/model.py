@@ -27,6 +27,8 @@ class ModelInfo:
 
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
+    """A tool as a model is told of it."""
+
     name: str
     description: str
     parameters: dict[str, Any]  # JSON Schema
@@ -34,7 +36,7 @@ class ToolSpec:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """Always valid as it stands.
+    """What is sent to a model. It is always valid as it stands.
 
     Roles are user, assistant and tool; the first is a user's; no assistant message is empty;
     each call has JSON arguments and exactly one result, right after it; `data` is in `text`.
@@ -49,11 +51,15 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """A piece of the answer."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Reasoning:
+    """A piece of the model's reasoning."""
+
     text: str
 
 
@@ -64,6 +70,8 @@ class WasReasoning:
 
 @dataclass(frozen=True, slots=True)
 class Finish:
+    """The last part of a reply."""
+
     calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
     replay: dict[str, Any] | None = None
@@ -74,6 +82,8 @@ Part = Text | Reasoning | WasReasoning | Finish
 
 
 class Model(Protocol):
+    """A language model that is ready for requests."""
+
     @property
     def info(self) -> ModelInfo: ...
 

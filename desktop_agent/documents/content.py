@@ -1,4 +1,4 @@
-"""What readers produce, and what the library keeps of it."""
+"""The text of a document, as a reader returns it."""
 
 from dataclasses import dataclass
 
@@ -13,13 +13,16 @@ class Section:
     header: str = ""  # of a table: repeated above a passage from further down
 
     @property
-    def shown(self) -> str:
+    def labelled_text(self) -> str:
+        """The text under its label, such as [page 3], with no broken characters."""
         text = f"[{self.label}]\n{self.text.strip()}\n\n" if self.label else self.text
         return text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True, slots=True)
 class Content:
+    """All that was read of a document, with a note on what was not."""
+
     sections: list[Section]
     unread: str = ""  # sentences on what could not be read or may be misread, and why
     verbatim: bool = False  # the lines of the text are the lines of the file

@@ -1,4 +1,4 @@
-"""Parsing one file, in a child process that may be lost to it."""
+"""Parsing one file, in a child process, since a parser may crash or hang."""
 
 import faulthandler
 import os
@@ -33,8 +33,8 @@ def parse_file(file: readers.File) -> Steps[Content]:
     return content
 
 
-def guarded(steps: Steps[T]) -> Steps[T]:
-    """End the process if a parser runs away, and report rarely: each report costs a redraw."""
+def with_limits(steps: Steps[T]) -> Steps[T]:
+    """Run a parser under limits of memory and time, and pass on ten reports a second at most."""
     host.limit_memory(MAX_MEMORY_BYTES)
     due = 0.0
     try:

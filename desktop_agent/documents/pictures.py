@@ -1,10 +1,10 @@
-"""Pictures, made fit for a vision model: upright, scaled, and without their metadata."""
+"""Preparing pictures for a vision model: upright, scaled, and without their metadata."""
 
 from pathlib import Path, PurePath
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import new_id
-from desktop_agent.documents.sources import examine
+from desktop_agent.documents.sources import stat_source
 from desktop_agent.system.platform import host
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic")
@@ -20,7 +20,7 @@ def prepare(path: Path, folder: Path) -> str:
     """Write the copy that a model gets into `folder`, and return its path. For a worker."""
     from PIL import Image, ImageOps
 
-    examine(str(path))
+    stat_source(str(path))
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # it refuses twice its limit
     try:
         with host.files.stable_file(path) as held, Image.open(held) as opened:

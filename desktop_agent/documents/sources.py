@@ -1,4 +1,4 @@
-"""Naming a file or page, and telling its versions apart."""
+"""Names, checks and version stamps for sources. A source is a path or a web address."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ MAX_FILE_BYTES = 500_000_000
 _HOMEBREW = os.pathsep.join(("/opt/homebrew/bin", "/usr/local/bin"))
 
 
-class Missing(Problem):
+class SourceMissing(Problem):
     """Nothing is at the path."""
 
 
@@ -23,7 +23,7 @@ def is_address(source: str) -> bool:
 
 
 def resolved(source: str | Path) -> str:
-    """The one spelling of a source. A `Path` has been resolved and checked, and must stay so."""
+    """Return a source's canonical form. A `Path` is resolved already, and stays as it is."""
     if isinstance(source, Path):
         return str(source)
     if is_address(source):
@@ -36,13 +36,14 @@ def resolved(source: str | Path) -> str:
 
 
 def printable(name: str) -> str:
-    """A file name on one line, without the bytes that are not text."""
+    """Return a file name on one line, without the bytes that are not text."""
     if name.isprintable():
         return name
     return "".join("\ufffd" if c < " " or "\ud800" <= c <= "\udfff" else c for c in name)
 
 
 def name_of(source: str) -> str:
+    """Return the short name under which a source is shown."""
     if not is_address(source):
         return printable(Path(source).name or source)
     try:
@@ -56,13 +57,13 @@ def suffix_of(name: str) -> str:
     return os.path.splitext(name)[1].lower()
 
 
-def examine(path: str) -> os.stat_result:
-    """The status of a file or folder. Anything else is refused before it is opened."""
+def stat_source(path: str) -> os.stat_result:
+    """Return the status of a file or folder. Anything else is refused before it is opened."""
     name = name_of(path)
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
-        raise Missing(f"{printable(path)} does not exist.") from None
+        raise SourceMissing(f"{printable(path)} does not exist.") from None
     except OSError as error:
         if error.errno == errno.ELOOP:
             raise Problem(f"{name} is a symbolic link that leads in a circle.") from None
@@ -76,14 +77,15 @@ def examine(path: str) -> os.stat_result:
     return status
 
 
-def examine_file(path: str) -> os.stat_result:
-    if stat.S_ISDIR((status := examine(path)).st_mode):
+def stat_file(path: str) -> os.stat_result:
+    """Return the status of a file, and refuse a folder."""
+    if stat.S_ISDIR((status := stat_source(path)).st_mode):
         raise Problem(f"{name_of(path)} is a folder, not a file.")
     return status
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Differs for each version of a file, even if its size and date were put back."""
+    """Return a version stamp, which changes even if the size and date were put back."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 

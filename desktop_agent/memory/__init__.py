@@ -1,1 +1,1 @@
-"""Memory files: reading documents and searching their passages."""
+"""Memory: the files, folders and pages that go with a conversation, and search in them."""

@@ -1,4 +1,4 @@
-"""Sending a file that keeps changing in two parts, so that its unchanged start stays cached.
+"""Splits a file that keeps changing in two, so that its unchanged start stays cached.
 
 The parts always add up to the file as it is now. An old version with a list of changes would cache
 better for edits near the top, but a small model would answer from the old version.
@@ -9,14 +9,16 @@ from os.path import commonprefix
 _DRIFT = 2000  # characters that may settle in the second part before they move to the first
 
 
-class Parts:
+class CacheSplit:
+    """Remembers where one file has been changing, and cuts it just before there."""
+
     def __init__(self) -> None:
         self._text = ""
         self._versions = 0
         self._cut = 0
 
-    def of(self, text: str) -> list[str]:
-        """The text, whole or cut at a line break that then belongs to neither part."""
+    def parts(self, text: str) -> list[str]:
+        """Return the text, whole or cut at a line break that then belongs to neither part."""
         if text != self._text:
             self._versions += 1
             if self._versions > 2:  # a single change says little about the next

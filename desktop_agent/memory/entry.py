@@ -4,14 +4,15 @@ import asyncio
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.documents import sources
 from desktop_agent.memory import folders
-from desktop_agent.memory.cache_split import Parts
+from desktop_agent.memory.cache_split import CacheSplit
 from desktop_agent.memory.folder_scan import MAX_FOLDER_BYTES, Scan, Scanner
 from desktop_agent.memory.index import document_id
 from desktop_agent.memory.library import Library
@@ -34,6 +35,8 @@ class EntryContent:
 
 @dataclass(eq=False, slots=True)
 class MemoryEntry:
+    """A source in memory, with its state and what was last read of it."""
+
     source: str
     name: str
     kind: Kind
@@ -42,10 +45,12 @@ class MemoryEntry:
     state: State = "reading"
     error: str = ""
     progress: Progress | None = None
-    holding: EntryContent | None = None
-    tried: str | Scan | None = None  # the version last read; a failure stands until it changes
+    content: EntryContent | None = None
+    last_version: str | Scan | None = (
+        None  # the version last read; a failure stands until it changes
+    )
     task: asyncio.Task[None] | None = None
-    parts: Parts = field(default_factory=Parts)
+    cache_split: CacheSplit = field(default_factory=CacheSplit)
     scanner: Scanner = field(init=False)
 
     def __post_init__(self) -> None:
@@ -53,11 +58,11 @@ class MemoryEntry:
 
     @property
     def record(self) -> Record | None:
-        return self.holding.records.get(self.source) if self.holding else None
+        return self.content.records.get(self.source) if self.content else None
 
     def documents(self) -> Iterator[tuple[str, Record]]:
-        """What can be searched, by source."""
-        records = self.holding.records if self.holding else {}
+        """Yield the documents that can be searched, each with its source."""
+        records = self.content.records if self.content else {}
         return ((source, record) for source, record in records.items() if not record.error)
 
     def name_of(self, source: str) -> str:
@@ -65,44 +70,45 @@ class MemoryEntry:
         return f"{self.name}/{inner}" if inner else self.name
 
     def find(self, name: str) -> str | None:
-        """The source that a citation means by its name or, as models also write, its path."""
+        """Find the source that a citation means by its name or, as models also write, its path."""
         if name in (self.name, self.source):
             return self.source
-        if not (self.holding and isinstance(self.holding.version, Scan)):
+        if not (self.content and isinstance(self.content.version, Scan)):
             return None
         name = name.removeprefix(f"{self.source}/")
-        paths = dict(zip(self.holding.names, self.holding.version.stamps, strict=True))
+        paths = dict(zip(self.content.names, self.content.version.stamps, strict=True))
         return paths.get(name.removeprefix(f"{self.name}/")) or paths.get(name)
 
     def is_current(self) -> bool:
-        """Whether what is held is what is on disk. Blocks."""
-        if self.holding is None and self.state != "failed":
+        """Whether the version last read is the one on disk. Blocks."""
+        if self.content is None and self.state != "failed":
             return False
         try:
-            return self.kind == "page" or self._look()[1] == self.tried
+            return self.kind == "page" or self._stat()[1] == self.last_version
         except Problem:
             return False
 
     async def read(self, library: Library, report: Report, asked: bool) -> EntryContent:
+        """Read the source as it is now. `asked` says that the person gave the address."""
         if self.kind == "page":
             known = document_id(self.source, self.stamp)
-            record = await library.known(known) if self.stamp else None
+            record = await library.cached_record(known) if self.stamp else None
             if not record:
                 self.stamp, record = await library.load_page(self.source, report, asked=asked)
             return EntryContent(self.stamp, {self.source: record}, record.tokens, record.unread)
-        self.tried = None  # in case it cannot even be looked at
-        status, version = await asyncio.to_thread(self._look)
-        self.tried = version
+        self.last_version = None  # in case it cannot even be looked at
+        status, version = await asyncio.to_thread(self._stat)
+        self.last_version = version
         if isinstance(version, str):
             record = await library.load_file(self.source, status, report)
             return EntryContent(version, {self.source: record}, record.tokens, record.unread)
         self.kind = "folder"
         kept, due = await asyncio.to_thread(self._compare, version)
         records = await library.load_files(due, report)
-        return await asyncio.to_thread(self._sum_up, version, kept | records)
+        return await asyncio.to_thread(self._folder_content, version, kept | records)
 
-    def _look(self) -> tuple[os.stat_result, str | Scan]:
-        status = sources.examine(self.source)
+    def _stat(self) -> tuple[os.stat_result, str | Scan]:
+        status = sources.stat_source(self.source)
         # Whoever can write beside a memory file must not get to choose what else is read.
         if os.path.realpath(self.source) != self.source:
             raise Problem(f"{self.name} has been replaced by a link to somewhere else.")
@@ -114,14 +120,14 @@ class MemoryEntry:
         return status, sources.stamp_of(status)
 
     def _compare(self, scan: Scan) -> tuple[dict[str, Record], dict[str, str]]:
-        """The records that still hold, and the stamps of the files to read."""
+        """Return the records that are still valid, and the stamps of the files to read."""
         kept = {}
-        if self.holding and isinstance(before := self.holding.version, Scan):
-            records = self.holding.records.items()
+        if self.content and isinstance(before := self.content.version, Scan):
+            records = self.content.records.items()
             kept = {p: record for p, record in records if before.stamps[p] == scan.stamps.get(p)}
         return kept, {p: stamp for p, stamp in scan.stamps.items() if stamp and p not in kept}
 
-    def _sum_up(self, scan: Scan, found: dict[str, Record]) -> EntryContent:
+    def _folder_content(self, scan: Scan, found: dict[str, Record]) -> EntryContent:
         records = {path: found[path] for path in scan.stamps if path in found}
         troubles = [
             record.error or f"{sources.name_of(path)}: {record.unread}"
@@ -139,3 +145,17 @@ class MemoryEntry:
         names = [folders.relative(path, self.source) for path in scan.stamps]
         tokens = sum(record.tokens for record in records.values())
         return EntryContent(scan, records, tokens, " ".join(notes), names)
+
+
+def restore_entries(saved: Any) -> list[MemoryEntry]:
+    """Rebuild saved entries. Someone may have edited the file: skip what makes no sense."""
+    entries = []
+    for item in saved if isinstance(saved, list) else []:
+        with suppress(KeyError, TypeError):
+            source = item["source"]
+            if sources.is_address(str(source)) or (os.path.isabs(source) and "\0" not in source):
+                kind: Kind = "folder" if item["kind"] == "folder" else "file"
+                kind = "page" if sources.is_address(source) else kind
+                name, stamp = sources.printable(str(item["name"])), str(item["stamp"])
+                entries.append(MemoryEntry(source, name, kind, bool(item["pinned"]), stamp))
+    return entries

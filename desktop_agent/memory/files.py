@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from itertools import count
@@ -16,16 +15,18 @@ from desktop_agent.core.messages import Attachment
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents import sources
 from desktop_agent.memory import prompt
-from desktop_agent.memory.entry import Kind, MemoryEntry, State
-from desktop_agent.memory.index import Lost
+from desktop_agent.memory.entry import Kind, MemoryEntry, State, restore_entries
+from desktop_agent.memory.index import IndexLost
 from desktop_agent.memory.library import Library
-from desktop_agent.memory.watching import follow
+from desktop_agent.memory.watching import watch_entries
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class EntrySummary:
+    """A snapshot of one entry, as a front end shows it."""
+
     source: str
     name: str
     kind: Kind
@@ -39,12 +40,16 @@ class EntrySummary:
 
 @dataclass(frozen=True, slots=True)
 class Location:
+    """The place that a citation points to."""
+
     source: str  # a path or an address
     page: int | None = None
     line: int | None = None
 
 
 class Memory:
+    """Keeps a conversation's entries current, and builds what the model gets of them."""
+
     def __init__(
         self,
         library: Library,
@@ -58,26 +63,27 @@ class Memory:
         self._limit = limit
         self._line_numbers = line_numbers
         self._budget = prompt.MAX_WHOLE_TOTAL
-        self._held = {held.source: held for held in _restored(saved)}
-        self._turn = asyncio.Lock()  # a refresh must not drop a version that is being sent
-        self._moved = asyncio.Event()  # what there is to watch may have changed
+        self._entries = {entry.source: entry for entry in restore_entries(saved)}
+        self._lock = asyncio.Lock()  # a refresh must not drop a version that is being sent
+        self._sources_changed = asyncio.Event()  # what there is to watch may have changed
 
     @property
     def entries(self) -> tuple[EntrySummary, ...]:
-        whole = self._whole()
-        return tuple(_entry(held, held in whole) for held in self._held.values())
+        whole = self._sent_whole()
+        return tuple(_summary(entry, entry in whole) for entry in self._entries.values())
 
     def state(self) -> list[dict[str, Any]]:
+        """Return the entries in the form in which they are saved."""
         fields = ("source", "name", "kind", "pinned", "stamp")
-        return [{key: getattr(held, key) for key in fields} for held in self._held.values()]
+        return [{key: getattr(entry, key) for key in fields} for entry in self._entries.values()]
 
     def adopt(self, saved: Any) -> None:
         """Take on what another front end has made of this conversation's memory."""
-        stored = {held.source: held for held in _restored(saved)}
-        for source in self._held.keys() - stored.keys():
+        stored = {entry.source: entry for entry in restore_entries(saved)}
+        for source in self._entries.keys() - stored.keys():
             self.remove(source)
-        for source, held in stored.items():
-            self._held.setdefault(source, held).pinned = held.pinned
+        for source, entry in stored.items():
+            self._entries.setdefault(source, entry).pinned = entry.pinned
         self._changed()
 
     async def add(
@@ -85,36 +91,36 @@ class Memory:
     ) -> list[EntrySummary]:
         """Read a source into memory, and return the entries that had to make room for it."""
         source = sources.resolved(source)
-        held = self._held.get(source)
-        if is_new := held is None:
+        entry = self._entries.get(source)
+        if is_new := entry is None:
             kind: Kind = "page" if sources.is_address(source) else "file"
-            held = MemoryEntry(source, self._free_name(source), kind)
-        assert held
-        held.pinned |= pinned
-        held.stamp = ""
-        self._held.pop(source, None)
-        self._held[source] = held
+            entry = MemoryEntry(source, self._free_name(source), kind)
+        assert entry
+        entry.pinned |= pinned
+        entry.stamp = ""
+        self._entries.pop(source, None)
+        self._entries[source] = entry
         self._changed()
         try:
-            await self._update(held, asked=asked)
+            await self._update(entry, asked=asked)
         except asyncio.CancelledError:
-            if is_new and self._held.get(source) is held:
+            if is_new and self._entries.get(source) is entry:
                 self.remove(source)
             raise
-        if self._held.get(source) is not held:
+        if self._entries.get(source) is not entry:
             return []
-        if held.error:
+        if entry.error:
             if is_new:
                 self.remove(source)
-            raise Problem(held.error)
-        return self._evict(held)
+            raise Problem(entry.error)
+        return self._evict(entry)
 
     def remove(self, source: str) -> None:
-        """`source` may also be the entry's name."""
-        held = self._held.pop(self._find(source).source)
-        if held.task:
-            held.task.cancel()
-        self._moved.set()
+        """Remove an entry, given by its source or its name."""
+        entry = self._entries.pop(self._find(source).source)
+        if entry.task:
+            entry.task.cancel()
+        self._sources_changed.set()
         self._changed()
 
     def pin(self, source: str, pinned: bool) -> None:
@@ -122,68 +128,75 @@ class Memory:
         self._changed()
 
     def clear(self) -> None:
-        for source in list(self._held):
+        for source in list(self._entries):
             self.remove(source)
 
     def covers(self, path: Path | str) -> bool:
+        """Whether a path is in memory, or lies in a folder that is."""
         real = Path(os.path.realpath(path))
-        return str(real) in self._held or any(
-            held.kind == "folder" and real.is_relative_to(held.source)
-            for held in self._held.values()
+        return str(real) in self._entries or any(
+            entry.kind == "folder" and real.is_relative_to(entry.source)
+            for entry in self._entries.values()
         )
 
     def fit(self, budget: int) -> None:
-        """Say what the next request can spare, so that `entries` tells whole from searched."""
+        """Set the tokens that the next request can spare, which decides what is sent whole."""
         if budget != self._budget:
-            before = self._whole()
+            before = self._sent_whole()
             self._budget = budget
-            if self._whole() != before:
+            if self._sent_whole() != before:
                 self._changed()
 
     async def refresh(self) -> None:
         """Wait for what is being read, then read again whatever differs on disk."""
-        async with self._turn:
+        async with self._lock:
             await self._refresh()
 
     async def watch(self) -> None:
         """Keep the entries current until cancelled."""
-        await follow(self._held.values(), self._moved, self.refresh)
+        await watch_entries(self._entries.values(), self._sources_changed, self.refresh)
 
     async def attachments(self, question: str, budget: int) -> list[Attachment]:
+        """Build what goes with a request for this question, within `budget` tokens."""
         self.fit(budget)
-        if not self._held:
+        if not self._entries:
             return []
         index, numbered = self._library.index, self._line_numbers()
-        result = await self._current(
-            lambda helds: prompt.attachments(helds, index, question, budget, numbered)
+        result = await self._with_current_entries(
+            lambda entries: prompt.attachments(entries, index, question, budget, numbered)
         )
-        for held in self._held.values():
-            if held.state == "changed":
-                held.state = "ready"
+        for entry in self._entries.values():
+            if entry.state == "changed":
+                entry.state = "ready"
                 self._changed()
         return result
 
     async def view(self, source: str) -> str:
-        """What the model gets of an entry, apart from the passages that a question brings up."""
+        """Return what the model gets of an entry, less the passages that a question brings up."""
         source = self._find(source).source
         index, budget, numbered = self._library.index, self._budget, self._line_numbers()
 
-        def shown(helds: list[MemoryEntry]) -> str:
-            sent = prompt.attachments(helds, index, "", budget, numbered)
+        def shown(entries: list[MemoryEntry]) -> str:
+            sent = prompt.attachments(entries, index, "", budget, numbered)
             own = "\n\n".join(a.text for a in sent if a.key.partition(":")[2] == source)
-            return own or "".join(prompt.status(held) for held in helds if held.source == source)
+            return own or "".join(
+                prompt.status_line(entry) for entry in entries if entry.source == source
+            )
 
-        return await self._current(shown)
+        return await self._with_current_entries(shown)
 
     async def search(self, query: str, budget: int) -> str:
-        if not self._held:
+        """Return the passages that best match, as text for the model."""
+        if not self._entries:
             return "Memory is empty."
         index = self._library.index
-        found = await self._current(lambda helds: prompt.found(helds, index, query, budget))
+        found = await self._with_current_entries(
+            lambda entries: prompt.best_passages(entries, index, query, budget)
+        )
         return found or "No passage in memory matches. Try other words."
 
     def locate(self, url: str) -> Location | None:
-        """Where a citation points, if that is in memory."""
+        """Find where a citation points, if that is in memory."""
         scheme, _, rest = url.partition(":")
         target, _, fragment = rest.partition("#")
         if scheme.lower() != "memory":
@@ -194,130 +207,119 @@ class Memory:
             for key, (value, *_) in parse_qs(fragment).items()
             if (digits := value.partition("-")[0][:9]).isdecimal()
         }
-        for held in self._held.values():
-            if source := held.find(name):
+        for entry in self._entries.values():
+            if source := entry.find(name):
                 return Location(source, numbers.get("page"), numbers.get("line"))
         return None
 
     def _find(self, source: str) -> MemoryEntry:
-        named = {held.name: held for held in self._held.values()}
-        held = self._held.get(source) or named.get(source)
-        if not (held := held or self._held.get(sources.resolved(source))):
+        named = {entry.name: entry for entry in self._entries.values()}
+        entry = self._entries.get(source) or named.get(source)
+        if not (entry := entry or self._entries.get(sources.resolved(source))):
             raise Problem(f"{source} is not in memory.")
-        return held
+        return entry
 
     def _free_name(self, source: str) -> str:
-        taken = {held.name for held in self._held.values()}
+        taken = {entry.name for entry in self._entries.values()}
         name = sources.name_of(source)
         if name in taken and not sources.is_address(source):
             name = f"{name} ({sources.name_of(os.path.dirname(source))})"
         choices = (f"{name} ({n})" if n > 1 else name for n in count(1))
         return next(choice for choice in choices if choice not in taken)
 
-    def _whole(self) -> set[MemoryEntry]:
-        return prompt.choose_whole(list(self._held.values()), self._budget, self._line_numbers())
+    def _sent_whole(self) -> set[MemoryEntry]:
+        return prompt.choose_whole(list(self._entries.values()), self._budget, self._line_numbers())
 
     def _evict(self, newest: MemoryEntry) -> list[EntrySummary]:
+        """Remove the oldest unpinned files past the limit, and return them."""
         # One that is still being read may yet be refused, so it pushes nothing out.
-        loose = [
-            held
-            for held in self._held.values()
-            if not held.pinned and held.kind != "folder" and held.state != "reading"
+        evictable = [
+            entry
+            for entry in self._entries.values()
+            if not entry.pinned and entry.kind != "folder" and entry.state != "reading"
         ]
-        excess = loose[: max(0, len(loose) - self._limit())]
-        leaving = {held.source for held in excess if held is not newest}
-        evicted = [entry for entry in self.entries if entry.source in leaving] if leaving else []
-        for entry in evicted:
-            self.remove(entry.source)
+        excess = evictable[: max(0, len(evictable) - self._limit())]
+        leaving = {entry.source for entry in excess if entry is not newest}
+        evicted = (
+            [summary for summary in self.entries if summary.source in leaving] if leaving else []
+        )
+        for summary in evicted:
+            self.remove(summary.source)
         return evicted
 
-    async def _current(self, use: Callable[[list[MemoryEntry]], T]) -> T:
-        """Use what is on disk now, in a thread, on copies that no reading changes meanwhile."""
+    async def _with_current_entries(self, use: Callable[[list[MemoryEntry]], T]) -> T:
+        """Refresh, then call `use` in a thread, with copies that no reading changes."""
 
         async def attempt() -> T:
-            async with self._turn:
+            async with self._lock:
                 await self._refresh()
-                return await asyncio.to_thread(use, list(map(copy, self._held.values())))
+                return await asyncio.to_thread(use, list(map(copy, self._entries.values())))
 
         try:
             return await attempt()
-        except Lost:
-            for held in self._held.values():
-                held.holding = None
+        except IndexLost:
+            for entry in self._entries.values():
+                entry.content = None
             return await attempt()
 
     async def _refresh(self) -> None:
-        await self._settle()
-        helds = list(self._held.values())
-        stale = await asyncio.to_thread(lambda: [h for h in helds if not h.is_current()])
+        await self._wait_for_reads()
+        entries = list(self._entries.values())
+        stale = await asyncio.to_thread(lambda: [e for e in entries if not e.is_current()])
         await asyncio.gather(*map(self._update, stale))
-        await self._settle()
+        await self._wait_for_reads()
 
-    async def _settle(self) -> None:
-        while tasks := [h.task for h in self._held.values() if h.task and not h.task.done()]:
+    async def _wait_for_reads(self) -> None:
+        while tasks := [e.task for e in self._entries.values() if e.task and not e.task.done()]:
             await asyncio.wait(tasks)
 
-    async def _update(self, held: MemoryEntry, *, asked: bool = False) -> None:
+    async def _update(self, entry: MemoryEntry, *, asked: bool = False) -> None:
         """Read in a task of its own, which outlives a stopped request but not a removal."""
-        if held.task and not held.task.done():
-            await asyncio.wait([held.task])
-        if self._held.get(held.source) is held:
-            if not held.task or held.task.done():
-                held.task = asyncio.create_task(self._read(held, asked))
-            await asyncio.wait([held.task])
+        if entry.task and not entry.task.done():
+            await asyncio.wait([entry.task])
+        if self._entries.get(entry.source) is entry:
+            if not entry.task or entry.task.done():
+                entry.task = asyncio.create_task(self._read(entry, asked))
+            await asyncio.wait([entry.task])
 
-    async def _read(self, held: MemoryEntry, asked: bool) -> None:
+    async def _read(self, entry: MemoryEntry, asked: bool) -> None:
         def report(progress: Progress) -> None:
-            held.progress = progress
+            entry.progress = progress
             self._changed()
 
-        before = (held.state, held.error, held.holding, held.progress)
+        before = (entry.state, entry.error, entry.content, entry.progress)
         try:
             try:
-                holding = await held.read(self._library, report, asked)
-            except Lost:
-                held.holding = None
-                holding = await held.read(self._library, report, asked)
+                content = await entry.read(self._library, report, asked)
+            except IndexLost:
+                entry.content = None
+                content = await entry.read(self._library, report, asked)
         except Exception as error:
-            held.state = "missing" if isinstance(error, sources.Missing) else "failed"
-            held.holding, held.error = None, str(as_problem(error))
+            entry.state = "missing" if isinstance(error, sources.SourceMissing) else "failed"
+            entry.content, entry.error = None, str(as_problem(error))
         else:
-            if held.state == "reading":
-                held.state = "ready"
-            elif held.error or (held.holding and held.holding.version != holding.version):
-                held.state = "changed"
-            held.holding, held.error = holding, ""
-        if (held.state, held.error, held.holding, held.progress) != before:
-            held.progress = None
-            self._moved.set()
+            if entry.state == "reading":
+                entry.state = "ready"
+            elif entry.error or (entry.content and entry.content.version != content.version):
+                entry.state = "changed"
+            entry.content, entry.error = content, ""
+        if (entry.state, entry.error, entry.content, entry.progress) != before:
+            entry.progress = None
+            self._sources_changed.set()
             self._changed()
 
 
-def _entry(held: MemoryEntry, whole: bool) -> EntrySummary:
-    tokens, note = (held.holding.tokens, held.holding.note) if held.holding else (0, held.error)
+def _summary(entry: MemoryEntry, whole: bool) -> EntrySummary:
+    tokens, note = (entry.content.tokens, entry.content.note) if entry.content else (0, entry.error)
     mode: Literal["whole", "searched"] = "whole" if whole else "searched"
     return EntrySummary(
-        held.source,
-        held.name,
-        held.kind,
-        held.pinned,
+        entry.source,
+        entry.name,
+        entry.kind,
+        entry.pinned,
         tokens,
-        held.state,
+        entry.state,
         mode,
         note,
-        held.progress,
+        entry.progress,
     )
-
-
-def _restored(saved: Any) -> list[MemoryEntry]:
-    """The state may come from a file that someone edited: skip what makes no sense."""
-    helds = []
-    for item in saved if isinstance(saved, list) else []:
-        with suppress(KeyError, TypeError):
-            source = item["source"]
-            if sources.is_address(str(source)) or (os.path.isabs(source) and "\0" not in source):
-                kind: Kind = "folder" if item["kind"] == "folder" else "file"
-                kind = "page" if sources.is_address(source) else kind
-                name, stamp = sources.printable(str(item["name"])), str(item["stamp"])
-                helds.append(MemoryEntry(source, name, kind, bool(item["pinned"]), stamp))
-    return helds

@@ -24,12 +24,12 @@ class Scan:
 @dataclass(frozen=True, slots=True)
 class _Layout:
     files: dict[str, bool]  # whether each is in a format that is read
-    signs: dict[str, object]  # of the root and each folder in it
+    fingerprints: dict[str, object]  # of the root and each folder in it
     above: list[object]
 
 
 class Scanner:
-    """Walks the folder only if names or ignore rules have changed; else it just asks for stamps.
+    """Scans a folder. It is walked again only if names or ignore rules have changed.
 
     Notifications would be cheaper still, but they come late, and not at all from network drives.
     """
@@ -40,7 +40,7 @@ class Scanner:
 
     def scan(self) -> Scan:
         layout = self._layout
-        if not (layout and self._holds(layout)):
+        if not (layout and self._is_unchanged(layout)):
             layout = self._layout = self._walk()
         stamps, room, excess = {}, MAX_FOLDER_BYTES, 0
         for path, is_read in layout.files.items():
@@ -54,21 +54,23 @@ class Scanner:
             else:
                 stamps[path] = ""
                 excess += is_read
-        return Scan(stamps, list(layout.signs), excess)
+        return Scan(stamps, list(layout.fingerprints), excess)
 
-    def _holds(self, layout: _Layout) -> bool:
-        signs = layout.signs.items()
-        return layout.above == self._above() and all(_sign(path) == old for path, old in signs)
+    def _is_unchanged(self, layout: _Layout) -> bool:
+        fingerprints = layout.fingerprints.items()
+        return layout.above == self._above() and all(
+            _fingerprint(path) == old for path, old in fingerprints
+        )
 
     def _walk(self) -> _Layout:
-        # Each sign is taken before its folder is listed, so a change in between shows next time.
-        layout = _Layout({}, {self._root: _sign(self._root)}, self._above())
+        # A fingerprint is taken before the listing, so a change in between shows next time.
+        layout = _Layout({}, {self._root: _fingerprint(self._root)}, self._above())
         for seen, entry in enumerate(folders.walk(Path(self._root))):
             if seen == folders.MAX_FILES:
                 name = sources.name_of(self._root)
                 raise Problem(f"{name} holds more than {seen:,} files: choose a folder inside it.")
             if entry.is_folder:
-                layout.signs[entry.path] = _sign(entry.path)
+                layout.fingerprints[entry.path] = _fingerprint(entry.path)
             else:
                 layout.files[entry.path] = not readers.is_refused(sources.suffix_of(entry.name))
         return layout
@@ -78,8 +80,11 @@ class Scanner:
         return [(_stamp(f"{p}/.gitignore"), os.path.exists(f"{p}/.git")) for p in parents]
 
 
-def _sign(folder: str) -> object:
-    """With the names, since some file systems date a folder coarsely, or not at all."""
+def _fingerprint(folder: str) -> object:
+    """Return what tells that a folder has changed.
+
+    The names are part of it, since some file systems date a folder coarsely, or not at all.
+    """
     with suppress(OSError):
         return _stamp(folder), _stamp(f"{folder}/.gitignore"), hash(tuple(os.listdir(folder)))
     return None

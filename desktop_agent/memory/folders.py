@@ -14,7 +14,7 @@ from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents import readers
-from desktop_agent.documents.sources import examine, printable, suffix_of
+from desktop_agent.documents.sources import printable, stat_source, suffix_of
 from desktop_agent.system.files import FolderEntry, plain_entries
 from desktop_agent.system.paths import app_home, is_secret, is_secret_name
 from desktop_agent.system.platform import host
@@ -22,16 +22,16 @@ from desktop_agent.system.platform import host
 MAX_FILES = 50_000
 SEARCH_SECONDS = 10
 _SEARCH_BYTES = 5_000_000
-_NEVER = frozenset(
+_ALWAYS_SKIPPED = frozenset(
     {".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", ".tox", ".DS_Store"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
 
 
-class _Rules:
+class _IgnoreRules:
     """One .gitignore, under those of the folders above it."""
 
-    def __init__(self, outer: "_Rules | None", folder: str, text: str) -> None:
+    def __init__(self, outer: "_IgnoreRules | None", folder: str, text: str) -> None:
         from pathspec import GitIgnoreSpec
 
         patterns: list[Any] = []
@@ -53,10 +53,10 @@ class _Rules:
         return verdict
 
 
-_rules = lru_cache(256)(_Rules)
+_rules = lru_cache(256)(_IgnoreRules)
 
 
-def _with_rules_of(folder: str, outer: _Rules | None) -> _Rules | None:
+def _with_rules_of(folder: str, outer: _IgnoreRules | None) -> _IgnoreRules | None:
     path = os.path.join(folder, ".gitignore")
     if not os.path.isfile(path):
         return outer
@@ -70,8 +70,8 @@ def _with_rules_of(folder: str, outer: _Rules | None) -> _Rules | None:
         return outer
 
 
-def _rules_above(root: Path) -> _Rules | None:
-    """Those of the repository that holds the folder, unless they ignore the folder itself."""
+def _rules_above(root: Path) -> _IgnoreRules | None:
+    """Return the rules of the repository around a folder, unless they ignore the folder itself."""
     rules = None
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     for folder in reversed(root.parents):
@@ -81,7 +81,7 @@ def _rules_above(root: Path) -> _Rules | None:
 
 
 def walk(root: Path) -> Iterator[FolderEntry]:
-    """Files and folders below a resolved path, shallow ones first. Links are left out."""
+    """Yield the files and folders below a resolved path, shallow ones first, without links."""
     home = app_home()
     if root.is_relative_to(home) or is_secret(root):
         raise Problem(f"{printable(root.name)} holds secrets or the app's own data.")
@@ -97,7 +97,7 @@ def walk(root: Path) -> Iterator[FolderEntry]:
             continue
         rules = _with_rules_of(folder, rules)
         for entry in entries:
-            if entry.name in _NEVER or is_secret_name(entry.name):
+            if entry.name in _ALWAYS_SKIPPED or is_secret_name(entry.name):
                 continue
             if entry.is_folder:
                 if entry.path != own and not (rules and rules.ignores(f"{entry.path}/")):
@@ -112,7 +112,7 @@ def relative(path: str, root: str) -> str:
 
 
 def outline(names: Sequence[str], limit: int) -> str:
-    """The first of some relative paths, sorted, and a line on where the others are."""
+    """List the first of some relative paths, sorted, with a line on where the others are."""
     lines = sorted(names[:limit])
     if rest := names[limit:]:
         places = Counter(name.partition("/")[0] + "/" if "/" in name else "./" for name in rest)
@@ -122,7 +122,7 @@ def outline(names: Sequence[str], limit: int) -> str:
 
 
 def list_folder(root: Path, limit: int = 200) -> str:
-    """What lies below a resolved path, one a line; a folder's name ends with a slash."""
+    """List what lies below a resolved path, one a line. A folder's name ends with a slash."""
     names = [
         relative(entry.path, str(root)) + "/" * entry.is_folder
         for entry in islice(walk(root), MAX_FILES)
@@ -144,7 +144,7 @@ def search_folder(folder: Path, pattern: str, *, literal: bool = False, limit: i
     except (regex.error, RecursionError) as error:
         raise Problem(f"The pattern is not a valid regular expression: {error}.") from None
     root = folder  # resolved, and checked as such
-    examine(str(root))
+    stat_source(str(root))
     paths = (e.path for e in walk(root) if not e.is_folder) if root.is_dir() else [str(root)]
     deadline = time.monotonic() + SEARCH_SECONDS
     lines: list[str] = []

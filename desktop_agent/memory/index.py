@@ -39,20 +39,20 @@ CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
 PRAGMA user_version = 1;
 COMMIT;
 """
-_AMONG = "IN (SELECT value FROM json_each(?))"
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
 _PASSAGE = "document, position, passages.text, tokens, label, page, line, header"
 
 
 def document_id(source: str, stamp: str = "") -> int:
-    """The index's key for a version of a source, or with no stamp for the source itself."""
+    """Return the key for a version of a source, or with no stamp for the source itself."""
     if stamp and source[-4:].lower() == ".pdf" and find_tesseract():
         stamp += " ocr"  # installing Tesseract makes scans worth another reading
     key = f"{source}\0{stamp}".encode(errors="surrogatepass")
     return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest(), signed=True)
 
 
-class Lost(Problem):
-    """The cache no longer holds what it did. Reading the sources again mends that."""
+class IndexLost(Problem):
+    """The index has lost documents that it had. Reading the sources again mends that."""
 
     def __init__(self, sentence: str = "The memory index had to be rebuilt.") -> None:
         super().__init__(sentence, fix=Fix.RETRY)
@@ -60,11 +60,14 @@ class Lost(Problem):
 
 @dataclass(frozen=True, slots=True)
 class Index:
+    """The index in `folder`. It holds no connection, so it can be sent to a child process."""
+
     folder: Path
     capacity: int = CAPACITY
 
     @contextmanager
     def connect(self) -> Iterator[sqlite3.Connection]:
+        """Open the file. If it is damaged, delete it and raise `IndexLost`."""
         path = private_folder(self.folder) / FILE_NAME
         try:
             with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
@@ -79,34 +82,35 @@ class Index:
             for part in self.folder.glob(f"{FILE_NAME}*"):
                 with suppress(OSError):
                     part.unlink()
-            raise Lost from error
+            raise IndexLost from error
 
     def records(self, ids: Sequence[int]) -> dict[int, Record]:
-        """Those of the documents that are complete."""
+        """Return the records of those documents that are completely indexed."""
         with self.connect() as db:
             _touch(db, json.dumps(ids))
             rows = db.execute(
                 f"SELECT id, tokens, lines, unread, error FROM documents"
-                f" WHERE id {_AMONG} AND tokens NOT NULL",
+                f" WHERE id {_IN_LIST} AND tokens NOT NULL",
                 [json.dumps(ids)],
             )
             return {row[0]: Record(*row) for row in rows}
 
     def text(self, document: int) -> str:
         with self.connect() as db:
-            _hold(db, [document])
+            _begin_snapshot(db, [document])
             query = "SELECT text FROM passages WHERE document = ? ORDER BY position"
             return "".join(text for (text,) in db.execute(query, [document]))
 
-    def keep(self, document: int, source: int, content: Content) -> None:
-        """Hold what was parsed, without the cost of indexing it."""
-        with self.connect() as db, _writing(db):
-            _begin(db, document, source, content.size)
+    def store_parsed(self, document: int, source: int, content: Content) -> None:
+        """Cache a parsed document, without the cost of indexing it."""
+        with self.connect() as db, _transaction(db):
+            _add_document(db, document, source, content.size)
             row = [document, json.dumps(astuple(content))]
             db.execute("INSERT OR IGNORE INTO parsed VALUES (?, ?)", row)
         self.prune()
 
-    def kept(self, document: int) -> Content | None:
+    def parsed(self, document: int) -> Content | None:
+        """Return what `store_parsed` cached, if it has not been indexed since."""
         with self.connect() as db:
             row = db.execute("SELECT content FROM parsed WHERE id = ?", [document]).fetchone()
         if not row:
@@ -116,25 +120,25 @@ class Index:
 
     def search(self, ids: Sequence[int], question: str, limit: int) -> list[Passage]:
         """The best passages of these documents, best first, less those far behind the best."""
-        among = json.dumps(ids)
-        expression = search_terms.expression(question)
+        id_list = json.dumps(ids)
+        expression = search_terms.fts_query(question)
         with self.connect() as db:
-            _hold(db, ids)
+            _begin_snapshot(db, ids)
             scored = []
             if expression:
                 # The CROSS JOIN and the + keep SQLite from running the match once per passage.
                 scored = db.execute(
                     f"SELECT -bm25(words) AS score, {_PASSAGE} FROM words CROSS JOIN passages"
-                    f" ON passages.id = words.rowid WHERE words MATCH ? AND +document {_AMONG}"
+                    f" ON passages.id = words.rowid WHERE words MATCH ? AND +document {_IN_LIST}"
                     f" ORDER BY score DESC, document, position LIMIT ?",
-                    [expression, among, limit * 4],
+                    [expression, id_list, limit * 4],
                 ).fetchall()
             found = [Passage(*row[1:]) for row in scored if row[0] >= scored[0][0] * 0.3]
             if pages := search_terms.pages_named(question):
                 rows = db.execute(
-                    f"SELECT {_PASSAGE} FROM passages WHERE document {_AMONG} AND page {_AMONG}"
+                    f"SELECT {_PASSAGE} FROM passages WHERE document {_IN_LIST} AND page {_IN_LIST}"
                     f" ORDER BY page, position LIMIT ?",
-                    [among, json.dumps(pages), limit],
+                    [id_list, json.dumps(pages), limit],
                 )
                 named = [Passage(*row) for row in rows]
                 both = [passage for passage in found if passage.page in pages]
@@ -145,7 +149,7 @@ class Index:
         """The first passage of each document, then the second, and so on."""
         with self.connect() as db:
             rows = db.execute(
-                f"SELECT {_PASSAGE} FROM passages WHERE document {_AMONG} AND position < ?",
+                f"SELECT {_PASSAGE} FROM passages WHERE document {_IN_LIST} AND position < ?",
                 [json.dumps(ids[:limit]), limit],
             )
             found = [Passage(*row) for row in rows]
@@ -163,7 +167,7 @@ class Index:
                     dropped.append(document)
                     excess -= size
             if dropped:
-                with _writing(db):
+                with _transaction(db):
                     _drop(db, dropped)
 
 
@@ -180,7 +184,7 @@ class Writer:
         self._begun.append((document, source, size))
 
     def add(self, p: Passage, title: str) -> None:
-        words = search_terms.indexed(f"{title}\n{p.text}" if p.position == 0 else p.text)
+        words = search_terms.for_index(f"{title}\n{p.text}" if p.position == 0 else p.text)
         place = (p.label, p.page, p.line, p.header)
         self._rows.append(
             (p.document, p.position, p.text, p.tokens, *place, None if words is p.text else words)
@@ -192,9 +196,9 @@ class Writer:
         self._ended.append(record)
 
     def flush(self) -> None:
-        with _writing(self._db) as db:
+        with _transaction(self._db) as db:
             for begun in self._begun:
-                _begin(db, *begun)
+                _add_document(db, *begun)
             (last,) = db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()
             # A cancelled reading, or another process, may have stored some of them already.
             # That process may also have dropped the document for a newer version.
@@ -225,13 +229,13 @@ def _create(db: sqlite3.Connection, path: Path) -> None:
 
 
 @contextmanager
-def _writing(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+def _transaction(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield db
 
 
-def _begin(db: sqlite3.Connection, document: int, source: int, size: int) -> None:
+def _add_document(db: sqlite3.Connection, document: int, source: int, size: int) -> None:
     query = "SELECT id FROM documents WHERE source = ? AND id != ?"
     if versions := [old for (old,) in db.execute(query, [source, document])]:
         _drop(db, versions)
@@ -241,31 +245,31 @@ def _begin(db: sqlite3.Connection, document: int, source: int, size: int) -> Non
     )
 
 
-def _touch(db: sqlite3.Connection, among: str) -> None:
+def _touch(db: sqlite3.Connection, id_list: str) -> None:
     """Note the use, but only hourly, so that readers rarely need the write lock."""
     now = int(time.time())
-    due = f"WHERE id {_AMONG} AND used < {now - _HOUR}"
-    if db.execute(f"SELECT 1 FROM documents {due}", [among]).fetchall():
-        db.execute(f"UPDATE documents SET used = {now} {due}", [among])
+    due = f"WHERE id {_IN_LIST} AND used < {now - _HOUR}"
+    if db.execute(f"SELECT 1 FROM documents {due}", [id_list]).fetchall():
+        db.execute(f"UPDATE documents SET used = {now} {due}", [id_list])
 
 
-def _hold(db: sqlite3.Connection, ids: Sequence[int]) -> None:
+def _begin_snapshot(db: sqlite3.Connection, ids: Sequence[int]) -> None:
     """Begin a snapshot in which all of these documents are complete."""
-    among = json.dumps(ids)
-    _touch(db, among)
+    id_list = json.dumps(ids)
+    _touch(db, id_list)
     db.execute("BEGIN")
-    query = f"SELECT count(tokens) FROM documents WHERE id {_AMONG}"
-    if db.execute(query, [among]).fetchone()[0] < len(set(ids)):
-        raise Lost
+    query = f"SELECT count(tokens) FROM documents WHERE id {_IN_LIST}"
+    if db.execute(query, [id_list]).fetchone()[0] < len(set(ids)):
+        raise IndexLost
 
 
 def _drop(db: sqlite3.Connection, ids: Iterable[int]) -> None:
-    among = [json.dumps(list(ids))]
+    id_list = [json.dumps(list(ids))]
     db.execute(
         "INSERT INTO words (words, rowid, text) SELECT 'delete', id, coalesce(terms, text)"
-        f" FROM passages WHERE document {_AMONG} ORDER BY id",
-        among,
+        f" FROM passages WHERE document {_IN_LIST} ORDER BY id",
+        id_list,
     )
-    db.execute(f"DELETE FROM passages WHERE document {_AMONG}", among)
+    db.execute(f"DELETE FROM passages WHERE document {_IN_LIST}", id_list)
     for table in ("parsed", "documents"):
-        db.execute(f"DELETE FROM {table} WHERE id {_AMONG}", among)
+        db.execute(f"DELETE FROM {table} WHERE id {_IN_LIST}", id_list)

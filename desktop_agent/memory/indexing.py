@@ -1,7 +1,7 @@
 """Counting and indexing documents, in a child process."""
 
 from desktop_agent.core.protocols import Progress
-from desktop_agent.documents.parsing import Steps, guarded
+from desktop_agent.documents.parsing import Steps, with_limits
 from desktop_agent.documents.sources import is_address, name_of
 from desktop_agent.memory.index import Index, Writer, document_id
 from desktop_agent.memory.parse_jobs import Job, content_of
@@ -11,11 +11,13 @@ from desktop_agent.system.tokens import count
 
 
 def prepare() -> None:
-    count("")  # loads the vocabulary
+    """Load the tokenizer before the first document needs it."""
+    count("")
 
 
 def store(index: Index, jobs: list[Job]) -> Steps[list[Record]]:
-    return guarded(_store_all(index, jobs))
+    """Parse and index the jobs' documents, and return a record for each."""
+    return with_limits(_store_all(index, jobs))
 
 
 def _store_all(index: Index, jobs: list[Job]) -> Steps[list[Record]]:

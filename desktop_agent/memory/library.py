@@ -12,7 +12,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.documents import readers, sources
 from desktop_agent.documents.content import Content, Section
-from desktop_agent.memory.index import CAPACITY, Index, Lost, document_id
+from desktop_agent.memory.index import CAPACITY, Index, IndexLost, document_id
 from desktop_agent.memory.parse_jobs import Job, job_for
 from desktop_agent.memory.records import Document, Record
 from desktop_agent.system.worker import Worker
@@ -20,17 +20,19 @@ from desktop_agent.system.worker import Worker
 Reader = Callable[[Path, Report | None], Awaitable[str]]
 
 MAX_PAGE_BYTES = 50_000_000
-_JOBS = "desktop_agent.memory.indexing"
+_INDEXING = "desktop_agent.memory.indexing"
 _QUICK_BYTES = 3_000_000  # indexed in a third of a second
 _BATCH = 250
 
 
 class Library:
+    """The app's reader and cache of documents, which all conversations share."""
+
     def __init__(self, folder: Path, capacity: int = CAPACITY) -> None:
         self.index = Index(folder, capacity)
         self._readers: dict[str, Reader] = {}
-        self._quick = Worker("text reader")
-        self._slow = Worker("document reader", idle=20)
+        self._text_worker = Worker("text reader")
+        self._document_worker = Worker("document reader", idle=20)
         self._preparing: asyncio.Task[None] | None = None
         self._closed = False
         self._stored = capacity  # since the cache was pruned; the first write prunes it
@@ -42,17 +44,18 @@ class Library:
     async def read(
         self, source: str | Path, report: Report | None = None, *, asked: bool = True
     ) -> Document:
-        """The text of a file or page. `asked` says that the person gave the address."""
+        """Return the text of a file or page. `asked` says that the person gave the address."""
         source = await asyncio.to_thread(sources.resolved, source)
         try:
             return await self._read(source, report, asked)
-        except Lost:
+        except IndexLost:
             return await self._read(source, report, asked)
 
     async def load_file(self, path: str, status: os.stat_result, report: Report | None) -> Record:
+        """Index a file, unless this version is in the index already."""
         job = job_for(path, sources.stamp_of(status))
-        if record := await self.known(job.id):
-            return _accepted(record)
+        if record := await self.cached_record(job.id):
+            return _unless_refused(record)
         file = job.file
         if reader := self._readers.get(file.suffix):
             job = replace(job, content=Content([Section(await reader(Path(path), report))]))
@@ -60,7 +63,7 @@ class Library:
             readers.check(file, status.st_size)
         if not readers.is_plain(file.suffix) and not job.content:
             job = await self._parsed(job, report)
-        return _accepted(await self._store_one(job, status.st_size, report))
+        return _unless_refused(await self._store_one(job, status.st_size, report))
 
     async def load_page(
         self, address: str, report: Report | None, *, asked: bool
@@ -75,23 +78,23 @@ class Library:
             answer = await download(address, path, asked=asked, limit=MAX_PAGE_BYTES, report=report)
             stamp = await asyncio.to_thread(lambda: hashlib.sha256(path.read_bytes()).hexdigest())
             document = document_id(address, stamp)
-            if not (record := await self.known(document)):
+            if not (record := await self.cached_record(document)):
                 suffix = readers.suffix_for(answer.media_type, answer.name)
                 file = readers.File(str(path), sources.name_of(address), suffix, answer.charset)
                 job = await self._parsed(Job(document, address, file), report)
                 record = await self._store_one(job, 0, report)
-        return stamp, _accepted(record)
+        return stamp, _unless_refused(record)
 
     async def load_files(self, stamps: Mapping[str, str], report: Report) -> dict[str, Record]:
         """Index many files, given by path with their stamps. A refusal is in its record."""
 
-        def sort_out() -> tuple[dict[str, Record], list[Job]]:
+        def split_cached() -> tuple[dict[str, Record], list[Job]]:
             jobs = [job_for(path, stamp) for path, stamp in stamps.items()]
             known = self.index.records([job.id for job in jobs])
             records = {job.source: known[job.id] for job in jobs if job.id in known}
             return records, [job for job in jobs if job.id not in known]
 
-        records, jobs = await asyncio.to_thread(sort_out)
+        records, jobs = await asyncio.to_thread(split_cached)
         done = 0
         while done < len(jobs):
             report(Progress("Reading files", done, len(jobs)))
@@ -104,8 +107,8 @@ class Library:
                     break
                 batch.append(job)
             try:
-                stored = await self._store(self._slow, batch, None)
-            except Lost:
+                stored = await self._store(self._document_worker, batch, None)
+            except IndexLost:
                 raise
             except Problem as problem:
                 if len(batch) > 1:
@@ -115,7 +118,7 @@ class Library:
             done += len(batch)
         return records
 
-    async def known(self, document: int) -> Record | None:
+    async def cached_record(self, document: int) -> Record | None:
         return (await asyncio.to_thread(self.index.records, [document])).get(document)
 
     async def close(self) -> None:
@@ -123,39 +126,43 @@ class Library:
         if self._preparing:
             self._preparing.cancel()
             await asyncio.wait([self._preparing])
-        await self._quick.close()
-        await self._slow.close()
+        await self._text_worker.close()
+        await self._document_worker.close()
 
     async def _read(self, source: str, report: Report | None, asked: bool) -> Document:
         if sources.is_address(source):
             _, record = await self.load_page(source, report, asked=asked)
         else:
-            status = await asyncio.to_thread(sources.examine_file, source)
+            status = await asyncio.to_thread(sources.stat_file, source)
             record = await self.load_file(source, status, report)
         text = await asyncio.to_thread(self.index.text, record.id)
         return Document(source, sources.name_of(source), text, record.tokens, record.unread)
 
     async def _parsed(self, job: Job, report: Report | None) -> Job:
-        """One child parses while the other loads the vocabulary."""
+        """Parse a job's file in one child process, while the other loads the tokenizer."""
         if not self._preparing or self._preparing.done():
             # In a task of its own: to cancel it with the parse would end that child too.
             self._preparing = asyncio.create_task(self._prepare())
-        content = await self._slow.call(f"{Job.__module__}:parse", self.index, job, report=report)
+        content = await self._document_worker.call(
+            f"{Job.__module__}:parse", self.index, job, report=report
+        )
         return replace(job, content=content)
 
     async def _store_one(self, job: Job, file_size: int, report: Report | None) -> Record:
         size = job.content.size if job.content else file_size
-        worker = self._quick if size <= _QUICK_BYTES else self._slow
+        worker = self._text_worker if size <= _QUICK_BYTES else self._document_worker
         return (await self._store(worker, [job], report))[0]
 
     async def _prepare(self) -> None:
         with suppress(Problem, OSError):  # the call that needs the child reports it
-            await self._quick.call(f"{_JOBS}:prepare")
+            await self._text_worker.call(f"{_INDEXING}:prepare")
 
     async def _store(self, worker: Worker, jobs: list[Job], report: Report | None) -> list[Record]:
         if self._closed:  # the rest of a folder must not start a child again
             raise Problem("The app is closing.")
-        records: list[Record] = await worker.call(f"{_JOBS}:store", self.index, jobs, report=report)
+        records: list[Record] = await worker.call(
+            f"{_INDEXING}:store", self.index, jobs, report=report
+        )
         self._stored += sum(4 * record.tokens for record in records)
         if self._stored >= self.index.capacity // 20:
             self._stored = 0
@@ -163,7 +170,7 @@ class Library:
         return records
 
 
-def _accepted(record: Record) -> Record:
+def _unless_refused(record: Record) -> Record:
     if record.error:
         raise Problem(record.error)
     return record

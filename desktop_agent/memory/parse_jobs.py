@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents import readers, sources
 from desktop_agent.documents.content import Content
-from desktop_agent.documents.parsing import Steps, guarded, parse_file
-from desktop_agent.memory.index import Index, Lost, document_id
+from desktop_agent.documents.parsing import Steps, parse_file, with_limits
+from desktop_agent.memory.index import Index, IndexLost, document_id
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """One version of a source, to be parsed or indexed."""
+
     id: int
     source: str
     file: readers.File
@@ -23,15 +25,15 @@ def job_for(path: str, stamp: str) -> Job:
 
 
 def parse(index: Index, job: Job) -> Steps[Content]:
-    return guarded(content_of(index, job))
+    return with_limits(content_of(index, job))
 
 
 def read_in_process(index: Index, path: str) -> tuple[str, str]:
-    """The text of a file, and what is unread. It is indexed only when memory needs it."""
-    job = job_for(path, sources.stamp_of(sources.examine_file(path)))
+    """Return a file's text and what is unread of it, with no worker and no indexing."""
+    job = job_for(path, sources.stamp_of(sources.stat_file(path)))
     try:
         return _read_cached(index, job)
-    except Lost:
+    except IndexLost:
         return _read_cached(index, job)
 
 
@@ -48,11 +50,11 @@ def _read_cached(index: Index, job: Job) -> tuple[str, str]:
     if content.error:
         raise Problem(content.error)
     if cached:
-        index.keep(job.id, document_id(job.source), content)
-    return "".join(section.shown for section in content.sections), content.unread
+        index.store_parsed(job.id, document_id(job.source), content)
+    return "".join(section.labelled_text for section in content.sections), content.unread
 
 
 def content_of(index: Index, job: Job) -> Steps[Content]:
-    if not readers.is_plain(job.file.suffix) and (kept := index.kept(job.id)):
+    if not readers.is_plain(job.file.suffix) and (kept := index.parsed(job.id)):
         return kept
     return (yield from parse_file(job.file))

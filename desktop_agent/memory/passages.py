@@ -30,7 +30,7 @@ def passages(document: int, content: Content, count: Callable[[str], int]) -> It
     position = 0
     line = int(content.verbatim)
     for section in content.sections:
-        for piece in pieces(section.shown):
+        for piece in pieces(section.labelled_text):
             header = "" if section.header in piece else section.header
             tokens = count(piece)
             yield Passage(

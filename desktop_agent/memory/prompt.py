@@ -1,4 +1,4 @@
-"""What the model gets of memory, within a budget of tokens. Everything here may block."""
+"""Builds what the model gets of memory, within a budget of tokens. All of it may block."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ MAX_WHOLE_TOTAL = 200_000
 MAX_LISTING = 2_000
 MAX_PASSAGES = 8
 _PASSAGES_TOKENS = 3_000
-_WORTH_PARTING = 500
+_WORTH_SPLITTING = 500
 _PIECE = re.compile(r" ?[A-Z]?[a-z]{1,4}|[0-9]{1,2}|.", re.DOTALL)
 
 
@@ -27,8 +27,8 @@ _text = lru_cache(64)(Index.text)
 _search = lru_cache(8)(Index.search)  # each step of a turn asks the same question
 
 
-def estimate(text: str) -> int:
-    """On the high side, for the few lines written here: a count would need the vocabulary."""
+def estimate_tokens(text: str) -> int:
+    """Estimate on the high side, for the few lines written here, with no tokenizer to load."""
     return len(_PIECE.findall(text))
 
 
@@ -36,120 +36,129 @@ def link(name: str) -> str:
     return f"memory:{quote(name)}"
 
 
-def whole_cost(held: MemoryEntry, numbered: bool) -> int:
-    assert held.record
-    lines = held.record.lines if numbered else 0
-    wrappings = _wrapped(held, ["", ""] if _may_part(held) else [""])
-    return held.record.tokens + 3 * lines + max(0, lines - 999) + sum(map(estimate, wrappings))
+def whole_cost(entry: MemoryEntry, numbered: bool) -> int:
+    """Count the tokens that sending an entry whole would take."""
+    assert entry.record
+    lines = entry.record.lines if numbered else 0
+    wrappings = _as_marked_files(entry, ["", ""] if _may_split(entry) else [""])
+    return (
+        entry.record.tokens + 3 * lines + max(0, lines - 999) + sum(map(estimate_tokens, wrappings))
+    )
 
 
-def choose_whole(helds: Sequence[MemoryEntry], budget: int, numbered: bool) -> set[MemoryEntry]:
-    """Pinned files have first call on the budget, then the newest."""
-    ranked = sorted(helds, key=lambda held: held.pinned)[::-1]
-    costs = {held: whole_cost(held, numbered) for held in ranked if held.record}
+def choose_whole(entries: Sequence[MemoryEntry], budget: int, numbered: bool) -> set[MemoryEntry]:
+    """Choose the entries to send whole: pinned ones first, then the newest."""
+    ranked = sorted(entries, key=lambda entry: entry.pinned)[::-1]
+    costs = {entry: whole_cost(entry, numbered) for entry in ranked if entry.record}
 
     def fill(room: int) -> set[MemoryEntry]:
         chosen = set()
         room = min(room, MAX_WHOLE_TOTAL)
-        for held, cost in costs.items():
-            if cost <= room and (held.pinned or cost <= MAX_WHOLE_FILE):
-                chosen.add(held)
+        for entry, cost in costs.items():
+            if cost <= room and (entry.pinned or cost <= MAX_WHOLE_FILE):
+                chosen.add(entry)
                 room -= cost
         return chosen
 
     chosen = fill(budget)
-    rest = [held for held in helds if held not in chosen]
+    rest = [entry for entry in entries if entry not in chosen]
     if not rest:
         return chosen
-    reserve = _told_room(rest, budget)
-    if any(held.holding for held in rest):
+    reserve = _overview_room(rest, budget)
+    if any(entry.content for entry in rest):
         reserve += min(budget * 2 // 5, _PASSAGES_TOKENS)
     return fill(budget - reserve)
 
 
-def whole(held: MemoryEntry, index: Index, numbered: bool) -> list[Attachment]:
-    assert held.record
-    text = _text(index, held.record.id).removesuffix("\n")
-    if numbered and held.record.lines:
+def whole_file(entry: MemoryEntry, index: Index, numbered: bool) -> list[Attachment]:
+    assert entry.record
+    text = _text(index, entry.record.id).removesuffix("\n")
+    if numbered and entry.record.lines:
         text = "\n".join(f"{n}| {line}" for n, line in enumerate(text.split("\n"), 1))
-    texts = _wrapped(held, held.parts.of(text) if _may_part(held) else [text])
-    cost, size = whole_cost(held, numbered), sum(map(len, texts))
+    texts = _as_marked_files(entry, entry.cache_split.parts(text) if _may_split(entry) else [text])
+    cost, size = whole_cost(entry, numbered), sum(map(len, texts))
     return [
-        Attachment(f"{kind}:{held.source}", part, cost * len(part) // size)
+        Attachment(f"{kind}:{entry.source}", part, cost * len(part) // size)
         for kind, part in zip(("file", "rest"), texts, strict=False)
     ]
 
 
-def listing(held: MemoryEntry, room: int) -> str:
-    """As many names as fit, or nothing if even the count of them does not."""
-    assert held.holding
-    names = held.holding.names
-    facts = {"name": held.name, "path": printable(held.source), "files": len(names)}
-    facts |= {"note": f"Its files are searched, not shown whole. {held.holding.note}"}
+def listing(entry: MemoryEntry, room: int) -> str:
+    """List as many of a folder's names as fit, or nothing if even their count does not."""
+    assert entry.content
+    names = entry.content.names
+    facts = {"name": entry.name, "path": printable(entry.source), "files": len(names)}
+    facts |= {"note": f"Its files are searched, not shown whole. {entry.content.note}"}
     shown = min(len(names), room // 3)
-    while (cost := estimate(text := marked("folder", outline(names, shown), **facts))) > room:
+    while (
+        cost := estimate_tokens(text := marked("folder", outline(names, shown), **facts))
+    ) > room:
         if not shown:
             return ""
         shown = shown * room // cost
     return text
 
 
-def status(held: MemoryEntry) -> str:
-    """The line that stands in for what is not sent."""
-    if held.state == "missing":
-        return f"{held.name} is missing: it has been deleted or moved."
-    if not held.holding:
-        return f"{held.name} is unread. {held.error}".strip()
-    size = f"{held.holding.tokens:,} tokens"
-    where = printable(held.source)
+def status_line(entry: MemoryEntry) -> str:
+    """Return the line that stands in for an entry that is not sent."""
+    if entry.state == "missing":
+        return f"{entry.name} is missing: it has been deleted or moved."
+    if not entry.content:
+        return f"{entry.name} is unread. {entry.error}".strip()
+    size = f"{entry.content.tokens:,} tokens"
+    where = printable(entry.source)
     return (
-        f"{held.name} ({where}, {size}) is searched, not shown whole. {held.holding.note}".strip()
+        f"{entry.name} ({where}, {size}) is searched, not shown whole. {entry.content.note}".strip()
     )
 
 
 def attachments(
-    helds: Sequence[MemoryEntry], index: Index, question: str, budget: int, numbered: bool
+    entries: Sequence[MemoryEntry], index: Index, question: str, budget: int, numbered: bool
 ) -> list[Attachment]:
-    """In an order that changes little from one request to the next, passages last."""
-    chosen = choose_whole(helds, budget, numbered)
-    helds = sorted(helds, key=lambda held: not held.pinned)
-    result = [part for held in helds if held in chosen for part in whole(held, index, numbered)]
+    """Build the attachments, in an order that changes little between requests: passages last."""
+    chosen = choose_whole(entries, budget, numbered)
+    entries = sorted(entries, key=lambda entry: not entry.pinned)
+    result = [
+        part for entry in entries if entry in chosen for part in whole_file(entry, index, numbered)
+    ]
     left = budget - sum(attachment.tokens or 0 for attachment in result)
-    rest = [held for held in helds if held not in chosen]
-    room = min(left, max(_told_room(rest, budget), left // 3))
-    told = []
-    for held in rest:
-        if _is_listed(held) and (text := listing(held, listing_room(rest, budget))):
-            result.append(Attachment(f"folder:{held.source}", text))
-            left -= estimate(text)
-            room -= estimate(text)
+    rest = [entry for entry in entries if entry not in chosen]
+    room = min(left, max(_overview_room(rest, budget), left // 3))
+    unlisted = []
+    for entry in rest:
+        if _is_listed(entry) and (text := listing(entry, listing_room(rest, budget))):
+            result.append(Attachment(f"folder:{entry.source}", text))
+            left -= estimate_tokens(text)
+            room -= estimate_tokens(text)
         else:
-            told.append(held)
-    if text := _statuses(told, room):
+            unlisted.append(entry)
+    if text := _statuses(unlisted, room):
         result.append(Attachment("memory", text))
-        left -= estimate(text)
-    searched = [held for held in rest if held.holding]
+        left -= estimate_tokens(text)
+    searched = [entry for entry in rest if entry.content]
     # A small window means a slow model, which should not have to read all that would fit.
     room = min(left, _PASSAGES_TOKENS, max(budget // 2, 400))
-    if text := found(searched, index, question, room, or_openings=True):
+    if text := best_passages(searched, index, question, room, or_openings=True):
         result.append(Attachment("passages", text))
     return result
 
 
-def listing_room(helds: Sequence[MemoryEntry], budget: int) -> int:
-    return min(MAX_LISTING, budget // 4 // max(1, sum(map(_is_listed, helds))))
+def listing_room(entries: Sequence[MemoryEntry], budget: int) -> int:
+    return min(MAX_LISTING, budget // 4 // max(1, sum(map(_is_listed, entries))))
 
 
-def found(
-    helds: Sequence[MemoryEntry],
+def best_passages(
+    entries: Sequence[MemoryEntry],
     index: Index,
     question: str,
     budget: int,
     *,
     or_openings: bool = False,
 ) -> str:
-    """The best passages that fit, each with the link that cites it."""
-    places = {record.id: (held, source) for held in helds for source, record in held.documents()}
+    """Return the best passages that fit, each with the link that cites it."""
+    places = {
+        record.id: (entry, source) for entry in entries for source, record in entry.documents()
+    }
     if not places:
         return ""
     note = "Best matches only. Cite one by copying its link."
@@ -157,19 +166,19 @@ def found(
     if not passages and or_openings:
         note = "Nothing matched the question, so these are only the first lines."
         passages = index.openings(list(places), MAX_PASSAGES // 2)
-    budget -= estimate(marked("passages", "", note=note))
+    budget -= estimate_tokens(marked("passages", "", note=note))
     shown: list[str] = []
     for passage in passages:
-        held, source = places[passage.document]
+        entry, source = places[passage.document]
         heading = "\n".join(
-            filter(None, [_citation(held.name_of(source), passage), passage.header])
+            filter(None, [_citation(entry.name_of(source), passage), passage.header])
         )
         text = passage.text.removeprefix(f"[{passage.label}]\n").strip("\n")
-        budget -= estimate(heading) + 2
+        budget -= estimate_tokens(heading) + 2
         if passage.tokens <= budget:
             shown.append(f"{heading}\n{text}")
         elif not shown and budget > 20:
-            while (cost := estimate(text) + 2) > budget:
+            while (cost := estimate_tokens(text) + 2) > budget:
                 text = text[: len(text) * budget // cost]
             shown.append(f"{heading}\n{text} …")
         budget -= passage.tokens
@@ -187,41 +196,43 @@ def _citation(name: str, passage: Passage) -> str:
     return f"[{title}]({link(name)}{fragment})"
 
 
-def _may_part(held: MemoryEntry) -> bool:
-    return held.record is not None and held.record.tokens >= _WORTH_PARTING
+def _may_split(entry: MemoryEntry) -> bool:
+    return entry.record is not None and entry.record.tokens >= _WORTH_SPLITTING
 
 
-def _wrapped(held: MemoryEntry, parts: list[str]) -> list[str]:
-    facts = {"name": held.name, "path": printable(held.source), "link": link(held.name)}
-    if held.holding and held.holding.note:
-        facts["note"] = held.holding.note
+def _as_marked_files(entry: MemoryEntry, parts: list[str]) -> list[str]:
+    facts = {"name": entry.name, "path": printable(entry.source), "link": link(entry.name)}
+    if entry.content and entry.content.note:
+        facts["note"] = entry.content.note
     if len(parts) == 1:
         return [marked("file", parts[0], **facts)]
     return [
         marked("file", parts[0], **facts, part="1 of 2: the start; the file goes on in part 2"),
-        marked("file", parts[1], name=held.name, part="2 of 2: the rest, to its end"),
+        marked("file", parts[1], name=entry.name, part="2 of 2: the rest, to its end"),
     ]
 
 
-def _is_listed(held: MemoryEntry) -> bool:
-    return held.kind == "folder" and held.holding is not None
+def _is_listed(entry: MemoryEntry) -> bool:
+    return entry.kind == "folder" and entry.content is not None
 
 
-def _told_room(helds: Sequence[MemoryEntry], budget: int) -> int:
+def _overview_room(entries: Sequence[MemoryEntry], budget: int) -> int:
     """Tokens to set aside for listings and for the lines on what is not sent."""
-    listed = sum(map(_is_listed, helds))
-    lines = sum(estimate(status(held)) + 1 for held in helds if not _is_listed(held))
-    return listed * listing_room(helds, budget) + min(lines + 40, budget // 4)
+    listed = sum(map(_is_listed, entries))
+    lines = sum(
+        estimate_tokens(status_line(entry)) + 1 for entry in entries if not _is_listed(entry)
+    )
+    return listed * listing_room(entries, budget) + min(lines + 40, budget // 4)
 
 
-def _statuses(helds: Sequence[MemoryEntry], room: int) -> str:
-    lines = [status(held) for held in helds]
-    costs = [estimate(line) + 1 for line in lines]
-    room -= estimate(marked("memory", ""))
+def _statuses(entries: Sequence[MemoryEntry], room: int) -> str:
+    lines = [status_line(entry) for entry in entries]
+    costs = [estimate_tokens(line) + 1 for line in lines]
+    room -= estimate_tokens(marked("memory", ""))
     if sum(costs) <= room:
         return marked("memory", "\n".join(lines)) if lines else ""
     more = "{} files in memory are not shown: search them."
-    room -= estimate(more.format(len(lines)))
+    room -= estimate_tokens(more.format(len(lines)))
     if room < 0:
         return ""
     shown = []

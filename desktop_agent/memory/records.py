@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """The whole text of a source."""
+
     source: str
     name: str
     text: str
@@ -13,7 +15,7 @@ class Document:
 
     @property
     def for_model(self) -> str:
-        """For a model: the text, after what is missing from it."""
+        """The text, after a note on what is missing from it."""
         return f"{self.unread}\n{self.text}" if self.unread else self.text
 
 
@@ -30,7 +32,7 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """A document's passages, joined in order, are its text."""
+    """A piece of a document that a search can return. Joined in order, they are its text."""
 
     document: int
     position: int

@@ -1,4 +1,4 @@
-"""Words as the index sees them, in any script."""
+"""Turns text and questions into terms for the full-text index, in any script."""
 
 import re
 import unicodedata
@@ -22,30 +22,30 @@ _PAGE = re.compile(r"\b(?:pages?|p\.|slides?)\s*(\d{1,6})\b", re.IGNORECASE)
 _MAX_TERMS = 48
 
 
-def _folded(text: str) -> str:
+def _fold(text: str) -> str:
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", bare)
 
 
-def indexed(text: str) -> str:
+def for_index(text: str) -> str:
     """The text for SQLite's tokenizer, which needs no help with ASCII."""
     if text.isascii():
         return text
-    return _RUN.sub(lambda run: f" {' '.join(run[0])} ", _folded(text))
+    return _RUN.sub(lambda run: f" {' '.join(run[0])} ", _fold(text))
 
 
-def expression(question: str) -> str:
+def fts_query(question: str) -> str:
     """An FTS5 query for any of the words, in which neighbours that stay together count extra.
 
     Only letters, marks and digits get into it, each term in quotes: none of it is syntax.
     """
     if len(question) > 2000:  # what is asked about a long paste stands before or after it
         question = f"{question[:1000]} {question[-1000:]}"
-    letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in _folded(question))
+    letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in _fold(question))
     words = _RUN.sub(r" \1 ", letters).split()
-    telling = [word for word in words if word not in _STOP_WORDS] or words
+    keywords = [word for word in words if word not in _STOP_WORDS] or words
     terms: list[str] = []
-    for word in telling:
+    for word in keywords:
         by_character = len(word) > 1 and _RUN.match(word)
         terms += map(" ".join, pairwise(word)) if by_character else [word]
     terms += [" ".join(pair) for pair in pairwise(words) if _STOP_WORDS.isdisjoint(pair)]

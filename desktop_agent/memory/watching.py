@@ -14,33 +14,35 @@ from desktop_agent.memory.folder_scan import Scan
 MAX_WATCHES = 300
 
 
-async def follow(
-    helds: Collection[MemoryEntry], moved: asyncio.Event, refresh: Callable[[], Awaitable[None]]
+async def watch_entries(
+    entries: Collection[MemoryEntry],
+    sources_changed: asyncio.Event,
+    refresh: Callable[[], Awaitable[None]],
 ) -> None:
-    """Call `refresh` whenever something that is held may have changed. `helds` is a live view."""
+    """Call `refresh` whenever an entry may have changed on disk. `entries` is a live view."""
     watched: tuple[frozenset[str], frozenset[str]] | None = None
     task: asyncio.Task[None] | None = None
     try:
         await refresh()
         while True:
-            moved.clear()
-            wanted = await asyncio.to_thread(_places, list(helds))
+            sources_changed.clear()
+            wanted = await asyncio.to_thread(_paths_to_watch, list(entries))
             if wanted != watched:
                 await _end(task)
                 watched = wanted
                 task = asyncio.create_task(_watch(*wanted, refresh)) if wanted[0] else None
-            await moved.wait()
+            await sources_changed.wait()
     finally:
         await _end(task)
 
 
-def _places(helds: list[MemoryEntry]) -> tuple[frozenset[str], frozenset[str]]:
+def _paths_to_watch(entries: list[MemoryEntry]) -> tuple[frozenset[str], frozenset[str]]:
     """The sources on disk, and the folders of which every entry matters."""
     inner: list[str] = []
-    for held in helds:
-        if (holding := held.holding) and isinstance(holding.version, Scan):
-            inner += holding.version.folders
-    on_disk = frozenset(held.source for held in helds if held.kind != "page")
+    for entry in entries:
+        if (content := entry.content) and isinstance(content.version, Scan):
+            inner += content.version.folders
+    on_disk = frozenset(entry.source for entry in entries if entry.kind != "page")
     return on_disk, frozenset(inner[:MAX_WATCHES])
 
 
@@ -48,7 +50,7 @@ async def _watch(
     sources: frozenset[str], folders: frozenset[str], refresh: Callable[[], Awaitable[None]]
 ) -> None:
     loop = asyncio.get_running_loop()
-    stirred = asyncio.Event()
+    changed = asyncio.Event()
     stop = threading.Event()
 
     def listen() -> None:
@@ -67,14 +69,14 @@ async def _watch(
         )
         with suppress(OSError, RuntimeError):  # out of watches, or a folder has just gone
             for _ in changes:
-                loop.call_soon_threadsafe(stirred.set)
+                loop.call_soon_threadsafe(changed.set)
 
     # Not `awatch`: it sets up its watches on the event loop, and its thread outlives a cancel.
     thread = threading.Thread(target=listen, name="memory watcher", daemon=True)
     thread.start()
     try:
-        while await stirred.wait():
-            stirred.clear()
+        while await changed.wait():
+            changed.clear()
             start = time.monotonic()
             await refresh()
             # A log that keeps growing must not keep a core busy.

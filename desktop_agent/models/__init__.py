@@ -1,1 +1,1 @@
-"""Model servers, the embedded model and their catalogue."""
+"""Language models, at servers and embedded. `registry.Models` is the way in."""

@@ -15,6 +15,8 @@ ENVIRONMENT = ""  # the server that OPENAI_BASE_URL names; its models have no pr
 
 @dataclass(frozen=True, slots=True)
 class Preset:
+    """A server's address, API and quirks. The known ones are in resources/models/providers.toml."""
+
     name: str
     title: str
     address: str
@@ -48,7 +50,7 @@ PRESETS = {
 
 
 def host_of(address: str) -> str:
-    """The host and port of a server's address, which is checked."""
+    """Check a server's address, and return its host and port."""
     try:
         parts = urlsplit(address)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -14,11 +14,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Quote:
+    """A cost in dollars and a window in tokens, each where it is known."""
+
     cost: float | None = None
     window: int | None = None
 
 
 class Prices:
+    """Looks prices up. A failure gives an empty quote."""
+
     def __init__(self) -> None:
         self._worker = Worker("price list", idle=20)
 
@@ -36,6 +40,7 @@ class Prices:
 
 
 def look_up(provider: str, address: str, model: str, usage: Usage) -> Quote:
+    """Price some usage of a model. Runs in the worker."""
     where = {"provider_id": provider} if provider else {"provider_api_url": address}
     if found := _calculate(model, usage, where):
         return Quote(float(found.total_price), found.model.context_window)

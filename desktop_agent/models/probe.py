@@ -1,4 +1,4 @@
-"""What a server says about its models."""
+"""Asks a server which models it has, and what each can do."""
 
 import re
 from contextlib import suppress
@@ -9,8 +9,8 @@ from urllib.parse import quote
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.models.presets import PRESETS, host_of
-from desktop_agent.models.transport.connection import LOCAL_PATIENCE, Connection, Json
-from desktop_agent.models.transport.errors import foreign
+from desktop_agent.models.transport.connection import LOCAL_TIMEOUT, Connection, Json
+from desktop_agent.models.transport.errors import not_a_model_server
 
 _NOT_CHAT = re.compile(
     r"embed|rerank|moderation|whisper|transcribe|\btts\b|-audio|realtime|-image|dall-e", re.I
@@ -34,6 +34,7 @@ class Capabilities:
 
 
 async def chat_models(connection: Connection, timeout: float = 10) -> list[str]:
+    """List the ids of a server's chat models, suggested ones first."""
     preset, today = connection.preset, date.today().isoformat()
     names = {
         model["id"]
@@ -47,8 +48,8 @@ async def chat_models(connection: Connection, timeout: float = 10) -> list[str]:
 
 
 async def capabilities(connection: Connection, model: str, report: Report | None) -> Capabilities:
-    """Ask about a model. Only with someone to `report` to may the server load it for that."""
-    found = await _asked(connection, model, report)
+    """Ask what a model can do. Only if `report` is given may the server load it for that."""
+    found = await _ask_server(connection, model, report)
     return replace(found, remote=True) if _in_cloud(connection, model) else found
 
 
@@ -56,7 +57,7 @@ def _in_cloud(connection: Connection, model: str) -> bool:
     return bool(_OLLAMA_CLOUD.search(model)) or host_of(connection.preset.address) == "ollama.com"
 
 
-async def _asked(connection: Connection, model: str, report: Report | None) -> Capabilities:
+async def _ask_server(connection: Connection, model: str, report: Report | None) -> Capabilities:
     kind = connection.preset.probe
     try:
         if kind == "listing":
@@ -87,7 +88,7 @@ async def _listing(connection: Connection, timeout: float) -> list[Json]:
             return [model | {"id": model["id"].removeprefix("models/")} for model in named]
         case {"data": None}:
             return []
-    raise foreign(connection.title)
+    raise not_a_model_server(connection.title)
 
 
 def _from_listing(models: list[Json], name: str) -> Capabilities:
@@ -109,7 +110,9 @@ def _from_listing(models: list[Json], name: str) -> Capabilities:
 
 
 async def _llamacpp(connection: Connection, model: str) -> Capabilities:
-    props = await connection.ask(connection.beside(f"props?model={quote(model)}&autoload=false"))
+    props = await connection.ask(
+        connection.native_url(f"props?model={quote(model)}&autoload=false")
+    )
     return Capabilities(
         props["default_generation_settings"]["n_ctx"],
         vision=props.get("modalities", {}).get("vision", False),
@@ -118,7 +121,7 @@ async def _llamacpp(connection: Connection, model: str) -> Capabilities:
 
 
 async def _lmstudio(connection: Connection, model: str) -> Capabilities:
-    listed = (await connection.ask(connection.beside("api/v0/models")))["data"]
+    listed = (await connection.ask(connection.native_url("api/v0/models")))["data"]
     found = {entry["id"]: entry for entry in listed}[model]
     loaded = found.get("loaded_context_length")
     known = bool(loaded)
@@ -129,11 +132,11 @@ async def _lmstudio(connection: Connection, model: str) -> Capabilities:
 
 async def _ollama(connection: Connection, model: str, report: Report | None) -> Capabilities:
     async def loaded_window() -> int | None:
-        running = (await connection.ask(connection.beside("api/ps")))["models"]
+        running = (await connection.ask(connection.native_url("api/ps")))["models"]
         names = (model, f"{model}:latest")
         return next((m.get("context_length") for m in running if m["name"] in names), None)
 
-    shown = await connection.ask(connection.beside("api/show"), {"model": model})
+    shown = await connection.ask(connection.native_url("api/show"), {"model": model})
     can = shown.get("capabilities", ["tools"])
     if shown.get("remote_host") or _in_cloud(connection, model):  # never loaded here
         facts = shown.get("model_info") or {}
@@ -145,7 +148,7 @@ async def _ollama(connection: Connection, model: str, report: Report | None) -> 
         report(Progress(f"Loading {model}"))
         with suppress(Problem):
             empty = {"model": model, "stream": False}
-            await connection.ask(connection.beside("api/generate"), empty, LOCAL_PATIENCE)
+            await connection.ask(connection.native_url("api/generate"), empty, LOCAL_TIMEOUT)
         window = await loaded_window()
     return Capabilities(
         window or _LOCAL_DEFAULT,

@@ -1,4 +1,4 @@
-"""Which of the enabled models suits a piece of work, and why."""
+"""Ranks the enabled models for a piece of work, with the reason for each."""
 
 import re
 import tomllib
@@ -16,8 +16,10 @@ _SIZE = re.compile(r"(?<![\d.a-z])(\d+(?:\.\d+)?)b\b")
 
 @dataclass(frozen=True, slots=True)
 class Needs:
+    """What a piece of work needs from a model."""
+
     difficulty: Difficulty = "medium"
-    tools: bool = False  # more of them than a small model is offered
+    tools: bool = False  # more of them than a weak model is offered
     vision: bool = False
     tokens: int = 0
     above: int = -1  # the strength of a model that has failed at it
@@ -25,6 +27,8 @@ class Needs:
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """A model that could be chosen, with its price and its record of tasks."""
+
     info: ModelInfo
     price: float | None  # dollars for a million tokens of typical work
     passed: int = 0  # tasks
@@ -50,7 +54,7 @@ class Candidate:
 
 
 def rank(candidates: Sequence[Candidate], needs: Needs) -> list[tuple[Candidate, str]]:
-    """Best first, each with the reason to give if it is the one."""
+    """Sort the candidates, best first, each with the reason to give if it is chosen."""
     wanted = _STRENGTH_FOR[needs.difficulty]
 
     def order(candidate: Candidate) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""A model at a server: the right adapter, fitted to what the model can do, and metered."""
+"""A model at a server: its API's adapter, fitted to what the model can do, and metered."""
 
 import asyncio
 import time
@@ -102,7 +102,7 @@ class ServerModel:
 
 
 class _TruncationCheck:
-    """Notices from its count when a server has answered a prompt with parts missing."""
+    """Raises `Overflow` if the token count shows that the server dropped part of the prompt."""
 
     def __init__(self, model: Model) -> None:
         self.info = model.info

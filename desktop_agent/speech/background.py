@@ -1,4 +1,4 @@
-"""Work that runs beside its owner."""
+"""Helpers for asyncio tasks that run in the background and must not outlive their owner."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 @asynccontextmanager
 async def background(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
-    """A task that ends with the block. Its failure matters only where the block awaits it."""
+    """Run a task until the block ends. Its failure matters only where the block awaits it."""
     task = asyncio.create_task(work)
     try:
         yield task
@@ -19,8 +19,8 @@ async def background(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task
         await asyncio.gather(task, return_exceptions=True)
 
 
-class Tasks:
-    """The tasks that must end before the app does."""
+class BackgroundTasks:
+    """Keeps the running tasks, so that they can be ended before the app is."""
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
@@ -43,6 +43,6 @@ class Tasks:
 
 
 def cancel(task: asyncio.Task[Any]) -> None:
-    """Only once: a second cancellation would interrupt the closing of devices and processes."""
+    """Cancel once: a second time would interrupt the closing of devices and processes."""
     if not task.cancelling():
         task.cancel()

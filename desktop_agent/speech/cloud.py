@@ -14,21 +14,21 @@ from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Report
 from desktop_agent.core.resources import resource
 from desktop_agent.speech.options import AUTO
-from desktop_agent.speech.sound import RATE, WIDTH, Sound, Stretch
+from desktop_agent.speech.sound import RATE, WIDTH, Segment, Sound
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-Cloud = Callable[[], Awaitable["AsyncOpenAI"]]
+GetClient = Callable[[], Awaitable["AsyncOpenAI"]]
 
-_PATIENCE = 60  # seconds
+_TIMEOUT = 60  # seconds
 _PCM16_RATE = 24_000
 _NO_CREDIT = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_exceeded")
 
 
 @dataclass(frozen=True, slots=True)
 class CloudRecogniser:
-    cloud: Cloud
+    cloud: GetClient
     model: str
     language: str
 
@@ -36,15 +36,15 @@ class CloudRecogniser:
         client = await self.cloud()
         await asyncio.to_thread(lambda: client.audio.transcriptions)  # the first use imports it
 
-    async def recognise(self, stretch: Stretch) -> str:
+    async def recognise(self, segment: Segment) -> str:
         client = await self.cloud()
         hint: dict[str, Any] = {} if self.language == AUTO else {"languages": [self.language]}
-        with _wording(self.model):
+        with _as_problems(self.model):
             answer = await client.audio.transcriptions.create(
-                file=("speech.wav", _wav(stretch.data), "audio/wav"),
+                file=("speech.wav", _wav(segment.data), "audio/wav"),
                 model=self.model,
                 response_format="json",
-                timeout=_PATIENCE,
+                timeout=_TIMEOUT,
                 **hint,
             )
         if not isinstance(text := getattr(answer, "text", None), str):
@@ -56,7 +56,7 @@ class CloudRecogniser:
 class CloudVoice:
     """An audio model on Chat Completions, told to read its input out."""
 
-    cloud: Cloud
+    cloud: GetClient
     model: str
     voice: str
 
@@ -69,7 +69,7 @@ class CloudVoice:
             async for choice in choices:
                 audio = (choice.get("delta") or {}).get("audio") or {}
                 finished |= choice.get("finish_reason") == "stop" or bool(audio.get("expires_at"))
-                with _wording(self.model):
+                with _as_problems(self.model):
                     data = odd + b64decode(audio.get("data") or "")
                 whole = len(data) - len(data) % WIDTH  # a chunk can end inside a sample
                 odd = data[whole:]
@@ -96,12 +96,12 @@ class CloudVoice:
             "stream": True,
             "store": False,
         }
-        with _wording(self.model):
+        with _as_problems(self.model):
             stream: Any = await client.post(
                 "chat/completions",
                 cast_to=object,
                 body=body,
-                options={"timeout": _PATIENCE},
+                options={"timeout": _TIMEOUT},
                 stream=True,
                 stream_cls=AsyncStream[Any],
             )
@@ -120,7 +120,7 @@ def _wav(data: bytes) -> bytes:
 
 
 @contextmanager
-def _wording(model: str) -> Iterator[None]:
+def _as_problems(model: str) -> Iterator[None]:
     # Causes and the server's own words are dropped: either can hold the key.
     import openai
 

@@ -35,7 +35,7 @@ def _rescan() -> None:
 
 
 def _inputs() -> dict[str, Any]:
-    """By name. Windows lists each device once for every sound API, so keep to the default API."""
+    """Return the input devices by name, of the default API only: Windows lists each per API."""
     audio = _portaudio()
     return {
         device["name"]: device
@@ -56,6 +56,7 @@ async def microphones() -> list[str]:
 
 
 def _open(attempt: Callable[[], Any], failure: Problem) -> Any:
+    """Open a stream, looking for new devices if the first attempt finds none."""
     with _lock:
         if (stream := attempt()) is None:
             _rescan()

@@ -1,26 +1,26 @@
-"""One hold of the talk key."""
+"""Dictation: recording while the talk key is held, and recognising the words meanwhile."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 
 from desktop_agent.core.errors import as_problem
-from desktop_agent.speech.background import Tasks, cancel
+from desktop_agent.speech.background import BackgroundTasks, cancel
 from desktop_agent.speech.sound import Sound
 
 LONGEST = 600  # seconds, after which recording stops by itself
-_FEWEST, _MOST = 6, 100  # blocks that go to the voice detector at once
+_SMALLEST_BATCH, _LARGEST_BATCH = 6, 100  # blocks that go to the voice detector at once
 
 
 class Dictation:
-    """Records from the moment it is made. `Speech.dictate` makes one."""
+    """One recording, which starts as it is made. `Speech.dictate` makes one."""
 
     def __init__(
         self,
         record: Callable[[asyncio.Event], AsyncGenerator[Sound, None]],
         recognise: Callable[[AsyncIterator[Sound]], Awaitable[str]],
         level: Callable[[float], None],
-        tasks: Tasks,
+        tasks: BackgroundTasks,
     ) -> None:
         self.seconds = 0.0  # of sound kept
         self._recognise = recognise
@@ -88,19 +88,19 @@ class Dictation:
 
     async def _transcribe(self) -> str:
         # Starting child processes any sooner would hold up the microphone, and cost the first word.
-        if not await self._from(0):
+        if not await self._blocks_from(0):
             return ""
         async with aclosing(self._replay()) as sounds:
             return await self._recognise(sounds)
 
     async def _replay(self) -> AsyncGenerator[Sound, None]:
         taken = 0
-        while batch := await self._from(taken):
+        while batch := await self._blocks_from(taken):
             taken += len(batch)
             yield Sound(b"".join(block.data for block in batch), batch[0].rate, batch[0].channels)
 
-    async def _from(self, start: int) -> list[Sound]:
-        while len(self._blocks) < start + _FEWEST and not self._recording.done():
+    async def _blocks_from(self, start: int) -> list[Sound]:
+        while len(self._blocks) < start + _SMALLEST_BATCH and not self._recording.done():
             self._changed.clear()
             await self._changed.wait()
-        return self._blocks[start : start + _MOST]
+        return self._blocks[start : start + _LARGEST_BATCH]

@@ -1,4 +1,4 @@
-"""What recognises and what speaks, and the two of them that run on this computer."""
+"""The protocols for recognisers and voices, and the local ones: Whisper and Piper."""
 
 import asyncio
 import shutil
@@ -10,7 +10,7 @@ from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Report
 from desktop_agent.speech.files import WORKERS
 from desktop_agent.speech.options import Download
-from desktop_agent.speech.sound import Sound, Stretch
+from desktop_agent.speech.sound import Segment, Sound
 from desktop_agent.system.worker import Worker
 
 # An app that starts from the macOS Dock has no Homebrew on its PATH.
@@ -23,12 +23,16 @@ _ESPEAK = (
 
 
 class Recogniser(Protocol):
+    """Turns speech into text."""
+
     async def load(self, report: Report) -> None: ...
 
-    async def recognise(self, stretch: Stretch) -> str: ...
+    async def recognise(self, segment: Segment) -> str: ...
 
 
 class Voice(Protocol):
+    """Turns text into speech."""
+
     async def load(self, report: Report) -> None: ...
 
     def say(self, sentence: str) -> AsyncGenerator[Sound, None]: ...
@@ -43,9 +47,9 @@ class Whisper:
     async def load(self, report: Report) -> None:
         await self.worker.call(f"{WORKERS}.whisper:load", self.model, report=report)
 
-    async def recognise(self, stretch: Stretch) -> str:
+    async def recognise(self, segment: Segment) -> str:
         function = f"{WORKERS}.whisper:recognise"
-        return str(await self.worker.call(function, self.model, stretch.data, self.language))
+        return str(await self.worker.call(function, self.model, segment.data, self.language))
 
 
 class Piper:

@@ -17,7 +17,7 @@ _DAY = 24 * 3600
 
 
 @asynccontextmanager
-async def own_worker(name: str) -> AsyncIterator[Worker]:
+async def dedicated_worker(name: str) -> AsyncIterator[Worker]:
     """A child process that holds the state of one job, however long the job pauses."""
     worker = Worker(name, idle=_DAY)
     try:
@@ -27,7 +27,8 @@ async def own_worker(name: str) -> AsyncIterator[Worker]:
 
 
 async def read(path: Path, doing: str, report: Report) -> AsyncGenerator[Sound, None]:
-    async with own_worker("audio file reader") as worker:
+    """Yield a file's sound in blocks. `doing` is the verb for the progress reports."""
+    async with dedicated_worker("audio file reader") as worker:
         total, done = await worker.call(f"{WORKERS}.files:length", path), 0.0
         while (sound := await worker.call(f"{WORKERS}.files:read", path)).data:
             report(Progress(f"{doing} {path.name}", int(done), int(total)))
@@ -36,7 +37,7 @@ async def read(path: Path, doing: str, report: Report) -> AsyncGenerator[Sound, 
 
 
 async def write(sounds: AsyncIterator[Sound], path: Path) -> None:
-    """The file appears only when it is whole."""
+    """Write sounds to a file, which appears only when it is whole."""
     if path.suffix.lower() not in WRITABLE_SUFFIXES:
         raise Problem(
             f"The name of a speech file must end in one of {', '.join(WRITABLE_SUFFIXES)}."
@@ -46,7 +47,7 @@ async def write(sounds: AsyncIterator[Sound], path: Path) -> None:
         with TemporaryDirectory(prefix=".speech-", dir=path.parent) as folder:
             samples, encoded = Path(folder, "samples"), Path(folder, f"speech{path.suffix}")
             rate = await _collect(sounds, samples)
-            async with own_worker("audio file writer") as worker:
+            async with dedicated_worker("audio file writer") as worker:
                 await worker.call(f"{WORKERS}.files:encode", samples, rate, encoded)
             await asyncio.to_thread(encoded.replace, path)
     except OSError as error:

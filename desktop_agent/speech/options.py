@@ -1,4 +1,4 @@
-"""What the person can choose, and the catalogue of it."""
+"""The speech settings, and the catalogue of recognisers and voices."""
 
 import os
 import tomllib
@@ -20,6 +20,8 @@ WRITABLE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 
 @dataclass(frozen=True, slots=True)
 class Options:
+    """What the person has chosen in Settings."""
+
     microphone: str = ""  # one of `devices.microphones()`; empty is the system's default
     recogniser: str = "base"  # one of `recognisers()`
     language: str = AUTO  # one of `languages()`
@@ -30,6 +32,8 @@ class Options:
 
 @dataclass(frozen=True, slots=True)
 class Choice:
+    """A recogniser or a voice, as Settings offers it."""
+
     title: str
     description: str
 

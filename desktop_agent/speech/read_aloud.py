@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from desktop_agent.core.errors import as_problem
 from desktop_agent.core.protocols import Progress, Report
-from desktop_agent.speech.background import Tasks, background, cancel
+from desktop_agent.speech.background import BackgroundTasks, background, cancel
 from desktop_agent.speech.engines import Voice
 from desktop_agent.speech.sound import Sound, Speaker
 
@@ -21,7 +21,7 @@ class ReadAloud:
     """Speaks the Markdown that it is fed. `Speech.read` makes one."""
 
     def __init__(
-        self, voice: Callable[[], Voice], speaker: Speaker, report: Report, tasks: Tasks
+        self, voice: Callable[[], Voice], speaker: Speaker, report: Report, tasks: BackgroundTasks
     ) -> None:
         self._deltas: asyncio.Queue[str | None] = asyncio.Queue()
         self._sounds: asyncio.Queue[Sound | None] = asyncio.Queue()
@@ -34,25 +34,25 @@ class ReadAloud:
             self._deltas.put_nowait(delta)
 
     def end(self) -> None:
-        """No more text is coming."""
+        """Say that no more text is coming."""
         self._deltas.put_nowait(None)
 
     def stop(self) -> None:
         cancel(self._task)
 
     async def wait(self) -> None:
-        """Until all is said or stopped. This is where a failure is raised."""
+        """Wait until all is said or stopped. This is where a failure is raised."""
         await asyncio.wait([self._task])
         if not self._task.cancelled() and (error := self._task.exception()):
             raise as_problem(error)
 
     async def _read(self, voice: Callable[[], Voice], speaker: Speaker, report: Report) -> None:
-        async with background(self._make(voice(), report)) as making:
-            async with aclosing(self._made()) as sounds:
+        async with background(self._synthesise(voice(), report)) as making:
+            async with aclosing(self._queued_sounds()) as sounds:
                 await speaker.play(sounds)
             await making
 
-    async def _make(self, voice: Voice, report: Report) -> None:
+    async def _synthesise(self, voice: Voice, report: Report) -> None:
         try:
             splitter, _ = await asyncio.gather(asyncio.to_thread(_splitter), voice.load(report))
             async with aclosing(self._sentences(splitter)) as sentences:
@@ -70,7 +70,7 @@ class ReadAloud:
                 self._waiting += sound.seconds
                 self._sounds.put_nowait(sound)
 
-    async def _made(self) -> AsyncGenerator[Sound, None]:
+    async def _queued_sounds(self) -> AsyncGenerator[Sound, None]:
         while sound := await self._sounds.get():
             self._waiting -= sound.seconds
             self._taken.set()
@@ -84,8 +84,8 @@ class ReadAloud:
             yield sentence
 
 
-async def spoken(text: str, voice: Voice, report: Report) -> AsyncGenerator[Sound, None]:
-    """The whole of a finished text, as fast as it can be made."""
+async def synthesise_all(text: str, voice: Voice, report: Report) -> AsyncGenerator[Sound, None]:
+    """Yield the speech for a finished text, as fast as it can be made."""
     splitter = await asyncio.to_thread(_splitter)
     sentences = await asyncio.to_thread(lambda: [*splitter.feed(text), *splitter.end()])
     if sentences:

@@ -5,28 +5,28 @@ from collections.abc import AsyncIterator
 from desktop_agent.core.protocols import Report
 from desktop_agent.speech.background import background
 from desktop_agent.speech.engines import Recogniser
-from desktop_agent.speech.files import WORKERS, own_worker
-from desktop_agent.speech.sound import Sound, Stretch
+from desktop_agent.speech.files import WORKERS, dedicated_worker
+from desktop_agent.speech.sound import Segment, Sound
 from desktop_agent.speech.transcript import Transcript
 
 
 async def recognise(
     sounds: AsyncIterator[Sound], recogniser: Recogniser, longest: float, report: Report
 ) -> str:
-    """Stretches last `longest` seconds at most. Sound without speech never waits for the model."""
+    """Recognise sound in segments of at most `longest` seconds. Silence waits for no model."""
     transcript = Transcript()
     async with (
         background(recogniser.load(report)) as loading,
-        own_worker("voice detector") as detector,
+        dedicated_worker("voice detector") as detector,
     ):
 
         async def take(sound: Sound, last: bool) -> None:
-            found: list[Stretch] = await detector.call(
+            found: list[Segment] = await detector.call(
                 f"{WORKERS}.detector:split", sound, longest, last
             )
-            for stretch in found:
+            for segment in found:
                 await loading
-                transcript.add(await recogniser.recognise(stretch), stretch.overlaps)
+                transcript.add(await recogniser.recognise(segment), segment.overlaps)
 
         sound = None
         async for sound in sounds:

@@ -24,7 +24,7 @@ _MARKDOWN = MarkdownIt("commonmark")
 
 
 class Sentences:
-    """Where the deltas happen to be cut makes no difference to what is said."""
+    """Splits streamed Markdown into sentences, the same wherever the deltas are cut."""
 
     def __init__(self) -> None:
         self._line = ""  # what has come of the current line and is not yet said

@@ -1,4 +1,4 @@
-"""Everything that the app does with sound."""
+"""`Speech`, the way into this package."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -9,8 +9,8 @@ from pathlib import Path
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.speech import files
-from desktop_agent.speech.background import Tasks
-from desktop_agent.speech.cloud import Cloud, CloudRecogniser, CloudVoice
+from desktop_agent.speech.background import BackgroundTasks
+from desktop_agent.speech.cloud import CloudRecogniser, CloudVoice, GetClient
 from desktop_agent.speech.devices import SystemMicrophone, SystemSpeaker
 from desktop_agent.speech.dictation import Dictation
 from desktop_agent.speech.engines import Piper, Recogniser, Voice, Whisper
@@ -22,16 +22,16 @@ from desktop_agent.speech.options import (
     voice_download,
     whisper_download,
 )
-from desktop_agent.speech.read_aloud import ReadAloud, spoken
+from desktop_agent.speech.read_aloud import ReadAloud, synthesise_all
 from desktop_agent.speech.recognition import recognise
 from desktop_agent.speech.sound import Microphone, Sound, Speaker
 from desktop_agent.system.worker import Worker
 
 LONGEST_TEXT = 100_000  # characters that `synthesise` takes: about two hours of speech
 _IDLE = 180  # seconds, after which a model leaves memory
-# Seconds in a stretch. The wait after the talk key is released grows with the last stretch, while
+# Seconds in a segment. The wait after the talk key is released grows with the last segment, while
 # a file is done soonest in few passes.
-_DICTATED, _RECORDED = 8, 20
+_DICTATION_SEGMENT, _FILE_SEGMENT = 8, 20
 
 
 def _ignore(progress: Progress) -> None:
@@ -39,16 +39,17 @@ def _ignore(progress: Progress) -> None:
 
 
 class Speech:
-    """Keeps its models in `folder`, and reads `options` anew for each job.
+    """Dictates, reads aloud, transcribes and synthesises.
 
-    `microphone` and `speaker` are asked each time too, and give one to use in the system's place.
+    It keeps its models in `folder`, and reads `options` anew for each job. `microphone` and
+    `speaker` are asked each time too, and give one to use in the system's place.
     """
 
     def __init__(
         self,
         folder: Path,
         options: Callable[[], Options],
-        cloud: Cloud,
+        cloud: GetClient,
         microphone: Callable[[], Microphone | None] = lambda: None,
         speaker: Callable[[], Speaker | None] = lambda: None,
     ) -> None:
@@ -61,7 +62,7 @@ class Speech:
         self._cloud = cloud
         self._whisper = Worker("speech recogniser", _IDLE)
         self._piper = Worker("voice", _IDLE)
-        self._tasks = Tasks()
+        self._tasks = BackgroundTasks()
         self._reader: ReadAloud | None = None
 
     def dictate(self, level: Callable[[float], None], report: Report = _ignore) -> Dictation:
@@ -69,7 +70,7 @@ class Speech:
         self.silence()
 
         async def words(sounds: AsyncIterator[Sound]) -> str:
-            return await recognise(sounds, self._recogniser(), _DICTATED, report)
+            return await recognise(sounds, self._recogniser(), _DICTATION_SEGMENT, report)
 
         record = partial(self._microphone().record, self._options().microphone)
         return Dictation(record, words, level, self._tasks)
@@ -85,9 +86,9 @@ class Speech:
             self._reader.stop()
 
     async def transcribe(self, path: Path, report: Report = _ignore, local: bool = False) -> str:
-        """Of a resolved path. With `local`, the sound stays here even if the cloud is chosen."""
+        """Transcribe a resolved path. With `local`, nothing goes to the cloud, even if chosen."""
         async with aclosing(files.read(path, "Transcribing", report)) as sounds:
-            return await recognise(sounds, self._recogniser(local), _RECORDED, report)
+            return await recognise(sounds, self._recogniser(local), _FILE_SEGMENT, report)
 
     async def synthesise(
         self, text: str, path: Path, report: Report = _ignore, voice: str = ""
@@ -95,7 +96,7 @@ class Speech:
         """Say Markdown into a file, in the chosen voice unless another is named."""
         if len(text) > LONGEST_TEXT:
             raise Problem(f"A speech file can hold at most {LONGEST_TEXT:,} characters of text.")
-        async with aclosing(spoken(text, self._voice(voice), report)) as sounds:
+        async with aclosing(synthesise_all(text, self._voice(voice), report)) as sounds:
             await files.write(sounds, path)
 
     async def play(self, path: Path, report: Report = _ignore) -> None:

@@ -34,11 +34,11 @@ class Sound:
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class Segment:
     """Speech that is short enough to be recognised in one pass: mono samples at `RATE`."""
 
     data: bytes
-    overlaps: bool = False  # it begins with the last moments of the stretch before
+    overlaps: bool = False  # it begins with the last moments of the segment before
 
 
 class Microphone(Protocol):

@@ -1,4 +1,4 @@
-"""Joins the texts of stretches, saying once what two overlapping stretches both heard."""
+"""Joins the texts of segments, saying once what two overlapping segments both heard."""
 
 import re
 from difflib import SequenceMatcher
@@ -15,9 +15,9 @@ class Transcript:
         self._parts: list[str] = []
 
     def add(self, text: str, overlaps: bool) -> None:
-        if overlaps and self._parts and (seam := _seam(self._parts[-1], text)):
-            self._parts[-1] = self._parts[-1][: seam[0]]
-            self._parts.append(text[seam[1] :])
+        if overlaps and self._parts and (overlap := _find_overlap(self._parts[-1], text)):
+            self._parts[-1] = self._parts[-1][: overlap[0]]
+            self._parts.append(text[overlap[1] :])
         elif text:
             if self._parts and not _NO_SPACE.match(self._parts[-1][-1:] + text[0]):
                 self._parts.append(" ")
@@ -28,7 +28,7 @@ class Transcript:
         return "".join(self._parts)
 
 
-def _seam(before: str, after: str) -> tuple[int, int] | None:
+def _find_overlap(before: str, after: str) -> tuple[int, int] | None:
     """Where one word that both heard ends in each. Without one, a repeat is better than a loss."""
     tail = list(_WORD.finditer(before))[-_SHARED:]
     head = list(_WORD.finditer(after))[:_SHARED]

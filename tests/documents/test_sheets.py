@@ -6,7 +6,7 @@ import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.documents.readers.number_formats import shown
+from desktop_agent.documents.readers.number_formats import format_value
 from tests.support import documents
 from tests.support.documents import ods_cell, ods_row
 from tests.support.reading import text_of
@@ -54,16 +54,16 @@ def test_a_formula_that_was_never_computed_says_so(folder):
     ],
 )
 def test_number_formats(value, code, text):
-    assert shown(value, code) == text
+    assert format_value(value, code) == text
 
 
 @given(st.floats(), st.text('0#?,.%;"[]$\\_*E+- (/@', max_size=12))
 def test_no_number_format_breaks_a_sheet(value, code):
-    assert isinstance(shown(value, code), str)
+    assert isinstance(format_value(value, code), str)
 
 
 def test_a_long_whole_number_keeps_every_digit():
-    assert shown(4111111111111111.0, "0") == "4111111111111111"
+    assert format_value(4111111111111111.0, "0") == "4111111111111111"
 
 
 def test_xlsx_keeps_what_is_hidden_raised_struck_or_remarked(folder):

@@ -47,8 +47,8 @@ async def test_a_stall(server, person, monkeypatch):
 
     def then_wait(seconds, _=None):
         """For the next request."""
-        monkeypatch.setattr(connection, "LOCAL_PATIENCE", seconds)
-        monkeypatch.setattr(connection, "PATIENCE", seconds)
+        monkeypatch.setattr(connection, "LOCAL_TIMEOUT", seconds)
+        monkeypatch.setattr(connection, "TIMEOUT", seconds)
         return stall
 
     then_wait(0.4)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.memory import folders
-from desktop_agent.memory.cache_split import Parts
+from desktop_agent.memory.cache_split import CacheSplit
 from desktop_agent.memory.files import Location
 from desktop_agent.system.tokens import count
 from tests.support import documents
@@ -65,8 +65,8 @@ async def test_the_start_of_a_growing_file_is_sent_unchanged(memory, folder):
 
 @given(st.lists(st.text("a\n", max_size=12), max_size=8))
 def test_the_parts_of_a_file_add_up_to_its_newest_version(versions):
-    parts = Parts()
-    assert ["\n".join(parts.of(text)) for text in versions] == versions
+    parts = CacheSplit()
+    assert ["\n".join(parts.parts(text)) for text in versions] == versions
 
 
 async def test_a_file_swapped_for_a_link_is_not_followed(memory, folder):

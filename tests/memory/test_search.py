@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.documents.content import Content, Section
-from desktop_agent.memory.index import Index, Lost, Writer
+from desktop_agent.memory.index import Index, IndexLost, Writer
 from desktop_agent.memory.passages import passages
 from desktop_agent.memory.records import Record
 from tests.support.documents import prose
@@ -67,5 +67,5 @@ def test_a_new_version_replaces_the_old(tmp_path):
     store(index, 1, 7, ["café walrus"])
     store(index, 2, 7, ["penguin"])
     assert index.search([2], "cafe walrus", 3) == []
-    with pytest.raises(Lost):
+    with pytest.raises(IndexLost):
         index.text(1)

@@ -10,7 +10,7 @@ from aiohttp.test_utils import RawTestServer
 from desktop_agent.core.errors import Problem
 from desktop_agent.models.presets import Preset
 from desktop_agent.models.transport.connection import connect
-from desktop_agent.models.transport.proxy import route_to
+from desktop_agent.models.transport.proxy import proxy_and_tls
 
 EVENT = 'data: {"text": "é"}\n\n'.encode()
 
@@ -73,13 +73,13 @@ async def test_another_host_is_reached_through_the_proxy(monkeypatch):
 def test_loopback_and_what_no_proxy_names_go_direct(host, monkeypatch):
     monkeypatch.setenv("all_proxy", "socks5://proxy.invalid")
     monkeypatch.setenv("no_proxy", ".corp, 192.0.2.0/24,2001:db8::1")
-    assert route_to(f"http://{host}/v1").proxy is None
+    assert proxy_and_tls(f"http://{host}/v1").proxy is None
     with pytest.raises(Problem, match="SOCKS"):
-        route_to("http://models.invalid/v1")
+        proxy_and_tls("http://models.invalid/v1")
 
 
 def test_a_secure_proxy_is_checked_like_a_secure_server(monkeypatch):
     monkeypatch.setenv("http_proxy", "https://proxy.invalid")
-    trust = route_to("http://models.invalid/v1").trust
-    assert trust is route_to("https://models.invalid/v1").trust
-    assert trust.verify_mode == ssl.CERT_REQUIRED
+    tls = proxy_and_tls("http://models.invalid/v1").tls
+    assert tls is proxy_and_tls("https://models.invalid/v1").tls
+    assert tls.verify_mode == ssl.CERT_REQUIRED

@@ -106,7 +106,7 @@ async def test_a_server_that_is_not_running_is_named(models, servers):
 async def test_a_stalled_server_times_out_and_the_next_try_works(models, server, monkeypatch):
     server.script(Reply("Then nothing", hold=threading.Event()))
     with monkeypatch.context() as patch:
-        patch.setattr(connection, "LOCAL_PATIENCE", 0.5)
+        patch.setattr(connection, "LOCAL_TIMEOUT", 0.5)
         problem = await failing(models, "mine/mock")
     assert (str(problem), problem.retry_after) == ("mine has stopped answering.", 0)
     server.default = "Back"

@@ -133,7 +133,7 @@ def test_references_in_a_tools_schema_are_spelt_out():
     place = {"type": "array", "items": {"$ref": "#/$defs/Name"}}
     schema = parameters("#/$defs/Place", Place=place, Name={"type": "string"})
     spelt = {"type": "array", "items": {"type": "string"}, "description": "Where."}
-    assert encoding.declared(ToolSpec("go", "", schema))["parameters"] == {
+    assert encoding.tool_declaration(ToolSpec("go", "", schema))["parameters"] == {
         "type": "object",
         "properties": {"place": spelt},
     }
@@ -142,4 +142,4 @@ def test_references_in_a_tools_schema_are_spelt_out():
 @pytest.mark.parametrize("reference", ["#/$defs/Tree", "#/$defs/Anything", "#/$defs/Lost", "#"])
 def test_a_schema_that_cannot_be_spelt_out_is_sent_as_it_is(reference):
     schema = parameters(reference, Tree={"items": {"$ref": "#/$defs/Tree"}}, Anything=True)
-    assert encoding.declared(ToolSpec("go", "", schema))["parameters"] == schema
+    assert encoding.tool_declaration(ToolSpec("go", "", schema))["parameters"] == schema

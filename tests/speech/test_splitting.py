@@ -7,15 +7,15 @@ from desktop_agent.speech.transcript import Transcript
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(5, 700)), max_size=6))
-def test_every_frame_of_voice_is_in_a_short_stretch(spells):
+def test_every_frame_of_voice_is_in_a_short_segment(spells):
     voice = [v for pause, speech in spells for v in [0.0] * pause + [0.9] * speech]
     splitter = Splitter(longest=10)
     found = [splitter.add(b"%d " % number, v) for number, v in enumerate(voice)]
     heard = set()
-    for stretch in filter(None, [*found, splitter.end()]):
-        numbers = [int(number) for number in stretch.data.split()]
+    for segment in filter(None, [*found, splitter.end()]):
+        numbers = [int(number) for number in segment.data.split()]
         assert numbers == list(range(numbers[0], numbers[-1] + 1)) and len(numbers) <= 313
-        assert stretch.overlaps == any(voice[number] for number in heard.intersection(numbers))
+        assert segment.overlaps == any(voice[number] for number in heard.intersection(numbers))
         heard.update(numbers)
     assert heard >= {number for number, v in enumerate(voice) if v}
 
@@ -33,7 +33,7 @@ def test_every_frame_of_voice_is_in_a_short_stretch(spells):
         ("你好。", "再见。", False, "你好。再见。"),
     ],
 )
-def test_what_two_stretches_both_heard_is_written_once(first, second, overlaps, joined):
+def test_what_two_segments_both_heard_is_written_once(first, second, overlaps, joined):
     transcript = Transcript()
     transcript.add(first, False)
     transcript.add(second, overlaps)

@@ -13,4 +13,4 @@ def content_of(path):
 
 
 def text_of(path):
-    return "".join(section.shown for section in content_of(path).sections)
+    return "".join(section.labelled_text for section in content_of(path).sections)

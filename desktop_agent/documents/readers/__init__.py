@@ -23,7 +23,7 @@ _READERS = {
         (".pptx", ".pptm"): "slides:read",
         (".xlsx", ".xlsm", ".xltx"): "excel:read_xlsx",
         (".xls",): "excel:read_xls",
-        (".ods",): "calc:read",
+        (".ods",): "ods:read",
         (".html", ".htm", ".xhtml"): "html:read",
         (WEB_PAGE,): "html:read_main",
         (".eml",): "mail:read",
@@ -66,13 +66,15 @@ _OLE = b"\xd0\xcf\x11\xe0"
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """A file to read. Its name and suffix can differ from its path's, as for a download."""
+
     path: str
     name: str
     suffix: str
     charset: str | None = None  # if a header named one
 
     def data(self) -> bytes:
-        """Bounded, since a file may be longer than its size says, or still growing."""
+        """Read the bytes, up to a limit: a file may be longer than it says, or still growing."""
         data = bytearray()
         with open(self.path, "rb") as stream:
             while block := stream.read(1 << 18):
@@ -90,21 +92,24 @@ def too_large(file: File, limit: int) -> Problem:
 
 
 def is_plain(suffix: str) -> bool:
+    """Whether such a file is read as plain text, having no reader of its own."""
     return suffix not in _READERS
 
 
 def is_refused(suffix: str) -> bool:
+    """Whether such a file is known to hold no text that can be read."""
     return suffix in _REFUSALS
 
 
 def suffix_for(media_type: str, name: str) -> str:
+    """Choose the suffix by which a download is read."""
     if media_type.startswith("image/") and not media_type.endswith("+xml"):
         return ".png"
     return _MEDIA_TYPES.get(media_type) or suffix_of(name)
 
 
 def check(file: File, size: int) -> None:
-    """Refuse what the name and size are enough to refuse."""
+    """Refuse a file whose suffix or size rules it out."""
     if is_refused(file.suffix):
         raise Problem(f"{file.name} {_REFUSALS[file.suffix]}.")
     limit = MAX_TEXT_BYTES if is_plain(file.suffix) else MAX_FILE_BYTES
@@ -113,12 +118,15 @@ def check(file: File, size: int) -> None:
 
 
 def read(file: File) -> Generator[Progress, None, Content]:
-    """Raises `Problem` for what is wrong with the file, `OSError` if it cannot be opened."""
+    """Read a file with the reader for its format.
+
+    Raises `Problem` for what is wrong with the file, `OSError` if it cannot be opened.
+    """
     with open(file.path, "rb") as stream:
         start = stream.read(1024)
         check(file, os.fstat(stream.fileno()).st_size)
     try:
-        file = replace(file, suffix=_true_suffix(file, start))
+        file = replace(file, suffix=_detect_suffix(file, start))
         result = resolve_name(f"{__name__}.{_READERS.get(file.suffix, 'text:read')}")(file)
         content: Content = (yield from result) if isinstance(result, Generator) else result
     except (Problem, ImportError, PermissionError):
@@ -135,8 +143,8 @@ def read(file: File) -> Generator[Progress, None, Content]:
     return content
 
 
-def _true_suffix(file: File, start: bytes) -> str:
-    """Downloads and exports often bear the name of another format, or none."""
+def _detect_suffix(file: File, start: bytes) -> str:
+    """Tell the format from the first bytes: downloads and exports often have a wrong name."""
     if start.startswith(b"%PDF-"):
         return ".pdf"
     if start.startswith(_ZIP):
@@ -151,6 +159,7 @@ def _true_suffix(file: File, start: bytes) -> str:
 
 
 def _package_suffix(file: File) -> str:
+    """Tell which Office format a ZIP file holds. Refuse it if locked or too large unpacked."""
     from zipfile import ZipFile
 
     with ZipFile(file.path) as package:

@@ -1,4 +1,4 @@
-"""XLSX and XLS, with each value as the person sees it."""
+"""Reads XLSX and XLS, with each value as the person sees it."""
 
 import io
 import warnings
@@ -14,16 +14,16 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.documents.readers import File
 from desktop_agent.documents.readers.markup import (
     parse,
-    raised,
-    struck,
+    strikethrough,
+    superscript,
 )
-from desktop_agent.documents.readers.number_formats import shown
-from desktop_agent.documents.readers.sheets import Reading, Rows, Sheet, tabulate
+from desktop_agent.documents.readers.number_formats import format_value
+from desktop_agent.documents.readers.sheets import Rows, Sheet, SheetReading, tabulate
 
 _LAST_DAY = 2_957_000  # in the year 9995
 
 
-def read_xlsx(file: File) -> Reading:
+def read_xlsx(file: File) -> SheetReading:
     from openpyxl import load_workbook
 
     with ExitStack() as stack:
@@ -51,7 +51,7 @@ def read_xlsx(file: File) -> Reading:
 
 
 def _xlsx_rows(sheet: Any, results: Callable[[], Any]) -> Rows:
-    """openpyxl gives formulas or their results, so a sheet that has formulas is read twice."""
+    """Yield the rows. One with formulas is read twice: openpyxl gives them or their results."""
 
     def rows_of(source: Any) -> Iterator[tuple[int, Any]]:
         source.reset_dimensions()  # some programs state a wrong size
@@ -72,16 +72,16 @@ def _xlsx_text(cell: Any, value: object) -> str:
         return ""
     if isinstance(value, list):  # runs of text, some with a font of their own
         return "".join(_styled(str(run), getattr(run, "font", None)) for run in value)
-    return _styled(shown(value, cell.number_format or "General"), cell.font)
+    return _styled(format_value(value, cell.number_format or "General"), cell.font)
 
 
 def _styled(text: str, font: Any) -> str:
-    text = raised(text) if font and font.vertAlign == "superscript" else text
-    return struck(text) if font and font.strike else text
+    text = superscript(text) if font and font.vertAlign == "superscript" else text
+    return strikethrough(text) if font and font.strike else text
 
 
 def _xlsx_remarks(package: ZipFile, sheet: str) -> Iterator[tuple[str, str]]:
-    """openpyxl gives none of these when it reads row by row."""
+    """Yield comments and text boxes, which openpyxl leaves out when it reads row by row."""
     from openpyxl.packaging.relationship import get_dependents
 
     parts, path = set(package.namelist()), "{}/_rels/{}.rels".format(*sheet.rsplit("/", 1))
@@ -95,13 +95,13 @@ def _xlsx_remarks(package: ZipFile, sheet: str) -> Iterator[tuple[str, str]]:
 
 
 def _result(cell: Any, computed: Any) -> object:
-    """A file that a script wrote holds formulas that nothing has computed yet."""
+    """Return a cell's value, or its formula if a script wrote it and nothing has computed it."""
     if cell.data_type == "f" and computed.value is None and computed.data_type != "str":
         return f"{getattr(cell.value, 'text', cell.value)} (not computed)"
     return computed.value
 
 
-def read_xls(file: File) -> Reading:
+def read_xls(file: File) -> SheetReading:
     import xlrd
 
     try:
@@ -116,8 +116,8 @@ def read_xls(file: File) -> Reading:
     def styled(text: str, font: int) -> str:
         if font >= len(book.font_list):
             return text
-        text = raised(text) if book.font_list[font].escapement == 1 else text
-        return struck(text) if book.font_list[font].struck_out else text
+        text = superscript(text) if book.font_list[font].escapement == 1 else text
+        return strikethrough(text) if book.font_list[font].struck_out else text
 
     def text(cell: Any, runs: list[tuple[int, int]] | None) -> str:
         look = book.xf_list[cell.xf_index]
@@ -136,7 +136,7 @@ def read_xls(file: File) -> Reading:
         elif cell.ctype == xlrd.XL_CELL_DATE and 0 <= value < _LAST_DAY:
             moment = xlrd.xldate_as_datetime(value, book.datemode)
             value = moment.time() if value < 1 else moment
-        return styled(shown(value, code), look.font_index)
+        return styled(format_value(value, code), look.font_index)
 
     def rows(sheet: Any) -> Rows:
         runs = sheet.rich_text_runlist_map

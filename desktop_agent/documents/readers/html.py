@@ -1,4 +1,4 @@
-"""HTML: all the text of a file, or the main content of a web page."""
+"""Reads HTML: all the text of a file, or the main content of a web page."""
 
 import re
 
@@ -6,14 +6,14 @@ from lxml import html
 
 from desktop_agent.documents.content import Content, Section
 from desktop_agent.documents.readers import File
-from desktop_agent.documents.readers.markup import Element, numeral, raised, row, struck
+from desktop_agent.documents.readers.markup import Element, numeral, row, strikethrough, superscript
 
-_UNSEEN = {"script", "style", "template", "svg"}
+_INVISIBLE = {"script", "style", "template", "svg"}
 _BLOCKS = re.compile(
     "p|div|section|article|main|header|footer|nav|aside|ul|ol|dl|dt|dd|table|caption|blockquote"
     "|figure|figcaption|form|title|address|details|summary|option|hr|tr"
 )
-_STYLES = {"sup": raised, "s": struck, "del": struck, "strike": struck}
+_STYLES = {"sup": superscript, "s": strikethrough, "del": strikethrough, "strike": strikethrough}
 _NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _WIDEST = 200  # columns in which spans are followed down
 _LINE = "\0"  # a line break that merges with those next to it
@@ -32,7 +32,7 @@ def read_main(file: File) -> Content:
     tree = _parse(source := decoded.text)
     title = " ".join((tree.findtext(".//title") or "").split())
     for power in tree.iter("sup"):
-        power.text = raised(power.text or "")
+        power.text = superscript(power.text or "")
     text = trafilatura.extract(tree, output_format="markdown", favor_recall=True)
     if not text:
         text = visible_text(source)
@@ -56,7 +56,7 @@ def _parse(source: str) -> Element:
 
 def _text(element: Element) -> str:
     tag = str(element.tag)
-    if tag in _UNSEEN:
+    if tag in _INVISIBLE:
         return ""
     if tag == "pre":
         return f"{_LINE}```\n{element.text_content().strip(chr(10))}\n```{_LINE}"
@@ -68,9 +68,9 @@ def _text(element: Element) -> str:
             item.set("value", item.get("value") or numeral(number, style))
     if tag == "tr" and element.find(".//table") is None:  # else a layout, not data
         return f"{_LINE}{row(_text(cell).replace(_LINE, ' ') for cell in element)}{_LINE}"
-    parts = [_flowed(element.text)]
+    parts = [_collapse_spaces(element.text)]
     for child in element:
-        parts += [_text(child), _flowed(child.tail)]
+        parts += [_text(child), _collapse_spaces(child.tail)]
     text = "".join(parts)
     if re.fullmatch("h[1-6]", tag):
         return f"{_LINE}\n{'#' * int(tag[1])} {text.strip(_LINE + ' ')}{_LINE}"
@@ -78,7 +78,7 @@ def _text(element: Element) -> str:
         mark = f"{number}." if (number := element.get("value")) else "-"
         return f"{_LINE}{mark} {text.strip(_LINE + ' ')}{_LINE}"
     if tag == "img":
-        return _flowed(element.get("alt"))
+        return _collapse_spaces(element.get("alt"))
     text = _STYLES.get(tag, str)(text)
     return f"{_LINE}{text}{_LINE}" if tag == "br" or _BLOCKS.fullmatch(tag) else text
 
@@ -105,5 +105,5 @@ def _count(element: Element, name: str) -> int:
     return int(value) if value.isdecimal() else 1
 
 
-def _flowed(text: str | None) -> str:
+def _collapse_spaces(text: str | None) -> str:
     return re.sub(r"\s+", " ", text or "")

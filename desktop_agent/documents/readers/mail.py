@@ -1,4 +1,4 @@
-"""EML: a message's headers and body, and the text of what is attached."""
+"""Reads EML: a message's headers and body, and the text of what is attached."""
 
 import tempfile
 from collections.abc import Generator
@@ -22,12 +22,12 @@ def read(file: readers.File) -> Generator[Progress, None, Content]:
     message = message_from_bytes(data, policy=policy.default)
     if not message.keys():
         raise ValueError("no headers")
-    sections = [Section(_letter(message))]
+    sections = [Section(_headers_and_body(message))]
     unread = []
     for part in message.walk():
         name = _name(part)
         if part.get_content_type() == "message/rfc822":
-            sections.append(Section(_letter(part.get_content()), "attached message"))
+            sections.append(Section(_headers_and_body(part.get_content()), "attached message"))
         elif name and not part.is_multipart():
             try:
                 content = yield from _attached(part, name)
@@ -42,7 +42,7 @@ def read(file: readers.File) -> Generator[Progress, None, Content]:
 
 
 def _name(part: Any) -> str:
-    """Of an attachment. One that has none, such as an invitation, is named after its type."""
+    """Return an attachment's name. One without, such as an invitation, is named by its type."""
     if name := part.get_filename():
         return printable(name)
     kind = part.get_content_type()
@@ -50,14 +50,14 @@ def _name(part: Any) -> str:
     return "" if is_text else f"unnamed{guess_extension(kind) or ''}"
 
 
-def _letter(message: EmailMessage) -> str:
+def _headers_and_body(message: EmailMessage) -> str:
     names = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
     head = "\n".join(f"{name}: {message[name]}" for name in names if name in message)
     return f"{head}\n\n{_body(message)}\n\n".replace("\r\n", "\n")
 
 
 def _body(part: Any) -> str:
-    """Some programs go on with the text in a new part after each attachment."""
+    """Return the body's text, which some programs continue after each attachment."""
     if part.get_content_type() in ("multipart/mixed", "multipart/signed"):
         return "\n\n".join(filter(None, map(_body, part.iter_parts())))
     body = None if part.get_filename() else part.get_body(("plain", "html"))

@@ -13,34 +13,34 @@ _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
 
 def parse(data: bytes) -> Element:
-    """Entities stay unexpanded: they could name any file, or multiply without end."""
+    """Parse XML without expanding entities, which could name any file or multiply without end."""
     return etree.fromstring(data, etree.XMLParser(resolve_entities=False, remove_comments=True))
 
 
-def local(element: Element) -> str:
+def local_name(element: Element) -> str:
     """The tag without its namespace."""
     return str(element.tag).rpartition("}")[2]
 
 
 def attribute(element: Element, name: str) -> str:
-    """By local name, since strict and transitional Office files differ in their namespaces."""
+    """Get an attribute by local name: strict and transitional Office differ in namespaces."""
     for key, value in () if element is None else element.items():
         if key.rpartition("}")[2] == name:
             return str(value)
     return ""
 
 
-def raised(text: str) -> str:
-    """A superscript, which must not run into its number: 10^6 is not 106. "1st" stays whole."""
+def superscript(text: str) -> str:
+    """Mark a raised number, so that 10^6 does not read as 106. "1st" stays whole."""
     return f"^{text}" if re.match(r"[-+−(]?\d", text) else text
 
 
-def struck(text: str) -> str:
+def strikethrough(text: str) -> str:
     return f"~~{text}~~" if text.strip() else text
 
 
 def numeral(number: int, style: str) -> str:
-    """Of an item in a list, in a style as Word names them: "lowerRoman", "upperLetter"."""
+    """Write a list item's number in a style as Word names them: "lowerRoman", "upperLetter"."""
     text = str(number)
     if style.endswith("Letter") and 0 < number < 4000:
         text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)

@@ -1,4 +1,4 @@
-"""A spreadsheet's value as its number format shows it.
+"""Formats a spreadsheet's value by its number format.
 
 Dates are always year-month-day: the order that a person sees depends on their computer.
 """
@@ -13,7 +13,7 @@ _DIGITS = frozenset("0#?")
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
 
 
-def shown(value: object, code: str) -> str:
+def format_value(value: object, code: str) -> str:
     match value:
         case None:
             return ""
@@ -38,8 +38,10 @@ def shown(value: object, code: str) -> str:
 
 @lru_cache(512)
 def _sections(code: str) -> list[list[str]]:
-    """Tokens for positive numbers, negative ones and zero. None if the plain number says it best:
-    for a fraction, an exponent or a condition."""
+    """Split a format into its tokens for positive numbers, negative ones and zero.
+
+    The list is empty where the plain number is clearer: a fraction, an exponent or a condition.
+    """
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(code):
         if token.upper() in ("/", "@", "E+", "E-") and len(sections) < 4:

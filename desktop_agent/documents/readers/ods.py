@@ -1,16 +1,23 @@
-"""ODS, which holds each value as it is shown."""
+"""Reads ODS spreadsheets, which store each value as it is shown."""
 
 from collections.abc import Callable, Iterator
 from zipfile import ZipFile
 
 from desktop_agent.documents.readers import File
-from desktop_agent.documents.readers.markup import Element, attribute, local, parse, raised, struck
-from desktop_agent.documents.readers.sheets import Reading, Rows, Sheet, tabulate
+from desktop_agent.documents.readers.markup import (
+    Element,
+    attribute,
+    local_name,
+    parse,
+    strikethrough,
+    superscript,
+)
+from desktop_agent.documents.readers.sheets import Rows, Sheet, SheetReading, tabulate
 
 _MAX_COLUMNS = 16_384
 
 
-def read(file: File) -> Reading:
+def read(file: File) -> SheetReading:
     with ZipFile(file.path) as package:
         root = parse(package.read("content.xml"))
     book = _Book(root)
@@ -23,12 +30,12 @@ class _Book:
         self._styles: dict[str, Callable[[str], str]] = {}
         for look in root.iterfind("{*}automatic-styles/{*}style/*"):
             name = attribute(look.getparent(), "name")
-            if local(look) == "table-properties" and attribute(look, "display") == "false":
+            if local_name(look) == "table-properties" and attribute(look, "display") == "false":
                 self._hidden.add(name)
             elif attribute(look, "text-line-through-style") not in ("", "none"):
-                self._styles[name] = struck
+                self._styles[name] = strikethrough
             elif attribute(look, "text-position").startswith(("super", *"123456789")):
-                self._styles[name] = raised
+                self._styles[name] = superscript
 
     def sheet(self, table: Element) -> Sheet:
         hidden = attribute(table, "style-name") in self._hidden
@@ -40,7 +47,7 @@ class _Book:
             cells: list[str] = []
             gap = 0  # empty cells are repeated to the edge of the sheet
             for cell in element:
-                facts = _facts(cell)
+                facts = _attributes(cell)
                 times = int(facts.get("number-columns-repeated", 1))
                 if text := self._value(cell, facts):
                     if len(cells) + gap + times > _MAX_COLUMNS:
@@ -65,17 +72,17 @@ class _Book:
     def _text(self, element: Element) -> str:
         text: str = element.text or ""
         for child in element:
-            own = " " if local(child) in ("s", "tab", "line-break") else self._text(child)
+            own = " " if local_name(child) in ("s", "tab", "line-break") else self._text(child)
             text += self._styles.get(attribute(child, "style-name"), str)(own) + (child.tail or "")
         return text
 
     def _remarks(self, table: Element) -> Iterator[tuple[str, str]]:
         for found in table.iter("{*}annotation", "{*}custom-shape", "{*}text-box"):
             what = "Text box"
-            if local(found) == "annotation":
+            if local_name(found) == "annotation":
                 what = f"Comment on “{self._paragraphs(found.getparent())[:40]}”"
             yield what, self._paragraphs(found)
 
 
-def _facts(element: Element) -> dict[str, str]:
+def _attributes(element: Element) -> dict[str, str]:
     return {key.rpartition("}")[2]: value for key, value in element.items()}

@@ -1,4 +1,4 @@
-"""PDF, with OCR of scanned pages where Tesseract is installed."""
+"""Reads PDF, with OCR of scanned pages where Tesseract is installed."""
 
 import io
 import os
@@ -17,16 +17,16 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents.content import Content, Section
 from desktop_agent.documents.readers import MAX_TEXT_BYTES, File, too_large
-from desktop_agent.documents.readers.pdf_text import joined, typed_text
+from desktop_agent.documents.readers.pdf_text import dehyphenate, layer_text
 from desktop_agent.documents.sources import find_tesseract
 
 MAX_PAGES = 20_000
 MAX_OCR_PAGES = 300
 _OCR_PIXELS = 3300  # along the longer side: 300 dpi for a letter
-_SPARSE = 200  # characters; a scan often carries a typed stamp, header or page number
+_FEW_CHARACTERS = 200  # characters; a scan often carries a typed stamp, header or page number
 
 
-class _Unread(Exception):
+class _UnreadablePage(Exception):
     """Why a page could not be read."""
 
 
@@ -55,13 +55,13 @@ def _document(file: File, stream: BinaryIO) -> Generator[Progress, None, Content
             text = cause = ""
             try:
                 with closing(document[number - 1]) as page:
-                    text = typed_text(page)
-                    if len(text) < _SPARSE and _is_scan(page, text):
+                    text = layer_text(page)
+                    if len(text) < _FEW_CHARACTERS and _is_scan(page, text):
                         scans += 1
-                        text = _recognised(page, text, scans)
+                        text = _ocr(page, text, scans)
                     elif cut_short and not text:
                         cause = "the file is cut short"
-            except _Unread as reason:
+            except _UnreadablePage as reason:
                 cause = str(reason)
             except pdfium.PdfiumError:
                 cause = "damaged"
@@ -72,19 +72,19 @@ def _document(file: File, stream: BinaryIO) -> Generator[Progress, None, Content
             if (size := size + len(text)) > MAX_TEXT_BYTES:
                 raise too_large(file, MAX_TEXT_BYTES)
     notes = [f"{_pages(numbers)} unread: {cause}." for cause, numbers in unread.items()]
-    sections = [Section(text, f"page {n}", n) for n, text in enumerate(joined(texts), 1)]
+    sections = [Section(text, f"page {n}", n) for n, text in enumerate(dehyphenate(texts), 1)]
     return Content(sections, " ".join(notes))
 
 
 def _is_cut_short(file: File) -> bool:
-    """PDFium may open such a file, and show the pages that it lacks as blank."""
+    """Whether the file's end is missing. PDFium may show the pages that it lacks as blank."""
     with open(file.path, "rb") as stream:
         stream.seek(max(0, stream.seek(0, os.SEEK_END) - 2048))
         return b"%%EOF" not in stream.read()
 
 
 def _is_scan(page: pdfium.PdfPage, text: str) -> bool:
-    """Pictures cover much of it, or it has no text and yet much is drawn: letters as outlines."""
+    """Whether pictures cover much of a page, or it has no text but many drawn outlines."""
     parts = list(page.get_objects())
     boxes = [part.get_bounds() for part in parts if part.type == raw.FPDF_PAGEOBJ_IMAGE]
     if not text:
@@ -94,20 +94,20 @@ def _is_scan(page: pdfium.PdfPage, text: str) -> bool:
     return bool(area > width * height / 2)
 
 
-def _recognised(page: pdfium.PdfPage, typed: str, scans: int) -> str:
+def _ocr(page: pdfium.PdfPage, typed: str, scans: int) -> str:
     if not (program := find_tesseract()):
-        raise _Unread("scanned, and Tesseract is not installed")
+        raise _UnreadablePage("scanned, and Tesseract is not installed")
     if scans > MAX_OCR_PAGES:
-        raise _Unread(f"scanned, and only {MAX_OCR_PAGES} scans a file are recognised")
+        raise _UnreadablePage(f"scanned, and only {MAX_OCR_PAGES} scans a file are recognised")
     picture = io.BytesIO()
     scale = min(300 / 72, _OCR_PIXELS / max(page.get_size()))
     page.render(scale=scale, grayscale=True).to_pil().save(picture, "PPM")
     try:
         text = _run(program, "-", "-", *_options(program), picture=picture.getvalue()).strip()
     except (subprocess.SubprocessError, OSError):
-        raise _Unread("scanned, and Tesseract failed") from None
+        raise _UnreadablePage("scanned, and Tesseract failed") from None
     if not text and not typed:
-        raise _Unread("a picture in which no text was recognised")
+        raise _UnreadablePage("a picture in which no text was recognised")
     lost = [line for line in typed.splitlines() if line.strip() not in text]
     return "\n".join([*lost, text])
 

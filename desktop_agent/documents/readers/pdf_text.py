@@ -1,4 +1,4 @@
-"""The text layer of a PDF, which holds only characters and where they stand."""
+"""Reads the text layer of a PDF, which holds only characters and their positions."""
 
 import re
 from contextlib import closing
@@ -7,25 +7,25 @@ from functools import cache
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-_BREAK = "\ufffe"  # how PDFium marks a hyphen at the end of a line
-_REPAIRS = {"\r": "", "\0": "", "\x02": _BREAK, "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff"}
+_LINE_END_HYPHEN = "\ufffe"  # how PDFium marks a hyphen at the end of a line
+_REPAIRS = {"\r": "", "\0": "", "\x02": _LINE_END_HYPHEN, "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff"}
 _LEADER = re.compile(r"\.{6,}")  # in a table of contents
 _NUMBER = re.compile(r"[0-9][0-9.,−-]*[0-9]")
-_BROKEN = re.compile(rf"\b(\w*){_BREAK}(?=(\w*))")
+_HYPHENATED = re.compile(rf"\b(\w*){_LINE_END_HYPHEN}(?=(\w*))")
 
 
-def typed_text(page: pdfium.PdfPage) -> str:
+def layer_text(page: pdfium.PdfPage) -> str:
     with closing(page.get_textpage()) as layer:
         text: str = layer.get_text_range()
         if any(digit in text for digit in "0123456789"):
-            text = _with_powers(layer, text)
+            text = _mark_superscripts(layer, text)
     for old, new in _REPAIRS.items():
         text = text.replace(old, new)
     return (_LEADER.sub("…", text) if "......" in text else text).strip()
 
 
-def _with_powers(layer: pdfium.PdfTextPage, text: str) -> str:
-    """10 to the 12th must not read as 1012, nor 100 with a footnote as 1001.
+def _mark_superscripts(layer: pdfium.PdfTextPage, text: str) -> str:
+    """Mark raised digits, so that 10 to the 12th does not read as 1012.
 
     A page may hold a thousand numbers, so the usual one costs only three calls of PDFium.
     """
@@ -51,8 +51,8 @@ def _with_powers(layer: pdfium.PdfTextPage, text: str) -> str:
     return _NUMBER.sub(marked, text)
 
 
-def joined(pages: list[str]) -> list[str]:
-    """Mend words that lines broke. A hyphen stays where the document writes it elsewhere too."""
+def dehyphenate(pages: list[str]) -> list[str]:
+    """Join words that lines broke. A hyphen stays if the document writes it elsewhere too."""
 
     @cache
     def words() -> set[str]:
@@ -64,5 +64,8 @@ def joined(pages: list[str]) -> list[str]:
         return head + "-" * stays
 
     return [
-        _BROKEN.sub(mended, page).replace(_BREAK, "") if _BREAK in page else page for page in pages
+        _HYPHENATED.sub(mended, page).replace(_LINE_END_HYPHEN, "")
+        if _LINE_END_HYPHEN in page
+        else page
+        for page in pages
     ]

@@ -8,11 +8,11 @@ from desktop_agent.core.protocols import Progress
 from desktop_agent.documents.content import Content, Section
 from desktop_agent.documents.readers import MAX_TEXT_BYTES, File, too_large
 from desktop_agent.documents.readers.markup import row
-from desktop_agent.documents.readers.text import header_of
+from desktop_agent.documents.readers.text import table_header
 
 MAX_CELLS = 10_000_000
 Rows = Iterable[tuple[int, list[str]]]  # each with its number
-Reading = Generator[Progress, None, Content]
+SheetReading = Generator[Progress, None, Content]
 
 
 class Sheet(NamedTuple):
@@ -22,7 +22,8 @@ class Sheet(NamedTuple):
     remarks: Iterable[tuple[str, str]]  # "Comment on B2" or "Text box", and its text
 
 
-def tabulate(file: File, sheets: Iterable[Sheet]) -> Reading:
+def tabulate(file: File, sheets: Iterable[Sheet]) -> SheetReading:
+    """Turn sheets into sections of numbered rows, within the limits of size."""
     sections = []
     size = count = 0
     for name, hidden, rows, remarks in sheets:
@@ -37,7 +38,7 @@ def tabulate(file: File, sheets: Iterable[Sheet]) -> Reading:
             if line := row(cells):
                 lines.append(f"{number}: {line}")
         label = f"{'hidden ' * hidden}sheet {name}"
-        header = header_of(lines)
+        header = table_header(lines)
         lines += (f"{what}: {row([text])}" for what, text in remarks if text.strip())
         sections.append(Section("\n".join(lines), label, header=header))
     return Content(sections)

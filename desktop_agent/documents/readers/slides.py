@@ -1,4 +1,4 @@
-"""PPTX: each slide's text, tables, chart data and notes."""
+"""Reads PPTX: each slide's text, tables, chart data and notes."""
 
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any
@@ -9,7 +9,14 @@ from pptx.shapes.group import GroupShape
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents.content import Content, Section
 from desktop_agent.documents.readers import File
-from desktop_agent.documents.readers.markup import Element, local, parse, raised, row, struck
+from desktop_agent.documents.readers.markup import (
+    Element,
+    local_name,
+    parse,
+    row,
+    strikethrough,
+    superscript,
+)
 
 
 def read(file: File) -> Generator[Progress, None, Content]:
@@ -48,16 +55,16 @@ def _lines(shapes: Iterable[Any]) -> Iterator[str]:
 
 
 def _text(frame: Any) -> str:
-    """From the XML, which is several times quicker than python-pptx's runs and fonts."""
+    """Take a frame's text from its XML, several times quicker than through python-pptx."""
     paragraphs = frame._element.iterfind("{*}p")
-    return "\n".join("".join(map(_piece, paragraph)) for paragraph in paragraphs)
+    return "\n".join("".join(map(_run_text, paragraph)) for paragraph in paragraphs)
 
 
-def _piece(element: Element) -> str:
-    text = "\n" if local(element) == "br" else element.findtext("{*}t", "")
+def _run_text(element: Element) -> str:
+    text = "\n" if local_name(element) == "br" else element.findtext("{*}t", "")
     if (font := element.find("{*}rPr")) is not None:
-        text = raised(text) if font.get("baseline", "0")[0] not in "-0" else text
-        text = struck(text) if font.get("strike", "noStrike") != "noStrike" else text
+        text = superscript(text) if font.get("baseline", "0")[0] not in "-0" else text
+        text = strikethrough(text) if font.get("strike", "noStrike") != "noStrike" else text
     return text
 
 

@@ -1,4 +1,4 @@
-"""Text, code, CSV and notebooks."""
+"""Reads text, code, CSV and notebooks."""
 
 import json
 import re
@@ -13,16 +13,16 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def text_of(file: File) -> str:
-    return _tidied(file.decoded().text)
+    return _normalise(file.decoded().text)
 
 
-def _tidied(text: str) -> str:
+def _normalise(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return re.sub("\0+", "␀", text) if "\0" in text else text
 
 
-def header_of(rows: Iterable[str]) -> str:
-    """The first of the top rows that is about as full as any: a title above it has fewer cells."""
+def table_header(rows: Iterable[str]) -> str:
+    """Find the header: the first top row about as full as any, since a title has fewer cells."""
     top = list(islice(rows, 12))
     cells = [sum(bool(cell.strip()) for cell in re.split(r"[,;\t|]", row)) for row in top]
     full = (row for row, n in zip(top, cells, strict=True) if n > max(cells) / 2)
@@ -30,10 +30,10 @@ def header_of(rows: Iterable[str]) -> str:
 
 
 def read(file: File) -> Content:
-    """Tables too stay as written: nothing guesses at their dates or decimal marks."""
+    """Read text as it is written. Nothing guesses at a table's dates or decimal marks."""
     decoded = file.decoded()
-    text = _tidied(decoded.text)
-    header = header_of(text[:20_000].split("\n")) if file.suffix in (".csv", ".tsv") else ""
+    text = _normalise(decoded.text)
+    header = table_header(text[:20_000].split("\n")) if file.suffix in (".csv", ".tsv") else ""
     return Content([Section(text, header=header)], decoded.doubt, verbatim=True)
 
 

@@ -1,4 +1,4 @@
-"""DOCX, from its XML: python-docx leaves out footnotes, text boxes and tracked insertions."""
+"""Reads DOCX from its XML: python-docx omits footnotes, text boxes and tracked insertions."""
 
 import re
 from collections import defaultdict
@@ -9,12 +9,12 @@ from desktop_agent.documents.readers import File
 from desktop_agent.documents.readers.markup import (
     Element,
     attribute,
-    local,
+    local_name,
     numeral,
     parse,
-    raised,
     row,
-    struck,
+    strikethrough,
+    superscript,
 )
 
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -23,9 +23,9 @@ _NOTES = {"footnote": "^", "endnote": "^e", "comment": "comment "}
 _SKIPPED = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
 _FRACTION = {"num": "({})", "den": "/({})"}
 _STYLES = {
-    "vertAlign": raised,
-    "strike": struck,
-    "dstrike": struck,
+    "vertAlign": superscript,
+    "strike": strikethrough,
+    "dstrike": strikethrough,
     "vanish": "[hidden: {}]".format,
 }
 _OFF = ("0", "false", "off", "baseline", "subscript")
@@ -52,32 +52,32 @@ def _value(element: Element, *path: str) -> str:
     return attribute(found, "val")
 
 
-def _by(key: str, tag: str, parents: list[Element]) -> dict[str, Element]:
+def _index_by(key: str, tag: str, parents: list[Element]) -> dict[str, Element]:
     return {attribute(e, key): e for parent in parents for e in parent.iterfind(f"{{*}}{tag}")}
 
 
 def _styled(run: Element, text: str) -> str:
-    """With the formatting that changes what it says."""
+    """Mark the formatting that changes a run's meaning: raised, struck or hidden."""
     for setting in run.iterfind("{*}rPr/*"):
-        if (style := _STYLES.get(local(setting))) and attribute(setting, "val") not in _OFF:
+        if (style := _STYLES.get(local_name(setting))) and attribute(setting, "val") not in _OFF:
             text = style(text)
     return text
 
 
 class _Reader:
     def __init__(self, styles: list[Element], numbering: list[Element]) -> None:
-        self._styles = _by("styleId", "style", styles)
-        self._lists = _by("numId", "num", numbering)
+        self._styles = _index_by("styleId", "style", styles)
+        self._lists = _index_by("numId", "num", numbering)
         self._schemes = {
-            key: _by("ilvl", "lvl", [scheme])
-            for key, scheme in _by("abstractNumId", "abstractNum", numbering).items()
+            key: _index_by("ilvl", "lvl", [scheme])
+            for key, scheme in _index_by("abstractNumId", "abstractNum", numbering).items()
         }
         self._counts: dict[str, dict[int, int]] = defaultdict(dict)  # by scheme and level
         self._begun: set[tuple[str, int]] = set()
         self._notes: dict[str, dict[str, int]] = defaultdict(dict)  # by kind and id
 
     def text(self, element: Element) -> str:
-        tag = local(element)
+        tag = local_name(element)
         if tag in _SKIPPED:
             return ""
         if tag == "t":
@@ -95,7 +95,7 @@ class _Reader:
         if tag == "r":
             return _styled(element, text)
         if tag == "sup":  # in an equation
-            return raised(text)
+            return superscript(text)
         if tag in _FRACTION:
             return _FRACTION[tag].format(text)
         if tag in _NOTES:
@@ -106,7 +106,7 @@ class _Reader:
         return f"{prefix}{text}\n" if tag == "p" else text
 
     def _mark(self, kind: str, element: Element) -> str:
-        """Notes are numbered as they come up, whatever their ids."""
+        """Return a note's mark. Notes are numbered as they come up, whatever their ids."""
         numbers = self._notes[kind]
         return f"[{_NOTES[kind]}{numbers.setdefault(attribute(element, 'id'), len(numbers) + 1)}]"
 
@@ -142,7 +142,7 @@ class _Reader:
         counts[level] = counts[level] + 1 if level in counts else int(_value(own, "start") or 1)
         if (key, level) not in self._begun:
             self._begun.add((key, level))
-            override = _by("ilvl", "lvlOverride", [self._lists[key]]).get(str(level))
+            override = _index_by("ilvl", "lvlOverride", [self._lists[key]]).get(str(level))
             counts[level] = int(_value(override, "startOverride") or counts[level])
         self._counts[scheme] = counts
 

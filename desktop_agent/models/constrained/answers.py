@@ -1,4 +1,4 @@
-"""What is said of a step. A small model calls anything a success, so it only words answers."""
+"""Reports on steps and checks of answers, since a weak model calls anything a success."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from desktop_agent.core.messages import Card, Message, ToolCall
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import visible
 from desktop_agent.core.workspace import Change
-from desktop_agent.models.constrained.marked_data import apart
+from desktop_agent.models.constrained.marked_data import split_marked
 
 _CLAIM = re.compile(
     r"\b(I(?:'ve| have)?|(?:has|have) been|was successfully)(?: just| now| successfully)? "
@@ -21,7 +21,7 @@ _MOST_LISTED = 8  # changes
 
 
 def report(results: Sequence[Message]) -> str:
-    """What came of a turn's steps, from their record; nothing if there is a result to word."""
+    """Report a turn's steps from their record. Empty if the model has a result to put in words."""
     last, cards = results[-1], [result.card for result in results if result.card]
     changes = _changes(cards)
     if last.state == "rejected":
@@ -48,12 +48,12 @@ def correction(answer: str, results: Sequence[Message]) -> str:
     return ""
 
 
-def source(answer: str, asked: Message) -> str:
-    """The link of the passage that holds most of what the answer adds to the question.
+def citation(answer: str, asked: Message) -> str:
+    """Find the link of the passage that holds most of what the answer adds to the question.
 
-    A small model does not cite by itself. With under half of that in any passage, there is none.
+    A weak model does not cite by itself. With under half of that in any passage, there is none.
     """
-    question, data = apart(asked.text)
+    question, data = split_marked(asked.text)
     new = _words(answer) - _words(question)
     parts = _CITATION.split("".join(d.text for d in data if d.tag == "passages"))
     shared = [len(new & _words(text)) for text in parts[2::2]]
@@ -61,17 +61,17 @@ def source(answer: str, asked: Message) -> str:
     return parts[1::2][shared.index(best)] if best and best * 2 >= len(new) else ""
 
 
-def conversation(messages: Sequence[Message]) -> Iterator[Message]:
+def plain_history(messages: Sequence[Message]) -> Iterator[Message]:
     """The history in plain turns, for a template that knows nothing of tools."""
     for message in messages:
         if message.role == "tool":
             name = "constrained-result" if message.state == "done" else "constrained-failure"
-            text = _plainly(message.text).removesuffix("[Exit code 0.]").strip()
+            text = _without_tags(message.text).removesuffix("[Exit code 0.]").strip()
             yield Message("user", prompt(name).format(result=text or "(it printed nothing)"))
         elif message.calls:
-            yield Message("assistant", "\n".join(map(_announced, message.calls)))
+            yield Message("assistant", "\n".join(map(_describe_call, message.calls)))
         elif message.role == "user":
-            yield replace(message, text=_plainly(message.text))
+            yield replace(message, text=_without_tags(message.text))
         else:
             yield message
 
@@ -93,7 +93,7 @@ def _line(change: Change) -> str:
 
 
 def _code(name: str) -> str:
-    """As Markdown that shows the name, whatever is in it."""
+    """Quote a name as Markdown code, whatever is in it."""
     name = visible(name).replace("\n", " ")
     if "`" not in name:
         return f"`{name}`"
@@ -101,13 +101,13 @@ def _code(name: str) -> str:
     return f"{ticks} {name} {ticks}"
 
 
-def _plainly(text: str) -> str:
-    """Shown tags, a small model answers in tags."""
-    words, data = apart(text)
+def _without_tags(text: str) -> str:
+    """Rewrite marked data as plain quotes: a weak model that is shown tags answers in tags."""
+    words, data = split_marked(text)
     quote = prompt("constrained-file").format
     return "\n\n".join([*(quote(name=d.name or f"the {d.tag}", text=d.text) for d in data), words])
 
 
-def _announced(call: ToolCall) -> str:
+def _describe_call(call: ToolCall) -> str:
     values = ", ".join(map(str, json.loads(call.arguments).values()))
     return f"I will {call.name.replace('_', ' ')}: {values}"

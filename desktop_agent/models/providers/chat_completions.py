@@ -1,4 +1,4 @@
-"""The Chat Completions API, as the many servers that copy it speak it."""
+"""The provider for the Chat Completions API, as the many servers that copy it speak it."""
 
 import json
 from collections.abc import AsyncGenerator, Sequence
@@ -13,7 +13,7 @@ from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
 from desktop_agent.core.resources import prompt
 from desktop_agent.models.providers import encoding
 from desktop_agent.models.providers.server import ServerProvider
-from desktop_agent.models.providers.think_tags import Thinking
+from desktop_agent.models.providers.think_tags import ThinkTagSplitter
 from desktop_agent.models.transport.connection import Connection, Json
 from desktop_agent.models.transport.errors import cut_short, filtered, garbled
 
@@ -31,7 +31,7 @@ class ChatCompletionsAdapter:
 
     async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
         pictures = await encoding.load_pictures(request.messages) if self.info.vision else {}
-        reply = _Reply()
+        reply = _ReplyBuilder()
         events = self._connection.events("chat/completions", self._body(request, pictures))
         async with aclosing(events):
             async for batch in events:
@@ -63,26 +63,29 @@ class ChatCompletionsAdapter:
         }
         if request.tools:
             body["tools"] = [
-                {"type": "function", "function": encoding.declared(tool)} for tool in request.tools
+                {"type": "function", "function": encoding.tool_declaration(tool)}
+                for tool in request.tools
             ]
         if request.schema:
             shape = {"name": "answer", "schema": request.schema, **self._preset.schema_options}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
         if request.limit:
-            room = 0 if self.info.weak else min(encoding.ROOM_TO_REASON, self.info.window // 16)
+            room = (
+                0 if self.info.weak else min(encoding.REASONING_ALLOWANCE, self.info.window // 16)
+            )
             body["max_tokens"] = request.limit + room
-        if self.info.weak:  # left to chance, a small model picks wrong tools and makes up facts
+        if self.info.weak:  # left to chance, a weak model picks wrong tools and makes up facts
             body["temperature"] = 0 if request.schema else 0.2
         return body
 
     def _messages(self, request: Request, pictures: dict[str, str]) -> list[Json]:
         sent: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
         ids = encoding.CallIds()
-        for message in _pictures_apart(request.messages, pictures):
+        for message in _move_result_pictures(request.messages, pictures):
             if message.role == "assistant":
                 sent.append(self._assistant(message, ids))
                 continue
-            text, urls = encoding.shown(message, pictures)
+            text, urls = encoding.text_and_pictures(message, pictures)
             if message.role == "tool":
                 sent.append(
                     {"role": "tool", "tool_call_id": ids.of_result(message), "content": text}
@@ -103,7 +106,7 @@ class ChatCompletionsAdapter:
             signed = "reasoning_details" in sent
             sent["tool_calls"] = [
                 {"id": ids.of_call(call, signed), "type": "function"}
-                | {"function": encoding.function(call)}
+                | {"function": encoding.function_call(call)}
                 | extras.get(call.id, unsigned)
                 for call in message.calls
             ]
@@ -114,8 +117,10 @@ class ChatCompletionsProvider(ServerProvider):
     adapter = ChatCompletionsAdapter
 
 
-def _pictures_apart(messages: Sequence[Message], pictures: dict[str, str]) -> Sequence[Message]:
-    """A result can hold only text here, so its pictures follow in the user's role."""
+def _move_result_pictures(
+    messages: Sequence[Message], pictures: dict[str, str]
+) -> Sequence[Message]:
+    """Move the pictures of tool results to a user's message, since a result holds only text."""
     if not pictures:
         return messages
     apart: list[Message] = []
@@ -127,7 +132,7 @@ def _pictures_apart(messages: Sequence[Message], pictures: dict[str, str]) -> Se
 
 
 @dataclass(slots=True)
-class _Call:
+class _PartialCall:
     id: str
     index: int | None
     name: str = ""
@@ -135,16 +140,16 @@ class _Call:
     extra: Json = field(default_factory=dict)
 
 
-class _Reply:
+class _ReplyBuilder:
     """Gathers the chunks of one reply."""
 
     def __init__(self) -> None:
-        self.thinking = Thinking()
+        self.thinking = ThinkTagSplitter()
         self.reason = ""
         self._parts: list[Part] = []
         self._text = ""  # comes after the parts
         self._usage: Usage | None = None
-        self._calls: list[_Call] = []
+        self._calls: list[_PartialCall] = []
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[Json] = []
         self._signed: Json = {}
@@ -162,7 +167,7 @@ class _Reply:
         name = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
         if reasoning := delta.get(name):
             self._parts = self.take()
-            self.thinking.reasoned_apart()
+            self.thinking.expect_no_tags()
             self._reasoning.setdefault(name, []).append(reasoning)
             self._parts.append(Reasoning(reasoning))
         if text := delta.get("content") or delta.get("refusal"):
@@ -182,7 +187,9 @@ class _Reply:
         return parts + self.thinking.feed(text) if text else parts
 
     def finish(self, origin: str) -> Finish:
-        calls = encoding.distinct(ToolCall(c.id, c.name, "".join(c.arguments)) for c in self._calls)
+        calls = encoding.with_unique_ids(
+            ToolCall(c.id, c.name, "".join(c.arguments)) for c in self._calls
+        )
         extras = {call.id: c.extra for call, c in zip(calls, self._calls, strict=True) if c.extra}
         message = self._signed | {name: "".join(text) for name, text in self._reasoning.items()}
         if self._details:
@@ -193,9 +200,9 @@ class _Reply:
 
     def _read_call(self, piece: Json) -> None:
         function = piece.get("function") or {}
-        call = self._continued(piece, function)
+        call = self._call_continued_by(piece, function)
         if call is None:
-            call = _Call(piece.get("id") or "", piece.get("index"))
+            call = _PartialCall(piece.get("id") or "", piece.get("index"))
             self._calls.append(call)
             check_calls(len(self._calls))
         call.name = call.name or function.get("name") or ""
@@ -206,13 +213,17 @@ class _Reply:
         if signature := piece.get("extra_content"):
             call.extra["extra_content"] = signature
 
-    def _continued(self, piece: Json, function: Json) -> _Call | None:
+    def _call_continued_by(self, piece: Json, function: Json) -> _PartialCall | None:
         """The call that a piece belongs to. Servers leave out the index, or always send 0."""
         name, index = piece.get("id"), piece.get("index")
         for call in reversed(self._calls):
             if index in (None, call.index) and name in (None, "", call.id):
                 # With nothing else to tell calls apart, a name after whole arguments starts one.
-                again = function.get("name") and function.get("arguments") and _is_whole(call)
+                again = (
+                    function.get("name")
+                    and function.get("arguments")
+                    and _has_complete_arguments(call)
+                )
                 return None if again else call
         return None
 
@@ -227,7 +238,7 @@ class _Reply:
             self._details.append(detail)
 
 
-def _is_whole(call: _Call) -> bool:
+def _has_complete_arguments(call: _PartialCall) -> bool:
     if not call.arguments or not call.arguments[-1].rstrip().endswith("}"):
         return False
     try:

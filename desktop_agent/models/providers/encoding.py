@@ -1,4 +1,4 @@
-"""What both APIs need done to a conversation before it is sent."""
+"""Helpers that put messages, tools and calls into a form that any server accepts."""
 
 import asyncio
 import base64
@@ -13,21 +13,21 @@ from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import ToolSpec
 
 # The server's limit counts reasoning too, which would leave nothing for a short answer.
-ROOM_TO_REASON = 4000
+REASONING_ALLOWANCE = 4000
 _VALID_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _INVALID_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _MOST_REFERENCES = 50
 
 
 class CallIds:
-    """Ids that any server takes, though another may have repeated them or made odd ones."""
+    """Gives calls ids that any server accepts, where another repeated them or made odd ones."""
 
     def __init__(self) -> None:
         self._used: set[str] = set()
         self._open: dict[str, list[str]] = {}
 
     def of_call(self, call: ToolCall, signed: bool = False) -> str:
-        """A `signed` call goes back to the server that made it, whose signature names its id."""
+        """Return the id to send. A `signed` call keeps an odd id, since its signature covers it."""
         sent, number = call.id, len(self._used)
         while sent in self._used or not (signed or _VALID_ID.fullmatch(sent)):
             sent, number = f"call{number:05}", number + 1
@@ -40,19 +40,21 @@ class CallIds:
         return self._open[message.call.id].pop(0)
 
 
-def declared(tool: ToolSpec) -> dict[str, Any]:
-    parameters = _spelt_out(tool.parameters) if "$defs" in tool.parameters else tool.parameters
+def tool_declaration(tool: ToolSpec) -> dict[str, Any]:
+    parameters = (
+        _inline_references(tool.parameters) if "$defs" in tool.parameters else tool.parameters
+    )
     return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
 
-def function(call: ToolCall) -> dict[str, str]:
-    """A model can make up a name that no server would take back."""
+def function_call(call: ToolCall) -> dict[str, str]:
+    """Encode a call. A name that the model made up is changed to one that servers accept."""
     name = _INVALID_IN_NAME.sub("_", call.name[:64]) or "unnamed"
     return {"name": name, "arguments": call.arguments}
 
 
-def distinct(calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
-    """The calls of one reply, each with an id of its own."""
+def with_unique_ids(calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
+    """Return the calls of one reply, each with an id of its own."""
     kept: dict[str, ToolCall] = {}
     for call in calls:
         name = call.id if call.id and call.id not in kept else f"call_{new_id()}"
@@ -61,7 +63,7 @@ def distinct(calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
 
 
 def replay_for(origin: str, message: Message) -> dict[str, Any]:
-    """What this very server and model asked to have back with a message."""
+    """Return what this same server and model asked to have sent back with a message."""
     return message.replay if message.replay and message.replay.get("origin") == origin else {}
 
 
@@ -71,7 +73,7 @@ async def load_pictures(messages: Sequence[Message]) -> dict[str, str]:
     return await asyncio.to_thread(_data_urls, paths) if paths else {}
 
 
-def shown(message: Message, pictures: dict[str, str]) -> tuple[str, list[str]]:
+def text_and_pictures(message: Message, pictures: dict[str, str]) -> tuple[str, list[str]]:
     """A message's text and pictures. The model is told of those that it does not get."""
     if not message.images:
         return message.text, []
@@ -80,8 +82,8 @@ def shown(message: Message, pictures: dict[str, str]) -> tuple[str, list[str]]:
     return message.text + missing, urls
 
 
-def _spelt_out(schema: dict[str, Any]) -> dict[str, Any]:
-    """Ollama drops a parameter's reference, and the model is left to guess its fields."""
+def _inline_references(schema: dict[str, Any]) -> dict[str, Any]:
+    """Replace each $ref by its definition: Ollama drops them, and the model has to guess."""
     followed = count()
 
     def expand(part: Any) -> Any:

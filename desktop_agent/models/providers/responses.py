@@ -1,4 +1,4 @@
-"""OpenAI's Responses API, with nothing stored at the server."""
+"""The provider for OpenAI's Responses API, with nothing stored at the server."""
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
@@ -67,12 +67,12 @@ class ResponsesAdapter:
             details = counts.get("input_tokens_details") or {}
             cached, written = (details.get(k) or 0 for k in ("cached_tokens", "cache_write_tokens"))
             usage = Usage(counts["input_tokens"], counts["output_tokens"], cached, written=written)
-        calls = encoding.distinct(
+        calls = encoding.with_unique_ids(
             ToolCall(item["call_id"], item["name"], item["arguments"])
             for item in items
             if item["type"] == "function_call"
         )
-        replay = {"origin": self._origin, "items": list(_kept(items))}
+        replay = {"origin": self._origin, "items": list(_replayable(items))}
         return Finish(calls, usage, replay, cut=reason is not None)
 
     def _body(self, request: Request, pictures: dict[str, str]) -> Json:
@@ -86,14 +86,14 @@ class ResponsesAdapter:
         }
         if request.tools:
             body["tools"] = [
-                {"type": "function", "strict": False, **encoding.declared(tool)}
+                {"type": "function", "strict": False, **encoding.tool_declaration(tool)}
                 for tool in request.tools
             ]
         if request.schema:
             shape = {"name": "answer", "schema": request.schema, "strict": False}
             body["text"] = {"format": {"type": "json_schema", **shape}}
         if request.limit:
-            body["max_output_tokens"] = request.limit + encoding.ROOM_TO_REASON
+            body["max_output_tokens"] = request.limit + encoding.REASONING_ALLOWANCE
         return body
 
     def _input(self, request: Request, pictures: dict[str, str]) -> Iterator[Json]:
@@ -102,7 +102,7 @@ class ResponsesAdapter:
             if message.role == "assistant":
                 yield from self._assistant(message, ids)
                 continue
-            text, urls = encoding.shown(message, pictures)
+            text, urls = encoding.text_and_pictures(message, pictures)
             images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
             content = [{"type": "input_text", "text": text}, *images] if images else text
             if message.role == "tool":
@@ -114,7 +114,7 @@ class ResponsesAdapter:
     def _assistant(self, message: Message, ids: encoding.CallIds) -> list[Json]:
         plain = [{"role": "assistant", "content": message.text}] if message.text else []
         calls = (
-            {"type": "function_call", "call_id": ids.of_call(call), **encoding.function(call)}
+            {"type": "function_call", "call_id": ids.of_call(call), **encoding.function_call(call)}
             for call in message.calls
         )
         # Calls come from the message, where they have been repaired; None marks their places.
@@ -129,7 +129,8 @@ class ResponsesProvider(ServerProvider):
     adapter = ResponsesAdapter
 
 
-def _kept(items: list[Json]) -> Iterator[Json | None]:
+def _replayable(items: list[Json]) -> Iterator[Json | None]:
+    """Yield what the next request sends back of a reply. None stands for a call."""
     for item in items:
         match item["type"]:
             case "reasoning" if item.get("encrypted_content"):

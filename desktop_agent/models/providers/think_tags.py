@@ -7,7 +7,7 @@ from desktop_agent.core.model import Part, Reasoning, Text, WasReasoning
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
-class Thinking:
+class ThinkTagSplitter:
     """Sorts streamed text into reasoning and answer, wherever the chunks are split.
 
     Some templates open the tag themselves, so that only its end arrives. A tag that an answer
@@ -16,22 +16,22 @@ class Thinking:
 
     def __init__(self) -> None:
         self._state: Literal["start", "inside", "unsure", "after", "answer"] = "start"
-        self._held = ""
-        self._said: list[str] = []
+        self._pending = ""
+        self._text_so_far: list[str] = []
 
-    def reasoned_apart(self) -> None:
-        """The server separates reasoning itself, so text is the answer."""
+    def expect_no_tags(self) -> None:
+        """Note that the server sends reasoning separately, so all text is the answer."""
         if self._state == "start":
             self._state = "after"
 
     def feed(self, text: str) -> list[Part]:
-        text, self._held = self._held + text, ""
+        text, self._pending = self._pending + text, ""
         if self._state == "start":
             start = text.lstrip()
             if start.startswith(_OPEN):
                 self._state, text = "inside", start.removeprefix(_OPEN)
             elif _OPEN.startswith(start):
-                self._held = text
+                self._pending = text
                 return []
             else:
                 self._state = "unsure"
@@ -44,11 +44,11 @@ class Thinking:
         if not closed:
             at = text.rfind("<")
             if at >= 0 and _CLOSE.startswith(text[at:]):
-                text, self._held = text[:at], text[at:]
+                text, self._pending = text[:at], text[at:]
             return self._part(text)
         parts = self._part(before)
         if self._state == "unsure":
-            said = "".join(self._said)
+            said = "".join(self._text_so_far)
             if _OPEN in said or said.count("`") % 2:
                 self._state = "answer"
                 return parts + self.feed(closed + after)
@@ -57,11 +57,11 @@ class Thinking:
         return parts + self.feed(after)
 
     def end(self) -> list[Part]:
-        return self._part(self._held)
+        return self._part(self._pending)
 
     def _part(self, text: str) -> list[Part]:
         if not text:
             return []
         if self._state == "unsure":
-            self._said.append(text)
+            self._text_so_far.append(text)
         return [Reasoning(text) if self._state == "inside" else Text(text)]

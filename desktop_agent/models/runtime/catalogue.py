@@ -1,4 +1,4 @@
-"""The embedded models that can be had, and their files."""
+"""The catalogue of embedded models, and their files on disk."""
 
 import asyncio
 import os
@@ -21,6 +21,8 @@ _FILE = "model.gguf"
 
 @dataclass(frozen=True, slots=True)
 class CatalogueEntry:
+    """An embedded model: where it comes from, where it is kept and how it is run."""
+
     name: str  # "local/small"
     path: Path  # of its GGUF file
     title: str
@@ -50,6 +52,8 @@ class CatalogueEntry:
 
 
 class Catalogue:
+    """Finds, installs and removes the embedded models in `folder`."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         data = tomllib.loads(resource("models/embedded.toml").read_text("utf-8"))

@@ -1,4 +1,4 @@
-"""SmolLM2's published weights (Llama layout, bfloat16) as a quantised GGUF file, without torch."""
+"""Converts SmolLM2's published weights (Llama, bfloat16) to quantised GGUF, without torch."""
 
 import json
 import os
@@ -79,7 +79,7 @@ def _read(weights: Path, start: int, tensor: dict[str, Any]) -> NDArray[np.float
 
 
 def _interleaved(values: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """Transformers rotates the two halves of each head against each other; ggml, neighbours."""
+    """Reorder each head's rows: Transformers pairs its two halves, and ggml pairs neighbours."""
     halves = values.reshape(heads, 2, -1, values.shape[1])
     return halves.transpose(0, 2, 1, 3).reshape(values.shape)
 

@@ -14,8 +14,14 @@ from urllib.parse import urlsplit
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.models.presets import Preset, host_of, is_loopback
 from desktop_agent.models.transport import sse
-from desktop_agent.models.transport.errors import Refusal, cut_short, failure, foreign, garbled
-from desktop_agent.models.transport.proxy import Route, route_to
+from desktop_agent.models.transport.errors import (
+    Refusal,
+    cut_short,
+    garbled,
+    not_a_model_server,
+    problem_from_error,
+)
+from desktop_agent.models.transport.proxy import ProxyAndTls, proxy_and_tls
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
@@ -25,20 +31,22 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 # Seconds of silence. A CPU can take many minutes over a long prompt.
-PATIENCE = 300.0
-LOCAL_PATIENCE = 1800.0
+TIMEOUT = 300.0
+LOCAL_TIMEOUT = 1800.0
 # A request is sent again without one of these if the server objects to it by name.
 _OPTIONAL = ("stream_options", "reasoning", "include", "max_tokens", "temperature")
 # Waking for each event of a steady stream costs ten times as much CPU as reading it, so a reply
 # that is neither short nor a flood is left to gather for a moment between reads.
-_SHORT = 64  # events
-_BREATHER = 0.04  # seconds
+_FEW_EVENTS = 64
+_PAUSE = 0.04  # seconds
 _DONE = "[DONE]"
 LARGEST_EVENT, LARGEST_STREAM = 8 << 20, 256 << 20  # bytes
 
 
 class Connection:
-    def __init__(self, preset: Preset, key: str, route: Route) -> None:
+    """An HTTP session with one server. Every failure becomes a `Problem` that holds no key."""
+
+    def __init__(self, preset: Preset, key: str, network: ProxyAndTls) -> None:
         """Use `connect`, which does the slow part in a thread."""
         import aiohttp
 
@@ -48,38 +56,38 @@ class Connection:
         self.local = preset.local or (is_loopback(preset.address) and not preset.needs_key)
         self._key = key
         self._headers = _headers(preset, key)
-        self._proxy = route.proxy
+        self._proxy = network.proxy
         # llama.cpp hangs up unannounced after a stream, just as the next request goes out.
         reuse: Json = {"force_close": True} if self.local else {"keepalive_timeout": 60}
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=route.trust, limit=0, **reuse),
+            connector=aiohttp.TCPConnector(ssl=network.tls, limit=0, **reuse),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(connect=15),
         )
         self._sdk: AsyncOpenAI | None = None
         self._refused: set[tuple[str, str]] = set()
 
-    def beside(self, path: str) -> str:
+    def native_url(self, path: str) -> str:
         """The address of a path in the server's own API, next to /v1."""
         return f"{self.preset.address.removesuffix('/v1')}/{path}"
 
     async def ask(self, path: str, body: Json | None = None, timeout: float = 10) -> Any:
         """Get JSON, or post it and get JSON back."""
-        with self._wording():
+        with self._as_problems():
             async with asyncio.timeout(timeout), await self._send(path, body) as response:
-                return await self._whole(response)
+                return await self._read_body(response)
 
     async def events(self, path: str, body: Json) -> AsyncGenerator[Iterator[Json], None]:
         """Post a request, and yield the events of its stream, all those of one read together."""
-        with closing(_Watchdog(LOCAL_PATIENCE if self.local else PATIENCE)) as watchdog:
-            with self._wording():
+        with closing(_Watchdog(LOCAL_TIMEOUT if self.local else TIMEOUT)) as watchdog:
+            with self._as_problems():
                 response = await watchdog.watch(self._start(path, body))
-            with self._wording(begun=True):
+            with self._as_problems(begun=True):
                 async with response:
-                    events, size, count, start = sse.Events(), 0, 0, b""
+                    events, size, count, start = sse.EventParser(), 0, 0, b""
                     while read := await watchdog.watch(response.content.readany()):
                         size, start = size + len(read), start or read
-                        if events.held > LARGEST_EVENT or size > LARGEST_STREAM:
+                        if events.buffered > LARGEST_EVENT or size > LARGEST_STREAM:
                             raise self._too_long()
                         batch = events.feed(read)
                         if _DONE in batch:
@@ -88,12 +96,12 @@ class Connection:
                             return
                         yield self._decoded(body["model"], batch)
                         count += len(batch)
-                        if count > _SHORT and 0 < len(batch) < _SHORT:
-                            await _breathe(response)
+                        if count > _FEW_EVENTS and 0 < len(batch) < _FEW_EVENTS:
+                            await _pause_reading(response)
                     # The last event may lack its blank line.
                     last = [data for data in events.feed(b"\n") if data != _DONE]
                     if start and not (count or last or "stream" in response.content_type):
-                        raise self._no_stream(body["model"], _parsed(start))
+                        raise self._no_stream(body["model"], _json_or_text(start))
                     yield self._decoded(body["model"], last)
 
     async def sdk(self) -> "AsyncOpenAI":
@@ -110,8 +118,8 @@ class Connection:
         return self._sdk
 
     def failure(self, model: str, error: Any) -> Problem:
-        """Word an error that an event holds."""
-        return failure(self.title, model, self._key, 0, error, {})
+        """Turn an error that an event holds into a `Problem`."""
+        return problem_from_error(self.title, model, self._key, 0, error, {})
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -119,6 +127,7 @@ class Connection:
             await self._sdk.close()
 
     async def _start(self, path: str, body: Json) -> "ClientResponse":
+        """Send a request, and again without any optional field that the server objects to."""
         model = body["model"]
         while True:
             body = {key: value for key, value in body.items() if (model, key) not in self._refused}
@@ -144,22 +153,24 @@ class Connection:
         if response.status < 300:
             return response
         async with response:
-            error = await self._whole(response)
+            error = await self._read_body(response)
         model = body.get("model", "") if body else ""
-        raise failure(self.title, model, self._key, response.status, error, response.headers)
+        raise problem_from_error(
+            self.title, model, self._key, response.status, error, response.headers
+        )
 
-    async def _whole(self, response: "ClientResponse") -> Any:
+    async def _read_body(self, response: "ClientResponse") -> Any:
         data = bytearray()
         while read := await response.content.readany():
             data += read
             if len(data) > LARGEST_STREAM:
                 raise self._too_long()
-        return _parsed(data)
+        return _json_or_text(data)
 
     async def _drain(self, response: "ClientResponse") -> None:
-        """A connection can be used again only if its response was read to the end."""
+        """Read a response to its end, without which its connection cannot be used again."""
         if not self.local and not response.content.is_eof():
-            with suppress(Problem), self._wording():
+            with suppress(Problem), self._as_problems():
                 await asyncio.wait_for(response.content.wait_eof(), 0.2)
 
     def _decoded(self, model: str, batch: list[str]) -> Iterator[Json]:
@@ -175,13 +186,13 @@ class Connection:
 
     def _no_stream(self, model: str, page: Any) -> Problem:
         error = isinstance(page, dict) and page.get("error")
-        return self.failure(model, error) if error else foreign(self.title)
+        return self.failure(model, error) if error else not_a_model_server(self.title)
 
     def _too_long(self) -> Problem:
         return Problem(f"{self.title} sent a reply that is too long.", fix=Fix.RETRY)
 
     @contextmanager
-    def _wording(self, begun: bool = False) -> Iterator[None]:
+    def _as_problems(self, begun: bool = False) -> Iterator[None]:
         # Causes are dropped: they carry the request, and with it the key, into logs.
         import aiohttp
 
@@ -210,9 +221,11 @@ class Connection:
 
 
 async def connect(preset: Preset, key: str | None) -> Connection:
-    def prepare() -> Route:
+    """Make a `Connection`, with the slow set-up done in a thread."""
+
+    def prepare() -> ProxyAndTls:
         load_http()
-        return route_to(preset.address)
+        return proxy_and_tls(preset.address)
 
     return Connection(preset, (key or "").strip(), await asyncio.to_thread(prepare))
 
@@ -222,7 +235,7 @@ def load_http() -> None:
     import_module("aiohttp")
 
 
-def _parsed(data: bytes | bytearray) -> Any:
+def _json_or_text(data: bytes | bytearray) -> Any:
     """A body's JSON, or else its text."""
     with suppress(ValueError, RecursionError):
         return json.loads(data)
@@ -241,11 +254,11 @@ def _headers(preset: Preset, key: str) -> dict[str, str]:
     return headers
 
 
-async def _breathe(response: "ClientResponse") -> None:
+async def _pause_reading(response: "ClientResponse") -> None:
     transport = response.connection and response.connection.transport
     if transport and transport.is_reading():
         transport.pause_reading()
-        await asyncio.sleep(_BREATHER)
+        await asyncio.sleep(_PAUSE)
         transport.resume_reading()
 
 

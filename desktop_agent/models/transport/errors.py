@@ -1,4 +1,4 @@
-"""A server's refusal, as a sentence with the next step."""
+"""Turns a server's errors into problems, each with a sentence and a next step."""
 
 import json
 import re
@@ -36,7 +36,7 @@ _UNSUPPORTED = {
     "tools": re.compile(r"not support tools|support tool use|enable-auto-tool-choice|--jinja flag"),
     "images": re.compile(r"not (a )?multimodal|support.{0,20}(image|vision)|image.{0,40}support"),
 }
-_PASSING = re.compile(r"server_error|overloaded|rate_limit|unavailable|timeout")
+_TRANSIENT = re.compile(r"server_error|overloaded|rate_limit|unavailable|timeout")
 
 
 class Refusal(Problem):
@@ -48,10 +48,10 @@ class Refusal(Problem):
         self.lacks = lacks
 
 
-def failure(
+def problem_from_error(
     server: str, model: str, key: str, status: int, body: Any, headers: Mapping[str, str]
 ) -> Problem:
-    """Word an error. One that arrives inside a stream has status 0."""
+    """Classify an error from a server. One that arrives inside a stream has status 0."""
     error = _error_in(body)
     message = str(error.get("message") or error.get("detail") or "")
     message = " ".join((message.replace(key, "…") if key else message)[:2000].split())
@@ -78,7 +78,7 @@ def failure(
         told = _number(_RETRY_IN, said)  # Gemini sends no header
         wait = _wait(headers) or (0 if told is None else told + 1)
         return Problem(sentence, fix=Fix.RETRY, retry_after=wait)
-    if status >= 500 or status in (408, 409) or (not status and _PASSING.search(said)):
+    if status >= 500 or status in (408, 409) or (not status and _TRANSIENT.search(said)):
         sentence = f"{server} had a failure{f' (HTTP {status})' if status else ''}{detail}"
         return Problem(sentence, fix=Fix.RETRY, retry_after=_wait(headers))
     if model and _NO_MODEL.search(said):
@@ -102,7 +102,7 @@ def garbled(server: str) -> Problem:
     return Problem(sentence, fix=Fix.RETRY, retry_after=0)
 
 
-def foreign(server: str) -> Problem:
+def not_a_model_server(server: str) -> Problem:
     sentence = f"{server} does not answer like a model server; check its address."
     return Problem(sentence, fix=Fix.SETTINGS)
 

@@ -11,7 +11,7 @@ from desktop_agent.models.presets import is_loopback
 
 
 class Client(openai.AsyncOpenAI):
-    """Sends the given headers alone.
+    """OpenAI's client, made to send the given headers alone.
 
     The SDK's own describe this computer, and hold what the environment has for OpenAI, whichever
     the server. It also insists on a key.

@@ -1,4 +1,4 @@
-"""The way to a server: through which proxy, and trusting which certificates."""
+"""Which proxy leads to a server, and which certificates are trusted."""
 
 import ipaddress
 import os
@@ -13,22 +13,25 @@ from desktop_agent.models.presets import host_of, is_loopback
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class ProxyAndTls:
     proxy: str | None
-    trust: ssl.SSLContext
+    tls: ssl.SSLContext
 
 
-def route_to(address: str) -> Route:
-    """Blocking. Left to read the environment, aiohttp would also send logins from ~/.netrc."""
+def proxy_and_tls(address: str) -> ProxyAndTls:
+    """Read both from the environment. Blocks.
+
+    Left to read the environment itself, aiohttp would also send logins from ~/.netrc.
+    """
     proxy = _proxy(address)
     # Loading certificates takes time, and an empty context trusts nobody.
     plain = all(hop.startswith("http:") for hop in (address, proxy) if hop)
-    return Route(proxy, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else _certificates())
+    return ProxyAndTls(proxy, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else _certificates())
 
 
 @cache
 def _certificates() -> ssl.SSLContext:
-    """The system's own, which this finds in a frozen build too."""
+    """Load the system's certificates, in a way that works in a frozen build too."""
     import httpx2
 
     try:

@@ -1,26 +1,26 @@
-"""Server-sent events, split a whole read at a time."""
+"""A parser of server-sent events, which takes a whole network read at a time."""
 
 
-class Events:
+class EventParser:
     def __init__(self) -> None:
-        self._held = bytearray()
+        self._buffer = bytearray()
         self._after_cr = False
 
     @property
-    def held(self) -> int:
+    def buffered(self) -> int:
         """Bytes of an event that has not ended yet."""
-        return len(self._held)
+        return len(self._buffer)
 
     def feed(self, read: bytes) -> list[str]:
         """The data of each event that these bytes complete."""
         lines = read.removeprefix(b"\n") if self._after_cr else read
         self._after_cr = read.endswith(b"\r")
-        unseen = max(0, len(self._held) - 1)
-        self._held += lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if (end := self._held.rfind(b"\n\n", unseen)) < 0:
+        unseen = max(0, len(self._buffer) - 1)
+        self._buffer += lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if (end := self._buffer.rfind(b"\n\n", unseen)) < 0:
             return []
-        whole = self._held[:end].decode("utf-8-sig", errors="replace")
-        del self._held[: end + 2]
+        whole = self._buffer[:end].decode("utf-8-sig", errors="replace")
+        del self._buffer[: end + 2]
         return [data for event in whole.split("\n\n") if (data := _data(event))]
 
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import soxr
 
-from desktop_agent.speech.sound import RATE, Sound, Stretch
+from desktop_agent.speech.sound import RATE, Segment, Sound
 from desktop_agent.speech.splitter import FRAME, Splitter
 
 
@@ -21,7 +21,7 @@ class _Detector:
         self._splitter = Splitter(longest)
         self._rest = np.zeros(0, np.float32)
 
-    def split(self, sound: Sound, last: bool) -> list[Stretch]:
+    def split(self, sound: Sound, last: bool) -> list[Segment]:
         channels = np.frombuffer(sound.data, np.int16).reshape(-1, sound.channels)
         mono = self._resampler.resample_chunk(channels.mean(axis=1, dtype=np.float32), last)
         samples = np.concatenate([self._rest, mono.clip(-32768, 32767)])
@@ -38,12 +38,12 @@ class _Detector:
         ]
         if last:
             found.append(self._splitter.end())
-        return [stretch for stretch in found if stretch]
+        return [segment for segment in found if segment]
 
 
 _detector = cache(_Detector)
 
 
-def split(sound: Sound, longest: float, last: bool) -> list[Stretch]:
-    """Take the next part of the recording, and return the stretches that it completes."""
+def split(sound: Sound, longest: float, last: bool) -> list[Segment]:
+    """Take the next part of the recording, and return the segments that it completes."""
     return _detector(sound.rate, longest).split(sound, last)

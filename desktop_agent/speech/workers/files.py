@@ -19,7 +19,7 @@ _BLOCK = 1 << 17  # frames
 
 
 @contextmanager
-def _wording(path: Path) -> Iterator[None]:
+def _as_problems(path: Path) -> Iterator[None]:
     try:
         yield
     except soundfile.SoundFileError:
@@ -34,13 +34,13 @@ def _opened(path: Path) -> Any:
     # By descriptor: Python words a refusal better, and libsndfile guesses nothing from the name.
     with host.files.stable_file(path) as held:
         handle = open(held, "rb")  # noqa: SIM115
-    with _wording(path):
+    with _as_problems(path):
         file = soundfile.SoundFile(handle.fileno(), closefd=False)
     return file, handle
 
 
 def length(path: Path) -> float:
-    """In seconds."""
+    """Check a recording, and return its length in seconds."""
     file, _ = _opened(path)
     if file.samplerate not in _RATES:
         raise Problem(f"{path.name} has a sample rate, {file.samplerate} Hz, that holds no speech.")
@@ -53,7 +53,7 @@ def length(path: Path) -> float:
 def read(path: Path) -> Sound:
     """The next few seconds in mono, or an empty sound at the end."""
     file, _ = _opened(path)
-    with _wording(path):
+    with _as_problems(path):
         block = file.read(_BLOCK, "float32", always_2d=True)
     mono = np.nan_to_num(block).clip(-1, 1).mean(axis=1)
     return Sound((mono * 32767).astype(np.int16).tobytes(), file.samplerate)

@@ -13,6 +13,7 @@ from desktop_agent.speech.options import Download
 
 
 def fetch(model: Download) -> Iterator[Progress]:
+    """Download those of a model's files that are missing."""
     if all((model.folder / name).exists() for name in model.files):
         return
     # Slow to import, and seldom needed.
@@ -29,7 +30,7 @@ def fetch(model: Download) -> Iterator[Progress]:
 
 @contextmanager
 def loading(model: Download) -> Iterator[Any]:
-    """Gives the session's options, and words a failure to load."""
+    """Give an onnxruntime session's options, and turn a failure to load into a `Problem`."""
     options = onnxruntime.SessionOptions()
     # Threads that spin while they wait starve the microphone and the window on a small computer.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -60,7 +60,7 @@ def say(model: Download, espeak: str, sentence: str) -> Sound:
 
 
 def phonemes(espeak: str, language: str, sentence: str) -> str:
-    """espeak-ng drops punctuation, and a voice needs it for its melody: so, clause by clause."""
+    """Get phonemes clause by clause: espeak-ng drops the punctuation that a voice needs."""
     parts = _CLAUSE_END.split(_COMMANDS.sub(" ", sentence))
     clauses, marks = parts[::2], [*parts[1::2], ""]
     with ThreadPoolExecutor(4) as pool:

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.models.providers.think_tags import Thinking
+from desktop_agent.models.providers.think_tags import ThinkTagSplitter
 from tests.models.talk import gather
 
 
 def sort(*chunks):
-    thinking = Thinking()
+    thinking = ThinkTagSplitter()
     heard = gather([*(part for chunk in chunks for part in thinking.feed(chunk)), *thinking.end()])
     return heard.reasoning, heard.text
 
