@@ -10,14 +10,14 @@ from pkgutil import resolve_name
 
 from desktop_agent.core.errors import as_problem
 from desktop_agent.core.text import inert
-from desktop_agent.system.environment import keep_keys
+from desktop_agent.system.environment import hide_keys_from_children
 
 ABOUT = "A desktop assistant that shows what a command will do, and can undo it afterwards."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
-    named, names = commands()
+    named, names = command_parser()
     if argv[:1] == ["--version"]:
         from importlib.metadata import version
 
@@ -26,12 +26,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     at = 0
     while argv[at:] and argv[at].partition("=")[0] in ("--model", "--workspace"):
         at += 1 if "=" in argv[at] else 2  # these may come before a command
-    parser = window(names)
+    parser = window_parser(names)
     if argv[at:] and argv[at] in names:
         parser, argv = named, [*argv[at:], *argv[:at]]
     _prepare_streams()
     options = vars(parser.parse_args(argv))
-    keep_keys()
+    hide_keys_from_children()
     try:
         code: int = resolve_name(f"desktop_agent.{options.pop('run')}")(**options)
     except BrokenPipeError:  # the reader has seen enough, as with `| head`
@@ -49,7 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _prepare_streams() -> None:
-    """One that is closed is opened on nothing, or the next file would take its number."""
+    """Make the standard streams UTF-8.
+
+    One that is closed is opened on the null device, or the next file would take its number.
+    """
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
@@ -57,7 +60,8 @@ def _prepare_streams() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
 
 
-def window(names: Sequence[str]) -> argparse.ArgumentParser:
+def window_parser(names: Sequence[str]) -> argparse.ArgumentParser:
+    """The parser for opening the window. `names` are the other commands, for its help."""
     more = f"Other commands: {', '.join(names)}. Each has its own --help. Also --version."
     parser = argparse.ArgumentParser("desktop-agent", description=ABOUT, epilog=more)
     parser.set_defaults(run="ui.main:run")
@@ -76,7 +80,8 @@ def window(names: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def commands() -> tuple[argparse.ArgumentParser, list[str]]:
+def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
+    """The parser for the named commands, and their names."""
     parser = argparse.ArgumentParser("desktop-agent")
     named = parser.add_subparsers()
 

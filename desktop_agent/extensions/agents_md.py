@@ -1,4 +1,4 @@
-"""A workspace's AGENTS.md: the only thing that a workspace brings of its own."""
+"""Reads a workspace's AGENTS.md, the only extension that a workspace can bring."""
 
 import asyncio
 import os
@@ -23,7 +23,8 @@ _MEANING = (
 )
 
 
-async def conventions(workspace: Workspace, home: Path) -> list[Attachment]:
+async def read_agents_md(workspace: Workspace, home: Path) -> list[Attachment]:
+    """The AGENTS.md of each workspace folder, as attachments for the model."""
     present = [folder for folder in workspace.folders if os.path.lexists(folder / NAME)]  # noqa: ASYNC240
     texts = {folder: await asyncio.to_thread(_text, folder, home) for folder in present}
     return [

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[\u3040-\u9fff]|[^\W\d_]+")
 
 
-def best(query: str, described: Mapping[str, str], most: int) -> list[str]:
+def best_matches(query: str, described: Mapping[str, str], most: int) -> list[str]:
     """The names that fit, best first. Rare words count for more, and so do those in a name."""
     wanted = _words(query)
     hits = {name: wanted & _words(f"{name} {text}") for name, text in described.items()}
@@ -24,5 +24,5 @@ def best(query: str, described: Mapping[str, str], most: int) -> list[str]:
 
 
 def _words(text: str) -> set[str]:
-    """Cut short, so that "calendars" finds "calendar"."""
+    """The words of a text, cut short so that "calendars" finds "calendar"."""
     return {word.casefold().removesuffix("s")[:6] for word in _WORD.findall(text[:2000])}

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Extensions:
+    """All sources of extensions, behind one interface."""
+
     home: Path
     sandbox: Sandbox
     vault: Vault

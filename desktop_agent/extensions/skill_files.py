@@ -67,7 +67,7 @@ def read(folder: Path, name: str) -> str:
 
 
 def files(folder: Path) -> Iterator[Path]:
-    """Relative paths. Secrets are left out, and so are links that lead out of the folder."""
+    """A skill's files as relative paths, less secrets and links that lead out of it."""
     root = folder.resolve()
     for parent, folders, names in os.walk(root):
         folders[:] = sorted(n for n in folders if n != ".git" and not is_secret_name(n))
@@ -81,29 +81,29 @@ def files(folder: Path) -> Iterator[Path]:
                 yield path.relative_to(root)
 
 
-def install(source: Path, shelf: Path) -> str:
+def install(source: Path, store: Path) -> str:
     """Copy a skill, whole or not at all, and return its name."""
     source = (source.parent if source.name == MAIN else source).expanduser().resolve()
     if (skill := load(source)).fault:
         raise Problem(skill.fault)
     if not _NAME.fullmatch(name := skill.declared_name or source.name):
         raise Problem("A skill's name must be at most 64 letters, digits and hyphens.")
-    if os.path.lexists(shelf / name):
+    if os.path.lexists(store / name):
         raise Problem(f"There is a skill named {name} already: delete it first.")
     paths = list(islice(files(source), MOST_FILES + 1))
     if len(paths) > MOST_FILES or sum((source / p).stat().st_size for p in paths) > LARGEST_SKILL:
         raise Problem(f"A skill may hold {MOST_FILES:,} files and {LARGEST_SKILL // 10**6} MB.")
-    shelf.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=shelf, prefix=".") as draft:
+    store.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=store, prefix=".") as draft:
         for path in paths:
             (target := Path(draft, name, path)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source / path, target)
-        Path(draft, name).rename(shelf / name)
+        Path(draft, name).rename(store / name)
     return name
 
 
 def _front_matter(text: str) -> dict[str, Any]:
-    """Only what is used, entry by entry: that of many published skills is not valid YAML."""
+    """Parse the entries that are used, one by one: many published skills have bad YAML."""
     if not (match := _FRONT.match(text)):
         raise Problem(f"{MAIN} must start with a name and a description between lines of ---.")
     return {key: _value(key, value) for key, value in _ENTRY.findall(match[1])}

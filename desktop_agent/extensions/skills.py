@@ -20,8 +20,8 @@ from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import FunctionTool, Tool
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.extensions import skill_files
-from desktop_agent.extensions.agents_md import conventions
-from desktop_agent.extensions.ranking import best
+from desktop_agent.extensions.agents_md import read_agents_md
+from desktop_agent.extensions.ranking import best_matches
 from desktop_agent.extensions.skill_files import MAIN, Skill
 from desktop_agent.extensions.source import Extension
 from desktop_agent.system.files import write_atomically
@@ -34,7 +34,10 @@ _Stamped = dict[str, tuple[tuple[int, ...], Skill]]
 
 
 class Skills:
-    """A `Source`. `changed` is called whenever `listed` has. A skill goes by its folder's name."""
+    """The `Source` of all skills, each named by its folder.
+
+    `changed` is called whenever `listed` has changed.
+    """
 
     def __init__(self, home: Path, changed: Callable[[], None]) -> None:
         self.folder = home / "skills"
@@ -101,7 +104,7 @@ class Skills:
 
     async def attachments(self, workspace: Workspace, question: str) -> list[Attachment]:
         """The workspace's conventions; and, of too many skills to list, those that may fit."""
-        attached = await conventions(workspace, self._home)
+        attached = await read_agents_md(workspace, self._home)
         if not self._all_listed and (fitting := await self._fitting(question)):
             attached.append(Attachment("skills", fitting))
         return attached
@@ -123,7 +126,7 @@ class Skills:
 
     async def _fitting(self, query: str) -> str:
         usable = self._usable
-        names = await asyncio.to_thread(best, query, usable, FOUND)
+        names = await asyncio.to_thread(best_matches, query, usable, FOUND)
         lines = "\n".join(f"{name}: {headline(usable[name], 400)}" for name in names)
         return lines and marked("skills", lines)
 
@@ -172,7 +175,7 @@ class Skills:
 
 
 class _Listing(FunctionTool):
-    """The skills are listed in this tool's description, where they stay in the kept prefix."""
+    """A tool whose description lists the skills, which keeps them in the cached prefix."""
 
     def __init__(self, function: Callable[..., object], listing: str) -> None:
         super().__init__(function, Effect.READ, USUAL)
@@ -185,7 +188,7 @@ class _Listing(FunctionTool):
 
 
 def _listing(described: dict[str, str]) -> str:
-    """With descriptions as long as there is room for, or nothing if there is none."""
+    """The list of skills, with descriptions cut to fit; empty if even that is too long."""
     for most in (1024, 300, 120):
         lines = "\n".join(f"{name}: {headline(text, most)}" for name, text in described.items())
         if len(lines) <= LISTING:

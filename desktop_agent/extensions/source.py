@@ -39,7 +39,10 @@ class Vault(Protocol):
 
 
 class Source(Protocol):
-    """Making one does no I/O, so that the window starts as fast with many as with none."""
+    """A provider of extensions: plugins, MCP servers or skills.
+
+    Creating one does no I/O, so that the window starts as fast with many as with none.
+    """
 
     async def refresh(self) -> None:
         """Notice what has changed on disk. It comes before each request, so it must be quick."""

@@ -1,4 +1,4 @@
-"""Files that arrive from another device."""
+"""Stores the files that are uploaded through the web page or Telegram."""
 
 import asyncio
 import re

@@ -40,8 +40,8 @@ def forget_bundle(env: MutableMapping[str, str]) -> None:
     env["PATH"] = env.get("PATH", os.defpath).removeprefix(sys.prefix + os.pathsep)  # on Windows
 
 
-def keep_keys() -> None:
-    """Leave keys in `os.environ` alone, so that not even what a library starts inherits them."""
+def hide_keys_from_children() -> None:
+    """Keep API keys only in `os.environ`, so that no child process inherits them."""
     for name in _wipe_keys():
         os.unsetenv(name)
 
@@ -55,13 +55,16 @@ def _wipe_keys() -> list[str]:
 
 
 def own_environment() -> dict[str, str]:
-    """For our own helper processes: this process's variables, less any that hold a key."""
+    """The environment of the app's helper processes: this one's, less any keys."""
     return {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
 
 
 @cache
 def command_environment() -> dict[str, str]:
-    """For the person's programs: what their terminal would give, less keys. Blocking; shared."""
+    """The environment of the person's programs: their terminal's, less any keys.
+
+    The first call blocks. The result is shared, so do not change it.
+    """
     _wipe_keys()
     env = own_environment()
     if getattr(sys, "frozen", False):

@@ -28,7 +28,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Response:
     address: str  # after redirects
     media_type: str  # "text/html"
     charset: str | None
@@ -50,7 +50,7 @@ def is_public(address: str) -> bool:
 
 async def fetch(
     address: str, *, asked: bool, limit: int = MAX_BYTES, seconds: float = MAX_SECONDS
-) -> Answer:
+) -> Response:
     """Get an address. Only one that the person `asked` for may be private."""
     body = bytearray()
 
@@ -69,7 +69,7 @@ async def download(
     limit: int = MAX_BYTES,
     seconds: float = MAX_SECONDS,
     report: Report | None = None,
-) -> Answer:
+) -> Response:
     """Like `fetch`, into a file that appears only when it is complete."""
     draft = path.with_name(f".{os.urandom(6).hex()}.part")
     try:
@@ -87,7 +87,7 @@ async def download(
 
 @cache
 def _prepare() -> "ssl.SSLContext":
-    """The slow imports and the certificates."""
+    """Do the slow imports, and load the certificates."""
     import anyio._backends._asyncio  # noqa: F401
     import httpcore2  # noqa: F401
     import httpx2
@@ -102,7 +102,7 @@ async def _get(
     limit: int,
     seconds: float,
     report: Report | None,
-) -> Answer:
+) -> Response:
     certificates = await asyncio.to_thread(_prepare)
     import httpx2
 
@@ -133,7 +133,7 @@ async def _get(
     for name in ("content-type", "content-disposition"):
         headers[name] = response.headers.get(name, "")
     name = PurePosixPath((headers.get_filename() or url.path).replace("\\", "/")).name
-    return Answer(
+    return Response(
         str(url), headers.get_content_type(), headers.get_content_charset(), name.strip(". ")
     )
 

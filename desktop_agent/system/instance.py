@@ -47,7 +47,9 @@ class HandedOver(Exception):
 
 @contextmanager
 def claim_instance(home: Path, launch: LaunchRequest) -> Iterator[socket.socket | None]:
-    """The socket that later launches come to, or None where there can be none.
+    """Become the home's one window, or pass `launch` to that and raise `HandedOver`.
+
+    Gives the socket that later launches come to, or None where there can be none.
 
     It changes the current folder for a moment, so call it before there are other threads.
     """
@@ -99,7 +101,7 @@ def _listen(held: ExitStack) -> socket.socket:
 
 
 def _hand_over(launch: LaunchRequest) -> None:
-    """Returns only if nobody took it. The answer is a problem's sentence, or an empty one."""
+    """Send the request to the open window, and raise its answer. Returns if none came."""
     with suppress(OSError, ValueError), _socket() as link:
         link.settimeout(PATIENCE)
         link.connect(_SOCKET if host.has_unix_sockets else ("127.0.0.1", int(_PORT.read_text())))

@@ -1,4 +1,4 @@
-"""Bytes as text."""
+"""Decodes bytes as text, detecting the encoding."""
 
 import codecs
 import re
@@ -28,18 +28,20 @@ _SURE = 0.9
 
 @dataclass(frozen=True, slots=True)
 class Decoded:
+    """Text, and how it was encoded."""
+
     text: str  # without the byte order mark; line endings are as they were
     encoding: str  # a Python codec that adds no mark of its own
     bom: bytes = b""
     guessed: bool = False  # the bytes would do as well in another encoding
 
     def encode(self, text: str) -> bytes:
-        """Other text, stored the way this was."""
+        """Encode other text the way this was."""
         return self.bom + text.encode(self.encoding)
 
     @property
     def doubt(self) -> str:
-        """For whoever reads the text: a sentence on what may be wrong with it, or nothing."""
+        """A warning for the reader on what may be wrong with the text; empty if nothing."""
         if not (self.guessed and (odd := re.search(r"[^\0-\x7f]+", self.text))):
             return ""
         line = self.text.count("\n", 0, odd.start()) + 1
@@ -50,7 +52,10 @@ class Decoded:
 
 
 def decode(data: bytes, name: str = "The file", charset: str | None = None) -> Decoded:
-    """Blocking. `name` is for the sentence that refuses binary data; `charset` is from a header."""
+    """Decode bytes, or refuse binary data. Blocking.
+
+    `name` is for the error message; `charset` is from a header.
+    """
     import chardet
     from chardet.registry import lookup_encoding
 

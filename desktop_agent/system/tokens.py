@@ -33,6 +33,8 @@ def count_all(texts: Sequence[str]) -> list[int]:
 
 
 class TokenCounter:
+    """Counts tokens in a worker process."""
+
     def __init__(self) -> None:
         from desktop_agent.system.worker import Worker  # with asyncio, which a child can skip
 

@@ -13,21 +13,24 @@ from desktop_agent.system.worker_child import LENGTH, frame
 
 
 class Worker:
-    """Starts on the first call, takes one call at a time, and ends when idle or with the app."""
+    """Runs functions in a child process.
+
+    Starts on the first call, takes one call at a time, and ends when idle or with the app.
+    """
 
     def __init__(self, name: str, idle: float = 60) -> None:
         self._name = name
         self._idle = idle
         self._process: asyncio.subprocess.Process | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def call(self, function: str, *args: object, report: Report | None = None) -> Any:
         """Call "module:function". A generator yields `Progress`, then returns its result.
 
         Cancelling the call ends the child, so it works however stuck the function is.
         """
-        async with self._turn:
+        async with self._lock:
             if self._timer:
                 self._timer.cancel()
             try:
@@ -38,7 +41,7 @@ class Worker:
             except BaseException:
                 await self.close()
                 raise
-            self._timer = asyncio.get_running_loop().call_later(self._idle, self._dismiss)
+            self._timer = asyncio.get_running_loop().call_later(self._idle, self._let_exit)
         if isinstance(answer, Problem):
             raise answer
         return answer
@@ -47,12 +50,12 @@ class Worker:
         if self._timer:
             self._timer.cancel()
         if process := self._process:
-            self._dismiss()
+            self._let_exit()
             with suppress(ProcessLookupError):
                 process.kill()
             await process.communicate()
 
-    def _dismiss(self) -> None:
+    def _let_exit(self) -> None:
         if self._process and self._process.stdin:
             self._process.stdin.close()
         self._process = None

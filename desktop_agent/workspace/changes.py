@@ -40,7 +40,10 @@ Pairs = Callable[[], Iterable[tuple[str, S | None, S | None]]]
 
 @dataclass(frozen=True, slots=True)
 class Comparison(Generic[S]):
-    """`same` compares the contents of two states of one type; `read` gives a small one's bytes."""
+    """Describes the changes between states of files.
+
+    `same` compares the contents of two states of one type; `read` gives a small one's bytes.
+    """
 
     workspace: Workspace
     same: Callable[[S, S], bool]

@@ -20,6 +20,8 @@ from desktop_agent.workspace.unified_diff import split_lines, unified
 
 @dataclass(frozen=True, slots=True)
 class Edit:
+    """A prepared change to one file, which nothing has written yet."""
+
     path: Path  # the file that changes, with symlinks resolved
     diff: str  # empty when the text stays the same
     before: bytes | None = field(repr=False)  # None for a new file
@@ -158,7 +160,7 @@ def _lines(content: str) -> str:
 
 
 def _place(text: str, bare: str, at: int) -> int:
-    """Where a place in the text with bare line endings lies in the text itself."""
+    """Map an offset in the text with normalised line endings to the text itself."""
     if len(text) == len(bare) or not (line := bare.count("\n", 0, at)):
         return at
     column = at - bare.rfind("\n", 0, at) - 1

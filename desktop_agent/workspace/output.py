@@ -37,7 +37,7 @@ def plain(data: bytes | bytearray) -> str:
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
 
-class Log:
+class CommandLog:
     """One command's output. Creating one blocks; `add` may be called from any thread."""
 
     def __init__(self, folder: Path) -> None:
@@ -106,7 +106,7 @@ class Log:
 
 
 def prune(folder: Path, numbers: list[int]) -> None:
-    """Of these logs, keep the latest."""
+    """Delete all but the latest of these logs."""
     size = 0
     for age, number in enumerate(reversed(numbers), 1):
         with suppress(OSError):
@@ -149,8 +149,8 @@ def page(folder: Path, number: int, start: int, lines: int, column: int = 1) -> 
     return f"{text}\n[Lines {start} to {start + len(shown) - 1} of {total} in log {number}.]"
 
 
-class Live:
-    """Hands output from any thread to the loop, in few and bounded pieces."""
+class LiveOutput:
+    """Passes output from any thread to the event loop, in few and bounded pieces."""
 
     def __init__(self, show: Show) -> None:
         self._show: Show | None = show

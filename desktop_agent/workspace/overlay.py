@@ -132,7 +132,7 @@ class Overlay:
 
 
 def _file(path: str) -> File | None:
-    """None also for a device, which is how the upper layer notes a deletion."""
+    """The state of a path. None if missing, or a device, which in an overlay marks a deletion."""
     with suppress(*_NOT_FILES):
         found = os.lstat(path)
         if stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):

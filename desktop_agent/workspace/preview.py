@@ -17,10 +17,10 @@ from desktop_agent.system.paths import is_secret
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.sandbox import real_folders, within
 from desktop_agent.system.sandbox import Sandbox
-from desktop_agent.system.sandbox.scan import survey
+from desktop_agent.system.sandbox.scan import scan_workspace
 from desktop_agent.workspace.explain import written_beyond
 from desktop_agent.workspace.overlay import Overlay
-from desktop_agent.workspace.trial import Limits, Outcome, missing, trial
+from desktop_agent.workspace.trial import Limits, TrialResult, missing, trial
 
 _LARGE = 64_000  # bytes; what a second try covers with blanks
 _NO_NETWORK = "The preview has no network, so the real run may change more."
@@ -54,7 +54,7 @@ async def preview(
         return Preview(incomplete=str(as_problem(error)))
     finally:
         job.stop.set()
-    return Preview(found.changes, _foreseen(explanations, workspace) or found.incomplete)
+    return Preview(found.changes, _known_gaps(explanations, workspace) or found.incomplete)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +95,10 @@ class _Job:
         return not self.stop.is_set() and time.monotonic() < deadline
 
     def _attempt(self, deadline: float, layout: _Layout) -> tuple[Preview, _Layout]:
-        """Also gives the layout that would take the plan further."""
+        """Run the trial once. Also returns the layout that would take the plan further."""
         home = self.sandbox.home
         folders = real_folders(self.workspace)
-        found = survey(folders, home)
+        found = scan_workspace(folders, home)
         rules = self.sandbox.rules(write=folders, hide=found.unlisted)
         with trial(rules, self.folder, len(self.commands), self.limits) as running:
             overlay = Overlay(running.scratch, rules.write, home)
@@ -128,7 +128,7 @@ class _Job:
         return [path for path in real if path not in self.workspace.folders]
 
     def _shared(self, changes: Sequence[Change]) -> str:
-        """An overlay separates the names of a file, which a real write changes all at once."""
+        """A warning of hard links, which an overlay separates but a real write changes together."""
         for change in changes:
             if change.kind == "modified" and not change.folder:
                 with suppress(OSError):
@@ -136,7 +136,7 @@ class _Job:
                         return f"{change.path} has hard links, which the real run may change too."
         return ""
 
-    def _why_incomplete(self, outcome: Outcome, blanks: list[str], *, full: bool) -> str:
+    def _why_incomplete(self, outcome: TrialResult, blanks: list[str], *, full: bool) -> str:
         limit = f"{self.limits.disk // 10**6:,} MB or {self.limits.files:,} files" * full
         if limit := outcome.stopped or limit:
             return f"The preview stopped at its limit of {limit}."
@@ -159,8 +159,8 @@ class _Job:
         return ""
 
 
-def _foreseen(explanations: Sequence[Explanation], workspace: Workspace) -> str:
-    """What the trial lacked for certain, however quietly the command took it."""
+def _known_gaps(explanations: Sequence[Explanation], workspace: Workspace) -> str:
+    """What the explanations show that the trial lacked, even if no command complained."""
     for explanation in explanations:
         if explanation.network:
             return _NO_NETWORK

@@ -35,25 +35,25 @@ def current_bytes(path: Path) -> bytes | None:
 
 
 def tag(name: str) -> str:
-    """Stands for a name within another, however long it is."""
+    """A short digest of a file name, for use within another name."""
     return hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
 
 
 def draft_of(path: Path) -> Path:
-    """Always the same, so that one which a crash left can be found."""
+    """The temporary file for an edit. It is always the same, so a crash's can be found."""
     return path.parent / f".edit-{tag(path.name)}"
 
 
 def rewrite(path: Path, data: bytes) -> None:
-    """`path` is resolved, and no link that comes into it meanwhile is followed."""
+    """Replace a file's bytes. `path` is resolved; no link that enters it later is followed."""
     try:
         with host.files.stable_path(path, create=True) as place:
-            _swap(place, data)
+            _replace_with_draft(place, data)
     except OSError as error:
         raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
 
 
-def _swap(path: Path, data: bytes) -> None:
+def _replace_with_draft(path: Path, data: bytes) -> None:
     draft, exists = draft_of(path), path.exists()
     mode = 0o600 if exists else 0o666  # a private file's text is never open to others
     try:

@@ -11,13 +11,15 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.system.environment import command_environment, own_environment
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.process_tree import ProcessTree, Wrap
-from desktop_agent.workspace.output import Live, Log, Show, page, prune
+from desktop_agent.workspace.output import CommandLog, LiveOutput, Show, page, prune
 
 LONGEST_COMMAND = 8 << 20  # bytes
 
 
 @dataclass(frozen=True, slots=True)
 class CommandResult:
+    """How a command ended, or that it goes on as a job."""
+
     code: int | None  # None when it was stopped, or is still running
     text: str  # the head and tail of stdout and stderr, with notes in square brackets
     folder: Path  # the working folder afterwards
@@ -28,16 +30,18 @@ class CommandResult:
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """A command that goes on in the background."""
+
     number: int  # also the number of its log
     command: str
     started: float  # seconds since the epoch
 
 
 @dataclass(frozen=True, slots=True)
-class Patience:
-    """Seconds that a command is given."""
+class Timeouts:
+    """How many seconds the shell waits for each thing."""
 
-    look: float = 0.5  # between looks at a running command
+    poll: float = 0.5  # between checks of a running command
     stragglers: float = 0.25  # for what outlasts the script, before that counts as a job
     background: float = 1  # for a background command to fail at once
     server: float = 3  # of listening on one port
@@ -50,24 +54,24 @@ class Patience:
 class _Run:
     job: Job
     tree: ProcessTree
-    log: Log
+    log: CommandLog
     background: bool = False
     stopped: bool = False
     answered: float = 0
 
 
 class Shell:
-    """`changed` is called whenever `jobs` has changed."""
+    """Runs one conversation's commands. `changed` is called whenever `jobs` has changed."""
 
     def __init__(
         self,
         logs: Path,
         changed: Callable[[], None] = lambda: None,
-        patience: Patience = Patience(),
+        timeouts: Timeouts = Timeouts(),
     ) -> None:
         self._logs = logs
         self._changed = changed
-        self._patience = patience
+        self._timeouts = timeouts
         self._launcher = host.launcher(own_environment())
         self._runs: dict[int, _Run] = {}
         self._watchers: set[asyncio.Task[None]] = set()
@@ -102,7 +106,7 @@ class Shell:
         if not folder.is_dir():  # noqa: ASYNC240 (one stat)
             raise Problem(f"The folder {folder} does not exist.")
         env = await asyncio.to_thread(command_environment)
-        log, live = Log(self._logs), Live(output)
+        log, live = CommandLog(self._logs), LiveOutput(output)
 
         def sink(data: bytes, error: bool) -> None:
             log.add(data)
@@ -120,7 +124,7 @@ class Shell:
         self._watchers.add(watcher)
         watcher.add_done_callback(self._watchers.discard)
         try:
-            timed_out = await self._attend(run, timeout, background)
+            timed_out = await self._wait_for(run, timeout, background)
         except BaseException:
             await self._end(run)
             raise
@@ -152,7 +156,7 @@ class Shell:
         await self._end(self._runs[number])
 
     def page(self, log: int, start_line: int = 1, lines: int = 200, column: int = 1) -> str:
-        """Blocking. A negative `start_line` counts from the end."""
+        """Read lines of a log. Blocking. A negative `start_line` counts from the end."""
         if run := self._runs.get(log):
             run.log.save()
         return page(self._logs, log, start_line, lines, column)
@@ -162,16 +166,16 @@ class Shell:
         await asyncio.gather(*self._watchers, return_exceptions=True)
         await self._launcher.close()
 
-    async def _attend(self, run: _Run, timeout: float, background: bool) -> bool:
+    async def _wait_for(self, run: _Run, timeout: float, background: bool) -> bool:
         """Wait until the command is over or belongs in the background. True if it timed out."""
-        tree, patience = run.tree, self._patience
+        tree, timeouts = run.tree, self._timeouts
         if background:
-            await _within(patience.background, tree.ended)
+            await _within(timeouts.background, tree.ended)
             return False
         deadline = time.monotonic() + timeout
         ports: dict[tuple[str, int], float] = {}
         waiting_since: float | None = None
-        while not await _within(min(patience.look, deadline - time.monotonic()), tree.returned):
+        while not await _within(min(timeouts.poll, deadline - time.monotonic()), tree.returned):
             now = time.monotonic()
             if now >= deadline:
                 await self._end(run)
@@ -180,16 +184,16 @@ class Shell:
             listening = await asyncio.to_thread(_listening_sockets, tree.pid)
             ports = {port: ports.get(port, now) for port in listening}
             for (_, port), since in ports.items():
-                if now - since >= patience.server:
+                if now - since >= timeouts.server:
                     run.log.note(f"Listening on port {port}, so it goes on in the background.")
                     return False
             waiting_since = (waiting_since or now) if tree.waiting() and not ports else None
             silence = now - max(waiting_since or now, run.log.last_output, run.answered)
-            allowed = patience.question if run.log.asks else patience.silence
+            allowed = timeouts.question if run.log.asks else timeouts.silence
             if silence >= allowed:
                 tree.end_input()
                 run.log.note("No input came, so its input was closed.")
-        await _within(patience.stop if tree.gone else patience.stragglers, tree.ended)
+        await _within(timeouts.stop if tree.gone else timeouts.stragglers, tree.ended)
         return False
 
     async def _watch(self, run: _Run, job_ended: Callable[[], str] | None) -> None:
@@ -208,7 +212,7 @@ class Shell:
     async def _end(self, run: _Run) -> None:
         run.stopped = True
         run.tree.stop()
-        if not await _within(self._patience.stop, run.tree.ended):
+        if not await _within(self._timeouts.stop, run.tree.ended):
             run.log.note("Some of its processes could not be ended; they may belong to root.")
             run.tree.ended.set()
         self._forget(run)

@@ -24,6 +24,8 @@ _OUTPUT_READ = 100_000
 
 @dataclass(frozen=True, slots=True)
 class Limits:
+    """The most that a trial run may use."""
+
     seconds: float = 15
     disk: int = 512_000_000
     files: int = 200_000
@@ -32,7 +34,9 @@ class Limits:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class TrialResult:
+    """How a trial run ended."""
+
     stopped: str = ""  # the limit that ended it
     passed: int = 0  # commands that succeeded
     code: int | None = None  # None if the plan did not get to its end
@@ -95,7 +99,7 @@ class Trial:
         self.scratch = scratch
         self._limits = limits
 
-    def run(self, commands: Sequence[str], deadline: float, stop: threading.Event) -> Outcome:
+    def run(self, commands: Sequence[str], deadline: float, stop: threading.Event) -> TrialResult:
         control = self.scratch / "tmp" / ".trial"
         control.mkdir(parents=True)
         for number, command in enumerate(commands):
@@ -116,7 +120,7 @@ class Trial:
         if "started" not in report and not stopped:
             raise _not_started(report)
         codes = [int(line[5:]) for line in report if line[:5] == "code " and line[5:].isdecimal()]
-        return Outcome(
+        return TrialResult(
             stopped=stopped,
             passed=report.count("passed"),
             code=codes[-1] if codes else None,
@@ -138,13 +142,16 @@ class Trial:
             if stop.is_set() or time.monotonic() > deadline:
                 return f"{self._limits.seconds:g} seconds"
             if time.monotonic() - watched >= _WATCH_SECONDS:
-                if excess := self._excess():
+                if excess := self._exceeded_limit():
                     return excess
                 watched = time.monotonic()
         return ""
 
-    def _excess(self) -> str:
-        """ulimit caps memory only for each process, and does not cap root's processes."""
+    def _exceeded_limit(self) -> str:
+        """The limit that the processes have passed together, if any.
+
+        ulimit caps memory only for each process, and does not cap root's processes.
+        """
         import psutil
 
         family, memory = [], 0
@@ -215,7 +222,10 @@ def _not_started(lines: list[str]) -> Problem:
 
 
 def _lacked_network(report: list[str]) -> bool:
-    """IPv4's counters come as a line of names and a line of values; IPv6's as one pair a line."""
+    """Whether the kernel counted connections that found no route.
+
+    IPv4's counters come as a line of names and a line of values; IPv6's as one pair a line.
+    """
     rows = [line.split() for line in report]
     counts = {row[0]: row[1] for row in rows if len(row) == 2}
     for names, values in pairwise(rows):

@@ -18,7 +18,7 @@ def split_lines(text: str) -> list[str]:
 
 
 def unified(before: str | None, after: str, name: str) -> str:
-    """`before` is None for a new file."""
+    """The unified diff of two texts. `before` is None for a new file."""
     old, new = split_lines(before or ""), split_lines(after)
     hunks: list[list[_Gap]] = []
     for gap in _gaps(old, new, (0, len(old), 0, len(new)), depth=3):

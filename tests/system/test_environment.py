@@ -47,7 +47,9 @@ def test_a_frozen_build_restores_the_loader_path(given, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-@pytest.mark.parametrize(("call", "inherited"), [("keep_keys", 0), ("command_environment", 1)])
+@pytest.mark.parametrize(
+    ("call", "inherited"), [("hide_keys_from_children", 0), ("command_environment", 1)]
+)
 def test_a_child_finds_no_key_in_its_parent(call, inherited):
     """A program that only imports the package still hands its own children what it has."""
     code = (

@@ -151,7 +151,7 @@ def test_closing_its_folder_does_not_hide_such_a_file(sandbox, home, folder):
     code = (
         "import os, sys; from pathlib import Path;"
         "from desktop_agent.system.sandbox import quarantine;"
-        "watch = quarantine.Watch(Path(sys.argv[1]), [Path.cwd()], (), ());"
+        "watch = quarantine.WriteWatch(Path(sys.argv[1]), [Path.cwd()], (), ());"
         "os.system('mkdir -p a/b; touch a/b/.envrc; chmod 111 a/b a'); watch.quarantine()"
     )
     user = ["unshare", "--map-user=1000"]  # root can list any folder

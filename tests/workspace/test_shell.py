@@ -11,12 +11,12 @@ import pytest
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.workspace import output
-from desktop_agent.workspace.shell import Patience, Shell
+from desktop_agent.workspace.shell import Shell, Timeouts
 from tests.support.chat import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bash, setsid and /proc")
 
-QUICK = Patience(look=0.05, background=0.1, server=0.1, silence=0.1, stop=60)
+QUICK = Timeouts(poll=0.05, background=0.1, server=0.1, silence=0.1, stop=60)
 PYTHON = shlex.quote(sys.executable)
 ESCAPERS = "(env -i setsid sleep 600 &); (trap '' TERM; sleep 600) & touch ready; sleep 600"
 
@@ -59,7 +59,7 @@ async def patient(tmp_path):
     made = []
 
     def shell(**seconds):
-        made.append(Shell(tmp_path / "logs", patience=replace(QUICK, silence=600, **seconds)))
+        made.append(Shell(tmp_path / "logs", timeouts=replace(QUICK, silence=600, **seconds)))
         return made[-1]
 
     yield shell

@@ -1,1 +1,1 @@
-"""The MCP client. `servers.Servers` is the way in; only `link` imports the SDK."""
+"""The MCP client. Start at `servers.Servers`; the SDK loads only with `connection`."""

@@ -25,7 +25,7 @@ _FRAGMENT = re.compile(r'(?:\s*//.*\n)*\s*"')
 
 
 @dataclass(frozen=True)
-class Definition:
+class ServerConfig:
     """How to reach one server: `command` with `env`, or `url` with `headers`."""
 
     name: str
@@ -40,19 +40,19 @@ class Definition:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Tells this server from another that takes its name."""
+        """A digest that tells this server from another of the same name."""
         identity = (self.name, self.command, self.env, self.cwd, self.url, self.headers)
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
     @property
     def destination(self) -> str:
-        """The program, or the site."""
+        """The program that it runs, or the site that it connects to."""
         address = urlsplit(self.url)
         site = f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
         return self.command[0] if self.command else site
 
-    def mapped(self, change: Callable[[str, str], str]) -> "Definition":
-        """With each text changed, given the name or flag that it stands under."""
+    def mapped(self, change: Callable[[str, str], str]) -> "ServerConfig":
+        """A copy with each text changed by a function of its name or flag, and the text."""
         flags = ("", *(word if re.fullmatch(r"-[\w-]+", word) else "" for word in self.command))
         return replace(
             self,
@@ -94,7 +94,7 @@ def entries(text: str) -> dict[str, Any]:
     return found
 
 
-def define(name: str, entry: Any) -> Definition:
+def parse_entry(name: str, entry: Any) -> ServerConfig:
     if not (name.strip() and name.isprintable() and len(name) <= 100):
         raise Problem("A server's name must be one line of at most 100 characters.")
     if not _is_entry(entry):
@@ -119,7 +119,7 @@ def define(name: str, entry: Any) -> Definition:
     if not 0 < timeout < 5000:
         raise Problem(f'"timeout" of the server {name} must be above 0 and below 5000 seconds.')
     disabled = part("disabled", bool, entry.get("enabled") is False, "true or false")
-    common = Definition(name, timeout=timeout, disabled=disabled)
+    common = ServerConfig(name, timeout=timeout, disabled=disabled)
     try:
         if program := text(part("command", str, "", "text")).strip():
             arguments = [text(word) for word in part("args", list, [], "a list")]
@@ -139,7 +139,7 @@ def define(name: str, entry: Any) -> Definition:
 
 
 def _looks_sse(url: str) -> bool:
-    """Many READMEs give only the address."""
+    """Guess the SSE transport from the address, which is all that many READMEs give."""
     return url.partition("?")[0].rstrip("/").endswith("/sse")
 
 

@@ -23,9 +23,9 @@ from mcp_types import ToolListChangedNotification
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.text import inert
-from desktop_agent.extensions.mcp.config import Definition
+from desktop_agent.extensions.mcp.config import ServerConfig
 from desktop_agent.extensions.mcp.secrets import hide
-from desktop_agent.extensions.mcp.stdio import child
+from desktop_agent.extensions.mcp.stdio import stdio_transport
 
 MOST_TOOLS = 2000
 START = 120  # seconds; a launcher may have to download the server first
@@ -37,16 +37,19 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).propagate = False
 
 
-class Expired(Problem):
-    """The server turned a call away unread, as it no longer knows this connection."""
+class SessionExpired(Problem):
+    """The server refused a call without running it, as it no longer knows the session."""
 
 
-class Link:
-    """A task of its own holds the connection, since the SDK must leave it where it entered it."""
+class Connection:
+    """A live connection to one MCP server.
+
+    It runs in a task of its own, since the SDK's contexts must exit in the task that entered them.
+    """
 
     def __init__(
         self,
-        definition: Definition,
+        definition: ServerConfig,
         secrets: set[str],
         folder: Path,
         listed: Callable[[list[ToolSpec]], Awaitable[None]],
@@ -57,14 +60,14 @@ class Link:
         self._definition = definition
         self._folder = folder
         self._listed = listed
-        self._said = b""  # the end of its stderr, or its last HTTP error
+        self._last_output = b""  # the end of its stderr, or its last HTTP error
         self._calls = 0
         self._died = False
         self._client: Client | None = None
         self._settled = asyncio.Event()
         self._stale = asyncio.Event()
         self._scope = anyio.CancelScope()
-        self.task = asyncio.create_task(self._hold())
+        self.task = asyncio.create_task(self._run())
 
     @property
     def running(self) -> bool:
@@ -78,40 +81,44 @@ class Link:
         return self._client
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The result in the protocol's own JSON."""
+        """Call a tool, and return its result in the protocol's own JSON."""
         client, timeout = await self.ready(), self._definition.timeout
         self._calls += 1
         try:
             result = await client.call_tool(tool, arguments, timeout)
         except SessionNotFoundError:
             self.stop()
-            raise Expired(self._sentence("has ended the session")) from None
+            raise SessionExpired(self._error_message("has ended the session")) from None
         except RequestTimeoutError:
             if self._calls == 1:
                 self.stop()  # it may be stuck for good
-            raise Problem(self._sentence(f"gave no answer in {timeout:g} s. {UNSURE}")) from None
+            raise Problem(
+                self._error_message(f"gave no answer in {timeout:g} s. {UNSURE}")
+            ) from None
         except ConnectionClosedError as error:
             self.stop()
             await asyncio.wait([self.task])
             unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
             what = "cannot be reached" if unsent else f"stopped before it answered. {UNSURE}"
-            self.failure = self._sentence(what)
+            self.failure = self._error_message(what)
             raise Problem(self.failure) from None
         except MCPError as error:
-            raise Problem(self._sentence(f"answered with an error ({_cause(error)})")) from None
+            raise Problem(
+                self._error_message(f"answered with an error ({_cause(error)})")
+            ) from None
         except Exception as error:
             what = f"gave an answer that cannot be read ({_cause(error)}). {UNSURE}"
-            raise Problem(self._sentence(what)) from None
+            raise Problem(self._error_message(what)) from None
         finally:
             self._calls -= 1
         return result.model_dump(by_alias=True, exclude_none=True)
 
     def stop(self) -> None:
-        """`task` ends once the server has."""
+        """Begin to disconnect. `task` ends once the server has stopped."""
         self.usable = False
         self._scope.cancel()
 
-    async def _hold(self) -> None:
+    async def _run(self) -> None:
         what = ""
         try:
             self._scope.deadline = anyio.current_time() + START
@@ -127,13 +134,13 @@ class Link:
                 what = f"did not start in {START:g} s"
         except Exception as error:
             what = f"{'failed' if self._client else 'did not start'} ({_cause(error)})"
-            if isinstance(cause := _first(error), Problem):
+            if isinstance(cause := _first_error(error), Problem):
                 self.failure = hide(str(cause), self.secrets)
         finally:
             self.usable = False
             if self._died and self._client:
                 what = "stopped by itself"
-            self.failure = self.failure or (what and self._sentence(what))
+            self.failure = self.failure or (what and self._error_message(what))
             self._settled.set()
 
     async def _serve(self, client: Client) -> None:
@@ -163,7 +170,7 @@ class Link:
     def _transport(self) -> Any:
         definition = self._definition
         if definition.command:
-            return child(definition, self._folder, self._heard, self._ended)
+            return stdio_transport(definition, self._folder, self._record_stderr, self._ended)
         if definition.sse:  # its one stream is silent between calls
             return sse_client(definition.url, definition.headers, sse_read_timeout=24 * 3600)
         return self._http()
@@ -173,7 +180,7 @@ class Link:
         async def note(response: httpx2.Response) -> None:
             if response.request.method == "POST":  # the SDK keeps the status to itself
                 status = f"HTTP {response.status_code} {response.reason_phrase}"
-                self._said = status.encode() if response.is_error else b""
+                self._last_output = status.encode() if response.is_error else b""
 
         http = await asyncio.to_thread(  # which loads the certificates
             httpx2.AsyncClient,
@@ -194,25 +201,25 @@ class Link:
         if isinstance(message, ToolListChangedNotification):
             self._stale.set()
 
-    def _heard(self, data: bytes) -> None:
-        self._said = (self._said + data)[-20_000:]
+    def _record_stderr(self, data: bytes) -> None:
+        self._last_output = (self._last_output + data)[-20_000:]
 
     def _ended(self) -> None:
         if self.running:
             self._died = True
             self.stop()
 
-    def _sentence(self, what: str) -> str:
-        said = inert(hide(self._said.decode(errors="replace"), self.secrets)).strip()
+    def _error_message(self, what: str) -> str:
+        said = inert(hide(self._last_output.decode(errors="replace"), self.secrets)).strip()
         tail = "\n".join(said.splitlines()[-12:])[-1500:]
         sentence = f"The server {self._definition.name} {hide(what, self.secrets)[:1000]}"
         return f"{sentence.rstrip('.')}." + (f" It last said:\n{tail}" if tail else "")
 
 
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _first_error(error: BaseException) -> BaseException:
+    return _first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _cause(error: BaseException) -> str:
-    error = _first(error)
+    error = _first_error(error)
     return str(error).partition("\n")[0].rstrip(".") or type(error).__name__

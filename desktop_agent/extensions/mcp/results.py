@@ -26,7 +26,7 @@ _SUFFIXES = {
 
 
 def render(answer: dict[str, Any], server: str, secrets: Collection[str], folder: Path) -> Result:
-    """Blocking. Pictures and sound are saved in `folder`."""
+    """Turn a tool's answer into a result, saving pictures and sound in `folder`. Blocking."""
     media: list[str] = []
     blocks, structured = answer.get("content", []), answer.get("structuredContent")
     parts = [_part(block, folder, media) for block in blocks]
@@ -60,7 +60,7 @@ def _part(block: dict[str, Any], folder: Path, media: list[str]) -> str:
 
 
 def _repeats(structured: Any, blocks: list[dict[str, Any]]) -> bool:
-    """Most servers send their data twice: as it is, and as text."""
+    """Whether the structured data only repeats the blocks, as it does with most servers."""
     texts = [block["text"] for block in blocks if "text" in block]
     values = list(map(_as_json, texts))
     # The SDKs wrap what is not an object under one key.

@@ -9,7 +9,7 @@ from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import new_id
-from desktop_agent.extensions.mcp.config import Definition
+from desktop_agent.extensions.mcp.config import ServerConfig
 from desktop_agent.extensions.source import Vault
 
 HIDDEN = "[secret]"
@@ -37,8 +37,8 @@ _PATH = re.compile(r"[/~.]|[A-Za-z]:[\\/]")
 _REFERENCE = re.compile(r"\$\{(?:(\w+):(?!-))?([\w.-]+)(?::-([^}]*))?\}")
 
 
-def extract(definition: Definition) -> tuple[Definition, dict[str, str]]:
-    """With `${keyring:ID}` for each secret; and the secrets, by their address in the keyring."""
+def extract(definition: ServerConfig) -> tuple[ServerConfig, dict[str, str]]:
+    """The config with `${keyring:ID}` for each secret, and the secrets by keyring address."""
     found: dict[str, str] = {}
 
     def check(_: str, text: str) -> str:
@@ -55,19 +55,19 @@ def extract(definition: Definition) -> tuple[Definition, dict[str, str]]:
     return stored, {_address(stored, id): secret for id, secret in found.items()}
 
 
-def addresses(definition: Definition) -> list[str]:
+def addresses(definition: ServerConfig) -> list[str]:
     ids = re.findall(r"\$\{keyring:(\w+)\}", str(definition.entry()))
     return [_address(definition, id) for id in ids]
 
 
-def shown(definition: Definition) -> str:
-    """Its command or address, for people."""
+def shown(definition: ServerConfig) -> str:
+    """The server's command or address, with secrets masked."""
     masked = _replaced(definition, lambda _: HIDDEN)
     return re.sub(r"\$\{keyring:\w+\}", HIDDEN, " ".join(masked.command) or masked.url)
 
 
-async def resolve(definition: Definition, vault: Vault) -> tuple[Definition, set[str]]:
-    """With every reference filled in; and all the secrets that it then holds."""
+async def resolve(definition: ServerConfig, vault: Vault) -> tuple[ServerConfig, set[str]]:
+    """The config with every reference filled in, and all the secrets that it then holds."""
     kept = {address: await vault.get(address) for address in addresses(definition)}
     secrets = set(filter(None, kept.values()))
 
@@ -103,7 +103,7 @@ def hide(text: str, secrets: Collection[str]) -> str:
 
 
 def hide_within(value: Any, secrets: Collection[str]) -> Any:
-    """In every text of some JSON."""
+    """Mask the secrets in every string of a JSON value."""
     if isinstance(value, dict):
         return {key: hide_within(part, secrets) for key, part in value.items()}
     if isinstance(value, list):
@@ -111,12 +111,15 @@ def hide_within(value: Any, secrets: Collection[str]) -> Any:
     return hide(value, secrets) if isinstance(value, str) else value
 
 
-def _address(definition: Definition, id: str) -> str:
-    """A reference that is copied to another server, or pointed at another site, finds nothing."""
+def _address(definition: ServerConfig, id: str) -> str:
+    """A secret's keyring address.
+
+    It names the server and its destination, so a reference that is copied elsewhere finds nothing.
+    """
     return f"mcp:{definition.name}:{definition.destination}:{id}"
 
 
-def _replaced(definition: Definition, stand_in: Callable[[str], str]) -> Definition:
+def _replaced(definition: ServerConfig, stand_in: Callable[[str], str]) -> ServerConfig:
     def swap(match: re.Match[str]) -> str:
         start, end = match.span(match.lastindex or 0)
         secret, text = match.string[start:end], match.string

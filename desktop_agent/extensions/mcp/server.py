@@ -14,23 +14,23 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.documents.pictures import is_picture
 from desktop_agent.extensions.mcp import results, secrets
-from desktop_agent.extensions.mcp.config import Definition
+from desktop_agent.extensions.mcp.config import ServerConfig
 from desktop_agent.extensions.source import Picture, Vault
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.paths import private_folder
 
 if TYPE_CHECKING:
-    from desktop_agent.extensions.mcp.connection import Link
+    from desktop_agent.extensions.mcp.connection import Connection
 
 IDLE = 600  # seconds
 
 
 class Server:
-    """Making one reads its remembered tools, which blocks."""
+    """A configured MCP server. Creating one reads its cached tools, which blocks."""
 
     def __init__(
         self,
-        definition: Definition,
+        definition: ServerConfig,
         home: Path,
         vault: Vault,
         changed: Callable[[], None],
@@ -43,71 +43,77 @@ class Server:
         self._vault = vault
         self._changed = changed
         self._picture = picture
-        self._link: Link | None = None
+        self._connection: Connection | None = None
         self._failure = ""
         self._opening = asyncio.Lock()
         self._users = 0
         self._timer: asyncio.TimerHandle | None = None
         self._closed = False
         with suppress(OSError, ValueError, TypeError):
-            self._learn(self.cache.read_bytes())
+            self._load_tools(self.cache.read_bytes())
 
     @property
     def running(self) -> bool:
-        return bool(self._link and self._link.running)
+        return bool(self._connection and self._connection.running)
 
     @property
     def failure(self) -> str:
-        return self._link.failure if self._link else self._failure
+        return self._connection.failure if self._connection else self._failure
 
     async def start(self) -> dict[str, ToolSpec]:
         async with self._connected():
             return self.known or {}
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
-        async with self._connected() as link:
-            from desktop_agent.extensions.mcp.connection import Expired
+        async with self._connected() as connection:
+            from desktop_agent.extensions.mcp.connection import SessionExpired
 
             try:
-                answer = await link.call(tool, arguments)
-            except Expired:
+                answer = await connection.call(tool, arguments)
+            except SessionExpired:
                 async with self._connected() as fresh:
                     answer = await fresh.call(tool, arguments)
         name, media = self.definition.name, self._home / "media"
-        result = await asyncio.to_thread(results.render, answer, name, link.secrets, media)
+        result = await asyncio.to_thread(results.render, answer, name, connection.secrets, media)
         for path in filter(is_picture, map(Path, result.media)):
             with suppress(Problem):  # the call has run, so the rest must still be told
                 result = replace(result, images=(*result.images, await self._picture(path)))
         return result
 
     async def close(self) -> None:
-        """For good, so that a call which was waiting for approval cannot start it again."""
+        """Stop it for good, so that a call which was waiting for approval cannot restart it."""
         self._closed = True
         if self._timer:
             self._timer.cancel()
-        if self._link:
-            self._link.stop()
-            await asyncio.wait([self._link.task])
+        if self._connection:
+            self._connection.stop()
+            await asyncio.wait([self._connection.task])
 
     @asynccontextmanager
-    async def _connected(self) -> AsyncIterator["Link"]:
+    async def _connected(self) -> AsyncIterator["Connection"]:
         self._users += 1
         if self._timer:
             self._timer.cancel()
         try:
             async with self._opening:
-                link = self._link if self._link and self._link.usable else await self._open()
-            await link.ready()
-            yield link
+                connection = (
+                    self._connection
+                    if self._connection and self._connection.usable
+                    else await self._open()
+                )
+            await connection.ready()
+            yield connection
         finally:
             self._users -= 1
-            if not self._users and self._link and self._link.usable:
-                self._timer = asyncio.get_running_loop().call_later(IDLE, self._link.stop)
+            if not self._users and self._connection and self._connection.usable:
+                self._timer = asyncio.get_running_loop().call_later(IDLE, self._connection.stop)
 
-    async def _open(self) -> "Link":
-        if self._link:
-            await asyncio.wait([self._link.task])  # two at once might fight over a port or a file
-        self._link = None
+    async def _open(self) -> "Connection":
+        if self._connection:
+            await asyncio.wait(
+                [self._connection.task]
+            )  # two at once might fight over a port or a file
+        self._connection = None
         try:
             resolved, hidden = await secrets.resolve(self.definition, self._vault)
         except Problem as problem:
@@ -119,23 +125,25 @@ class Server:
             raise Problem(f"The server {self.definition.name} has been changed or switched off.")
 
         async def listed(tools: list[ToolSpec]) -> None:
-            await asyncio.to_thread(self._remember, tools, hidden)
+            await asyncio.to_thread(self._cache_tools, tools, hidden)
             asyncio.get_running_loop().call_soon(self._changed)  # by when it counts as running
 
-        link: Link = module.Link(resolved, hidden, self._home / "mcp" / "work", listed)
-        link.task.add_done_callback(lambda _: self._changed())
-        self._link = link
-        return link
+        connection: Connection = module.Connection(
+            resolved, hidden, self._home / "mcp" / "work", listed
+        )
+        connection.task.add_done_callback(lambda _: self._changed())
+        self._connection = connection
+        return connection
 
-    def _remember(self, tools: list[ToolSpec], hidden: set[str]) -> None:
+    def _cache_tools(self, tools: list[ToolSpec], hidden: set[str]) -> None:
         # Only descriptions and schemas: a name has to go back to the server as it came.
         rows = [(name, *secrets.hide_within(rest, hidden)) for name, *rest in map(astuple, tools)]
-        self._learn(data := json.dumps(rows).encode())
+        self._load_tools(data := json.dumps(rows).encode())
         with suppress(OSError):  # then it is asked again after a restart
             private_folder(self.cache.parent)
             write_atomically(self.cache, data)
 
-    def _learn(self, data: bytes) -> None:
+    def _load_tools(self, data: bytes) -> None:
         known = {row[0]: ToolSpec(*row) for row in json.loads(data)}
         if known != self.known:
             self.known = known

@@ -12,16 +12,16 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import counted
 from desktop_agent.core.tools import Tool
 from desktop_agent.extensions.mcp import config, secrets
-from desktop_agent.extensions.mcp.config import Definition
+from desktop_agent.extensions.mcp.config import ServerConfig
 from desktop_agent.extensions.mcp.server import Server
-from desktop_agent.extensions.mcp.tools import Offer
+from desktop_agent.extensions.mcp.tools import ServerTools
 from desktop_agent.extensions.source import Extension, Picture, Vault
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.text import decode
 
 
 class Servers:
-    """A `Source`. `changed` is called whenever `listed` may have."""
+    """All configured MCP servers. A `Source`. `changed` is called whenever `listed` may have."""
 
     def __init__(
         self, home: Path, vault: Vault, changed: Callable[[], None], picture: Picture
@@ -31,7 +31,7 @@ class Servers:
         self._vault = vault
         self._changed = changed
         self._picture = picture
-        self._offers: dict[str, Offer] = {}
+        self._offers: dict[str, ServerTools] = {}
         self._faults: dict[str, str] = {}  # by the entry's name, or the file's
         self._stamp: tuple[int, ...] = ()
         self._turn = asyncio.Lock()
@@ -98,10 +98,10 @@ class Servers:
         closing = (offer.server.close() for offer in self._offers.values())
         await asyncio.gather(*closing, *self._closing)
 
-    def _enabled(self) -> list[Offer]:
+    def _enabled(self) -> list[ServerTools]:
         for name, offer in self._offers.items():
             if offer.known is not offer.server.known:
-                self._offers[name] = Offer(offer.server)
+                self._offers[name] = ServerTools(offer.server)
         return [offer for offer in self._offers.values() if not offer.server.definition.disabled]
 
     async def _try(self, name: str) -> None:
@@ -144,11 +144,13 @@ class Servers:
             task.add_done_callback(self._closing.discard)
         self._changed()
 
-    def _load(self, before: dict[str, Offer]) -> tuple[dict[str, Offer], dict[str, str]]:
+    def _load(
+        self, before: dict[str, ServerTools]
+    ) -> tuple[dict[str, ServerTools], dict[str, str]]:
         offers, faults = {}, {}
         for name, entry in self._entries().items():
             try:
-                definition = config.define(name, entry)
+                definition = config.parse_entry(name, entry)
             except Problem as problem:
                 faults[name] = str(problem)
                 continue
@@ -159,8 +161,10 @@ class Servers:
             cache.unlink(missing_ok=True)
         return offers, faults
 
-    def _offer(self, definition: Definition) -> Offer:
-        return Offer(Server(definition, self._home, self._vault, self._changed, self._picture))
+    def _offer(self, definition: ServerConfig) -> ServerTools:
+        return ServerTools(
+            Server(definition, self._home, self._vault, self._changed, self._picture)
+        )
 
     def _entries(self) -> dict[str, Any]:
         try:
@@ -192,10 +196,10 @@ def _text(path: Path) -> str:
         raise as_problem(error) from None
 
 
-def _extracted(text: str) -> list[tuple[Definition, dict[str, str]]]:
+def _extracted(text: str) -> list[tuple[ServerConfig, dict[str, str]]]:
     if not (entries := config.entries(text)):
         raise Problem("The JSON names no server.")
-    return [secrets.extract(config.define(name, entry)) for name, entry in entries.items()]
+    return [secrets.extract(config.parse_entry(name, entry)) for name, entry in entries.items()]
 
 
 def _row(server: Server) -> Extension:

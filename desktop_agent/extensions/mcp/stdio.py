@@ -13,21 +13,27 @@ import anyio
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.extensions.mcp.config import Definition
+from desktop_agent.extensions.mcp.config import ServerConfig
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.platform import host
 
 
 @asynccontextmanager
-async def child(
-    definition: Definition, folder: Path, heard: Callable[[bytes], None], ended: Callable[[], None]
+async def stdio_transport(
+    definition: ServerConfig,
+    folder: Path,
+    on_stderr: Callable[[bytes], None],
+    ended: Callable[[], None],
 ) -> AsyncIterator[Any]:
-    """The SDK's transport. `heard` gets the server's stderr, in a thread."""
-    command, env, cwd = await asyncio.to_thread(_located, definition, folder)
+    """Start the server, and give the SDK's transport. `on_stderr` is called in a thread."""
+    command, env, cwd = await asyncio.to_thread(_locate, definition, folder)
     with host.tethered(command) as (program, *arguments):
         parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=cwd)
-        async with _drained(heard) as errors, stdio_client(parameters, errors) as (read, write):
+        async with (
+            _stderr_reader(on_stderr) as errors,
+            stdio_client(parameters, errors) as (read, write),
+        ):
             errors.close()
             # The SDK shows a death only to the next request, when nobody can tell if that ran.
             relayed, messages = anyio.create_memory_object_stream[Any]()
@@ -45,7 +51,7 @@ async def child(
                     group.cancel_scope.cancel()
 
 
-def _located(definition: Definition, folder: Path) -> tuple[list[str], dict[str, str], Path]:
+def _locate(definition: ServerConfig, folder: Path) -> tuple[list[str], dict[str, str], Path]:
     env = command_environment() | definition.env
     # Never the workspace, where a launcher such as npx would find code and settings.
     cwd = private_folder(folder) / os.path.expanduser(definition.cwd)
@@ -59,12 +65,12 @@ def _located(definition: Definition, folder: Path) -> tuple[list[str], dict[str,
 
 
 @asynccontextmanager
-async def _drained(heard: Callable[[bytes], None]) -> AsyncIterator[TextIO]:
+async def _stderr_reader(on_stderr: Callable[[bytes], None]) -> AsyncIterator[TextIO]:
     near, far = os.pipe()
 
     def drain() -> None:
         while data := os.read(near, 1 << 16):
-            heard(data)
+            on_stderr(data)
         os.close(near)
 
     thread = Thread(target=drain, daemon=True)

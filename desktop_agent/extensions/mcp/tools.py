@@ -1,4 +1,4 @@
-"""A server's tools as the model gets them: themselves if they are few, else through a search."""
+"""Offers a server's tools to the model: directly if they are few, else through a search."""
 
 import asyncio
 import hashlib
@@ -14,7 +14,7 @@ from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.text import clip, counted, headline, well_formed
 from desktop_agent.core.tools import Context, FunctionTool, Tool, as_text
 from desktop_agent.extensions.mcp.server import Server
-from desktop_agent.extensions.ranking import best
+from desktop_agent.extensions.ranking import best_matches
 
 FEW = 20  # tools that are offered as they are,
 FEW_CHARACTERS = 16_000  # if their schemas are no longer than this
@@ -27,6 +27,8 @@ _NOT_AT_TOP = ("$schema", "anyOf", "oneOf", "allOf", "enum", "not")
 
 @dataclass(frozen=True)
 class ServerTool:
+    """One tool of an MCP server, as a `Tool`."""
+
     effect: ClassVar[Effect] = Effect.EXTERNAL  # whatever the server says of it
     name: str
     family: str
@@ -38,34 +40,34 @@ class ServerTool:
         return _action(self.server, self.own_name, arguments)
 
 
-class Offer:
-    """Holds for as long as `known` is the server's."""
+class ServerTools:
+    """The tools offered for one server. Valid until the server's `known` tools change."""
 
     def __init__(self, server: Server) -> None:
         self.server = server
         self.known = server.known
-        slug = _valid(server.definition.name, 24)
+        slug = _valid_name(server.definition.name, 24)
         self.family = f"mcp-{slug}"
         self._prefix = f"mcp__{slug}__"  # no built-in name has two underscores in a row
-        self._direct = self.known is not None and _few(list(self.known.values()))
+        self._direct = self.known is not None and _are_few(list(self.known.values()))
         self.tools = self._own_tools() if self._direct else self._search_tools()
 
     @property
     def summary(self) -> str:
         if self.known is None:
             return "an MCP server"
-        names = ", ".join(_valid(name, 40) for name in list(self.known)[:12])
+        names = ", ".join(_valid_name(name, 40) for name in list(self.known)[:12])
         return f"{counted(len(self.known), 'tool')} ({headline(names, 100)})"
 
     async def find_tools(self, query: str) -> str:
         """Search this server's tools by keywords. Gives the best few with their parameters."""
         known = await self._known()
-        if (now := Offer(self.server))._direct:
+        if (now := ServerTools(self.server))._direct:
             names = ", ".join(tool.name for tool in now.tools)
             return f"Load the family {self.family} if you have not, then call: {names}."
         described = {name: spec.description for name, spec in known.items()}
-        names_found = await asyncio.to_thread(best, query, described, 40)
-        lines = [_declared(known[name]) for name in names_found[:FOUND]]
+        names_found = await asyncio.to_thread(best_matches, query, described, 40)
+        lines = [_declaration(known[name]) for name in names_found[:FOUND]]
         if others := names_found[FOUND:] if names_found else list(known):
             heading = "Also" if names_found else "Nothing fits those words. The tools"
             lines.append(f"{heading}: {clip(', '.join(others), 2000)}")
@@ -84,8 +86,10 @@ class Offer:
     def _own_tools(self) -> list[Tool]:
         tools: dict[str, Tool] = {}
         for own in (self.known or {}).values():
-            name = self._prefix + _valid(own.name, LONGEST_NAME - len(self._prefix))
-            schema = {k: v for k, v in _mended(own.parameters).items() if k not in _NOT_AT_TOP}
+            name = self._prefix + _valid_name(own.name, LONGEST_NAME - len(self._prefix))
+            schema = {
+                k: v for k, v in _with_array_items(own.parameters).items() if k not in _NOT_AT_TOP
+            }
             schema = {"properties": {}} | schema | {"type": "object"}
             spec = ToolSpec(name, well_formed(clip(own.description, 2000)), schema)
             tools[name] = ServerTool(name, self.family, spec, self.server, own.name)
@@ -114,29 +118,29 @@ def _action(server: Server, tool: str, arguments: dict[str, Any]) -> Action:
     )
 
 
-def _few(tools: list[ToolSpec]) -> bool:
-    return len(tools) <= FEW and sum(len(_declared(tool)) for tool in tools) <= FEW_CHARACTERS
+def _are_few(tools: list[ToolSpec]) -> bool:
+    return len(tools) <= FEW and sum(len(_declaration(tool)) for tool in tools) <= FEW_CHARACTERS
 
 
-def _declared(tool: ToolSpec) -> str:
+def _declaration(tool: ToolSpec) -> str:
     parts = {"name": tool.name, "description": clip(tool.description, 2000)}
     text = json.dumps(parts | {"parameters": tool.parameters}, ensure_ascii=False)
     return clip(text, FEW_CHARACTERS)
 
 
-def _valid(name: str, most: int) -> str:
-    """A name that has to change gets a digest, so that it stays apart from all others."""
+def _valid_name(name: str, most: int) -> str:
+    """A name that providers accept. One that has to change gets a digest, to stay unique."""
     plain = "_".join(re.findall(r"[A-Za-z0-9-]+", name))
     if plain == name and 0 < len(name) <= most:
         return name
     return f"{plain[: most - 7].rstrip('_')}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
 
 
-def _mended(schema: Any) -> Any:
-    """OpenAI also refuses an array that does not describe its items."""
+def _with_array_items(schema: Any) -> Any:
+    """The schema with `items` on every array, without which OpenAI refuses it."""
     if isinstance(schema, list):
-        return [_mended(part) for part in schema]
+        return [_with_array_items(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
-    mended = {key: _mended(part) for key, part in schema.items()}
+    mended = {key: _with_array_items(part) for key, part in schema.items()}
     return {"items": {}} | mended if schema.get("type") == "array" else mended

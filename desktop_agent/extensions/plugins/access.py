@@ -21,7 +21,8 @@ def effect_of(plugin: Plugin, claimed: str, sandboxed: bool) -> tuple[Effect, st
     return Effect.EXTERNAL if "network" in access else Effect.READ, ""
 
 
-def in_words(plugin: Plugin, sandboxed: bool) -> tuple[str, ...]:
+def describe_access(plugin: Plugin, sandboxed: bool) -> tuple[str, ...]:
+    """The plugin's access, as phrases for the person."""
     access = plugin.outline.manifest.access if plugin.author == "shipped" else plugin.access
     if access is None:
         return ("your own rights",)

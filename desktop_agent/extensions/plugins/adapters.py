@@ -1,4 +1,4 @@
-"""A plugin's tools and commands, as the rest of the app sees them."""
+"""Adapts a plugin's tools and commands to the app's `Tool` and `ChatCommand`."""
 
 import asyncio
 import inspect
@@ -17,8 +17,8 @@ from desktop_agent.core.tools import Context, plain_action
 from desktop_agent.core.workspace import Checkpoints
 from desktop_agent.extensions.plugins.access import effect_of
 from desktop_agent.extensions.plugins.outline import CommandOutline, ToolOutline
-from desktop_agent.extensions.plugins.process import Broken
-from desktop_agent.extensions.plugins.runner import Job, Runner
+from desktop_agent.extensions.plugins.process import PluginBroken
+from desktop_agent.extensions.plugins.runner import PluginJob, PluginRunner
 from desktop_agent.extensions.plugins.store import Plugin
 from desktop_agent.extensions.source import Vault
 
@@ -26,27 +26,33 @@ MOST_TASKS = 50
 
 
 def vault_address(plugin: Plugin, setting: str) -> str:
-    """With the author in it, a file that takes a shipped plugin's name gets none of its secrets."""
+    """The keyring address of a plugin's secret setting.
+
+    It names the author, so a file that takes a shipped plugin's name gets none of its secrets.
+    """
     return f"plugin:{plugin.author}:{plugin.name}:{setting}"
 
 
-class Caller:
-    """`noted` hears how each use went: why the plugin is broken, or nothing."""
+class PluginCaller:
+    """Calls a plugin with its settings and its data in the conversation.
+
+    After each call, `on_outcome` is told why the plugin is broken, or "" if it is not.
+    """
 
     def __init__(
         self,
         home: Path,
-        runner: Runner,
+        runner: PluginRunner,
         vault: Vault,
         checkpoints: Checkpoints,
-        noted: Callable[[Plugin, str], None],
+        on_outcome: Callable[[Plugin, str], None],
     ) -> None:
         self.runner = runner
         self.checkpoints = checkpoints
         self._home = home
         self._vault = vault
-        self._noted = noted
-        self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
+        self._on_outcome = on_outcome
+        self._locks = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
     async def ask(
         self, plugin: Plugin, context: Context, request: dict[str, Any], grant: Grant
@@ -60,20 +66,20 @@ class Caller:
         if plugin.author == "shipped":
             given |= {"home": str(self._home), "addresses": conversation.state.get("addresses", ())}
         output = context.output if context.message else lambda _: None
-        job = Job(plugin, context.workspace, plugin.access, output, grant.protect)
+        job = PluginJob(plugin, context.workspace, plugin.access, output, grant.protect)
         try:
             answer = await self.runner.ask(job, request | {"given": given})
-        except Broken as problem:
-            self._noted(plugin, str(problem))
+        except PluginBroken as problem:
+            self._on_outcome(plugin, str(problem))
             raise
-        self._noted(plugin, "")
+        self._on_outcome(plugin, "")
         return answer
 
     async def run(
         self, plugin: Plugin, context: Context, request: dict[str, Any], grant: Grant
     ) -> Result:
         # Calls side by side would each save the data without the other's change.
-        async with self._turns.setdefault((plugin.name, context.conversation.id), asyncio.Lock()):
+        async with self._locks.setdefault((plugin.name, context.conversation.id), asyncio.Lock()):
             match await self.ask(plugin, context, request, grant):
                 case {
                     "data": dict(data),
@@ -104,10 +110,12 @@ class Caller:
 
 @dataclass(frozen=True)
 class PluginTool:
+    """One tool of a plugin, as a `Tool`."""
+
     plugin: Plugin
     outline: ToolOutline
     family: str
-    caller: Caller
+    caller: PluginCaller
 
     @property
     def name(self) -> str:
@@ -149,8 +157,8 @@ class PluginTool:
         )
 
 
-def plugin_command(plugin: Plugin, outline: CommandOutline, caller: Caller) -> ChatCommand:
-    """The person typed it, so it does not ask; what it changes can be undone all the same."""
+def plugin_command(plugin: Plugin, outline: CommandOutline, caller: PluginCaller) -> ChatCommand:
+    """A plugin's chat command. It needs no approval, but its changes can be undone."""
 
     async def run(context: Context, **arguments: str) -> str:
         request = {"do": "command", "name": outline.function, "arguments": arguments}

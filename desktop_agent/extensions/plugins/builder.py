@@ -20,8 +20,8 @@ from desktop_agent.core.tools import Context
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.extensions.plugins.outline import parse
 from desktop_agent.extensions.plugins.review import review
-from desktop_agent.extensions.plugins.runner import Job, Runner
-from desktop_agent.extensions.plugins.store import MARK, Plugin, Shelf
+from desktop_agent.extensions.plugins.runner import PluginJob, PluginRunner
+from desktop_agent.extensions.plugins.store import AGENT_HEADER, Plugin, PluginStore
 
 REPAIRS = 3
 LONGEST_FAILURE = 3000  # characters
@@ -30,54 +30,61 @@ _CODE = re.compile(r"^(`{3,})(?:python3?|py)[ \t]*\r?\n(.*?)^\1[ \t\r]*$", re.M 
 
 
 class Declined(Problem):
-    """The person has said no, which no repair can mend."""
+    """The person refused to let a draft be tested, so no repair is tried."""
 
 
 @dataclass(frozen=True, slots=True)
-class Proven:
+class TestedDraft:
+    """A drafted plugin whose tests have passed."""
+
     plugin: Plugin
     tests: str
     results: str
 
 
 @dataclass(frozen=True)
-class Builder:
-    """`clash` names a tool or command of a draft that something else already has."""
+class PluginBuilder:
+    """Has the model write and repair a plugin until its tests pass.
 
-    shelf: Shelf
-    runner: Runner
-    clash: Callable[[Plugin], str]
+    `name_clash` says which of a draft's tool or command names is taken, if any.
+    """
+
+    store: PluginStore
+    runner: PluginRunner
+    name_clash: Callable[[Plugin], str]
     install: Callable[[Plugin, Context], Awaitable[Result]]
 
     async def build(self, name: str, request: str, present: str, context: Context) -> Action:
         """The action that installs a draft whose tests have passed."""
-        _show(context, "running", f"Build the plugin {name}")
-        proven = await self._prove(name, request, present, context)
-        _show(context, "waiting", f"Build the plugin {name}")
+        _set_card(context, "running", f"Build the plugin {name}")
+        tested = await self._draft_until_tested(name, request, present, context)
+        _set_card(context, "waiting", f"Build the plugin {name}")
         return review(
             f"{'Update' if present else 'Install'} the plugin {name}",
-            proven.plugin,
+            tested.plugin,
             await self.runner.sandboxed(),
-            lambda _: self.install(proven.plugin, context),
-            results=proven.results,
-            tests=proven.tests,
+            lambda _: self.install(tested.plugin, context),
+            results=tested.results,
+            tests=tested.tests,
         )
 
-    async def _prove(self, name: str, request: str, present: str, context: Context) -> Proven:
+    async def _draft_until_tested(
+        self, name: str, request: str, present: str, context: Context
+    ) -> TestedDraft:
         if present:
-            source = present.replace(MARK, "").strip()
+            source = present.replace(AGENT_HEADER, "").strip()
             request = prompt("plugin-change").format(request=request, source=source)
         asked, repair = [Message("user", request)], list[Message]()
         for attempt in range(1, REPAIRS + 2):
-            _tell(context, f"Writing draft {attempt}.")
+            _report(context, f"Writing draft {attempt}.")
             reply = await context.complete(Request(prompt("plugin"), (*asked, *repair)))
             try:
-                return await self._try(name, reply, context)
+                return await self._test_reply(name, reply, context)
             except Declined:
                 raise
             except Problem as problem:
                 failure = clip(str(problem), LONGEST_FAILURE)
-            _tell(context, failure)
+            _report(context, failure)
             again = prompt("plugin-repair").format(failure=failure)
             repair = [Message("assistant", reply.strip() or "(nothing)"), Message("user", again)]
         raise Problem(
@@ -85,13 +92,13 @@ class Builder:
             f"so nothing was installed.\n{failure}"
         )
 
-    async def _try(self, name: str, reply: str, context: Context) -> Proven:
+    async def _test_reply(self, name: str, reply: str, context: Context) -> TestedDraft:
         blocks = [match[2] for match in _CODE.finditer(reply)]
         if len(blocks) < 2:
             raise Problem("The reply needs two python code blocks: the plugin, then its tests.")
-        plugin, tests = await asyncio.to_thread(self.shelf.draft, name, blocks[0]), blocks[1]
-        if clash := self.clash(plugin):
-            raise Problem(clash)
+        plugin, tests = await asyncio.to_thread(self.store.draft, name, blocks[0]), blocks[1]
+        if name_clash := self.name_clash(plugin):
+            raise Problem(name_clash)
         files = _files(tests)
         await self._permit(plugin, tests, context)
         answer = await self._test(plugin, tests, files)
@@ -102,9 +109,9 @@ class Builder:
                 failed = failed or [f"No test calls {n}." for n in names if n not in called]
                 if failed:
                     raise Problem("\n".join(failed))
-                _tell(context, f"{counted(len(outcomes), 'test')} passed.")
+                _report(context, f"{counted(len(outcomes), 'test')} passed.")
                 passed = (f"passed: {test}" for test in outcomes if test.isidentifier())
-                return Proven(plugin, tests, "\n".join(passed) or "passed")
+                return TestedDraft(plugin, tests, "\n".join(passed) or "passed")
         raise Problem("The tests gave no results.")
 
     async def _permit(self, plugin: Plugin, tests: str, context: Context) -> None:
@@ -126,12 +133,12 @@ class Builder:
             await action.run(Grant())
 
     async def _test(self, plugin: Plugin, tests: str, files: dict[str, str]) -> object:
-        """In a scratch workspace, with the access that it asks for, less the network."""
+        """Run the tests in a scratch workspace, with the plugin's access less the network."""
         scratch = await asyncio.to_thread(lambda: Path(mkdtemp()).resolve())
         try:
-            await asyncio.to_thread(_furnish, scratch / "workspace", files)
+            await asyncio.to_thread(_write_files, scratch / "workspace", files)
             workspace = Workspace((scratch / "workspace",))
-            job = Job(plugin, workspace, (plugin.access or frozenset()) - {"network"})
+            job = PluginJob(plugin, workspace, (plugin.access or frozenset()) - {"network"})
             defaults = {s.name: s.default for s in plugin.outline.manifest.settings}
             given = {"folders": [str(workspace.root)], "settings": defaults}
             return await self.runner.once(job, {"do": "test", "source": tests, "given": given})
@@ -139,13 +146,13 @@ class Builder:
             await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
 
 
-def _show(context: Context, state: State, title: str) -> None:
-    """Drafting comes before the gate, where a card would otherwise seem to be waiting."""
+def _set_card(context: Context, state: State, title: str) -> None:
+    """Update the card, which would otherwise seem to wait for approval during drafting."""
     if context.message:
         context.conversation.change(context.message, state=state, card=Card(title))
 
 
-def _tell(context: Context, text: str) -> None:
+def _report(context: Context, text: str) -> None:
     if context.message:
         context.output(f"{text}\n")
 
@@ -167,7 +174,7 @@ def _files(tests: str) -> dict[str, str]:
     return {}
 
 
-def _furnish(folder: Path, files: dict[str, str]) -> None:
+def _write_files(folder: Path, files: dict[str, str]) -> None:
     folder.mkdir()
     for name, text in files.items():
         try:

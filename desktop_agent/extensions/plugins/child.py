@@ -1,4 +1,4 @@
-"""The process that a plugin lives in. It takes a JSON request a line, and answers likewise."""
+"""The child process that runs a plugin. Requests and answers are JSON, one a line."""
 
 import asyncio
 import builtins
@@ -43,7 +43,9 @@ class PluginContext:
     addresses: tuple[str, ...] = ()  # those that the person gave
 
 
-class Host:
+class PluginHost:
+    """Holds the loaded plugin, and answers the app's requests."""
+
     def __init__(self, send: Callable[[dict[str, Any]], None]) -> None:
         self._send = send
         self._module = ModuleType("plugin")
@@ -60,7 +62,7 @@ class Host:
                         file.flush()
             self._send({"answer": answer})
         except (Exception, SystemExit) as error:
-            self._send({"error": _worded(error)})
+            self._send({"error": _error_text(error)})
 
     async def load(self, source: str, file: str) -> None:
         self._module.__file__ = file
@@ -124,7 +126,7 @@ class Host:
 
 
 def _opened_files() -> WeakSet[IO[Any]]:
-    """Those that are opened for writing from now on."""
+    """Start recording the files that are opened for writing."""
     files, plain_open = WeakSet[IO[Any]](), open
 
     def noting(*given: Any, **named: Any) -> Any:
@@ -142,7 +144,7 @@ def _execute(source: str, file: str, scope: dict[str, Any]) -> None:
 
 
 def _tests(scope: dict[str, Any]) -> dict[str, Callable[..., Any]]:
-    """Those in classes too, or one that fails there would go unnoticed."""
+    """Find the tests, including those in classes, whose failures would go unnoticed."""
 
     def method(kind: type, name: str) -> Any:
         made = kind(name) if hasattr(kind, "debug") else kind()  # unittest's, with its setUp
@@ -188,7 +190,7 @@ def _callable(
 async def _attempt(
     called: list[tuple[str, str]], function: Callable[..., Any], *values: Any
 ) -> str:
-    """A bare assert says nothing of values, so a failure tells what the last call gave."""
+    """Run one test. A failure tells what the last call gave, which a bare assert does not."""
     before = len(called)
     try:
         await asyncio.to_thread(function, *values)
@@ -205,7 +207,7 @@ def _described(action: Action) -> dict[str, Any]:
     return {name: getattr(action, name) for name in words} | {"writes": [*map(str, action.writes)]}
 
 
-def _worded(error: BaseException) -> str:
+def _error_text(error: BaseException) -> str:
     if isinstance(error, Problem) or (isinstance(error, OSError) and error.strerror):
         return str(as_problem(error))
     lines = [
@@ -230,7 +232,7 @@ async def serve() -> None:
         outgoing.flush()
 
     async def work() -> None:
-        host = Host(send)
+        host = PluginHost(send)
         while True:
             await host.answer(json.loads(await requests.get()))
 

@@ -5,14 +5,14 @@ from base64 import b64decode, b64encode
 from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
 
-from desktop_agent.extensions.plugins.runner import Job, Runner
+from desktop_agent.extensions.plugins.runner import PluginJob, PluginRunner
 from desktop_agent.speech.sound import Sound
 
 
 @dataclass(frozen=True, slots=True)
-class Device:
-    runner: Runner
-    job: Job
+class AudioDevice:
+    runner: PluginRunner
+    job: PluginJob
 
     async def record(self, device: str, released: asyncio.Event) -> AsyncGenerator[Sound, None]:
         async with self.runner.started(self.job) as ask:

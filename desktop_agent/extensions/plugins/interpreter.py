@@ -20,7 +20,7 @@ INSTALL_SECONDS = 600
 _CHILD = "desktop_agent.extensions.plugins.child"
 _OURS = ("pydantic>=2", "docstring-parser")  # what `@tool` needs
 # Of a Python installation. Not all of its folder, which can be a project, or ~/.local.
-_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg", "Python", "Resources")
+_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg", "Interpreter", "Resources")
 # The plugin's packages come first, and ours last.
 _START = (
     "import runpy, sys; own, *ours = sys.argv[1:]; sys.path += ours\n"
@@ -29,8 +29,11 @@ _START = (
 )
 
 
-class Python:
-    """A frozen build holds only the modules that the app uses, so uv fetches a whole Python."""
+class Interpreter:
+    """Finds the Python for a plugin, and installs its packages.
+
+    A frozen build holds only the modules that the app uses, so there uv fetches a whole Python.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

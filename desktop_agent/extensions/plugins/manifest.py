@@ -24,6 +24,8 @@ _REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.\-\[\], <>=!~*+()]*(;[\w .<>=!~'\"()-
 
 @dataclass(frozen=True, slots=True)
 class Setting:
+    """A value that a plugin asks the person for."""
+
     name: str
     label: str
     default: str = ""
@@ -34,6 +36,8 @@ class Setting:
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """A plugin's declared access, dependencies, settings and limits."""
+
     version: str = ""
     description: str = ""
     access: frozenset[str] | None = None  # None: not declared

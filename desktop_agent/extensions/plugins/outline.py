@@ -10,7 +10,7 @@ from desktop_agent.core.actions import Effect
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.extensions.plugins.manifest import Manifest, read_manifest
-from desktop_agent.extensions.plugins.schemas import Field, Types, name_of, scalar
+from desktop_agent.extensions.plugins.schemas import Field, SchemaBuilder, name_of, scalar
 
 LONGEST_DESCRIPTION = 1000
 
@@ -37,6 +37,8 @@ class CommandOutline:
 
 @dataclass(frozen=True, slots=True)
 class Outline:
+    """What a plugin's source declares."""
+
     manifest: Manifest = Manifest()  # noqa: RUF009 (frozen)
     description: str = ""
     tools: tuple[ToolOutline, ...] = ()
@@ -57,7 +59,7 @@ def parse(source: str) -> ast.Module:
 def outline(source: str) -> Outline:
     manifest, module = read_manifest(source), parse(source)
     tools, commands, devices = {}, {}, []
-    types = Types(module)
+    types = SchemaBuilder(module)
     for function in (node for node in module.body if isinstance(node, Function)):
         if function.name in ("microphone", "speaker") and not function.decorator_list:
             devices.append(function.name)
@@ -83,7 +85,9 @@ def outline(source: str) -> Outline:
     )
 
 
-def _tool(function: Function, options: dict[str | None, ast.expr], types: Types) -> ToolOutline:
+def _tool(
+    function: Function, options: dict[str | None, ast.expr], types: SchemaBuilder
+) -> ToolOutline:
     import docstring_parser
 
     if not _TOOL_NAME.fullmatch(function.name):

@@ -1,4 +1,4 @@
-"""The app's end of the line to a plugin's process. Nothing that comes down it is trusted."""
+"""The app's side of the pipe to a plugin's process. Nothing that it sends is trusted."""
 
 import asyncio
 import json
@@ -13,18 +13,20 @@ LARGEST = 8_000_000  # bytes that a plugin can send for one request
 GRACE, DYING = 0.5, 5  # seconds to wait before a kill, and at most after it
 
 
-class Broken(Problem):
-    """The plugin has failed, as opposed to one use of it."""
+class PluginBroken(Problem):
+    """The plugin itself has failed, as opposed to one call of it."""
 
 
-class Process:
+class PluginProcess:
+    """A running plugin, which answers one request at a time."""
+
     def __init__(self, name: str, process: asyncio.subprocess.Process) -> None:
         self._name = name
         self._process = process
         self.pid = process.pid
 
     @classmethod
-    async def start(cls, name: str, argv: list[str], env: dict[str, str]) -> "Process":
+    async def start(cls, name: str, argv: list[str], env: dict[str, str]) -> "PluginProcess":
         process = await asyncio.create_subprocess_exec(
             *argv,
             stdin=asyncio.subprocess.PIPE,
@@ -43,7 +45,10 @@ class Process:
     async def ask(
         self, request: dict[str, Any], seconds: float, output: Callable[[str], None]
     ) -> Any:
-        """After anything but an answer or a plain `Problem`, the process must be closed."""
+        """Send a request and return its answer.
+
+        After any exception but a plain `Problem`, the process must be closed.
+        """
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin and stdout
         noise, size = "", 0
@@ -67,7 +72,7 @@ class Process:
             cause = f"gave no answer within {seconds:g} s, and was stopped"
         except ValueError:
             cause = f"sent more than {LARGEST // 10**6} MB, and was stopped"
-        raise Broken(f"The plugin {self._name} {cause}.")
+        raise PluginBroken(f"The plugin {self._name} {cause}.")
 
     async def close(self) -> None:
         """Give it a moment to tidy up, then end it and all that it started."""

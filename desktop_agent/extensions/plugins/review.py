@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
-from desktop_agent.extensions.plugins.access import in_words
+from desktop_agent.extensions.plugins.access import describe_access
 from desktop_agent.extensions.plugins.store import Plugin
 
 UNENFORCED = "There is no sandbox here: this code will run with your own rights."
@@ -18,10 +18,10 @@ def review(
     results: str = "",
     tests: str = "",
 ) -> Action:
-    """All of it is in `detail`, which every front end shows whole."""
+    """The action that approves a plugin. All is in `detail`, which front ends show whole."""
     manifest, tools = plugin.outline.manifest, plugin.outline.tools
     facts = {
-        "Access": "; ".join(in_words(plugin, sandboxed)),
+        "Access": "; ".join(describe_access(plugin, sandboxed)),
         "Packages": ", ".join(manifest.dependencies),
         "Tools": ", ".join(tool.spec.name for tool in tools),
         "Commands": ", ".join(f"/{command.name}" for command in plugin.outline.commands),

@@ -11,22 +11,24 @@ from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.extensions.plugins.interpreter import Python
-from desktop_agent.extensions.plugins.process import Broken, Process
+from desktop_agent.extensions.plugins.interpreter import Interpreter
+from desktop_agent.extensions.plugins.process import PluginBroken, PluginProcess
 from desktop_agent.extensions.plugins.store import Plugin
 from desktop_agent.system.environment import command_environment, own_environment
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.base import Freezer
 from desktop_agent.system.platform.sandbox import real_folders, within
 from desktop_agent.system.sandbox import Confinement, Sandbox
-from desktop_agent.system.sandbox.scan import survey
+from desktop_agent.system.sandbox.scan import scan_workspace
 
 IDLE = 120.0  # seconds
 START_SECONDS = 20  # beyond the plugin's own timeout
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class PluginJob:
+    """A plugin, with the workspace and the access that it runs with."""
+
     plugin: Plugin
     workspace: Workspace
     access: frozenset[str] | None
@@ -35,20 +37,20 @@ class Job:
 
 
 @dataclass(slots=True)
-class _Seat:
-    """The place of one plugin's process in one workspace."""
+class _Slot:
+    """The reusable process of one plugin in one workspace."""
 
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    process: Process | None = None
-    made_for: object = None
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    process: PluginProcess | None = None
+    snapshot: object = None
     visible: list[Path] = field(default_factory=list)
     timer: asyncio.TimerHandle | None = None
     confinement: Confinement | None = None
-    armed: bool = False  # it has been able to write since its confinement was last disarmed
+    may_have_written: bool = False  # since the last quarantine
     freezer: Freezer | None = None
 
-    async def hold(self) -> None:
-        """Keep a writer from writing after its checkpoint has closed: frozen, or else ended."""
+    async def suspend(self) -> None:
+        """Freeze the process, or else end it, so that it cannot write after its checkpoint."""
         frozen = False
         try:
             if self.process and self.confinement:
@@ -56,9 +58,9 @@ class _Seat:
                 self.freezer = self.freezer or host.freezer(self.process.pid, writable)
                 frozen = self.freezer is not None and await self.freezer.freeze()
         finally:
-            await (self._disarm() if frozen else self.vacate())
+            await (self._quarantine() if frozen else self.stop())
 
-    async def vacate(self) -> None:
+    async def stop(self) -> None:
         if self.timer:
             self.timer.cancel()
         if self.freezer:
@@ -68,21 +70,23 @@ class _Seat:
             if process:
                 await process.close()
         finally:
-            await self._disarm()
+            await self._quarantine()
 
-    async def _disarm(self) -> None:
-        armed, self.armed = self.armed, False
-        if armed and self.confinement:
+    async def _quarantine(self) -> None:
+        may_have_written, self.may_have_written = self.may_have_written, False
+        if may_have_written and self.confinement:
             await asyncio.to_thread(self.confinement.quarantine)
 
 
-class Runner:
-    def __init__(self, sandbox: Sandbox, python: Python) -> None:
+class PluginRunner:
+    """Starts, confines, reuses and stops plugin processes."""
+
+    def __init__(self, sandbox: Sandbox, python: Interpreter) -> None:
         self.python = python
         self.obstacle: str | None = None  # why there is no sandbox, once that has been asked
         self._sandbox = sandbox
-        self._seats: dict[tuple[str, Workspace], _Seat] = defaultdict(_Seat)
-        self._retiring: set[asyncio.Task[None]] = set()
+        self._slots: dict[tuple[str, Workspace], _Slot] = defaultdict(_Slot)
+        self._stopping: set[asyncio.Task[None]] = set()
 
     async def sandboxed(self) -> bool:
         if self.obstacle is None:
@@ -90,103 +94,113 @@ class Runner:
         return not self.obstacle
 
     def running(self, name: str) -> bool:
-        return any(seat.process for (seated, _), seat in self._seats.items() if seated == name)
+        return any(slot.process for (plugin, _), slot in self._slots.items() if plugin == name)
 
-    async def ask(self, job: Job, request: dict[str, Any]) -> Any:
-        seat = self._seats[job.plugin.name, job.workspace]
-        async with seat.turn:
-            if seat.timer:
-                seat.timer.cancel()
+    async def ask(self, job: PluginJob, request: dict[str, Any]) -> Any:
+        slot = self._slots[job.plugin.name, job.workspace]
+        async with slot.lock:
+            if slot.timer:
+                slot.timer.cancel()
             try:
-                return await self._ask(seat, job, request)
+                return await self._ask(slot, job, request)
             finally:
-                if seat.process:
-                    seat.timer = asyncio.get_running_loop().call_later(IDLE, self._retire, seat)
+                if slot.process:
+                    slot.timer = asyncio.get_running_loop().call_later(
+                        IDLE, self._stop_when_free, slot
+                    )
 
-    async def once(self, job: Job, request: dict[str, Any] | None) -> Any:
-        """Ask a process that ends with its answer. With no request, only load the plugin."""
+    async def once(self, job: PluginJob, request: dict[str, Any] | None) -> Any:
+        """Send one request to a new process, then end it. With none, only load the plugin."""
         async with self.started(job) as ask:
             return await ask(request)
 
     @asynccontextmanager
-    async def started(self, job: Job) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
-        """A process of its own, and the function that asks it."""
+    async def started(self, job: PluginJob) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
+        """Start a process that is not shared, and give the function that sends it requests."""
         argv, visible = await self.python.command(job.plugin)
         confinement = await self._confine(job, visible)
-        seat = _Seat()
+        slot = _Slot()
         try:
-            await self._start(seat, job, argv, confinement)
-            yield partial(self._exchange, seat, job)
+            await self._start(slot, job, argv, confinement)
+            yield partial(self._exchange, slot, job)
         finally:
-            await seat.vacate()
+            await slot.stop()
 
-    def dismiss(self, name: str) -> None:
+    def stop_plugin(self, name: str) -> None:
         """End a plugin's processes, once they have answered."""
-        for (seated, _), seat in self._seats.items():
-            if seated == name:
-                self._retire(seat)
+        for (plugin, _), slot in self._slots.items():
+            if plugin == name:
+                self._stop_when_free(slot)
 
     async def close(self) -> None:
-        await asyncio.gather(*(seat.vacate() for seat in self._seats.values()), *self._retiring)
+        await asyncio.gather(*(slot.stop() for slot in self._slots.values()), *self._stopping)
 
-    async def _ask(self, seat: _Seat, job: Job, request: dict[str, Any]) -> Any:
+    async def _ask(self, slot: _Slot, job: PluginJob, request: dict[str, Any]) -> Any:
         try:
-            if not await self._resume(seat, job):
-                await seat.vacate()
-                argv, seat.visible = await self.python.command(job.plugin)
-                seat.made_for = await self._view(job, seat.visible)
-                await self._start(seat, job, argv, await self._confine(job, seat.visible))
-            return await self._exchange(seat, job, request)
+            if not await self._resume(slot, job):
+                await slot.stop()
+                argv, slot.visible = await self.python.command(job.plugin)
+                slot.snapshot = await self._snapshot(job, slot.visible)
+                await self._start(slot, job, argv, await self._confine(job, slot.visible))
+            return await self._exchange(slot, job, request)
         finally:
             if "write" in (job.access or ()):
-                await seat.hold()
+                await slot.suspend()
 
-    async def _resume(self, seat: _Seat, job: Job) -> bool:
-        alive = seat.process and seat.process.alive
-        if not alive or seat.made_for != await self._view(job, seat.visible):
+    async def _resume(self, slot: _Slot, job: PluginJob) -> bool:
+        alive = slot.process and slot.process.alive
+        if not alive or slot.snapshot != await self._snapshot(job, slot.visible):
             return False
-        if seat.confinement and seat.confinement.watch:
-            seat.confinement.watch.begin()
-            seat.armed = True
-        return not seat.freezer or await seat.freezer.thaw()
+        if slot.confinement and slot.confinement.watch:
+            slot.confinement.watch.begin()
+            slot.may_have_written = True
+        return not slot.freezer or await slot.freezer.thaw()
 
-    async def _view(self, job: Job, visible: list[Path]) -> object:
-        """What a process is made for. A sandbox guards only the files that were there by then."""
+    async def _snapshot(self, job: PluginJob, visible: list[Path]) -> object:
+        """What must stay the same for a process to be reused.
+
+        A sandbox guards only the files that were there when it started.
+        """
         if {"read", "write"}.isdisjoint(job.access or ()) or not await self.sandboxed():
             return job.plugin.source
         return job.plugin.source, await asyncio.to_thread(
-            _guarded, job, visible, self._sandbox.home
+            _guarded_files, job, visible, self._sandbox.home
         )
 
     async def _start(
-        self, seat: _Seat, job: Job, argv: list[str], confinement: Confinement | None
+        self, slot: _Slot, job: PluginJob, argv: list[str], confinement: Confinement | None
     ) -> None:
         plugin = job.plugin
         environment = own_environment if plugin.author == "shipped" else command_environment
-        seat.confinement, seat.armed = confinement, bool(confinement and confinement.watch)
+        slot.confinement, slot.may_have_written = (
+            confinement,
+            bool(confinement and confinement.watch),
+        )
         argv = confinement(argv, Path("/tmp")) if confinement else argv
-        seat.process = await Process.start(plugin.name, argv, await asyncio.to_thread(environment))
+        slot.process = await PluginProcess.start(
+            plugin.name, argv, await asyncio.to_thread(environment)
+        )
         load = {"do": "load", "source": plugin.source, "file": str(plugin.path)}
         seconds = min(plugin.outline.manifest.timeout, 10) + START_SECONDS
         try:
-            await seat.process.ask(load, seconds, job.output)
+            await slot.process.ask(load, seconds, job.output)
         except BaseException as error:
-            await seat.vacate()
+            await slot.stop()
             if type(error) is Problem:
-                raise Broken(f"The plugin {plugin.name} does not load: {error}") from None
+                raise PluginBroken(f"The plugin {plugin.name} does not load: {error}") from None
             raise
 
-    async def _exchange(self, seat: _Seat, job: Job, request: dict[str, Any] | None) -> Any:
-        assert seat.process
+    async def _exchange(self, slot: _Slot, job: PluginJob, request: dict[str, Any] | None) -> Any:
+        assert slot.process
         try:
             seconds = job.plugin.outline.manifest.timeout
-            return await seat.process.ask(request, seconds, job.output) if request else None
+            return await slot.process.ask(request, seconds, job.output) if request else None
         except BaseException as error:
             if type(error) is not Problem:
-                await seat.vacate()
+                await slot.stop()
             raise
 
-    async def _confine(self, job: Job, visible: list[Path]) -> Confinement | None:
+    async def _confine(self, job: PluginJob, visible: list[Path]) -> Confinement | None:
         access, sandbox = job.access, self._sandbox
         if access is None or not await self.sandboxed():
             return None
@@ -203,19 +217,19 @@ class Runner:
             network=network,
         )
 
-    def _retire(self, seat: _Seat) -> None:
-        async def retire() -> None:
-            async with seat.turn:
-                await seat.vacate()
+    def _stop_when_free(self, slot: _Slot) -> None:
+        async def stop() -> None:
+            async with slot.lock:
+                await slot.stop()
 
-        task = asyncio.create_task(retire())
-        self._retiring.add(task)
-        task.add_done_callback(self._retiring.discard)
+        task = asyncio.create_task(stop())
+        self._stopping.add(task)
+        task.add_done_callback(self._stopping.discard)
 
 
-def _guarded(job: Job, visible: list[Path], home: Path) -> object:
-    """With their times, since a file that is saved anew slips out from under its cover."""
-    found = survey(folders := real_folders(job.workspace), home)
+def _guarded_files(job: PluginJob, visible: list[Path], home: Path) -> object:
+    """The guarded files with their times: one that is saved anew is no longer guarded."""
+    found = scan_workspace(folders := real_folders(job.workspace), home)
     files = (*found.secrets, *found.run_later_targets(), *job.protect, *within(folders, visible))
     stamps = {}
     for path in (*files, *folders):

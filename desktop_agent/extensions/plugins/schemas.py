@@ -24,8 +24,11 @@ _BUILT_IN: dict[str, Schema] = {
 }
 
 
-class Types:
-    """A type that only running the file would reveal is left open, and checked at the call."""
+class SchemaBuilder:
+    """Turns type hints into JSON Schemas.
+
+    A type that only running the file would reveal is left open, and checked at the call.
+    """
 
     def __init__(self, module: ast.Module) -> None:
         self._known = dict(_BUILT_IN)

@@ -14,19 +14,19 @@ from desktop_agent.core.text import headline
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import Context, FunctionTool, Tool
 from desktop_agent.core.workspace import Checkpoints, Workspace
-from desktop_agent.extensions.plugins.access import in_words
+from desktop_agent.extensions.plugins.access import describe_access
 from desktop_agent.extensions.plugins.adapters import (
-    Caller,
+    PluginCaller,
     PluginTool,
     plugin_command,
     vault_address,
 )
-from desktop_agent.extensions.plugins.builder import Builder
-from desktop_agent.extensions.plugins.devices import Device
-from desktop_agent.extensions.plugins.interpreter import Python
+from desktop_agent.extensions.plugins.builder import PluginBuilder
+from desktop_agent.extensions.plugins.devices import AudioDevice
+from desktop_agent.extensions.plugins.interpreter import Interpreter
 from desktop_agent.extensions.plugins.review import review
-from desktop_agent.extensions.plugins.runner import Job, Runner
-from desktop_agent.extensions.plugins.store import Plugin, Shelf, Version
+from desktop_agent.extensions.plugins.runner import PluginJob, PluginRunner
+from desktop_agent.extensions.plugins.store import Plugin, PluginStore, Version
 from desktop_agent.extensions.source import Extension, Vault
 from desktop_agent.system.sandbox import Sandbox
 
@@ -37,7 +37,10 @@ _ORIGINS = {"shipped": "shipped", "agent": "written by the agent"}
 
 
 class Plugins:
-    """`reserved` holds the names of the built-in tools, and of the commands with their "/"."""
+    """The `Source` of all plugins.
+
+    `reserved` holds the names of the built-in tools, and of the commands with their "/".
+    """
 
     def __init__(
         self,
@@ -49,14 +52,14 @@ class Plugins:
         report: Callable[[Problem], None],
         reserved: Collection[str],
     ) -> None:
-        self._shelf = Shelf(home)
+        self._store = PluginStore(home)
         self._vault = vault
         self._changed = changed
         self._report = report
         self._reserved = reserved
-        self._runner = Runner(sandbox, Python(self._shelf.data))
-        self._caller = Caller(home, self._runner, vault, checkpoints, self._note)
-        self._builder = Builder(self._shelf, self._runner, self._clash, self._install)
+        self._runner = PluginRunner(sandbox, Interpreter(self._store.data))
+        self._caller = PluginCaller(home, self._runner, vault, checkpoints, self._record_failure)
+        self._builder = PluginBuilder(self._store, self._runner, self._name_clash, self._install)
         self._scanning = asyncio.Lock()
         self._scanned: dict[str, Plugin] = {}
         self._plugins: dict[str, Plugin] = {}
@@ -69,11 +72,11 @@ class Plugins:
 
     @property
     def folder(self) -> Path:
-        return self._shelf.folder
+        return self._store.folder
 
     async def refresh(self) -> None:
         async with self._scanning:
-            before, now = self._scanned, await asyncio.to_thread(self._shelf.scan)
+            before, now = self._scanned, await asyncio.to_thread(self._store.scan)
             if now == before:
                 return
             if any(plugin.author != "shipped" for plugin in now.values()):
@@ -81,15 +84,17 @@ class Plugins:
             for name in before:
                 if before[name] != now.get(name):
                     self._failures.pop(name, None)
-                    self._runner.dismiss(name)
+                    self._runner.stop_plugin(name)
             self._scanned, self._plugins = now, {}
             # Where two want one name, shipped comes first, and the agent's last.
             for plugin in sorted(now.values(), key=lambda plugin: plugin.author, reverse=True):
-                clash = self._clash(plugin) if plugin.usable else ""
-                self._plugins[plugin.name] = replace(plugin, error=plugin.error or clash)
-                if before.get(plugin.name) != plugin and (why := self._plugins[plugin.name].hitch):
+                name_clash = self._name_clash(plugin) if plugin.usable else ""
+                self._plugins[plugin.name] = replace(plugin, error=plugin.error or name_clash)
+                if before.get(plugin.name) != plugin and (
+                    why := self._plugins[plugin.name].why_unusable
+                ):
                     self._report(Problem(f"The plugin {plugin.name} is not loaded. {why}"))
-            self._arrange([plugin for plugin in self._plugins.values() if plugin.usable])
+            self._group_tools([plugin for plugin in self._plugins.values() if plugin.usable])
         self._changed()
 
     def tools(self) -> Iterable[Tool]:
@@ -104,21 +109,23 @@ class Plugins:
     def listed(self) -> Sequence[Extension]:
         return [self._row(plugin) for plugin in self._plugins.values()]
 
-    def device(self, kind: str) -> Device | None:
+    def device(self, kind: str) -> AudioDevice | None:
         """The microphone or speaker of a plugin. Only the person's own can be one."""
         for plugin in self._plugins.values():
             if plugin.usable and plugin.author == "person" and kind in plugin.outline.devices:
-                return Device(self._runner, Job(plugin, Workspace((self.folder,)), plugin.access))
+                return AudioDevice(
+                    self._runner, PluginJob(plugin, Workspace((self.folder,)), plugin.access)
+                )
         return None
 
     def plugin(self, name: str) -> Plugin:
-        """Its source, its manifest's settings and their values, and whether it is approved."""
+        """The plugin of this name, or a `Problem` if there is none."""
         if name not in self._plugins:
             raise Problem(f"There is no plugin named {name}.")
         return self._plugins[name]
 
     async def enable(self, name: str, on: bool) -> None:
-        await asyncio.to_thread(self._shelf.enable, self.plugin(name).name, on)
+        await asyncio.to_thread(self._store.enable, self.plugin(name).name, on)
         await self.refresh()
 
     async def delete(self, name: str) -> None:
@@ -128,7 +135,7 @@ class Plugins:
             raise Problem(f"{name} comes with the app; it can be switched off, but not deleted.")
         for setting in plugin.settings:
             await self._vault.delete(vault_address(plugin, setting))
-        await asyncio.to_thread(self._shelf.delete, name)
+        await asyncio.to_thread(self._store.delete, name)
         await self.refresh()
 
     async def pending(self, name: str) -> Action:
@@ -150,14 +157,14 @@ class Plugins:
 
     async def versions(self, name: str) -> list[Version]:
         """The approved versions of a plugin by the agent, newest first."""
-        return await asyncio.to_thread(self._shelf.versions, self.plugin(name).name)
+        return await asyncio.to_thread(self._store.versions, self.plugin(name).name)
 
     async def restore(self, name: str, version: str) -> None:
         """Go back to the version with this digest."""
         found = [v.source for v in await self.versions(name) if v.digest == version]
         if not found:
             raise Problem(f"The plugin {name} has no such version.")
-        await asyncio.to_thread(self._shelf.save, name, found[0])
+        await asyncio.to_thread(self._store.save, name, found[0])
         await self.refresh()
 
     async def configure(self, name: str, values: Mapping[str, str]) -> str:
@@ -177,7 +184,7 @@ class Plugins:
                 held = await self._vault.save(vault_address(plugin, key), value)
             elif declared[key].secret:
                 await self._vault.delete(vault_address(plugin, key))
-        await asyncio.to_thread(self._shelf.configure, name, kept)
+        await asyncio.to_thread(self._store.configure, name, kept)
         await self.refresh()
         return held
 
@@ -187,10 +194,10 @@ class Plugins:
             with TemporaryDirectory() as scratch:
                 workspace = Workspace((await asyncio.to_thread(Path(scratch).resolve),))
                 try:
-                    await self._runner.once(Job(plugin, workspace, plugin.access), None)
-                    self._note(plugin, "")
+                    await self._runner.once(PluginJob(plugin, workspace, plugin.access), None)
+                    self._record_failure(plugin, "")
                 except Problem as problem:
-                    self._note(plugin, str(problem))
+                    self._record_failure(plugin, str(problem))
 
     async def close(self) -> None:
         await self._runner.close()
@@ -222,7 +229,7 @@ class Plugins:
         return await _if_permitted(await self.pending(name), context)
 
     async def _install(self, plugin: Plugin, context: Context) -> Result:
-        await asyncio.to_thread(self._shelf.enable, plugin.name, True)
+        await asyncio.to_thread(self._store.enable, plugin.name, True)
         await self._save(plugin)
         tools = [tool for tool in self._tools if tool.plugin.name == plugin.name]
         loaded = (*context.conversation.state.get("families", ()), *(t.family for t in tools))
@@ -235,10 +242,10 @@ class Plugins:
 
     async def _save(self, plugin: Plugin) -> None:
         if plugin.author == "agent":
-            await asyncio.to_thread(self._shelf.save, plugin.name, plugin.source)
+            await asyncio.to_thread(self._store.save, plugin.name, plugin.source)
         await self.refresh()
 
-    def _clash(self, plugin: Plugin) -> str:
+    def _name_clash(self, plugin: Plugin) -> str:
         taken = {*self._reserved, "load_tools", self._own_tool.name}
         taken |= {f"/{own.name}" for own in self._own_commands}
         for other in self._plugins.values():
@@ -246,8 +253,8 @@ class Plugins:
         names = [name for name in _names(plugin) if name.lower() in taken or name in taken]
         return f"The name {names[0]} is taken; choose another." if names else ""
 
-    def _arrange(self, plugins: list[Plugin]) -> None:
-        """However many plugins there are, each costs the prompt little more than its name."""
+    def _group_tools(self, plugins: list[Plugin]) -> None:
+        """Sort tools into families, so that each plugin costs the prompt little but its name."""
         added = [p for p in plugins if p.author != "shipped" and p.outline.tools]
         groups = {p.name: [p] for p in plugins if p.author == "shipped"}
         self._families = {name: headline(p.outline.description) for name, (p,) in groups.items()}
@@ -270,7 +277,7 @@ class Plugins:
             for outline in p.outline.commands
         ]
 
-    def _note(self, plugin: Plugin, failure: str) -> None:
+    def _record_failure(self, plugin: Plugin, failure: str) -> None:
         if failure != self._failures.get(plugin.name, ""):
             self._failures[plugin.name] = failure
             self._changed()
@@ -284,7 +291,7 @@ class Plugins:
             "running" if self._runner.running(plugin.name) else "ready",
             plugin.error or self._failures.get(plugin.name, ""),
             plugin.outline.manifest.version,
-            in_words(plugin, not self._runner.obstacle),
+            describe_access(plugin, not self._runner.obstacle),
             tuple(_names(plugin)),
             removable=plugin.author != "shipped",
         )

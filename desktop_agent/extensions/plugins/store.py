@@ -1,4 +1,4 @@
-"""Plugins on disk, and what the person has settled about each. All of it blocks.
+"""Plugins on disk, with their approvals, settings and versions. All of it blocks.
 
 plugins/NAME.py                       the plugin
 plugin-data/NAME/DIGEST.py            each version by the agent that was approved
@@ -25,7 +25,7 @@ from desktop_agent.system.paths import private_folder
 
 LARGEST = 1_000_000  # bytes
 # In the file itself, so that a copy or a new name does not make it the person's.
-MARK = "# Written by the agent. It loads only as approved."
+AGENT_HEADER = "# Written by the agent. It loads only as approved."
 
 
 def digest(text: str) -> str:
@@ -49,7 +49,7 @@ class Plugin:
 
     @property
     def access(self) -> frozenset[str] | None:
-        """None is the person's own rights: shipped code, and their own that declares nothing."""
+        """What it may use. None is the person's own rights, for shipped or undeclared code."""
         declared = self.outline.manifest.access
         if self.author == "agent":
             return declared or frozenset()
@@ -62,8 +62,8 @@ class Plugin:
         return [s.label for s in wanted if s.required and s.name not in self.settings]
 
     @property
-    def hitch(self) -> str:
-        """Why it is not usable, unless the person has left it so."""
+    def why_unusable(self) -> str:
+        """Why it cannot be used; empty if it can, or if the person switched it off."""
         waiting = "" if self.approved else f"Look it over with /plugin approve {self.name}."
         return "" if self.off else self.error or waiting
 
@@ -74,19 +74,23 @@ class Plugin:
 
 @dataclass(frozen=True, slots=True)
 class Version:
+    """An approved version of a plugin that the agent wrote."""
+
     digest: str
     version: str
     approved: float  # when, in seconds since the epoch
     source: str = field(repr=False)
 
 
-class Shelf:
+class PluginStore:
+    """Reads and writes the plugins in the app's home."""
+
     def __init__(self, home: Path) -> None:
         self.folder = home / "plugins"
         self.data = home / "plugin-data"
 
     def scan(self) -> dict[str, Plugin]:
-        """A file in the plugins folder takes the place of a shipped one of its name."""
+        """Read all plugins. One in the plugins folder replaces a shipped one of its name."""
         found = {}
         for folder in (resource("plugins"), self.folder):
             for file in sorted(_listing(folder)):
@@ -96,7 +100,7 @@ class Shelf:
 
     def draft(self, name: str, source: str) -> Plugin:
         """What the agent wrote, as it would be once saved."""
-        source = f"{MARK}\n{source.replace(MARK, '').strip()}\n"
+        source = f"{AGENT_HEADER}\n{source.replace(AGENT_HEADER, '').strip()}\n"
         plugin = Plugin(name, "agent", self.folder / f"{name}.py", source, approved=False)
         return self._outlined(plugin)
 
@@ -113,7 +117,7 @@ class Shelf:
         write_atomically(path, source.encode())
 
     def versions(self, name: str) -> list[Version]:
-        """Newest first."""
+        """The approved versions of a plugin, newest first."""
         texts = {path: path.read_bytes().decode() for path in (self.data / name).glob("*.py")}
         found = (
             Version(path.stem, outline(text).manifest.version, path.stat().st_mtime, text)
@@ -146,7 +150,7 @@ class Shelf:
         try:
             plugin = replace(plugin, source=_text(path))
             versions = [file for file in kept if file.endswith(".py")]
-            if author == "person" and (versions or MARK in plugin.source):
+            if author == "person" and (versions or AGENT_HEADER in plugin.source):
                 approved = f"{digest(plugin.source)}.py" in versions
                 plugin = replace(plugin, author="agent", approved=approved)
             plugin = self._outlined(plugin)

@@ -1,4 +1,4 @@
-"""The connection to the Bot API. Its addresses hold the token, so no error leaves here as it is."""
+"""The Bot API client. Its URLs hold the token, so every error is reworded before it leaves."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -20,7 +20,7 @@ LARGEST_FILE = 20 * 2**20  # bytes that the Bot API hands to a bot
 POLL = 25  # seconds that Telegram holds a request for updates
 FIRST_WAIT, LONGEST_WAIT = 1.0, 30.0  # seconds between tries while it cannot be reached
 
-_PASSING = (
+_TRANSIENT = (
     exceptions.TelegramNetworkError,
     exceptions.TelegramServerError,
     exceptions.ClientDecodeError,
@@ -28,10 +28,12 @@ _PASSING = (
 
 
 class BadToken(Problem):
-    pass
+    """The bot token is malformed, or Telegram rejects it."""
 
 
-class Line:
+class BotClient:
+    """Calls the Bot API, with retries."""
+
     def __init__(self, address: str, token: str, say: Callable[[str], None]) -> None:
         self._say = say
         try:
@@ -39,8 +41,8 @@ class Line:
         except TokenValidationError:
             raise BadToken("That is not a bot token: one looks like 123456:ABC-DEF.") from None
 
-    async def call(self, method: TelegramMethod[T], *, patient: bool = True) -> T:
-        """Waits as long as a flood limit says and, if `patient`, until the network is back."""
+    async def call(self, method: TelegramMethod[T], *, retry: bool = True) -> T:
+        """Call a method, waiting out flood limits and, with `retry`, network failures."""
         wait = FIRST_WAIT
         while True:
             try:
@@ -49,8 +51,8 @@ class Line:
                 await asyncio.sleep(error.retry_after)
             except exceptions.TelegramEntityTooLarge:
                 raise Problem("That file is too large for Telegram.") from None
-            except _PASSING:
-                if not patient:
+            except _TRANSIENT:
+                if not retry:
                     raise Problem("Telegram cannot be reached.") from None
                 if wait == FIRST_WAIT:
                     self._say("Telegram cannot be reached. Trying again…")

@@ -1,4 +1,4 @@
-"""What goes to one person: in order, at Telegram's pace, with buttons that work once."""
+"""Sends to one user: in order, within Telegram's rate limit, with buttons that work once."""
 
 import asyncio
 import re
@@ -29,8 +29,8 @@ from aiogram.types import (
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import headline, units, well_formed
-from desktop_agent.frontends.telegram.client import Line
-from desktop_agent.frontends.telegram.splitting import ending, pieces
+from desktop_agent.frontends.telegram.client import BotClient
+from desktop_agent.frontends.telegram.splitting import fitting_tail, split_text
 
 T = TypeVar("T")
 Press = Callable[[], Awaitable[None]]
@@ -43,7 +43,7 @@ _DOTTED = re.compile(r"(?<!\S)\S+[.:]\S+")  # which every address is
 
 @dataclass(eq=False)
 class Buttons:
-    """Pressing one uses them all up."""
+    """The buttons under one message. Pressing one disables them all."""
 
     choices: Sequence[tuple[str, Press]]
     key: str = field(default_factory=secrets.token_urlsafe)
@@ -51,10 +51,13 @@ class Buttons:
 
 
 class Outbox:
-    """`post` and `withdraw` return at once. The coroutines that send are for posted jobs."""
+    """The queue of messages to one user.
 
-    def __init__(self, line: Line, user: int, failed: Callable[[Exception], None]) -> None:
-        self._line = line
+    `post` and `withdraw` return at once. The coroutines that send are for posted jobs.
+    """
+
+    def __init__(self, client: BotClient, user: int, failed: Callable[[Exception], None]) -> None:
+        self._client = client
         self._user = user
         self._failed = failed
         self._live: dict[str, Buttons] = {}
@@ -81,7 +84,7 @@ class Outbox:
 
         async def show() -> None:
             await asyncio.sleep(self._next - time.monotonic())
-            self._drafting, shown = False, ending(text())
+            self._drafting, shown = False, fitting_tail(text())
             if not shown.strip():
                 return
             # A draft has no switch for link previews, but code is never a link.
@@ -91,7 +94,7 @@ class Outbox:
             ]
             draft = SendMessageDraft(chat_id=self._user, draft_id=1, text=shown, entities=code)
             with suppress(Problem):  # the reply itself follows in any case
-                await self._paced(draft, patient=False)
+                await self._paced(draft, retry=False)
 
         if not self._drafting:
             self._drafting = True
@@ -118,24 +121,26 @@ class Outbox:
         async def remove() -> None:
             if buttons.message:
                 edit = EditMessageReplyMarkup(chat_id=self._user, message_id=buttons.message)
-                await self._line.call(edit)
+                await self._client.call(edit)
 
         if self._live.pop(buttons.key, None):
             self.post(remove)
 
     def delete(self, buttons: Buttons) -> None:
-        """Withdraw them, message and all."""
+        """Withdraw the buttons, and delete their message."""
 
         async def remove() -> None:
             if buttons.message:
-                await self._line.call(DeleteMessage(chat_id=self._user, message_id=buttons.message))
+                await self._client.call(
+                    DeleteMessage(chat_id=self._user, message_id=buttons.message)
+                )
 
         self._live.pop(buttons.key, None)
         self.post(remove)
 
     async def send(self, text: str, buttons: Buttons | None = None, *, code: bool = False) -> None:
-        """With no parse mode, so that nothing in the text is markup. In `code`, not even a link."""
-        cut = list(islice(pieces(text), MOST_PIECES + 1))
+        """Send plain text, in which nothing is markup. With `code`, not even a link."""
+        cut = list(islice(split_text(text), MOST_PIECES + 1))
         if len(cut) > MOST_PIECES:
             await self._document("message.txt", well_formed(text).encode())
             cut = ["That was too long for messages, so all of it is in the file above."]
@@ -160,10 +165,10 @@ class Outbox:
     async def _document(self, name: str, data: bytes) -> None:
         await self._paced(SendDocument(chat_id=self._user, document=BufferedInputFile(data, name)))
 
-    async def _paced(self, method: TelegramMethod[T], *, patient: bool = True) -> T:
+    async def _paced(self, method: TelegramMethod[T], *, retry: bool = True) -> T:
         await asyncio.sleep(self._next - time.monotonic())
         try:
-            return await self._line.call(method, patient=patient)
+            return await self._client.call(method, retry=retry)
         finally:
             self._next = time.monotonic() + PACE
 

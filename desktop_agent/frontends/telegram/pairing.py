@@ -1,4 +1,4 @@
-"""Who may talk to the bot, and in which conversation."""
+"""Pairs Telegram accounts with the bot by a one-time code."""
 
 import json
 import re
@@ -20,6 +20,8 @@ _GUESS = re.compile(r"(?:/start\s+)?([a-z0-9]{5})[- ]?([a-z0-9]{5})", re.IGNOREC
 
 
 class Pairing:
+    """The paired accounts, each with its current conversation."""
+
     def __init__(self, file: Path, show: Callable[[str], None]) -> None:
         self.conversations = _load(file)  # by Telegram's user id; empty before the first message
         self._file = file

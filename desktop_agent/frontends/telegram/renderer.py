@@ -1,4 +1,4 @@
-"""Tells a conversation's events as messages with buttons."""
+"""Renders a conversation's events as Telegram messages with buttons."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -32,15 +32,17 @@ OUTPUT = 1200  # characters of a tool's output that are shown
 TURN, FIX = "turn", "fix"  # among the ids of approvals and questions, which have buttons too
 
 
-class Narrator:
+class Renderer:
+    """Follows one conversation for one user."""
+
     def __init__(self, chat: Chat, outbox: Outbox) -> None:
         self.chat = chat
         self._outbox = outbox
         self._buttons: dict[str, Buttons] = {}
         self._reviews: dict[str, asyncio.Task[None]] = {}
-        self._told = {message.id for message in chat.conversation.messages}
+        self._shown = {message.id for message in chat.conversation.messages}
         self._working = ""
-        chat.conversation.subscribe(self._heard)
+        chat.conversation.subscribe(self._on_event)
 
     def close(self) -> None:
         for id in list(self._buttons):
@@ -52,12 +54,12 @@ class Narrator:
                 return await self._undo(message.id, "ask")
         raise Problem("There is nothing to undo.")
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         match event:
             case Started():
                 self._withdraw(FIX)
                 stop = self._offer(TURN, ("Stop", _press(self.chat.stop)))
-                self._outbox.post(partial(self._while_open, "Working…", stop))
+                self._outbox.post(partial(self._send_if_live, "Working…", stop))
             case Done(stopped):
                 self._working = ""
                 if ended := self._buttons.pop(TURN, None):
@@ -65,11 +67,11 @@ class Narrator:
                 if stopped:
                     self._outbox.say("Stopped.")
             case MessageAdded(message) | MessageChanged(message):
-                if message.state not in ("waiting", "running") and message.id not in self._told:
-                    self._told.add(message.id)
+                if message.state not in ("waiting", "running") and message.id not in self._shown:
+                    self._shown.add(message.id)
                     self._message(message)
             case TextDelta(id):
-                self._outbox.draft(partial(self._so_far, id))
+                self._outbox.draft(partial(self._partial_text, id))
             case ApprovalNeeded(approval):
                 self._approval(approval)
             case QuestionAsked(question):
@@ -85,8 +87,8 @@ class Narrator:
                 self._working = progress.text
                 self._outbox.say(f"{progress.text}…")
 
-    def _so_far(self, reply: str) -> str:
-        return "" if reply in self._told else self.chat.conversation.message(reply).text
+    def _partial_text(self, reply: str) -> str:
+        return "" if reply in self._shown else self.chat.conversation.message(reply).text
 
     def _message(self, message: Message) -> None:
         if card := message.card:
@@ -128,7 +130,7 @@ class Narrator:
             text = "\n".join((*wording.preview(preview), *gaps))
         except (Problem, OSError) as error:
             text = f"There is no preview. {as_problem(error)}"
-        self._outbox.post(partial(self._beside, text, buttons))
+        self._outbox.post(partial(self._send_preview, text, buttons))
 
     def _question(self, question: Question) -> None:
         answering = partial(self.chat.answer, question.id)
@@ -165,11 +167,11 @@ class Narrator:
         text = "\n".join((verdict, *wording.changes(undone.changes), *left))
         return self._outbox.say(text, self._undo_button(message, card), code=True)
 
-    async def _while_open(self, text: str, buttons: Buttons) -> None:
+    async def _send_if_live(self, text: str, buttons: Buttons) -> None:
         if self._outbox.is_live(buttons):
             await self._outbox.send(text, buttons)
 
-    async def _beside(self, text: str, buttons: Buttons) -> None:
+    async def _send_preview(self, text: str, buttons: Buttons) -> None:
         if self._outbox.is_live(buttons):
             await self._outbox.send(text, code=True)
 

@@ -1,4 +1,4 @@
-"""Text in pieces that fit a Telegram message."""
+"""Cuts text to the size of a Telegram message."""
 
 from collections.abc import Iterator
 
@@ -7,8 +7,8 @@ from desktop_agent.core.text import well_formed
 LONGEST = 4096  # UTF-16 units
 
 
-def ending(text: str, most: int = LONGEST) -> str:
-    """All of it if that fits, else its end."""
+def fitting_tail(text: str, most: int = LONGEST) -> str:
+    """The whole text if it fits in a message, else its end."""
     tail = well_formed(text[-most - 1 :]).encode("utf-16-le")
     return (
         well_formed(text)
@@ -17,8 +17,8 @@ def ending(text: str, most: int = LONGEST) -> str:
     )
 
 
-def pieces(text: str, most: int = LONGEST) -> Iterator[str]:
-    """Cut after a paragraph, line or word if one ends in the second half, else anywhere."""
+def split_text(text: str, most: int = LONGEST) -> Iterator[str]:
+    """Split into messages, after a paragraph, line or word if one ends in the second half."""
     text, start = well_formed(text), 0
     while start < len(text):
         window = text[start : start + most].encode("utf-16-le")[: 2 * most]

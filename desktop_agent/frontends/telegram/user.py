@@ -1,4 +1,4 @@
-"""One paired person: what they send, and their conversation."""
+"""Handles what one paired user sends."""
 
 import asyncio
 import logging
@@ -16,10 +16,10 @@ from desktop_agent.core.commands import find_command
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.messages import marked
 from desktop_agent.frontends import uploads
-from desktop_agent.frontends.telegram.client import Line
+from desktop_agent.frontends.telegram.client import BotClient
 from desktop_agent.frontends.telegram.outbox import Outbox
 from desktop_agent.frontends.telegram.pairing import Pairing
-from desktop_agent.frontends.telegram.renderer import Narrator
+from desktop_agent.frontends.telegram.renderer import Renderer
 
 log = logging.getLogger(__name__)
 
@@ -36,26 +36,28 @@ WELCOME = "You are paired. Send a message, a file, a photo or a voice note.\n\n"
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
-    """What all the people of one bot share."""
+class BotContext:
+    """What all users of one bot share."""
 
     app: App
-    line: Line
+    client: BotClient
     pairing: Pairing
     workspace: Path
     model: str
 
 
-class Person:
-    def __init__(self, user: int, setting: Setting) -> None:
-        self.outbox = Outbox(setting.line, user, self._unsent)
+class PairedUser:
+    """A paired account, with its inbox, outbox and conversation."""
+
+    def __init__(self, user: int, bot: BotContext) -> None:
+        self.outbox = Outbox(bot.client, user, self._report_unsent)
         self.inbox = asyncio.Queue[Message]()
         self._user = user
-        self._setting = setting
-        self._narrator: Narrator | None = None
+        self._bot = bot
+        self._renderer: Renderer | None = None
 
     async def read(self) -> None:
-        """One message after the other, so that a file is in memory before the question on it."""
+        """Handle messages in order, so that a file is in memory before the question on it."""
         while True:
             message = await self.inbox.get()
             await self.attempt(partial(self._read, message))
@@ -69,31 +71,31 @@ class Person:
             self.outbox.say(str(problem))
 
     def stop(self) -> None:
-        if not (self._narrator and self._narrator.chat.busy):
+        if not (self._renderer and self._renderer.chat.busy):
             self.outbox.say("Nothing is running.")
-        if self._narrator:
-            self._narrator.chat.stop()
+        if self._renderer:
+            self._renderer.chat.stop()
 
     async def leave(self) -> None:
         """End whatever goes on in the conversation. It stays in the history."""
-        narrator, self._narrator = self._narrator, None
-        if narrator:
-            narrator.close()
-            await narrator.chat.close()
-            await self._setting.app.release(narrator.chat)
+        renderer, self._renderer = self._renderer, None
+        if renderer:
+            renderer.close()
+            await renderer.chat.close()
+            await self._bot.app.release(renderer.chat)
 
     async def _read(self, message: Message) -> None:
-        if self._user not in self._setting.pairing.conversations:  # it waited behind /unpair
+        if self._user not in self._bot.pairing.conversations:  # it waited behind /unpair
             return
         match "" if message.forward_origin else message.text:
             case "/start":
                 self.outbox.say(WELCOME)
             case "/new":
                 await self.leave()
-                self._setting.pairing.assign(self._user, "")
+                self._bot.pairing.assign(self._user, "")
                 self.outbox.say("This is a new conversation.")
             case "/unpair":
-                self._setting.pairing.remove(self._user)
+                self._bot.pairing.remove(self._user)
                 await self.leave()
                 self.outbox.say("This account is no longer paired.")
             case "/undo":
@@ -104,7 +106,7 @@ class Person:
     async def _converse(self, chat: Chat, message: Message) -> None:
         text = message.text or message.caption or ""
         if message.voice and not message.forward_origin:
-            text = f"{await self._hear(chat, message.voice)}\n{text}".strip()
+            text = f"{await self._transcribe(chat, message.voice)}\n{text}".strip()
         elif not message.text:
             await self._remember(chat, message, quietly=bool(text))
         if not text:
@@ -118,9 +120,9 @@ class Person:
                 self.outbox.say("Only the buttons answer an approval. Your message is queued.")
             chat.send(text)
 
-    async def _hear(self, chat: Chat, voice: Voice) -> str:
-        sound = self._setting.line.download(voice.file_id, voice.file_size)
-        path = await uploads.keep(self._setting.app.uploads(chat.id), "voice.ogg", sound)
+    async def _transcribe(self, chat: Chat, voice: Voice) -> str:
+        sound = self._bot.client.download(voice.file_id, voice.file_size)
+        path = await uploads.keep(self._bot.app.uploads(chat.id), "voice.ogg", sound)
         try:
             words = (await chat.services.speech.transcribe(path)).strip()
         finally:
@@ -138,25 +140,25 @@ class Person:
             raise Problem("The agent takes text, files, photos and voice notes.")
         name = getattr(file, "file_name", None) or ("photo.jpg" if photo else "recording.ogg")
         waiting = chat.conversation.state.get("images")
-        content = self._setting.line.download(file.file_id, file.file_size)
-        path = await uploads.remember(chat, self._setting.app.uploads(chat.id), name, content)
+        content = self._bot.client.download(file.file_id, file.file_size)
+        path = await uploads.remember(chat, self._bot.app.uploads(chat.id), name, content)
         if not quietly:
             picture = chat.conversation.state.get("images") != waiting
             fate = "goes with your next message" if picture else "is in memory"
             self.outbox.say(f"{path.name} {fate}.")
 
-    async def _opened(self) -> Narrator:
-        if not self._narrator:
-            setting, chat = self._setting, None
+    async def _opened(self) -> Renderer:
+        if not self._renderer:
+            setting, chat = self._bot, None
             with suppress(Problem):  # there is none yet, or it was deleted in another front end
                 chat = await setting.app.open_chat(setting.pairing.conversations[self._user])
             chat = chat or setting.app.new_chat(setting.workspace, setting.model)
             chat.conversation.set("model", setting.model or chat.model)
             setting.pairing.assign(self._user, chat.id)
-            self._narrator = Narrator(chat, self.outbox)
+            self._renderer = Renderer(chat, self.outbox)
             if (root := chat.conversation.workspace.root) != setting.workspace:
                 self.outbox.say(f"This goes on in {root}. To work in {setting.workspace}: /new")
-        return self._narrator
+        return self._renderer
 
-    def _unsent(self, error: Exception) -> None:
-        self._setting.app.report(Problem(f"A message was not delivered. {as_problem(error)}"))
+    def _report_unsent(self, error: Exception) -> None:
+        self._bot.app.report(Problem(f"A message was not delivered. {as_problem(error)}"))

@@ -49,10 +49,10 @@ def run(
         async with console.opened() as app:
             chat = await conversation_for(app, workspace, model, resume)
             warming = asyncio.create_task(chat.warm(commands=False))
-            replies = Replies(chat.stop)
+            replies = ReplyPrinter(chat.stop)
             mute = chat.conversation.subscribe(replies.as_json if as_json else replies)
             if not as_json:
-                chat.conversation.subscribe(console.Commentary())
+                chat.conversation.subscribe(console.ProgressPrinter())
             chat.conversation.subscribe(Approver(chat, yes))
             chat.conversation.subscribe(MemoryNotes(chat))
             for file in files:
@@ -104,8 +104,8 @@ async def conversation_for(app: App, workspace: Path | None, model: str, resume:
     return chat
 
 
-class Replies:
-    """Streams to a terminal. A pipe gets each reply once it is final, so a retry never shows."""
+class ReplyPrinter:
+    """Prints replies: streamed to a terminal, and to a pipe only once they are final."""
 
     def __init__(self, stop: Callable[[], None]) -> None:
         self.error: OSError | None = None  # the pipe's reader has gone, or the disk is full
@@ -144,7 +144,7 @@ class Replies:
 
 
 class MemoryNotes:
-    """Says once what the window's sidebar shows: what is unread or only guessed at."""
+    """Reports, once each, the files in memory that are unread or only guessed at."""
 
     def __init__(self, chat: Chat) -> None:
         self._chat = chat

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 _BLOCKS = MarkdownIt("js-default").disable(["table", "inline", "text_join"])
 
 
-def settled(text: str) -> int:
+def finished_length(text: str) -> int:
     """The length of the Markdown blocks at its start that no further text can change."""
     lines = text.split("\n")[:-1]  # a line that is unfinished may yet join the block before it
     tokens = _BLOCKS.parse("\n".join(lines).replace("\r", " "))

@@ -19,9 +19,14 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, Failed
 from desktop_agent.core.text import counted, dollars, visible
 from desktop_agent.frontends.terminal import console
-from desktop_agent.frontends.terminal.ask import Approver, MemoryNotes, Replies, conversation_for
+from desktop_agent.frontends.terminal.ask import (
+    Approver,
+    MemoryNotes,
+    ReplyPrinter,
+    conversation_for,
+)
 from desktop_agent.frontends.terminal.markdown import MarkdownReplies
-from desktop_agent.frontends.terminal.questions import prompter
+from desktop_agent.frontends.terminal.questions import prompt_session
 
 LEAVE = ("/quit", "/exit")
 
@@ -38,9 +43,14 @@ def run(workspace: Path | None, model: str, resume: bool) -> int:
         async with console.opened(attended=attended) as app:
             chat = await conversation_for(app, workspace, model, resume)
             warming = asyncio.create_task(chat.warm())
-            plain = Replies(chat.stop)
+            plain = ReplyPrinter(chat.stop)
             replies = MarkdownReplies() if sys.stdout.isatty() else plain
-            others = (console.Commentary(), MemoryNotes(chat), Approver(chat, yes=False), failed)
+            others = (
+                console.ProgressPrinter(),
+                MemoryNotes(chat),
+                Approver(chat, yes=False),
+                failed,
+            )
             for listener in (replies, *others):
                 chat.conversation.subscribe(listener)
             await (_converse(chat) if attended else _follow_script(chat, plain))
@@ -50,8 +60,8 @@ def run(workspace: Path | None, model: str, resume: bool) -> int:
     return console.run(main)
 
 
-async def _follow_script(chat: Chat, replies: Replies) -> None:
-    """Each piped line is a message."""
+async def _follow_script(chat: Chat, replies: ReplyPrinter) -> None:
+    """Send each line of piped input as a message."""
     async for line in console.lines():
         if line.strip() in LEAVE:
             return
@@ -65,7 +75,7 @@ async def _converse(chat: Chat) -> None:
     typed = InMemoryHistory(await chat.services.history.typed())
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda press: press.current_buffer.insert_text("\n"))
-    session = prompter(history=typed, completer=_Completer(chat), key_bindings=keys)
+    session = prompt_session(history=typed, completer=_Completer(chat), key_bindings=keys)
     console.say(
         f"{chat.model} in {chat.conversation.workspace.root}. /help lists commands; Ctrl+D leaves."
     )
@@ -97,7 +107,7 @@ async def _converse(chat: Chat) -> None:
 
 
 async def _attend(chat: Chat) -> str:
-    """While the agent works, Ctrl+C stops it, and a line that is typed unseen answers a command.
+    """Wait for the turn to end. Ctrl+C stops it, and a line typed unseen answers a command.
 
     Returns what was typed while no command ran: the start of the next message.
     """

@@ -72,7 +72,7 @@ async def opened(*, attended: bool = False) -> AsyncIterator[App]:
 
 
 def check_home(app: App) -> None:
-    """For commands that could do nothing without saving."""
+    """Raise if the app's home cannot be written, for commands that must save."""
     if not os.access(app.services.home, os.W_OK):
         raise _no_home("it is read-only")
 
@@ -96,7 +96,7 @@ def workspace_for(app: App, given: Path | None) -> Path:
 
 
 async def lines() -> AsyncIterator[str]:
-    """Those of stdin, read by a thread that Ctrl+C need not wait for."""
+    """The lines of stdin, read by a thread that Ctrl+C need not wait for."""
 
     def read(line: Future[str]) -> None:
         try:
@@ -116,7 +116,7 @@ async def lines() -> AsyncIterator[str]:
 
 
 def close_stdout() -> None:
-    """After a write to it has failed, which Python would try again and report at its exit."""
+    """Drop stdout after a failed write, which Python would retry and report at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -126,7 +126,7 @@ def say(*lines: str, end: str = "\n") -> None:
         print(*map(inert, lines), sep="\n", end=end, file=sys.stderr, flush=True)
 
 
-class Commentary:
+class ProgressPrinter:
     """Shows all of a turn but the reply, on stderr."""
 
     def __init__(self) -> None:

@@ -72,7 +72,7 @@ async def _outcome(check: Check) -> str | Problem:
 
 
 def _notice(event: Event) -> None:
-    """The app reports faults in its settings and history as it opens them."""
+    """Print a fault that the app reported as it opened its settings or history."""
     if isinstance(event, Failed):
         _tell("warning", "Storage", event.sentence)
 

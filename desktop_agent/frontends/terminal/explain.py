@@ -34,7 +34,7 @@ def run(command: str, preview: bool, workspace: Path | None, as_json: bool) -> i
 
 
 def _files(trial: Preview) -> dict[str, object]:
-    """A moved file counts as created at its new path and deleted at its old one."""
+    """A preview as JSON. A moved file also counts as created and as deleted."""
     files = [change for change in trial.changes if not change.folder]
     moved = [change for change in files if change.kind == "moved"]
 

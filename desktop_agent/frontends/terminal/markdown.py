@@ -14,7 +14,7 @@ FRAME = 0.05  # seconds
 
 
 class MarkdownReplies:
-    """Rich is imported with the first reply, so that the prompt shows sooner."""
+    """Prints replies as Markdown. Rich loads with the first, so the prompt shows sooner."""
 
     def __init__(self) -> None:
         self._open = ""  # the text that is not printed for good yet
@@ -46,7 +46,7 @@ class MarkdownReplies:
         if self._live is None:
             self._live = Live(auto_refresh=False, transient=True)
             self._live.start()
-        console, cut = self._live.console, blocks.settled(self._open)
+        console, cut = self._live.console, blocks.finished_length(self._open)
         done, self._open = self._open[:cut], self._open[cut:]
         self._live.update(rendering.last_screen(console, self._open), refresh=not done)
         if done:

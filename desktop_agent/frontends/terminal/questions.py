@@ -18,7 +18,7 @@ from desktop_agent.frontends.terminal.console import say
 from desktop_agent.system.platform import host
 
 
-def prompter(**options: Any) -> PromptSession[str]:
+def prompt_session(**options: Any) -> PromptSession[str]:
     session = PromptSession[str](**options)
     if host.has_signals:  # a signal tells of a new size, so waiting need not wake up
         session.app.terminal_size_polling_interval = None
@@ -26,7 +26,7 @@ def prompter(**options: Any) -> PromptSession[str]:
 
 
 class Questions:
-    """Reads the terminal itself, since piped input is never an answer."""
+    """Prompts on the terminal itself, since piped input is never an answer."""
 
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
@@ -37,7 +37,7 @@ class Questions:
         with self._input.raw_mode():  # what was typed before the question does not answer it
             self._input.read_keys()
         clear_typeahead(self._input)
-        session = prompter(input=self._input, output=self._output)
+        session = prompt_session(input=self._input, output=self._output)
         try:
             return await session.prompt_async(
                 prompt, default=default, is_password=secret, handle_sigint=False

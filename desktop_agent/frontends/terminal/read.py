@@ -24,7 +24,7 @@ def read(source: str) -> int:
 
 
 def _in_a_fork(index: Index, path: str) -> tuple[str, str]:
-    """A native parser may crash or hang, and someone must be left to say so."""
+    """Parse in a child process, so that a native parser's crash or hang can be reported."""
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:

@@ -17,7 +17,7 @@ _HEAD = re.compile(r" *(?:```|~~~).*\n|.*\n[ :-]*\|[ |:-]*\n")  # of code, or of
 
 
 class _Code(markdown.CodeBlock):
-    """Neither padded nor broken into lines, so that it is copied as it was written."""
+    """A code block that is neither padded nor wrapped, so that it is copied as written."""
 
     @classmethod
     def create(cls, shown: markdown.Markdown, token: Token) -> markdown.CodeBlock:

@@ -45,5 +45,5 @@ def speak(text: str, out: Path | None) -> int:
 
 
 def _progress() -> Report:
-    commentary = console.Commentary()
+    commentary = console.ProgressPrinter()
     return lambda progress: commentary(Working(progress))

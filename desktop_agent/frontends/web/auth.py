@@ -1,4 +1,4 @@
-"""Who gets an answer at all."""
+"""Authenticates every request, and adds the security headers."""
 
 import secrets
 from contextlib import suppress
@@ -25,8 +25,10 @@ HEADERS = {
 }
 
 
-class Guard:
-    """The token opens the page once, and then goes with each call as a header.
+class TokenAuth:
+    """Middleware that admits only requests with the token.
+
+    The token opens the page once, and then goes with each call as a header.
 
     Browsers send a cookie to every port of a host, so ours is another secret, and opens nothing
     but the page's own files.
@@ -58,7 +60,7 @@ class Guard:
         await (self._site if allowed else Response(status_code=403))(scope, receive, with_headers)
 
     def _is_ours(self, request: Request) -> bool:
-        """Not sent by another site, nor to a name that another site has pointed here."""
+        """Whether Origin and Host are ours, which stops other sites and DNS rebinding."""
         host = request.headers.get("host", "")
         if request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
             return False

@@ -1,4 +1,4 @@
-"""Keeps one page up to date."""
+"""Turns a conversation's events into a stream of updates for one open page."""
 
 import asyncio
 import time
@@ -26,7 +26,7 @@ FRAME = 0.06  # seconds between updates, at least
 
 
 class Feed:
-    """Notes what is stale and sends it as it is by then, so a slow page builds up no backlog."""
+    """Marks what has changed and sends its latest state, so a slow page builds no backlog."""
 
     def __init__(self, operations: Operations) -> None:
         self._operations = operations
@@ -37,31 +37,31 @@ class Feed:
         self._kept = ""  # the finished blocks of the streaming reply, which the page has
         self._listed = False
         self._sent: views.View = {}
-        self._news: views.View = {"draft": self._chat.draft}
+        self._pending: views.View = {"draft": self._chat.draft}
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         match event:
             case MessageAdded(message) | MessageChanged(message) if self._stale is not None:
                 self._stale.add(message.id)
             case TextDelta(id) | ReasoningDelta(id) | Output(id) if self._stale is not None:
                 self._stale.add(id)
-                self._news["working"] = ""
+                self._pending["working"] = ""
             case BranchChanged():
                 self._stale = None
             case StateChanged("draft") if self._chat.draft != self._operations.typed:
-                self._news["draft"] = self._chat.draft
+                self._pending["draft"] = self._chat.draft
             case Retrying(cause, seconds):
-                self._news["working"] = f"{cause} Trying again in {seconds:.0f} s."
+                self._pending["working"] = f"{cause} Trying again in {seconds:.0f} s."
             case Working(progress) if progress:
                 share = f" {progress.done * 100 // progress.total}%" if progress.total else "…"
-                self._news["working"] = progress.text + share
+                self._pending["working"] = progress.text + share
             case Working() | Done():
-                self._news["working"] = ""
+                self._pending["working"] = ""
         self._woken.set()
 
-    def hear_app(self, event: Event) -> None:
+    def on_app_event(self, event: Event) -> None:
         if isinstance(event, Failed):
-            self._news["notice"] = event.sentence
+            self._pending["notice"] = event.sentence
         self._listed = False
         self._woken.set()
 
@@ -82,7 +82,7 @@ class Feed:
 
     async def _update(self) -> views.View:
         conversation, parts = self._chat.conversation, views.parts(self._chat)
-        stale, self._stale, update, self._news = self._stale, set(), self._news, {}
+        stale, self._stale, update, self._pending = self._stale, set(), self._pending, {}
         if stale is None:
             self._kept, last = "", conversation.messages[-views.PAGE :]
             update["messages"] = await asyncio.to_thread(self._shown, last)
@@ -102,7 +102,7 @@ class Feed:
         shown = []
         for message in messages:
             if message.role == "assistant" and message.state == "running":
-                view, self._kept = views.growing(message, self._kept)
+                view, self._kept = views.streaming_message(message, self._kept)
             else:
                 view, self._kept = views.message(message), ""
             shown.append(view)

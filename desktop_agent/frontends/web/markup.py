@@ -35,13 +35,13 @@ def _coloured(code: str, language: str, _: str) -> str:
 
 
 def _link(address: str) -> dict[str, str | int | float]:
-    """Any link but one to the web only says where it would lead."""
+    """Render a link. One that does not lead to the web only says where it would lead."""
     if not _OPENS.match(address):
         return {"title": address}
     return {"href": address, "title": address, "target": "_blank", "rel": "noopener noreferrer"}
 
 
-def _disarm(state: StateCore) -> None:
+def _defuse(state: StateCore) -> None:
     for block in state.tokens:
         if style := block.attrs.pop("style", ""):  # the page's policy forbids inline styles
             block.attrs["class"] = str(style).removeprefix("text-align:")
@@ -61,4 +61,4 @@ def _disarm(state: StateCore) -> None:
 
 
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "highlight": _coloured})
-_MARKDOWN.core.ruler.push("quarantine", _disarm)
+_MARKDOWN.core.ruler.push("quarantine", _defuse)

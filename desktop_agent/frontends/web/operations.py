@@ -24,6 +24,8 @@ NAMES = (
 
 
 class Operations:
+    """The operations that the page can call on one conversation."""
+
     def __init__(self, chat: Chat) -> None:
         self.chat = chat
         self.typed = ""  # the draft as a page last saved it, which no page needs to be told
@@ -73,13 +75,13 @@ class Operations:
 
     @checked
     async def undo(self, message: str, conflicts: Conflicts = "ask") -> list[str]:
-        """The files that were not put back, and why."""
+        """Undo a message's changes. Returns the files that were not put back, and why."""
         undone = await self.chat.timeline.undo(self.message(message).id, conflicts)
         return [visible(f"{path}: {why}") for path, why in undone.conflicts]
 
     @checked
     async def steps(self, more: Annotated[int, Field(ge=0)]) -> str:
-        """0 withdraws them. Returns why there is no sandbox, if there is none."""
+        """Approve steps ahead; 0 withdraws them. Returns why there is no sandbox, if so."""
         if not more:
             self.chat.gate.budget.withdraw()
             return ""

@@ -1,4 +1,4 @@
-"""The addresses that the page calls."""
+"""The HTTP routes of the page and its API."""
 
 import json
 import tomllib
@@ -27,14 +27,16 @@ from desktop_agent.frontends.web.views import View
 LARGEST_CALL = 4 * LONGEST_MESSAGE  # bytes
 
 
-class Site:
+class Routes:
+    """The web application, with the conversations that pages have open."""
+
     def __init__(self, app: App, workspace: Path, model: str) -> None:
         self._app = app
         self._workspace = workspace
         self._model = model
         self._open: dict[str, Operations] = {}
         self._feeds: dict[Feed, str] = {}  # and the conversation that each shows
-        app.subscribe(self._heard)
+        app.subscribe(self._on_event)
         colors = _colors()
         calls = [
             Route("/events", self._events),
@@ -60,9 +62,9 @@ class Site:
         for feed in self._feeds:
             feed.end()
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         for feed in self._feeds:
-            feed.hear_app(event)
+            feed.on_app_event(event)
 
     async def _operations(self, request: Request) -> Operations:
         chat = await self._app.open_chat(request.path_params["chat"])
@@ -76,7 +78,7 @@ class Site:
     async def _events(self, request: Request) -> Response:
         operations = await self._operations(request)
         chat, feed = operations.chat, Feed(operations)
-        unsubscribe = chat.conversation.subscribe(feed.hear)
+        unsubscribe = chat.conversation.subscribe(feed.on_event)
         self._feeds[feed] = chat.id
 
         async def leave() -> None:

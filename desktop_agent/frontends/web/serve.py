@@ -15,8 +15,8 @@ import uvicorn
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
 from desktop_agent.frontends.terminal import console
-from desktop_agent.frontends.web.auth import Guard
-from desktop_agent.frontends.web.routes import Site
+from desktop_agent.frontends.web.auth import TokenAuth
+from desktop_agent.frontends.web.routes import Routes
 
 
 def run(workspace: Path | None, model: str, host: str, port: int) -> int:
@@ -35,15 +35,15 @@ def run(workspace: Path | None, model: str, host: str, port: int) -> int:
 async def serving(
     app: App, workspace: Path, model: str, host: str = "127.0.0.1", port: int = 0
 ) -> AsyncIterator[str]:
-    """Gives the page's address, with its token."""
+    """Run the server, and give the page's address with its token."""
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     with _listen(host, port) as listener:
         bound, port = listener.getsockname()[:2]
         if not ip_address(bound).is_loopback:
             console.say("Other machines can reach this server, and its traffic is not encrypted.")
-        site, token = Site(app, workspace, model), secrets.token_urlsafe()
+        site, token = Routes(app, workspace, model), secrets.token_urlsafe()
         config = uvicorn.Config(
-            Guard(site.routes, token, host, port),
+            TokenAuth(site.routes, token, host, port),
             interface="asgi3",
             ws="none",
             lifespan="off",
@@ -65,7 +65,7 @@ async def serving(
 
 
 class _Server(uvicorn.Server):
-    """Leaves signals to the command, and does not poll for its end."""
+    """A uvicorn server that leaves signals to the command, and does not poll for its end."""
 
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)

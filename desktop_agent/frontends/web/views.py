@@ -1,4 +1,4 @@
-"""What the page is told of a conversation. All of it is text, but for a reply's rendering."""
+"""A conversation as JSON for the page. All values are plain text, but for a reply's HTML."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
@@ -33,13 +33,15 @@ def message(message: Message) -> View:
     return view | {"text": clip(message.text, SHOWN), "media": len(message.images)}
 
 
-def growing(reply: Message, kept: str) -> tuple[View, str]:
-    """For a page that has the text `kept` for good: the rest, and what it will then have."""
+def streaming_message(reply: Message, kept: str) -> tuple[View, str]:
+    """The view of a streaming reply less `kept`, which the page has; and the new `kept`."""
     kept = kept if reply.text.startswith(kept) else ""
     rest = reply.text[len(kept) :]
-    cut = blocks.settled(rest)
+    cut = blocks.finished_length(rest)
     view = message(replace(reply, text=rest[cut:]))
-    return view | {"settled": markup.html(rest[:cut]), "adds": bool(kept)}, kept + rest[:cut]
+    return view | {"finished_length": markup.html(rest[:cut]), "adds": bool(kept)}, kept + rest[
+        :cut
+    ]
 
 
 def conversations(listed: Iterable[Listed]) -> list[View]:
@@ -47,7 +49,7 @@ def conversations(listed: Iterable[Listed]) -> list[View]:
 
 
 def parts(chat: Chat) -> View:
-    """All but the messages."""
+    """The view of everything in a conversation but its messages."""
     state, gate, spent = chat.conversation.state, chat.gate, chat.meter.spent
     blocked = chat.conversation.tasks.blocked()
     tokens = counted(spent.input + spent.output, "token")

@@ -11,7 +11,7 @@ from desktop_agent.core.workspace import Workspace
 
 @dataclass(frozen=True, slots=True)
 class Rules:
-    """Existing paths. Each kind overrides the ones above it."""
+    """What a confined command may reach. The paths exist; each kind overrides those above."""
 
     read: tuple[Path, ...]
     write: tuple[Path, ...]

@@ -13,18 +13,18 @@ from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.sandbox import Rules, outermost, real_folders, within
-from desktop_agent.system.sandbox.quarantine import Watch
-from desktop_agent.system.sandbox.scan import survey
+from desktop_agent.system.sandbox.quarantine import WriteWatch
+from desktop_agent.system.sandbox.scan import scan_workspace
 from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
 
 
 @dataclass(frozen=True, slots=True)
 class Confinement:
-    """Call it to wrap a command. Call `quarantine` once that command has ended."""
+    """One command's sandbox. Call it to wrap the command, and `quarantine` afterwards."""
 
     rules: Rules
     secrets: Sequence[Path] = ()  # of the workspace
-    watch: Watch | None = None  # if it can write
+    watch: WriteWatch | None = None  # if it can write
 
     def __call__(self, argv: list[str], folder: Path) -> list[str]:
         if self.watch:
@@ -46,12 +46,14 @@ class Confinement:
 
 
 class Sandbox:
+    """Works out the rules for confined commands."""
+
     def __init__(self, home: Path) -> None:
         self.home = home
 
     def probe(self) -> str:
         """Why commands cannot be confined here, or "" if they can. Blocks the first time."""
-        return self._obstacle
+        return self._why_unavailable
 
     def confine(
         self,
@@ -69,7 +71,7 @@ class Sandbox:
         if obstacle := self.probe():
             raise Problem(obstacle)
         folders = real_folders(workspace)
-        found = survey(folders, self.home)
+        found = scan_workspace(folders, self.home)
         rules = self.rules(
             read=(*read, *folders) if read_only else read,
             write=() if read_only else folders,
@@ -79,7 +81,7 @@ class Sandbox:
         )
         if read_only:
             return Confinement(rules, found.secrets)
-        watch = Watch(self.home, folders, found.run_later.values(), found.unlisted)
+        watch = WriteWatch(self.home, folders, found.run_later.values(), found.unlisted)
         return Confinement(rules, found.secrets, watch)
 
     def rules(
@@ -130,7 +132,7 @@ class Sandbox:
         return folder
 
     @cached_property
-    def _obstacle(self) -> str:
+    def _why_unavailable(self) -> str:
         if not host.sandbox:
             return "This system has no sandbox for commands."
         if missing := host.sandbox.missing():

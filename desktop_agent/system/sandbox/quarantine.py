@@ -1,4 +1,4 @@
-"""Sets aside the files that a confined command has made for other programs to run.
+"""Quarantines files such as git hooks, which a confined command made for others to run.
 
 A mount guards only what exists, so these are looked for afterwards. Should the app die first, a
 note in its home lets the next start look.
@@ -17,7 +17,7 @@ from uuid import uuid4
 
 from desktop_agent.system.paths import QUARANTINE_NOTES, private_folder
 from desktop_agent.system.platform import host
-from desktop_agent.system.sandbox.scan import Mark, survey
+from desktop_agent.system.sandbox.scan import FileIdentity, scan_workspace
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -29,14 +29,17 @@ _PLAIN_GIT_CONFIG = (
 )
 
 
-class Watch:
-    """Over one command. Its note is locked from `begin` until it ends, or its process does."""
+class WriteWatch:
+    """Watches one command that can write, for new files that other programs would run.
+
+    Its note in the app's home is locked from `begin` until it ends, or its process does.
+    """
 
     def __init__(
         self,
         home: Path,
         folders: Sequence[Path],
-        known: Iterable[Mark],
+        known: Iterable[FileIdentity],
         hidden: Sequence[Path],
     ) -> None:
         """`known` files were there before, and the command cannot see into `hidden` folders."""
@@ -63,15 +66,15 @@ class Watch:
         pending, tried = list(self._folders), set(self._hidden)
         with ExitStack() as afterwards:
             while pending:
-                found = survey([pending.pop()], self._home)
+                found = scan_workspace([pending.pop()], self._home)
                 # A folder that cannot be listed can still be entered, and what it holds be run.
                 for folder in set(found.unlisted) - tried:
                     tried.add(folder)
                     with suppress(OSError):
-                        afterwards.callback(_set_mode, folder, _open_up(folder))
+                        afterwards.callback(_set_mode, folder, _grant_owner_access(folder))
                         pending.append(folder)
                 for path, mark in reversed(found.run_later.items()):  # a folder after its files
-                    if mark not in self._known and not _inert(path, self._folders):
+                    if mark not in self._known and not _is_harmless(path, self._folders):
                         with suppress(FileNotFoundError, NotADirectoryError):  # a job moved it
                             _block(path)
                             blocked.append(path)
@@ -85,7 +88,9 @@ def recover(home: Path) -> list[Path]:
         with suppress(OSError), _lock(note).acquire(blocking=False):  # or it is alive
             with suppress(FileNotFoundError, ValueError):  # it has ended, or never began
                 folders, known, hidden = json.loads(note.read_text())
-                watch = Watch(home, [*map(Path, folders)], map(tuple, known), [*map(Path, hidden)])
+                watch = WriteWatch(
+                    home, [*map(Path, folders)], map(tuple, known), [*map(Path, hidden)]
+                )
                 blocked += watch.quarantine()
             _forget(note)
     return blocked
@@ -108,7 +113,7 @@ def _forget(note: Path) -> None:
     note.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _inert(path: Path, folders: Sequence[Path]) -> bool:
+def _is_harmless(path: Path, folders: Sequence[Path]) -> bool:
     """Whether this is no more than a new, plain repository or worktree has."""
     with suppress(OSError):
         if path.is_symlink():
@@ -131,15 +136,15 @@ def _holds(path: Path, pattern: bytes) -> bool:
 
 
 def _block(path: Path) -> None:
-    mode = _open_up(path.parent)
+    mode = _grant_owner_access(path.parent)
     with host.files.stable_path(path) as place:
         names = (f"{place}.blocked{number or ''}" for number in count())
         place.rename(next(name for name in names if not os.path.lexists(name)))
     _set_mode(path.parent, mode)
 
 
-def _open_up(folder: Path) -> int:
-    """To its owner. Returns the mode that it had."""
+def _grant_owner_access(folder: Path) -> int:
+    """Give the owner full access to a folder. Returns the mode that it had."""
     with host.files.stable_path(folder) as place:
         mode = place.lstat().st_mode
     _set_mode(folder, mode | stat.S_IRWXU)

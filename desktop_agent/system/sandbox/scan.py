@@ -21,21 +21,21 @@ _NAMES = _FIRST_NAMES | {name.rpartition("/")[2] for name in RUN_LATER}
 _WORKTREES = re.compile(r"/\.git/worktrees(/[^/]+)?$", re.IGNORECASE)  # a link there leads anywhere
 # A folder's inode, a name in it and its link target: the same wherever the folder moves, and when
 # the person saves a new version.
-Mark = tuple[int, str, str]
+FileIdentity = tuple[int, str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class WorkspaceScan:
     secrets: list[Path] = field(default_factory=list)
     unlisted: list[Path] = field(default_factory=list)  # folders that may hold anything
-    run_later: dict[Path, Mark] = field(default_factory=dict)
+    run_later: dict[Path, FileIdentity] = field(default_factory=dict)
 
     def run_later_targets(self) -> Iterator[Path]:
         return (Path(os.path.realpath(path)) for path in self.run_later)
 
 
-def survey(folders: Sequence[Path], home: Path) -> Survey:
-    found = Survey(secrets=[folder for folder in folders if is_secret(folder / "file")])
+def scan_workspace(folders: Sequence[Path], home: Path) -> WorkspaceScan:
+    found = WorkspaceScan(secrets=[folder for folder in folders if is_secret(folder / "file")])
     pending, skipped = [str(folder) for folder in folders], str(home)
     while pending:
         folder = pending.pop()
@@ -47,7 +47,7 @@ def survey(folders: Sequence[Path], home: Path) -> Survey:
                         entry.is_symlink() and _WORKTREES.search(f"{folder}/{name}")
                     ):
                         with suppress(FileNotFoundError):
-                            found.run_later[Path(folder, name)] = _mark(Path(folder, name))
+                            found.run_later[Path(folder, name)] = _identity(Path(folder, name))
                     if not is_folder:
                         if is_secret_name(name) and not entry.is_symlink():
                             found.secrets.append(Path(folder, name))
@@ -69,7 +69,7 @@ def _runs_later(path: Path, entry: os.DirEntry[str]) -> bool:
     return (name in _FIRST_NAMES and entry.is_symlink()) or runs_later(path)
 
 
-def _mark(path: Path) -> Mark:
+def _identity(path: Path) -> FileIdentity:
     with host.files.stable_path(path) as place:
         link = os.readlink(place) if place.is_symlink() else ""
         return place.parent.stat().st_ino, path.name, link

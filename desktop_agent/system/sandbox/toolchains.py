@@ -35,7 +35,7 @@ class Toolchains:
     secrets: tuple[Path, ...]
 
     def present(self) -> Iterator[Path]:
-        """One that lies in some workspace may since have been made a link to anywhere."""
+        """The folders that are safe to show. One in a workspace may have become a link."""
         for folder, was in self.folders.items():
             with suppress(OSError):
                 if os.path.samestat(folder.stat(), was) or folder.resolve() == folder:

@@ -16,18 +16,18 @@ _HIDDEN = re.compile(
 
 
 def describe(command: str, folder: Path, workspace: Workspace) -> Command:
-    """Explained, and with where its `cd`s lead if all of it succeeds, for the next of a plan."""
-    found = _study(command, folder, workspace)
+    """Explain a command, with the folder that it ends in if all of it succeeds."""
+    found = _analyse(command, folder, workspace)
     return Command(command, folder, found.explanation(), found.folders[0])
 
 
 def written_beyond(facts: Explanation, workspace: Workspace) -> list[str]:
-    """What it leaves outside the workspace, new files in /tmp included."""
+    """The paths that a command writes outside the workspace, new files in /tmp included."""
     left = (name for name in facts.writes if name not in facts.deletes)
     return [name for name in left if not workspace.holds(workspace.root / name)]
 
 
-def _study(command: str, folder: Path, workspace: Workspace) -> Findings:
+def _analyse(command: str, folder: Path, workspace: Workspace) -> Findings:
     found = Findings(folder, workspace)
     if hidden := _HIDDEN.search(command):
         found.danger(
@@ -39,7 +39,7 @@ def _study(command: str, folder: Path, workspace: Workspace) -> Findings:
     elif len(command) > LONGEST:
         found.danger("It is too long to explain, so it could do anything.")
     else:
-        from desktop_agent.workspace.explain.syntax import study
+        from desktop_agent.workspace.explain.syntax import analyse_script
 
-        study(command, found)
+        analyse_script(command, found)
     return found

@@ -16,15 +16,17 @@ _DISK = re.compile(r"/dev/(r?disk|[shv]d|xvd|nvme|mmcblk|mapper/|dm-|md|loop)")
 _SYSTEM = re.compile(r"(/private)?/(usr|s?bin|lib\w*|etc|opt|proc|sys|nix|System|Library)(/|$)")
 _SYSTEM_SECRET = re.compile(r"/etc/(g?shadow|ssh/.*_key$)|/proc/.*/environ$")
 _SCRATCH = re.compile(r"/tmp(/[^/]+)?")
-_MATCHES, _FOLDERS, _SENTENCES, _LOOKS = 500, 8, 100, 10_000
+_MATCHES, _FOLDERS, _SENTENCES, _STEPS = 500, 8, 100, 10_000
 UNCLEAR = "Part of it could not be read for certain."
 
 
-class TooMuch(Exception):
+class TooComplex(Exception):
     """The command has more parts than are worth reading."""
 
 
 class Findings:
+    """Collects what a command reads, changes and risks, as its parts are analysed."""
+
     def __init__(self, folder: Path, workspace: Workspace) -> None:
         self.folders: tuple[Path, ...] = (folder,)  # where it may be by now, likeliest first
         self.variables: dict[str, Word] = {}
@@ -35,7 +37,7 @@ class Findings:
         self._home = app_home()
         self._lists: dict[str, dict[str, None]] = defaultdict(dict)
         self._made: set[Path] = set()
-        self._looks = 0
+        self._steps = 0
 
     def explanation(self) -> Explanation:
         lists = {name: tuple(found) for name, found in self._lists.items()}
@@ -50,10 +52,10 @@ class Findings:
             **lists,
         )
 
-    def look(self) -> None:
-        self._looks += 1
-        if self._looks > _LOOKS:
-            raise TooMuch
+    def count_step(self) -> None:
+        self._steps += 1
+        if self._steps > _STEPS:
+            raise TooComplex
 
     def say(self, sentence: str) -> None:
         self._lists["summary"][sentence] = None
@@ -91,7 +93,7 @@ class Findings:
 
     def use(self, role: str, word: Word) -> str:
         """Record that a path is read, written, moved, deleted or visited; returns its name."""
-        self.look()
+        self.count_step()
         moved, role = role == "move", "delete" if role == "move" else role
         if word.known and (word.text == "-" or _STREAM.fullmatch(word.text)) and role == "read":
             return "its input" if word.text == "-" else word.text
@@ -114,15 +116,15 @@ class Findings:
         return "the workspace folder" if name == "." else name
 
     def _place(self, role: str, word: Word, folder: Path) -> str:
-        name = self._judge(role, word.text, folder)
+        name = self._check_path(role, word.text, folder)
         # A pattern stands for its matches, which may be secrets or links that lead out.
         if word.pattern and len(re.findall(r"[*?[][^/]*", word.pattern)) <= 3:
             for match in islice(iglob(word.pattern, root_dir=folder), _MATCHES):
                 if is_secret(Path(match)) or os.path.islink(folder / match) or "/" in match:
-                    self._judge(role, match, folder)
+                    self._check_path(role, match, folder)
         return name
 
-    def _judge(self, role: str, text: str, folder: Path) -> str:
+    def _check_path(self, role: str, text: str, folder: Path) -> str:
         named = folder / text
         keeps_link = role == "delete" and named.name != ".." and not text.endswith(("/", "/."))
         path = _real(named.parent) / named.name if keeps_link else _real(named)

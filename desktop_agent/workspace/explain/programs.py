@@ -18,13 +18,13 @@ _FED = Word("the files it is given", loose=True)  # what xargs and find add to a
 
 
 @dataclass(frozen=True, slots=True)
-class Programs:
+class ProgramAnalyser:
     found: Findings
-    study: Callable[[str], None]  # takes a script that is an argument
+    analyse_script: Callable[[str], None]  # takes a script that is an argument
     downloaded: bool  # whether its input or arguments come from the network
 
     def run(self, words: list[Word]) -> None:
-        self.found.look()
+        self.found.count_step()
         program, *arguments = words
         if not program.literal or program is _FED:
             self.found.doubt(f"Runs a program that is not known in advance ({program.text}).")
@@ -147,7 +147,9 @@ class Programs:
         inline = name == "eval" or (name in _SHELLS and re.fullmatch(r"-[a-z]*c", last))
         if inline and rest and rest[0].literal:
             self.found.read_only = False
-            self.study(" ".join(word.text for word in rest) if name == "eval" else rest[0].text)
+            self.analyse_script(
+                " ".join(word.text for word in rest) if name == "eval" else rest[0].text
+            )
             return True
         return False
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from desktop_agent.workspace.explain.findings import UNCLEAR, Findings, TooMuch
-from desktop_agent.workspace.explain.programs import Programs
+from desktop_agent.workspace.explain.findings import UNCLEAR, Findings, TooComplex
+from desktop_agent.workspace.explain.programs import ProgramAnalyser
 from desktop_agent.workspace.explain.words import SUBSTITUTED, Word, expand
 
 _SEQUENCES = {"program", "compound_statement", "do_group", "negated_command"}
@@ -38,11 +38,11 @@ def _bash() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def study(command: str, found: Findings) -> None:
+def analyse_script(command: str, found: Findings) -> None:
     found.variables["HOME"] = Word(str(Path.home()))
     try:
         _script(command, found)
-    except (TooMuch, RecursionError):
+    except (TooComplex, RecursionError):
         found.danger("It has too many parts to explain them all; the rest could do anything.")
 
 
@@ -59,14 +59,14 @@ def _script(text: str, found: Findings) -> None:
             .root_node
         )
     except ValueError:
-        raise TooMuch from None
+        raise TooComplex from None
     around = source[: root.start_byte] + source[root.end_byte :]
     if root.has_error or around.strip(b" \t\n"):
         found.doubt(UNCLEAR)
-    _Walk(source, found).visit(root)
+    _Visitor(source, found).visit(root)
 
 
-class _Walk:
+class _Visitor:
     def __init__(self, source: bytes, found: Findings) -> None:
         self._source = source
         self._found = found
@@ -116,7 +116,7 @@ class _Walk:
 
     def _parts(self, node: Node, gap: re.Pattern[bytes] = _BETWEEN_COMMANDS) -> list[Node]:
         """The children, after checking that the parser skipped nothing that bash would not."""
-        self._found.look()
+        self._found.count_step()
         for left, right in pairwise(children := node.children):
             joined = left.end_byte == right.start_byte and right.type in _REDIRECTS
             if not (joined or gap.fullmatch(self._source, left.end_byte, right.start_byte)):
@@ -232,10 +232,10 @@ class _Walk:
     def _run(self, words: list[Word], connections: int) -> None:
         found = self._found
         downloaded = found.connections > (connections if self._piped is None else self._piped)
-        Programs(found, lambda text: _script(text, found), downloaded).run(words)
+        ProgramAnalyser(found, lambda text: _script(text, found), downloaded).run(words)
 
     def _words(self, node: Node) -> list[Word]:
-        self._found.look()
+        self._found.count_step()
         source, at = b"", node.start_byte
         for inner in _substitutions(node):
             self.visit(inner)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.extensions.mcp import secrets
-from desktop_agent.extensions.mcp.config import define, entries
+from desktop_agent.extensions.mcp.config import entries, parse_entry
 from tests.support.mcp import Vault
 
 ENTRY = '{"command": "run", "args": ["-y", "thing"]}'
@@ -30,7 +30,7 @@ RANDOM = "x7Kq9ZpL2mVt8RwY4nBc"
 )
 def test_json_is_taken_as_people_paste_it(text):
     ((name, entry),) = entries(text.replace("ENTRY", ENTRY)).items()
-    assert (name, define(name, entry).command) == ("a", ("run", "-y", "thing"))
+    assert (name, parse_entry(name, entry).command) == ("a", ("run", "-y", "thing"))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_json_is_taken_as_people_paste_it(text):
     ],
 )
 def test_other_programs_words_keep_their_meaning(entry, sse, disabled):
-    stored = define("a", define("a", entry).entry())
+    stored = parse_entry("a", parse_entry("a", entry).entry())
     assert (stored.sse, stored.disabled) == (sse, disabled)
 
 
@@ -67,7 +67,7 @@ def test_other_programs_words_keep_their_meaning(entry, sse, disabled):
 )
 def test_bad_json_is_refused_with_its_cause(text, cause):
     with pytest.raises(Problem, match=cause):
-        [secrets.extract(define(*pair)) for pair in entries(text).items()]
+        [secrets.extract(parse_entry(*pair)) for pair in entries(text).items()]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_bad_json_is_refused_with_its_cause(text, cause):
     ],
 )
 async def test_secrets_are_found_wherever_they_stand(entry, secret):
-    original = define("a", entry if "url" in entry else {"command": "x"} | entry)
+    original = parse_entry("a", entry if "url" in entry else {"command": "x"} | entry)
     stored, found = secrets.extract(original)
     assert list(found.values()) == [secret]
     assert secret not in json.dumps(stored.entry()) + secrets.shown(original)
@@ -98,7 +98,9 @@ async def test_secrets_are_found_wherever_they_stand(entry, secret):
 def test_ordinary_values_stay_in_the_file():
     env = {"TZ": "Europe/Oslo", "MAX_TOKENS": "4096", "KEY_FILE": "/k", "TOKEN": "${env:T}"}
     words = ["-e", "GITHUB_TOKEN", "@scope/server-sequential-thinking@2025.1", f"/data/{RANDOM}"]
-    original = define("a", {"command": "npx", "args": [*words, "--no-auth", "--x"], "env": env})
+    original = parse_entry(
+        "a", {"command": "npx", "args": [*words, "--no-auth", "--x"], "env": env}
+    )
     assert secrets.extract(original) == (original, {})
 
 
@@ -107,7 +109,7 @@ PIECES = st.sampled_from(["key", "=", ": ", "Bearer ", "://", "@", ":", "&", '"'
 
 @given(st.sampled_from(["KEY", "OTHER"]), st.lists(PIECES).map("".join))
 def test_any_value_comes_back_from_the_file_as_it_was(name, value):
-    original = define("a", {"command": "x", "args": [value], "env": {name: value}})
+    original = parse_entry("a", {"command": "x", "args": [value], "env": {name: value}})
     stored, found = secrets.extract(original)
-    reread = define("a", json.loads(json.dumps(stored.entry())))
+    reread = parse_entry("a", json.loads(json.dumps(stored.entry())))
     assert asyncio.run(secrets.resolve(reread, Vault(found)))[0] == original

@@ -16,7 +16,7 @@ from desktop_agent.core.text import units
 from desktop_agent.frontends.telegram import pairing
 from desktop_agent.frontends.telegram.bot import serve
 from desktop_agent.frontends.telegram.serve import run
-from desktop_agent.frontends.telegram.splitting import ending, pieces
+from desktop_agent.frontends.telegram.splitting import fitting_tail, split_text
 from tests.support.chat import commands, sent, until, using
 from tests.support.server import Reply
 from tests.support.telegram import TOKEN, Account, BotApi
@@ -263,8 +263,8 @@ def test_what_is_missing_is_said(folder, monkeypatch):
 
 @given(strategies.text("ab \n😀é"), strategies.integers(2, 12))
 def test_pieces_fit_and_lose_only_blanks(text, most):
-    cut = list(pieces(text, most))
+    cut = list(split_text(text, most))
     assert all(piece.strip() and units(piece) <= most for piece in cut)
     assert "".join("".join(cut).split()) == "".join(text.split())
-    end = ending(text, most)
+    end = fitting_tail(text, most)
     assert units(end) <= most and (end == text or text.endswith(end[1:]))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies
 from markdown_it import MarkdownIt
 
-from desktop_agent.frontends.terminal.blocks import settled
+from desktop_agent.frontends.terminal.blocks import finished_length
 from tests.support.chat import CLI, cli, commands, sent
 from tests.support.server import Reply
 from tests.support.terminal import PROMPT, terminal
@@ -86,7 +86,7 @@ PIECES = [
 
 @given(strategies.lists(strategies.sampled_from(PIECES)).map("".join), strategies.integers(0, 60))
 def test_settled_blocks_look_the_same_whatever_follows(text, arrived):
-    render, cut = MarkdownIt("js-default").render, settled(text[:arrived])
+    render, cut = MarkdownIt("js-default").render, finished_length(text[:arrived])
     assert render(text[:cut]) + render(text[cut:]) == render(text)
 
 

@@ -2,7 +2,7 @@ import json
 
 from PySide6.QtWidgets import QFileDialog
 
-from desktop_agent.extensions.plugins.store import Shelf
+from desktop_agent.extensions.plugins.store import PluginStore
 from desktop_agent.ui.approval.command_text import CommandText
 from tests.support.dialogs import button, click, control, running, settings, words
 from tests.support.plugins import put, source
@@ -53,9 +53,9 @@ async def test_a_plugin_is_listed_with_its_error_switched_off_and_deleted(qtbot,
 @on_qt_loop
 async def test_a_changed_plugin_is_approved_as_shown_and_rolled_back(qtbot, server, home):
     async with running() as (app, window):
-        shelf = Shelf(home)
-        first = shelf.draft("greeter", source(GREET, version="1")).source
-        shelf.save("greeter", first)
+        store = PluginStore(home)
+        first = store.draft("greeter", source(GREET, version="1")).source
+        store.save("greeter", first)
         path = put(home, "greeter", first.replace("Hello", "Hi"))
         page = await opened(app, window)
         click(page, "Review greeter")

@@ -66,7 +66,10 @@ def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
 
 
 def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]) -> list[str]:
-    """`sources` gives folders to show in place of writable ones; `temporary` mounts /tmp."""
+    """bubblewrap's options for these rules.
+
+    `sources` gives folders to show in place of writable ones; `temporary` mounts /tmp.
+    """
     if len(rules.protect) + len(rules.hide) > MOST_MOUNTS:
         raise Problem(f"The workspace has over {MOST_MOUNTS:,} files that the sandbox must guard.")
     words: list[object] = ["--unshare-all", "--unshare-user", "--die-with-parent"]

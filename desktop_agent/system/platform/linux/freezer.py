@@ -21,7 +21,7 @@ _KILL_WITH_TRACER, _THREADS_TOO = 1 << 20, 0x40000000
 
 
 class PtraceFreezer:
-    """`sandbox` is the process of bubblewrap that stays outside."""
+    """A `Freezer`. `sandbox` is the id of bubblewrap's outer process."""
 
     def __init__(self, sandbox: int, writable: Sequence[Path]) -> None:
         self._sandbox = sandbox

@@ -1,4 +1,4 @@
-"""Stands before git in a sandbox that hides secrets, since git stops at a file it cannot read.
+"""A wrapper for git in a sandbox that hides secrets, since git stops at an unreadable file.
 
 git works on a copy of the index in which those files are marked as unchanged, so that a command
 which is killed leaves no such mark in the real one.

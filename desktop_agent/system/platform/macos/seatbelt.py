@@ -38,7 +38,10 @@ def support_files() -> dict[str, bytes]:
 
 
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
-    """The last rule that matches wins. Paths are parameters, so that none is read as a rule."""
+    """The command line that runs `argv` under sandbox-exec.
+
+    The last rule that matches wins. Paths are parameters, so that none is read as a rule.
+    """
     lines = [_BASE, _TEMPORARY, _NETWORK if rules.network else ""]
     parameters: list[str] = []
 
