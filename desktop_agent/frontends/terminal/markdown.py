@@ -40,7 +40,8 @@ class MarkdownReplies:
     def _frame(self) -> None:
         from rich.live import Live
 
-        from desktop_agent.frontends.terminal import blocks, rendering
+        from desktop_agent.frontends import blocks
+        from desktop_agent.frontends.terminal import rendering
 
         began = time.monotonic()
         if self._live is None:

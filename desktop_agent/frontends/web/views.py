@@ -8,8 +8,7 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Command
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import clip, counted, dollars, visible
-from desktop_agent.frontends import wording
-from desktop_agent.frontends.terminal import blocks
+from desktop_agent.frontends import blocks, wording
 from desktop_agent.frontends.web import markup
 from desktop_agent.storage.listing import Listed
 

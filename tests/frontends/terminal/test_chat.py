@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies
 from markdown_it import MarkdownIt
 
-from desktop_agent.frontends.terminal.blocks import finished_length
+from desktop_agent.frontends.blocks import finished_length
 from tests.support.chat import CLI, cli, commands, sent
 from tests.support.server import Reply
 from tests.support.terminal import PROMPT, terminal
