@@ -46,9 +46,9 @@ def run(main: Callable[[], Awaitable[int]]) -> int:
                 raise KeyboardInterrupt
 
         with ExitStack() as restoring:
-            for number in signal.Signals:
-                ignored = signal.getsignal(number) == signal.SIG_IGN  # as under nohup
-                if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and not ignored:
+            for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+                number = getattr(signal, name, None)  # not every system has each
+                if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                     restoring.callback(signal.signal, number, signal.signal(number, end))
             return await main()
 
