@@ -1,4 +1,4 @@
-"""Starting and ending the window's process."""
+"""Starts and ends the window's process: the Qt application, its event loop and the app."""
 
 import asyncio
 import gc
@@ -36,7 +36,7 @@ def run(launch: LaunchRequest, listener: socket.socket | None) -> None:
 
 @contextmanager
 def qt_loop() -> Iterator[asyncio.Runner]:
-    """The Qt application, and the event loop that runs on it."""
+    """Create the Qt application, and yield a runner for the asyncio loop that runs on it."""
     # Qt gives up the interpreter's lock at almost every call, many times for one key, and each
     # time a busy thread may keep it this long.
     sys.setswitchinterval(0.00005)
@@ -57,7 +57,7 @@ def qt_loop() -> Iterator[asyncio.Runner]:
 async def open_window(
     workspace: Path | None = None, model: str = "", files: Sequence[str] = ()
 ) -> AsyncIterator[Window]:
-    """The window and the app behind it, both saved and closed on leaving."""
+    """Open the app and its window. Both are saved and closed on leaving."""
     async with AsyncExitStack() as cleanup:
         app = App()
         cleanup.push_async_callback(background.cancel_all)
@@ -118,7 +118,7 @@ async def _integrate_with_desktop(
     from desktop_agent.ui.desktop.integration import DesktopIntegration
 
     integration = DesktopIntegration(window)
-    if signal != "toggle":  # which starting has done
+    if signal != "toggle":  # starting has already shown the window
         integration.handle_signal(signal)
     await integration.serve(listener)
 

@@ -1,4 +1,4 @@
-"""Coroutines on behalf of widgets."""
+"""Runs asyncio tasks that belong to a widget, and awaits dialogs."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ def spawn(
     coroutine: Coroutine[Any, Any, T],
     failed: Callable[[Problem], None] | None = None,
 ) -> asyncio.Task[T]:
-    """Run for as long as `owner` lives. An error goes to `failed`, or else to the log."""
+    """Run a coroutine for as long as `owner` lives. An error goes to `failed`, or to the log."""
     task = asyncio.ensure_future(coroutine)
     connection = owner.destroyed.connect(lambda *_: task.cancel())
 
@@ -44,7 +44,7 @@ def spawn(
 
 
 async def cancel_all() -> None:
-    """End what was spawned, and wait until it has."""
+    """Cancel every spawned task, and wait until all have ended."""
     if tasks := _running - {asyncio.current_task()}:
         for task in tasks:
             task.cancel()

@@ -16,9 +16,9 @@ THRESHOLDS = (10_000, 10, 20)  # as those of `gc.set_threshold`
 
 @contextmanager
 def collect_on_ui_thread(after: float = 0) -> Iterator[None]:
-    """Looks each time that the event loop runs out of work, so it costs nothing when idle.
+    """Collect garbage whenever the event loop runs out of work, and at no other time.
 
-    It begins `after` some seconds of processor time.
+    Collection begins `after` that many seconds of processor time.
     """
     gc.disable()
     start, blocking = time.process_time() + after, QAbstractEventDispatcher.instance().aboutToBlock

@@ -1,4 +1,4 @@
-"""The window's entry. It imports no Qt until it is sure to be the first launch."""
+"""The window's entry point. It imports no Qt until it is sure to be the first launch."""
 
 import builtins
 import gc
@@ -16,7 +16,7 @@ _DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
 def run(workspace: Path | None, model: str, files: Sequence[str], signal: str = "") -> int:
-    """`signal` is "toggle", "talk", "ask" or nothing."""
+    """Open the window, or hand over to an open one. `signal` is "toggle", "talk", "ask" or ""."""
     launch = LaunchRequest(os.getcwd(), str(workspace or ""), model, tuple(files), signal)
     with suppress(HandedOver), claim_instance(app_home(), launch) as listener:
         if host.is_freedesktop and not any(map(os.environ.get, _DISPLAYS)):  # Qt would abort
@@ -31,7 +31,7 @@ def run(workspace: Path | None, model: str, files: Sequence[str], signal: str = 
 
 
 def import_qt() -> None:
-    """Without its hook for `from __feature__ import`, which slows every later import."""
+    """Import Qt without its hook for `from __feature__ import`, which slows every later import."""
     gc.disable()  # imports leave nothing to collect; garbage.py takes over from there
     usual = builtins.__import__
     import PySide6.QtWidgets  # noqa: F401

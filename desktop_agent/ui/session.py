@@ -1,4 +1,4 @@
-"""Which conversation is on screen: the view-model that all of the window's parts share."""
+"""The view-model that the window's parts share: which conversation is on screen."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Iterator
@@ -31,14 +31,18 @@ UNTITLED = "New conversation"
 
 @dataclass(frozen=True, slots=True)
 class Notice:
+    """A message to show above the message box, with buttons for the next step."""
+
     sentence: str
     buttons: tuple[tuple[str, Callable[[], object]], ...] = ()
     tone: Literal["danger", "info"] = "danger"
-    lasting: bool = False  # it outlives the turn and the conversation that it came up in
-    seconds: int = 0  # until it goes by itself
+    lasting: bool = False  # it stays when a turn starts or the conversation changes
+    seconds: int = 0  # until it is dismissed automatically; 0 is never
 
 
 class Session(QObject):
+    """Holds the conversation on screen, and turns its events into Qt signals."""
+
     switched = Signal()
     chat_event = Signal(object)  # an event of the conversation on screen
     any_chat_event = Signal(object, object)  # any conversation that has been shown, and its event
@@ -62,16 +66,16 @@ class Session(QObject):
 
     @property
     def next_model(self) -> str:
-        """That a new conversation would have."""
+        """The model that a new conversation would use."""
         return self._model or self.app.settings.now.model or self.chat.model
 
     def begin(self) -> None:
-        """Call once, when the window's parts are listening."""
+        """Show the first conversation. Call it once, when the window's parts are connected."""
         self._show(self.chat)
         self.app.subscribe(self._on_app_event)
 
     async def end(self) -> None:
-        """From here on the window's parts hear nothing and start nothing, so the app can close."""
+        """Block all signals and cancel all tasks, so that the app can close."""
         self.blockSignals(True)
         await cancel_all()
 
@@ -81,6 +85,7 @@ class Session(QObject):
         self.changed.connect(lambda part: part in parts and refresh())
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run a coroutine in the background, and show its error if it fails."""
         task = spawn(self, work, self.show_error)
         if self.signalsBlocked():
             task.cancel()
@@ -88,7 +93,7 @@ class Session(QObject):
 
     @contextmanager
     def showing_errors(self) -> Iterator[None]:
-        """Show a problem that comes up within, and go on after it."""
+        """Catch a `Problem` or `OSError`, and show it as a notice."""
         try:
             yield
         except (Problem, OSError) as error:
@@ -97,12 +102,15 @@ class Session(QObject):
     def show_error(self, problem: Problem) -> None:
         self.notice_posted.emit(Notice(str(problem), self._fix_buttons(problem.fix)))
 
+    def inform(self, sentence: str, *, seconds: int) -> None:
+        self.notice_posted.emit(Notice(sentence, tone="info", seconds=seconds))
+
     def new(self) -> None:
         with self.showing_errors():
             self.show(self.app.new_chat(self._workspace, self.next_model))
 
     def ask(self, text: str) -> None:
-        """In a new conversation. With no model yet, the text waits in its message box."""
+        """Send text in a new conversation. With no model yet, it waits in the message box."""
         self.show(self.app.new_chat(self._workspace, self.next_model))
         if self.chat.model:
             self.chat.send(text)
@@ -152,6 +160,8 @@ class Session(QObject):
             self.start(self.chat.remember(source))
 
     def release(self, chat: Chat) -> None:
+        """Let the app unload a conversation that is no longer on screen."""
+
         async def release() -> None:
             # A failure is not stored, so its conversation stays until the person has seen it.
             if chat is not self.chat and not (chat.failure and chat.id in self.unread):

@@ -46,7 +46,7 @@ async def test_hold_the_key_speak_and_find_the_words_in_the_box(qtbot, server, f
         assert not audio.microphone_is_open
         key_down(window)
         await until(lambda: talk.state == "recording")
-        meter = window.pane.composer.strip.meter
+        meter = window.pane.composer.dictation_bar.meter
         await asyncio.gather(audio.say(clip), until(lambda: max(meter.levels, default=0) > 0.5))
         key_up(window)
         await until(lambda: talk.state == "idle", SLOW)
@@ -65,7 +65,7 @@ async def test_a_microphone_unplugged_mid_word_keeps_what_it_heard(qtbot, server
         await audio.say(clip)
         audio.unplug()
         await until(lambda: talk.state == "failed")
-        assert window.pane.composer.strip.words.text() == "The microphone was disconnected."
+        assert window.pane.composer.dictation_bar.words.text() == "The microphone was disconnected."
         await click(window, "Retry")
         assert understood(REQUEST, await until(lambda: window.editor.text, SLOW))
 

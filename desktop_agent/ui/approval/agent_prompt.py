@@ -1,4 +1,4 @@
-"""A dialog that the agent opens, perhaps while the person is typing."""
+"""The base of the dialogs that the agent opens, perhaps while the person is typing."""
 
 from PySide6.QtCore import QEvent
 from PySide6.QtGui import QGuiApplication, QWindow
@@ -10,7 +10,7 @@ from desktop_agent.ui.widgets.dialog_parts import apply_dialog_style
 
 
 class AgentPrompt(QDialog):
-    """Show it with `open`. It closes by itself once the request with this `id` is moot."""
+    """A dialog that closes itself when the request with this `id` ends. Show it with `open`."""
 
     def __init__(self, chat: Chat, id: str, parent: QWidget | None) -> None:
         super().__init__(parent)
@@ -21,7 +21,7 @@ class AgentPrompt(QDialog):
         self._unsubscribe = chat.conversation.subscribe(self._on_event)
 
     def open(self) -> None:
-        """The window behind is blocked only from when this has the keyboard.
+        """Show the dialog, but block the window behind only once the dialog has the keyboard.
 
         Qt would block it at once, and drop the keys that the system still sends there.
         """

@@ -1,4 +1,4 @@
-"""The whole text of a command, with nothing cut off and nothing hidden."""
+"""Shows a command or other source text in full, with invisible characters spelled out."""
 
 import asyncio
 import math
@@ -27,7 +27,7 @@ _MOST_COLORED = 20_000  # characters
 
 
 class CommandText(QTextEdit):
-    """As tall as its text, so that only the dialog around it scrolls."""
+    """An editable text box as tall as its text, so that only the dialog around it scrolls."""
 
     def __init__(self, text: str, name: str, language: str = "") -> None:
         super().__init__()
@@ -52,7 +52,7 @@ class CommandText(QTextEdit):
 
     @property
     def text(self) -> str:
-        """The original, byte for byte, unless it was edited. Marks stand for their characters."""
+        """The exact original, or the edited text with each ⟨U+…⟩ turned back into its character."""
         typed = self.toPlainText()
         if typed == visible(self._original):
             return self._original
@@ -60,7 +60,7 @@ class CommandText(QTextEdit):
         return _MARK.sub(lambda mark: spelled.get(mark[0], mark[0]), typed)
 
     def show_text(self, text: str) -> None:
-        """Also ends any editing."""
+        """Show a text read-only, which ends any editing."""
         self._original = text
         self.setPlainText(visible(text))
         self.setReadOnly(True)
@@ -77,7 +77,7 @@ class CommandText(QTextEdit):
         self.moveCursor(QTextCursor.MoveOperation.End)
 
     def fit(self, width: int) -> None:
-        """Take the height for this width ahead of being shown."""
+        """Set the height for this width, before the widget is shown."""
         self.document().setTextWidth(width)
         self._grow()
 

@@ -1,4 +1,4 @@
-"""The detail of an action, laid out for reading. None of it is left out."""
+"""Lays out the detail text of an action, leaving none of it out."""
 
 import re
 from collections.abc import Mapping

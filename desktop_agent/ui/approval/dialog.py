@@ -1,4 +1,4 @@
-"""The question that the agent asks before it acts."""
+"""The dialog in which the person approves or rejects what the agent wants to do."""
 
 from collections.abc import Callable
 
@@ -42,7 +42,7 @@ _ICONS = {
 
 
 class ApprovalDialog(AgentPrompt):
-    """It tells the chat what was decided."""
+    """Shows an approval, and sends the decision to the chat."""
 
     def __init__(self, chat: Chat, approval: Approval, parent: QWidget | None = None) -> None:
         super().__init__(chat, approval.id, parent)
@@ -73,7 +73,7 @@ class ApprovalDialog(AgentPrompt):
             self.plan.changed.connect(self._refresh)
             self.plan.added.connect(guard.watch)
             self.plan.widened.connect(self._size)
-            self.plan.undo_described.connect(self.undo.say)
+            self.plan.undo_described.connect(self.undo.show_text)
             self.plan.start_preview()
             self._refresh()
         self._size()
@@ -107,20 +107,24 @@ class ApprovalDialog(AgentPrompt):
     def _grant(self) -> None:
         self._chat.gate.budget.grant(MORE_STEPS)
         self.more_steps.hide()
-        self.note.say(f"{MORE_STEPS} more steps are approved, but this one still asks.", "info")
+        self.note.show_text(
+            f"{MORE_STEPS} more steps are approved, but this one still asks.", "info"
+        )
 
     def _refresh(self) -> None:
-        """Say what the plan comes to as it now stands."""
+        """Update the title, warnings and buttons for the plan as it now stands."""
         assert self.plan
         steps, kept = self.plan.steps, self.plan.kept
         dangers = sum(len(explanation.dangers) for explanation in self.plan.explanations)
         several = len(steps) > 1
-        self._title.say(
+        self._title.show_text(
             f"Run these {self.plan.total} commands?" if several else "Run this command?"
         )
         said = [f"Take care: {counted(dangers, 'danger')} found."] if dangers else []
         said += ["They run in order, and halt at the first failure."] if several else []
-        self._subtitle.say(" ".join(said) or "It runs exactly as shown, with your own rights.")
+        self._subtitle.show_text(
+            " ".join(said) or "It runs exactly as shown, with your own rights."
+        )
         set_style_property(self._subtitle, "tone", "danger" if dangers else "")
         self._emblem.change(*(("triangle-alert", "danger") if dangers else ("terminal", "accent")))
         part = "all" if kept == steps else f"{len(self.plan.explanations)} of {self.plan.total}"
@@ -161,14 +165,14 @@ class ApprovalDialog(AgentPrompt):
         self.setLayout(whole)
 
     def _size(self) -> None:
-        """Tall enough to show everything, where there is room for that."""
+        """Make the dialog tall enough to show everything, where there is room."""
         beside = bool(self.plan and not self.plan.read_only)
         fit_dialog(self, 1000 if beside else 760, 100)
         self.ensurePolished()
         width = self.width() - 2 * _MARGIN
         if self.plan:
             body = self.plan.review_area.height_at((width - 12) * 4 // 7 if beside else width)
-            body = max(body, 230) + 44 if beside else body  # the word on Undo comes later
+            body = max(body, 230) + 44 if beside else body  # the note on Undo comes later
         elif isinstance(self._body, ReviewArea):
             body = self._body.height_at(width)
         else:
@@ -178,7 +182,7 @@ class ApprovalDialog(AgentPrompt):
 
 
 class _KeyButton(Button):
-    """Shows its key beside its text."""
+    """A button that shows its shortcut beside its text."""
 
     def __init__(self, text: str, key: str, clicked: Callable[[], None], kind: str = "") -> None:
         super().__init__(text, clicked, kind)

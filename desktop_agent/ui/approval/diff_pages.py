@@ -38,11 +38,13 @@ class DiffPages(QWidget):
         self._turn_page(0)
 
     def _turn_page(self, by: int) -> None:
-        """Round at the ends, so that the button with the focus never goes dead."""
+        """Change the page. It wraps at the ends, so that no focused button gets disabled."""
         count = len(self._pages)
         self._number = (self._number + by) % count
         self.view.set_diff(self._pages[self._number])
-        self._position.say(f"A long change: page {self._number + 1:,} of {count:,}" * (count > 1))
+        self._position.show_text(
+            f"A long change: page {self._number + 1:,} of {count:,}" * (count > 1)
+        )
 
 
 def pages(diff: str) -> Iterator[str]:

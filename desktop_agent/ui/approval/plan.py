@@ -1,4 +1,4 @@
-"""The body of the approval dialog for commands: the steps, beside their effects."""
+"""The body of the approval dialog for commands: the steps, beside their preview."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from desktop_agent.ui.approval.step import StepCard
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.widgets.basic import row
 
-DEBOUNCE_SECONDS = 0.3  # seconds after the last change before the plan is looked at again
+DEBOUNCE_SECONDS = 0.3  # seconds after the last change before the plan is previewed again
 STEPS_PER_BATCH = 6  # steps, which fill the view; the rest are added while the dialog already shows
 COVERED = "You can undo what it changes in the workspace."
 
@@ -25,8 +25,8 @@ COVERED = "You can undo what it changes in the workspace."
 class PlanView(QWidget):
     changed = Signal()
     added = Signal(QWidget)
-    widened = Signal()  # an edit has made a plan that only read into one with effects
-    undo_described = Signal(str, str)  # what there is to say about Undo, and in which tone
+    widened = Signal()  # an edit has given a read-only plan something to preview
+    undo_described = Signal(str, str)  # a sentence on what Undo covers, and its tone
 
     def __init__(self, actions: Sequence[Action], review: Review) -> None:
         super().__init__()
@@ -58,7 +58,7 @@ class PlanView(QWidget):
 
     @property
     def explanations(self) -> list[Explanation]:
-        """Of all that would run."""
+        """The explanation of each command that would run."""
         later = (action.command for action in self._later if action.command)
         return [c.explanation for c in (*(step.command for step in self.kept), *later)]
 
@@ -67,7 +67,7 @@ class PlanView(QWidget):
         return all(explanation.read_only for explanation in self.explanations)
 
     def start_preview(self, *, again: bool = False) -> None:
-        """Fill in the preview and the word on Undo."""
+        """Fill in the preview, and the note on what Undo covers, in the background."""
         self.cancel()
         self.preview.show_loading()
         self.undo_described.emit("", "info")

@@ -1,4 +1,4 @@
-"""What a trial run of a plan changed, and how much of the real run Undo could take back."""
+"""The panel that lists the files which a trial run of a plan changed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -47,8 +47,8 @@ class PreviewPanel(QFrame):
 
     def show_loading(self) -> None:
         self._list((), "loader", "Trying it on a copy of your files…\nYou need not wait.")
-        self.summary.say("")
-        self.incomplete.say("")
+        self.summary.show_text("")
+        self.incomplete.show_text("")
 
     def show_message(self, why: str) -> None:
         self.show_loading()
@@ -58,11 +58,11 @@ class PreviewPanel(QFrame):
         counts = Counter[str](change.kind for change in preview.changes)
         told = " · ".join(f"{counts[k]:,} {word}" for k, (word, *_) in _KINDS.items() if counts[k])
         if preview.incomplete:
-            self.summary.say(told and f"At least {told}")
-            self.incomplete.say(f"Incomplete. {preview.incomplete}")
+            self.summary.show_text(told and f"At least {told}")
+            self.incomplete.show_text(f"Incomplete. {preview.incomplete}")
             self._list(preview.changes, "circle-help", "What it would change is not known.")
         else:
-            self.summary.say(told)
+            self.summary.show_text(told)
             self._list(preview.changes, "circle-check", "A trial run changed no files.")
 
     def _list(self, changes: Sequence[Change], picture: str, otherwise: str) -> None:
@@ -71,7 +71,7 @@ class PreviewPanel(QFrame):
         self.files.setVisible(bool(rows))
         self._placeholder.setVisible(not rows)
         self._glyph.change(picture, "faint")
-        self._empty.say(otherwise)
+        self._empty.show_text(otherwise)
         first = next((number for number, row in enumerate(rows) if row.value), None)
         self.diff.setVisible(first is not None)
         # A short list leaves its room to the diff.

@@ -1,4 +1,4 @@
-"""Something that an agent needs to know before it can go on."""
+"""The dialog in which the agent asks the person a question."""
 
 from functools import partial
 from itertools import pairwise
@@ -27,7 +27,7 @@ WIDTH = 580
 
 
 class QuestionDialog(AgentPrompt):
-    """It tells the chat the answer."""
+    """Shows a question, and sends the answer to the chat."""
 
     def __init__(self, chat: Chat, question: Question, parent: QWidget | None = None) -> None:
         super().__init__(chat, question.id, parent)

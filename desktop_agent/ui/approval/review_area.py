@@ -1,4 +1,4 @@
-"""What there is to read before approving, with a sign while some of it is out of view."""
+"""A scroll area for what is to be approved, with a button while more lies below."""
 
 from collections.abc import Sequence
 

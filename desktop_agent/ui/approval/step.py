@@ -26,7 +26,7 @@ HIDDEN = "It holds invisible characters, spelled out below as ⟨U+…⟩."
 
 
 class StepCard(QFrame):
-    """`number` is its place in a plan of several, or 0 where it is alone."""
+    """The card of one command. `number` is its place in the plan, or 0 if it is alone."""
 
     changed = Signal()
 
@@ -42,7 +42,7 @@ class StepCard(QFrame):
         self.source.installEventFilter(self)
         self._edit = Button("Edit", self._toggle_edit, "quiet")
         self._skip = Button("Skip", self._toggle_skip, "quiet")
-        self.stops = (self._edit, self._skip)  # of the Tab key
+        self.stops = (self._edit, self._skip)  # its tab stops
         self._state = Text(role="badge", wrap=False)
         self._facts = column(spacing=6)
         self._warnings = column(spacing=6)  # above the text, which may be long
@@ -65,7 +65,7 @@ class StepCard(QFrame):
 
     @property
     def text(self) -> str | None:
-        """What would run; None for nothing."""
+        """The command that would run, or None if it is skipped or empty."""
         return None if self.skipped or not self._seen.strip() else self._seen
 
     @property
@@ -120,7 +120,7 @@ class StepCard(QFrame):
             self.changed.emit()
 
     def _relabel(self) -> None:
-        self._state.say("Skipped" if self.text is None else "Edited" if self.altered else "")
+        self._state.show_text("Skipped" if self.text is None else "Edited" if self.altered else "")
         for button, text, picture in (
             (self._edit, *(("Edit", "pencil") if self.source.isReadOnly() else ("Done", "check"))),
             (self._skip, *(("Include", "plus") if self.skipped else ("Skip", "skip-forward"))),

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 )
 from shiboken6 import isValid
 
-from desktop_agent.ui.widgets.dialog_parts import ENTER_KEYS
+from desktop_agent.ui.widgets.basic import ENTER_KEYS
 
 PAUSE = 0.5  # seconds
 _MODIFIERS = (Qt.Key.Key_Control, Qt.Key.Key_Shift, Qt.Key.Key_Alt, Qt.Key.Key_Meta)
@@ -45,7 +45,7 @@ class TypingGuard(QObject):
 
     @property
     def interrupted(self) -> bool:
-        """Something is half written in the box."""
+        """Whether the field that the dialog interrupted holds unfinished text."""
         box = self._interrupted_field
         if isinstance(box, QPlainTextEdit | QTextEdit):
             return bool(box.toPlainText())
@@ -53,7 +53,7 @@ class TypingGuard(QObject):
 
     @property
     def _interrupted_field(self) -> QWidget | None:
-        """With the cursor in no field, the window knows where typing belongs."""
+        """The field that had the focus, or else its window, which redirects typing."""
         if not (self._behind and isValid(self._behind)):
             return None
         focused = self._behind.focusWidget()

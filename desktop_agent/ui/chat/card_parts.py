@@ -82,7 +82,7 @@ def footnote(text: str, display: DisplayList) -> None:
 
 
 def command_lines(lines: Sequence[str], whole: str, display: DisplayList) -> None:
-    """The first lines come with the `whole` command, to copy."""
+    """Draw lines of a command. With the first lines, `whole` is the command for Copy."""
     if whole:
         display.label(
             layout_text("$", OUTPUT._replace(color="accent"), 20), PADDING, display.height + 4

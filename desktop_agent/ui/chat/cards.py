@@ -1,4 +1,4 @@
-"""Tool calls as cards: what ran, what it printed, what it changed, and the way back."""
+"""Tool calls as cards: what ran, what it printed, what it changed, and its Undo."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -37,9 +37,10 @@ GOAL_TITLES = {"running": "Working on the goal", "done": "Goal finished"}
 
 
 class CardView:
-    """`flipped` names the folds that the person has turned from their default.
+    """Turns a tool message into blocks.
 
-    `tally` is how many tasks are finished, and how many there are.
+    `toggled` names the folds that the person has opened or closed.
+    `task_counts` is how many tasks are finished, and how many there are.
     """
 
     def __init__(
@@ -242,5 +243,5 @@ def is_goal(message: Message) -> bool:
 
 
 def _needs_fold(part: str, count: int) -> bool:
-    """The button takes the room of a line or two, so it never hides as few."""
+    """Whether a part is long enough to fold. The button itself takes a line or two."""
     return count > FOLDED_LINES[part] + 2

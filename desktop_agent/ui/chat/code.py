@@ -46,7 +46,7 @@ _COLORS = {
 
 
 def draw_code(display: DisplayList, piece: Piece, x: int, *, nested: bool = False) -> None:
-    """A nested block, such as one in a quote, is not a piece of its own: its buttons hold it."""
+    """Draw a code block. A `nested` one, as in a quote, keeps its text in its Copy button."""
     top, language = display.height, piece.language or ""
     value = piece.text if nested else ""
     runnable = piece.closed and language in SHELLS and "run" in display.offered
@@ -83,7 +83,7 @@ def _lexable_chunks(code: str) -> list[str]:
 
 @lru_cache(maxsize=128)
 def highlighted(code: str, language: str) -> tuple[Runs, ...]:
-    """The lines of some code, in colour."""
+    """The lines of some code, with syntax colours."""
     found = lexer(language)
     tokens = found.get_tokens_unprocessed(code + "\n") if found else ()
     colored = [(_color(kind), text) for _, kind, text in tokens]
@@ -105,7 +105,7 @@ def lexer(language: str) -> "Lexer | None":
 
 
 def commands(code: str) -> str:
-    """What to run of a shell block: where it shows a session, only what follows the prompts."""
+    """The commands in a shell block. If it shows prompts, only what follows them."""
     lines = code.strip("\n").split("\n")
     if not _PROMPT.match(next((line for line in lines if not line.startswith("#")), "")):
         return "\n".join(lines)

@@ -28,6 +28,8 @@ class PlacedBlock(NamedTuple):
 
 
 class Column:
+    """The messages, their cached layouts, and the scroll position. It has no widget."""
+
     def __init__(self, offered: frozenset[str]) -> None:
         self._offered = offered
         self.width = self.height = 0
@@ -65,7 +67,7 @@ class Column:
         return len(self._lowered) < len(self.messages)
 
     def may_contain(self, word: str, numbers: Iterable[int]) -> Iterator[int]:
-        """Those of these messages in which a word, in lower case, could be."""
+        """Those of these messages that may contain a word, given in lower case."""
         self.index(len(self.messages))
         lowered, messages = self._lowered, self.messages
         return (n for n in numbers if word in lowered[n] or messages[n].state == "running")
@@ -116,7 +118,7 @@ class Column:
         self._layouts.clear()
 
     def pin(self, place: BlockIndex, y: int) -> None:
-        """Have a block's top at this height in the view."""
+        """Scroll so that a block's top is at this height in the view."""
         self._anchor, self._anchor_y, self.at_end = place, y, False
 
     def scroll(self, distance: int) -> None:
@@ -140,7 +142,7 @@ class Column:
         return position, position if self.at_end else max(position + 1, most)
 
     def arrange(self, *, follow: bool) -> bool:
-        """Take in what changed and fill the view. Returns whether another call has more to do."""
+        """Lay out the blocks in view. Returns whether another call has more to do."""
         for entry in self._entries.values():
             if entry.stale:
                 entry.refresh()
@@ -192,7 +194,7 @@ def _guess_height(message: Message) -> int:
 
 
 def _locate(heights: list[int], position: int) -> tuple[int, int]:
-    """Which of a stack of things is at a position, and how far into it that is."""
+    """The index of the item at a position in a stack of heights, and the offset into it."""
     tops = [0, *accumulate(heights[:-1])]
     index = max(0, bisect_right(tops, position) - 1)
     return index, position - tops[index]

@@ -1,4 +1,4 @@
-"""Shows a column on screen: painting, scrolling and zoom."""
+"""The widget that shows a `Column`: painting, scrolling and zoom."""
 
 import math
 
@@ -63,7 +63,7 @@ class ColumnView(QWidget):
         self.update()
 
     def arrange(self, *, follow: bool = True) -> None:
-        """Lay out what is in view now. At the end it stays there, unless text is being selected."""
+        """Lay out what is in view. A view at the end stays there, unless text is being selected."""
         self._frame.stop()
         if not self.isVisible():
             return

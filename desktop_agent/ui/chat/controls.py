@@ -21,13 +21,15 @@ from desktop_agent.ui.chat.column import BlockIndex
 from desktop_agent.ui.chat.display_list import BUTTON, Control, paint_icon
 from desktop_agent.ui.chat.paragraph import LABEL, SMALL, font
 from desktop_agent.ui.chat.text import format_duration
-from desktop_agent.ui.widgets.basic import owned_timer, plain_tooltip
+from desktop_agent.ui.widgets.basic import ENTER_KEYS, discard, owned_timer, plain_tooltip
 from desktop_agent.ui.widgets.theme import color
 
 SMOOTH = QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
 
 
 class Playing(NamedTuple):
+    """What the speaker is playing, and how far it has got."""
+
     what: str  # the text of a reply, or the path of a recording
     seconds: float = 0
     length: float = 0
@@ -55,7 +57,7 @@ class ControlButton(QAbstractButton):
         self.setToolTip("" if plain else plain_tooltip(label))
 
     def follow(self, playing: Playing | None) -> None:
-        """Turn into a stop button while what it plays is sounding."""
+        """Turn into a stop button while this button's text or recording is playing."""
         control = self.control
         mine = playing and control.name in ("speak", "play") and playing.what == control.value
         if mine or self.playing:
@@ -74,7 +76,7 @@ class ControlButton(QAbstractButton):
         super().timerEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event.key() in ENTER_KEYS:
             self.click()
         elif event.key() == Qt.Key.Key_Space:
             super().keyPressEvent(event)
@@ -165,7 +167,7 @@ class ControlButton(QAbstractButton):
 
 
 class BusyDots(QWidget):
-    """Shows that something is under way. It ticks only while it is in view."""
+    """An animated busy indicator. Its timer runs only while it is visible."""
 
     def __init__(self, label: str, parent: QWidget) -> None:
         super().__init__(parent)
@@ -197,6 +199,8 @@ class BusyDots(QWidget):
 
 
 class ControlWidgets(QObject):
+    """Creates, moves and deletes the widgets as controls scroll in and out of view."""
+
     used = Signal(object, object)  # a control, and the place of its block
     prompted = Signal(QWidget)  # a field whose command has just asked for something
     answered = Signal()  # the field that had the focus has gone
@@ -233,8 +237,7 @@ class ControlWidgets(QObject):
                 self._parent.setFocus()
                 if isinstance(widget, QLineEdit):
                     self.answered.emit()
-            widget.hide()
-            widget.deleteLater()
+            discard(widget)
         if order != list(self._widgets):
             previous = self._parent
             for widget in self._widgets.values():
@@ -291,7 +294,7 @@ class ControlWidgets(QObject):
 
 
 def _identity(control: Control, place: BlockIndex) -> tuple[object, ...]:
-    """What a control is known by while its message changes, so that it keeps focus and text."""
+    """A control's key, stable while its message changes, so that it keeps focus and text."""
     if control.name == "toggle":
         return place[0], control.name, control.value
     if control.name in ("copy-code", "run"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QTextBlockFormat, QTextCharFormat, QTextCursor
+from PySide6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from desktop_agent.core.text import counted, visible
@@ -78,7 +78,7 @@ class DiffView(QPlainTextEdit):
 def _formats(color: str) -> tuple[QTextBlockFormat, QTextCharFormat]:
     block, letters = QTextBlockFormat(), QTextCharFormat()
     letters.setFont(theme.mono_font(12))
-    letters.setForeground(QColor(getattr(theme.colors(), color)))
+    letters.setForeground(theme.color(color))
     if background := line_background(color):
-        block.setBackground(QColor(getattr(theme.colors(), background)))
+        block.setBackground(theme.color(background))
     return block, letters

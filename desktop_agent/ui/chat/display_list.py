@@ -20,7 +20,7 @@ Kind = Literal[
 
 
 class Control(NamedTuple):
-    """Something to operate. It becomes a real widget while it is in view."""
+    """Describes a button or field. It becomes a real widget while it is in view."""
 
     name: str  # an action of the transcript, "toggle", "copy", "copy-code", or none
     label: str  # its accessible name
@@ -66,7 +66,10 @@ class _Box(NamedTuple):
 
 
 class DisplayList:
-    """Filled from the top down: `height` is both how far it has got and, in the end, its size."""
+    """The texts, boxes, icons and controls of one block.
+
+    It is filled from the top down: `height` is the current position and, in the end, its size.
+    """
 
     def __init__(self, width: int, offered: frozenset[str]) -> None:
         self.width = width
@@ -110,7 +113,7 @@ class DisplayList:
         border: str = "border",
         radius: int = 10,
     ) -> None:
-        """Put this block's share of a rounded panel behind all from `top` down to here."""
+        """Add this block's part of a rounded background, from `top` down to `height`."""
         rect = QRectF(x, top, self.width - x, self.height - top)
         # An open side runs past the block, which clips it.
         rect.adjust(0, 0 if first else -20, 0, 0 if last else 20)
@@ -121,7 +124,7 @@ class DisplayList:
         self.controls.append((control, rect))
 
     def buttons(self, controls: list[Control], x: int, y: int, *, leftwards: bool = False) -> int:
-        """Set those on offer in a row that starts or ends at x, and return its other end."""
+        """Add the offered buttons in a row that starts or ends at x, and return its other end."""
         offered = [control for control in controls if control.name in self.offered]
         width = sum(control.width + 2 for control in offered)
         left = x - width if leftwards else x

@@ -1,11 +1,11 @@
-"""Finding words in the conversation on screen."""
+"""The bar that finds text in the conversation on screen."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from desktop_agent.ui.chat.transcript import Transcript
-from desktop_agent.ui.widgets.basic import Debounce, icon_button, label, row
+from desktop_agent.ui.widgets.basic import ENTER_KEYS, Debounce, icon_button, label, row
 
 
 class FindBar(QFrame):
@@ -33,7 +33,7 @@ class FindBar(QFrame):
         self.field.selectAll()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event.key() in ENTER_KEYS:
             self._find(bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
         elif event.key() == Qt.Key.Key_Escape:
             self._close()

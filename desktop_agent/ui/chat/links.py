@@ -1,4 +1,4 @@
-"""What a click on a link or a file does. Nothing that could run a program opens unasked."""
+"""Opens links and files. It asks first before anything that could run a program."""
 
 import os
 import re
@@ -26,7 +26,7 @@ _DOCUMENTS = frozenset(
 
 
 def open_link(session: Session, parent: QWidget, link: str) -> None:
-    """A link in a reply."""
+    """Open a link in a reply: a web page, a source in memory, or another kind of address."""
     scheme = QUrl(link).scheme()
     if is_address(link):
         session.start(_open(parent, QUrl(link), safe=True))
@@ -59,7 +59,7 @@ def view_source(session: Session, parent: QWidget, location: Location) -> None:
 
 
 def open_file(session: Session, parent: QWidget, path: Path) -> None:
-    """Hand a file or folder to the system."""
+    """Open a file or folder with the system's default app."""
     real = Path(os.path.realpath(path))
     if not real.exists():
         session.show_error(Problem(f"{path} does not exist."))

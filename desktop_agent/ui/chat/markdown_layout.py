@@ -32,7 +32,7 @@ Row = list[tuple[Runs, str]]  # each cell's text and alignment
 
 
 def draw_piece(piece: Piece, defined: dict[str, str], opening: bool, display: DisplayList) -> None:
-    """`opening` is set for the first piece of a reply, which needs no space above."""
+    """Draw a piece. `opening` is set for the first of a reply, which needs no space above."""
     x = min(piece.depth * INDENT, display.width // 2)
     if piece.first and not opening:
         display.height += ITEM_GAP if piece.follows_item else GAP - 4 if piece.depth else GAP

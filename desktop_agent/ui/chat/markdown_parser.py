@@ -1,4 +1,4 @@
-"""Reading Markdown. The parser is imported on first use, to keep it out of the app's start."""
+"""Parses Markdown into styled runs. The parser is imported on first use, for a quick start."""
 
 import re
 from collections.abc import Iterator
@@ -72,7 +72,7 @@ def runs_of(inline: "Token") -> Runs:
 
 
 def paragraphs_of(inline: "Token") -> Iterator[tuple[Runs, bool]]:
-    """A paragraph, parted at each formula on display, and whether the part is that formula."""
+    """Split a paragraph at each display formula. Yields runs, and whether they are a formula."""
     tokens, start = inline.children or [], 0
     for number, token in enumerate(tokens):
         if token.type == "display" and not token.level:

@@ -22,6 +22,8 @@ _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]+$")
 
 
 class Piece(NamedTuple):
+    """A stretch of Markdown that can be parsed alone."""
+
     text: str = ""
     depth: int = 0  # how many list items it lies in
     marker: str = ""  # "-" or "3.", if it starts the innermost of them
@@ -54,7 +56,7 @@ class Splitter:
         self._rest = self._shortened(rest)
 
     def unfinished(self) -> list[Piece]:
-        """The remaining pieces, were the text to end here."""
+        """The pieces that would follow the finished ones if the text ended here."""
         trial = copy.copy(self)
         trial.finished, trial._lines = [], self._lines.copy()
         bare = self._rest.strip()

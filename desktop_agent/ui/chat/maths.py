@@ -36,7 +36,7 @@ _THIN = "\u2009"
 
 @lru_cache(maxsize=256)
 def formula(latex: str, *, display: bool) -> Runs:
-    """What cannot be read stays as its source. Only on `display` do rows get a line each."""
+    """Render LaTeX, or its source if that fails. Only on `display` do rows get a line each."""
     if not _MACRO.search(latex):
         try:
             tree = convert_to_element(_ALIGNED.sub(r"\1{split}", latex).replace(r"\not=", r"\ne "))
@@ -115,7 +115,7 @@ class _Flattener:
         return (*base, *(run for script in scripts for run in script))
 
     def _script(self, mark: str, node: Element) -> Runs:
-        """Copied or spoken, it must still differ from what stands on the line."""
+        """Render a sub- or superscript so that it stays distinct when copied or spoken."""
         runs = _Flattener("; ", small=True).runs(node)
         text, small = _text(runs), _SMALL[mark]
         if text in _ALREADY_RAISED:
@@ -129,7 +129,7 @@ class _Flattener:
         return (Run(opening, level="unseen"), *moved, Run(closing, level="unseen"))
 
     def _table(self, node: Element) -> Runs:
-        """A matrix or cases lie within brackets, and so stay on one line."""
+        """Render a table. A matrix or cases lie within brackets, and so stay on one line."""
         steps = node.get("displaystyle") == "true"
         line: list[Run] = []
         for row in node:
@@ -160,7 +160,7 @@ def _space(node: Element) -> str:
 
 
 def _is_operator(node: Element) -> bool:
-    """Such as sin, lim or ∑, with any limits."""
+    """Whether a node is an operator such as sin, lim or ∑, with any limits."""
     while node.tag in _SCRIPTS:
         node = node[0]
     text = _text(_symbol(node)) if node.tag in ("mi", "mo") else ""
@@ -180,7 +180,7 @@ def _text(runs: Iterable[Run]) -> str:
 
 
 def _grouped(runs: Runs) -> Runs:
-    """In brackets, unless it reads as one thing without them."""
+    """Put runs in brackets, unless they read as one term without them."""
     text = _text(run for run in runs if not run.level)
     text = text.rstrip("".join(small for table in _SMALL.values() for small in table.values()))
     return runs if _ONE_THING.fullmatch(text) or _is_bracketed(text) else _bracketed(runs)
@@ -200,7 +200,7 @@ def _bracketed(runs: Runs) -> Runs:
 
 
 def _tidied(runs: Iterable[Run]) -> Iterator[Run]:
-    """With no empty run, and no gap that follows another."""
+    """Drop empty runs and repeated spaces."""
     last = ""
     for run in runs:
         if run.text and not (run.text in (" ", _THIN) and last.isspace()):

@@ -20,7 +20,7 @@ CHARACTERS_PER_FRAME = 25_000  # characters of Markdown taken in per frame
 class MessageBlocks:
     def __init__(self, message: Message, earlier: list[Usage]) -> None:
         """`earlier` is what the turn had used before this message."""
-        self.toggled: set[str] = set()  # folds turned from their default
+        self.toggled: set[str] = set()  # folds that the person has opened or closed
         self.blocks: list[Block] = []
         self.task_counts = (0, 0)  # of a running goal's tasks
         self._earlier = earlier
@@ -53,7 +53,7 @@ class MessageBlocks:
 
     @property
     def disposable(self) -> bool:
-        """Whether its message alone is enough to make it again, and quickly."""
+        """Whether it can be dropped from the cache, and quickly made again from its message."""
         small = len(self._text) < CHARACTERS_PER_FRAME
         return small and self.message.state not in LIVE and not (self.toggled or self._errors)
 
@@ -82,7 +82,7 @@ class MessageBlocks:
                 self.blocks = list(message_parts.notice_blocks(message))
 
     def code_at(self, index: int) -> str:
-        """All the code of the fenced block of which one of the blocks shows a part."""
+        """The whole fenced code block of which the block at `index` shows a part."""
         return self._shown.code_of(self.blocks[index])
 
     def reveal(self, needle: str) -> None:

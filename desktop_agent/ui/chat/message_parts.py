@@ -50,7 +50,7 @@ def user_blocks(message: Message, toggled: set[str]) -> Iterator[Block]:
 
 
 def folded(title: str, text: str, name: str, toggled: set[str]) -> Iterator[Block]:
-    """A quiet heading that opens to show a text."""
+    """A heading that expands to show a text."""
     yield Block(partial(_fold, title, name, name in toggled))
     if name in toggled:
         yield from _aside_blocks(text.strip())
@@ -92,7 +92,7 @@ def ending(state: str, display: DisplayList) -> None:
 
 
 def footer(message: Message, usages: list[Usage], display: DisplayList) -> None:
-    """`usages` are those of the whole turn."""
+    """Draw a reply's buttons, model and cost. `usages` are those of the whole turn."""
     controls = [
         Control("copy", "Copy reply", "copy", value=message.text),
         Control("speak", "Read aloud", "volume", value=message.text),
@@ -202,7 +202,7 @@ def _notice(text: str, display: DisplayList) -> None:
 
 
 def _command_output(text: str, first: bool, last: bool, display: DisplayList) -> None:
-    """A notice of several lines answers a chat command, in columns lined up with spaces."""
+    """Draw the output of a chat command, whose columns are lined up with spaces."""
     display.height += 14 if first else 0
     text_style, room = OUTPUT._replace(leading=20), display.width - 28
     for line in text.split("\n"):

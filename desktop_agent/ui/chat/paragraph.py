@@ -15,7 +15,7 @@ from desktop_agent.ui.widgets.theme import color
 
 
 class TextStyle(NamedTuple):
-    """The type of a whole paragraph, in pixels."""
+    """The font and colour of a whole paragraph. Sizes are in pixels."""
 
     size: int
     leading: int
@@ -32,7 +32,7 @@ OUTPUT = TextStyle(12, 18, mono=True)
 
 
 class Run(NamedTuple):
-    """A stretch of text that differs from its paragraph's face in these ways."""
+    """A stretch of text, and how it differs from its paragraph's style."""
 
     text: str
     color: str = ""
@@ -95,7 +95,7 @@ class Paragraph:
         return ""
 
     def boxes(self, start: int, end: int) -> Iterator[QRectF]:
-        """Where a stretch of the text lies, line by line."""
+        """The rectangles that a stretch of the text covers, one for each line."""
         first = self._layout.lineForTextPosition(start).lineNumber()
         for number in range(first, self._layout.lineCount()):
             line = self._layout.lineAt(number)

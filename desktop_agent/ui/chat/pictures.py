@@ -24,7 +24,7 @@ decoded = _decoder.finished
 
 
 def picture(path: str) -> QImage | None:
-    """The picture if it is ready; `decoded` tells when it is worth asking again."""
+    """The decoded picture, or None until it is ready. The signal `decoded` says when."""
     job = _job(path, _modified_time(path))
     return job.result() if job.done() else None
 
@@ -32,7 +32,7 @@ def picture(path: str) -> QImage | None:
 def draw_media(
     display: DisplayList, path: str, x: int, room: QSize, *, leftwards: bool = False
 ) -> QRect:
-    """Set a picture that fits the room at the sheet's end; else a player or a button."""
+    """Add a picture that fits `room`, or else an audio player or a button for the file."""
     from desktop_agent.speech.options import READABLE_SUFFIXES  # not before the window shows
 
     name = visible(os.path.basename(path))

@@ -1,4 +1,4 @@
-"""Text from outside, made fit to show."""
+"""Prepares command output and long text for display."""
 
 import re
 from collections.abc import Iterator
@@ -87,5 +87,5 @@ class OutputTail:
 
 
 def _overwritten(line: str) -> str:
-    """A progress bar redraws its line after each carriage return: keep its last state."""
+    """The last state of a line that a progress bar redraws with carriage returns."""
     return clipped(line.rstrip("\r").rpartition("\r")[2])

@@ -1,4 +1,4 @@
-"""The conversation as the person sees it."""
+"""The widget that shows a conversation's messages."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
@@ -25,7 +25,7 @@ from desktop_agent.ui.chat.column_view import FRAME_MS, STEP_MS, ColumnView
 from desktop_agent.ui.chat.controls import Playing
 from desktop_agent.ui.chat.display_list import Control
 from desktop_agent.ui.chat.text import clipped
-from desktop_agent.ui.widgets.basic import owned_timer, plain_tooltip
+from desktop_agent.ui.widgets.basic import escape_mnemonic, owned_timer, plain_tooltip
 
 ACTIONS = (
     "retry",
@@ -44,14 +44,14 @@ ACTIONS = (
 
 
 def warm_up() -> None:
-    """Load what the first reply will need. Meant for a thread, once the window is showing."""
+    """Load the Markdown parser and common lexers. Run it in a thread, after the first paint."""
     markdown_parser.parser().parse("*Warm* `up`")
     for language in ("python", "bash", "javascript", "json"):
         code.lexer(language)
 
 
 class Transcript(ColumnView):
-    """It opens and runs nothing itself: what the person asks for comes out as a signal."""
+    """Shows messages. It opens and runs nothing itself: a click comes out as a signal."""
 
     action = Signal(str, str, str)  # one of ACTIONS, the message's id, and the text it is about
     link = Signal(str)
@@ -98,7 +98,7 @@ class Transcript(ColumnView):
                 self.arrange_soon(STEP_MS if message.role == "tool" or message.calls else 0)
 
     def show_tasks(self, tasks: Iterable[Task]) -> None:
-        """For the card of a goal that is running."""
+        """Update the task count on the card of a running goal."""
         messages, finished = self.column.messages, [task.finished for task in tasks]
         for number in range(len(messages) - 1, -1, -1):
             if messages[number].role == "user":
@@ -112,7 +112,7 @@ class Transcript(ColumnView):
         self._controls.show_playing(playing)
 
     def index(self) -> None:
-        """Get ready for `find`, a little at a time."""
+        """Build the search index for `find`, a little at a time."""
         self._indexing.start(0, self)
 
     def scroll_to(self, message_id: str) -> None:
@@ -233,7 +233,7 @@ class Transcript(ColumnView):
         )
         menu.addSeparator()
         for url in dict.fromkeys(filter(None, links)):
-            label = visible(clipped(url, 80)).replace("&", "&&")
+            label = escape_mnemonic(visible(clipped(url, 80)))
             menu.addAction(f"Open {label}", partial(self.link.emit, url))
         menu.popup(event.globalPos())
 

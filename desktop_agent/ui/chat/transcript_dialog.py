@@ -1,4 +1,4 @@
-"""The conversation of another agent, or of a task, to read."""
+"""A read-only dialog for the conversation of a sub-agent or a task."""
 
 import asyncio
 
@@ -55,7 +55,11 @@ class TranscriptDialog(QDialog):
         self.setLayout(whole)
         self.transcript.setFocus()
         fit_dialog(self, 820, 720)
-        spawn(self, self._read(conversation_id), lambda why: self._problem.say(str(why), "danger"))
+        spawn(
+            self,
+            self._read(conversation_id),
+            lambda why: self._problem.show_text(str(why), "danger"),
+        )
 
     async def _read(self, id: str) -> None:
         history = self._app.services.history
@@ -68,12 +72,12 @@ class TranscriptDialog(QDialog):
             messages = branch_to(await history.messages(id), state.get("head"))
             self._show(messages)
             title = headline(state.get("title") or "Exchange", 120)
-            self._title.say(title)
+            self._title.show_text(title)
             self.setWindowTitle(f"Exchange: {visible(title)}")
             spent = sum((m.usage for m in messages if m.usage), Usage(cost=0))
             models = dict.fromkeys(message.model for message in messages)
             facts = (f"Agent: {state.get('agent') or DEFAULT}", *models, dollars(spent.cost))
-            self._subtitle.say(" · ".join(filter(None, facts)))
+            self._subtitle.show_text(" · ".join(filter(None, facts)))
             if not working:
                 return
             await asyncio.sleep(POLL_SECONDS)
@@ -96,4 +100,4 @@ class TranscriptDialog(QDialog):
         if is_address(link):
             QDesktopServices.openUrl(QUrl(link))
         else:
-            self._problem.say("Only links to web pages open from here.", "info")
+            self._problem.show_text("Only links to web pages open from here.", "info")

@@ -1,4 +1,4 @@
-"""Which agent the person is talking to."""
+"""The button and menu that choose the agent."""
 
 from functools import partial
 

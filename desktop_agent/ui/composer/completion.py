@@ -1,4 +1,4 @@
-"""The choices that `/` and `@` bring up."""
+"""The completion list for `/` commands and `@` files."""
 
 import asyncio
 
@@ -70,7 +70,7 @@ class Completion(QFrame):
         self.list.viewport().update()
 
     def _accept(self, choice: str) -> bool:
-        """False if the person has typed on since the choices were made."""
+        """Insert a choice. Returns False if the text has changed since the list was made."""
         self.hide()
         if current := self._editor.before_cursor == self._before:
             self._editor.replace_before_cursor(self._typed, f"{choice} ")

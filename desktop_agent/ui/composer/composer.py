@@ -16,7 +16,7 @@ from desktop_agent.ui.composer.pending import PendingList
 from desktop_agent.ui.composer.step_budget import StepBudgetButton
 from desktop_agent.ui.composer.thumbnails import Thumbnails
 from desktop_agent.ui.panels.add_menu import AddToMemoryButton
-from desktop_agent.ui.session import Notice, Session
+from desktop_agent.ui.session import Session
 from desktop_agent.ui.voice.dictation import PushToTalk
 from desktop_agent.ui.voice.microphone import MicrophoneButton
 from desktop_agent.ui.voice.playback import Playback
@@ -46,7 +46,7 @@ class Composer(QWidget):
         self._session = session
         self._talk = talk
         self._playback = playback
-        self.strip: DictationBar | None = None  # made on first use
+        self.dictation_bar: DictationBar | None = None  # made on first use
         self.editor = Editor(self._take_paste, self._take_key)
         self.draft = Draft(session, self.editor)
         self.completion = Completion(session, self.editor)
@@ -109,7 +109,7 @@ class Composer(QWidget):
             return
         if not session.chat.model and not self.draft.text.startswith("/"):
             sentence = "Choose a model first. Your message stays here."
-            session.notice_posted.emit(Notice(sentence, tone="info", seconds=8))
+            session.inform(sentence, seconds=8)
             return
         with session.showing_errors():
             session.chat.send(text)
@@ -144,12 +144,12 @@ class Composer(QWidget):
             self.send()
 
     def _show_voice(self) -> None:
-        if not self.strip:
+        if not self.dictation_bar:
             from desktop_agent.ui.voice.dictation_bar import DictationBar
 
-            self.strip = DictationBar(self._session, self._talk, self._playback)
-            self._inside.insertWidget(self._inside.count() - 1, self.strip)
-        self.strip.refresh()
+            self.dictation_bar = DictationBar(self._session, self._talk, self._playback)
+            self._inside.insertWidget(self._inside.count() - 1, self.dictation_bar)
+        self.dictation_bar.refresh()
 
     def _take_paste(self, data: QMimeData) -> bool:
         return drops.add_to_memory(self._session, data, links=False) or self.draft.hold(data.text())

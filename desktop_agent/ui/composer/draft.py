@@ -32,7 +32,7 @@ class Draft(QObject):
         return f"{self._editor.text}{SEPARATOR}{self.pasted}" if self.pasted else self._editor.text
 
     def hold(self, text: str) -> bool:
-        """Take a paste that is too long for the editor."""
+        """Keep a paste out of the editor if it is too long. Returns whether it was kept."""
         if long := len(text) > LONG:
             self.pasted = SEPARATOR.join(filter(None, (self.pasted, text)))
             self._edited()
@@ -55,7 +55,7 @@ class Draft(QObject):
         if not self.pasted:
             self.save()
         else:
-            self._soon.ask()
+            self._soon.ensure_started()
         self.changed.emit()
 
     def _switched(self) -> None:

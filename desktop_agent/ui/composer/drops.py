@@ -15,7 +15,10 @@ from desktop_agent.ui.widgets.basic import IconLabel, column, label, row
 
 
 def add_to_memory(session: Session, data: QMimeData, *, links: bool) -> bool:
-    """Put what `data` names into memory. False if it is just text, as links are unless `links`."""
+    """Add the files or picture in `data` to memory, and web links too if `links` is set.
+
+    Returns False if there was nothing to add.
+    """
     sources = [url.toLocalFile() for url in data.urls() if url.isLocalFile()]
     # A spreadsheet offers copied cells as a picture too, and a browser a picture as its address.
     if not sources and data.hasImage() and (data.hasUrls() or not data.hasText()):
@@ -40,7 +43,7 @@ async def _remember_picture(session: Session, picture: QImage) -> None:
 
 
 class DropTarget(QFrame):
-    """Takes files before any field of the window can, and covers it while they are held over it."""
+    """An overlay that shows during a drag, and takes the drop before any field can."""
 
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__(window)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from desktop_agent.core.text import units
 from desktop_agent.ui.widgets import theme
+from desktop_agent.ui.widgets.basic import ENTER_KEYS
 
 MOST_LINES = 10
 PAGING = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -21,7 +22,7 @@ class Editor(QPlainTextEdit):
     def __init__(
         self, paste: Callable[[QMimeData], bool], key: Callable[[QKeyEvent], bool]
     ) -> None:
-        """`paste` and `key` get the first look, and say whether they have dealt with it."""
+        """`paste` and `key` are called first, and return whether they handled the input."""
         super().__init__(tabChangesFocus=True)
         self.setObjectName("editor")
         self._paste = paste
@@ -49,7 +50,7 @@ class Editor(QPlainTextEdit):
         self.moveCursor(QTextCursor.MoveOperation.End)
 
     def insert_words(self, words: str) -> None:
-        """At the cursor, with a space on either side where it would touch other text."""
+        """Insert at the cursor, with a space on either side where it would touch other text."""
         cursor, letter = self.textCursor(), self.document().characterAt
         start, after = cursor.selectionStart(), letter(cursor.selectionEnd())
         lead = " " if start and not letter(start - 1).isspace() else ""
@@ -62,7 +63,7 @@ class Editor(QPlainTextEdit):
         cursor.insertText(new)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        enter = event.key() in ENTER_KEYS
         if self._composing and (enter or event.key() == Qt.Key.Key_Escape):
             return
         if self._key(event):

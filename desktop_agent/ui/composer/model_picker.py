@@ -1,4 +1,4 @@
-"""Choosing the model, from inside the message box."""
+"""The button in the message box that chooses the model."""
 
 from pathlib import PurePath
 
@@ -39,7 +39,7 @@ class ModelPicker(Button):
         self.updateGeometry()
 
     def sizeHint(self) -> QSize:
-        """Of the title, not of what is left of it in a narrow window."""
+        """The size for the whole title, even while the title is elided."""
         words = min(self.fontMetrics().horizontalAdvance(self._title) + 1, WIDEST)
         return QSize(words + AROUND, super().sizeHint().height())
 

@@ -10,9 +10,8 @@ from desktop_agent.core.errors import as_problem
 from desktop_agent.core.text import clip, counted, size_text
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.server_form import title_of
-from desktop_agent.ui.widgets.basic import column
+from desktop_agent.ui.widgets.basic import ENTER_KEYS, column
 from desktop_agent.ui.widgets.dialog_parts import (
-    ENTER_KEYS,
     Banner,
     Button,
     apply_dialog_style,
@@ -130,7 +129,7 @@ class ModelPopup(QFrame):
         return SimpleRow(title, note, value=name)
 
     def _place(self) -> None:
-        """Above its button, where the message box leaves room; else below."""
+        """Position the popup above its button if there is room, and else below."""
         self.ensurePolished()
         self._layout.invalidate()
         height = max(self._layout.totalHeightForWidth(WIDTH), self._layout.minimumSize().height())

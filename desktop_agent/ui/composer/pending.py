@@ -1,4 +1,4 @@
-"""What waits in the message box beside the typed text: queued messages and a long paste."""
+"""The list of queued messages and a long paste, above the typed text."""
 
 from desktop_agent.app.chat import Queued
 from desktop_agent.core.text import headline
@@ -22,7 +22,7 @@ class PendingList(ActionList):
         # A message passes through the queue even when it is sent at once, which must not flicker.
         self._soon = Debounce(self, 60, self._refresh)
         session.follow(self._soon.start, "queue")
-        draft.changed.connect(self._soon.ask)
+        draft.changed.connect(self._soon.ensure_started)
         self.hide()
 
     def _refresh(self) -> None:

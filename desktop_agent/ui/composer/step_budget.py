@@ -8,7 +8,14 @@ from desktop_agent.core.budget import Budget
 from desktop_agent.core.text import counted
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.basic import button, column, label, row, set_style_property
+from desktop_agent.ui.widgets.basic import (
+    ENTER_KEYS,
+    button,
+    column,
+    label,
+    row,
+    set_style_property,
+)
 from desktop_agent.ui.widgets.icons import icon
 
 CONFINED = (
@@ -26,7 +33,7 @@ class StepBudgetButton(QPushButton):
         super().__init__(autoDefault=True)
         self.setObjectName("steps")
         self._session = session
-        self._no_sandbox = ""  # why
+        self._no_sandbox = ""  # the reason, if there is no sandbox
         self.setProperty("kind", "quiet")
         self.setAccessibleName("Step budget")
         self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
@@ -100,7 +107,7 @@ class BudgetPopup(QFrame):
         self.count.selectAll()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.count.hasFocus():
+        if event.key() in ENTER_KEYS and self.count.hasFocus():
             self._grant()
         else:
             super().keyPressEvent(event)

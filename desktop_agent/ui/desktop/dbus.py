@@ -53,7 +53,7 @@ async def notify(title: str, text: str, clicked: Callable[[], object]) -> None:
 
 
 async def listen(wanted: Mapping[str, KeyCombination], pressed: KeyCallback) -> None:
-    """Until cancelled. The desktop asks the person first, and may give other keys."""
+    """Report global keys until cancelled. The desktop asks first, and may assign other keys."""
     shortcuts = [
         (name, {"description": ("s", keys.purpose), "preferred_trigger": ("s", keys.trigger)})
         for name, keys in wanted.items()

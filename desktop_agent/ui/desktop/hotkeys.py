@@ -1,4 +1,4 @@
-"""Keys that work in every program. There are none until the person chooses some."""
+"""Global shortcuts, which work in every program. There are none by default."""
 
 import asyncio
 import os

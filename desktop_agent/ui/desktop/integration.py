@@ -1,4 +1,4 @@
-"""Ties the window to the desktop around it. Nothing here is needed for the first paint."""
+"""Sets up the tray, notifications and global keys. It loads after the first paint."""
 
 import asyncio
 import socket
@@ -28,7 +28,7 @@ class DesktopIntegration(QObject):
         window.stays_open = self._to_tray
 
     async def serve(self, listener: socket.socket | None) -> None:
-        """Until cancelled."""
+        """Answer later launches until cancelled, and then remove the tray icon."""
         try:
             if listener:
                 await launches.receive(listener, self._window.session, self.handle_signal)
@@ -37,7 +37,7 @@ class DesktopIntegration(QObject):
             self.tray.hide()
 
     def handle_signal(self, signal: str) -> None:
-        """What a launch, the tray or a global key asks for. With no signal, come forward."""
+        """Act on "ask", "talk" or "toggle". With no signal, bring the window forward."""
         window = self._window
         if signal == "ask":
             self._quick_ask()

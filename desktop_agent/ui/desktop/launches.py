@@ -1,4 +1,4 @@
-"""What the open window does with a later launch."""
+"""Handles later launches of the app, which hand their arguments to the open window."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ from desktop_agent.ui.session import Session
 async def receive(
     listener: socket.socket, session: Session, handle_signal: Callable[[str], None]
 ) -> None:
-    """Until cancelled."""
+    """Answer launches until cancelled."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(ValueError, TypeError, OSError):  # not a launch, or gone
@@ -38,7 +38,7 @@ async def receive(
 
 
 def _open_conversation(session: Session, launch: LaunchRequest) -> None:
-    """A new conversation, just as a first launch with these arguments would have begun."""
+    """Open a new conversation, just as a first launch with these arguments would."""
     if not (launch.workspace or launch.model or launch.files):
         return
     app, folder = session.app, Path(launch.folder)

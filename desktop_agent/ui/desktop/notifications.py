@@ -16,7 +16,7 @@ from desktop_agent.ui.widgets.basic import strip_markdown
 
 
 class Notifications(QObject):
-    """Each conversation has at most one, which is withdrawn once it is no longer news."""
+    """Shows at most one for each conversation, and withdraws it once it is out of date."""
 
     def __init__(
         self, session: Session, tray: QSystemTrayIcon, open: Callable[[str], None]
@@ -66,7 +66,7 @@ class Notifications(QObject):
 
 
 def notification_text(chat: Chat, event: events.Event) -> str:
-    """Nothing for an event that is no news."""
+    """The text of the notification for an event, or "" if it needs none."""
     match event:
         case events.ApprovalNeeded(approval):
             action = approval.actions[0]

@@ -15,7 +15,7 @@ WIDTH = 620
 
 
 class QuickAsk(QFrame):
-    """What was typed is still there after Esc."""
+    """The quick-ask window. Esc hides it, and keeps what was typed."""
 
     sent = Signal()
 

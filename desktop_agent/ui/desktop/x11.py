@@ -16,7 +16,7 @@ _LOCKS = (0, X.LockMask, X.Mod2Mask, X.LockMask | X.Mod2Mask)  # Caps Lock and N
 
 
 async def listen(wanted: Mapping[str, KeyCombination], pressed: KeyCallback) -> None:
-    """Until cancelled."""
+    """Grab the keys, and report each press and release until cancelled."""
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     with closing(await asyncio.to_thread(Display)) as display:
         names = {_grab(display, keys): name for name, keys in wanted.items()}

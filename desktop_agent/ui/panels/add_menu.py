@@ -1,4 +1,4 @@
-"""The menu for adding to memory without dragging."""
+"""The button and menu that add files, a folder or a web page to memory."""
 
 from collections.abc import Awaitable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The view-model of the conversation list: grouping, search, pins and the bin."""
+"""The view-model of the conversation list: grouping, search, pins and undoable deletion."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _ACTIONS = {
 
 
 class ConversationListModel(QObject):
-    """A row's key is the id of a conversation, or in a search that and the id of a message."""
+    """The rows to list. A key is a conversation's id, or in a search that and a message's id."""
 
     changed = Signal()
 
@@ -47,7 +47,7 @@ class ConversationListModel(QObject):
         self._soon.start()
 
     def all_rows(self) -> Iterator[Row]:
-        """Whatever is being searched for, and with no headings."""
+        """A row for every conversation, with no headings and no search filter."""
         today = date.today()
         for listed in self._kept:
             day = date_heading(date.fromtimestamp(listed.updated), today)
@@ -94,7 +94,7 @@ class ConversationListModel(QObject):
     def _appeared(self, part: str) -> None:
         listed = self._listed.get(self._session.chat.id)
         if part in ("draft", "memory", "tasks") and not listed:
-            self._soon.ask()
+            self._soon.ensure_started()
         elif part == "draft" and listed and not listed.begun:  # its row shows the draft
             self._after_typing.start()
 

@@ -1,4 +1,4 @@
-"""Commands that go on in the background."""
+"""The panel of background jobs."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The files, folders and pages that go with each request."""
+"""The memory panel: the files, folders and pages that go with each request."""
 
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class MemoryPanel(Section):
         # Reading a folder reports each of its files.
         self._soon = Debounce(self, 30, self._refresh)
         session.switched.connect(self._refresh)
-        session.follow(self._soon.ask, "memory", "settings")
+        session.follow(self._soon.ensure_started, "memory", "settings")
 
     def _refresh(self) -> None:
         entries = self._session.chat.memory.entries

@@ -1,4 +1,4 @@
-"""What the agent keeps in mind across conversations."""
+"""The panel of notes, which the agent keeps across conversations."""
 
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session

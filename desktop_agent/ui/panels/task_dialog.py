@@ -1,4 +1,4 @@
-"""Adding a task or editing one, with how its last run went."""
+"""The dialog that adds or edits a task, and shows the result of its last run."""
 
 from typing import Any, get_args
 
@@ -25,7 +25,7 @@ _STATE_ICONS = {"done": ("circle-check", "success"), "failed": ("circle-x", "dan
 
 
 class TaskDialog(FormDialog):
-    """With no `number`, it adds a task."""
+    """Edits the task with this `number`, or adds one if that is None."""
 
     def __init__(self, chat: Chat, number: int | None, parent: QWidget | None = None) -> None:
         self._tasks, self._number = chat.conversation.tasks, number
@@ -91,11 +91,11 @@ class TaskDialog(FormDialog):
         try:
             tasks = [self._tasks[number] for number in self._numbers()]
         except Problem as problem:
-            self._earlier.say(str(problem))
+            self._earlier.show_text(str(problem))
             return
         lines = [f"{task.number}. {headline(task.title, 80)}" for task in tasks[:MOST_NAMED]]
         lines += [f"and {len(tasks) - MOST_NAMED:,} more"] * (len(tasks) > MOST_NAMED)
-        self._earlier.say("\n".join(lines) or "With none, it can start at once.")
+        self._earlier.show_text("\n".join(lines) or "With none, it can start at once.")
 
 
 def _outcome(task: Task) -> QWidget:

@@ -1,4 +1,4 @@
-"""The task list, which the person and the agent both keep."""
+"""The task panel, which both the person and the agent edit."""
 
 from PySide6.QtWidgets import QLineEdit, QProgressBar
 
@@ -48,7 +48,7 @@ class TaskPanel(Section):
 
     def _changed(self, part: str) -> None:
         if part in ("tasks", "turn"):
-            self._soon.ask()
+            self._soon.ensure_started()
 
     def _refresh(self) -> None:
         tasks, before, self._cached_rows = self._tasks, self._cached_rows, {}

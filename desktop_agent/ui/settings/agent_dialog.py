@@ -1,4 +1,4 @@
-"""Editing one agent."""
+"""The dialog that edits one agent."""
 
 import asyncio
 from dataclasses import replace

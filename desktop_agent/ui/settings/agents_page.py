@@ -1,4 +1,4 @@
-"""The agents that a conversation or a task can be given to."""
+"""The settings page that lists the agents."""
 
 from dataclasses import replace
 from functools import partial

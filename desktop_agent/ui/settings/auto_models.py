@@ -1,4 +1,4 @@
-"""The models that Auto may choose among."""
+"""The editable list of models that Auto may choose among."""
 
 from functools import partial
 
@@ -56,11 +56,11 @@ class AutoModels(QWidget):
             glyph.change(*(("cpu", "success") if info.local else ("globe", "warning")))
             rate = dollars(price) + " a million tokens" * (price is not None)
             cloud = f"Cloud: what it works on leaves this computer · {rate}"
-            about.say("Local: private and free" if info.local else cloud)
+            about.show_text("Local: private and free" if info.local else cloud)
 
         def failed(problem: Exception) -> None:
             glyph.change("triangle-alert", "danger")
-            about.say(clip(str(problem), 300))
+            about.show_text(clip(str(problem), 300))
 
         spawn(about, describe(), failed)
         words = column(Text(title, "strong"), about, spacing=2)

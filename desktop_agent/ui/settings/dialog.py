@@ -47,7 +47,7 @@ PAGES = {
 
 
 class SettingsDialog(QDialog):
-    """`page` is a page's title in lower case. `chosen` names a model to use, as it closes."""
+    """Opens at `page`, a title in lower case. `chosen` names a model to use, as it closes."""
 
     chosen = Signal(str)
 

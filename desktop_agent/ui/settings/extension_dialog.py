@@ -1,4 +1,4 @@
-"""One plugin, MCP server or skill: all that is known of it, and its earlier versions."""
+"""The dialog with the details and earlier versions of one plugin, MCP server or skill."""
 
 from datetime import datetime
 from functools import partial
@@ -114,4 +114,4 @@ class ExtensionDialog(QDialog):
             self.accept()
 
     def _failed(self, problem: Problem) -> None:
-        self._problem.say(str(problem), "danger")
+        self._problem.show_text(str(problem), "danger")

@@ -1,4 +1,4 @@
-"""The forms that add a server, set a plugin up, and approve one."""
+"""The dialogs that add an MCP server, configure a plugin, and approve a plugin."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -26,7 +26,7 @@ RIGHTS = (
     "A server with a command starts now, and runs with your own rights. Add only those that you "
     "trust. Keys in the JSON go into your keyring."
 )
-ShowWarning = Callable[[str], None]  # hears that a secret is held only until quit
+ShowWarning = Callable[[str], None]  # told if a secret is held only until quit
 
 
 class ServerDialog(FormDialog):
@@ -49,7 +49,7 @@ class ServerDialog(FormDialog):
             self.accept_after(self._add(self._servers.add_file(Path(path))))
 
     async def _add(self, adding: Awaitable[str]) -> None:
-        self.problem.say("Starting the servers, to learn their tools…", "info")
+        self.problem.show_text("Starting the servers, to learn their tools…", "info")
         self._warn(await adding)
 
 
@@ -102,7 +102,7 @@ class PluginSettingsDialog(FormDialog):
 
 
 class PluginReviewDialog(FormDialog):
-    """`action` approves exactly the content that it shows."""
+    """Shows a plugin's code. `action` installs exactly the content that is shown."""
 
     def __init__(self, action: Action, parent: QWidget) -> None:
         super().__init__(parent, action.title, "Approve")
@@ -113,5 +113,5 @@ class PluginReviewDialog(FormDialog):
         fit_dialog(self, 760, min(review_area.height_at(720) + 170, 760))
 
     async def save(self) -> None:
-        self.problem.say("Installing…", "info")
+        self.problem.show_text("Installing…", "info")
         await self._action.run(Grant())

@@ -1,4 +1,4 @@
-"""Every plugin, MCP server and skill."""
+"""The settings page for plugins, MCP servers and skills."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -82,11 +82,11 @@ class ExtensionsPage(Page):
         return Button(text, lambda: self._start(work()), picture=picture)
 
     def _start(self, work: Work) -> None:
-        self.status.say("")
+        self.status.show_text("")
         spawn(self, work, self._failed)
 
     def _failed(self, problem: Problem) -> None:
-        self.status.say(str(problem), "danger")
+        self.status.show_text(str(problem), "danger")
         self._show()
 
     def _on_event(self, event: Event) -> None:
@@ -98,7 +98,7 @@ class ExtensionsPage(Page):
         self._show()
 
     def _show(self) -> None:
-        """Lines are changed in place, so that the focus stays where it is."""
+        """Update the rows in place, so that the focus stays where it is."""
         ordered = sorted(self._extensions.listed(), key=lambda each: each.state not in _URGENT)
         listed = {(each.kind, each.name): each for each in ordered}
         for kind, name in self._lines.keys() - listed.keys():
@@ -114,7 +114,7 @@ class ExtensionsPage(Page):
             self._lines[key].change(extension, self._next_step(extension))
         for kind, empty in self._empty.items():
             lines = [line for key, line in self._lines.items() if key[0] == kind]
-            empty.say("" if lines else "None yet.")
+            empty.show_text("" if lines else "None yet.")
             for line in lines:
                 set_visible(line.rule, line is not lines[0])
 
@@ -142,11 +142,13 @@ class ExtensionsPage(Page):
         if step == REVIEW:
             PluginReviewDialog(await self._extensions.plugins.pending(extension.name), self).open()
         elif step in (SET_UP, SETTINGS):
-            PluginSettingsDialog(self._extensions, extension.name, self.status.say, self).open()
+            PluginSettingsDialog(
+                self._extensions, extension.name, self.status.show_text, self
+            ).open()
         else:
-            self.status.say(f"Starting {headline(extension.name)}…", "info")
+            self.status.show_text(f"Starting {headline(extension.name)}…", "info")
             await self._switch(extension, True)
-            self.status.say("")
+            self.status.show_text("")
 
     async def _open_folder(self) -> None:
         await self._refresh()
@@ -156,14 +158,14 @@ class ExtensionsPage(Page):
 
     async def _add_servers(self) -> None:
         await self._refresh()
-        ServerDialog(self._extensions, self.status.say, self).open()
+        ServerDialog(self._extensions, self.status.show_text, self).open()
 
     async def _add_skill(self) -> None:
         for folder in await file_dialogs.choose_folder(
             self, "Choose a skill's folder", Path.home()
         ):
             name = await self._extensions.skills.add(Path(folder))
-            self.status.say(f"The skill {name} is added.", "success")
+            self.status.show_text(f"The skill {name} is added.", "success")
 
 
 class ExtensionRow(QWidget):
@@ -189,15 +191,15 @@ class ExtensionRow(QWidget):
 
     def change(self, extension: Extension, step: str) -> None:
         self._extension, name, state = extension, headline(extension.name, 28), extension.state
-        self._name.say(name)
-        self._state.say(state.capitalize() if state in _TONES else "")
+        self._name.show_text(name)
+        self._state.show_text(state.capitalize() if state in _TONES else "")
         set_style_property(self._state, "tone", _TONES.get(state, ""))
-        self._about.say(headline(extension.description, 160))
+        self._about.show_text(headline(extension.description, 160))
         origin = extension.origin
         shown = origin if len(origin) <= 52 else f"…{origin[-50:]}"
         gap = "\n" if len(origin) > 24 else " · "
-        self._origin.say(gap.join(filter(None, (shown, " · ".join(extension.access)))))
-        self._error.say(headline(extension.error, 200))
+        self._origin.show_text(gap.join(filter(None, (shown, " · ".join(extension.access)))))
+        self._error.show_text(headline(extension.error, 200))
         set_style_property(
             self._error, "tone", {"failed": "danger", "off": ""}.get(state, "warning")
         )

@@ -1,4 +1,4 @@
-"""An embedded model on offer: download it, pause, resume, use or remove it."""
+"""The row of an embedded model: download, pause, resume, use or remove it."""
 
 import asyncio
 
@@ -43,7 +43,7 @@ class ModelDownload(QWidget):
         self.refresh()
 
     def highlight(self, highlighted: bool) -> None:
-        """Make it stand out among others."""
+        """Make its button the primary one."""
         self._highlighted = highlighted
         self.refresh()
 
@@ -58,7 +58,7 @@ class ModelDownload(QWidget):
     def start(self) -> None:
         if not (self._download or self.entry.installed):
             self._begun = True
-            self.problem.say("")
+            self.problem.show_text("")
             self._download = spawn(self, self._install())
             self._report(Progress("Starting the download"))
             self.refresh()
@@ -67,7 +67,7 @@ class ModelDownload(QWidget):
         if self._download:
             self._download.cancel()
             self._download = None
-            self.status.say("Paused. What has arrived is kept.")
+            self.status.show_text("Paused. What has arrived is kept.")
             self.refresh()
 
     def refresh(self) -> None:
@@ -87,22 +87,24 @@ class ModelDownload(QWidget):
             await self._models.install(self.entry.name, self._report)
         except Exception as error:
             self._begun = self._bar.value() > 0
-            self.problem.say(str(as_problem(error)), "danger")
+            self.problem.show_text(str(as_problem(error)), "danger")
         self._download = None
-        self.status.say("")
+        self.status.show_text("")
         self.refresh()
         (self.installed if self.entry.installed else self.failed).emit(self.entry.name)
 
     def _report(self, progress: Progress) -> None:
         share = progress.done / progress.total if progress.total else 0
         self._bar.setValue(round(1000 * share))
-        self.status.say(f"{progress.text}: {share:.0%}" if progress.total else f"{progress.text}…")
+        self.status.show_text(
+            f"{progress.text}: {share:.0%}" if progress.total else f"{progress.text}…"
+        )
 
     def _remove(self) -> None:
         async def remove() -> None:
             await self._models.remove(self.entry.name)
             self._begun = False
-            self.status.say("")
+            self.status.show_text("")
             self.refresh()
 
-        spawn(self, remove(), lambda problem: self.problem.say(str(problem), "danger"))
+        spawn(self, remove(), lambda problem: self.problem.show_text(str(problem), "danger"))

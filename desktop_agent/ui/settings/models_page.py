@@ -1,4 +1,4 @@
-"""Embedded models, servers and their keys."""
+"""The settings page for embedded models, servers and their keys."""
 
 import re
 from functools import partial
@@ -95,10 +95,10 @@ class ModelsPage(Page):
             entry = self._models.find(f"local/hf:{name}")
         except Problem:
             example = "OWNER/REPOSITORY/FILE.gguf, or paste the address of the file's page"
-            self.gguf_problem.say(f"Name a GGUF file as {example}.", "danger")
+            self.gguf_problem.show_text(f"Name a GGUF file as {example}.", "danger")
             return
         self.gguf.clear()
-        self.gguf_problem.say("")
+        self.gguf_problem.show_text("")
         self._download_row(entry).start()
 
     async def _browse(self) -> None:
@@ -128,6 +128,6 @@ class ModelsPage(Page):
             await self._app.disconnect(provider)
             self._list_servers()
 
-        self._problem.say("")
-        self.form.status.say("")
-        spawn(self, remove(), lambda problem: self._problem.say(str(problem), "danger"))
+        self._problem.show_text("")
+        self.form.status.show_text("")
+        spawn(self, remove(), lambda problem: self._problem.show_text(str(problem), "danger"))

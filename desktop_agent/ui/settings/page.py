@@ -1,4 +1,4 @@
-"""What the pages have in common."""
+"""The base class and layouts of the settings pages."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
@@ -31,7 +31,7 @@ def group(title: str, about: str, *parts: Item) -> QLayout:
 
 
 def option_row(title: str, about: str | Text, *controls: Item) -> QWidget:
-    """A line of a card: what it is on the left, and its control on the right."""
+    """A row of a card: a title and description on the left, and the control on the right."""
     hint = Text(about, "muted") if isinstance(about, str) else about
     words = column(None, Text(title, "strong"), hint, None, spacing=2)
     line = stretch_row(None, words, row(*controls))
@@ -40,5 +40,5 @@ def option_row(title: str, about: str | Text, *controls: Item) -> QWidget:
 
 
 def list_card(*lines: QWidget | QLayout) -> QFrame:
-    """A card with a rule between its lines."""
+    """A card with a separator between its rows."""
     return card(*[part for line in lines for part in (separator(), line)][1:])

@@ -1,4 +1,4 @@
-"""Standing permissions, and whether this system has a sandbox."""
+"""The settings page for standing permissions and the state of the sandbox."""
 
 from functools import partial
 from pathlib import Path
@@ -45,9 +45,9 @@ class PermissionsPage(Page):
     async def _probe(self) -> None:
         if why := await self._trust.why_no_sandbox():
             so = UNCONFINED if self._settings.now.unconfined else "commands ask first"
-            self.sandbox.say(f"This system has no sandbox, so {so}. {why}")
+            self.sandbox.show_text(f"This system has no sandbox, so {so}. {why}")
         else:
-            self.sandbox.say(CONFINED, "success")
+            self.sandbox.show_text(CONFINED, "success")
 
     def _refill(self) -> None:
         lines = [self._line(permission) for permission in self._trust.permissions]

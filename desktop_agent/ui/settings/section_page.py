@@ -4,13 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import (
-    QDoubleSpinBox,
-    QKeySequenceEdit,
-    QLineEdit,
-    QSpinBox,
-    QWidget,
-)
+from PySide6.QtWidgets import QDoubleSpinBox, QKeySequenceEdit, QLineEdit, QSpinBox, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT, About, Settings
@@ -58,7 +52,7 @@ def _line(app: App, name: str) -> QWidget:
 
 
 class _HotkeyEdit(QKeySequenceEdit):
-    """Takes no plain key, which every other program would lose. Backspace clears it."""
+    """Records a global shortcut. It takes no plain key, which other programs would lose."""
 
     def __init__(self, value: str, change: Callable[[object], None]) -> None:
         super().__init__(QKeySequence(value))

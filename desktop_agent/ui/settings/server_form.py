@@ -1,4 +1,4 @@
-"""The form that connects a model server, and words on where its key is."""
+"""The form that connects a model server."""
 
 import os
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ def address_of(app: App, provider: str) -> str:
 
 
 def describe_key_storage(app: App, provider: str) -> str:
-    """A sentence, or nothing if it has no key."""
+    """A sentence on where a provider's key is kept, or "" if it has none."""
     address, preset = address_of(app, provider), PRESETS.get(provider, OTHER)
     if address in app.settings.now.keyed:
         return "The key is kept in your system's keyring."
@@ -76,7 +76,7 @@ class ServerForm(QWidget):
             "Paste your key" if preset.needs_key else "Key, if it needs one"
         )
         self.key_page.setVisible(bool(preset.key_page))
-        self.status.say("")
+        self.status.show_text("")
 
     def _open_key_page(self) -> None:
         QDesktopServices.openUrl(QUrl(self._preset.key_page))
@@ -85,7 +85,7 @@ class ServerForm(QWidget):
         if self.button.hasFocus():  # or it goes on to the message box, where no key belongs
             self.key.setFocus()
         self.button.setEnabled(False)
-        self.status.say(WAITING if self.key.text() else "Checking…", "info")
+        self.status.show_text(WAITING if self.key.text() else "Checking…", "info")
         spawn(self, self._connect(self._preset, self.address.text().strip(), self.key.text()))
 
     async def _connect(self, preset: Preset, address: str, key: str) -> None:
@@ -99,14 +99,14 @@ class ServerForm(QWidget):
                 raise Problem(f"Paste your {preset.title} key first.")
             models = await self._app.connect(provider, address, key)
         except Exception as error:
-            self.status.say(str(as_problem(error)), "danger")
+            self.status.show_text(str(as_problem(error)), "danger")
         else:
             self.key.setText("")  # unlike clear(), this leaves nothing for Ctrl+Z to bring back
             held = (
                 key.strip() and address_of(self._app, provider) not in self._app.settings.now.keyed
             )
             said = f"Connected to {title_of(provider)}. {describe_key_storage(self._app, provider)}"
-            self.status.say(said.strip(), "warning" if held else "success")
+            self.status.show_text(said.strip(), "warning" if held else "success")
             self.connected.emit(provider, models)
         self.button.setEnabled(True)
         scroll_into_view(self.status)

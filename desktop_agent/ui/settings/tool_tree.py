@@ -1,4 +1,4 @@
-"""Choosing tools, by family or by name."""
+"""A tree for choosing tools, by family or by name."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -33,7 +33,7 @@ class ToolTree(QTreeWidget):
 
     @property
     def chosen(self) -> tuple[str, ...]:
-        """A whole family goes by its name, so that it includes the tools that join it later."""
+        """The ticked names. A whole family is named as such, to include tools that join later."""
         if not self._touched:
             return self._chosen
         names: list[str] = []

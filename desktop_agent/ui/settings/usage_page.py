@@ -1,4 +1,4 @@
-"""Tokens and cost, by month and model."""
+"""The settings page that shows tokens and cost, by month and model."""
 
 from itertools import groupby
 
@@ -25,7 +25,7 @@ class UsagePage(Page):
         self._months = column(spacing=14)
         problem = Banner()
         self.fill("Usage", problem, self._months, about=ABOUT)
-        spawn(self, self._load(app), lambda why: problem.say(str(why), "danger"))
+        spawn(self, self._load(app), lambda why: problem.show_text(str(why), "danger"))
 
     async def _load(self, app: App) -> None:
         months = groupby(await app.services.spending.months(), lambda spent: spent.month)

@@ -1,4 +1,4 @@
-"""Listening, speaking, and the cloud models for sound and pictures."""
+"""The settings page for dictation, reading aloud, and cloud models for sound and pictures."""
 
 from collections.abc import Mapping
 
@@ -58,7 +58,7 @@ class VoicePage(Page):
             ),
             about="Speech stays on this computer, unless you choose OpenAI for it.",
         )
-        spawn(self, self._find_microphones(), lambda problem: self._devices.say(str(problem)))
+        spawn(self, self._find_microphones(), lambda problem: self._devices.show_text(str(problem)))
 
     def hideEvent(self, event: QHideEvent) -> None:
         if self._reader:
@@ -78,7 +78,9 @@ class VoicePage(Page):
 
         def describe() -> None:
             chosen = known.get(choice.value)
-            about.say(chosen.description if chosen else "This one is not known. Choose another.")
+            about.show_text(
+                chosen.description if chosen else "This one is not known. Choose another."
+            )
 
         choice.currentIndexChanged.connect(describe)
         describe()
@@ -95,15 +97,15 @@ class VoicePage(Page):
         names, chosen = await devices.microphones(), self.microphone.value
         self.microphone.add_choices({name: name for name in names})
         if chosen and chosen not in names:
-            self._devices.say("The chosen one is not connected.")
+            self._devices.show_text("The chosen one is not connected.")
         elif not names:
-            self._devices.say("None is connected.")
+            self._devices.show_text("None is connected.")
 
     def _play_sample(self) -> None:
         if self._reader:
             self._reader.stop()
             return
-        self.status.say("")
+        self.status.show_text("")
         self.trial.setText(" Stop")
         self._reader = self._speech.read(self._report)
         self._reader.feed(SAMPLE)
@@ -120,12 +122,12 @@ class VoicePage(Page):
     def _ended(self, failure: str) -> None:
         self._reader = None
         self.trial.setText(" Try it")
-        self.status.say(failure, "danger")
+        self.status.show_text(failure, "danger")
 
     def _report(self, progress: Progress) -> None:
         if self._reader and self.isVisible():
             share = f": {progress.done / progress.total:.0%}" if progress.total else "…"
-            self.status.say(f"{progress.text}{share}", "info")
+            self.status.show_text(f"{progress.text}{share}", "info")
 
 
 def _languages() -> dict[str, str]:

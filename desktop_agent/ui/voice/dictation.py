@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress
-from desktop_agent.ui.session import Notice, Session
+from desktop_agent.ui.session import Session
 
 if TYPE_CHECKING:
     from desktop_agent.speech.dictation import Dictation
@@ -23,7 +23,7 @@ TAP = 0.4  # seconds; a shorter press leaves the microphone on until the next on
 class PushToTalk(QObject):
     changed = Signal()
     level = Signal(float)
-    transcribed = Signal(str, bool)  # the words, and whether the person ended them where they began
+    transcribed = Signal(str, bool)  # the words, and whether they may be sent at once
 
     def __init__(self, session: Session, parent: QObject) -> None:
         super().__init__(parent)
@@ -47,7 +47,7 @@ class PushToTalk(QObject):
 
     @property
     def seconds(self) -> float:
-        """Of sound that is kept."""
+        """The length of the recording."""
         return self._dictation.seconds if self._dictation else 0
 
     def warm(self) -> None:
@@ -56,7 +56,7 @@ class PushToTalk(QObject):
         async def load() -> None:
             from desktop_agent.speech import devices
 
-            with suppress(Problem):  # told when it matters
+            with suppress(Problem):  # it is reported when a recording starts
                 await devices.microphones()
 
         if not self._warmed:
@@ -87,7 +87,7 @@ class PushToTalk(QObject):
         self.changed.emit()
 
     def focus_lost(self) -> None:
-        """The focus has gone while the key was down, so its release will never be seen."""
+        """Finish if the key is down: with the focus gone, its release will never be seen."""
         if self.held:
             self._finish(deliberate=False)
 
@@ -123,9 +123,7 @@ class PushToTalk(QObject):
             if text:
                 self.transcribed.emit(text, deliberate and self._chat is self._session.chat)
             else:
-                self._session.notice_posted.emit(
-                    Notice("No speech was heard.", tone="info", seconds=4)
-                )
+                self._session.inform("No speech was heard.", seconds=4)
 
         self._job = self._session.start(transcribe())
         self._set_state("writing")

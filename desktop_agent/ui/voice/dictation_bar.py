@@ -3,7 +3,7 @@
 from collections import deque
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 
 from desktop_agent.core.text import clip
@@ -18,7 +18,7 @@ STEP = 5  # pixels from one bar of the meter to the next
 
 
 class LevelMeter(QWidget):
-    """The last few seconds of loudness, newest at the right."""
+    """Bars for the last few seconds of loudness, newest at the right."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ class LevelMeter(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(theme.colors().accent))
+            painter.setBrush(theme.color("accent"))
             for age in range(self.width() // STEP):
                 heard = age < len(self.levels)
                 height = max(3, 22 * self.levels[-1 - age] ** 2) if heard else 3

@@ -1,4 +1,4 @@
-"""The talk key, and Esc for as long as there is a recording or a sound to end."""
+"""The talk key, and Esc while there is a recording or playback to stop."""
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
@@ -18,7 +18,7 @@ class VoiceKeys(QObject):
     def __init__(
         self, session: Session, talk: PushToTalk, playback: Playback, widget: QWidget
     ) -> None:
-        """They work anywhere in the window of `widget`."""
+        """Bind the keys for the whole window of `widget`."""
         super().__init__(widget)
         self._session = session
         self._talk = talk
@@ -39,7 +39,7 @@ class VoiceKeys(QObject):
         session.follow(self._claim_escape, "turn")
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Only while the talk key is down."""
+        """Watch for the talk key's release. It is installed only while that key is down."""
         if event.type() == QEvent.Type.FocusOut:
             watched.removeEventFilter(self)
             self._talk.focus_lost()

@@ -1,4 +1,4 @@
-"""What the speaker plays: a reply, every reply as it streams, or a recording. One at a time."""
+"""Plays one thing at a time: a reply read aloud, each reply as it streams, or a recording."""
 
 import asyncio
 import time

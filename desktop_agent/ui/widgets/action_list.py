@@ -1,4 +1,4 @@
-"""The list that every panel uses. It draws only the rows in view, so length costs nothing."""
+"""The list widget of the panels, the palette and the completions."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -48,10 +48,12 @@ Index = QModelIndex | QPersistentModelIndex
 
 
 class ActionList(QListView):
+    """A list whose rows have buttons and a menu. It draws only the rows in view."""
+
     triggered = Signal(str, object)  # the name of an act, or "open"; and the row's key
 
     def __init__(self, name: str, height: int = ONE_LINE, *, max_rows: int = 0) -> None:
-        """With `most`, it is as tall as its rows, up to that many."""
+        """With `max_rows`, the list is as tall as its rows, up to that many."""
         super().__init__()
         self.rows: Sequence[Row] = ()
         self.chosen: Any = None  # the key of the row that stands out
@@ -77,7 +79,7 @@ class ActionList(QListView):
         return self._at(self.currentIndex())
 
     def show_rows(self, rows: Sequence[Row]) -> None:
-        """The keyboard's place and the scroll position stay."""
+        """Replace the rows, keeping the current row and the scroll position."""
         if rows != self.rows:
             before, place = self.current, self.currentIndex().row()
             scrolled = self.verticalScrollBar().value()
@@ -146,7 +148,7 @@ class ActionList(QListView):
                 self.triggered.emit(action.name if action else "open", row.key)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        """The second click must not delete the row that has just moved under the pointer."""
+        """Ignore it: the second click could delete the row that has moved under the pointer."""
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse

@@ -1,4 +1,4 @@
-"""One row of a panel's list, and how it is drawn."""
+"""One row of an `ActionList`, and how it is painted."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -17,12 +17,12 @@ Align = Qt.AlignmentFlag
 
 
 class RowAction(NamedTuple):
-    """A button on a row, and an item of its menu. The Delete key does the one named "delete"."""
+    """A button on a row, and an item of its menu. The Delete key triggers "delete"."""
 
     name: str
     words: str
     glyph: str
-    keys: str = ""  # that do it while its row is the current one
+    keys: str = ""  # a shortcut, for the current row
 
 
 class Row(NamedTuple):
@@ -32,13 +32,13 @@ class Row(NamedTuple):
     glyph: str = ""
     color: str = "muted"  # of the glyph
     aside: str = ""  # at the right, where the buttons appear
-    mark: str = ""  # an icon there
+    mark: str = ""  # an icon at the right
     state: str = ""  # what the icons say, for those who cannot see them
     tip: str = ""
     actions: tuple[RowAction, ...] = ()
     done: bool = False
-    menu: tuple[RowAction, ...] = ()  # if it has more than the buttons; the act "more" opens it
-    ticks: bool = False  # a click on the glyph is the act "tick"
+    menu: tuple[RowAction, ...] = ()  # if it has more than the buttons; the action "more" opens it
+    ticks: bool = False  # a click on the glyph is the action "tick"
 
 
 def button_rects(row: Row, rect: QRect) -> Iterator[tuple[RowAction, QRect]]:
@@ -53,7 +53,7 @@ def button_rects(row: Row, rect: QRect) -> Iterator[tuple[RowAction, QRect]]:
 def paint(
     painter: QPainter, row: Row, rect: QRect, pointer: QPoint | None, *, chosen: bool, focused: bool
 ) -> None:
-    """`pointer` is given while it is over this row."""
+    """Paint a row. `pointer` is the mouse position, if that is over the row."""
     colors, heading = theme.colors(), row.key is None
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     fill = "" if heading else colors.hover if chosen else colors.raised if pointer else ""
@@ -87,7 +87,7 @@ def paint(
 
 
 def _paint_aside(painter: QPainter, row: Row, room: QRect) -> None:
-    """Takes its width from `room`."""
+    """Paint the icon and text at the right, and take their width from `room`."""
     if row.mark:
         icon(row.mark, "muted").paint(
             painter, QRect(room.right() - 12, room.top(), 13, room.height())

@@ -1,4 +1,4 @@
-"""Small parts that the window is built from. Whatever text they are given stays text."""
+"""Helpers for labels, buttons, layouts and timers. Text is never treated as markup."""
 
 import html
 import re
@@ -22,23 +22,24 @@ from PySide6.QtWidgets import (
 
 from desktop_agent.ui.widgets.icons import icon
 
+ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 Box = TypeVar("Box", bound=QBoxLayout)
 Item = QWidget | QLayout | None  # None stretches
 Margins = tuple[int, int, int, int]
 
 
 def plain_tooltip(text: str) -> str:
-    """A tool tip that stays text, whatever it holds."""
+    """Escape text for a tool tip, so that Qt does not read it as HTML."""
     return f"<span style='white-space: pre-wrap'>{html.escape(text)}</span>" if text else ""
 
 
 def escape_mnemonic(text: str) -> str:
-    """For a button or menu, where `&` would mark a shortcut."""
+    """Escape `&`, which would mark a shortcut in a button or menu."""
     return text.replace("&", "&&")
 
 
 def strip_markdown(text: str) -> str:
-    """The start of a reply without the commonest marks of Markdown, for a line of plain text."""
+    """The start of a reply as plain text, without the commonest Markdown marks."""
     return re.sub(r"(?m)\*\*|`|^#+ ", "", text[:1000])
 
 
@@ -59,13 +60,13 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
 
 
 class Debounce(QTimer):
-    """Acts once, a while after it is asked. `start` begins the wait anew, and `ask` does not."""
+    """A single-shot timer. `start` restarts the wait; `ensure_started` leaves a running one."""
 
     def __init__(self, owner: QObject, milliseconds: int, act: Callable[[], object]) -> None:
         super().__init__(owner, singleShot=True, interval=milliseconds)
         self.timeout.connect(act)
 
-    def ask(self) -> None:
+    def ensure_started(self) -> None:
         if not self.isActive():
             self.start()
 
@@ -78,7 +79,7 @@ def owned_timer(owner: QObject) -> QBasicTimer:
 
 
 class ElidedLabel(QLabel):
-    """One line that gives way when there is too little room."""
+    """A one-line label that ends in an ellipsis when there is too little room."""
 
     def __init__(self, text: str = "", role: str = "") -> None:
         super().__init__()
@@ -115,7 +116,7 @@ class IconLabel(QWidget):
 
 
 def icon_button(name: str, words: str, act: Callable[[], object], keys: str = "") -> QToolButton:
-    """`keys` only tells of a shortcut; they are bound in shortcuts.py."""
+    """A button with only an icon. `keys` is for its tool tip, and binds nothing."""
     made = QToolButton()
     made.setIcon(icon(name, "muted"))
     made.setIconSize(QSize(16, 16))
@@ -147,7 +148,7 @@ def column(*items: Item, spacing: int = 6, margins: Margins = (0, 0, 0, 0)) -> Q
 
 
 def frame(name: str, layout: QLayout) -> QFrame:
-    """`name` is what the style sheet knows it by."""
+    """A frame around a layout, with the object name that the style sheet selects it by."""
     made = QFrame()
     made.setObjectName(name)
     made.setLayout(layout)
@@ -155,7 +156,7 @@ def frame(name: str, layout: QLayout) -> QFrame:
 
 
 def set_style_property(widget: QWidget, name: str, value: object) -> None:
-    """Set a property that the style sheet goes by."""
+    """Set a property that the style sheet selects by, and restyle the widget."""
     if widget.property(name) != value:
         widget.setProperty(name, value)
         widget.style().polish(widget)

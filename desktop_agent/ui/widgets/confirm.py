@@ -1,4 +1,4 @@
-"""A short question, with Cancel and one other answer."""
+"""Small modal questions: a confirmation, and a prompt for web addresses."""
 
 from PySide6.QtWidgets import QDialog, QWidget
 
@@ -18,7 +18,7 @@ WIDTH = 480
 
 
 async def confirm(parent: QWidget, question: str, detail: str, yes: str, what: str = "") -> bool:
-    """`what` is the thing in question, such as an address. Enter cancels."""
+    """Ask for confirmation; Enter cancels. `what` is the thing in question, such as an address."""
     dialog, thing = _dialog(parent, question), Text(what)
     thing.selectable()
     cancel, accept = Button("Cancel", dialog.reject), Button(yes, dialog.accept, "danger")

@@ -1,10 +1,8 @@
-"""The small parts that dialogs are built from."""
+"""The widgets and layouts that dialogs are built from."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from string import Template
 
 from PySide6.QtCore import QObject, QSize, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
@@ -21,24 +19,30 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from desktop_agent.core.resources import resource
 from desktop_agent.core.text import visible
 from desktop_agent.ui.widgets import theme
-from desktop_agent.ui.widgets.basic import IconLabel, Item, column, discard, row, set_style_property
+from desktop_agent.ui.widgets.basic import (
+    ENTER_KEYS,
+    IconLabel,
+    Item,
+    column,
+    discard,
+    row,
+    set_style_property,
+)
 from desktop_agent.ui.widgets.icons import icon
-
-ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 _LONGEST_WORD = 28
 _TONES = {"info": "info", "success": "shield-check"}
 
 
 class _DialogStyle(QObject):
+    """Keeps a widget's style sheet in step with the theme."""
+
     def apply(self) -> None:
-        widget, sheet = self.parent(), resource("themes/dialogs.qss").read_text("utf-8")
+        widget = self.parent()
         assert isinstance(widget, QWidget)
-        names = asdict(theme.colors()) | {"icons": resource("icons").as_posix()}
-        widget.setStyleSheet(Template(sheet).substitute(names))
+        widget.setStyleSheet(theme.style_sheet("dialogs"))
 
     def quit(self) -> None:
         outermost = self.parent()
@@ -49,7 +53,7 @@ class _DialogStyle(QObject):
 
 
 def apply_dialog_style(widget: QWidget) -> None:
-    """Give an outermost widget the style sheet of these parts, in whichever theme is current."""
+    """Give a top-level widget the dialogs' style sheet, and a dialog the Quit shortcut."""
     style = _DialogStyle(widget)
     style.apply()
     theme.changed.connect(style.apply)
@@ -65,9 +69,9 @@ class Text(QLabel):
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("role", role)
         self.setWordWrap(wrap)
-        self.say(text)
+        self.show_text(text)
 
-    def say(self, text: str) -> None:
+    def show_text(self, text: str) -> None:
         self.setText(" ".join(map(_breakable, visible(text).split(" "))))
         set_visible(self, bool(text))
 
@@ -93,17 +97,17 @@ class Banner(QFrame):
         self.line.setAlignment(self.glyph, Qt.AlignmentFlag.AlignTop)
         self.line.setStretch(1, 1)
         self.setLayout(self.line)
-        self.say(text, tone)
+        self.show_text(text, tone)
 
-    def say(self, text: str, tone: str = "warning") -> None:
+    def show_text(self, text: str, tone: str = "warning") -> None:
         self.glyph.change(_TONES.get(tone, "triangle-alert"), tone.replace("info", "accent"))
-        self.text.say(text)
+        self.text.show_text(text)
         set_style_property(self, "tone", tone)
         set_visible(self, bool(text))
 
 
 class Button(QPushButton):
-    """Enter presses it only while it has the focus, so that no dialog has a default answer."""
+    """A button that Enter presses only while it has the focus, so no dialog has a default."""
 
     def __init__(
         self, text: str, clicked: Callable[[], object], kind: str = "", picture: str = ""
@@ -133,7 +137,7 @@ def line_edit(name: str, placeholder: str = "") -> QLineEdit:
 
 
 def stretch_row(lead: QWidget | None, words: QWidget | QLayout, *after: Item) -> QBoxLayout:
-    """A row in which the words take the spare width."""
+    """A row in which `words` takes the spare width."""
     line = row(*([lead] if lead else []), words, *after, spacing=12)
     line.setStretch(1 if lead else 0, 1)
     return line
@@ -155,7 +159,7 @@ def dialog_header(emblem: IconTile, title: QWidget, subtitle: QWidget, *after: I
 
 
 def dialog_layout(head: QLayout, body: QWidget, *answers: Item) -> QLayout:
-    """The whole of a dialog: its body takes the spare height, above a footer."""
+    """A dialog's layout: a header, a body that takes the spare height, and a footer."""
     top = column(head, body, spacing=14, margins=(20, 18, 20, 16))
     top.setStretchFactor(body, 1)
     whole = column(top, panel(row(*answers, spacing=8, margins=(20, 12, 20, 14)), "footer"))
@@ -182,7 +186,7 @@ def scroll_area(layout: QLayout, name: str) -> QScrollArea:
 
 
 def scroll_into_view(widget: QWidget) -> None:
-    """Once the layouts around it have made room for it."""
+    """Scroll to a widget, once the layouts around it have made room for it."""
     area = widget.parentWidget()
     while area and not isinstance(area, QScrollArea):
         area = area.parentWidget()
@@ -200,7 +204,7 @@ def replace_widgets(layout: QBoxLayout, *widgets: QWidget) -> None:
 
 
 def fit_dialog(dialog: QWidget, width: int, height: int) -> None:
-    """Take this size, or as much of it as the window behind and the screen leave."""
+    """Resize a dialog to this size, or as near as the window behind and the screen allow."""
     room = dialog.screen().availableSize()
     if parent := dialog.parentWidget():
         room = room.boundedTo(parent.window().size().expandedTo(QSize(800, 600)))
@@ -213,6 +217,7 @@ def short_path(path: Path) -> str:
 
 
 def set_visible(widget: QWidget, shown: bool) -> None:
+    """Like `setVisible`, but safe for a widget that has no parent yet."""
     if widget.parentWidget() or not shown:
         widget.setVisible(shown)
     else:  # showing it now would make it a window: let it appear with its future parent

@@ -1,4 +1,4 @@
-"""Asking the person for files or a folder, without a nested event loop."""
+"""File and folder dialogs that run no nested event loop. Cancel gives an empty list."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Where the keyboard goes: on Tab, and when a dialog closes."""
+"""Keyboard focus: the Tab order, and where the focus goes when a dialog closes."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
 
 
 def order_tab_stops(*parts: QWidget) -> None:
-    """As they are laid out. Left alone, Qt puts whatever was added later at the end."""
+    """Make the Tab order follow the layout. Qt would put widgets added later at the end."""
     for before, after in pairwise(stop for part in parts for stop in _tab_stops(part)):
         QWidget.setTabOrder(before, after)
 
@@ -32,7 +32,7 @@ def _tab_stops(part: QWidget | QLayout | None) -> Iterator[QWidget]:
 
 
 class FocusRestorer(QObject):
-    """Gives the keyboard back when a dialog closes, which X leaves to a window manager, if any."""
+    """Reactivates the window behind a dialog that closes. X11 with no window manager does not."""
 
     def __init__(self, qt: QGuiApplication) -> None:
         super().__init__(qt)

@@ -1,4 +1,4 @@
-"""Fields with their labels, and a dialog that saves them."""
+"""Form fields, and a dialog that saves them."""
 
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
@@ -32,7 +32,7 @@ UNSAVED = "What you have written here is not saved."
 
 
 class FormDialog(QDialog):
-    """`save` raises `Problem` to keep it open, with everything that was typed."""
+    """A dialog with Save and Cancel. If `save` raises `Problem`, it stays open and shows it."""
 
     def __init__(self, parent: QWidget | None, title: str, verb: str = "Save") -> None:
         super().__init__(parent)
@@ -56,7 +56,7 @@ class FormDialog(QDialog):
         self.setLayout(dialog_layout(head, body, *extra, None, cancel, self.save_button))
 
     def reject(self) -> None:
-        """A stray Esc must not cost a text that took a while to write."""
+        """Close, but ask first if that would discard the text in a text area."""
 
         async def ask() -> None:
             if await confirm(self, "Discard your changes?", UNSAVED, "Discard"):
@@ -90,12 +90,12 @@ class FormDialog(QDialog):
         spawn(self, wait(), self._show_error)
 
     def _show_error(self, problem: Problem) -> None:
-        self.problem.say(str(problem), "danger")
+        self.problem.show_text(str(problem), "danger")
         self.save_button.setEnabled(True)
 
 
 class Switch(QCheckBox):
-    """On or off, with effect at once."""
+    """A check box drawn as an on/off switch."""
 
     def __init__(self, name: str, on: bool = False) -> None:
         super().__init__()
@@ -122,7 +122,7 @@ class Switch(QCheckBox):
 
 
 class Dropdown(QComboBox):
-    """Values under their titles. One that is not among them is kept, as a further choice."""
+    """A combo box of values with titles. An unknown initial value is added as a choice."""
 
     def __init__(self, name: str, titles: dict[str, str], value: str = "") -> None:
         super().__init__()
@@ -149,7 +149,7 @@ class Dropdown(QComboBox):
 
 
 class ModelDropdown(Dropdown):
-    """`unset` is the title of choosing none."""
+    """A dropdown of all models. `unset` is the title for choosing none."""
 
     def __init__(self, models: Models, unset: str, value: str = "", *, auto: bool = True) -> None:
         titles = {"": unset} | ({AUTO: "Auto"} if auto else {})
@@ -163,7 +163,7 @@ class ModelDropdown(Dropdown):
 
 
 class TextArea(QPlainTextEdit):
-    """Three lines of text, or more where there is room."""
+    """A text field of three lines, or more where there is room."""
 
     def __init__(self, name: str, text: str = "", placeholder: str = "") -> None:
         super().__init__(text)

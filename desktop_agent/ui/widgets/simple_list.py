@@ -1,4 +1,4 @@
-"""A list of one-line rows that stays quick with many thousands."""
+"""The list widget of the dialogs: one-line rows, quick with many thousands."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -100,7 +100,7 @@ class _Delegate(QStyledItemDelegate):
 
 
 def _paint_text(painter: QPainter, box: QRect, text: str, role: str, side: Qt.AlignmentFlag) -> int:
-    """Returns the width that it took."""
+    """Paint one elided line, and return its width."""
     metrics = painter.fontMetrics()
     line = visible(text).replace("\n", "⏎")
     line = metrics.elidedText(line, Qt.TextElideMode.ElideMiddle, box.width())

@@ -1,9 +1,9 @@
-"""A window for reading a text of any length, a part at a time."""
+"""A dialog that shows a text of any length, a part at a time."""
 
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QTextCursor, QTextFormat, QTextOption
+from PySide6.QtGui import QTextCursor, QTextFormat, QTextOption
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QTextEdit, QWidget
 
 from desktop_agent.core.text import units
@@ -66,7 +66,7 @@ class TextViewer(QDialog):
             bar.setValue(bar.value() - 3)
         mark = QTextEdit.ExtraSelection()
         mark.cursor = cursor
-        mark.format.setBackground(QColor(theme.colors().selection))
+        mark.format.setBackground(theme.color("selection"))
         mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
         self.page.setExtraSelections([mark])
 
@@ -81,7 +81,7 @@ class TextViewer(QDialog):
 
 
 def _part_starts(text: str) -> list[int]:
-    """Parts end with a line, where there is one."""
+    """The offset at which each part starts: after a line break, where there is one."""
     starts = [0]
     while (end := starts[-1] + PART) < len(text):
         starts.append(text.rfind("\n", end - PART // 2, end) + 1 or end)

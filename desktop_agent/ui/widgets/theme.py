@@ -16,7 +16,6 @@ Mode = Literal["system", "light", "dark"]
 
 UI_FAMILIES = ("Inter", "Segoe UI Variable Text", "Segoe UI")
 MONO_FAMILIES = ("JetBrains Mono", "SF Mono", "Menlo", "Cascadia Mono", "DejaVu Sans Mono")
-_SHEETS = ("window", "desktop")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +76,7 @@ def _color(name: str) -> QColor:
 
 
 def apply(app: QApplication, mode: Mode) -> None:
-    """Dress the whole app. In "system" mode it keeps following the system."""
+    """Apply the theme to the whole app. In "system" mode it keeps following the system."""
     hints = app.styleHints()
     if _theme.mode is None:
         app.setStyle("Fusion")
@@ -90,6 +89,12 @@ def apply(app: QApplication, mode: Mode) -> None:
     schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
     hints.setColorScheme(schemes.get(mode, Qt.ColorScheme.Unknown))
     _apply_style(app)
+
+
+def style_sheet(*names: str) -> str:
+    """These files of resources/themes, with the current colours filled in."""
+    sheet = "".join(resource(f"themes/{name}.qss").read_text("utf-8") for name in names)
+    return Template(sheet).substitute(asdict(colors()), icons=resource("icons").as_posix())
 
 
 def ui_font(pixels: int = 13, weight: QFont.Weight = QFont.Weight.Normal) -> QFont:
@@ -128,9 +133,7 @@ def _apply_style(app: QApplication) -> None:
     system = "dark" if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
     _theme.scheme = _theme.mode if _theme.mode in ("light", "dark") else system
     app.setPalette(_palette(colors()))
-    sheet = "".join(resource(f"themes/{name}.qss").read_text("utf-8") for name in _SHEETS)
-    names = asdict(colors()) | {"icons": resource("icons").as_posix()}
-    app.setStyleSheet(Template(sheet).substitute(names))
+    app.setStyleSheet(style_sheet("window", "desktop"))
     changed.emit()
 
 

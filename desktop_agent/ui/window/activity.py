@@ -1,4 +1,4 @@
-"""What a turn is waiting for: a download, a file, or the next try."""
+"""The progress bar for what a turn is waiting for: a download, a file, or the next try."""
 
 import math
 import time

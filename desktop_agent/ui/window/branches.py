@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import headline
-from desktop_agent.ui.session import Notice, Session
+from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_row import Row
 from desktop_agent.ui.widgets.basic import strip_markdown
 from desktop_agent.ui.window.palette import Palette, PaletteItem
@@ -18,7 +18,9 @@ async def switch(session: Session, window: QWidget) -> None:
     chat = session.chat
     ends, head = await chat.timeline.branches(), chat.conversation.state.get("head")
     if all(end.id == head for end in ends):
-        _say(session, "There is no other branch. Editing a message or retrying a reply makes one.")
+        session.inform(
+            "There is no other branch. Editing a message or retrying a reply makes one.", seconds=8
+        )
         return
     stored = {m.id: m for m in await session.app.services.history.messages(chat.id)}
 
@@ -45,7 +47,7 @@ def fork(session: Session, window: QWidget) -> None:
     if choices:
         Palette(window, "Go on in a new conversation, after which reply?", choices[::-1])
     else:
-        _say(session, "There is no reply to fork at yet.")
+        session.inform("There is no reply to fork at yet.", seconds=8)
 
 
 def _exchanges(messages: Sequence[Message]) -> Iterator[tuple[Message, Message]]:
@@ -61,7 +63,3 @@ def _row(asked: Message, end: Message, glyph: str) -> Row:
     said = "No reply" if end is asked else end.card.title if end.card else strip_markdown(end.text)
     when = f"{datetime.fromtimestamp(end.created):%d %b, %H:%M}".lstrip("0")
     return Row("", headline(asked.text, 200), headline(said, 200), glyph, aside=when)
-
-
-def _say(session: Session, sentence: str) -> None:
-    session.notice_posted.emit(Notice(sentence, tone="info", seconds=8))

@@ -95,7 +95,7 @@ class ChatPane(QWidget):
         self.transcript.handle(event)
 
     def _prompted(self, field: QWidget) -> None:
-        """A password that is typed into the message box would go to the model."""
+        """Focus the field of a command's prompt, so that no password goes to the model."""
         editor = self.composer.editor
         if not (self.window().focusWidget() is editor and editor.text):
             field.setFocus()

@@ -1,16 +1,11 @@
-"""The main window: puts its parts together, and gives them their keys."""
+"""The main window: the sidebars, the chat pane and the status bar."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QByteArray, Qt, Signal
-from PySide6.QtGui import (
-    QCloseEvent,
-    QKeyEvent,
-    QKeySequence,
-    QPaintEvent,
-)
+from PySide6.QtGui import QCloseEvent, QKeyEvent, QKeySequence, QPaintEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from desktop_agent.ui.composer import drops
@@ -66,7 +61,7 @@ class Window(QWidget):
         self.pane.transcript.set_zoom(self.zoom)
 
     async def finish(self) -> None:
-        """Save what only the window knows."""
+        """Save the draft and the window's layout, and carry out pending deletions."""
         self.pane.composer.draft.save()
         geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self._save(geometry=geometry, zoom=self.zoom, **self.sidebars.saved())
@@ -83,7 +78,7 @@ class Window(QWidget):
             self.closed.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Keys that the widget with the focus had no use for."""
+        """Handle keys that the focused widget ignored. Typing goes to the message box."""
         if event.key() == Qt.Key.Key_Escape:
             if self.session.chat.busy:
                 self.session.chat.stop()
@@ -114,7 +109,7 @@ class Window(QWidget):
         self.setWindowTitle(f"{title} – {NAME}" if title else NAME)
 
     def _save_conversation_id(self) -> None:
-        """At once, so that the same one is back after a crash."""
+        """Note the conversation on screen at once, so that it reopens after a crash."""
         if self.session.chat.conversation.state.keys() - {"folders", "model"}:
             self._save(conversation=self.session.chat.id)
 

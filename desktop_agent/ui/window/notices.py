@@ -1,4 +1,4 @@
-"""Problems and news above the message box: a sentence, and buttons for the next step."""
+"""Banners above the message box: an error or a notice, with buttons for the next step."""
 
 from collections.abc import Callable
 from functools import partial

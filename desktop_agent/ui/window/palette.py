@@ -1,4 +1,4 @@
-"""A list to pick from by typing: every action and conversation, or one conversation's branches."""
+"""The command palette: a list of actions, conversations or branches, filtered by typing."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from shiboken6 import isValid
 
 from desktop_agent.ui.widgets.action_list import ActionList
 from desktop_agent.ui.widgets.action_row import TWO_LINES, Row
-from desktop_agent.ui.widgets.basic import column, discard, frame, label, row
+from desktop_agent.ui.widgets.basic import ENTER_KEYS, column, discard, frame, label, row
 from desktop_agent.ui.widgets.icons import icon
 
 WIDTH, LINE = 600, 34
@@ -18,12 +18,12 @@ _STEPS = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1, Qt.Key.Key_PageUp: -8, Qt.Key.K
 
 
 class PaletteItem(NamedTuple):
-    row: Row  # its key is the palette's to set
+    row: Row  # the palette sets its key
     act: Callable[[], object]
 
 
 class Palette(QFrame):
-    """It covers the window, dimming it, until a choice, Esc, or the focus going elsewhere."""
+    """An overlay that closes on a choice, on Esc, or when the focus goes elsewhere."""
 
     def __init__(self, window: QWidget, prompt: str, choices: Sequence[PaletteItem]) -> None:
         super().__init__(window)
@@ -73,7 +73,7 @@ class Palette(QFrame):
         rows, key = self.list.rows, Qt.Key(event.key())
         if rows and key in _STEPS:
             self._go_to(min(max(self.list.currentIndex().row() + _STEPS[key], 0), len(rows) - 1))
-        elif rows and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif rows and key in ENTER_KEYS:
             self._use(self.list.chosen)
         elif key == Qt.Key.Key_Escape:
             self._close()
@@ -102,7 +102,7 @@ class Palette(QFrame):
 
 
 def matching(rows: Sequence[Row], typed: str) -> list[Row]:
-    """The rows that hold every word; first those in which the words begin words."""
+    """The rows that contain every typed word. Matches at the start of a word come first."""
     words = typed.casefold().split()
     texts = ((f" {row.title} {row.detail}".casefold(), row) for row in rows)
     found = [(text, row) for text, row in texts if all(word in text for word in words)]

@@ -1,4 +1,4 @@
-"""Everything that the window can be asked to do, declared once for keys, menu and palette."""
+"""The window's actions, each declared once for its keys, the menu and the palette."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,7 +9,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu, QWidget
 
-from desktop_agent.ui.session import Notice
 from desktop_agent.ui.widgets.action_row import Row
 from desktop_agent.ui.widgets.icons import icon
 from desktop_agent.ui.window.main_window import Window
@@ -89,7 +88,7 @@ def _window_shortcuts(window: Window) -> list[Shortcut]:
         field.setFocus(Qt.FocusReason.ShortcutFocusReason)  # which selects what it holds
 
     def on_last(role: str, action: str) -> None:
-        """As that message's own button would."""
+        """Trigger an action on the last message with this role."""
         messages = reversed(session.chat.conversation.messages)
         if last := next((message for message in messages if message.role == role), None):
             pane.transcript.action.emit(action, last.id, "")
@@ -101,9 +100,7 @@ def _window_shortcuts(window: Window) -> list[Shortcut]:
                 pane.transcript.scroll_to(message.id)
                 pane.transcript.action.emit("undo", message.id, "")
                 return
-        session.notice_posted.emit(
-            Notice("No change is left to undo here.", tone="info", seconds=5)
-        )
+        session.inform("No change is left to undo here.", seconds=5)
 
     def set_theme(theme: str) -> None:
         session.app.settings.change(theme=theme)

@@ -12,9 +12,9 @@ NARROWEST, WIDEST = 210, 480
 
 
 class Sidebars(QSplitter):
-    """In a narrow window only the sidebar that was last asked for shows."""
+    """A splitter. In a narrow window it shows only the sidebar that was opened last."""
 
-    finished = Signal()  # the one with the focus is going
+    finished = Signal()  # the sidebar with the focus is being hidden
 
     def __init__(self, left: QWidget, middle: QWidget, right: QWidget) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=1)
@@ -44,7 +44,7 @@ class Sidebars(QSplitter):
         return {"sidebars": self._wanted, **self._widths}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        """`saved` may have been edited by hand."""
+        """Restore the saved layout, ignoring values that a hand edit has made invalid."""
         if isinstance(wanted := saved.get("sidebars"), list):
             self._wanted = [side for side in wanted if side in tuple(WIDTHS)]
         for side in WIDTHS:

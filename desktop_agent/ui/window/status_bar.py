@@ -27,7 +27,7 @@ class StatusBar(QFrame):
         self.setFixedHeight(28)
         self.setAccessibleName("Status")
         # Not at once: measuring the context can read every message, and showing them comes first.
-        session.follow(Debounce(self, 40, self._refresh).ask, "usage", "model", "turn")
+        session.follow(Debounce(self, 40, self._refresh).ensure_started, "usage", "model", "turn")
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self._session.start(self._explain_cost())

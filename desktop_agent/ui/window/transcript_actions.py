@@ -1,4 +1,4 @@
-"""What the buttons in the transcript do."""
+"""Carries out what the buttons in the transcript ask for."""
 
 import asyncio
 import shutil

@@ -54,7 +54,7 @@ async def undo_with_conflicts(
 
 
 class ConflictsDialog(QDialog):
-    """Each answer is a button's text, result and kind. The last has the focus."""
+    """Lists the conflicts. Each answer is a button's text, result and kind; the last has focus."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The first start: one page with three ways to a model."""
+"""The page for the first start, with three ways to get a model."""
 
 from collections.abc import Callable
 from functools import partial
@@ -103,7 +103,7 @@ class WelcomePage(QWidget):
     def _find_servers(self) -> None:
         self._searched = True
         self.again.setEnabled(False)
-        self.search.say("Looking for one that is running…")
+        self.search.show_text("Looking for one that is running…")
         spawn(self, self._discover(), self._failed)
 
     async def _discover(self) -> None:
@@ -111,7 +111,7 @@ class WelcomePage(QWidget):
         kinds = [preset.title for preset in PRESETS.values() if preset.local]
         none = f"No running {', '.join(kinds[:-1])} or {kinds[-1]} was found."
         running = f"Found {' and '.join(preset.title for preset, _ in found)} running."
-        self.search.say(running if found else none)
+        self.search.show_text(running if found else none)
         self.again.setEnabled(True)
         choices = (ServerModelRow(p.name, names, partial(self._use_local, p)) for p, names in found)
         replace_widgets(self._found, *choices)
@@ -121,12 +121,12 @@ class WelcomePage(QWidget):
             await self._app.connect(preset.name, preset.address)
             self._choose(name)
 
-        self._problem.say("")
+        self._problem.show_text("")
         spawn(self, use(), self._failed)
 
     def _failed(self, problem: Problem) -> None:
         self.again.setEnabled(True)
-        self._problem.say(str(problem), "danger")
+        self._problem.show_text(str(problem), "danger")
 
     def _connected(self, provider: str, names: list[str]) -> None:
         if names:

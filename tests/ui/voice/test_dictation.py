@@ -113,7 +113,7 @@ async def test_escape_cancels_while_the_key_is_down(qtbot, server, folder, clock
         press(Key.Key_Escape, CONTROL)
         assert window.pane.talk.state == "idle"
         await release(window)
-        assert not window.editor.text and window.pane.composer.strip.isHidden()
+        assert not window.editor.text and window.pane.composer.dictation_bar.isHidden()
 
 
 def button_down(window):
@@ -166,7 +166,7 @@ async def test_a_failed_recognition_is_retried_on_the_kept_sound(qtbot, server, 
     async with hearing(folder, language="klingon") as window:
         await hold(window, clock)
         await release(window)
-        assert "klingon is not a language" in window.pane.composer.strip.words.text()
+        assert "klingon is not a language" in window.pane.composer.dictation_bar.words.text()
         window.session.app.settings.change(language="en")
         await click(window, "Retry")
         assert (await until(lambda: window.editor.text, 120)).startswith("Yes")
@@ -179,6 +179,6 @@ async def test_with_no_microphone_there_is_a_sentence(qtbot, server, folder, aud
         write("Kept")
         await click(window, "Talk")
         await until(lambda: window.pane.talk.state == "failed")
-        assert "Headset is not connected" in window.pane.composer.strip.words.text()
+        assert "Headset is not connected" in window.pane.composer.dictation_bar.words.text()
         await click(window, "Discard the recording")
         assert (window.pane.talk.state, window.editor.text) == ("idle", "Kept")
