@@ -3,35 +3,47 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from desktop_agent.app.agents.overrides import Persona
+from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.chat import Chat
 from desktop_agent.app.services import Services
-from desktop_agent.core.conversation import Conversation, branch_to
+from desktop_agent.app.timeline import Conflicts
+from desktop_agent.core.commands import ChatCommand
+from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged
 from desktop_agent.core.messages import new_id
+from desktop_agent.core.state import ConversationState
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.models.presets import PRESETS
+from desktop_agent.storage.history import Found, Note
+from desktop_agent.storage.listing import Listed
+from desktop_agent.storage.spending import Spent
 from desktop_agent.system.paths import app_home, default_workspace
+from desktop_agent.workspace.checkpoints.results import Undone
+
+if TYPE_CHECKING:
+    from desktop_agent.documents.content import Document
+    from desktop_agent.extensions.registry import Extensions
+    from desktop_agent.models.registry import Models
+    from desktop_agent.speech.service import Speech
 
 log = logging.getLogger(__name__)
 
-_LISTED = frozenset({"title", "pinned"})
-_FORKED = ("folders", "model", "agent", "memory", "families", "reach")
+FOLLOW_EVERY = 1.0  # seconds between looks at what other processes have written
 
 
 class App:
-    """Its own events are `Failed`, and `StateChanged` for conversations, notes, settings and
-    extensions.
+    """The operations of a front end that belong to no one conversation.
 
-    `attended` says that a person can answer a command's prompt. `overrides` are settings that
-    hold for this process alone.
+    Its events are `Failed`, and `StateChanged` for conversations, notes, settings and extensions.
+    `attended` says that a person can answer a command's prompt. `settings` hold for this process
+    alone.
     """
 
     def __init__(
@@ -39,7 +51,7 @@ class App:
         home: Path | None = None,
         *,
         attended: bool = True,
-        overrides: dict[str, Any] | None = None,
+        settings: dict[str, Any] | None = None,
         log_file: Path | None = None,
     ) -> None:
         self.chats: dict[str, Chat] = {}  # those that are open
@@ -51,14 +63,31 @@ class App:
             self.report,
             self._has_jobs,
             lambda: self._emit(StateChanged("extensions")),
-            overrides or {},
+            _builtin_commands,
+            settings or {},
             log_file,
         )
+        self.home = self.services.home
         self.settings = self.services.settings
+        self.profiles = self.services.profiles
+        self.permissions = self.services.permissions
+        self.keys = self.services.keys
         self.settings.listeners.append(lambda: self._emit(StateChanged("settings")))
 
+    @property
+    def models(self) -> "Models":
+        return self.services.models
+
+    @property
+    def speech(self) -> "Speech":
+        return self.services.speech
+
+    @property
+    def extensions(self) -> "Extensions":
+        return self.services.extensions
+
     def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
-        """The first listener also hears what went wrong before there was one."""
+        """Call `listener` with each event. The first also hears what went wrong before there was one."""
         self._listeners.append(listener)
         while self._unheard:
             listener(self._unheard.pop(0))
@@ -69,47 +98,51 @@ class App:
         self._emit(Failed(str(problem), problem.fix))
 
     def new_chat(
-        self, workspace: Path | None = None, model: str = "", persona: Persona | None = None
+        self, workspace: Path | None = None, model: str = "", overrides: Overrides | None = None
     ) -> Chat:
-        """With no workspace, the default for a program that was started from the desktop."""
+        """A new conversation. With no workspace, the default for a program that was started from the desktop."""
         if workspace is None:
             workspace = default_workspace(self.services.home, None)
         folder = self.checked_folder(workspace)
-        state = {"folders": [str(folder)], "model": model or self.settings.now.model}
-        return self._opened(Conversation(new_id(), self.services.history, state), persona)
+        state = ConversationState(folders=(str(folder),), model=model or self.settings.now.model)
+        return self._opened(Conversation(new_id(), self.services.history, state), overrides)
 
     def checked_folder(self, folder: Path) -> Path:
-        folder = folder.expanduser().resolve()
-        if folder.is_relative_to(self.services.home):
-            raise Problem(f"{folder} holds the app's own data, so it cannot be a workspace.")
-        if not folder.is_dir() and folder != default_workspace(self.services.home, None):
-            raise Problem(f"The workspace {folder} is not a folder.")
-        return folder
+        return self.services.checked_folder(folder)
 
-    async def open_chat(self, id: str, persona: Persona | None = None) -> Chat:
+    async def open_chat(self, id: str, overrides: Overrides | None = None) -> Chat:
         if id in self.chats:
             return self.chats[id]
-        history = self.services.history
-        state = await history.state(id)
-        if "folders" not in state:
+        conversation = await self.stored_conversation(id)
+        return self.chats.get(id) or self._opened(conversation, overrides)
+
+    async def stored_conversation(self, id: str) -> Conversation:
+        """A conversation as it is stored now, such as that of a task, for reading."""
+        if not (conversation := await self.services.history.conversation(id)):
             raise Problem("That conversation no longer exists.")
-        messages = branch_to(await history.messages(id), state.get("head"))
-        return self.chats.get(id) or self._opened(
-            Conversation(id, history, state, messages), persona
-        )
+        return conversation
+
+    async def follow_others(self) -> None:
+        """Keep the open conversations up to date with other processes, until cancelled."""
+        seen = 0
+        while True:
+            await asyncio.sleep(FOLLOW_EVERY)
+            if seen != (seen := self.services.history.last_saved()):
+                for chat in list(self.chats.values()):
+                    with suppress(Problem):  # the next turn reports it
+                        await chat.lock.refresh()
 
     def fork(self, chat: Chat, message: str) -> Chat:
         """A new conversation that goes on from this message. Undo stays with the old one."""
-        state, messages = chat.conversation.state, chat.conversation.messages
-        kept = {part: state[part] for part in _FORKED if part in state}
-        kept["title"] = f"{state.get('title', '')} (fork)".strip()
-        conversation = Conversation(new_id(), self.services.history, kept)
+        messages, title = chat.conversation.messages, f"{chat.state.title} (fork)".strip()
+        state = ConversationState(title=title, **chat.state.select(lambda field: field.forked))
+        conversation = Conversation(new_id(), self.services.history, state)
         conversation.replace(
             replace(m, card=m.card and replace(m.card, checkpoints=()))
             for m in messages[: [m.id for m in messages].index(message) + 1]
         )
         self._emit(StateChanged("conversations"))
-        return self._opened(conversation, chat.persona)
+        return self._opened(conversation, chat.overrides)
 
     async def release(self, chat: Chat) -> None:
         """Free a conversation that is no longer shown, unless something of it is still going on."""
@@ -125,7 +158,7 @@ class App:
         self._emit(StateChanged("conversations"))
 
     def uploads(self, conversation: str) -> Path:
-        """For files that came from another device, and go when the conversation does."""
+        """The folder for files that came from another device, and go when the conversation does."""
         return self.services.home / "uploads" / conversation
 
     async def connect(self, provider: str, address: str = "", key: str = "") -> list[str]:
@@ -148,6 +181,39 @@ class App:
         self.settings.change(servers=servers)
         self.services.models.forget()
 
+    async def conversations(self) -> list[Listed]:
+        return await self.services.history.conversations()
+
+    async def search(self, text: str) -> list[Found]:
+        return await self.services.history.search(text)
+
+    async def recently_typed(self) -> list[str]:
+        return await self.services.history.typed()
+
+    async def spending(self) -> list[Spent]:
+        return await self.services.spending.months()
+
+    async def read_document(self, source: str) -> "Document":
+        return await self.services.library.read(source)
+
+    async def notes(self) -> list[Note]:
+        return await self.services.history.notes()
+
+    async def undo_last(self, folder: Path, conflicts: Conflicts) -> tuple[str, Undone]:
+        """Take back the last change made in a folder, through its card. Returns its title too."""
+        checkpoints, history = self.services.checkpoints, self.services.history
+        if not (last := await checkpoints.last(Workspace((folder,)))):
+            raise Problem(f"There is nothing to undo in {folder}.")
+        here = [each for each in await history.conversations() if each.workspace == str(folder)]
+        for listed in here[:20]:
+            chat = await self.open_chat(listed.id)
+            for message in chat.conversation.messages:
+                if (card := message.card) and last.id in card.checkpoints:
+                    title = card.title if len(card.checkpoints) > 1 else last.label
+                    return title, await chat.timeline.undo(message.id, conflicts)
+        skip, force = conflicts == "skip", conflicts == "force"
+        return last.label, await checkpoints.undo([last.id], skip=skip, force=force)
+
     async def delete_note(self, number: int) -> None:
         await self.services.history.delete_note(number)
         self._emit(StateChanged("notes"))
@@ -159,6 +225,7 @@ class App:
         await self.services.close()
 
     def _remove_files(self, conversation: str, media: set[str]) -> None:
+        self.services.lock_file(conversation).unlink(missing_ok=True)
         shutil.rmtree(self.uploads(conversation), ignore_errors=True)
         own = self.services.home / "media"
         for path in map(Path, media):
@@ -168,16 +235,20 @@ class App:
                     if path.parent != own:
                         path.parent.rmdir()
 
-    def _opened(self, conversation: Conversation, persona: Persona | None = None) -> Chat:
+    def _opened(self, conversation: Conversation, overrides: Overrides | None = None) -> Chat:
         chat = self.chats[conversation.id] = Chat(
-            conversation, self.services, persona or Persona(), attended=self._attended
+            conversation,
+            self.services,
+            overrides or Overrides(),
+            _builtin_commands,
+            attended=self._attended,
         )
-        conversation.subscribe(self._heard)
+        conversation.subscribe(self._on_event)
         return chat
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         part = event.part if isinstance(event, StateChanged) else ""
-        if part in _LISTED or isinstance(event, Started | Done):
+        if part in ("title", "pinned") or isinstance(event, Started | Done):
             self._emit(StateChanged("conversations"))
         elif part == "notes":
             self._emit(event)
@@ -195,3 +266,9 @@ class App:
             if chat.shell.jobs
             for folder in chat.conversation.workspace.folders
         )
+
+
+def _builtin_commands() -> Sequence[ChatCommand]:
+    from desktop_agent.app.chat_commands import COMMANDS
+
+    return COMMANDS

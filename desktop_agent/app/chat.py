@@ -1,20 +1,26 @@
-"""One conversation, wired up: the operations that a front end sends."""
+"""One open conversation: the operations that a front end sends, and the turns that they start."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from desktop_agent.app import compose, drafts
-from desktop_agent.app.agents.overrides import Persona
+from desktop_agent.app import compose
+from desktop_agent.app.agents.overrides import Overrides
+from desktop_agent.app.agents.routing import AUTO
+from desktop_agent.app.message_box import MessageBox
 from desktop_agent.app.services import Services
 from desktop_agent.app.timeline import Timeline
-from desktop_agent.app.usage import Meter
-from desktop_agent.core.actions import Decision
+from desktop_agent.app.usage import UsageMeter
+from desktop_agent.app.writer_lock import WriterLock
+from desktop_agent.core.actions import Approval, Decision, Question
+from desktop_agent.core.commands import ChatCommand, find_command
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged, Working
@@ -22,57 +28,97 @@ from desktop_agent.core.gate import Gate
 from desktop_agent.core.messages import Message
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.text import counted, well_formed
+from desktop_agent.core.state import QueuedMessage
+from desktop_agent.core.tasks import Tasks
+from desktop_agent.core.text import counted, headline
+from desktop_agent.core.tools import Context
 from desktop_agent.documents.pictures import is_picture
-from desktop_agent.documents.sources import is_address, resolved
 from desktop_agent.memory.files import Memory
+from desktop_agent.memory.sources import is_address, resolved
+from desktop_agent.system.paths import default_workspace
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:
+    from desktop_agent.app.agents.runner import AgentRunner
     from desktop_agent.app.approvals.review import Review
-    from desktop_agent.app.turns import Turns
 
 log = logging.getLogger(__name__)
 
 LONGEST_MESSAGE = 20_000_000  # characters
 
 
-@dataclass(frozen=True, slots=True)
-class Queued:
-    """A message that is sent but has not had its turn. It is stored, so a crash cannot lose it."""
+@dataclass(frozen=True, kw_only=True)
+class CommandContext(Context):
+    """What a built-in chat command gets."""
 
-    text: str
-    data: str = ""
+    chat: "Chat"
+    enclosed: str = ""  # the data that came with the command, such as piped input
 
 
 class Chat:
-    """Operations return at once, and what comes of them arrives as the conversation's events."""
+    """An open conversation. A turn runs in the background, and reports through events.
+
+    `builtin_commands` gives the built-in chat commands. `attended` says that a person can answer
+    a command's prompt.
+    """
 
     def __init__(
-        self, conversation: Conversation, services: Services, persona: Persona, *, attended: bool
+        self,
+        conversation: Conversation,
+        services: Services,
+        overrides: Overrides,
+        builtin_commands: Callable[[], Sequence[ChatCommand]],
+        *,
+        attended: bool,
     ) -> None:
         self.id = conversation.id
         self.conversation = conversation
+        self.state = conversation.state
         self.services = services
-        self.persona = persona
-        self.attended = attended
+        self.overrides = overrides
         self.progress: Progress | None = None  # what the turn is waiting for
         self.failure: Failed | None = None  # how the last turn ended, if badly
         self.stopped = False
-        self.gate = Gate(services.trust, conversation.emit)
+        self.gate = Gate(services.permissions, conversation.emit)
+        self.budget = self.gate.budget
+        self.box = MessageBox(self.state)
         self.shell = Shell(services.home / "logs", lambda: conversation.emit(StateChanged("jobs")))
-        self.memory = self._memory()
-        self.meter = Meter(conversation, services.spending)
-        self.timeline = Timeline(conversation, services, lambda: self.busy)
+        self.memory = Memory(
+            services.library,
+            self.state.memory,
+            self._memory_changed,
+            lambda: services.settings.now.memory_limit,
+            lambda: services.settings.now.line_numbers,
+        )
+        self.meter = UsageMeter(conversation, services.spending)
+        self.lock = WriterLock(
+            conversation, services.history, services.lock_file(self.id), self._load_memory
+        )
+        self.timeline = Timeline(conversation, services, self.lock, lambda: self.busy)
+        self._builtin_commands = builtin_commands
+        self._attended = attended
         self._turn: asyncio.Task[None] | None = None
-        self._unqueue()
-        conversation.subscribe(self._heard)
+        self.box.return_queue()
+        conversation.subscribe(self._on_event)
 
     @cached_property
-    def turns(self) -> "Turns":
-        from desktop_agent.app.turns import Turns
+    def runner(self) -> "AgentRunner":
+        """The agent that the person talks to. The window shows before its code is imported."""
+        from desktop_agent.app.agents.context import RunnerContext
+        from desktop_agent.app.agents.runner import AgentRunner
+        from desktop_agent.app.agents.subagents import SubAgents
 
-        return Turns(self)
+        context = RunnerContext(
+            self.conversation,
+            self.services,
+            self.overrides,
+            self.gate,
+            self.meter,
+            self.memory,
+            self.shell,
+            self._attended,
+        )
+        return AgentRunner(context, self.conversation, SubAgents)
 
     @cached_property
     def review(self) -> "Review":
@@ -86,21 +132,35 @@ class Chat:
 
     @property
     def idle(self) -> bool:
-        """Nothing would be lost by closing it."""
+        """Whether nothing would be lost by closing it."""
         reading = any(entry.progress for entry in self.memory.entries)
-        return not (self.busy or self.shell.jobs or self.gate.budget.open or reading)
+        return not (self.busy or self.shell.jobs or self.budget.open or reading)
 
     @property
     def model(self) -> str:
-        return str(self.conversation.state.get("model") or self.services.settings.now.model)
+        return self.state.model or self.services.settings.now.model
 
     @property
-    def draft(self) -> str:
-        return str(self.conversation.state.get("draft", ""))
+    def approval(self) -> Approval | None:
+        """The approval that waits for `decide`."""
+        return self.gate.pending
 
     @property
-    def queue(self) -> list[Queued]:
-        return [Queued(**queued) for queued in self.conversation.state.get("queue", ())]
+    def question(self) -> Question | None:
+        """The question that waits for `answer`."""
+        return self.gate.question
+
+    @property
+    def commands(self) -> tuple[ChatCommand, ...]:
+        extensions = self.services.extensions.commands()
+        return (*self.overrides.commands, *self._builtin_commands(), *extensions)
+
+    def warning(self, draft: str) -> str:
+        """A sentence if sending this would be expensive."""
+        files = sum(entry.tokens for entry in self.memory.entries if entry.mode == "whole")
+        return self.meter.warning(draft, self.services.settings.now.token_warning, files)
+
+    # Operations that start, answer or end a turn
 
     def send(self, text: str, data: str = "") -> None:
         """Send a message or a chat command; while the agent works, it waits its turn."""
@@ -109,13 +169,34 @@ class Chat:
                 f"A message can have {LONGEST_MESSAGE:,} characters. Drop it in as a file."
             )
         if text.strip():
-            data = data or drafts.take_data(self.conversation, text)
-            self.set_queue([*self.queue, Queued(well_formed(text).strip("\n").rstrip(), data)])
+            self.box.enqueue(text, data)
             if not self.busy:
-                self._start(lambda turns: turns.send_next())
+                self._start(self._send_next)
 
-    def set_queue(self, queue: list[Queued]) -> None:
-        self.conversation.set("queue", [asdict(queued) for queued in queue])
+    def retry(self, message: str = "") -> None:
+        """Have a reply written again, on a new branch; with none named, the one that failed."""
+
+        async def retry() -> None:
+            self.timeline.back_to_reply(message)
+            await self.runner.answer(stronger=bool(message))
+
+        self._start(retry)
+
+    def resume(self) -> None:
+        interrupted = any(task.state == "interrupted" for task in self.conversation.tasks)
+        self.send("/run" if interrupted else "Continue.")
+
+    def run(self, command: str) -> None:
+        """Run a shell block of a reply, through the same gate as the model's own commands."""
+
+        async def run() -> None:
+            self.conversation.add(Message("user", "Run that."))
+            await self.runner.call("run_command", command=command)
+
+        self._start(run)
+
+    def explain_and_fix(self, message: str) -> None:
+        self.send(prompt("fix"), compose.outputs([self.conversation.message(message)]))
 
     def decide(self, approval: str, decision: Decision) -> None:
         self.gate.decide(approval, decision)
@@ -125,57 +206,75 @@ class Chat:
 
     def stop(self) -> None:
         """End the turn, and withdraw the approved steps."""
-        self.gate.budget.withdraw()
+        self.budget.withdraw()
         if self._turn and not self._turn.cancelling():
             self._turn.cancel()
-            self._unqueue()
+            self.box.return_queue()
 
-    def retry(self, message: str = "") -> None:
-        """Have a reply written again, on a new branch; with none named, the one that failed."""
-        self._start(lambda turns: turns.retry(message))
+    # Operations on the state
 
-    def resume(self) -> None:
-        interrupted = any(task.state == "interrupted" for task in self.conversation.tasks)
-        self.send("/run" if interrupted else "Continue.")
+    def rename(self, title: str) -> None:
+        self.state.title = title
 
-    def run(self, command: str) -> None:
-        """Run a shell block of a reply, through the same gate as the model's own commands."""
-        self._start(lambda turns: turns.run(command))
+    def pin(self, pinned: bool) -> None:
+        self.state.pinned = pinned
 
-    def explain_and_fix(self, message: str) -> None:
-        self.send(prompt("fix"), compose.outputs([self.conversation.message(message)]))
+    def set_model(self, name: str) -> None:
+        self.state.model = name.strip()
+
+    def set_folders(self, folders: Iterable[Path]) -> None:
+        checked = (str(self.services.checked_folder(folder)) for folder in folders)
+        self.state.folders = tuple(dict.fromkeys(checked))
+
+    async def set_agent(self, name: str) -> None:
+        """Go on as another agent, with its model and pinned files."""
+        profile = self.services.profiles.get(name)
+        self.state.agent, self.state.model = profile.name, profile.model or self.model
+        for source in profile.pinned:
+            path = self.conversation.workspace.root / Path(source).expanduser()  # noqa: ASYNC240
+            await self.remember(source if is_address(source) else str(path), pinned=True)
+
+    async def edit_tasks(self, edit: Callable[[Tasks], object]) -> None:
+        async with self.lock.held():
+            edit(self.conversation.tasks)
+
+    async def edit_memory(self, edit: Callable[[Memory], object]) -> None:
+        async with self.lock.held():
+            edit(self.memory)
 
     async def remember(self, source: str, *, pinned: bool = False) -> None:
         """Put what the person gave into memory; a picture waits for the next message instead."""
         if is_picture(Path(source)) and not is_address(source):
             picture = await self.services.picture(Path(resolved(source)))
-            self.conversation.set("images", [*self.conversation.state.get("images", ()), picture])
-        elif evicted := await self.memory.add(source, pinned=pinned):
-            most = counted(self.services.settings.now.memory_limit, "unpinned file")
-            self.tell(f"Memory holds {most}, so {', '.join(e.name for e in evicted)} had to go.")
+            self.box.set_pictures((*self.state.images, picture))
+            return
+        async with self.lock.held():
+            if evicted := await self.memory.add(source, pinned=pinned):
+                most = counted(self.services.settings.now.memory_limit, "unpinned file")
+                names = ", ".join(entry.name for entry in evicted)
+                self.tell(f"Memory holds {most}, so {names} had to go.")
 
-    def warning(self, draft: str) -> str:
-        """A sentence if sending this would be expensive."""
-        files = sum(entry.tokens for entry in self.memory.entries if entry.mode == "whole")
-        return self.meter.warning(draft, self.services.settings.now.token_warning, files)
+    def reset(self) -> None:
+        """Start afresh on a new branch, in the same folders and with the same model."""
+        self.budget.withdraw()
+        self.conversation.update(self.state.defaults(lambda field: field.reset))
+        self.memory.clear()
+        self.conversation.branch([])
 
     def tell(self, text: str) -> None:
+        """Add a notice for the person."""
         self.conversation.add(Message("notice", text))
 
-    async def become(self, agent: str) -> None:
-        """Go on as another agent, with its model and pinned files."""
-        profile = self.services.profiles.get(agent)
-        self.conversation.set("agent", profile.name)
-        self.conversation.set("model", profile.model or self.model)
-        for source in profile.pinned:
-            path = self.conversation.workspace.root / Path(source).expanduser()  # noqa: ASYNC240
-            await self.remember(source if is_address(source) else str(path), pinned=True)
+    # Lifetime
 
     async def warm(self, *, commands: bool = True) -> None:
         """Do ahead what would slow the first send down, and then the first command."""
-        await (await self._loaded()).warm()
+        await self._import_runner()
+        await self.runner.warm(lambda: self.busy)
         if commands:
-            await self.turns.warm_commands()
+            with suppress(Problem, OSError):  # it is reported when it matters
+                await self.shell.warm()
+                await self.services.checkpoints.recover(self.conversation.workspace)
 
     async def wait(self) -> None:
         """Until the turn, and any queued after it, is over."""
@@ -187,22 +286,32 @@ class Chat:
         await self.wait()
         await self.shell.close()
 
-    def _start(self, work: "Callable[[Turns], Awaitable[None]]") -> None:
+    # A turn
+
+    async def user_message(self, text: str, data: str = "") -> Message:
+        """The message for what was typed, with its files and the pictures that were waiting."""
+        library, report = self.services.library, self.runner.report
+        try:
+            message = await compose.message(
+                text, data, self.conversation, library, self.remember, report
+            )
+        finally:
+            report(None)
+        if (images := self.state.images) and self.model != AUTO:
+            await self.runner.check_vision()
+        self.box.set_pictures(())
+        self.state.title = self.state.title or headline(text)
+        return replace(message, images=images)
+
+    def _start(self, work: Callable[[], Awaitable[None]]) -> None:
         stopping = self._turn
         if stopping and not stopping.cancelling():
             raise Problem("Wait for the reply to end, or stop it first.")
 
-        async def turn() -> None:
-            self.failure = None
-            turns = await self._loaded()
-            await turns.begin()
-            await self.timeline.settled()
-            await work(turns)
-
         def begin(_: object = None) -> None:
             if not self.busy:
-                self._turn = asyncio.create_task(turn())
-                self._turn.add_done_callback(self._ended)
+                self._turn = asyncio.create_task(self._run_turn(work))
+                self._turn.add_done_callback(self._turn_ended)
                 self.conversation.emit(Started())
 
         if stopping:
@@ -210,49 +319,85 @@ class Chat:
         else:
             begin()
 
-    def _ended(self, turn: asyncio.Task[None]) -> None:
+    async def _run_turn(self, work: Callable[[], Awaitable[None]]) -> None:
+        self.failure = None
+        await self._import_runner()
+        self.gate.begin_turn()
+        self.meter.begin_turn()
+        async with self.lock.held():
+            root = self.conversation.workspace.root
+            if root == default_workspace(self.services.home, None):
+                await asyncio.to_thread(root.mkdir, parents=True, exist_ok=True)
+            await self.timeline.wait_for_undo()
+            await work()
+
+    def _turn_ended(self, turn: asyncio.Task[None]) -> None:
         self._turn, self.stopped = None, turn.cancelled()
         error = None if turn.cancelled() else turn.exception()
         if error:
             problem = as_problem(error)
             log.warning("%s", problem, exc_info=None if problem is error else error)
             self.failure = Failed(str(problem), problem.fix)
-            self._unqueue()
+            self.box.return_queue()
             self.conversation.emit(self.failure)
         self.conversation.emit(Done(self.stopped))
-        if self.queue and not self.busy:
-            self._start(lambda turns: turns.send_next())
+        if self.state.queue and not self.busy:
+            self._start(self._send_next)
 
-    def _unqueue(self) -> None:
-        """What could not be sent goes back into the message box."""
-        for queued in reversed(self.queue):
-            drafts.give_back(self.conversation, queued.text, queued.data)
-        self.set_queue([])
+    async def _send_next(self) -> None:
+        await self.services.extensions.refresh()
+        if not (queued := next(iter(self.state.queue), None)):
+            return
+        command = find_command(self.commands, queued.text)
+        if command and self.overrides.check_commands:
+            self.box.dequeue(queued)
+            await self._run_chat_command(command, queued)
+        else:
+            message = await self.user_message(queued.text, queued.data)
+            self.box.dequeue(queued)
+            self.conversation.add(message)
+            await self.runner.answer()
 
-    async def _loaded(self) -> "Turns":
-        if "turns" not in vars(self):
-            await asyncio.to_thread(lambda: import_module("desktop_agent.app.turns").load_tools())
-        return self.turns
+    async def _run_chat_command(self, command: ChatCommand, queued: QueuedMessage) -> None:
+        head, tools = self.state.head, self.runner.tool_context
+        before = self.state.data.get("", {})  # shared with tools of no family
+        context = CommandContext(
+            conversation=self.conversation,
+            permit=tools.permit,
+            complete=tools.complete,
+            data=deepcopy(before),
+            chat=self,
+            enclosed=queued.data,
+        )
+        try:
+            said = await command.run(queued.text, context)
+        except BaseException:
+            if self.state.head == head:  # it is nowhere else now
+                self.box.give_back(queued.text, queued.data)
+            raise
+        if context.data != before:
+            self.conversation.set_tool_data({"": context.data})
+        if said:
+            self.tell(said)
 
-    def _heard(self, event: Event) -> None:
+    async def _import_runner(self) -> None:
+        def load() -> None:
+            import_module("desktop_agent.app.agents.subagents")
+            import_module("desktop_agent.tools.builtin").load_schemas()
+            self._builtin_commands()
+
+        if "runner" not in vars(self):
+            await asyncio.to_thread(load)
+
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, Working):
             self.progress = event.progress
-        elif isinstance(event, StateChanged) and event.part == "draft" and not self.draft:
-            self.conversation.set("enclosed", {})
 
-    def _memory(self) -> Memory:
-        def changed() -> None:
-            state: Any = self.memory.state()
-            if state != self.conversation.state.get("memory", []):
-                self.conversation.set("memory", state)
-            else:
-                self.conversation.emit(StateChanged("memory"))
+    def _load_memory(self) -> None:
+        self.memory.adopt(self.state.memory)
 
-        settings = self.services.settings
-        return Memory(
-            self.services.library,
-            self.conversation.state.get("memory"),
-            changed,
-            lambda: settings.now.memory_limit,
-            lambda: settings.now.line_numbers,
-        )
+    def _memory_changed(self) -> None:
+        if (entries := tuple(self.memory.state())) != self.state.memory:
+            self.state.memory = entries
+        else:  # only what is shown of it, such as progress
+            self.conversation.emit(StateChanged("memory"))

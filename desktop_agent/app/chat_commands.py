@@ -3,14 +3,13 @@
 import json
 import os
 import re
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from desktop_agent.app import saved_agent
 from desktop_agent.app.agents import goals
+from desktop_agent.app.chat import CommandContext
 from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
@@ -18,33 +17,24 @@ from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.text import counted, dollars, headline
 from desktop_agent.core.token_counts import whole_text
 from desktop_agent.documents.sources import is_address
-from desktop_agent.tools.context import ToolContext
-
-if TYPE_CHECKING:
-    from desktop_agent.app.chat import Chat
 
 
-@dataclass(frozen=True, kw_only=True)
-class ChatContext(ToolContext):
-    chat: "Chat"
-    enclosed: str = ""  # the data that came with the command, such as piped input
+def _path(context: CommandContext, typed: str) -> Path:
+    """A path as typed, or as a terminal spells a file that is dropped on it."""
+    name = typed.strip("\"'")
+    if name.startswith("file://"):
+        from urllib.request import url2pathname
 
-    def path(self, typed: str) -> Path:
-        """As typed, or as a terminal spells a file that is dropped on it."""
-        name = typed.strip("\"'")
-        if name.startswith("file://"):
-            from urllib.request import url2pathname
-
-            name = url2pathname(urlsplit(name).path)
-        elif os.sep == "/":
-            name = re.sub(r"\\(\W)", r"\1", name)
-        return self.workspace.root / os.path.expanduser(name)
+        name = url2pathname(urlsplit(name).path)
+    elif os.sep == "/":
+        name = re.sub(r"\\(\W)", r"\1", name)
+    return context.workspace.root / os.path.expanduser(name)
 
 
 @command
-async def help(context: ChatContext) -> str:
+async def help(context: CommandContext) -> str:
     """List the commands."""
-    rows = [(command.usage, command.description) for command in context.chat.turns.commands]
+    rows = [(command.usage, command.description) for command in context.chat.commands]
     rows += [
         ("@FILE", "Put a file of the workspace into memory."),
         ("--r [PATH]", "Put a file into this message."),
@@ -55,24 +45,24 @@ async def help(context: ChatContext) -> str:
 
 
 @command
-async def info(context: ChatContext) -> str:
+async def info(context: CommandContext) -> str:
     """Show the model, workspace, memory, cost and any extension that does not load."""
-    chat, budget, spent = context.chat, context.chat.gate.budget, context.chat.meter.spent
+    chat, budget, spent = context.chat, context.chat.budget, context.chat.meter.spent
     months = await chat.services.spending.months()
     month = sum((m.usage for m in months if m.month == f"{date.today():%Y-%m}"), Usage(cost=0))
     return _table(
         [
-            ("Agent", chat.turns.engine.profile.name),
+            ("Agent", chat.runner.profile.name),
             ("Model", chat.model or "none chosen"),
             ("Workspace", ", ".join(map(str, context.workspace.folders))),
             ("Memory", ", ".join(entry.name for entry in chat.memory.entries) or "empty"),
             ("Tasks", str(len(context.conversation.tasks))),
             ("Steps approved", "continuous" if budget.continuous else str(budget.left)),
-            ("Sandbox", await chat.services.trust.why_no_sandbox() or "available"),
+            ("Sandbox", await chat.services.permissions.why_no_sandbox() or "available"),
             ("Tokens", f"{spent.input:,} in ({spent.cached:,} cached), {spent.output:,} out"),
             ("Cost", dollars(spent.cost)),
             ("This month", dollars(month.cost)),
-            ("Data", str(context.home)),
+            ("Data", str(chat.services.home)),
             *(
                 (f"{each.kind.capitalize()} {each.name}", f"{each.state}. {each.error}")
                 for each in chat.services.extensions.listed()
@@ -83,7 +73,7 @@ async def info(context: ChatContext) -> str:
 
 
 @command
-async def history(context: ChatContext) -> str:
+async def history(context: CommandContext) -> str:
     """List the messages so far."""
     said = [message for message in context.conversation.messages if message.role != "notice"]
     rows = [(f"{n}. {m.role}", headline(whole_text(m), 90)) for n, m in enumerate(said, 1)]
@@ -91,14 +81,14 @@ async def history(context: ChatContext) -> str:
 
 
 @command
-async def messages(context: ChatContext) -> str:
+async def messages(context: CommandContext) -> str:
     """Show the next request exactly, with the tokens of each part."""
     chat = context.chat
-    request = await chat.turns.engine.prompt.peek((await chat.turns.engine.open()).info)
+    request = await chat.runner.prompt.peek((await chat.runner.open()).info)
     tools = (json.dumps([t.name, t.description, t.parameters]) for t in request.tools)
     parts = [("system", request.system), ("tools", "\n".join(tools))]
     parts += [(m.role, whole_text(m)) for m in request.messages if whole_text(m)]
-    sizes = await chat.turns.engine.prompt.sizes.each([text for _, text in parts])
+    sizes = await chat.runner.prompt.sizes.each([text for _, text in parts])
     shown = (
         f"── {name}: {counted(n, 'token')}\n{text}"
         for (name, text), n in zip(parts, sizes, strict=True)
@@ -107,41 +97,41 @@ async def messages(context: ChatContext) -> str:
 
 
 @command
-async def read(context: ChatContext, path: str) -> str:
+async def read(context: CommandContext, path: str) -> str:
     """Put a file, folder or web address into memory."""
     if not path:
         raise Problem("Name what to read, as in /read notes.txt.")
-    await context.chat.remember(path if is_address(path) else str(context.path(path)))
+    await context.chat.remember(path if is_address(path) else str(_path(context, path)))
     return f"{path} is in memory."
 
 
 @command
-async def goal(context: ChatContext, text: str) -> None:
+async def goal(context: CommandContext, text: str) -> None:
     """Split a goal into tasks, and run them."""
     if not text:
         raise Problem("State the goal, as in /goal sort my photos by year.")
-    turns = context.chat.turns
-    await goals.pursue(turns.engine, await turns.compose(text, context.enclosed))
+    chat = context.chat
+    await goals.plan_and_run(chat.runner, await chat.user_message(text, context.enclosed))
 
 
 @command
-async def run(context: ChatContext) -> None:
+async def run(context: CommandContext) -> None:
     """Run the tasks that are waiting or were interrupted; with none, those that failed."""
-    await goals.run(context.chat.turns.engine)
+    await goals.run(context.chat.runner)
 
 
 @command
-async def replan(context: ChatContext, number: str) -> None:
+async def replan(context: CommandContext, number: str) -> None:
     """Find another way for a task that failed."""
     if not number.isdecimal():
         raise Problem("Give the task's number, as in /replan 2.")
-    await goals.replan(context.chat.turns.engine, int(number))
+    await goals.replan(context.chat.runner, int(number))
 
 
 @command
-async def steps(context: ChatContext, number: str) -> str:
+async def steps(context: CommandContext, number: str) -> str:
     """Approve more steps; or "continuous", or 0 to withdraw them."""
-    budget = context.chat.gate.budget
+    budget = context.chat.budget
     if number == "continuous":
         budget.run_continuous()
         return "Running continuous."
@@ -155,7 +145,7 @@ async def steps(context: ChatContext, number: str) -> str:
 
 
 @command
-async def undo(context: ChatContext, conflicts: str) -> str:
+async def undo(context: CommandContext, conflicts: str) -> str:
     """Take back the last change. Add "skip" or "force" for files that changed since."""
     if conflicts not in ("", "skip", "force"):
         raise Problem("Use /undo, /undo skip or /undo force. Each takes back one change.")
@@ -168,33 +158,33 @@ async def undo(context: ChatContext, conflicts: str) -> str:
 
 
 @command
-async def agent(context: ChatContext, name: str) -> str:
+async def agent(context: CommandContext, name: str) -> str:
     """Talk to another agent, or list them."""
     if not name:
         return _table([(p.name, p.description) for p in context.chat.services.profiles.all()])
-    await context.chat.become(name)
-    return f"You are talking to {context.chat.turns.engine.profile.name}."
+    await context.chat.set_agent(name)
+    return f"You are talking to {context.chat.runner.profile.name}."
 
 
 @command
-async def model(context: ChatContext, name: str) -> str:
+async def model(context: CommandContext, name: str) -> str:
     """Go on with another model, or show the present one."""
-    context.conversation.set("model", name or context.chat.model)
+    context.chat.set_model(name or context.chat.model)
     return f"The model is {context.chat.model or 'not chosen yet'}."
 
 
 @command
-async def save(context: ChatContext, file: str) -> str:
+async def save(context: CommandContext, file: str) -> str:
     """Save this agent, with no key, as one JSON file."""
-    path = context.path(file or saved_agent.DEFAULT_NAME)
+    path = _path(context, file or saved_agent.DEFAULT_NAME)
     await saved_agent.save(context.chat, path)
     return f"Saved as {path}."
 
 
 @command
-async def load(context: ChatContext, file: str) -> str:
+async def load(context: CommandContext, file: str) -> str:
     """Go on from a saved agent."""
-    saved = await saved_agent.read(path := context.path(file or saved_agent.DEFAULT_NAME))
+    saved = await saved_agent.read(path := _path(context, file or saved_agent.DEFAULT_NAME))
     remarks = await saved_agent.load(context.chat, saved)
     return " ".join(
         (f"Loaded {counted(len(saved.messages), 'message')} from {path.name}.", *remarks)
@@ -202,48 +192,35 @@ async def load(context: ChatContext, file: str) -> str:
 
 
 @command
-async def reset(context: ChatContext) -> str:
+async def reset(context: CommandContext) -> str:
     """Clear the history, memory, tasks and approved steps."""
-    context.chat.gate.budget.withdraw()
-    context.memory.clear()
-    context.conversation.tasks.replace([])
-    for part, empty in (
-        ("folder", ""),
-        ("families", []),
-        ("data", {}),
-        ("addresses", []),
-        ("goal", ""),
-        ("images", []),
-        ("exchanges", {}),
-    ):
-        context.conversation.set(part, empty)
-    context.conversation.branch([])
+    context.chat.reset()
     return "Started afresh."
 
 
 @command
-async def clear_memory(context: ChatContext) -> str:
+async def clear_memory(context: CommandContext) -> str:
     """Take every file out of memory."""
-    context.memory.clear()
+    context.chat.memory.clear()
     return "Memory is empty."
 
 
 @command
-async def clear_history(context: ChatContext) -> str:
+async def clear_history(context: CommandContext) -> str:
     """Start a new branch with no messages."""
     context.conversation.branch([])
     return "History cleared."
 
 
 @command(pattern=r"--c|(?i:/clear(?: context)?)")
-async def clear_context(context: ChatContext) -> None:
+async def clear_context(context: CommandContext) -> None:
     """Keep the messages on screen, but send them no more. Also --c."""
     if said := context.conversation.messages:
         context.conversation.add(Message("summary", covers=said[-1].id))
 
 
 @command
-async def log(context: ChatContext, level: str) -> str:
+async def log(context: CommandContext, level: str) -> str:
     """Set how much is logged: debug, info, warning or error."""
     services = context.chat.services
     services.settings.change(log_level=level.lower() or services.settings.now.log_level)

@@ -3,11 +3,12 @@
 import asyncio
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from desktop_agent.core.commands import ChatCommand
+from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, marked
 from desktop_agent.core.protocols import Report
@@ -15,10 +16,8 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip
 from desktop_agent.documents.sources import is_address
 from desktop_agent.memory.folders import relative, walk
+from desktop_agent.memory.library import Library
 from desktop_agent.system.paths import is_secret
-
-if TYPE_CHECKING:
-    from desktop_agent.app.chat import Chat
 
 SCANNED = 20_000  # characters; what is longer was pasted, so only its ends can hold flags
 MOST_FILES = 20_000  # looked at for one completion
@@ -31,26 +30,33 @@ _ADDRESS = re.compile(r"https?://[^\s<>\"`\]]+", re.IGNORECASE)
 _PUNCTUATION = ".,;:!?)'"
 
 
-async def message(text: str, data: str, chat: "Chat", report: Report) -> Message:
-    """The text stays as typed; what its flags ask for goes with it as data."""
-    conversation, parts = chat.conversation, [data]
+async def message(
+    text: str,
+    data: str,
+    conversation: Conversation,
+    library: Library,
+    remember: Callable[[str], Awaitable[None]],
+    report: Report,
+) -> Message:
+    """A message with the text as typed, and what its flags ask for as its data."""
+    parts = [data]
     typed = clip(text, SCANNED)
     prose, root = _CODE.sub(" ", typed), conversation.workspace.root
     if "--" in prose or "@" in prose:
         sources, mentioned = await asyncio.to_thread(_named, prose, root)
         for source in sources:
-            document = await chat.services.library.read(source, report)
+            document = await library.read(source, report)
             name = source if is_address(source) else document.name
             parts.append(marked("file", document.for_model, name=name))
         for path in mentioned:
-            await chat.remember(str(path))
+            await remember(str(path))
     if _OUTPUTS.search(prose):
         parts.append(outputs(_last_commands(conversation.messages)))
         text = _OUTPUTS.sub("", text, 1).strip() or prompt("fix")
     found = _ADDRESS.findall(typed)
     if given := [a.rstrip(marks).rstrip("/") for a in found for marks in ("", _PUNCTUATION)]:
-        known = conversation.state.get("addresses", ())
-        conversation.set("addresses", list(dict.fromkeys((*known, *given)))[-1000:])
+        known = conversation.state.addresses
+        conversation.state.addresses = tuple(dict.fromkeys((*known, *given)))[-1000:]
     return Message("user", text, data="\n\n".join(filter(None, parts)))
 
 
@@ -66,13 +72,15 @@ def outputs(messages: Sequence[Message]) -> str:
     )
 
 
-async def completions(before: str, chat: "Chat") -> tuple[int, list[tuple[str, str]]]:
+async def completions(
+    before: str, commands: Iterable[ChatCommand], root: Path
+) -> tuple[int, list[tuple[str, str]]]:
     """For the text before the cursor: how much of it to replace, and each choice with a hint."""
     if before.startswith("/") and "\n" not in before:
-        named = ((f"/{command.name}", command.description) for command in chat.turns.commands)
+        named = ((f"/{command.name}", command.description) for command in commands)
         return len(before), sorted(pair for pair in named if pair[0].startswith(before.lower()))
     if match := re.search(r"(?<!\S)@(\S*)\Z", before[-300:]):
-        names = await asyncio.to_thread(_files_like, match[1], chat.conversation.workspace.root)
+        names = await asyncio.to_thread(_files_like, match[1], root)
         return len(match[0]), [(f'@"{name}"' if " " in name else f"@{name}", "") for name in names]
     return 0, []
 

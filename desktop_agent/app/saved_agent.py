@@ -7,10 +7,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage, new_id
+from desktop_agent.core.state import FIELDS
 from desktop_agent.core.tasks import Task, check
 from desktop_agent.documents.sources import is_address
 from desktop_agent.storage.records import to_json
@@ -18,9 +20,6 @@ from desktop_agent.storage.settings import ABOUT
 from desktop_agent.storage.settings_file import checked
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.paths import private_folder
-
-if TYPE_CHECKING:
-    from desktop_agent.app.chat import Chat
 
 DEFAULT_NAME = "agent.json"
 FORMAT, VERSION = "desktop-agent", 1
@@ -30,13 +29,15 @@ _HEAD = f'{{"format":"{FORMAT}","version":{VERSION},'.encode()
 
 
 @dataclass(frozen=True)
-class Remembered:
+class SavedMemory:
     source: str  # relative if it lies in the workspace, so that the two can move together
     pinned: bool = False
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedAgent:
+    """The file's content. It has each field of the state that is declared as saved."""
+
     format: str
     version: int
     title: str = ""
@@ -46,7 +47,7 @@ class Saved:
     settings: dict[str, Any] = field(default_factory=dict)
     messages: tuple[Message, ...] = ()
     images: dict[str, str] = field(default_factory=dict)  # file name: base64
-    memory: tuple[Remembered, ...] = ()
+    memory: tuple[SavedMemory, ...] = ()
     tasks: tuple[Task, ...] = ()
     data: dict[str, Any] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
@@ -60,36 +61,30 @@ class Saved:
         )
 
 
-async def save(chat: "Chat", path: Path) -> None:
+async def save(chat: Chat, path: Path) -> None:
     conversation, settings = chat.conversation, chat.services.settings.now
     name = conversation.workspace.name
-    saved = Saved(
+    memory = tuple(
+        SavedMemory(e.source if e.kind == "page" else name(Path(e.source)), e.pinned)
+        for e in chat.memory.entries
+    )
+    saved = SavedAgent(
         FORMAT,
         VERSION,
-        conversation.state.get("title", ""),
-        chat.model,
-        conversation.state.get("agent", ""),
-        conversation.state.get("goal", ""),
-        {name: getattr(settings, name) for name, about in ABOUT.items() if about.portable},
-        tuple(conversation.messages),
-        memory=tuple(
-            Remembered(e.source if e.kind == "page" else name(Path(e.source)), e.pinned)
-            for e in chat.memory.entries
-        ),
-        tasks=tuple(conversation.tasks),
-        data=conversation.state.get("data", {}),
-        usage=chat.meter.spent,
+        settings={name: getattr(settings, name) for name, about in ABOUT.items() if about.portable},
+        messages=tuple(conversation.messages),
         conversation=chat.id,
+        **chat.state.select(lambda field: field.saved) | {"model": chat.model, "memory": memory},
     )
     await asyncio.to_thread(_write, saved, path)
 
 
-async def read(path: Path) -> Saved:
+async def read(path: Path) -> SavedAgent:
     return await asyncio.to_thread(_read, path)
 
 
-async def load(chat: "Chat", saved: Saved, *, settings: bool = True) -> list[str]:
-    """The present messages stay, as another branch. Returns what the person should know."""
+async def load(chat: Chat, saved: SavedAgent, *, settings: bool = True) -> list[str]:
+    """Load it on a new branch, and return what the person should know."""
     conversation, services = chat.conversation, chat.services
     portable = {
         n: checked(n, v) for n, v in saved.settings.items() if n in ABOUT and ABOUT[n].portable
@@ -104,22 +99,8 @@ async def load(chat: "Chat", saved: Saved, *, settings: bool = True) -> list[str
         services.settings.change(**portable)
     if messages is not None:
         conversation.replace(messages)
-    conversation.tasks.replace(
-        Task.restored(asdict(t) | {"model": "", "conversation": ""}) for t in saved.tasks
-    )
-    conversation.set("title", saved.title)
-    conversation.set("goal", saved.goal)
-    if saved.agent in (profile.name for profile in services.profiles.all()):
-        conversation.set("agent", saved.agent)
-    conversation.set("data", saved.data)
-    conversation.set("usage", asdict(saved.usage))
-    # A file must not send a conversation to a server, or fetch a model, of its own choosing.
-    embedded = [entry.name for entry in services.models.entries() if entry.installed]
-    if (
-        saved.model in embedded
-        or saved.model.partition("/")[0] == chat.model.partition("/")[0] != "local"
-    ):
-        conversation.set("model", saved.model)
+    fields = {name: getattr(saved, name) for name, field in FIELDS.items() if field.saved}
+    conversation.update(fields | _vetted(chat, saved))
     chat.memory.clear()
     for source, pinned in sources.items():
         try:
@@ -130,8 +111,26 @@ async def load(chat: "Chat", saved: Saved, *, settings: bool = True) -> list[str
     return [*other, *unread]
 
 
+def _vetted(chat: Chat, saved: SavedAgent) -> dict[str, Any]:
+    """The fields that a file cannot set as it likes.
+
+    It must not send a conversation to a server, or fetch a model, of its own choosing.
+    """
+    services, state = chat.services, chat.state
+    embedded = [entry.name for entry in services.models.entries() if entry.installed]
+    same_server = saved.model.partition("/")[0] == chat.model.partition("/")[0] != "local"
+    known_agent = saved.agent in (profile.name for profile in services.profiles.all())
+    unpinned = (asdict(task) | {"model": "", "conversation": ""} for task in saved.tasks)
+    return {
+        "model": saved.model if saved.model in embedded or same_server else state.model,
+        "agent": saved.agent if known_agent else state.agent,
+        "tasks": tuple(map(Task.restored, unpinned)),
+        "memory": state.memory,  # its files are read one by one, once they are permitted
+    }
+
+
 async def _permitted(
-    chat: "Chat", memory: tuple[Remembered, ...]
+    chat: Chat, memory: tuple[SavedMemory, ...]
 ) -> tuple[dict[str, bool], list[str]]:
     """The sources to read, once the person has agreed to those that a tool would ask about."""
     from desktop_agent.tools.context import holds_secrets  # which would slow importing `Agent`
@@ -160,11 +159,11 @@ async def _permitted(
 
 
 def is_taken(path: Path) -> bool:
-    """An empty file, as `tempfile` makes, is as good as none."""
+    """Whether something is there. An empty file, as `tempfile` makes, does not count."""
     return path.exists() and not (path.is_file() and path.stat().st_size == 0)
 
 
-def _write(saved: Saved, path: Path) -> None:
+def _write(saved: SavedAgent, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if is_taken(path) and not _begins_as_ours(path):
         try:
@@ -182,14 +181,14 @@ def _write(saved: Saved, path: Path) -> None:
 
 
 def _begins_as_ours(path: Path) -> bool:
-    """Which spares reading a long conversation back at each save."""
+    """A quick check, which spares reading a long conversation back at each save."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
         return file.read(len(_HEAD)) == _HEAD
 
 
-def _read(path: Path) -> Saved:
+def _read(path: Path) -> SavedAgent:
     from pydantic import TypeAdapter, ValidationError
 
     if not path.exists():
@@ -205,15 +204,15 @@ def _read(path: Path) -> Saved:
     if record.get("version") != VERSION:
         raise Problem(f"{path.name} was saved by a newer Desktop Agent. Please update this one.")
     try:
-        return TypeAdapter(Saved).validate_python(record)
+        return TypeAdapter(SavedAgent).validate_python(record)
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))
         raise Problem(f"{path.name} is damaged at {where}: {fault['msg']}.") from None
 
 
-def _adopted(saved: Saved, media: Path) -> list[Message]:
-    """With new ids, and pointing at no file or checkpoint of the saver's choosing."""
+def _adopted(saved: SavedAgent, media: Path) -> list[Message]:
+    """The saved messages with new ids, and pointing at no file or checkpoint of the saver's choosing."""
     pictures = {}
     for name, encoded in saved.images.items():
         pictures[name] = (

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property
@@ -10,7 +10,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from desktop_agent.app.approvals.permissions import Trust
+from desktop_agent.app.approvals.permissions import Permissions
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Report
 from desktop_agent.core.workspace import Workspace
@@ -22,13 +22,14 @@ from desktop_agent.storage.keys import Keys
 from desktop_agent.storage.profiles import Profiles
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.storage.spending import Spending
-from desktop_agent.system.paths import QUARANTINE_NOTES, private_folder
+from desktop_agent.system.paths import QUARANTINE_NOTES, default_workspace, private_folder
 from desktop_agent.system.tokens import TokenCounter
 from desktop_agent.system.worker import Worker
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
+    from desktop_agent.core.commands import ChatCommand
     from desktop_agent.extensions.registry import Extensions
     from desktop_agent.models.registry import Models
     from desktop_agent.speech.service import Speech
@@ -39,7 +40,7 @@ log = logging.getLogger("desktop_agent")
 
 
 class Services:
-    """Those that the first paint can do without are imported on first use.
+    """The shared services. Those that the first paint can do without are imported on first use.
 
     `busy` says whether a workspace has background jobs; `changed` hears of the extensions.
     """
@@ -50,6 +51,7 @@ class Services:
         report: Callable[[Problem], None],
         busy: Callable[[Workspace], bool],
         changed: Callable[[], None],
+        builtin_commands: "Callable[[], Sequence[ChatCommand]]",
         overrides: dict[str, Any],
         log_file: Path | None,
     ) -> None:
@@ -60,13 +62,14 @@ class Services:
         self.spending = Spending(self._database)
         self.profiles = Profiles(self.settings)
         self.keys = Keys(self.settings)
-        self.trust = Trust(self.settings, lambda: self.sandbox.probe())  # noqa: PLW0108 (lazy)
+        self.permissions = Permissions(self.settings, lambda: self.sandbox.probe())  # noqa: PLW0108 (lazy)
         self.tokens = TokenCounter()
         self.library = Library(home / "cache")
         self.library.register_reader(sorted(READABLE_SUFFIXES), self._transcript)
         self._pictures = Worker("picture reader", idle=20)
         self._busy = busy
         self._changed = changed
+        self._builtin_commands = builtin_commands
         self._report = report
 
         # Our own logger alone: the libraries' debug output would hold request headers.
@@ -113,11 +116,10 @@ class Services:
 
     @cached_property
     def extensions(self) -> "Extensions":
-        from desktop_agent.app.chat_commands import COMMANDS
         from desktop_agent.extensions.registry import Extensions
         from desktop_agent.tools.builtin import TOOLS
 
-        taken = [*(tool.name for tool in TOOLS), *(f"/{command.name}" for command in COMMANDS)]
+        taken = [*(tool.name for tool in TOOLS), *(f"/{c.name}" for c in self._builtin_commands())]
         return Extensions(
             self.home,
             self.sandbox,
@@ -128,6 +130,18 @@ class Services:
             self._report,
             taken,
         )
+
+    def checked_folder(self, folder: Path) -> Path:
+        """The real path of a folder that can be a workspace."""
+        folder = folder.expanduser().resolve()
+        if folder.is_relative_to(self.home):
+            raise Problem(f"{folder} holds the app's own data, so it cannot be a workspace.")
+        if not folder.is_dir() and folder != default_workspace(self.home, None):
+            raise Problem(f"The workspace {folder} is not a folder.")
+        return folder
+
+    def lock_file(self, conversation: str) -> Path:
+        return self.home / "locks" / conversation
 
     async def picture(self, path: Path) -> str:
         """The path of a copy that is fit for a model."""

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from desktop_agent.app import drafts
 from desktop_agent.app.compose import has_flags
+from desktop_agent.app.message_box import MessageBox
 from desktop_agent.app.services import Services
+from desktop_agent.app.writer_lock import WriterLock
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message
@@ -19,21 +20,33 @@ Conflicts = Literal["ask", "skip", "force"]
 
 
 class Timeline:
+    """The branches of one conversation, and the Undo of its cards."""
+
     def __init__(
-        self, conversation: Conversation, services: Services, busy: Callable[[], bool]
+        self,
+        conversation: Conversation,
+        services: Services,
+        lock: WriterLock,
+        busy: Callable[[], bool],
     ) -> None:
         self._conversation = conversation
         self._services = services
+        self._lock = lock
         self._busy = busy
         self._undoing = asyncio.Lock()
 
-    async def settled(self) -> None:
+    async def wait_for_undo(self) -> None:
         """Wait for an undo that is under way, which can take long in a large workspace."""
         async with self._undoing:
             pass
 
     async def undo(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Take back a card's changes, or bring them back if it is undone."""
+        self._check_settled()
+        async with self._lock.held():
+            return await self._undo_card(message, conflicts)
+
+    async def _undo_card(self, message: str, conflicts: Conflicts) -> Undone:
         shown = self._conversation.message(message)
         if not (shown.card and shown.card.checkpoints) or shown.state == "running":
             raise Problem("There is nothing to undo.")
@@ -52,7 +65,7 @@ class Timeline:
                 changed=sum(c.changed for c in cards),
             )
             self._conversation.revise(replace(shown, card=card))
-            if shown.covers and self._conversation.state["head"] == message and not self._busy():
+            if shown.covers and self._conversation.state.head == message and not self._busy():
                 await self.switch(shown.covers)  # a rewind is undone, conversation and all
         return undone
 
@@ -65,6 +78,10 @@ class Timeline:
     async def rewind(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Go back to before a message of the person's, with the files as they were then."""
         self._check_idle()
+        async with self._lock.held():
+            return await self._rewind(message, conflicts)
+
+    async def _rewind(self, message: str, conflicts: Conflicts) -> Undone:
         messages = self._conversation.messages
         cards = (m.card for m in messages[self._place(message) :] if m.card and not m.card.undone)
         undone = await self._undo(
@@ -125,9 +142,10 @@ class Timeline:
         conversation = self._conversation
         sent = conversation.message(message)
         conversation.branch(conversation.messages[: self._place(message)])
-        conversation.set("images", [*sent.images, *conversation.state.get("images", ())])
+        box = MessageBox(conversation.state)
+        box.set_pictures((*sent.images, *conversation.state.images))
         # What its flags name is read anew when it is sent again.
-        drafts.give_back(conversation, sent.text, "" if has_flags(sent.text) else sent.data)
+        box.give_back(sent.text, "" if has_flags(sent.text) else sent.data)
 
     def _place(self, message: str) -> int:
         return [m.id for m in self._conversation.messages].index(message)

@@ -1,7 +1,5 @@
 """What a conversation has used: context, money and speed."""
 
-from dataclasses import asdict
-
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.events import Event, MessageAdded, MessageChanged
@@ -11,14 +9,16 @@ from desktop_agent.core.token_counts import PER_TOKEN, whole_text
 from desktop_agent.storage.spending import Spending
 
 # Dollars a token, in and out, that the cap assumes where the price is unknown. Never shown.
-DEAR = (5e-6, 25e-6)
+ASSUMED_PRICE = (5e-6, 25e-6)
 
 
 class CapReached(Problem):
-    pass
+    """The turn has cost as much as the person allows."""
 
 
-class Meter:
+class UsageMeter:
+    """Adds up the usage of a conversation and its sub-agents, and holds it to the cost cap."""
+
     def __init__(self, conversation: Conversation, spending: Spending) -> None:
         self.model: ModelInfo | None = None  # once it has been looked at
         self._conversation = conversation
@@ -36,7 +36,7 @@ class Meter:
     @property
     def spent(self) -> Usage:
         """On all branches, and by all its agents."""
-        return Usage(**self._conversation.state.get("usage", {"cost": 0}))
+        return self._conversation.state.usage
 
     @property
     def context(self) -> int:
@@ -72,18 +72,18 @@ class Meter:
         return f"This will send about {tokens:,} tokens." if 0 < above < tokens and not free else ""
 
     def follow(self, conversation: Conversation) -> None:
-        def heard(event: Event) -> None:
+        def on_event(event: Event) -> None:
             if isinstance(event, MessageAdded | MessageChanged) and event.message.usage:
                 self.add(event.message.model, event.message.usage)
 
-        conversation.subscribe(heard)
+        conversation.subscribe(on_event)
 
     def add(self, model: str, usage: Usage) -> None:
         self._guessed |= usage.cost is None
-        guess = usage.input * DEAR[0] + usage.output * DEAR[1]
+        guess = usage.input * ASSUMED_PRICE[0] + usage.output * ASSUMED_PRICE[1]
         self._turn += guess if usage.cost is None else usage.cost
         self._spending.add(model, usage)
-        self._conversation.set("usage", asdict(self.spent + usage))
+        self._conversation.state.usage += usage
 
     def begin_turn(self) -> None:
         self._turn, self._guessed = 0, False

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 
-class Budget:
+class StepBudget:
+    """How many more actions may run without a question."""
+
     def __init__(self, changed: Callable[[], None]) -> None:
         self.left = 0
         self.continuous = False

@@ -12,7 +12,7 @@ from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.gate import Gate, Refusal
-from desktop_agent.core.history import parse_arguments, step
+from desktop_agent.core.history import call_identity, parse_arguments
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, State, ToolCall
 from desktop_agent.core.text import clip, well_formed
 from desktop_agent.core.toolbox import Toolbox
@@ -25,13 +25,15 @@ STOPPED = "The user stopped this while it ran."
 
 
 @dataclass(frozen=True)
-class Calls:
+class CallRunner:
+    """Runs the tool calls of one agent."""
+
     context: Context
     toolbox: Toolbox
     gate: Gate
     checkpoints: Checkpoints
     output_limit: Callable[[], int]  # characters of one result
-    spawn: Callable[[str], object]  # adds a task
+    add_task: Callable[[str], object]
     claim: Callable[[Action], Awaitable[None]] | None = None  # waits for what it will change
 
     @property
@@ -50,14 +52,14 @@ class Calls:
         try:
             for effect, group in groupby(messages, self._effect):
                 if effect is Effect.COMMAND:
-                    await self._series(list(group), run)
+                    await self._run_in_order(list(group), run)
                 elif effect is Effect.READ:
                     async with asyncio.TaskGroup() as reads:
                         for message in group:
-                            reads.create_task(self._series([message], run))
+                            reads.create_task(self._run_in_order([message], run))
                 else:
                     for message in group:
-                        await self._series([message], run)
+                        await self._run_in_order([message], run)
         finally:
             for message in messages:
                 self._abandon(self._conversation.message(message.id))
@@ -70,12 +72,12 @@ class Calls:
         except Problem:
             return None
 
-    async def _series(self, messages: list[Message], run: str) -> None:
+    async def _run_in_order(self, messages: list[Message], run: str) -> None:
         """Run in order, halting at the first failure."""
         left = list(messages)
         ok = True
         while ok and left:
-            data = deepcopy(self._conversation.state.get("data", {}))
+            data = deepcopy(dict(self._conversation.state.data))
             actions = await self._prepare(left, data)
             ok = bool(actions)
             workspace, asker = self._conversation.workspace, self._conversation.asker
@@ -87,7 +89,7 @@ class Calls:
                     continue
                 before = deepcopy(data)
                 ok = await self._run(message, action, ruling, run)
-                self._keep(before, data)
+                self._store_data(before, data)
                 if not ok:
                     break
         for message in left:
@@ -122,16 +124,16 @@ class Calls:
         """Whether this step was last cut off while it ran, by a crash or by Stop."""
         tools = [message for message in self._conversation.messages if message.call]
         cut_off = [at for at, message in enumerate(tools) if _cut_off(message)]
-        same = step(call)
+        same = call_identity(call)
         for at in reversed(cut_off):
-            if step(tools[at]) == same:
-                return not any(m.state == "done" and step(m) == same for m in tools[at:])
+            if call_identity(tools[at]) == same:
+                return not any(m.state == "done" and call_identity(m) == same for m in tools[at:])
         return False
 
-    def _keep(self, before: dict[str, Any], data: dict[str, Any]) -> None:
+    def _store_data(self, before: dict[str, Any], data: dict[str, Any]) -> None:
         """Store what a tool has changed of its data, beside what others have meanwhile."""
         if changed := {family: own for family, own in data.items() if own != before.get(family)}:
-            self._conversation.keep(changed)
+            self._conversation.set_tool_data(changed)
 
     async def _run(self, message: Message, action: Action, grant: Grant, run: str) -> bool:
         card = Card(action.title, grant.command, diff=action.diff, confined=grant.confined)
@@ -140,14 +142,14 @@ class Calls:
             if self.claim:
                 await self.claim(action)
             if action.effect is not Effect.READ:
-                await self._conversation.store.flush()  # so that a crash cannot hide that it ran
+                await self._conversation.save()  # so that a crash cannot hide that it ran
             writes = action.writes or action.effect in (Effect.EDIT, Effect.COMMAND)
             if writes and not grant.read_only:
                 result = await self._run_undoably(message, action, grant, run)
             else:
                 result = await action.run(grant)
             for title in result.tasks:
-                self.spawn(title)
+                self.add_task(title)
         except Exception as error:
             result = _failure(error)
         if action.command and grant.command != action.command.text:
@@ -167,7 +169,7 @@ class Calls:
             ) as checkpoint:
                 # On the card from the start, so that Undo is there after a crash too.
                 self._conversation.change_card(message.id, checkpoints=(checkpoint.id,))
-                await self._conversation.store.flush()  # so that a crash cannot cost the Undo
+                await self._conversation.save()  # so that a crash cannot cost the Undo
                 return await action.run(
                     replace(grant, protect=(*grant.protect, *checkpoint.uncopied))
                 )

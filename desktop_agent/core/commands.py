@@ -15,7 +15,10 @@ _NUMBERS: dict[object, type] = {int: int, "int": int, float: float, "float": flo
 
 @dataclass(frozen=True)
 class ChatCommand:
-    """Of the parameters besides `context`, each gets a word, and the last the rest of the line."""
+    """A function that a message can call.
+
+    Of the parameters besides `context`, each gets a word, and the last the rest of the line.
+    """
 
     function: Callable[..., Any]
     name: str
@@ -34,7 +37,7 @@ class ChatCommand:
         return _texts(self.function)
 
     async def run(self, text: str, context: Context) -> str:
-        """What to tell the person."""
+        """Call the function, and return what to tell the person."""
         match = self.pattern.fullmatch(text)
         assert match
         groups = ((group or "").strip() for group in match.groups() or (text,))

@@ -9,13 +9,15 @@ from desktop_agent.core.messages import Message, Usage, marked
 from desktop_agent.core.model import Finish, Model, Request, Text, WasReasoning
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted
-from desktop_agent.core.token_counts import PER_MESSAGE, Sizes, whole_text
+from desktop_agent.core.token_counts import PER_MESSAGE, TokenCounts, whole_text
 
 MOST_PASSES = 8  # bounds the wait after a switch from a huge window to a tiny one
 MOST_TOKENS = 4000
 
 
-async def compact(model: Model, messages: Sequence[Message], sizes: Sizes, room: int) -> Message:
+async def compact(
+    model: Model, messages: Sequence[Message], sizes: TokenCounts, room: int
+) -> Message:
     """A summary of enough older messages that it and the rest take at most `room` tokens."""
     each = await sizes.messages(messages)
     question = max(at for at, message in enumerate(messages) if message.role == "user")
@@ -56,7 +58,7 @@ async def complete(model: Model, request: Request) -> tuple[str, Usage]:
 
 
 async def _summarise(
-    model: Model, messages: Sequence[Message], sizes: Sizes, per_pass: int, limit: int
+    model: Model, messages: Sequence[Message], sizes: TokenCounts, per_pass: int, limit: int
 ) -> tuple[str, Usage]:
     lines = []
     for at, message in enumerate(messages):

@@ -21,6 +21,7 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.protocols import Store
+from desktop_agent.core.state import ConversationState
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import headline, visible
 from desktop_agent.core.workspace import Workspace
@@ -42,15 +43,16 @@ def branch_to(messages: Iterable[Message], head: str | None) -> list[Message]:
 
 
 class Conversation:
+    """The messages of the current branch, the state, and the listeners to both."""
+
     def __init__(
-        self, id: str, store: Store, state: Mapping[str, Any], messages: Iterable[Message] = ()
+        self, id: str, store: Store, state: ConversationState, messages: Iterable[Message] = ()
     ) -> None:
         self.id = id
         self.store = store
-        self.state = dict(state)
-        self.tasks = Tasks(map(Task.restored, state.get("tasks", ())), self._tasks_changed)
-        if "tasks" in state:
-            self.state["tasks"] = tuple(self.tasks)
+        self.state = state
+        self.tasks = Tasks(state.tasks, self._tasks_changed)
+        state.changed = self._state_changed
         self._messages = {message.id: message for message in messages}
         # A conversation that nobody has touched leaves no trace in the store.
         self._stored = bool(self._messages)
@@ -61,20 +63,20 @@ class Conversation:
     @property
     def messages(self) -> list[Message]:
         """The current branch, oldest first."""
-        self._settle()
+        self._apply_deltas()
         return list(self._messages.values())
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace(tuple(map(Path, self.state["folders"])))
+        return Workspace(tuple(map(Path, self.state.folders)))
 
     @property
     def asker(self) -> str:
         """The task or agent that it is for; nothing if it is the person's own."""
-        return visible(headline(self.state.get("title", ""))) if "owner" in self.state else ""
+        return visible(headline(self.state.title)) if self.state.owner else ""
 
     def message(self, id: str) -> Message:
-        self._settle()
+        self._apply_deltas()
         return self._messages[id]
 
     def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
@@ -91,8 +93,8 @@ class Conversation:
 
     def add(self, message: Message) -> Message:
         message = replace(message, parent=next(reversed(self._messages), None))
-        self._keep(message)
-        self._put("head", message.id)
+        self._put_message(message)
+        self.state.head = message.id
         self.emit(MessageAdded(message))
         return message
 
@@ -102,7 +104,7 @@ class Conversation:
     def revise(self, message: Message) -> Message:
         """Store a message as it is now, also if it has left the current branch meanwhile."""
         if message.id in self._messages:
-            self._keep(message)
+            self._put_message(message)
             self.emit(MessageChanged(message))
         else:
             self.store.put_message(self.id, message)
@@ -111,18 +113,19 @@ class Conversation:
     def change_card(self, id: str, **fields: Any) -> Message:
         return self.change(id, card=replace(self.message(id).card or Card(), **fields))
 
-    def grow(self, delta: TextDelta | ReasoningDelta | Output) -> None:
+    def append(self, delta: TextDelta | ReasoningDelta | Output) -> None:
+        """Add streamed text to a message."""
         self._deltas.append(delta)
         self._timer = self._timer or asyncio.get_running_loop().call_later(
-            SAVE_WITHIN, self._settle
+            SAVE_WITHIN, self._apply_deltas
         )
         self.emit(delta)
 
     def branch(self, messages: Iterable[Message]) -> None:
         """Go on from these stored messages. The present branch stays in the store."""
-        self._settle()
+        self._apply_deltas()
         self._messages = {message.id: message for message in messages}
-        self._put("head", next(reversed(self._messages), None))
+        self.state.head = next(reversed(self._messages), None)
         self.emit(BranchChanged())
 
     def replace(self, messages: Iterable[Message]) -> None:
@@ -133,34 +136,37 @@ class Conversation:
             self.store.put_message(self.id, chain[-1])
         self.branch(chain)
 
-    def set(self, part: str, value: Any) -> None:
-        """Store a part of the state, which must be JSON or a dataclass."""
-        known = self.state.get(part)
-        if known != value and (known or value):
-            self._put(part, value)
-            self.emit(StateChanged(part))
+    def update(self, fields: Mapping[str, Any]) -> None:
+        """Set several fields of the state, by name."""
+        self.tasks.replace(fields.get("tasks", self.tasks))
+        self.state.update(fields)
 
-    def keep(self, data: Mapping[str, Any]) -> None:
+    def set_tool_data(self, data: Mapping[str, Any]) -> None:
         """Store the data of some families of tools, beside that of the others."""
-        self.set(
-            "data", {**self.state.get("data", {}), **json.loads(json.dumps(data, default=str))}
-        )
+        self.state.data = {**self.state.data, **json.loads(json.dumps(data, default=str))}
 
-    def _put(self, part: str, value: Any) -> None:
-        before, self.state[part] = self.state.get(part), value
-        for name in (part,) if self._stored else self.state:
-            self.store.put_state(self.id, name, self.state[name], before if name == part else None)
+    async def save(self) -> None:
+        """Wait until all of it is on the disk. Raises `Problem` if it cannot be."""
+        await self.store.flush()
+
+    def _state_changed(self, key: str, before: Any) -> None:
+        values = self.state.values
+        for each in (key,) if self._stored else values:
+            self.store.put_state(self.id, each, values[each], before if self._stored else None)
         self._stored = True
+        if key == "tasks":
+            self.emit(TasksChanged(self.state.tasks))
+        elif key not in ("head", "revision"):  # the messages have events of their own
+            self.emit(StateChanged(key))
 
-    def _keep(self, message: Message) -> None:
+    def _put_message(self, message: Message) -> None:
         self._messages[message.id] = message
         self.store.put_message(self.id, message)
 
     def _tasks_changed(self, tasks: tuple[Task, ...]) -> None:
-        self._put("tasks", tasks)
-        self.emit(TasksChanged(tasks))
+        self.state.tasks = tasks
 
-    def _settle(self) -> None:
+    def _apply_deltas(self) -> None:
         """Fold the deltas into their messages, which is too slow to do for each one."""
         if self._timer:
             self._timer.cancel()
@@ -175,4 +181,4 @@ class Conversation:
             if card and output:
                 card = replace(card, output=(card.output + output)[-LIVE_OUTPUT:])
             text, reasoning = message.text + text, message.reasoning + reasoning
-            self._keep(replace(message, text=text, reasoning=reasoning, card=card))
+            self._put_message(replace(message, text=text, reasoning=reasoning, card=card))

@@ -101,7 +101,7 @@ class TasksChanged:
 
 @dataclass(frozen=True, slots=True)
 class StateChanged:
-    """Read this part again: title, model, workspace, budget, usage, memory, notes or jobs."""
+    """A field of the state has changed, or the budget, the notes or the background jobs."""
 
     part: str
 

@@ -17,7 +17,7 @@ from desktop_agent.core.actions import (
     Question,
     Result,
 )
-from desktop_agent.core.budget import Budget
+from desktop_agent.core.budget import StepBudget
 from desktop_agent.core.events import (
     ApprovalClosed,
     ApprovalNeeded,
@@ -45,12 +45,16 @@ class Trust(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
+    """The gate's word that an action must not run."""
+
     text: str  # for the model
 
 
 class Gate:
+    """Checks actions against the budget and permissions, and asks the person about the rest."""
+
     def __init__(self, trust: Trust, emit: Callable[[Event], None]) -> None:
-        self.budget = Budget(self._budget_changed)
+        self.budget = StepBudget(self._budget_changed)
         self.pending: Approval | None = None
         self.question: Question | None = None
         self._trust = trust
@@ -59,11 +63,11 @@ class Gate:
         self._decision: Decision | None = None
         self._answer: str | None = None
         self._woken = asyncio.Event()
-        self._refused: set[Path] = set()
-        self._wary = False  # the person has refused something in this turn
+        self._refused_paths: set[Path] = set()
+        self._refused_this_turn = False
 
     def begin_turn(self) -> None:
-        self._wary = self.budget.used_up = False
+        self._refused_this_turn = self.budget.used_up = False
 
     async def check(
         self, actions: Sequence[Action], workspace: Workspace, asker: str = ""
@@ -71,26 +75,26 @@ class Gate:
         """Rule on the first action; or, where any of them has to ask, on all of them at once."""
         sandboxed = any(action.command for action in actions) and await self._trust.sandboxed()
 
-        def unasked() -> Grant | None:
-            grants = [self._unasked(action, workspace, sandboxed) for action in actions]
+        def automatic() -> Grant | None:
+            grants = [self._automatic_grant(action, workspace, sandboxed) for action in actions]
             if self.budget.used_up or not all(grants):
                 return None
             if not actions[0].free:
                 self.budget.spend()
             return grants[0]
 
-        if grant := unasked():
+        if grant := automatic():
             return [grant]
         async with self._asking:
             offers = _offers(actions, workspace, sandboxed)
             note = f"This is for “{asker}”. " if asker else ""
             note += "The approved steps are used up." if self.budget.used_up else ""
-            answer = await self._ask(Approval(tuple(actions), offers, note.strip()), unasked)
+            answer = await self._ask(Approval(tuple(actions), offers, note.strip()), automatic)
         if isinstance(answer, Grant):
             return [answer]
         if answer.approved and answer.always in offers:
             self._trust.allow(answer.always)
-        return self._rule(actions, answer, workspace)
+        return self._apply_decision(actions, answer, workspace)
 
     async def consents(
         self, title: str, detail: str = "", *, caution: str = "", personal: bool = False
@@ -129,15 +133,15 @@ class Gate:
             self._woken.set()
 
     async def _ask(
-        self, approval: Approval, unasked: Callable[[], Grant | None]
+        self, approval: Approval, automatic: Callable[[], Grant | None]
     ) -> Decision | Grant:
         """Wait for the person's decision, or for steps that make it needless."""
-        if grant := unasked():
+        if grant := automatic():
             return grant
         self.pending, self._decision = approval, None
         try:
             self._emit(ApprovalNeeded(approval))
-            while not (answer := self._decision or unasked()):
+            while not (answer := self._decision or automatic()):
                 self._woken.clear()
                 await self._woken.wait()
             return answer
@@ -145,7 +149,7 @@ class Gate:
             self.pending = None
             self._emit(ApprovalClosed(approval.id))
 
-    def _rule(
+    def _apply_decision(
         self, actions: Sequence[Action], decision: Decision, workspace: Workspace
     ) -> list[Grant | Refusal]:
         comment = f" They said: {decision.comment}" if decision.comment else ""
@@ -153,39 +157,49 @@ class Gate:
         rulings: list[Grant | Refusal] = []
         for action, command in zip(actions, edited, strict=True):
             if decision.approved and command is not None:
-                self._refused -= _written(action, workspace)
+                self._refused_paths -= _written(action, workspace)
                 rulings.append(Grant(command))
             else:
-                self._refused |= _written(action, workspace)
-                self._wary = True
+                self._refused_paths |= _written(action, workspace)
+                self._refused_this_turn = True
                 verb = "skipped" if decision.approved else "rejected"
                 rulings.append(Refusal(f"Not done: the user {verb} this.{comment}"))
         if decision.approved:
             self.budget.used_up = False
         return rulings
 
-    def _unasked(self, action: Action, workspace: Workspace, sandboxed: bool) -> Grant | None:
+    def _automatic_grant(
+        self, action: Action, workspace: Workspace, sandboxed: bool
+    ) -> Grant | None:
+        """How the action may run with no question; None if it needs approval."""
         if action.effect in (Effect.READ, Effect.AGENT):
             return Grant()
-        if action.caution or self._refused & _written(action, workspace):
+        if action.caution or self._refused_paths & _written(action, workspace):
             return None
         allowed = any(p in self._trust.permissions for p in _offers([action], workspace, sandboxed))
         if action.command:
-            return self._unasked_command(action.command, allowed, sandboxed)
-        may_edit = self.budget.open and not self._wary and all(map(workspace.holds, action.writes))
+            return self._automatic_command_grant(action.command, allowed, sandboxed)
+        may_edit = (
+            self.budget.open
+            and not self._refused_this_turn
+            and all(map(workspace.holds, action.writes))
+        )
         if action.effect is Effect.EDIT:
             return Grant() if may_edit else None
         return Grant() if allowed and (may_edit or not action.writes) else None
 
-    def _unasked_command(self, command: Command, allowed: bool, sandboxed: bool) -> Grant | None:
+    def _automatic_command_grant(
+        self, command: Command, allowed: bool, sandboxed: bool
+    ) -> Grant | None:
         facts = command.explanation
-        if not facts.confinable or (self._wary and not facts.read_only):
+        if not facts.confinable or (self._refused_this_turn and not facts.read_only):
             return None
         if allowed or (
-            self.budget.open and (sandboxed or _harmless(command) or self._trust.unconfined)
+            self.budget.open
+            and (sandboxed or _safe_without_sandbox(command) or self._trust.unconfined)
         ):
-            read_only = sandboxed and _harmless(command)
-            return Grant(command.text, sandboxed, tuple(self._refused), read_only)
+            read_only = sandboxed and _safe_without_sandbox(command)
+            return Grant(command.text, sandboxed, tuple(self._refused_paths), read_only)
         return None
 
     def _budget_changed(self) -> None:
@@ -193,8 +207,8 @@ class Gate:
         self._emit(StateChanged("budget"))
 
 
-def _harmless(command: Command) -> bool:
-    """Safe with no sandbox. git is not: a repository's configuration can make it run anything."""
+def _safe_without_sandbox(command: Command) -> bool:
+    """Whether it only reads. git may not: a repository's configuration can make it run anything."""
     return command.explanation.read_only and "git" not in command.explanation.programs
 
 
@@ -213,7 +227,8 @@ def _offers(
         return (Permission(root, "scope", first.scope),)
     commands = [action.command for action in actions if action.command and not action.caution]
     if len(commands) < len(actions) or not all(
-        command.explanation.confinable and (sandboxed or _harmless(command)) for command in commands
+        command.explanation.confinable and (sandboxed or _safe_without_sandbox(command))
+        for command in commands
     ):
         return ()
     offers = [Permission(root, "command", commands[0].text)] if len(commands) == 1 else []

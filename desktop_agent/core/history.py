@@ -23,8 +23,8 @@ def parse_arguments(call: ToolCall) -> dict[str, Any]:
     return arguments
 
 
-def step(result: Message) -> object:
-    """What makes two calls the same step, however a model words them: as with another reason."""
+def call_identity(result: Message) -> object:
+    """A key that two calls share if they do the same, even when their reasons differ."""
     assert result.call
     if result.card and result.card.command:
         return result.card.command
@@ -34,8 +34,8 @@ def step(result: Message) -> object:
         return result.call.name, result.call.arguments
 
 
-def history(messages: Sequence[Message]) -> list[Message]:
-    """What a model is to know of these messages, with exactly one result for each call."""
+def model_history(messages: Sequence[Message]) -> list[Message]:
+    """The messages as a model gets them, with exactly one result for each call."""
     told: list[Message] = []
     results: dict[str, int] = {}  # where in `told` each open call's result goes
     for message in _since_summary(messages):
@@ -53,7 +53,7 @@ def history(messages: Sequence[Message]) -> list[Message]:
             if message.state != "running":  # else it is the reply that is being tried again
                 told.append(message)
         elif message.call and (at := results.pop(message.call.id, None)):
-            told[at] = _as_it_stands(message)
+            told[at] = _tool_result(message)
     return told
 
 
@@ -87,7 +87,7 @@ def _since_summary(messages: Sequence[Message]) -> Sequence[Message]:
     return [Message("user", marked("summary", summary.text), summary.covers), *rest]
 
 
-def _as_it_stands(result: Message) -> Message:
+def _tool_result(result: Message) -> Message:
     if result.card and result.card.undone:
         return replace(result, text=f"{result.text}\n[The user has since undone its file changes.]")
     return result if result.text else replace(result, text=UNFINISHED)

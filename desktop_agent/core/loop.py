@@ -5,19 +5,19 @@ import logging
 import random
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Protocol, TypeVar
 
-from desktop_agent.core.calls import Calls
+from desktop_agent.core.calls import CallRunner
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Overflow, Problem
 from desktop_agent.core.events import ReasoningDelta, Retrying, TextDelta
-from desktop_agent.core.history import step
+from desktop_agent.core.history import call_identity
 from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Finish, Model, Reasoning, Request, Text
-from desktop_agent.core.prompt import Prompt
+from desktop_agent.core.prompt import PromptBuilder
 
 log = logging.getLogger(__name__)
 
@@ -34,20 +34,24 @@ FAILURES_IN_A_ROW = 10  # replies, whatever they tried
 UNWATCHED_REPLIES = 100  # in one turn without approved steps
 
 
-class Choice(Protocol):
+class ModelSource(Protocol):
+    """Where the loop gets a model."""
+
     async def open(self) -> Model:
         """The model for the next reply. Raises `Problem` once a limit on spending is reached."""
 
-    def sidestep(self, problem: Problem) -> bool:
+    def fall_back(self, problem: Problem) -> bool:
         """Whether `open` will now give another model than the one that failed so."""
 
 
 @dataclass(frozen=True)
 class Loop:
+    """The loop of one agent."""
+
     conversation: Conversation
-    prompt: Prompt
-    calls: Calls
-    choice: Choice
+    prompt: PromptBuilder
+    calls: CallRunner
+    models: ModelSource
     loop_back: bool = True  # the model gets to answer the results of its calls
 
     async def turn(self) -> Message:
@@ -70,14 +74,16 @@ class Loop:
                 )
         return reply
 
-    async def persist(self, attempt: Callable[[Model, Request], Awaitable[T]]) -> T:
+    async def with_retries(self, attempt: Callable[[Model, Request], Awaitable[T]]) -> T:
         """Try with the next request, and again after an overflow or a passing failure."""
         tries = 0
         while True:
             model = request = None
             tries += 1
+            with suppress(Problem):  # a full disk is reported elsewhere, and stops no reply
+                await self.conversation.save()  # so that a crash cannot lose what was asked
             try:
-                model = await self.choice.open()
+                model = await self.models.open()
                 request = await self.prompt.build(model)
                 sizes = (len(request.messages), len(request.tools))
                 log.debug("Asking %s, with %d messages and %d tools", model.info.name, *sizes)
@@ -85,7 +91,7 @@ class Loop:
             except Problem as problem:
                 if model and isinstance(problem, Overflow) and tries < TRIES:
                     await self.prompt.shrink(model.info, problem, request)
-                elif self.choice.sidestep(problem):
+                elif self.models.fall_back(problem):
                     tries = 0
                 else:
                     await self._wait(problem, tries)
@@ -93,7 +99,7 @@ class Loop:
     async def _reply(self) -> Message:
         reply = _Reply(self.conversation)
         try:
-            return await self.persist(reply.stream)
+            return await self.with_retries(reply.stream)
         except BaseException as error:
             reply.abandon(stopped=isinstance(error, asyncio.CancelledError))
             raise
@@ -151,7 +157,7 @@ class _Reply:
         parts, self._unshown = self._unshown, []
         for kind, run in groupby(parts, type):
             delta = TextDelta if kind is Text else ReasoningDelta
-            self._conversation.grow(delta(self._id, "".join(part.text for part in run)))
+            self._conversation.append(delta(self._id, "".join(part.text for part in run)))
 
     def abandon(self, stopped: bool) -> None:
         self._show()
@@ -194,7 +200,7 @@ def _check_repeats(result: Message, seen: Counter[tuple[object, ...]]) -> None:
     if result.state == "done" and result.card.changed:
         seen.clear()
     failed = result.state != "done"
-    key = (step(result), failed or result.text)
+    key = (call_identity(result), failed or result.text)
     seen[key] += 1
     if seen[key] >= (REPEATED_FAILURES if failed else REPEATED_RESULTS):
         what = "failing step" if failed else "step with the same result"

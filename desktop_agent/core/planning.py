@@ -39,7 +39,9 @@ class _Plan:
 
 @dataclass(frozen=True)
 class Planner:
-    """`known` has the names that a plan may use for a tool, an agent and a model."""
+    """Asks a model for a plan, and again if it cannot be used.
+
+    `known` has the names that a plan may use for a tool, an agent and a model."""
 
     ask: Callable[[Request], Awaitable[str]]
     known: Mapping[str, Sequence[str]]
@@ -88,7 +90,7 @@ class Planner:
 
         try:  # servers that ignore the schema let the model wrap its JSON in words or a fence
             start = re.search(r'\{\s*"|\[\s*\{', answer)
-            decoder = json.JSONDecoder(object_hook=_tidied, strict=False)
+            decoder = json.JSONDecoder(object_hook=_normalised, strict=False)
             record, _ = decoder.raw_decode(answer, start.start() if start else 0)
             record = {"tasks": record} if isinstance(record, list) else record
             steps = TypeAdapter(_Plan).validate_python(record).tasks
@@ -119,8 +121,8 @@ class Planner:
         return list(tasks.values())
 
 
-def _tidied(record: dict[str, Any]) -> dict[str, Any]:
-    """Without the slips whose meaning is plain."""
+def _normalised(record: dict[str, Any]) -> dict[str, Any]:
+    """A task of a plan with common, harmless mistakes corrected, such as "Hard" for "hard"."""
     if isinstance(difficulty := record.get("difficulty"), str):
         record["difficulty"] = difficulty.lower()
     if isinstance(tools := record.get("tools"), list):
@@ -131,7 +133,7 @@ def _tidied(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _object(fields: dict[str, Any]) -> dict[str, Any]:
-    """In the strict form, which OpenAI insists on."""
+    """A JSON Schema object in the strict form, which OpenAI insists on."""
     return {
         "type": "object",
         "properties": fields,

@@ -9,32 +9,34 @@ from desktop_agent.core.compaction import compact
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Overflow
 from desktop_agent.core.events import Working
-from desktop_agent.core.history import alternating, history
+from desktop_agent.core.history import alternating, model_history
 from desktop_agent.core.messages import Attachment, Message
 from desktop_agent.core.model import Model, ModelInfo, Request
-from desktop_agent.core.protocols import Counter, Progress
-from desktop_agent.core.token_counts import Sizes
+from desktop_agent.core.protocols import Progress, TokenCounter
+from desktop_agent.core.token_counts import TokenCounts
 from desktop_agent.core.toolbox import Toolbox
 
 REPLY = 16_000  # most tokens kept free for the reply
 
 
 @dataclass(frozen=True)
-class Sources:
+class PromptSources:
     """Where the parts of a request come from, besides the conversation."""
 
     system: Callable[[ModelInfo], str]
     # Given the question and the most tokens that they may take.
     attachments: Callable[[str, int], Awaitable[list[Attachment]]]
     toolbox: Toolbox
-    counter: Counter
+    counter: TokenCounter
     history: int | None = None  # most messages to send, in whole turns
     schema: dict[str, Any] | None = None
 
 
-class Prompt:
-    def __init__(self, conversation: Conversation, sources: Sources) -> None:
-        self.sizes = Sizes(sources.counter)
+class PromptBuilder:
+    """Builds the requests of one agent."""
+
+    def __init__(self, conversation: Conversation, sources: PromptSources) -> None:
+        self.sizes = TokenCounts(sources.counter)
         self._conversation = conversation
         self._sources = sources
         self._windows: dict[str, int] = {}  # learnt from overflows
@@ -83,7 +85,7 @@ class Prompt:
 
     async def warm(self) -> None:
         """Count a long history ahead of the next send."""
-        await self.sizes.messages(history(self._conversation.messages), 50_000)
+        await self.sizes.messages(model_history(self._conversation.messages), 50_000)
 
     async def _gather(self, model: ModelInfo) -> tuple[Request, list[Attachment], int]:
         """All but the messages, and the tokens that are left for those."""
@@ -102,7 +104,7 @@ class Prompt:
 
     async def _history(self, room: int) -> list[Message]:
         """With results shortened, so that those of one reply take at most half the room."""
-        messages, share = history(self._conversation.messages), room
+        messages, share = model_history(self._conversation.messages), room
         if (most := self._sources.history) is not None:
             turns = [at for at, message in enumerate(messages) if message.role == "user"] or [0]
             messages = messages[

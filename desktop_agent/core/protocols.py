@@ -17,7 +17,7 @@ class Progress:
 Report = Callable[[Progress], None]
 
 
-class Counter(Protocol):
+class TokenCounter(Protocol):
     async def count(self, texts: Sequence[str]) -> list[int]: ...
 
 
@@ -27,12 +27,12 @@ class Secrets(Protocol):
 
 
 class Store(Protocol):
-    """Writes return at once and reach the disk in order, within moments."""
+    """The history. Writes return at once and reach the disk in order, within moments."""
 
     def put_message(self, conversation: str, message: Message) -> None: ...
 
     def put_state(self, conversation: str, key: str, value: Any, before: Any = None) -> None:
-        """Of the task list and the memory list, only what differs from `before` is stored."""
+        """Store one field of the state. Of a list, only the items that differ from `before`."""
 
     async def flush(self) -> None:
         """Wait until everything put is stored, or raise `Problem`."""

@@ -12,8 +12,10 @@ from desktop_agent.core.tasks import Task
 from desktop_agent.core.workspace import Workspace
 
 
-class Schedule:
-    """`work` does a task and marks it done or failed. What it raises ends the whole run.
+class TaskExecutor:
+    """Starts each task of a conversation once it is ready, up to `width` at a time.
+
+    `work` does a task and marks it done or failed. What it raises ends the whole run.
 
     Tasks with a number below `first` are left alone.
     """
@@ -32,17 +34,19 @@ class Schedule:
         self._first = first
         self._running: dict[int, asyncio.Task[None]] = {}
         self._woken = asyncio.Event()
-        self._held: dict[int, set[Path]] = {}  # by each running task, until it ends
-        self._unseen: dict[int, set[Path]] = {}  # what others have changed since it began
+        self._claimed: dict[int, set[Path]] = {}  # by each running task, until it ends
+        self._changed_by_others: dict[
+            int, set[Path]
+        ] = {}  # what others have changed since it began
         self._waits: dict[int, int] = {}
 
     async def run(self) -> None:
         """Until nothing more can start. The person may change the tasks meanwhile."""
-        unsubscribe = self._conversation.subscribe(self._heard)
+        unsubscribe = self._conversation.subscribe(self._on_event)
         try:
             while True:
-                self._reap()
-                self._fill()
+                self._collect_finished()
+                self._start_ready()
                 if not self._running:
                     return
                 self._woken.clear()
@@ -69,22 +73,22 @@ class Schedule:
                 await asyncio.wait([self._running[other]])
             finally:
                 del self._waits[number]
-        self._held[number] |= paths
-        for other, unseen in self._unseen.items():
+        self._claimed[number] |= paths
+        for other, unseen in self._changed_by_others.items():
             if other != number:
                 unseen.update(paths)
-        if stale := self._unseen[number].intersection(action.writes):
-            self._unseen[number] -= stale
+        if stale := self._changed_by_others[number].intersection(action.writes):
+            self._changed_by_others[number] -= stale
             raise Problem(f"Another task has changed {stale.pop().name} meanwhile. Read it again.")
 
     def _holders(self, paths: Collection[Path]) -> Iterable[int]:
-        holding = (n for n, held in self._held.items() if not self._running[n].done())
-        return (number for number in holding if _overlap(paths, self._held[number]))
+        holding = (n for n, held in self._claimed.items() if not self._running[n].done())
+        return (number for number in holding if _overlap(paths, self._claimed[number]))
 
     def _expected(self, task: Task) -> set[Path]:
         return {self._conversation.workspace.root / name for name in task.files}
 
-    def _fill(self) -> None:
+    def _start_ready(self) -> None:
         for task in self._tasks.ready() if len(self._running) < self._width else ():
             wanted = task.number >= self._first and task.number not in self._running
             if wanted and not any(self._holders(self._expected(task))):
@@ -96,24 +100,27 @@ class Schedule:
         async def work() -> None:
             await self._work(task)
 
-        self._held[task.number], self._unseen[task.number] = self._expected(task), set()
+        self._claimed[task.number], self._changed_by_others[task.number] = (
+            self._expected(task),
+            set(),
+        )
         self._running[task.number] = asyncio.create_task(work())
         self._running[task.number].add_done_callback(lambda _: self._woken.set())
         self._tasks.mark(task.number, "running")
 
-    def _reap(self) -> None:
+    def _collect_finished(self) -> None:
         for number, running in list(self._running.items()):
             if running.done():
                 if not running.cancelled():
                     running.result()
-                del self._running[number], self._held[number], self._unseen[number]
+                del self._running[number], self._claimed[number], self._changed_by_others[number]
             elif not (self._is_running(number) or running.cancelling()):
                 running.cancel()  # the person has skipped or deleted it
 
     def _is_running(self, number: int) -> bool:
         return number in self._tasks and self._tasks[number].state == "running"
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, TasksChanged):
             self._woken.set()
 

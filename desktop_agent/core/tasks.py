@@ -34,8 +34,7 @@ class Task:
     reason: str = ""  # for that model
     cost: float | None = 0
     result: str = ""
-    # Two front ends may give out the same number at once.
-    id: str = field(default_factory=new_id, compare=False)
+    id: str = field(default_factory=new_id, compare=False)  # its key in the history
 
     @property
     def finished(self) -> bool:
@@ -50,7 +49,7 @@ class Task:
 
 
 class Tasks:
-    """In the order that the person sees, which also decides among tasks that are ready."""
+    """The task list, in the order that the person sees, which is also the order of starting."""
 
     def __init__(self, tasks: Iterable[Task], changed: Callable[[tuple[Task, ...]], None]) -> None:
         self._tasks = {task.number: task for task in tasks}
@@ -106,7 +105,7 @@ class Tasks:
         self.replace(tasks)
 
     def delete(self, number: int) -> Task:
-        """What waited for it now waits for what it waited for."""
+        """Remove a task. Those that came after it now come after its own dependencies."""
         gone = self[number]
 
         def without(task: Task) -> Task:
@@ -117,7 +116,7 @@ class Tasks:
         return gone
 
     def replace(self, tasks: Iterable[Task]) -> None:
-        """All of them or, with the cause, none."""
+        """Set the whole list. If it is not valid, raise `Problem` and change nothing."""
         new = {task.number: task for task in tasks}
         check(new)
         self._tasks, self._last = new, max(self._last, *new, 0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from desktop_agent.core.messages import Message
-from desktop_agent.core.protocols import Counter
+from desktop_agent.core.protocols import TokenCounter
 from desktop_agent.core.text import clip
 
 PER_MESSAGE = 8  # tokens of a chat template's own marks
@@ -11,8 +11,10 @@ PER_IMAGE = 1200
 PER_TOKEN = 4  # characters, where a guess will do
 
 
-class Sizes:
-    def __init__(self, counter: Counter) -> None:
+class TokenCounts:
+    """A cache of token counts."""
+
+    def __init__(self, counter: TokenCounter) -> None:
         self.known: dict[str, int] = {}
         self._counter = counter
 

@@ -14,7 +14,9 @@ USUAL = "usual"  # the family that is loaded from the start, for all but small m
 
 
 class Toolbox:
-    """`families` describes those that the model may load. `wanted` names further tools and
+    """The tools that one agent has.
+
+    `families` describes those that the model may load. `wanted` names further tools and
     families to offer from the start. All are asked anew for each request.
     """
 
@@ -45,7 +47,7 @@ class Toolbox:
             # It reads every token slowly, and chooses worse with every further option.
             return tuple(_required_only(tool.spec) for tool in first)
         rest = [tool for tool in tools if tool not in first]
-        loaded = dict.fromkeys((USUAL, *self._conversation.state.get("families", ())))
+        loaded = dict.fromkeys((USUAL, *self._conversation.state.families))
         specs = [tool.spec for tool in first]
         specs += [tool.spec for family in loaded for tool in rest if tool.family == family]
         more = {tool.family for tool in rest}
@@ -61,8 +63,8 @@ class Toolbox:
         names = [tool.name for tool in self._tools() if tool.family == family]
         if family not in self._families() or not names:
             raise Problem(f"There is no family named {family!r}.")
-        loaded = self._conversation.state.get("families", ())
-        self._conversation.set("families", list(dict.fromkeys((*loaded, family))))
+        state = self._conversation.state
+        state.families = tuple(dict.fromkeys((*state.families, family)))
         return f"You now have: {', '.join(names)}."
 
 

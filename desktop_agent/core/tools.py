@@ -39,7 +39,7 @@ class Context:
 
     def output(self, text: str, stderr: bool = False) -> None:
         """Show progress on the call's card."""
-        self.conversation.grow(Output(self.message, text, stderr))
+        self.conversation.append(Output(self.message, text, stderr))
 
 
 class Tool(Protocol):

@@ -25,7 +25,7 @@ RETRY_AFTER = 5  # seconds between tries while saving fails
 
 
 class Database:
-    """`report` hears, on the event loop, of failures that no caller is waiting for."""
+    """The history's file. `report` is told of failures that no caller is waiting for."""
 
     def __init__(self, path: Path, report: Callable[[Problem], None]) -> None:
         self._path = path
@@ -48,6 +48,9 @@ class Database:
 
     def waiting(self, key: Hashable) -> Write | None:
         return self._writes.get(key)
+
+    def last_saved(self) -> int:
+        return wal.witnessed(self._path)
 
     async def flush(self) -> None:
         async with self._saving:
@@ -118,7 +121,7 @@ class Database:
             except (sqlite3.Error, ValueError) as error:
                 if not is_damage(error):
                     raise
-            tell(self._mend())
+            tell(self._repair())
             return work(self._connection(tell))
 
         try:
@@ -151,7 +154,7 @@ class Database:
         # SQLite does not wait its turn when two processes switch a new file to WAL.
         return FileLock(f"{self._path}.lock")
 
-    def _mend(self) -> str:
+    def _repair(self) -> str:
         """Keep the file aside, and go on with what can be read of it. Says what was done."""
         self._disconnect()
         path, folder = self._path, self._path.parent

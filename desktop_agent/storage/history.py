@@ -5,11 +5,13 @@ import sqlite3
 from dataclasses import dataclass, replace
 from typing import Any
 
+from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.messages import Message
+from desktop_agent.core.state import ConversationState
 from desktop_agent.core.text import well_formed
 from desktop_agent.storage.database import Database
 from desktop_agent.storage.listing import RELIST, Listed, listed, save_state
-from desktop_agent.storage.lists import IDENTITY, gathered, list_write
+from desktop_agent.storage.lists import IDENTITY, ListWrite, with_lists
 from desktop_agent.storage.records import to_json, to_message
 
 
@@ -38,6 +40,8 @@ _EXCERPT = "substr(m.text, max(instr(lower(m.text), lower(:first)) - 30, 1), 120
 
 
 class History:
+    """Reads and writes the history's tables."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -63,23 +67,43 @@ class History:
     def put_state(self, conversation: str, key: str, value: Any, before: Any = None) -> None:
         place = (conversation, "state", key)
         if key in IDENTITY:
-            waiting = self._database.waiting(place)
-            self._database.write(place, list_write(conversation, key, before or (), value, waiting))
+            if isinstance(replaced := self._database.waiting(place), ListWrite):
+                before = replaced.before
+            self._database.write(place, ListWrite(conversation, key, before or (), value))
         else:
             self._database.write(place, lambda db: save_state(db, conversation, key, value))
 
     async def flush(self) -> None:
         await self._database.flush()
 
+    def last_saved(self) -> int:
+        """A number that changes whenever any process saves. It costs one look at a file."""
+        return self._database.last_saved()
+
     async def conversations(self) -> list[Listed]:
         """Newest first, without those that hold nothing or belong to another conversation."""
         return await self._database.read(listed)
 
-    async def state(self, conversation: str) -> dict[str, Any]:
-        query = "SELECT key, value FROM state WHERE conversation = ?"
-        return await self._database.read(
-            lambda db: gathered({k: json.loads(v) for k, v in db.execute(query, (conversation,))})
-        )
+    async def conversation(self, id: str) -> Conversation | None:
+        """A stored conversation, on its current branch."""
+        state = await self.state(id)
+        if not state.folders:
+            return None
+        return Conversation(id, self, state, branch_to(await self.messages(id), state.head))
+
+    async def state(self, conversation: str) -> ConversationState:
+        def read(db: sqlite3.Connection) -> ConversationState:
+            query = "SELECT key, value FROM state WHERE conversation = ?"
+            rows = {key: json.loads(value) for key, value in db.execute(query, (conversation,))}
+            return ConversationState.from_json(with_lists(rows))
+
+        return await self._database.read(read)
+
+    async def revision(self, conversation: str) -> str:
+        """That one field of the stored state, which is much quicker to read than all."""
+        query = "SELECT value FROM state WHERE conversation = ? AND key = 'revision'"
+        row = await self._database.read(lambda db: db.execute(query, (conversation,)).fetchone())
+        return str(json.loads(row[0])) if row else ""
 
     async def messages(self, conversation: str) -> list[Message]:
         """Of every branch, oldest first."""

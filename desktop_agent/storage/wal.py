@@ -28,12 +28,17 @@ def witness(path: Path, at: int) -> None:
         file.write(b"%020d" % at)
 
 
+def witnessed(path: Path) -> int:
+    """The time of the last save by any process, or 0."""
+    try:
+        return int(Path(f"{path}-saved").read_bytes())
+    except (OSError, ValueError):
+        return 0
+
+
 def lost(db: sqlite3.Connection, path: Path) -> str:
     """A sentence, the first time that the history turns out to lack something that was saved."""
-    try:  # first, since another process may be saving
-        latest = int(Path(f"{path}-saved").read_bytes())
-    except (OSError, ValueError):
-        return ""
+    latest = witnessed(path)  # first, since another process may be saving
     ((kept,),) = db.execute("SELECT at FROM saved")
     if kept >= latest:
         return ""

@@ -1,5 +1,6 @@
 """The list of built-in tools."""
 
+from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import FunctionTool
 from desktop_agent.tools import code, files, media, memory, shell, slides, tasks
 
@@ -17,3 +18,8 @@ FAMILIES = {
     "slides": "write a PowerPoint deck",
     "agents": "run the task list; delegate to or message another agent",
 }
+
+
+def load_schemas() -> None:
+    """Work out the usual tools' schemas, which imports pydantic: too slow for the event loop."""
+    _ = [tool.spec for tool in TOOLS if tool.family in ("", USUAL)]

@@ -31,15 +31,15 @@ SECRET = "It may hold keys or passwords."
 OUTSIDE = "It lies outside the workspace."
 
 
-class Crew(Protocol):
+class SubAgents(Protocol):
     """Tasks, other agents and the person. `card` is the message of the call that asks."""
 
     @property
     def tasks(self) -> Tasks: ...
 
-    def spawn(self, title: str, detail: str = "", after: Sequence[int] = ()) -> Task: ...
+    def add_task(self, title: str, detail: str = "", after: Sequence[int] = ()) -> Task: ...
 
-    def unclaimed(self, number: int) -> int:
+    def check_not_running(self, number: int) -> int:
         """The number, unless an agent is at work on that task."""
 
     async def ask(self, question: str, choices: Sequence[str]) -> str: ...
@@ -53,7 +53,9 @@ class Crew(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class ToolContext(Context):
-    crew: Crew
+    """What a built-in tool gets."""
+
+    subagents: SubAgents
     home: Path
     shell: Shell
     sandbox: Sandbox
@@ -69,7 +71,7 @@ class ToolContext(Context):
     @property
     def folder(self) -> Path:
         """Where the next command starts."""
-        kept = Path(self.conversation.state.get("folder") or self.workspace.root)
+        kept = Path(self.conversation.state.working_folder or self.workspace.root)
         return kept if kept.is_dir() else self.workspace.root
 
     async def resolve(self, path: str) -> Path:

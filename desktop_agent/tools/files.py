@@ -96,8 +96,8 @@ async def open_folder(context: ToolContext, path: str) -> Action:
         raise Problem(f"{path} is not a folder.")
 
     async def add() -> str:
-        folders = context.conversation.state["folders"]
-        context.conversation.set("folders", list(dict.fromkeys((*folders, str(real)))))
+        state = context.conversation.state
+        state.folders = tuple(dict.fromkeys((*state.folders, str(real))))
         return f"{real} is now part of the workspace."
 
     caution = "The agent could then read all of it, and change it under approved steps."

@@ -109,6 +109,6 @@ def fetching(
         site = None
     if not site:
         raise Problem(f"{url} is not an http or https address.")
-    asked = url.rstrip("/") in context.conversation.state.get("addresses", ())
+    asked = url.rstrip("/") in context.conversation.state.addresses
     effect = Effect.READ if asked else Effect.EXTERNAL
     return Action(effect, f"{verb} {site}", running(lambda: fetch(asked)), url, scope=site)

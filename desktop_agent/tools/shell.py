@@ -48,7 +48,7 @@ async def read_log(context: ToolContext, log: int, start_line: int = 1, column: 
     Args:
         start_line: Negative counts from the end.
     """
-    if log not in context.conversation.state.get("logs", ()):
+    if log not in context.conversation.state.logs:
         raise Problem(f"This conversation has no log {log}.")
     return await asyncio.to_thread(context.shell.page, log, start_line, column=column)
 
@@ -98,12 +98,11 @@ async def propose(
         finally:
             ended = not (outcome and outcome.job)
             blocked = await to_the_end(_disarm, context, wrap, ended) if wrap else ""
-        context.conversation.set(
-            "logs", [*context.conversation.state.get("logs", ())[-99:], outcome.log]
-        )
+        state = context.conversation.state
+        state.logs = (*state.logs[-99:], outcome.log)
         # A sandbox's own /tmp is gone with it, and the real one was never entered.
         kept = outcome.folder if context.workspace.holds(outcome.folder) or not wrap else start
-        context.conversation.set("folder", str(kept))
+        state.working_folder = str(kept)
         notes = (
             [f"The working folder is {kept}."] if {start, kept} != {context.workspace.root} else []
         )

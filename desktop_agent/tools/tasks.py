@@ -16,32 +16,32 @@ async def add_task(
     Args:
         after: Numbers of the tasks that must be finished first.
     """
-    task = context.crew.spawn(title, detail, after)
+    task = context.subagents.add_task(title, detail, after)
     return f"Added task {task.number}: {task.title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
 async def complete_task(context: ToolContext, number: int) -> str:
     """Mark a task as done."""
-    return f"Done: {context.crew.tasks.mark(context.crew.unclaimed(number), 'done').title}"
+    return f"Done: {context.subagents.tasks.mark(context.subagents.check_not_running(number), 'done').title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
 async def delete_task(context: ToolContext, number: int) -> str:
     """Remove a task."""
-    return f"Deleted: {context.crew.tasks.delete(context.crew.unclaimed(number)).title}"
+    return f"Deleted: {context.subagents.tasks.delete(context.subagents.check_not_running(number)).title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
 async def list_tasks(context: ToolContext) -> str:
     """List the tasks."""
-    return str(context.crew.tasks) or "There are no tasks."
+    return str(context.subagents.tasks) or "There are no tasks."
 
 
 @tool(effect=Effect.READ, family=USUAL)
 async def ask_user(context: ToolContext, question: str, choices: tuple[str, ...] = ()) -> Result:
     """Ask the user something that you cannot go on without, and wait for the answer."""
-    answer = await context.crew.ask(question, choices[:10])
+    answer = await context.subagents.ask(question, choices[:10])
     told = f"The user answered: {answer}" if answer else "No answer came. Use your best judgement."
     shown = answer or "no answer"
     context.conversation.change_card(context.message, title=headline(question, 100))
@@ -55,24 +55,24 @@ async def run_tasks(context: ToolContext, first: int = 1) -> Action:
     Args:
         first: Tasks with a lower number are left alone.
     """
-    run = running(lambda: context.crew.run_tasks(context.message, first))
+    run = running(lambda: context.subagents.run_tasks(context.message, first))
     return Action(Effect.AGENT, "Run tasks", run, free=True)  # the tasks' own steps count
 
 
 @tool(effect=Effect.AGENT, family="agents")
 async def delegate_task(context: ToolContext, agent: str, title: str, detail: str = "") -> Result:
     """Have another agent do a task, and get its result. It sees only what you tell it."""
-    return await context.crew.delegate(context.message, agent, title, detail)
+    return await context.subagents.delegate(context.message, agent, title, detail)
 
 
 @tool(effect=Effect.AGENT, family="agents")
 async def message_agent(context: ToolContext, agent: str, text: str) -> Result:
     """Send another agent a message, and get its reply. It remembers your earlier ones."""
-    return await context.crew.message(context.message, agent, text)
+    return await context.subagents.message(context.message, agent, text)
 
 
 @tool(effect=Effect.READ, family="task")
 async def fail_task(context: ToolContext, reason: str) -> str:
     """Say that you cannot do the task that you were given, and why."""
-    context.conversation.set("failure", reason or "No reason was given.")
+    context.conversation.state.failure = reason or "No reason was given."
     return "Noted. End with a short account of what you tried."

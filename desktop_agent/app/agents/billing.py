@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from desktop_agent.app.usage import Meter
+from desktop_agent.app.usage import UsageMeter
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
 from desktop_agent.core.token_counts import PER_IMAGE, PER_TOKEN, whole_text
@@ -14,11 +14,14 @@ from desktop_agent.models.server_model import ServerModel
 
 
 @dataclass(frozen=True)
-class Billed:
-    """No server counts a reply that is stopped or breaks off, and some count none at all."""
+class UsageEstimating:
+    """A paid model whose uncounted replies are estimated.
+
+    No server counts a reply that is stopped or breaks off, and some count none at all.
+    """
 
     model: ServerModel
-    meter: Meter
+    meter: UsageMeter
 
     @property
     def info(self) -> ModelInfo:

@@ -1,11 +1,12 @@
-"""What all the agents of one conversation share."""
+"""What an agent runner is given."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from desktop_agent.app.agents.overrides import Persona
-from desktop_agent.app.agents.routing import Reach
+from desktop_agent.app.agents.cloud_consent import CloudConsent
+from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.services import Services
-from desktop_agent.app.usage import Meter
+from desktop_agent.app.usage import UsageMeter
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.gate import Gate
 from desktop_agent.memory.files import Memory
@@ -13,19 +14,26 @@ from desktop_agent.workspace.shell import Shell
 
 
 @dataclass(frozen=True)
-class Team:
-    """One gate and one budget: no agent can have more permission than the first."""
+class RunnerContext:
+    """What all the agents of one conversation share.
+
+    They have one gate and one budget, so that none has more permission than the first.
+    """
 
     conversation: Conversation  # the one that the person is in
     services: Services
-    persona: Persona
+    overrides: Overrides
     gate: Gate
-    meter: Meter
-    reach: Reach
+    meter: UsageMeter
     memory: Memory
     shell: Shell
-    attended: bool
+    attended: bool  # someone can answer a command's prompt
 
     @property
     def model(self) -> str:
-        return str(self.conversation.state.get("model") or self.services.settings.now.model)
+        """The model that the person chose."""
+        return self.conversation.state.model or self.services.settings.now.model
+
+    @cached_property
+    def consent(self) -> CloudConsent:
+        return CloudConsent(self.conversation.state, self.gate)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from desktop_agent.app.agents.runner import Engine
+from desktop_agent.app.agents.runner import AgentRunner
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
 from desktop_agent.core.model import Model, Request
@@ -13,35 +13,35 @@ from desktop_agent.core.tasks import Task
 from desktop_agent.models.router import Needs
 
 
-async def pursue(engine: Engine, goal: Message) -> None:
-    conversation = engine.conversation
+async def plan_and_run(runner: AgentRunner, goal: Message) -> None:
+    conversation = runner.conversation
     conversation.add(goal)
-    conversation.set("goal", goal.text)
-    planned = [replace(task, goal=goal.text) for task in await _plan(engine)]
+    conversation.state.goal = goal.text
+    planned = [replace(task, goal=goal.text) for task in await _plan(runner)]
     conversation.tasks.replace([*conversation.tasks, *planned])
-    await _run(engine, first=planned[0].number)  # not what is left of a goal that was stopped
+    await _run(runner, first=planned[0].number)  # not what is left of a goal that was stopped
 
 
-async def run(engine: Engine) -> None:
+async def run(runner: AgentRunner) -> None:
     """Run what is waiting or was interrupted. With nothing else to do, retry what failed."""
-    tasks = engine.conversation.tasks
+    tasks = runner.conversation.tasks
     if not tasks.ready():
         tasks.replace(replace(t, state="waiting") if t.state == "failed" else t for t in tasks)
     if not tasks.ready():
         raise Problem("No task is ready to run.")
-    engine.conversation.add(Message("user", "Run the tasks."))
-    await _run(engine)
+    runner.conversation.add(Message("user", "Run the tasks."))
+    await _run(runner)
 
 
-async def replan(engine: Engine, number: int) -> None:
+async def replan(runner: AgentRunner, number: int) -> None:
     """Put new tasks in the place of one that failed."""
-    tasks = engine.conversation.tasks
+    tasks = runner.conversation.tasks
     old = tasks[number]
     asked = prompt("replan").format(number=number, title=old.title, result=old.result or "none")
-    engine.conversation.add(Message("user", asked))
+    runner.conversation.add(Message("user", asked))
     new = [
         replace(task, after=(*old.after, *task.after), only=old.only, goal=old.goal)
-        for task in await _plan(engine)
+        for task in await _plan(runner)
     ]
 
     def rewired(task: Task) -> Task:
@@ -49,29 +49,29 @@ async def replan(engine: Engine, number: int) -> None:
         return replace(task, after=after, state="skipped" if task.number == number else task.state)
 
     tasks.replace([*map(rewired, tasks), *new])
-    await _run(engine)
+    await _run(runner)
 
 
-async def _plan(engine: Engine) -> list[Task]:
-    services = engine.team.services
+async def _plan(runner: AgentRunner) -> list[Task]:
+    services = runner.context.services
 
     async def plan(model: Model, request: Request) -> list[Task]:
         known = {
-            "tool": [tool.name for tool in engine.tools()],
+            "tool": [tool.name for tool in runner.tools()],
             "agent": [profile.name for profile in services.profiles.all()],
             "model": services.settings.now.auto_models,
         }
-        engine.report(Progress("Planning"))
-        planner = Planner(lambda asked: engine.ask(model, asked), known, model.info.weak)
-        return await planner.plan(request, engine.conversation.tasks.next_number)
+        runner.report(Progress("Planning"))
+        planner = Planner(lambda asked: runner.ask(model, asked), known, model.info.weak)
+        return await planner.plan(request, runner.conversation.tasks.next_number)
 
-    engine.chooser.begin(Needs("hard", tools=True, tokens=engine.team.meter.context))
+    runner.router.begin(Needs("hard", tools=True, tokens=runner.context.meter.context))
     try:
-        return await engine.loop.persist(plan)
+        return await runner.loop.with_retries(plan)
     finally:
-        engine.report(None)
+        runner.report(None)
 
 
-async def _run(engine: Engine, **arguments: int) -> None:
-    await engine.call("run_tasks", **arguments)
-    await engine.loop.turn()
+async def _run(runner: AgentRunner, **arguments: int) -> None:
+    await runner.call("run_tasks", **arguments)
+    await runner.loop.turn()

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from desktop_agent.app.agents.cloud_consent import CloudConsent
 from desktop_agent.app.services import Services
-from desktop_agent.app.usage import Meter
-from desktop_agent.core.conversation import Conversation
+from desktop_agent.app.usage import UsageMeter
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.gate import Gate
 from desktop_agent.core.model import Model
 from desktop_agent.core.protocols import Report
 from desktop_agent.models.router import Candidate, Needs, rank
@@ -17,51 +16,31 @@ from desktop_agent.models.router import Candidate, Needs, rank
 AUTO = "auto"
 
 
-class Reach:
-    """Keeps a conversation that has been on a local model there, until the person consents."""
+class ModelRouter:
+    """Chooses the model for one agent.
 
-    def __init__(self, conversation: Conversation, gate: Gate) -> None:
-        self._conversation = conversation
-        self._gate = gate
-        self._asking = asyncio.Lock()
-
-    async def permits(self, name: str, local: bool, *, picked: bool) -> bool:
-        """`picked` says that the person chose this model for the conversation themselves."""
-        async with self._asking:
-            reach = self._conversation.state.get("reach")
-            if picked or not reach:
-                self._conversation.set("reach", "local" if local else "cloud")
-            elif reach == "local" and not local:
-                self._conversation.set("reach", "cloud" if await self._ask(name) else "local only")
-            return local or self._conversation.state["reach"] == "cloud"
-
-    async def _ask(self, name: str) -> bool:
-        caution = "So far, this conversation and its memory have not left this computer."
-        title = f"Send this conversation to {name}"
-        return await self._gate.consents(title, caution=caution, personal=True)
-
-
-class Chooser:
-    """`wanted` gives a model's name or "auto". `told` hears each new choice with its reason."""
+    `wanted` gives a model's name or "auto", and `picked` the person's own choice. `on_choice` is
+    called with each model that Auto chooses, and the reason.
+    """
 
     def __init__(
         self,
         services: Services,
-        meter: Meter,
-        reach: Reach,
+        meter: UsageMeter,
+        consent: CloudConsent,
         wanted: Callable[[], str],
         picked: Callable[[], str],
         report: Report,
-        told: Callable[[str, str], None],
+        on_choice: Callable[[str, str], None],
     ) -> None:
         self.needs = Needs()
         self._services = services
         self._meter = meter
-        self._reach = reach
+        self._consent = consent
         self._wanted = wanted
         self._picked = picked
         self._report = report
-        self._told = told
+        self._on_choice = on_choice
         self._ranked: list[tuple[Candidate, str]] = []
         self._outage = ""
 
@@ -74,7 +53,9 @@ class Chooser:
         if (name := self._wanted()) != AUTO:
             self._ranked = []
             model = await self._services.models.open(name, self._report)
-            if not await self._reach.permits(name, model.info.local, picked=name == self._picked()):
+            if not await self._consent.permits(
+                name, model.info.local, picked=name == self._picked()
+            ):
                 raise Problem(
                     f"This conversation is to stay on this computer, so {name} cannot work on it.",
                     fix=Fix.MODEL,
@@ -84,15 +65,15 @@ class Chooser:
         while self._ranked:
             candidate, reason = self._ranked[0]
             name = candidate.info.name
-            if await self._reach.permits(name, candidate.info.local, picked=False):
-                self._told(name, self._outage or reason)
+            if await self._consent.permits(name, candidate.info.local, picked=False):
+                self._on_choice(name, self._outage or reason)
                 return await self._services.models.open(name, self._report)
             del self._ranked[0]
         raise Problem(
             "Auto has no model that it may use. Enable some in Settings.", fix=Fix.SETTINGS
         )
 
-    def sidestep(self, problem: Problem) -> bool:
+    def fall_back(self, problem: Problem) -> bool:
         outage = problem.retry_after is not None or problem.fix in (Fix.SETTINGS, Fix.MODEL)
         if not outage or len(self._ranked) < 2:
             return False
@@ -109,7 +90,7 @@ class Chooser:
             self.needs, self._ranked, self._outage = needs, stronger, ""
         return bool(stronger)
 
-    async def seeing(self) -> str:
+    async def vision_model(self) -> str:
         """A model that is set up and can see, if there is one."""
         models, needs = self._services.models, Needs(vision=True)
         listed = await asyncio.gather(*map(models.list, models.providers()), return_exceptions=True)

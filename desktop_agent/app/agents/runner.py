@@ -1,15 +1,17 @@
 """One agent at work in one conversation: its tools, prompt, model and loop."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
-from desktop_agent.app.agents.billing import Billed
-from desktop_agent.app.agents.context import Team
-from desktop_agent.app.agents.overrides import system_prompt
-from desktop_agent.app.agents.routing import Chooser
+from desktop_agent.app.agents.billing import UsageEstimating
+from desktop_agent.app.agents.context import RunnerContext
+from desktop_agent.app.agents.routing import AUTO, ModelRouter
+from desktop_agent.app.agents.system_prompt import system_prompt
 from desktop_agent.core.actions import Action, Grant
-from desktop_agent.core.calls import Calls
+from desktop_agent.core.calls import CallRunner
 from desktop_agent.core.compaction import complete
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Problem
@@ -17,81 +19,85 @@ from desktop_agent.core.events import StateChanged, Working
 from desktop_agent.core.loop import Loop
 from desktop_agent.core.messages import Attachment, Message, ToolCall, marked, new_id
 from desktop_agent.core.model import Model, ModelInfo, Request
-from desktop_agent.core.prompt import Prompt, Sources
+from desktop_agent.core.prompt import PromptBuilder, PromptSources
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Tool
+from desktop_agent.models.router import Needs
 from desktop_agent.models.server_model import ServerModel
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.tools.builtin import FAMILIES, TOOLS
-from desktop_agent.tools.context import Crew, ToolContext
+from desktop_agent.tools.context import SubAgents, ToolContext
 
 
-class Engine:
-    """`parent` is the agent that set this one to work."""
+class AgentRunner:
+    """Wires one agent's loop together, and runs it.
+
+    `parent` is the agent that set this one to work. `claim` waits until an action's files are free.
+    """
 
     def __init__(
         self,
-        team: Team,
+        context: RunnerContext,
         conversation: Conversation,
-        crew: "Callable[[Engine], Crew]",
-        parent: "Engine | None" = None,
+        subagents: "Callable[[AgentRunner], SubAgents]",
+        parent: "AgentRunner | None" = None,
         claim: Callable[[Action], Awaitable[None]] | None = None,
     ) -> None:
-        services, persona = team.services, team.persona
-        self.team = team
+        services, overrides = context.services, context.overrides
+        self.context = context
         self.conversation = conversation
         self.parent = parent
         self.claim = claim
         self._progress: Progress | None = None
         self.info: ModelInfo | None = None  # of the model that it last used
-        self.chooser = Chooser(
+        self.router = ModelRouter(
             services,
-            team.meter,
-            team.reach,
+            context.meter,
+            context.consent,
             lambda: self.model,
-            lambda: team.model,
+            lambda: context.model,
             self.report,
-            self._chose,
+            self._announce_choice,
         )
-        self.kit = ToolContext(
+        self.tool_context = ToolContext(
             conversation=conversation,
             permit=self._permit,
             complete=self._complete,
-            crew=crew(self),
+            subagents=subagents(self),
             home=services.home,
-            shell=team.shell,
+            shell=context.shell,
             sandbox=services.sandbox,
             library=services.library,
-            memory=team.memory,
+            memory=context.memory,
             history=services.history,
             models=services.models,
             speech=lambda: services.speech,
             picture=services.picture,
             settings=lambda: services.settings.now,
-            attended=team.attended and not parent,
+            attended=context.attended and not parent,
         )
         self.toolbox = Toolbox(conversation, self.tools, self._families, lambda: self.profile.tools)
-        sources = Sources(
+        sources = PromptSources(
             lambda model: system_prompt(self.profile, model, conversation.workspace),
             self._attachments,
             self.toolbox,
             services.tokens,
-            None if parent else persona.history,
-            None if parent else persona.schema,
+            None if parent else overrides.history,
+            None if parent else overrides.schema,
         )
-        self.prompt = Prompt(conversation, sources)
-        self.calls = Calls(
-            self.kit,
+        self.prompt = PromptBuilder(conversation, sources)
+        self.calls = CallRunner(
+            self.tool_context,
             self.toolbox,
-            team.gate,
+            context.gate,
             services.checkpoints,
             lambda: services.settings.now.tool_output_limit,
-            self.kit.crew.spawn,
+            self.tool_context.subagents.add_task,
             claim,
         )
         self.loop = Loop(
-            conversation, self.prompt, self.calls, self, bool(parent) or persona.loop_back
+            conversation, self.prompt, self.calls, self, bool(parent) or overrides.loop_back
         )
 
     @property
@@ -100,38 +106,62 @@ class Engine:
 
     @property
     def profile(self) -> Profile:
-        if name := self.conversation.state.get("agent", ""):
-            return self.team.services.profiles.get(name)
+        if name := self.conversation.state.agent:
+            return self.context.services.profiles.get(name)
         if self.parent:
             return self.parent.profile
-        given = self.team.persona.profile
-        return given() if given else self.team.services.profiles.get("")
+        given = self.context.overrides.profile
+        return given() if given else self.context.services.profiles.get("")
 
     @property
     def model(self) -> str:
         if not self.parent:
-            return self.team.model
-        own = self.profile.model if self.conversation.state.get("agent") else ""
-        return str(self.conversation.state.get("model") or own or self.parent.model)
+            return self.context.model
+        own = self.profile.model if self.conversation.state.agent else ""
+        return self.conversation.state.model or own or self.parent.model
 
     @property
     def limited(self) -> bool:
-        own = self.profile.tools or self.conversation.state.get("only")
+        own = self.profile.tools or self.conversation.state.allowed_tools
         return bool(own or (self.parent and self.parent.limited))
 
     def tools(self) -> Iterable[Tool]:
-        """Those of its profile, and never one that its parent lacks."""
-        added = self.team.persona.tools
+        """The tools of its profile, and never one that its parent lacks."""
+        added = self.context.overrides.tools
         known = (
             self.parent.tools()
             if self.parent
-            else (*TOOLS, *self.team.services.extensions.tools(), *added)
+            else (*TOOLS, *self.context.services.extensions.tools(), *added)
         )
         tools = {tool.name: tool for tool in known}
-        for allowed in filter(None, (self.profile.tools, self.conversation.state.get("only"))):
+        for allowed in filter(None, (self.profile.tools, self.conversation.state.allowed_tools)):
             names = {*allowed, "task", *(tool.name for tool in added if not self.parent)}
             tools = {name: tool for name, tool in tools.items() if {name, tool.family} & names}
         return tools.values()
+
+    async def answer(self, *, stronger: bool = False) -> None:
+        """Work on the last message. With `stronger`, Auto moves up from its last model."""
+        if self.model == AUTO and not (stronger and await self.router.escalate()):
+            vision = any(message.images for message in self.conversation.messages)
+            self.router.begin(Needs(tools=True, vision=vision, tokens=self.context.meter.context))
+        await self.loop.turn()
+
+    async def warm(self, busy: Callable[[], bool]) -> None:
+        """Do ahead what would slow the first request down. A failure waits until it matters."""
+        services = self.context.services
+
+        async def count_history() -> None:
+            with suppress(Problem):
+                await self.prompt.warm()
+
+        async def load() -> None:
+            await services.models.warm("" if self.model == AUTO else self.model)
+            with suppress(Problem):
+                await services.extensions.refresh()
+                if self.model != AUTO and not busy():
+                    self._note_model((await services.models.describe(self.model))[0])
+
+        await asyncio.gather(count_history(), load())  # a child process counts meanwhile
 
     async def call(self, name: str, **arguments: object) -> Message:
         """Use a tool on the person's behalf, by the same path as the model does."""
@@ -144,37 +174,37 @@ class Engine:
     async def ask(self, model: Model, request: Request) -> str:
         """One reply outside the transcript, which still counts towards the cost."""
         text, usage = await complete(model, request)
-        self.team.meter.add(model.info.name, usage)
+        self.context.meter.add(model.info.name, usage)
         return text
 
     async def open(self) -> Model:
-        await self.team.services.extensions.refresh()
+        await self.context.services.extensions.refresh()
         try:
-            model = await self.chooser.open()
+            model = await self.router.open()
         finally:
             self.report(None)
-        self.look_at(model.info)
+        self._note_model(model.info)
         if isinstance(model, ServerModel) and not model.info.local:
-            return Billed(model, self.team.meter)
+            return UsageEstimating(model, self.context.meter)
         return model
 
-    def look_at(self, model: ModelInfo) -> None:
+    def _note_model(self, model: ModelInfo) -> None:
         self.info = replace(model, window=self.prompt.window(model))
-        if not self.parent and self.team.meter.model != self.info:
-            self.team.meter.model = self.info
-            self.team.memory.fit(self.prompt.room(model) // 2)
+        if not self.parent and self.context.meter.model != self.info:
+            self.context.meter.model = self.info
+            self.context.memory.fit(self.prompt.room(model) // 2)
             self.conversation.emit(StateChanged("usage"))
 
     async def check_vision(self) -> None:
         """Raise unless the model can see, naming one that can."""
         if (await self.open()).info.vision:
             return
-        seeing = await self.chooser.seeing()
+        seeing = await self.router.vision_model()
         other = f"{seeing} can" if seeing else "Pick one that can"
         raise Problem(f"{self.model} cannot see pictures. {other}.", fix=Fix.MODEL)
 
-    def sidestep(self, problem: Problem) -> bool:
-        return self.chooser.sidestep(problem)
+    def fall_back(self, problem: Problem) -> bool:
+        return self.router.fall_back(problem)
 
     def report(self, progress: Progress | None) -> None:
         if self.parent:
@@ -185,7 +215,9 @@ class Engine:
 
     async def _permit(self, action: Action) -> bool:
         conversation = self.conversation
-        (ruling,) = await self.team.gate.check([action], conversation.workspace, conversation.asker)
+        (ruling,) = await self.context.gate.check(
+            [action], conversation.workspace, conversation.asker
+        )
         return isinstance(ruling, Grant)
 
     async def _complete(self, request: Request) -> str:
@@ -193,21 +225,21 @@ class Engine:
             await self.check_vision()
         return await self.ask(await self.open(), request)
 
-    def _chose(self, model: str, reason: str) -> None:
-        if self.conversation.state.get("chosen", [""])[0] != model:
-            self.conversation.set("chosen", [model, reason])
+    def _announce_choice(self, model: str, reason: str) -> None:
+        if self.conversation.state.auto_choice[:1] != (model,):
+            self.conversation.state.auto_choice = (model, reason)
             self.conversation.add(Message("notice", f"Auto chose {model}: {reason}.", model=model))
 
     def _families(self) -> dict[str, str]:
-        agents = (f"{p.name} ({p.description})" for p in self.team.services.profiles.all())
+        agents = (f"{p.name} ({p.description})" for p in self.context.services.profiles.all())
         return (
-            self.team.services.extensions.families()
+            self.context.services.extensions.families()
             | FAMILIES
             | {"agents": f"{FAMILIES['agents']}: {', '.join(agents)}"}
         )
 
     async def _attachments(self, question: str, budget: int) -> list[Attachment]:
-        sizes, notes = self.prompt.sizes, await self.team.services.history.notes()
+        sizes, notes = self.prompt.sizes, await self.context.services.history.notes()
         lists = {
             "notes": "\n".join(f"{note.number}. {note.text}" for note in notes),
             "tasks": str(self.conversation.tasks),
@@ -217,8 +249,8 @@ class Engine:
             for name, text in lists.items()
             if text
         ]
-        skills = self.team.services.extensions.skills
+        skills = self.context.services.extensions.skills
         for found in await skills.attachments(self.conversation.workspace, question):
             own.append(Attachment(found.key, await sizes.shorten(found.text, budget // 4)))
         budget -= sum(await sizes.each([attachment.text for attachment in own], budget // 6))
-        return [*own, *await self.team.memory.attachments(question, budget)]
+        return [*own, *await self.context.memory.attachments(question, budget)]

@@ -3,8 +3,8 @@
 from pathlib import PurePath
 from typing import Any
 
-from desktop_agent.app.agents.runner import Engine
-from desktop_agent.app.subagent import brief
+from desktop_agent.app.agents.delegation import brief
+from desktop_agent.app.agents.runner import AgentRunner
 from desktop_agent.app.usage import CapReached
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, MessageChanged
@@ -20,81 +20,85 @@ LONGEST_RESULT = 4000  # characters
 LONGEST_DATA = 4000  # of the files and input that came with the goal; it fits any window
 
 
-class Assignment:
-    def __init__(self, engine: Engine, task: Task) -> None:
-        self._engine = engine
-        self.conversation = engine.conversation
-        self._tasks = engine.team.conversation.tasks
+class TaskRunner:
+    """Has a sub-agent do one task, and keeps the task's entry in the list up to date."""
+
+    def __init__(self, runner: AgentRunner, task: Task) -> None:
+        self._runner = runner
+        self.conversation = runner.conversation
+        self._tasks = runner.context.conversation.tasks
         self._task = task
         self._paid = {message.id for message in self.conversation.messages}  # in the task's cost
 
-    async def do(self) -> None:
+    async def run(self) -> None:
         """Mark the task done or failed. Reaching the cost cap does neither, and is raised."""
-        self.conversation.subscribe(self._heard)
+        self.conversation.subscribe(self._on_event)
         self._update(conversation=self.conversation.id, result="")
         passed, result = await self._attempt()
         self._update(state="done" if passed else "failed", result=clip(result, LONGEST_RESULT))
 
     async def _attempt(self) -> tuple[bool, str]:
         """Whether it is done, and its result. A failure moves up to a stronger model."""
-        engine, task, briefing = self._engine, self._task, self._briefing()
+        runner, task, briefing = self._runner, self._task, self._briefing()
         pictures = "describe_image" in task.tools or any(
             is_picture(PurePath(f)) for f in task.files
         )
         tokens = len(briefing) // PER_TOKEN
-        engine.chooser.begin(Needs(task.difficulty, len(task.tools) > 1, pictures, tokens))
+        runner.router.begin(Needs(task.difficulty, len(task.tools) > 1, pictures, tokens))
         text = prompt("resume") if self.conversation.messages else briefing
         while True:
             try:
-                await brief(engine, text)
-                answer = (await engine.loop.turn()).text
+                await brief(runner, text)
+                answer = (await runner.loop.turn()).text
             except CapReached:
                 raise
             except Problem as problem:
-                if problem.retry_after is not None or not engine.info:
+                if problem.retry_after is not None or not runner.info:
                     return False, str(problem)  # an outage says nothing about the model
                 failure = str(problem)
             else:
                 steps = [m for m in self.conversation.messages if m.role == "tool"]
                 if steps and steps[-1].state == "rejected":
                     return False, f"A step was rejected. {answer}"
-                failure = self.conversation.state.get("failure", "")
+                failure = self.conversation.state.failure
                 # A small model has no fail_task, and tends to call anything a success.
-                if steps and steps[-1].state == "failed" and engine.info and engine.info.weak:
+                if steps and steps[-1].state == "failed" and runner.info and runner.info.weak:
                     failure = f"Its last step failed. {clip(steps[-1].text, 500)}"
-            assert engine.info
-            engine.team.services.spending.judge(engine.info.name, not failure)
+            assert runner.info
+            runner.context.services.spending.judge(runner.info.name, not failure)
             if not failure:
                 return True, answer
-            if not await engine.chooser.escalate():
+            if not await runner.router.escalate():
                 return False, failure
-            self.conversation.set("failure", "")
+            self.conversation.state.failure = ""
             text = prompt("again").format(failure=failure)
 
     def _briefing(self) -> str:
-        task, above = self._task, self._engine.team.conversation
+        task, above = self._task, self._runner.context.conversation
         parts = []
-        if goal := task.goal or above.state.get("goal"):
+        if goal := task.goal or above.state.goal:
             given = (m.data for m in reversed(above.messages) if (m.role, m.text) == ("user", goal))
             parts = [clip(next(given, ""), LONGEST_DATA), marked("goal", goal)]
-        parts += [told(self._tasks[number]) for number in task.after if number in self._tasks]
+        parts += [
+            task_report(self._tasks[number]) for number in task.after if number in self._tasks
+        ]
         parts.append(prompt("task").format(task=f"{task.title}\n{task.detail}".strip()))
         return "\n\n".join(filter(None, parts))
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, MessageChanged) and event.message.usage:
             self._update()
 
     def _update(self, **fields: Any) -> None:
-        number, engine = self._task.number, self._engine
+        number, runner = self._task.number, self._runner
         if number in self._tasks and self._tasks[number].state == "running":
             new = (m.usage for m in self.conversation.messages if m.id not in self._paid)
             spent = sum(filter(None, new), Usage(cost=self._task.cost))
-            model, reason = self.conversation.state.get("chosen") or (engine.model, "")
+            model, reason = self.conversation.state.auto_choice or (runner.model, "")
             self._tasks.edit(number, ran_on=model, reason=reason, cost=spent.cost, **fields)
 
 
-def told(task: Task, state: str = "") -> str:
+def task_report(task: Task, state: str = "") -> str:
     """A task and its result, for a model."""
     return marked(
         "task", task.result, number=task.number, title=task.title, state=state or task.state

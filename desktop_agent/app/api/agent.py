@@ -14,6 +14,7 @@ from typing import Any, Self
 from desktop_agent.app import export, saved_agent
 from desktop_agent.app.api.config import AgentConfig, File
 from desktop_agent.app.app import App
+from desktop_agent.app.approvals import unattended
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.errors import Problem, as_problem
@@ -26,7 +27,6 @@ from desktop_agent.core.events import (
     QuestionAsked,
 )
 from desktop_agent.core.messages import Message
-from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import headline
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.workspace.checkpoints import Undone
@@ -35,7 +35,10 @@ log = logging.getLogger(__name__)
 
 
 class Agent:
-    """Starts on first use, and closes with `close`, its `async with` block or its event loop."""
+    """One conversation with the agent.
+
+    It starts on first use, and closes with `close`, its `async with` block or its event loop.
+    """
 
     def __init__(self, config: AgentConfig | None = None, **fields: Any) -> None:
         self.config = replace(config or AgentConfig(), **fields)
@@ -130,7 +133,7 @@ class Agent:
                     chat.stop()
                     await chat.wait()
                 unsubscribe()
-                chat.conversation.set("draft", "")
+                chat.box.set_draft("")
                 await self._save(chat)
             if chat.failure:
                 raise Problem(chat.failure.sentence, fix=chat.failure.fix)
@@ -144,7 +147,7 @@ class Agent:
         config, app = self.config, None
         try:
             home, log_file = (_real(p) if p else None for p in (config.home, config.log_file))
-            app = App(home, attended=False, overrides=config.overrides(), log_file=log_file)
+            app = App(home, attended=False, settings=config.settings(), log_file=log_file)
             for file in filter(None, (config.log_file, config.transcript_file)):
                 await asyncio.to_thread(_append, file, "")  # before a turn is spent on finding out
             started.set_result(await self._open(app))
@@ -158,19 +161,19 @@ class Agent:
 
     async def _open(self, app: App) -> Chat:
         config = self.config
-        if "folders" in await app.services.history.state(self._conversation):
-            chat = self._follow(await app.open_chat(self._conversation, config.persona()))
+        if (await app.services.history.state(self._conversation)).folders:
+            chat = self._follow(await app.open_chat(self._conversation, config.overrides()))
         else:
             chat = await self._begin(app)
         self._conversation = chat.id
         if config.continuous:
-            chat.gate.budget.run_continuous()
+            chat.budget.run_continuous()
         return chat
 
     async def _begin(self, app: App) -> Chat:
         config, saved = self.config, None
         folder = config.workspace or default_workspace(app.services.home, Path.cwd())
-        chat = app.new_chat(Path(folder), config.model, config.persona())
+        chat = app.new_chat(Path(folder), config.model, config.overrides())
         if (
             config.save_file
             and config.load_on_start
@@ -183,27 +186,27 @@ class Agent:
         if saved:
             for remark in await saved_agent.load(chat, saved, settings=False):
                 log.warning("%s", remark)
-            chat.conversation.set("model", config.model or chat.model)
+            chat.set_model(config.model or chat.model)
             self._logged = {message.id for message in self.messages}
         for source in (*config.files, *config.pinned):
             await chat.remember(os.fspath(source), pinned=source in config.pinned)
-        chat.gate.budget.grant(config.steps)
+        chat.budget.grant(config.steps)
         return chat
 
     def _follow(self, chat: Chat) -> Chat:
         self._chat = chat
-        chat.conversation.subscribe(self._heard)
+        chat.conversation.subscribe(self._on_event)
         return chat
 
     async def _check_builtin_tools(self, chat: Chat) -> None:
         if isinstance(names := self.config.builtin_tools, bool):
             return
         await chat.services.extensions.refresh()
-        known = {name for each in chat.turns.engine.tools() for name in (each.name, each.family)}
+        known = {name for each in chat.runner.tools() for name in (each.name, each.family)}
         if unknown := [name for name in names if name not in known]:
             raise Problem(f"There is no tool or family of tools named {unknown[0]}.")
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, ApprovalNeeded):
             self._deciding = asyncio.create_task(self._approve(event.approval))
         elif isinstance(event, QuestionAsked):
@@ -215,7 +218,7 @@ class Agent:
 
     async def _approve(self, approval: Approval) -> None:
         assert self._chat
-        said = await _outcome(self.config.approve, approval, Decision(False, prompt("nobody")))
+        said = await _outcome(self.config.approve, approval, unattended.rejection())
         self._chat.decide(
             approval.id, said if isinstance(said, Decision) else Decision(said is True)
         )
@@ -223,7 +226,7 @@ class Agent:
     async def _answer(self, question: Question) -> None:
         assert self._chat
         said = await _outcome(self.config.answer, question, None)
-        self._chat.answer(question.id, "" if said is None else str(said))
+        self._chat.answer(question.id, unattended.NO_ANSWER if said is None else str(said))
 
     async def _save(self, chat: Chat) -> None:
         config = self.config
@@ -239,12 +242,12 @@ class Agent:
             raise as_problem(error) from error
 
 
-async def _origin(app: App, saved: saved_agent.Saved, new: Chat) -> Chat | None:
+async def _origin(app: App, saved: saved_agent.SavedAgent, new: Chat) -> Chat | None:
     """The conversation that it was saved from, so that not every start adds a copy to history."""
     state = await app.services.history.state(saved.conversation)
-    if state.get("folders") != new.conversation.state["folders"]:
+    if state.folders != new.state.folders:
         return None
-    chat = await app.open_chat(saved.conversation, new.persona)
+    chat = await app.open_chat(saved.conversation, new.overrides)
     return chat if saved.repeats(chat.conversation.messages) else None
 
 

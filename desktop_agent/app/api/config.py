@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from desktop_agent.app.agents.overrides import Persona
+from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
@@ -40,7 +40,7 @@ _SINGLES: dict[str, Any] = {
 
 @dataclass(frozen=True, kw_only=True)
 class AgentConfig:
-    """A setting that is left at None is the person's own. docs/python.md describes each."""
+    """The options of an `Agent`, as in docs/python.md. One left at None is the person's own."""
 
     name: str = "Desktop Agent"
     description: str = ""
@@ -94,7 +94,7 @@ class AgentConfig:
         if inspect.iscoroutinefunction(self.system_prompt):
             raise Problem("The function for system_prompt cannot be async.")
 
-    def overrides(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         """The settings that hold for this agent alone."""
         given = {name: getattr(self, name) for name in _SETTINGS}
         level = self.log_level
@@ -103,8 +103,8 @@ class AgentConfig:
         )
         return {name: value for name, value in given.items() if value is not None}
 
-    def persona(self) -> Persona:
-        return Persona(
+    def overrides(self) -> Overrides:
+        return Overrides(
             self._profile,
             tuple(tool(each) if callable(each) else each for each in self.tools),
             tuple(command(each) if callable(each) else each for each in self.commands),

@@ -8,8 +8,8 @@ from desktop_agent.core.actions import Permission
 from desktop_agent.storage.settings_file import SettingsFile
 
 
-class Trust:
-    """`probe` blocks, and says why there is no sandbox."""
+class Permissions:
+    """The gate's view of the settings. `probe` blocks, and says why there is no sandbox."""
 
     def __init__(self, settings: SettingsFile, probe: Callable[[], str]) -> None:
         self._settings = settings

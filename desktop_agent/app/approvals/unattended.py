@@ -1,0 +1,16 @@
+"""What is answered when nobody is there to ask."""
+
+from desktop_agent.core.actions import Approval, Decision
+from desktop_agent.core.resources import prompt
+
+NO_ANSWER = ""  # to an agent's question
+
+
+def approved_in_advance(approval: Approval, *, yes: bool) -> bool:
+    """Whether `--yes` covers it. Mail, secrets and plugins always need a person."""
+    return yes and not approval.personal
+
+
+def rejection() -> Decision:
+    """The decision on an approval, which tells the model not to look for another way."""
+    return Decision(False, prompt("nobody"))

@@ -1,0 +1,112 @@
+"""One writer at a time for a conversation, across all processes that share a home."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from desktop_agent.core.conversation import Conversation, branch_to
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Working
+from desktop_agent.core.messages import new_id
+from desktop_agent.core.protocols import Progress
+from desktop_agent.storage.history import History
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+WAITING = Progress("Waiting for another window or program that is working in this conversation")
+
+
+class WriterLock:
+    """A lock on one conversation. Whoever takes it first loads what other processes have written.
+
+    Within a process it can be held many times over. `reloaded` is called after such a load.
+    """
+
+    def __init__(
+        self, conversation: Conversation, history: History, path: Path, reloaded: Callable[[], None]
+    ) -> None:
+        self._conversation = conversation
+        self._history = history
+        self._path = path
+        self._reloaded = reloaded
+        self._file: BaseFileLock | None = None
+        self._holders = 0
+        self._changing = asyncio.Lock()
+
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        try:
+            async with self._changing:
+                self._holders += 1
+                if self._holders == 1:
+                    await self._acquire()
+            yield
+        finally:
+            await self._release()
+
+    async def refresh(self) -> None:
+        """Load what other processes have written, unless one of them is still at work."""
+        async with self._changing:
+            if not self._holders and await self._is_stale() and self._try_lock():
+                try:
+                    await self._reload()
+                finally:
+                    self._unlock()
+
+    async def _acquire(self) -> None:
+        stale = await self._is_stale()  # first, since its thread imports the lock's library
+        if not self._try_lock():
+            self._conversation.emit(Working(WAITING))
+            try:
+                while not self._try_lock():  # noqa: ASYNC110 (another process cannot wake us)
+                    await asyncio.sleep(0.05)
+            finally:
+                self._conversation.emit(Working(None))
+        if stale or await self._is_stale():
+            await self._reload()
+        self._conversation.state.revision = new_id()
+
+    async def _release(self) -> None:
+        try:
+            if self._holders == 1:
+                with suppress(Problem):  # it is reported, kept and tried again
+                    await self._conversation.save()
+        finally:
+            self._holders -= 1
+            if not self._holders:
+                self._unlock()
+
+    async def _is_stale(self) -> bool:
+        with suppress(Problem):  # what could not be saved is newer than what is stored
+            await self._conversation.save()
+            stored = await self._history.revision(self._conversation.id)
+            return stored not in ("", self._conversation.state.revision)
+        return False
+
+    async def _reload(self) -> None:
+        conversation = self._conversation
+        state = await self._history.state(conversation.id)
+        messages = branch_to(await self._history.messages(conversation.id), state.head)
+        conversation.update(state.select(lambda field: not field.unsent))
+        if messages != conversation.messages:
+            conversation.branch(messages)
+        self._reloaded()
+
+    def _try_lock(self) -> bool:
+        from filelock import FileLock, Timeout
+
+        self._file = self._file or FileLock(self._path, thread_local=False)
+        try:
+            self._file.acquire(blocking=False)
+        except Timeout:
+            return False
+        except OSError:  # a home that cannot be written has no second writer either
+            pass
+        return True
+
+    def _unlock(self) -> None:
+        if self._file:
+            self._file.release()
