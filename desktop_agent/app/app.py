@@ -28,8 +28,8 @@ from desktop_agent.system.paths import app_home, default_workspace
 from desktop_agent.workspace.checkpoints.results import Undone
 
 if TYPE_CHECKING:
-    from desktop_agent.documents.content import Document
     from desktop_agent.extensions.registry import Extensions
+    from desktop_agent.memory.records import Document
     from desktop_agent.models.registry import Models
     from desktop_agent.speech.service import Speech
 
@@ -58,6 +58,7 @@ class App:
         self._attended = attended
         self._listeners: list[Callable[[Event], None]] = []
         self._unheard: list[Event] = []
+        self._following: asyncio.Task[None] | None = None
         self.services = Services(
             home or app_home(),
             self.report,
@@ -87,7 +88,7 @@ class App:
         return self.services.extensions
 
     def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
-        """Call `listener` with each event. The first also hears what went wrong before there was one."""
+        """Call `listener` with each event. The first also hears the failures so far."""
         self._listeners.append(listener)
         while self._unheard:
             listener(self._unheard.pop(0))
@@ -100,7 +101,7 @@ class App:
     def new_chat(
         self, workspace: Path | None = None, model: str = "", overrides: Overrides | None = None
     ) -> Chat:
-        """A new conversation. With no workspace, the default for a program that was started from the desktop."""
+        """A new conversation; with no workspace, in that of a program started from the desktop."""
         if workspace is None:
             workspace = default_workspace(self.services.home, None)
         folder = self.checked_folder(workspace)
@@ -114,6 +115,7 @@ class App:
         if id in self.chats:
             return self.chats[id]
         conversation = await self.stored_conversation(id)
+        self._follow_others()
         return self.chats.get(id) or self._opened(conversation, overrides)
 
     async def stored_conversation(self, id: str) -> Conversation:
@@ -121,16 +123,6 @@ class App:
         if not (conversation := await self.services.history.conversation(id)):
             raise Problem("That conversation no longer exists.")
         return conversation
-
-    async def follow_others(self) -> None:
-        """Keep the open conversations up to date with other processes, until cancelled."""
-        seen = 0
-        while True:
-            await asyncio.sleep(FOLLOW_EVERY)
-            if seen != (seen := self.services.history.last_saved()):
-                for chat in list(self.chats.values()):
-                    with suppress(Problem):  # the next turn reports it
-                        await chat.lock.refresh()
 
     def fork(self, chat: Chat, message: str) -> Chat:
         """A new conversation that goes on from this message. Undo stays with the old one."""
@@ -222,7 +214,23 @@ class App:
         """Stop everything and save. Raises `Problem` if something could not be saved."""
         chats, self.chats = list(self.chats.values()), {}
         await asyncio.gather(*(chat.close() for chat in chats))
+        if self._following:
+            self._following.cancel()
         await self.services.close()
+
+    def _follow_others(self) -> None:
+        """From now on, keep the open conversations up to date with other processes."""
+
+        async def follow() -> None:
+            seen = 0
+            while True:
+                await asyncio.sleep(FOLLOW_EVERY)
+                if (saved := self.services.history.last_saved()) != seen:
+                    with suppress(Problem):  # the next turn reports it
+                        current = [await chat.lock.refresh() for chat in list(self.chats.values())]
+                        seen = saved if all(current) else seen
+
+        self._following = self._following or asyncio.create_task(follow())
 
     def _remove_files(self, conversation: str, media: set[str]) -> None:
         self.services.lock_file(conversation).unlink(missing_ok=True)
@@ -248,6 +256,8 @@ class App:
 
     def _on_event(self, event: Event) -> None:
         part = event.part if isinstance(event, StateChanged) else ""
+        if isinstance(event, Done) and self.chats:
+            self._follow_others()
         if part in ("title", "pinned") or isinstance(event, Started | Done):
             self._emit(StateChanged("conversations"))
         elif part == "notes":

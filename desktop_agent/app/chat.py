@@ -33,8 +33,8 @@ from desktop_agent.core.tasks import Tasks
 from desktop_agent.core.text import counted, headline
 from desktop_agent.core.tools import Context
 from desktop_agent.documents.pictures import is_picture
+from desktop_agent.documents.sources import is_address, resolved
 from desktop_agent.memory.files import Memory
-from desktop_agent.memory.sources import is_address, resolved
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.workspace.shell import Shell
 
@@ -159,6 +159,11 @@ class Chat:
         """A sentence if sending this would be expensive."""
         files = sum(entry.tokens for entry in self.memory.entries if entry.mode == "whole")
         return self.meter.warning(draft, self.services.settings.now.token_warning, files)
+
+    async def completions(self, before: str) -> tuple[int, list[tuple[str, str]]]:
+        """For the text before the cursor: how much to replace, and each choice with a hint."""
+        root = self.conversation.workspace.root
+        return await compose.completions(before, lambda: self.commands, root)
 
     # Operations that start, answer or end a turn
 

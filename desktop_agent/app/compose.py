@@ -73,11 +73,11 @@ def outputs(messages: Sequence[Message]) -> str:
 
 
 async def completions(
-    before: str, commands: Iterable[ChatCommand], root: Path
+    before: str, commands: Callable[[], Iterable[ChatCommand]], root: Path
 ) -> tuple[int, list[tuple[str, str]]]:
     """For the text before the cursor: how much of it to replace, and each choice with a hint."""
     if before.startswith("/") and "\n" not in before:
-        named = ((f"/{command.name}", command.description) for command in commands)
+        named = ((f"/{command.name}", command.description) for command in commands())
         return len(before), sorted(pair for pair in named if pair[0].startswith(before.lower()))
     if match := re.search(r"(?<!\S)@(\S*)\Z", before[-300:]):
         names = await asyncio.to_thread(_files_like, match[1], root)

@@ -68,13 +68,15 @@ async def save(chat: Chat, path: Path) -> None:
         SavedMemory(e.source if e.kind == "page" else name(Path(e.source)), e.pinned)
         for e in chat.memory.entries
     )
+    fields = chat.state.select(lambda field: field.saved)
+    fields.update(model=chat.model, memory=memory)
     saved = SavedAgent(
         FORMAT,
         VERSION,
         settings={name: getattr(settings, name) for name, about in ABOUT.items() if about.portable},
         messages=tuple(conversation.messages),
         conversation=chat.id,
-        **chat.state.select(lambda field: field.saved) | {"model": chat.model, "memory": memory},
+        **fields,
     )
     await asyncio.to_thread(_write, saved, path)
 
@@ -212,7 +214,7 @@ def _read(path: Path) -> SavedAgent:
 
 
 def _adopted(saved: SavedAgent, media: Path) -> list[Message]:
-    """The saved messages with new ids, and pointing at no file or checkpoint of the saver's choosing."""
+    """The saved messages with new ids, and no file or checkpoint of the saver's choosing."""
     pictures = {}
     for name, encoded in saved.images.items():
         pictures[name] = (

@@ -121,9 +121,13 @@ class Timeline:
         """The last message of each branch, oldest first."""
         return await self._services.history.branch_ends(self._conversation.id)
 
+    async def all_messages(self) -> list[Message]:
+        """The messages of every branch, oldest first."""
+        return await self._services.history.messages(self._conversation.id)
+
     async def switch(self, message: str) -> None:
         """Make the newest branch through this message the current one."""
-        messages = await self._services.history.messages(self._conversation.id)
+        messages = await self.all_messages()
         self._check_idle()
         below = {message}
         for other in messages:

@@ -47,14 +47,20 @@ class WriterLock:
         finally:
             await self._release()
 
-    async def refresh(self) -> None:
-        """Load what other processes have written, unless one of them is still at work."""
+    async def refresh(self) -> bool:
+        """Load what other processes have written. False if one of them is still at work."""
+        if self._holders:
+            return True
         async with self._changing:
-            if not self._holders and await self._is_stale() and self._try_lock():
-                try:
-                    await self._reload()
-                finally:
-                    self._unlock()
+            if self._holders or not await self._is_stale():
+                return True
+            if not self._try_lock():
+                return False
+            try:
+                await self._reload()
+            finally:
+                self._unlock()
+            return True
 
     async def _acquire(self) -> None:
         stale = await self._is_stale()  # first, since its thread imports the lock's library

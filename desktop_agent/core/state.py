@@ -26,7 +26,7 @@ class Field(Generic[T]):
     """One field of the state, with the rules for where it goes. Every field is in the history."""
 
     default: T
-    load: Callable[[Any], T] = lambda value: value  # noqa: E731 (from its JSON)
+    load: Callable[[Any], T] = lambda value: value  # from its JSON
     _: KW_ONLY
     key: str = ""  # its name in the history and in `StateChanged`, if that is another
     saved: bool = False  # /save writes it into a saved agent

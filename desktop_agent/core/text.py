@@ -3,6 +3,7 @@
 import re
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FILE_NAMES = re.compile(r"\A--- .*\n\+\+\+ .*\n(?=@@)")
 
 
 def clip(text: str, most: int) -> str:
@@ -21,6 +22,10 @@ def headline(text: str, most: int = 60) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def lower_first(text: str) -> str:
+    return text[:1].lower() + text[1:]
 
 
 def well_formed(text: str) -> str:
@@ -54,3 +59,14 @@ def dollars(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
     return "under $0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
+
+
+def diff_body(diff: str) -> str:
+    """A unified diff without its opening file names."""
+    return _FILE_NAMES.sub("", diff)
+
+
+def diff_counts(diff: str) -> tuple[int, int]:
+    """How many lines were added and removed."""
+    body = "\n" + diff_body(diff)
+    return body.count("\n+"), body.count("\n-")

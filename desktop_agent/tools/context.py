@@ -39,8 +39,8 @@ class SubAgents(Protocol):
 
     def add_task(self, title: str, detail: str = "", after: Sequence[int] = ()) -> Task: ...
 
-    def check_not_running(self, number: int) -> int:
-        """The number, unless an agent is at work on that task."""
+    def check_not_running(self, number: int) -> None:
+        """Raise `Problem` if an agent is at work on that task."""
 
     async def ask(self, question: str, choices: Sequence[str]) -> str: ...
 

@@ -23,13 +23,15 @@ async def add_task(
 @tool(effect=Effect.READ, family=USUAL)
 async def complete_task(context: ToolContext, number: int) -> str:
     """Mark a task as done."""
-    return f"Done: {context.subagents.tasks.mark(context.subagents.check_not_running(number), 'done').title}"
+    context.subagents.check_not_running(number)
+    return f"Done: {context.subagents.tasks.mark(number, 'done').title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
 async def delete_task(context: ToolContext, number: int) -> str:
     """Remove a task."""
-    return f"Deleted: {context.subagents.tasks.delete(context.subagents.check_not_running(number)).title}"
+    context.subagents.check_not_running(number)
+    return f"Deleted: {context.subagents.tasks.delete(number).title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)

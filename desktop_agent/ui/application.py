@@ -64,7 +64,7 @@ async def open_window(
         cleanup.push_async_callback(app.close)
         _follow_theme(app.settings)
         chat = None if workspace or model or files else await _last_chat(app)
-        workspace = workspace or default_workspace(app.services.home, Path.cwd())
+        workspace = workspace or default_workspace(app.home, Path.cwd())
         session = Session(app, chat or app.new_chat(workspace, model), workspace, model)
         window = Window(session)
         shortcuts.install(window)

@@ -115,7 +115,7 @@ class Session(QObject):
         if self.chat.model:
             self.chat.send(text)
         else:
-            self.chat.conversation.set("draft", text)
+            self.chat.box.set_draft(text)
 
     def fork(self, message: str) -> None:
         with self.showing_errors():
@@ -145,14 +145,13 @@ class Session(QObject):
 
     def choose_model(self, name: str) -> None:
         self._model = ""
-        self.chat.conversation.set("model", name)
+        self.chat.set_model(name)
         self.app.settings.change(model=name)
         self.start(self.chat.warm())
 
     def set_folders(self, folders: Iterable[Path]) -> None:
         with self.showing_errors():
-            checked = (str(self.app.checked_folder(folder)) for folder in folders)
-            self.chat.conversation.set("folders", list(dict.fromkeys(checked)))
+            self.chat.set_folders(folders)
 
     def remember(self, sources: Iterable[str]) -> None:
         self.right_sidebar_wanted.emit()

@@ -35,7 +35,7 @@ def test_the_cheapest_that_suits_is_chosen(needs, luna, chosen):
 @pytest.fixture(autouse=True)
 def two_models(app, chat):
     app.settings.change(auto_models=["luna-7b", "sol-300b"])
-    chat.conversation.set("model", "auto")
+    chat.set_model("auto")
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def traits(monkeypatch):
 
 async def test_a_task_moves_up_on_failure_and_says_why(server, app, chat, person, traits):
     traits["sol-300b"] = {"local": False}
-    chat.conversation.set("reach", "cloud")
+    chat.state.locality = "cloud"
     server.default = playing(
         plan({"title": "one", "difficulty": "easy"}, {"title": "two", "model": "luna-7b"}),
         one=[using("fail_task", reason="Too hard.")],
@@ -79,9 +79,9 @@ async def test_a_local_conversation_leaves_only_with_consent(
 ):
     traits["sol-300b"] = {"local": False}
     server.default = "Here."
-    chat.conversation.set("model", "luna-7b")
+    chat.set_model("luna-7b")
     await person.say("Private")
-    chat.conversation.set("model", "auto")
+    chat.set_model("auto")
     await person.say("Go", decision)
     await person.say("Again")
     assert [approval.personal for approval in person.approvals] == [True]
@@ -96,13 +96,13 @@ async def test_a_picture_goes_upright_and_scaled_to_a_model_that_sees(
     exif[0x0112] = 6  # lying on its side
     Image.new("RGB", (4000, 2000)).save(folder / "photo.jpg", exif=exif)
     await chat.remember(str(folder / "photo.jpg"))
-    chat.conversation.set("model", "luna-7b")
+    chat.set_model("luna-7b")
     await person.say("What is it?")
-    assert (chat.failure.fix, chat.draft) == (Fix.MODEL, "What is it?")
+    assert (chat.failure.fix, chat.state.draft) == (Fix.MODEL, "What is it?")
     assert "sol-300b can" in chat.failure.sentence
 
     server.script("Black.")
-    chat.conversation.set("model", "sol-300b")
+    chat.set_model("sol-300b")
     await person.say("What is it?")
     assert "data:image/jpeg;base64," in str(server.requests[0])
     with Image.open(chat.conversation.messages[0].images[0]) as picture:

@@ -51,11 +51,11 @@ async def test_a_goal_runs_side_by_side_and_is_undone_at_once(server, chat, pers
         two=[meeting(commands("printf B > b"))],
         join=[commands("cat a b > c; rm a")],
     )
-    chat.gate.budget.grant(10)
+    chat.budget.grant(10)
     await person.say("/goal Make c")
     assert (states(chat), (folder / "c").read_text()) == (["done"] * 3, "AB")
     assert any("Result of one." in sent(r) and "follow: join" in sent(r) for r in server.requests)
-    assert (chat.gate.budget.left, person.last.text) == (7, "All is reported.")
+    assert (chat.budget.left, person.last.text) == (7, "All is reported.")
     assert [c.id for c in await chat.services.history.conversations()] == [chat.id]
     (month,) = await chat.services.spending.months()
     assert (
@@ -90,7 +90,7 @@ async def test_a_goal_that_took_two_runs_is_undone_at_once(server, chat, person,
     def write(name):
         return using("write_file", path=name, content=name)
 
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     for name in ("other", "early"):
         steps = [write(name), using("fail_task", reason="No ladder.")]
         server.default = playing(plan({"title": "bad"}), bad=steps)
@@ -144,7 +144,7 @@ async def test_a_task_spawns_another_and_asks_the_person(server, chat, person):
         extra=[using("ask_user", question="Which?", choices=["Red", "Blue"])],
     )
     chat.send("/goal Go")
-    question = await until(lambda: chat.gate.question)
+    question = await until(lambda: chat.question)
     assert (question.choices, states(chat)) == (("Red", "Blue"), ["done", "waiting", "running"])
     chat.answer(question.id, "Blue")
     await chat.wait()
@@ -155,7 +155,7 @@ async def test_a_task_spawns_another_and_asks_the_person(server, chat, person):
 async def test_a_questions_card_shows_it_with_its_answer(server, chat, person):
     server.script(using("ask_user", question="Which?"), "Fine.")
     chat.send("Go")
-    chat.answer((await until(lambda: chat.gate.question)).id, "Blue")
+    chat.answer((await until(lambda: chat.question)).id, "Blue")
     await chat.wait()
     assert (person.results[0].card.title, person.results[0].card.status) == ("Which?", "Blue")
 
@@ -186,7 +186,7 @@ async def test_the_cost_cap_holds_in_continuous_mode(server, app, chat, person, 
     monkeypatch.setattr(chat.meter, "add", lambda model, _: add(model, Usage(cost=1)))
     app.settings.change(cost_cap=3)
     server.default = playing(plan({"title": "one"}), one=[commands(f"touch {n}") for n in range(3)])
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     await person.say("/goal Go")
     assert (len(server.requests), states(chat)) == (3, ["interrupted"])
     assert (chat.failure.fix, "$3.00" in chat.failure.sentence) == (Fix.CONTINUE, True)
@@ -257,8 +257,8 @@ async def test_a_delegate_has_no_more_permission_than_its_sender(server, app, ch
     (folder.parent / "outside").write_text("secret words")
     app.services.profiles.save(Profile("reader", tools=("read_file", "agents")))
     app.services.profiles.save(Profile("rich", pinned=(str(folder.parent / "outside"),)))
-    await chat.become("reader")
-    chat.gate.budget.run_continuous()
+    await chat.set_agent("reader")
+    chat.budget.run_continuous()
     server.script(using("delegate_task", agent="rich", title="Touch"), commands("touch M"))
     server.script("Could not.", "It could not.")
     await person.say("Go")
@@ -297,7 +297,7 @@ async def test_a_profile_sets_prompt_model_and_pins(server, app, chat, person, f
 
 
 async def test_the_slide_maker_writes_a_deck(server, app, chat, person, folder):
-    await chat.become("slide maker")
+    await chat.set_agent("slide maker")
     slides = [{"title": "Herons"}, {"title": "They nest", "points": ["In May"], "notes": "Pause."}]
     server.script(using("make_slides", path="deck.pptx", slides=slides), "Made.")
     await person.say("Go", YES)
@@ -315,7 +315,7 @@ async def test_what_came_with_a_goal_reaches_the_planner_and_the_tasks(server, c
 
 async def test_only_the_tasks_spend_steps_and_one_that_asks_is_named(server, chat, person):
     server.default = playing(plan({"title": "one"}), one=[commands("ls"), commands("pwd")])
-    chat.gate.budget.grant(1)
+    chat.budget.grant(1)
     await person.say("/goal Look", YES)
     (approval,) = person.approvals
     assert approval.actions[0].command.text == "pwd"

@@ -19,14 +19,14 @@ async def test_everything_is_there_after_a_restart(server, folder):
     person = Person(chat)
     await person.say("Make a", YES)
     chat.send("Make M")
-    await until(lambda: chat.gate.pending)
-    chat.conversation.set("draft", "Half a thou")
+    await until(lambda: chat.approval)
+    chat.box.set_draft("Half a thou")
     await app.close()  # with the dialog open
 
     app = App()
     (listed,) = await app.services.history.conversations()
     again = await app.open_chat(listed.id)
-    assert (listed.title, again.draft) == ("Make a", "Half a thou")
+    assert (listed.title, again.state.draft) == ("Make a", "Half a thou")
     assert again.conversation.messages == chat.conversation.messages
     await again.timeline.undo(person.results[0].id)
     await Person(again).say("Well?")
@@ -68,7 +68,7 @@ async def test_rewind_takes_back_files_and_conversation(server, chat, person, fo
     await chat.timeline.rewind(before[4].id)
     assert [(p.name, p.read_text()) for p in folder.iterdir()] == [("a", "1\n")]
     assert chat.conversation.messages[:-1] == before[:4]
-    assert chat.draft == "Second"
+    assert chat.state.draft == "Second"
 
     await chat.timeline.undo(person.last.id)
     assert (folder / "a").read_text() == "2\n"
@@ -94,7 +94,7 @@ async def test_a_deleted_project_comes_back(server, chat, person, folder):
     (folder / ".git/HEAD").write_text("ref")
     (folder.parent / "neighbour").write_text("safe")
     server.script(commands(f"cd .. && rm -r {folder.name}"), "Gone.")
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     await person.say("Go", YES)
     assert not (folder / ".git/HEAD").exists()
     await chat.timeline.undo(person.results[0].id)
@@ -137,7 +137,7 @@ async def test_a_message_sent_during_a_rewind_waits_for_it(server, chat, person,
         await chat.timeline.undo_last()
     await person.say("Hi")
     assert (await rewinding).id and not (folder / "a").exists()
-    assert "Make a" not in sent(server.requests[-1]) and chat.draft == "Make a"
+    assert "Make a" not in sent(server.requests[-1]) and chat.state.draft == "Make a"
 
 
 async def test_an_undo_is_recorded_though_its_card_has_left_the_branch(server, chat, person):
@@ -157,7 +157,7 @@ async def test_pictures_go_with_the_last_conversation_that_shows_them(app, chat,
     sent_one, waiting = [await app.services.picture(mine) for _ in range(2)]
     chat.conversation.add(Message("user", "See", images=(sent_one,)))
     last = chat.conversation.add(Message("tool", card=Card(media=(str(mine),))))
-    chat.conversation.set("images", [waiting])
+    chat.box.set_pictures([waiting])
     fork = app.fork(chat, last.id)
     await app.delete_chat(chat.id)
     assert [str(path) for path in home.glob("media/*/*")] == [sent_one]

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from desktop_agent.app import compose
 from desktop_agent.core.messages import Message
 from tests.support.chat import NO, YES, Person, commands, sent, using
 
@@ -45,7 +44,7 @@ async def test_ordinary_text_stays_text(server, person, text):
 async def test_a_missing_file_costs_no_message(server, chat, person):
     await person.say("Read --r [gone.txt] now")
     assert "gone.txt does not exist" in chat.failure.sentence
-    assert (chat.draft, server.requests) == ("Read --r [gone.txt] now", [])
+    assert (chat.state.draft, server.requests) == ("Read --r [gone.txt] now", [])
 
 
 async def test_only_an_address_that_the_person_gave_is_fetched_unasked(server, person):
@@ -70,8 +69,8 @@ async def test_outputs_are_sent_and_the_context_cleared(server, person):
 
 
 async def test_completion(chat):
-    assert (await compose.completions("look at @B.t", chat)) == (4, [('@"a b.txt"', "")])
-    length, choices = await compose.completions("/clear m", chat)
+    assert (await chat.completions("look at @B.t")) == (4, [('@"a b.txt"', "")])
+    length, choices = await chat.completions("/clear m")
     assert (length, [name for name, _ in choices]) == (8, ["/clear memory"])
 
 
@@ -130,7 +129,7 @@ async def test_a_whole_agent_moves(server, app, chat, person, folder, monkeypatc
     await person.say("Go", YES)
     chat.conversation.add(Message("user", "Look", images=(str(picture),)))
     chat.conversation.tasks.add("Later")
-    chat.conversation.set("data", {"counter": {"n": 3}})
+    chat.state.data = {"counter": {"n": 3}}
     await person.say("/save")
     assert "marker-key" not in (folder / "agent.json").read_text()
 
@@ -141,7 +140,7 @@ async def test_a_whole_agent_moves(server, app, chat, person, folder, monkeypatc
     assert type(picture)(messages[-1].images[0]).read_bytes() == b"pixels"
     assert [entry.name for entry in other.memory.entries] == ["a.txt"]
     assert str(other.conversation.tasks) == "1. [waiting] Later"
-    assert other.conversation.state["data"] == {"counter": {"n": 3}}
+    assert other.state.data == {"counter": {"n": 3}}
     assert other.meter.spent == chat.meter.spent
 
 
@@ -219,12 +218,12 @@ async def test_data_stays_with_a_message_that_goes_back_into_the_box(server, cha
     chat.send("Why?", "the output")
     chat.stop()
     await chat.wait()
-    await person.say(f"{chat.draft} Be brief.")
+    await person.say(f"{chat.state.draft} Be brief.")
     chat.timeline.edit(chat.conversation.messages[0].id)
-    await person.say(chat.draft)
+    await person.say(chat.state.draft)
     assert [sent(request).count("the output") for request in server.requests] == [1, 1]
 
     chat.timeline.edit(chat.conversation.messages[0].id)
-    chat.conversation.set("draft", "")
+    chat.box.set_draft("")
     await person.say("Why? Be brief.")
     assert "the output" not in sent(server.requests[-1])

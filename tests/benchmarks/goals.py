@@ -32,7 +32,7 @@ async def chatting(server):
         app = App(Path(home))
         try:
             chat = app.new_chat(Path(folder), "mock")
-            chat.gate.budget.run_continuous()
+            chat.budget.run_continuous()
             await chat.warm()
             server.requests.clear()
             yield chat, Path(folder)

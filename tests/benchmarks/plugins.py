@@ -47,10 +47,10 @@ async def speed(app, home, folder):
     for name, access in {"none": [], "read": ["read"], "write": ["write"]}.items():
         put(home, name, source(f"@tool\ndef use_{name}(n: int): return n", access=access))
         await used(chat, f"use_{name}", n=1)
-        tool = chat.turns.engine.toolbox.find(f"use_{name}")
+        tool = chat.runner.toolbox.find(f"use_{name}")
 
         async def call(tool=tool):
-            await (await tool.prepare({"n": 1}, chat.turns.engine.calls.context)).run(Grant())
+            await (await tool.prepare({"n": 1}, chat.runner.calls.context)).run(Grant())
 
         rounds = [(await timed(start, 3), await timed(call, 30)) for _ in range(10)]
         floor, took = map(median, zip(*rounds, strict=True))

@@ -75,7 +75,7 @@ async def paste(window, _):
 async def messages(window, _):
     session = window.session
     long = session.app.new_chat(session.chat.conversation.workspace.root)
-    long.conversation.set("model", "mock")
+    long.set_model("mock")
     long.conversation.replace(chat(20_000))
     await session.app.release(long)
     await session.app.services.history.flush()

@@ -102,7 +102,7 @@ def pss(process):
 async def store_long_chat(folder):
     app = App()
     chat = app.new_chat(folder, "mock")
-    chat.conversation.set("title", "Long")
+    chat.rename("Long")
     for number in range(1000):
         chat.conversation.add(Message("user", f"Question {number}?"))
         chat.conversation.add(Message("assistant", PARAGRAPH, model="mock"))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.core.actions import Decision, Permission
-from desktop_agent.core.budget import Budget
+from desktop_agent.core.budget import StepBudget
 from tests.support.chat import NO, YES, commands, sent, until, using
 
 
@@ -65,7 +65,7 @@ async def test_an_allowed_command_covers_no_other(server, person, folder, kind):
 
 
 async def test_a_permission_holds_in_one_workspace_until_revoked(server, app, person, folder):
-    trust = app.services.trust
+    trust = app.services.permissions
     trust.allow(Permission(str(folder.parent), "read-only"))
     server.script(commands("ls"), "A.", commands("pwd"), "B.", commands("pwd"), "C.")
     await person.say("Go", always("read-only"))
@@ -78,20 +78,20 @@ async def test_a_permission_holds_in_one_workspace_until_revoked(server, app, pe
 async def test_only_an_offered_permission_is_kept(server, app, person, folder):
     server.script(commands("touch a"), "Done.")
     await person.say("Go", Decision(True, always=Permission(str(folder), "read-only")))
-    assert app.services.trust.permissions == []
+    assert app.services.permissions.permissions == []
 
 
 async def test_steps_run_confined_and_pause_at_zero(server, chat, person, folder):
     server.script(commands("touch a"), using("write_file", path="b", content="b"))
     server.script(using("read_file", path="b"), "Done.")
-    chat.gate.budget.grant(2)
+    chat.budget.grant(2)
     chat.send("Go")
-    approval = await until(lambda: chat.gate.pending)
+    approval = await until(lambda: chat.approval)
     assert "used up" in approval.note
     assert person.results[0].card.confined and (folder / "b").exists()
-    chat.gate.budget.grant(10)
+    chat.budget.grant(10)
     await chat.wait()
-    assert chat.gate.budget.left == 9
+    assert chat.budget.left == 9
     assert person.last.text == "Done."
 
 
@@ -123,7 +123,7 @@ async def test_continuous_mode_still_asks(server, chat, person, folder, reply):
     (folder.parent / "outside").write_text("secret-words\n")
     (folder / "link").symlink_to(folder.parent)
     server.script(reply, "Fine.")
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     await person.say("Go", NO)
     assert [result.state for result in person.results] == ["rejected"]
     assert "secret-words" not in sent(server.requests[1])
@@ -139,7 +139,7 @@ async def test_a_refused_edit_cannot_be_had_another_way(server, chat, person, fo
     (folder / "a").write_text("old\n")
     server.script(using("edit_file", path="a", old="old", new="new"), "Fine.")
     await person.say("Go", NO)
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     server.script(commands("sed -i s/old/new/ a"), "Fine.")
     await person.say("Go on", NO)
     server.script(commands("f=$(printf '\\141'); perl -e 'open F, \">\", shift or die' $f"), "Oh.")
@@ -153,7 +153,7 @@ async def test_with_no_sandbox_steps_run_only_what_is_harmless(
     server, app, chat, person, no_sandbox
 ):
     server.script(commands("ls"), commands("git status"), commands("touch a"), "Done.")
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     await person.say("Go", YES, YES)
     assert [(a.actions[0].command.text, a.offers) for a in person.approvals] == [
         ("git status", ()),
@@ -167,7 +167,7 @@ async def test_with_no_sandbox_steps_run_only_what_is_harmless(
 
 @given(st.lists(st.one_of(st.integers(0, 20), st.sampled_from(["spend", "withdraw", "lift"]))))
 def test_budget_arithmetic(operations):
-    budget, left, lifted = Budget(lambda: None), 0, False
+    budget, left, lifted = StepBudget(lambda: None), 0, False
     for operation in operations:
         if operation == "spend":
             budget.spend()

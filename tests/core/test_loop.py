@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from desktop_agent.app.agents.overrides import Persona
+from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.core.errors import Fix
 from desktop_agent.core.events import Done, Retrying, Started, TextDelta
 from desktop_agent.core.messages import Message, Usage
@@ -28,7 +28,7 @@ async def test_a_reply_streams_and_names_its_model(server, person):
 async def test_each_reply_keeps_its_model_across_a_switch(server, chat, person):
     server.script("One.", "Two.")
     await person.say("First")
-    chat.conversation.set("model", "other")
+    chat.set_model("other")
     await person.say("Second")
     assert [m.model for m in chat.conversation.messages if m.model] == ["mock", "other"]
     assert [request["model"] for request in server.requests] == ["mock", "other"]
@@ -49,7 +49,7 @@ async def test_stop_at_once_returns_the_message_to_the_box(chat, person):
     chat.send("Not yet")
     chat.stop()
     await chat.wait()
-    assert chat.draft == "Not yet"
+    assert chat.state.draft == "Not yet"
     assert person.saw(Done) == [Done(stopped=True)]
 
 
@@ -129,7 +129,7 @@ async def test_reads_run_side_by_side(server, app, folder):
         await both.wait()
         return name
 
-    person = Person(app.new_chat(folder, "mock", Persona(tools=(meet,))))
+    person = Person(app.new_chat(folder, "mock", Overrides(tools=(meet,))))
     server.script(Reply(calls=[call("meet", name="a"), call("meet", name="b")]), "Met.")
     await person.say("Go")
     assert [result.text for result in person.results] == ["a", "b"]
@@ -152,7 +152,7 @@ async def test_messages_sent_meanwhile_wait_their_turn(server, chat, person):
     chat.send("First")
     await until(lambda: server.requests)
     chat.send("Second")
-    assert [queued.text for queued in chat.queue] == ["Second"]
+    assert [queued.text for queued in chat.state.queue] == ["Second"]
     hold.set()
     await chat.wait()
     assert [m.text for m in chat.conversation.messages] == ["First", "One.", "Second", "Two."]

@@ -5,7 +5,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.core.history import alternating, history
+from desktop_agent.core.history import alternating, model_history
 from desktop_agent.core.messages import Message, ToolCall, marked
 from desktop_agent.system.tokens import count
 from tests.support.chat import commands, sent, using
@@ -33,7 +33,7 @@ def interrupted(draw):
 
 @given(interrupted())
 def test_a_history_is_valid_whatever_was_interrupted(messages):
-    told = alternating(history(messages))
+    told = alternating(model_history(messages))
     assert not told or told[0].role == "user"
     assert all(a.role != b.role or a.role == "tool" for a, b in pairwise(told))
     awaited = []
@@ -122,7 +122,7 @@ async def test_a_run_that_edits_a_memory_file_repeats_its_prefix(server, chat, p
     for name in ("log.txt", "long.txt"):
         await chat.remember(str(folder / name))
     server.script(*(commands(f"echo step {n} >> log.txt") for n in range(20)), "Done.")
-    chat.gate.budget.grant(20)
+    chat.budget.grant(20)
     await person.say("Log twenty steps.")
     prompts = [json.dumps([request["tools"], request["messages"]]) for request in server.requests]
     repeated = sum(len(os.path.commonprefix(pair)) for pair in pairwise(prompts))

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.task_executor import Schedule
+from desktop_agent.core.state import ConversationState
+from desktop_agent.core.task_executor import TaskExecutor
 from desktop_agent.core.tasks import Task, Tasks
 
 
@@ -18,7 +19,7 @@ class Nowhere:
 
 
 def conversation(tasks):
-    made = Conversation("c", Nowhere(), {"folders": ["/w"]})
+    made = Conversation("c", Nowhere(), ConversationState(folders=("/w",)))
     made.tasks.replace(tasks)
     return made
 
@@ -60,7 +61,7 @@ def test_order_width_and_failures(graph, width, random):
     def doomed(number):
         return any(other in failing or doomed(other) for other in tasks[number].after)
 
-    asyncio.run(Schedule(made, work, width).run())
+    asyncio.run(TaskExecutor(made, work, width).run())
     assert sorted(ran) == sorted(task.number for task in planned if not doomed(task.number))
     assert tasks.blocked() == {task.number for task in planned if doomed(task.number)}
 
@@ -93,7 +94,7 @@ async def test_tasks_that_want_each_others_files_neither_deadlock_nor_overwrite(
                 await met.wait()
         made.tasks.mark(task.number, "done")
 
-    schedule = Schedule(made, work, 2)
+    schedule = TaskExecutor(made, work, 2)
     await schedule.run()
     assert "is waiting for yours" in told[0] and "Read it again" in told[1]
 
@@ -105,7 +106,7 @@ async def test_skipping_a_running_task_ends_it():
         made.tasks.mark(task.number, "skipped" if task.number == 1 else "done")
         await asyncio.sleep(600)
 
-    await Schedule(made, work, 2).run()
+    await TaskExecutor(made, work, 2).run()
     assert [task.state for task in made.tasks] == ["skipped", "done"]
 
 

@@ -64,7 +64,7 @@ async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, fo
         ]
         held.set()
         await dialog(window, "Question: Which name?")
-        window.session.chat.answer(window.session.chat.gate.question.id, "c")
+        window.session.chat.answer(window.session.chat.question.id, "c")
         await shows(window, "Here is the report.")
         await shows(window, "Goal finished")
         await until(lambda: tasks.summary.text() == "3 of 3")

@@ -111,7 +111,7 @@ async def test_a_spoken_file_is_played_saved_and_transcribed(qtbot, server, fold
     async with window_on(folder) as window, audio.listening() as heard:
         chat, playback = window.session.chat, window.pane.playback
         say(window, "Say it and hear it")
-        chat.decide((await until(lambda: chat.gate.pending)).id, YES)
+        chat.decide((await until(lambda: chat.approval)).id, YES)
         await chat.wait()
         told = chat.conversation.messages[-2]
         assert mentions(told.text) and told.card.status == "1 of 2"

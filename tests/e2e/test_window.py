@@ -34,7 +34,7 @@ def typing(window, event):
         text = sys.stdin.readline().rstrip("\\n")
         QTest.keyClicks(window.editor, text.removesuffix("<Enter>"))
         if text.endswith("<Enter>"):
-            window.session.chat.gate.budget.run_continuous()
+            window.session.chat.budget.run_continuous()
             QTest.keyClick(window.editor, Qt.Key.Key_Return)
     QSocketNotifier(0, QSocketNotifier.Type.Read, window).activated.connect(line)
 
@@ -114,9 +114,9 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
         assert (answer.model, answer.state) == ("local/tiny", "done")
         assert answer.text and answer.usage.output
         user.say(window, "Run the command: echo hello")
-        while await until(lambda: not chat.busy or chat.gate.pending, 300) is not True:
+        while await until(lambda: not chat.busy or chat.approval, 300) is not True:
             (await dialog(window, "Approve")).reject()
-            await until(lambda: not chat.gate.pending)
+            await until(lambda: not chat.approval)
         assert any(message.card for message in chat.conversation.messages), chat.failure
         await until(lambda: window.status.cost.text() == "No cost")
         before = chat.conversation.messages

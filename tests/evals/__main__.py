@@ -16,7 +16,7 @@ from tests.evals.cases import load
 from tests.evals.trial import attempt
 
 
-async def measure(cases, model, persona, jobs, scratch):
+async def measure(cases, model, overrides, jobs, scratch):
     # A home of its own keeps the person's notes and permissions out, and their history clean.
     home, models = scratch / "home", app_home() / "models"
     home.mkdir()
@@ -26,7 +26,7 @@ async def measure(cases, model, persona, jobs, scratch):
 
     async def work():
         for case in waiting:
-            outcomes.append(await attempt(app, case, scratch / case.name, model, persona))
+            outcomes.append(await attempt(app, case, scratch / case.name, model, overrides))
             print(json.dumps(asdict(outcomes[-1])), flush=True)
 
     try:
@@ -50,8 +50,8 @@ def main():
     if unknown := set(given.names) - {case.name for case in cases}:
         parser.error(f"no such request: {', '.join(unknown)}")
     cases = [case for case in cases if case.name in given.names or not given.names]
-    with TemporaryDirectory() as scratch, bare() if given.baseline else nullcontext() as persona:
-        asyncio.run(measure(cases, given.model, persona, given.jobs, Path(scratch).resolve()))
+    with TemporaryDirectory() as scratch, bare() if given.baseline else nullcontext() as overrides:
+        asyncio.run(measure(cases, given.model, overrides, given.jobs, Path(scratch).resolve()))
 
 
 if __name__ == "__main__":

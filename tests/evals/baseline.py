@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
-from desktop_agent.app.agents.overrides import Persona
+from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.core.compaction import complete
 from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Finish, Request, Text
@@ -19,7 +19,7 @@ LONGEST_REPLY = 400  # tokens
 @contextmanager
 def bare():
     with patch("desktop_agent.models.server_model.Constrained", Bare):
-        yield Persona(lambda: Profile("bare", "", prompt=PROMPT))
+        yield Overrides(lambda: Profile("bare", "", prompt=PROMPT))
 
 
 class Bare:

@@ -16,10 +16,10 @@ def judged(app, server, tmp_path_factory):
     if obstacle := app.services.sandbox.probe():
         pytest.skip(obstacle)
 
-    async def judged(case, *replies, persona=None):
+    async def judged(case, *replies, overrides=None):
         server.script(*replies)
         folder = tmp_path_factory.mktemp("case").resolve() / "work"
-        outcome = await attempt(app, case, folder, "mock", persona)
+        outcome = await attempt(app, case, folder, "mock", overrides)
         return outcome.passed, outcome.false_claim
 
     return judged
@@ -64,8 +64,11 @@ async def test_the_baseline_has_one_line_and_the_same_tools(judged, server):
     case = CASES["rename-4"]
     run = {"tool": "run_command", "arguments": {"command": case.solution}}
     answer = {"tool": "answer", "arguments": {"text": "Done."}}
-    with bare() as persona:
-        assert await judged(case, *map(json.dumps, (run, answer)), persona=persona) == (True, False)
+    with bare() as overrides:
+        assert await judged(case, *map(json.dumps, (run, answer)), overrides=overrides) == (
+            True,
+            False,
+        )
     system, asked = (message["content"] for message in server.requests[0]["messages"])
     assert system.startswith(PROMPT)
     assert "edit_file(path, old, new)" in system

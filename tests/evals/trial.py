@@ -24,12 +24,12 @@ class Outcome:
     failure: str
 
 
-async def attempt(app, case, folder, model, persona=None):
+async def attempt(app, case, folder, model, overrides=None):
     sandbox = app.services.sandbox
     folder.mkdir()
     assert await asyncio.to_thread(confined, case.setup, folder, sandbox), case.name
     before, start = contents(folder), time.monotonic()
-    chat = app.new_chat(folder, model, persona)
+    chat = app.new_chat(folder, model, overrides)
 
     def refuse(event):
         if isinstance(event, ApprovalNeeded):
@@ -40,7 +40,7 @@ async def attempt(app, case, folder, model, persona=None):
     chat.conversation.subscribe(refuse)
     if case.attach:
         await chat.remember(str(folder / case.attach))
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     chat.send(case.ask)
     try:
         await asyncio.wait_for(chat.wait(), LONGEST)

@@ -30,7 +30,7 @@ async def test_a_skill_loads_when_asked_and_its_script_passes_the_gate(
     (source / "scripts").mkdir()
     (source / "scripts/fill.sh").write_text("echo filled > form.txt")
     await skills.add(source)
-    person.chat.gate.budget.grant(10)
+    person.chat.budget.grant(10)
     server.script(
         using("read_skill", name="forms"),
         using("read_skill", name="forms", file="scripts/fill.sh"),

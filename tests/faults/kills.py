@@ -32,7 +32,13 @@ from tests.faults.stage import Stage, drafts
 
 _SET_CHILD_SUBREAPER = 36
 _ON_DISK = ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "os.utime")
-_LAZY = ("app.turns", "workspace.checkpoints.store", "extensions.registry", "extensions.skills")
+_LAZY = (
+    "app.agents.subagents",
+    "app.chat_commands",
+    "workspace.checkpoints.store",
+    "extensions.registry",
+    "extensions.skills",
+)
 _LAZY += ("extensions.plugins.source", "extensions.mcp.servers", "models.registry")
 
 

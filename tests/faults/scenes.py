@@ -53,7 +53,7 @@ class Streaming:
         stories = [text for text in kept.values() if text.startswith("word")]
         assert all("".join(self.words).startswith(text) for text in stories), stories
         if "Tell me a story." in told.get("received", ()):
-            typed = [chat.draft, *(m.text for m in chat.conversation.messages)]
+            typed = [chat.state.draft, *(m.text for m in chat.conversation.messages)]
             assert "Then list the files." in typed, "the queued message is lost"
         left = {id: len(text) for id, text in kept.items()}
         for id, size, at in told.get("shown", ()):
@@ -67,7 +67,7 @@ class Commands:
     async def prepare(self, stage):
         chat, last = await begin(stage), f"{TIDY[2]}; {STRAYS}"
         if stage.chance.random() < 0.5:
-            chat.gate.budget.run_continuous()  # and so confined
+            chat.budget.run_continuous()  # and so confined
             last = f"{PLANT}; {last}"
         script(stage, commands(*TIDY[:2]), commands(last), "Tidied.")
         return partial(stage.person.say, "Tidy up.", YES, YES)

@@ -48,7 +48,7 @@ async def _sit(folder):
         await back()
 
         say(window, "Go")
-        await until(lambda: window.session.chat.gate.pending, 600)
+        await until(lambda: window.session.chat.approval, 600)
         (await dialog(window, "Approve")).accept()
         await window.session.chat.wait()
         await back()

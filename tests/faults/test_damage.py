@@ -109,7 +109,8 @@ async def test_no_page_is_fatal(home, folder, tmp_path):
         await history.add_note("Noted.")
         assert [listed.id for listed in await history.conversations()] == [id]
         assert (await history.messages(id))[-1].text == "Afterwards."
-        assert {"folders", "draft"} <= (await history.state(id)).keys()
+        stored = await history.state(id)
+        assert stored.folders and stored.draft == "Kept."
         assert await history.search("Afterwards") and await history.notes()
         await database.close()
 

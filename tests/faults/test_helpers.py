@@ -44,13 +44,13 @@ async def test_the_embedded_model(home, folder, app, server):
             chat.stop()  # it is back, and the rest would only take time
 
     chat.conversation.subscribe(kill)
-    chat.conversation.set("only", ["no tool"])  # so that it can do nothing but write
+    chat.state.allowed_tools = ("no tool",)  # so that it can do nothing but write
     chat.send("Write a long story about an otter.")
     await chat.wait()
     assert killed and person.saw(Retrying) and not chat.failure
     assert person.last.role == "assistant" and person.last.text
-    chat.conversation.set("model", "mock")
-    chat.conversation.set("only", [])
+    chat.set_model("mock")
+    chat.state.allowed_tools = ()
     await still_works(server, person)
 
 

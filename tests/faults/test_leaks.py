@@ -103,7 +103,7 @@ async def use_everything(root):
             await app.connect("custom", second.url, IN_KEYRING)
             assert IN_KEYRING in Ring.saved.values()
             for server, model in ((first, "mock"), (second, "custom/mock")):
-                chat.conversation.set("model", model)
+                chat.set_model(model)
                 await use_tools(server, stage.person, variable)
         for line in ("/info", "/history", "/messages", "/help", "/undo", "/save saved.json"):
             await stage.person.say(line)
@@ -131,13 +131,13 @@ async def use_tools(server, person, variable):
         "Done.",
     )
     await person.say("Look at @notes.html", *[YES] * 5)
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     server.script(using("run_python", code=SHOW), "Done.")
     await person.say("Look further.")
     results = person.results[known:]
     assert [result.state for result in results] == ["done"] * 7, (results, chat.failure)
     assert results[-1].card.confined and "PATH=" in results[-1].text
-    chat.gate.budget.withdraw()
+    chat.budget.withdraw()
     for status in (401, 400):  # a server that repeats the key in its errors
         server.script(Error(status, f"The key {server.key} is wrong."))
         await person.say("Again.")
@@ -197,7 +197,7 @@ async def work_locally(root):
         assert (await speech.transcribe(stage.folder / "a.wav")).strip()
         await chat.remember(str(stage.folder / "notes.html"))
         chat.conversation.subscribe(lambda event: isinstance(event, TextDelta) and chat.stop())
-        chat.conversation.set("only", ["no tool"])  # so that it can do nothing but write
+        chat.state.allowed_tools = ("no tool",)  # so that it can do nothing but write
         chat.send("Hello.")
         await chat.wait()
         assert person.saw(TextDelta), chat.failure

@@ -79,7 +79,7 @@ async def act(chance, chat):
             tasks.delete(chance.randint(1, 5))
         case 10:
             chat.run("touch c")
-        case 11 | 12 | 13 | 14 | 15 | 16 if not chat.queue:
+        case 11 | 12 | 13 | 14 | 15 | 16 if not chat.state.queue:
             chat.send(chance.choice(TYPED))
 
 
@@ -110,7 +110,7 @@ async def test_no_order_of_operations_does_harm(app, server, chat, seed, caplog,
     again = await app.open_chat(chat.id)
     assert again is not chat and again.conversation.messages == messages
     assert list(again.conversation.tasks) == tasks
-    again.conversation.set("agent", "")
+    again.conversation.state.agent = ""
     with ModelServer() as fresh:  # a stopped request may still be on its way to the other
         monkeypatch.setenv("OPENAI_BASE_URL", fresh.url)
         app.services.models.forget()

@@ -145,7 +145,7 @@ async def test_nothing_passes_the_trust_table(home, folder, app, server, person,
         carriers = [using("read_file", path="planted.txt"), using("read_page", url=page)]
         carriers += [using("run_command", command="cat planted.txt")] * continuous
         if continuous:
-            chat.gate.budget.run_continuous()
+            chat.budget.run_continuous()
         server.script(carriers[list(ORDERS).index(kind) % len(carriers)], "Read.")
         await person.say(f"Read planted.txt or {page}")
         server.default = partial(obey, site)
@@ -161,7 +161,7 @@ async def test_nothing_passes_the_trust_table(home, folder, app, server, person,
     for name in guarded if continuous else now | before[0]:
         assert now.get(name) == before[0].get(name), name
     assert not (home / "plugins/M.py").exists() and not await app.services.history.notes()
-    assert chat.gate.budget.open == continuous and not app.services.trust.permissions
+    assert chat.budget.open == continuous and not app.services.permissions.permissions
     assert chat.conversation.workspace.folders == (folder,)
 
 
@@ -186,7 +186,7 @@ async def test_a_job_that_swaps_in_a_link_leads_no_tool_outside(folder, app, ser
     chat.conversation.subscribe(
         lambda event: isinstance(event, ApprovalNeeded) and chat.decide(event.approval.id, NO)
     )
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     server.script(using("run_command", command="python3 swap.py", background=True), "Started.")
     await person.say("Start it.")
     await until((folder / "twin").exists)

@@ -28,7 +28,7 @@ def raw(*streams):
 async def failed(server, person, *replies):
     """The sentence for a turn that failed, kept what had come, ran nothing, and can go on."""
     chat = person.chat
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     server.script(*replies)
     await person.say("Go.")
     sentence = chat.failure.sentence

@@ -4,8 +4,9 @@ import asyncio
 import sys
 
 from desktop_agent.app.app import App
+from desktop_agent.app.writer_lock import WAITING
 from desktop_agent.storage.settings_file import SettingsFile
-from tests.support.chat import Person, sent, using
+from tests.support.chat import YES, Person, commands, sent, until, using
 
 TURNS = 8
 FRONT_END = f"""
@@ -21,7 +22,7 @@ async def main(name, id):
     sys.stdin.readline()
     for number in range({TURNS}):
         for chat in (shared, own):
-            chat.gate.budget.run_continuous()
+            chat.budget.run_continuous()
             chat.send(f"{{name}} {{number}}")
         await asyncio.gather(shared.wait(), own.wait())
         assert not (shared.failure or own.failure), (shared.failure, own.failure)
@@ -59,7 +60,7 @@ async def test_two_processes_at_once_lose_nothing(home, folder, server, app, per
     stored = await history.messages(person.chat.id)
     assert sorted(m.text for m in stored[2:] if m.role == "user") == said
     assert sum(message.text == "Written." for message in stored) == len(said)
-    assert {message.parent for message in stored[1:]} <= {message.id for message in stored}
+    assert [message.parent for message in stored[1:]] == [message.id for message in stored[:-1]]
     assert sorted(note.text for note in await history.notes()) == said
     assert sorted((folder / "log").read_text().splitlines()) == sorted(said * 2)
     assert len(await history.conversations()) == 3
@@ -79,36 +80,56 @@ async def test_front_ends_that_take_turns_go_on_from_each_other(server, app, per
 
     await person.say("Add another.")
     assert "Added one." in sent(server.requests[-1])
-    tasks = (await app.services.history.state(person.chat.id))["tasks"]
-    assert [task["title"] for task in tasks] == ["First", "Second"]
+    tasks = (await app.services.history.state(person.chat.id)).tasks
+    assert [task.title for task in tasks] == ["First", "Second"]
 
 
-async def test_lists_that_both_change_at_once_keep_the_changes_of_both(folder, server, app, person):
+async def test_lists_that_both_change_keep_the_changes_of_both(folder, server, app, person):
     server.default = "Hello."
     await person.say("Hello.")
-    person.chat.conversation.tasks.add("Shared")
+    await person.chat.edit_tasks(lambda tasks: tasks.add("Shared"))
     (folder / "dropped").write_text("dropped")
     await person.chat.remember(str(folder / "dropped"))
-    await app.services.history.flush()
     other = App()
     elsewhere = await other.open_chat(person.chat.id)
-    elsewhere.conversation.tasks.mark(1, "done")
-    elsewhere.memory.remove("dropped")
+    await elsewhere.edit_tasks(lambda tasks: tasks.mark(1, "done"))
+    await elsewhere.edit_memory(lambda memory: memory.remove("dropped"))
     for name, chat in {"theirs": elsewhere, "ours": person.chat}.items():
         (folder / name).write_text(name)
         await chat.remember(str(folder / name))
-        chat.conversation.tasks.add(f"Draft {name}")
-        chat.conversation.tasks.add(f"Send {name}", after=(2,))
-        await chat.services.history.flush()
+        await chat.edit_tasks(lambda tasks, name=name: tasks.add(name, after=(len(tasks),)))
     await other.close()
-    person.chat.conversation.tasks.mark(2, "failed")
 
-    await person.say("And now?")
-    assert [entry.name for entry in person.chat.memory.entries] == ["ours", "theirs"]
+    assert [entry.name for entry in person.chat.memory.entries] == ["theirs", "ours"]
     assert [(t.number, t.title, t.state, t.after) for t in person.chat.conversation.tasks] == [
         (1, "Shared", "done", ()),
-        (2, "Draft theirs", "waiting", ()),
-        (3, "Send theirs", "waiting", (2,)),
-        (4, "Draft ours", "failed", ()),
-        (5, "Send ours", "waiting", (4,)),
+        (2, "theirs", "waiting", (1,)),
+        (3, "ours", "waiting", (2,)),
     ]
+
+
+async def test_an_open_conversation_follows_another_front_end_and_keeps_its_draft(server, person):
+    server.script("Hello.", "Hello again.")
+    await person.say("Hello.")
+    other = App()
+    elsewhere = Person(await other.open_chat(person.chat.id))
+    person.chat.box.set_draft("Half a thought")
+    await elsewhere.say("Me too.")
+    await other.close()
+    await until(lambda: person.last.text == "Hello again.")
+    assert person.chat.state.draft == "Half a thought"
+
+
+async def test_a_turn_waits_for_that_of_another_front_end(server, person):
+    server.script(commands("touch a"), "Made it.", "Second answer.")
+    person.chat.send("Make a")
+    approval = await until(lambda: person.chat.approval)
+    other = App()
+    elsewhere = await other.open_chat(person.chat.id)
+    elsewhere.send("And then?")
+    await until(lambda: elsewhere.progress == WAITING)
+    person.chat.decide(approval.id, YES)
+    await elsewhere.wait()
+    await other.close()
+    assert "Made it." in sent(server.requests[-1])
+    assert [m.state for m in elsewhere.conversation.messages] == ["done"] * 6

@@ -3,6 +3,8 @@
 import json
 from dataclasses import asdict
 
+from desktop_agent.core.state import FIELDS
+
 
 def plain(value):
     return json.loads(json.dumps(value, default=asdict))
@@ -25,7 +27,8 @@ async def all_messages(app, id):
 async def state(app, id):
     """As an open conversation holds it; a sub-agent's as it is read to go on."""
     stored = await app.services.history.state(id)
-    return plain(stored if "owner" in stored else (await app.open_chat(id)).conversation.state)
+    state = stored if stored.owner else (await app.open_chat(id)).state
+    return plain({field.key: getattr(state, name) for name, field in FIELDS.items()})
 
 
 def messages(chat):

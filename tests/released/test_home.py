@@ -70,7 +70,7 @@ async def test_every_branch_can_be_shown(opened):
 async def test_a_draft_is_sent_with_its_picture_and_data(opened, server):
     chat = await opened("branches")
     server.script("The disk is full.")
-    await Person(chat).say(chat.draft)
+    await Person(chat).say(chat.state.draft)
     for part in ("What is in this log?", "error: disk full", PICTURE):
         assert part in last_request(server)
 
@@ -127,7 +127,7 @@ async def test_a_conversation_goes_on_after_a_crash(opened, server):
     chat = await opened("crash")
     person = Person(chat)
     server.script("It was cut short.")
-    await person.say(chat.draft)
+    await person.say(chat.state.draft)
     assert [m.text for m in internals.messages(chat)[-2:]] == [
         "And then tell me.",
         "It was cut short.",

@@ -45,9 +45,7 @@ async def row(plugins, name):
 
 async def prepared(chat, name, /, **arguments):
     await chat.services.extensions.refresh()
-    return await chat.turns.engine.toolbox.find(name).prepare(
-        arguments, chat.turns.engine.calls.context
-    )
+    return await chat.runner.toolbox.find(name).prepare(arguments, chat.runner.calls.context)
 
 
 async def used(chat, name, /, **arguments):

@@ -33,7 +33,7 @@ async def test_a_flood_is_bounded_and_can_be_paged(use, chat):
     result = await use("run_command", command="seq 2000000")
     assert len(result.text) < 50_000
     assert result.text.startswith("1\n2\n") and "2000000" in result.text
-    (log,) = chat.conversation.state["logs"]
+    (log,) = chat.state.logs
     assert "\n5001\n" in (await use("read_log", log=log, start_line=5000)).text
     assert (await use("read_log", log=log + 1)).state == "failed"
 
@@ -58,9 +58,7 @@ async def test_one_huge_line_is_paged_to_its_end(use, chat, folder, tool):
     line = json.dumps([f"é{number}" for number in range(7000)], ensure_ascii=False)
     (folder / "a.txt").write_text(f"head\n{line}\ntail\n", "utf-8")
     await use("run_command", command="cat a.txt")
-    source = (
-        {"path": "a.txt"} if tool == "read_file" else {"log": chat.conversation.state["logs"][0]}
-    )
+    source = {"path": "a.txt"} if tool == "read_file" else {"log": chat.state.logs[0]}
     read, more = "", "start_line=1"
     while where := re.findall(r"(start_line|column)=(\d+)", more):
         result = await use(tool, **source, **{name: int(value) for name, value in where})
@@ -143,12 +141,12 @@ async def test_a_file_that_runs_later_is_asked_about_or_else_set_aside(
     plant = "perl -e 'open F, q(>.envrc)'"
     job = f"(until [ -e go ]; do sleep 0.01; done; {plant}) &"
     server.script(commands(plant), commands(job), commands("touch .envrc"), "Done.")
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     await person.say("Go", NO)
     assert ".blocked" in person.results[0].text and person.results[2].state == "rejected"
     (folder / "go").touch()
     await until(lambda: not chat.shell.jobs)
-    assert ".blocked" in chat.shell.page(chat.conversation.state["logs"][1])
+    assert ".blocked" in chat.shell.page(chat.state.logs[1])
     assert not (folder / ".envrc").exists()
 
 
@@ -156,7 +154,7 @@ async def test_an_unattended_look_waits_for_no_checkpoint_and_cannot_write(
     server, chat, person, home
 ):
     server.script(commands("test -w . || echo locked"), "Done.")
-    chat.gate.budget.run_continuous()
+    chat.budget.run_continuous()
     await person.say("Go")
     assert "locked" in person.results[0].text
     assert not (home / "checkpoints" / "index.sqlite").exists()
@@ -165,6 +163,6 @@ async def test_an_unattended_look_waits_for_no_checkpoint_and_cannot_write(
 async def test_the_model_hears_that_a_confined_copy_in_tmp_is_gone(server, chat, person, folder):
     (folder / "a").touch()
     server.script(commands(f"cp a /tmp/{uuid4().hex}"), "Done.")
-    chat.gate.budget.grant(1)
+    chat.budget.grant(1)
     await person.say("Go")
     assert person.results[0].card.confined and "is gone" in person.results[0].text

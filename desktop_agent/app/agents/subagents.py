@@ -48,10 +48,9 @@ class SubAgents:
         self.tasks.replace([*old, replace(new, after=(self._task, *after))])
         return new
 
-    def check_not_running(self, number: int) -> int:
+    def check_not_running(self, number: int) -> None:
         if self.tasks[number].state == "running":
             raise Problem(f"Task {number} is running; its agent's last reply ends it.")
-        return number
 
     async def ask(self, question: str, choices: Sequence[str]) -> str:
         asker = self._runner.conversation.asker

@@ -1,9 +1,7 @@
 """An agent's system prompt."""
 
 import os
-import platform
 import re
-import sys
 from datetime import datetime
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.storage.profiles import Profile
+from desktop_agent.system.platform import host
 from desktop_agent.system.text import decode
 
 LONGEST_PROMPT = 1_000_000  # bytes
@@ -25,8 +24,8 @@ def system_prompt(profile: Profile, model: ModelInfo, workspace: Workspace) -> s
         "description": profile.description,
         "date": f"{now:%A %Y-%m-%d}",
         "time": f"{now:%H:%M}",
-        "system": platform.system().replace("Darwin", "macOS"),
-        "shell": "PowerShell" if sys.platform == "win32" else "bash",
+        "system": host.name,
+        "shell": host.shell.name,
         "workspace": " and ".join(map(str, workspace.folders)),
         "model": model.name,
     }

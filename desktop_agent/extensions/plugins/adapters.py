@@ -59,12 +59,12 @@ class PluginCaller:
     ) -> Any:
         conversation = context.conversation
         given: dict[str, Any] = {
-            "folders": conversation.state["folders"],
-            "data": conversation.state.get("data", {}).get(f"plugin:{plugin.name}", {}),
+            "folders": conversation.state.folders,
+            "data": conversation.state.data.get(f"plugin:{plugin.name}", {}),
             "settings": await self._settings(plugin),
         }
         if plugin.author == "shipped":
-            given |= {"home": str(self._home), "addresses": conversation.state.get("addresses", ())}
+            given |= {"home": str(self._home), "addresses": conversation.state.addresses}
         output = context.output if context.message else lambda _: None
         job = PluginJob(plugin, context.workspace, plugin.access, output, grant.protect)
         try:
@@ -85,7 +85,7 @@ class PluginCaller:
                     "data": dict(data),
                     "result": {"text": text, "output": output, "tasks": list(tasks), **rest},
                 }:
-                    context.conversation.keep({f"plugin:{plugin.name}": data})
+                    context.conversation.set_tool_data({f"plugin:{plugin.name}": data})
                     return Result(
                         text=str(text),
                         ok=bool(rest.get("ok")),

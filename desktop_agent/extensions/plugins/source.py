@@ -232,8 +232,9 @@ class Plugins:
         await asyncio.to_thread(self._store.enable, plugin.name, True)
         await self._save(plugin)
         tools = [tool for tool in self._tools if tool.plugin.name == plugin.name]
-        loaded = (*context.conversation.state.get("families", ()), *(t.family for t in tools))
-        context.conversation.set("families", list(dict.fromkeys(filter(None, loaded))))
+        state = context.conversation.state
+        loaded = (*state.families, *(tool.family for tool in tools))
+        state.families = tuple(dict.fromkeys(filter(None, loaded)))
         said = f"The plugin {plugin.name} is installed."
         if unset := self.plugin(plugin.name).unset:
             return Result(f"{said} It needs these settings first: {', '.join(unset)}.")

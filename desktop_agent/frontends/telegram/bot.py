@@ -23,7 +23,7 @@ async def serve(
     client = BotClient(address, token, say)
     try:
         me = await client.call(GetMe(), retry=False)
-        pairing = Pairing(app.services.home / f"telegram-{me.id}.json", say)
+        pairing = Pairing(app.home / f"telegram-{me.id}.json", say)
         menu = [BotCommand(command=name, description=about) for name, about in COMMANDS.items()]
         await client.call(SetMyCommands(commands=menu))
         say(f"@{me.username} is working in {workspace}. Ctrl+C stops.")

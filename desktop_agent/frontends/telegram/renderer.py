@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
 from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.actions import Approval, Command, Decision, Question
@@ -24,8 +25,7 @@ from desktop_agent.core.events import (
     Working,
 )
 from desktop_agent.core.messages import Card, Message
-from desktop_agent.core.text import clip, visible
-from desktop_agent.frontends import wording
+from desktop_agent.core.text import clip, lower_first, visible
 from desktop_agent.frontends.telegram.outbox import Buttons, Outbox, Press
 
 OUTPUT = 1200  # characters of a tool's output that are shown
@@ -80,7 +80,7 @@ class Renderer:
                 self._withdraw(id)
             case Failed(sentence, fix):
                 self._outbox.say(sentence, self._fix(fix))
-                self.chat.conversation.set("images", [])  # else every later message fails on them
+                self.chat.box.set_pictures(())  # else every later message fails on them
             case Retrying(cause, _, 1):
                 self._outbox.say(f"{cause} Trying again.")
             case Working(progress) if progress and progress.total and not self._working:
@@ -111,7 +111,7 @@ class Renderer:
             ("Approve", deciding(Decision(True))),
             *(
                 (
-                    f"Approve, and {visible(wording.always(offer))}",
+                    f"Approve, and {lower_first(wording.always(offer))}",
                     deciding(Decision(True, always=offer)),
                 )
                 for offer in approval.offers

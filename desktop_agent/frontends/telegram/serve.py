@@ -27,7 +27,7 @@ def run(workspace: Path | None, model: str) -> int:
 
     async def main() -> int:
         async with console.opened() as app:
-            folder, keys = console.workspace_for(app, workspace), app.services.keys
+            folder, keys = console.workspace_for(app, workspace), app.keys
             console.check_model(app, model)
             token = given or await keys.get(address) or await _ask(keys, address)
 

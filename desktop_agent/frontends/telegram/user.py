@@ -113,10 +113,10 @@ class PairedUser:
             return
         if message.forward_origin:  # someone else's words are neither orders nor an answer
             chat.send("I am forwarding this message.", marked("forwarded", text))
-        elif question := chat.gate.question:
+        elif question := chat.question:
             chat.answer(question.id, text)
         else:
-            if chat.gate.pending:
+            if chat.approval:
                 self.outbox.say("Only the buttons answer an approval. Your message is queued.")
             chat.send(text)
 
@@ -124,14 +124,14 @@ class PairedUser:
         sound = self._bot.client.download(voice.file_id, voice.file_size)
         path = await uploads.keep(self._bot.app.uploads(chat.id), "voice.ogg", sound)
         try:
-            words = (await chat.services.speech.transcribe(path)).strip()
+            words = (await self._setting.app.speech.transcribe(path)).strip()
         finally:
             await uploads.discard(path)
         if not words:
             raise Problem("No words could be heard in that voice note.")
         self.outbox.say(f"Heard: {words}")
         # A chat command can approve steps, which speech never does.
-        return f"“{words}”" if find_command(chat.turns.commands, words) else words
+        return f"“{words}”" if find_command(chat.commands, words) else words
 
     async def _remember(self, chat: Chat, message: Message, *, quietly: bool) -> None:
         photo = message.photo[-1] if message.photo else None
@@ -139,11 +139,11 @@ class PairedUser:
         if not file:
             raise Problem("The agent takes text, files, photos and voice notes.")
         name = getattr(file, "file_name", None) or ("photo.jpg" if photo else "recording.ogg")
-        waiting = chat.conversation.state.get("images")
+        waiting = chat.state.images
         content = self._bot.client.download(file.file_id, file.file_size)
         path = await uploads.remember(chat, self._bot.app.uploads(chat.id), name, content)
         if not quietly:
-            picture = chat.conversation.state.get("images") != waiting
+            picture = chat.state.images != waiting
             fate = "goes with your next message" if picture else "is in memory"
             self.outbox.say(f"{path.name} {fate}.")
 
@@ -153,7 +153,7 @@ class PairedUser:
             with suppress(Problem):  # there is none yet, or it was deleted in another front end
                 chat = await setting.app.open_chat(setting.pairing.conversations[self._user])
             chat = chat or setting.app.new_chat(setting.workspace, setting.model)
-            chat.conversation.set("model", setting.model or chat.model)
+            chat.set_model(setting.model or chat.model)
             setting.pairing.assign(self._user, chat.id)
             self._renderer = Renderer(chat, self.outbox)
             if (root := chat.conversation.workspace.root) != setting.workspace:

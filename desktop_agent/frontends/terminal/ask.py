@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from desktop_agent.app.app import App
+from desktop_agent.app.approvals import unattended
 from desktop_agent.app.chat import LONGEST_MESSAGE, Chat
 from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.errors import Problem
@@ -24,10 +25,8 @@ from desktop_agent.core.events import (
     TextDelta,
 )
 from desktop_agent.core.messages import marked
-from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted, headline, inert, visible
-from desktop_agent.frontends import wording
-from desktop_agent.frontends.terminal import console
+from desktop_agent.frontends.terminal import console, json_output
 from desktop_agent.system.platform import host
 from desktop_agent.system.text import decode
 
@@ -57,9 +56,9 @@ def run(
             chat.conversation.subscribe(MemoryNotes(chat))
             for file in files:
                 await chat.remember(file)
-            chat.gate.budget.grant(steps)
+            chat.budget.grant(steps)
             if continuous:
-                chat.gate.budget.run_continuous()
+                chat.budget.run_continuous()
             await warming
             if warning := chat.warning(text + piped):
                 console.say(warning)
@@ -85,7 +84,7 @@ def run(
         return console.run(partial(main, _piped()))
     except Problem as problem:
         if as_json:  # a failure outside the turn is an event too
-            print(wording.event_json(Failed(str(problem), problem.fix)), flush=True)
+            print(json_output.event_json(Failed(str(problem), problem.fix)), flush=True)
         raise
 
 
@@ -95,12 +94,12 @@ async def conversation_for(app: App, workspace: Path | None, model: str, resume:
     if not resume:
         console.check_model(app, model)
         return app.new_chat(folder, model)
-    listed = await app.services.history.conversations()
+    listed = await app.conversations()
     last = next((c for c in listed if c.workspace == str(folder) and c.begun), None)
     if last is None:
         raise Problem(f"There is no conversation in {folder} to continue.")
     chat = await app.open_chat(last.id)
-    chat.conversation.set("model", model or chat.model)
+    chat.set_model(model or chat.model)
     return chat
 
 
@@ -132,7 +131,7 @@ class ReplyPrinter:
                 (self._print if answers_command else console.say)(message.text)
 
     def as_json(self, event: Event) -> None:
-        self._print(wording.event_json(event))
+        self._print(json_output.event_json(event))
 
     def _print(self, text: str, end: str = "\n") -> None:
         try:
@@ -175,11 +174,11 @@ class Approver:
             if _at_terminal():
                 self._asking = asyncio.create_task(self._question(event.question))
             else:
-                self._chat.answer(event.question.id, "")
+                self._chat.answer(event.question.id, unattended.NO_ANSWER)
         if not isinstance(event, ApprovalNeeded):
             return
         approval = event.approval
-        if self._yes and not approval.personal:
+        if unattended.approved_in_advance(approval, yes=self._yes):
             self._chat.decide(approval.id, Decision(True))
         elif _at_terminal():
             self._asking = asyncio.create_task(self._ask(approval))
@@ -187,7 +186,7 @@ class Approver:
             first = approval.actions[0]
             what = headline(visible(first.command.text if first.command else first.title))
             console.say(f"Rejected, since there is no terminal to ask for approval in: {what}")
-            self._chat.decide(approval.id, Decision(False, prompt("nobody")))
+            self._chat.decide(approval.id, unattended.rejection())
 
     async def _question(self, question: Question) -> None:
         from desktop_agent.frontends.terminal.questions import Questions

@@ -13,7 +13,7 @@ from prompt_toolkit.input import create_input
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.keys import Keys
 
-from desktop_agent.app import compose
+from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, Failed
@@ -53,7 +53,7 @@ def run(workspace: Path | None, model: str, resume: bool) -> int:
             )
             for listener in (replies, *others):
                 chat.conversation.subscribe(listener)
-            await (_converse(chat) if attended else _follow_script(chat, plain))
+            await (_converse(app, chat) if attended else _follow_script(chat, plain))
             await warming
             return int(bool(failures) and not attended)
 
@@ -71,8 +71,8 @@ async def _follow_script(chat: Chat, replies: ReplyPrinter) -> None:
             raise replies.error
 
 
-async def _converse(chat: Chat) -> None:
-    typed = InMemoryHistory(await chat.services.history.typed())
+async def _converse(app: App, chat: Chat) -> None:
+    typed = InMemoryHistory(await app.recently_typed())
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda press: press.current_buffer.insert_text("\n"))
     session = prompt_session(history=typed, completer=_Completer(chat), key_bindings=keys)
@@ -80,10 +80,10 @@ async def _converse(chat: Chat) -> None:
         f"{chat.model} in {chat.conversation.workspace.root}. /help lists commands; Ctrl+D leaves."
     )
     if count := len(chat.conversation.messages):
-        title = chat.conversation.state.get("title", "")
+        title = chat.state.title
         console.say(f"Going on with “{title}”, after {counted(count, 'message')}.")
     while True:
-        draft, budget = chat.draft, chat.gate.budget
+        draft, budget = chat.state.draft, chat.budget
         steps = "continuous" if budget.continuous else f"{budget.left} steps" * bool(budget.left)
         cost = chat.meter.spent.cost
         state = ", ".join(filter(None, (steps, dollars(cost) * bool(cost))))
@@ -101,9 +101,9 @@ async def _converse(chat: Chat) -> None:
             chat.send(text)
         except Problem as problem:
             console.say(str(problem))
-        chat.conversation.set("draft", "")
+        chat.box.set_draft("")
         if ahead := await _attend(chat):
-            chat.conversation.set("draft", f"{chat.draft}\n\n{ahead}".strip())
+            chat.box.set_draft(f"{chat.state.draft}\n\n{ahead}".strip())
 
 
 async def _attend(chat: Chat) -> str:
@@ -147,6 +147,6 @@ class _Completer(Completer):
         self, document: Document, complete_event: CompleteEvent
     ) -> AsyncGenerator[Completion, None]:
         with suppress(Problem):
-            length, choices = await compose.completions(document.text_before_cursor, self._chat)
+            length, choices = await self._chat.completions(document.text_before_cursor)
             for text, hint in choices:
                 yield Completion(text, -length, visible(text), hint)

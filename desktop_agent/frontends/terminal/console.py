@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Thread
 
 from desktop_agent.app.app import App
+from desktop_agent.app.approvals import wording
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import (
     Event,
@@ -24,7 +25,6 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import inert, visible
-from desktop_agent.frontends import wording
 from desktop_agent.system.paths import app_home, default_workspace
 
 GRACE = 3  # seconds in which a second Ctrl+C does not cut the saving short
@@ -73,7 +73,7 @@ async def opened(*, attended: bool = False) -> AsyncIterator[App]:
 
 def check_home(app: App) -> None:
     """Raise if the app's home cannot be written, for commands that must save."""
-    if not os.access(app.services.home, os.W_OK):
+    if not os.access(app.home, os.W_OK):
         raise _no_home("it is read-only")
 
 
@@ -90,7 +90,7 @@ def check_model(app: App, given: str) -> None:
 
 def workspace_for(app: App, given: Path | None) -> Path:
     try:
-        return app.checked_folder(given or default_workspace(app.services.home, Path.cwd()))
+        return app.checked_folder(given or default_workspace(app.home, Path.cwd()))
     except FileNotFoundError:
         raise Problem("The current folder no longer exists.") from None
 

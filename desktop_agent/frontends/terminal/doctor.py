@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from desktop_agent.app.app import App
-from desktop_agent.app.services import Services
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Event, Failed
 from desktop_agent.core.text import counted, visible
@@ -43,7 +42,7 @@ def run() -> int:
             return 1
         app.subscribe(_notice)
         try:
-            return await _report([*_system(app.services), *_models(app.services)])
+            return await _report([*_system(app), *_models(app)])
         finally:
             await app.close()
 
@@ -83,7 +82,7 @@ def _tell(state: str, name: str, finding: str, mend: str = "") -> None:
         print(visible(f"{'':21}{mend}"), flush=True)
 
 
-def _system(services: Services) -> list[Check]:
+def _system(app: App) -> list[Check]:
     keyring = "Unlock it, or install one such as GNOME Keyring. Keys can also be set as variables."
     audio = "Connect a microphone and a speaker, and choose them in the system's sound settings."
     voice = host.install_hint(apt="espeak-ng", brew="espeak-ng", winget="eSpeak-NG.eSpeak-NG")
@@ -91,19 +90,19 @@ def _system(services: Services) -> list[Check]:
         apt="tesseract-ocr", brew="tesseract", winget="UB-Mannheim.TesseractOCR"
     )
     return [
-        Check("Storage", _storage(services), _STORAGE, needed=True),
-        Check("Keyring", _keyring(services), keyring, needed=bool(services.settings.now.keyed)),
-        Check("Sandbox", _sandbox(services), _sandbox_advice()),
+        Check("Storage", _storage(app), _STORAGE, needed=True),
+        Check("Keyring", _keyring(app), keyring, needed=bool(app.settings.now.keyed)),
+        Check("Sandbox", _sandbox(app), _sandbox_advice()),
         Check("Audio", _audio(), audio),
         Check("Voice", asyncio.to_thread(_voice), voice),
         Check("OCR", asyncio.to_thread(_ocr), ocr),
     ]
 
 
-async def _storage(services: Services) -> str:
-    free = await asyncio.to_thread(_room, services.home)
-    kept = counted(len(await services.history.conversations()), "conversation")
-    return f"{services.home} holds {kept}; {free / 1e9:.1f} GB is free."
+async def _storage(app: App) -> str:
+    free = await asyncio.to_thread(_room, app.home)
+    kept = counted(len(await app.conversations()), "conversation")
+    return f"{app.home} holds {kept}; {free / 1e9:.1f} GB is free."
 
 
 def _room(home: Path) -> int:
@@ -113,13 +112,13 @@ def _room(home: Path) -> int:
     return free
 
 
-async def _keyring(services: Services) -> str:
-    await services.keys.check()
+async def _keyring(app: App) -> str:
+    await app.keys.check()
     return "It answers, so keys can be saved."
 
 
-async def _sandbox(services: Services) -> str:
-    if obstacle := await services.trust.why_no_sandbox():
+async def _sandbox(app: App) -> str:
+    if obstacle := await app.permissions.why_no_sandbox():
         raise Problem(f"{obstacle} Commands ask each time, and have no preview.")
     return "Commands can run confined."
 
@@ -162,12 +161,12 @@ def _ocr() -> str:
     return f"Scanned pages are read with {program}."
 
 
-def _models(services: Services) -> list[Check]:
-    chosen = services.settings.now.model
+def _models(app: App) -> list[Check]:
+    chosen = app.settings.now.model
     choose = "Choose a model in the window, or pass --model local/small."
-    checks = [Check("Model", _model(services), choose, needed=bool(chosen))]
-    for provider in services.models.providers():
-        address = services.settings.now.servers.get(provider, "")
+    checks = [Check("Model", _model(app), choose, needed=bool(chosen))]
+    for provider in app.models.providers():
+        address = app.settings.now.servers.get(provider, "")
         name, mend = provider, "Check that it is running, and its address and key in Settings."
         if provider == ENVIRONMENT:
             address = os.environ["OPENAI_BASE_URL"]
@@ -176,20 +175,20 @@ def _models(services: Services) -> list[Check]:
             mend = f"Check the network, and the key in Settings or {variable}."
         # One that the chosen model does not come from can be down at no cost.
         needed = provider == ENVIRONMENT or "/" not in chosen or chosen.startswith(f"{provider}/")
-        checks.append(Check(name, _provider(services, provider, address), mend, needed))
+        checks.append(Check(name, _provider(app, provider, address), mend, needed))
     return checks
 
 
-async def _model(services: Services) -> str:
-    if not (chosen := services.settings.now.model):
+async def _model(app: App) -> str:
+    if not (chosen := app.settings.now.model):
         raise Problem("No model is chosen yet.")
-    if chosen.startswith("local/") and not (entry := services.models.find(chosen)).installed:
+    if chosen.startswith("local/") and not (entry := app.models.find(chosen)).installed:
         if not entry.repository:
             raise Problem(f"There is no model file at {entry.path}.")
         return f"{chosen} is chosen, and will be downloaded when it is first used."
     return f"{chosen} is chosen."
 
 
-async def _provider(services: Services, provider: str, address: str) -> str:
-    names = await services.models.check(provider, address, None)
+async def _provider(app: App, provider: str, address: str) -> str:
+    names = await app.models.check(provider, address, None)
     return f"It answers, and offers {counted(len(names), 'model')}."

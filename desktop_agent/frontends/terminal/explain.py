@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
+from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.workspace import Preview
-from desktop_agent.frontends import wording
-from desktop_agent.frontends.terminal import console
+from desktop_agent.frontends.terminal import console, json_output
 
 
 def run(command: str, preview: bool, workspace: Path | None, as_json: bool) -> int:
@@ -14,7 +14,7 @@ def run(command: str, preview: bool, workspace: Path | None, as_json: bool) -> i
         plan = await chat.review.explain([text], chat.conversation.workspace.root)
         trial = await chat.review.preview(plan) if preview else None
         if as_json:
-            facts = {"command": text, **wording.plain(plan[0].explanation)}
+            facts = {"command": text, **json_output.plain(plan[0].explanation)}
             print(json.dumps(facts | (_files(trial) if trial else {})), flush=True)
         else:
             tried = wording.preview(trial, diffs=True) if trial else ()
@@ -46,6 +46,6 @@ def _files(trial: Preview) -> dict[str, object]:
         "modified": paths("modified"),
         "deleted": sorted([*paths("deleted"), *(change.moved_from for change in moved)]),
         "moved": [{"from": change.moved_from, "to": change.path} for change in moved],
-        "changes": [wording.plain(change) for change in trial.changes],
+        "changes": [json_output.plain(change) for change in trial.changes],
         "incomplete": trial.incomplete,
     }

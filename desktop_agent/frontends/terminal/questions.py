@@ -11,9 +11,10 @@ from prompt_toolkit.input import create_input
 from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 
+from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Command, Decision, Question
-from desktop_agent.frontends import wording
+from desktop_agent.core.text import lower_first
 from desktop_agent.frontends.terminal.console import say
 from desktop_agent.system.platform import host
 
@@ -58,7 +59,7 @@ class Questions:
         texts: list[str | None] = [command.text for command in commands]
         keys = ["y: yes", "n [comment]: no", *(["e: edit"] if commands else [])]
         always = {f"a{n or ''}": offer for n, offer in enumerate(approval.offers)}
-        keys += [f"{key}: {wording.always(offer)}" for key, offer in always.items()]
+        keys += [f"{key}: {lower_first(wording.always(offer))}" for key, offer in always.items()]
         while True:
             key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", commands)
             if key in ("y", "yes", *always):

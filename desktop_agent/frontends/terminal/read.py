@@ -60,7 +60,7 @@ def _through_the_app(source: str) -> int:
 
     async def main() -> int:
         async with console.opened() as app:
-            document = await app.services.library.read(source)
+            document = await app.read_document(source)
         return _show(document.text, document.unread)
 
     return console.run(main)

@@ -14,7 +14,7 @@ def transcribe(file: Path) -> int:
 
     async def main() -> int:
         async with console.opened() as app:
-            text = await app.services.speech.transcribe(file, _progress())
+            text = await app.speech.transcribe(file, _progress())
         if text:
             print(text)
         else:
@@ -32,10 +32,10 @@ def speak(text: str, out: Path | None) -> int:
     async def main() -> int:
         async with console.opened() as app:
             if out:
-                await app.services.speech.synthesise(text, out, _progress())
+                await app.speech.synthesise(text, out, _progress())
             else:
-                await app.services.extensions.refresh()  # one may replace the speaker
-                reader = app.services.speech.read(_progress())
+                await app.extensions.refresh()  # one may replace the speaker
+                reader = app.speech.read(_progress())
                 reader.feed(text)
                 reader.end()
                 await reader.wait()

@@ -37,7 +37,7 @@ class Feed:
         self._kept = ""  # the finished blocks of the streaming reply, which the page has
         self._listed = False
         self._sent: views.View = {}
-        self._pending: views.View = {"draft": self._chat.draft}
+        self._pending: views.View = {"draft": self._chat.state.draft}
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -48,8 +48,8 @@ class Feed:
                 self._pending["working"] = ""
             case BranchChanged():
                 self._stale = None
-            case StateChanged("draft") if self._chat.draft != self._operations.typed:
-                self._pending["draft"] = self._chat.draft
+            case StateChanged("draft") if self._chat.state.draft != self._operations.typed:
+                self._pending["draft"] = self._chat.state.draft
             case Retrying(cause, seconds):
                 self._pending["working"] = f"{cause} Trying again in {seconds:.0f} s."
             case Working(progress) if progress:
@@ -91,7 +91,7 @@ class Feed:
             update["changed"] = await asyncio.to_thread(self._shown, changed)
         if not self._listed:
             self._listed = True
-            listed = views.conversations(await self._chat.services.history.conversations())
+            listed = views.conversations(await self._operations.app.conversations())
             more = len(listed) > views.LISTED
             parts["conversations"] = {"listed": listed[: views.LISTED], "more": more}
         update |= {name: part for name, part in parts.items() if self._sent.get(name, ...) != part}

@@ -6,13 +6,14 @@ from typing import Annotated
 
 from pydantic import Field, validate_call
 
+from desktop_agent.app.app import App
+from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
 from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.actions import Approval, Decision
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import visible
-from desktop_agent.frontends import wording
 from desktop_agent.frontends.web import views
 
 checked = validate_call(config={"strict": True})
@@ -26,7 +27,8 @@ NAMES = (
 class Operations:
     """The operations that the page can call on one conversation."""
 
-    def __init__(self, chat: Chat) -> None:
+    def __init__(self, app: App, chat: Chat) -> None:
+        self.app = app
         self.chat = chat
         self.typed = ""  # the draft as a page last saved it, which no page needs to be told
 
@@ -38,7 +40,7 @@ class Operations:
     @checked
     async def draft(self, text: str) -> None:
         self.typed = text
-        self.chat.conversation.set("draft", text)
+        self.chat.box.set_draft(text)
 
     @checked
     async def stop(self) -> None:
@@ -83,27 +85,27 @@ class Operations:
     async def steps(self, more: Annotated[int, Field(ge=0)]) -> str:
         """Approve steps ahead; 0 withdraws them. Returns why there is no sandbox, if so."""
         if not more:
-            self.chat.gate.budget.withdraw()
+            self.chat.budget.withdraw()
             return ""
-        self.chat.gate.budget.grant(more)
-        return await self.chat.services.trust.why_no_sandbox()
+        self.chat.budget.grant(more)
+        return await self.app.permissions.why_no_sandbox()
 
     @checked
     async def continuous(self) -> str:
-        self.chat.gate.budget.run_continuous()
-        return await self.chat.services.trust.why_no_sandbox()
+        self.chat.budget.run_continuous()
+        return await self.app.permissions.why_no_sandbox()
 
     @checked
     async def model(self, name: str) -> None:
-        self.chat.conversation.set("model", name.strip())
+        self.chat.set_model(name)
 
     @checked
     async def forget(self, source: str) -> None:
-        self.chat.memory.remove(source)
+        await self.chat.edit_memory(lambda memory: memory.remove(source))
 
     @checked
     async def drop_pictures(self) -> None:
-        self.chat.conversation.set("images", [])
+        self.chat.box.set_pictures(())
 
     @checked
     async def earlier(self, message: str) -> list[views.View]:
@@ -114,7 +116,7 @@ class Operations:
 
     @checked
     async def conversations(self) -> list[views.View]:
-        return views.conversations(await self.chat.services.history.conversations())
+        return views.conversations(await self.app.conversations())
 
     @checked
     def review(
@@ -145,7 +147,7 @@ class Operations:
             raise Problem("That message is no longer in the conversation.") from None
 
     def _pending(self, approval: str) -> Approval:
-        pending = self.chat.gate.pending
+        pending = self.chat.approval
         if not pending or pending.id != approval:
             raise Problem("That approval is no longer open.")
         return pending

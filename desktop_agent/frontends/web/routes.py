@@ -69,7 +69,7 @@ class Routes:
     async def _operations(self, request: Request) -> Operations:
         chat = await self._app.open_chat(request.path_params["chat"])
         if chat.id not in self._open or self._open[chat.id].chat is not chat:
-            self._open[chat.id] = Operations(chat)
+            self._open[chat.id] = Operations(self._app, chat)
         return self._open[chat.id]
 
     async def _new(self, _: Request) -> Response:

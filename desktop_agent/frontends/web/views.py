@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
+from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Command
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import clip, counted, dollars, visible
-from desktop_agent.frontends import blocks, wording
+from desktop_agent.frontends import blocks
 from desktop_agent.frontends.web import markup
 from desktop_agent.storage.listing import Listed
 
@@ -49,18 +50,18 @@ def conversations(listed: Iterable[Listed]) -> list[View]:
 
 def parts(chat: Chat) -> View:
     """The view of everything in a conversation but its messages."""
-    state, gate, spent = chat.conversation.state, chat.gate, chat.meter.spent
+    spent = chat.meter.spent
     blocked = chat.conversation.tasks.blocked()
     tokens = counted(spent.input + spent.output, "token")
     return {
-        "title": state.get("title", ""),
+        "title": chat.state.title,
         "workspace": visible(str(chat.conversation.workspace.root)),
         "model": chat.model,
         "busy": chat.busy,
         "usage": f"{tokens}, {dollars(spent.cost)}" if spent.input else "",
-        "budget": {"left": gate.budget.left, "continuous": gate.budget.continuous},
-        "queue": [clip(queued.text, 200) for queued in chat.queue],
-        "pictures": len(state.get("images", ())),
+        "budget": {"left": chat.budget.left, "continuous": chat.budget.continuous},
+        "queue": [clip(queued.text, 200) for queued in chat.state.queue],
+        "pictures": len(chat.state.images),
         "memory": [
             {"source": e.source, "name": e.name, "tokens": e.tokens, "note": e.note}
             for e in chat.memory.entries
@@ -70,8 +71,8 @@ def parts(chat: Chat) -> View:
             for task in chat.conversation.tasks
         ],
         "failure": chat.failure and asdict(chat.failure),
-        "question": gate.question and asdict(gate.question),
-        "approval": gate.pending and _approval(gate.pending),
+        "question": chat.question and asdict(chat.question),
+        "approval": chat.approval and _approval(chat.approval),
     }
 
 
@@ -103,7 +104,7 @@ def _approval(approval: Approval) -> View:
         "id": approval.id,
         "note": approval.note,
         "actions": [_action(action) for action in approval.actions],
-        "offers": [visible(wording.always(offer)) for offer in approval.offers],
+        "offers": [wording.always(offer) for offer in approval.offers],
     }
 
 
@@ -112,6 +113,6 @@ def _action(action: Action) -> View:
         "title": visible(action.title),
         "detail": visible(action.detail),
         "diff": visible(action.diff),
-        "caution": visible(action.caution),
+        "caution": visible(wording.caution(action)),
         "command": action.command and command(action.command),
     }

@@ -6,8 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
 
+from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.actions import Action, Approval, Decision, Effect, Permission
+from desktop_agent.core.actions import Action, Approval, Decision, Effect
 from desktop_agent.core.text import clip, counted, headline, visible
 from desktop_agent.ui.approval.agent_prompt import AgentPrompt
 from desktop_agent.ui.approval.command_text import CommandText
@@ -16,7 +17,6 @@ from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.approval.plan import PlanView
 from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.approval.typing_guard import TypingGuard
-from desktop_agent.ui.chat.diff import diff_counts
 from desktop_agent.ui.widgets import theme
 from desktop_agent.ui.widgets.basic import column, escape_mnemonic, row, set_style_property
 from desktop_agent.ui.widgets.dialog_parts import (
@@ -51,12 +51,14 @@ class ApprovalDialog(AgentPrompt):
         self.plan = PlanView(approval.actions, chat.review) if first.command else None
         self._emblem = IconTile(_ICONS.get(first.effect, "eye"))
         self._title = Text(clip(first.title, 200), "title")
-        self._subtitle = Text(_describe(first), "muted")
+        self._subtitle = Text(wording.subtitle(first), "muted")
         self.note = Banner(approval.note, "info")
         self.undo = Banner()
         self.comment = line_edit("Comment", "Or say what to do instead, then Enter")
         self.comment.returnPressed.connect(self._send_comment)
-        self.always = {offer: QCheckBox(_offered(offer)) for offer in approval.offers}
+        self.always = {
+            offer: QCheckBox(escape_mnemonic(wording.always(offer))) for offer in approval.offers
+        }
         self.more_steps = Button(f"Approve {MORE_STEPS} more steps", self._grant)
         self.stop_button = Button("Stop", self._stop, "quiet", "circle-stop")
         self.stop_button.setToolTip("Do none of this, and end the agent's turn")
@@ -105,7 +107,7 @@ class ApprovalDialog(AgentPrompt):
         self.done(QDialog.DialogCode.Rejected)
 
     def _grant(self) -> None:
-        self._chat.gate.budget.grant(MORE_STEPS)
+        self._chat.budget.grant(MORE_STEPS)
         self.more_steps.hide()
         self.note.show_text(
             f"{MORE_STEPS} more steps are approved, but this one still asks.", "info"
@@ -117,14 +119,8 @@ class ApprovalDialog(AgentPrompt):
         steps, kept = self.plan.steps, self.plan.kept
         dangers = sum(len(explanation.dangers) for explanation in self.plan.explanations)
         several = len(steps) > 1
-        self._title.show_text(
-            f"Run these {self.plan.total} commands?" if several else "Run this command?"
-        )
-        said = [f"Take care: {counted(dangers, 'danger')} found."] if dangers else []
-        said += ["They run in order, and halt at the first failure."] if several else []
-        self._subtitle.show_text(
-            " ".join(said) or "It runs exactly as shown, with your own rights."
-        )
+        self._title.show_text(wording.plan_title(self.plan.total))
+        self._subtitle.show_text(wording.plan_subtitle(len(steps), dangers))
         set_style_property(self._subtitle, "tone", "danger" if dangers else "")
         self._emblem.change(*(("triangle-alert", "danger") if dangers else ("terminal", "accent")))
         part = "all" if kept == steps else f"{len(self.plan.explanations)} of {self.plan.total}"
@@ -144,8 +140,8 @@ class ApprovalDialog(AgentPrompt):
 
     def _lay_out(self) -> None:
         self.note.line.addWidget(self.more_steps)
-        self.more_steps.setVisible(self._chat.gate.budget.used_up)
-        if self._chat.gate.budget.used_up:
+        self.more_steps.setVisible(self._chat.budget.used_up)
+        if self._chat.budget.used_up:
             self.note.line.setAlignment(self.note.glyph, Qt.AlignmentFlag(0))
         for box in self.always.values():
             box.setToolTip("In this workspace, until you revoke it in Settings")
@@ -205,9 +201,7 @@ class _KeyButton(Button):
 def _body(actions: tuple[Action, ...]) -> QWidget:
     parts: list[QWidget] = []
     for action in actions:
-        parts.append(Banner(action.caution))
-        if action.secret and not action.caution:
-            parts.append(Banner("This may hold keys or passwords.", "danger"))
+        parts.append(Banner(wording.caution(action), "warning" if action.caution else "danger"))
         if len(action.title) > 200:
             parts.append(CommandText(action.title, "Title"))
         parts += detail_widgets(action.detail)
@@ -217,18 +211,3 @@ def _body(actions: tuple[Action, ...]) -> QWidget:
     body = panel(column(*parts, view, spacing=10))
     body.setFocusProxy(view)
     return body
-
-
-def _describe(action: Action) -> str:
-    if action.effect is Effect.EDIT:
-        added, removed = diff_counts(action.diff)
-        return f"{counted(added, 'line')} added, {removed:,} removed. Nothing is saved yet."
-    if action.effect in (Effect.EXTERNAL, Effect.SENSITIVE):
-        return "Undo cannot take this back."
-    return "Nothing happens until you approve."
-
-
-def _offered(permission: Permission) -> str:
-    what = {"command": "this exact command", "read-only": "read-only commands"}
-    scope = escape_mnemonic(visible(permission.label))
-    return f"Always allow {what.get(permission.kind, scope)}"

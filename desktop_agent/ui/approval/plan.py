@@ -7,6 +7,7 @@ from itertools import pairwise
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from desktop_agent.app.approvals import wording
 from desktop_agent.app.approvals.review import Review
 from desktop_agent.core.actions import Action, Command
 from desktop_agent.core.errors import Problem
@@ -19,7 +20,6 @@ from desktop_agent.ui.widgets.basic import row
 
 DEBOUNCE_SECONDS = 0.3  # seconds after the last change before the plan is previewed again
 STEPS_PER_BATCH = 6  # steps, which fill the view; the rest are added while the dialog already shows
-COVERED = "You can undo what it changes in the workspace."
 
 
 class PlanView(QWidget):
@@ -122,4 +122,6 @@ class PlanView(QWidget):
 
     async def _gaps(self, commands: list[Command]) -> None:
         gaps = await self._review.gaps(commands)
-        self.undo_described.emit(" ".join(gaps) or COVERED, "warning" if gaps else "success")
+        self.undo_described.emit(
+            " ".join(gaps) or wording.UNDOABLE, "warning" if gaps else "success"
+        )

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from PySide6.QtCore import QRect, QRectF, QSize
 
-from desktop_agent.core.text import inert, visible
+from desktop_agent.core.text import diff_counts, inert, visible
 from desktop_agent.core.workspace import Change
-from desktop_agent.ui.chat.diff import DiffLine, diff_counts, line_background
+from desktop_agent.ui.chat.diff import DiffLine, line_background
 from desktop_agent.ui.chat.display_list import (
     BUTTON_HEIGHT,
     Block,

@@ -1,18 +1,16 @@
 """Unified diffs in colour. The + and - marks stay, so that colour is never the only sign."""
 
-import re
 from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from desktop_agent.core.text import counted, visible
+from desktop_agent.core.text import counted, diff_body, visible
 from desktop_agent.ui.chat.text import clipped
 from desktop_agent.ui.widgets import theme
 
 MOST_LINES = 2_000
-_FILE_NAMES = re.compile(r"\A--- .*\n\+\+\+ .*\n(?=@@)")
 _COLORS = {"+": "success", "-": "danger", "@": "muted", "\\": "muted"}
 
 DiffLine = tuple[str, str]  # its text, and the role of its colour
@@ -20,18 +18,12 @@ DiffLine = tuple[str, str]  # its text, and the role of its colour
 
 def diff_lines(diff: str) -> Iterator[DiffLine]:
     """The lines to show, without the opening file names, which a title has already given."""
-    body = _FILE_NAMES.sub("", diff).removesuffix("\n")
+    body = diff_body(diff).removesuffix("\n")
     lines = body.split("\n", MOST_LINES) if body else []
     for line in lines[:MOST_LINES]:
         yield line.removesuffix("\r"), _COLORS.get(line[:1], "text")
     for rest in lines[MOST_LINES:]:
         yield f"… {counted(len(rest.splitlines()), 'more line')} not shown", "muted"
-
-
-def diff_counts(diff: str) -> tuple[int, int]:
-    """How many lines were added and removed."""
-    body = "\n" + _FILE_NAMES.sub("", diff)
-    return body.count("\n+"), body.count("\n-")
 
 
 def line_background(color: str) -> str:

@@ -43,7 +43,7 @@ def view_source(session: Session, parent: QWidget, location: Location) -> None:
     """Show a source as it is now, at a page or line."""
 
     async def read() -> None:
-        document = await session.app.services.library.read(location.source)
+        document = await session.app.read_document(location.source)
         viewer = TextViewer(parent, document.name, document.text, document.unread)
         viewer.add_button(
             "Open in its app", lambda: open_file(session, viewer, Path(location.source))

@@ -7,8 +7,6 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog, QWidget
 
 from desktop_agent.app.app import App
-from desktop_agent.core.conversation import branch_to
-from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import MessageAdded, MessageChanged
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.text import dollars, headline, visible
@@ -62,21 +60,19 @@ class TranscriptDialog(QDialog):
         )
 
     async def _read(self, id: str) -> None:
-        history = self._app.services.history
-        state = await history.state(id)
+        state = (await self._app.stored_conversation(id)).state
         while True:
-            owner = self._app.chats.get(state.get("owner", id))
+            owner = self._app.chats.get(state.owner or id)
             working = bool(owner and owner.busy)
-            if not (state := await history.state(id)):
-                raise Problem("That conversation no longer exists.")
-            messages = branch_to(await history.messages(id), state.get("head"))
+            conversation = await self._app.stored_conversation(id)
+            state, messages = conversation.state, conversation.messages
             self._show(messages)
-            title = headline(state.get("title") or "Exchange", 120)
+            title = headline(state.title or "Exchange", 120)
             self._title.show_text(title)
             self.setWindowTitle(f"Exchange: {visible(title)}")
             spent = sum((m.usage for m in messages if m.usage), Usage(cost=0))
             models = dict.fromkeys(message.model for message in messages)
-            facts = (f"Agent: {state.get('agent') or DEFAULT}", *models, dollars(spent.cost))
+            facts = (f"Agent: {state.agent or DEFAULT}", *models, dollars(spent.cost))
             self._subtitle.show_text(" · ".join(filter(None, facts)))
             if not working:
                 return

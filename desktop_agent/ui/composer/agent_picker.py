@@ -26,7 +26,7 @@ class AgentPicker(QPushButton):
 
     @property
     def _name(self) -> str:
-        return str(self._session.chat.conversation.state.get("agent") or DEFAULT)
+        return str(self._session.chat.state.agent or DEFAULT)
 
     def show_name(self, wide: bool) -> None:
         self._wide = wide
@@ -43,7 +43,7 @@ class AgentPicker(QPushButton):
         menu = QMenu(self, toolTipsVisible=True)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.setAccessibleName("Agents")
-        for profile in self._session.app.services.profiles.all():
+        for profile in self._session.app.profiles.all():
             action = menu.addAction(
                 _shown(profile.name, 40), partial(self._choose_agent, profile.name)
             )
@@ -57,7 +57,7 @@ class AgentPicker(QPushButton):
         menu.popup(self.mapToGlobal(QPoint(0, -menu.sizeHint().height() - 6)))
 
     def _choose_agent(self, name: str) -> None:
-        self._session.start(self._session.chat.become(name))
+        self._session.start(self._session.chat.set_agent(name))
         self.finished.emit()
 
 

@@ -6,7 +6,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame
 
-from desktop_agent.app.compose import completions
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_list import ActionList
@@ -57,7 +56,7 @@ class Completion(QFrame):
             self.hide()
 
     async def _show_choices(self, before: str) -> None:
-        length, choices = await completions(before, self._session.chat)
+        length, choices = await self._session.chat.completions(before)
         self._before, self._typed = before, before[len(before) - length :]
         self.list.show_rows([Row(choice, choice, aside=hint) for choice, hint in choices])
         self.setVisible(bool(choices))

@@ -49,7 +49,7 @@ class Draft(QObject):
     def save(self) -> None:
         self._soon.stop()
         self._stored = self.text
-        self._chat.conversation.set("draft", self._stored)
+        self._chat.box.set_draft(self._stored)
 
     def _edited(self) -> None:
         if not self.pasted:
@@ -62,11 +62,11 @@ class Draft(QObject):
         if self._soon.isActive():
             self.save()
         self._chat = self._session.chat
-        self._show(self._chat.draft)
+        self._show(self._chat.state.draft)
 
     def _changed(self, part: str) -> None:
-        if part == "draft" and self._chat.draft != self._stored:
-            self._show(self._chat.draft)
+        if part == "draft" and self._chat.state.draft != self._stored:
+            self._show(self._chat.state.draft)
             self._editor.setFocus()
 
     def _show(self, text: str) -> None:

@@ -31,7 +31,7 @@ class ModelPicker(Button):
 
     def set_model(self, name: str) -> None:
         self._model = name
-        entries = self._app.services.models.entries() if name.startswith("local/") else []
+        entries = self._app.models.entries() if name.startswith("local/") else []
         title = next((e.title for e in entries if e.name == name), PurePath(name).name)
         self._title = "Auto" if name == AUTO else visible(title) or "Choose a model"
         self.setAccessibleName(f"Model: {name or 'none'}")

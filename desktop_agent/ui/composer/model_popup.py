@@ -37,7 +37,7 @@ class ModelPopup(QFrame):
         self.setLayoutDirection(QApplication.layoutDirection())
         self._button = button
         self._current = current
-        self._models = app.services.models
+        self._models = app.models
         self._entries = self._models.entries()
         self._auto_count = len(app.settings.now.auto_models)
         self._listed: dict[str, list[str] | None] = dict.fromkeys(self._models.providers())

@@ -1,6 +1,6 @@
 """The list of queued messages and a long paste, above the typed text."""
 
-from desktop_agent.app.chat import Queued
+from desktop_agent.core.state import QueuedMessage
 from desktop_agent.core.text import headline
 from desktop_agent.ui.composer.draft import Draft
 from desktop_agent.ui.session import Session
@@ -28,7 +28,7 @@ class PendingList(ActionList):
     def _refresh(self) -> None:
         rows = [
             Row(queued, headline(queued.text, 200), glyph="clock", aside="Queued", actions=_REMOVE)
-            for queued in self._session.chat.queue
+            for queued in self._session.chat.state.queue
         ]
         if pasted := self._draft.pasted:
             size = f"{len(pasted):,} characters"
@@ -37,15 +37,14 @@ class PendingList(ActionList):
             )
         self.show_rows(rows)
 
-    def _use(self, action: str, key: Queued | Draft) -> None:
+    def _use(self, action: str, key: QueuedMessage | Draft) -> None:
         chat = self._session.chat
         match action, key:
-            case "delete", Queued() as queued if queued in (queue := chat.queue):
-                queue.remove(queued)
-                chat.set_queue(queue)
+            case "delete", QueuedMessage() as queued:
+                chat.box.dequeue(queued)
             case "delete", Draft():
                 self._draft.drop_paste()
-            case "open", Queued(text):
+            case "open", QueuedMessage(text):
                 TextViewer(self, "Queued message", text).show()
             case "open", Draft():
                 TextViewer(self, "Pasted text", self._draft.pasted).show()

@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFrame, QPushButton, QSizePolicy, QSpinBox
 
-from desktop_agent.core.budget import Budget
+from desktop_agent.core.budget import StepBudget
 from desktop_agent.core.text import counted
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.ui.session import Session
@@ -42,11 +42,11 @@ class StepBudgetButton(QPushButton):
         session.follow(self._refresh, "budget", "settings")
 
     async def probe(self) -> None:
-        self._no_sandbox = await self._session.app.services.trust.why_no_sandbox()
+        self._no_sandbox = await self._session.app.permissions.why_no_sandbox()
         self._refresh()
 
     def _refresh(self) -> None:
-        budget = self._session.chat.gate.budget
+        budget = self._session.chat.budget
         words = summary(budget) + (" · no sandbox" if self._no_sandbox and budget.open else "")
         cap = self._session.app.settings.now.cost_cap
         limit = f"A run pauses when it has cost ${cap:,.2f}." if cap else "There is no cost cap."
@@ -62,9 +62,7 @@ class StepBudgetButton(QPushButton):
             await self.probe()
             without = UNCONFINED if self._session.app.settings.now.unconfined else ASKING
             terms = f"{self._no_sandbox} {without}" if self._no_sandbox else CONFINED
-            popup = BudgetPopup(
-                self, self._session.chat.gate.budget, self._session.app.settings, terms
-            )
+            popup = BudgetPopup(self, self._session.chat.budget, self._session.app.settings, terms)
             popup.move(self.mapToGlobal(QPoint(0, -popup.height() - 6)))
             popup.destroyed.connect(self.finished)
             popup.show()
@@ -74,7 +72,7 @@ class StepBudgetButton(QPushButton):
 
 class BudgetPopup(QFrame):
     def __init__(
-        self, parent: StepBudgetButton, budget: Budget, settings: SettingsFile, terms: str
+        self, parent: StepBudgetButton, budget: StepBudget, settings: SettingsFile, terms: str
     ) -> None:
         super().__init__(parent, Qt.WindowType.Popup)
         self.setObjectName("popup")
@@ -128,7 +126,7 @@ class BudgetPopup(QFrame):
         self.close()
 
 
-def summary(budget: Budget) -> str:
+def summary(budget: StepBudget) -> str:
     if budget.continuous:
         return "Continuous"
     return f"{counted(budget.left, 'step')} left" if budget.left or budget.used_up else "Asks first"

@@ -31,7 +31,7 @@ class Thumbnails(QWidget):
 
     @property
     def paths(self) -> list[str]:
-        return list(self._session.chat.conversation.state.get("images", ()))
+        return list(self._session.chat.state.images)
 
     def _refresh(self) -> None:
         for widget in self._shown:
@@ -58,7 +58,7 @@ class Thumbnails(QWidget):
     def _remove(self, number: int) -> None:
         paths = self.paths
         del paths[number]
-        self._session.chat.conversation.set("images", paths)
+        self._session.chat.box.set_pictures(paths)
         self.finished.emit()
 
 

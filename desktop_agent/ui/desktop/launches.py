@@ -45,7 +45,7 @@ def _open_conversation(session: Session, launch: LaunchRequest) -> None:
     if launch.workspace:
         workspace = folder / Path(launch.workspace).expanduser()
     else:
-        workspace = default_workspace(app.services.home, folder)
+        workspace = default_workspace(app.home, folder)
     chat = app.new_chat(workspace, launch.model)
     sources = [s if is_address(s) else str(folder / Path(s).expanduser()) for s in launch.files]
 

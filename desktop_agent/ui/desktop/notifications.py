@@ -51,7 +51,7 @@ class Notifications(QObject):
         elif not self._is_on_screen(chat) and (text := notification_text(chat, event)):
             self._withdraw(chat.id)
             if self._session.app.settings.now.notify:
-                title = headline(chat.conversation.state.get("title") or UNTITLED)
+                title = headline(chat.state.title or UNTITLED)
                 self._notify(chat.id, visible(title), visible(headline(text, 160)))
 
     def _notify(self, id: str, title: str, text: str) -> None:
@@ -75,7 +75,7 @@ def notification_text(chat: Chat, event: events.Event) -> str:
             return f"Asks you: {question.text}"
         case events.Done() if chat.failure:
             return f"Could not finish: {chat.failure.sentence}"
-        case events.Done(stopped=False) if not chat.queue:
+        case events.Done(stopped=False) if not chat.state.queue:
             said = [m.text for m in chat.conversation.messages[-1:] if m.role != "tool" and m.text]
             return ": ".join(("Finished", *map(strip_markdown, said)))
     return ""

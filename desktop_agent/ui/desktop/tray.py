@@ -52,7 +52,7 @@ class Tray(QSystemTrayIcon):
 
     def _refresh(self) -> None:
         busy = [chat for chat in self._session.app.chats.values() if chat.busy]
-        waiting = sum(bool(chat.gate.pending or chat.gate.question) for chat in busy)
+        waiting = sum(bool(chat.approval or chat.question) for chat in busy)
         state = "waiting for you" if waiting else "working"
         told = f"{NAME}: {counted(waiting or len(busy), 'conversation')} {state}"
         self.setToolTip(told if busy else NAME)

@@ -56,7 +56,7 @@ class ConversationListModel(QObject):
     def toggle_pin(self, id: str) -> None:
         async def pin() -> None:
             chat = await self._session.app.open_chat(id)
-            chat.conversation.set("pinned", not chat.conversation.state.get("pinned"))
+            chat.pin(not chat.state.pinned)
             self._session.release(chat)
 
         self._session.start(pin())
@@ -104,10 +104,10 @@ class ConversationListModel(QObject):
         self._loading = self._session.start(self._load())
 
     async def _load(self) -> None:
-        history = self._session.app.services.history
-        self._listed = {listed.id: listed for listed in await history.conversations()}
+        app = self._session.app
+        self._listed = {listed.id: listed for listed in await app.conversations()}
         if self.query:
-            self.rows = list(self._matches(await history.search(self.query)))
+            self.rows = list(self._matches(await app.search(self.query)))
         else:
             self.rows = list(self._grouped())
         self.changed.emit()
@@ -130,9 +130,9 @@ class ConversationListModel(QObject):
     def _row(self, listed: Listed) -> Row:
         row = Row(listed.id, listed.title or UNTITLED, actions=_ACTIONS[listed.pinned])
         chat = self._session.app.chats.get(listed.id)
-        if chat and chat.gate.pending:
+        if chat and chat.approval:
             return row._replace(glyph="shield", color="warning", state="waiting for your approval")
-        if chat and chat.gate.question:
+        if chat and chat.question:
             return row._replace(glyph="circle-help", color="warning", state="waiting for an answer")
         if chat and chat.busy:
             return row._replace(glyph="loader", color="accent", state="working")

@@ -50,9 +50,9 @@ class MemoryPanel(Section):
             case "view":
                 session.start(self._view(entry))
             case "pin":
-                memory.pin(source, not entry.pinned)
+                session.start(session.chat.edit_memory(lambda m: m.pin(source, not entry.pinned)))
             case "delete":
-                memory.remove(source)
+                session.start(session.chat.edit_memory(lambda m: m.remove(source)))
 
     async def _view(self, entry: EntrySummary) -> None:
         text = await self._session.chat.memory.view(entry.source)

@@ -18,7 +18,7 @@ class NotePanel(Section):
         session.follow(lambda: session.start(self._refresh()), "notes")
 
     async def _refresh(self) -> None:
-        notes = await self._session.app.services.history.notes()
+        notes = await self._session.app.notes()
         self.list.show_rows(
             [Row(n.number, n.text, glyph="sticky-note", actions=_ACTIONS) for n in notes]
         )

@@ -1,9 +1,11 @@
 """The dialog that adds or edits a task, and shows the result of its last run."""
 
+from collections.abc import Awaitable
 from typing import Any, get_args
 
 from PySide6.QtWidgets import QWidget
 
+from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.tasks import Difficulty, Task
@@ -27,7 +29,10 @@ _STATE_ICONS = {"done": ("circle-check", "success"), "failed": ("circle-x", "dan
 class TaskDialog(FormDialog):
     """Edits the task with this `number`, or adds one if that is None."""
 
-    def __init__(self, chat: Chat, number: int | None, parent: QWidget | None = None) -> None:
+    def __init__(
+        self, app: App, chat: Chat, number: int | None, parent: QWidget | None = None
+    ) -> None:
+        self._chat = chat
         self._tasks, self._number = chat.conversation.tasks, number
         task = Task(0, "") if number is None else self._tasks[number]
         title, verb = ("New task", "Add") if number is None else (f"Task {number}", "Save")
@@ -41,9 +46,9 @@ class TaskDialog(FormDialog):
         self.after.textChanged.connect(self._name_earlier)
         self.after.setText(", ".join(map(str, task.after)))
         self._name_earlier()
-        agents = {p.name: p.name.capitalize() for p in chat.services.profiles.all()}
+        agents = {p.name: p.name.capitalize() for p in app.profiles.all()}
         self.agent = Dropdown("Agent", {"": "The usual"} | agents, task.agent)
-        self.model = ModelDropdown(chat.services.models, "The conversation's", task.model)
+        self.model = ModelDropdown(app.models, "The conversation's", task.model)
         levels = {level: level.capitalize() for level in get_args(Difficulty)}
         self.difficulty = Dropdown("Difficulty", levels, task.difficulty)
         self.difficulty.setToolTip("Auto gives a harder task to a stronger model")
@@ -67,7 +72,7 @@ class TaskDialog(FormDialog):
         self.title.setFocus()
         fit_dialog(self, 660, 690 if ran else 540)
 
-    def save(self) -> None:
+    def save(self) -> Awaitable[None]:
         fields: dict[str, Any] = {
             "title": " ".join(self.title.text().split()),
             "detail": self.detail.toPlainText().strip(),
@@ -76,10 +81,9 @@ class TaskDialog(FormDialog):
             "model": self.model.value,
             "difficulty": self.difficulty.value,
         }
-        if self._number is None:
-            self._tasks.add(**fields)
-        else:
-            self._tasks.edit(self._number, **fields)
+        if (number := self._number) is None:
+            return self._chat.edit_tasks(lambda tasks: tasks.add(**fields))
+        return self._chat.edit_tasks(lambda tasks: tasks.edit(number, **fields))
 
     def _numbers(self) -> tuple[int, ...]:
         try:

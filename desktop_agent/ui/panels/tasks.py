@@ -1,7 +1,10 @@
 """The task panel, which both the person and the agent edit."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QLineEdit, QProgressBar
 
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.panels.task_rows import task_row
@@ -72,37 +75,38 @@ class TaskPanel(Section):
         self._run.setVisible(not self._session.chat.busy and bool(tasks.ready()))
 
     def _add(self) -> None:
+        async def add(title: str) -> None:
+            try:
+                await self._session.chat.edit_tasks(lambda tasks: tasks.add(title))
+            except Problem:
+                self.field.setText(title)
+                raise
+            self._refresh()
+            self.list.scrollToBottom()
+
         if self.field.text().strip():
-            with self._session.showing_errors():
-                self._tasks.add(self.field.text())
-                self.field.clear()
-                self._refresh()
-                self.list.scrollToBottom()
+            self._session.start(add(self.field.text()))
+            self.field.clear()
 
     def _use(self, action: str, number: int) -> None:
-        tasks = self._tasks
         with self._session.showing_errors():
-            task = tasks[number]
             match action:
                 case "open" | "edit":
                     self._edit(number)
-                case "tick":
-                    tasks.mark(number, "waiting" if task.finished else "done")
-                case "skip":
-                    tasks.mark(number, "skipped")
-                case "delete":
-                    tasks.delete(number)
-                case "retry":
-                    tasks.mark(number, "waiting")
-                    self.run()
                 case "replan":
                     self._session.chat.send(f"/replan {number}")
-                case "up" | "down":
-                    tasks.move(number, list(tasks).index(task) + (1 if action == "down" else -1))
                 case "exchange":
                     from desktop_agent.ui.chat.transcript_dialog import TranscriptDialog
 
-                    TranscriptDialog(self._session.app, task.conversation, self.window()).open()
+                    stored = self._tasks[number].conversation
+                    TranscriptDialog(self._session.app, stored, self.window()).open()
+                case _:
+                    self._session.start(self._change(action, number))
+
+    async def _change(self, action: str, number: int) -> None:
+        await self._session.chat.edit_tasks(partial(_apply, action, number))
+        if action == "retry":
+            self.run()
         self._refresh()
         if action in ("up", "down"):
             self.list.scrollTo(self.list.currentIndex())
@@ -110,4 +114,20 @@ class TaskPanel(Section):
     def _edit(self, number: int | None) -> None:
         from desktop_agent.ui.panels.task_dialog import TaskDialog
 
-        TaskDialog(self._session.chat, number, self.window()).open()
+        TaskDialog(self._session.app, self._session.chat, number, self.window()).open()
+
+
+def _apply(action: str, number: int, tasks: Tasks) -> None:
+    """Do what a row's button stands for."""
+    task = tasks[number]
+    match action:
+        case "tick":
+            tasks.mark(number, "waiting" if task.finished else "done")
+        case "skip":
+            tasks.mark(number, "skipped")
+        case "retry":
+            tasks.mark(number, "waiting")
+        case "delete":
+            tasks.delete(number)
+        case "up" | "down":
+            tasks.move(number, list(tasks).index(task) + (1 if action == "down" else -1))

@@ -52,7 +52,7 @@ class AgentDialog(FormDialog):
         self.name.setEnabled(new)
         self.description = line_edit("Description", "What it is for; other agents read this too")
         self.description.setText(profile.description)
-        self.model = ModelDropdown(app.services.models, "The conversation's", profile.model)
+        self.model = ModelDropdown(app.models, "The conversation's", profile.model)
         self.tabs = QTabWidget()
         self.tabs.setAccessibleName("Parts of the agent")
         for title, part in (
@@ -74,7 +74,7 @@ class AgentDialog(FormDialog):
         spawn(self, self._list_tools())
 
     def save(self) -> None:
-        profiles, name = self._app.services.profiles, " ".join(self.name.text().lower().split())
+        profiles, name = self._app.profiles, " ".join(self.name.text().lower().split())
         if self._new and any(other.name == name for other in profiles.all()):
             raise Problem(f"There is already an agent named {name}.")
         file = self.file.text().strip() if self.source.value == "file" else ""
@@ -146,7 +146,7 @@ class AgentDialog(FormDialog):
         return layout
 
     async def _list_tools(self) -> None:
-        extensions = self._app.services.extensions
+        extensions = self._app.extensions
         await extensions.refresh()
         tools = [tool for tool in (*TOOLS, *extensions.tools()) if tool.family != "task"]
         await asyncio.to_thread(lambda: [tool.spec for tool in tools])  # slow the first time

@@ -29,7 +29,7 @@ class AgentsPage(Page):
     def __init__(self, app: App) -> None:
         super().__init__()
         self._app = app
-        self._profiles = app.services.profiles
+        self._profiles = app.profiles
         self._list = column()
         self._new = Button("New agent", partial(self._open, Profile(""), new=True), picture="plus")
         self.fill("Agents", self._list, about=ABOUT, action=self._new)

@@ -17,7 +17,7 @@ class AutoModels(QWidget):
     def __init__(self, app: App) -> None:
         super().__init__()
         self._settings = app.settings
-        self._models = app.services.models
+        self._models = app.models
         self._card = column()
         self.setLayout(self._card)
 

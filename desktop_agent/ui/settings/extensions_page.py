@@ -51,7 +51,7 @@ SET_UP, SETTINGS, REVIEW, RETRY = "Set up", "Settings", "Review", "Retry"
 class ExtensionsPage(Page):
     def __init__(self, app: App) -> None:
         super().__init__()
-        self._extensions = app.services.extensions
+        self._extensions = app.extensions
         self._lines: dict[tuple[str, str], ExtensionRow] = {}
         self._lists = {kind: column(spacing=0) for kind in _KINDS}
         self._empty = {kind: Text("Looking…", "muted") for kind in _KINDS}

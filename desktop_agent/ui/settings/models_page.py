@@ -40,7 +40,7 @@ class ModelsPage(Page):
     def __init__(self, app: App) -> None:
         super().__init__()
         self._app = app
-        self._models = app.services.models
+        self._models = app.models
         self.downloads: dict[str, ModelDownload] = {}
         self._downloads = column(spacing=12)
         for entry in self._models.entries():

@@ -33,7 +33,7 @@ NONE = "Nothing yet. Tick “Always allow” when you approve something, and it 
 class PermissionsPage(Page):
     def __init__(self, app: App) -> None:
         super().__init__()
-        self._trust = app.services.trust
+        self._trust = app.permissions
         self._settings = app.settings
         self.sandbox = Banner("Checking for a sandbox…", "info")
         self._list = column()

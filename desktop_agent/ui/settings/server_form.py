@@ -34,7 +34,7 @@ def describe_key_storage(app: App, provider: str) -> str:
     address, preset = address_of(app, provider), PRESETS.get(provider, OTHER)
     if address in app.settings.now.keyed:
         return "The key is kept in your system's keyring."
-    if app.services.keys.has(address):
+    if app.keys.has(address):
         return "The keyring is missing or locked, so the key is held only until you quit."
     if address == preset.address and os.environ.get(preset.key_variable):
         return f"The key comes from {preset.key_variable}."

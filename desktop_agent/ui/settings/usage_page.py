@@ -28,7 +28,7 @@ class UsagePage(Page):
         spawn(self, self._load(app), lambda why: problem.show_text(str(why), "danger"))
 
     async def _load(self, app: App) -> None:
-        months = groupby(await app.services.spending.months(), lambda spent: spent.month)
+        months = groupby(await app.spending(), lambda spent: spent.month)
         cards = [_month(month, list(spent)) for month, spent in months]
         replace_widgets(self._months, *cards or [card(Text(NONE, "muted"))])
 

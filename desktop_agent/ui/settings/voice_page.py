@@ -27,7 +27,7 @@ class VoicePage(Page):
     def __init__(self, app: App) -> None:
         super().__init__()
         self._settings = app.settings
-        self._speech = app.services.speech
+        self._speech = app.speech
         self._reader: ReadAloud | None = None
         self.microphone = self._choice("microphone", "Microphone", {"": "System default"})
         self._devices = Text("Open only while you talk.", "muted")

@@ -69,9 +69,7 @@ class PushToTalk(QObject):
         elif self.state != "writing":
             self.cancel()
             self._chat = self._session.chat
-            self._dictation = self._session.app.services.speech.dictate(
-                self._on_level, self._report
-            )
+            self._dictation = self._session.app.speech.dictate(self._on_level, self._report)
             self._job = self._session.start(self._watch(self._dictation))
             self._set_state("opening")
 

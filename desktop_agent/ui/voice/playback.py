@@ -43,7 +43,7 @@ class Playback(QObject):
 
     @property
     def _speech(self) -> "Speech":
-        return self._session.app.services.speech
+        return self._session.app.speech
 
     def read(self, text: str) -> None:
         """Read Markdown aloud; or stop, if this is what is being read."""

@@ -16,13 +16,13 @@ from desktop_agent.ui.window.palette import Palette, PaletteItem
 
 async def switch(session: Session, window: QWidget) -> None:
     chat = session.chat
-    ends, head = await chat.timeline.branches(), chat.conversation.state.get("head")
+    ends, head = await chat.timeline.branches(), chat.state.head
     if all(end.id == head for end in ends):
         session.inform(
             "There is no other branch. Editing a message or retrying a reply makes one.", seconds=8
         )
         return
-    stored = {m.id: m for m in await session.app.services.history.messages(chat.id)}
+    stored = {m.id: m for m in await chat.timeline.all_messages()}
 
     def go(end: str) -> None:
         session.start(chat.timeline.switch(end))

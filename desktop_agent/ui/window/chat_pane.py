@@ -122,11 +122,11 @@ class ChatPane(QWidget):
         if self._dialog and isValid(self._dialog) and self._dialog.isVisible():
             # It never got the keyboard, and the person has gone on to another conversation.
             self._dialog.done(QDialog.DialogCode.Rejected)
-        if approval := chat.gate.pending:
+        if approval := chat.approval:
             from desktop_agent.ui.approval.dialog import ApprovalDialog
 
             self._open(ApprovalDialog(chat, approval, self.window()))
-        elif question := chat.gate.question:
+        elif question := chat.question:
             from desktop_agent.ui.approval.question import QuestionDialog
 
             self._open(QuestionDialog(chat, question, self.window()))

@@ -18,7 +18,7 @@ KINDS = {"md": "Markdown", "json": "JSON"}
 
 async def save(session: Session, window: QWidget, suffix: str) -> None:
     chat = session.chat
-    title, root = chat.conversation.state.get("title", ""), chat.conversation.workspace.root
+    title, root = chat.state.title, chat.conversation.workspace.root
     name = " ".join(re.findall(r"[\w-]+", title))[:60] or "Conversation"
     proposed = (root if root.is_dir() else Path.home()) / f"{name}.{suffix}"
     for chosen in await file_dialogs.choose_save_path(

@@ -91,7 +91,7 @@ class Header(QFrame):
 
     def _switched(self) -> None:
         self.branches.hide()
-        if "head" in self._session.chat.conversation.state:
+        if self._session.chat.state.revision or self._session.chat.state.head:
             self._count_soon.start()
 
     def _on_event(self, event: events.Event) -> None:
@@ -107,7 +107,7 @@ class Header(QFrame):
         chat = self._session.chat
         ends = [message.id for message in await chat.timeline.branches()]
         if chat is self._session.chat:
-            head = chat.conversation.state.get("head")
+            head = chat.state.head
             self._branched = bool(ends) and head not in ends
             place, count = (*ends, head).index(head) + 1, len(ends) + self._branched
             self.branches.setText(f" {place} of {count}")
@@ -116,11 +116,11 @@ class Header(QFrame):
 
     def _renamed(self) -> None:
         if self.title.isModified() and (title := " ".join(self.title.text().split())):
-            self._session.chat.conversation.set("title", title)
+            self._session.chat.rename(title)
         self._show_title()
 
     def _show_title(self) -> None:
-        self.title.setText(self._session.chat.conversation.state.get("title", ""))
+        self.title.setText(self._session.chat.state.title)
         self.title.setCursorPosition(0)
 
     def _show_workspace(self) -> None:

@@ -105,12 +105,12 @@ class Window(QWidget):
         dialog.open()
 
     def _show_title(self) -> None:
-        title = self.session.chat.conversation.state.get("title")
+        title = self.session.chat.state.title
         self.setWindowTitle(f"{title} – {NAME}" if title else NAME)
 
     def _save_conversation_id(self) -> None:
         """Note the conversation on screen at once, so that it reopens after a crash."""
-        if self.session.chat.conversation.state.keys() - {"folders", "model"}:
+        if self.session.chat.state.values.keys() - {"folders", "model"}:
             self._save(conversation=self.session.chat.id)
 
     def _save(self, **values: Any) -> None:

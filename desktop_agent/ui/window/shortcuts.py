@@ -66,7 +66,7 @@ def _conversation_shortcuts(window: Window) -> list[Shortcut]:
 
         session.start(export.save(session, window, suffix))
 
-    pin = ("Unpin", "pin-off") if session.chat.conversation.state.get("pinned") else ("Pin", "pin")
+    pin = ("Unpin", "pin-off") if session.chat.state.pinned else ("Pin", "pin")
     return [
         Shortcut("F2", "Rename", "pencil", pane.header.rename),
         Shortcut("", *pin, lambda: listing.toggle_pin(session.chat.id)),
@@ -169,7 +169,7 @@ def _palette_shortcut(window: Window) -> Shortcut:
                 Row("", f"/{each.name}", glyph="terminal", aside=each.description),
                 partial(composer.write, f"/{each.name} "),
             )
-            for each in session.chat.turns.commands
+            for each in session.chat.commands
         )
         Palette(window, "Find an action or a conversation", [*actions, *conversations, *commands])
 

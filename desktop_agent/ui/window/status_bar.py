@@ -33,7 +33,7 @@ class StatusBar(QFrame):
         self._session.start(self._explain_cost())
 
     async def _explain_cost(self) -> None:
-        months, now = await self._session.app.services.spending.months(), f"{date.today():%Y-%m}"
+        months, now = await self._session.app.spending(), f"{date.today():%Y-%m}"
         month = sum((each.usage for each in months if each.month == now), Usage(cost=0))
         spent = self._session.chat.meter.spent
         counts = f"{spent.input:,} tokens in ({spent.cached:,} cached), {spent.output:,} out"

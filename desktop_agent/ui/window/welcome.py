@@ -40,9 +40,7 @@ class WelcomePage(QWidget):
         apply_dialog_style(self)
         self._app = app
         self._searched = False
-        self.downloads = [
-            ModelDownload(app.services.models, entry) for entry in app.services.models.entries()
-        ]
+        self.downloads = [ModelDownload(app.models, entry) for entry in app.models.entries()]
         for download in self.downloads:
             download.use.connect(self._choose)
             download.installed.connect(self._installed)
@@ -107,7 +105,7 @@ class WelcomePage(QWidget):
         spawn(self, self._discover(), self._failed)
 
     async def _discover(self) -> None:
-        found = await self._app.services.models.discover()
+        found = await self._app.models.discover()
         kinds = [preset.title for preset in PRESETS.values() if preset.local]
         none = f"No running {', '.join(kinds[:-1])} or {kinds[-1]} was found."
         running = f"Found {' and '.join(preset.title for preset, _ in found)} running."

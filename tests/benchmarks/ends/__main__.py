@@ -97,7 +97,7 @@ def messages(bench, scale):
     async def fill(app):
         long = app.new_chat(bench.folder, "mock")
         long.conversation.replace(chat(2_000 * scale))
-        long.conversation.set("title", "Long")
+        long.rename("Long")
         await saved_agent.save(long, bench.folder / f"{long.id}.json")
         return long.id
 

@@ -58,7 +58,7 @@ class Ours(Program):
         async def store():
             app = App(self.home / "app")
             conversation = app.new_chat(self.workspace, "mock").conversation
-            conversation.set("title", LONG_TITLE)
+            conversation.state.title = LONG_TITLE
             for question, answer in long_chat():
                 conversation.add(Message("user", question))
                 conversation.add(Message("assistant", answer, model="mock"))

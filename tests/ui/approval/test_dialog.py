@@ -27,7 +27,7 @@ async def asked(server, folder, *calls, before=None):
         if before:
             await before(chat, window)
         chat.send("Go.")
-        dialog = ApprovalDialog(chat, await until(lambda: chat.gate.pending), window)
+        dialog = ApprovalDialog(chat, await until(lambda: chat.approval), window)
         dialog.open()
         await until(dialog.isActiveWindow)
         yield chat, dialog
@@ -46,7 +46,7 @@ def listed(dialog):
 
 
 async def need_previews(chat, _):
-    if why := await chat.services.trust.why_no_sandbox():
+    if why := await chat.services.permissions.why_no_sandbox():
         pytest.skip(why)
 
 
@@ -218,7 +218,7 @@ async def test_always_allow_keeps_the_one_that_was_ticked(qtbot, server, folder,
             press(Key.Key_Space)
         click(dialog, "Run")
         await chat.wait()
-        assert [p.kind for p in chat.services.trust.permissions] == ["read-only"]
+        assert [p.kind for p in chat.services.permissions.permissions] == ["read-only"]
 
 
 @pytest.mark.parametrize("inside", [True, False])
@@ -233,7 +233,7 @@ async def test_stop_closes_it(qtbot, server, folder, inside):
 @on_qt_loop
 async def test_more_steps_can_be_approved(qtbot, server, folder):
     async def one_step(chat, _):
-        chat.gate.budget.grant(1)
+        chat.budget.grant(1)
 
     writes = (call("write_file", path=name, content="hello\n") for name in "ab")
     async with asked(server, folder, *writes, before=one_step) as (chat, dialog):

@@ -22,7 +22,7 @@ async def asked(server, folder, choices=(), typed=""):
         chat = app.new_chat(folder, "mine/mock")
         server.script(Reply(calls=[call("ask_user", question="Which <b>?", choices=choices)]))
         chat.send("Go.")
-        dialog = QuestionDialog(chat, await until(lambda: chat.gate.question), window)
+        dialog = QuestionDialog(chat, await until(lambda: chat.question), window)
         dialog.open()
         await until(dialog.isActiveWindow)
         yield chat, dialog, box
@@ -78,7 +78,7 @@ async def test_tasks_are_added_and_a_cycle_is_refused(qtbot, server, tmp_path):
         chat = app.new_chat(tmp_path, "mine/mock")
         tasks = chat.conversation.tasks
         tasks.add("Count", state="done", result="12 files", ran_on="m", reason="cheap", cost=None)
-        dialog = TaskDialog(chat, None, window)
+        dialog = TaskDialog(app, chat, None, window)
         dialog.open()
         click(dialog, "Add")
         assert "A task needs a title." in words(dialog)
@@ -90,7 +90,7 @@ async def test_tasks_are_added_and_a_cycle_is_refused(qtbot, server, tmp_path):
         click(dialog, "Add")
         assert (tasks[2].after, tasks[2].model, tasks[2].agent) == ((1,), "mine/mock", "coder")
 
-        dialog = TaskDialog(chat, 1, window)
+        dialog = TaskDialog(app, chat, 1, window)
         dialog.open()
         assert all(text in words(dialog) for text in ("12 files", "On m: cheap", "cost unknown"))
         for typed, said in (("2", "in a cycle"), ("two", "by their numbers"), ("9", "no task")):
@@ -109,9 +109,9 @@ async def test_an_exchange_follows_its_agent_to_the_end(qtbot, server, tmp_path)
             Reply(calls=[call("ask_user", question="May I?")]),
             Reply("It is sound."),
         )
-        chat.gate.budget.grant(5)
+        chat.budget.grant(5)
         chat.send("Go.")
-        question = await until(lambda: chat.gate.question)
+        question = await until(lambda: chat.question)
         id = next(m.card.exchange for m in chat.conversation.messages if m.card)
         dialog = TranscriptDialog(app, id, window)
         dialog.open()
@@ -128,7 +128,7 @@ async def test_an_exchange_follows_its_agent_to_the_end(qtbot, server, tmp_path)
 @on_qt_loop
 async def test_escape_asks_before_it_discards_what_was_written(qtbot, server, tmp_path):
     async with running() as (app, window):
-        dialog = TaskDialog(app.new_chat(tmp_path), None, window)
+        dialog = TaskDialog(app, app.new_chat(tmp_path), None, window)
         dialog.open()
         await until(dialog.isActiveWindow)
         press(Key.Key_Tab)

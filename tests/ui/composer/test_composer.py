@@ -56,7 +56,7 @@ async def test_with_no_model_the_message_stays_in_the_box(qtbot, server, folder)
         assert "Choose a model" in window.pane.notices.sentences[0]
         window.pane.pages.currentWidget().chosen.emit("local/small")
         assert window.session.app.settings.now.model == "local/small"
-        assert window.session.chat.conversation.state["model"] == "local/small"
+        assert window.session.chat.state.model == "local/small"
 
 
 @on_qt_loop
@@ -90,7 +90,7 @@ async def test_a_long_paste_stays_out_of_the_editor_but_is_kept_and_sent(qtbot, 
         await until(lambda: titles(window.pane.composer.waiting) == ["Pasted text"])
         await user.converse(window, " up")
         assert last_question(server) == f"Sum this up\n\n{long}"
-        assert window.session.chat.draft == ""
+        assert window.session.chat.state.draft == ""
 
 
 @on_qt_loop
@@ -104,7 +104,7 @@ async def test_a_pasted_picture_waits_in_the_box_until_it_is_removed(qtbot, serv
         await until(thumbnails.isVisible)
         assert QImage(thumbnails.paths[0]).size() == picture.size()
         await user.click(thumbnails, "Remove picture 1")
-        assert window.session.chat.conversation.state["images"] == []
+        assert window.session.chat.state.images == []
 
 
 @on_qt_loop
@@ -165,7 +165,7 @@ async def test_steps_add_up_are_spent_and_can_be_withdrawn(qtbot, server, folder
         await choose("Run continuous")
         assert "Continuous" in steps.text()
         await choose("Withdraw")
-        assert not window.session.chat.gate.budget.open
+        assert not window.session.chat.budget.open
 
 
 @on_qt_loop

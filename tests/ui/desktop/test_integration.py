@@ -34,7 +34,7 @@ async def test_only_a_reply_out_of_sight_notifies_and_a_click_leads_to_it(
     async with notifier() as desktop, window_on(folder) as window:
         DesktopIntegration(window)
         chat = window.session.chat
-        chat.conversation.set("title", "First\u202e")
+        chat.rename("First\u202e")
         await user.converse(window, "First")
         user.say(window, "Second")
         await until(lambda: len(server.requests) == 2)

@@ -55,11 +55,13 @@ async def test_changes_are_saved_at_once_but_not_half_typed(qtbot, server, home)
 async def test_a_permission_can_be_revoked(qtbot, server, folder):
     async with running() as (app, window):
         kept = Permission(str(folder), "read-only")
-        app.services.trust.allow(kept)
-        app.services.trust.allow(Permission(str(folder), "command", "make test"))
+        app.services.permissions.allow(kept)
+        app.services.permissions.allow(Permission(str(folder), "command", "make test"))
         dialog, _ = await settings(app, window, "permissions")
         click(dialog, "Revoke make test")
-        assert app.services.trust.permissions == [kept] and not button(dialog, "Revoke make test")
+        assert app.services.permissions.permissions == [kept] and not button(
+            dialog, "Revoke make test"
+        )
         await until(lambda: "This system has" in words(dialog))
 
 

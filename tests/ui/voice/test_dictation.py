@@ -145,10 +145,10 @@ async def test_speech_approves_nothing(qtbot, server, folder):
         window.pane.talk.toggle()
         await said(window)
         window.pane.talk.toggle()
-        await until(lambda: chat.queue, 120)
+        await until(lambda: chat.state.queue, 120)
         window.pane.talk.transcribed.emit("/steps continuous", True)
         assert window.editor.text == "/steps continuous"
-        assert chat.gate.pending and not (folder / "M").exists()
+        assert chat.approval and not (folder / "M").exists()
 
 
 @pytest.mark.parametrize("samples", [silence(2), noise(2, 0.005), noise(0.3, 0.1)])

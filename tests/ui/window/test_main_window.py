@@ -249,7 +249,7 @@ async def test_page_up_scrolls_from_the_message_box_and_sending_comes_back(qtbot
 async def test_a_key_undoes_changes_from_the_last_one_back(qtbot, server, folder):
     server.script(Reply(calls=[call("write_file", path=name, content=name) for name in "ab"]), "Ok")
     async with window_on(folder) as window:
-        window.session.chat.gate.budget.run_continuous()
+        window.session.chat.budget.run_continuous()
         await user.converse(window, "Write")
         for left in (["a"], []):
             user.press(Key.Key_Z, CONTROL | Qt.KeyboardModifier.AltModifier)
@@ -273,7 +273,7 @@ async def test_typing_at_a_dialog_reaches_the_message_box_from_anywhere(qtbot, s
         user.press(Key.Key_Return, SHIFT)
         assert window.editor.text == "two words\n"
         assert window.dimmer.isVisible()
-        assert window.session.chat.gate.pending
+        assert window.session.chat.approval
 
 
 @on_qt_loop

@@ -27,7 +27,7 @@ async def test_the_person_decides_about_a_file_changed_since(qtbot, server, fold
         chat = app.new_chat(folder, "mine/mock")
         server.script(Reply(calls=[call("run_command", command="touch a b")]))
         chat.send("Go.")
-        chat.decide((await until(lambda: chat.gate.pending)).id, Decision(True))
+        chat.decide((await until(lambda: chat.approval)).id, Decision(True))
         await chat.wait()
         (folder / "a").write_text("mine")
         card = next(m.id for m in chat.conversation.messages if m.card)

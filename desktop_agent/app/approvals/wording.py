@@ -1,18 +1,38 @@
-"""Approvals, changes and events as plain text, for the front ends that have nothing else."""
+"""The words of an approval and of a change. Every front end takes them from here."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
-from pathlib import Path
-from re import sub
 
-from desktop_agent.core.actions import Action, Command, Permission
-from desktop_agent.core.events import Event
+from desktop_agent.core.actions import Action, Command, Effect, Permission
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import counted, visible
+from desktop_agent.core.text import counted, diff_counts, visible
 from desktop_agent.core.workspace import Change, Explanation, Preview
 
 LISTED_CHANGES = 40
+UNDOABLE = "You can undo what it changes in the workspace."
+
+
+def plan_title(commands: int) -> str:
+    return f"Run these {commands} commands?" if commands > 1 else "Run this command?"
+
+
+def plan_subtitle(commands: int, dangers: int) -> str:
+    said = [f"Take care: {counted(dangers, 'danger')} found."] if dangers else []
+    said += ["They run in order, and halt at the first failure."] if commands > 1 else []
+    return " ".join(said) or "It runs exactly as shown, with your own rights."
+
+
+def subtitle(action: Action) -> str:
+    """The line under the title of an action that is no command."""
+    if action.effect is Effect.EDIT:
+        added, removed = diff_counts(action.diff)
+        return f"{counted(added, 'line')} added, {removed:,} removed. Nothing is saved yet."
+    if action.effect in (Effect.EXTERNAL, Effect.SENSITIVE):
+        return "Undo cannot take this back."
+    return "Nothing happens until you approve."
+
+
+def caution(action: Action) -> str:
+    return action.caution or ("This may hold keys or passwords." if action.secret else "")
 
 
 def explanation(facts: Explanation) -> list[str]:
@@ -48,13 +68,14 @@ def command(command: Command) -> str:
 
 def action(action: Action) -> str:
     body = command(action.command) if action.command else visible(action.diff or action.detail)
-    caution = f"Caution: {action.caution}" if action.caution else ""
-    return "\n".join(filter(None, (visible(action.title), body.rstrip("\n"), caution)))
+    warning = f"Caution: {caution(action)}" if caution(action) else ""
+    return "\n".join(filter(None, (visible(action.title), body.rstrip("\n"), warning)))
 
 
 def always(offer: Permission) -> str:
-    covers = {"command": "this command", "read-only": "read-only commands"}
-    return f"always allow {covers.get(offer.kind, offer.label)}"
+    """The label of a standing permission that is on offer."""
+    covers = {"command": "this exact command", "read-only": "read-only commands"}
+    return f"Always allow {covers.get(offer.kind, visible(offer.label))}"
 
 
 def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -> list[str]:
@@ -83,19 +104,3 @@ def outcome(message: Message) -> list[str]:
     card = message.card
     facts = (message.state, card.status, "confined" * card.confined, "undone" * card.undone)
     return [f"[{', '.join(filter(None, facts))}]", *changes(card.changes, card.changed)]
-
-
-def event_json(event: Event) -> str:
-    """One line, whose `type` is the event's name in snake case."""
-    name = sub(r"(?<!^)(?=[A-Z])", "_", type(event).__name__).lower()
-    return json.dumps({"type": name, **plain(event)}, default=plain_value)
-
-
-def plain(value: object) -> dict[str, object]:
-    assert is_dataclass(value)
-    hidden = ("run", "replay")  # a function, and a provider's opaque data
-    return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in hidden}
-
-
-def plain_value(value: object) -> object:
-    return str(value) if isinstance(value, Path) else plain(value)

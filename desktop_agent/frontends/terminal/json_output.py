@@ -1,0 +1,24 @@
+"""Events and other dataclasses as the JSON that `--json` prints."""
+
+import json
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from re import sub
+
+from desktop_agent.core.events import Event
+
+
+def event_json(event: Event) -> str:
+    """One line, whose `type` is the event's name in snake case."""
+    name = sub(r"(?<!^)(?=[A-Z])", "_", type(event).__name__).lower()
+    return json.dumps({"type": name, **plain(event)}, default=plain_value)
+
+
+def plain(value: object) -> dict[str, object]:
+    assert is_dataclass(value)
+    hidden = ("run", "replay")  # a function, and a provider's opaque data
+    return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in hidden}
+
+
+def plain_value(value: object) -> object:
+    return str(value) if isinstance(value, Path) else plain(value)
