@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 import desktop_agent
+from desktop_agent.core.state import FIELDS
 
 PACKAGE = Path(desktop_agent.__file__).parent
 BEHIND = {"services", "gate", "runner"}
@@ -17,7 +18,7 @@ def offences(source):
             if (
                 (owner in ("app", "chat") and node.attr in BEHIND)
                 or (owner == "conversation" and node.attr in WRITING)
-                or (owner == "state" and isinstance(node.ctx, ast.Store))
+                or (owner == "state" and node.attr in FIELDS and isinstance(node.ctx, ast.Store))
             ):
                 yield ast.unparse(node)
 

@@ -10,7 +10,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from desktop_agent.app.approvals.permissions import Permissions
+from desktop_agent.app.permissions import Permissions
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Report
 from desktop_agent.core.workspace import Workspace

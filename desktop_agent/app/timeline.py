@@ -42,11 +42,6 @@ class Timeline:
 
     async def undo(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Take back a card's changes, or bring them back if it is undone."""
-        self._check_settled()
-        async with self._lock.held():
-            return await self._undo_card(message, conflicts)
-
-    async def _undo_card(self, message: str, conflicts: Conflicts) -> Undone:
         shown = self._conversation.message(message)
         if not (shown.card and shown.card.checkpoints) or shown.state == "running":
             raise Problem("There is nothing to undo.")
@@ -64,7 +59,8 @@ class Timeline:
                 changes=tuple(change for c in cards for change in c.changes)[:CHANGES_ON_CARD],
                 changed=sum(c.changed for c in cards),
             )
-            self._conversation.revise(replace(shown, card=card))
+            async with self._lock.held():
+                self._conversation.revise(replace(shown, card=card))
             if shown.covers and self._conversation.state.head == message and not self._busy():
                 await self.switch(shown.covers)  # a rewind is undone, conversation and all
         return undone
@@ -78,10 +74,6 @@ class Timeline:
     async def rewind(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Go back to before a message of the person's, with the files as they were then."""
         self._check_idle()
-        async with self._lock.held():
-            return await self._rewind(message, conflicts)
-
-    async def _rewind(self, message: str, conflicts: Conflicts) -> Undone:
         messages = self._conversation.messages
         cards = (m.card for m in messages[self._place(message) :] if m.card and not m.card.undone)
         undone = await self._undo(

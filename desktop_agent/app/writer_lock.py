@@ -34,14 +34,15 @@ class WriterLock:
         self._reloaded = reloaded
         self._file: BaseFileLock | None = None
         self._holders = 0
+        self._writing = False  # it has the lock, and is up to date
         self._changing = asyncio.Lock()
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
+        self._holders += 1
         try:
             async with self._changing:
-                self._holders += 1
-                if self._holders == 1:
+                if not self._writing:
                     await self._acquire()
             yield
         finally:
@@ -73,16 +74,19 @@ class WriterLock:
                 self._conversation.emit(Working(None))
         if stale or await self._is_stale():
             await self._reload()
-        self._conversation.state.revision = new_id()
+        self._conversation.state.revision = new_id()  # at both ends, in case of a crash between
+        self._writing = True
 
     async def _release(self) -> None:
         try:
-            if self._holders == 1:
+            if self._holders == 1 and self._writing:
+                self._conversation.state.revision = new_id()
                 with suppress(Problem):  # it is reported, kept and tried again
                     await self._conversation.save()
         finally:
             self._holders -= 1
             if not self._holders:
+                self._writing = False
                 self._unlock()
 
     async def _is_stale(self) -> bool:
@@ -106,7 +110,8 @@ class WriterLock:
 
         self._file = self._file or FileLock(self._path, thread_local=False)
         try:
-            self._file.acquire(blocking=False)
+            if not self._file.is_locked:
+                self._file.acquire(blocking=False)
         except Timeout:
             return False
         except OSError:  # a home that cannot be written has no second writer either

@@ -61,7 +61,7 @@ class ConversationState:
     title = Field("", saved=True)
     pinned = Field(False)
     head = Field[str | None](None)  # the last message of the current branch
-    revision = Field("")  # new whenever a front end starts to write
+    revision = Field("")  # new whenever a front end starts or stops writing
     usage = Field(Usage(cost=0), lambda record: Usage(**record), saved=True)
 
     # Where it works

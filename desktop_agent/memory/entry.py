@@ -150,7 +150,7 @@ class MemoryEntry:
 def restore_entries(saved: Any) -> list[MemoryEntry]:
     """Rebuild saved entries. Someone may have edited the file: skip what makes no sense."""
     entries = []
-    for item in saved if isinstance(saved, list) else []:
+    for item in saved if isinstance(saved, list | tuple) else []:
         with suppress(KeyError, TypeError):
             source = item["source"]
             if sources.is_address(str(source)) or (os.path.isabs(source) and "\0" not in source):

@@ -1,1 +1,1 @@
-"""Approvals: wording, preview, standing permissions, and the answer with nobody there."""
+"""Approvals: their wording, their preview, and the answer with nobody there."""

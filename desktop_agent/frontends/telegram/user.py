@@ -124,7 +124,7 @@ class PairedUser:
         sound = self._bot.client.download(voice.file_id, voice.file_size)
         path = await uploads.keep(self._bot.app.uploads(chat.id), "voice.ogg", sound)
         try:
-            words = (await self._setting.app.speech.transcribe(path)).strip()
+            words = (await self._bot.app.speech.transcribe(path)).strip()
         finally:
             await uploads.discard(path)
         if not words:
