@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from desktop_agent.core.workspace import Workspace
+from desktop_agent.system.platform import host
+from desktop_agent.system.platform.shell import PowerShell
 from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.explain.rules import rules
 from tests.support.commands import SNEAKY, changes_files, furnish
@@ -132,7 +134,7 @@ def test_huge_commands_are_explained_or_flagged(told):
 
 def test_powershell_is_not_understood(told, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(sys, "platform", "win32")
+        patch.setattr(host, "shell", PowerShell())
         found = told("ls")
     assert not found.read_only and "PowerShell" in found.summary[0]
 

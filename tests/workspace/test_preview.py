@@ -8,6 +8,7 @@ import pytest
 
 from desktop_agent.core.workspace import Explanation, Preview, Workspace
 from desktop_agent.system.environment import command_environment
+from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.preview import preview
 from desktop_agent.workspace.trial import Limits
@@ -188,6 +189,6 @@ async def test_diffs_are_bounded_and_keep_line_numbers(tried, folder):
 
 
 async def test_other_systems_say_that_there_is_none(home, folder, monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(host, "can_preview", False)
     found = await preview(Sandbox(home), Workspace((folder,)), ["touch M"], folder)
     assert found == Preview(incomplete="There is no preview on this system.")

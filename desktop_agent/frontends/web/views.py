@@ -39,9 +39,7 @@ def streaming_message(reply: Message, kept: str) -> tuple[View, str]:
     rest = reply.text[len(kept) :]
     cut = blocks.finished_length(rest)
     view = message(replace(reply, text=rest[cut:]))
-    return view | {"finished_length": markup.html(rest[:cut]), "adds": bool(kept)}, kept + rest[
-        :cut
-    ]
+    return view | {"settled": markup.html(rest[:cut]), "adds": bool(kept)}, kept + rest[:cut]
 
 
 def conversations(listed: Iterable[Listed]) -> list[View]:
