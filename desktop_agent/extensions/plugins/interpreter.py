@@ -20,7 +20,7 @@ INSTALL_SECONDS = 600
 _CHILD = "desktop_agent.extensions.plugins.child"
 _OURS = ("pydantic>=2", "docstring-parser")  # what `@tool` needs
 # Of a Python installation. Not all of its folder, which can be a project, or ~/.local.
-_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg", "Interpreter", "Resources")
+_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg", "Python", "Resources")
 # The plugin's packages come first, and ours last.
 _START = (
     "import runpy, sys; own, *ours = sys.argv[1:]; sys.path += ours\n"
