@@ -65,6 +65,7 @@ class Preview:
 
     changes: tuple[Change, ...] = ()
     incomplete: str = ""
+    folders: tuple[Path, ...] = ()  # outside the workspace, in which it changed something
 
 
 class Checkpoint(Protocol):

@@ -16,6 +16,7 @@ class Review:
     def __init__(self, conversation: Conversation, services: Services) -> None:
         self._conversation = conversation
         self._services = services
+        self._latest: tuple[Sequence[str], Preview] = ((), Preview())
 
     async def explain(self, texts: Sequence[str], folder: Path) -> list[Command]:
         """Explain a plan that starts in `folder`, as after the person has edited it."""
@@ -28,13 +29,21 @@ class Review:
 
     async def preview(self, commands: Sequence[Command]) -> Preview:
         """A trial run. Cancel it when the person has decided."""
-        return await preview(
+        texts = [command.text for command in commands]
+        found = await preview(
             self._services.sandbox,
             self._conversation.workspace,
-            [command.text for command in commands],
+            texts,
             commands[0].folder,
             explanations=[command.explanation for command in commands],
         )
+        self._latest = texts, found
+        return found
+
+    def touched(self, commands: Sequence[str]) -> tuple[Path, ...]:
+        """The folders outside the workspace that the latest preview of these commands changed."""
+        texts, found = self._latest
+        return found.folders if set(commands) <= set(texts) else ()
 
     async def gaps(self, commands: Sequence[Command]) -> list[str]:
         """Sentences on what Undo could not take back. Cancel it when the person has decided."""
