@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from desktop_agent.core.workspace import Change, Workspace
-from desktop_agent.workspace.changes import Comparison
+from desktop_agent.workspace.comparison import Comparison
 
 _LARGEST_COMPARED = 64_000_000
 _OPAQUE = "user.overlay.opaque"  # on an upper folder that hides the lower one

@@ -14,7 +14,6 @@ from uuid import uuid4
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.platform.sandbox import outermost
-from desktop_agent.workspace.changes import Comparison
 from desktop_agent.workspace.checkpoints.contents import Allowance, Contents
 from desktop_agent.workspace.checkpoints.database import batched, transaction
 from desktop_agent.workspace.checkpoints.drafts import Drafts
@@ -29,6 +28,7 @@ from desktop_agent.workspace.checkpoints.entry import (
 )
 from desktop_agent.workspace.checkpoints.tree import Tree
 from desktop_agent.workspace.checkpoints.turns import overlap
+from desktop_agent.workspace.comparison import Comparison
 from desktop_agent.workspace.rewrite import draft_of
 
 
