@@ -79,7 +79,7 @@ class Chat:
         self.progress: Progress | None = None  # what the turn is waiting for
         self.failure: Failed | None = None  # how the last turn ended, if badly
         self.stopped = False
-        self.gate = Gate(services.permissions, conversation.emit)
+        self.gate = Gate(services.permissions, conversation.emit, self.send)
         self.budget = self.gate.budget
         self.box = MessageBox(self.state)
         self.shell = Shell(services.home / "logs", lambda: conversation.emit(StateChanged("jobs")))
@@ -202,6 +202,16 @@ class Chat:
 
     def explain_and_fix(self, message: str) -> None:
         self.send(prompt("fix"), compose.outputs([self.conversation.message(message)]))
+
+    def edit_command(
+        self, approval: str, at: int, *, text: str | None = None, skipped: bool | None = None
+    ) -> None:
+        """Change one command of the pending plan, counted from 0, or whether it is skipped."""
+        self.gate.revise(approval, lambda pending: pending.with_command(at, text, skipped))
+
+    def set_comment(self, approval: str, text: str) -> None:
+        """Set what the model is told with the answer to the pending approval."""
+        self.gate.revise(approval, lambda pending: replace(pending, comment=text))
 
     def decide(self, approval: str, decision: Decision) -> None:
         self.gate.decide(approval, decision)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from desktop_agent.core.messages import new_id
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import Seen, new_id
 from desktop_agent.core.workspace import Explanation
 
 _DIGEST = re.compile(r" \([0-9a-f]{8,}\)\Z")
@@ -35,6 +36,8 @@ class Result:
     images: tuple[str, ...] = ()  # paths of pictures for the model
     data: Any = None  # JSON that the model gets after the text
     tasks: tuple[str, ...] = ()  # titles of new tasks
+    seen: Seen | None = None
+    lost_folder: bool = False  # a command ended in a folder where the next cannot start
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +56,8 @@ class Grant:
     confined: bool = False
     protect: tuple[Path, ...] = ()  # what a confined command may not write
     read_only: bool = False  # it is confined so that it can write nothing, and needs no checkpoint
+    folder: Path | None = None  # where the command was shown to start
+    comment: str = ""  # the person's, for the model
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +75,14 @@ class Action:
     scope: str = ""  # the site or tool that "always allow" would cover
     secret: bool = False  # it touches a file that holds keys or passwords
     free: bool = False  # it costs no step
+    # Explains another text in another folder, for when the person edits the command. It blocks.
+    describe: Callable[[str, Path], Command] | None = field(default=None, repr=False)
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        """The folders that it is shown to work in."""
+        own = (self.command.folder, self.command.then) if self.command else ()
+        return (*own, *(path.parent for path in self.writes))
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,12 +101,46 @@ class Permission:
 
 @dataclass(frozen=True, slots=True)
 class Approval:
-    """A question to the person: one action, or a plan of commands."""
+    """A question to the person: one action, or a plan of commands.
+
+    `actions` are as the person has edited them, and `proposed` has the commands as they came.
+    """
 
     actions: tuple[Action, ...]
     offers: tuple[Permission, ...] = ()  # what "always allow" can mean here
     note: str = ""
     id: str = field(default_factory=new_id)
+    proposed: tuple[str, ...] = ()
+    skipped: frozenset[int] = frozenset()  # places in `actions`
+    comment: str = ""
+    explained: bool = True  # False from an edit until the explanations and folders have followed
+
+    def runs(self, at: int) -> bool:
+        """Whether approving would run this action. An emptied command counts as skipped."""
+        command = self.actions[at].command
+        return at not in self.skipped and not (command and not command.text.strip())
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        """The commands that approving would run."""
+        return tuple(a.command for at, a in enumerate(self.actions) if a.command and self.runs(at))
+
+    @property
+    def altered(self) -> bool:
+        return tuple(command.text for command in self.commands) != self.proposed
+
+    def with_command(self, at: int, text: str | None, skipped: bool | None) -> "Approval":
+        """This, with one command edited, skipped or included again. None changes nothing."""
+        if not (0 <= at < len(self.actions) and (command := self.actions[at].command)):
+            raise Problem(f"This approval has no command {at + 1}.")
+        actions, left_out = list(self.actions), self.skipped
+        if text is not None and text != command.text:
+            unexplained = replace(command, text=text, explanation=Explanation())
+            actions[at] = replace(actions[at], command=unexplained)
+        if skipped is not None:
+            left_out = left_out | {at} if skipped else left_out - {at}
+        changed = replace(self, actions=tuple(actions), skipped=left_out)
+        return self if changed == self else replace(changed, explained=False)
 
     @property
     def personal(self) -> bool:
@@ -104,8 +151,7 @@ class Approval:
 @dataclass(frozen=True, slots=True)
 class Decision:
     approved: bool
-    comment: str = ""  # goes to the model
-    commands: tuple[str | None, ...] | None = None  # the plan as edited; None skips a command
+    comment: str = ""  # goes to the model, in place of the approval's own
     always: Permission | None = None
 
 

@@ -4,13 +4,15 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.folders import FolderChanged, PinnedFolders
 from desktop_agent.core.gate import Gate, Refusal
 from desktop_agent.core.history import call_identity, parse_arguments
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, State, ToolCall
@@ -22,6 +24,7 @@ from desktop_agent.core.workspace import Checkpoint, Checkpoints
 log = logging.getLogger(__name__)
 
 STOPPED = "The user stopped this while it ran."
+FOLDER_CHANGED = "folder changed"  # on the card
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class CallRunner:
     output_limit: Callable[[], int]  # characters of one result
     add_task: Callable[[str], object]
     claim: Callable[[Action], Awaitable[None]] | None = None  # waits for what it will change
+    _comments: dict[str, list[str]] = field(default_factory=dict)  # for the result of a message
 
     @property
     def _conversation(self) -> Conversation:
@@ -51,7 +55,9 @@ class CallRunner:
         ]
         try:
             for effect, group in groupby(messages, self._effect):
-                if effect is Effect.COMMAND:
+                if effect is Effect.COMMAND and any(map(self._lost_its_folder, messages)):
+                    self._halt(list(group))
+                elif effect is Effect.COMMAND:
                     await self._run_in_order(list(group), run)
                 elif effect is Effect.READ:
                     async with asyncio.TaskGroup() as reads:
@@ -77,25 +83,53 @@ class CallRunner:
         left = list(messages)
         ok = True
         while ok and left:
-            data = deepcopy(dict(self._conversation.state.data))
-            actions = await self._prepare(left, data)
-            ok = bool(actions)
-            workspace, asker = self._conversation.workspace, self._conversation.asker
-            rulings = await self.gate.check(actions, workspace, asker) if ok else []
-            for action, ruling in zip(actions, rulings, strict=False):
-                message = left.pop(0)
-                if isinstance(ruling, Refusal):
-                    self._record(message, "rejected", Result(ruling.text, output=""))
-                    continue
-                before = deepcopy(data)
-                ok = await self._run(message, action, ruling, run)
-                self._store_data(before, data)
-                if not ok:
-                    break
-        for message in left:
+            with PinnedFolders() as pins:
+                ok = await self._run_granted(left, pins, run)
+        self._halt(messages)
+
+    async def _run_granted(self, left: list[Message], pins: PinnedFolders, run: str) -> bool:
+        """Run those that the gate rules on at once, and take them from `left`. False halts."""
+        data = deepcopy(dict(self._conversation.state.data))
+        if not (actions := await self._prepare(left, data)):
+            return False
+        workspace, asker = self._conversation.workspace, self._conversation.asker
+        await pins.add(folder for action in actions for folder in action.folders)
+        rulings = await self.gate.check(actions, workspace, asker, pins.add)
+        for action, ruling in zip(actions, rulings, strict=False):
+            message = left.pop(0)
+            self._keep_comment(message, ruling)
+            if isinstance(ruling, Refusal):
+                self._record(message, "rejected", Result(ruling.text, output=""))
+                continue
+            before = deepcopy(data)
+            ok = await self._run(message, action, ruling, run, pins)
+            self._store_data(before, data)
+            if not ok:
+                return False
+            if left:
+                await pins.renew(self._conversation, ruling.folder)
+        return True
+
+    def _lost_its_folder(self, message: Message) -> bool:
+        card = self._conversation.message(message.id).card
+        return bool(card and card.status.endswith(FOLDER_CHANGED))
+
+    def _halt(self, messages: list[Message]) -> None:
+        for message in messages:
             if self._conversation.message(message.id).state == "waiting":
-                text = "Not run: another command of the plan failed."
+                text = "Not run: another command of the plan failed, or lost its folder."
                 self._record(message, "stopped", Result(text, status="not run", output=""))
+
+    async def _permit(self, message: Message, action: Action) -> bool:
+        """Take a further action of a running call through the gate."""
+        conversation = self._conversation
+        (ruling,) = await self.gate.check([action], conversation.workspace, conversation.asker)
+        self._keep_comment(message, ruling)
+        return isinstance(ruling, Grant)
+
+    def _keep_comment(self, message: Message, ruling: Grant | Refusal) -> None:
+        if ruling.comment:
+            self._comments.setdefault(message.id, []).append(ruling.comment)
 
     async def _prepare(self, messages: list[Message], data: dict[str, Any]) -> list[Action]:
         """Describe all of them, or record why one cannot be and return none."""
@@ -106,7 +140,11 @@ class CallRunner:
                 tool = self.toolbox.find(message.call.name)
                 own = data.setdefault(tool.family, {})
                 context = replace(
-                    self.context, message=message.id, earlier=tuple(actions), data=own
+                    self.context,
+                    message=message.id,
+                    earlier=tuple(actions),
+                    data=own,
+                    permit=partial(self._permit, message),
                 )
                 action = await tool.prepare(parse_arguments(message.call), context)
             except Exception as error:
@@ -135,7 +173,13 @@ class CallRunner:
         if changed := {family: own for family, own in data.items() if own != before.get(family)}:
             self._conversation.set_tool_data(changed)
 
-    async def _run(self, message: Message, action: Action, grant: Grant, run: str) -> bool:
+    async def _run(
+        self, message: Message, action: Action, grant: Grant, run: str, pins: PinnedFolders
+    ) -> bool:
+        async def run_in_place(grant: Grant) -> Result:
+            await pins.check(self._conversation)  # again, since a checkpoint may wait its turn
+            return await action.run(grant)
+
         card = Card(action.title, grant.command, diff=action.diff, confined=grant.confined)
         self._conversation.change(message.id, state="running", card=card)
         try:
@@ -143,9 +187,11 @@ class CallRunner:
                 await self.claim(action)
             if action.effect is not Effect.READ:
                 await self._conversation.save()  # so that a crash cannot hide that it ran
+            await pins.check(self._conversation)
             writes = action.writes or action.effect in (Effect.EDIT, Effect.COMMAND)
             if writes and not grant.read_only:
-                result = await self._run_undoably(message, action, grant, run)
+                in_place = replace(action, run=run_in_place)
+                result = await self._run_undoably(message, in_place, grant, run)
             else:
                 result = await action.run(grant)
             for title in result.tasks:
@@ -156,7 +202,7 @@ class CallRunner:
             told = f"The user changed the command to:\n{grant.command}\n\n{result.text}"
             result = replace(result, text=told, output=_shown(result))
         self._record(message, "done" if result.ok else "failed", result)
-        return result.ok
+        return result.ok and not result.lost_folder
 
     async def _run_undoably(
         self, message: Message, action: Action, grant: Grant, run: str
@@ -195,17 +241,20 @@ class CallRunner:
         card = replace(
             card,
             checkpoints=card.checkpoints if card.changed else (),
-            status=result.status,
+            status=", ".join(filter(None, (result.status, FOLDER_CHANGED * result.lost_folder))),
             output=clip(well_formed(_shown(result)), self.output_limit()),
             media=result.media,
         )
         text = (
             result.text if result.data is None else f"{result.text}\n{as_text(result.data)}".strip()
         )
+        seen = result.seen if len(text) <= self.output_limit() else None
         text = clip(well_formed(text), self.output_limit()) or "Done."
+        for comment in self._comments.pop(message.id, ()):
+            text += f"\n\nThe user answered the approval with this comment: {well_formed(comment)}"
         log.info("%s: %s", message.call and message.call.name[:64], state)
         self._conversation.change(
-            message.id, state=state, text=text, card=card, images=result.images
+            message.id, state=state, text=text, card=card, images=result.images, seen=seen
         )
 
 
@@ -221,4 +270,5 @@ def _failure(error: Exception) -> Result:
     if not isinstance(error, Problem | OSError):
         log.error("A tool failed", exc_info=error)
     sentence = str(as_problem(error))
-    return Result(f"Error: {sentence}", ok=False, output=sentence)
+    lost = isinstance(error, FolderChanged)
+    return Result(f"Error: {sentence}", ok=False, output=sentence, lost_folder=lost)

@@ -63,6 +63,13 @@ class ApprovalNeeded:
 
 
 @dataclass(frozen=True, slots=True)
+class ApprovalChanged:
+    """The pending approval as it is now: edited, commented on, or explained anew."""
+
+    approval: Approval
+
+
+@dataclass(frozen=True, slots=True)
 class QuestionAsked:
     question: Question
 
@@ -116,6 +123,7 @@ Event = (
     | ReasoningDelta
     | Output
     | ApprovalNeeded
+    | ApprovalChanged
     | QuestionAsked
     | ApprovalClosed
     | Working

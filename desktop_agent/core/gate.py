@@ -1,8 +1,8 @@
 """The one place that decides whether an action runs, runs confined, or asks."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -19,6 +19,7 @@ from desktop_agent.core.actions import (
 )
 from desktop_agent.core.budget import StepBudget
 from desktop_agent.core.events import (
+    ApprovalChanged,
     ApprovalClosed,
     ApprovalNeeded,
     Event,
@@ -26,6 +27,8 @@ from desktop_agent.core.events import (
     StateChanged,
 )
 from desktop_agent.core.workspace import Workspace
+
+Shown = Callable[[Iterable[Path]], Awaitable[None]]
 
 
 class Trust(Protocol):
@@ -48,17 +51,24 @@ class Refusal:
     """The gate's word that an action must not run."""
 
     text: str  # for the model
+    comment: str = ""  # the person's
 
 
 class Gate:
-    """Checks actions against the budget and permissions, and asks the person about the rest."""
+    """Checks actions against the budget and permissions, and asks the person about the rest.
 
-    def __init__(self, trust: Trust, emit: Callable[[Event], None]) -> None:
+    `send` takes a comment that no tool result can carry to the model.
+    """
+
+    def __init__(
+        self, trust: Trust, emit: Callable[[Event], None], send: Callable[[str], None]
+    ) -> None:
         self.budget = StepBudget(self._budget_changed)
         self.pending: Approval | None = None
         self.question: Question | None = None
         self._trust = trust
         self._emit = emit
+        self._send = send
         self._asking = asyncio.Lock()
         self._decision: Decision | None = None
         self._answer: str | None = None
@@ -70,9 +80,16 @@ class Gate:
         self._refused_this_turn = self.budget.used_up = False
 
     async def check(
-        self, actions: Sequence[Action], workspace: Workspace, asker: str = ""
+        self,
+        actions: Sequence[Action],
+        workspace: Workspace,
+        asker: str = "",
+        shown: Shown | None = None,
     ) -> list[Grant | Refusal]:
-        """Rule on the first action; or, where any of them has to ask, on all of them at once."""
+        """Rule on the first action; or, where any of them has to ask, on all of them at once.
+
+        `shown` is told of the folders that the person's edits bring into the plan.
+        """
         sandboxed = any(action.command for action in actions) and await self._trust.sandboxed()
 
         def automatic() -> Grant | None:
@@ -89,12 +106,14 @@ class Gate:
             offers = _offers(actions, workspace, sandboxed)
             note = f"This is for “{asker}”. " if asker else ""
             note += "The approved steps are used up." if self.budget.used_up else ""
-            answer = await self._ask(Approval(tuple(actions), offers, note.strip()), automatic)
+            proposed = tuple(action.command.text for action in actions if action.command)
+            approval = Approval(tuple(actions), offers, note.strip(), proposed=proposed)
+            answer, approval = await self._ask(approval, automatic, shown)
         if isinstance(answer, Grant):
             return [answer]
-        if answer.approved and answer.always in offers:
+        if answer.approved and answer.always in offers and not approval.altered:
             self._trust.allow(answer.always)
-        return self._apply_decision(actions, answer, workspace)
+        return self._apply_decision(approval, answer, workspace)
 
     async def consents(
         self, title: str, detail: str = "", *, caution: str = "", personal: bool = False
@@ -105,8 +124,11 @@ class Gate:
             effect, title, lambda _: asyncio.sleep(0, Result()), detail, caution=caution
         )
         async with self._asking:
-            decision = await self._ask(Approval((action,)), lambda: None)
-        return isinstance(decision, Decision) and decision.approved
+            decision, _ = await self._ask(Approval((action,)), lambda: None)
+        approved = isinstance(decision, Decision) and decision.approved
+        if approved and decision.comment:
+            self._send(decision.comment)
+        return approved
 
     async def ask(self, question: Question) -> str:
         async with self._asking:
@@ -132,40 +154,68 @@ class Gate:
             self._decision = decision
             self._woken.set()
 
+    def revise(self, approval: str, change: Callable[[Approval], Approval]) -> None:
+        """Change the pending approval. Any other, or one that is answered, stays as it is."""
+        before = self.pending
+        if before and before.id == approval and not self._decision:
+            self.pending = after = change(before)
+            if after != before:
+                self._woken.set()
+                self._emit(ApprovalChanged(after))
+
     async def _ask(
-        self, approval: Approval, automatic: Callable[[], Grant | None]
-    ) -> Decision | Grant:
-        """Wait for the person's decision, or for steps that make it needless."""
+        self, approval: Approval, automatic: Callable[[], Grant | None], shown: Shown | None = None
+    ) -> tuple[Decision | Grant, Approval]:
+        """Wait for the person's decision, or for steps that make it needless.
+
+        Returns it with the approval as it then stood.
+        """
         if grant := automatic():
-            return grant
+            return grant, approval
         self.pending, self._decision = approval, None
         try:
             self._emit(ApprovalNeeded(approval))
-            while not (answer := self._decision or automatic()):
+            while True:
                 self._woken.clear()
-                await self._woken.wait()
-            return answer
+                approval = self.pending
+                # Steps never release an altered plan: its edit may be half typed.
+                if answer := self._decision or (None if approval.altered else automatic()):
+                    comment = answer.comment.strip() or approval.comment.strip()
+                    return replace(answer, comment=comment), approval
+                await (self._woken.wait() if approval.explained else self._explain(approval, shown))
         finally:
             self.pending = None
             self._emit(ApprovalClosed(approval.id))
 
+    async def _explain(self, edited: Approval, shown: Shown | None) -> None:
+        """Bring the explanations and folders up to date, unless it is edited again meanwhile."""
+        actions = await asyncio.to_thread(_described, edited)
+        if shown:
+            await shown([folder for action in actions for folder in action.folders])
+
+        def explained(now: Approval) -> Approval:
+            same = (now.actions, now.skipped) == (edited.actions, edited.skipped)
+            return replace(now, actions=actions, explained=True) if same else now
+
+        self.revise(edited.id, explained)
+
     def _apply_decision(
-        self, actions: Sequence[Action], decision: Decision, workspace: Workspace
+        self, approval: Approval, decision: Decision, workspace: Workspace
     ) -> list[Grant | Refusal]:
-        comment = f" They said: {decision.comment}" if decision.comment else ""
-        edited = decision.commands or [a.command.text if a.command else "" for a in actions]
         rulings: list[Grant | Refusal] = []
-        for action, command in zip(actions, edited, strict=True):
-            if decision.approved and command is not None:
+        for at, action in enumerate(approval.actions):
+            if decision.approved and approval.runs(at):
                 self._refused_paths -= _written(action, workspace)
-                rulings.append(Grant(command))
+                command = action.command
+                rulings.append(Grant(command.text, folder=command.folder) if command else Grant())
             else:
                 self._refused_paths |= _written(action, workspace)
                 self._refused_this_turn = True
                 verb = "skipped" if decision.approved else "rejected"
-                rulings.append(Refusal(f"Not done: the user {verb} this.{comment}"))
+                rulings.append(Refusal(f"Not done: the user {verb} this."))
         if decision.approved:
             self.budget.used_up = False
+        rulings[0] = replace(rulings[0], comment=decision.comment)
         return rulings
 
     def _automatic_grant(
@@ -199,12 +249,24 @@ class Gate:
             and (sandboxed or _safe_without_sandbox(command) or self._trust.unconfined)
         ):
             read_only = sandboxed and _safe_without_sandbox(command)
-            return Grant(command.text, sandboxed, tuple(self._refused_paths), read_only)
+            protect = tuple(self._refused_paths)
+            return Grant(command.text, sandboxed, protect, read_only, command.folder)
         return None
 
     def _budget_changed(self) -> None:
         self._woken.set()
         self._emit(StateChanged("budget"))
+
+
+def _described(plan: Approval) -> tuple[Action, ...]:
+    """The plan's actions, each explained in the folder where the one before it ends. Blocks."""
+    actions, folder = list(plan.actions), None
+    for at, action in enumerate(plan.actions):
+        if action.command and action.describe:
+            command = action.describe(action.command.text, folder or action.command.folder)
+            folder = command.then if plan.runs(at) else command.folder
+            actions[at] = replace(action, command=command)
+    return tuple(actions)
 
 
 def _safe_without_sandbox(command: Command) -> bool:

@@ -62,6 +62,17 @@ class Card:
 
 
 @dataclass(frozen=True, slots=True)
+class Seen:
+    """The characters of a file's text that a call has shown to the model, or written for it."""
+
+    version: str  # a digest of the whole text
+    start: int
+    end: int
+    before: str = ""  # of a write: the version that it changed
+    removed: int = 0  # and how many characters it took out at `start`
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     role: Role
     text: str = ""  # of a tool message: the result that the model gets
@@ -81,6 +92,7 @@ class Message:
     # Tool
     call: ToolCall | None = None
     card: Card | None = None
+    seen: Seen | None = None
     # Summary, and the card of a rewind
     covers: str = ""  # the last message that it stands in for
 

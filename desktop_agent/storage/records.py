@@ -4,7 +4,7 @@ import json
 from dataclasses import fields, replace
 from typing import Any
 
-from desktop_agent.core.messages import Card, Message, ToolCall, Usage
+from desktop_agent.core.messages import Card, Message, Seen, ToolCall, Usage
 from desktop_agent.core.workspace import Change
 
 
@@ -21,6 +21,8 @@ def to_message(record: dict[str, Any]) -> Message:
         record["call"] = ToolCall(**record["call"])
     if "usage" in record:
         record["usage"] = Usage(**record["usage"])
+    if "seen" in record:
+        record["seen"] = Seen(**record["seen"])
     if "images" in record:
         record["images"] = tuple(record["images"])
     if "card" in record:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.folders import GONE, folder_changed, working_folder
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import well_formed
 from desktop_agent.core.tools import Context, as_result
@@ -71,17 +72,19 @@ class ToolContext(Context):
     @property
     def folder(self) -> Path:
         """Where the next command starts."""
-        kept = Path(self.conversation.state.working_folder or self.workspace.root)
-        return kept if kept.is_dir() else self.workspace.root
+        return working_folder(self.conversation)
 
     async def resolve(self, path: str) -> Path:
-        """The real path, which is never one of the app's own."""
+        """The real path, which is never one of the app's own, nor in a workspace that is gone."""
         if "\0" in path or well_formed(path) != path:
             raise Problem("That is not the name of a file.")
         named = self.workspace.root / os.path.expanduser(path)  # noqa: ASYNC240 (no disk)
         real = Path(await asyncio.to_thread(os.path.realpath, named))
         if real.is_relative_to(self.home):
             raise Problem(f"{path} is the app's own data, which tools cannot reach.")
+        for folder in filter(real.is_relative_to, self.workspace.folders):
+            if not await asyncio.to_thread(folder.is_dir):
+                raise await folder_changed(self.conversation, f"{folder} {GONE}.")
         return real
 
     def caution(self, path: Path) -> str:

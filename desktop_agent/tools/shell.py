@@ -6,6 +6,7 @@ from functools import partial
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.folders import GONE, folder_changed, whereabouts
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
@@ -73,10 +74,16 @@ async def propose(
         raise Problem("The command is empty.")
     before = context.earlier[-1].command if context.earlier else None
     folder = before.then if before else context.folder
-    described = await asyncio.to_thread(describe, command, folder, context.workspace)
+    if not before and not await asyncio.to_thread(folder.is_dir):
+        raise await folder_changed(context.conversation, f"{folder} {GONE}.")
+    explain = partial(describe, workspace=context.workspace)
+    described = await asyncio.to_thread(explain, command, folder)
 
     async def run(grant: Grant) -> Result:
         wrap, outcome, start = None, None, context.folder
+        if start != grant.folder:
+            why = f"this was shown to run in {grant.folder}, but the plan did not lead there."
+            raise await folder_changed(context.conversation, why)
         if grant.confined:
             wrap = await asyncio.to_thread(
                 context.sandbox.confine,
@@ -103,20 +110,31 @@ async def propose(
         # A sandbox's own /tmp is gone with it, and the real one was never entered.
         kept = outcome.folder if context.workspace.holds(outcome.folder) or not wrap else start
         state.working_folder = str(kept)
-        notes = (
-            [f"The working folder is {kept}."] if {start, kept} != {context.workspace.root} else []
-        )
+        notes = []
+        if lost_folder := outcome.folder_gone or kept != outcome.folder:
+            where = await whereabouts(context.conversation)
+            notes.append(f"The next command cannot start where this one ended. {where}")
+        elif {start, kept} != {context.workspace.root}:
+            notes.append(f"The working folder is {kept}.")
         if wrap and (lost := written_beyond(described.explanation, context.workspace)):
             notes.append(f"{lost[0]} is gone: an unattended command's /tmp ends with it.")
         if blocked:
             outcome = replace(outcome, text=f"{outcome.text}\n[{blocked}]\n")
-        return _result(outcome, grant.confined, notes)
+        return replace(_result(outcome, grant.confined, notes), lost_folder=lost_folder)
 
     facts, secret = described.explanation, bool(described.explanation.secrets)
     caution = "" if context.workspace.holds(folder) else "It starts outside the workspace."
     if any(runs_later(context.workspace.root / name) for name in (*facts.writes, *facts.deletes)):
         caution = "It changes a file that other programs run."
-    return Action(Effect.COMMAND, reason, run, command=described, caution=caution, secret=secret)
+    return Action(
+        Effect.COMMAND,
+        reason,
+        run,
+        command=described,
+        caution=caution,
+        secret=secret,
+        describe=explain,
+    )
 
 
 def _disarm(context: ToolContext, wrap: Confinement, ended: bool = True) -> str:

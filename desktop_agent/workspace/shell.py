@@ -26,6 +26,7 @@ class CommandResult:
     timed_out: bool
     job: int | None  # set when something is still running
     log: int
+    folder_gone: bool = False  # it ended in one that is not there, so `folder` is where it began
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +141,7 @@ class Shell:
             timed_out=timed_out,
             job=log.number if run.background else None,
             log=log.number,
+            folder_gone=bool(tree.folder and not _usable(tree.folder)),
         )
 
     def answer(self, text: str) -> bool:

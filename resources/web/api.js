@@ -30,7 +30,20 @@ export const within = (path) => `/${encodeURIComponent(current())}/${path}`;
 
 export const post = (values = {}) => ({ method: "POST", body: JSON.stringify(values) });
 
-export const call = async (operation, values) => (await request(within(operation), post(values))).json();
+let edits = Promise.resolve();
+
+// A call waits for the edits made before it, so that nothing can release a plan ahead of its edit.
+export async function call(operation, values) {
+  const path = within(operation);
+  if (operation !== "stop") await edits;
+  return (await request(path, post(values))).json();
+}
+
+export function edit(operation, values) {
+  const sent = call(operation, values);
+  const waiting = (edits = sent);
+  return sent.finally(() => edits === waiting && (edits = Promise.resolve()));
+}
 
 export async function* lines(path, options) {
   const response = await request(within(path), options);

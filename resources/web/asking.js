@@ -1,9 +1,10 @@
 // Approvals and questions. Both are state on the server, so a reconnect shows them again.
 
-import { call, lines, post } from "./api.js";
+import { call, edit, lines, post } from "./api.js";
 import { $, button, diff, fill, icon, make, named } from "./dom.js";
 
 const CALM = 500; // ms without typing before a key or a click can answer
+const ECHO = 1200; // ms within which the server's updates have caught up with what was sent
 let stirred = 0;
 let open = null;
 
@@ -16,49 +17,83 @@ addEventListener("keydown", (event) => {
 });
 
 export function showApproval(approval) {
-  open?.reviewing?.abort();
+  if (approval && approval.id === open?.id) return open.show(approval);
+  open?.endReview();
   open = approval && new Approval(approval);
   stirred = performance.now();
   fill($("approval"), open?.element);
   open?.element.scrollIntoView();
 }
 
+// Sends what is typed into a field, and returns a function that shows the server's text there.
+function shared(field, send) {
+  let sending = 0;
+  let latest, timer;
+  const settle = () => {
+    if (!sending && !timer && field.value !== latest) field.value = latest;
+  };
+  field.oninput = async () => {
+    sending++;
+    try {
+      await send(field.value);
+    } catch (error) {
+      field.value = latest; // what would run
+      throw error;
+    } finally {
+      sending--;
+      // Echoes of earlier keys are still on their way, and must not overwrite later ones.
+      clearTimeout(timer);
+      timer = setTimeout(() => ((timer = null), settle()), ECHO);
+    }
+  };
+  return (text) => ((latest = text), settle());
+}
+
 class Approval {
-  constructor({ id, note, actions, offers }) {
+  constructor(approval) {
+    const { id, note, actions, offers } = approval;
     this.id = id;
-    this.steps = actions.map((action) => new Step(action, actions.length > 1, () => this.review()));
+    const change = (at) => (values) => edit("edit_command", { approval: id, at, ...values });
+    this.steps = actions.map((action, at) => new Step(action, actions.length > 1, change(at)));
     this.findings = make(".findings");
-    this.comment = named(make("input"), "Comment", { placeholder: "Add a comment for the agent" });
+    const comment = named(make("input"), "Comment", { placeholder: "Add a comment for the agent" });
+    this.showComment = shared(comment, (text) => edit("comment", { approval: id, text }));
     this.always = named(make("select", new Option("Just this once", "")), "Allow", { hidden: !offers.length });
     offers.forEach((offer, at) => this.always.add(new Option(offer[0].toUpperCase() + offer.slice(1), at)));
     this.reject = Object.assign(button("Reject", () => this.decide(false)), { title: "Esc" });
     this.approve = Object.assign(button("Approve", () => this.decide(true), ".primary"), { title: "Ctrl+Enter", disabled: true });
     setTimeout(() => (this.approve.disabled = false), CALM);
+    this.altered = make("p.faint", "You have changed this plan, so approved steps leave it to you.");
     this.element = make(
       "section.asking",
       make("h2", icon("shield"), actions.length > 1 ? `Approve these ${actions.length} steps?` : "Approve this?"),
       note && make("p.caution", note),
       ...this.steps.map((step) => step.element),
       this.findings,
-      make(".row.choices", this.comment, this.always, this.reject, this.approve),
+      this.altered,
+      make(".row.choices", comment, this.always, this.reject, this.approve),
     );
-    this.review();
+    this.show(approval);
   }
 
-  get edited() {
-    return this.steps.some((step) => step.edited);
+  show({ actions, comment, altered, explained }) {
+    actions.forEach((action, at) => this.steps[at].show(action));
+    this.showComment(comment);
+    this.always.disabled = altered;
+    this.altered.hidden = !altered;
+    const plan = actions.filter((action) => action.command && action.runs).map((action) => action.command.text);
+    const state = JSON.stringify([plan, explained]);
+    if (state === this.reviewed) return;
+    const pause = this.reviewed ? 300 : 0;
+    this.reviewed = state;
+    this.endReview();
+    fill(this.findings, plan.length && make("p.faint", "Trying it on a copy…"));
+    if (plan.length && explained) this.pause = setTimeout(() => this.review(), pause);
   }
 
   async review() {
-    this.reviewing?.abort();
-    const kept = this.steps.filter((step) => step.text);
-    this.always.disabled = this.edited;
-    fill(this.findings, kept.length && make("p.faint", "Trying it on a copy…"));
-    if (!kept.length) return;
     const { signal } = (this.reviewing = new AbortController());
-    const asked = post({ approval: this.id, commands: kept.map((step) => step.text) });
-    for await (const { commands, preview, gaps, notice } of lines("review", { ...asked, signal })) {
-      commands?.forEach((command, at) => kept[at].explain(command));
+    for await (const { preview, gaps, notice } of lines("review", { ...post({ approval: this.id }), signal })) {
       if (notice) fill(this.findings, make("p.caution", notice));
       if (!preview) continue;
       const [summary, ...changes] = preview;
@@ -67,40 +102,44 @@ class Approval {
     }
   }
 
+  endReview() {
+    clearTimeout(this.pause);
+    this.reviewing?.abort();
+  }
+
   decide(approved) {
-    const commands = this.edited ? this.steps.map((step) => step.text) : null;
-    const always = this.always.value && !this.edited ? Number(this.always.value) : null;
+    const always = this.always.value ? Number(this.always.value) : null;
     $("box").focus();
-    return call("decide", { approval: this.id, approved, comment: this.comment.value, commands, always });
+    return call("decide", { approval: this.id, approved, always });
   }
 }
 
 class Step {
-  constructor({ title, detail, diff: change, caution, command }, skippable, changed) {
+  constructor({ title, detail, diff: change, caution, command }, skippable, send) {
     const heading = make(".row", make("h3", title || "Run a command"));
     this.element = make(".step", heading);
     if (command) {
-      this.original = this.typed = command.text;
       this.shown = make("pre.command");
       this.facts = make("ul");
-      this.explain(command);
-      const editor = named(make("textarea.command"), "Command", { value: command.text, hidden: true, spellcheck: false });
-      editor.oninput = () => {
-        this.typed = editor.value;
-        fill(this.facts);
-        clearTimeout(this.pause);
-        this.pause = setTimeout(() => editor.isConnected && changed(), 400);
+      const editor = named(make("textarea.command"), "Command", { hidden: true, spellcheck: false });
+      this.showText = shared(editor, (text) => send({ text }));
+      let before;
+      const editing = (on) => {
+        [editor.hidden, this.shown.hidden, start.hidden] = [!on, on, on];
+        (on ? editor : start).focus();
       };
-      const edit = button("Edit", () => {
-        [editor.hidden, this.shown.hidden, edit.hidden] = [false, true, true];
-        editor.focus();
-      }, ".quiet");
-      const skip = button("Skip", () => {
-        this.skipped = this.element.classList.toggle("skipped");
-        skip.textContent = this.skipped ? "Keep" : "Skip";
-        changed();
-      }, ".quiet");
-      heading.append(edit, skippable ? skip : "");
+      const start = button("Edit", () => ((before = editor.value), editing(true)), ".quiet");
+      editor.onkeydown = (event) => {
+        if (event.key !== "Escape") return;
+        event.stopPropagation(); // it gives up the edit, not the plan
+        if (event.isComposing) return;
+        stirred = performance.now();
+        editor.value = before;
+        editing(false);
+        return editor.oninput();
+      };
+      this.skip = button("Skip", () => send({ skipped: !this.element.classList.contains("skipped") }), ".quiet");
+      heading.append(start, skippable ? this.skip : "");
       this.element.append(this.shown, editor, this.facts);
     } else if (change || detail) {
       this.element.append(change ? diff(change) : make("pre", detail));
@@ -108,17 +147,13 @@ class Step {
     if (caution) this.element.append(make("p.caution", caution));
   }
 
-  get text() {
-    return this.skipped || !this.typed?.trim() ? null : this.typed;
-  }
-
-  get edited() {
-    return this.original !== undefined && this.text !== this.original;
-  }
-
-  explain({ shown, facts }) {
-    this.shown.textContent = shown;
-    fill(this.facts, ...facts.map((fact) => make(fact.startsWith("DANGER") ? "li.danger" : "li", fact)));
+  show({ command, skipped }) {
+    if (!command) return;
+    this.element.classList.toggle("skipped", skipped);
+    this.skip.textContent = skipped ? "Keep" : "Skip";
+    this.showText(command.text);
+    this.shown.textContent = command.shown;
+    fill(this.facts, ...command.facts.map((fact) => make(fact.startsWith("DANGER") ? "li.danger" : "li", fact)));
   }
 }
 

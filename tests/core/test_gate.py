@@ -27,9 +27,14 @@ async def test_a_plan_is_one_approval_and_halts_at_a_failure(server, person, fol
     assert not (folder / "M").exists()
 
 
-async def test_the_person_edits_and_skips(server, person, folder):
+async def test_the_person_edits_and_skips(server, chat, person, folder):
+    def edit(approval):
+        chat.edit_command(approval.id, 0, text="touch a")
+        chat.edit_command(approval.id, 1, skipped=True)
+        return YES
+
     server.script(commands("touch M", "touch N", "touch c"), "Fine.")
-    await person.say("Go", Decision(True, commands=("touch a", None, "touch c")))
+    await person.say("Go", edit)
     assert sorted(path.name for path in folder.iterdir()) == ["a", "c"]
     assert "changed the command to:\ntouch a" in sent(server.requests[1])
     assert "skipped" in person.results[1].text

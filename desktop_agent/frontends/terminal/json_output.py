@@ -16,9 +16,11 @@ def event_json(event: Event) -> str:
 
 def plain(value: object) -> dict[str, object]:
     assert is_dataclass(value)
-    hidden = ("run", "replay")  # a function, and a provider's opaque data
+    hidden = ("run", "describe", "replay")  # functions, and a provider's opaque data
     return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in hidden}
 
 
 def plain_value(value: object) -> object:
+    if isinstance(value, frozenset):
+        return sorted(value)
     return str(value) if isinstance(value, Path) else plain(value)

@@ -55,26 +55,40 @@ class Questions:
 
     async def approve(self, approval: Approval) -> Decision:
         say("", *filter(None, (approval.note, *map(wording.action, approval.actions))))
-        commands = [action.command for action in approval.actions if action.command]
-        texts: list[str | None] = [command.text for command in commands]
-        keys = ["y: yes", "n [comment]: no", *(["e: edit"] if commands else [])]
+        commands = approval.commands
+        keys = ["y [comment]: yes", "n [comment]: no", *(["e: edit"] if commands else [])]
         always = {f"a{n or ''}": offer for n, offer in enumerate(approval.offers)}
         keys += [f"{key}: {lower_first(wording.always(offer))}" for key, offer in always.items()]
         while True:
             key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", commands)
             if key in ("y", "yes", *always):
-                return Decision(True, comment, tuple(texts) or None, always.get(key))
+                return Decision(True, comment, always.get(key))
             if key in ("n", "no"):
                 return Decision(False, comment)
             if key in ("e", "edit") and commands:
-                say("An empty line skips that command.")
-                texts = [await self.line("$ ", text or "") or None for text in texts]
-                kept = [text for text in texts if text]
-                if not kept:
+                if not (commands := await self._edit()):
                     return Decision(False)
-                commands = await self._chat.review.explain(kept, commands[0].folder)
                 say(*map(wording.command, commands))
                 keys, always = keys[:3], {}
+
+    async def _edit(self) -> tuple[Command, ...]:
+        """Let the person edit each command. Returns those that are left, once explained."""
+        chat, changed = self._chat, asyncio.Event()
+        if not (plan := chat.approval):
+            return ()
+        say("An empty line skips that command.")
+        for at, action in enumerate(plan.actions):
+            assert action.command
+            text = await self.line("$ ", action.command.text if plan.runs(at) else "")
+            chat.edit_command(plan.id, at, text=text or None, skipped=not text)
+        unsubscribe = chat.conversation.subscribe(lambda _: changed.set())
+        try:
+            while chat.approval and not chat.approval.explained:
+                changed.clear()
+                await changed.wait()
+        finally:
+            unsubscribe()
+        return chat.approval.commands if chat.approval else ()
 
     async def _choose(self, prompt: str, commands: Sequence[Command]) -> tuple[str, str]:
         reviewing = asyncio.create_task(self._review(commands))

@@ -20,6 +20,7 @@ checked = validate_call(config={"strict": True})
 
 NAMES = (
     *("send", "draft", "stop", "retry", "resume", "decide", "answer", "undo"),
+    *("edit_command", "comment"),
     *("steps", "continuous", "model", "forget", "drop_pictures", "earlier", "conversations"),
 )
 
@@ -55,21 +56,22 @@ class Operations:
         self.chat.resume()
 
     @checked
-    async def decide(
-        self,
-        approval: str,
-        approved: bool,
-        comment: str = "",
-        commands: list[str | None] | None = None,
-        always: int | None = None,
+    async def edit_command(
+        self, approval: str, at: int, text: str | None = None, skipped: bool | None = None
     ) -> None:
-        pending = self._pending(approval)
-        if commands is not None and len(commands) != sum(bool(a.command) for a in pending.actions):
-            raise Problem("The edited plan has another number of commands.")
-        offer = None if always is None else dict(enumerate(pending.offers)).get(always)
-        self.chat.decide(
-            approval, Decision(approved, comment, tuple(commands or ()) or None, offer)
-        )
+        self.chat.edit_command(self._pending(approval).id, at, text=text, skipped=skipped)
+
+    @checked
+    async def comment(self, approval: str, text: str) -> None:
+        self.chat.set_comment(self._pending(approval).id, text)
+
+    @checked
+    async def decide(
+        self, approval: str, approved: bool, comment: str = "", always: int | None = None
+    ) -> None:
+        offers = dict(enumerate(self._pending(approval).offers))
+        offer = None if always is None else offers.get(always)
+        self.chat.decide(approval, Decision(approved, comment, offer))
 
     @checked
     async def answer(self, question: str, text: str) -> None:
@@ -119,17 +121,13 @@ class Operations:
         return views.conversations(await self.app.conversations())
 
     @checked
-    def review(
-        self, approval: str, commands: Annotated[list[str], Field(min_length=1)]
-    ) -> AsyncIterator[views.View]:
-        """The plan's explanation as it is now edited, and then its preview."""
-        if not (first := self._pending(approval).actions[0].command):
+    def review(self, approval: str) -> AsyncIterator[views.View]:
+        """The preview of the plan as it now stands."""
+        if not (plan := self._pending(approval).commands):
             raise Problem("Only commands have a preview.")
         review = self.chat.review
 
         async def findings() -> AsyncIterator[views.View]:
-            plan = await review.explain(commands, first.folder)
-            yield {"commands": [views.command(command) for command in plan]}
             trial = asyncio.create_task(review.preview(plan))
             try:
                 await asyncio.wait([trial])  # so that it is cancelled once, and can clear up

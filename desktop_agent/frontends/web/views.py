@@ -74,7 +74,7 @@ def parts(chat: Chat) -> View:
     }
 
 
-def command(command: Command) -> View:
+def _command(command: Command) -> View:
     return {
         "text": command.text,
         "shown": visible(command.text),
@@ -101,7 +101,13 @@ def _approval(approval: Approval) -> View:
     return {
         "id": approval.id,
         "note": approval.note,
-        "actions": [_action(action) for action in approval.actions],
+        "actions": [
+            _action(action) | {"skipped": at in approval.skipped, "runs": approval.runs(at)}
+            for at, action in enumerate(approval.actions)
+        ],
+        "comment": approval.comment,
+        "altered": approval.altered,
+        "explained": approval.explained,
         "offers": [wording.always(offer) for offer in approval.offers],
     }
 
@@ -112,5 +118,5 @@ def _action(action: Action) -> View:
         "detail": visible(action.detail),
         "diff": visible(action.diff),
         "caution": visible(wording.caution(action)),
-        "command": action.command and command(action.command),
+        "command": action.command and _command(action.command),
     }

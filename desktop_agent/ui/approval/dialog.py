@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Decision, Effect
+from desktop_agent.core.events import ApprovalChanged, Event
 from desktop_agent.core.text import clip, counted, headline, visible
 from desktop_agent.ui.approval.agent_prompt import AgentPrompt
 from desktop_agent.ui.approval.command_text import CommandText
@@ -48,13 +49,15 @@ class ApprovalDialog(AgentPrompt):
         super().__init__(chat, approval.id, parent)
         self.approval = approval
         first = approval.actions[0]
-        self.plan = PlanView(approval.actions, chat.review) if first.command else None
+        self.plan = PlanView(approval, chat) if first.command else None
         self._emblem = IconTile(_ICONS.get(first.effect, "eye"))
         self._title = Text(clip(first.title, 200), "title")
         self._subtitle = Text(wording.subtitle(first), "muted")
         self.note = Banner(approval.note, "info")
         self.undo = Banner()
         self.comment = line_edit("Comment", "Or say what to do instead, then Enter")
+        self.comment.setText(approval.comment)
+        self.comment.textChanged.connect(lambda text: chat.set_comment(approval.id, text))
         self.comment.returnPressed.connect(self._send_comment)
         self.always = {
             offer: QCheckBox(escape_mnemonic(wording.always(offer))) for offer in approval.offers
@@ -83,16 +86,25 @@ class ApprovalDialog(AgentPrompt):
 
     def accept(self) -> None:
         always = next((o for o, box in self.always.items() if box.isChecked()), None)
-        commands = tuple(step.text for step in self.plan.steps) if self.plan else None
-        self._decide(Decision(True, self.comment.text().strip(), commands, always))
+        self._decide(Decision(True, always=always))
 
     def reject(self) -> None:
-        self._decide(Decision(False, self.comment.text().strip()))
+        self._decide(Decision(False))
 
     def done(self, result: int) -> None:
         if self.plan:
             self.plan.cancel()
         super().done(result)
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, ApprovalChanged) and event.approval.id == self.approval.id:
+            self.approval = event.approval
+            if self.comment.text() != self.approval.comment:
+                self.comment.setText(self.approval.comment)
+            if self.plan:
+                self.plan.show_approval(self.approval)
+                self._refresh()
+        super()._on_event(event)
 
     def _decide(self, decision: Decision) -> None:
         self._chat.decide(self.approval.id, decision)
@@ -116,18 +128,16 @@ class ApprovalDialog(AgentPrompt):
     def _refresh(self) -> None:
         """Update the title, warnings and buttons for the plan as it now stands."""
         assert self.plan
-        steps, kept = self.plan.steps, self.plan.kept
-        dangers = sum(len(explanation.dangers) for explanation in self.plan.explanations)
-        several = len(steps) > 1
-        self._title.show_text(wording.plan_title(self.plan.total))
-        self._subtitle.show_text(wording.plan_subtitle(len(steps), dangers))
+        total, kept = self.plan.total, self.approval.commands
+        dangers = sum(len(command.explanation.dangers) for command in kept)
+        self._title.show_text(wording.plan_title(total))
+        self._subtitle.show_text(wording.plan_subtitle(total, dangers))
         set_style_property(self._subtitle, "tone", "danger" if dangers else "")
         self._emblem.change(*(("triangle-alert", "danger") if dangers else ("terminal", "accent")))
-        part = "all" if kept == steps else f"{len(self.plan.explanations)} of {self.plan.total}"
-        self.approve_button.setText(f"Run {part}" if several else "Run")
+        part = "all" if len(kept) == total else f"{len(kept)} of {total}"
+        self.approve_button.setText(f"Run {part}" if total > 1 else "Run")
         self.approve_button.setEnabled(bool(kept) and self.plan.complete)
-        # Both would apply to the plan as it was proposed, not as the person has made it.
-        altered = any(step.altered for step in steps)
+        altered = self.approval.altered  # which neither steps nor a standing permission release
         self.more_steps.setEnabled(not altered)
         for box in self.always.values():
             box.setChecked(box.isChecked() and not altered)

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.approvals import wording
-from desktop_agent.app.approvals.review import Review
-from desktop_agent.core.actions import Action, Command
+from desktop_agent.app.chat import Chat
+from desktop_agent.core.actions import Approval, Command
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.workspace import Explanation, Preview
+from desktop_agent.core.workspace import Preview
 from desktop_agent.ui.approval.preview import PreviewPanel
 from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.approval.step import StepCard
@@ -28,43 +29,37 @@ class PlanView(QWidget):
     widened = Signal()  # an edit has given a read-only plan something to preview
     undo_described = Signal(str, str)  # a sentence on what Undo covers, and its tone
 
-    def __init__(self, actions: Sequence[Action], review: Review) -> None:
+    def __init__(self, approval: Approval, chat: Chat) -> None:
         super().__init__()
-        self.total = len(actions)
-        self._later = list(actions[STEPS_PER_BATCH:])
-        self.steps = [
-            StepCard(a, n * (self.total > 1)) for n, a in enumerate(actions[:STEPS_PER_BATCH], 1)
-        ]
+        self.total = len(approval.actions)
+        self._approval = approval
+        self._chat = chat
+        self.steps = [self._card(at) for at in range(min(self.total, STEPS_PER_BATCH))]
         self.preview = PreviewPanel()
         self.review_area = ReviewArea(self.steps)
-        self._review = review
-        self._start = self.steps[0].command.folder
+        self._review = chat.review
         self._reviewing: asyncio.Task[None] | None = None
         layout = row(self.review_area, self.preview, spacing=12)
         layout.setStretch(0, 4)
         layout.setStretch(1, 3)
         self.setLayout(layout)
         self.preview.setVisible(not self.read_only)
-        for step in self.steps:
-            step.changed.connect(self._altered)
-
-    @property
-    def kept(self) -> list[StepCard]:
-        return [step for step in self.steps if step.text is not None]
 
     @property
     def complete(self) -> bool:
-        return not self._later
-
-    @property
-    def explanations(self) -> list[Explanation]:
-        """The explanation of each command that would run."""
-        later = (action.command for action in self._later if action.command)
-        return [c.explanation for c in (*(step.command for step in self.kept), *later)]
+        return len(self.steps) == self.total
 
     @property
     def read_only(self) -> bool:
-        return all(explanation.read_only for explanation in self.explanations)
+        return all(command.explanation.read_only for command in self._approval.commands)
+
+    def show_approval(self, approval: Approval) -> None:
+        """Show the plan as it now stands, and preview it again if it has changed."""
+        before, self._approval = self._approval, approval
+        for at, step in enumerate(self.steps):
+            self._show_step(step, at)
+        if (before.commands, before.explained) != (approval.commands, approval.explained):
+            self.start_preview(again=True)
 
     def start_preview(self, *, again: bool = False) -> None:
         """Fill in the preview, and the note on what Undo covers, in the background."""
@@ -77,16 +72,25 @@ class PlanView(QWidget):
         if self._reviewing:
             self._reviewing.cancel()
 
-    def _altered(self) -> None:
-        self.start_preview(again=True)
-        self.changed.emit()
+    def _card(self, at: int) -> StepCard:
+        approval = self._approval
+        step = StepCard(approval.actions[at], approval.proposed[at], (at + 1) * (self.total > 1))
+        self._show_step(step, at)
+        edit = partial(self._chat.edit_command, approval.id, at)
+        step.edited.connect(lambda text: edit(text=text))
+        step.skip_toggled.connect(lambda skipped: edit(skipped=skipped))
+        return step
+
+    def _show_step(self, step: StepCard, at: int) -> None:
+        command = self._approval.actions[at].command
+        assert command
+        step.show_command(command, skipped=at in self._approval.skipped)
 
     async def _add_remaining_steps(self) -> None:
-        while self._later:
+        while not self.complete:
             if len(self.steps) % STEPS_PER_BATCH == 0:
                 await asyncio.sleep(0.001)  # long enough for Qt to draw and take keys
-            self.steps.append(step := StepCard(self._later.pop(0), len(self.steps) + 1))
-            step.changed.connect(self._altered)
+            self.steps.append(step := self._card(len(self.steps)))
             self.review_area.append(step)
             for before, after in pairwise((self.steps[-2].stops[-1], *step.stops)):
                 self.setTabOrder(before, after)
@@ -96,16 +100,13 @@ class PlanView(QWidget):
 
     async def _review_steps(self, again: bool) -> None:
         await self._add_remaining_steps()
-        steps = self.kept
+        if not self._approval.explained:
+            return  # it starts again once it is
         if again:
             await asyncio.sleep(DEBOUNCE_SECONDS)
-            explained = await self._review.explain([step.text or "" for step in steps], self._start)
-            for step, command in zip(steps, explained, strict=True):
-                step.explain(command)
-            self.changed.emit()
-        commands = [step.command for step in steps]
+        commands = self._approval.commands
         if self.read_only:
-            self.preview.show_message("It only reads." if steps else "Nothing is left to run.")
+            self.preview.show_message("It only reads." if commands else "Nothing is left to run.")
             await self._review.gaps(commands)  # so that the checkpoint is ready by the click
             return
         if self.preview.isHidden():
@@ -113,14 +114,14 @@ class PlanView(QWidget):
             self.widened.emit()
         await asyncio.gather(self._preview(commands), self._gaps(commands))
 
-    async def _preview(self, commands: list[Command]) -> None:
+    async def _preview(self, commands: Sequence[Command]) -> None:
         self.preview.show_preview(await self._review.preview(commands))
 
     def _failed(self, problem: Problem) -> None:
         self.preview.show()
         self.preview.show_preview(Preview(incomplete=str(problem)))
 
-    async def _gaps(self, commands: list[Command]) -> None:
+    async def _gaps(self, commands: Sequence[Command]) -> None:
         gaps = await self._review.gaps(commands)
         self.undo_described.emit(
             " ".join(gaps) or wording.UNDOABLE, "warning" if gaps else "success"

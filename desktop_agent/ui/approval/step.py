@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
@@ -28,20 +28,21 @@ HIDDEN = "It holds invisible characters, spelled out below as ⟨U+…⟩."
 class StepCard(QFrame):
     """The card of one command. `number` is its place in the plan, or 0 if it is alone."""
 
-    changed = Signal()
+    edited = Signal(str)
+    skip_toggled = Signal(bool)
 
-    def __init__(self, action: Action, number: int) -> None:
+    def __init__(self, action: Action, proposed: str, number: int) -> None:
         super().__init__()
         assert action.command
-        self.command = action.command  # as last explained
+        self.command = action.command  # as last shown
         self.skipped = False
-        self._proposed = self._seen = self._before_edit = action.command.text
+        self._proposed, self._before_edit = proposed, action.command.text
         self._name = f"command {number}" if number else "command"
-        self.source = CommandText(self._proposed, self._name.capitalize(), "bash")
+        self.source = CommandText(action.command.text, self._name.capitalize(), "bash")
         self.source.textChanged.connect(self._typed)
         self.source.installEventFilter(self)
         self._edit = Button("Edit", self._toggle_edit, "quiet")
-        self._skip = Button("Skip", self._toggle_skip, "quiet")
+        self._skip = Button("Skip", lambda: self.skip_toggled.emit(not self.skipped), "quiet")
         self.stops = (self._edit, self._skip)  # its tab stops
         self._state = Text(role="badge", wrap=False)
         self._facts = column(spacing=6)
@@ -60,20 +61,33 @@ class StepCard(QFrame):
         self.setProperty("role", "card")
         self.setLayout(column(head, self._body, None, spacing=6, margins=(14, 8, 14, 12)))
         self._skip.setVisible(bool(number))
-        self.explain(action.command)
+        self._explain()
+        self._relabel()
+
+    def show_command(self, command: Command, *, skipped: bool) -> None:
+        """Show the command as the approval now has it."""
+        if (command, skipped) == (self.command, self.skipped):
+            return
+        toggled, self.command, self.skipped = skipped != self.skipped, command, skipped
+        if toggled or command.text != self.source.text:
+            with QSignalBlocker(self.source):
+                self.source.show_text(command.text)
+            self._body.setEnabled(not skipped)
+            self._edit.setEnabled(not skipped)
+            set_style_property(self, "skipped", skipped)
+        self._explain()
         self._relabel()
 
     @property
-    def text(self) -> str | None:
-        """The command that would run, or None if it is skipped or empty."""
-        return None if self.skipped or not self._seen.strip() else self._seen
+    def _runs(self) -> bool:
+        return not self.skipped and bool(self.command.text.strip())
 
-    @property
-    def altered(self) -> bool:
-        return self.text != self._proposed
-
-    def explain(self, command: Command) -> None:
-        self.command = command
+    def _explain(self) -> None:
+        if not self._runs:
+            replace_widgets(self._warnings)
+            replace_widgets(self._facts)
+            return
+        command = self.command
         dangers = command.explanation.dangers
         hides = not dangers and visible(command.text) != command.text
         cautions = filter(None, (self._caution, HIDDEN * hides))
@@ -90,37 +104,24 @@ class StepCard(QFrame):
 
     def _toggle_edit(self) -> None:
         if self.source.isReadOnly():
-            self._before_edit = self._seen
+            self._before_edit = self.command.text
             self.source.edit()
             self._relabel()
         else:
-            self._end_edit(self._seen)
+            self._end_edit(self.command.text)
 
     def _end_edit(self, text: str) -> None:
         self._edit.setFocus()
         self.source.show_text(text)
         self._relabel()
 
-    def _toggle_skip(self) -> None:
-        self.skipped = not self.skipped
-        self._body.setEnabled(not self.skipped)
-        self._edit.setEnabled(not self.skipped)
-        self.source.show_text(self._seen)
-        replace_widgets(self._warnings)
-        replace_widgets(self._facts)
-        set_style_property(self, "skipped", self.skipped)
-        self._relabel()
-        self.changed.emit()
-
     def _typed(self) -> None:
-        if (text := self.source.text) != self._seen:
-            self._seen = text
-            replace_widgets(self._facts, Text("Reading your change…" if self.text else "", "muted"))
-            self._relabel()
-            self.changed.emit()
+        if self.source.text != self.command.text:
+            self.edited.emit(self.source.text)
 
     def _relabel(self) -> None:
-        self._state.show_text("Skipped" if self.text is None else "Edited" if self.altered else "")
+        edited = self.command.text != self._proposed
+        self._state.show_text("Edited" * edited if self._runs else "Skipped")
         for button, text, picture in (
             (self._edit, *(("Edit", "pencil") if self.source.isReadOnly() else ("Done", "check"))),
             (self._skip, *(("Include", "plus") if self.skipped else ("Skip", "skip-forward"))),

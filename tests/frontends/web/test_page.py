@@ -69,6 +69,46 @@ async def test_a_plan_is_edited_and_undo_asks_about_a_conflict(page, server, fol
     assert not (folder / "c").exists()
 
 
+async def test_edits_hold_across_steps_conversations_and_tabs(page, server, folder):
+    server.script(commands("touch a", "touch M", "touch N"), "Done.")
+    await say(page, "Go")
+    await button(page, "Skip").nth(1).click()
+    await button(page, "Edit").first.click()
+    await page.keyboard.press("End")
+    await page.keyboard.type("nother")
+    await page.get_by_label("Comment").fill("Then tidy up")
+    await page.get_by_label("Steps").select_option("5")
+    await expect(page.locator("#budget")).to_have_text("5 steps approved")
+    await button(page, "New conversation").click()
+    await page.get_by_role("link", name="Go").click()
+    tab = await page.context.new_page()
+    await tab.goto(page.url)
+    await button(tab, "Skip").last.click()
+    for each in (page, tab):
+        await expect(each.locator("pre.command").first).to_have_text("touch another")
+        await expect(each.locator(".step.skipped")).to_have_count(2)
+        await expect(each.get_by_label("Comment")).to_have_value("Then tidy up")
+    assert not any(folder.iterdir())
+    await button(tab, "Approve").click()
+    await expect(page.get_by_text("Done.")).to_be_visible()
+    assert [path.name for path in folder.iterdir()] == ["another"]
+    assert "Then tidy up" in sent(server.requests[-1])
+
+
+async def test_escape_in_the_editor_gives_up_the_edit_and_not_the_plan(page, server, folder):
+    server.script(commands("touch a"), "Done.")
+    await say(page, "Go")
+    await button(page, "Edit").click()
+    await page.get_by_label("Command").fill("touch M")
+    await expect(page.locator(".step")).to_contain_text(re.compile("Writes:? M"))
+    await page.wait_for_timeout(600)  # until keys can answer again
+    await page.keyboard.press("Escape")
+    await expect(page.get_by_label("Command")).to_be_hidden()
+    await button(page, "Approve").click()
+    await expect(page.get_by_text("Done.")).to_be_visible()
+    assert [path.name for path in folder.iterdir()] == ["a"]
+
+
 async def test_a_streaming_reply_loads_nothing_keeps_the_selection_and_stops(page, server):
     picture, hold = f"{server.url}/picture.png", threading.Event()
     text = f"First.\n\n![cat]({picture}) <img src={picture}> [notes](file:///notes.txt)\n\nMore"

@@ -81,6 +81,8 @@ async def test_a_disconnect_approves_nothing_and_a_decision_counts_once(
     assert await approval() == first
     for wrong in ({"approved": "yes"}, {"approved": True, "commands": ["ls", "ls"]}):
         assert (await client.post("/decide", json={"approval": first, **wrong})).status_code == 400
+    beyond = {"approval": first, "at": 1, "text": "ls"}
+    assert (await client.post("/edit_command", json=beyond)).status_code == 400
     await client.post("/decide", json={"approval": first, "approved": False})
     await until(lambda: not chat.busy)
     late = await client.post("/decide", json={"approval": first, "approved": True})

@@ -86,6 +86,27 @@ async def test_an_edit_is_explained_and_tried_again_and_a_skip_is_told(qtbot, se
 
 
 @on_qt_loop
+async def test_a_dialog_shown_again_has_the_edits_and_follows_those_made_elsewhere(
+    qtbot, server, folder
+):
+    async with asked(server, folder, *map(run, ("touch a", "touch M", "touch N"))) as (chat, first):
+        click(first, "Edit command 1")
+        QTest.keyClicks(QApplication.focusWidget(), "nother")
+        click(first, "Skip command 2")
+        QTest.keyClicks(first.comment, "Then tidy up")
+        first.done(0)
+        dialog = ApprovalDialog(chat, chat.approval, first.parentWidget())
+        dialog.open()
+        assert "Edited" in words(dialog) and button(dialog, "Include command 2")
+        assert dialog.comment.text() == "Then tidy up"
+        chat.edit_command(chat.approval.id, 2, text="touch c")
+        assert dialog.plan.steps[2].source.text == "touch c"
+        click(dialog, "Run 2 of 3")
+        await chat.wait()
+        assert names(folder) == ["another", "c"] and "Then tidy up" in told(server)[0]
+
+
+@on_qt_loop
 async def test_escape_leaves_an_edit_and_then_rejects(qtbot, server, folder):
     async with asked(server, folder, run("ls")) as (chat, dialog):
         click(dialog, "Edit command")
@@ -94,7 +115,8 @@ async def test_escape_leaves_an_edit_and_then_rejects(qtbot, server, folder):
         assert "Read-only" not in words(dialog)
         assert not button(dialog, "Always allow this exact command").isEnabled()
         press(Key.Key_Escape)
-        assert dialog.isVisible() and dialog.plan.steps[0].text == "ls"
+        assert dialog.isVisible() and dialog.plan.steps[0].source.text == "ls"
+        assert not chat.approval.altered
         press(Key.Key_Escape)
         await chat.wait()
         assert "rejected" in told(server)[0]

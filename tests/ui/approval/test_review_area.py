@@ -67,12 +67,12 @@ async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbo
         actions = [Action(Effect.COMMAND, "Step", None, command=c) for c in commands]
         chat = app.new_chat(folder)
         chat.review.preview = chat.review.gaps = lambda _: until(lambda: False)
-        dialog = ApprovalDialog(chat, Approval(tuple(actions)), window)
+        dialog = ApprovalDialog(chat, Approval(tuple(actions), proposed=tuple(texts)), window)
         dialog.open()
         assert "12 commands" in words(dialog) and "Take care" in words(dialog)
         assert not dialog.approve_button.isEnabled()
         await until(lambda: dialog.approve_button.isEnabled() and dialog.isActiveWindow())
-        assert [step.text for step in dialog.plan.steps] == texts
+        assert [step.source.text for step in dialog.plan.steps] == texts
         await until(dialog.plan.steps[-1].isVisible)
         dialog.plan.steps[-2].stops[-1].setFocus()
         press(Key.Key_Tab)
@@ -83,8 +83,8 @@ async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbo
 async def test_what_is_moved_is_not_said_to_be_deleted(qtbot, folder):
     async with running() as (app, window):
         (command,) = await app.new_chat(folder).review.explain(["mv a b; rm c"], folder)
-        (step := StepCard(Action(Effect.COMMAND, "Step", None, command=command), 0)).setParent(
-            window
-        )
+        (
+            step := StepCard(Action(Effect.COMMAND, "Step", None, command=command), command.text, 0)
+        ).setParent(window)
         step.show()
         assert "Deletes\nc\nMoves\na\n" in words(step)
