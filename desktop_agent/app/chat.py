@@ -289,6 +289,7 @@ class Chat:
         if commands:
             with suppress(Problem, OSError):  # it is reported when it matters
                 await self.shell.warm()
+                await asyncio.to_thread(self._warm_sandbox)
                 await self.services.checkpoints.recover(self.conversation.workspace)
 
     async def wait(self) -> None:
@@ -407,6 +408,11 @@ class Chat:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Working):
             self.progress = event.progress
+        elif event == StateChanged("budget") and self.budget.open:
+            self._warm_sandbox()
+
+    def _warm_sandbox(self) -> None:
+        self.services.sandbox.warm(self.conversation.workspace)
 
     def _load_memory(self) -> None:
         self.memory.adopt(self.state.memory)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from desktop_agent.system.platform.process_tree import Launcher
     from desktop_agent.system.platform.sandbox import SandboxBackend
     from desktop_agent.system.platform.shell import ShellSyntax
+    from desktop_agent.system.platform.watcher import FolderWatcher
 
 
 class Freezer(Protocol):
@@ -39,6 +40,7 @@ class Host(ABC):
     prompts_without_stdin = False  # the terminal can be read while stdin is a pipe
     can_fork = False  # safely, with no exec afterwards
     can_preview = False  # a command can be tried on an overlay
+    hides_by_mounts = False  # the sandbox covers a secret, as opposed to denying its path
     is_freedesktop = False  # the desktop is X11 or Wayland, with D-Bus
 
     @property
@@ -74,6 +76,10 @@ class Host(ABC):
 
     def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer | None:
         """A freezer for what runs inside the sandbox with this process id, if there can be one."""
+        return None
+
+    def folder_watcher(self) -> FolderWatcher | None:
+        """A new watcher of folders, if there can be one."""
         return None
 
     def listening_sockets(self, pid: int) -> set[tuple[str, int]]:

@@ -1,10 +1,12 @@
 """Confinement: bubblewrap on Linux, Seatbelt on macOS."""
 
 import subprocess
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from threading import Thread
 from uuid import uuid4
 
 from desktop_agent.core.errors import Problem
@@ -13,8 +15,9 @@ from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.sandbox import Rules, outermost, real_folders, within
-from desktop_agent.system.sandbox.quarantine import WriteWatch
-from desktop_agent.system.sandbox.scan import scan_workspace
+from desktop_agent.system.sandbox.quarantine import WriteWatch, writers_running
+from desktop_agent.system.sandbox.recheck import MOVING, rechecked
+from desktop_agent.system.sandbox.scan import keep_current, scan_workspace
 from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
 
 
@@ -25,8 +28,12 @@ class Confinement:
     rules: Rules
     secrets: Sequence[Path] = ()  # of the workspace
     watch: WriteWatch | None = None  # if it can write
+    holders: Mapping[Path, int] = field(default_factory=dict)  # see `rechecked`
+    contested: bool = False  # another confined command could move folders during the scan
 
     def __call__(self, argv: list[str], folder: Path) -> list[str]:
+        if self.holders and (self.contested or writers_running(self.rules.home)):
+            argv = rechecked(argv, self.holders)
         if self.watch:
             self.watch.begin()
         assert host.sandbox
@@ -55,6 +62,16 @@ class Sandbox:
         """Why commands cannot be confined here, or "" if they can. Blocks the first time."""
         return self._why_unavailable
 
+    def warm(self, workspace: Workspace) -> None:
+        """Start the search for secrets that `confine` would wait for. It returns at once."""
+
+        def start() -> None:
+            with suppress(Problem, OSError):  # `confine` reports it
+                for folder in real_folders(workspace):
+                    keep_current(folder, self.home)
+
+        Thread(target=start, name="sandbox-warm", daemon=True).start()
+
     def confine(
         self,
         workspace: Workspace,
@@ -71,7 +88,10 @@ class Sandbox:
         if obstacle := self.probe():
             raise Problem(obstacle)
         folders = real_folders(workspace)
+        contested = writers_running(self.home)
         found = scan_workspace(folders, self.home)
+        if contested and not found.settled:
+            raise Problem(f"{MOVING} Try again, or stop the background job.")
         rules = self.rules(
             read=(*read, *folders) if read_only else read,
             write=() if read_only else folders,
@@ -79,10 +99,14 @@ class Sandbox:
             hide=(*found.secrets, *found.unlisted),
             network=network,
         )
+        # A secret in a folder that is hidden as a whole has no mount of its own.
+        hidden = (self.home, *self._toolchains.secrets, *found.unlisted, *found.secrets)
+        covered = outermost(hidden) if host.hides_by_mounts else ()
+        holders = {path: found.holders[path] for path in covered if path in found.holders}
         if read_only:
-            return Confinement(rules, found.secrets)
+            return Confinement(rules, found.secrets, None, holders, contested)
         watch = WriteWatch(self.home, folders, found.run_later.values(), found.unlisted)
-        return Confinement(rules, found.secrets, watch)
+        return Confinement(rules, found.secrets, watch, holders, contested)
 
     def rules(
         self,

@@ -17,7 +17,8 @@ from uuid import uuid4
 
 from desktop_agent.system.paths import QUARANTINE_NOTES, private_folder
 from desktop_agent.system.platform import host
-from desktop_agent.system.sandbox.scan import FileIdentity, scan_workspace
+from desktop_agent.system.sandbox.scan import scan_workspace, walk
+from desktop_agent.system.sandbox.tree import FileIdentity
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -63,16 +64,16 @@ class WriteWatch:
     def quarantine(self) -> tuple[Path, ...]:
         """Rename each new such file to NAME.blocked, and list them. Blocking."""
         blocked: list[Path] = []
-        pending, tried = list(self._folders), set(self._hidden)
+        pending, tried = [scan_workspace(self._folders, self._home)], set(self._hidden)
         with ExitStack() as afterwards:
             while pending:
-                found = scan_workspace([pending.pop()], self._home)
+                found = pending.pop()
                 # A folder that cannot be listed can still be entered, and what it holds be run.
                 for folder in set(found.unlisted) - tried:
                     tried.add(folder)
                     with suppress(OSError):
                         afterwards.callback(_set_mode, folder, _grant_owner_access(folder))
-                        pending.append(folder)
+                        pending.append(walk(folder, self._home))
                 for path, mark in reversed(found.run_later.items()):  # a folder after its files
                     if mark not in self._known and not _is_harmless(path, self._folders):
                         with suppress(FileNotFoundError, NotADirectoryError):  # a job moved it
@@ -94,6 +95,11 @@ def recover(home: Path) -> list[Path]:
                 blocked += watch.quarantine()
             _forget(note)
     return blocked
+
+
+def writers_running(home: Path) -> bool:
+    """Whether a confined command that can write may be running, in any process of the app."""
+    return any((home / QUARANTINE_NOTES).glob("*.json"))
 
 
 def blocked_notice(names: Iterable[str]) -> str:

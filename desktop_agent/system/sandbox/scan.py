@@ -1,75 +1,91 @@
-"""Finds a workspace's secrets, and its files that other programs run later."""
+"""Finds a workspace's secrets, and its files that other programs run later.
 
-import os
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+What is known of a folder is kept current for as long as it is in use. The system's watches are
+scarce, so the whole process shares it.
+"""
+
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from threading import Lock, Thread
 
-from desktop_agent.system.paths import (
-    RUN_LATER,
-    SECRET_FOLDERS,
-    is_secret,
-    is_secret_name,
-    runs_later,
-)
+from desktop_agent.system.paths import is_secret
 from desktop_agent.system.platform import host
+from desktop_agent.system.platform.watcher import FolderWatcher
+from desktop_agent.system.sandbox.tree import FolderTree, WorkspaceScan
 
-_FIRST_NAMES = frozenset(name.partition("/")[0] for name in RUN_LATER)
-_NAMES = _FIRST_NAMES | {name.rpartition("/")[2] for name in RUN_LATER}
-_WORKTREES = re.compile(r"/\.git/worktrees(/[^/]+)?$", re.IGNORECASE)  # a link there leads anywhere
-# A folder's inode, a name in it and its link target: the same wherever the folder moves, and when
-# the person saves a new version.
-FileIdentity = tuple[int, str, str]
+MOST_KEPT = 8  # folders, each with a watcher and a thread
+KEPT_FOR = 30 * 60  # seconds since its last use
+_PAUSE = 0.05  # seconds in which events gather, so that a build does not wake us for each file
 
-
-@dataclass(frozen=True, slots=True)
-class WorkspaceScan:
-    secrets: list[Path] = field(default_factory=list)
-    unlisted: list[Path] = field(default_factory=list)  # folders that may hold anything
-    run_later: dict[Path, FileIdentity] = field(default_factory=dict)
-
-    def run_later_targets(self) -> Iterator[Path]:
-        return (Path(os.path.realpath(path)) for path in self.run_later)
+_kept: dict[tuple[Path, Path], "_KeptTree"] = {}  # the most recently used comes last
+_kept_lock = Lock()
 
 
 def scan_workspace(folders: Sequence[Path], home: Path) -> WorkspaceScan:
+    """What the folders hold now. Blocks, for a whole walk if they were not in use."""
     found = WorkspaceScan(secrets=[folder for folder in folders if is_secret(folder / "file")])
-    pending, skipped = [str(folder) for folder in folders], str(home)
-    while pending:
-        folder = pending.pop()
-        try:
-            with host.files.scan(folder) as entries:
-                for entry in entries:
-                    name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
-                    if (name.lower() in _NAMES and _runs_later(Path(folder, name), entry)) or (
-                        entry.is_symlink() and _WORKTREES.search(f"{folder}/{name}")
-                    ):
-                        with suppress(FileNotFoundError):
-                            found.run_later[Path(folder, name)] = _identity(Path(folder, name))
-                    if not is_folder:
-                        if is_secret_name(name) and not entry.is_symlink():
-                            found.secrets.append(Path(folder, name))
-                    elif name in SECRET_FOLDERS:
-                        found.secrets.append(Path(folder, name))
-                    elif (inner := os.path.join(folder, name)) != skipped:
-                        pending.append(inner)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError:
-            found.unlisted.append(Path(folder))
+    for folder in folders:
+        kept = keep_current(folder, home)
+        if not (kept and kept.use(lambda tree: tree.scan(found))):
+            FolderTree(folder, home).scan(found)
     return found
 
 
-def _runs_later(path: Path, entry: os.DirEntry[str]) -> bool:
-    name = entry.name.lower()
-    if name == ".git":  # as a file or a link, it says where the repository is
-        return not entry.is_dir(follow_symlinks=False)
-    return (name in _FIRST_NAMES and entry.is_symlink()) or runs_later(path)
+def walk(folder: Path, home: Path) -> WorkspaceScan:
+    """What is in the folder, by a walk of which nothing is kept. Blocking."""
+    FolderTree(folder, home).scan(found := WorkspaceScan())
+    return found
 
 
-def _identity(path: Path) -> FileIdentity:
-    with host.files.stable_path(path) as place:
-        link = os.readlink(place) if place.is_symlink() else ""
-        return place.parent.stat().st_ino, path.name, link
+def keep_current(folder: Path, home: Path) -> "_KeptTree | None":
+    """Have a folder walked and watched in the background, if this system can watch it."""
+    key = folder, home
+    with _kept_lock:
+        if not (kept := _kept.pop(key, None)):
+            if not (watcher := host.folder_watcher()):
+                return None
+            kept = _KeptTree(folder, home, watcher)
+        kept.expires = time.monotonic() + KEPT_FOR
+        _kept[key] = kept
+        if len(_kept) > MOST_KEPT:
+            _kept.pop(next(iter(_kept))).release()
+        return kept
+
+
+class _KeptTree:
+    """A `FolderTree`, and the thread that updates it until it expires."""
+
+    def __init__(self, folder: Path, home: Path, watcher: FolderWatcher) -> None:
+        self.expires = time.monotonic() + KEPT_FOR
+        self._key = folder, home
+        self._watcher = watcher
+        self._tree: FolderTree | None = FolderTree(folder, home, watcher)
+        self._lock = Lock()
+        Thread(target=self._follow, name="workspace-watcher", daemon=True).start()
+
+    def use(self, work: Callable[[FolderTree], None]) -> bool:
+        """Do something with the tree, when it is free. False if it is no longer kept."""
+        with self._lock:
+            tree, self._tree = self._tree, None  # after a failure it could be half updated
+            if tree:
+                work(tree)
+            self._tree = tree
+            return tree is not None
+
+    def release(self) -> None:
+        self.expires = 0
+        self._watcher.interrupt()
+
+    def _follow(self) -> None:
+        try:
+            while (left := self.expires - time.monotonic()) > 0 and self.use(FolderTree.update):
+                self._watcher.wait(left)
+                time.sleep(_PAUSE)
+        finally:
+            with _kept_lock:
+                if _kept.get(self._key) is self:
+                    del _kept[self._key]
+            with self._lock:
+                self._tree = None
+                self._watcher.close()

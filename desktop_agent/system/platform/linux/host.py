@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from desktop_agent.system.platform.base import Freezer
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.sandbox import SandboxBackend
+    from desktop_agent.system.platform.watcher import FolderWatcher
 
 assert sys.platform == "linux"
 
@@ -25,6 +26,7 @@ _LISTEN = "0A"  # the state in /proc/net/tcp
 class Linux(host.Posix):
     can_fork = True
     can_preview = True
+    hides_by_mounts = True
     is_freedesktop = True
 
     @cached_property
@@ -43,6 +45,14 @@ class Linux(host.Posix):
         from desktop_agent.system.platform.linux.freezer import PtraceFreezer
 
         return PtraceFreezer(sandbox, writable)
+
+    def folder_watcher(self) -> FolderWatcher | None:
+        try:
+            from desktop_agent.system.platform.linux.inotify import Inotify
+
+            return Inotify()
+        except OSError:  # the kernel has no inotify, or the person has no instance left
+            return None
 
     def listening_sockets(self, pid: int) -> set[tuple[str, int]]:
         # psutil looks only in our own network namespace, and a sandbox has another.
