@@ -191,8 +191,13 @@ class App:
     async def notes(self) -> list[Note]:
         return await self.services.history.notes()
 
-    async def undo_last(self, folder: Path, conflicts: Conflicts) -> tuple[str, Undone]:
-        """Take back the last change made in a folder, through its card. Returns its title too."""
+    async def undo_last(
+        self, folder: Path, conflicts: Conflicts, listener: Callable[[Event], None]
+    ) -> tuple[str, Undone]:
+        """Take back the last change made in a folder, through its card. Returns its title too.
+
+        `listener` hears the card's conversation, which may have to wait for another front end.
+        """
         checkpoints, history = self.services.checkpoints, self.services.history
         if not (last := await checkpoints.last(Workspace((folder,)))):
             raise Problem(f"There is nothing to undo in {folder}.")
@@ -202,7 +207,11 @@ class App:
             for message in chat.conversation.messages:
                 if (card := message.card) and last.id in card.checkpoints:
                     title = card.title if len(card.checkpoints) > 1 else last.label
-                    return title, await chat.timeline.undo(message.id, conflicts)
+                    unsubscribe = chat.conversation.subscribe(listener)
+                    try:
+                        return title, await chat.timeline.undo(message.id, conflicts)
+                    finally:
+                        unsubscribe()
         skip, force = conflicts == "skip", conflicts == "force"
         return last.label, await checkpoints.undo([last.id], skip=skip, force=force)
 

@@ -1,7 +1,8 @@
 """Going back: undo, rewind and branches. Nothing here destroys anything."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Literal
 
@@ -45,24 +46,11 @@ class Timeline:
         shown = self._conversation.message(message)
         if not (shown.card and shown.card.checkpoints) or shown.state == "running":
             raise Problem("There is nothing to undo.")
-        earlier = [] if shown.card.undone else _earlier_runs(self._conversation.messages, shown)
-        cards = [m.card for m in (*earlier, shown) if m.card]
-        undone = await self._undo([id for c in cards for id in c.checkpoints][::-1], conflicts)
-        if undone.id:
-            for run in earlier:  # from now on, the last card stands for the whole goal
-                emptied = replace(run.card or Card(), checkpoints=(), changes=(), changed=0)
-                self._conversation.revise(replace(run, card=emptied))
-            card = replace(
-                shown.card,
-                checkpoints=(undone.id,),
-                undone=not shown.card.undone,
-                changes=tuple(change for c in cards for change in c.changes)[:CHANGES_ON_CARD],
-                changed=sum(c.changed for c in cards),
-            )
-            async with self._lock.held():
-                self._conversation.revise(replace(shown, card=card))
-            if shown.covers and self._conversation.state.head == message and not self._busy():
-                await self.switch(shown.covers)  # a rewind is undone, conversation and all
+        async with self._restoring(shown):
+            undone = await self._undo_card(shown, shown.card, conflicts)
+        at_end = self._conversation.state.head == message and not self._busy()
+        if undone.id and shown.covers and at_end:
+            await self.switch(shown.covers)  # a rewind is undone, conversation and all
         return undone
 
     async def undo_last(self, conflicts: Conflicts = "ask") -> Undone:
@@ -74,24 +62,23 @@ class Timeline:
     async def rewind(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Go back to before a message of the person's, with the files as they were then."""
         self._check_idle()
-        messages = self._conversation.messages
-        cards = (m.card for m in messages[self._place(message) :] if m.card and not m.card.undone)
-        undone = await self._undo(
-            [id for card in cards for id in card.checkpoints][::-1], conflicts
-        )
-        if undone.conflicts and conflicts == "ask":
+        async with self._restoring(self._conversation.message(message)):
+            messages = self._conversation.messages
+            cards = [m.card for m in messages[self._place(message) :] if m.card]
+            undone = await self._restore([card for card in cards if not card.undone], conflicts)
+            if undone.conflicts and conflicts == "ask":
+                return undone
+            self._take_back(message)  # a turn that has begun since waits for this
+            if undone.id:
+                changes = undone.changes
+                card = Card(
+                    "Rewound",
+                    changes=changes[:CHANGES_ON_CARD],
+                    changed=len(changes),
+                    checkpoints=(undone.id,),
+                )
+                self._conversation.add(Message("tool", card=card, covers=messages[-1].id))
             return undone
-        self._take_back(message)  # a turn that has begun since has waited for this
-        if undone.id:
-            changes = undone.changes
-            card = Card(
-                "Rewound",
-                changes=changes[:CHANGES_ON_CARD],
-                changed=len(changes),
-                checkpoints=(undone.id,),
-            )
-            self._conversation.add(Message("tool", card=card, covers=messages[-1].id))
-        return undone
 
     def edit(self, message: str) -> None:
         """Go back to before a message of the person's, and put it into the message box."""
@@ -127,12 +114,39 @@ class Timeline:
                 below.add(message := other.id)
         self._conversation.branch(branch_to(messages, message))
 
-    async def _undo(self, checkpoints: list[str], conflicts: Conflicts) -> Undone:
+    @asynccontextmanager
+    async def _restoring(self, shown: Message) -> AsyncIterator[None]:
+        """Be the one writer before any file changes, so that the files and their cards agree."""
         self._check_settled()
-        async with self._undoing:
-            return await self._services.checkpoints.undo(
-                checkpoints, force=conflicts == "force", skip=conflicts == "skip"
+        async with self._undoing, self._lock.held():
+            now = next((m for m in self._conversation.messages if m.id == shown.id), shown)
+            if (now.card or Card()).checkpoints != (shown.card or Card()).checkpoints:
+                raise Problem("Nothing was undone: another window or program got there first.")
+            yield
+
+    async def _undo_card(self, shown: Message, card: Card, conflicts: Conflicts) -> Undone:
+        earlier = [] if card.undone else _earlier_runs(self._conversation.messages, shown)
+        cards = [m.card for m in (*earlier, shown) if m.card]
+        undone = await self._restore(cards, conflicts)
+        if undone.id:
+            for run in earlier:  # from now on, the last card stands for the whole goal
+                emptied = replace(run.card or Card(), checkpoints=(), changes=(), changed=0)
+                self._conversation.revise(replace(run, card=emptied))
+            card = replace(
+                card,
+                checkpoints=(undone.id,),
+                undone=not card.undone,
+                changes=tuple(change for c in cards for change in c.changes)[:CHANGES_ON_CARD],
+                changed=sum(c.changed for c in cards),
             )
+            self._conversation.revise(replace(shown, card=card))
+        return undone
+
+    async def _restore(self, cards: list[Card], conflicts: Conflicts) -> Undone:
+        checkpoints = [id for card in cards for id in card.checkpoints][::-1]
+        return await self._services.checkpoints.undo(
+            checkpoints, force=conflicts == "force", skip=conflicts == "skip"
+        )
 
     def _take_back(self, message: str) -> None:
         conversation = self._conversation
@@ -144,7 +158,10 @@ class Timeline:
         box.give_back(sent.text, "" if has_flags(sent.text) else sent.data)
 
     def _place(self, message: str) -> int:
-        return [m.id for m in self._conversation.messages].index(message)
+        ids = [m.id for m in self._conversation.messages]
+        if message not in ids:
+            raise Problem("That message is no longer on this branch.")
+        return ids.index(message)
 
     def _check_idle(self) -> None:
         if self._busy():

@@ -3,8 +3,11 @@
 import asyncio
 import sys
 
+import pytest
+
 from desktop_agent.app.app import App
 from desktop_agent.app.writer_lock import WAITING
+from desktop_agent.core.errors import Problem
 from desktop_agent.storage.settings_file import SettingsFile
 from tests.support.chat import YES, Person, commands, sent, until, using
 
@@ -133,3 +136,53 @@ async def test_a_turn_waits_for_that_of_another_front_end(server, person):
     await other.close()
     assert "Made it." in sent(server.requests[-1])
     assert [m.state for m in elsewhere.conversation.messages] == ["done"] * 6
+
+
+async def make_a_file(server, person):
+    server.script(commands("touch a"), "Made it.")
+    person.chat.budget.grant(1)
+    await person.say("Make a")
+    person.chat.budget.withdraw()
+
+
+async def test_undo_in_a_terminal_says_that_it_waits_and_changes_nothing_meanwhile(
+    folder, server, person
+):
+    await make_a_file(server, person)
+    server.script(commands("touch b"))
+    person.chat.send("Make b")
+    await until(lambda: person.chat.approval)
+    command = ("-m", "desktop_agent", "undo", "--workspace", folder)
+    undo = await asyncio.create_subprocess_exec(
+        sys.executable, *command, stderr=asyncio.subprocess.PIPE
+    )
+    try:
+        assert WAITING.text in (await asyncio.wait_for(undo.stderr.readline(), 30)).decode()
+        assert (folder / "a").exists()
+    finally:
+        person.chat.stop()
+        await undo.communicate()
+    assert not (folder / "a").exists()
+    await until(lambda: any(m.card and m.card.undone for m in person.chat.conversation.messages))
+
+
+async def test_a_change_that_another_front_end_has_just_undone_stays_undone(folder, server, person):
+    await make_a_file(server, person)
+    other = App()
+    elsewhere = await other.open_chat(person.chat.id)
+    await person.chat.timeline.undo_last()
+    with pytest.raises(Problem, match=r"got there first|nothing to undo"):
+        await elsewhere.timeline.undo_last()
+    await other.close()
+    assert not (folder / "a").exists()
+
+
+async def test_a_rewind_takes_back_what_another_front_end_has_just_done(folder, server, person):
+    server.script("Hello.")
+    await person.say("Hello.")
+    other = App()
+    elsewhere = await other.open_chat(person.chat.id)
+    await make_a_file(server, person)
+    await elsewhere.timeline.rewind(elsewhere.conversation.messages[0].id)
+    await other.close()
+    assert not (folder / "a").exists()

@@ -15,7 +15,7 @@ def run(workspace: Path | None, skip: bool, force: bool) -> int:
             # Not checked to exist: a command may have deleted it.
             root = (workspace or console.workspace_for(app, None)).resolve()
             conflicts: Conflicts = "force" if force else "skip" if skip else "ask"
-            label, undone = await app.undo_last(root, conflicts)
+            label, undone = await app.undo_last(root, conflicts, console.ProgressPrinter())
         for path, why in undone.conflicts:
             console.say(visible(f"{path}: {why}"))
         if undone.conflicts and not (skip or force):
