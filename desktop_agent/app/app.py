@@ -138,7 +138,7 @@ class App:
 
     async def release(self, chat: Chat) -> None:
         """Free a conversation that is no longer shown, unless something of it is still going on."""
-        if chat.idle and chat.id in self.chats:
+        if chat.idle and self.chats.get(chat.id) is chat:
             del self.chats[chat.id]
             await chat.close()
 
@@ -222,10 +222,13 @@ class App:
     async def close(self) -> None:
         """Stop everything and save. Raises `Problem` if something could not be saved."""
         chats, self.chats = list(self.chats.values()), {}
-        await asyncio.gather(*(chat.close() for chat in chats))
-        if self._following:
-            self._following.cancel()
-        await self.services.close()
+        try:
+            if self._following:
+                self._following.cancel()
+                await asyncio.wait([self._following])
+            await asyncio.gather(*(chat.close() for chat in chats))
+        finally:
+            await self.services.close()
 
     def _follow_others(self) -> None:
         """From now on, keep the open conversations up to date with other processes."""
@@ -242,7 +245,8 @@ class App:
         self._following = self._following or asyncio.create_task(follow())
 
     def _remove_files(self, conversation: str, media: set[str]) -> None:
-        self.services.lock_file(conversation).unlink(missing_ok=True)
+        with suppress(OSError):
+            self.services.lock_file(conversation).unlink()
         shutil.rmtree(self.uploads(conversation), ignore_errors=True)
         own = self.services.home / "media"
         for path in map(Path, media):

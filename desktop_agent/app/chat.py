@@ -263,10 +263,10 @@ class Chat:
             picture = await self.services.picture(Path(resolved(source)))
             self.box.set_pictures((*self.state.images, picture))
             return
-        async with self.lock.held():
-            if evicted := await self.memory.add(source, pinned=pinned):
-                most = counted(self.services.settings.now.memory_limit, "unpinned file")
-                names = ", ".join(entry.name for entry in evicted)
+        if evicted := await self.memory.add(source, pinned=pinned, writing=self.lock.held):
+            most = counted(self.services.settings.now.memory_limit, "unpinned file")
+            names = ", ".join(entry.name for entry in evicted)
+            async with self.lock.held():
                 self.tell(f"Memory holds {most}, so {names} had to go.")
 
     def reset(self) -> None:
@@ -300,6 +300,7 @@ class Chat:
     async def close(self) -> None:
         self.stop()
         await self.wait()
+        await self.lock.wait_for_release()
         await self.shell.close()
 
     # A turn

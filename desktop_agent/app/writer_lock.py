@@ -36,9 +36,11 @@ class WriterLock:
         self._holders = 0
         self._writing = False  # it has the lock, and is up to date
         self._changing = asyncio.Lock()
+        self._releasing: asyncio.Task[None] | None = None
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
+        """Hold it, in the order of asking. Raises `Problem` if the conversation is deleted."""
         self._holders += 1
         try:
             async with self._changing:
@@ -46,7 +48,14 @@ class WriterLock:
                     await self._acquire()
             yield
         finally:
-            await self._release()
+            self._holders -= 1
+            if not self._holders:  # in a task, so that a cancelled holder still saves first
+                self._releasing = asyncio.create_task(self._release())
+                await self.wait_for_release()
+
+    async def wait_for_release(self) -> None:
+        if self._releasing:
+            await asyncio.shield(self._releasing)
 
     async def refresh(self) -> bool:
         """Load what other processes have written. False if one of them is still at work."""
@@ -59,12 +68,13 @@ class WriterLock:
                 return False
             try:
                 await self._reload()
+                await self._save()  # loading stores it again, which must not land on a later turn
             finally:
                 self._unlock()
             return True
 
     async def _acquire(self) -> None:
-        stale = await self._is_stale()  # first, since its thread imports the lock's library
+        await self._stored_revision()  # first, since its thread imports the lock's library
         if not self._try_lock():
             self._conversation.emit(Working(WAITING))
             try:
@@ -72,29 +82,37 @@ class WriterLock:
                     await asyncio.sleep(0.05)
             finally:
                 self._conversation.emit(Working(None))
-        if stale or await self._is_stale():
+        if (stored := await self._stored_revision()) is None:
+            raise Problem("That conversation no longer exists.")
+        if stored not in ("", self._conversation.state.revision):
             await self._reload()
         self._conversation.state.revision = new_id()  # at both ends, in case of a crash between
         self._writing = True
 
     async def _release(self) -> None:
-        try:
-            if self._holders == 1 and self._writing:
-                self._conversation.state.revision = new_id()
-                with suppress(Problem):  # it is reported, kept and tried again
-                    await self._conversation.save()
-        finally:
-            self._holders -= 1
-            if not self._holders:
+        if self._holders:  # the last of them releases it
+            return
+        async with self._changing:  # whoever comes during the save takes the lock anew
+            try:
+                if self._writing:
+                    self._conversation.state.revision = new_id()
+                    await self._save()
+            finally:
                 self._writing = False
                 self._unlock()
 
+    async def _save(self) -> None:
+        with suppress(Problem):  # it is reported, kept and tried again
+            await self._conversation.save()
+
     async def _is_stale(self) -> bool:
+        return await self._stored_revision() not in (None, "", self._conversation.state.revision)
+
+    async def _stored_revision(self) -> str | None:
         with suppress(Problem):  # what could not be saved is newer than what is stored
             await self._conversation.save()
-            stored = await self._history.revision(self._conversation.id)
-            return stored not in ("", self._conversation.state.revision)
-        return False
+            return await self._history.revision(self._conversation.id)
+        return ""
 
     async def _reload(self) -> None:
         conversation = self._conversation

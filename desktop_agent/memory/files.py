@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from itertools import count
@@ -87,33 +88,42 @@ class Memory:
         self._changed()
 
     async def add(
-        self, source: str | Path, *, pinned: bool = False, asked: bool = True
+        self,
+        source: str | Path,
+        *,
+        pinned: bool = False,
+        asked: bool = True,
+        writing: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
     ) -> list[EntrySummary]:
-        """Read a source into memory, and return the entries that had to make room for it."""
-        source = sources.resolved(source)
-        entry = self._entries.get(source)
-        if is_new := entry is None:
-            kind: Kind = "page" if sources.is_address(source) else "file"
-            entry = MemoryEntry(source, self._free_name(source), kind)
-        assert entry
-        entry.pinned |= pinned
-        entry.stamp = ""
-        self._entries.pop(source, None)
-        self._entries[source] = entry
-        self._changed()
+        """Read a source into memory, and return the entries that had to make room for it.
+
+        `writing` is held while the list changes, but not during the reading, which can be long.
+        """
+        source, new = sources.resolved(source), None
         try:
-            await self._update(entry, asked=asked)
+            async with writing():
+                if not (entry := self._entries.pop(source, None)):
+                    kind: Kind = "page" if sources.is_address(source) else "file"
+                    entry = new = MemoryEntry(source, self._free_name(source), kind)
+                entry.pinned |= pinned
+                entry.stamp = ""
+                self._entries[source] = entry
+                self._changed()
+                reading = asyncio.create_task(self._update(entry, asked=asked))
+            await reading
+            async with writing():
+                if self._entries.get(source) is not entry:
+                    return []
+                if entry.error:
+                    if new:
+                        self.remove(source)
+                    raise Problem(entry.error)
+                new = None  # it is read, so it stays
+                return self._evict(entry)
         except asyncio.CancelledError:
-            if is_new and self._entries.get(source) is entry:
+            if new and self._entries.get(source) is new:
                 self.remove(source)
             raise
-        if self._entries.get(source) is not entry:
-            return []
-        if entry.error:
-            if is_new:
-                self.remove(source)
-            raise Problem(entry.error)
-        return self._evict(entry)
 
     def remove(self, source: str) -> None:
         """Remove an entry, given by its source or its name."""

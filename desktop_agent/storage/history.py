@@ -2,14 +2,16 @@
 
 import json
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.messages import Message
 from desktop_agent.core.state import ConversationState
 from desktop_agent.core.text import well_formed
-from desktop_agent.storage.database import Database
+from desktop_agent.storage.database import Database, Write
 from desktop_agent.storage.listing import RELIST, Listed, listed, save_state
 from desktop_agent.storage.lists import IDENTITY, ListWrite, with_lists
 from desktop_agent.storage.records import to_json, to_message
@@ -28,6 +30,18 @@ class Note:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class _UnlessDeleted:
+    """A write that is dropped if it would bring a piece of a deleted conversation back."""
+
+    write: Write
+    deleted: Callable[[sqlite3.Connection], bool]
+
+    def __call__(self, db: sqlite3.Connection) -> None:
+        if not self.deleted(db):
+            self.write(db)
+
+
 _CHILDLESS = """number IN (SELECT number FROM message m WHERE conversation = ?1 AND NOT EXISTS (
     SELECT 1 FROM message WHERE conversation = ?1 AND json_extract(rest, '$.parent') = +m.id))"""
 _FAMILY = """SELECT ?1 UNION
@@ -44,6 +58,7 @@ class History:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._seen: dict[str, sqlite3.Connection] = {}  # conversations, and where each was stored
 
     def put_message(self, conversation: str, message: Message) -> None:
         def write(db: sqlite3.Connection) -> None:
@@ -62,16 +77,16 @@ class History:
             )
             db.execute(f"{RELIST} WHERE id = ? AND shown IS NOT 1", (conversation,))
 
-        self._database.write((conversation, "message", message.id), write)
+        self._put(conversation, ("message", message.id), write)
 
     def put_state(self, conversation: str, key: str, value: Any, before: Any = None) -> None:
-        place = (conversation, "state", key)
+        write: Write = partial(save_state, conversation=conversation, key=key, value=value)
         if key in IDENTITY:
-            if isinstance(replaced := self._database.waiting(place), ListWrite):
-                before = replaced.before
-            self._database.write(place, ListWrite(conversation, key, before or (), value))
-        else:
-            self._database.write(place, lambda db: save_state(db, conversation, key, value))
+            waiting = self._database.waiting((conversation, "state", key))
+            if isinstance(waiting, _UnlessDeleted) and isinstance(waiting.write, ListWrite):
+                before = waiting.write.before
+            write = ListWrite(conversation, key, before or (), value)
+        self._put(conversation, ("state", key), write)
 
     async def flush(self) -> None:
         await self._database.flush()
@@ -95,15 +110,24 @@ class History:
         def read(db: sqlite3.Connection) -> ConversationState:
             query = "SELECT key, value FROM state WHERE conversation = ?"
             rows = {key: json.loads(value) for key, value in db.execute(query, (conversation,))}
+            if rows:
+                self._seen[conversation] = db
             return ConversationState.from_json(with_lists(rows))
 
         return await self._database.read(read)
 
-    async def revision(self, conversation: str) -> str:
-        """That one field of the stored state, which is much quicker to read than all."""
-        query = "SELECT value FROM state WHERE conversation = ? AND key = 'revision'"
-        row = await self._database.read(lambda db: db.execute(query, (conversation,)).fetchone())
-        return str(json.loads(row[0])) if row else ""
+    async def revision(self, conversation: str) -> str | None:
+        """That one field of the stored state, which is quick to read. None if it is deleted."""
+
+        def read(db: sqlite3.Connection) -> str | None:
+            if not _exists(db, conversation):
+                return None if self._deleted(conversation, db) else ""
+            self._seen[conversation] = db
+            query = "SELECT value FROM state WHERE conversation = ? AND key = 'revision'"
+            row = db.execute(query, (conversation,)).fetchone()
+            return str(json.loads(row[0])) if row else ""
+
+        return await self._database.read(read)
 
     async def messages(self, conversation: str) -> list[Message]:
         """Of every branch, oldest first."""
@@ -117,6 +141,7 @@ class History:
         """With those of its agents. Returns the pictures and recordings that only they showed."""
         query = f"SELECT path FROM ({_MEDIA})"
         own = f"{query} WHERE conversation IN ({_FAMILY})"
+        await self.revision(conversation)  # once it has been seen, later writes are dropped
         paths = await self._database.read(lambda db: set(db.execute(own, (conversation,))))
         await self._change(f"DELETE FROM conversation WHERE id IN ({_FAMILY})", conversation)
         if paths:  # a fork shares them
@@ -160,6 +185,14 @@ class History:
     async def delete_note(self, number: int) -> None:
         await self._change("DELETE FROM note WHERE number = ?", number)
 
+    def _put(self, conversation: str, place: tuple[str, str], write: Write) -> None:
+        guarded = _UnlessDeleted(write, partial(self._deleted, conversation))
+        self._database.write((conversation, *place), guarded)
+
+    def _deleted(self, conversation: str, db: sqlite3.Connection) -> bool:
+        # A mended file has a new connection: what it lacks was lost, and may be written again.
+        return self._seen.get(conversation) is db and not _exists(db, conversation)
+
     async def _messages(self, conversation: str, condition: str) -> list[Message]:
         query = f"SELECT text, rest FROM message WHERE {condition} ORDER BY number"
 
@@ -172,3 +205,7 @@ class History:
     async def _change(self, query: str, value: object) -> None:
         self._database.write(object(), lambda db: db.execute(query, (value,)))
         await self._database.flush()
+
+
+def _exists(db: sqlite3.Connection, conversation: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM conversation WHERE id = ?", (conversation,)).fetchone())
