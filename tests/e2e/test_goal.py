@@ -93,8 +93,9 @@ async def test_a_failed_task_blocks_others_until_it_is_retried_or_replanned(qtbo
         first = chat.conversation.tasks[1].conversation
 
         await user.click_row(tasks, "1. Climb", "retry")
+        await until(lambda: chat.conversation.tasks[1].conversation != first)
         await chat.wait()
-        assert chat.conversation.tasks[1].conversation != first
+        assert chat.conversation.tasks[1].conversation not in ("", first)
 
         server.default = planning([{"title": "Borrow"}])
         await until(lambda: states(window) == ["failed", "blocked"])

@@ -1,6 +1,6 @@
 """The dialog that adds or edits a task, and shows the result of its last run."""
 
-from collections.abc import Awaitable
+from collections.abc import Coroutine
 from typing import Any, get_args
 
 from PySide6.QtWidgets import QWidget
@@ -72,7 +72,7 @@ class TaskDialog(FormDialog):
         self.title.setFocus()
         fit_dialog(self, 660, 690 if ran else 540)
 
-    def save(self) -> Awaitable[None]:
+    def save(self) -> Coroutine[Any, Any, None]:
         fields: dict[str, Any] = {
             "title": " ".join(self.title.text().split()),
             "detail": self.detail.toPlainText().strip(),

@@ -4,6 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QProgressBar
 
+from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.ui.panels.section import Section
@@ -45,9 +46,7 @@ class TaskPanel(Section):
         return self._session.chat.conversation.tasks
 
     def run(self) -> None:
-        # A run that is under way takes up whatever becomes ready.
-        if self._tasks.ready() and not any(task.state == "running" for task in self._tasks):
-            self._session.chat.send("/run")
+        _run(self._session.chat)
 
     def _changed(self, part: str) -> None:
         if part in ("tasks", "turn"):
@@ -75,9 +74,9 @@ class TaskPanel(Section):
         self._run.setVisible(not self._session.chat.busy and bool(tasks.ready()))
 
     def _add(self) -> None:
-        async def add(title: str) -> None:
+        async def add(chat: Chat, title: str) -> None:
             try:
-                await self._session.chat.edit_tasks(lambda tasks: tasks.add(title))
+                await chat.edit_tasks(lambda tasks: tasks.add(title))
             except Problem:
                 self.field.setText(title)
                 raise
@@ -85,7 +84,7 @@ class TaskPanel(Section):
             self.list.scrollToBottom()
 
         if self.field.text().strip():
-            self._session.start(add(self.field.text()))
+            self._session.start(add(self._session.chat, self.field.text()))
             self.field.clear()
 
     def _use(self, action: str, number: int) -> None:
@@ -101,12 +100,12 @@ class TaskPanel(Section):
                     stored = self._tasks[number].conversation
                     TranscriptDialog(self._session.app, stored, self.window()).open()
                 case _:
-                    self._session.start(self._change(action, number))
+                    self._session.start(self._change(self._session.chat, action, number))
 
-    async def _change(self, action: str, number: int) -> None:
-        await self._session.chat.edit_tasks(partial(_apply, action, number))
+    async def _change(self, chat: Chat, action: str, number: int) -> None:
+        await chat.edit_tasks(partial(_apply, action, number))
         if action == "retry":
-            self.run()
+            _run(chat)  # which may no longer be the one on screen
         self._refresh()
         if action in ("up", "down"):
             self.list.scrollTo(self.list.currentIndex())
@@ -117,8 +116,17 @@ class TaskPanel(Section):
         TaskDialog(self._session.app, self._session.chat, number, self.window()).open()
 
 
+def _run(chat: Chat) -> None:
+    tasks = chat.conversation.tasks
+    # A run that is under way takes up whatever becomes ready.
+    if tasks.ready() and not any(task.state == "running" for task in tasks):
+        chat.send("/run")
+
+
 def _apply(action: str, number: int, tasks: Tasks) -> None:
     """Do what a row's button stands for."""
+    if number not in tasks:  # an earlier click has deleted it
+        return
     task = tasks[number]
     match action:
         case "tick":

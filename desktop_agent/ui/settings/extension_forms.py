@@ -1,6 +1,7 @@
 """The dialogs that add an MCP server, configure a plugin, and approve a plugin."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QLayout, QLineEdit, QWidget
@@ -42,15 +43,15 @@ class ServerDialog(FormDialog):
         fit_dialog(self, 660, 460)
 
     async def save(self) -> None:
-        await self._add(self._servers.add(self.json.toPlainText()))
+        await self._add(partial(self._servers.add, self.json.toPlainText()))
 
     async def _import(self) -> None:
         for path in await file_dialogs.choose_file(self, "Import MCP servers"):
-            self.accept_after(self._add(self._servers.add_file(Path(path))))
+            self.accept_after(self._add(partial(self._servers.add_file, Path(path))))
 
-    async def _add(self, adding: Awaitable[str]) -> None:
+    async def _add(self, add: Callable[[], Awaitable[str]]) -> None:
         self.problem.show_text("Starting the servers, to learn their tools…", "info")
-        self._warn(await adding)
+        self._warn(await add())
 
 
 class PluginSettingsDialog(FormDialog):

@@ -1,11 +1,14 @@
 """Form fields, and a dialog that saves them."""
 
-from collections.abc import Awaitable, Iterable
+import asyncio
+from collections.abc import Coroutine, Iterable
 from contextlib import suppress
+from typing import Any
 
 from PySide6.QtCore import QPoint, QRectF, QSize, Qt
 from PySide6.QtGui import QKeySequence, QPainter, QPaintEvent, QPen, QShortcut, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QLayout, QPlainTextEdit, QWidget
+from shiboken6 import isValid
 
 from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.core.errors import Problem, as_problem
@@ -67,10 +70,12 @@ class FormDialog(QDialog):
         else:
             super().reject()
 
-    def save(self) -> Awaitable[None] | None:
+    def save(self) -> Coroutine[Any, Any, None] | None:
         raise NotImplementedError
 
     def submit(self) -> None:
+        if not self.save_button.isEnabled():  # Enter again, while it is being saved
+            return
         try:
             saving = self.save()
         except (Problem, OSError) as error:
@@ -81,13 +86,14 @@ class FormDialog(QDialog):
         else:
             self.accept()
 
-    def accept_after(self, work: Awaitable[None]) -> None:
-        async def wait() -> None:
-            await work
-            self.accept()
+    def accept_after(self, work: Coroutine[Any, Any, None]) -> None:
+        def ended(task: asyncio.Task[None]) -> None:
+            if isValid(self) and not (task.cancelled() or task.exception()):
+                self.accept()
 
         self.save_button.setEnabled(False)
-        spawn(self, wait(), self._show_error)
+        # It is the task itself: inside another that is cancelled early, it would never be awaited.
+        spawn(self, work, self._show_error).add_done_callback(ended)
 
     def _show_error(self, problem: Problem) -> None:
         self.problem.show_text(str(problem), "danger")

@@ -1,9 +1,11 @@
+import gc
 from contextlib import asynccontextmanager
 
 from PySide6.QtWidgets import QLineEdit
 
 from desktop_agent.ui.approval import typing_guard
 from desktop_agent.ui.approval.question import QuestionDialog
+from desktop_agent.ui.background import cancel_all
 from desktop_agent.ui.chat.transcript_dialog import TranscriptDialog
 from desktop_agent.ui.panels.task_dialog import TaskDialog
 from tests.support.dialogs import button, click, running, words
@@ -81,13 +83,18 @@ async def test_tasks_are_added_and_a_cycle_is_refused(qtbot, server, tmp_path):
         dialog = TaskDialog(app, chat, None, window)
         dialog.open()
         click(dialog, "Add")
-        assert "A task needs a title." in words(dialog)
+        await until(lambda: "A task needs a title." in words(dialog))
         dialog.title.setText("Report")
         dialog.after.setText("1")
         await until(lambda: dialog.model.findData("mine/mock") > 0)
         dialog.model.setCurrentText("mine/mock")
         dialog.agent.setCurrentText("Coder")
+        accepted = []
+        dialog.accepted.connect(lambda: accepted.append(True))
         click(dialog, "Add")
+        dialog.title.returnPressed.emit()  # while it is being saved
+        await until(lambda: accepted)
+        assert [task.title for task in tasks] == ["Count", "Report"]
         assert (tasks[2].after, tasks[2].model, tasks[2].agent) == ((1,), "mine/mock", "coder")
 
         dialog = TaskDialog(app, chat, 1, window)
@@ -96,8 +103,20 @@ async def test_tasks_are_added_and_a_cycle_is_refused(qtbot, server, tmp_path):
         for typed, said in (("2", "in a cycle"), ("two", "by their numbers"), ("9", "no task")):
             dialog.after.setText(typed)
             click(dialog, "Save")
-            assert said in dialog.problem.text.text()
+            await until(lambda said=said: said in dialog.problem.text.text())
         assert tasks[1].after == ()
+
+
+@on_qt_loop
+async def test_a_form_that_ends_before_its_saving_begins_leaves_nothing(qtbot, server, tmp_path):
+    async with running(server) as (app, window):
+        chat = app.new_chat(tmp_path, "mine/mock")
+        dialog = TaskDialog(app, chat, None, window)
+        dialog.title.setText("Late")
+        dialog.submit()
+        await cancel_all()
+        gc.collect()  # which warns of a coroutine that was never awaited
+        assert not chat.conversation.tasks
 
 
 @on_qt_loop

@@ -104,7 +104,7 @@ async def test_a_pasted_picture_waits_in_the_box_until_it_is_removed(qtbot, serv
         await until(thumbnails.isVisible)
         assert QImage(thumbnails.paths[0]).size() == picture.size()
         await user.click(thumbnails, "Remove picture 1")
-        assert window.session.chat.state.images == []
+        assert window.session.chat.state.images == ()
 
 
 @on_qt_loop

@@ -78,13 +78,16 @@ async def test_tasks_are_kept_with_mouse_or_keyboard(qtbot, server, folder):
             user.write(title)
             user.press(Key.Key_Return)
         await user.click_row(tasks.list, "1. Wash")
-        assert tasks.summary.text() == "1 of 3"
+        await until(lambda: tasks.summary.text() == "1 of 3")
         tasks.list.setFocus()
         user.press(Key.Key_Down)
         user.press(Key.Key_Space)
         user.press(Key.Key_Down)
         user.press(Key.Key_Delete)
+        user.press(Key.Key_Delete)  # before the row has gone
+        await until(lambda: tasks.summary.text() == "2 of 2")
         assert str(window.session.chat.conversation.tasks) == "1. [done] Wash\n2. [done] Dry"
+        assert not window.pane.notices.sentences
 
 
 @on_qt_loop
@@ -97,12 +100,13 @@ async def test_one_of_a_thousand_tasks_is_moved_skipped_and_edited(qtbot, server
         user.press(Key.Key_End)
         for _ in range(2):
             user.press(Key.Key_Up, CONTROL)
+        await until(lambda: [row.key for row in rows.rows[-3:]] == [1000, 998, 999])
         assert [task.number for task in tasks][-3:] == [1000, 998, 999]
         await user.click_row(rows, "1000. Job 1000", "more")
         menu = QApplication.activePopupWidget()
         next(action for action in menu.actions() if action.text() == "Skip").trigger()
         menu.close()
-        assert tasks[1000].state == "skipped"
+        await until(lambda: tasks[1000].state == "skipped")
         QTest.keyClick(rows, Key.Key_Return)
         assert (await dialog(window, "Task 1000")).title.text() == "Job 1000"
 

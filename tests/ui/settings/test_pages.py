@@ -1,7 +1,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from desktop_agent.app.agents.overrides import system_prompt
+from desktop_agent.app.agents.system_prompt import system_prompt
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.workspace import Workspace
