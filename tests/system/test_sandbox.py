@@ -20,14 +20,6 @@ PYTHON = (Path(sys.prefix), Path(sys.base_prefix))
 
 
 @pytest.fixture
-def sandbox(home):
-    made = Sandbox(home)
-    if obstacle := made.probe():
-        pytest.skip(obstacle)
-    return made
-
-
-@pytest.fixture
 def run(sandbox, folder):
     def confined(command, *, box=sandbox, pass_fds=(), **options):
         wrap = box.confine(Workspace((folder,)), **options)

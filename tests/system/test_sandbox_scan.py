@@ -56,14 +56,6 @@ def listings(monkeypatch):
     return listed
 
 
-@pytest.fixture
-def sandbox(home):
-    made = Sandbox(home)
-    if obstacle := made.probe():
-        pytest.skip(obstacle)
-    return made
-
-
 def is_watched(folder):
     mark = f" ino:{folder.stat().st_ino:x} "
     for info in Path("/proc/self/fdinfo").iterdir():
@@ -197,6 +189,17 @@ def test_warming_watches_until_the_workspace_has_been_unused_for_a_while(folder,
     eventually(lambda: not is_watched(folder))
     (folder / ".env").touch()
     assert scan_workspace([folder], home).secrets == [folder / ".env"]
+
+
+async def test_opening_a_chat_starts_the_walk(chat, folder):
+    await chat.warm()
+    eventually(lambda: is_watched(folder))
+
+
+async def test_approving_steps_starts_the_walk(chat, folder):
+    assert not is_watched(folder)
+    chat.budget.grant(3)
+    eventually(lambda: is_watched(folder))
 
 
 def test_only_the_latest_workspaces_are_watched(folder, home):
