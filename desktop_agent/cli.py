@@ -116,7 +116,7 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     explain = add("explain", "explain:run", "Say what a command would do.")
     explain.add_argument("command", metavar="COMMAND", help="or - for one a line from stdin")
-    explain.add_argument("--preview", action="store_true", help="try it on an overlay, too")
+    explain.add_argument("--preview", action="store_true", help="try it on a copy, too")
     _workspace(explain)
     _json(explain, "print an object a command")
 

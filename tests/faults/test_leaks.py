@@ -68,7 +68,14 @@ def raise_loopback():
 def test_a_key_goes_to_its_server_and_nowhere_else(tmp_path):
     root = tmp_path.resolve()
     started, reached = traced(use_everything, root, "-E", f"OPENAI_API_KEY={IN_ENVIRONMENT}")
-    kinds = ("supervisor", "bwrap", "worker_child", "plugins.child", "mcp_server.py", "unshare")
+    kinds = (
+        "supervisor",
+        "bwrap",
+        "worker_child",
+        "plugins.child",
+        "mcp_server.py",
+        "core.checkstat",
+    )
     assert [kind for kind in kinds if kind not in "".join(started)] == []
     assert [line[:200] for line in started if MARKER in line] == []
     files = [path for path in root.rglob("*") if path.is_file() and path.name != "trace"]

@@ -11,7 +11,7 @@ from desktop_agent.system.environment import command_environment
 from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.preview import preview
-from desktop_agent.workspace.trial import Limits
+from desktop_agent.workspace.preview.limits import Limits
 from tests.support.trees import bash, listed, picture, write
 
 
@@ -23,7 +23,8 @@ def tried(home, folder):
 
     async def attempt(*commands, box=sandbox, also=(), explanations=(), **limits):
         workspace, limits = Workspace((folder, *also)), {"seconds": 100} | limits
-        return await preview(box, workspace, commands, folder, explanations, Limits(**limits))
+        done = await preview(box, workspace, commands, folder, explanations, Limits(**limits))
+        return done.preview
 
     return attempt
 
@@ -31,7 +32,7 @@ def tried(home, folder):
 async def test_it_lists_what_would_change_and_changes_nothing(tried, folder):
     write(folder, {"a": "one\ntwo\n", "b": "bee", "old/deep/c": "sea", "same": "x"})
     before = picture(folder.parent)
-    found = await tried("sed -i s/two/2/ a same; mv b moved; rm -r old; touch /tmp/t ../M; : > new")
+    found = await tried("sed -i s/two/2/ a same; mv b moved; rm -r old; mktemp; : > new")
     assert listed(found.changes) == {
         *(("modified", "a"), ("moved", "moved"), ("created", "new")),
         *(("deleted", "old"), ("deleted", "old/deep"), ("deleted", "old/deep/c")),
@@ -123,13 +124,9 @@ async def test_a_swallowed_lack_of_network_is_told(tried):
     assert "no network" in found.incomplete
 
 
-async def test_what_lies_outside_is_told(tried, folder):
-    write(folder.parent, {"beside": "x"})
-    assert "could not reach" in (await tried("cat ../beside; true")).incomplete
-    quiet = await tried("rm -f ../beside", explanations=[Explanation(outside=("../beside",))])
-    assert "../beside" in quiet.incomplete
-    scratch = await tried("touch /tmp/new", explanations=[Explanation(writes=("/tmp/new",))])
-    assert "/tmp/new" in scratch.incomplete
+async def test_what_the_explanation_foresees_is_told(tried):
+    assert "no network" in (await tried(":", explanations=[Explanation(network=True)])).incomplete
+    assert "privileges" in (await tried(":", explanations=[Explanation(privilege=True)])).incomplete
 
 
 @pytest.mark.parametrize(
@@ -190,5 +187,5 @@ async def test_diffs_are_bounded_and_keep_line_numbers(tried, folder):
 
 async def test_other_systems_say_that_there_is_none(home, folder, monkeypatch):
     monkeypatch.setattr(host, "can_preview", False)
-    found = await preview(Sandbox(home), Workspace((folder,)), ["touch M"], folder)
+    found, _ = await preview(Sandbox(home), Workspace((folder,)), ["touch M"], folder)
     assert found == Preview(incomplete="There is no preview on this system.")

@@ -67,7 +67,7 @@ def test_the_preview_is_the_real_change_and_undo_is_exact(commands):
         if obstacle := sandbox.probe():
             pytest.skip(obstacle)
         plan = [f"{command}; true" for command in commands]
-        foreseen = await preview(sandbox, desk.workspace, plan, folder)
+        foreseen, _ = await preview(sandbox, desk.workspace, plan, folder)
         assert picture(folder) == before
         real = await desk.do("\n".join(plan))
         after = picture(folder)
@@ -107,7 +107,7 @@ async def everything_once(scratch):
     bash("chmod 555 locked; chmod 444 locked/f", folder)
     desk, sandbox, before = Desk(home, folder), Sandbox(home), picture(folder)
     command = "chmod -R u+w locked; echo new > locked/f; chmod 555 locked; chmod 0 a closed"
-    foreseen = await preview(sandbox, desk.workspace, [command], folder)
+    foreseen, _ = await preview(sandbox, desk.workspace, [command], folder)
     async with desk.around() as real:
         argv = ["bash", "-c", f"{command}; cat .env ../beside; id -u"]
         argv = sandbox.confine(desk.workspace)(argv, folder)

@@ -1,7 +1,9 @@
 """What a person can learn about a plan before approving it."""
 
 import asyncio
-from collections.abc import Sequence
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from desktop_agent.app.services import Services
@@ -9,14 +11,17 @@ from desktop_agent.core.actions import Command
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.workspace import Preview
 from desktop_agent.workspace.explain import describe
-from desktop_agent.workspace.preview import preview
+from desktop_agent.workspace.preview import Tried, preview
+
+_RECHECK_SECONDS = 0.5
+_REMEMBERED = 8  # previews; several tasks can be waiting for an answer at once
 
 
 class Review:
     def __init__(self, conversation: Conversation, services: Services) -> None:
         self._conversation = conversation
         self._services = services
-        self._latest: tuple[Sequence[str], Preview] = ((), Preview())
+        self._recent: deque[tuple[Sequence[str], Tried]] = deque(maxlen=_REMEMBERED)
 
     async def explain(self, texts: Sequence[str], folder: Path) -> list[Command]:
         """Explain a plan that starts in `folder`, as after the person has edited it."""
@@ -29,21 +34,43 @@ class Review:
 
     async def preview(self, commands: Sequence[Command]) -> Preview:
         """A trial run. Cancel it when the person has decided."""
+        return (await self._try(commands)).preview
+
+    async def previews(self, commands: Sequence[Command]) -> AsyncIterator[Preview]:
+        """The preview, and a new one whenever the last has gone stale. Runs until cancelled."""
+        while True:
+            tried = await self._try(commands)
+            yield tried.preview
+            stale, took = False, 0.0
+            while not stale:
+                await asyncio.sleep(max(_RECHECK_SECONDS, 10 * took))  # a tenth of a core at most
+                began = time.monotonic()
+                stale = await asyncio.to_thread(tried.basis.has_changed)
+                took = time.monotonic() - began
+
+    async def is_stale(self, preview: Preview) -> bool:
+        """Whether something that the trial looked at has changed. True of one long forgotten."""
+        for _, tried in self._recent:
+            if tried.preview is preview:
+                return await asyncio.to_thread(tried.basis.has_changed)
+        return True
+
+    def touched(self, commands: Sequence[str]) -> tuple[Path, ...]:
+        """The folders outside the workspace that the latest preview of these commands changed."""
+        found = (tried for texts, tried in self._recent if set(commands) <= set(texts))
+        return next((tried.preview.folders for tried in found), ())
+
+    async def _try(self, commands: Sequence[Command]) -> Tried:
         texts = [command.text for command in commands]
-        found = await preview(
+        tried = await preview(
             self._services.sandbox,
             self._conversation.workspace,
             texts,
             commands[0].folder,
             explanations=[command.explanation for command in commands],
         )
-        self._latest = texts, found
-        return found
-
-    def touched(self, commands: Sequence[str]) -> tuple[Path, ...]:
-        """The folders outside the workspace that the latest preview of these commands changed."""
-        texts, found = self._latest
-        return found.folders if set(commands) <= set(texts) else ()
+        self._recent.appendleft((texts, tried))
+        return tried
 
     async def gaps(self, commands: Sequence[Command]) -> list[str]:
         """Sentences on what Undo could not take back. Cancel it when the person has decided."""

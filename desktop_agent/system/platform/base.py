@@ -39,7 +39,7 @@ class Host(ABC):
     has_unix_sockets = False
     prompts_without_stdin = False  # the terminal can be read while stdin is a pipe
     can_fork = False  # safely, with no exec afterwards
-    can_preview = False  # a command can be tried on an overlay
+    can_preview = False  # a command can be tried on a mirror of the files
     hides_by_mounts = False  # the sandbox covers a secret, as opposed to denying its path
     is_freedesktop = False  # the desktop is X11 or Wayland, with D-Bus
 

@@ -206,7 +206,7 @@ async def test_the_keyboard_reaches_every_button(qtbot, server, folder, clock):
 
 @on_qt_loop
 async def test_danger_is_said_in_words(qtbot, server, folder):
-    async with asked(server, folder, run("rm -rf ../other")) as (_, dialog):
+    async with asked(server, folder, run("rm -rf ../other; false")) as (_, dialog):
         await until(lambda: "Undo does not cover" in words(dialog))
         assert "Danger:" in words(dialog) and "Elsewhere" in words(dialog)
         await until(lambda: "Incomplete" in words(dialog))

@@ -6,7 +6,7 @@ import platform
 import shutil
 import socket
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -62,14 +62,12 @@ def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
         own += ["--setenv", "PATH", f"{git.FOLDER}:{rules.search_path}"]
     # With -p, this shell, which is not yet confined, reads no start-up file named by a variable.
     shell = [program("bash"), "--norc", "-pc", _LAUNCH, "sandbox", str(rules.support / "seccomp")]
-    return [*shell, program("bwrap"), *options(rules, {}, own), "--chdir", str(folder), "--", *argv]
+    last = ["--remount-ro", "/", "--chdir", str(folder)]
+    return [*shell, program("bwrap"), *options(rules, own), *last, "--", *argv]
 
 
-def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]) -> list[str]:
-    """bubblewrap's options for these rules.
-
-    `sources` gives folders to show in place of writable ones; `temporary` mounts /tmp.
-    """
+def options(rules: Rules, temporary: Sequence[str]) -> list[str]:
+    """bubblewrap's options for these rules. `temporary` mounts the file systems in memory."""
     if len(rules.protect) + len(rules.hide) > MOST_MOUNTS:
         raise Problem(f"The workspace has over {MOST_MOUNTS:,} files that the sandbox must guard.")
     words: list[object] = ["--unshare-all", "--unshare-user", "--die-with-parent"]
@@ -92,8 +90,8 @@ def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]
         else:
             words += ["--ro-bind", path, path]
     for path in rules.write:
-        words += ["--bind", sources.get(path, path), path]
-    for path in () if sources else rules.immovable:
+        words += ["--bind", path, path]
+    for path in rules.immovable:
         words += ["--bind", path, path]
     for path in rules.protect:
         words += ["--ro-bind", path, path]
@@ -103,7 +101,7 @@ def options(rules: Rules, sources: Mapping[Path, Path], temporary: Sequence[str]
         words += ["--tmpfs", path] if path in emptied else ["--ro-bind", os.devnull, path]
     for path in rules.reveal:
         words += ["--ro-bind", path, path]
-    for path in (*emptied, Path("/")):
+    for path in emptied:
         words += ["--remount-ro", path]
     return [str(word) for word in words]
 

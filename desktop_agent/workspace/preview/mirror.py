@@ -1,0 +1,196 @@
+"""A copy of the real files in memory, made piece by piece as a trial asks for them.
+
+The trial runs while the mirror grows, and could swap a folder for a link. So the mirror is reached
+only by descriptors, one name at a time, and no link in it is ever followed by the kernel.
+"""
+
+import os
+import stat
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from uuid import uuid4
+
+from desktop_agent.system.paths import is_secret
+from desktop_agent.workspace.preview.basis import Basis, names_in, status
+from desktop_agent.workspace.preview.visibility import Visibility
+
+_RIGHTS = ((os.R_OK, stat.S_IRUSR), (os.W_OK, stat.S_IWUSR), (os.X_OK, stat.S_IXUSR))
+
+
+@dataclass(slots=True)
+class Entry:
+    """What a file, folder or link in the mirror stands for, wherever the trial moves it."""
+
+    path: str
+    real: os.stat_result | None  # None for a workspace folder that is yet to be made
+    mode: int  # as it was made
+    blank: bool = True  # a file that has only its size so far
+    written: bool = False
+    known: set[str] = field(default_factory=set)  # names for which a folder is now the authority
+    withheld: list[str] | None = None  # once a folder has all its names: those that it lacks
+
+    @property
+    def is_secret(self) -> bool:
+        return is_secret(Path(self.path))
+
+    def mode_of(self, found: os.stat_result) -> int:
+        """The mode that the real file would have by now."""
+        return self.real.st_mode if self.real and found.st_mode == self.mode else found.st_mode
+
+
+class Mirror:
+    """Fills the file systems in memory that a trial has in place of the real ones."""
+
+    def __init__(self, root: int, devices: Collection[int], visibility: Visibility) -> None:
+        self.root = root
+        self.devices = devices
+        self.visibility = visibility
+        self.basis = Basis()
+        self._entries: dict[tuple[int, int], Entry] = {}
+        self._user = os.getuid()
+        self.tops: dict[str, int] = {}
+        self.graft(root, "/")
+
+    def graft(self, folder: int, path: str) -> None:
+        """Mirror a real folder to which no way leads through the mirror."""
+        self.tops[path] = folder
+        self._adopt(folder, path)
+
+    def entry(self, found: os.stat_result) -> Entry | None:
+        return self._entries.get((found.st_dev, found.st_ino))
+
+    def fetch(self, folder: int, entry: Entry, name: str) -> bool:
+        """Bring one name into a folder. False if something is there that the trial may not see."""
+        if name in entry.known:
+            return True
+        with _editing(folder):
+            return self._fetch(folder, entry, name)
+
+    def fetch_all(self, folder: int, entry: Entry, in_time: Callable[[], bool]) -> list[str]:
+        """Bring all of a folder's names, and return those that the trial may not see."""
+        if entry.withheld is not None:
+            return entry.withheld
+        names, entry.withheld = names_in(entry.path), []
+        self.basis.listed(entry.path, names)
+        with _editing(folder):
+            for name in reversed(names):  # most kernels list the newest first
+                if not in_time():
+                    return entry.withheld
+                if name in entry.known:
+                    _renew(folder, name)
+                elif not self._fetch(folder, entry, name):
+                    entry.withheld.append(name)
+            # A script that numbers files, or keeps the first of two, depends on their order.
+            real = set(names)
+            order = [name for name in os.listdir(reopened(folder)) if name in real]
+            present = set(order)
+            if len(order) > 1 and order[::-1] == [name for name in names if name in present]:
+                for name in names:
+                    _renew(folder, name)
+        return entry.withheld
+
+    def fill(self, file: int, entry: Entry) -> None:
+        """Give a blank the real file's content."""
+        assert not entry.is_secret
+        source = os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        with open(source, "rb", 0), _editing(file) as found, open(reopened(file), "r+b", 0) as copy:
+            left = found.st_size
+            while left and (sent := os.sendfile(copy.fileno(), source, None, left)):
+                left -= sent
+        entry.blank = False
+
+    def _fetch(self, folder: int, entry: Entry, name: str) -> bool:
+        path = os.path.join(entry.path, name)
+        try:
+            made = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+        except FileNotFoundError:
+            real = _real(path)
+            if real and self.visibility.hides(path):
+                return False
+            if real:
+                self._create(folder, name, path, real)
+            else:
+                self.basis.saw(path, None)
+        else:  # by the sandbox, as one of its mounts or on the way to one
+            try:
+                found = os.fstat(made)
+                if not stat.S_ISDIR(found.st_mode):
+                    return not self.visibility.hides(path)
+                if found.st_dev in self.devices:
+                    self._adopt(made, path)
+            finally:
+                os.close(made)
+        entry.known.add(name)
+        return True
+
+    def _create(self, folder: int, name: str, path: str, real: os.stat_result) -> None:
+        kind = stat.S_IFMT(real.st_mode)
+        if kind == stat.S_IFLNK:
+            os.symlink(os.readlink(path), name, dir_fd=folder)
+        elif kind == stat.S_IFDIR:
+            os.mkdir(name, dir_fd=folder)
+        else:
+            kind = kind if kind in (stat.S_IFREG, stat.S_IFIFO) else stat.S_IFSOCK
+            os.mknod(name, kind | 0o600, dir_fd=folder)
+        made = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+        try:
+            if kind == stat.S_IFREG and real.st_size:
+                os.truncate(reopened(made), real.st_size)
+            self._register(made, path, real)
+        finally:
+            os.close(made)
+
+    def _adopt(self, folder: int, path: str) -> None:
+        real = status(path)
+        self._register(folder, path, real if real and stat.S_ISDIR(real.st_mode) else None)
+
+    def _register(self, made: int, path: str, real: os.stat_result | None) -> None:
+        if real:
+            if not stat.S_ISLNK(real.st_mode):
+                os.chmod(reopened(made), self._mode(path, real))
+            os.utime(reopened(made), ns=(real.st_atime_ns, real.st_mtime_ns))
+        found = os.fstat(made)
+        self._entries[found.st_dev, found.st_ino] = Entry(path, real, found.st_mode)
+
+    def _mode(self, path: str, real: os.stat_result) -> int:
+        """All of the mirror is ours, so the owner's bits hold the rights that we really have."""
+        mode = stat.S_IMODE(real.st_mode)
+        if self._user in (0, real.st_uid):
+            return mode
+        return mode & ~stat.S_IRWXU | sum(bit for right, bit in _RIGHTS if os.access(path, right))
+
+
+def reopened(descriptor: int) -> str:
+    """A path that leads to what a descriptor stands for, and no further if that is a link."""
+    return f"/proc/self/fd/{descriptor}"
+
+
+def _real(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _renew(folder: int, name: str) -> None:
+    """Make a name the newest in its folder."""
+    with suppress(OSError):  # it is gone, or a mount
+        os.rename(name, aside := uuid4().hex, src_dir_fd=folder, dst_dir_fd=folder)
+        os.rename(aside, name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+@contextmanager
+def _editing(descriptor: int) -> Iterator[os.stat_result]:
+    """Let us write to a file or folder, and leave its mode and times as the trial knows them."""
+    found, place = os.fstat(descriptor), reopened(descriptor)
+    needed = 0o700 if stat.S_ISDIR(found.st_mode) else 0o600
+    if locked := found.st_mode & needed != needed:
+        os.chmod(place, found.st_mode | needed)
+    try:
+        yield found
+    finally:
+        os.utime(place, ns=(found.st_atime_ns, found.st_mtime_ns))
+        if locked:
+            os.chmod(place, found.st_mode)

@@ -1,0 +1,94 @@
+"""Turns a finished trial into the preview that people read."""
+
+import os
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from desktop_agent.core.workspace import Change, Explanation, Preview, Workspace
+from desktop_agent.system.platform.sandbox import outermost
+from desktop_agent.workspace.comparison import Comparison
+from desktop_agent.workspace.preview.basis import status
+from desktop_agent.workspace.preview.differences import differences, read, same
+from desktop_agent.workspace.preview.supervisor import Cause, Gap
+from desktop_agent.workspace.preview.trial import TrialResult
+
+_MOST_LISTED = 400_000  # one rename can move any number of files; each counts twice
+_NO_NETWORK = "The preview has no network, so the real run may change more."
+_GAPS: dict[Cause, str] = {
+    "hidden": "The plan looks for {}, which is hidden from the preview.",
+    "secret": "The preview could not read {}, which is secret.",
+    "large": "The preview could not read {}, which is large.",
+    "unreadable": "The preview could not read {}.",
+    "fixed": "The preview cannot try a change to {}.",
+    "owner": "The preview cannot try what depends on the owner or group of {}.",
+    "system": "The preview cannot see {}.",
+}
+_REFUSED = re.compile(r"Operation not permitted|Device or resource busy|File too large")
+_EXHAUSTED = re.compile(
+    r"cannot allocate|MemoryError|out of memory|memory exhausted|fork: ", re.IGNORECASE
+)
+
+
+def report(
+    result: TrialResult, workspace: Workspace, explanations: Sequence[Explanation]
+) -> Preview:
+    """Describe the changes, and say why the real run may go otherwise, if it may."""
+    pairs = list(islice(differences(result.mirror), _MOST_LISTED + 1))
+    changes = Comparison(workspace, same, read).changes(lambda: pairs)
+    why = (
+        _foreseen(explanations)
+        or result.stopped
+        or _gap(result.gap, workspace)
+        or _failure(result)
+        or _shared(changes, workspace)
+        or "The plan changes more files than a preview lists." * (len(pairs) > _MOST_LISTED)
+    )
+    return Preview(changes, why, _folders(changes, workspace))
+
+
+def _foreseen(explanations: Sequence[Explanation]) -> str:
+    """What the explanations show that the trial lacked, even if no command complained."""
+    if any(explanation.network for explanation in explanations):
+        return _NO_NETWORK
+    if any(explanation.privilege for explanation in explanations):
+        return "The preview has no privileges, so the real run may change more."
+    return ""
+
+
+def _gap(gap: Gap | None, workspace: Workspace) -> str:
+    return _GAPS[gap.cause].format(workspace.name(Path(gap.subject))) if gap else ""
+
+
+def _failure(result: TrialResult) -> str:
+    if result.lacked_network:
+        return _NO_NETWORK
+    if _EXHAUSTED.search(result.output):
+        return "The preview reached its limit of memory or processes."
+    if result.code != 0:
+        which = f"Command {result.passed + 1}" if result.commands > 1 else "The command"
+        last = result.output.strip().rpartition("\n")[2][:200].rstrip(".")
+        return f"{which} failed in the preview ({last or f'exit code {result.code}'})."
+    if result.left_running:
+        return "The preview ended while something was still running in the background."
+    if _REFUSED.search(result.output):
+        return "The preview was refused something that the real run may do."
+    return ""
+
+
+def _shared(changes: Sequence[Change], workspace: Workspace) -> str:
+    """A warning of hard links, which the mirror separates but a real write changes together."""
+    for change in changes:
+        if change.kind == "modified" and not change.folder:
+            found = status(os.path.join(workspace.root, change.path))
+            if found and found.st_nlink > 1:
+                return f"{change.path} has hard links, which the real run may change too."
+    return ""
+
+
+def _folders(changes: Sequence[Change], workspace: Workspace) -> tuple[Path, ...]:
+    """The outermost folders that hold a change beyond the workspace, whose names are absolute."""
+    names = (name for change in changes for name in (change.path, change.moved_from))
+    parents = map(Path, {os.path.dirname(name) for name in names if os.path.isabs(name)})
+    return outermost(folder for folder in parents if not workspace.holds(folder))

@@ -1,0 +1,70 @@
+"""What a trial may see of the real files."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+# The trial's $TMPDIR. What is left there is not listed, as it would bury the changes that matter.
+TEMPORARY = "/tmp/.desktop-agent-preview"
+# Libraries read these as they start, and do the same to files either way.
+_PROBES = ("/sys/fs/", "/sys/devices/system/", "/sys/kernel/", "/dev/tty")
+_GIT_SETTINGS = ("/.gitconfig", "/.config/git/config")
+# Lines of git's settings that cannot alter what it does to files.
+_INERT_SECTION = re.compile(r"\[(user|alias|color|credential|github|gui|help|pager|push|url)\b")
+_INERT_LINE = re.compile(r"$|[#;]|\[core\]$|(editor|pager)\s*=")
+# Not drives of the person's, and there can be hundreds.
+_SYSTEM_MOUNTS = ("squashfs", "overlay", "nsfs", "autofs")
+_REMOTE_MOUNTS = ("nfs", "cifs", "smb", "fuse.")
+
+
+class Visibility:
+    """Hides the app's folder, the running system's, and what is hidden at the top of a home.
+
+    A workspace folder that lies in one of the last two is shown, since the person chose it.
+    """
+
+    def __init__(self, workspace: Sequence[Path], app: Path) -> None:
+        self.home = os.path.realpath(Path.home())
+        self._app = f"{os.path.realpath(app)}/"
+        self._chosen = [f"{folder}/" for folder in (*workspace, "/run/media")]
+        homes = f"{re.escape(self.home.rstrip('/'))}|/root|(/var)?/home/[^/]+"
+        self._barrier = re.compile(rf"(/proc|/sys|/dev|/run|({homes})/\.[^/]+)/")
+
+    def hides(self, path: str) -> bool:
+        path += "/"
+        if path.startswith(self._app):
+            return True
+        barrier = self._barrier.match(path)
+        return barrier is not None and not any(
+            folder.startswith(barrier[0]) and (path.startswith(folder) or folder.startswith(path))
+            for folder in self._chosen
+        )
+
+    def drives(self) -> list[Path]:
+        """The visible folders on which another file system is mounted."""
+        found = set()
+        for line in Path("/proc/self/mounts").read_bytes().splitlines():
+            _, escaped, kind, *_ = map(os.fsdecode, line.split(b" "))
+            path = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), escaped)
+            if path == "/" or kind in _SYSTEM_MOUNTS or self.hides(path):
+                continue
+            if kind.startswith(_REMOTE_MOUNTS) or os.path.isdir(path):  # a server may not answer
+                found.add(Path(path))
+        return sorted(found)
+
+
+def is_inert(path: str, pid: int) -> bool:
+    """Whether a process does the same to files with this hidden path as without it."""
+    if path.startswith(_PROBES):
+        return True
+    if not path.endswith(_GIT_SETTINGS) or Path(f"/proc/{pid}/comm").read_bytes() != b"git\n":
+        return False
+    inert = False
+    with suppress(FileNotFoundError):
+        for line in map(str.strip, Path(path).read_text(errors="replace").splitlines()):
+            inert = bool(_INERT_SECTION.match(line)) if line.startswith("[") else inert
+            if not inert and not _INERT_LINE.match(line):
+                return False
+    return True

@@ -1,0 +1,63 @@
+"""What a front end learns about a plan, and the model does not."""
+
+import asyncio
+import sys
+
+import pytest
+
+from tests.support.chat import NO, Person, commands, until
+from tests.support.server import Reply
+from tests.support.trees import write
+
+
+@pytest.fixture
+def review(app, chat):
+    if sys.platform != "linux" or app.services.sandbox.probe():
+        pytest.skip("there is no preview on this system")
+    return chat.review
+
+
+async def test_a_preview_is_made_again_when_its_files_change(review, folder):
+    write(folder.parent, {"Downloads/a.pdf": "A"})
+    previews = review.previews(await review.explain(["rm ../Downloads/*.pdf"], folder))
+    first = await anext(previews)
+    second = asyncio.ensure_future(anext(previews))
+    assert not await review.is_stale(first)
+    await asyncio.wait([second], timeout=1)
+    assert not second.done()
+    write(folder.parent, {"Downloads/b.pdf": "B"})
+    assert await review.is_stale(first)
+    assert (len(first.changes), len((await second).changes)) == (1, 2)
+    assert not await review.is_stale(second.result())
+    await previews.aclose()
+
+
+async def test_it_remembers_the_folders_that_each_plan_touched(review, folder):
+    write(folder.parent, {"Downloads/a.pdf": "A"})
+    for plan in (["touch x", "rm ../Downloads/a.pdf"], ["touch y"]):
+        await review.preview(await review.explain(plan, folder))
+    assert review.touched(["rm ../Downloads/a.pdf"]) == (folder.parent / "Downloads",)
+    assert review.touched(["touch y"]) == review.touched(["never tried"]) == ()
+
+
+@pytest.mark.parametrize("ending", ["cp ../beside/* .", "cat ../beside/*; false"])
+async def test_the_model_hears_nothing_of_a_preview(app, review, server, folder, ending):
+    write(folder.parent, {"beside/diary": "dear diary"})
+
+    async def told(*, previewed):
+        chat = app.new_chat(folder, "mock")
+        person = Person(chat)
+        server.script(commands(ending), Reply("Very well"))
+        chat.send("Go")
+        (approval,) = await until(lambda: person.approvals)
+        if previewed:
+            found = await chat.review.preview([action.command for action in approval.actions])
+            assert "dear diary" in repr(found)
+        chat.decide(approval.id, NO)
+        await chat.wait()
+        if chat.conversation.messages[-1].text != "Very well":
+            await person.say("And now?")
+        return [(one["role"], one.get("content")) for one in server.requests[-1]["messages"][1:]]
+
+    assert await told(previewed=True) == await told(previewed=False)
+    assert "diary" not in repr(server.requests)
