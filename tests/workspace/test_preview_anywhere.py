@@ -235,6 +235,20 @@ async def test_rights_are_the_real_ones(computer):
     await computer.exact("echo x >>~/todo.txt || touch refused")
 
 
+async def test_a_folder_that_the_plan_unlocks_is_right_or_marked(computer):
+    write(computer.home, {"locked/a": "1"})
+    (computer.home / "locked").chmod(0o300)
+    found = await computer.preview("chmod 700 ~/locked; rm -r ~/locked")
+    (computer.home / "locked").chmod(0o700)
+    assert len(found.changes) == 2 or "could not read" in found.incomplete
+
+
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+async def test_processes_side_by_side_are_previewed_exactly(computer, shell):
+    loop = "for n in $(seq 40); do cp ~/Downloads/a.pdf c$n & echo $n >e$n; done; wait"
+    await computer.exact(f"{shell} -c '{loop}'")
+
+
 @needs_python
 async def test_a_large_file_is_read_in_place_and_cannot_be_changed(computer):
     write(computer.home, {"film": b"12345678" * 500_000})

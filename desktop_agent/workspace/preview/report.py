@@ -25,7 +25,9 @@ _GAPS: dict[Cause, str] = {
     "owner": "The preview cannot try what depends on the owner or group of {}.",
     "system": "The preview cannot see {}.",
 }
-_REFUSED = re.compile(r"Operation not permitted|Device or resource busy|File too large")
+_REFUSED = re.compile(
+    r"Operation not permitted|Device or resource busy|File too large|Interrupted system call"
+)
 _EXHAUSTED = re.compile(
     r"cannot allocate|MemoryError|out of memory|memory exhausted|fork: ", re.IGNORECASE
 )

@@ -117,18 +117,24 @@ class Supervisor:
         elif call.kind == "xattr":
             _copy_attributes(entry, place.descriptor)
         elif stat.S_ISDIR(place.found.st_mode):
-            # Some kernels list only the names that a folder had when it was opened.
-            opened = call.kind == "open" and call.flags & os.O_DIRECTORY and ~call.flags & os.O_PATH
-            replaced = call.kind == "rename" and target is call.targets[1]
-            if call.kind == "list" and entry.path == TEMPORARY:
-                self.note("system", "your temporary files")
-            if opened or replaced or call.kind in ("list", "remove"):
-                withheld = self.mirror.fetch_all(place.descriptor, entry, self._in_time)
-                if withheld and not opened and not self._is_visible_pattern(call, withheld):
-                    self.note("hidden", os.path.join(entry.path, min(withheld)))
+            self._use_folder(call, place, entry, target)
         elif call.kind in ("open", "run", "truncate"):
             return self._open(call, place, entry)
         return False
+
+    def _use_folder(self, call: Call, place: Place, entry: Entry, target: Target) -> None:
+        replaced = call.kind == "rename" and target is call.targets[1]
+        if replaced or call.kind in ("list", "remove"):
+            withheld = self.mirror.fetch_all(place.descriptor, entry, self._in_time)
+            if withheld and not self._is_visible_pattern(call, withheld):
+                self.note("hidden", os.path.join(entry.path, min(withheld)))
+            elif entry.path == TEMPORARY:
+                self.note("system", "your temporary files")
+            elif entry.real and not os.access(entry.path, os.R_OK):
+                self.note("unreadable", entry.path)
+        elif call.kind == "open" and call.flags & os.O_DIRECTORY and not call.flags & os.O_PATH:
+            # Some kernels list only the names that a folder had when it was opened.
+            self.mirror.fetch_all(place.descriptor, entry, self._in_time)
 
     def _open(self, call: Call, place: Place, entry: Entry) -> bool:
         flags = {"open": call.flags, "run": os.O_RDONLY, "truncate": os.O_WRONLY}[call.kind]
