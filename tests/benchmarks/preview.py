@@ -30,7 +30,7 @@ async def measure(scratch):
     confined = sandbox.confine(workspace)(["bash", "-c", ":"], folder)
     floors = {
         "bare bubblewrap, showing the whole disk": [*bare, "bash", "-c", COMMAND],
-        "bubblewrap with our mounts and filter, and no overlay": confined,
+        "bubblewrap with our mounts and filter, and no mirror": confined,
     }
     ours, times = [], {name: [] for name in floors}
     for _ in range(60):
