@@ -37,6 +37,7 @@ class PromptBuilder:
 
     def __init__(self, conversation: Conversation, sources: PromptSources) -> None:
         self.sizes = TokenCounts(sources.counter)
+        self.sent: tuple[Message, ...] = ()  # the messages of the last request
         self._conversation = conversation
         self._sources = sources
         self._windows: dict[str, int] = {}  # learnt from overflows
@@ -73,7 +74,8 @@ class PromptBuilder:
             finally:
                 self._conversation.emit(Working(None))
             messages = await self._history(room)
-        return replace(request, messages=self._attach(messages, attachments))
+        self.sent = self._attach(messages, attachments)
+        return replace(request, messages=self.sent)
 
     async def peek(self, model: ModelInfo) -> Request:
         """The next request as things stand, with nothing summarised."""

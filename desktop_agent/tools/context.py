@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.folders import GONE, folder_changed, working_folder
+from desktop_agent.core.messages import Message
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import well_formed
 from desktop_agent.core.tools import Context, as_result
@@ -67,6 +68,7 @@ class ToolContext(Context):
     speech: "Callable[[], Speech]"
     picture: Callable[[Path], Awaitable[str]]  # makes the copy that a model gets
     settings: Callable[[], Settings]
+    sent: Callable[[], Sequence[Message]]  # in the request that the model is answering
     attended: bool  # someone can answer a command's prompt
 
     @property
@@ -109,24 +111,27 @@ class ToolContext(Context):
             return OUTSIDE
         return "Other programs run what this file says." if runs_later(path) else ""
 
-    def writing(self, path: Path, verb: str, write: Callable[[], Awaitable[object]]) -> Action:
+    def writing(self, path: Path, verb: str, write: Callable[[Grant], Awaitable[Result]]) -> Action:
         """An action that changes this one file."""
         caution = self.write_caution(path)
         title, secret = f"{verb} {self.workspace.name(path)}", caution == SECRET
-        return Action(
-            Effect.EDIT, title, running(write), writes=(path,), caution=caution, secret=secret
-        )
+        return Action(Effect.EDIT, title, write, writes=(path,), caution=caution, secret=secret)
 
     async def saving(self, path: str, detail: str, make: Callable[[], Awaitable[bytes]]) -> Action:
         """An action that saves what `make` gives, for files that have no diff to show."""
         real = await self.resolve(path)
+        shown = await asyncio.to_thread(_stamp, real)
+
+        def check() -> None:
+            if _stamp(real) != shown:
+                raise Problem(f"{real.name} has changed since this was proposed, so it was left.")
 
         async def save() -> str:
-            await to_the_end(rewrite, real, await make())
+            await to_the_end(rewrite, real, await make(), check)
             return f"Saved {self.workspace.name(real)}."
 
-        verb = "Replace" if await asyncio.to_thread(real.exists) else "Create"
-        return replace(self.writing(real, verb, save), detail=detail)
+        verb = "Replace" if shown else "Create"
+        return replace(self.writing(real, verb, running(save)), detail=detail)
 
 
 async def to_the_end(write: Callable[..., T], *arguments: object) -> T:
@@ -136,6 +141,14 @@ async def to_the_end(write: Callable[..., T], *arguments: object) -> T:
         return await asyncio.shield(writing)
     finally:
         await asyncio.wait([writing])
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def holds_secrets(path: Path) -> bool:

@@ -4,18 +4,24 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from desktop_agent.core.actions import Action, Effect, Result
+from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import marked
+from desktop_agent.core.messages import Seen, marked
 from desktop_agent.core.text import counted
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.memory.folders import list_folder, search_folder
+from desktop_agent.system.platform import host
+from desktop_agent.system.text import decode
+from desktop_agent.tools import seen
 from desktop_agent.tools.context import ToolContext, holds_secrets, running, to_the_end
 from desktop_agent.workspace import edits
+from desktop_agent.workspace.rewrite import LARGEST
 
 PAGE = 30_000  # characters
+SOURCES = (".html", ".htm", ".xhtml")  # documents that a model also edits, so must see as stored
 
 
 @tool(effect=Effect.READ)
@@ -26,14 +32,17 @@ async def read_file(
     real = await context.resolve(path)
 
     async def read() -> Result:
-        document = await context.library.read(real)
+        whole, unread = await _read(context, real)
         room = min(
             PAGE, context.settings().tool_output_limit * 3 // 4
         )  # or its middle would be cut
-        text, status = await asyncio.to_thread(page, document.text, start_line, lines, column, room)
-        shown = f"{document.unread}\n{text}".strip("\n") if document.unread else text
+        text, status, span = await asyncio.to_thread(page, whole, start_line, lines, column, room)
+        shown = f"{unread}\n{text}".strip("\n") if unread else text
         return Result(
-            marked("file", shown, name=context.workspace.name(real)), status=status, output=shown
+            marked("file", shown, name=context.workspace.name(real)),
+            status=status,
+            output=shown,
+            seen=Seen(await asyncio.to_thread(seen.version, whole), *span),
         )
 
     return context.reading(real, "Read", read)
@@ -42,7 +51,7 @@ async def read_file(
 @tool(effect=Effect.EDIT)
 async def write_file(context: ToolContext, path: str, content: str) -> Action:
     """Create a file, or replace all its text."""
-    return await _edit(context, path, partial(edits.write, content=content))
+    return await _edit(context, path, partial(edits.write, content=content), unseen="all of it")
 
 
 @tool(effect=Effect.EDIT)
@@ -83,9 +92,8 @@ async def replace_lines(
     context: ToolContext, path: str, first: int, last: int, content: str
 ) -> Action:
     """Replace lines `first` to `last` of a file, counted from 1. Empty content deletes them."""
-    return await _edit(
-        context, path, partial(edits.replace_lines, first=first, last=last, content=content)
-    )
+    prepare = partial(edits.replace_lines, first=first, last=last, content=content)
+    return await _edit(context, path, prepare, unseen=f"lines {first} to {last}")
 
 
 @tool(effect=Effect.PRIVATE, family="memory")
@@ -111,32 +119,69 @@ async def open_folder(context: ToolContext, path: str) -> Action:
     )
 
 
-def page(text: str, start: int, count: int, column: int = 1, room: int = PAGE) -> tuple[str, str]:
-    """Some lines of a text with a word on how to get the rest, and a status for the card."""
+def page(
+    text: str, start: int, count: int, column: int = 1, room: int = PAGE
+) -> tuple[str, str, seen.Span]:
+    """Some lines with a word on how to get the rest, a status for the card, and their span."""
     lines = text.removesuffix("\n").split("\n") if text else [""]
     first, skipped = max(start, 1) - 1, max(column, 1) - 1
     if first >= len(lines):
         raise Problem(f"There are only {counted(len(lines) * bool(text), 'line')}.")
-    length = len(lines[first])
+    length, at = len(lines[first]), sum(map(len, lines[:first])) + first + skipped
     if skipped and skipped >= length:
         raise Problem(f"Line {first + 1:,} has only {counted(length, 'character')}.")
     if length - skipped > room:
         end = skipped + room
         status = f"characters {skipped + 1:,} to {end:,} of {length:,} in line {first + 1:,}"
         more = f"Use start_line={first + 1} and column={end + 1} for more."
-        return f"{lines[first][skipped:end]}\n[These are {status}. {more}]", status
+        return f"{lines[first][skipped:end]}\n[These are {status}. {more}]", status, (at, at + room)
     last, size = first + 1, length - skipped
     while last < min(first + count, len(lines)) and (size := size + 1 + len(lines[last])) <= room:
         last += 1
     shown = "\n".join(lines[first:last])[skipped:]
+    span = (at, at + len(shown) + 1)
     if last - first == len(lines) and not skipped:
-        return shown, counted(len(lines) * bool(text), "line")
+        return shown, counted(len(lines) * bool(text), "line"), span
     status = f"lines {first + 1:,} to {last:,} of {len(lines):,}"
     more = f" Use start_line={last + 1} for more." if last < len(lines) else ""
-    return f"{shown}\n[These are {status}.{more}]", status
+    return f"{shown}\n[These are {status}.{more}]", status, span
 
 
-async def _edit(context: ToolContext, path: str, prepare: Callable[..., edits.Edit]) -> Action:
+async def _read(context: ToolContext, path: Path) -> tuple[str, str]:
+    """A file's text, and sentences on what may be missing from it."""
+
+    def source() -> tuple[str, str] | None:
+        if not path.is_file() or path.stat().st_size > LARGEST:
+            return None
+        with host.files.stable_file(path) as name:
+            decoded = decode(Path(name).read_bytes(), path.name)
+        return seen.as_read(decoded.text), decoded.doubt
+
+    if path.suffix.lower() in SOURCES and (stored := await asyncio.to_thread(source)):
+        return stored
+    document = await context.library.read(path)
+    return document.text, document.unread
+
+
+async def _check_seen(context: ToolContext, edit: edits.Edit, part: str) -> None:
+    if await asyncio.to_thread(seen.has_seen, edit, context.sent(), context.conversation.messages):
+        return
+    name = context.workspace.name(edit.path)
+    if (await _read(context, edit.path))[0] != seen.as_read(edit.old_text):
+        raise Problem(
+            f"Nothing was written: {name} cannot be shown to you as it is stored, so you cannot "
+            f"replace {part}. Change it with edit_file, or write a file of another name."
+        )
+    raise Problem(
+        f"Nothing was written: {name} has text that you have not seen as it is now. Read {part} "
+        "with read_file and then try again, keeping what should stay; or use edit_file."
+    )
+
+
+async def _edit(
+    context: ToolContext, path: str, prepare: Callable[..., edits.Edit], unseen: str = ""
+) -> Action:
+    """`unseen` names what the edit replaces without quoting it, which the model must have seen."""
     real = await context.resolve(path)
     name = context.workspace.name(real)
     try:
@@ -146,9 +191,18 @@ async def _edit(context: ToolContext, path: str, prepare: Callable[..., edits.Ed
         failure = Result(f"Error: {problem}", ok=False, output=str(problem))
         return context.reading(real, "Look into", partial(asyncio.sleep, 0, failure))
 
-    async def write() -> Result:
-        await to_the_end(edit.apply)
-        return Result("No change." if edit.after == edit.before else f"Saved {name}.", output="")
+    if unseen:
+        await _check_seen(context, edit, unseen)
+
+    async def write(grant: Grant) -> Result:
+        # A checkpoint that had no room for a copy holds the old text by a link of its own.
+        held = any(map(real.is_relative_to, grant.protect))
+        if held and edit.links and (await asyncio.to_thread(real.stat)).st_nlink > 2:
+            raise Problem(f"{name} has hard links, and there is no room to keep a copy for Undo.")
+        await to_the_end(partial(edit.apply, in_place=not held))
+        said = "No change." if edit.after == edit.before else f"Saved {name}."
+        return Result(said, output="", seen=await asyncio.to_thread(seen.written, edit))
 
     action = context.writing(real, "Create" if edit.before is None else "Edit", write)
-    return replace(action, diff=edit.diff)
+    links = f"It has {counted(edit.links, 'hard link')}, which will change with it."
+    return replace(action, diff=edit.diff, detail=links if edit.links else "")

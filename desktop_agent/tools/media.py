@@ -47,7 +47,7 @@ async def transcribe_audio(
             if cloud
             else (await context.library.read(path)).text
         )
-        shown, _ = page(text, start_line, 2000, column)
+        shown, *_ = page(text, start_line, 2000, column)
         return marked("transcript", shown, of=context.workspace.name(path))
 
     action = await _reading(context, "Transcribe", paths, words)

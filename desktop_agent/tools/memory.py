@@ -33,7 +33,7 @@ async def read_page(context: ToolContext, url: str, start_line: int = 1, column:
 
     async def read(asked: bool) -> Result:
         document = await context.library.read(url, asked=asked)
-        text, status = await asyncio.to_thread(page, document.text, start_line, 2000, column)
+        text, status, _ = await asyncio.to_thread(page, document.text, start_line, 2000, column)
         text = replace(document, text=text).for_model
         return Result(marked("page", text, url=url), status=status, output=text)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.text import Decoded, decode
-from desktop_agent.workspace.rewrite import LARGEST, current_bytes, rewrite
+from desktop_agent.workspace.rewrite import LARGEST, current_bytes, overwrite, rewrite
 from desktop_agent.workspace.unified_diff import split_lines, unified
 
 
@@ -26,13 +26,25 @@ class Edit:
     diff: str  # empty when the text stays the same
     before: bytes | None = field(repr=False)  # None for a new file
     after: bytes = field(repr=False)
+    old_text: str = field(repr=False)
+    new_text: str = field(repr=False)
+    span: tuple[int, int]  # the characters of `old_text` that it replaces
+    links: int  # the file's other names
 
-    def apply(self) -> None:
+    def apply(self, *, in_place: bool = True) -> None:
+        """Write it, unless the file has changed. Without `in_place`, hard links are split off."""
+        self._check()
+        if self.after == self.before:
+            return
+        if in_place and self.links and self.before is not None:
+            overwrite(self.path, self.before, self.after)
+        else:
+            rewrite(self.path, self.after, self._check)
+
+    def _check(self) -> None:
         relinked = os.path.realpath(self.path) != str(self.path)
         if relinked or current_bytes(self.path) != self.before:
             raise Problem(f"{self.path.name} has changed since the diff was made; read it again.")
-        if self.after != self.before:
-            rewrite(self.path, self.after)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +76,8 @@ class _File:
         if len(after) > LARGEST:
             raise Problem(f"{self.name} would be over {LARGEST >> 20} MiB, too big to edit.")
         diff = unified(None if self.data is None else self.text, text, self.name)
-        return Edit(self.path, diff, self.data, after)
+        links = 0 if self.data is None else self.path.stat().st_nlink - 1
+        return Edit(self.path, diff, self.data, after, self.text, text, (start, end), links)
 
     def _encode(self, text: str, start: int, end: int, new: str) -> bytes:
         encoding = self.decoded.encoding

@@ -3,7 +3,9 @@
 import hashlib
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem, as_problem
@@ -44,16 +46,44 @@ def draft_of(path: Path) -> Path:
     return path.parent / f".edit-{tag(path.name)}"
 
 
-def rewrite(path: Path, data: bytes) -> None:
-    """Replace a file's bytes. `path` is resolved; no link that enters it later is followed."""
+def rewrite(path: Path, data: bytes, check: Callable[[], None] = lambda: None) -> None:
+    """Replace a file's bytes. `path` is resolved; no link that enters it later is followed.
+
+    `check` is called at the last moment, and may raise to leave the file as it is.
+    """
     try:
         with host.files.stable_path(path, create=True) as place:
-            _replace_with_draft(place, data)
+            _replace_with_draft(place, data, check)
     except OSError as error:
         raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
 
 
-def _replace_with_draft(path: Path, data: bytes) -> None:
+def overwrite(path: Path, before: bytes, data: bytes) -> None:
+    """Write into the file itself, so that all its hard links get the new bytes."""
+    try:
+        with host.files.stable_file(path) as name, open(name, "r+b", buffering=0) as file:
+            try:
+                # The part that needs more room comes first, so a full disk costs no old byte.
+                _write_at(file, len(before), data[len(before) :])
+                _write_at(file, 0, data[: len(before)])
+            except OSError:
+                with suppress(OSError):
+                    file.truncate(len(before))
+                    _write_at(file, 0, before)
+                raise
+            file.truncate(len(data))
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
+
+
+def _write_at(file: FileIO, offset: int, data: bytes) -> None:
+    file.seek(offset)
+    while data:
+        data = data[file.write(data) :]
+
+
+def _replace_with_draft(path: Path, data: bytes, check: Callable[[], None]) -> None:
     draft, exists = draft_of(path), path.exists()
     mode = 0o600 if exists else 0o666  # a private file's text is never open to others
     try:
@@ -67,6 +97,7 @@ def _replace_with_draft(path: Path, data: bytes) -> None:
                 if stat.S_ISLNK(status.st_mode):
                     raise Problem(f"{path.name} has been replaced by a link.")
                 host.files.copy_attributes(path, status, draft, file.fileno())
+        check()
         draft.replace(path)
     finally:
         with suppress(OSError):

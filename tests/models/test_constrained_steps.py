@@ -69,6 +69,15 @@ async def test_an_edit_that_was_spelt_out_needs_no_read(person, server, folder):
     assert len(person.results) == 1
 
 
+async def test_a_write_over_an_unread_file_becomes_an_edit(person, server, folder):
+    (folder / "a.txt").write_text("mine\n")
+    write = {"write_file": {"path": "a.txt", "content": "hello\n"}}
+    server.script(json.dumps(write), "```\nmine\nhello\n```")
+    await person.say("Write hello in a.txt", YES)
+    assert (folder / "a.txt").read_text() == "mine\nhello\n"
+    assert "modified `a.txt`" in person.last.text
+
+
 async def test_a_long_file_is_not_rewritten(person, server, folder):
     (folder / "a.py").write_text("#\n" * LONGEST_REWRITE)
     server.script(EDIT)

@@ -98,10 +98,18 @@ def test_mode_owner_attributes_and_links_stay(file, tmp_path):
     (link := tmp_path / "link").symlink_to(path.name)
     (kept := tmp_path / "kept").hardlink_to(path)
     edits.replace(link.resolve(), "one", "two").apply()
-    assert link.is_symlink() and path.read_text() == "two\n" and kept.read_text() == "one\n"
+    assert link.is_symlink() and path.read_text() == "two\n" and kept.samefile(path)
     assert (path.stat().st_mode & 0o7777, path.stat().st_uid) == (0o755, owner)
     assert os.getxattr(path, "user.tag") == b"red"
     assert len(os.listdir(tmp_path)) == 3
+
+
+@pytest.mark.parametrize("text", ["", "a\n", "a much longer text\n"])
+def test_every_hard_link_gets_the_edit(tmp_path, text):
+    (path := tmp_path / "a").write_text("some text\n")
+    (other := tmp_path / "b").hardlink_to(path)
+    edits.write(path, text).apply()
+    assert other.samefile(path) and other.read_text() == text
 
 
 def test_a_new_file_gets_its_folders_only_when_applied(tmp_path):

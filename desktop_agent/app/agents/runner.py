@@ -75,6 +75,7 @@ class AgentRunner:
             speech=lambda: services.speech,
             picture=services.picture,
             settings=lambda: services.settings.now,
+            sent=lambda: self.prompt.sent,
             attended=context.attended and not parent,
         )
         self.toolbox = Toolbox(conversation, self.tools, self._families, lambda: self.profile.tools)

@@ -17,7 +17,7 @@ _LONGEST_ANSWER = 1024  # tokens; a weak model that goes on for longer is repeat
 
 
 class Constrained:
-    """Wraps a model to give it tool calls: two steps a message at most, or it goes in circles."""
+    """Wraps a model to give it tool calls: three steps a message at most, or it goes in circles."""
 
     def __init__(self, model: Model) -> None:
         self.info = model.info

@@ -38,7 +38,12 @@ async def next_step(model: Model, request: Request, results: Sequence[Message]) 
     match results:
         case []:
             return await _first_step(model, request)
-        case [Message(state="done", call=ToolCall(id=id)) as read] if id.startswith(_TO_EDIT):
+        case [Message(state="failed", call=ToolCall(name="write_file") as write, text=why)] if (
+            "with read_file" in why and any(tool.name == "read_file" for tool in request.tools)
+        ):  # the file is there already, and it has not seen it
+            path = json.loads(write.arguments)["path"]
+            return _call("read_file", {"path": path}, Usage(cost=0), _TO_EDIT)
+        case [*_, Message(state="done", call=ToolCall(id=id)) as read] if id.startswith(_TO_EDIT):
             return await _rewrite(model, request, read)
         case [Message(state="failed", call=ToolCall(name="run_command")) as failure]:
             return await _retry_command(model, request, failure)
