@@ -204,5 +204,5 @@ async def _edit(
         return Result(said, output="", seen=await asyncio.to_thread(seen.written, edit))
 
     action = context.writing(real, "Create" if edit.before is None else "Edit", write)
-    links = f"It has {counted(edit.links, 'hard link')}, which will change with it."
-    return replace(action, diff=edit.diff, detail=links if edit.links else "")
+    links = f" and its {counted(edit.links, 'hard link')}" if edit.links else ""
+    return replace(action, title=action.title + links, diff=edit.diff)

@@ -75,9 +75,8 @@ def _records(sent: Sequence[Message], messages: Sequence[Message]) -> Iterator[S
     for message in messages:
         if not (seen := message.seen):
             continue
-        if (
-            seen.before and (message.id in texts or message.id in this_reply)
-        ) or message.text in texts.get(message.id, ""):
+        own_write = seen.before and (message.id in texts or message.id in this_reply)
+        if own_write or message.text in texts.get(message.id, ""):
             yield seen
 
 

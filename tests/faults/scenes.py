@@ -86,6 +86,7 @@ class Edits:
         await begin(stage)
         script(
             stage,
+            using("read_file", path="0.txt"),
             using("write_file", path="0.txt", content=self.long),
             using("edit_file", path="run.sh", old="echo", new="printf"),
             using("write_file", path="new/deep/file", content=self.long),

@@ -38,6 +38,7 @@ async def full_workspace(stage):
     stage.server.script(commands("rm -r docs"), "Gone.")
     await person.say("Remove the docs.", YES)
     filler = fill(stage.folder)
+    stage.server.script(using("read_file", path="a"))
     stage.server.script(using("write_file", path="a", content=LONG), "That failed.")
     await person.say("Write.", YES)
     assert "No space left" in person.results[-1].text

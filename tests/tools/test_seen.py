@@ -165,6 +165,7 @@ async def test_a_file_that_is_only_shown_converted_is_not_replaced(does, folder)
 async def test_an_edit_keeps_hard_links_and_can_be_undone(does, chat, file):
     (other := file.with_name("b.txt")).hardlink_to(file)
     result = await does(EDIT)
+    assert result.card.title == "Edit a.txt and its 1 hard link"
     assert other.samefile(file) and other.read_text().startswith("1\n")
     await chat.timeline.undo(result.id, "ask")
     assert file.read_text() == TEXT
