@@ -12,20 +12,18 @@ from typing import TYPE_CHECKING, Any
 from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.chat import Chat
 from desktop_agent.app.services import Services
-from desktop_agent.app.timeline import Conflicts
+from desktop_agent.app.undo import Undo
 from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.state import ConversationState
-from desktop_agent.core.workspace import Workspace
 from desktop_agent.models.presets import PRESETS
 from desktop_agent.storage.history import Found, Note
 from desktop_agent.storage.listing import Listed
 from desktop_agent.storage.spending import Spent
 from desktop_agent.system.paths import app_home, default_workspace
-from desktop_agent.workspace.checkpoints.results import Undone
 
 if TYPE_CHECKING:
     from desktop_agent.extensions.registry import Extensions
@@ -62,7 +60,7 @@ class App:
         self.services = Services(
             home or app_home(),
             self.report,
-            self._has_jobs,
+            self._job_changed,
             lambda: self._emit(StateChanged("extensions")),
             _builtin_commands,
             settings or {},
@@ -73,6 +71,8 @@ class App:
         self.profiles = self.services.profiles
         self.permissions = self.services.permissions
         self.keys = self.services.keys
+        self.undo = Undo(self.services.changes, self._refresh_cards)
+        self._refreshing: set[asyncio.Task[None]] = set()
         self.settings.listeners.append(lambda: self._emit(StateChanged("settings")))
 
     @property
@@ -116,7 +116,9 @@ class App:
             return self.chats[id]
         conversation = await self.stored_conversation(id)
         self._follow_others()
-        return self.chats.get(id) or self._opened(conversation, overrides)
+        chat = self.chats.get(id) or self._opened(conversation, overrides)
+        await chat.refresh_cards()
+        return chat
 
     async def stored_conversation(self, id: str) -> Conversation:
         """A conversation as it is stored now, such as that of a task, for reading."""
@@ -146,6 +148,7 @@ class App:
         if chat := self.chats.pop(id, None):
             await chat.close()
         media = await self.services.history.delete(id)
+        await self.services.changes.forget(id)
         await asyncio.to_thread(self._remove_files, id, media)
         self._emit(StateChanged("conversations"))
 
@@ -191,30 +194,6 @@ class App:
     async def notes(self) -> list[Note]:
         return await self.services.history.notes()
 
-    async def undo_last(
-        self, folder: Path, conflicts: Conflicts, listener: Callable[[Event], None]
-    ) -> tuple[str, Undone]:
-        """Take back the last change made in a folder, through its card. Returns its title too.
-
-        `listener` hears the card's conversation, which may have to wait for another front end.
-        """
-        checkpoints, history = self.services.checkpoints, self.services.history
-        if not (last := await checkpoints.last(Workspace((folder,)))):
-            raise Problem(f"There is nothing to undo in {folder}.")
-        here = [each for each in await history.conversations() if each.workspace == str(folder)]
-        for listed in here[:20]:
-            chat = await self.open_chat(listed.id)
-            for message in chat.conversation.messages:
-                if (card := message.card) and last.id in card.checkpoints:
-                    title = card.title if len(card.checkpoints) > 1 else last.label
-                    unsubscribe = chat.conversation.subscribe(listener)
-                    try:
-                        return title, await chat.timeline.undo(message.id, conflicts)
-                    finally:
-                        unsubscribe()
-        skip, force = conflicts == "skip", conflicts == "force"
-        return last.label, await checkpoints.undo([last.id], skip=skip, force=force)
-
     async def delete_note(self, number: int) -> None:
         await self.services.history.delete_note(number)
         self._emit(StateChanged("notes"))
@@ -230,13 +209,23 @@ class App:
         finally:
             await self.services.close()
 
+    async def _refresh_cards(self) -> None:
+        await asyncio.gather(*(chat.refresh_cards() for chat in self.chats.values()))
+        self._emit(StateChanged("changes"))
+
+    def _job_changed(self, conversation: str) -> None:
+        self._refreshing.add(task := asyncio.create_task(self._refresh_cards()))
+        task.add_done_callback(self._refreshing.discard)
+
     def _follow_others(self) -> None:
         """From now on, keep the open conversations up to date with other processes."""
 
         async def follow() -> None:
-            seen = 0
+            seen = recorded = 0
             while True:
                 await asyncio.sleep(FOLLOW_EVERY)
+                if recorded != (recorded := self.services.changes.last_written()):
+                    await self._refresh_cards()
                 if (saved := self.services.history.last_saved()) != seen:
                     with suppress(Problem):  # the next turn reports it
                         current = [await chat.lock.refresh() for chat in list(self.chats.values())]
@@ -261,6 +250,7 @@ class App:
             conversation,
             self.services,
             overrides or Overrides(),
+            self.undo,
             _builtin_commands,
             attended=self._attended,
         )
@@ -281,14 +271,6 @@ class App:
             self._unheard.append(event)
         for listener in tuple(self._listeners):
             listener(event)
-
-    def _has_jobs(self, workspace: Workspace) -> bool:
-        return any(
-            workspace.holds(folder) or folder in workspace.root.parents
-            for chat in self.chats.values()
-            if chat.shell.jobs
-            for folder in chat.conversation.workspace.folders
-        )
 
 
 def _builtin_commands() -> Sequence[ChatCommand]:

@@ -15,8 +15,10 @@ from desktop_agent.app import compose
 from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.app.message_box import MessageBox
+from desktop_agent.app.request_cards import RequestCards
 from desktop_agent.app.services import Services
 from desktop_agent.app.timeline import Timeline
+from desktop_agent.app.undo import Undo
 from desktop_agent.app.usage import UsageMeter
 from desktop_agent.app.writer_lock import WriterLock
 from desktop_agent.core.actions import Approval, Decision, Question
@@ -32,10 +34,12 @@ from desktop_agent.core.state import QueuedMessage
 from desktop_agent.core.tasks import Tasks
 from desktop_agent.core.text import counted, headline
 from desktop_agent.core.tools import Context
+from desktop_agent.core.undo import RequestCard
 from desktop_agent.documents.pictures import is_picture
 from desktop_agent.documents.sources import is_address, resolved
 from desktop_agent.memory.files import Memory
 from desktop_agent.system.paths import default_workspace
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:
@@ -67,6 +71,7 @@ class Chat:
         conversation: Conversation,
         services: Services,
         overrides: Overrides,
+        undo: Undo,
         builtin_commands: Callable[[], Sequence[ChatCommand]],
         *,
         attended: bool,
@@ -94,9 +99,13 @@ class Chat:
         self.lock = WriterLock(
             conversation, services.history, services.lock_file(self.id), self._load_memory
         )
-        self.timeline = Timeline(conversation, services, self.lock, lambda: self.busy)
+        self.timeline = Timeline(conversation, services, undo, lambda: self.busy)
+        self.undo = undo
+        self._requests = RequestCards(conversation, services.changes)
         self._builtin_commands = builtin_commands
         self._attended = attended
+        self._recorded = 0  # the state of the record of changes that the cards show
+        self._request_before: tuple[str, ...] | None = None  # the turn that is running
         self._turn: asyncio.Task[None] | None = None
         self.box.return_queue()
         conversation.subscribe(self._on_event)
@@ -154,6 +163,18 @@ class Chat:
     def commands(self) -> tuple[ChatCommand, ...]:
         extensions = self.services.extensions.commands()
         return (*self.overrides.commands, *self._builtin_commands(), *extensions)
+
+    @property
+    def requests(self) -> list[RequestCard]:
+        """The cards of the requests that changed files, oldest first."""
+        return list(self._requests.cards.values())
+
+    async def refresh_cards(self) -> None:
+        """Bring the cards up to date with the record of changes."""
+        self._recorded = self.services.changes.last_written()
+        with suppress(Problem):  # an Undo reports it
+            begun = self._request_before not in (None, self.state.request)
+            await self._requests.refresh("".join(self.state.request[:1]) * begun)
 
     def warning(self, draft: str) -> str:
         """A sentence if sending this would be expensive."""
@@ -290,7 +311,8 @@ class Chat:
             with suppress(Problem, OSError):  # it is reported when it matters
                 await self.shell.warm()
                 await asyncio.to_thread(self._warm_sandbox)
-                await self.services.checkpoints.recover(self.conversation.workspace)
+                await self.services.changes.warm()
+                await asyncio.to_thread(host.why_no_journal)
 
     async def wait(self) -> None:
         """Until the turn, and any queued after it, is over."""
@@ -345,8 +367,16 @@ class Chat:
             root = self.conversation.workspace.root
             if root == default_workspace(self.services.home, None):
                 await asyncio.to_thread(root.mkdir, parents=True, exist_ok=True)
-            await self.timeline.wait_for_undo()
-            await work()
+            await self.undo.wait()
+            if self._recorded != self.services.changes.last_written():
+                await self.refresh_cards()  # so that the model hears of any Undo
+            try:
+                self._request_before = self.state.request
+                await work()
+            finally:
+                self._request_before = None
+                if self.services.changes.exists():
+                    await self.refresh_cards()
 
     def _turn_ended(self, turn: asyncio.Task[None]) -> None:
         self._turn, self.stopped = None, turn.cancelled()

@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 from desktop_agent.app import saved_agent
 from desktop_agent.app.agents import goals
 from desktop_agent.app.chat import CommandContext
-from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.text import counted, dollars, headline
 from desktop_agent.core.token_counts import whole_text
+from desktop_agent.core.undo import Conflicts
 from desktop_agent.documents.sources import is_address
 
 
@@ -150,9 +150,9 @@ async def undo(context: CommandContext, conflicts: str) -> str:
     if conflicts not in ("", "skip", "force"):
         raise Problem("Use /undo, /undo skip or /undo force. Each takes back one change.")
     how: Conflicts = "skip" if conflicts == "skip" else "force" if conflicts == "force" else "ask"
-    undone = await context.chat.timeline.undo_last(how)
+    undone = await context.chat.undo.undo_last(context.chat.id, how, whole_request=True)
     left = "".join(f"\n{path}: {why}" for path, why in undone.conflicts)
-    if not undone.id:
+    if undone.refused:
         return f"Nothing was undone. Use /undo skip to leave these, or /undo force:{left}"
     return f"Undid {counted(len(undone.changes), 'change')}.{left}"
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from desktop_agent.app.permissions import Permissions
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Report
-from desktop_agent.core.workspace import Workspace
 from desktop_agent.memory.library import Library
 from desktop_agent.speech.options import READABLE_SUFFIXES, Options
 from desktop_agent.storage.database import Database
@@ -25,6 +24,7 @@ from desktop_agent.storage.spending import Spending
 from desktop_agent.system.paths import QUARANTINE_NOTES, default_workspace, private_folder
 from desktop_agent.system.tokens import TokenCounter
 from desktop_agent.system.worker import Worker
+from desktop_agent.workspace.undo.service import Changes
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from desktop_agent.models.registry import Models
     from desktop_agent.speech.service import Speech
     from desktop_agent.system.sandbox import Sandbox
-    from desktop_agent.workspace.checkpoints import Checkpoints
 
 log = logging.getLogger("desktop_agent")
 
@@ -42,14 +41,14 @@ log = logging.getLogger("desktop_agent")
 class Services:
     """The shared services. Those that the first paint can do without are imported on first use.
 
-    `busy` says whether a workspace has background jobs; `changed` hears of the extensions.
+    `job_changed` gets the conversation whose job has changed files; `changed` hears of extensions.
     """
 
     def __init__(
         self,
         home: Path,
         report: Callable[[Problem], None],
-        busy: Callable[[Workspace], bool],
+        job_changed: Callable[[str], None],
         changed: Callable[[], None],
         builtin_commands: "Callable[[], Sequence[ChatCommand]]",
         overrides: dict[str, Any],
@@ -63,11 +62,11 @@ class Services:
         self.profiles = Profiles(self.settings)
         self.keys = Keys(self.settings)
         self.permissions = Permissions(self.settings, lambda: self.sandbox.probe())  # noqa: PLW0108 (lazy)
+        self.changes = Changes(home / "changes", job_changed)
         self.tokens = TokenCounter()
         self.library = Library(home / "cache")
         self.library.register_reader(sorted(READABLE_SUFFIXES), self._transcript)
         self._pictures = Worker("picture reader", idle=20)
-        self._busy = busy
         self._changed = changed
         self._builtin_commands = builtin_commands
         self._report = report
@@ -109,12 +108,6 @@ class Services:
         return Sandbox(self.home)
 
     @cached_property
-    def checkpoints(self) -> "Checkpoints":
-        from desktop_agent.workspace.checkpoints import Checkpoints
-
-        return Checkpoints(self.home / "checkpoints", busy=self._busy)
-
-    @cached_property
     def extensions(self) -> "Extensions":
         from desktop_agent.extensions.registry import Extensions
         from desktop_agent.tools.builtin import TOOLS
@@ -124,7 +117,7 @@ class Services:
             self.home,
             self.sandbox,
             self.keys,
-            self.checkpoints,
+            self.changes,
             self.picture,
             self._changed,
             self._report,
@@ -154,7 +147,10 @@ class Services:
             await self._database.close()
         finally:
             await asyncio.gather(
-                *(s.close() for s in (*used, self.library, self.tokens, self._pictures))
+                *(
+                    s.close()
+                    for s in (*used, self.changes, self.library, self.tokens, self._pictures)
+                )
             )
             log.removeHandler(self._log)
             with suppress(OSError):  # a log that cannot be written is no reason for a traceback

@@ -9,6 +9,7 @@ from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Seen, new_id
+from desktop_agent.core.undo import Recording
 from desktop_agent.core.workspace import Explanation
 
 _DIGEST = re.compile(r" \([0-9a-f]{8,}\)\Z")
@@ -55,9 +56,10 @@ class Grant:
     command: str = ""  # as approved, which may be the person's edit
     confined: bool = False
     protect: tuple[Path, ...] = ()  # what a confined command may not write
-    read_only: bool = False  # it is confined so that it can write nothing, and needs no checkpoint
+    read_only: bool = False  # it is confined so that it can write nothing, and needs no record
     folder: Path | None = None  # where the command was shown to start
     comment: str = ""  # the person's, for the model
+    recording: Recording | None = None  # of its step, if it can change files
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,7 @@ class Action:
     scope: str = ""  # the site or tool that "always allow" would cover
     secret: bool = False  # it touches a file that holds keys or passwords
     free: bool = False  # it costs no step
+    records_itself: bool = False  # it tells its grant's recording how to learn of its changes
     # Explains another text in another folder, for when the person edits the command. It blocks.
     describe: Callable[[str, Path], Command] | None = field(default=None, repr=False)
 

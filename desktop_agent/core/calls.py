@@ -1,4 +1,4 @@
-"""Takes a reply's tool calls through prepare, gate, checkpoint, run and record."""
+"""Takes a reply's tool calls through prepare, gate, run and record."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, State, T
 from desktop_agent.core.text import clip, well_formed
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Context, as_text
-from desktop_agent.core.workspace import Checkpoint, Checkpoints
+from desktop_agent.core.undo import ChangeRecord, Recording
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class CallRunner:
     context: Context
     toolbox: Toolbox
     gate: Gate
-    checkpoints: Checkpoints
+    changes: ChangeRecord
     output_limit: Callable[[], int]  # characters of one result
     add_task: Callable[[str], object]
     claim: Callable[[Action], Awaitable[None]] | None = None  # waits for what it will change
@@ -44,7 +44,7 @@ class CallRunner:
     def _conversation(self) -> Conversation:
         return self.context.conversation
 
-    async def run(self, calls: Sequence[ToolCall], run: str) -> list[Message]:
+    async def run(self, calls: Sequence[ToolCall]) -> list[Message]:
         """Give each call exactly one result, also when cancelled.
 
         Neighbouring reads run side by side, and neighbouring commands make one plan.
@@ -58,14 +58,14 @@ class CallRunner:
                 if effect is Effect.COMMAND and any(map(self._lost_its_folder, messages)):
                     self._halt(list(group))
                 elif effect is Effect.COMMAND:
-                    await self._run_in_order(list(group), run)
+                    await self._run_in_order(list(group))
                 elif effect is Effect.READ:
                     async with asyncio.TaskGroup() as reads:
                         for message in group:
-                            reads.create_task(self._run_in_order([message], run))
+                            reads.create_task(self._run_in_order([message]))
                 else:
                     for message in group:
-                        await self._run_in_order([message], run)
+                        await self._run_in_order([message])
         finally:
             for message in messages:
                 self._abandon(self._conversation.message(message.id))
@@ -78,16 +78,16 @@ class CallRunner:
         except Problem:
             return None
 
-    async def _run_in_order(self, messages: list[Message], run: str) -> None:
+    async def _run_in_order(self, messages: list[Message]) -> None:
         """Run in order, halting at the first failure."""
         left = list(messages)
         ok = True
         while ok and left:
             with PinnedFolders() as pins:
-                ok = await self._run_granted(left, pins, run)
+                ok = await self._run_granted(left, pins)
         self._halt(messages)
 
-    async def _run_granted(self, left: list[Message], pins: PinnedFolders, run: str) -> bool:
+    async def _run_granted(self, left: list[Message], pins: PinnedFolders) -> bool:
         """Run those that the gate rules on at once, and take them from `left`. False halts."""
         data = deepcopy(dict(self._conversation.state.data))
         if not (actions := await self._prepare(left, data)):
@@ -102,7 +102,7 @@ class CallRunner:
                 self._record(message, "rejected", Result(ruling.text, output=""))
                 continue
             before = deepcopy(data)
-            ok = await self._run(message, action, ruling, run, pins)
+            ok = await self._run(message, action, ruling, pins)
             self._store_data(before, data)
             if not ok:
                 return False
@@ -174,10 +174,10 @@ class CallRunner:
             self._conversation.set_tool_data(changed)
 
     async def _run(
-        self, message: Message, action: Action, grant: Grant, run: str, pins: PinnedFolders
+        self, message: Message, action: Action, grant: Grant, pins: PinnedFolders
     ) -> bool:
         async def run_in_place(grant: Grant) -> Result:
-            await pins.check(self._conversation)  # again, since a checkpoint may wait its turn
+            await pins.check(self._conversation)
             return await action.run(grant)
 
         card = Card(action.title, grant.command, diff=action.diff, confined=grant.confined)
@@ -185,15 +185,13 @@ class CallRunner:
         try:
             if self.claim:
                 await self.claim(action)
-            if action.effect is not Effect.READ:
-                await self._conversation.save()  # so that a crash cannot hide that it ran
-            await pins.check(self._conversation)
-            writes = action.writes or action.effect in (Effect.EDIT, Effect.COMMAND)
-            if writes and not grant.read_only:
-                in_place = replace(action, run=run_in_place)
-                result = await self._run_undoably(message, in_place, grant, run)
+            edits = action.effect in (Effect.EDIT, Effect.COMMAND)
+            if (edits or action.writes or action.records_itself) and not grant.read_only:
+                result = await self._run_recorded(message, replace(action, run=run_in_place), grant)
             else:
-                result = await action.run(grant)
+                if action.effect is not Effect.READ:
+                    await self._conversation.save()  # so that a crash cannot hide that it ran
+                result = await run_in_place(grant)
             for title in result.tasks:
                 self.add_task(title)
         except Exception as error:
@@ -204,29 +202,36 @@ class CallRunner:
         self._record(message, "done" if result.ok else "failed", result)
         return result.ok and not result.lost_folder
 
-    async def _run_undoably(
-        self, message: Message, action: Action, grant: Grant, run: str
-    ) -> Result:
-        checkpoint: Checkpoint | None = None
-        workspace, label = self._conversation.workspace, grant.command or action.title
+    async def _run_recorded(self, message: Message, action: Action, grant: Grant) -> Result:
+        recording: Recording | None = None
+        origin = self._conversation.origin(grant.command or action.title)
+        ask = None if grant.confined else self._ask_to_go_on
         try:
-            async with self.checkpoints.around(
-                workspace, label, run=run, only=action.writes
-            ) as checkpoint:
-                # On the card from the start, so that Undo is there after a crash too.
-                self._conversation.change_card(message.id, checkpoints=(checkpoint.id,))
-                await self._conversation.save()  # so that a crash cannot cost the Undo
-                return await action.run(
-                    replace(grant, protect=(*grant.protect, *checkpoint.uncopied))
-                )
+            async with self.changes.record(origin, ask) as recording:
+                # On the card from the start, so that a crash can hide neither it nor its Undo.
+                self._conversation.change_card(message.id, checkpoints=(recording.id,))
+                await self._conversation.save()
+                if action.writes:
+                    await recording.keep(action.writes)
+                elif not action.records_itself:
+                    uncopied = await recording.scan(self._conversation.workspace.folders)
+                    grant = replace(grant, protect=(*grant.protect, *uncopied))
+                result = await action.run(replace(grant, recording=recording))
         finally:
-            if checkpoint:
-                changes = checkpoint.changes
+            if recording:
+                changes = recording.changes
                 self._conversation.change_card(
-                    message.id,
-                    changes=changes[:CHANGES_ON_CARD],
-                    changed=len(changes),
+                    message.id, changes=changes[:CHANGES_ON_CARD], changed=len(changes)
                 )
+        notes = "".join(f"\n[{refusal}]" for refusal in recording.refusals)
+        return (
+            replace(result, text=result.text + notes, output=_shown(result) + notes)
+            if notes
+            else result
+        )
+
+    async def _ask_to_go_on(self, question: str, detail: str) -> bool:
+        return await self.gate.consents(question, caution=detail, personal=True)
 
     def _abandon(self, message: Message) -> None:
         if message.state == "waiting":

@@ -19,11 +19,12 @@ from desktop_agent.core.events import (
     TasksChanged,
     TextDelta,
 )
-from desktop_agent.core.messages import Card, Message
+from desktop_agent.core.messages import Card, Message, new_id
 from desktop_agent.core.protocols import Store
 from desktop_agent.core.state import ConversationState
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import headline, visible
+from desktop_agent.core.undo import Origin
 from desktop_agent.core.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -75,6 +76,13 @@ class Conversation:
         """The task or agent that it is for; nothing if it is the person's own."""
         return visible(headline(self.state.title)) if self.state.owner else ""
 
+    def origin(self, label: str) -> Origin:
+        """What a step with this label is recorded under."""
+        state = self.state
+        request, title = state.request or (new_id(), label)
+        group = f"agents of {request}" if state.owner else ""
+        return Origin(state.owner or self.id, request, title, label, state.folders, group)
+
     def message(self, id: str) -> Message:
         self._apply_deltas()
         return self._messages[id]
@@ -95,6 +103,8 @@ class Conversation:
         message = replace(message, parent=next(reversed(self._messages), None))
         self._put_message(message)
         self.state.head = message.id
+        if message.role == "user" and not self.state.owner:
+            self.state.request = (message.id, headline(message.text, 100))
         self.emit(MessageAdded(message))
         return message
 
@@ -156,7 +166,7 @@ class Conversation:
         self._stored = True
         if key == "tasks":
             self.emit(TasksChanged(self.state.tasks))
-        elif key not in ("head", "revision"):  # the messages have events of their own
+        elif key not in ("head", "revision", "request"):  # the messages have events of their own
             self.emit(StateChanged(key))
 
     def _put_message(self, message: Message) -> None:

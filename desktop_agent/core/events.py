@@ -7,6 +7,7 @@ from desktop_agent.core.errors import Fix
 from desktop_agent.core.messages import Message
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.tasks import Task
+from desktop_agent.core.undo import RequestCard
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +108,20 @@ class TasksChanged:
 
 
 @dataclass(frozen=True, slots=True)
+class RequestChanged:
+    """The card of a request that changed files, as it is now. It comes before the turn's `Done`."""
+
+    request: RequestCard
+
+
+@dataclass(frozen=True, slots=True)
+class RequestRemoved:
+    """A request's card is no longer shown: it is on another branch, running again, or not kept."""
+
+    request: str
+
+
+@dataclass(frozen=True, slots=True)
 class StateChanged:
     """A field of the state has changed, or the budget, the notes or the background jobs."""
 
@@ -130,5 +145,7 @@ Event = (
     | Retrying
     | Failed
     | TasksChanged
+    | RequestChanged
+    | RequestRemoved
     | StateChanged
 )

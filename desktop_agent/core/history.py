@@ -88,8 +88,10 @@ def _since_summary(messages: Sequence[Message]) -> Sequence[Message]:
 
 
 def _tool_result(result: Message) -> Message:
-    if result.card and result.card.undone:
-        return replace(result, text=f"{result.text}\n[The user has since undone its file changes.]")
+    if result.card and (result.card.undone or result.card.partly_undone):
+        part = "" if result.card.undone else "some of "
+        note = f"[The user has since undone {part}its file changes.]"
+        return replace(result, text=f"{result.text}\n{note}")
     return result if result.text else replace(result, text=UNFINISHED)
 
 

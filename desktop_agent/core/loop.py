@@ -56,10 +56,10 @@ class Loop:
 
     async def turn(self) -> Message:
         """Work until the model answers without a call."""
-        run, seen = new_id(), Counter[tuple[object, ...]]()
+        seen = Counter[tuple[object, ...]]()
         unwatched = failures = 0
         while (reply := await self._reply()).calls:
-            results = await self.calls.run(reply.calls, run)
+            results = await self.calls.run(reply.calls)
             if not self.loop_back:
                 break
             for result in results:

@@ -55,9 +55,9 @@ class Card:
     confined: bool = False
     changes: tuple[Change, ...] = ()  # the first few of `changed`
     changed: int = 0
-    # Oldest first. Undoing them takes back the changes, or after an undo brings them back.
-    checkpoints: tuple[str, ...] = ()
+    checkpoints: tuple[str, ...] = ()  # its steps in the record of changes, oldest first
     undone: bool = False
+    partly_undone: bool = False
     exchange: str = ""  # the conversation of the agent that it set to work
 
 

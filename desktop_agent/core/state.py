@@ -64,6 +64,10 @@ class ConversationState:
     revision = Field("")  # new whenever a front end starts or stops writing
     usage = Field(Usage(cost=0), lambda record: Usage(**record), saved=True)
 
+    # The request that steps are recorded under: its id, which is that of its message, and its title
+    request = Field[tuple[str, ...]]((), tuple, reset=True, inherited=True)
+    goal_request = Field[tuple[str, ...]]((), tuple, reset=True)  # whose tasks are not all finished
+
     # Where it works
     folders = Field[tuple[str, ...]]((), tuple, forked=True, inherited=True)
     working_folder = Field("", key="folder", forked=True, reset=True)  # of the next command

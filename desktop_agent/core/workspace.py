@@ -1,9 +1,8 @@
 """What a command or an edit does to a workspace, before and after it runs."""
 
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,27 +65,3 @@ class Preview:
     changes: tuple[Change, ...] = ()
     incomplete: str = ""
     folders: tuple[Path, ...] = ()  # outside the workspace, in which it changed something
-
-
-class Checkpoint(Protocol):
-    """A workspace as it was before an action; `changes` is known once the action has ended."""
-
-    @property
-    def id(self) -> str: ...
-
-    @property
-    def uncopied(self) -> tuple[Path, ...]:
-        """Files and folders that a write in place would lose for good."""
-
-    @property
-    def changes(self) -> tuple[Change, ...]: ...
-
-
-class Checkpoints(Protocol):
-    def around(
-        self, workspace: Workspace, label: str, *, run: str, only: tuple[Path, ...] = ()
-    ) -> AbstractAsyncContextManager[Checkpoint]:
-        """Take a turn as the workspace's writer, and record what changes meanwhile.
-
-        `run` groups the checkpoints of one turn. `only` names every file that can change.
-        """

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.tools import Tool
-from desktop_agent.core.workspace import Checkpoints
+from desktop_agent.core.undo import ChangeRecord
 from desktop_agent.extensions.source import Extension, Picture, Source, Vault
 from desktop_agent.system.sandbox import Sandbox
 
@@ -28,7 +28,7 @@ class Extensions:
     home: Path
     sandbox: Sandbox
     vault: Vault
-    checkpoints: Checkpoints
+    changes: ChangeRecord
     picture: Picture
     changed: Callable[[], None]
     report: Callable[[Problem], None]
@@ -43,7 +43,7 @@ class Extensions:
             self.home,
             self.sandbox,
             self.vault,
-            self.checkpoints,
+            self.changes,
             self.changed,
             self.report,
             self.reserved,

@@ -21,6 +21,7 @@ from desktop_agent.storage.history import History
 from desktop_agent.storage.settings import Settings
 from desktop_agent.system.paths import is_secret, runs_later
 from desktop_agent.system.sandbox import Sandbox
+from desktop_agent.system.threads import to_the_end
 from desktop_agent.workspace.rewrite import rewrite
 from desktop_agent.workspace.shell import Shell
 
@@ -132,15 +133,6 @@ class ToolContext(Context):
 
         verb = "Replace" if shown else "Create"
         return replace(self.writing(real, verb, running(save)), detail=detail)
-
-
-async def to_the_end(write: Callable[..., T], *arguments: object) -> T:
-    """Run in a thread. Stop waits for it, so the checkpoint cannot close before the change."""
-    writing = asyncio.ensure_future(asyncio.to_thread(write, *arguments))
-    try:
-        return await asyncio.shield(writing)
-    finally:
-        await asyncio.wait([writing])
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

@@ -15,8 +15,9 @@ from desktop_agent.core.tools import tool
 from desktop_agent.memory.folders import list_folder, search_folder
 from desktop_agent.system.platform import host
 from desktop_agent.system.text import decode
+from desktop_agent.system.threads import to_the_end
 from desktop_agent.tools import seen
-from desktop_agent.tools.context import ToolContext, holds_secrets, running, to_the_end
+from desktop_agent.tools.context import ToolContext, holds_secrets, running
 from desktop_agent.workspace import edits
 from desktop_agent.workspace.rewrite import LARGEST
 

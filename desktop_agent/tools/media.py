@@ -15,7 +15,8 @@ from desktop_agent.core.tools import tool
 from desktop_agent.models import images
 from desktop_agent.speech.options import CLOUD, WRITABLE_SUFFIXES
 from desktop_agent.system.paths import private_folder
-from desktop_agent.tools.context import SECRET, ToolContext, running, to_the_end
+from desktop_agent.system.threads import to_the_end
+from desktop_agent.tools.context import SECRET, ToolContext, running
 from desktop_agent.tools.files import page
 from desktop_agent.workspace.rewrite import rewrite
 

@@ -11,9 +11,11 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.system.paths import runs_later
+from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox import Confinement
 from desktop_agent.system.sandbox.quarantine import blocked_notice
-from desktop_agent.tools.context import ToolContext, to_the_end
+from desktop_agent.system.threads import to_the_end
+from desktop_agent.tools.context import ToolContext
 from desktop_agent.workspace.explain import describe, written_beyond
 from desktop_agent.workspace.shell import CommandResult
 
@@ -84,14 +86,27 @@ async def propose(
         if start != grant.folder:
             why = f"this was shown to run in {grant.folder}, but the plan did not lead there."
             raise await folder_changed(context.conversation, why)
+        facts = (
+            (await asyncio.to_thread(explain, grant.command, start)).explanation
+            if grant.command != command
+            else described.explanation
+        )
+        recording, journal, protect = grant.recording, None, grant.protect
+        obstacle = await asyncio.to_thread(host.why_no_journal)
+        journaled = not (obstacle or facts.privilege)
+        if recording and not journaled:
+            protect += await recording.scan(context.workspace.folders)
         if grant.confined:
             wrap = await asyncio.to_thread(
                 context.sandbox.confine,
                 context.workspace,
-                protect=grant.protect,
+                protect=protect,
                 read_only=grant.read_only,
             )
         try:
+            if recording and journaled:
+                journal = host.journal(wrap.rules.write if wrap else None)
+                await recording.watch(journal)
             outcome = await context.shell.run(
                 grant.command,
                 start,
@@ -101,9 +116,14 @@ async def propose(
                 interactive=context.attended and not grant.confined,
                 output=context.output,
                 job_ended=partial(_disarm, context, wrap) if wrap else None,
+                journal=journal.address if journal else "",
             )
         finally:
             ended = not (outcome and outcome.job)
+            if journal and recording and outcome and outcome.job:
+                recording.follow(context.shell.ended(outcome.job))
+            elif journal:
+                journal.close()
             blocked = await to_the_end(_disarm, context, wrap, ended) if wrap else ""
         state = context.conversation.state
         state.logs = (*state.logs[-99:], outcome.log)
@@ -134,6 +154,7 @@ async def propose(
         caution=caution,
         secret=secret,
         describe=explain,
+        records_itself=True,
     )
 
 

@@ -15,7 +15,7 @@ from desktop_agent.system.text import decode
 from desktop_agent.workspace.unified_diff import unified
 
 _LARGEST_DIFFED = 256_000
-_MOST_DIFFS = 100
+MOST_DIFFS = 100
 _LONGEST_DIFF = 20_000
 
 
@@ -68,7 +68,7 @@ class Comparison(Generic[S]):
             kind: Literal["created", "modified", "deleted"]
             kind = "modified" if old and new else "created" if new else "deleted"
             diff = ""
-            if diffs < _MOST_DIFFS and not folder and not _in_git(name):
+            if diffs < MOST_DIFFS and not folder and not _in_git(name):
                 diffs += 1
                 diff = "" if is_secret(Path(path)) else self._diff(name, old, new)
             found.append(Change(kind, name, folder=folder, diff=diff, uncertain=uncertain))

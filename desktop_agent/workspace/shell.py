@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,7 +75,7 @@ class Shell:
         self._timeouts = timeouts
         self._launcher = host.launcher(own_environment())
         self._runs: dict[int, _Run] = {}
-        self._watchers: set[asyncio.Task[None]] = set()
+        self._watchers: dict[int, asyncio.Task[None]] = {}
 
     @property
     def jobs(self) -> tuple[Job, ...]:
@@ -97,11 +97,12 @@ class Shell:
         interactive: bool = True,
         output: Show = lambda text, error: None,
         job_ended: Callable[[], str] | None = None,
+        journal: str = "",
     ) -> CommandResult:
         """Run exactly this text. Cancelling ends everything that it started.
 
         If it goes on as a job, `job_ended` is called in a thread when that is over. What it says
-        goes into the log.
+        goes into the log. `journal` is the address of the write journal to run it under.
         """
         script = _script(command)
         if not folder.is_dir():  # noqa: ASYNC240 (one stat)
@@ -115,15 +116,20 @@ class Shell:
 
         try:
             tree = self._launcher.start(
-                script, folder, env, sink, wrap=wrap, interactive=interactive and not background
+                script,
+                folder,
+                env,
+                sink,
+                wrap=wrap,
+                interactive=interactive and not background,
+                journal=journal,
             )
         except BaseException:
             log.close()
             raise
         run = self._runs[log.number] = _Run(Job(log.number, command, time.time()), tree, log)
-        watcher = asyncio.create_task(self._watch(run, job_ended))
-        self._watchers.add(watcher)
-        watcher.add_done_callback(self._watchers.discard)
+        watcher = self._watchers[log.number] = asyncio.create_task(self._watch(run, job_ended))
+        watcher.add_done_callback(lambda _: self._watchers.pop(log.number))
         try:
             timed_out = await self._wait_for(run, timeout, background)
         except BaseException:
@@ -143,6 +149,10 @@ class Shell:
             log=log.number,
             folder_gone=bool(tree.folder and not _usable(tree.folder)),
         )
+
+    def ended(self, job: int) -> Awaitable[object]:
+        """Done when the job is over, and its `job_ended` has been called."""
+        return asyncio.shield(self._watchers[job]) if job in self._watchers else asyncio.sleep(0)
 
     def answer(self, text: str) -> bool:
         """Type a line into the latest foreground command. False when there is none to answer."""
@@ -165,7 +175,7 @@ class Shell:
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._end, list(self._runs.values())))
-        await asyncio.gather(*self._watchers, return_exceptions=True)
+        await asyncio.gather(*self._watchers.values(), return_exceptions=True)
         await self._launcher.close()
 
     async def _wait_for(self, run: _Run, timeout: float, background: bool) -> bool:

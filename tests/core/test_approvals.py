@@ -126,7 +126,7 @@ async def test_a_command_whose_folder_was_undone_does_not_run_in_the_workspace(
     (folder / "thesis").touch()
     server.script(commands("mkdir tmp && cd tmp"), "Made.")
     await person.say("Go", YES)
-    await chat.timeline.undo(person.results[0].id, "ask")
+    await chat.timeline.undo_card(person.results[0].id, "ask")
     if unattended:
         chat.budget.run_continuous()
     remove = ("run_command", {"command": "rm -f *"})

@@ -27,7 +27,7 @@ async def test_one_refused_picture_costs_no_other(server, chat, person, folder):
     (result,) = person.results
     assert "safety system" in result.text and result.card.status == "2 of 3"
     assert [Path(path).read_text() for path in result.card.media] == ["m 512x512"] * 2
-    await chat.timeline.undo(result.id)
+    await chat.timeline.undo_card(result.id)
     assert os.listdir(folder) == []
 
 

@@ -96,7 +96,7 @@ async def test_formatting_can_be_undone(use, chat, folder):
     (folder / "-odd name.py").write_text("x=( 1 )\n")
     result = await use("format_file", path="-odd name.py")
     assert (folder / "-odd name.py").read_text() == "x = 1\n"
-    await chat.timeline.undo(result.id)
+    await chat.timeline.undo_card(result.id)
     assert (folder / "-odd name.py").read_text() == "x=( 1 )\n"
 
 

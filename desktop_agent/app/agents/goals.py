@@ -29,7 +29,7 @@ async def run(runner: AgentRunner) -> None:
         tasks.replace(replace(t, state="waiting") if t.state == "failed" else t for t in tasks)
     if not tasks.ready():
         raise Problem("No task is ready to run.")
-    runner.conversation.add(Message("user", "Run the tasks."))
+    _go_on(runner, "Run the tasks.")
     await _run(runner)
 
 
@@ -38,7 +38,7 @@ async def replan(runner: AgentRunner, number: int) -> None:
     tasks = runner.conversation.tasks
     old = tasks[number]
     asked = prompt("replan").format(number=number, title=old.title, result=old.result or "none")
-    runner.conversation.add(Message("user", asked))
+    _go_on(runner, asked)
     new = [
         replace(task, after=(*old.after, *task.after), only=old.only, goal=old.goal)
         for task in await _plan(runner)
@@ -50,6 +50,13 @@ async def replan(runner: AgentRunner, number: int) -> None:
 
     tasks.replace([*map(rewired, tasks), *new])
     await _run(runner)
+
+
+def _go_on(runner: AgentRunner, text: str) -> None:
+    """Add a message that belongs to the unfinished goal's request, so that it has one Undo."""
+    state = runner.conversation.state
+    runner.conversation.add(Message("user", text))
+    state.request = state.goal_request or state.request
 
 
 async def _plan(runner: AgentRunner) -> list[Task]:

@@ -92,7 +92,7 @@ class AgentRunner:
             self.tool_context,
             self.toolbox,
             context.gate,
-            services.checkpoints,
+            services.changes,
             lambda: services.settings.now.tool_output_limit,
             self.tool_context.subagents.add_task,
             claim,
@@ -170,7 +170,7 @@ class AgentRunner:
         self.conversation.add(Message("assistant", calls=(call,)))
         # The person may use any built-in tool, whatever the agent is limited to.
         toolbox = Toolbox(self.conversation, lambda: TOOLS, dict, tuple)
-        return (await replace(self.calls, toolbox=toolbox).run([call], new_id()))[0]
+        return (await replace(self.calls, toolbox=toolbox).run([call]))[0]
 
     async def ask(self, model: Model, request: Request) -> str:
         """One reply outside the transcript, which still counts towards the cost."""

@@ -69,7 +69,11 @@ class SubAgents:
 
         width = self._context.services.settings.now.tasks_at_once
         executor = TaskExecutor(self._context.conversation, do, width, first)
+        state = self._context.conversation.state
+        state.goal_request = state.request
         await executor.run()
+        if all(task.finished for task in self.tasks):
+            state.goal_request = ()
         return self._outcome([task for task in self.tasks if task.number not in others])
 
     async def delegate(self, card: str, agent: str, title: str, detail: str) -> Result:

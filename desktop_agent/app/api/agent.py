@@ -28,8 +28,8 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import headline
+from desktop_agent.core.undo import Undone
 from desktop_agent.system.paths import default_workspace
-from desktop_agent.workspace.checkpoints import Undone
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class Agent:
     async def undo(self, *, skip: bool = False, force: bool = False) -> Undone:
         """Take back this conversation's last change. With conflicts, nothing changes by default."""
         chat = await self.start()
-        undone = await chat.timeline.undo_last("force" if force else "skip" if skip else "ask")
+        undone = await chat.undo.undo_last(chat.id, "force" if force else "skip" if skip else "ask")
         await self._save(chat)
         return undone
 

@@ -75,8 +75,6 @@ class Review:
     async def gaps(self, commands: Sequence[Command]) -> list[str]:
         """Sentences on what Undo could not take back. Cancel it when the person has decided."""
         facts = [command.explanation for command in commands]
-        # Asked in any case, since it does the checkpoint's copying while the person reads.
-        uncovered = await self._services.checkpoints.gaps(self._conversation.workspace)
         if all(fact.read_only for fact in facts):
             return []
         outside = [p for f in facts for p in f.outside if p in (*f.writes, *f.deletes)]
@@ -85,4 +83,4 @@ class Review:
         )
         if any(fact.network or fact.privilege for fact in facts):
             gaps.append("Undo cannot take back what is sent, or changed outside the workspace.")
-        return [*gaps, *uncovered]
+        return gaps

@@ -14,7 +14,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, new_id
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.tools import Context, plain_action
-from desktop_agent.core.workspace import Checkpoints
+from desktop_agent.core.undo import ChangeRecord
 from desktop_agent.extensions.plugins.access import effect_of
 from desktop_agent.extensions.plugins.outline import CommandOutline, ToolOutline
 from desktop_agent.extensions.plugins.process import PluginBroken
@@ -44,11 +44,11 @@ class PluginCaller:
         home: Path,
         runner: PluginRunner,
         vault: Vault,
-        checkpoints: Checkpoints,
+        changes: ChangeRecord,
         on_outcome: Callable[[Plugin, str], None],
     ) -> None:
         self.runner = runner
-        self.checkpoints = checkpoints
+        self.changes = changes
         self._home = home
         self._vault = vault
         self._on_outcome = on_outcome
@@ -164,8 +164,10 @@ def plugin_command(plugin: Plugin, outline: CommandOutline, caller: PluginCaller
         request = {"do": "command", "name": outline.function, "arguments": arguments}
         if effect_of(plugin, "", await caller.runner.sandboxed())[0] is Effect.EDIT:
             label = f"/{outline.name}"
-            async with caller.checkpoints.around(context.workspace, label, run=new_id()) as before:
-                result = await caller.run(plugin, context, request, Grant(protect=before.uncopied))
+            origin = replace(context.conversation.origin(label), request=new_id(), title=label)
+            async with caller.changes.record(origin) as before:
+                uncopied = await before.scan(context.workspace.folders)
+                result = await caller.run(plugin, context, request, Grant(protect=uncopied))
             if changes := before.changes:
                 card = Card(
                     label,

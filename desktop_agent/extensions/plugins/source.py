@@ -13,7 +13,8 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import headline
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import Context, FunctionTool, Tool
-from desktop_agent.core.workspace import Checkpoints, Workspace
+from desktop_agent.core.undo import ChangeRecord
+from desktop_agent.core.workspace import Workspace
 from desktop_agent.extensions.plugins.access import describe_access
 from desktop_agent.extensions.plugins.adapters import (
     PluginCaller,
@@ -47,7 +48,7 @@ class Plugins:
         home: Path,
         sandbox: Sandbox,
         vault: Vault,
-        checkpoints: Checkpoints,
+        changes: ChangeRecord,
         changed: Callable[[], None],
         report: Callable[[Problem], None],
         reserved: Collection[str],
@@ -58,7 +59,7 @@ class Plugins:
         self._report = report
         self._reserved = reserved
         self._runner = PluginRunner(sandbox, Interpreter(self._store.data))
-        self._caller = PluginCaller(home, self._runner, vault, checkpoints, self._record_failure)
+        self._caller = PluginCaller(home, self._runner, vault, changes, self._record_failure)
         self._builder = PluginBuilder(self._store, self._runner, self._name_clash, self._install)
         self._scanning = asyncio.Lock()
         self._scanned: dict[str, Plugin] = {}

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
-from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.actions import Approval, Command, Decision, Question
 from desktop_agent.core.errors import Fix, Problem, as_problem
 from desktop_agent.core.events import (
@@ -26,6 +25,7 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import clip, lower_first, visible
+from desktop_agent.core.undo import Conflicts
 from desktop_agent.frontends.telegram.outbox import Buttons, Outbox, Press
 
 OUTPUT = 1200  # characters of a tool's output that are shown
@@ -151,7 +151,9 @@ class Renderer:
         if all(other.id != message for other in self.chat.conversation.messages):
             raise Problem("That is no longer part of the conversation.")
         self._withdraw(message)
-        undone = await self.chat.timeline.undo(message, conflicts)
+        shown = self.chat.conversation.message(message).card
+        redo = bool(shown and shown.undone)
+        undone = await self.chat.timeline.undo_card(message, conflicts, redo=redo)
         left = [visible(f"{path}: {why}") for path, why in undone.conflicts]
         if left and conflicts == "ask":
             buttons = self._offer(
@@ -163,7 +165,9 @@ class Renderer:
             return self._outbox.say(text, buttons, code=True)
         card = self.chat.conversation.message(message).card
         assert card
-        verdict = ("Undone." if card.undone else "Redone.") if undone.id else "Nothing was changed."
+        verdict = (
+            ("Undone." if card.undone else "Redone.") if undone.changes else "Nothing was changed."
+        )
         text = "\n".join((verdict, *wording.changes(undone.changes), *left))
         return self._outbox.say(text, self._undo_button(message, card), code=True)
 

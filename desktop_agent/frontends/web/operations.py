@@ -9,11 +9,11 @@ from pydantic import Field, validate_call
 from desktop_agent.app.app import App
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
-from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.actions import Approval, Decision
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import visible
+from desktop_agent.core.undo import Conflicts
 from desktop_agent.frontends.web import views
 
 checked = validate_call(config={"strict": True})
@@ -80,7 +80,10 @@ class Operations:
     @checked
     async def undo(self, message: str, conflicts: Conflicts = "ask") -> list[str]:
         """Undo a message's changes. Returns the files that were not put back, and why."""
-        undone = await self.chat.timeline.undo(self.message(message).id, conflicts)
+        card = self.message(message).card
+        undone = await self.chat.timeline.undo_card(
+            message, conflicts, redo=bool(card and card.undone)
+        )
         return [visible(f"{path}: {why}") for path, why in undone.conflicts]
 
     @checked

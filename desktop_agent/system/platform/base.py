@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from pathlib import Path
 
+    from desktop_agent.core.journal import Journal
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.process_tree import Launcher
     from desktop_agent.system.platform.sandbox import SandboxBackend
@@ -57,6 +58,14 @@ class Host(ABC):
     def sandbox(self) -> SandboxBackend | None:
         """What confines commands here, if anything does."""
         return None
+
+    def why_no_journal(self) -> str:
+        """Why there can be no write journal here, or "" if there can. Blocks the first time."""
+        return f"{self.name} offers none."
+
+    def journal(self, writable: Sequence[Path] | None = None) -> Journal:
+        """A new write journal. For a confined process, give the folders that it can change."""
+        raise NotImplementedError
 
     @abstractmethod
     def launcher(self, helper_env: dict[str, str]) -> Launcher:

@@ -8,7 +8,7 @@ Only Linux can promise that; other systems use the path as it is.
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,6 +68,30 @@ class Files:
     def clone(self, source: str | Path, target: str | Path) -> bool:
         """Make a copy that shares the source's blocks. False if the file system cannot."""
         return False
+
+    def rename_new(self, source: str, target: str) -> None:
+        """Rename, but raise `FileExistsError` in place of replacing anything."""
+        if os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
+        os.rename(source, target)
+
+    def is_at(self, file: int, path: str) -> bool:
+        """Whether this open file was reached by just that real path, where that can be told."""
+        return True
+
+    def make_pipe(self, path: str) -> None:
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    def has_writer(self, file: int) -> bool | None:
+        """Whether any process has this open file open for writing; None if that cannot be told."""
+        return None
+
+    def attributes(self, file: str | int) -> dict[str, bytes]:
+        """The extended attributes of a file, access lists included."""
+        return {}
+
+    def set_attributes(self, path: str, attributes: Mapping[str, bytes]) -> None:
+        """Give a file just these extended attributes, as far as the system allows."""
 
     def is_executable(self, path: Path) -> bool:
         """Whether the file has permission to run, where there is such a thing."""

@@ -76,8 +76,12 @@ class Launcher(ABC):
         *,
         wrap: Wrap | None,
         interactive: bool,
+        journal: str = "",
     ) -> ProcessTree:
-        """Start a script whose processes cannot outlive the app. `wrap` confines it."""
+        """Start a script whose processes cannot outlive the app.
+
+        `wrap` confines it, and `journal` is the address of the write journal that it runs under.
+        """
 
     def warm(self) -> None:  # noqa: B027
         """Do ahead what would slow the first script down."""

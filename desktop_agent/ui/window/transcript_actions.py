@@ -9,13 +9,12 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.undo import Conflicts, Undone
 from desktop_agent.ui.chat import links
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.voice.playback import Playback
 from desktop_agent.ui.widgets import file_dialogs
-from desktop_agent.workspace.checkpoints import Undone
 
 
 def perform(
@@ -31,7 +30,9 @@ def perform(
             case "rewind":
                 session.start(_undo(parent, partial(chat.timeline.rewind, message)))
             case "undo":
-                session.start(_undo(parent, partial(chat.timeline.undo, message)))
+                card = chat.conversation.message(message).card
+                undo = partial(chat.timeline.undo_card, message, redo=bool(card and card.undone))
+                session.start(_undo(parent, undo))
             case "run":
                 chat.run(text)
             case "fix":

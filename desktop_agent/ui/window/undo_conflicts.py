@@ -6,8 +6,8 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from desktop_agent.app.timeline import Conflicts
 from desktop_agent.core.text import counted
+from desktop_agent.core.undo import Conflicts, Undone
 from desktop_agent.ui.background import show_dialog
 from desktop_agent.ui.widgets.dialog_parts import (
     Button,
@@ -19,7 +19,6 @@ from desktop_agent.ui.widgets.dialog_parts import (
     fit_dialog,
 )
 from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList, SimpleRow
-from desktop_agent.workspace.checkpoints import Undone
 
 _SKIP, _FORCE = 2, 3  # beyond the results that QDialog has of its own
 
@@ -31,7 +30,7 @@ async def undo_with_conflicts(
     undone = await attempt("ask")
     if not undone.conflicts:
         return undone
-    if not undone.id:
+    if undone.refused:
         answers = (("Cancel", 0, "quiet"), ("Revert these too", _FORCE, "danger"))
         question = ConflictsDialog(
             parent,

@@ -1,11 +1,13 @@
 """Stable names through /proc/self/fd, extended attributes, and reflinks."""
 
+import ctypes
 import errno
 import fcntl
 import os
+import signal
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +17,11 @@ assert sys.platform == "linux"
 
 _DESCRIPTORS = "/proc/self/fd/"
 _FICLONE = 0x40049409
+_HERE, _NO_REPLACE = -100, 1
+_LABEL = "security.selinux"  # which the system gives each new file by itself
+_HARMLESS_SIGNAL = int(signal.SIGURG)
+_LIBC = ctypes.PyDLL(None, use_errno=True)  # it keeps the interpreter's lock: a lease must be brief
+_NETWORK_FILE_SYSTEMS = (0x6969, 0xFF534D42, 0xFE534D42)  # NFS, CIFS and SMB2
 
 
 class LinuxFiles(files.PosixFiles):
@@ -74,6 +81,41 @@ class LinuxFiles(files.PosixFiles):
         os.unlink(target)
         return False
 
+    def rename_new(self, source: str, target: str) -> None:
+        names = (_HERE, os.fsencode(source), _HERE, os.fsencode(target))
+        if hasattr(_LIBC, "renameat2") and not _LIBC.renameat2(*names, _NO_REPLACE):
+            return
+        super().rename_new(source, target)  # it fails again, or the file system lacks the flag
+
+    def is_at(self, file: int, path: str) -> bool:
+        return os.readlink(f"{_DESCRIPTORS}{file}").casefold().startswith(path.casefold())
+
+    def has_writer(self, file: int) -> bool | None:
+        # A read lease is refused while there is a writer. One that comes in the instant that we
+        # hold it sends us a signal, which by default would be one that ends the app.
+        _LIBC.fcntl(file, fcntl.F_SETSIG, _HARMLESS_SIGNAL)
+        if _LIBC.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK):
+            refused = ctypes.get_errno() == errno.EAGAIN
+            return True if refused and _grants_leases(file) else None
+        _LIBC.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        return False
+
+    def attributes(self, file: str | int) -> dict[str, bytes]:
+        follow = isinstance(file, int)
+        try:
+            names = os.listxattr(file, follow_symlinks=follow)
+            return {n: os.getxattr(file, n, follow_symlinks=follow) for n in names if n != _LABEL}
+        except OSError:  # a file system without attributes, or a file that we may not read
+            return {}
+
+    def set_attributes(self, path: str, attributes: Mapping[str, bytes]) -> None:
+        for name in self.attributes(path).keys() | attributes.keys():
+            with suppress(OSError):  # one that only the system may set
+                if name in attributes:
+                    os.setxattr(path, name, attributes[name], follow_symlinks=False)
+                else:
+                    os.removexattr(path, name, follow_symlinks=False)
+
     def _copy_extended_attributes(self, source: Path, file: int) -> None:
         names: list[str] = []
         with suppress(OSError):  # a file system without attributes
@@ -81,6 +123,13 @@ class LinuxFiles(files.PosixFiles):
         for name in names:
             with suppress(PermissionError):  # labels that only the system may set
                 os.setxattr(file, name, os.getxattr(source, name, follow_symlinks=False))
+
+
+def _grants_leases(file: int) -> bool:
+    """False on a network drive, which refuses them also when there is no writer."""
+    status = (ctypes.c_long * 32)()
+    _LIBC.fstatfs(file, status)
+    return status[0] & 0xFFFFFFFF not in _NETWORK_FILE_SYSTEMS
 
 
 class _OpenFolders:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from desktop_agent.system.platform.posix import host
 
 if TYPE_CHECKING:
+    from desktop_agent.core.journal import Journal
     from desktop_agent.system.platform.base import Freezer
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.sandbox import SandboxBackend
@@ -28,6 +29,7 @@ class Linux(host.Posix):
     can_preview = True
     hides_by_mounts = True
     is_freedesktop = True
+    _supervisor = "desktop_agent.system.platform.linux.supervisor"
 
     @cached_property
     def files(self) -> Files:
@@ -40,6 +42,16 @@ class Linux(host.Posix):
         from desktop_agent.system.platform.linux import bubblewrap
 
         return bubblewrap
+
+    def why_no_journal(self) -> str:
+        from desktop_agent.system.platform.linux.journal.listener import obstacle
+
+        return obstacle()
+
+    def journal(self, writable: Sequence[Path] | None = None) -> Journal:
+        from desktop_agent.system.platform.linux.journal.listener import SeccompJournal
+
+        return SeccompJournal(writable)
 
     def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer:
         from desktop_agent.system.platform.linux.freezer import PtraceFreezer

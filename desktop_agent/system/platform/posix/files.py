@@ -23,6 +23,9 @@ class PosixFiles(Files):
         self._copy_extended_attributes(source, file)
         os.chmod(file, stat.S_IMODE(status.st_mode))
 
+    def make_pipe(self, path: str) -> None:
+        os.mkfifo(path)
+
     def is_executable(self, path: Path) -> bool:
         return os.access(path, os.X_OK)
 

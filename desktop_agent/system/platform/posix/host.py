@@ -35,6 +35,7 @@ class Posix(Host):
     has_signals = True
     has_unix_sockets = True
     prompts_without_stdin = True
+    _supervisor = "desktop_agent.system.platform.posix.supervisor"
 
     @cached_property
     def shell(self) -> ShellSyntax:
@@ -51,7 +52,7 @@ class Posix(Host):
     def launcher(self, helper_env: dict[str, str]) -> Launcher:
         from desktop_agent.system.platform.posix import processes
 
-        return processes.BashLauncher(helper_env)
+        return processes.BashLauncher(helper_env, self._supervisor)
 
     def kill_group(self, process: Process) -> None:
         import signal

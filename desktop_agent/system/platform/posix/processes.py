@@ -55,8 +55,8 @@ class PosixTree(ProcessTree):
         self._loop.add_reader(self._socket.fileno(), self._read_supervisor)
         self._loop.add_reader(self._status, self._read_sandbox_status)
 
-    def begin(self, argv: list[str], folder: Path, env: dict[str, str]) -> None:
-        request = marshal.dumps((argv, str(folder), env, list(self.child_files)))
+    def begin(self, argv: list[str], folder: Path, env: dict[str, str], journal: str) -> None:
+        request = marshal.dumps((argv, str(folder), env, list(self.child_files), journal))
         self._socket.sendall(b"%d\n%s" % (len(request), request))
 
     def stop(self) -> None:
@@ -110,9 +110,10 @@ class PosixTree(ProcessTree):
 
 
 class BashLauncher(Launcher):
-    """Owns the process that forks supervisors, which starts with the first script."""
+    """Owns the process that forks supervisors: the module `supervisor`, started on first use."""
 
-    def __init__(self, helper_env: dict[str, str]) -> None:
+    def __init__(self, helper_env: dict[str, str], supervisor: str) -> None:
+        self._supervisor = supervisor
         self._helper_env = helper_env
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
@@ -125,6 +126,7 @@ class BashLauncher(Launcher):
         *,
         wrap: Wrap | None,
         interactive: bool,
+        journal: str = "",
     ) -> ProcessTree:
         bash = shutil.which("bash", path=os.pathsep.join([os.defpath, env.get("PATH", "")]))
         if not bash:
@@ -146,7 +148,7 @@ class BashLauncher(Launcher):
         finally:
             for file in tree.child_files.values():
                 os.close(file)
-        tree.begin(argv, folder, env | {"PWD": str(folder)})
+        tree.begin(argv, folder, env | {"PWD": str(folder)}, journal)
         return tree
 
     def warm(self) -> None:
@@ -166,7 +168,7 @@ class BashLauncher(Launcher):
             near, far = socket.socketpair()
             with near, far:
                 process = subprocess.Popen(
-                    python_command("desktop_agent.system.platform.posix.supervisor"),
+                    python_command(self._supervisor),
                     stdin=far.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

@@ -13,6 +13,7 @@ import socket
 import sys
 import termios
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Thread
 from typing import NoReturn
@@ -23,6 +24,8 @@ _LIBC = ctypes.CDLL(None)
 _SET_CHILD_SUBREAPER = 36
 _GRACE = 1.0  # seconds between asking and forcing
 _IGNORED = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGTTOU, signal.SIGPIPE)
+
+JoinJournal = Callable[[str], None] | None  # puts this process under the journal at an address
 
 
 def spawn(argv: list[str], folder: str, env: dict[str, str], files: dict[int, int]) -> int:
@@ -71,13 +74,13 @@ def anything_left(group: int) -> bool:
     return True
 
 
-def supervise(app_socket: socket.socket, sources: list[int]) -> None:
+def supervise(app_socket: socket.socket, sources: list[int], join_journal: JoinJournal) -> None:
     def report(status: str) -> None:
         with suppress(OSError):
             app_socket.sendall(f"{status}\n".encode())
 
     with app_socket.makefile("rb") as request:
-        argv, folder, env, numbers = marshal.loads(request.read(int(request.readline())))
+        argv, folder, env, numbers, journal = marshal.loads(request.read(int(request.readline())))
     files = dict(zip(numbers, sources, strict=True))
     os.setsid()
     if sys.platform == "linux":
@@ -85,6 +88,9 @@ def supervise(app_socket: socket.socket, sources: list[int]) -> None:
     if os.isatty(files[0]):
         fcntl.ioctl(files[0], termios.TIOCSCTTY, 0)
     try:
+        if journal:
+            assert join_journal
+            join_journal(journal)
         first = spawn(argv, folder, env, files)
     except OSError as error:
         os.write(files[2], f"Could not start {argv[0]}: {error.strerror}.\n".encode())
@@ -108,7 +114,7 @@ def supervise(app_socket: socket.socket, sources: list[int]) -> None:
     app_socket.shutdown(socket.SHUT_WR)  # sooner than exiting would tell the app
 
 
-def main() -> None:
+def main(join_journal: JoinJournal = None) -> None:
     for ignored in (*_IGNORED, signal.SIGCHLD):
         signal.signal(ignored, signal.SIG_IGN)
     app = socket.socket(fileno=0)
@@ -120,7 +126,7 @@ def main() -> None:
                 app.detach()
                 os.dup2(1, 0)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                supervise(socket.socket(fileno=files[0]), files[1:])
+                supervise(socket.socket(fileno=files[0]), files[1:], join_journal)
             finally:
                 os._exit(0)
         for file in files:

@@ -105,6 +105,7 @@ class PowerShellLauncher(Launcher):
         *,
         wrap: Wrap | None,
         interactive: bool,
+        journal: str = "",
     ) -> ProcessTree:
         shell = shutil.which("pwsh") or shutil.which("powershell")
         if not shell:

@@ -1,0 +1,116 @@
+"""The record of what actions did to files, as the loop and front ends see it.
+
+A *request* is one thing that the person asked for. A *step* is one action of it that changed files.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from desktop_agent.core.journal import Journal
+from desktop_agent.core.workspace import Change
+
+# What to do about files that changed since: change nothing and report them, leave them as they
+# are, or revert them too.
+Conflicts = Literal["ask", "skip", "force"]
+UndoState = Literal["done", "partly undone", "undone"]
+# Asks the person whether to go on although a file cannot be kept. It gets the question, and why.
+AskToGoOn = Callable[[str, str], Awaitable[bool]]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Who makes a step, and what for."""
+
+    conversation: str  # the person's own, also for a sub-agent's step
+    request: str
+    title: str  # of the request
+    label: str  # of the step: its command, or the title of its action
+    folders: tuple[str, ...]  # of the workspace
+    group: str = ""  # steps with the same group count as one change, as those of a goal do
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A step as it stands in the record."""
+
+    id: str
+    origin: Origin
+    time: float
+    state: UndoState
+    changed: int  # files and folders; 0 if it changed only times
+    job: bool = False  # it is a stretch of a background job
+    gaps: tuple[str, ...] = ()  # sentences on what it changed that Undo cannot take back
+
+
+@dataclass(frozen=True, slots=True)
+class RequestCard:
+    """All that one request did to files."""
+
+    id: str
+    title: str
+    steps: tuple[Step, ...]  # oldest first
+    changes: tuple[Change, ...]  # the first few of its net changes
+    changed: int
+    after: str = ""  # the message of the current branch that it is shown after
+
+    @property
+    def state(self) -> UndoState:
+        return combined(step.state for step in self.steps if step.changed)
+
+    @property
+    def step_ids(self) -> tuple[str, ...]:
+        return tuple(step.id for step in self.steps)
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    """What came of an Undo or a Redo."""
+
+    changes: tuple[Change, ...] = ()  # what it did to the files
+    conflicts: tuple[tuple[str, str], ...] = ()  # each path that was not put back, and why
+    refused: bool = False  # because of the conflicts, nothing was changed
+    forceable: bool = False  # "force" would overcome at least one of them
+    discarded: tuple[str, ...] = ()  # removed for good, since the disk was full
+    title: str = ""  # of the step or request
+
+
+def combined(states: Iterable[UndoState]) -> UndoState:
+    found = set(states)
+    return found.pop() if len(found) == 1 else "partly undone" if found else "done"
+
+
+class Recording(Protocol):
+    """One step while its action runs. The action makes its changes known in one of three ways."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        """Known once the action has ended."""
+
+    @property
+    def refusals(self) -> tuple[str, ...]:
+        """Sentences on writes that were made to fail, since their files could not be kept."""
+
+    async def keep(self, files: Iterable[Path]) -> None:
+        """The action will change just these files."""
+
+    async def watch(self, journal: Journal) -> None:
+        """The action is done by the processes of this journal."""
+
+    def follow(self, ended: Awaitable[object]) -> None:
+        """The watched processes go on as a job. Record them until `ended`, then close it."""
+
+    async def scan(self, folders: Iterable[Path]) -> tuple[Path, ...]:
+        """The action may change anything in these. Returns the files that could not be copied."""
+
+
+class ChangeRecord(Protocol):
+    def record(
+        self, origin: Origin, ask: AskToGoOn | None = None
+    ) -> AbstractAsyncContextManager[Recording]:
+        """Record one step. Without `ask`, a write fails if its file cannot be kept."""

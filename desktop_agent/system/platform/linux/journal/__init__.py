@@ -1,0 +1,1 @@
+"""The write journal of Linux, on seccomp user notification. It records; it confines nothing."""

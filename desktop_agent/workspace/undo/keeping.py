@@ -1,0 +1,126 @@
+"""Keeps the bytes of a file that is about to change, without crowding the disk."""
+
+import errno
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from desktop_agent.system.platform import host
+from desktop_agent.workspace.undo import git
+from desktop_agent.workspace.undo.steplog import LINKED, StepLog
+from desktop_agent.workspace.undo.versions import SMALL, Version, completed, open_plain
+
+SPARE = 1_000_000_000  # bytes that are left free, or a twentieth of a small disk
+_UNCHECKED = 4_000_000  # bytes that may be kept between two looks at the disk
+_ZEROS = bytes(1 << 20)
+
+
+class Room:
+    """The space that one step may take. `make_room` drops what is no longer promised."""
+
+    def __init__(self, folder: Path, make_room: Callable[[], None]) -> None:
+        self._folder = folder
+        self._make_room = make_room
+        self._credit = 0
+        self._spare: int | None = None
+
+    def take(self, size: int) -> None:
+        """Raise `OSError` if keeping this many more bytes would crowd the disk."""
+        if size > self._credit:
+            if self._available() < size:
+                self._make_room()
+            if (available := self._available()) < size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            self._credit = min(available, size + _UNCHECKED)
+        self._credit -= size
+
+    def is_crowded(self) -> bool:
+        disk = shutil.disk_usage(self._folder)
+        return disk.free < min(SPARE, disk.total // 20)
+
+    def _available(self) -> int:
+        disk = shutil.disk_usage(self._folder)
+        if self._spare is None:  # on a disk that is crowded already, small changes still fit
+            self._spare = min(SPARE, disk.total // 20, disk.free * 9 // 10)
+        return disk.free - self._spare
+
+
+class Kept(NamedTuple):
+    """A version that is kept; None if the file has just vanished."""
+
+    version: Version | None
+    data: bytes | None  # of a small file, which go into the log
+    has_writer: bool | None
+
+
+def keep(log: StepLog, room: Room, place: str, path: str, found: Version, *, going: bool) -> Kept:
+    """Keep `found`, the version of `path` that is reached at `place`. Raises `OSError`.
+
+    A large file that is `going` away is kept by a hard link, unless another name or an open
+    descriptor could still change it. All else is cloned or copied.
+    """
+    if not found.is_file:
+        return Kept(completed(found, place), None, False)
+    try:
+        file = open_plain(place)
+    except PermissionError:
+        if going and found.links == 1 and (name := _link(log, place)):
+            return Kept(found._replace(kept=name), None, None)
+        raise
+    try:
+        if place == path and not host.files.is_at(file, path):
+            raise OSError(errno.ELOOP, "A folder on its way has just been replaced by a link")
+        has_writer = host.files.has_writer(file)
+        data = os.read(file, found.size + 1) if found.size <= SMALL or git.is_index(path) else None
+        version = completed(found, file, path, data)
+        if data is not None:
+            room.take(len(data))
+            return Kept(version, data, has_writer)
+        name = _link(log, place) if going and found.links == 1 and not has_writer else ""
+        if not name:
+            name, version = _duplicate(log, room, place, file, version)
+        return Kept(version._replace(kept=name), None, has_writer)
+    finally:
+        os.close(file)
+
+
+def copy(source: int, target: str) -> None:
+    """Copy an open file to a new one. Runs of zeros become holes, so a sparse file stays small."""
+    with open(target, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        while chunk := os.read(source, len(_ZEROS)):
+            if chunk == _ZEROS:
+                file.seek(len(chunk), os.SEEK_CUR)
+            else:
+                file.write(chunk)
+        file.truncate()
+
+
+def _link(log: StepLog, place: str) -> str:
+    target = log.new_file(LINKED)
+    try:
+        os.link(place, target)
+    except OSError:  # another drive, one without hard links, or someone else's file
+        return ""
+    return os.path.basename(target)
+
+
+def _duplicate(
+    log: StepLog, room: Room, place: str, file: int, version: Version
+) -> tuple[str, Version]:
+    target = log.new_file()
+    try:
+        if not host.files.clone(place, target):
+            blocks = getattr(os.fstat(file), "st_blocks", version.size)
+            room.take(min(version.size, blocks * 512))
+            os.lseek(file, 0, os.SEEK_SET)
+            copy(file, target)
+        os.utime(target, ns=(version.mtime, version.mtime))  # by which damage shows
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(target)
+        raise
+    copied = os.stat(target)  # a writer may have added to it meanwhile
+    return os.path.basename(target), version._replace(size=copied.st_size)

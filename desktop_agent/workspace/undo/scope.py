@@ -1,0 +1,34 @@
+"""Which paths are recorded: all but devices, caches and the app's own."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import platformdirs
+
+_SYSTEM = ("/dev", "/proc", "/sys", "/var/cache", "/var/lock", "/run/lock")
+_IN_HOME = (".cache", ".npm/_cacache", ".npm/_logs", ".cargo/registry", ".gradle/caches", ".ccache")
+_BYTECODE = f"{os.sep}__pycache__{os.sep}"
+
+
+def recorded(app_home: Path, workspace: Iterable[str]) -> Callable[[str], bool]:
+    """A test for paths. Within the workspace even a cache is recorded."""
+    caches = (
+        *_SYSTEM,
+        platformdirs.user_cache_dir(),
+        *(str(Path.home() / name) for name in _IN_HOME),
+    )
+    skipped, inside = _prefixes(map(os.path.realpath, caches)), _prefixes(workspace)
+    own = _prefixes([str(app_home)])
+
+    def records(path: str) -> bool:
+        path += os.sep
+        if path.startswith(own):
+            return False
+        return path.startswith(inside) or not (path.startswith(skipped) or _BYTECODE in path)
+
+    return records
+
+
+def _prefixes(folders: Iterable[str]) -> tuple[str, ...]:
+    return tuple(os.path.join(folder, "") for folder in folders)

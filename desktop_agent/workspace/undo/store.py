@@ -1,0 +1,258 @@
+"""The store of steps on disk. Everything here blocks."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.messages import CHANGES_ON_CARD
+from desktop_agent.core.undo import Conflicts, Origin, Step, Undone
+from desktop_agent.core.workspace import Change, Workspace
+from desktop_agent.system.paths import private_folder
+from desktop_agent.workspace.undo import closing
+from desktop_agent.workspace.undo.describe import describe
+from desktop_agent.workspace.undo.index import DAY, Index
+from desktop_agent.workspace.undo.keeping import Room
+from desktop_agent.workspace.undo.revert import finish_flips, revert
+from desktop_agent.workspace.undo.steplog import Header, Row, StepLog
+from desktop_agent.workspace.undo.walk import FORCEABLE
+
+KEPT_FOR, ALWAYS_KEPT_FOR = 30 * DAY, 7 * DAY
+UNDOABLE = "changed AND NOT open AND state != 'undone'"  # a condition on steps
+RESERVE = 2_000_000  # bytes that are set aside, and given up when the disk is full
+
+
+class Store:
+    """A folder for each step, and their index. It is pruned to `limit` bytes, bar the last week."""
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        self.folder = folder
+        self.index = Index(folder, self._all_logs, self._release_reserve)
+        self._steps = folder / "steps"
+        self._limit = limit
+
+    def new_log(self, id: str, origin: Origin, *, job: bool = False) -> StepLog:
+        """The log of a new step, which leaves no trace unless something changes."""
+
+        def opened(log: StepLog) -> None:
+            log.clock = self.index.clock()
+            self.index.mark_open(log)
+
+        header = Header(id, origin, time.time(), job)
+        return StepLog(self._steps / id, header, opened, self._release_reserve)
+
+    def room(self) -> Room:
+        return Room(private_folder(self.folder), lambda: self._drop_old(0))
+
+    def finish(self, log: StepLog) -> tuple[Change, ...]:
+        """Close a step whose rows are all settled, and return what it changed."""
+        if not log.started:
+            return ()
+        try:
+            changes = describe([(log, row) for row in log.rows.values()], _workspace(log))
+            if log.rows or log.gaps:
+                self.index.mark_closed(log, len(changes))
+        finally:
+            log.close()
+        if not (log.rows or log.gaps):
+            self._remove([log.header.id])
+        return changes
+
+    def revert(
+        self, ids: Sequence[str], conflicts: Conflicts, *, redo: bool, paths: Collection[str] = ()
+    ) -> Undone:
+        """Undo or redo steps; with `paths`, only what they did to those and below them."""
+        with self._alone():
+            self._recover()
+            known = self.find(ids)
+            if ids and not known:
+                raise Problem("That change can no longer be undone: it is no longer kept.")
+            still_open = {step.id for step in self.index.steps("open")}
+            logs = self._load([s.id for s in known if s.id not in still_open], writing=True)
+            skip, force = conflicts == "skip", conflicts == "force"
+            chosen = _chooser(logs, paths) if paths else None
+            try:
+                done = revert(logs, self.room(), redo=redo, skip=skip, force=force, chosen=chosen)
+            finally:
+                batch = max((log.last_moment for log in logs), default=0)
+                for log in (log for log in logs if log.written):
+                    log.close()
+                    self.index.mark_closed(log, batch=0 if redo else batch)
+        if not logs:
+            return Undone()
+        workspace = _workspace(logs[-1])
+        return Undone(
+            describe(done.flipped, workspace, backwards=not redo),
+            tuple((workspace.name(Path(path)), why) for path, why in done.conflicts.items()),
+            done.refused,
+            any(why in FORCEABLE for why in done.conflicts.values()),
+            tuple(workspace.name(Path(path)) for path in done.discarded),
+        )
+
+    def find(self, ids: Sequence[str]) -> list[Step]:
+        """Those of the steps that are still kept, oldest first."""
+        return self.index.steps("id IN (SELECT value FROM json_each(?))", json.dumps(ids))[::-1]
+
+    def last_change(self, folder: Path, passed: Collection[str] = ()) -> Step | None:
+        """The newest step made from this workspace that is not wholly undone."""
+        steps = self.index.steps(UNDOABLE)
+        return next((s for s in steps if s.id not in passed and self._is_from(s, folder)), None)
+
+    def last_change_in(self, conversation: str, passed: Collection[str] = ()) -> Step | None:
+        steps = self.index.steps(f"{UNDOABLE} AND conversation = ?", conversation)
+        return next((step for step in steps if step.id not in passed), None)
+
+    def last_undo(self, belongs: Callable[[Step], bool]) -> list[Step]:
+        """The steps of the latest Undo that took back one for which `belongs` holds."""
+        query = "SELECT id, batch FROM steps WHERE batch AND state != 'done' ORDER BY batch DESC"
+        for id, batch in self.index.run(query):
+            if any(map(belongs, self.find([id]))):
+                return self.index.steps("batch = ?", batch)[::-1]
+        return []
+
+    def changes(self, ids: Sequence[str]) -> tuple[Change, ...]:
+        """The net changes of these steps, with diffs."""
+        logs = self._load([step.id for step in self.find(ids)])
+        items = [(log, row) for log in logs for row in log.rows.values() if row.settled]
+        return describe(items, _workspace(logs[-1])) if logs else ()
+
+    def summary(self, request: str) -> tuple[tuple[Change, ...], int]:
+        """The first few net changes of a request, and their number."""
+        if rows := self.index.run("SELECT summary FROM summaries WHERE request = ?", request):
+            records, count = json.loads(rows[0][0])
+            return tuple(Change(**record) for record in records), count
+        steps = self.index.steps("request = ? AND NOT open", request)
+        changes = self.changes([step.id for step in steps])
+        summary = json.dumps([list(map(asdict, changes[:CHANGES_ON_CARD])), len(changes)])
+        unchanged = "(SELECT count(*) FROM steps WHERE request = ?1 AND NOT open) = ?3"
+        with suppress(OSError):  # it only saves time
+            query = f"REPLACE INTO summaries SELECT ?1, ?2 WHERE {unchanged}"
+            self.index.run(query, request, summary, len(steps))
+        return changes[:CHANGES_ON_CARD], len(changes)
+
+    def size(self) -> int:
+        return int(self.index.run("SELECT total(size) FROM steps")[0][0])
+
+    def forget(self, condition: str = "1", *values: object) -> None:
+        """Drop the steps that meet an SQL condition, but none that is being recorded."""
+        with self._alone():
+            self._recover()
+            self._remove([s.id for s in self.index.steps(f"NOT open AND {condition}", *values)])
+
+    def recover(self) -> None:
+        """Finish what a killed process left open."""
+        if any(not StepLog.is_locked(self._steps / step.id) for step in self.index.steps("open")):
+            with self._alone():
+                self._recover()
+
+    def keep_up(self) -> None:
+        """Set the reserve aside, and prune, if an hour has passed."""
+        reserve = self.folder / "reserve"
+        with suppress(OSError):
+            if not reserve.exists() and shutil.disk_usage(self.folder).free > 4 * RESERVE:
+                reserve.write_bytes(os.urandom(RESERVE))  # which no file system can compress
+        if self.index.run(
+            "UPDATE upkeep SET pruned = age WHERE abs(age - pruned) > 3600 RETURNING 1"
+        ):
+            self._drop_old(self._limit)
+
+    def _is_from(self, step: Step, folder: Path) -> bool:
+        folders = list(map(Path, step.origin.folders))
+        if any(own.is_relative_to(folder) for own in folders):
+            return True
+        if not any(folder.is_relative_to(own) for own in folders):
+            return False
+        (log,) = self._load([step.id])
+        return any(Path(row.path).is_relative_to(folder) for row in log.rows.values())
+
+    def _drop_old(self, limit: int) -> None:
+        """Drop requests that were not used for a month, and beyond `limit` those of over a week."""
+        query = """SELECT request, total(size), max(used) FROM steps GROUP BY request
+            HAVING NOT max(open) AND max(age) < ? ORDER BY max(number)"""
+        size = self.size()
+        for request, own, used in self.index.run(query, self.index.age() - ALWAYS_KEPT_FOR):
+            unused = time.time() - used
+            if unused > KEPT_FOR or (size > limit and unused > ALWAYS_KEPT_FOR):
+                self._remove([step.id for step in self.index.steps("request = ?", request)])
+                size -= own
+
+    def _recover(self) -> None:
+        for step in self.index.steps("open"):
+            if not StepLog.is_locked(self._steps / step.id):
+                try:
+                    (log,) = self._load([step.id], writing=True)
+                except Problem:  # it was killed before its first record was whole
+                    self._remove([step.id])
+                    continue
+                if any(row.flipping or row.undone for row in log.rows.values()) or step.changed:
+                    finish_flips(log, self.room())
+                    log.close()
+                    self.index.mark_closed(log, batch=log.last_moment)
+                else:
+                    closing.recover(log)
+                    self.finish(log)
+
+    def _load(self, ids: Sequence[str], *, writing: bool = False) -> list[StepLog]:
+        logs = [StepLog.load(self._steps / id) for id in ids]
+        if writing:
+            clock, opened = self.index.clock(), list[StepLog]()
+
+            def opening(log: StepLog) -> None:
+                while opened:  # a request can have more steps than a process has descriptors
+                    opened.pop().close()
+                opened.append(log)
+                self.index.mark_open(log)
+
+            for log in logs:
+                log.opened, log.full, log.clock = opening, self._release_reserve, clock
+        return logs
+
+    def _all_logs(self) -> Iterator[tuple[StepLog, int | None]]:
+        """Each log with the number of its changes, or None if it is open, to index them again."""
+        logs = []
+        for folder in self._steps.iterdir() if self._steps.is_dir() else ():
+            with suppress(Problem, OSError):
+                logs.append(StepLog.load(folder))
+        for log in sorted(logs, key=lambda log: log.header.time):
+            rows = log.rows.values()
+            if StepLog.is_locked(log.folder) or any(r.flipping or not r.settled for r in rows):
+                yield log, None
+            else:
+                yield log, len(describe([(log, row) for row in rows], _workspace(log)))
+
+    def _remove(self, ids: Sequence[str]) -> None:
+        for id in ids:
+            shutil.rmtree(self._steps / id, ignore_errors=True)
+        self.index.remove(ids)
+
+    def _release_reserve(self) -> None:
+        with suppress(OSError):
+            (self.folder / "reserve").unlink()
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """One process or thread at a time changes steps that are closed."""
+        with FileLock(private_folder(self.folder) / "undo.lock", mode=0o600):
+            yield
+
+
+def _workspace(log: StepLog) -> Workspace:
+    return Workspace(tuple(map(Path, log.header.origin.folders)))
+
+
+def _chooser(logs: Sequence[StepLog], paths: Collection[str]) -> Callable[[Row], bool]:
+    """A test for the rows of these paths, of what lies below them, and of their other names."""
+    names = set(paths)
+    moves = [row for log in logs for row in log.rows.values() if row.source]
+    for row in (*reversed(moves), *moves):
+        if row.path in names or row.source in names:
+            names.update((row.path, row.source))
+    below = tuple(f"{name}{os.sep}" for name in names)
+    return lambda row: f"{row.path}{os.sep}".startswith(below)

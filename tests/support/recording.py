@@ -1,0 +1,65 @@
+"""Runs real commands under the write journal, each as one step."""
+
+import asyncio
+import subprocess
+
+import pytest
+
+from desktop_agent.core.undo import Origin
+from desktop_agent.system.platform import host
+from desktop_agent.workspace.shell import Shell
+from desktop_agent.workspace.undo.service import Changes
+
+needs_journal = pytest.mark.skipif(bool(host.why_no_journal()), reason="needs a write journal")
+GIT = "git -c user.name=A -c user.email=a@example.org"
+
+
+class Desk:
+    def __init__(self, home, folder, **options):
+        self.folder = folder
+        self.store = home / "changes"
+        self.changes = Changes(self.store, **options)
+        self.shell = Shell(home / "logs")
+
+    def record(self, label="step", request="request", ask=None):
+        origin = Origin("conversation", request, "Do it", label, (str(self.folder),))
+        return self.changes.record(origin, ask)
+
+    async def do(self, command, *, request="request", ask=None, wrap=None, **options):
+        """The step's recording, with the command's `result`."""
+        async with self.record(command, request, ask) as step:
+            journal = host.journal(wrap and wrap.rules.write)
+            await step.watch(journal)
+            step.result = await self.shell.run(
+                command, self.folder, wrap=wrap, journal=journal.address, **options
+            )
+            if step.result.job:
+                step.follow(self.shell.ended(step.result.job))
+            else:
+                journal.close()
+        return step
+
+    async def undo(self, *steps, conflicts="ask", **how):
+        return await self.changes.revert([step.id for step in steps], conflicts, **how)
+
+    async def redo(self, *steps, **how):
+        return await self.undo(*steps, redo=True, **how)
+
+    async def state(self, step):
+        return (await self.changes.steps([step.id]))[0].state
+
+    def by_hand(self, command):
+        """What the person does meanwhile, outside the journal."""
+        run = subprocess.run(["bash", "-c", command], cwd=self.folder, capture_output=True)
+        assert run.returncode == 0, run.stderr
+        return run.stdout.decode()
+
+    async def close(self):
+        await self.shell.close()
+        await self.changes.close()
+
+
+async def appears(path):
+    async with asyncio.timeout(30):
+        while not path.exists():
+            await asyncio.sleep(0.01)
