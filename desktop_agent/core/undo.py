@@ -75,6 +75,8 @@ class Undone:
     forceable: bool = False  # "force" would overcome at least one of them
     discarded: tuple[str, ...] = ()  # removed for good, since the disk was full
     title: str = ""  # of the step or request
+    skippable: bool = False  # "skip" would put something back
+    gaps: tuple[str, ...] = ()  # sentences on what its steps changed that Undo cannot take back
 
 
 def combined(states: Iterable[UndoState]) -> UndoState:

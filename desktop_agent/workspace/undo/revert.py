@@ -23,6 +23,7 @@ class Reverted:
     conflicts: dict[str, str] = field(default_factory=dict)
     discarded: list[str] = field(default_factory=list)  # paths removed for good, to free the disk
     refused: bool = False  # nothing was tried, because of the conflicts
+    skippable: bool = False  # the conflicts leave something that could be flipped
 
 
 def revert(
@@ -46,7 +47,8 @@ def revert(
     trial = Walk(Simulation(), force)
     trial.run(items)
     if trial.conflicts and not (skip or force):
-        return Reverted(conflicts=trial.conflicts, refused=True)
+        rest = any(not row.trivial for _, row in trial.flipped)
+        return Reverted(conflicts=trial.conflicts, refused=True, skippable=rest)
     disk, times = RealDisk(room), folder_times.read(f for log in logs for f in log.times)
     discarded = [] if redo else _free_space(disk, trial.flipped, logs)
     real = Walk(disk, force, dict(trial.conflicts), trial.held_groups)

@@ -94,6 +94,8 @@ class Store:
             done.refused,
             any(why in FORCEABLE for why in done.conflicts.values()),
             tuple(workspace.name(Path(path)) for path in done.discarded),
+            skippable=done.skippable,
+            gaps=tuple(dict.fromkeys(gap for log in logs for gap in log.gaps if not redo)),
         )
 
     def find(self, ids: Sequence[str]) -> list[Step]:

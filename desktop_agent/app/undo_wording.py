@@ -1,0 +1,158 @@
+"""The words of a request's card, and of what came of an Undo. Every front end takes them from here.
+
+All are plain text, with no character that could hide a part of it.
+"""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from desktop_agent.app.approvals import wording
+from desktop_agent.core import text
+from desktop_agent.core.text import counted, lower_first, visible
+from desktop_agent.core.undo import RequestCard, Step, Undone, UndoState
+from desktop_agent.core.workspace import Change
+
+LISTED_PATHS = 20
+_VERBS = {"moved": "moved", "modified": "changed", "created": "created", "deleted": "deleted"}
+
+
+def path(name: str) -> str:
+    """A path as a `Change` has it, with ~ for the home."""
+    home = Path(os.path.expanduser("~")).as_posix().rstrip("/")
+    return visible(f"~{name[len(home) :]}" if home and f"{name}/".startswith(f"{home}/") else name)
+
+
+def headline(card: RequestCard) -> str:
+    """What a request did, such as "Moved 41 files into 5 folders"."""
+    return summary(card.changes, card.changed)
+
+
+def summary(changes: Sequence[Change], total: int = 0) -> str:
+    """Changes in a few words. `total` is their number, if these are only the first of them."""
+    if total > len(changes):
+        return f"Made {counted(total, 'change')}"
+    # A folder that came or went with its files is no news of its own.
+    filled = {folder for change in changes for folder in _folders_above(change.path)}
+    emptied = {folder for change in changes for folder in _folders_above(change.moved_from)}
+    implied = {"created": filled, "deleted": filled | emptied}
+    told = [c for c in changes if not (c.folder and c.path in implied.get(c.kind, ()))]
+    parts = [
+        _moves(own) if kind == "moved" else f"{verb} {_things(own)}"
+        for kind, verb in _VERBS.items()
+        if (own := [change for change in told if change.kind == kind])
+    ]
+    said = _joined(parts) or "left the files as they were"
+    return said[0].upper() + said[1:]
+
+
+def state(state: UndoState) -> str:
+    """The mark on a card or a step; none while it stands."""
+    return "" if state == "done" else state.capitalize()
+
+
+def step(step: Step) -> str:
+    """A step as one line."""
+    facts = (counted(step.changed, "change"), "in the background" * step.job, state(step.state))
+    label = visible(text.headline(step.origin.label, 100))
+    return f"{label} ({', '.join(lower_first(fact) for fact in facts if fact)})"
+
+
+def steps(card: RequestCard) -> list[Step]:
+    """The steps that a card lists: not those that changed only times."""
+    return [step for step in card.steps if step.changed or step.gaps]
+
+
+def gaps(card: RequestCard) -> list[str]:
+    """Sentences on what the request changed that Undo cannot take back."""
+    return list(dict.fromkeys(visible(gap) for step in card.steps for gap in step.gaps))
+
+
+def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -> list[str]:
+    """A line for each of the first changes."""
+    named = [
+        replace(change, path=path(change.path), moved_from=path(change.moved_from))
+        for change in changes[: wording.LISTED_CHANGES]
+    ]
+    return wording.changes(named, max(total, len(changes)), diffs=diffs)
+
+
+def outcome(undone: Undone, *, redo: bool = False) -> str:
+    """What came of an Undo or a Redo, in one sentence."""
+    verb, past = ("Redid", "redone") if redo else ("Undid", "undone")
+    left = counted(len(undone.conflicts), "file")
+    if undone.refused or (undone.conflicts and not undone.changes):
+        return f"Nothing was {past}: {left} cannot be put back as things stand."
+    if not undone.changes:
+        return f"No file had to be {past}."
+    title = visible(text.headline(undone.title, 100))
+    what = f"“{title}”" if title else counted(len(undone.changes), "change")
+    return f"{verb} {what}, except for {left}." if undone.conflicts else f"{verb} {what}."
+
+
+def conflicts(undone: Undone) -> list[str]:
+    """A line for each file that was not put back, with the reason."""
+    return _first([f"{path(name)}: {visible(why)}" for name, why in undone.conflicts])
+
+
+def remarks(undone: Undone) -> list[str]:
+    """What else the person must know of an Undo that went ahead: discarded files, and gaps."""
+    lines = [
+        f"{path(name)} was removed for good, since the disk is full." for name in undone.discarded
+    ]
+    return [*_first(lines), *map(visible, undone.gaps)]
+
+
+def report(undone: Undone, *, redo: bool = False) -> list[str]:
+    """All that came of an Undo or a Redo, for a front end that has only text."""
+    said = outcome(undone, redo=redo)
+    return [said, *changes(undone.changes), *conflicts(undone), *remarks(undone)]
+
+
+def choices(undone: Undone, *, redo: bool = False) -> dict[str, str]:
+    """The labels of the ways past a refusal, by their `Conflicts` value: those that help."""
+    verb, them = "redo" if redo else "undo", "it" if len(undone.conflicts) == 1 else "them"
+    offered = {
+        "skip": f"Leave {them}, {verb} the rest" * undone.skippable,
+        "force": f"{verb.capitalize()} {them} too" * undone.forceable,
+    }
+    return {way: label for way, label in offered.items() if label and undone.refused}
+
+
+def _moves(moves: Sequence[Change]) -> str:
+    if all(posixpath.dirname(c.path) == posixpath.dirname(c.moved_from) for c in moves):
+        if len(moves) > 1:
+            return f"renamed {_things(moves)}"
+        return f"renamed {_name(moves[0].moved_from)} to {_name(moves[0].path)}"
+    targets = {posixpath.dirname(change.path) for change in moves}
+    into = counted(len(targets), "folder")
+    if len(targets) == 1:
+        into = _name(targets.pop()) or "the workspace"
+    return f"moved {_things(moves)} into {into}"
+
+
+def _things(changes: Sequence[Change]) -> str:
+    if len(changes) == 1:
+        return _name(changes[0].moved_from or changes[0].path)
+    folders = sum(change.folder for change in changes)
+    numbers = {"file": len(changes) - folders, "folder": folders}
+    return _joined([counted(number, noun) for noun, number in numbers.items() if number])
+
+
+def _name(name: str) -> str:
+    return posixpath.basename(path(name)) or name
+
+
+def _folders_above(name: str) -> list[str]:
+    return [name[:at] for at, character in enumerate(name) if character == "/"]
+
+
+def _joined(parts: Sequence[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
+
+
+def _first(lines: list[str]) -> list[str]:
+    more = len(lines) - LISTED_PATHS
+    return [*lines[:LISTED_PATHS], f"and {more:,} more"] if more > 0 else lines
