@@ -152,6 +152,14 @@ class Approval:
 
 
 @dataclass(frozen=True, slots=True)
+class UndoNote:
+    """What an approval says about Undo. It is empty where there is nothing to take back."""
+
+    text: str = ""
+    certain: bool = False  # Undo can take back all of it; only then is the note green
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
     approved: bool
     comment: str = ""  # goes to the model, in place of the approval's own

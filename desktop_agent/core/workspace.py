@@ -48,7 +48,11 @@ class Explanation:
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One file or folder that changed, or would. Paths are as `Workspace.name` gives them."""
+    """One file or folder that changed, or would. Paths are as `Workspace.name` gives them.
+
+    A row with a `group` stands for many files, such as a commit's or a package's. It is shown by
+    its `label`, and its `path` only says where they are.
+    """
 
     kind: Literal["created", "modified", "moved", "deleted"]
     path: str
@@ -56,6 +60,15 @@ class Change:
     folder: bool = False
     diff: str = ""
     uncertain: bool = False  # someone else may have made it
+    group: Literal["", "git", "package", "environment", "temporary"] = ""  # the last is quiet
+    label: str = ""  # "1 commit, 3 files"; "Installed requests 2.32.3"
+    count: int = 1  # of the files and folders that it stands for
+    parts: tuple[str, ...] = ()  # files and folders that hold all of those, and nothing else
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """What to give Undo, to restore this row alone."""
+        return self.parts or (self.path,)
 
 
 @dataclass(frozen=True, slots=True)

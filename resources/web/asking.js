@@ -88,17 +88,17 @@ class Approval {
     this.reviewed = state;
     this.endReview();
     fill(this.findings, plan.length && make("p.faint", "Trying it on a copy…"));
-    if (plan.length && explained) this.pause = setTimeout(() => this.review(), pause);
+    if (explained) this.pause = setTimeout(() => this.review(), pause);
   }
 
   async review() {
     const { signal } = (this.reviewing = new AbortController());
-    for await (const { preview, gaps, notice } of lines("review", { ...post({ approval: this.id }), signal })) {
+    for await (const { preview, undo, notice } of lines("review", { ...post({ approval: this.id }), signal })) {
       if (notice) fill(this.findings, make("p.caution", notice));
       if (!preview) continue;
       const [summary, ...changes] = preview;
-      const cautions = gaps.map((gap) => make("p.caution", gap));
-      fill(this.findings, make("p", summary), changes.length && diff(changes.join("\n")), ...cautions);
+      const note = undo.text && make(undo.certain ? "p.caution.certain" : "p.caution", undo.text);
+      fill(this.findings, summary && make("p", summary), changes.length && diff(changes.join("\n")), note);
     }
   }
 

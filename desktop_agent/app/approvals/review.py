@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
+from desktop_agent.app.approvals import wording
 from desktop_agent.app.services import Services
-from desktop_agent.core.actions import Command
+from desktop_agent.core.actions import Approval, Command, Effect, UndoNote
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.workspace import Preview
 from desktop_agent.workspace.explain import describe
@@ -72,15 +73,21 @@ class Review:
         self._recent.appendleft((texts, tried))
         return tried
 
-    async def gaps(self, commands: Sequence[Command]) -> list[str]:
-        """Sentences on what Undo could not take back. Cancel it when the person has decided."""
-        facts = [command.explanation for command in commands]
-        if all(fact.read_only for fact in facts):
-            return []
-        outside = [p for f in facts for p in f.outside if p in (*f.writes, *f.deletes)]
-        gaps = (
-            [f"Undo does not cover {', '.join(outside)}, outside the workspace."] if outside else []
-        )
+    async def lines(self, approval: Approval) -> list[str]:
+        """A plan's preview and the note on Undo, as plain text."""
+        found = await self.preview(approval.commands) if approval.commands else None
+        note = await self.undo_note(approval, found)
+        return [*(wording.preview(found) if found else ()), *filter(None, [note.text])]
+
+    async def undo_note(self, approval: Approval, preview: Preview | None = None) -> UndoNote:
+        """What Undo could take back of any approval. For a plan, give its preview too."""
+        facts = [command.explanation for command in approval.commands]
         if any(fact.network or fact.privilege for fact in facts):
-            gaps.append("Undo cannot take back what is sent, or changed outside the workspace.")
-        return gaps
+            return UndoNote("Undo cannot take back what is sent, or done with privilege.")
+        if all(action.effect is Effect.EDIT and action.writes for action in approval.actions):
+            return UndoNote("You can undo this.", certain=True)
+        if any(a.effect in (Effect.EXTERNAL, Effect.SENSITIVE) for a in approval.actions):
+            return UndoNote("Undo cannot take this back.")
+        if all(fact.read_only for fact in facts):
+            return UndoNote()
+        return UndoNote("You can undo what it changes in files.")

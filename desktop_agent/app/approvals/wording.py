@@ -8,7 +8,6 @@ from desktop_agent.core.text import counted, diff_counts, visible
 from desktop_agent.core.workspace import Change, Explanation, Preview
 
 LISTED_CHANGES = 40
-UNDOABLE = "You can undo what it changes in the workspace."
 
 
 def plan_title(commands: int) -> str:
@@ -26,8 +25,6 @@ def subtitle(action: Action) -> str:
     if action.effect is Effect.EDIT:
         added, removed = diff_counts(action.diff)
         return f"{counted(added, 'line')} added, {removed:,} removed. Nothing is saved yet."
-    if action.effect in (Effect.EXTERNAL, Effect.SENSITIVE):
-        return "Undo cannot take this back."
     return "Nothing happens until you approve."
 
 
@@ -83,7 +80,11 @@ def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -
     for change in changes[:LISTED_CHANGES]:
         source = f"{change.moved_from} -> " if change.moved_from else ""
         doubt = " (may be someone else's)" if change.uncertain else ""
-        lines.append(f"{change.kind:8} {source}{change.path}{'/' * change.folder}{doubt}")
+        name = f"{source}{change.path}{'/' * change.folder}"
+        if change.group:
+            lines.append(f"{change.label}{f' ({name})' if change.path else ''}{doubt}")
+        else:
+            lines.append(f"{change.kind:8} {name}{doubt}")
         if diffs and change.diff:
             lines.append(change.diff.rstrip("\n"))
     if (more := max(total, len(changes)) - LISTED_CHANGES) > 0:

@@ -1,13 +1,13 @@
 """Renders a conversation's events as Telegram messages with buttons."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.actions import Approval, Command, Decision, Question
+from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.errors import Fix, Problem, as_problem
 from desktop_agent.core.events import (
     ApprovalClosed,
@@ -120,17 +120,15 @@ class Renderer:
         )
         text = "\n\n".join(("Approve this?", *map(wording.action, approval.actions), approval.note))
         self._outbox.say(text.rstrip(), buttons, code=True)
-        if commands := [action.command for action in approval.actions if action.command]:
-            self._reviews[approval.id] = asyncio.create_task(self._review(commands, buttons))
+        self._reviews[approval.id] = asyncio.create_task(self._review(approval, buttons))
 
-    async def _review(self, commands: Sequence[Command], buttons: Buttons) -> None:
-        review = self.chat.review
+    async def _review(self, approval: Approval, buttons: Buttons) -> None:
         try:
-            preview, gaps = await asyncio.gather(review.preview(commands), review.gaps(commands))
-            text = "\n".join((*wording.preview(preview), *gaps))
+            text = "\n".join(await self.chat.review.lines(approval))
         except (Problem, OSError) as error:
             text = f"There is no preview. {as_problem(error)}"
-        self._outbox.post(partial(self._send_preview, text, buttons))
+        if text:
+            self._outbox.post(partial(self._send_preview, text, buttons))
 
     def _question(self, question: Question) -> None:
         answering = partial(self.chat.answer, question.id)

@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 from prompt_toolkit import PromptSession
@@ -60,7 +59,7 @@ class Questions:
         always = {f"a{n or ''}": offer for n, offer in enumerate(approval.offers)}
         keys += [f"{key}: {lower_first(wording.always(offer))}" for key, offer in always.items()]
         while True:
-            key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", commands)
+            key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", approval)
             if key in ("y", "yes", *always):
                 return Decision(True, comment, always.get(key))
             if key in ("n", "no"):
@@ -69,6 +68,7 @@ class Questions:
                 if not (commands := await self._edit()):
                     return Decision(False)
                 say(*map(wording.command, commands))
+                approval = self._chat.approval or approval
                 keys, always = keys[:3], {}
 
     async def _edit(self) -> tuple[Command, ...]:
@@ -90,8 +90,8 @@ class Questions:
             unsubscribe()
         return chat.approval.commands if chat.approval else ()
 
-    async def _choose(self, prompt: str, commands: Sequence[Command]) -> tuple[str, str]:
-        reviewing = asyncio.create_task(self._review(commands))
+    async def _choose(self, prompt: str, approval: Approval) -> tuple[str, str]:
+        reviewing = asyncio.create_task(self._review(approval))
         try:
             await asyncio.wait([reviewing], timeout=0.3)  # a quick preview belongs above the prompt
             key, _, comment = (await self.line(prompt)).strip().partition(" ")
@@ -99,9 +99,6 @@ class Questions:
             reviewing.cancel()
         return key.lower(), comment.strip()
 
-    async def _review(self, commands: Sequence[Command]) -> None:
-        if not commands:
-            return
-        review = self._chat.review
-        preview, gaps = await asyncio.gather(review.preview(commands), review.gaps(commands))
-        await run_in_terminal(lambda: say(*wording.preview(preview), *gaps))
+    async def _review(self, approval: Approval) -> None:
+        if lines := await self._chat.review.lines(approval):
+            await run_in_terminal(lambda: say(*lines))

@@ -125,19 +125,21 @@ class Operations:
 
     @checked
     def review(self, approval: str) -> AsyncIterator[views.View]:
-        """The preview of the plan as it now stands."""
-        if not (plan := self._pending(approval).commands):
-            raise Problem("Only commands have a preview.")
-        review = self.chat.review
+        """The preview of the plan as it now stands, if it is one, and the note on Undo."""
+        pending, review = self._pending(approval), self.chat.review
 
         async def findings() -> AsyncIterator[views.View]:
-            trial = asyncio.create_task(review.preview(plan))
-            try:
-                await asyncio.wait([trial])  # so that it is cancelled once, and can clear up
-            finally:
-                trial.cancel()
-            preview = wording.preview(trial.result(), diffs=True)
-            yield {"preview": preview, "gaps": await review.gaps(plan)}
+            found = None
+            if pending.commands:
+                trial = asyncio.create_task(review.preview(pending.commands))
+                try:
+                    await asyncio.wait([trial])  # so that it is cancelled once, and can clear up
+                finally:
+                    trial.cancel()
+                found = trial.result()
+            note = await review.undo_note(pending, found)
+            preview = wording.preview(found, diffs=True) if found else []
+            yield {"preview": preview, "undo": {"text": note.text, "certain": note.certain}}
 
         return findings()
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
 
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.actions import Action, Approval, Decision, Effect
+from desktop_agent.core.actions import Action, Approval, Decision, Effect, UndoNote
 from desktop_agent.core.events import ApprovalChanged, Event
 from desktop_agent.core.text import clip, counted, headline, visible
 from desktop_agent.ui.approval.agent_prompt import AgentPrompt
@@ -18,6 +18,7 @@ from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.approval.plan import PlanView
 from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.approval.typing_guard import TypingGuard
+from desktop_agent.ui.background import spawn
 from desktop_agent.ui.widgets import theme
 from desktop_agent.ui.widgets.basic import column, escape_mnemonic, row, set_style_property
 from desktop_agent.ui.widgets.dialog_parts import (
@@ -78,9 +79,11 @@ class ApprovalDialog(AgentPrompt):
             self.plan.changed.connect(self._refresh)
             self.plan.added.connect(guard.watch)
             self.plan.widened.connect(self._size)
-            self.plan.undo_described.connect(self.undo.show_text)
+            self.plan.undo_described.connect(self._show_undo)
             self.plan.start_preview()
             self._refresh()
+        else:
+            spawn(self, self._describe_undo())
         self._size()
         (self.plan.review_area if self.plan else self._body).setFocus()
 
@@ -105,6 +108,13 @@ class ApprovalDialog(AgentPrompt):
                 self.plan.show_approval(self.approval)
                 self._refresh()
         super()._on_event(event)
+
+    async def _describe_undo(self) -> None:
+        self._show_undo(await self._chat.review.undo_note(self.approval))
+        self._size()
+
+    def _show_undo(self, note: UndoNote) -> None:
+        self.undo.show_text(note.text, "success" if note.certain else "warning")
 
     def _decide(self, decision: Decision) -> None:
         self._chat.decide(self.approval.id, decision)
@@ -184,6 +194,7 @@ class ApprovalDialog(AgentPrompt):
         else:
             body = 16 * self.approval.actions[0].diff.count("\n") + 60
         around = self._head.totalHeightForWidth(width) + self._foot.sizeHint().height() + 42
+        around += 0 if self.plan or self.undo.isHidden() else self.undo.heightForWidth(width) + 10
         fit_dialog(self, self.width(), min(around + body + 4, 820))
 
 

@@ -1,16 +1,14 @@
 """The body of the approval dialog for commands: the steps, beside their preview."""
 
 import asyncio
-from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.actions import Approval, Command
+from desktop_agent.core.actions import Approval, UndoNote
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Preview
 from desktop_agent.ui.approval.preview import PreviewPanel
@@ -27,7 +25,7 @@ class PlanView(QWidget):
     changed = Signal()
     added = Signal(QWidget)
     widened = Signal()  # an edit has given a read-only plan something to preview
-    undo_described = Signal(str, str)  # a sentence on what Undo covers, and its tone
+    undo_described = Signal(UndoNote)
 
     def __init__(self, approval: Approval, chat: Chat) -> None:
         super().__init__()
@@ -65,7 +63,7 @@ class PlanView(QWidget):
         """Fill in the preview, and the note on what Undo covers, in the background."""
         self.cancel()
         self.preview.show_loading()
-        self.undo_described.emit("", "info")
+        self.undo_described.emit(UndoNote())
         self._reviewing = spawn(self, self._review_steps(again), self._failed)
 
     def cancel(self) -> None:
@@ -107,22 +105,13 @@ class PlanView(QWidget):
         commands = self._approval.commands
         if self.read_only:
             self.preview.show_message("It only reads." if commands else "Nothing is left to run.")
-            await self._review.gaps(commands)  # so that the checkpoint is ready by the click
             return
         if self.preview.isHidden():
             self.preview.show()
             self.widened.emit()
-        await asyncio.gather(self._preview(commands), self._gaps(commands))
-
-    async def _preview(self, commands: Sequence[Command]) -> None:
-        self.preview.show_preview(await self._review.preview(commands))
+        self.preview.show_preview(preview := await self._review.preview(commands))
+        self.undo_described.emit(await self._review.undo_note(self._approval, preview))
 
     def _failed(self, problem: Problem) -> None:
         self.preview.show()
         self.preview.show_preview(Preview(incomplete=str(problem)))
-
-    async def _gaps(self, commands: Sequence[Command]) -> None:
-        gaps = await self._review.gaps(commands)
-        self.undo_described.emit(
-            " ".join(gaps) or wording.UNDOABLE, "warning" if gaps else "success"
-        )

@@ -66,7 +66,7 @@ async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbo
         commands = await app.new_chat(folder).review.explain(texts, folder)
         actions = [Action(Effect.COMMAND, "Step", None, command=c) for c in commands]
         chat = app.new_chat(folder)
-        chat.review.preview = chat.review.gaps = lambda _: until(lambda: False)
+        chat.review.preview = lambda _: until(lambda: False)
         dialog = ApprovalDialog(chat, Approval(tuple(actions), proposed=tuple(texts)), window)
         dialog.open()
         assert "12 commands" in words(dialog) and "Take care" in words(dialog)
