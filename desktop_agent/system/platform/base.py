@@ -67,6 +67,10 @@ class Host(ABC):
         """A new write journal. For a confined process, give the folders that it can change."""
         raise NotImplementedError
 
+    def gains_privilege(self, program: str) -> bool:
+        """Whether the program at this path gains rights as it starts, which a journal forbids."""
+        return False
+
     @abstractmethod
     def launcher(self, helper_env: dict[str, str]) -> Launcher:
         """A new launcher of scripts. A helper process of its own, if any, gets `helper_env`."""

@@ -53,6 +53,11 @@ class Linux(host.Posix):
 
         return SeccompJournal(writable)
 
+    def gains_privilege(self, program: str) -> bool:
+        from desktop_agent.system.platform.linux.journal.decoder import gains_privilege
+
+        return gains_privilege(os.path.realpath(program))
+
     def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer:
         from desktop_agent.system.platform.linux.freezer import PtraceFreezer
 

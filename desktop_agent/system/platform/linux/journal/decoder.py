@@ -84,7 +84,7 @@ class Decoder:
             case "swap":
                 observer.swap(paths[0], paths[1], call)
             case "execute":
-                self.wanted_privilege |= _gains_privilege(paths[0])
+                self.wanted_privilege |= gains_privilege(paths[0])
             case "remap" | "hidden":
                 observer.miss(REMAPPED if effect == "remap" else HIDDEN)
         if effect in ("remove", "create", "move", "swap"):
@@ -124,7 +124,7 @@ def _signed(value: int) -> int:
     return ((value & 0xFFFFFFFF) ^ 0x80000000) - 0x80000000
 
 
-def _gains_privilege(program: str) -> bool:
+def gains_privilege(program: str) -> bool:
     with suppress(OSError):
         if program == "/usr/bin/snap":  # every snap starts as a link to this
             return True
