@@ -15,14 +15,16 @@ GIT = "git -c user.name=A -c user.email=a@example.org"
 
 
 class Desk:
-    def __init__(self, home, folder, **options):
-        self.folder = folder
+    def __init__(self, home, folder, *others, **options):
+        self.folder, self.others = folder, others
         self.store = home / "changes"
         self.changes = Changes(self.store, **options)
         self.shell = Shell(home / "logs")
 
     def record(self, label="step", request="request", ask=None):
-        origin = Origin("conversation", request, "Do it", label, (str(self.folder),))
+        origin = Origin(
+            "conversation", request, "Do it", label, tuple(map(str, (self.folder, *self.others)))
+        )
         return self.changes.record(origin, ask)
 
     async def do(self, command, *, request="request", ask=None, wrap=None, **options):

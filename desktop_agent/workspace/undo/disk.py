@@ -78,10 +78,9 @@ class RealDisk:
         log.write(("flipped", row.number, log.now()))
 
     def mark(self, log: StepLog, row: Row, now: Version | None) -> None:
-        """Record a flip that displaced nothing. `now` is what a flip back will then restore."""
-        live = row.live
-        if row.kind != "move" and not row.vacant and not (live and live.kept):
-            log.write(("live", row.number, now))
+        """Record a flip that displaced nothing, since `now` was there."""
+        if row.kind == "content" and row.live and row.live.is_file and not row.live.kept:
+            log.write(("live", row.number, now))  # its bytes are gone, so no flip can want them
         _finish(log, row)
 
     def vacate(self, log: StepLog, row: Row, now: Version, *, discard: bool) -> None:

@@ -11,7 +11,7 @@ from desktop_agent.workspace.undo.disk import Overtaken, RealDisk
 from desktop_agent.workspace.undo.keeping import Room
 from desktop_agent.workspace.undo.simulation import Simulation
 from desktop_agent.workspace.undo.steplog import Row, StepLog
-from desktop_agent.workspace.undo.versions import alike, look
+from desktop_agent.workspace.undo.versions import alike, look, same_content
 from desktop_agent.workspace.undo.walk import Item, Walk
 
 FULL = 2_000_000  # bytes; a disk with less to spare than this is full
@@ -63,10 +63,15 @@ def finish_flips(log: StepLog, room: Room) -> None:
     disk = RealDisk(room)
     for row in [row for row in log.rows.values() if row.flipping]:
         disk.clear_up(log, row)
-        if row.vacant or (not row.live and alike(disk.at(row.path)[0], row.saved)):
+        if row.vacant or (not row.live and _is_there(disk, row)):
             Walk(disk, force=False).run([(log, row)])
         if row.flipping:
             log.write(("flipping", row.number, False))
+
+
+def _is_there(disk: RealDisk, row: Row) -> bool:
+    now = disk.at(row.path)[0]
+    return bool(now and row.saved and same_content(now, row.saved))
 
 
 def _free_space(disk: RealDisk, items: Sequence[Item], logs: Sequence[StepLog]) -> list[str]:

@@ -110,7 +110,7 @@ class Walk:
             return OCCUPIED
         if row.saved and not now and self._is_blocked(row.path):
             return BLOCKED
-        if bool(row.saved) == bool(now and now.is_folder):
+        if bool(row.saved) == bool(now and now.is_folder) and not (now and row.flipping):
             self.disk.mark(log, row, row.live)
         elif row.saved or self.disk.is_empty(row.path):
             self.disk.flip(log, row, now, forced=False)
