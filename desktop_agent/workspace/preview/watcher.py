@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from desktop_agent.system.platform.linux.seccomp.load import receive_listener
 from desktop_agent.workspace.preview.calls import Listener
 from desktop_agent.workspace.preview.lender import Lender
 from desktop_agent.workspace.preview.lookup import Lookup
@@ -49,8 +50,8 @@ class Watcher(threading.Thread):
     def run(self) -> None:
         try:
             with self._channel:
-                descriptors = socket.recv_fds(self._channel, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]
-            for descriptor in descriptors:
+                descriptor = receive_listener(self._channel)
+            if descriptor is not None:
                 with Lender(self._layout.bwrap) as lender:
                     lender.callback(os.close, descriptor)  # the calls then fail, and do not hang
                     self._serve(Listener(descriptor), lender)

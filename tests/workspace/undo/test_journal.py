@@ -205,15 +205,18 @@ async def test_a_32_bit_call_is_seen(desk, folder, tmp_path):
 
 @pytest.mark.skipif(not ctypes.util.find_library("seccomp"), reason="needs libseccomp")
 def test_the_numbers_of_every_abi_are_those_that_libseccomp_knows():
-    from desktop_agent.system.platform.linux.journal.calls import ABIS, CALLS
+    from desktop_agent.system.platform.linux.journal.calls import CALLS
+    from desktop_agent.system.platform.linux.seccomp.numbers import ABIS, X86_64, of_abi
 
     resolve = ctypes.CDLL(ctypes.util.find_library("seccomp")).seccomp_syscall_resolve_name_arch
-    known = {
-        name: tuple(n if (n := resolve(abi, name.encode())) >= 0 else None for abi in ABIS)
-        for name in CALLS
-    }
-    known = {name: numbers for name, numbers in known.items() if any(numbers)}
-    assert len(known) > 40 and known == {name: CALLS[name].numbers for name in known}
+    names = {name for abi in ABIS for name in of_abi(abi)}
+    assert names > set(CALLS)
+    for abi in ABIS:
+        known = {name: n for name in names if (n := resolve(abi, name.encode())) >= 0}
+        assert len(known) > 40 and known.items() <= of_abi(abi).items()
+        # It gives -1 for a call that is newer than itself, and its own codes for i386's sockets.
+        for name in of_abi(abi).keys() - known:
+            assert resolve(X86_64, name.encode()) == -1 or name.startswith(("socket", "connect"))
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may look into any process")

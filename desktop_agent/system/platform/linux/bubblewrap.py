@@ -2,16 +2,16 @@
 
 import errno
 import os
-import platform
 import shutil
 import socket
-import struct
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.platform.linux import git
+from desktop_agent.system.platform.linux.seccomp import bpf
+from desktop_agent.system.platform.linux.seccomp.numbers import MACHINE, MACHINES, NATIVE, X32_BIT
 from desktop_agent.system.platform.sandbox import Rules, within
 
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
@@ -23,11 +23,6 @@ _NAMESPACES = (
     "Allow user namespaces: on Ubuntu 24.04 and later with an AppArmor profile for bwrap, "
     "elsewhere with the sysctl user.max_user_namespaces."
 )
-# The audit code; the numbers of socket, socketpair, ioctl, copy_file_range and the keyring calls.
-_MACHINES = {
-    "x86_64": (0xC000003E, 41, 53, 16, 326, (248, 249, 250)),
-    "aarch64": (0xC00000B7, 198, 199, 29, 285, (217, 218, 219)),
-}
 
 
 @cache
@@ -38,8 +33,8 @@ def program(name: str) -> str:
 
 
 def missing() -> str:
-    if platform.machine() not in _MACHINES:
-        return f"There is no sandbox for {platform.machine()} processors."
+    if MACHINE not in MACHINES:
+        return f"There is no sandbox for {MACHINE} processors."
     if not (program("bwrap") and program("bash")):
         return "The sandbox needs bubblewrap and bash to be installed."
     return ""
@@ -113,34 +108,17 @@ def system_call_filter() -> bytes:
     pair. io_uring could make one unseen; the keyring holds secrets; two ioctls type into a
     terminal. copy_file_range, which programs can do without, reads without a preview noticing.
     """
-    audit, new_socket, socket_pair, ioctl, copy_range, keyring = _MACHINES[platform.machine()]
-    io_uring_setup, tiocsti, tioclinux, x32 = 425, 0x5412, 0x541C, 0x40000000
-    number, architecture, first, second = 0, 4, 16, 24  # offsets in struct seccomp_data
-
-    def step(code: int, value: int, yes: int = 0, no: int = 0) -> bytes:
-        return struct.pack("HBBI", code, yes, no, value)
-
-    def load(offset: int) -> bytes:
-        return step(0x20, offset)
-
-    def when(value: int, then: bytes, test: int = 0x15) -> bytes:
-        return step(test, value, no=len(then) // 8) + then
-
-    def among(values: Sequence[int], then: bytes) -> bytes:
-        return b"".join(when(value, then) for value in values)
-
-    allow, refuse = step(0x06, 0x7FFF0000), step(0x06, 0x50000 | errno.EPERM)
+    refuse, second = bpf.fail(errno.EPERM), bpf.load_argument(1)
+    closed = (NATIVE[name] for name in ("io_uring_setup", "add_key", "request_key", "keyctl"))
     families = (socket.AF_INET, socket.AF_INET6, 16)  # 16 is netlink, which lists interfaces
     connected = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
-    without_flags = step(0x54, 0xF)
-    native = (
-        load(number)
-        + when(x32, refuse, test=0x35)
-        + among((io_uring_setup, *keyring), refuse)
-        + when(copy_range, step(0x06, 0x50000 | errno.ENOSYS))
-        + when(new_socket, load(first) + among(families, allow) + refuse)
-        + when(socket_pair, load(second) + without_flags + among(connected, allow) + refuse)
-        + when(ioctl, load(second) + among((tiocsti, tioclinux), refuse) + allow)
-        + allow
-    )
-    return load(architecture) + when(audit, native) + step(0x06, 0x80000000)
+    typing = (0x5412, 0x541C)  # TIOCSTI and TIOCLINUX
+    rules = {
+        "copy_file_range": bpf.fail(errno.ENOSYS),
+        "socket": bpf.load_argument(0) + bpf.among(families, bpf.ALLOW) + refuse,
+        "socketpair": second + bpf.mask(0xF) + bpf.among(connected, bpf.ALLOW) + refuse,
+        "ioctl": second + bpf.among(typing, refuse) + bpf.ALLOW,
+    }
+    native = bpf.LOAD_NUMBER + bpf.when(X32_BIT, refuse, bpf.AT_LEAST) + bpf.among(closed, refuse)
+    native += b"".join(bpf.when(NATIVE[name], rule) for name, rule in rules.items()) + bpf.ALLOW
+    return bpf.LOAD_ABI + bpf.when(MACHINES[MACHINE][0], native) + bpf.KILL

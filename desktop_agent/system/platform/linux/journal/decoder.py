@@ -10,6 +10,8 @@ from contextlib import suppress
 from desktop_agent.core.journal import Observer
 from desktop_agent.system.platform.linux.journal import calls, tracee
 from desktop_agent.system.platform.linux.journal.program import WRITING
+from desktop_agent.system.platform.linux.seccomp import numbers
+from desktop_agent.system.platform.linux.seccomp.memory import Memory
 
 assert sys.platform == "linux"
 
@@ -19,9 +21,9 @@ REMAPPED = "A program mounted folders or changed its root, so some of its change
 _NO_FOLLOW, _NO_REPLACE, _EXCHANGE = 0x100, 1, 2
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 # O_NOFOLLOW and the bit of O_TMPFILE, the first of which has another value on ARM.
-_OPEN_NO_FOLLOW = {calls.X86_64: 0o400000, calls.I386: 0o400000}
+_OPEN_NO_FOLLOW = {numbers.X86_64: 0o400000, numbers.I386: 0o400000}
 _ARM_NO_FOLLOW, _UNNAMED = 0o100000, 0o20000000
-_SIGNATURES = {abi: calls.by_number(abi) for abi in calls.ABIS}
+_SIGNATURES = {abi: calls.by_number(abi) for abi in numbers.ABIS}
 
 
 class SystemCall:
@@ -47,7 +49,7 @@ class Decoder:
     def __init__(self, writable: Sequence[str] | None) -> None:
         self.wanted_privilege = False
         self.paths = tracee.PathResolver()
-        self._memory = tracee.MemoryReader()
+        self._memory = Memory()
         self._confined = writable is not None
         self._roots = ("/",) if writable is None else tuple(f"{folder}/" for folder in writable)
 
@@ -57,7 +59,7 @@ class Decoder:
 
     def tell(self, observer: Observer, call: SystemCall, abi: int, values: Sequence[int]) -> None:
         """Raises `OSError` if the call is to fail."""
-        signature = _SIGNATURES[abi][call.number & (calls.X32_BIT - 1)]
+        signature = _SIGNATURES[abi][call.number & (numbers.X32_BIT - 1)]
         try:
             effect, paths = self._decode(signature, call.thread, abi, values)
         except PermissionError:  # it has made itself undumpable, as key agents do

@@ -1,7 +1,6 @@
 """The app's side of a journal: a thread that is woken at each call, and lets it go on."""
 
 import errno
-import fcntl
 import logging
 import math
 import os
@@ -19,19 +18,19 @@ from pathlib import Path
 
 from desktop_agent.core.journal import Observer
 from desktop_agent.system.interpreter import python_command
-from desktop_agent.system.platform.linux.journal import calls, install, tracee
+from desktop_agent.system.platform.linux.journal import install, tracee
 from desktop_agent.system.platform.linux.journal.decoder import Decoder, SystemCall
 from desktop_agent.system.platform.linux.journal.program import program
+from desktop_agent.system.platform.linux.seccomp import notifications
+from desktop_agent.system.platform.linux.seccomp.load import load_filter, receive_listener
+from desktop_agent.system.platform.linux.seccomp.memory import Memory
+from desktop_agent.system.platform.linux.seccomp.numbers import MACHINE, MACHINES, NATIVE
 
 assert sys.platform == "linux"
 
 log = logging.getLogger(__name__)
 
 SETTLE_AFTER = 0.02  # seconds
-_RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
-_CONTINUE, _WAKE_ON_ONE_CORE = 1, 1
-_NOTICE, _ANSWER = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
-_MACHINE = os.uname().machine
 
 
 class SeccompJournal:
@@ -88,7 +87,7 @@ class SeccompJournal:
 
     def _accept(self) -> int | None:
         """Give a process the filter, and take the listener that it gets for it."""
-        offer = calls.SECCOMP[_MACHINE].to_bytes(2) + program(_MACHINE, confined=self._confined)
+        offer = NATIVE["seccomp"].to_bytes(2) + program(MACHINE, confined=self._confined)
         waiting = select.poll()
         for end in (self._server, self._closed):
             waiting.register(end, select.POLLIN)
@@ -98,15 +97,13 @@ class SeccompJournal:
                 pid, user, _ = struct.unpack("3i", facts)
                 if user == os.geteuid():  # any user can find an abstract socket
                     peer.send(offer)
-                    for listener in socket.recv_fds(peer, 1, 1)[1]:
-                        os.set_inheritable(listener, False)
+                    if (listener := receive_listener(peer)) is not None:
                         self._pid = pid
                         return listener
         return None
 
     def _listen(self, listener: int) -> None:
-        with suppress(OSError):  # from Linux 6.6
-            fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_ONE_CORE)
+        notifications.share_a_core(listener)
         waiting, woken = select.poll(), [(listener, select.POLLIN)]
         for end in (listener, self._closed.fileno()):
             waiting.register(end, select.POLLIN)
@@ -127,9 +124,7 @@ class SeccompJournal:
                 settle_at = (self._settle() or math.inf) + time.monotonic()
 
     def _answer(self, listener: int, last_calls: dict[int, SystemCall]) -> None:
-        notice = bytearray(_NOTICE.size)
-        fcntl.ioctl(listener, _RECEIVE, notice)
-        id, thread, _, number, abi, _, *values = _NOTICE.unpack(notice)
+        id, thread, number, abi, _, *values = notifications.receive(listener)
         if thread in last_calls:
             last_calls[thread].over = True
         call = last_calls[thread] = SystemCall(thread, number)
@@ -143,7 +138,10 @@ class SeccompJournal:
             except Exception:
                 log.exception("A change could not be recorded")
                 refusal = errno.EIO
-            fcntl.ioctl(listener, _SEND, _ANSWER.pack(id, 0, -refusal, 0 if refusal else _CONTINUE))
+            if refusal:
+                notifications.answer(listener, id, error=refusal)
+            else:
+                notifications.resume(listener, id)
 
     def _settle(self) -> float | None:
         with self._observing:
@@ -156,8 +154,8 @@ class SeccompJournal:
 @cache
 def obstacle() -> str:
     """Why there can be no journal here, or "" if there can. Blocks the first time."""
-    if _MACHINE not in calls.MACHINES:
-        return f"There is none for {_MACHINE} processors."
+    if MACHINE not in MACHINES:
+        return f"There is none for {MACHINE} processors."
     with suppress(OSError):
         scope = int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text())
         if scope > (1 if os.geteuid() else 2):
@@ -165,7 +163,7 @@ def obstacle() -> str:
     with ThreadPoolExecutor(1) as disposable:  # a filter stays with its thread for good
         try:
             listener = disposable.submit(
-                install.load_filter, calls.SECCOMP[_MACHINE], program(_MACHINE, confined=True)
+                load_filter, NATIVE["seccomp"], program(MACHINE, confined=True)
             ).result()
         except OSError as error:  # EBUSY: something else listens already, as under WSL
             return f"This system does not allow one ({error.strerror})."
@@ -180,7 +178,6 @@ def obstacle() -> str:
 
 
 def _let_one_call_pass(listener: int) -> None:
-    fcntl.ioctl(listener, _RECEIVE, notice := bytearray(_NOTICE.size))
-    id, thread, _, _, _, instruction, *_ = _NOTICE.unpack(notice)
-    tracee.MemoryReader().read(thread, instruction, 1)
-    fcntl.ioctl(listener, _SEND, _ANSWER.pack(id, 0, 0, _CONTINUE))
+    id, thread, _, _, instruction, *_ = notifications.receive(listener)
+    Memory().read(thread, instruction, 1)
+    notifications.resume(listener, id)

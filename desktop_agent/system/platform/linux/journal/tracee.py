@@ -1,6 +1,5 @@
-"""What can be read of a stopped thread: its memory, the paths that it means, its open files."""
+"""What can be read of a stopped thread: the paths that it means, and its open files."""
 
-import ctypes
 import errno
 import os
 import stat
@@ -11,38 +10,7 @@ from contextlib import suppress
 assert sys.platform == "linux"
 
 CURRENT_FOLDER = -100  # AT_FDCWD
-_LONGEST_PATH = 4096
 _MOST_LINKS = 40
-
-
-class _Span(ctypes.Structure):
-    _fields_ = (("start", ctypes.c_void_p), ("size", ctypes.c_size_t))
-
-
-class MemoryReader:
-    """Reads other processes' memory. For one thread at a time."""
-
-    def __init__(self) -> None:
-        self._buffer = ctypes.create_string_buffer(_LONGEST_PATH + 1)
-        self._view = memoryview(self._buffer)
-        self._theirs = _Span()
-        ours = _Span(ctypes.addressof(self._buffer), _LONGEST_PATH)
-        one = ctypes.c_ulong(1)
-        self._spans = (ctypes.byref(ours), one, ctypes.byref(self._theirs), one, ctypes.c_ulong(0))
-        self._read = ctypes.PyDLL(None, use_errno=True).process_vm_readv
-
-    def read(self, thread: int, address: int, size: int) -> bytes:
-        """Up to `size` bytes; fewer where the memory ends."""
-        self._theirs.start, self._theirs.size = address, size
-        if (count := self._read(thread, *self._spans)) < 0:
-            raise OSError(code := ctypes.get_errno(), os.strerror(code))
-        return self._view[:count].tobytes()
-
-    def string(self, thread: int, address: int) -> str:
-        text, end, _ = self.read(thread, address, 256).partition(b"\0")
-        if not end:
-            text = self.read(thread, address, _LONGEST_PATH).partition(b"\0")[0]
-        return text.decode("utf-8", "surrogateescape") if text.isascii() else os.fsdecode(text)
 
 
 class PathResolver:
