@@ -53,8 +53,8 @@ def revert(
     discarded = [] if redo else _free_space(disk, trial.flipped, logs)
     real = Walk(disk, force, dict(trial.conflicts), trial.held_groups)
     real.run(items)
-    whole = {log for log, _ in items if all(row.undone != redo for row in log.rows.values())}
-    folder_times.restore([log for log in dict(items) if log in whole], times)
+    whole = [log for log in dict(items) if all(r.undone != redo for r in log.rows.values())]
+    folder_times.restore(whole, times)
     return Reverted(real.flipped, real.conflicts, discarded)
 
 

@@ -48,7 +48,7 @@ class Decoder:
 
     def __init__(self, writable: Sequence[str] | None) -> None:
         self.wanted_privilege = False
-        self.paths = tracee.PathResolver()
+        self.paths = tracee.PathResolver(confined=writable is not None)
         self._memory = Memory()
         self._confined = writable is not None
         self._roots = ("/",) if writable is None else tuple(f"{folder}/" for folder in writable)

@@ -14,9 +14,13 @@ _MOST_LINKS = 40
 
 
 class PathResolver:
-    """Turns the names in a thread's calls into real paths, following links as it would."""
+    """Turns the names in a thread's calls into real paths, following links as it would.
 
-    def __init__(self) -> None:
+    A `confined` thread has links that we have not, so those are read through its own root.
+    """
+
+    def __init__(self, *, confined: bool) -> None:
+        self._confined = confined
         self.folders: dict[str, str] = {}  # a cache, to clear whenever a link may have changed
 
     def resolve(self, thread: int, folder: int, name: str, follow: bool) -> str:
@@ -29,15 +33,15 @@ class PathResolver:
             name = f"{parent}/{name}"
         parent, _, last = name.rstrip("/").rpartition("/")
         if (real := self.folders.get(parent)) is None:
-            real = _walk(thread, "", parent)
-            if not (parent.startswith(("/proc", "/dev")) or real.startswith("/proc")):
+            real = _walk(thread, self._confined, "", parent)
+            if not (parent.startswith(("/proc", "/dev/fd")) or real.startswith("/proc")):
                 self.folders[parent] = real
         if follow or last in (".", ".."):
-            return _walk(thread, real, last) or "/"
+            return _walk(thread, self._confined, real, last) or "/"
         return f"{real}/{last}"
 
 
-def _walk(thread: int, real: str, rest: str, links: int = 0) -> str:
+def _walk(thread: int, confined: bool, real: str, rest: str, links: int = 0) -> str:
     """The real path of `rest` below the real folder `real`, where the root is the empty string."""
     own = f"/proc/{thread}"
     for part in rest.split("/"):
@@ -47,14 +51,15 @@ def _walk(thread: int, real: str, rest: str, links: int = 0) -> str:
             real = own
         elif part not in ("", "."):
             path = f"{real}/{part}"
-            try:  # through its own root, since a sandbox has links that we have not
-                target = os.readlink(path if path.startswith(f"{own}/") else f"{own}/root{path}")
+            try:
+                inside = confined and not path.startswith(f"{own}/")
+                target = os.readlink(f"{own}/root{path}" if inside else path)
             except OSError:
                 real = path
                 continue
             if links >= _MOST_LINKS:
                 raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-            real = _walk(thread, "" if target[:1] == "/" else real, target, links + 1)
+            real = _walk(thread, confined, "" if target[:1] == "/" else real, target, links + 1)
     return real
 
 
