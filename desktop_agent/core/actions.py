@@ -10,7 +10,7 @@ from typing import Any
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Seen, new_id
 from desktop_agent.core.undo import Recording
-from desktop_agent.core.workspace import Explanation
+from desktop_agent.core.workspace import Change, Explanation
 
 _DIGEST = re.compile(r" \([0-9a-f]{8,}\)\Z")
 
@@ -73,6 +73,7 @@ class Action:
     diff: str = ""
     command: Command | None = None
     writes: tuple[Path, ...] = ()  # every file that it changes, where that is known
+    changes: tuple[Change, ...] = ()  # exactly what it will do to files, where that is known
     caution: str = ""  # why it must ask even when steps are approved
     scope: str = ""  # the site or tool that "always allow" would cover
     secret: bool = False  # it touches a file that holds keys or passwords
@@ -85,7 +86,7 @@ class Action:
     def folders(self) -> tuple[Path, ...]:
         """The folders that it is shown to work in."""
         own = (self.command.folder, self.command.then) if self.command else ()
-        return (*own, *(path.parent for path in self.writes))
+        return (*own, *dict.fromkeys(path.parent for path in self.writes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from desktop_agent.core.messages import Message
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import well_formed
 from desktop_agent.core.tools import Context, as_result
+from desktop_agent.core.workspace import Change
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.library import Library
 from desktop_agent.models.registry import Models
@@ -132,7 +133,8 @@ class ToolContext(Context):
             return f"Saved {self.workspace.name(real)}."
 
         verb = "Replace" if shown else "Create"
-        return replace(self.writing(real, verb, running(save)), detail=detail)
+        change = Change("modified" if shown else "created", self.workspace.name(real))
+        return replace(self.writing(real, verb, running(save)), detail=detail, changes=(change,))
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

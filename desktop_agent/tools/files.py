@@ -12,6 +12,7 @@ from desktop_agent.core.messages import Seen, marked
 from desktop_agent.core.text import counted
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
+from desktop_agent.core.workspace import Change
 from desktop_agent.memory.folders import list_folder, search_folder
 from desktop_agent.system.platform import host
 from desktop_agent.system.text import decode
@@ -206,4 +207,6 @@ async def _edit(
 
     action = context.writing(real, "Create" if edit.before is None else "Edit", write)
     links = f" and its {counted(edit.links, 'hard link')}" if edit.links else ""
-    return replace(action, title=action.title + links, diff=edit.diff)
+    change = Change("created" if edit.before is None else "modified", name, diff=edit.diff)
+    changes = () if edit.after == edit.before else (change,)
+    return replace(action, title=action.title + links, diff=edit.diff, changes=changes)

@@ -22,7 +22,7 @@ def plan_subtitle(commands: int, dangers: int) -> str:
 
 def subtitle(action: Action) -> str:
     """The line under the title of an action that is no command."""
-    if action.effect is Effect.EDIT:
+    if action.effect is Effect.EDIT and action.diff:
         added, removed = diff_counts(action.diff)
         return f"{counted(added, 'line')} added, {removed:,} removed. Nothing is saved yet."
     return "Nothing happens until you approve."
@@ -63,8 +63,14 @@ def command(command: Command) -> str:
     return "\n".join((f"$ {text}", f"    In {visible(str(command.folder))}", *facts))
 
 
+def detail(action: Action) -> str:
+    """An action's own words, and then the changes that it will make."""
+    listed = "\n".join(changes(action.changes))
+    return "\n\n".join(filter(None, (visible(action.detail), listed)))
+
+
 def action(action: Action) -> str:
-    body = command(action.command) if action.command else visible(action.diff or action.detail)
+    body = command(action.command) if action.command else visible(action.diff) or detail(action)
     warning = f"Caution: {caution(action)}" if caution(action) else ""
     return "\n".join(filter(None, (visible(action.title), body.rstrip("\n"), warning)))
 

@@ -115,7 +115,7 @@ def _approval(approval: Approval) -> View:
 def _action(action: Action) -> View:
     return {
         "title": visible(action.title),
-        "detail": visible(action.detail),
+        "detail": wording.detail(action),
         "diff": visible(action.diff),
         "caution": visible(wording.caution(action)),
         "command": action.command and _command(action.command),

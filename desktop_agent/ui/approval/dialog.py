@@ -11,11 +11,13 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Decision, Effect, UndoNote
 from desktop_agent.core.events import ApprovalChanged, Event
 from desktop_agent.core.text import clip, counted, headline, visible
+from desktop_agent.core.workspace import Preview
 from desktop_agent.ui.approval.agent_prompt import AgentPrompt
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.approval.details import detail_widgets
 from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.approval.plan import PlanView
+from desktop_agent.ui.approval.preview import PreviewPanel
 from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.approval.typing_guard import TypingGuard
 from desktop_agent.ui.background import spawn
@@ -192,7 +194,8 @@ class ApprovalDialog(AgentPrompt):
         elif isinstance(self._body, ReviewArea):
             body = self._body.height_at(width)
         else:
-            body = 16 * self.approval.actions[0].diff.count("\n") + 60
+            first = self.approval.actions[0]
+            body = 16 * first.diff.count("\n") + 60 if first.diff else 460
         around = self._head.totalHeightForWidth(width) + self._foot.sizeHint().height() + 42
         around += 0 if self.plan or self.undo.isHidden() else self.undo.heightForWidth(width) + 10
         fit_dialog(self, self.width(), min(around + body + 4, 820))
@@ -227,7 +230,10 @@ def _body(actions: tuple[Action, ...]) -> QWidget:
             parts.append(CommandText(action.title, "Title"))
         parts += detail_widgets(action.detail)
     if not (diff := "".join(action.diff for action in actions)):
-        return ReviewArea(parts)
+        if len(changes := tuple(c for action in actions for c in action.changes)) < 2:
+            return ReviewArea(parts)
+        (files := PreviewPanel()).show_preview(Preview(changes))
+        return panel(column(ReviewArea(parts), files, spacing=10))
     view = DiffPages(diff)
     body = panel(column(*parts, view, spacing=10))
     body.setFocusProxy(view)
