@@ -121,10 +121,19 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     _json(explain, "print an object a command")
 
     undo = add("undo", "undo:run", "Take back the last change in the workspace.")
-    _workspace(undo)
-    conflicts = undo.add_mutually_exclusive_group()
-    conflicts.add_argument("--skip", action="store_true", help="leave files that changed since")
-    conflicts.add_argument("--force", action="store_true", help="revert those too")
+    undo.add_argument("--request", action="store_true", help="take back all of its request")
+    redo = add("redo", "undo:run", "Bring back what was last undone in the workspace.")
+    for command in (undo, redo):
+        command.set_defaults(redo=command is redo, conflicts="ask")
+        _workspace(command)
+        ways = command.add_mutually_exclusive_group()
+        for way, about in (
+            ("skip", "leave files that changed since"),
+            ("force", "revert those too"),
+        ):
+            ways.add_argument(
+                f"--{way}", dest="conflicts", action="store_const", const=way, help=about
+            )
 
     transcribe = add("transcribe", "speech:transcribe", "Print the words of a recording.")
     transcribe.add_argument("file", type=Path, metavar="FILE")

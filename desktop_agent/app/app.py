@@ -230,6 +230,8 @@ class App:
                     with suppress(Problem):  # the next turn reports it
                         current = [await chat.lock.refresh() for chat in list(self.chats.values())]
                         seen = saved if all(current) else seen
+                    for chat in list(self.chats.values()):  # a writer may have been killed
+                        await chat.refresh_cards()
 
         self._following = self._following or asyncio.create_task(follow())
 

@@ -84,7 +84,7 @@ class Chat:
         self.progress: Progress | None = None  # what the turn is waiting for
         self.failure: Failed | None = None  # how the last turn ended, if badly
         self.stopped = False
-        self.gate = Gate(services.permissions, conversation.emit, self.send)
+        self.gate = Gate(services.permissions, conversation.emit, self.send, self._is_outdated)
         self.budget = self.gate.budget
         self.box = MessageBox(self.state)
         self.shell = Shell(services.home / "logs", lambda: conversation.emit(StateChanged("jobs")))
@@ -101,11 +101,9 @@ class Chat:
         )
         self.timeline = Timeline(conversation, services, undo, lambda: self.busy)
         self.undo = undo
-        self._requests = RequestCards(conversation, services.changes)
+        self._requests = RequestCards(conversation, services.changes, lambda: self.busy)
         self._builtin_commands = builtin_commands
         self._attended = attended
-        self._recorded = 0  # the state of the record of changes that the cards show
-        self._request_before: tuple[str, ...] | None = None  # the turn that is running
         self._turn: asyncio.Task[None] | None = None
         self.box.return_queue()
         conversation.subscribe(self._on_event)
@@ -167,14 +165,12 @@ class Chat:
     @property
     def requests(self) -> list[RequestCard]:
         """The cards of the requests that changed files, oldest first."""
-        return list(self._requests.cards.values())
+        return self._requests.cards
 
     async def refresh_cards(self) -> None:
         """Bring the cards up to date with the record of changes."""
-        self._recorded = self.services.changes.last_written()
         with suppress(Problem):  # an Undo reports it
-            begun = self._request_before not in (None, self.state.request)
-            await self._requests.refresh("".join(self.state.request[:1]) * begun)
+            await self._requests.refresh()
 
     def warning(self, draft: str) -> str:
         """A sentence if sending this would be expensive."""
@@ -368,15 +364,13 @@ class Chat:
             if root == default_workspace(self.services.home, None):
                 await asyncio.to_thread(root.mkdir, parents=True, exist_ok=True)
             await self.undo.wait()
-            if self._recorded != self.services.changes.last_written():
+            if self._requests.has_steps:
                 await self.refresh_cards()  # so that the model hears of any Undo
             try:
-                self._request_before = self.state.request
                 await work()
             finally:
-                self._request_before = None
-                if self.services.changes.exists():
-                    await self.refresh_cards()
+                with suppress(Problem):
+                    await self._requests.end_turn()
 
     def _turn_ended(self, turn: asyncio.Task[None]) -> None:
         self._turn, self.stopped = None, turn.cancelled()
@@ -435,6 +429,9 @@ class Chat:
 
         if "runner" not in vars(self):
             await asyncio.to_thread(load)
+
+    async def _is_outdated(self, approval: Approval) -> bool:
+        return "review" in vars(self) and await self.review.is_outdated(approval)
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Working):

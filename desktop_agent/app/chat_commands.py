@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from desktop_agent.app import saved_agent
+from desktop_agent.app import saved_agent, undo_wording
 from desktop_agent.app.agents import goals
 from desktop_agent.app.chat import CommandContext
 from desktop_agent.core.commands import ChatCommand, command
@@ -146,15 +146,25 @@ async def steps(context: CommandContext, number: str) -> str:
 
 @command
 async def undo(context: CommandContext, conflicts: str) -> str:
-    """Take back the last change. Add "skip" or "force" for files that changed since."""
-    if conflicts not in ("", "skip", "force"):
-        raise Problem("Use /undo, /undo skip or /undo force. Each takes back one change.")
-    how: Conflicts = "skip" if conflicts == "skip" else "force" if conflicts == "force" else "ask"
-    undone = await context.chat.undo.undo_last(context.chat.id, how, whole_request=True)
-    left = "".join(f"\n{path}: {why}" for path, why in undone.conflicts)
-    if undone.refused:
-        return f"Nothing was undone. Use /undo skip to leave these, or /undo force:{left}"
-    return f"Undid {counted(len(undone.changes), 'change')}.{left}"
+    """Take back the last request's changes. Add "skip" or "force" for files that changed since."""
+    chat = context.chat
+    undone = await chat.undo.undo_last(chat.id, _way("undo", conflicts), whole_request=True)
+    return "\n".join((*undo_wording.report(undone), *undo_wording.hints(undone, "/undo {}")))
+
+
+@command
+async def redo(context: CommandContext, conflicts: str) -> str:
+    """Bring back what was last undone. It takes "skip" and "force" too."""
+    undone = await context.chat.undo.redo_last(context.chat.id, _way("redo", conflicts))
+    hints = undo_wording.hints(undone, "/redo {}", redo=True)
+    return "\n".join((*undo_wording.report(undone, redo=True), *hints))
+
+
+def _way(name: str, typed: str) -> Conflicts:
+    ways: dict[str, Conflicts] = {"": "ask", "skip": "skip", "force": "force"}
+    if typed not in ways:
+        raise Problem(f"Use /{name}, /{name} skip or /{name} force.")
+    return ways[typed]
 
 
 @command

@@ -80,6 +80,8 @@ class Timeline:
             raise Problem("There is nothing to retry.")
         if end < len(messages):
             self._conversation.branch(messages[:end])
+        asked = next(m for m in reversed(messages[:end]) if m.role == "user")
+        self._conversation.begin_request(asked)
 
     async def branches(self) -> list[Message]:
         """The last message of each branch, oldest first."""

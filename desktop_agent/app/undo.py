@@ -84,18 +84,34 @@ class Undo:
         raise Problem(f"There is nothing to undo{_where(scope)}.")
 
     async def redo_last(self, scope: Scope, conflicts: Conflicts = "ask") -> Undone:
-        """Reverse the last Undo."""
+        """Reverse the last Undo. "skip" passes over as for `undo_last`."""
+        passed: list[str] = []
+        while steps := await self.last_undone(scope, passed):
+            undone = await self.revert([step.id for step in steps], conflicts, redo=True)
+            was_tried = any(step.state != "undone" for step in steps)
+            if undone.changes or not (conflicts == "skip" and was_tried):
+                return replace(undone, title=_title(steps, whole_request=isinstance(scope, str)))
+            passed += (step.id for step in steps)
+        raise Problem(f"There is nothing to redo{_where(scope)}.")
+
+    async def last_undone(self, scope: Scope, passed: Collection[str] = ()) -> list[Step]:
+        """The steps that `redo_last` would bring back, oldest first."""
         await self._changes.catch_up()
-        if not (steps := await self._changes.last_undo(lambda step: _belongs(step, scope))):
-            raise Problem(f"There is nothing to redo{_where(scope)}.")
-        undone = await self.revert([step.id for step in steps], conflicts, redo=True)
-        return replace(undone, title=_title(steps, whole_request=False))
+        if not self._changes.exists():
+            return []
+        return await self._changes.last_undo(lambda s: s.id not in passed and _belongs(s, scope))
+
+    async def rehearse(self, steps: Sequence[str], *, redo: bool = False) -> Undone:
+        """What `revert` would put back and what it would have to skip. Nothing is changed."""
+        return await self._changes.rehearse(steps, redo=redo)
 
     async def last(
         self, scope: Scope, *, whole_request: bool = False, passed: Collection[str] = ()
     ) -> list[Step]:
         """The steps that `undo_last` would take back, oldest first."""
         await self._changes.catch_up()
+        if not self._changes.exists():
+            return []
         if isinstance(scope, Path):
             last = await self._changes.last_change(scope, passed)
         else:

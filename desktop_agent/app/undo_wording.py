@@ -12,7 +12,7 @@ from pathlib import Path
 from desktop_agent.app.approvals import wording
 from desktop_agent.core import text
 from desktop_agent.core.text import counted, lower_first, visible
-from desktop_agent.core.undo import RequestCard, Step, Undone, UndoState
+from desktop_agent.core.undo import Conflicts, RequestCard, Step, Undone, UndoState
 from desktop_agent.core.workspace import Change
 
 LISTED_PATHS = 20
@@ -34,6 +34,9 @@ def summary(changes: Sequence[Change], total: int = 0) -> str:
     """Changes in a few words. `total` is their number, if these are only the first of them."""
     if total > len(changes):
         return f"Made {counted(total, 'change')}"
+    groups = [visible(c.label) for c in changes if c.group and c.group != "temporary"]
+    temporary = any(change.group == "temporary" for change in changes)
+    changes = [change for change in changes if not change.group]
     # A folder that came or went with its files is no news of its own.
     filled = {folder for change in changes for folder in _folders_above(change.path)}
     emptied = {folder for change in changes for folder in _folders_above(change.moved_from)}
@@ -44,7 +47,9 @@ def summary(changes: Sequence[Change], total: int = 0) -> str:
         for kind, verb in _VERBS.items()
         if (own := [change for change in told if change.kind == kind])
     ]
-    said = _joined(parts) or "left the files as they were"
+    labels = [*groups[:2], *[f"{len(groups) - 2:,} more"] * (len(groups) > 2)]
+    said = "; ".join(filter(None, (_joined(parts), *map(lower_first, labels))))
+    said = said or ("changed only temporary files" if temporary else "left the files as they were")
     return said[0].upper() + said[1:]
 
 
@@ -111,14 +116,19 @@ def report(undone: Undone, *, redo: bool = False) -> list[str]:
     return [said, *changes(undone.changes), *conflicts(undone), *remarks(undone)]
 
 
-def choices(undone: Undone, *, redo: bool = False) -> dict[str, str]:
+def choices(undone: Undone, *, redo: bool = False) -> dict[Conflicts, str]:
     """The labels of the ways past a refusal, by their `Conflicts` value: those that help."""
     verb, them = "redo" if redo else "undo", "it" if len(undone.conflicts) == 1 else "them"
-    offered = {
+    offered: dict[Conflicts, str] = {
         "skip": f"Leave {them}, {verb} the rest" * undone.skippable,
         "force": f"{verb.capitalize()} {them} too" * undone.forceable,
     }
     return {way: label for way, label in offered.items() if label and undone.refused}
+
+
+def hints(undone: Undone, command: str, *, redo: bool = False) -> list[str]:
+    """The same where they are typed. `command` has {} in the place of "skip" or "force"."""
+    return [f"{label}: {command.format(way)}" for way, label in choices(undone, redo=redo).items()]
 
 
 def _moves(moves: Sequence[Change]) -> str:

@@ -79,6 +79,7 @@ class Action:
     secret: bool = False  # it touches a file that holds keys or passwords
     free: bool = False  # it costs no step
     records_itself: bool = False  # it tells its grant's recording how to learn of its changes
+    undo_note: str = ""  # what its approval says about Undo, if it knows best
     # Explains another text in another folder, for when the person edits the command. It blocks.
     describe: Callable[[str, Path], Command] | None = field(default=None, repr=False)
 
@@ -118,6 +119,7 @@ class Approval:
     skipped: frozenset[int] = frozenset()  # places in `actions`
     comment: str = ""
     explained: bool = True  # False from an edit until the explanations and folders have followed
+    repeated: bool = False  # it was approved, but on a preview that no longer held
 
     def runs(self, at: int) -> bool:
         """Whether approving would run this action. An emptied command counts as skipped."""

@@ -104,9 +104,13 @@ class Conversation:
         self._put_message(message)
         self.state.head = message.id
         if message.role == "user" and not self.state.owner:
-            self.state.request = (message.id, headline(message.text, 100))
+            self.begin_request(message)
         self.emit(MessageAdded(message))
         return message
+
+    def begin_request(self, asked: Message) -> None:
+        """Record the steps from now on under this message of the person's."""
+        self.state.request = (asked.id, headline(asked.text, 100))
 
     def change(self, id: str, **fields: Any) -> Message:
         return self.revise(replace(self.message(id), **fields))

@@ -26,9 +26,12 @@ from desktop_agent.core.events import (
     QuestionAsked,
     StateChanged,
 )
+from desktop_agent.core.messages import new_id
 from desktop_agent.core.workspace import Workspace
 
 Shown = Callable[[Iterable[Path]], Awaitable[None]]
+
+OUTDATED = "Files changed after the preview, so nothing was run. Check the new one."
 
 
 class Trust(Protocol):
@@ -57,11 +60,16 @@ class Refusal:
 class Gate:
     """Checks actions against the budget and permissions, and asks the person about the rest.
 
-    `send` takes a comment that no tool result can carry to the model.
+    `send` takes a comment that no tool result can carry to the model. `outdated` says whether a
+    plan would now do something else than its preview showed; it is then asked about again.
     """
 
     def __init__(
-        self, trust: Trust, emit: Callable[[Event], None], send: Callable[[str], None]
+        self,
+        trust: Trust,
+        emit: Callable[[Event], None],
+        send: Callable[[str], None],
+        outdated: Callable[[Approval], Awaitable[bool]] | None = None,
     ) -> None:
         self.budget = StepBudget(self._budget_changed)
         self.pending: Approval | None = None
@@ -69,6 +77,7 @@ class Gate:
         self._trust = trust
         self._emit = emit
         self._send = send
+        self._outdated = outdated
         self._asking = asyncio.Lock()
         self._decision: Decision | None = None
         self._answer: str | None = None
@@ -109,6 +118,10 @@ class Gate:
             proposed = tuple(action.command.text for action in actions if action.command)
             approval = Approval(tuple(actions), offers, note.strip(), proposed=proposed)
             answer, approval = await self._ask(approval, automatic, shown)
+            while await self._must_ask_again(answer, approval):
+                again = replace(approval, id=new_id(), note=f"{note} {OUTDATED}".strip())
+                again = replace(again, comment=answer.comment, repeated=True)
+                answer, approval = await self._ask(again, automatic, shown)
         if isinstance(answer, Grant):
             return [answer]
         if answer.approved and answer.always in offers and not approval.altered:
@@ -186,6 +199,10 @@ class Gate:
         finally:
             self.pending = None
             self._emit(ApprovalClosed(approval.id))
+
+    async def _must_ask_again(self, answer: Decision | Grant, approval: Approval) -> bool:
+        approved = isinstance(answer, Decision) and answer.approved
+        return bool(approved and self._outdated and await self._outdated(approval))
 
     async def _explain(self, edited: Approval, shown: Shown | None) -> None:
         """Bring the explanations and folders up to date, unless it is edited again meanwhile."""

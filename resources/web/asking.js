@@ -61,8 +61,8 @@ class Approval {
     this.always = named(make("select", new Option("Just this once", "")), "Allow", { hidden: !offers.length });
     offers.forEach((offer, at) => this.always.add(new Option(offer[0].toUpperCase() + offer.slice(1), at)));
     this.reject = Object.assign(button("Reject", () => this.decide(false)), { title: "Esc" });
-    this.approve = Object.assign(button("Approve", () => this.decide(true), ".primary"), { title: "Ctrl+Enter", disabled: true });
-    setTimeout(() => (this.approve.disabled = false), CALM);
+    this.approve = Object.assign(button("Approve", () => this.decide(true), ".primary"), { title: "Ctrl+Enter" });
+    this.hold();
     this.altered = make("p.faint", "You have changed this plan, so approved steps leave it to you.");
     this.element = make(
       "section.asking",
@@ -93,13 +93,22 @@ class Approval {
 
   async review() {
     const { signal } = (this.reviewing = new AbortController());
+    let previewed = false;
     for await (const { preview, undo, notice } of lines("review", { ...post({ approval: this.id }), signal })) {
       if (notice) fill(this.findings, make("p.caution", notice));
       if (!preview) continue;
+      if (previewed) this.hold(); // a click that was meant for the old preview must not land
+      previewed = true;
       const [summary, ...changes] = preview;
       const note = undo.text && make(undo.certain ? "p.caution.certain" : "p.caution", undo.text);
       fill(this.findings, summary && make("p", summary), changes.length && diff(changes.join("\n")), note);
     }
+  }
+
+  hold() {
+    if (this.approve.disabled) return;
+    this.approve.disabled = true;
+    setTimeout(() => (this.approve.disabled = false), CALM);
   }
 
   endReview() {

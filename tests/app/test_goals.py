@@ -65,9 +65,9 @@ async def test_a_goal_runs_side_by_side_and_is_undone_at_once(server, chat, pers
     )
 
     (whole,) = person.results
-    await chat.timeline.undo(whole.id)
+    await chat.timeline.undo_card(whole.id)
     assert os.listdir(folder) == []
-    await chat.timeline.undo(whole.id)
+    await chat.timeline.undo_card(whole.id, redo=True)
     assert sorted(os.listdir(folder)) == ["b", "c"]
 
 
@@ -99,8 +99,10 @@ async def test_a_goal_that_took_two_runs_is_undone_at_once(server, chat, person,
     server.default = playing("", bad=[write("late")])
     await person.say("/run")  # with nothing else left, it retries what failed
     assert states(chat) == ["done"]
-    for left in (["other"], ["early", "late", "other"], ["other"]):
-        await chat.timeline.undo(person.results[-1].id)
+    assert [(card.changed, card.after) for card in chat.requests][1:] == [(2, person.last.id)]
+    undo, redo = chat.undo.undo_last, chat.undo.redo_last
+    for act, left in ((undo, ["other"]), (redo, ["early", "late", "other"]), (undo, ["other"])):
+        await act(folder)
         assert sorted(os.listdir(folder)) == left
 
 

@@ -28,7 +28,7 @@ async def test_everything_is_there_after_a_restart(server, folder):
     again = await app.open_chat(listed.id)
     assert (listed.title, again.state.draft) == ("Make a", "Half a thou")
     assert again.conversation.messages == chat.conversation.messages
-    await again.timeline.undo(person.results[0].id)
+    await again.timeline.undo_card(person.results[0].id)
     await Person(again).say("Well?")
     await app.close()
     assert [path.name for path in folder.iterdir()] == ["notes.txt"]
@@ -43,7 +43,7 @@ async def test_undo_can_be_undone(server, chat, person, folder):
     assert "+new" in person.approvals[0].actions[0].diff
     assert [(change.kind, change.path) for change in result.card.changes] == [("modified", "a")]
     for text, undone in (("old\n", True), ("new\n", False), ("old\n", True)):
-        await chat.timeline.undo(result.id)
+        await chat.timeline.undo_card(result.id, redo=not undone)
         assert ((folder / "a").read_text(), person.results[0].card.undone) == (text, undone)
 
 
@@ -70,10 +70,10 @@ async def test_rewind_takes_back_files_and_conversation(server, chat, person, fo
     assert chat.conversation.messages[:-1] == before[:4]
     assert chat.state.draft == "Second"
 
-    await chat.timeline.undo(person.last.id)
+    await chat.timeline.undo_card(person.last.id)
     assert (folder / "a").read_text() == "2\n"
     assert chat.conversation.messages == before
-    await chat.timeline.undo(person.results[-1].id)
+    await chat.timeline.undo_card(person.results[-1].id)
     assert not (folder / "b").exists()
 
 
@@ -97,7 +97,7 @@ async def test_a_deleted_project_comes_back(server, chat, person, folder):
     chat.budget.run_continuous()
     await person.say("Go", YES)
     assert not (folder / ".git/HEAD").exists()
-    await chat.timeline.undo(person.results[0].id)
+    await chat.timeline.undo_card(person.results[0].id)
     assert (folder / ".git/HEAD").read_text() == "ref"
     assert (folder.parent / "neighbour").read_text() == "safe"
 
@@ -134,9 +134,9 @@ async def test_a_message_sent_during_a_rewind_waits_for_it(server, chat, person,
     rewinding = asyncio.create_task(chat.timeline.rewind(chat.conversation.messages[0].id))
     await asyncio.sleep(0)
     with pytest.raises(Problem, match="Wait for the undo"):
-        await chat.timeline.undo_last()
+        await chat.timeline.rewind(chat.conversation.messages[0].id)
     await person.say("Hi")
-    assert (await rewinding).id and not (folder / "a").exists()
+    assert (await rewinding).changes and not (folder / "a").exists()
     assert "Make a" not in sent(server.requests[-1]) and chat.state.draft == "Make a"
 
 
@@ -144,7 +144,7 @@ async def test_an_undo_is_recorded_though_its_card_has_left_the_branch(server, c
     server.script(commands("touch a"), "Made.")
     await person.say("Make a", YES)
     made = person.results[0].id
-    undoing = asyncio.create_task(chat.timeline.undo(made))
+    undoing = asyncio.create_task(chat.timeline.undo_card(made))
     await asyncio.sleep(0)
     chat.conversation.branch([])
     await undoing

@@ -28,7 +28,7 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import headline
-from desktop_agent.core.undo import Undone
+from desktop_agent.core.undo import Conflicts, Undone
 from desktop_agent.system.paths import default_workspace
 
 log = logging.getLogger(__name__)
@@ -97,10 +97,22 @@ class Agent:
         await chat.remember(os.fspath(source), pinned=pinned)
         await self._save(chat)
 
-    async def undo(self, *, skip: bool = False, force: bool = False) -> Undone:
-        """Take back this conversation's last change. With conflicts, nothing changes by default."""
+    async def undo(
+        self, *, request: bool = False, skip: bool = False, force: bool = False
+    ) -> Undone:
+        """Take back this conversation's last change, or all of its `request`.
+
+        With conflicts, nothing changes by default.
+        """
         chat = await self.start()
-        undone = await chat.undo.undo_last(chat.id, "force" if force else "skip" if skip else "ask")
+        undone = await chat.undo.undo_last(chat.id, _way(skip, force), whole_request=request)
+        await self._save(chat)
+        return undone
+
+    async def redo(self, *, skip: bool = False, force: bool = False) -> Undone:
+        """Bring back what was last undone in this conversation."""
+        chat = await self.start()
+        undone = await chat.undo.redo_last(chat.id, _way(skip, force))
         await self._save(chat)
         return undone
 
@@ -261,6 +273,10 @@ async def _outcome(
     except Exception:
         log.exception("The handler failed")
         return otherwise
+
+
+def _way(skip: bool, force: bool) -> Conflicts:
+    return "force" if force else "skip" if skip else "ask"
 
 
 def _real(path: File) -> Path:

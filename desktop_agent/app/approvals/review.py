@@ -10,6 +10,7 @@ from desktop_agent.app.approvals import wording
 from desktop_agent.app.services import Services
 from desktop_agent.core.actions import Approval, Command, Effect, UndoNote
 from desktop_agent.core.conversation import Conversation
+from desktop_agent.core.events import ApprovalNeeded, Event
 from desktop_agent.core.workspace import Preview
 from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.preview import Tried, preview
@@ -23,6 +24,8 @@ class Review:
         self._conversation = conversation
         self._services = services
         self._recent: deque[tuple[Sequence[str], Tried]] = deque(maxlen=_REMEMBERED)
+        self._shown: dict[tuple[str, ...], Tried] = {}  # for the pending approval, by commands
+        conversation.subscribe(self._on_event)
 
     async def explain(self, texts: Sequence[str], folder: Path) -> list[Command]:
         """Explain a plan that starts in `folder`, as after the person has edited it."""
@@ -61,23 +64,51 @@ class Review:
         found = (tried for texts, tried in self._recent if set(commands) <= set(texts))
         return next((tried.preview.folders for tried in found), ())
 
+    async def is_outdated(self, approval: Approval) -> bool:
+        """Whether a plan would now move, change or delete other files than its preview showed."""
+        shown = self._shown.get(tuple(command.text for command in approval.commands))
+        if not shown or not await asyncio.to_thread(shown.basis.has_changed):
+            return False
+        return _at_stake((await self._trial(approval.commands)).preview) != _at_stake(shown.preview)
+
+    async def findings(self, approval: Approval) -> AsyncIterator[tuple[Preview | None, UndoNote]]:
+        """The note on Undo; for a plan with its preview, and again whenever either is different."""
+        if not approval.commands:
+            yield None, await self.undo_note(approval)
+            return
+        last = None
+        async for found in self.previews(approval.commands):
+            now = found, await self.undo_note(approval, found)
+            if now != last:
+                yield (last := now)
+
+    async def lines(self, approval: Approval) -> AsyncIterator[list[str]]:
+        """The same as plain text, with no diffs."""
+        last = list[str]()
+        async for found, note in self.findings(approval):
+            lines = [*(wording.preview(found) if found else ()), *filter(None, [note.text])]
+            if lines != last:
+                yield [*([wording.PREVIEWED_AGAIN] if last else []), *lines]
+                last = lines
+
     async def _try(self, commands: Sequence[Command]) -> Tried:
-        texts = [command.text for command in commands]
-        tried = await preview(
-            self._services.sandbox,
-            self._conversation.workspace,
-            texts,
-            commands[0].folder,
-            explanations=[command.explanation for command in commands],
-        )
+        texts = tuple(command.text for command in commands)
+        tried = self._shown[texts] = await self._trial(commands)
         self._recent.appendleft((texts, tried))
         return tried
 
-    async def lines(self, approval: Approval) -> list[str]:
-        """A plan's preview and the note on Undo, as plain text."""
-        found = await self.preview(approval.commands) if approval.commands else None
-        note = await self.undo_note(approval, found)
-        return [*(wording.preview(found) if found else ()), *filter(None, [note.text])]
+    async def _trial(self, commands: Sequence[Command]) -> Tried:
+        return await preview(
+            self._services.sandbox,
+            self._conversation.workspace,
+            [command.text for command in commands],
+            commands[0].folder,
+            explanations=[command.explanation for command in commands],
+        )
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, ApprovalNeeded) and not event.approval.repeated:
+            self._shown.clear()
 
     async def undo_note(self, approval: Approval, preview: Preview | None = None) -> UndoNote:
         """What Undo could take back of any approval. For a plan, give its preview too."""
@@ -91,3 +122,9 @@ class Review:
         if all(fact.read_only for fact in facts):
             return UndoNote()
         return UndoNote("You can undo what it changes in files.")
+
+
+def _at_stake(preview: Preview) -> set[tuple[str, str]]:
+    """The existing files that a trial touched. New names do not count: they may hold the time."""
+    touched = (c for c in preview.changes if c.kind != "created" and c.group != "temporary")
+    return {(change.kind, change.moved_from or change.path) for change in touched}

@@ -8,6 +8,7 @@ from desktop_agent.core.text import counted, diff_counts, visible
 from desktop_agent.core.workspace import Change, Explanation, Preview
 
 LISTED_CHANGES = 40
+PREVIEWED_AGAIN = "Files have changed, so it was tried again."
 
 
 def plan_title(commands: int) -> str:

@@ -103,10 +103,16 @@ class Renderer:
             self._outbox.say(message.text)
 
     def _approval(self, approval: Approval) -> None:
+        text = "\n\n".join(("Approve this?", *map(wording.action, approval.actions), approval.note))
+        buttons = self._decisions(approval)
+        self._outbox.say(text.rstrip(), buttons, code=True)
+        self._reviews[approval.id] = asyncio.create_task(self._review(approval, buttons))
+
+    def _decisions(self, approval: Approval) -> Buttons:
         def deciding(decision: Decision) -> Press:
             return _press(partial(self.chat.decide, approval.id, decision))
 
-        buttons = self._offer(
+        return self._offer(
             approval.id,
             ("Approve", deciding(Decision(True))),
             *(
@@ -118,17 +124,18 @@ class Renderer:
             ),
             ("Reject", deciding(Decision(False))),
         )
-        text = "\n\n".join(("Approve this?", *map(wording.action, approval.actions), approval.note))
-        self._outbox.say(text.rstrip(), buttons, code=True)
-        self._reviews[approval.id] = asyncio.create_task(self._review(approval, buttons))
 
     async def _review(self, approval: Approval, buttons: Buttons) -> None:
+        moved = None
         try:
-            text = "\n".join(await self.chat.review.lines(approval))
+            async for lines in self.chat.review.lines(approval):
+                if lines[0] == wording.PREVIEWED_AGAIN and self._outbox.is_live(buttons):
+                    # Messages wait their turn, so only buttons under the new one show it was seen.
+                    buttons = moved = self._decisions(approval)
+                self._outbox.post(partial(self._send_preview, "\n".join(lines), buttons, moved))
         except (Problem, OSError) as error:
             text = f"There is no preview. {as_problem(error)}"
-        if text:
-            self._outbox.post(partial(self._send_preview, text, buttons))
+            self._outbox.post(partial(self._send_preview, text, buttons, None))
 
     def _question(self, question: Question) -> None:
         answering = partial(self.chat.answer, question.id)
@@ -173,12 +180,13 @@ class Renderer:
         if self._outbox.is_live(buttons):
             await self._outbox.send(text, buttons)
 
-    async def _send_preview(self, text: str, buttons: Buttons) -> None:
-        if self._outbox.is_live(buttons):
-            await self._outbox.send(text, code=True)
+    async def _send_preview(self, text: str, asking: Buttons, own: Buttons | None) -> None:
+        if self._outbox.is_live(asking):
+            await self._outbox.send(text, own, code=True)
 
     def _offer(self, id: str, *choices: tuple[str, Press]) -> Buttons:
-        self._withdraw(id)
+        if before := self._buttons.get(id):
+            self._outbox.withdraw(before)
         self._buttons[id] = self._outbox.buttons(*choices)
         return self._buttons[id]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from functools import partial
 from typing import Any
 
 from prompt_toolkit import PromptSession
@@ -53,10 +54,12 @@ class Questions:
         return choices.get(typed, typed)
 
     async def approve(self, approval: Approval) -> Decision:
-        say("", *filter(None, (approval.note, *map(wording.action, approval.actions))))
+        actions = (action for at, action in enumerate(approval.actions) if approval.runs(at))
+        say("", *filter(None, (approval.note, *map(wording.action, actions))))
         commands = approval.commands
         keys = ["y [comment]: yes", "n [comment]: no", *(["e: edit"] if commands else [])]
         always = {f"a{n or ''}": offer for n, offer in enumerate(approval.offers)}
+        always = {} if approval.altered else always
         keys += [f"{key}: {lower_first(wording.always(offer))}" for key, offer in always.items()]
         while True:
             key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", approval)
@@ -100,5 +103,5 @@ class Questions:
         return key.lower(), comment.strip()
 
     async def _review(self, approval: Approval) -> None:
-        if lines := await self._chat.review.lines(approval):
-            await run_in_terminal(lambda: say(*lines))
+        async for lines in self._chat.review.lines(approval):
+            await run_in_terminal(partial(say, *lines))

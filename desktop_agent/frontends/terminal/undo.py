@@ -1,32 +1,29 @@
-"""`desktop-agent undo`: takes back the last change in a workspace."""
+"""`desktop-agent undo` and `redo`: they walk back and forth through a workspace's changes."""
 
 from pathlib import Path
 
-from desktop_agent.app.approvals import wording
-from desktop_agent.core.errors import Problem
-from desktop_agent.core.text import headline, visible
+from desktop_agent.app import undo_wording
 from desktop_agent.core.undo import Conflicts
 from desktop_agent.frontends.terminal import console
 
 
-def run(workspace: Path | None, skip: bool, force: bool) -> int:
+def run(workspace: Path | None, conflicts: Conflicts, redo: bool, request: bool = False) -> int:
     async def main() -> int:
         async with console.opened() as app:
             # Not checked to exist: a command may have deleted it.
             root = (workspace or console.workspace_for(app, None)).resolve()
-            conflicts: Conflicts = "force" if force else "skip" if skip else "ask"
-            undone = await app.undo.undo_last(root, conflicts)
-        for path, why in undone.conflicts:
-            console.say(visible(f"{path}: {why}"))
-        if undone.refused:
-            raise Problem(
-                "Nothing was undone: pass --skip to leave those, or --force to revert them."
-            )
-        print(
-            f"Undid {visible(headline(undone.title, 100))}",
-            *wording.changes(undone.changes),
-            sep="\n",
-        )
-        return 0
+            if redo:
+                undone = await app.undo.redo_last(root, conflicts)
+            else:
+                undone = await app.undo.undo_last(root, conflicts, whole_request=request)
+        said = undo_wording.outcome(undone, redo=redo)
+        if failed := bool(undone.conflicts and not undone.changes):
+            console.say(said)
+        else:
+            print(said, *undo_wording.changes(undone.changes), sep="\n", flush=True)
+        hints = undo_wording.hints(undone, "pass --{}", redo=redo)
+        for line in (*undo_wording.conflicts(undone), *undo_wording.remarks(undone), *hints):
+            console.say(line)
+        return int(failed)
 
     return console.run(main)

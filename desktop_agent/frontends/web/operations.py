@@ -125,21 +125,25 @@ class Operations:
 
     @checked
     def review(self, approval: str) -> AsyncIterator[views.View]:
-        """The preview of the plan as it now stands, if it is one, and the note on Undo."""
+        """The preview of the plan as it now stands, if it is one, and the note on Undo.
+
+        Both come again when files change, until the page ends the request.
+        """
         pending, review = self._pending(approval), self.chat.review
 
         async def findings() -> AsyncIterator[views.View]:
-            found = None
-            if pending.commands:
-                trial = asyncio.create_task(review.preview(pending.commands))
+            coming = review.findings(pending)
+            while True:
+                trial = asyncio.ensure_future(anext(coming, None))
                 try:
                     await asyncio.wait([trial])  # so that it is cancelled once, and can clear up
                 finally:
                     trial.cancel()
-                found = trial.result()
-            note = await review.undo_note(pending, found)
-            preview = wording.preview(found, diffs=True) if found else []
-            yield {"preview": preview, "undo": {"text": note.text, "certain": note.certain}}
+                if not (latest := trial.result()):
+                    return
+                found, note = latest
+                preview = wording.preview(found, diffs=True) if found else []
+                yield {"preview": preview, "undo": {"text": note.text, "certain": note.certain}}
 
         return findings()
 

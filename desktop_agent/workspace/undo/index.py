@@ -34,6 +34,19 @@ CREATE INDEX IF NOT EXISTS steps_open ON steps (open);
 CREATE INDEX IF NOT EXISTS steps_moment ON steps (moment);
 CREATE TABLE IF NOT EXISTS summaries (request TEXT PRIMARY KEY, summary TEXT);
 CREATE TABLE IF NOT EXISTS upkeep (one INTEGER PRIMARY KEY, time REAL, age REAL, pruned REAL);
+-- Each step that was closed, flipped or removed, by when that last happened. The numbers start at
+-- the time, so that they go on rising if the index is made again.
+CREATE TABLE IF NOT EXISTS revisions (
+    number INTEGER PRIMARY KEY, conversation TEXT, step TEXT UNIQUE);
+CREATE INDEX IF NOT EXISTS revisions_conversation ON revisions (conversation, number);
+INSERT OR IGNORE INTO revisions VALUES (CAST((julianday() - 2440587.5) * 864e8 AS INTEGER), '', '');
+CREATE TRIGGER IF NOT EXISTS step_closed AFTER UPDATE ON steps WHEN NOT new.open BEGIN
+    UPDATE revisions SET number = (SELECT max(number) + 1 FROM revisions) WHERE step = new.id;
+    INSERT OR IGNORE INTO revisions VALUES (NULL, new.conversation, new.id);
+END;
+CREATE TRIGGER IF NOT EXISTS step_removed AFTER DELETE ON steps BEGIN
+    UPDATE revisions SET number = (SELECT max(number) + 1 FROM revisions) WHERE step = old.id;
+END;
 INSERT OR IGNORE INTO upkeep VALUES (1, strftime('%s'), 0, 0);
 COMMIT;
 """

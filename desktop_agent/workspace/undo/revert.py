@@ -34,10 +34,12 @@ def revert(
     skip: bool,
     force: bool,
     chosen: Callable[[Row], bool] | None = None,
+    dry: bool = False,
 ) -> Reverted:
     """Flip the rows of these steps that are not yet undone; with `redo`, those that are.
 
     If there are conflicts nothing changes, unless `skip` leaves those rows or `force` flips them.
+    With `dry`, the result is that of the simulation.
     """
     items = [(log, row) for log in logs for row in log.rows.values() if row.undone == redo]
     items = [item for item in items if not chosen or chosen(item[1])]
@@ -46,6 +48,8 @@ def revert(
         return Reverted()
     trial = Walk(Simulation(), force)
     trial.run(items)
+    if dry:
+        return Reverted(trial.flipped, trial.conflicts)
     if trial.conflicts and not (skip or force):
         rest = any(not row.trivial for _, row in trial.flipped)
         return Reverted(conflicts=trial.conflicts, refused=True, skippable=rest)

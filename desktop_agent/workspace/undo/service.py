@@ -1,6 +1,7 @@
 """The record of changes as the app uses it. Its other modules load in a thread, on first use."""
 
 import asyncio
+import json
 import logging
 import os
 import time
@@ -89,14 +90,23 @@ class Changes:
             own = {job.current.id for job in self._jobs}
             await self._call(lambda store: _catch_up(store, own))
 
-    async def requests(self, conversation: str | None = None, most: int = -1) -> list[RequestCard]:
-        """The requests that changed files, oldest first: of one conversation, or of all."""
+    async def requests(
+        self, conversation: str | None = None, most: int = -1, only: Collection[str] = ()
+    ) -> list[RequestCard]:
+        """The requests that changed files, oldest first: of one conversation, or of all.
+
+        With `only`, just the requests that have these ids.
+        """
 
         def read(store: "Store") -> list[RequestCard]:
             store.recover()
             steps: dict[str, list[Step]] = {}
             wanted = ("NOT open AND conversation = ?", conversation)
-            for step in store.index.steps(*("NOT open",) if conversation is None else wanted):
+            if only:
+                among = "request IN (SELECT value FROM json_each(?))"
+                wanted = (f"NOT +open AND {among}", json.dumps(list(only)))
+            everything = conversation is None and not only
+            for step in store.index.steps(*("NOT open",) if everything else wanted):
                 steps.setdefault(step.origin.request, []).insert(0, step)
             changing = [own for own in steps.values() if any(s.changed or s.gaps for s in own)]
             return [
@@ -106,6 +116,25 @@ class Changes:
             ]
 
         return await self._call(read) if self.exists() else []
+
+    async def revised(self, conversation: str, since: int) -> tuple[int, dict[str, Step | None]]:
+        """A conversation's steps that were closed, flipped or removed (None) after `since`.
+
+        The number is the `since` for next time; 0 gives all of them.
+        """
+
+        def read(store: "Store") -> tuple[int, dict[str, Step | None]]:
+            store.recover()
+            query = "SELECT step, number FROM revisions WHERE conversation = ? AND number > ?"
+            numbers = dict(store.index.run(query, conversation, since))
+            found = {step.id: step for step in store.find(list(numbers))}
+            return max(numbers.values(), default=since), dict.fromkeys(numbers) | found
+
+        return await self._call(read) if self.exists() else (since, {})
+
+    async def rehearse(self, steps: Sequence[str], *, redo: bool = False) -> Undone:
+        """What `revert` would do if it skipped the conflicts. Nothing is changed."""
+        return await self._call(lambda store: store.revert(steps, "skip", redo=redo, dry=True))
 
     async def steps(self, ids: Sequence[str]) -> list[Step]:
         """Those of the steps that are still kept, oldest first."""

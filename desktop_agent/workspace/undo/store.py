@@ -66,7 +66,13 @@ class Store:
         return changes
 
     def revert(
-        self, ids: Sequence[str], conflicts: Conflicts, *, redo: bool, paths: Collection[str] = ()
+        self,
+        ids: Sequence[str],
+        conflicts: Conflicts,
+        *,
+        redo: bool,
+        paths: Collection[str] = (),
+        dry: bool = False,
     ) -> Undone:
         """Undo or redo steps; with `paths`, only what they did to those and below them."""
         with self._alone():
@@ -79,7 +85,9 @@ class Store:
             skip, force = conflicts == "skip", conflicts == "force"
             chosen = _chooser(logs, paths) if paths else None
             try:
-                done = revert(logs, self.room(), redo=redo, skip=skip, force=force, chosen=chosen)
+                done = revert(
+                    logs, self.room(), redo=redo, skip=skip, force=force, chosen=chosen, dry=dry
+                )
             finally:
                 batch = max((log.last_moment for log in logs), default=0)
                 for log in (log for log in logs if log.written):
@@ -147,6 +155,9 @@ class Store:
         with self._alone():
             self._recover()
             self._remove([s.id for s in self.index.steps(f"NOT open AND {condition}", *values)])
+            with suppress(OSError):  # free pages and the log still hold commands and diffs
+                self.index.run("VACUUM")
+                self.index.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def recover(self) -> None:
         """Finish what a killed process left open."""
