@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.chat import Chat
+from desktop_agent.app.deleting import delete_conversation
 from desktop_agent.app.services import Services
 from desktop_agent.app.undo import Undo
 from desktop_agent.core.commands import ChatCommand
@@ -147,10 +147,11 @@ class App:
     async def delete_chat(self, id: str) -> None:
         if chat := self.chats.pop(id, None):
             await chat.close()
-        media = await self.services.history.delete(id)
-        await self.services.changes.forget(id)
-        await asyncio.to_thread(self._remove_files, id, media)
-        self._emit(StateChanged("conversations"))
+        try:
+            await delete_conversation(self.services, id, self.uploads(id))
+        finally:
+            self._emit(StateChanged("conversations"))
+            self._emit(StateChanged("changes"))
 
     def uploads(self, conversation: str) -> Path:
         """The folder for files that came from another device, and go when the conversation does."""
@@ -234,18 +235,6 @@ class App:
                         await chat.refresh_cards()
 
         self._following = self._following or asyncio.create_task(follow())
-
-    def _remove_files(self, conversation: str, media: set[str]) -> None:
-        with suppress(OSError):
-            self.services.lock_file(conversation).unlink()
-        shutil.rmtree(self.uploads(conversation), ignore_errors=True)
-        own = self.services.home / "media"
-        for path in map(Path, media):
-            if own in path.parents:  # the others are the person's files
-                with suppress(OSError):
-                    path.unlink()
-                    if path.parent != own:
-                        path.parent.rmdir()
 
     def _opened(self, conversation: Conversation, overrides: Overrides | None = None) -> Chat:
         chat = self.chats[conversation.id] = Chat(

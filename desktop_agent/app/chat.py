@@ -40,6 +40,7 @@ from desktop_agent.documents.sources import is_address, resolved
 from desktop_agent.memory.files import Memory
 from desktop_agent.system.paths import default_workspace
 from desktop_agent.system.platform import host
+from desktop_agent.workspace.output import KEPT_LOGS
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:
@@ -87,7 +88,11 @@ class Chat:
         self.gate = Gate(services.permissions, conversation.emit, self.send, self._is_outdated)
         self.budget = self.gate.budget
         self.box = MessageBox(self.state)
-        self.shell = Shell(services.home / "logs", lambda: conversation.emit(StateChanged("jobs")))
+        self.shell = Shell(
+            services.home / "logs",
+            lambda: conversation.emit(StateChanged("jobs")),
+            logged=self._note_log,
+        )
         self.memory = Memory(
             services.library,
             self.state.memory,
@@ -99,9 +104,11 @@ class Chat:
         self.lock = WriterLock(
             conversation, services.history, services.lock_file(self.id), self._load_memory
         )
-        self.timeline = Timeline(conversation, services, undo, lambda: self.busy)
         self.undo = undo
         self._requests = RequestCards(conversation, services.changes, lambda: self.busy)
+        self.timeline = Timeline(
+            conversation, services, undo, self._requests, self.lock, lambda: self.busy
+        )
         self._builtin_commands = builtin_commands
         self._attended = attended
         self._turn: asyncio.Task[None] | None = None
@@ -123,6 +130,7 @@ class Chat:
             self.meter,
             self.memory,
             self.shell,
+            self.undo,
             self._attended,
         )
         return AgentRunner(context, self.conversation, SubAgents)
@@ -363,7 +371,7 @@ class Chat:
             root = self.conversation.workspace.root
             if root == default_workspace(self.services.home, None):
                 await asyncio.to_thread(root.mkdir, parents=True, exist_ok=True)
-            await self.undo.wait()
+            await self.timeline.wait()
             if self._requests.has_steps:
                 await self.refresh_cards()  # so that the model hears of any Undo
             try:
@@ -438,6 +446,9 @@ class Chat:
             self.progress = event.progress
         elif event == StateChanged("budget") and self.budget.open:
             self._warm_sandbox()
+
+    def _note_log(self, number: int) -> None:
+        self.state.all_logs = (*self.state.all_logs[-KEPT_LOGS:], number)
 
     def _warm_sandbox(self) -> None:
         self.services.sandbox.warm(self.conversation.workspace)

@@ -107,9 +107,10 @@ class RequestCards:
             case BranchChanged():
                 self._branch = _Branch(self._conversation.messages)
                 # Later, since the other listeners have yet to hear of the branch.
-                asyncio.get_running_loop().call_soon(self._follow_branch)
+                asyncio.get_running_loop().call_soon(self.follow_branch)
 
-    def _follow_branch(self) -> None:
+    def follow_branch(self) -> None:
+        """Mark the messages of a branch that has become the current one, and announce its cards."""
         self._mark({id for messages in self._branch.showing.values() for id in messages})
         self._announce([*self._requests])
 

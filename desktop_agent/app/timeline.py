@@ -1,11 +1,14 @@
 """Going back: rewind and branches. Nothing here destroys anything."""
 
+import asyncio
 from collections.abc import Callable
 
 from desktop_agent.app.compose import has_flags
 from desktop_agent.app.message_box import MessageBox
+from desktop_agent.app.request_cards import RequestCards
 from desktop_agent.app.services import Services
 from desktop_agent.app.undo import Undo
+from desktop_agent.app.writer_lock import WriterLock
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message
@@ -16,18 +19,32 @@ class Timeline:
     """The branches of one conversation."""
 
     def __init__(
-        self, conversation: Conversation, services: Services, undo: Undo, busy: Callable[[], bool]
+        self,
+        conversation: Conversation,
+        services: Services,
+        undo: Undo,
+        cards: RequestCards,
+        lock: WriterLock,
+        busy: Callable[[], bool],
     ) -> None:
         self._conversation = conversation
         self._services = services
         self._undo = undo
+        self._cards = cards
+        self._lock = lock
         self._busy = busy
+        self._rewinding = asyncio.Lock()
+
+    async def wait(self) -> None:
+        """Wait for a rewind or an Undo that is under way."""
+        async with self._rewinding:
+            await self._undo.wait()
 
     async def undo_card(
         self, message: str, conflicts: Conflicts = "ask", *, redo: bool = False
     ) -> Undone:
         """Undo or redo the steps of one message's card. That of a rewind goes the other way."""
-        shown = self._conversation.message(message)
+        shown = self._conversation.messages[self._place(message)]
         if not (shown.card and shown.card.checkpoints) or shown.state == "running":
             raise Problem("There is nothing to undo.")
         backwards = bool(shown.covers)
@@ -40,6 +57,10 @@ class Timeline:
     async def rewind(self, message: str, conflicts: Conflicts = "ask") -> Undone:
         """Go back to before a message of the person's, with the files as they were then."""
         self._check_idle()
+        async with self._rewinding, self._lock.held():
+            return await self._rewind(message, conflicts)
+
+    async def _rewind(self, message: str, conflicts: Conflicts) -> Undone:
         messages = self._conversation.messages
         later, changes = messages[self._place(message) :], self._services.changes
         await changes.catch_up()
@@ -100,6 +121,7 @@ class Timeline:
             if other.parent in below:
                 below.add(message := other.id)
         self._conversation.branch(branch_to(messages, message))
+        self._cards.follow_branch()
 
     def _take_back(self, message: str) -> None:
         conversation = self._conversation
@@ -119,7 +141,7 @@ class Timeline:
     def _check_idle(self) -> None:
         if self._busy():
             raise Problem("Wait for the reply to end, or stop it first.")
-        if self._undo.busy:
+        if self._undo.busy or self._rewinding.locked():
             raise Problem("Wait for the undo to end.")
 
 

@@ -24,7 +24,7 @@ class Effect(StrEnum):
     EDIT = "edit"
     COMMAND = "command"
     EXTERNAL = "external"  # the network, or anything else that Undo cannot reach
-    SENSITIVE = "sensitive"  # mail, installing a plugin: only a person present can approve
+    SENSITIVE = "sensitive"  # mail, a new plugin, an Undo: only a person present can approve
 
 
 @dataclass(frozen=True, slots=True)

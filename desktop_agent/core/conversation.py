@@ -170,7 +170,7 @@ class Conversation:
         self._stored = True
         if key == "tasks":
             self.emit(TasksChanged(self.state.tasks))
-        elif key not in ("head", "revision", "request"):  # the messages have events of their own
+        elif key not in ("head", "revision", "request", "all_logs"):  # no front end shows these
             self.emit(StateChanged(key))
 
     def _put_message(self, message: Message) -> None:

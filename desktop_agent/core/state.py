@@ -72,6 +72,7 @@ class ConversationState:
     folders = Field[tuple[str, ...]]((), tuple, forked=True, inherited=True)
     working_folder = Field("", key="folder", forked=True, reset=True)  # of the next command
     logs = Field[tuple[int, ...]]((), tuple)  # of its commands, which the model may read
+    all_logs = Field[tuple[int, ...]]((), tuple)  # also its agents' and those cut off, to delete
     addresses = Field[tuple[str, ...]]((), tuple, reset=True, inherited=True)  # the person gave
     memory = Field[tuple[dict[str, Any], ...]]((), tuple, saved=True, forked=True, reset=True)
 

@@ -18,6 +18,7 @@ from desktop_agent.documents.sources import find_tesseract
 from desktop_agent.memory import search_terms
 from desktop_agent.memory.records import Passage, Record
 from desktop_agent.system.paths import private_folder
+from desktop_agent.system.scrubbing import scrub
 
 # Raise the number when the schema, the terms or a reader's output changes.
 FILE_NAME = "index-3.sqlite"
@@ -169,6 +170,14 @@ class Index:
             if dropped:
                 with _transaction(db):
                     _drop(db, dropped)
+
+    def keep_only(self, sources: Iterable[int]) -> None:
+        """Drop all documents but those of these sources, and leave no remains of them."""
+        with self.connect() as db:
+            with _transaction(db):
+                query = f"SELECT id FROM documents WHERE source NOT {_IN_LIST}"
+                _drop(db, [id for (id,) in db.execute(query, [json.dumps(list(sources))])])
+            scrub(db, "words")
 
 
 class Writer:

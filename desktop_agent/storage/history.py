@@ -15,6 +15,7 @@ from desktop_agent.storage.database import Database, Write
 from desktop_agent.storage.listing import RELIST, Listed, listed, save_state
 from desktop_agent.storage.lists import IDENTITY, ListWrite, with_lists
 from desktop_agent.storage.records import to_json, to_message
+from desktop_agent.system.scrubbing import scrub
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,9 +145,22 @@ class History:
         await self.revision(conversation)  # once it has been seen, later writes are dropped
         paths = await self._database.read(lambda db: set(db.execute(own, (conversation,))))
         await self._change(f"DELETE FROM conversation WHERE id IN ({_FAMILY})", conversation)
+        await self._database.read(lambda db: scrub(db, "search"))
         if paths:  # a fork shares them
             paths -= await self._database.read(lambda db: set(db.execute(query)))
         return {path for (path,) in paths}
+
+    async def logs(self, conversation: str) -> set[int]:
+        """The numbers of its commands' logs, and of its agents'."""
+        query = f"""SELECT each.value FROM state, json_each(state.value) each
+            WHERE state.key IN ('logs', 'all_logs') AND conversation IN ({_FAMILY})"""
+        rows = await self._database.read(lambda db: db.execute(query, (conversation,)).fetchall())
+        return {number for (number,) in rows}
+
+    async def memory_entries(self) -> list[Any]:
+        """The stored entries of every conversation's memory."""
+        query = "SELECT DISTINCT value FROM state WHERE key GLOB 'memory/*'"
+        return await self._database.read(lambda db: [json.loads(v) for (v,) in db.execute(query)])
 
     async def search(self, text: str, most: int = 100) -> list[Found]:
         """The newest messages that hold every word."""

@@ -71,6 +71,7 @@ class ToolContext(Context):
     picture: Callable[[Path], Awaitable[str]]  # makes the copy that a model gets
     settings: Callable[[], Settings]
     sent: Callable[[], Sequence[Message]]  # in the request that the model is answering
+    reverting: Callable[[bool], Awaitable[Action]]  # describes an Undo; with True, a Redo
     attended: bool  # someone can answer a command's prompt
 
     @property

@@ -5,7 +5,7 @@ import codecs
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -114,6 +114,16 @@ def prune(folder: Path, numbers: list[int]) -> None:
             size += path.stat().st_size
             if age >= KEPT_LOGS or size > KEPT_BYTES:
                 path.unlink()
+
+
+def erase(folder: Path, numbers: Iterable[int]) -> None:
+    """Delete these logs. The latest of all is only emptied, so that no number is used twice."""
+    latest = max((int(p.stem) for p in folder.glob("*") if _LOG_NAME.fullmatch(p.name)), default=0)
+    for number in numbers:
+        with suppress(OSError):
+            (path := folder / f"{number}.log").unlink()
+            if number == latest:
+                path.touch()
 
 
 def page(folder: Path, number: int, start: int, lines: int, column: int = 1) -> str:

@@ -69,7 +69,9 @@ class Shell:
         logs: Path,
         changed: Callable[[], None] = lambda: None,
         timeouts: Timeouts = Timeouts(),
+        logged: Callable[[int], None] = lambda _: None,  # gets the number of each new log
     ) -> None:
+        self._logged = logged
         self._logs = logs
         self._changed = changed
         self._timeouts = timeouts
@@ -109,6 +111,7 @@ class Shell:
             raise Problem(f"The folder {folder} does not exist.")
         env = await asyncio.to_thread(command_environment)
         log, live = CommandLog(self._logs), LiveOutput(output)
+        self._logged(log.number)
 
         def sink(data: bytes, error: bool) -> None:
             log.add(data)

@@ -6,6 +6,7 @@ from functools import cached_property
 from desktop_agent.app.agents.cloud_consent import CloudConsent
 from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.services import Services
+from desktop_agent.app.undo import Undo
 from desktop_agent.app.usage import UsageMeter
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.gate import Gate
@@ -27,6 +28,7 @@ class RunnerContext:
     meter: UsageMeter
     memory: Memory
     shell: Shell
+    undo: Undo
     attended: bool  # someone can answer a command's prompt
 
     @property

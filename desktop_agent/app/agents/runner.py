@@ -5,9 +5,11 @@ import json
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from desktop_agent.app.agents.billing import UsageEstimating
 from desktop_agent.app.agents.context import RunnerContext
+from desktop_agent.app.agents.reverting import reverting
 from desktop_agent.app.agents.routing import AUTO, ModelRouter
 from desktop_agent.app.agents.system_prompt import system_prompt
 from desktop_agent.core.actions import Action, Grant
@@ -28,6 +30,7 @@ from desktop_agent.models.server_model import ServerModel
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.tools.builtin import FAMILIES, TOOLS
 from desktop_agent.tools.context import SubAgents, ToolContext
+from desktop_agent.tools.undo import redo, undo
 
 
 class AgentRunner:
@@ -76,6 +79,7 @@ class AgentRunner:
             picture=services.picture,
             settings=lambda: services.settings.now,
             sent=lambda: self.prompt.sent,
+            reverting=partial(reverting, context.undo, conversation.id),
             attended=context.attended and not parent,
         )
         self.toolbox = Toolbox(conversation, self.tools, self._families, lambda: self.profile.tools)
@@ -127,10 +131,10 @@ class AgentRunner:
         return bool(own or (self.parent and self.parent.limited))
 
     def tools(self) -> Iterable[Tool]:
-        """The tools of its profile, and never one that its parent lacks."""
+        """The tools of its profile, and never one that its parent lacks. Only the first can undo."""
         added = self.context.overrides.tools
         known = (
-            self.parent.tools()
+            [tool for tool in self.parent.tools() if tool not in (undo, redo)]
             if self.parent
             else (*TOOLS, *self.context.services.extensions.tools(), *added)
         )

@@ -26,6 +26,9 @@ def report(results: Sequence[Message]) -> str:
     changes = _changes(cards)
     if last.state == "rejected":
         opening = "That was not approved, so I did not do it."
+    elif last.card and last.call and last.call.name in ("undo", "redo"):
+        first, *rest = last.card.output.split("\n")
+        return "\n".join((first, "", *(f"- {_code(line)}" for line in rest))).strip()
     elif last.state != "done":
         opening = "That did not work." if last.state == "failed" else "That did not finish."
     elif changes:

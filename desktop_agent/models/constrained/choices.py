@@ -51,7 +51,7 @@ def examples(tools: Mapping[str, ToolSpec]) -> Iterator[Message]:
     for example in prompt("constrained-examples").split("\n\n"):
         asked, _, answer = example.rpartition("\n")
         ((name, given),) = json.loads(answer).items()
-        if answer == CHAT or (name in tools and arguments(tools[name], given)):
+        if answer == CHAT or (name in tools and arguments(tools[name], given) is not None):
             yield Message("user", asked)
             yield Message("assistant", answer)
 
