@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.text import counted, dollars, headline
 from desktop_agent.core.token_counts import whole_text
-from desktop_agent.core.undo import Conflicts
+from desktop_agent.core.undo import Conflicts, RequestCard
 from desktop_agent.documents.sources import is_address
 
 
@@ -145,26 +146,48 @@ async def steps(context: CommandContext, number: str) -> str:
 
 
 @command
-async def undo(context: CommandContext, conflicts: str) -> str:
-    """Take back the last request's changes. Add "skip" or "force" for files that changed since."""
-    chat = context.chat
-    undone = await chat.undo.undo_last(chat.id, _way("undo", conflicts), whole_request=True)
-    return "\n".join((*undo_wording.report(undone), *undo_wording.hints(undone, "/undo {}")))
+async def changes(context: CommandContext) -> str:
+    """Show the steps and the diff of the last request that changed files."""
+    card = _last_card(context)
+    diff = undo_wording.diff(await context.chat.undo.changes(card.step_ids))
+    return "\n".join((*undo_wording.card(card), "", diff)).strip()
 
 
 @command
-async def redo(context: CommandContext, conflicts: str) -> str:
-    """Bring back what was last undone. It takes "skip" and "force" too."""
-    undone = await context.chat.undo.redo_last(context.chat.id, _way("redo", conflicts))
-    hints = undo_wording.hints(undone, "/redo {}", redo=True)
-    return "\n".join((*undo_wording.report(undone, redo=True), *hints))
+async def undo(context: CommandContext, how: str) -> str:
+    """Take back the last request, or a step by number. Add "skip" or "force" for conflicts."""
+    return await _revert(context, "undo", how.split())
 
 
-def _way(name: str, typed: str) -> Conflicts:
+@command
+async def redo(context: CommandContext, how: str) -> str:
+    """Bring back what was last undone, or a step by number. It takes "skip" and "force" too."""
+    return await _revert(context, "redo", how.split())
+
+
+async def _revert(context: CommandContext, name: str, words: list[str]) -> str:
+    chat, redo = context.chat, name == "redo"
+    number = words.pop(0) if words and words[0].isdecimal() else ""
     ways: dict[str, Conflicts] = {"": "ask", "skip": "skip", "force": "force"}
-    if typed not in ways:
-        raise Problem(f"Use /{name}, /{name} skip or /{name} force.")
-    return ways[typed]
+    if not (way := ways.get(" ".join(words))):
+        raise Problem(f"Use /{name}, /{name} skip or /{name} force; for one step, /{name} 2.")
+    if number:
+        steps = dict(enumerate(undo_wording.steps(_last_card(context)), 1))
+        if not (step := steps.get(int(number))):
+            raise Problem(f"The last request has {counted(len(steps), 'step')}: see /changes.")
+        undone = replace(await chat.undo.revert([step.id], way, redo=redo), title=step.origin.label)
+    elif redo:
+        undone = await chat.undo.redo_last(chat.id, way)
+    else:
+        undone = await chat.undo.undo_last(chat.id, way, whole_request=True)
+    hints = undo_wording.hints(undone, f"/{name} {number}".strip() + " {}", redo=redo)
+    return "\n".join((*undo_wording.report(undone, redo=redo), *hints))
+
+
+def _last_card(context: CommandContext) -> RequestCard:
+    if not (cards := context.chat.requests):
+        raise Problem("No request here has changed files.")
+    return cards[-1]
 
 
 @command

@@ -90,7 +90,7 @@ class Undo:
             undone = await self.revert([step.id for step in steps], conflicts, redo=True)
             was_tried = any(step.state != "undone" for step in steps)
             if undone.changes or not (conflicts == "skip" and was_tried):
-                return replace(undone, title=_title(steps, whole_request=isinstance(scope, str)))
+                return replace(undone, title=_title(steps, whole_request=False))
             passed += (step.id for step in steps)
         raise Problem(f"There is nothing to redo{_where(scope)}.")
 

@@ -16,6 +16,7 @@ from desktop_agent.core.undo import Conflicts, RequestCard, Step, Undone, UndoSt
 from desktop_agent.core.workspace import Change
 
 LISTED_PATHS = 20
+MOST_IN_DIFF = 2000  # changes
 _VERBS = {"moved": "moved", "modified": "changed", "created": "created", "deleted": "deleted"}
 
 
@@ -58,6 +59,12 @@ def state(state: UndoState) -> str:
     return "" if state == "done" else state.capitalize()
 
 
+def directions(state: UndoState) -> dict[str, bool]:
+    """The labels of the buttons that a card or a step has, each with whether it redoes."""
+    offered = {"Undo": state != "undone", "Redo": state != "done"}
+    return {label: label == "Redo" for label, applies in offered.items() if applies}
+
+
 def step(step: Step) -> str:
     """A step as one line."""
     facts = (counted(step.changed, "change"), "in the background" * step.job, state(step.state))
@@ -82,6 +89,23 @@ def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -
         for change in changes[: wording.LISTED_CHANGES]
     ]
     return wording.changes(named, max(total, len(changes)), diffs=diffs)
+
+
+def diff(all_changes: Sequence[Change]) -> str:
+    """A request's one diff: every change, with what it did to the text."""
+    size, shown = wording.LISTED_CHANGES, all_changes[:MOST_IN_DIFF]
+    parts = (changes(shown[at : at + size], diffs=True) for at in range(0, len(shown), size))
+    more = len(all_changes) - len(shown)
+    rest = [f"and {counted(more, 'more change')}"] if more else []
+    return "\n".join((*(line for part in parts for line in part), *rest))
+
+
+def card(card: RequestCard) -> list[str]:
+    """A card as text, without its changes. Steps have the numbers that `/undo` takes."""
+    mark, listed = state(card.state), steps(card)
+    numbered = [f"{number}. {step(each)}" for number, each in enumerate(listed, 1)]
+    first = headline(card) + (f" ({lower_first(mark)})" if mark else "")
+    return [first, *(_first(numbered) if len(listed) > 1 else ()), *gaps(card)]
 
 
 def outcome(undone: Undone, *, redo: bool = False) -> str:

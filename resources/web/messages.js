@@ -1,15 +1,18 @@
 // The transcript. Only what has changed is replaced, so a selection outlives a streaming reply.
 
 import { call, request, within } from "./api.js";
-import { $, button, diff, fill, icon, make, named, tell } from "./dom.js";
+import { $, button, diff, fill, icon, make, named } from "./dom.js";
+import { RequestCard, revert } from "./requests.js";
 
 const MOST = 100; // messages, unless the person scrolls back
 const shown = new Map();
+const cards = new Map(); // of requests
 let first, last; // ids of the messages that are shown
 let kept = 0; // blocks of the streaming reply that the server does not send again
 
 export function showLast(messages) {
   shown.clear();
+  cards.clear();
   last = messages.at(-1)?.id ?? null;
   fill($("messages"));
   showBefore(messages);
@@ -17,19 +20,20 @@ export function showLast(messages) {
 
 export async function showEarlier() {
   const asked = first;
-  const messages = await call("earlier", { message: asked });
+  const { messages, requests } = await call("earlier", { message: asked });
   if (asked !== first) return;
   const view = $("scroller");
   const below = view.scrollHeight - view.scrollTop;
   showBefore(messages);
+  requests.forEach(showRequest);
   view.scrollTop = view.scrollHeight - below;
 }
 
 // So that a page which stays open does not grow heavier with every turn.
 export function dropOldest() {
   const all = $("messages").children;
-  while (all.length > MOST) {
-    shown.delete(all[0].dataset.id);
+  while (all.length > MOST || all[0]?.matches(".request")) {
+    (all[0].matches(".request") ? cards : shown).delete(all[0].dataset.id);
     all[0].remove();
     first = all[0].dataset.id;
     $("earlier").hidden = false;
@@ -52,6 +56,16 @@ export function show(message) {
     last = message.id;
     $("messages").append(added(message));
   }
+}
+
+export function showRequest(request) {
+  const card = cards.get(request.id) ?? new RequestCard(request.id);
+  const place = shown.get(request.after);
+  if (!place) return cards.delete(request.id), card.element.remove();
+  cards.set((card.element.dataset.id = request.id), card);
+  card.show(request);
+  if (!card.element.isConnected || card.place !== place) place.after(card.element);
+  card.place = place;
 }
 
 function added(message) {
@@ -116,8 +130,8 @@ function reply(message) {
 }
 
 function card({ id, state, card }) {
-  const facts = [state !== "done" && state, card.status, card.confined && "confined", card.undone && "undone"];
-  const undoable = card.undoable && state !== "running";
+  const facts = [state !== "done" && state, card.status, card.confined && "confined", card.undone && "undone", card.partly_undone && "partly undone"];
+  const unwind = (event) => event.detail < 2 && revert("revert_rewind", { message: id, redo: card.undone });
   return make(
     `article.card.${state}`,
     make(
@@ -125,7 +139,7 @@ function card({ id, state, card }) {
       icon(card.command ? "terminal" : "wrench"),
       make(card.command ? "code.what" : "span.what", card.command || card.title),
       make("span.status", [...new Set(facts.filter(Boolean))].join(" · ")),
-      undoable && button(card.undone ? "Redo" : "Undo", () => undo(id)),
+      card.rewind && button(card.undone ? "Redo" : "Undo", unwind),
     ),
     make("", card.output && make("pre.output", card.output)),
     make("", card.diff && diff(card.diff)),
@@ -144,19 +158,4 @@ async function media(message, element) {
     place.append(Object.assign(element, { src: URL.createObjectURL(blob), controls: true, alt: "Picture" }));
     number = figure.children.length - 1;
   }
-}
-
-async function undo(message, conflicts = "ask") {
-  const left = await call("undo", { message, conflicts });
-  if (!left.length) return;
-  if (conflicts !== "ask") return tell(`Not put back:\n${left.join("\n")}`);
-  const choice = (label, how, kind) => button(label, () => (dialog.close(), how && undo(message, how)), kind);
-  const dialog = make(
-    "dialog",
-    make("h2", "Some files have changed since"),
-    make("pre", left.join("\n")),
-    make(".row.choices", choice("Cancel"), choice("Revert them too", "force"), choice("Leave them, undo the rest", "skip", ".primary")),
-  );
-  dialog.onclose = () => dialog.remove();
-  document.body.appendChild(dialog).showModal();
 }

@@ -3,7 +3,7 @@
 import { Refusal, call, current, lines, post, request, within } from "./api.js";
 import { showApproval, showQuestion } from "./asking.js";
 import { $, button, dismiss, fill, icon, make, tell } from "./dom.js";
-import { dropOldest, show, showEarlier, showLast } from "./messages.js";
+import { dropOldest, show, showEarlier, showLast, showRequest } from "./messages.js";
 
 const LOST = "The server cannot be reached. Trying again…";
 const LONGEST_PASTE = 20_000; // characters; a browser takes seconds to lay out a megabyte
@@ -23,6 +23,7 @@ const FIXES = {
 const PARTS = {
   messages: showLast,
   changed: (messages) => messages.forEach(show),
+  requests: (requests) => requests.forEach(showRequest),
   approval: showApproval,
   question: showQuestion,
   workspace: text("workspace"),

@@ -131,7 +131,7 @@ class AgentRunner:
         return bool(own or (self.parent and self.parent.limited))
 
     def tools(self) -> Iterable[Tool]:
-        """The tools of its profile, and never one that its parent lacks. Only the first can undo."""
+        """The tools of its profile. A sub-agent has none that its parent lacks, nor Undo."""
         added = self.context.overrides.tools
         known = (
             [tool for tool in self.parent.tools() if tool not in (undo, redo)]

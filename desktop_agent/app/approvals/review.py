@@ -112,6 +112,8 @@ class Review:
 
     async def undo_note(self, approval: Approval, preview: Preview | None = None) -> UndoNote:
         """What Undo could take back of any approval. For a plan, give its preview too."""
+        if own := approval.actions[0].undo_note:
+            return UndoNote(own)
         facts = [command.explanation for command in approval.commands]
         if any(fact.network or fact.privilege for fact in facts):
             return UndoNote("Undo cannot take back what is sent, or done with privilege.")

@@ -23,9 +23,9 @@ from desktop_agent.core.events import (
     TextDelta,
     Working,
 )
-from desktop_agent.core.messages import Card, Message
+from desktop_agent.core.messages import Message
 from desktop_agent.core.text import clip, lower_first, visible
-from desktop_agent.core.undo import Conflicts
+from desktop_agent.frontends.telegram.cards import Cards
 from desktop_agent.frontends.telegram.outbox import Buttons, Outbox, Press
 
 OUTPUT = 1200  # characters of a tool's output that are shown
@@ -42,17 +42,14 @@ class Renderer:
         self._reviews: dict[str, asyncio.Task[None]] = {}
         self._shown = {message.id for message in chat.conversation.messages}
         self._working = ""
+        self.cards = Cards(chat, outbox)
         chat.conversation.subscribe(self._on_event)
+        chat.conversation.subscribe(self.cards.on_event)
 
     def close(self) -> None:
+        self.cards.close()
         for id in list(self._buttons):
             self._withdraw(id)
-
-    async def undo_last(self) -> None:
-        for message in reversed(self.chat.conversation.messages):
-            if message.card and message.card.checkpoints and not message.card.undone:
-                return await self._undo(message.id, "ask")
-        raise Problem("There is nothing to undo.")
 
     def _on_event(self, event: Event) -> None:
         match event:
@@ -95,8 +92,7 @@ class Renderer:
             what = visible(f"$ {card.command}" if card.command else card.title)
             output = card.output.rstrip() if card.command or message.state == "failed" else ""
             lines = (clip(what, OUTPUT), clip(output, OUTPUT), *wording.outcome(message))
-            undo = self._undo_button(message.id, card)
-            self._outbox.say("\n".join(filter(None, lines)), undo, code=True)
+            self._outbox.say("\n".join(filter(None, lines)), code=True)
             for path in card.media:
                 self._outbox.post(partial(self._outbox.send_file, Path(path)))
         elif message.role in ("assistant", "notice"):
@@ -147,34 +143,6 @@ class Renderer:
         if fix is Fix.CONTINUE:
             return self._offer(FIX, ("Continue", _press(self.chat.resume)))
         return self._offer(FIX, ("Retry", _press(self.chat.retry))) if fix is Fix.RETRY else None
-
-    def _undo_button(self, message: str, card: Card) -> Buttons | None:
-        choice = ("Redo" if card.undone else "Undo", partial(self._undo, message, "ask"))
-        return self._offer(message, choice) if card.checkpoints else None
-
-    async def _undo(self, message: str, conflicts: Conflicts) -> None:
-        if all(other.id != message for other in self.chat.conversation.messages):
-            raise Problem("That is no longer part of the conversation.")
-        self._withdraw(message)
-        shown = self.chat.conversation.message(message).card
-        redo = bool(shown and shown.undone)
-        undone = await self.chat.timeline.undo_card(message, conflicts, redo=redo)
-        left = [visible(f"{path}: {why}") for path, why in undone.conflicts]
-        if left and conflicts == "ask":
-            buttons = self._offer(
-                message,
-                ("Leave them, undo the rest", partial(self._undo, message, "skip")),
-                ("Revert them too", partial(self._undo, message, "force")),
-            )
-            text = "\n".join(("Nothing was undone, since some files have changed:", *left))
-            return self._outbox.say(text, buttons, code=True)
-        card = self.chat.conversation.message(message).card
-        assert card
-        verdict = (
-            ("Undone." if card.undone else "Redone.") if undone.changes else "Nothing was changed."
-        )
-        text = "\n".join((verdict, *wording.changes(undone.changes), *left))
-        return self._outbox.say(text, self._undo_button(message, card), code=True)
 
     async def _send_if_live(self, text: str, buttons: Buttons) -> None:
         if self._outbox.is_live(buttons):

@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 COMMANDS = {
     "new": "Start a new conversation",
     "stop": "Stop the reply",
-    "undo": "Take back the last change",
+    "undo": "Take back the last request's changes",
+    "redo": "Bring back what was last undone",
     "help": "List the chat commands",
     "unpair": "Withdraw this account's access",
 }
@@ -98,8 +99,8 @@ class PairedUser:
                 self._bot.pairing.remove(self._user)
                 await self.leave()
                 self.outbox.say("This account is no longer paired.")
-            case "/undo":
-                await (await self._opened()).undo_last()
+            case "/undo" | "/redo" as typed:
+                await (await self._opened()).cards.revert_last(redo=typed == "/redo")
             case _:
                 await self._converse((await self._opened()).chat, message)
 

@@ -1,6 +1,7 @@
 """`desktop-agent ask`: one turn, for people and for scripts."""
 
 import asyncio
+import shlex
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -52,6 +53,9 @@ def run(
             mute = chat.conversation.subscribe(replies.as_json if as_json else replies)
             if not as_json:
                 chat.conversation.subscribe(console.ProgressPrinter())
+                where = f" --workspace {shlex.quote(str(workspace))}" if workspace else ""
+                undo = f"desktop-agent undo --request{where}"
+                chat.conversation.subscribe(console.RequestPrinter(chat, undo))
             chat.conversation.subscribe(Approver(chat, yes))
             chat.conversation.subscribe(MemoryNotes(chat))
             for file in files:

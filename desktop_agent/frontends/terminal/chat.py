@@ -47,6 +47,7 @@ def run(workspace: Path | None, model: str, resume: bool) -> int:
             replies = MarkdownReplies() if sys.stdout.isatty() else plain
             others = (
                 console.ProgressPrinter(),
+                console.RequestPrinter(chat, "/undo. To see the diff: /changes"),
                 MemoryNotes(chat),
                 Approver(chat, yes=False),
                 failed,

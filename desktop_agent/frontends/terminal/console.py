@@ -11,20 +11,26 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from threading import Thread
 
+from desktop_agent.app import undo_wording
 from desktop_agent.app.app import App
 from desktop_agent.app.approvals import wording
+from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import (
+    Done,
     Event,
     Failed,
     MessageAdded,
     MessageChanged,
     Output,
+    RequestChanged,
+    RequestRemoved,
     Retrying,
     Working,
 )
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import inert, visible
+from desktop_agent.core.undo import RequestCard
 from desktop_agent.system.paths import app_home, default_workspace
 
 GRACE = 3  # seconds in which a second Ctrl+C does not cut the saving short
@@ -169,3 +175,25 @@ class ProgressPrinter:
             if not (ending and card.command) and message.state == "failed" and card.output:
                 say(card.output.rstrip())
             say(*wording.outcome(message))
+
+
+class RequestPrinter:
+    """Shows at the end of a turn the card of each request that has changed more files."""
+
+    def __init__(self, chat: Chat, undo_command: str) -> None:
+        self._hint = f"To take it back: {undo_command}"
+        self._steps = {card.id: card.step_ids for card in chat.requests}
+        self._due: dict[str, RequestCard] = {}
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case RequestChanged(card) if card.step_ids != self._steps.get(card.id):
+                self._due[card.id] = card
+            case RequestRemoved(id):
+                self._due.pop(id, None)
+            case Done() if self._due:
+                for card in self._due.values():
+                    self._steps[card.id] = card.step_ids
+                    say("", *undo_wording.card(card))
+                self._due.clear()
+                say(self._hint)

@@ -13,6 +13,8 @@ from desktop_agent.core.events import (
     MessageChanged,
     Output,
     ReasoningDelta,
+    RequestChanged,
+    RequestRemoved,
     Retrying,
     StateChanged,
     TextDelta,
@@ -34,6 +36,7 @@ class Feed:
         self._woken = asyncio.Event()
         self._ended = False
         self._stale: set[str] | None = None  # messages; None is all of them
+        self._requests: dict[str, views.View] = {}  # cards that have changed
         self._kept = ""  # the finished blocks of the streaming reply, which the page has
         self._listed = False
         self._sent: views.View = {}
@@ -46,6 +49,10 @@ class Feed:
             case TextDelta(id) | ReasoningDelta(id) | Output(id) if self._stale is not None:
                 self._stale.add(id)
                 self._pending["working"] = ""
+            case RequestChanged(card):
+                self._requests[card.id] = views.request(card)
+            case RequestRemoved(id):
+                self._requests[id] = {"id": id}  # which has no place
             case BranchChanged():
                 self._stale = None
             case StateChanged("draft") if self._chat.state.draft != self._operations.typed:
@@ -83,8 +90,11 @@ class Feed:
     async def _update(self) -> views.View:
         conversation, parts = self._chat.conversation, views.parts(self._chat)
         stale, self._stale, update, self._pending = self._stale, set(), self._pending, {}
+        if self._requests:
+            update["requests"], self._requests = list(self._requests.values()), {}
         if stale is None:
             self._kept, last = "", conversation.messages[-views.PAGE :]
+            update["requests"] = views.requests(self._chat, last)
             update["messages"] = await asyncio.to_thread(self._shown, last)
         elif stale:
             changed = [message for message in conversation.messages if message.id in stale]

@@ -6,21 +6,22 @@ from typing import Annotated
 
 from pydantic import Field, validate_call
 
+from desktop_agent.app import undo_wording
 from desktop_agent.app.app import App
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Decision
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import visible
-from desktop_agent.core.undo import Conflicts
+from desktop_agent.core.text import clip
+from desktop_agent.core.undo import Conflicts, RequestCard
 from desktop_agent.frontends.web import views
 
 checked = validate_call(config={"strict": True})
 
 NAMES = (
-    *("send", "draft", "stop", "retry", "resume", "decide", "answer", "undo"),
-    *("edit_command", "comment"),
+    *("send", "draft", "stop", "retry", "resume", "decide", "answer"),
+    *("edit_command", "comment", "revert", "revert_rewind", "diff"),
     *("steps", "continuous", "model", "forget", "drop_pictures", "earlier", "conversations"),
 )
 
@@ -78,13 +79,31 @@ class Operations:
         self.chat.answer(question, text)
 
     @checked
-    async def undo(self, message: str, conflicts: Conflicts = "ask") -> list[str]:
-        """Undo a message's changes. Returns the files that were not put back, and why."""
-        card = self.message(message).card
-        undone = await self.chat.timeline.undo_card(
-            message, conflicts, redo=bool(card and card.undone)
+    async def revert(
+        self, request: str, redo: bool, step: str = "", conflicts: Conflicts = "ask"
+    ) -> views.View:
+        """Undo or redo a request, or one of its steps."""
+        card, undo = self._request(request), self.chat.undo
+        if not step:
+            undone = await undo.revert_request(card.id, conflicts, redo=redo)
+        elif step in card.step_ids:
+            undone = await undo.revert([step], conflicts, redo=redo)
+        else:
+            raise Problem("That step is no longer kept.")
+        return views.outcome(undone, redo)
+
+    @checked
+    async def revert_rewind(
+        self, message: str, redo: bool, conflicts: Conflicts = "ask"
+    ) -> views.View:
+        return views.outcome(
+            await self.chat.timeline.undo_card(message, conflicts, redo=redo), redo
         )
-        return [visible(f"{path}: {why}") for path, why in undone.conflicts]
+
+    @checked
+    async def diff(self, request: str) -> str:
+        changes = await self.chat.undo.changes(self._request(request).step_ids)
+        return clip(await asyncio.to_thread(undo_wording.diff, changes), 5 * views.SHOWN)
 
     @checked
     async def steps(self, more: Annotated[int, Field(ge=0)]) -> str:
@@ -113,11 +132,12 @@ class Operations:
         self.chat.box.set_pictures(())
 
     @checked
-    async def earlier(self, message: str) -> list[views.View]:
-        """The page of messages before this one."""
+    async def earlier(self, message: str) -> views.View:
+        """The page of messages before this one, and their requests' cards."""
         messages = self.chat.conversation.messages
         before = messages[: messages.index(self.message(message))][-views.PAGE :]
-        return await asyncio.to_thread(lambda: list(map(views.message, before)))
+        shown = await asyncio.to_thread(lambda: list(map(views.message, before)))
+        return {"messages": shown, "requests": views.requests(self.chat, before)}
 
     @checked
     async def conversations(self) -> list[views.View]:
@@ -152,6 +172,11 @@ class Operations:
             return self.chat.conversation.message(id)
         except KeyError:
             raise Problem("That message is no longer in the conversation.") from None
+
+    def _request(self, id: str) -> RequestCard:
+        if not (card := next((card for card in self.chat.requests if card.id == id), None)):
+            raise Problem("That request is no longer in the conversation.")
+        return card
 
     def _pending(self, approval: str) -> Approval:
         pending = self.chat.approval

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
+from desktop_agent.app import undo_wording
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Command
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import clip, counted, dollars, visible
+from desktop_agent.core.undo import RequestCard, Undone
 from desktop_agent.frontends import blocks
 from desktop_agent.frontends.web import markup
 from desktop_agent.storage.listing import Listed
@@ -23,7 +25,7 @@ LISTED = 100  # conversations, until the person asks for all
 def message(message: Message) -> View:
     view: View = {name: getattr(message, name) for name in ("id", "parent", "role", "state")}
     if message.card:
-        return view | {"card": _card(message.card)}
+        return view | {"card": _card(message.card) | {"rewind": bool(message.covers)}}
     if message.role == "assistant":
         reasoning = clip(message.reasoning, SHOWN)
         return view | {"html": markup.html(message.text), "reasoning": reasoning}
@@ -40,6 +42,42 @@ def streaming_message(reply: Message, kept: str) -> tuple[View, str]:
     cut = blocks.finished_length(rest)
     view = message(replace(reply, text=rest[cut:]))
     return view | {"settled": markup.html(rest[:cut]), "adds": bool(kept)}, kept + rest[:cut]
+
+
+def request(card: RequestCard) -> View:
+    steps = undo_wording.steps(card)
+    return {
+        "id": card.id,
+        "after": card.after,
+        "headline": undo_wording.headline(card),
+        "state": undo_wording.state(card.state),
+        "directions": undo_wording.directions(card.state) if any(s.changed for s in steps) else {},
+        "gaps": undo_wording.gaps(card),
+        "steps": [
+            {
+                "id": step.id,
+                "line": undo_wording.step(step),
+                "directions": undo_wording.directions(step.state) if step.changed else {},
+            }
+            for step in steps
+        ],
+    }
+
+
+def requests(chat: Chat, messages: Iterable[Message]) -> list[View]:
+    """The cards that are shown after these messages."""
+    ids = {message.id for message in messages}
+    return [request(card) for card in chat.requests if card.after in ids]
+
+
+def outcome(undone: Undone, redo: bool) -> View:
+    """What came of an Undo or a Redo. It has `lines` if the person must hear of it."""
+    return {
+        "said": undo_wording.outcome(undone, redo=redo),
+        "refused": undone.refused,
+        "lines": [*undo_wording.conflicts(undone), *undo_wording.remarks(undone)],
+        "choices": undo_wording.choices(undone, redo=redo),
+    }
 
 
 def conversations(listed: Iterable[Listed]) -> list[View]:
@@ -91,8 +129,8 @@ def _card(card: Card) -> View:
         "diff": visible(clip(card.diff, SHOWN)),
         "media": len(card.media),
         "confined": card.confined,
-        "changes": wording.changes(card.changes, card.changed),
-        "undoable": bool(card.checkpoints),
+        "changes": undo_wording.changes(card.changes, card.changed),
+        "partly_undone": card.partly_undone,
         "undone": card.undone,
     }
 

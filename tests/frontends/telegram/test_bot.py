@@ -82,7 +82,7 @@ async def test_ask_approve_undo(owner, api, terminal, server, folder):
     assert not (folder / "a.txt").exists()
     owner.press(approval, "Approve")
     owner.press(approval, "Approve")
-    card = await owner.sees("a.txt", "Undo")
+    card = await owner.sees("Created a.txt", "Undo")
     await owner.sees("It is *written*.")
     assert (folder / "a.txt").read_text() == "one\n"
     assert approval.withdrawn
@@ -90,8 +90,12 @@ async def test_ask_approve_undo(owner, api, terminal, server, folder):
 
     owner.press(card, "Undo")
     owner.press(card, "Undo")
-    await owner.sees("Undone.", "Redo")
+    undone = await owner.sees("Undid “Write it”.", "Redo")
     assert not (folder / "a.txt").exists()
+    owner.press(undone, "Show the diff")
+    owner.press(await owner.sees("+one", "Redo"), "Redo")
+    await owner.sees("Redid “Write it”.", "Undo")
+    assert (folder / "a.txt").read_text() == "one\n"
     assert len(other.received) == 1
 
 
@@ -183,9 +187,36 @@ async def test_undo_asks_about_a_file_that_changed_since(owner, server, folder):
     owner.send("/undo")
     conflict = await owner.sees("Nothing was undone")
     assert (folder / "a.txt").exists()
-    owner.press(conflict, "Revert them too")
-    await owner.sees("Undone.")
+    owner.press(conflict, "Undo it too")
+    await owner.sees("Undid")
     assert not (folder / "a.txt").exists()
+    owner.send("/redo")
+    await owner.sees("Redid")
+    assert (folder / "a.txt").read_text() == "my own work"
+
+
+async def test_a_step_is_undone_alone(owner, server, folder):
+    server.script(commands("touch a", "touch b"), "Done.")
+    owner.send("Go")
+    owner.press(await owner.sees("$ touch b", "Approve"), "Approve")
+    owner.press(await owner.sees("Created 2 files", "Undo step 1"), "Undo step 1")
+    await owner.sees("partly undone", "Redo step 1")
+    assert [path.name for path in folder.iterdir()] == ["b"]
+
+
+async def test_a_new_preview_takes_the_buttons_with_it(owner, server, folder):
+    (folder / "a.tmp").touch()
+    server.script(commands("rm *.tmp"), "Gone.")
+    owner.send("Clean up")
+    first = await owner.sees("$ rm", "Approve")
+    await until(lambda: re.search("trial run|preview", owner.received[-1].text))
+    if "trial run" not in owner.received[-1].text:
+        pytest.skip("there is no preview on this system")
+    (folder / "b.tmp").touch()
+    second = await owner.sees("b.tmp", "Approve")
+    assert first.withdrawn
+    owner.press(second, "Approve")
+    await owner.sees("Deleted 2 files")
 
 
 async def test_long_replies_arrive_whole_despite_flood_limits_and_outages(owner, api, server):

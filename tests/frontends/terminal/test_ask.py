@@ -66,9 +66,30 @@ def test_steps_run_out_and_undo_walks_back(server, ask, folder):
     assert cli("undo", "--workspace", folder).returncode == 0
     assert os.listdir(folder) == ["a"]
     done = ask("/undo", "--continue")  # the conversation knows what is undone already
-    assert (done.stdout, done.stderr) == ("Undid 1 change.\n", "")
+    assert (done.stdout, done.stderr) == ("Undid “Go”.\ndeleted  a\n", "")
     done = cli("undo", cwd=folder)
     assert (os.listdir(folder), done.returncode) == ([], 1)
+    for left in (["a"], ["a", "b"]):
+        assert cli("redo", cwd=folder).returncode == 0
+        assert sorted(os.listdir(folder)) == left
+    assert "nothing to redo" in cli("redo", cwd=folder).stderr
+
+
+def test_a_request_has_one_card_and_its_conflicts_are_named(server, ask, folder):
+    server.script(commands("echo 1 > a", "touch b"), "Done.")
+    said = ask("Go", "--yes").stderr
+    assert "Created 2 files\n1. echo 1 > a (1 change)\n2. touch b (1 change)\n" in said
+    assert "desktop-agent undo --request" in said
+    (folder / "a").write_text("mine")
+    done = cli("undo", "--request", cwd=folder)
+    assert (done.returncode, done.stdout, len(os.listdir(folder))) == (1, "", 2)
+    assert all(words in done.stderr for words in ("a: It has changed since.", "--skip", "--force"))
+    assert cli("undo", "--request", "--skip", cwd=folder).returncode == 0
+    assert os.listdir(folder) == ["a"]
+    (folder / "b").write_text("mine too")
+    assert "--skip" not in cli("redo", cwd=folder).stderr
+    assert cli("redo", "--force", cwd=folder).returncode == 0
+    assert (folder / "b").read_text() == ""
 
 
 def test_a_failure_is_one_sentence(server, ask):

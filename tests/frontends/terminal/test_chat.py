@@ -20,10 +20,10 @@ def test_ask_edit_approve_undo(server, folder):
         answer("e\r", "created  a", "Approve?")
         answer("b\r", "$ touch a")
         answer("y\r", "Approve?")
-        drawn = answer("", "It is made.", "• two", then=PROMPT)
+        drawn = answer("", "It is made.", "• two", "Created ab", then=PROMPT)
         assert b"\x1b]0;" not in drawn and os.listdir(folder) == ["ab"]
         answer("/undo\r")
-        answer("\x04", "Undid 1 change", then=PROMPT)
+        answer("\x04", "Undid “Go”", then=PROMPT)
     assert os.listdir(folder) == []
 
 

@@ -37,8 +37,13 @@ async def test_ask_approve_undo(page, server, folder):
     await button(page, "Copy").click()
     assert await page.evaluate("navigator.clipboard.readText()") == "ls b.txt\n"
 
-    await button(page, "Undo").click()
-    await expect(button(page, "Redo")).to_be_visible()
+    await expect(page.locator(".request h3")).to_have_text("Renamed a.txt to b.txt")
+    await button(page, "Undo").click(trial=True)
+    for _ in range(2):  # a slow double click, whose second half finds Redo there
+        await page.mouse.down()
+        await page.mouse.up()
+        await expect(button(page, "Redo")).to_be_visible()
+    await expect(button(page, "Redo")).to_be_enabled()
     assert [path.name for path in folder.iterdir()] == ["a.txt"]
 
     await button(page, "New conversation").click()
@@ -64,9 +69,37 @@ async def test_a_plan_is_edited_and_undo_asks_about_a_conflict(page, server, fol
     await button(page, "Undo").click()
     await expect(page.get_by_role("dialog")).to_contain_text("c: ")
     assert (folder / "c").exists()
-    await button(page, "Revert them too").click()
+    await expect(page.get_by_role("dialog").get_by_role("button")).to_have_text(
+        ["Cancel", "Undo it too"]
+    )
+    await button(page, "Cancel").click()
+    await button(page, "Undo").click()
+    assert (folder / "c").exists()
+    await button(page, "Undo it too").click()
     await expect(button(page, "Redo")).to_be_visible()
     assert not (folder / "c").exists()
+
+
+async def test_a_request_has_one_card_also_on_a_phone(page, server, folder):
+    await page.set_viewport_size({"width": 360, "height": 740})
+    long = "a-rather-long-name-" * 4
+    server.script(commands(f"echo one > {long}", "echo '<b>two' > b"), "Done.")
+    await say(page, "Go")
+    await button(page, "Approve").click()
+    await expect(page.locator(".request h3")).to_have_text("Created 2 files")
+    await page.get_by_text("Show the diff").click()
+    await expect(page.locator(".request .added")).to_have_text(["+one", "+<b>two"])
+    await page.get_by_text("2 steps").click()
+    await button(page, "Undo step 2").click()
+    await expect(page.locator(".request .status")).to_have_text("Partly undone")
+    assert [path.name for path in folder.iterdir()] == [long]
+    overflowing = "(card) => card.scrollWidth > card.clientWidth"
+    assert not await page.locator(".request").evaluate(overflowing)
+    await button(page, "Redo").click()
+    await expect(button(page, "Redo")).to_be_hidden()
+    assert (folder / "b").exists()
+    await say(page, "/reset")
+    await expect(page.locator(".request")).to_have_count(0)
 
 
 async def test_edits_hold_across_steps_conversations_and_tabs(page, server, folder):
