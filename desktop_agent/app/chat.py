@@ -131,6 +131,7 @@ class Chat:
             self.memory,
             self.shell,
             self.undo,
+            self.review,
             self._attended,
         )
         return AgentRunner(context, self.conversation, SubAgents)

@@ -19,7 +19,7 @@ from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, State, T
 from desktop_agent.core.text import clip, well_formed
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Context, as_text
-from desktop_agent.core.undo import ChangeRecord, Recording
+from desktop_agent.core.undo import ChangeRecord, Recording, ScanScope
 
 log = logging.getLogger(__name__)
 
@@ -214,7 +214,7 @@ class CallRunner:
                 if action.writes:
                     await recording.keep(action.writes)
                 elif not action.records_itself:
-                    uncopied = await recording.scan(self._conversation.workspace.folders)
+                    uncopied = await recording.scan(ScanScope(self._conversation.workspace.folders))
                     grant = replace(grant, protect=(*grant.protect, *uncopied))
                 result = await action.run(replace(grant, recording=recording))
         finally:

@@ -33,6 +33,17 @@ class Origin:
 
 
 @dataclass(frozen=True, slots=True)
+class ScanScope:
+    """Where an action without a journal may change files, and what is known of that beforehand."""
+
+    folders: tuple[Path, ...]  # of the workspace
+    others: tuple[Path, ...] = ()  # files and folders beyond it
+    named: tuple[Path, ...] = ()  # paths and patterns that it says it changes, with all in them
+    previewed: tuple[Path, ...] = ()
+    complete: bool = False  # a whole preview has shown all that it changes
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """A step as it stands in the record."""
 
@@ -107,8 +118,11 @@ class Recording(Protocol):
     def follow(self, ended: Awaitable[object]) -> None:
         """The watched processes go on as a job. Record them until `ended`, then close it."""
 
-    async def scan(self, folders: Iterable[Path]) -> tuple[Path, ...]:
-        """The action may change anything in these. Returns the files that could not be copied."""
+    async def scan(self, scope: ScanScope) -> tuple[Path, ...]:
+        """The action may change anything in this scope. Returns paths of which there is no copy.
+
+        Raises `Problem` if the person will not go on without those.
+        """
 
 
 class ChangeRecord(Protocol):

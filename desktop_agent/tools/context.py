@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.actions import Action, Command, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.folders import GONE, folder_changed, working_folder
 from desktop_agent.core.messages import Message
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import well_formed
 from desktop_agent.core.tools import Context, as_result
+from desktop_agent.core.undo import ScanScope
 from desktop_agent.core.workspace import Change
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.library import Library
@@ -72,6 +73,8 @@ class ToolContext(Context):
     settings: Callable[[], Settings]
     sent: Callable[[], Sequence[Message]]  # in the request that the model is answering
     reverting: Callable[[bool], Awaitable[Action]]  # describes an Undo; with True, a Redo
+    # Where to look for these commands' changes if there is no journal; the flag says "confined".
+    scan_scope: Callable[[Sequence[Command], bool], Awaitable[ScanScope]]
     attended: bool  # someone can answer a command's prompt
 
     @property

@@ -95,7 +95,8 @@ async def propose(
         obstacle = await asyncio.to_thread(host.why_no_journal)
         journaled = not (obstacle or facts.privilege)
         if recording and not journaled:
-            protect += await recording.scan(context.workspace.folders)
+            ran = await asyncio.to_thread(explain, grant.command, start)
+            protect += await recording.scan(await context.scan_scope([ran], grant.confined))
         if grant.confined:
             wrap = await asyncio.to_thread(
                 context.sandbox.confine,
@@ -120,7 +121,7 @@ async def propose(
             )
         finally:
             ended = not (outcome and outcome.job)
-            if journal and recording and outcome and outcome.job:
+            if recording and outcome and outcome.job:
                 recording.follow(context.shell.ended(outcome.job))
             elif journal:
                 journal.close()

@@ -36,8 +36,12 @@ async def test_it_remembers_the_folders_that_each_plan_touched(review, folder):
     write(folder.parent, {"Downloads/a.pdf": "A"})
     for plan in (["touch x", "rm ../Downloads/a.pdf"], ["touch y"]):
         await review.preview(await review.explain(plan, folder))
-    assert review.touched(["rm ../Downloads/a.pdf"]) == (folder.parent / "Downloads",)
-    assert review.touched(["touch y"]) == review.touched(["never tried"]) == ()
+    scopes = [
+        await review.scan_scope(await review.explain([command], folder))
+        for command in ("touch x", "touch y", "never tried")
+    ]
+    assert [folder.parent / "Downloads" in scope.others for scope in scopes] == [True, False, False]
+    assert [scope.complete for scope in scopes] == [True, True, False]
 
 
 @pytest.mark.parametrize("ending", ["cp ../beside/* .", "cat ../beside/*; false"])

@@ -35,7 +35,7 @@ _ON_DISK = ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod"
 _LAZY = (
     "app.agents.subagents",
     "app.chat_commands",
-    "workspace.checkpoints.store",
+    "workspace.undo.jobs",
     "extensions.registry",
     "extensions.skills",
 )

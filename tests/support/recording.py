@@ -1,4 +1,4 @@
-"""Runs real commands under the write journal, each as one step."""
+"""Runs real commands under the write journal or a scan, each as one step."""
 
 import asyncio
 import subprocess
@@ -6,8 +6,11 @@ import subprocess
 import pytest
 
 from desktop_agent.core.undo import Origin
+from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.platform import host
+from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.shell import Shell
+from desktop_agent.workspace.undo.scan.scope import scan_scope
 from desktop_agent.workspace.undo.service import Changes
 
 needs_journal = pytest.mark.skipif(bool(host.why_no_journal()), reason="needs a write journal")
@@ -15,8 +18,9 @@ GIT = "git -c user.name=A -c user.email=a@example.org"
 
 
 class Desk:
-    def __init__(self, home, folder, *others, **options):
+    def __init__(self, home, folder, *others, scanned=False, **options):
         self.folder, self.others = folder, others
+        self.scanned = scanned  # it goes without the journal
         self.store = home / "changes"
         self.changes = Changes(self.store, **options)
         self.shell = Shell(home / "logs")
@@ -27,19 +31,31 @@ class Desk:
         )
         return self.changes.record(origin, ask)
 
-    async def do(self, command, *, request="request", ask=None, wrap=None, **options):
+    async def do(self, command, *, request="request", ask=None, wrap=None, preview=None, **options):
         """The step's recording, with the command's `result`."""
         async with self.record(command, request, ask) as step:
-            journal = host.journal(wrap and wrap.rules.write)
-            await step.watch(journal)
+            if self.scanned:
+                journal, step.uncopied = None, await step.scan(self.scope(command, preview))
+            else:
+                journal = host.journal(wrap and wrap.rules.write)
+                await step.watch(journal)
+            address = journal.address if journal else ""
             step.result = await self.shell.run(
-                command, self.folder, wrap=wrap, journal=journal.address, **options
+                command,
+                self.folder,
+                wrap=wrap,
+                journal=address,
+                **options,
             )
             if step.result.job:
                 step.follow(self.shell.ended(step.result.job))
-            else:
+            elif journal:
                 journal.close()
         return step
+
+    def scope(self, command, preview=None):
+        workspace = Workspace((self.folder, *self.others))
+        return scan_scope(workspace, [describe(command, self.folder, workspace)], (), preview)
 
     async def undo(self, *steps, conflicts="ask", **how):
         return await self.changes.revert([step.id for step in steps], conflicts, **how)

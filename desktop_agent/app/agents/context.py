@@ -5,6 +5,7 @@ from functools import cached_property
 
 from desktop_agent.app.agents.cloud_consent import CloudConsent
 from desktop_agent.app.agents.overrides import Overrides
+from desktop_agent.app.approvals.review import Review
 from desktop_agent.app.services import Services
 from desktop_agent.app.undo import Undo
 from desktop_agent.app.usage import UsageMeter
@@ -29,6 +30,7 @@ class RunnerContext:
     memory: Memory
     shell: Shell
     undo: Undo
+    review: Review
     attended: bool  # someone can answer a command's prompt
 
     @property

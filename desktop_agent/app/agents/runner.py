@@ -80,6 +80,7 @@ class AgentRunner:
             settings=lambda: services.settings.now,
             sent=lambda: self.prompt.sent,
             reverting=partial(reverting, context.undo, conversation.id),
+            scan_scope=context.review.scan_scope,
             attended=context.attended and not parent,
         )
         self.toolbox = Toolbox(conversation, self.tools, self._families, lambda: self.profile.tools)

@@ -11,9 +11,12 @@ from desktop_agent.app.services import Services
 from desktop_agent.core.actions import Approval, Command, Effect, UndoNote
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.events import ApprovalNeeded, Event
+from desktop_agent.core.undo import ScanScope
 from desktop_agent.core.workspace import Preview
+from desktop_agent.memory.entry import restore_entries
 from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.preview import Tried, preview
+from desktop_agent.workspace.undo.scan.scope import scan_scope
 
 _RECHECK_SECONDS = 0.5
 _REMEMBERED = 8  # previews; several tasks can be waiting for an answer at once
@@ -59,10 +62,15 @@ class Review:
                 return await asyncio.to_thread(tried.basis.has_changed)
         return True
 
-    def touched(self, commands: Sequence[str]) -> tuple[Path, ...]:
-        """The folders outside the workspace that the latest preview of these commands changed."""
-        found = (tried for texts, tried in self._recent if set(commands) <= set(texts))
-        return next((tried.preview.folders for tried in found), ())
+    async def scan_scope(self, commands: Sequence[Command], confined: bool = False) -> ScanScope:
+        """Where a scan must look for these commands' changes, given their latest preview."""
+        texts = {command.text for command in commands}
+        shown = next((t.preview for tried, t in self._recent if texts <= set(tried)), None)
+        workspace = self._conversation.workspace
+        attached = [entry.source for entry in restore_entries(self._conversation.state.memory)]
+        return await asyncio.to_thread(
+            scan_scope, workspace, commands, attached, shown, confined=confined
+        )
 
     async def is_outdated(self, approval: Approval) -> bool:
         """Whether a plan would now move, change or delete other files than its preview showed."""

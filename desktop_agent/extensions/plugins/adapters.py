@@ -14,7 +14,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, new_id
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.tools import Context, plain_action
-from desktop_agent.core.undo import ChangeRecord
+from desktop_agent.core.undo import ChangeRecord, ScanScope
 from desktop_agent.extensions.plugins.access import effect_of
 from desktop_agent.extensions.plugins.outline import CommandOutline, ToolOutline
 from desktop_agent.extensions.plugins.process import PluginBroken
@@ -166,7 +166,7 @@ def plugin_command(plugin: Plugin, outline: CommandOutline, caller: PluginCaller
             label = f"/{outline.name}"
             origin = replace(context.conversation.origin(label), request=new_id(), title=label)
             async with caller.changes.record(origin) as before:
-                uncopied = await before.scan(context.workspace.folders)
+                uncopied = await before.scan(ScanScope(context.workspace.folders))
                 result = await caller.run(plugin, context, request, Grant(protect=uncopied))
             if changes := before.changes:
                 card = Card(

@@ -63,8 +63,8 @@ class JobRecording:
                 try:
                     await self.current.close()
                 finally:
-                    assert self.current.journal
-                    self.current.journal.close()
+                    if self.current.journal:
+                        self.current.journal.close()
                     self._closed(self.current)
 
     async def _look(self) -> None:

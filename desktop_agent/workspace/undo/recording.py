@@ -12,16 +12,24 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.journal import Journal
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.text import size_text
-from desktop_agent.core.undo import AskToGoOn, Origin
-from desktop_agent.core.workspace import Change
+from desktop_agent.core.undo import AskToGoOn, Origin, ScanScope
+from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.threads import to_the_end
-from desktop_agent.workspace.undo import scope
+from desktop_agent.workspace.undo import scanning
 from desktop_agent.workspace.undo.closing import TIE
 from desktop_agent.workspace.undo.keeping import Kept, keep
 from desktop_agent.workspace.undo.recorder import Recorder
+from desktop_agent.workspace.undo.scan.coverage import covering, some
+from desktop_agent.workspace.undo.scan.scanner import Scan
+from desktop_agent.workspace.undo.scope import recorded
 from desktop_agent.workspace.undo.steplog import LINKED
 from desktop_agent.workspace.undo.store import Store
 from desktop_agent.workspace.undo.versions import Version
+
+_NO_COPY = (
+    "There is no room for a copy, or the file cannot be read. If you go on and this step changes "
+    "or deletes such a file, it cannot be brought back. If not, the step does not run."
+)
 
 
 class StepRecording:
@@ -41,6 +49,7 @@ class StepRecording:
         self.changes: tuple[Change, ...] = ()
         self.refusals: tuple[str, ...] = ()
         self.journal: Journal | None = None
+        self.running_scan: Scan | None = None
         self.job_ended: Awaitable[object] | None = None
         self.log = store.new_log(self.id, origin, job=job)
         self._store = store
@@ -53,7 +62,7 @@ class StepRecording:
     @cached_property
     def recorder(self) -> Recorder:
         self._room = self._store.room()
-        records = scope.recorded(self._store.folder.parent, self.origin.folders)
+        records = recorded(self._store.folder.parent, self.origin.folders)
         return Recorder(self.log, self._keep, records)
 
     async def keep(self, files: Iterable[Path]) -> None:
@@ -72,14 +81,32 @@ class StepRecording:
     def follow(self, ended: Awaitable[object]) -> None:
         self.job_ended = ended
 
-    async def scan(self, folders: Iterable[Path]) -> tuple[Path, ...]:
-        raise Problem("Changes cannot be recorded on this system.")
+    async def scan(self, scope: ScanScope) -> tuple[Path, ...]:
+        try:
+            scan = await scanning.start(self._store, scope, self.origin.conversation)
+            try:
+                await self._ask_about(await to_the_end(scan.endangered))
+                await to_the_end(scan.begin, self.log.header)
+            except BaseException:
+                await to_the_end(scan.turn.end)
+                raise
+        except OSError as error:
+            cause = f"Undo could not keep the files: {error.strerror}."
+            raise Problem(f"Nothing was changed. {cause}") from None
+        self.running_scan = scan
+        return await to_the_end(covering, scan.coverage.uncopied)
 
     async def close(self, successor: "StepRecording | None" = None) -> None:
         """End the step. A `successor` goes on recording its journal."""
 
         def close() -> None:
             following = successor.recorder if successor else None
+            if self.running_scan:
+                next_log = successor.log if successor else None
+                self.changes = scanning.finish(self._store, self.running_scan, self.log, next_log)
+                if successor:
+                    successor.running_scan = self.running_scan
+                return
             if self.journal:
                 self.journal.replace_observer(
                     following, lambda open_files: self.recorder.close(open_files, following)
@@ -98,6 +125,13 @@ class StepRecording:
 
     async def _in_thread(self, work: Callable[[], object]) -> None:
         await to_the_end(work, cancelled=self._stop_asking)
+
+    async def _ask_about(self, uncopied: list[str]) -> None:
+        """Unattended, nobody is asked: the sandbox makes these files read-only."""
+        if uncopied and self._ask:
+            names = some(uncopied, Workspace(tuple(map(Path, self.origin.folders))))
+            if not await self._ask(f"Go on without Undo for {names}?", _NO_COPY):
+                raise Problem(f"Nothing was changed, since Undo cannot keep {names}.")
 
     def _stop_asking(self) -> None:
         self._ask = None

@@ -13,8 +13,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.undo import AskToGoOn, Conflicts, Origin, RequestCard, Step, Undone
-from desktop_agent.core.workspace import Change
+from desktop_agent.core.undo import (
+    AskToGoOn,
+    Conflicts,
+    Origin,
+    RequestCard,
+    ScanScope,
+    Step,
+    Undone,
+)
+from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.threads import to_the_end
 
 if TYPE_CHECKING:
@@ -54,6 +62,7 @@ class Changes:
             own = job.current.origin
             if own.conversation == origin.conversation and own.request != origin.request:
                 await job.end_stretch(origin)
+        await self._catch_up_scans()
         recording = self._recording(origin, ask)
         try:
             yield recording
@@ -64,8 +73,22 @@ class Changes:
                 # The action has happened, and must not be told as failed. Its step stays open, as
                 # after a crash, and is finished once the disk has room.
                 log.warning("A step could not be closed: %s", error)
-            if recording.log.started and not (self._upkeep and not self._upkeep.done()):
+            wrote = recording.log.started or recording.running_scan
+            if wrote and not (self._upkeep and not self._upkeep.done()):
                 self._upkeep = asyncio.create_task(self._keep_up())
+
+    async def prepare_scan(self, scope: ScanScope, conversation: str = "") -> tuple[str, ...]:
+        """Do a scan's copying ahead. Returns sentences on what it cannot cover. Cancellable."""
+        await self._load()
+        from desktop_agent.workspace.undo import scanning
+
+        try:
+            await self._catch_up_scans()
+            scan = await scanning.start(self._store, scope, conversation)
+            await to_the_end(scan.turn.end)
+        except OSError as error:
+            return (f"Undo could not keep the files: {error.strerror}.",)
+        return scan.coverage.sentences(Workspace(scope.folders))
 
     async def revert(
         self,
@@ -84,7 +107,7 @@ class Changes:
     async def catch_up(self) -> None:
         """Bring into the record what jobs have done so far, and what a crash left open."""
         for job in list(self._jobs):
-            if job.current.log.rows:
+            if job.current.log.rows or job.current.running_scan:
                 await job.end_stretch()
         if self.exists():
             own = {job.current.id for job in self._jobs}
@@ -168,6 +191,7 @@ class Changes:
         if self.exists():
             condition = () if conversation is None else ("conversation = ?", conversation)
             await self._call(lambda store: store.forget(*condition))
+            await self._call(lambda store: store.scanner.forget(conversation))
 
     def exists(self) -> bool:
         return self._folder.is_dir()
@@ -236,6 +260,12 @@ class Changes:
         )
         self._jobs[job] = asyncio.create_task(run())
         await job.end_stretch()
+
+    async def _catch_up_scans(self) -> None:
+        """Record what scanned jobs have done, before a further scan takes it for the old state."""
+        for job in list(self._jobs):
+            if job.current.running_scan:
+                await job.end_stretch()
 
     def _last_asked(self) -> int:
         with suppress(OSError):

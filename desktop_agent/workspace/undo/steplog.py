@@ -26,6 +26,21 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 Kind = Literal["content", "attributes", "move"]
 
 
+class _Ticks:
+    """The time in nanoseconds, never the same twice: Windows' clock stands still for 16 ms."""
+
+    def __init__(self) -> None:
+        self._last = 0
+
+    def next(self) -> int:
+        now = time.time_ns()
+        self._last = self._last + 1 if 0 <= self._last - now < 10**9 else now
+        return self._last
+
+
+_ticks = _Ticks()
+
+
 @dataclass(frozen=True, slots=True)
 class Header:
     """Who made a step. It is the first record of its log."""
@@ -164,7 +179,7 @@ class StepLog:
             file.close()
 
     def now(self) -> int:
-        return time.time_ns() + self.clock
+        return _ticks.next() + self.clock
 
     def add(
         self,

@@ -21,6 +21,7 @@ from desktop_agent.workspace.undo.describe import describe
 from desktop_agent.workspace.undo.index import DAY, Index
 from desktop_agent.workspace.undo.keeping import Room
 from desktop_agent.workspace.undo.revert import finish_flips, revert
+from desktop_agent.workspace.undo.scan.scanner import Scan, Scanner
 from desktop_agent.workspace.undo.steplog import Header, Row, StepLog
 from desktop_agent.workspace.undo.walk import FORCEABLE
 
@@ -35,6 +36,7 @@ class Store:
     def __init__(self, folder: Path, limit: int) -> None:
         self.folder = folder
         self.index = Index(folder, self._all_logs, self._release_reserve)
+        self.scanner = Scanner(folder / "scan")
         self._steps = folder / "steps"
         self._limit = limit
 
@@ -64,6 +66,35 @@ class Store:
         if not (log.rows or log.gaps):
             self._remove([log.header.id])
         return changes
+
+    def now(self) -> int:
+        """A moment after those of all rows so far."""
+        return time.time_ns() + self.index.clock()
+
+    def finish_scan(self, scan: Scan, log: StepLog) -> tuple[Change, ...]:
+        """Write what a scan finds into a step's log, and close that."""
+        meanwhile = self.index.steps("moment > ?", scan.since)
+        scan.record(log, self._load([step.id for step in meanwhile]))
+        changes = self.finish(log)
+        scan.release_copies(log)
+        return changes
+
+    def finish_abandoned_scans(self) -> None:
+        """Finish the scanned steps of killed processes. A log that is half written is made anew."""
+        for scan in self.scanner.abandoned():
+            header = scan.header
+            log = self.new_log(header.id, header.origin, job=header.job)
+            log.header = header
+            try:
+                if self.index.steps("id = ? AND NOT open", header.id):
+                    scan.release_copies(*self._load([header.id]))
+                else:
+                    self._remove([header.id])
+                    self.finish_scan(scan, log)
+                scan.turn.end()
+            finally:
+                log.close()
+                scan.turn.abandon()
 
     def revert(
         self,
@@ -148,7 +179,7 @@ class Store:
         return changes[:CHANGES_ON_CARD], len(changes)
 
     def size(self) -> int:
-        return int(self.index.run("SELECT total(size) FROM steps")[0][0])
+        return self._size_of_steps() + self.scanner.size()
 
     def forget(self, condition: str = "1", *values: object) -> None:
         """Drop the steps that meet an SQL condition, but none that is being recorded."""
@@ -161,6 +192,8 @@ class Store:
 
     def recover(self) -> None:
         """Finish what a killed process left open."""
+        with suppress(OSError):  # on a full disk, they wait
+            self.finish_abandoned_scans()
         if any(not StepLog.is_locked(self._steps / step.id) for step in self.index.steps("open")):
             with self._alone():
                 self._recover()
@@ -175,6 +208,10 @@ class Store:
             "UPDATE upkeep SET pruned = age WHERE abs(age - pruned) > 3600 RETURNING 1"
         ):
             self._drop_old(self._limit)
+        self.scanner.prune(ALWAYS_KEPT_FOR)
+
+    def _size_of_steps(self) -> int:
+        return int(self.index.run("SELECT total(size) FROM steps")[0][0])
 
     def _is_from(self, step: Step, folder: Path) -> bool:
         folders = list(map(Path, step.origin.folders))
@@ -189,7 +226,7 @@ class Store:
         """Drop requests that were not used for a month, and beyond `limit` those of over a week."""
         query = """SELECT request, total(size), max(used) FROM steps GROUP BY request
             HAVING NOT max(open) AND max(age) < ? ORDER BY max(number)"""
-        size = self.size()
+        size = self._size_of_steps()
         for request, own, used in self.index.run(query, self.index.age() - ALWAYS_KEPT_FOR):
             unused = time.time() - used
             if unused > KEPT_FOR or (size > limit and unused > ALWAYS_KEPT_FOR):
@@ -197,6 +234,8 @@ class Store:
                 size -= own
 
     def _recover(self) -> None:
+        with suppress(OSError):
+            self.finish_abandoned_scans()
         for step in self.index.steps("open"):
             if not StepLog.is_locked(self._steps / step.id):
                 try:

@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 
 from desktop_agent.core.actions import Decision
+from desktop_agent.core.undo import Undone
 from desktop_agent.ui.window.undo_conflicts import ConflictsDialog, undo_with_conflicts
-from desktop_agent.workspace.checkpoints import Undone
 from tests.support.dialogs import click, running, server, words
 from tests.support.server import Reply, call
 from tests.support.window import on_qt_loop, until

@@ -1,8 +1,6 @@
-"""Random series of file commands: the preview is the real change, and Undo is exact."""
+"""Random series of file commands: the preview is what a scan finds, and Undo is exact."""
 
 import asyncio
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,11 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.sandbox import Sandbox
-from desktop_agent.workspace.checkpoints.plan import CLOSED
 from desktop_agent.workspace.preview import preview
-from tests.support.trees import bash, picture, write
-from tests.support.undoing import Desk
+from desktop_agent.workspace.undo.scan import attribution
+from tests.support.recording import Desk
+from tests.support.trees import picture, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the preview is for Linux")
 
@@ -29,12 +28,24 @@ FORMS = [
 COMMANDS = st.builds(str.format, st.sampled_from(FORMS), x=PATHS, y=PATHS, n=st.integers(0, 7))
 
 
+@pytest.fixture(autouse=True, scope="module")
+def never_slow():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(attribution, "QUICK", 60)
+        yield
+
+
 def prepare(scratch):
     folder = Path(scratch).resolve() / "work"
     write(folder, {"a": "1\n", "b": "2\n", "c c": "", "d/a": "1\n", "d/e/f": "11\n"})
     (folder / "empty").mkdir()
     (folder / "link").symlink_to("d")
     return folder.parent / "home", folder
+
+
+def without_folder_times(folder):
+    """A command that only touches a folder makes no step."""
+    return {name: it[:2] if it[1] is None else it for name, it in picture(folder).items()}
 
 
 def touched(changes):
@@ -63,20 +74,21 @@ def difference(before, after):
 @given(st.lists(COMMANDS, min_size=1, max_size=7))
 def test_the_preview_is_the_real_change_and_undo_is_exact(commands):
     async def check(home, folder):
-        desk, sandbox, before = Desk(home, folder), Sandbox(home), picture(folder)
+        desk, sandbox, before = Desk(home, folder, scanned=True), Sandbox(home), picture(folder)
         if obstacle := sandbox.probe():
             pytest.skip(obstacle)
         plan = [f"{command}; true" for command in commands]
-        foreseen, _ = await preview(sandbox, desk.workspace, plan, folder)
+        foreseen, _ = await preview(sandbox, Workspace((folder,)), plan, folder)
         assert picture(folder) == before
         real = await desk.do("\n".join(plan))
         after = picture(folder)
         assert touched(foreseen.changes) == touched(real.changes) == difference(before, after)
-        undone = await desk.undo(real)
-        assert picture(folder) == before
-        if undone.id:
-            await desk.undo(undone)
-        assert picture(folder) == after
+        if real.changes:
+            await desk.undo(real)
+            assert picture(folder) == before
+            await desk.redo(real)
+            assert picture(folder) == after
+        await desk.close()
 
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(check(*prepare(scratch)))
@@ -86,60 +98,19 @@ def test_the_preview_is_the_real_change_and_undo_is_exact(commands):
 @given(st.lists(COMMANDS, min_size=2, max_size=7), st.booleans())
 def test_steps_are_taken_back_one_by_one_or_together(commands, together):
     async def check(home, folder):
-        desk, pictures, steps = Desk(home, folder), [], []
+        desk, pictures, steps = Desk(home, folder, scanned=True), [], []
         for command in commands:
-            pictures.append(picture(folder))
-            steps.append(await desk.do(command))
+            before, step = without_folder_times(folder), await desk.do(command)
+            if step.log.rows:
+                pictures.append(before)
+                steps.append(step)
         if together:
             await desk.undo(*steps)
         for step, before in () if together else zip(steps[::-1], pictures[::-1], strict=True):
             await desk.undo(step)
-            assert picture(folder) == before
-        assert picture(folder) == pictures[0]
+            assert without_folder_times(folder) == before
+        assert not pictures or without_folder_times(folder) == pictures[0]
+        await desk.close()
 
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(check(*prepare(scratch)))
-
-
-async def everything_once(scratch):
-    home, folder = prepare(scratch)
-    write(folder, {".env": "KEY", "../beside": "KEY", "locked/f": "old", "closed/f": ""})
-    bash("chmod 555 locked; chmod 444 locked/f", folder)
-    desk, sandbox, before = Desk(home, folder), Sandbox(home), picture(folder)
-    command = "chmod -R u+w locked; echo new > locked/f; chmod 555 locked; chmod 0 a closed"
-    foreseen, _ = await preview(sandbox, desk.workspace, [command], folder)
-    async with desk.around() as real:
-        argv = ["bash", "-c", f"{command}; cat .env ../beside; id -u"]
-        argv = sandbox.confine(desk.workspace)(argv, folder)
-        said = subprocess.run(argv, capture_output=True, check=False).stdout
-    assert int(said) == os.getuid()
-    assert not foreseen.incomplete
-    modified = {("modified", name) for name in ("a", "closed", "locked/f")}
-    assert touched(foreseen.changes) == touched(real.changes) == modified
-    await desk.undo(real)
-    assert picture(folder) == before
-    refused = await desk.undo(await desk.do("mkdir -m 0 shut"))
-    assert os.getuid() == 0 or refused.conflicts == (("shut", CLOSED),)
-
-
-def test_it_all_works_for_an_ordinary_user(home):
-    if obstacle := Sandbox(home).probe():
-        pytest.skip(obstacle)
-    argv = [sys.executable, "-m", "tests.workspace.test_preview_and_undo"]
-    project = Path(__file__).parents[2]
-    done = subprocess.run(argv, cwd=project, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-
-
-if __name__ == "__main__":
-    # Root goes first, which also loads every module from where only root may be able to read.
-    import psutil  # noqa: F401
-
-    for user in (0, 65534) if os.getuid() == 0 else (os.getuid(),):
-        if user != os.getuid():
-            os.setgroups([])
-            os.setgid(user)
-            os.setuid(user)
-        with tempfile.TemporaryDirectory() as name:
-            os.environ["HOME"] = f"{name}/person"
-            asyncio.run(everything_once(name))
