@@ -129,6 +129,10 @@ class Undo:
         """All the net changes of these steps, with diffs."""
         return await self._changes.changes(steps)
 
+    async def has_changes(self, conversation: str) -> bool:
+        """Whether anything is kept for this conversation, which deleting it would drop."""
+        return bool(await self._changes.requests(conversation, most=1))
+
     async def size(self) -> int:
         """The bytes that are kept for Undo."""
         return await self._changes.size()

@@ -17,6 +17,12 @@ from desktop_agent.core.workspace import Change
 
 LISTED_PATHS = 20
 MOST_IN_DIFF = 2000  # changes
+KEPT_FOR = "30 days. Beyond 4 GB the oldest changes go sooner, but never those of the last 7 days."
+DISCARDED = "Removed for good, since the disk is full."
+CLEARING = (
+    "Nothing that the agent has done so far can then be undone or redone, and the files that it "
+    "deleted are gone for good. Your files and conversations stay as they are."
+)
 _VERBS = {"moved": "moved", "modified": "changed", "created": "created", "deleted": "deleted"}
 
 
@@ -61,15 +67,23 @@ def state(state: UndoState) -> str:
 
 def directions(state: UndoState) -> dict[str, bool]:
     """The labels of the buttons that a card or a step has, each with whether it redoes."""
-    offered = {"Undo": state != "undone", "Redo": state != "done"}
-    return {label: label == "Redo" for label, applies in offered.items() if applies}
+    if state == "partly undone":
+        return {"Undo the rest": False, "Redo": True}
+    return {"Redo": True} if state == "undone" else {"Undo": False}
 
 
 def step(step: Step) -> str:
     """A step as one line."""
+    return f"{visible(text.headline(step.origin.label, 100))} ({step_facts(step)})"
+
+
+def step_facts(step: Step) -> str:
     facts = (counted(step.changed, "change"), "in the background" * step.job, state(step.state))
-    label = visible(text.headline(step.origin.label, 100))
-    return f"{label} ({', '.join(lower_first(fact) for fact in facts if fact)})"
+    return ", ".join(lower_first(fact) for fact in facts if fact)
+
+
+def working(*, redo: bool = False) -> str:
+    return "Redoing…" if redo else "Undoing…"
 
 
 def steps(card: RequestCard) -> list[Step]:
@@ -153,6 +167,35 @@ def choices(undone: Undone, *, redo: bool = False) -> dict[Conflicts, str]:
 def hints(undone: Undone, command: str, *, redo: bool = False) -> list[str]:
     """The same where they are typed. `command` has {} in the place of "skip" or "force"."""
     return [f"{label}: {command.format(way)}" for way, label in choices(undone, redo=redo).items()]
+
+
+def trouble(undone: Undone, *, redo: bool = False) -> str:
+    """A title for the conflicts and discarded files of an Undo or a Redo."""
+    if not undone.conflicts:
+        return f"{counted(len(undone.discarded), 'file')} could not be kept"
+    files = counted(len(undone.conflicts), "file")
+    if undone.refused and undone.forceable:
+        return f"{'Redo' if redo else 'Undo'} needs your decision on {files}"
+    return f"{files} could not be put back"
+
+
+def forcing(*, redo: bool = False) -> str:
+    """What becomes of the newer versions that "force" displaces."""
+    done, back = ("redo", "Undo") if redo else ("undo", "Redo")
+    return f"If you {done} a file anyway, its present version is kept, and comes back with {back}."
+
+
+def deleted(title: str, *, had_undo: bool) -> str:
+    """Tells that a conversation is deleted."""
+    gone = " Its changes to files stay, and can no longer be undone." * had_undo
+    return f"Deleted “{visible(text.headline(title))}”.{gone}"
+
+
+def kept(size: int) -> str:
+    """The size of what is kept for Undo."""
+    if size < 1_000_000:
+        return "Less than 1 MB" if size else "Nothing"
+    return text.size_text(size)
 
 
 def _moves(moves: Sequence[Change]) -> str:

@@ -80,6 +80,7 @@ class Action:
     free: bool = False  # it costs no step
     records_itself: bool = False  # it tells its grant's recording how to learn of its changes
     undo_note: str = ""  # what its approval says about Undo, if it knows best
+    answers: tuple[str, str] = ("Approve", "Reject")  # the words for yes and for no
     # Explains another text in another folder, for when the person edits the command. It blocks.
     describe: Callable[[str, Path], Command] | None = field(default=None, repr=False)
 

@@ -231,7 +231,8 @@ class CallRunner:
         )
 
     async def _ask_to_go_on(self, question: str, detail: str) -> bool:
-        return await self.gate.consents(question, caution=detail, personal=True)
+        answers = ("Go on without Undo", "Keep the file")
+        return await self.gate.consents(question, caution=detail, personal=True, answers=answers)
 
     def _abandon(self, message: Message) -> None:
         if message.state == "waiting":

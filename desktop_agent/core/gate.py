@@ -129,12 +129,23 @@ class Gate:
         return self._apply_decision(approval, answer, workspace)
 
     async def consents(
-        self, title: str, detail: str = "", *, caution: str = "", personal: bool = False
+        self,
+        title: str,
+        detail: str = "",
+        *,
+        caution: str = "",
+        personal: bool = False,
+        answers: tuple[str, str] = ("Approve", "Reject"),
     ) -> bool:
         """Ask about something that is no tool call, and that nothing allows in advance."""
         effect = Effect.SENSITIVE if personal else Effect.PRIVATE
         action = Action(
-            effect, title, lambda _: asyncio.sleep(0, Result()), detail, caution=caution
+            effect,
+            title,
+            lambda _: asyncio.sleep(0, Result()),
+            detail,
+            caution=caution,
+            answers=answers,
         )
         async with self._asking:
             decision, _ = await self._ask(Approval((action,)), lambda: None)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from weakref import WeakSet
 
 from PySide6.QtCore import QObject, Signal
@@ -25,6 +25,8 @@ from desktop_agent.core.events import (
     TasksChanged,
 )
 from desktop_agent.ui.background import cancel_all, spawn
+
+T = TypeVar("T")
 
 UNTITLED = "New conversation"
 
@@ -48,7 +50,10 @@ class Session(QObject):
     any_chat_event = Signal(object, object)  # any conversation that has been shown, and its event
     changed = Signal(str)  # a part of its state or the app's; also "tasks" and "turn"
     notice_posted = Signal(object)
+    notice_withdrawn = Signal(object)
     scroll_wanted = Signal(str)  # the id of a message to scroll to
+    request_wanted = Signal(str)  # the id of a request whose card to scroll to
+    changes_wanted = Signal(str)  # the Changes view, at the request with this id if there is one
     settings_wanted = Signal(str)  # the page
     right_sidebar_wanted = Signal()  # the sidebar with memory and tasks
 
@@ -84,7 +89,7 @@ class Session(QObject):
         self.switched.connect(refresh)
         self.changed.connect(lambda part: part in parts and refresh())
 
-    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run a coroutine in the background, and show its error if it fails."""
         task = spawn(self, work, self.show_error)
         if self.signalsBlocked():
@@ -139,6 +144,20 @@ class Session(QObject):
             self._opening.cancel()
         self._opening = self.start(load())
         return self._opening
+
+    def open_request(self, conversation: str, request: str) -> None:
+        """Open a conversation at a request's card, on whichever branch that is."""
+
+        async def load() -> None:
+            await self.open(conversation)
+            chat = self.chat
+            if chat.id == conversation and all(card.id != request for card in chat.requests):
+                if any(message.id == request for message in await chat.timeline.all_messages()):
+                    await self.open(conversation, request)
+                await chat.refresh_cards()
+            self.request_wanted.emit(request)
+
+        self.start(load())
 
     def stop(self) -> None:
         self.chat.stop()

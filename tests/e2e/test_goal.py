@@ -75,7 +75,7 @@ async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, fo
         exchange = await dialog(window, "Exchange: Count")
         await until(lambda: "Result of Count." in exchange.transcript.text_in_view())
         exchange.reject()
-        await user.click(window, "Undo the whole goal")
+        await user.click(window, "Undo")
         await until(lambda: not os.listdir(folder))
 
 

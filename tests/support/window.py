@@ -11,12 +11,13 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
+from desktop_agent.core.actions import Decision
 from desktop_agent.models.registry import Models
 from desktop_agent.ui import background, garbage
 from desktop_agent.ui.application import open_window
 from desktop_agent.ui.widgets import theme
 from desktop_agent.ui.widgets.action_row import button_rects
-from tests.support.server import ModelServer
+from tests.support.server import ModelServer, Reply, call
 
 Key = Qt.Key
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
@@ -103,11 +104,15 @@ async def converse(window, text):
 
 
 async def click(parent, name):
-    """Click the button that has this accessible name or text, once there is one."""
+    """Click the lowest button that has this accessible name or text, once there is one."""
 
     def showing():
-        found = parent.findChildren(QAbstractButton)
-        return [b for b in found if b.isVisible() and name in (b.accessibleName(), b.text())]
+        found = sorted(
+            parent.findChildren(QAbstractButton), key=lambda b: b.mapToGlobal(QPoint()).y()
+        )
+        return [
+            b for b in found if b.isVisible() and name in (b.accessibleName(), b.text().strip())
+        ]
 
     QTest.mouseClick((await until(showing))[-1], Qt.MouseButton.LeftButton)
 
@@ -161,3 +166,22 @@ def drop(widget, data):
     for event in (QDragEnterEvent(point, *held), QDropEvent(point, *held)):
         QApplication.sendEvent(window.windowHandle(), event)
     return event
+
+
+async def click_apart(parent, name):
+    """Click Undo or Redo late enough for it to be no double click with the one before."""
+    await asyncio.sleep(QApplication.doubleClickInterval() / 1000 + 0.1)  # timers can be early
+    await click(parent, name)
+
+
+async def request(window, server, text, *commands):
+    """Have the agent run these commands, each approved, in answer to one message."""
+    chat = window.session.chat
+    server.script(*(Reply(calls=[call("run_command", command=each)]) for each in commands), "Done.")
+    say(window, text)
+    for _ in commands:
+        chat.decide((await until(lambda: chat.approval)).id, Decision(True))
+        await asyncio.sleep(0.02)
+    await chat.wait()
+    window.activateWindow()
+    await until(window.isActiveWindow)

@@ -1,6 +1,7 @@
 """The dialog in which the person approves or rejects what the agent wants to do."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent
@@ -68,9 +69,10 @@ class ApprovalDialog(AgentPrompt):
         self.more_steps = Button(f"Approve {MORE_STEPS} more steps", self._grant)
         self.stop_button = Button("Stop", self._stop, "quiet", "circle-stop")
         self.stop_button.setToolTip("Do none of this, and end the agent's turn")
-        self.reject_button = _KeyButton("Reject", "Esc", self.reject)
-        self.approve_button = _KeyButton("Approve", "Ctrl+Enter", self.accept, "primary")
-        self._body = self.plan or _body(approval.actions)
+        yes, no = first.answers
+        self.reject_button = _KeyButton(no, "Esc", self.reject)
+        self.approve_button = _KeyButton(yes, "Ctrl+Enter", self.accept, "primary")
+        self._body = self.plan or _body(approval.actions, chat.conversation.workspace.root)
         self._lay_out()
         guard = TypingGuard(self)
         guard.approved.connect(self.approve_button.click)
@@ -222,7 +224,7 @@ class _KeyButton(Button):
             painter.drawText(self.rect().adjusted(0, 1, -13, 0), right, self._key)
 
 
-def _body(actions: tuple[Action, ...]) -> QWidget:
+def _body(actions: tuple[Action, ...], root: Path) -> QWidget:
     parts: list[QWidget] = []
     for action in actions:
         parts.append(Banner(wording.caution(action), "warning" if action.caution else "danger"))
@@ -232,7 +234,7 @@ def _body(actions: tuple[Action, ...]) -> QWidget:
     if not (diff := "".join(action.diff for action in actions)):
         if len(changes := tuple(c for action in actions for c in action.changes)) < 2:
             return ReviewArea(parts)
-        (files := PreviewPanel()).show_preview(Preview(changes))
+        (files := PreviewPanel(str(root))).show_preview(Preview(changes))
         return panel(column(ReviewArea(parts), files, spacing=10))
     view = DiffPages(diff)
     body = panel(column(*parts, view, spacing=10))

@@ -33,7 +33,7 @@ class PlanView(QWidget):
         self._approval = approval
         self._chat = chat
         self.steps = [self._card(at) for at in range(min(self.total, STEPS_PER_BATCH))]
-        self.preview = PreviewPanel()
+        self.preview = PreviewPanel(str(chat.conversation.workspace.root))
         self.review_area = ReviewArea(self.steps)
         self._review = chat.review
         self._reviewing: asyncio.Task[None] | None = None
@@ -109,9 +109,13 @@ class PlanView(QWidget):
         if self.preview.isHidden():
             self.preview.show()
             self.widened.emit()
-        self.preview.show_preview(preview := await self._review.preview(commands))
-        self.undo_described.emit(await self._review.undo_note(self._approval, preview))
+        remade = False
+        async for preview in self._review.previews(commands):
+            self.preview.show_preview(preview, remade=remade)
+            self.undo_described.emit(await self._review.undo_note(self._approval, preview))
+            remade = True
 
     def _failed(self, problem: Problem) -> None:
+        self.undo_described.emit(UndoNote())
         self.preview.show()
         self.preview.show_preview(Preview(incomplete=str(problem)))

@@ -1,6 +1,8 @@
 """One command of a plan: its reason, its text and what it does in plain words."""
 
+import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
@@ -134,13 +136,13 @@ class StepCard(QFrame):
 def _facts(command: Command) -> Iterator[QWidget]:
     facts = command.explanation
     moves = set(facts.moves)
-    yield Text(clip(" ".join(facts.summary), 1_500))
+    yield Text(clip(_with_tilde(" ".join(facts.summary)), 1_500))
     for picture, color, word, detail in (
         ("trash", "danger", "Deletes", _path_list([p for p in facts.deletes if p not in moves])),
         ("key", "danger", "Secrets", _path_list(facts.secrets)),
         ("lock", "danger", "Privilege", "Acts as administrator" * facts.privilege),
         ("globe", "warning", "Network", "Can send and receive data" * facts.network),
-        ("folder-output", "warning", "Elsewhere", _path_list(facts.outside)),
+        ("folder-output", "warning", "Elsewhere", _path_list(_outermost(facts.outside))),
         ("arrow-right", "muted", "Moves", _path_list(facts.moves)),
         ("pencil", "muted", "Writes", _path_list(facts.writes)),
         ("eye", "muted", "Reads", _path_list(facts.reads)),
@@ -160,4 +162,15 @@ def _facts(command: Command) -> Iterator[QWidget]:
 
 def _path_list(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
-    return ", ".join("the workspace" if p == "." else p for p in paths[:MOST_NAMED]) + more
+    named = ("the workspace" if p == "." else _with_tilde(p) for p in paths[:MOST_NAMED])
+    return ", ".join(named) + more
+
+
+def _outermost(paths: Sequence[str]) -> list[str]:
+    """Without those that lie in one of the others."""
+    named = set(paths)
+    return [path for path in paths if named.isdisjoint(map(str, PurePosixPath(path).parents))]
+
+
+def _with_tilde(text: str) -> str:
+    return re.sub(rf"(?<!\S){re.escape(Path.home().as_posix())}(?=/)", "~", text)

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QRect, QRectF, QSize
+from PySide6.QtCore import QRectF, QSize
 
-from desktop_agent.core.text import diff_counts, inert, visible
-from desktop_agent.core.workspace import Change
+from desktop_agent.core.text import inert, visible
 from desktop_agent.ui.chat.diff import DiffLine, line_background
 from desktop_agent.ui.chat.display_list import (
     BUTTON_HEIGHT,
@@ -16,21 +15,14 @@ from desktop_agent.ui.chat.display_list import (
     Control,
     DisplayList,
     guess_height,
-    one_line,
 )
-from desktop_agent.ui.chat.paragraph import LABEL, OUTPUT, SMALL, Run, Runs, layout_text
+from desktop_agent.ui.chat.paragraph import OUTPUT, SMALL, layout_text
 from desktop_agent.ui.chat.pictures import draw_media
 from desktop_agent.ui.chat.text import OutputLine, clipped
 
 T = TypeVar("T")
 
 PADDING = 14
-MARKS = {
-    "created": ("New", "success"),
-    "modified": ("Edited", "muted"),
-    "moved": ("Moved", "muted"),
-    "deleted": ("Deleted", "danger"),
-}
 
 
 def progress_bar(done: int, total: int, display: DisplayList) -> None:
@@ -42,7 +34,15 @@ def progress_bar(done: int, total: int, display: DisplayList) -> None:
     display.height += 16
 
 
-def framed(part: Block, first: bool, last: bool, display: DisplayList) -> None:
+def in_frame(parts: Sequence[Block]) -> list[Block]:
+    """The blocks, drawn as one card."""
+    return [
+        Block(partial(_framed, part, part is parts[0], part is parts[-1]), part.source, part.height)
+        for part in parts
+    ]
+
+
+def _framed(part: Block, first: bool, last: bool, display: DisplayList) -> None:
     top = display.height = 8 if first else 0
     part.draw(display)
     display.panel(0, top, "surface", first=first, last=last)
@@ -118,32 +118,10 @@ def _diff(lines: Sequence[DiffLine], display: DisplayList) -> None:
             display.box(QRectF(1, top, display.width - 2, line.height), background)
 
 
-def changed_file(change: Change, unfolded: bool, display: DisplayList) -> None:
-    top, end = display.height, display.width - PADDING
-    word, color = MARKS[change.kind]
-    display.label(layout_text(word, SMALL._replace(color=color), 100), PADDING, top + 4)
-    if change.diff:
-        label = f"{'Hide' if unfolded else 'Show'} changes to {change.path}"
-        toggle = Control("toggle", label, value=f"file {change.path}", kind="area")
-        display.place(toggle, QRect(0, top, display.width, 26))
-        display.icon(
-            "chevron-down" if unfolded else "chevron-right", "muted", end - 13, top + 6, 14
-        )
-        added, removed = diff_counts(change.diff)
-        counts: Runs = (Run(f"+{added}", "success"), Run(f" −{removed}", "danger"))
-        numbers = layout_text(counts, SMALL, 200)
-        end -= numbers.width + 20
-        display.label(numbers, end, top + 4)
-    path = change.path + ("/" if change.folder else "")
-    name = f"{change.moved_from}  →  {path}" if change.moved_from else path
-    display.label(one_line(visible(name), LABEL, end - 84, middle=True), 74, top + 3)
-    display.height += 26
-
-
-def uncertain_warning(what: str, x: int, display: DisplayList) -> None:
+def warning(text: str, x: int, display: DisplayList) -> None:
+    display.height += 4
     display.icon("triangle-alert", "warning", x, display.height + 2, 13)
-    warning = SMALL._replace(color="warning")
-    display.write(f"{what} may be someone else's", warning, x + 18, display.width - x - 26)
+    display.write(text, SMALL._replace(color="warning"), x + 18, display.width - x - 26)
     display.height += 4
 
 

@@ -1,4 +1,4 @@
-"""Tool calls as cards: what ran, what it printed, what it changed, and its Undo."""
+"""Tool calls as cards: what ran, and what it printed."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,23 +6,22 @@ from typing import TypeVar
 
 from PySide6.QtCore import QRect, QRectF
 
+from desktop_agent.app import undo_wording
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import counted, visible
+from desktop_agent.core.undo import UndoState
 from desktop_agent.ui.chat import card_parts
 from desktop_agent.ui.chat.card_parts import PADDING
+from desktop_agent.ui.chat.change_list import change_blocks
 from desktop_agent.ui.chat.diff import diff_lines
 from desktop_agent.ui.chat.display_list import Block, Control, DisplayList, one_line
 from desktop_agent.ui.chat.paragraph import LABEL, SMALL, layout_text
+from desktop_agent.ui.chat.request_card import RequestCards, undo_controls
 from desktop_agent.ui.chat.text import OutputLine, is_known_prompt, split_text
 
 T = TypeVar("T")
 
-FOLDED_LINES = {
-    "command": 6,
-    "output": 8,
-    "diff": 14,
-    "files": 4,
-}  # lines shown until more is asked
+FOLDED_LINES = {"command": 6, "output": 8, "diff": 14}  # shown until more is asked for
 STATE_STYLES = {  # icon, colour, and the status if the tool gave none
     "waiting": ("clock", "muted", "Waiting"),
     "running": ("", "muted", ""),
@@ -49,7 +48,9 @@ class CardView:
         output: list[OutputLine],
         toggled: set[str],
         task_counts: tuple[int, int],
+        requests: RequestCards,
     ) -> None:
+        self._requests = requests
         self._message = message
         self._card = card = message.card or Card()
         name = message.call.name if message.call else "Tool"
@@ -82,14 +83,12 @@ class CardView:
         parts += [Block(partial(card_parts.media, path), height=200) for path in card.media]
         parts += [Block(self._exchange)] if card.exchange else []
         parts += self._changes() if card.changed or card.changes else []
-        return [
-            Block(
-                partial(card_parts.framed, part, part is parts[0], part is parts[-1]),
-                part.source,
-                part.height,
-            )
-            for part in parts
-        ]
+        return card_parts.in_frame(parts)
+
+    @property
+    def _undo_state(self) -> UndoState:
+        card = self._card
+        return "undone" if card.undone else "partly undone" if card.partly_undone else "done"
 
     def _header(self, display: DisplayList) -> None:
         card, state, top = self._card, self._message.state, display.height
@@ -108,7 +107,7 @@ class CardView:
         status = (
             "{:,} of {:,} done".format(*self._task_counts)
             if self._task_counts
-            else card.status or status
+            else undo_wording.state(self._undo_state) or card.status or status
         )
         if status:
             text_style = SMALL._replace(color="danger") if state == "failed" else SMALL
@@ -189,38 +188,33 @@ class CardView:
             display.height += 38
 
     def _changes(self) -> Iterator[Block]:
-        card = self._card
-        yield Block(self._undo, height=44)
-        if card.diff and len(card.changes) == 1 and not card.changes[0].uncertain:
-            return  # the title and the diff have said it all
-        shown = self._visible_lines("files", card.changes)
-        doubtful = len(card.changes) > 1 and all(change.uncertain for change in card.changes)
-        if doubtful:
-            yield Block(partial(card_parts.uncertain_warning, "These changes", PADDING))
-        for change in shown:
-            unfolded = f"file {change.path}" in self._toggled
-            yield Block(partial(card_parts.changed_file, change, unfolded), change.path, 26)
-            if change.uncertain and not doubtful:
-                yield Block(partial(card_parts.uncertain_warning, "This change", 74))
-            yield from card_parts.diff_blocks(list(diff_lines(change.diff))) if unfolded else ()
-        if len(shown) == len(card.changes) < card.changed:
-            yield Block(partial(card_parts.footnote, f"and {card.changed - len(shown):,} more"))
-        yield from self._more("files", len(card.changes), "file")
-        yield Block(card_parts.space, height=8)
+        """What it did to files, where no request's card tells: while that runs, or in a fork."""
+        card, rewind = self._card, bool(self._message.covers)
+        told_by_diff = card.diff and len(card.changes) == 1 and not card.changes[0].uncertain
+        if not rewind and (told_by_diff or self._requests.cover(card.checkpoints)):
+            return
+        yield Block(self._changes_header, height=40)
+        if rewind or "changes" in self._toggled:
+            yield from change_blocks(card.changes, card.changed, self._toggled)
+            yield Block(card_parts.space, height=8)
 
-    def _undo(self, display: DisplayList) -> None:
-        card, top = self._card, display.height
+    def _changes_header(self, display: DisplayList) -> None:
+        card, top, end = self._card, display.height, display.width - 7
+        summary = undo_wording.summary(card.changes, card.changed)
         display.rule(0, display.width, top)
-        end = display.width - 7
-        if card.checkpoints and self._message.state != "running":
-            word = "Redo" if card.undone else "Undo"
-            words = f"{word} the whole goal" if self._goal else word
-            undo = Control("undo", words, word.lower(), words, card.checkpoints[-1], "outlined")
-            end = display.buttons([undo], end, top + 9, leftwards=True)
-        files = counted(max(card.changed, len(card.changes)), "file")
-        summary = f"Changes to {files} undone" if card.undone else f"{files} changed"
-        display.label(one_line(summary, LABEL._replace(weight=500), end - 20), PADDING, top + 12)
-        display.height += 44
+        if not self._message.covers:
+            unfolded = "changes" in self._toggled
+            label = f"{'Hide' if unfolded else 'Show'} the files of {self._title}"
+            toggle = Control("toggle", label, value="changes", kind="area")
+            display.place(toggle, QRect(0, top, display.width, 40))
+            arrow = "chevron-down" if unfolded else "chevron-right"
+            display.icon(arrow, "muted", display.width - 27, top + 13, 14)
+            end -= 24
+        elif card.checkpoints:  # a rewind is no request, so it has an Undo of its own
+            controls = undo_controls(self._message.id, self._undo_state, self._requests.working)
+            end = display.buttons(controls, end, top + 7, leftwards=True)
+        display.label(one_line(summary, LABEL, end - 20), PADDING, top + 10)
+        display.height += 40
 
     def _visible_lines(self, part: str, lines: Sequence[T]) -> Sequence[T]:
         folded = part not in self._toggled and _needs_fold(part, len(lines))
@@ -234,8 +228,7 @@ class CardView:
         unfolded = part in self._toggled
         caption = "Show less" if unfolded else f"Show all {counted(count, noun)}"
         icon = "chevron-up" if unfolded else "chevron-down"
-        whole = "file list" if part == "files" else part
-        return Control("toggle", f"{caption} of the {whole}", icon, caption, part)
+        return Control("toggle", f"{caption} of the {part}", icon, caption, part)
 
 
 def is_goal(message: Message) -> bool:

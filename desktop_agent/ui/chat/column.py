@@ -11,8 +11,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from desktop_agent.core.messages import Message, Usage
+from desktop_agent.core.undo import RequestCard
 from desktop_agent.ui.chat.display_list import Block, DisplayList
 from desktop_agent.ui.chat.message_blocks import MessageBlocks, ends_turn, searchable
+from desktop_agent.ui.chat.request_card import RequestCards
 
 MARGIN = 16  # above the first message and below the last
 CACHED_LAYOUTS = 150
@@ -36,8 +38,9 @@ class Column:
         self._layouts: OrderedDict[Block, DisplayList] = OrderedDict()
         self.show(())
 
-    def show(self, messages: Sequence[Message]) -> None:
+    def show(self, messages: Sequence[Message], requests: Iterable[RequestCard] = ()) -> None:
         self.messages = list(messages)
+        self.requests = RequestCards(requests, self.messages)
         self.numbers = {message.id: number for number, message in enumerate(messages)}
         self.in_view: list[PlacedBlock] = []
         self.at_end = True
@@ -60,6 +63,18 @@ class Column:
         if entry := self._entries.get(number):
             entry.replace(message)
 
+    def redraw_around(self, card: RequestCard) -> None:
+        """Make anew the message that a request's card follows, and the cards of its steps."""
+        steps = set(card.step_ids)
+        for entry in self._entries.values():
+            own = entry.message.card
+            if entry.message.id == card.after or (own and not steps.isdisjoint(own.checkpoints)):
+                entry.stale = True
+
+    def redraw(self, message: str) -> None:
+        if entry := self._entries.get(self.numbers.get(message, -1)):
+            entry.stale = True
+
     def index(self, count: int) -> bool:
         """Make more messages quick to search. Returns whether any are left."""
         start = len(self._lowered)
@@ -75,7 +90,7 @@ class Column:
     def entry(self, number: int) -> MessageBlocks:
         if number not in self._entries:
             self._entries[number] = MessageBlocks(
-                self.messages[number], self._earlier_usage(number)
+                self.messages[number], self._earlier_usage(number), self.requests
             )
         return self._entries[number]
 

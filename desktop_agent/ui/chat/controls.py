@@ -77,7 +77,8 @@ class ControlButton(QAbstractButton):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in ENTER_KEYS:
-            self.click()
+            if not event.isAutoRepeat():  # held on Undo, it would go on to press Redo
+                self.click()
         elif event.key() == Qt.Key.Key_Space:
             super().keyPressEvent(event)
         else:
@@ -297,6 +298,8 @@ def _identity(control: Control, place: BlockIndex) -> tuple[object, ...]:
     """A control's key, stable while its message changes, so that it keeps focus and text."""
     if control.name == "toggle":
         return place[0], control.name, control.value
+    if control.name in ("undo", "redo"):  # one takes the other's place
+        return place[0], "undo", control.value
     if control.name in ("copy-code", "run"):
         return place, control.name
     return place[0], control.name, control.kind, control.label if control.name == "copy" else ""

@@ -11,6 +11,7 @@ from desktop_agent.ui.chat.display_list import Block, guess_height
 from desktop_agent.ui.chat.markdown_layout import draw_piece
 from desktop_agent.ui.chat.markdown_parser import definitions
 from desktop_agent.ui.chat.markdown_splitter import Piece, Splitter, whole_code
+from desktop_agent.ui.chat.request_card import RequestCards
 from desktop_agent.ui.chat.text import OutputTail
 
 LIVE = ("waiting", "running")
@@ -18,12 +19,13 @@ CHARACTERS_PER_FRAME = 25_000  # characters of Markdown taken in per frame
 
 
 class MessageBlocks:
-    def __init__(self, message: Message, earlier: list[Usage]) -> None:
+    def __init__(self, message: Message, earlier: list[Usage], requests: RequestCards) -> None:
         """`earlier` is what the turn had used before this message."""
         self.toggled: set[str] = set()  # folds that the person has opened or closed
         self.blocks: list[Block] = []
         self.task_counts = (0, 0)  # of a running goal's tasks
         self._earlier = earlier
+        self._requests = requests
         self._markdown = self._shown = _MarkdownBlocks({})
         self._text = ""
         self._output = OutputTail()
@@ -73,13 +75,19 @@ class MessageBlocks:
                 was_prompting, self._prompting = self._prompting, self._output.is_prompting()
                 if self._prompting and not was_prompting and message.state in LIVE:
                     self.toggled.add("input")
-                self.blocks = CardView(message, output, self.toggled, self.task_counts).blocks()
+                view = CardView(message, output, self.toggled, self.task_counts, self._requests)
+                self.blocks = view.blocks()
             case "user":
                 self.blocks = list(message_parts.user_blocks(message, self.toggled))
             case "summary":
                 self.blocks = list(message_parts.summary_blocks(message, self.toggled))
             case "notice":
                 self.blocks = list(message_parts.notice_blocks(message))
+        if cards := self._requests.blocks_after(message.id, self.toggled):
+            if self.blocks and ends_turn(message):  # above the reply's row of buttons
+                self.blocks[-1:-1] = (message_parts.space(4), *cards, message_parts.space(4))
+            else:
+                self.blocks += cards
 
     def code_at(self, index: int) -> str:
         """The whole fenced code block of which the block at `index` shows a part."""

@@ -18,12 +18,14 @@ from desktop_agent.core import events
 from desktop_agent.core.messages import Message
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import visible
+from desktop_agent.core.undo import RequestCard
 from desktop_agent.ui.chat import code, markdown_parser
 from desktop_agent.ui.chat.cards import is_goal
 from desktop_agent.ui.chat.column import MARGIN, BlockIndex
 from desktop_agent.ui.chat.column_view import FRAME_MS, STEP_MS, ColumnView
 from desktop_agent.ui.chat.controls import Playing
 from desktop_agent.ui.chat.display_list import Control
+from desktop_agent.ui.chat.request_card import Working
 from desktop_agent.ui.chat.text import clipped
 from desktop_agent.ui.widgets.basic import escape_mnemonic, owned_timer, plain_tooltip
 
@@ -34,6 +36,8 @@ ACTIONS = (
     "speak",
     "run",
     "undo",
+    "redo",
+    "changes",
     "fix",
     "input",
     "media",
@@ -73,9 +77,11 @@ class Transcript(ColumnView):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
 
-    def show_messages(self, messages: Sequence[Message]) -> None:
+    def show_messages(
+        self, messages: Sequence[Message], requests: Iterable[RequestCard] = ()
+    ) -> None:
         self._controls.show((), 1)
-        self.column.show(messages)
+        self.column.show(messages, requests)
         self.scroll_to_end()
 
     def handle(self, event: events.Event) -> None:
@@ -96,6 +102,23 @@ class Transcript(ColumnView):
             case events.MessageChanged(message) if message.id in self.column.numbers:
                 self.column.put(message)
                 self.arrange_soon(STEP_MS if message.role == "tool" or message.calls else 0)
+            case events.RequestChanged(card):
+                self._remove_request(card.id)
+                self.column.requests.put(card)
+                self.column.redraw_around(card)
+                self.arrange_soon(0)
+            case events.RequestRemoved(id):
+                self._remove_request(id)
+                self.arrange_soon(0)
+
+    def show_working(self, working: Working) -> None:
+        """Mark the requests, steps and rewinds that are being undone or redone."""
+        requests = self.column.requests
+        targets, requests.working = {*requests.working, *working}, dict(working)
+        cards = (c for c in requests.by_id.values() if targets & {c.id, *c.step_ids})
+        for message in (*targets, *(card.after for card in cards)):
+            self.column.redraw(message)
+        self.arrange_soon(0)
 
     def show_tasks(self, tasks: Iterable[Task]) -> None:
         """Update the task count on the card of a running goal."""
@@ -118,6 +141,13 @@ class Transcript(ColumnView):
     def scroll_to(self, message_id: str) -> None:
         if (number := self.column.numbers.get(message_id)) is not None:
             self.column.pin((number, 0), MARGIN)
+            self.arrange()
+
+    def scroll_to_request(self, id: str) -> None:
+        """Show the end of a request, where its card is."""
+        card = self.column.requests.by_id.get(id)
+        if card and (number := self.column.numbers.get(card.after)) is not None:
+            self.column.pin((number + 1, 0), self.column.height - MARGIN)
             self.arrange()
 
     def find(self, text: str, backwards: bool = False) -> bool:  # type: ignore[override]
@@ -236,6 +266,11 @@ class Transcript(ColumnView):
             label = escape_mnemonic(visible(clipped(url, 80)))
             menu.addAction(f"Open {label}", partial(self.link.emit, url))
         menu.popup(event.globalPos())
+
+    def _remove_request(self, id: str) -> None:
+        if card := self.column.requests.by_id.get(id):
+            self.column.requests.remove(id)
+            self.column.redraw_around(card)
 
     def _drag(self) -> None:
         """Select up to the pointer, scrolling for as long as it is held beyond an edge."""

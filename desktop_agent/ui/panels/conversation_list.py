@@ -7,7 +7,7 @@ from itertools import groupby
 
 from PySide6.QtCore import QObject, Signal
 
-from desktop_agent.core.text import headline
+from desktop_agent.app import undo_wording
 from desktop_agent.storage.history import Found
 from desktop_agent.storage.listing import Listed
 from desktop_agent.ui.session import UNTITLED, Notice, Session
@@ -76,6 +76,11 @@ class ConversationListModel(QObject):
             if shown:
                 session.open(id)
 
+        async def tell(title: str) -> None:
+            sentence = undo_wording.deleted(title, had_undo=await session.app.undo.has_changes(id))
+            buttons = (("Bring it back", undo),)
+            session.notice_posted.emit(Notice(sentence, buttons, "info", True, UNDO_SECONDS))
+
         if id in self._pending_deletes or id not in self._listed:
             return
         if chat := session.app.chats.get(id):
@@ -84,8 +89,7 @@ class ConversationListModel(QObject):
         if shown:
             session.new()
         self._reload()
-        sentence = f"Deleted “{headline(self._listed[id].title or UNTITLED)}”."
-        session.notice_posted.emit(Notice(sentence, (("Undo", undo),), "info", True, UNDO_SECONDS))
+        session.start(tell(self._listed[id].title or UNTITLED))
 
     async def finish_deletes(self) -> None:
         for id in self._pending_deletes:

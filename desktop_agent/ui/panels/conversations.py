@@ -43,10 +43,12 @@ class ConversationSidebar(QFrame):
         )
         brand.setContentsMargins(8, 4, 0, 6)
         settings = button("Settings", lambda: session.settings_wanted.emit(""), "quiet", "settings")
-        settings.setObjectName("settings")
-        self.setLayout(
-            column(brand, self.search, self._nothing, self.list, settings, margins=(8,) * 4)
-        )
+        changes = button("Changes", lambda: session.changes_wanted.emit(""), "quiet", "clock")
+        changes.setToolTip("What the agent did to your files (Ctrl+Shift+H)")
+        for each in (changes, settings):
+            each.setObjectName("destination")
+        foot = column(changes, settings, spacing=0)
+        self.setLayout(column(brand, self.search, self._nothing, self.list, foot, margins=(8,) * 4))
 
         self.search.textChanged.connect(self.listing.search)
         self.list.triggered.connect(self._use)

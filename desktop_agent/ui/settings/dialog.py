@@ -16,6 +16,7 @@ from desktop_agent.ui.settings.models_page import ModelsPage
 from desktop_agent.ui.settings.page import Page
 from desktop_agent.ui.settings.permissions_page import PermissionsPage
 from desktop_agent.ui.settings.section_page import SectionPage
+from desktop_agent.ui.settings.undo_page import UndoPage
 from desktop_agent.ui.settings.usage_page import UsagePage
 from desktop_agent.ui.settings.voice_page import VoicePage
 from desktop_agent.ui.widgets.basic import column, row
@@ -42,6 +43,7 @@ PAGES = {
     "Extensions": PageEntry("puzzle", ExtensionsPage),
     "Commands": PageEntry("terminal"),
     "Permissions": PageEntry("shield-check", PermissionsPage),
+    "Undo": PageEntry("undo", UndoPage),
     "Usage": PageEntry("clock", UsagePage),
 }
 

@@ -31,6 +31,7 @@ class SimpleRow(NamedTuple):
     color: str = "muted"  # of the icon and the note
     value: str = ""
     heading: bool = False
+    detail: str = ""  # after the text, and fainter
 
 
 class SimpleList(QListWidget):
@@ -51,7 +52,7 @@ class SimpleList(QListWidget):
         self.setCurrentRow(-1)
         self.clear()
         self.rows = rows
-        self.addItems([f"{row.text}, {row.note}" if row.note else row.text for row in rows])
+        self.addItems([", ".join(filter(None, (r.text, r.detail, r.note))) for r in rows])
         for number, row in enumerate(rows):
             if row.heading:
                 self.item(number).setFlags(Qt.ItemFlag.NoItemFlags)
@@ -93,17 +94,27 @@ class _Delegate(QStyledItemDelegate):
             theme.ui_font(12, QFont.Weight.DemiBold) if row.heading else theme.ui_font()
         )
         box.setRight(box.right() - used - 10)
-        _paint_text(
-            painter, box, row.text, "muted" if row.heading else "text", Qt.AlignmentFlag.AlignLeft
-        )
+        left = Qt.AlignmentFlag.AlignLeft
+        used = _paint_text(painter, box, row.text, "muted" if row.heading else "text", left)
+        box.setLeft(box.left() + used + 10)
+        if row.detail and box.width() > 40:
+            painter.setFont(theme.ui_font(12))
+            _paint_text(painter, box, row.detail, "muted", left, Qt.TextElideMode.ElideLeft)
         painter.restore()
 
 
-def _paint_text(painter: QPainter, box: QRect, text: str, role: str, side: Qt.AlignmentFlag) -> int:
+def _paint_text(
+    painter: QPainter,
+    box: QRect,
+    text: str,
+    role: str,
+    side: Qt.AlignmentFlag,
+    cut: Qt.TextElideMode = Qt.TextElideMode.ElideMiddle,
+) -> int:
     """Paint one elided line, and return its width."""
     metrics = painter.fontMetrics()
     line = visible(text).replace("\n", "⏎")
-    line = metrics.elidedText(line, Qt.TextElideMode.ElideMiddle, box.width())
+    line = metrics.elidedText(line, cut, box.width())
     painter.setPen(color(role))
     painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, line)
     return metrics.horizontalAdvance(line)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QStackedWidget, QWidget
 from shiboken6 import isValid
 
 from desktop_agent.core import events
+from desktop_agent.ui.changes.undoing import Undoing
 from desktop_agent.ui.chat import links
 from desktop_agent.ui.chat.column_view import COLUMN_WIDTH
 from desktop_agent.ui.chat.find_bar import FindBar
@@ -40,6 +41,7 @@ class ChatPane(QWidget):
         self.pages.addWidget(self.transcript)
         self.pages.addWidget(self._empty)
         self.notices = Notices(session)
+        self.undoing = Undoing(session, self)
         self.activity = ActivityBar(session)
         self.talk = PushToTalk(session, self)
         self.playback = Playback(session, self.talk)
@@ -54,8 +56,9 @@ class ChatPane(QWidget):
         self.setLayout(layout)
 
         self.transcript.action.connect(
-            partial(transcript_actions.perform, session, self.playback, self)
+            partial(transcript_actions.perform, session, self.playback, self.undoing, self)
         )
+        self.undoing.changed.connect(lambda: self.transcript.show_working(self.undoing.working))
         self.playback.moved.connect(self.transcript.show_playing)
         self.transcript.link.connect(partial(links.open_link, session, self))
         self.transcript.prompted.connect(self._prompted)
@@ -68,6 +71,7 @@ class ChatPane(QWidget):
         session.follow(self._choose_page, "model", "settings")
         session.chat_event.connect(self._on_event)
         session.scroll_wanted.connect(self.transcript.scroll_to)
+        session.request_wanted.connect(self.transcript.scroll_to_request)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in PAGING:
@@ -76,16 +80,20 @@ class ChatPane(QWidget):
             event.ignore()
 
     def _switched(self) -> None:
-        self._choose_page()
-        self.transcript.show_messages(self._session.chat.conversation.messages)
+        self._show_branch()
         self.transcript.show_tasks(self._session.chat.conversation.tasks)
         self._show_pending_prompt()
+
+    def _show_branch(self) -> None:
+        chat = self._session.chat
+        self._choose_page()
+        self.transcript.show_messages(chat.conversation.messages, chat.requests)
+        self.transcript.show_working(self.undoing.working)
 
     def _on_event(self, event: events.Event) -> None:
         match event:
             case events.BranchChanged():
-                self._choose_page()
-                self.transcript.show_messages(self._session.chat.conversation.messages)
+                self._show_branch()
             case events.MessageAdded():
                 self.pages.setCurrentWidget(self.transcript)
             case events.TasksChanged(tasks):

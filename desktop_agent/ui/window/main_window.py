@@ -49,6 +49,7 @@ class Window(QWidget):
         self.conversations.finished.connect(self.editor.setFocus)
         session.right_sidebar_wanted.connect(partial(self.sidebars.reveal, "right"))
         session.settings_wanted.connect(self._open_settings)
+        session.changes_wanted.connect(self._open_changes)
         session.follow(self._show_title, "title")
         session.follow(self._save_conversation_id, "draft", "memory", "tasks", "title")
         self.drops = drops.DropTarget(session, self)
@@ -103,6 +104,11 @@ class Window(QWidget):
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.chosen.connect(self.session.choose_model)
         dialog.open()
+
+    def _open_changes(self, request: str) -> None:
+        from desktop_agent.ui.changes.dialog import ChangesDialog
+
+        ChangesDialog(self.session, self.pane.undoing, self, request).open()
 
     def _show_title(self) -> None:
         title = self.session.chat.state.title

@@ -33,6 +33,7 @@ class Notices(QWidget):
         self.setLayout(self._column)
         self.hide()
         session.notice_posted.connect(self._add)
+        session.notice_withdrawn.connect(self._remove)
         session.switched.connect(self._clear)
         session.chat_event.connect(self._on_event)
 

@@ -22,6 +22,7 @@ class Shortcut(NamedTuple):
     glyph: str
     act: Callable[[], object]
     bound: bool = True  # or else the widget that it belongs to handles the keys
+    repeats: bool = True  # while its keys are held
 
     @property
     def shown_keys(self) -> str:
@@ -36,18 +37,24 @@ def install(window: Window) -> None:
     menu.aboutToShow.connect(partial(_fill_menu, window, menu))
     for each in (
         *_conversation_shortcuts(window),
+        *_undo_shortcuts(window),
         *_window_shortcuts(window),
         _palette_shortcut(window),
     ):
         if each.keys and each.bound:
             shortcut = QShortcut(window)
             shortcut.setKeys(QKeySequence.listFromString(each.keys))
+            shortcut.setAutoRepeat(each.repeats)
             shortcut.activated.connect(each.act)
 
 
 def _fill_menu(window: Window, menu: QMenu) -> None:
     menu.clear()
-    for group in (_conversation_shortcuts(window), [_palette_shortcut(window)]):
+    for group in (
+        _conversation_shortcuts(window),
+        _undo_shortcuts(window),
+        [_palette_shortcut(window)],
+    ):
         menu.addSeparator()
         for each in group:
             menu.addAction(icon(each.glyph, "muted"), f"{each.words}\t{each.shown_keys}", each.act)
@@ -79,6 +86,16 @@ def _conversation_shortcuts(window: Window) -> list[Shortcut]:
     ]
 
 
+def _undo_shortcuts(window: Window) -> list[Shortcut]:
+    undo, redo = (partial(window.pane.undoing.last, redo=way) for way in (False, True))
+    changes = partial(window.session.changes_wanted.emit, "")
+    return [
+        Shortcut("Ctrl+Alt+Z", "Undo the last request", "undo", undo, repeats=False),
+        Shortcut("Ctrl+Alt+Shift+Z", "Redo", "redo", redo, repeats=False),
+        Shortcut("Ctrl+Shift+H", "Changes to files…", "clock", changes),
+    ]
+
+
 def _window_shortcuts(window: Window) -> list[Shortcut]:
     session, pane, listing = window.session, window.pane, window.conversations
     composer, toggle, step = pane.composer, window.sidebars.toggle, listing.step
@@ -92,15 +109,6 @@ def _window_shortcuts(window: Window) -> list[Shortcut]:
         messages = reversed(session.chat.conversation.messages)
         if last := next((message for message in messages if message.role == role), None):
             pane.transcript.action.emit(action, last.id, "")
-
-    def undo() -> None:
-        for message in reversed(session.chat.conversation.messages):
-            card = message.card
-            if card and card.checkpoints and card.changed and not card.undone:
-                pane.transcript.scroll_to(message.id)
-                pane.transcript.action.emit("undo", message.id, "")
-                return
-        session.inform("No change is left to undo here.", seconds=5)
 
     def set_theme(theme: str) -> None:
         session.app.settings.change(theme=theme)
@@ -125,7 +133,6 @@ def _window_shortcuts(window: Window) -> list[Shortcut]:
         ("Ctrl+Shift+A", "Choose an agent", "bot", composer.agents.click),
         ("Ctrl+Shift+R", "Read the last reply aloud", "volume", pane.playback.read_last),
         ("Alt+Up", "Edit the last message", "pencil", partial(on_last, "user", "edit")),
-        ("Ctrl+Alt+Z", "Undo the last change to files", "undo", undo),
         ("F5", "Retry the last reply", "refresh", partial(on_last, "assistant", "retry")),
         ("Ctrl+L", "Go to the message box", "message-square", window.editor.setFocus),
         ("Ctrl+PgDown; Ctrl+Tab", "Next conversation", "arrow-down", partial(step, 1)),
@@ -156,9 +163,10 @@ def _palette_shortcut(window: Window) -> Shortcut:
 
         session, composer = window.session, window.pane.composer
         general = _window_shortcuts(window)
+        own = (*_undo_shortcuts(window), *_conversation_shortcuts(window))
         actions = (
             PaletteItem(Row("", each.words, glyph=each.glyph, aside=each.shown_keys), each.act)
-            for each in (*general[:7], *_conversation_shortcuts(window), *general[7:])
+            for each in (*general[:7], *own, *general[7:])
         )
         conversations = (
             PaletteItem(row, partial(session.open, row.key))

@@ -2,15 +2,13 @@
 
 import asyncio
 import shutil
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.undo import Conflicts, Undone
+from desktop_agent.ui.changes.undoing import Undoing
 from desktop_agent.ui.chat import links
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.voice.playback import Playback
@@ -18,7 +16,13 @@ from desktop_agent.ui.widgets import file_dialogs
 
 
 def perform(
-    session: Session, playback: Playback, parent: QWidget, action: str, message: str, text: str
+    session: Session,
+    playback: Playback,
+    undoing: Undoing,
+    parent: QWidget,
+    action: str,
+    message: str,
+    text: str,
 ) -> None:
     chat = session.chat
     with session.showing_errors():
@@ -28,11 +32,11 @@ def perform(
             case "edit":
                 chat.timeline.edit(message)
             case "rewind":
-                session.start(_undo(parent, partial(chat.timeline.rewind, message)))
-            case "undo":
-                card = chat.conversation.message(message).card
-                undo = partial(chat.timeline.undo_card, message, redo=bool(card and card.undone))
-                session.start(_undo(parent, undo))
+                undoing.rewind(message)
+            case "undo" | "redo":
+                undoing.click(message, text, redo=action == "redo")
+            case "changes":
+                session.changes_wanted.emit(text)
             case "run":
                 chat.run(text)
             case "fix":
@@ -57,9 +61,3 @@ async def _save_copy(parent: QWidget, path: Path, folder: Path) -> None:
     for copy in await file_dialogs.choose_save_path(parent, "Save a copy", folder / path.name):
         with suppress(shutil.SameFileError):
             await asyncio.to_thread(shutil.copyfile, path, copy)
-
-
-async def _undo(parent: QWidget, attempt: Callable[[Conflicts], Awaitable[Undone]]) -> None:
-    from desktop_agent.ui.window.undo_conflicts import undo_with_conflicts
-
-    await undo_with_conflicts(parent.window(), attempt)

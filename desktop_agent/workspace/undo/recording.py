@@ -204,6 +204,6 @@ def _cannot_keep(version: Version, why: str) -> str:
 def _frees_nothing(version: Version) -> str:
     return (
         f"The disk is nearly full, and keeping this file for Undo frees none of its "
-        f"{size_text(version.size)}. If you approve, it and the other large files that this step "
-        "deletes cannot be brought back. If not, they are deleted but kept."
+        f"{size_text(version.size)}. If you go on, it and the other large files that this step "
+        "deletes cannot be brought back. If you keep it, they are deleted but kept for Undo."
     )

@@ -60,7 +60,7 @@ async def test_a_plan_shows_its_effect_and_runs_with_one_click(qtbot, server, fo
         formats = {label.textFormat() for label in dialog.findChildren(QLabel)}
         assert formats == {Qt.TextFormat.PlainText}
         await until(lambda: listed(dialog) and "You can undo" in words(dialog))
-        assert listed(dialog) == {"old.txt": "deleted", "new.txt": "created"}
+        assert listed(dialog) == {"old.txt": "Deleted", "new.txt": "New"}
         assert "-old" in dialog.plan.preview.diff.view.toPlainText()
         assert names(folder) == ["old.txt"]
         assert dialog.width() <= 800 and dialog.height() <= 600
@@ -77,7 +77,7 @@ async def test_an_edit_is_explained_and_tried_again_and_a_skip_is_told(qtbot, se
         click(dialog, "Edit command 1")
         QTest.keyClicks(QApplication.focusWidget(), "nother")
         click(dialog, "Skip command 2")
-        await until(lambda: listed(dialog) == {"another": "created"})
+        await until(lambda: listed(dialog) == {"another": "New"})
         assert "another" in words(dialog.plan.steps[0])
         click(dialog, "Run 1 of 2")
         await chat.wait()
@@ -207,7 +207,6 @@ async def test_the_keyboard_reaches_every_button(qtbot, server, folder, clock):
 @on_qt_loop
 async def test_danger_is_said_in_words(qtbot, server, folder):
     async with asked(server, folder, run("rm -rf ../other; false")) as (_, dialog):
-        await until(lambda: "Undo does not cover" in words(dialog))
         assert "Danger:" in words(dialog) and "Elsewhere" in words(dialog)
         await until(lambda: "Incomplete" in words(dialog))
         assert "changed no files" not in words(dialog)
@@ -218,11 +217,11 @@ async def test_approving_cancels_the_preview(qtbot, server, folder):
     trials = []
 
     async def stall(chat, _):
-        async def preview(_):
+        async def previews(_):
             trials.append(asyncio.current_task())
-            await asyncio.Event().wait()
+            yield await asyncio.Future()
 
-        chat.review.preview = preview
+        chat.review.previews = previews
 
     async with asked(server, folder, run("touch a"), before=stall) as (chat, dialog):
         await until(lambda: trials)
@@ -284,4 +283,15 @@ async def test_thousands_of_changes_are_listed_gravest_first(qtbot):
     moves = (Change("moved", f"sorted/{n}", moved_from=str(n)) for n in range(20_000))
     preview.show_preview(Preview((*moves, Change("deleted", "gone")), "It ran out of time."))
     assert "At least 1 deleted · 20,000 moved" in words(preview)
-    assert [row.text for row in preview.files.rows[:2]] == ["gone", "0 → sorted/"]
+    assert [(r.text, r.detail) for r in preview.files.rows[:2]] == [("gone", ""), ("0", "→ sorted")]
+
+
+@on_qt_loop
+async def test_the_preview_is_made_again_when_its_files_change(qtbot, server, folder):
+    (folder / "a.log").touch()
+    async with asked(server, folder, run("rm *.log"), before=need_previews) as (_, dialog):
+        await until(lambda: list(listed(dialog)) == ["a.log"])
+        assert "made again" not in words(dialog)
+        (folder / "b.log").touch()
+        await until(lambda: list(listed(dialog)) == ["a.log", "b.log"])
+        assert "made again" in words(dialog)

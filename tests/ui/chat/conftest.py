@@ -23,8 +23,8 @@ class Reader:
             self.view.show()
             self.view.activateWindow()
 
-    def open(self, *messages):
-        self.view.show_messages(messages)
+    def open(self, *messages, requests=()):
+        self.view.show_messages(messages, requests)
         return messages[-1]
 
     def send(self, *events):

@@ -79,22 +79,20 @@ def test_a_prompt_gets_a_masked_field_that_keeps_its_text_while_output_flows(rea
 
 def test_a_doubt_about_every_change_is_told_once(reader):
     reader.open(tool(changes=tuple(Change("created", name, uncertain=True) for name in "abc")))
+    reader.click("Show the files of Tool")
     assert reader.text.count("may be someone else's") == 1
 
 
-def test_changes_are_listed_with_their_diffs_and_can_be_undone_and_redone(reader):
+def test_without_a_requests_card_the_files_are_one_click_away(reader):
     changes = (Change("moved", "b", "a"), Change("modified", "list", diff=DIFF, uncertain=True))
-    card = reader.open(tool(title="Tidy", changes=changes, changed=12, checkpoints=("c1",)))
-    for expected in ("12 files changed", "a → b", "may be someone else's", "and 10 more"):
+    reader.open(tool(title="Tidy", changes=changes, changed=12, checkpoints=("c1",)))
+    assert reader.text == "Tidy\nMade 12 changes"
+    reader.click("Show the files of Tidy")
+    for expected in ("a → b", "may be someone else's", "and 10 more"):
         assert expected in reader.text
     reader.click("Show changes to list")
     assert "-two eggs\n+six eggs" in reader.text
-    reader.click("Undo")
-    reader.send(
-        MessageChanged(replace(card, card=replace(card.card, undone=True, checkpoints=("c2",))))
-    )
-    reader.click("Redo")
-    assert reader.actions == [("undo", card.id, "c1"), ("undo", card.id, "c2")]
+    assert "Undo" not in reader.buttons
 
 
 def test_hidden_characters_in_a_command_are_spelled_out(reader):
@@ -115,16 +113,6 @@ def test_pictures_are_shown_and_other_media_get_a_button(reader, qtbot, tmp_path
     reader.click("Save a copy of red.png")
     used = zip(("media", "play", "media", "save"), (*paths, paths[0]), strict=True)
     assert reader.actions == [(action, card.id, path) for action, path in used]
-
-
-def test_a_fold_never_hides_less_than_its_button_takes(reader):
-    changes = tuple(Change("created", f"file{n}") for n in range(7))
-    reader.open(tool(changes=changes[:5], changed=5))
-    assert "file4" in reader.text and not reader.buttons
-    reader.open(tool(changes=changes, changed=7))
-    assert "file4" not in reader.text
-    reader.click("Show all 7 files of the file list")
-    assert "file6" in reader.text
 
 
 @pytest.mark.parametrize("state", ["waiting", "rejected", "stopped", "interrupted", "failed"])

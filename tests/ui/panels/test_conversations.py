@@ -90,7 +90,7 @@ async def test_rename_pin_and_delete_with_undo(qtbot, server, folder):
 
         await user.click_row(listed, "Older", "delete")
         await until(lambda: titles(listed) == ["Today", "Young"])
-        await user.click(window.pane.notices, "Undo")
+        await user.click(window.pane.notices, "Bring it back")
         await until(lambda: window.windowTitle().startswith("Older"))
         await user.click_row(listed, "Young", "delete")
     async with window_on() as window:

@@ -246,22 +246,6 @@ async def test_page_up_scrolls_from_the_message_box_and_sending_comes_back(qtbot
 
 
 @on_qt_loop
-async def test_a_key_undoes_changes_from_the_last_one_back(qtbot, server, folder):
-    server.script(Reply(calls=[call("write_file", path=name, content=name) for name in "ab"]), "Ok")
-    async with window_on(folder) as window:
-        window.session.chat.budget.run_continuous()
-        await user.converse(window, "Write")
-        for left in (["a"], []):
-            user.press(Key.Key_Z, CONTROL | Qt.KeyboardModifier.AltModifier)
-            await until(lambda left=left: undone(window) == 2 - len(left))
-            assert [path.name for path in folder.iterdir()] == left
-
-
-def undone(window):
-    return sum(m.card.undone for m in window.session.chat.conversation.messages if m.card)
-
-
-@on_qt_loop
 async def test_typing_at_a_dialog_reaches_the_message_box_from_anywhere(qtbot, server, folder):
     server.script(Reply(calls=[call("run_command", command="touch a")]))
     async with window_on(folder) as window:

@@ -1,0 +1,85 @@
+"""The list of changed files on a card, each with its diff folded beneath it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+
+from PySide6.QtCore import QRect
+
+from desktop_agent.app import change_wording
+from desktop_agent.core.text import counted, diff_counts
+from desktop_agent.core.workspace import Change
+from desktop_agent.ui.chat import card_parts
+from desktop_agent.ui.chat.card_parts import PADDING
+from desktop_agent.ui.chat.diff import diff_lines
+from desktop_agent.ui.chat.display_list import Block, Control, DisplayList, one_line
+from desktop_agent.ui.chat.paragraph import LABEL, SMALL, Run, Runs, layout_text
+
+FOLDED_ROWS = 5
+ROW_HEIGHT = 26
+NAME_X = 80
+_COLORS = {"created": "success", "deleted": "danger"}
+
+
+def change_blocks(
+    changes: Sequence[Change],
+    total: int,
+    toggled: Collection[str],
+    *,
+    request: str = "",
+    root: str = "",
+    undone: bool = False,
+) -> Iterator[Block]:
+    """The first `changes` of `total`. Only those of a `request` can be seen in full elsewhere."""
+    total, fold = max(total, len(changes)), f"files {request}"
+    elsewhere = bool(request) and total > len(changes)
+    foldable = len(changes) > FOLDED_ROWS + 2  # the button itself takes a row or two
+    folded = foldable and (elsewhere or fold not in toggled)
+    shown = change_wording.gravest_first(changes)[: FOLDED_ROWS if folded else None]
+    doubtful = len(changes) > 1 and all(change.uncertain for change in changes)
+    if doubtful:
+        yield Block(partial(card_parts.warning, "These changes may be someone else's", PADDING))
+    for change in shown:
+        key = f"file {request} {change.kind} {change.path}"
+        draw = partial(_row, change, root, key, key in toggled, undone)
+        yield Block(draw, change.path, ROW_HEIGHT)
+        if change.uncertain and not doubtful:
+            yield Block(partial(card_parts.warning, "This change may be someone else's", NAME_X))
+        if key in toggled:
+            yield from card_parts.diff_blocks(list(diff_lines(change.diff)))
+    if elsewhere:
+        words = f"See all {counted(total, 'change')}"
+        yield Block(partial(card_parts.button, Control("changes", words, "clock", words, request)))
+        return
+    if not folded and total > len(shown):
+        yield Block(partial(card_parts.footnote, f"and {total - len(shown):,} more"))
+    if foldable:
+        words = f"Show all {counted(len(changes), 'change')}" if folded else "Show less"
+        words = "Show more" if folded and total > len(changes) else words
+        icon = "chevron-down" if folded else "chevron-up"
+        yield Block(partial(card_parts.button, Control("toggle", words, icon, words, fold)))
+
+
+def _row(
+    change: Change, root: str, key: str, unfolded: bool, undone: bool, display: DisplayList
+) -> None:
+    top, end = display.height, display.width - PADDING
+    mark, name, place = change_wording.words(change, root)
+    style = SMALL._replace(color="muted" if undone else _COLORS.get(change.kind, "muted"))
+    display.label(layout_text(mark, style, 100), PADDING, top + 4)
+    if change.diff:
+        label = f"{'Hide' if unfolded else 'Show'} changes to {name}"
+        toggle = Control("toggle", label, value=key, kind="area")
+        display.place(toggle, QRect(0, top, display.width, ROW_HEIGHT))
+        arrow = "chevron-down" if unfolded else "chevron-right"
+        display.icon(arrow, "muted", end - 13, top + 6, 14)
+        added, removed = diff_counts(change.diff)
+        counts: Runs = (Run(f"+{added}", "success"), Run(f" −{removed}", "danger"))
+        numbers = layout_text(counts, SMALL, 200)
+        display.label(numbers, end - numbers.width - 20, top + 4)
+        end -= numbers.width + 30
+    style = LABEL._replace(color="muted") if undone or change.group == "temporary" else LABEL
+    words = one_line(name, style, end - NAME_X, middle=True)
+    display.label(words, NAME_X, top + 3)
+    if place and (room := end - NAME_X - words.width - 10) > 40:
+        display.label(one_line(place, SMALL, room, middle=True), end - room, top + 4)
+    display.height += ROW_HEIGHT
