@@ -211,7 +211,8 @@ class CallRunner:
                 # On the card from the start, so that a crash can hide neither it nor its Undo.
                 self._conversation.change_card(message.id, checkpoints=(recording.id,))
                 await self._conversation.save()
-                if action.writes:
+                # One that knows its changes announces each itself, so that a move copies nothing.
+                if action.writes and not (action.records_itself and action.changes):
                     await recording.keep(action.writes)
                 elif not action.records_itself:
                     uncopied = await recording.scan(ScanScope(self._conversation.workspace.folders))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from desktop_agent.core.journal import Journal
+from desktop_agent.core.journal import Journal, Observer
 from desktop_agent.core.workspace import Change
 
 # What to do about files that changed since: change nothing and report them, leave them as they
@@ -96,7 +96,7 @@ def combined(states: Iterable[UndoState]) -> UndoState:
 
 
 class Recording(Protocol):
-    """One step while its action runs. The action makes its changes known in one of three ways."""
+    """One step while its action runs. The action makes its changes known in one of four ways."""
 
     @property
     def id(self) -> str: ...
@@ -111,6 +111,12 @@ class Recording(Protocol):
 
     async def keep(self, files: Iterable[Path]) -> None:
         """The action will change just these files."""
+
+    async def perform(self, work: Callable[[Observer], None], stop: Callable[[], None]) -> None:
+        """The action is `work`, which runs in a thread and announces each change before making it.
+
+        Cancelling calls `stop`, and waits for the work to end.
+        """
 
     async def watch(self, journal: Journal) -> None:
         """The action is done by the processes of this journal."""

@@ -2,11 +2,11 @@
 
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import FunctionTool
-from desktop_agent.tools import code, files, media, memory, shell, slides, tasks, undo
+from desktop_agent.tools import bulk, code, files, media, memory, shell, slides, tasks, undo
 
 TOOLS = tuple(
     value
-    for module in (shell, files, tasks, undo, memory, code, media, slides)
+    for module in (shell, files, bulk, tasks, undo, memory, code, media, slides)
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
 )

@@ -21,6 +21,7 @@ from desktop_agent.memory.library import Library
 from desktop_agent.models.registry import Models
 from desktop_agent.storage.history import History
 from desktop_agent.storage.settings import Settings
+from desktop_agent.system.lookalikes import existing_path
 from desktop_agent.system.paths import is_secret, runs_later
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.system.threads import to_the_end
@@ -34,6 +35,7 @@ T = TypeVar("T")
 
 SECRET = "It may hold keys or passwords."
 OUTSIDE = "It lies outside the workspace."
+RUNS_LATER = "Other programs run what this file says."
 
 
 class SubAgents(Protocol):
@@ -87,7 +89,7 @@ class ToolContext(Context):
         if "\0" in path or well_formed(path) != path:
             raise Problem("That is not the name of a file.")
         named = self.workspace.root / os.path.expanduser(path)  # noqa: ASYNC240 (no disk)
-        real = Path(await asyncio.to_thread(os.path.realpath, named))
+        real = Path(await asyncio.to_thread(lambda: os.path.realpath(existing_path(named))))
         if real.is_relative_to(self.home):
             raise Problem(f"{path} is the app's own data, which tools cannot reach.")
         for folder in filter(real.is_relative_to, self.workspace.folders):
@@ -115,7 +117,7 @@ class ToolContext(Context):
             return SECRET
         if not self.workspace.holds(path):
             return OUTSIDE
-        return "Other programs run what this file says." if runs_later(path) else ""
+        return RUNS_LATER if runs_later(path) else ""
 
     def writing(self, path: Path, verb: str, write: Callable[[Grant], Awaitable[Result]]) -> Action:
         """An action that changes this one file."""
@@ -151,6 +153,15 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 
 def holds_secrets(path: Path) -> bool:
     return is_secret(path) or path.is_relative_to("/proc")  # which shows environments
+
+
+def failing(problem: Problem) -> Callable[[Grant], Awaitable[Result]]:
+    """For an error that the model may hear of only once the gate has let it."""
+
+    async def run(_: Grant) -> Result:
+        raise problem
+
+    return run
 
 
 def running(work: Callable[[], Awaitable[object]]) -> Callable[[Grant], Awaitable[Result]]:

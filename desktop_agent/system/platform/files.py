@@ -75,6 +75,13 @@ class Files:
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
         os.rename(source, target)
 
+    def remove(self, path: str) -> None:
+        """Delete a file or a link, also one that is marked read-only."""
+        os.unlink(path)
+
+    def is_valid_name(self, name: str) -> bool:
+        return len(os.fsencode(name)) <= 255
+
     def is_at(self, file: int, path: str) -> bool:
         """Whether this open file was reached by just that real path, where that can be told."""
         return True

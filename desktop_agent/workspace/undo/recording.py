@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.journal import Journal
+from desktop_agent.core.journal import Journal, Observer
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.text import size_text
 from desktop_agent.core.undo import AskToGoOn, Origin, ScanScope
@@ -73,6 +73,13 @@ class StepRecording:
                 self.refusals[0] if self.refusals else f"Undo could not keep it: {error.strerror}."
             )
             raise Problem(f"Nothing was changed. {cause}") from None
+
+    async def perform(self, work: Callable[[Observer], None], stop: Callable[[], None]) -> None:
+        def cancelled() -> None:
+            stop()
+            self._stop_asking()
+
+        await to_the_end(lambda: work(self.recorder), cancelled=cancelled)
 
     async def watch(self, journal: Journal) -> None:
         self.journal = journal

@@ -29,9 +29,9 @@ class Windows(Host):
 
     @cached_property
     def files(self) -> Files:
-        from desktop_agent.system.platform.files import Files
+        from desktop_agent.system.platform.windows.files import WindowsFiles
 
-        return Files()
+        return WindowsFiles()
 
     def launcher(self, helper_env: dict[str, str]) -> Launcher:
         from desktop_agent.system.platform.windows.processes import PowerShellLauncher
