@@ -107,7 +107,8 @@ def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -
 
 def diff(all_changes: Sequence[Change]) -> str:
     """A request's one diff: every change, with what it did to the text."""
-    size, shown = wording.LISTED_CHANGES, all_changes[:MOST_IN_DIFF]
+    size = wording.LISTED_CHANGES
+    shown = [replace(c, diff=text.diff_body(c.diff)) for c in all_changes[:MOST_IN_DIFF]]
     parts = (changes(shown[at : at + size], diffs=True) for at in range(0, len(shown), size))
     more = len(all_changes) - len(shown)
     rest = [f"and {counted(more, 'more change')}"] if more else []

@@ -23,7 +23,7 @@ export class RequestCard {
 
   show({ headline, state, directions, gaps, steps }) {
     const focused = this.element.contains(document.activeElement);
-    fill(this.head, icon("file-text"), make("h3.what", headline), make("span.status", state), ...this.buttons(directions));
+    fill(this.head, icon("file-text"), make(".what", make("h3", headline), make("span.status", state)), ...this.buttons(directions));
     fill(this.gaps, ...gaps.map((gap) => make("p.caution", gap)));
     this.steps.hidden = steps.length < 2;
     this.count.textContent = `${steps.length} steps`;
@@ -39,7 +39,7 @@ export class RequestCard {
 
   buttons(directions, step = "") {
     const press = (redo) => () => this.revert({ request: this.id, step, redo });
-    return Object.entries(directions).map(([label, redo]) => button(label, press(redo), step && ".quiet"));
+    return Object.entries(directions).map(([label, redo]) => button(label, press(redo)));
   }
 
   async revert(values) {

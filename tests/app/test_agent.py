@@ -55,6 +55,18 @@ async def test_ask_approve_undo(server, config, folder):
     assert not (folder / "a").exists()
 
 
+async def test_undo_and_redo_walk_by_change_or_by_request(server, config, folder):
+    server.script(commands("touch a"), "One.", commands("touch b", "touch c"))
+    async with Agent(config, approve=lambda _: True) as agent:
+        await agent.send_message("First")
+        await agent.send_message("Second")
+        undo, redo, whole = agent.undo, agent.redo, lambda: agent.undo(request=True)
+        walk = [(undo, "ab"), (redo, "abc"), (whole, "a"), (whole, ""), (redo, "a"), (redo, "abc")]
+        for act, left in walk:
+            await act()
+            assert "".join(sorted(path.name for path in folder.iterdir())) == left
+
+
 @pytest.mark.parametrize("approve", [None, lambda _: 1 / 0, lambda _: "no"])
 async def test_without_a_clear_yes_nothing_runs(server, config, folder, approve):
     server.script(commands("touch M"))

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.support.chat import NO, Person, commands, until
+from desktop_agent.core.actions import Decision
+from tests.support.chat import NO, YES, Person, commands, until
 from tests.support.server import Reply
 from tests.support.trees import write
 
@@ -65,3 +66,39 @@ async def test_the_model_hears_nothing_of_a_preview(app, review, server, folder,
 
     assert await told(previewed=True) == await told(previewed=False)
     assert "diary" not in repr(server.requests)
+
+
+async def previewed(server, person, command):
+    server.script(commands(command), "Done.")
+    person.chat.send("Go")
+    approval = await until(lambda: person.chat.approval)
+    await person.chat.review.preview(approval.commands)
+    return approval
+
+
+async def test_approving_a_stale_preview_asks_again_until_the_new_one_is_shown(
+    review, server, chat, person, folder
+):
+    write(folder, {"a.tmp": "A"})
+    first = await previewed(server, person, "rm *.tmp")
+    write(folder, {"thesis.tmp": "B"})
+    chat.decide(first.id, Decision(True, "Be quick."))
+    await until(lambda: len(person.approvals) == 2)
+    chat.decide(chat.approval.id, YES)
+    await until(lambda: len(person.approvals) == 3)
+    assert "Files changed" in chat.approval.note and len(list(folder.iterdir())) == 2
+    assert len((await review.preview(chat.approval.commands)).changes) == 2
+    chat.decide(chat.approval.id, YES)
+    await chat.wait()
+    assert not list(folder.iterdir()) and "Be quick." in person.results[0].text
+
+
+async def test_a_change_that_leaves_the_outcome_alone_costs_no_question(
+    review, server, chat, person, folder
+):
+    write(folder, {"a.tmp": "A"})
+    approval = await previewed(server, person, "mv *.tmp old-$(date +%N)")
+    write(folder, {"notes.txt": "B"})
+    chat.decide(approval.id, YES)
+    await asyncio.wait_for(chat.wait(), 30)
+    assert len(person.approvals) == 1 and not (folder / "a.tmp").exists()

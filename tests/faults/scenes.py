@@ -6,10 +6,9 @@
 import pickle
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
-from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import TextDelta
 from desktop_agent.core.messages import Message
 from desktop_agent.storage import database, migrations
@@ -113,7 +112,7 @@ class Undo:
         await stage.person.say("Tidy up.", YES)
         await chat.services.history.flush()
         remember(stage, "after")
-        return chat.timeline.undo_last
+        return partial(chat.undo.undo_last, chat.id)
 
     async def check(self, stage, told):
         before, after = recall(stage, "before"), recall(stage, "after")
@@ -122,10 +121,11 @@ class Undo:
         chat = await resume(stage, told)
         (card,) = stage.person.results
         if not card.card.undone:
-            undone = await chat.timeline.undo(card.id)
-            assert undone.id and not undone.conflicts, undone.conflicts
+            undone = await chat.timeline.undo_card(card.id)
+            assert not undone.conflicts, undone.conflicts
+        assert [request.state for request in chat.requests] == ["undone"]
         same(contents(stage.folder), before)
-        await chat.timeline.undo(card.id)
+        await chat.timeline.undo_card(card.id, redo=True)
         same(contents(stage.folder), after)
 
 
@@ -213,11 +213,11 @@ async def resume(stage, told):
 
 async def undo_all(stage):
     """From the cards alone, so whatever ran must have been recorded before it did."""
-    with suppress(Problem):
-        while (await stage.chat.timeline.undo_last("force")).id:
-            pass
+    for card in reversed(stage.chat.requests):
+        undone = await stage.chat.undo.revert_request(card.id, "force")
+        assert not undone.conflicts, undone.conflicts
     same(contents(stage.folder), recall(stage, "before"))
-    assert not any(m.card.checkpoints and not m.card.undone for m in stage.person.results)
+    assert not any(m.card.changed and not m.card.undone for m in stage.person.results)
 
 
 def visible(stage):

@@ -63,7 +63,7 @@ async def still_works(server, person):
     assert not server.rejected and not chat.failure, (server.rejected, chat.failure)
     assert (folder / "next").read_text() == "12\n", person.results[-2:]
     for _ in range(2):
-        assert not (await chat.timeline.undo_last()).conflicts
+        assert not (await chat.undo.undo_last(chat.id)).conflicts
     same(contents(folder), before)
     assert not drafts(folder)
 

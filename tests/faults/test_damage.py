@@ -1,4 +1,4 @@
-"""The history and the checkpoints, damaged between one start and the next."""
+"""The history and the record of changes, damaged between one start and the next."""
 
 import random
 import shutil
@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from desktop_agent.app.app import App
-from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
 from desktop_agent.storage import wal
 from desktop_agent.storage.database import Database
@@ -138,18 +137,18 @@ async def test_another_front_end_follows_to_the_mended_history(home, folder, app
         pytest.param(lambda path: path.unlink(), id="deleted"),
     ],
 )
-async def test_damaged_checkpoints_cost_their_undo_alone(home, folder, server, person, harm):
+async def test_a_damaged_index_of_changes_costs_nothing(home, folder, server, person, harm):
     (folder / "a").write_text("text")
     server.script(commands("rm a; touch b"), "Done.")
     await person.say("Go.", YES)
     # A new file, since what the app has open would hide the damage until its next start.
-    index, copy = home / "checkpoints/index.sqlite", home / "copy"
+    index, copy = home / "changes/index.sqlite", home / "copy"
     with closing(sqlite3.connect(index)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     shutil.copy(index, copy).replace(index)
     harm(index)
 
-    with pytest.raises(Problem, match="damaged"):
-        await person.chat.timeline.undo_last()
-    assert [path.name for path in folder.iterdir()] == ["b"]
+    await person.chat.undo.undo_last(person.chat.id)
+    assert [(path.name, path.read_text()) for path in folder.iterdir()] == [("a", "text")]
+    assert [card.state for card in person.chat.requests] == ["undone"]
     await still_works(server, person)

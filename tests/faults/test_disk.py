@@ -2,9 +2,6 @@
 
 from contextlib import suppress
 
-import pytest
-
-from desktop_agent.core.errors import Problem
 from desktop_agent.storage import wal
 from tests.faults.stage import Stage, apart, contents, drafts, same
 from tests.support.chat import YES, commands, until, using
@@ -34,7 +31,7 @@ async def fill_each(root):
 
 
 async def full_workspace(stage):
-    person, timeline = stage.person, stage.chat.timeline
+    person, chat = stage.person, stage.chat
     stage.server.script(commands("rm -r docs"), "Gone.")
     await person.say("Remove the docs.", YES)
     filler = fill(stage.folder)
@@ -42,11 +39,10 @@ async def full_workspace(stage):
     stage.server.script(using("write_file", path="a", content=LONG), "That failed.")
     await person.say("Write.", YES)
     assert "No space left" in person.results[-1].text
-    with pytest.raises(Problem, match="No space left"):
-        await timeline.undo_last()
-    assert not drafts(stage.folder) and not (stage.folder / "docs").exists()
+    assert "No space left" in dict((await chat.undo.undo_last(chat.id)).conflicts)["docs/b"]
+    assert not drafts(stage.folder) and not (stage.folder / "docs/b").exists()
     filler.unlink()
-    assert not (await timeline.undo_last()).conflicts
+    assert not (await chat.undo.undo_last(chat.id)).conflicts
 
 
 async def full_home(stage):
@@ -69,7 +65,7 @@ async def home_fills_during_a_command(stage):
     ran = stage.person.results[-1]
     assert ran.state == "done" and ran.card.checkpoints, ran
     filler.unlink()
-    assert not (await stage.chat.timeline.undo(ran.id, "force")).conflicts
+    assert not (await stage.chat.timeline.undo_card(ran.id, "force")).conflicts
 
 
 def fill(folder):

@@ -211,5 +211,5 @@ async def work_locally(root):
         person.decisions = [YES]
         chat.run("touch made")
         await chat.wait()
-        assert (await chat.timeline.undo_last()).id
+        assert (await chat.undo.undo_last(chat.id)).changes
         await person.say("/info")

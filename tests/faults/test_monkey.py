@@ -19,6 +19,8 @@ from tests.support.server import Error, ModelServer, Reply, call
 SEEDS = range(int(os.environ.get("MONKEYS", "3")))
 TYPED = ("Go on", "More", "/goal Do it", "/run", "/steps 3", "/steps continuous", "/undo", "--c")
 TYPED += ("/reset", "/info", "/messages", "/replan 1", "--o", "/agent coder", "/history", "@a")
+TYPED += ("/redo", "/undo 1", "/changes")
+WAYS = ("ask", "skip", "force")
 
 
 def reply(chance, body):
@@ -36,6 +38,7 @@ def reply(chance, body):
         call("message_agent", agent="coder", text="Help."),
         call("delegate_task", agent="general", title="Help"),
         call("run_tasks"),
+        call(chance.choice(["undo", "redo"])),
         call("no_such_tool"),
     )
     return chance.choice(
@@ -64,11 +67,11 @@ async def act(chance, chat):
         case 1:
             chat.retry(some(lambda m: m.role == "assistant"))
         case 2 if id := some(lambda m: m.role == "user"):
-            await timeline.rewind(id, chance.choice(["ask", "skip", "force"]))
+            await timeline.rewind(id, chance.choice(WAYS))
         case 3 if id := some(lambda m: m.role == "user"):
             timeline.edit(id)
         case 4 | 5 if id := some(lambda m: m.card and m.card.checkpoints):
-            await timeline.undo(id, chance.choice(["ask", "skip", "force"]))
+            await timeline.undo_card(id, chance.choice(WAYS), redo=chance.random() < 0.4)
         case 6 if ends := await timeline.branches():
             await timeline.switch(chance.choice(ends).id)
         case 7:
@@ -79,6 +82,9 @@ async def act(chance, chat):
             tasks.delete(chance.randint(1, 5))
         case 10:
             chat.run("touch c")
+        case 17 if cards := chat.requests:
+            request, redo = chance.choice(cards).id, chance.random() < 0.4
+            await chat.undo.revert_request(request, chance.choice(WAYS), redo=redo)
         case 11 | 12 | 13 | 14 | 15 | 16 if not chat.state.queue:
             chat.send(chance.choice(TYPED))
 
@@ -106,10 +112,14 @@ async def test_no_order_of_operations_does_harm(app, server, chat, seed, caplog,
     assert not {each.state for each in messages} & {"running", "waiting"}
     assert not [task for task in tasks if task.state == "running"]
 
+    cards = chat.requests
+    assert {card.id: card for card in cards} == person.cards
+
     await app.release(chat)
     again = await app.open_chat(chat.id)
     assert again is not chat and again.conversation.messages == messages
     assert list(again.conversation.tasks) == tasks
+    assert again.requests == cards
     again.conversation.state.agent = ""
     with ModelServer() as fresh:  # a stopped request may still be on its way to the other
         monkeypatch.setenv("OPENAI_BASE_URL", fresh.url)

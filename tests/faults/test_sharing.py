@@ -9,7 +9,7 @@ from desktop_agent.app.app import App
 from desktop_agent.app.writer_lock import WAITING
 from desktop_agent.core.errors import Problem
 from desktop_agent.storage.settings_file import SettingsFile
-from tests.support.chat import YES, Person, commands, sent, until, using
+from tests.support.chat import YES, Person, cli, commands, sent, until, using
 
 TURNS = 8
 FRONT_END = f"""
@@ -145,34 +145,29 @@ async def make_a_file(server, person):
     person.chat.budget.withdraw()
 
 
-async def test_undo_in_a_terminal_says_that_it_waits_and_changes_nothing_meanwhile(
+async def test_the_card_and_the_model_hear_of_a_terminals_undo_even_in_mid_turn(
     folder, server, person
 ):
     await make_a_file(server, person)
-    server.script(commands("touch b"))
+    server.script(commands("touch b"), "Made that too.")
     person.chat.send("Make b")
     await until(lambda: person.chat.approval)
-    command = ("-m", "desktop_agent", "undo", "--workspace", folder)
-    undo = await asyncio.create_subprocess_exec(
-        sys.executable, *command, stderr=asyncio.subprocess.PIPE
-    )
-    try:
-        assert WAITING.text in (await asyncio.wait_for(undo.stderr.readline(), 30)).decode()
-        assert (folder / "a").exists()
-    finally:
-        person.chat.stop()
-        await undo.communicate()
+    assert (await asyncio.to_thread(cli, "undo", "--workspace", folder)).returncode == 0
     assert not (folder / "a").exists()
-    await until(lambda: any(m.card and m.card.undone for m in person.chat.conversation.messages))
+    await until(lambda: [card.state for card in person.cards.values()] == ["undone"])
+    person.chat.decide(person.chat.approval.id, YES)
+    await person.chat.wait()
+    assert "has since undone" in sent(server.requests[-1])
+    assert [card.state for card in person.cards.values()] == ["undone", "done"]
 
 
 async def test_a_change_that_another_front_end_has_just_undone_stays_undone(folder, server, person):
     await make_a_file(server, person)
     other = App()
     elsewhere = await other.open_chat(person.chat.id)
-    await person.chat.timeline.undo_last()
-    with pytest.raises(Problem, match=r"got there first|nothing to undo"):
-        await elsewhere.timeline.undo_last()
+    await person.chat.undo.undo_last(person.chat.id)
+    with pytest.raises(Problem, match="nothing to undo"):
+        await elsewhere.undo.undo_last(elsewhere.id)
     await other.close()
     assert not (folder / "a").exists()
 

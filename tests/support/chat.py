@@ -9,7 +9,7 @@ import pytest
 
 from desktop_agent.app.app import App
 from desktop_agent.core.actions import Decision
-from desktop_agent.core.events import ApprovalNeeded
+from desktop_agent.core.events import ApprovalNeeded, RequestChanged, RequestRemoved
 from tests.support.server import ModelServer, Reply, call
 
 YES, NO = Decision(True), Decision(False)
@@ -23,10 +23,15 @@ class Person:
         self.chat = chat
         self.events = []
         self.decisions = []
+        self.cards = {}  # of requests, as the events have told of them
         chat.conversation.subscribe(self._heard)
 
     def _heard(self, event):
         self.events.append(event)
+        if isinstance(event, RequestChanged):
+            self.cards[event.request.id] = event.request
+        if isinstance(event, RequestRemoved):
+            self.cards.pop(event.request, None)
         if isinstance(event, ApprovalNeeded) and self.decisions:
             decision = self.decisions.pop(0)
             decision = decision(event.approval) if callable(decision) else decision

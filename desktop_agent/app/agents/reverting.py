@@ -38,12 +38,12 @@ async def reverting(undo: Undo, conversation: str, redo: bool) -> Action:
             return Result(text, not undone.refused, status, told)
         return Result(told)
 
-    detail = ["This is what it does to your files:", *undo_wording.changes(expected.changes)]
-    detail += ["", "These stay as they are:", *left] if left else []
+    staying = ["These stay as they are:", *left] if left else []
     return Action(
         Effect.SENSITIVE,
         f"{verb.capitalize()} “{title}”",
         run,
-        "\n".join((*detail, *undo_wording.remarks(expected))),
+        "\n".join((*staying, *undo_wording.remarks(expected))),
+        changes=expected.changes,
         undo_note="Undo takes it back again." if redo else "Redo brings it back again.",
     )
