@@ -1,8 +1,11 @@
 """What a command or an edit does to a workspace, before and after it runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+ChangeKind = Literal["created", "modified", "moved", "deleted"]
+ChangeGroup = Literal["", "git", "package", "environment", "temporary"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,8 @@ class Explanation:
     secrets: tuple[str, ...] = ()  # named files that hold keys or passwords
     dangers: tuple[str, ...] = ()  # sentences
     programs: tuple[str, ...] = ()
+    beyond: tuple[str, ...] = ()  # what it does that is no change to a file: "prints"
+    opaque: tuple[str, ...] = ()  # programs and scripts whose doings its text does not tell
     network: bool = False
     privilege: bool = False
     read_only: bool = False
@@ -54,16 +59,20 @@ class Change:
     its `label`, and its `path` only says where they are.
     """
 
-    kind: Literal["created", "modified", "moved", "deleted"]
+    kind: ChangeKind
     path: str
     moved_from: str = ""
     folder: bool = False
     diff: str = ""
     uncertain: bool = False  # someone else may have made it
-    group: Literal["", "git", "package", "environment", "temporary"] = ""  # the last is quiet
+    group: ChangeGroup = ""  # a "temporary" row is drawn quietly
     label: str = ""  # "1 commit, 3 files"; "Installed requests 2.32.3"
     count: int = 1  # of the files and folders that it stands for
     parts: tuple[str, ...] = ()  # files and folders that hold all of those, and nothing else
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> "Change":
+        return replace(change := cls(**record), parts=tuple(change.parts))
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -78,3 +87,6 @@ class Preview:
     changes: tuple[Change, ...] = ()
     incomplete: str = ""
     folders: tuple[Path, ...] = ()  # outside the workspace, in which it changed something
+    files: tuple[Change, ...] = ()  # as `changes`, with a row for every file and no diffs
+    programs: tuple[str, ...] = ()  # the names of those that it started
+    beyond: tuple[str, ...] = ()  # what it tried that is no change to a file, as in `Explanation`

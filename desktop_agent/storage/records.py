@@ -27,7 +27,7 @@ def to_message(record: dict[str, Any]) -> Message:
         record["images"] = tuple(record["images"])
     if "card" in record:
         card = Card(**record["card"])
-        changes = tuple(Change(**change) for change in record["card"].get("changes", ()))
+        changes = tuple(Change.from_json(change) for change in record["card"].get("changes", ()))
         record["card"] = replace(
             card, changes=changes, media=tuple(card.media), checkpoints=tuple(card.checkpoints)
         )

@@ -3,18 +3,21 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.workspace import Change, Workspace
+from desktop_agent.core.workspace import Change, ChangeKind, Workspace
 from desktop_agent.system.paths import is_secret
 from desktop_agent.system.text import decode
+from desktop_agent.workspace.folding import fold
 from desktop_agent.workspace.unified_diff import unified
 
 _LARGEST_DIFFED = 256_000
+LARGEST_DESCRIBING = 4_000_000  # bytes of a file that tells what a folded row is
 MOST_DIFFS = 100
 _LONGEST_DIFF = 20_000
 
@@ -33,8 +36,7 @@ class State(Protocol):
 
 
 S = TypeVar("S", bound=State)
-# Gives each path with its state before and after. It is called for each pass, since holding a
-# large tree's states would make the garbage collector stall every thread.
+# Gives each path with its state before and after. It is called for each pass.
 Pairs = Callable[[], Iterable[tuple[str, S | None, S | None]]]
 
 
@@ -48,13 +50,18 @@ class Comparison(Generic[S]):
     workspace: Workspace
     same: Callable[[S, S], bool]
     read: Callable[[S], bytes | None]
+    _states: dict[str, tuple[S | None, S | None]] = field(default_factory=dict)  # by name
 
     def changes(self, pairs: Pairs[S], *, uncertain: bool = False) -> tuple[Change, ...]:
-        """Describe the pairs, in their order but with git's own last. Times alone are no change."""
+        """The rows that people read. Times alone are no change."""
+        files = self.files(pairs)
+        return self.rows([replace(c, uncertain=True) for c in files] if uncertain else files)
+
+    def files(self, pairs: Pairs[S]) -> list[Change]:
+        """A change for each file and folder, in the order of the pairs. Times alone are none."""
         sources = self._moves(pairs)
         moved = set(sources.values())
         found: list[Change] = []
-        diffs = 0
         for path, old, new in _steps(pairs):
             state = new or old
             if old and new and old.mode == new.mode and self.same(old, new):
@@ -63,16 +70,26 @@ class Comparison(Generic[S]):
                 continue
             name, folder = self._name(path), stat.S_ISDIR(state.mode)
             if old is None and path in sources:
-                found.append(Change("moved", name, self._name(sources[path]), uncertain=uncertain))
+                found.append(Change("moved", name, self._name(sources[path])))
                 continue
-            kind: Literal["created", "modified", "deleted"]
-            kind = "modified" if old and new else "created" if new else "deleted"
-            diff = ""
-            if diffs < MOST_DIFFS and not folder and not _in_git(name):
-                diffs += 1
-                diff = "" if is_secret(Path(path)) else self._diff(name, old, new)
-            found.append(Change(kind, name, folder=folder, diff=diff, uncertain=uncertain))
-        return tuple(sorted(found, key=lambda change: _in_git(change.path)))
+            kind: ChangeKind = "modified" if old and new else "created" if new else "deleted"
+            found.append(Change(kind, name, folder=folder))
+            if not folder:
+                self._states[name] = (old, new)
+        return found
+
+    def rows(self, files: Sequence[Change]) -> tuple[Change, ...]:
+        """What `files` gave, folded and ordered for people, and with the first diffs."""
+        rows = fold(files, self._bytes, self.workspace)
+        plain = (at for at, row in enumerate(rows) if not row.folder and row.path in self._states)
+        for at in islice(plain, MOST_DIFFS):
+            if not is_secret(self.workspace.root / (name := rows[at].path)):
+                rows[at] = replace(rows[at], diff=self._diff(name, *self._states[name]))
+        return tuple(rows)
+
+    def _bytes(self, name: str, after: bool) -> bytes | None:
+        state = self._states.get(name, (None, None))[after]
+        return self.read(state) if state and state.size <= LARGEST_DESCRIBING else None
 
     def _name(self, path: str) -> str:
         # `Workspace.name` gives the same, ten times slower.
@@ -116,10 +133,6 @@ class Comparison(Generic[S]):
         if len(text) > _LONGEST_DIFF:
             text = text[:_LONGEST_DIFF].rpartition("\n")[0] + "\n… the rest is not shown\n"
         return modes + text
-
-
-def _in_git(name: str) -> bool:
-    return "/.git/" in f"/{name}"
 
 
 def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:

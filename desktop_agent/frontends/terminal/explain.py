@@ -35,7 +35,7 @@ def run(command: str, preview: bool, workspace: Path | None, as_json: bool) -> i
 
 def _files(trial: Preview) -> dict[str, object]:
     """A preview as JSON. A moved file also counts as created and as deleted."""
-    files = [change for change in trial.changes if not change.folder]
+    files = [change for change in trial.files if not change.folder]
     moved = [change for change in files if change.kind == "moved"]
 
     def paths(*kinds: str) -> list[str]:

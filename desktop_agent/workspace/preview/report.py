@@ -38,16 +38,17 @@ def report(
 ) -> Preview:
     """Describe the changes, and say why the real run may go otherwise, if it may."""
     pairs = list(islice(differences(result.mirror), _MOST_LISTED + 1))
-    changes = Comparison(workspace, same, read).changes(lambda: pairs)
+    comparison = Comparison(workspace, same, read)
+    files = comparison.files(lambda: pairs)
     why = (
         _foreseen(explanations)
         or result.stopped
         or _gap(result.gap, workspace)
         or _failure(result)
-        or _shared(changes, workspace)
+        or _shared(files, workspace)
         or "The plan changes more files than a preview lists." * (len(pairs) > _MOST_LISTED)
     )
-    return Preview(changes, why, _folders(changes, workspace))
+    return Preview(comparison.rows(files), why, _folders(files, workspace), tuple(files))
 
 
 def _foreseen(explanations: Sequence[Explanation]) -> str:

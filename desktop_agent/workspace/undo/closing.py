@@ -1,13 +1,15 @@
 """How the rows of a step get their outcome: as it runs, when it ends, and after a crash."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from desktop_agent.workspace.comparison import MOST_DIFFS
+from desktop_agent.workspace.comparison import LARGEST_DESCRIBING, MOST_DIFFS
+from desktop_agent.workspace.folding import describes_group, is_machinery
 from desktop_agent.workspace.rewrite import draft_of
 from desktop_agent.workspace.undo import git
 from desktop_agent.workspace.undo.steplog import LINKED, Row, StepLog
@@ -133,19 +135,29 @@ def _temporary(log: StepLog) -> list[Row]:
 
 
 def _keep_new_texts(log: StepLog) -> None:
-    """Keep the new bytes of the first few small files, so that their diffs can always be shown."""
+    """Keep the new bytes of the first few small files, and of those that name a folded row.
+
+    So their diffs and labels can always be shown.
+    """
     left = MOST_DIFFS
     for row in log.rows.values():
         new = row.after
-        if not (new and new.is_file and new.size <= SMALL and row.kind == "content") or new.kept:
+        if not (new and new.is_file and row.kind == "content") or new.kept or row.trivial:
             continue
-        if row.trivial or git.repository(row.path):
-            continue
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            if untouched(new, look(row.path)):
-                with open(open_plain(row.path), "rb") as file:
-                    data = file.read(SMALL + 1)
-                if b"\0" not in data and digest(row.path, data) == new.digest:
-                    log.keep_bytes("after", row, new, data)
-        if not (left := left - 1):
-            return
+        if is_machinery(row.path) and describes_group(row.path):
+            _keep_new(log, row, new, LARGEST_DESCRIBING)
+        elif left and new.size <= SMALL and not (len(log.rows) > left and is_machinery(row.path)):
+            left -= 1
+            _keep_new(log, row, new, SMALL)
+
+
+def _keep_new(log: StepLog, row: Row, new: Version, most: int) -> None:
+    # A draft has since taken the place of the file that it was for.
+    path = re.sub(r"(?<=[/\\]index)\.lock$|(?<=[/\\]RECORD)\w+\.tmp$", "", row.path)
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        if new.size <= most and (found := look(path)) and found.inode == new.inode:
+            with open(open_plain(path), "rb") as file:
+                data = file.read(new.size + 1)
+            same = digest(row.path, data) == new.digest if new.digest else untouched(new, found)
+            if same and (b"\0" not in data or git.is_index(path)):
+                log.keep_bytes("after", row, new._replace(digest=digest(row.path, data)), data)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.workspace.comparison import Comparison
 from desktop_agent.workspace.undo.steplog import StepLog
-from desktop_agent.workspace.undo.versions import Version, same_content
+from desktop_agent.workspace.undo.versions import SMALL, Version, same_content
 from desktop_agent.workspace.undo.walk import Item
 
 
@@ -44,6 +45,20 @@ class _Net:
     def change(self, path: str, old: _Side | None, new: _Side | None) -> None:
         folder, name = os.path.split(path)
         self.sides.setdefault(folder, {}).setdefault(name, [old, new])[1] = new
+        if not new and path in self.moved_folders:
+            self._deleted_after_moving(path, self.moved_folders.pop(path))
+
+    def _deleted_after_moving(self, path: str, origin: str) -> None:
+        """Tell of a folder as deleted where it was. Installers set one aside before deleting it."""
+        folder, name = os.path.split(path)
+        pending = [(path, self.sides[folder].pop(name)[0])]
+        while pending:
+            gone, old = pending.pop()
+            inside = self.sides.pop(gone, {})
+            pending += [(os.path.join(gone, name), sides[0]) for name, sides in inside.items()]
+            if old:
+                folder, name = os.path.split(origin + gone[len(path) :])
+                self.sides.setdefault(folder, {}).setdefault(name, [old, None])[0] = old
 
     def last(self, path: str) -> list[_Side | None] | None:
         folder, name = os.path.split(path)
@@ -83,14 +98,15 @@ def describe(
             net.move(*((row.path, row.source) if backwards else (row.source, row.path)), old)
         elif not row.trivial:
             net.change(row.path, *((new, old) if backwards else (old, new)))
-    changes = Comparison(workspace, _same, _read).changes(net.pairs)
-    if net.uncertain:
-        changes = tuple(replace(c, uncertain=c.path in net.uncertain) for c in changes)
-    folders = (
+    comparison = Comparison(workspace, _same, _read)
+    files = [
         Change("moved", workspace.name(Path(path)), workspace.name(Path(origin)), folder=True)
         for path, origin in net.moved_folders.items()
+    ]
+    files += comparison.files(net.pairs)
+    return comparison.rows(
+        [replace(c, uncertain=True) if c.path in net.uncertain else c for c in files]
     )
-    return (*folders, *changes)
 
 
 def _same(a: _Side, b: _Side) -> bool:
@@ -105,4 +121,9 @@ def _same(a: _Side, b: _Side) -> bool:
 
 def _read(side: _Side) -> bytes | None:
     version = side.version
-    return side.log.read(version) if version.is_file else os.fsencode(version.digest)
+    if not version.is_file:
+        return os.fsencode(version.digest)
+    if version.size > SMALL and version.kept[:1] not in ("", "@"):
+        with suppress(OSError):
+            return (side.log.folder / version.kept).read_bytes()
+    return side.log.read(version)

@@ -2,13 +2,12 @@
 
 import os
 import re
-import struct
+
+from desktop_agent.workspace import git_index
 
 _FOLDER = f"{os.sep}.git{os.sep}"
 _INDEX = f"{os.sep}index"
 _OBJECTS = re.compile(r"[/\\]\.git[/\\](modules[/\\].+[/\\])?(lfs[/\\])?objects[/\\]")
-_ENTRY = struct.Struct(">24xI12x20sH")  # mode, object and flags, amid what only caches `stat`
-_EXTENDED = 0x4000
 
 
 def repository(path: str) -> str:
@@ -30,19 +29,6 @@ def staged(index: bytes) -> bytes:
 
     An index of a kind that is not understood is given back whole.
     """
-    try:
-        signature, version, count = struct.unpack_from(">4sII", index)
-        if signature != b"DIRC" or version not in (2, 3):
-            return index
-        entries, at = [], 12
-        for _ in range(count):
-            mode, object_name, flags = _ENTRY.unpack_from(index, at)
-            start = at + _ENTRY.size
-            end = index.index(b"\0", start + 2 * bool(flags & _EXTENDED))
-            if min(end - start - 2 * bool(flags & _EXTENDED), 0xFFF) != flags & 0xFFF:
-                return index  # its objects have longer names than SHA-1 gives
-            entries.append(b"%d %d %s%s" % (mode, flags, object_name, index[start:end]))
-            at += (end - at + 8) & ~7
-    except (struct.error, ValueError):
+    if (entries := git_index.entries(index)) is None:
         return index
-    return index if index[at : at + 4] == b"link" else b"\0".join(entries)  # "link": a split index
+    return b"\0".join(b"%d %d %s%s" % entry for entry in entries)

@@ -168,7 +168,7 @@ class Store:
         """The first few net changes of a request, and their number."""
         if rows := self.index.run("SELECT summary FROM summaries WHERE request = ?", request):
             records, count = json.loads(rows[0][0])
-            return tuple(Change(**record) for record in records), count
+            return tuple(map(Change.from_json, records)), count
         steps = self.index.steps("request = ? AND NOT open", request)
         changes = self.changes([step.id for step in steps])
         summary = json.dumps([list(map(asdict, changes[:CHANGES_ON_CARD])), len(changes)])
