@@ -66,7 +66,7 @@ async def restore(desk, step, row):
         (f"{GIT} commit -q --amend -m Again", ["1 amended commit, 3 files"]),
         ("echo x >>a.txt; touch e; git add a.txt e", ["Staging of 2 files"]),
         ("git checkout -qb idea", ["Switched to idea, new branch idea"]),
-        ("git tag v1 && git branch x && git branch y", ["New 2 branches, new tag v1"]),
+        ("git tag v1 && git branch x && git branch y", ["2 new branches, new tag v1"]),
         ("touch .git/hooks/pre-push", ["Hook pre-push changed"]),
         ("git config a.b c", ["Settings changed"]),
         ("rm -rf .git a.txt", ["Deleted repository, with its history"]),
@@ -127,7 +127,7 @@ async def test_python_packages_are_a_row_each(desk):
     other = wheel(desk.folder, "other", "2", ["single.py", "ns/b.py"])
     step = await done(desk, f"{sys.executable} -m venv --without-pip env")
     assert words(step.changes) == ["New virtual environment"]
-    assert step.changes[0].count == len(picture(desk.folder / "env")) + 1
+    assert step.changes[0].count == len(picture(desk.folder / "env"))
 
     step = await done(desk, f"{PIP} install --no-index {first} {other}")
     assert sorted(words(step.changes)) == ["Installed other 2", "Installed tidy-up 1.9"]

@@ -37,8 +37,9 @@ async def test_it_lists_what_would_change_and_changes_nothing(tried, folder):
         *(("modified", "a"), ("moved", "moved"), ("created", "new")),
         *(("deleted", "old"), ("deleted", "old/deep"), ("deleted", "old/deep/c")),
     }
-    assert found.changes[0].diff.endswith(" one\n-two\n+2\n")
-    assert found.changes[1].moved_from == "b"
+    own = [change for change in found.changes if change.kind != "deleted"]
+    assert own[0].diff.endswith(" one\n-two\n+2\n")
+    assert own[1].moved_from == "b"
     assert picture(folder.parent) == before
 
 
@@ -97,7 +98,8 @@ async def test_deleting_secrets_and_writing_hooks_are_shown(tried, folder):
     write(folder, {".env": "KEY=1", ".ssh/id": "KEY", ".git/hooks/a.sample": ""})
     found = await tried("rm .env .ssh/id; touch .git/hooks/pre-commit")
     deleted = {("deleted", ".env"), ("deleted", ".ssh/id")}
-    assert listed(found.changes) == {*deleted, ("created", ".git/hooks/pre-commit")}
+    assert listed(found.files) == {*deleted, ("created", ".git/hooks/pre-commit")}
+    assert found.changes[-1].label == "Hook pre-commit changed"
     assert not found.incomplete
     assert "KEY" not in repr(found)
 

@@ -56,7 +56,7 @@ class Computer:
         real |= {("created", name) for name in after.keys() - before}
         real |= {("modified", n) for n in before.keys() & after if before[n][:2] != after[n][:2]}
         assert real
-        assert set(self._foreseen(found.changes)) == real
+        assert set(self._foreseen(found.files)) == real
         return found
 
     def _foreseen(self, changes):

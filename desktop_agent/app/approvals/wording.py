@@ -89,7 +89,8 @@ def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -
         doubt = " (may be someone else's)" if change.uncertain else ""
         name = f"{source}{change.path}{'/' * change.folder}"
         if change.group:
-            lines.append(f"{change.label}{f' ({name})' if change.path else ''}{doubt}")
+            where = f"{name}, " if change.path else ""
+            lines.append(f"{change.label} ({where}{counted(change.count, 'change')}){doubt}")
         else:
             lines.append(f"{change.kind:8} {name}{doubt}")
         if diffs and change.diff:

@@ -91,6 +91,8 @@ def _changes(cards: Sequence[Card]) -> str:
 
 
 def _line(change: Change) -> str:
+    if change.group:
+        return f"- {_code(change.label)}"
     names = " to ".join(map(_code, filter(None, (change.moved_from, change.path))))
     return f"- {change.kind} {'the folder ' * change.folder}{names}"
 

@@ -34,7 +34,8 @@ def fold(changes: Sequence[Change], read: Reader, workspace: Workspace) -> list[
     if files.groups:
         holders = _holders(files.groups, rows)
         rows = [row for row in rows if not _joins_a_package(row, holders)]
-        rows += [_row(group, holders) for group in files.groups if group.members]
+        groups = sorted(files.groups, key=lambda group: (group.path, group.label))
+        rows += [_row(group, holders) for group in groups if group.members]
     return sorted(rows, key=_rank)
 
 
@@ -55,7 +56,7 @@ def _holders(groups: Sequence[Group], plain: Sequence[Change]) -> _Holders:
 
 
 def _joins_a_package(row: Change, holders: _Holders) -> bool:
-    """Count a folder that only holds packages, like node_modules itself, with the first of them."""
+    """Count a folder that only holds groups, like node_modules itself, with the first of them."""
     if not row.folder or row.kind not in ("created", "deleted") or row.path not in holders:
         return False
     first = next(iter(held := holders[row.path]))

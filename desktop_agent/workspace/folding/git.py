@@ -91,8 +91,8 @@ def _refs(inside: dict[str, Change], *, is_new: bool, explained: bool) -> Iterat
     for (space, kind), own in () if is_new else names.items():
         if not (kind == "modified" and explained) and not (kind == "deleted" and packed):
             one, many = _REFS[space]
-            what = f"{one} {own[0]}" if len(own) == 1 else f"{len(own):,} {many}"
-            yield f"{_VERBS[kind]} {what}"
+            verb = _VERBS[kind]
+            yield f"{verb} {one} {own[0]}" if len(own) == 1 else f"{len(own):,} {verb} {many}"
     if packed and not is_new:
         yield "packed or deleted branches and tags"
 

@@ -25,6 +25,8 @@ def claim(files: Files) -> None:
     chosen = tuple(f"{folder.as_posix()}/" for folder in files.workspace.folders)
     for change in files.unclaimed():
         path = change.path
+        if path.endswith("-packages/__pycache__"):
+            continue  # it goes with what it holds, which may be a package's
         if match := _CACHE.search(path):
             files.claim(group, change, path[: match.end()])
         elif (match := left_over.match(path)) and not f"{path}/".startswith(chosen):

@@ -17,12 +17,13 @@ from desktop_agent.core.undo import Conflicts, Origin, Step, Undone
 from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.paths import private_folder
 from desktop_agent.workspace.undo import closing
+from desktop_agent.workspace.undo.choosing import chooser
 from desktop_agent.workspace.undo.describe import describe
 from desktop_agent.workspace.undo.index import DAY, Index
 from desktop_agent.workspace.undo.keeping import Room
 from desktop_agent.workspace.undo.revert import finish_flips, revert
 from desktop_agent.workspace.undo.scan.scanner import Scan, Scanner
-from desktop_agent.workspace.undo.steplog import Header, Row, StepLog
+from desktop_agent.workspace.undo.steplog import Header, StepLog
 from desktop_agent.workspace.undo.walk import FORCEABLE
 
 KEPT_FOR, ALWAYS_KEPT_FOR = 30 * DAY, 7 * DAY
@@ -114,7 +115,7 @@ class Store:
             still_open = {step.id for step in self.index.steps("open")}
             logs = self._load([s.id for s in known if s.id not in still_open], writing=True)
             skip, force = conflicts == "skip", conflicts == "force"
-            chosen = _chooser(logs, paths) if paths else None
+            chosen = chooser(logs, paths) if paths else None
             try:
                 done = revert(
                     logs, self.room(), redo=redo, skip=skip, force=force, chosen=chosen, dry=dry
@@ -297,14 +298,3 @@ class Store:
 
 def _workspace(log: StepLog) -> Workspace:
     return Workspace(tuple(map(Path, log.header.origin.folders)))
-
-
-def _chooser(logs: Sequence[StepLog], paths: Collection[str]) -> Callable[[Row], bool]:
-    """A test for the rows of these paths, of what lies below them, and of their other names."""
-    names = set(paths)
-    moves = [row for log in logs for row in log.rows.values() if row.source]
-    for row in (*reversed(moves), *moves):
-        if row.path in names or row.source in names:
-            names.update((row.path, row.source))
-    below = tuple(f"{name}{os.sep}" for name in names)
-    return lambda row: f"{row.path}{os.sep}".startswith(below)
