@@ -1,6 +1,6 @@
 """What a command or an edit does to a workspace, before and after it runs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -40,7 +40,7 @@ class Explanation:
     secrets: tuple[str, ...] = ()  # named files that hold keys or passwords
     dangers: tuple[str, ...] = ()  # sentences
     programs: tuple[str, ...] = ()
-    beyond: tuple[str, ...] = ()  # what it does that is no change to a file: "prints"
+    beyond: tuple[str, ...] = ()  # what it does that is no change to a file: "sends mail"
     opaque: tuple[str, ...] = ()  # programs and scripts whose doings its text does not tell
     network: bool = False
     privilege: bool = False
@@ -88,5 +88,5 @@ class Preview:
     incomplete: str = ""
     folders: tuple[Path, ...] = ()  # outside the workspace, in which it changed something
     files: tuple[Change, ...] = ()  # as `changes`, with a row for every file and no diffs
-    programs: tuple[str, ...] = ()  # the names of those that it started
+    programs: tuple[str, ...] = field(default=(), compare=False)  # the names of those it started
     beyond: tuple[str, ...] = ()  # what it tried that is no change to a file, as in `Explanation`

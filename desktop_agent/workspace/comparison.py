@@ -52,11 +52,6 @@ class Comparison(Generic[S]):
     read: Callable[[S], bytes | None]
     _states: dict[str, tuple[S | None, S | None]] = field(default_factory=dict)  # by name
 
-    def changes(self, pairs: Pairs[S], *, uncertain: bool = False) -> tuple[Change, ...]:
-        """The rows that people read. Times alone are no change."""
-        files = self.files(pairs)
-        return self.rows([replace(c, uncertain=True) for c in files] if uncertain else files)
-
     def files(self, pairs: Pairs[S]) -> list[Change]:
         """A change for each file and folder, in the order of the pairs. Times alone are none."""
         sources = self._moves(pairs)

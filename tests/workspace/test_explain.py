@@ -38,6 +38,7 @@ def test_every_rule_has_examples_and_they_hold(told):
         found, claimed = told(command), claims.split()
         facts = {"read-only": found.read_only, "network": found.network}
         facts |= {"privilege": found.privilege, "danger": bool(found.dangers)}
+        facts |= {"beyond": bool(found.beyond)}
         assert facts == {fact: fact in claimed for fact in facts}, (command, found)
         for kind, _, path in (claim.partition(":") for claim in claimed if ":" in claim):
             assert path in getattr(found, kind), (command, found)

@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from desktop_agent.app.approvals import wording
+from desktop_agent.app.approvals.undo_note import UndoCheck
 from desktop_agent.app.services import Services
-from desktop_agent.core.actions import Approval, Command, Effect, UndoNote
+from desktop_agent.core.actions import Approval, Command, UndoNote
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.events import ApprovalNeeded, Event
 from desktop_agent.core.undo import ScanScope
@@ -16,6 +17,7 @@ from desktop_agent.core.workspace import Preview
 from desktop_agent.memory.entry import restore_entries
 from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.preview import Tried, preview
+from desktop_agent.workspace.undo.method import uses_journal
 from desktop_agent.workspace.undo.scan.scope import scan_scope
 
 _RECHECK_SECONDS = 0.5
@@ -119,19 +121,23 @@ class Review:
             self._shown.clear()
 
     async def undo_note(self, approval: Approval, preview: Preview | None = None) -> UndoNote:
-        """What Undo could take back of any approval. For a plan, give its preview too."""
+        """What Undo could take back of any approval. For a plan, give its preview too.
+
+        Where there is no journal it does the scan's copying: cancel it when the person has decided.
+        """
         if own := approval.actions[0].undo_note:
             return UndoNote(own)
-        facts = [command.explanation for command in approval.commands]
-        if any(fact.network or fact.privilege for fact in facts):
-            return UndoNote("Undo cannot take back what is sent, or done with privilege.")
-        if all(action.effect is Effect.EDIT and action.writes for action in approval.actions):
-            return UndoNote("You can undo this.", certain=True)
-        if any(a.effect in (Effect.EXTERNAL, Effect.SENSITIVE) for a in approval.actions):
-            return UndoNote("Undo cannot take this back.")
-        if all(fact.read_only for fact in facts):
+        check = UndoCheck(self._conversation.workspace, self._services.home)
+        if not approval.actions[0].command:
+            return await asyncio.to_thread(check.action, approval.actions[0])
+        commands, scan_gaps = approval.commands, None
+        if not approval.explained or all(command.explanation.read_only for command in commands):
             return UndoNote()
-        return UndoNote("You can undo what it changes in files.")
+        if not await asyncio.to_thread(all, map(uses_journal, commands)):
+            scope = await self.scan_scope(commands)
+            scan_gaps = await self._services.changes.prepare_scan(scope, self._conversation.id)
+        tried = preview or Preview(incomplete="It was not tried.")
+        return await asyncio.to_thread(check.plan, commands, tried, scan_gaps)
 
 
 def _at_stake(preview: Preview) -> set[tuple[str, str]]:

@@ -1,12 +1,13 @@
 """What a shell command will do, as far as its text tells. Nothing is run; calls block briefly."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from desktop_agent.core.actions import Command
 from desktop_agent.core.workspace import Explanation, Workspace
 from desktop_agent.system.platform import host
-from desktop_agent.workspace.explain.findings import Findings
+from desktop_agent.workspace.explain.findings import UNKNOWN_PART, Findings
 
 LONGEST = 2 << 20  # characters
 _HIDDEN = re.compile(
@@ -19,6 +20,24 @@ def describe(command: str, folder: Path, workspace: Workspace) -> Command:
     """Explain a command, with the folder that it ends in if all of it succeeds."""
     found = _analyse(command, folder, workspace)
     return Command(command, folder, found.explanation(), found.folders[0])
+
+
+def describe_programs(names: Iterable[str]) -> Explanation:
+    """What their names alone say of the programs that a script or a hook started."""
+    from desktop_agent.system.apps import APPS
+    from desktop_agent.workspace.explain.programs import OPENS_APP
+    from desktop_agent.workspace.explain.rules import family_of, rules
+
+    beyond, opaque, privilege = [], [], False
+    for name in names:
+        rule = rules().get(family_of(name))
+        deeds = [rule.beyond, *(case.beyond for case in rule.cases)] if rule else []
+        if deed := next(filter(None, deeds), OPENS_APP * (name in APPS)):
+            beyond.append(deed.format(program=name))
+        if not rule or rule.interprets or rule.runs_code:
+            opaque.append(name)
+        privilege |= bool(rule and rule.privilege)
+    return Explanation(beyond=tuple(beyond), opaque=tuple(opaque), privilege=privilege)
 
 
 def written_beyond(facts: Explanation, workspace: Workspace) -> list[str]:
@@ -38,6 +57,7 @@ def _analyse(command: str, folder: Path, workspace: Workspace) -> Findings:
         found.doubt(f"{host.shell.name} commands are not explained; read it yourself.")
     elif len(command) > LONGEST:
         found.danger("It is too long to explain, so it could do anything.")
+        found.opaque(UNKNOWN_PART)
     else:
         from desktop_agent.workspace.explain.syntax import analyse_script
 

@@ -18,6 +18,7 @@ _SYSTEM_SECRET = re.compile(r"/etc/(g?shadow|ssh/.*_key$)|/proc/.*/environ$")
 _SCRATCH = re.compile(r"/tmp(/[^/]+)?")
 _MATCHES, _FOLDERS, _SENTENCES, _STEPS = 500, 8, 100, 10_000
 UNCLEAR = "Part of it could not be read for certain."
+UNKNOWN_PART = "a part of it"
 
 
 class TooComplex(Exception):
@@ -60,9 +61,18 @@ class Findings:
     def say(self, sentence: str) -> None:
         self._lists["summary"][sentence] = None
 
-    def doubt(self, sentence: str) -> None:
-        self.read_only = False
+    def doubt(self, sentence: str, about: str = UNKNOWN_PART) -> None:
         self.say(sentence)
+        self.opaque(about)
+
+    def opaque(self, name: str) -> None:
+        """Note something that only a trial run can tell the doings of."""
+        self.read_only = False
+        self._lists["opaque"][name] = None
+
+    def beyond(self, deed: str) -> None:
+        self.read_only = False
+        self._lists["beyond"][deed] = None
 
     def danger(self, sentence: str) -> None:
         self.read_only = False
@@ -103,6 +113,8 @@ class Findings:
             self.read_only = False
         if not word.known:
             name = word.text
+            if role in ("write", "delete"):
+                self.opaque(UNKNOWN_PART)
             if is_secret(Path(name)):
                 self._lists["secrets"][name] = None
         else:
@@ -137,6 +149,8 @@ class Findings:
             self._made.update((path, *path.parents))
             if runs_later(path):
                 self.danger(f"Changes {name}, which other programs run later.")
+        if changes and path.is_relative_to("/dev") and not path.is_relative_to("/dev/shm"):
+            self.beyond(f"writes to the device {path}")
         if changes and _DISK.match(str(path)):
             self.danger(f"Writes straight to the disk {path}, destroying what is on it.")
         if role == "delete" and self._workspace.root.is_relative_to(path):

@@ -7,10 +7,18 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from os.path import expanduser
 
-from desktop_agent.workspace.explain.findings import Findings
-from desktop_agent.workspace.explain.rules import Arguments, families, read_arguments, rules
+from desktop_agent.system.apps import opens_app
+from desktop_agent.workspace.explain.findings import UNKNOWN_PART, Findings
+from desktop_agent.workspace.explain.rules import (
+    Arguments,
+    families,
+    family_of,
+    read_arguments,
+    rules,
+)
 from desktop_agent.workspace.explain.words import Word
 
+OPENS_APP = "opens an app ({program})"
 _SYSTEM_PROGRAM = re.compile(r"^(/usr)?/s?bin/(?=[^/]+$)")
 _ADDRESS = re.compile(r"(https?|ftps?|ssh|git|s3)://|[\w.-]+@[\w.-]+:")
 _SHELLS = ("sh", "bash", "dash", "zsh")
@@ -31,9 +39,11 @@ class ProgramAnalyser:
             return
         name = _SYSTEM_PROGRAM.sub("", program.text)
         self.found.program(name)
-        family = re.sub(r"^(python|pip)[\d.]+$|^(mkfs)\.\w+$", r"\1\2", name.rpartition("/")[2])
+        family = family_of(name)
         if "/" in name:
-            self.found.doubt(f"Runs the program {self.found.use('read', program)}.")
+            self.found.doubt(f"Runs the program {self.found.use('read', program)}.", family)
+        if opens_app(family, [word.text for word in arguments]):
+            self.found.beyond(OPENS_APP.format(program=family))
         if name == "cd":
             self._cd(arguments)
         elif arguments == [Word("--version")] and re.fullmatch(rules()["--version"].only, family):
@@ -74,6 +84,10 @@ class ProgramAnalyser:
                 arguments.values = [
                     (case.role if role == "read" else role, word) for role, word in arguments.values
                 ]
+        for deed in filter(None, (rule.beyond, *(case.beyond for case in cases))):
+            found.beyond(deed.format(program=name))
+        if rule.interprets or rule.runs_code:
+            found.opaque(name)
         found.read_only &= rule.read_only
         found.privilege |= rule.privilege
         found.connections += rule.network
@@ -112,7 +126,8 @@ class ProgramAnalyser:
             if role in ("text", "value", "script"):
                 names[role].append(word.text)
             elif word is _FED:
-                self.found.read_only &= role in ("read", "visit")
+                if role not in ("read", "visit"):
+                    self.found.opaque(UNKNOWN_PART)
                 names[role].append(word.text)
                 if role == "delete":
                     self.found.danger("Deletes files that are known only when it runs.")
@@ -130,7 +145,10 @@ class ProgramAnalyser:
             else:
                 names[role].append(self.found.use(role, word))
         if arguments.unknown and name:
-            self.found.doubt(f"What {name} does with {_listed(arguments.unknown)} is not known.")
+            self.found.read_only = False
+            self.found.say(f"What {name} does with {_listed(arguments.unknown)} is not known.")
+            if not name.startswith("git "):  # `git branch x`, say, which changes only files
+                self.found.opaque(name)
         return names
 
     def _interpret(self, name: str, words: list[Word]) -> bool:
@@ -141,7 +159,7 @@ class ProgramAnalyser:
         if self.downloaded and (from_input or not rest[0].known):
             self.found.danger("Runs code straight from the network, unseen.")
         if name == "python" and last == "-m" and rest and rest[0].text in rules():
-            self.found.read_only = False  # a file in the folder can pose as the module
+            self.found.opaque(rest[0].text)  # a file in the folder can pose as the module
             self.run(rest)
             return True
         inline = name == "eval" or (name in _SHELLS and re.fullmatch(r"-[a-z]*c", last))
@@ -195,7 +213,7 @@ class ProgramAnalyser:
         self.found.folders = folders
 
     def _unknown(self, name: str, words: list[Word]) -> None:
-        self.found.doubt(f"What {name} does is not known.")
+        self.found.doubt(f"What {name} does is not known.", family_of(name))
         for word in words:
             text = word.text.partition("=")[2] if word.text.startswith("-") else word.text
             if _ADDRESS.match(text):

@@ -20,6 +20,7 @@ class Case:
     role: str = ""  # of the operands that would otherwise be read
     network: bool = False
     outside: str = ""  # what it uses without naming it, and a sandbox would show falsely
+    beyond: str = ""  # what it does that is no change to a file
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,9 @@ class Rule:
     read_only: bool = False
     network: bool = False
     privilege: bool = False
+    beyond: str = ""
     interprets: bool = False
+    runs_code: bool = False
     flags: str = ""
     takes: str = ""
     reads: str = ""
@@ -67,6 +70,11 @@ def rules() -> dict[str, Rule]:
 def families() -> frozenset[str]:
     """The names that have subcommands with rules of their own."""
     return frozenset(name.rpartition(" ")[0] for name in rules())
+
+
+def family_of(program: str) -> str:
+    """The name under which a program has its rule, if it has one."""
+    return re.sub(r"^(python|pip)[\d.]+$|^(mkfs)\.\w+$", r"\1\2", program.rpartition("/")[2])
 
 
 def _rule(fields: dict[str, Any]) -> Rule:

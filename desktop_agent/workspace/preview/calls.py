@@ -14,16 +14,15 @@ from desktop_agent.system.platform.linux.seccomp import bpf, notifications
 from desktop_agent.system.platform.linux.seccomp.load import load_and_send
 from desktop_agent.system.platform.linux.seccomp.memory import Memory
 from desktop_agent.system.platform.linux.seccomp.numbers import MACHINE, MACHINES, NATIVE
+from desktop_agent.workspace.preview.status import Status, as_stat, as_statx
 
 _Looking = Literal["stat", "statx", "look", "enter", "list", "xattr", "space", "groups"]
 _Changing = Literal["make", "link", "remove", "rename", "truncate", "set", "chown"]
-Kind = Literal["open", "run"] | _Looking | _Changing
+Kind = Literal["open", "run", "connect", "signal"] | _Looking | _Changing
 _CHANGING = frozenset(get_args(_Changing))
 CURRENT_FOLDER = -100  # AT_FDCWD
 
-_ARM = MACHINE == "aarch64"
-_NO_FOLLOW, _FOLLOW, _BIRTH, _BASIC = 0x100, 0x400, 0x800, 0x7FF
-_LIBC = ctypes.CDLL(None)
+_NO_FOLLOW, _FOLLOW = 0x100, 0x400
 
 
 class _Shape(NamedTuple):
@@ -33,7 +32,7 @@ class _Shape(NamedTuple):
     paths: tuple[tuple[int | None, int | None], ...]  # each a folder's descriptor and a name
     follows: bool = True
     flags: int | None = None
-    value: int = 0  # where a `stat` wants its answer; the first id of a `chown`
+    value: int = 0  # where a `stat` wants its answer; the first id of a `chown`; an address
 
 
 _PATH, _AT, _DESCRIPTOR = ((None, 0),), ((0, 1),), ((0, None),)
@@ -43,6 +42,8 @@ _CALLS = {
     "openat openat2": _Shape("open", _AT, flags=2),
     "execve": _Shape("run", _PATH),
     "execveat": _Shape("run", _AT, flags=4),
+    "connect": _Shape("connect", (), value=1),
+    "kill": _Shape("signal", ()),
     "stat": _Shape("stat", _PATH, value=1),
     "lstat": _Shape("stat", _PATH, False, value=1),
     "fstat": _Shape("stat", _DESCRIPTOR, value=1),
@@ -110,20 +111,6 @@ class Call(NamedTuple):
         return self.kind in _CHANGING
 
 
-class Status(NamedTuple):
-    """The answer to a `stat`."""
-
-    found: os.stat_result  # gives the identity and the time of modification
-    like: os.stat_result  # gives the owner and group
-    mode: int
-    links: int
-    size: int
-    blocks: int
-    accessed: int
-    changed: int
-    origin: str  # the file whose time of birth it has
-
-
 class Listener:
     """Receives stopped calls. Each waits until it is resumed or answered."""
 
@@ -136,11 +123,14 @@ class Listener:
         """The next call, or None for one that is not of the wanted kind or makes no sense.
 
         Raises PermissionError for a process that may not be looked into. Whatever is not returned
-        has been resumed.
+        has been resumed or answered.
         """
         try:
             id, pid, number, _, _, *arguments = notifications.receive(self.descriptor)
         except (FileNotFoundError, InterruptedError):
+            return None
+        if number == NATIVE["socket"]:
+            self._stand_in_for_socket(id, arguments[1])
             return None
         if only and _SHAPES[number].kind != only:
             self._resume(id)
@@ -157,7 +147,7 @@ class Listener:
         self._resume(call.id)
 
     def answer_stat(self, call: Call, status: Status) -> None:
-        data = _statx(status) if call.kind == "statx" else _stat(status)
+        data = as_statx(status) if call.kind == "statx" else as_stat(status)
         notifications.check_waiting(self.descriptor, call.id)
         self._memory.write(call.pid, call.values[0], data)
         notifications.answer(self.descriptor, call.id)
@@ -165,6 +155,32 @@ class Listener:
     def answer_open(self, call: Call, descriptor: int) -> None:
         flags = call.flags & os.O_CLOEXEC
         notifications.answer_with_descriptor(self.descriptor, call.id, descriptor, flags)
+
+    def refuse(self, call: Call, error: int) -> None:
+        with suppress(FileNotFoundError):
+            notifications.answer(self.descriptor, call.id, error=error)
+
+    def socket_path(self, call: Call) -> str | None:
+        """Where a `connect` leads, if to a Unix socket. An abstract name starts with @."""
+        address = self._memory.read(call.pid, call.values[0], min(call.values[1], 110))
+        if address[:2] != struct.pack("H", socket.AF_UNIX):
+            return None
+        name = address[2:] if address[2:3] != b"\0" else b"@" + address[3:]
+        return os.fsdecode(name.partition(b"\0")[0])
+
+    def _stand_in_for_socket(self, id: int, kind: int) -> None:
+        """Give half of a closed pair for a new Unix socket. The call must never be resumed.
+
+        That can reach nothing, but the program goes on to say which service it wanted.
+        """
+        try:
+            half, other = socket.socketpair()
+            with half, other:
+                flags = kind & os.O_CLOEXEC
+                notifications.answer_with_descriptor(self.descriptor, id, half.fileno(), flags)
+        except OSError:
+            with suppress(FileNotFoundError):
+                notifications.answer(self.descriptor, id, error=errno.EPERM)
 
     def _resume(self, id: int) -> None:
         with suppress(FileNotFoundError):  # its process has gone
@@ -174,7 +190,9 @@ class Listener:
 def installer(channel: socket.socket) -> Callable[[], None]:
     """What a child runs before `exec`, to filter itself and send the listener's descriptor."""
     # The sandbox's own filter ends a process of another architecture.
-    native = bpf.LOAD_NUMBER + bpf.among(_SHAPES, bpf.NOTIFY) + bpf.ALLOW
+    unix = bpf.load_argument(0) + bpf.when(socket.AF_UNIX, bpf.NOTIFY) + bpf.ALLOW
+    native = bpf.LOAD_NUMBER + bpf.among(_SHAPES, bpf.NOTIFY)
+    native += bpf.when(NATIVE["socket"], unix) + bpf.ALLOW
     program = bpf.LOAD_ABI + bpf.when(MACHINES[MACHINE][0], native) + bpf.ALLOW
     return partial(load_and_send, NATIVE["seccomp"], program, channel)
 
@@ -199,36 +217,3 @@ def _decode(memory: Memory, id: int, pid: int, call: int, arguments: list[int]) 
         for index, (at, name) in enumerate(shape.paths)
     )
     return Call(id, pid, shape.kind, targets, flags, tuple(arguments[shape.value :]))
-
-
-def _stat(status: Status) -> bytes:
-    found, like = status.found, status.like
-    middle = (status.mode, status.links) if _ARM else (status.links, status.mode)
-    times = (status.accessed, found.st_mtime_ns, status.changed)
-    return struct.pack(
-        "=QQIIII16xqi4xq6q8x" if _ARM else "=QQQIII12xqqq6q24x",
-        *(found.st_dev, found.st_ino, *middle, like.st_uid, like.st_gid),
-        *(status.size, found.st_blksize, status.blocks),
-        *(part for time in times for part in divmod(time, 10**9)),
-    )
-
-
-def _statx(status: Status) -> bytes:
-    found, like, data = status.found, status.like, ctypes.create_string_buffer(256)
-    # Python's `stat` has no time of birth.
-    origin = os.fsencode(status.origin)
-    _LIBC.syscall(NATIVE["statx"], CURRENT_FOLDER, origin, _NO_FOLLOW, _BIRTH, data)
-    known, birth = struct.unpack_from("=I76x16s", data)
-    struct.pack_into(
-        "=II8xIIIH2xQQQ8xqI4x16sqI4xqI4x8xII112x",
-        data,
-        0,
-        *(_BASIC | known & _BIRTH, found.st_blksize, status.links, like.st_uid, like.st_gid),
-        *(status.mode, found.st_ino, status.size, status.blocks),
-        *divmod(status.accessed, 10**9),
-        birth,
-        *divmod(status.changed, 10**9),
-        *divmod(found.st_mtime_ns, 10**9),
-        *(os.major(found.st_dev), os.minor(found.st_dev)),
-    )
-    return data.raw

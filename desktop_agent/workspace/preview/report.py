@@ -48,7 +48,9 @@ def report(
         or _shared(files, workspace)
         or "The plan changes more files than a preview lists." * (len(pairs) > _MOST_LISTED)
     )
-    return Preview(comparison.rows(files), why, _folders(files, workspace), tuple(files))
+    beyond = (*result.beyond, *["uses the network"] * result.lacked_network)
+    folders = _folders(files, workspace)
+    return Preview(comparison.rows(files), why, folders, tuple(files), result.programs, beyond)
 
 
 def _foreseen(explanations: Sequence[Explanation]) -> str:

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from desktop_agent.system.environment import command_environment
-from desktop_agent.workspace.preview.calls import CURRENT_FOLDER, Call, Listener, Status, Target
+from desktop_agent.workspace.preview.calls import CURRENT_FOLDER, Call, Listener, Target
 from desktop_agent.workspace.preview.lender import Lender
 from desktop_agent.workspace.preview.lookup import Lookup, Place
 from desktop_agent.workspace.preview.mirror import Entry, Mirror, reopened
+from desktop_agent.workspace.preview.reach import Reach
+from desktop_agent.workspace.preview.status import Status
 from desktop_agent.workspace.preview.visibility import TEMPORARY, is_inert
 
 Cause = Literal["hidden", "secret", "large", "unreadable", "fixed", "owner", "system"]
@@ -57,6 +59,7 @@ class Supervisor:
         """`shell` is the plan's process, and `room` gives the bytes that may still be used."""
         self.gap: Gap | None = None  # the first
         self.mirror = mirror
+        self.reach = Reach(listener)
         self._listener = listener
         self._lookup = lookup
         self._lender = lender
@@ -69,6 +72,14 @@ class Supervisor:
         self._is_read_only = cache(lambda path: bool(os.statvfs(path).f_flag & os.ST_RDONLY))
 
     def serve(self, call: Call) -> None:
+        if call.kind == "signal":
+            self.reach.signal(call)
+        elif call.kind != "connect":
+            self._serve_paths(call)
+        elif service := self.reach.connect(call):
+            self.note("system", f"the service at {service}")
+
+    def _serve_paths(self, call: Call) -> None:
         answered = False
         try:
             if call.kind == "groups" and set(os.getgroups()) - {os.getgid()}:
@@ -102,6 +113,8 @@ class Supervisor:
             if place.missing:
                 self._check_temporary(call, place)
                 return False
+            if call.kind == "run":
+                self.reach.started(target.name or place.path)
             answered = place.entry is not None and self._use(call, place, place.entry, target)
             if call.kind == "run" and depth < 4 and (interpreter := _interpreter(place)):
                 self._prepare(call, Target(CURRENT_FOLDER, interpreter, True), depth + 1)

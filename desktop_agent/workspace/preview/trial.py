@@ -39,6 +39,8 @@ class TrialResult:
     lacked_network: bool
     left_running: bool
     output: str  # its start and its end
+    programs: tuple[str, ...]
+    beyond: tuple[str, ...]
 
 
 # Like the real runner, it keeps only the working folder from one command to the next.
@@ -112,6 +114,8 @@ def trial(
             lacked_network=_lacked_network(report),
             left_running="running" in report,
             output=_ends(watcher.output),
+            programs=tuple(watcher.supervisor.reach.programs),
+            beyond=tuple(watcher.supervisor.reach.beyond),
         )
 
 
@@ -126,7 +130,7 @@ def _start(
         control=CONTROL,
         scratch=SCRATCH,
     )
-    with (layout.rules.support / "seccomp").open("rb") as seccomp:
+    with (layout.rules.support / "seccomp-watched").open("rb") as seccomp:
         try:
             return subprocess.Popen(
                 layout.command(seccomp.fileno(), plan, str(folder)),

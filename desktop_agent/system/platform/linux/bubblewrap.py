@@ -19,6 +19,7 @@ MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 # bubblewrap reads its filter from a descriptor; bash picks one that the caller is not passing on.
 _LAUNCH = 'exec {filter}<"$1" && exec "$2" --seccomp "$filter" "${@:3}"'
 _SESSION = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK")
+_UNIX, _NEW_LISTENER = 1, 1 << 3
 _NAMESPACES = (
     "Allow user namespaces: on Ubuntu 24.04 and later with an AppArmor profile for bwrap, "
     "elsewhere with the sysctl user.max_user_namespaces."
@@ -47,7 +48,8 @@ def advice() -> str:
 
 
 def support_files() -> dict[str, bytes]:
-    return {"seccomp": system_call_filter(), "git": git.script(program("bash"))}
+    filters = {"seccomp": system_call_filter(), "seccomp-watched": system_call_filter(watched=True)}
+    return filters | {"git": git.script(program("bash"))}
 
 
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
@@ -101,12 +103,15 @@ def options(rules: Rules, temporary: Sequence[str]) -> list[str]:
     return [str(word) for word in words]
 
 
-def system_call_filter() -> bytes:
+def system_call_filter(*, watched: bool = False) -> bytes:
     """A seccomp program that closes the ways out which namespaces leave open.
 
     A Unix socket is reached by its path through any mount, so none may be made but a connected
     pair. io_uring could make one unseen; the keyring holds secrets; two ioctls type into a
     terminal. copy_file_range, which programs can do without, reads without a preview noticing.
+
+    A `watched` process is under a second filter, whose listener stands in for each Unix socket.
+    It can have no listener of its own, which could outlive that one and let the call through.
     """
     refuse, second = bpf.fail(errno.EPERM), bpf.load_argument(1)
     closed = (NATIVE[name] for name in ("io_uring_setup", "add_key", "request_key", "keyctl"))
@@ -119,6 +124,9 @@ def system_call_filter() -> bytes:
         "socketpair": second + bpf.mask(0xF) + bpf.among(connected, bpf.ALLOW) + refuse,
         "ioctl": second + bpf.among(typing, refuse) + bpf.ALLOW,
     }
+    if watched:
+        rules["socket"] = bpf.load_argument(0) + bpf.among((*families, _UNIX), bpf.ALLOW) + refuse
+        rules["seccomp"] = second + bpf.when(_NEW_LISTENER, refuse, bpf.ANY_BIT) + bpf.ALLOW
     native = bpf.LOAD_NUMBER + bpf.when(X32_BIT, refuse, bpf.AT_LEAST) + bpf.among(closed, refuse)
     native += b"".join(bpf.when(NATIVE[name], rule) for name, rule in rules.items()) + bpf.ALLOW
     return bpf.LOAD_ABI + bpf.when(MACHINES[MACHINE][0], native) + bpf.KILL

@@ -42,7 +42,7 @@ def scan_scope(
                 expected.append(repository / ".git")
     previewed = []
     if preview:
-        names = (name for c in preview.changes for name in (c.path, c.moved_from) if name)
+        names = (name for c in preview.files for name in (c.path, c.moved_from) if name)
         previewed = [workspace.root / name for name in names]
         others += (*(folder for folder in preview.folders if not is_broad(folder)), *previewed)
     others = [] if confined else [_first_missing(p) for p in others if not workspace.holds(p)]
