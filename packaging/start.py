@@ -10,8 +10,8 @@ from desktop_agent.system.environment import forget_bundle
 forget_bundle(os.environ)
 
 match sys.argv[1:]:
-    case ["-P", "-m", module] if module.startswith("desktop_agent."):
-        del sys.argv[1:]
+    case ["-P", "-m", module, *_] if module.startswith("desktop_agent."):
+        del sys.argv[1:4]
     case _:
         module = "desktop_agent.__main__"
 runpy.run_module(module, run_name="__main__", alter_sys=True)

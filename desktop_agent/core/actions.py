@@ -39,6 +39,7 @@ class Result:
     tasks: tuple[str, ...] = ()  # titles of new tasks
     seen: Seen | None = None
     lost_folder: bool = False  # a command ended in a folder where the next cannot start
+    retry: "Action | None" = None  # another way to do what has failed, which the gate rules on
 
 
 @dataclass(frozen=True, slots=True)

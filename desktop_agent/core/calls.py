@@ -176,11 +176,31 @@ class CallRunner:
     async def _run(
         self, message: Message, action: Action, grant: Grant, pins: PinnedFolders
     ) -> bool:
+        result = await self._attempt(message, action, grant, pins)
+        if result.retry:
+            workspace, asker = self._conversation.workspace, self._conversation.asker
+            (ruling,) = await self.gate.check([result.retry], workspace, asker, pins.add)
+            self._keep_comment(message, ruling)
+            if isinstance(ruling, Grant):
+                grant, result = ruling, await self._attempt(message, result.retry, ruling, pins)
+                told = f"It failed part-way, and the user had it run again:\n{result.text}"
+            else:
+                told = f"{result.text}\n[The user declined to have it run again.]"
+            result = replace(result, text=told, output=_shown(result))
+        if action.command and grant.command != action.command.text:
+            told = f"The user changed the command to:\n{grant.command}\n\n{result.text}"
+            result = replace(result, text=told, output=_shown(result))
+        self._record(message, "done" if result.ok else "failed", result)
+        return result.ok and not result.lost_folder
+
+    async def _attempt(
+        self, message: Message, action: Action, grant: Grant, pins: PinnedFolders
+    ) -> Result:
         async def run_in_place(grant: Grant) -> Result:
             await pins.check(self._conversation)
             return await action.run(grant)
 
-        card = Card(action.title, grant.command, diff=action.diff, confined=grant.confined)
+        card = replace(self._card(message), command=grant.command, confined=grant.confined)
         self._conversation.change(message.id, state="running", card=card)
         try:
             if self.claim:
@@ -196,20 +216,21 @@ class CallRunner:
                 self.add_task(title)
         except Exception as error:
             result = _failure(error)
-        if action.command and grant.command != action.command.text:
-            told = f"The user changed the command to:\n{grant.command}\n\n{result.text}"
-            result = replace(result, text=told, output=_shown(result))
-        self._record(message, "done" if result.ok else "failed", result)
-        return result.ok and not result.lost_folder
+        return result
+
+    def _card(self, message: Message) -> Card:
+        return self._conversation.message(message.id).card or Card()
 
     async def _run_recorded(self, message: Message, action: Action, grant: Grant) -> Result:
         recording: Recording | None = None
+        earlier = self._card(message)  # which has a step already, if this is a retry
         origin = self._conversation.origin(grant.command or action.title)
         ask = None if grant.confined else self._ask_to_go_on
         try:
             async with self.changes.record(origin, ask) as recording:
                 # On the card from the start, so that a crash can hide neither it nor its Undo.
-                self._conversation.change_card(message.id, checkpoints=(recording.id,))
+                steps = (*earlier.checkpoints, recording.id)
+                self._conversation.change_card(message.id, checkpoints=steps)
                 await self._conversation.save()
                 # One that knows its changes announces each itself, so that a move copies nothing.
                 if action.writes and not (action.records_itself and action.changes):
@@ -220,9 +241,11 @@ class CallRunner:
                 result = await action.run(replace(grant, recording=recording))
         finally:
             if recording:
-                changes = recording.changes
+                changes = (*earlier.changes, *recording.changes)
                 self._conversation.change_card(
-                    message.id, changes=changes[:CHANGES_ON_CARD], changed=len(changes)
+                    message.id,
+                    changes=changes[:CHANGES_ON_CARD],
+                    changed=earlier.changed + len(recording.changes),
                 )
         notes = "".join(f"\n[{refusal}]" for refusal in recording.refusals)
         return (
@@ -244,7 +267,7 @@ class CallRunner:
             self._record(message, "stopped", Result(text, output=output))
 
     def _record(self, message: Message, state: State, result: Result) -> None:
-        card = self._conversation.message(message.id).card or Card()
+        card = self._card(message)
         card = replace(
             card,
             checkpoints=card.checkpoints if card.changed else (),

@@ -65,6 +65,12 @@ async def until(condition, seconds=30):
     return value
 
 
+async def quit_early(app):
+    """Close the `app` fixture's app in the middle of a test."""
+    await app.close()
+    app.close = lambda: asyncio.sleep(0)
+
+
 def commands(*texts):
     return Reply(calls=[call("run_command", command=text) for text in texts])
 

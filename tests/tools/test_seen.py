@@ -167,5 +167,5 @@ async def test_an_edit_keeps_hard_links_and_can_be_undone(does, chat, file):
     result = await does(EDIT)
     assert result.card.title == "Edit a.txt and its 1 hard link"
     assert other.samefile(file) and other.read_text().startswith("1\n")
-    await chat.timeline.undo(result.id, "ask")
+    await chat.timeline.undo_card(result.id, "ask")
     assert file.read_text() == TEXT

@@ -92,6 +92,14 @@ class Decoder:
         if effect in ("remove", "create", "move", "swap"):
             self.paths.folders.clear()
 
+    def note_privilege(self, call: SystemCall, abi: int, values: Sequence[int]) -> None:
+        """What remains of `tell` while nobody observes."""
+        signature = _SIGNATURES[abi][call.number & (numbers.X32_BIT - 1)]
+        if signature.effect == "execute":
+            with suppress(OSError):
+                _, (program,) = self._decode(signature, call.thread, abi, values)
+                self.wanted_privilege |= gains_privilege(program)
+
     def _decode(
         self, signature: calls.Signature, thread: int, abi: int, values: Sequence[int]
     ) -> tuple[str, list[str]]:
@@ -130,7 +138,10 @@ def gains_privilege(program: str) -> bool:
     with suppress(OSError):
         if program == "/usr/bin/snap":  # every snap starts as a link to this
             return True
-        if os.geteuid() and stat.S_ISREG(mode := os.stat(program).st_mode):
-            capable = "security.capability" in os.listxattr(program)
-            return capable or bool(mode & (stat.S_ISUID | stat.S_ISGID))
+        if stat.S_ISREG((found := os.stat(program)).st_mode):
+            return bool(
+                (found.st_mode & stat.S_ISUID and found.st_uid != os.geteuid())
+                or (found.st_mode & stat.S_ISGID and found.st_gid != os.getegid())
+                or (os.geteuid() and "security.capability" in os.listxattr(program))
+            )
     return False

@@ -22,8 +22,25 @@ def install(address: str) -> None:
         load_and_send(int.from_bytes(offer[:2]), offer[2:], journal)
 
 
-if __name__ == "__main__":
+def become(argv: list[str]) -> None:
+    """Replace this process with a program, which inherits nothing that Python has set up."""
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(argv[0], argv, given_environment())
+    except OSError as error:
+        print(f"Could not start {argv[0]}: {error.strerror}.", file=sys.stderr)
+        sys.exit(127)
+
+
+def given_environment() -> dict[bytes, bytes]:
+    """The environment that this process was given. Python adds a locale to it, if it has none."""
+    if getattr(sys, "frozen", False):  # then its loader has added to that, and Python has not
+        return dict(os.environb)
+    with open("/proc/self/environ", "rb") as file:
+        return dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0") if entry)
+
+
+if __name__ == "__main__":
     install(sys.argv[1])
-    os.execvp(sys.argv[2], sys.argv[2:])
+    become(sys.argv[2:])

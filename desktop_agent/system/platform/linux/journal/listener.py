@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 
 from desktop_agent.core.journal import Observer
-from desktop_agent.system.interpreter import python_command
+from desktop_agent.system.interpreter import standalone_command
 from desktop_agent.system.platform.linux.journal import install, tracee
 from desktop_agent.system.platform.linux.journal.decoder import Decoder, SystemCall
 from desktop_agent.system.platform.linux.journal.program import program
@@ -54,7 +54,7 @@ class SeccompJournal:
         return self._decoder.wanted_privilege
 
     def wrap(self, argv: list[str]) -> list[str]:
-        return [*python_command(install.__name__), self.address, *argv]
+        return [*standalone_command(install), self.address, *argv]
 
     def replace_observer(
         self, observer: Observer | None, then: Callable[[set[str]], object]
@@ -133,6 +133,8 @@ class SeccompJournal:
             try:
                 if self._observer:
                     self._decoder.tell(self._observer, call, abi, values)
+                else:
+                    self._decoder.note_privilege(call, abi, values)
             except OSError as error:
                 refusal = error.errno or errno.EIO
             except Exception:
