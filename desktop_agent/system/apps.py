@@ -11,7 +11,7 @@ _GROUPS = {
         "--subject --body --attach --cc --bcc"
     ),
     "code code-insiders codium cursor zed subl": "-n -r -g -w -a --reuse-window --goto --diff",
-    "gedit gnome-text-editor kate kwrite mousepad pluma xed geany gvim meld": "--line",
+    "gedit gnome-text-editor kate kwrite mousepad pluma xed geany meld": "--line",
     "idea pycharm": "--line",
     "libreoffice soffice localc lowriter loimpress lodraw": (
         "-o --view --show --calc --writer --impress --draw --norestore --nologo"

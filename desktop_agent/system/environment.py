@@ -15,7 +15,7 @@ _LOADER = "LD_LIBRARY_PATH"
 _BUNDLE = re.compile(r"_PYI_|_MEI|QT_(QPA_PLATFORM_)?PLUGIN_PATH$|QML2?_IMPORT_PATH$")
 _OURS = re.compile(
     rf"{_BUNDLE.pattern}|{_LOADER}_ORIG$|QT_API$|PYSIDE|PYTHONHOME$"
-    r"|__PYVENV_LAUNCHER__$|TIKTOKEN_CACHE_DIR$|APP(DIR|IMAGE)$"
+    r"|__PYVENV_LAUNCHER__$|TIKTOKEN_CACHE_DIR$|APP(DIR|IMAGE)$|DESKTOP_AGENT_OPENER$"
     # These would make bash run, or read, something other than the text that was approved.
     r"|BASH_ENV$|BASH_FUNC_|BASHOPTS$|SHELLOPTS$|CDPATH$|POSIXLY_CORRECT$|OLDPWD$"
 )
@@ -79,3 +79,18 @@ def command_environment() -> dict[str, str]:
     # A relative entry would let a file in the workspace pose as `ls`.
     env["PATH"] = os.pathsep.join(dict.fromkeys(filter(os.path.isabs, path)))
     return env | _UNATTENDED
+
+
+def unconfined_environment(more: dict[str, str] | None = None) -> dict[str, str]:
+    """`command_environment` for a program outside the sandbox, which may open apps. Blocking."""
+    from desktop_agent.system.paths import app_home
+
+    env = command_environment() | (more or {})
+    return host.with_app_opener(env, app_home() / "openers", _for_person)
+
+
+def _for_person(env: dict[str, str]) -> dict[str, str]:
+    """A command's environment, with the pager, editor and colours that the person has."""
+    ours = {name for name, value in _UNATTENDED.items() if env.get(name) == value}
+    theirs = {name: os.environ[name] for name in ours if name in os.environ}
+    return {name: value for name, value in env.items() if name not in ours} | theirs

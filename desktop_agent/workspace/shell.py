@@ -8,7 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.environment import command_environment, own_environment
+from desktop_agent.system.environment import (
+    command_environment,
+    own_environment,
+    unconfined_environment,
+)
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.process_tree import ProcessTree, Wrap
 from desktop_agent.workspace.output import CommandLog, LiveOutput, Show, page, prune
@@ -85,7 +89,7 @@ class Shell:
 
     async def warm(self) -> None:
         """Do ahead what would slow the first command down."""
-        await asyncio.to_thread(command_environment)
+        await asyncio.to_thread(unconfined_environment)
         self._launcher.warm()
 
     async def run(
@@ -109,7 +113,7 @@ class Shell:
         script = _script(command)
         if not folder.is_dir():  # noqa: ASYNC240 (one stat)
             raise Problem(f"The folder {folder} does not exist.")
-        env = await asyncio.to_thread(command_environment)
+        env = await asyncio.to_thread(command_environment if wrap else unconfined_environment)
         log, live = CommandLog(self._logs), LiveOutput(output)
         self._logged(log.number)
 

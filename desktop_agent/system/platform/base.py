@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from asyncio.subprocess import Process
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from pathlib import Path
 
     from desktop_agent.core.journal import Journal
@@ -86,6 +86,18 @@ class Host(ABC):
     def tethered(self, command: list[str]) -> AbstractContextManager[list[str]]:
         """Wrap an MCP server's command so that it ends with the app, even after a crash."""
         return nullcontext(command)  # on Windows the SDK's job object sees to that
+
+    def with_app_opener(
+        self,
+        env: dict[str, str],
+        shims: Path,
+        for_person: Callable[[dict[str, str]], dict[str, str]],
+    ) -> dict[str, str]:
+        """An environment in which apps open outside the command that asks for them. Blocking.
+
+        `shims` is a folder to keep scripts in, and `for_person` makes an app's own environment.
+        """
+        return env
 
     def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer | None:
         """A freezer for what runs inside the sandbox with this process id, if there can be one."""

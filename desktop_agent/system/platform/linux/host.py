@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +57,16 @@ class Linux(host.Posix):
         from desktop_agent.system.platform.linux.journal.decoder import gains_privilege
 
         return gains_privilege(os.path.realpath(program))
+
+    def with_app_opener(
+        self,
+        env: dict[str, str],
+        shims: Path,
+        for_person: Callable[[dict[str, str]], dict[str, str]],
+    ) -> dict[str, str]:
+        from desktop_agent.system.platform.linux.opener.server import with_opener
+
+        return with_opener(env, shims, for_person)
 
     def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer:
         from desktop_agent.system.platform.linux.freezer import PtraceFreezer
