@@ -147,11 +147,9 @@ class Services:
             await self._database.close()
         finally:
             await asyncio.gather(
-                *(
-                    s.close()
-                    for s in (*used, self.changes, self.library, self.tokens, self._pictures)
-                )
+                *(s.close() for s in (*used, self.library, self.tokens, self._pictures))
             )
+            await self.changes.close()  # which records what servers write as they exit
             log.removeHandler(self._log)
             with suppress(OSError):  # a log that cannot be written is no reason for a traceback
                 self._log.close()

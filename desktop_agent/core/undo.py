@@ -18,6 +18,7 @@ Conflicts = Literal["ask", "skip", "force"]
 UndoState = Literal["done", "partly undone", "undone"]
 # Asks the person whether to go on although a file cannot be kept. It gets the question, and why.
 AskToGoOn = Callable[[str, str], Awaitable[bool]]
+FINISH = "-finish"  # follows a step's id, to make that of the step that finishes it
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +103,13 @@ class Recording(Protocol):
     def id(self) -> str: ...
 
     @property
+    def origin(self) -> Origin: ...
+
+    @property
+    def paths(self) -> frozenset[str]:
+        """The real paths that it has changed so far."""
+
+    @property
     def changes(self) -> tuple[Change, ...]:
         """Known once the action has ended."""
 
@@ -118,8 +126,8 @@ class Recording(Protocol):
         Cancelling calls `stop`, and waits for the work to end.
         """
 
-    async def watch(self, journal: Journal) -> None:
-        """The action is done by the processes of this journal."""
+    async def watch(self, journal: Journal, only: Callable[[str], bool] | None = None) -> None:
+        """The action is done by the processes of this journal. `only` picks among the paths."""
 
     def follow(self, ended: Awaitable[object]) -> None:
         """The watched processes go on as a job. Record them until `ended`, then close it."""
@@ -130,9 +138,24 @@ class Recording(Protocol):
         Raises `Problem` if the person will not go on without those.
         """
 
+    async def close(self) -> None:
+        """End the step before its action has returned."""
+
+
+class FileHolder(Protocol):
+    """A process of ours that keeps files open while it is idle."""
+
+    async def let_go(self, paths: frozenset[str]) -> None:
+        """End it if it has one of these open for writing, or a file below one."""
+
 
 class ChangeRecord(Protocol):
+    holders: set[FileHolder]  # asked before each Undo and Redo
+
     def record(
-        self, origin: Origin, ask: AskToGoOn | None = None
+        self, origin: Origin, ask: AskToGoOn | None = None, *, finishes: str = ""
     ) -> AbstractAsyncContextManager[Recording]:
-        """Record one step. Without `ask`, a write fails if its file cannot be kept."""
+        """Record one step. Without `ask`, a write fails if its file cannot be kept.
+
+        A step that `finishes` another is undone and redone with it.
+        """

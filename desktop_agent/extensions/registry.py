@@ -53,7 +53,7 @@ class Extensions:
     def servers(self) -> "Servers":
         from desktop_agent.extensions.mcp.servers import Servers
 
-        return Servers(self.home, self.vault, self.changed, self.picture)
+        return Servers(self.home, self.vault, self.changes, self.changed, self.picture)
 
     @cached_property
     def skills(self) -> "Skills":

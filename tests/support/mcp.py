@@ -9,7 +9,9 @@ from pathlib import Path
 
 import psutil
 
+from desktop_agent.core.actions import Grant
 from desktop_agent.extensions.mcp.servers import Servers
+from desktop_agent.workspace.undo.service import Changes
 
 SCRIPT = str(Path(__file__).with_name("mcp_server.py"))
 
@@ -30,7 +32,7 @@ def servers_at(home, vault):
     async def picture(path):
         return str(path)
 
-    return Servers(home, vault, lambda: None, picture)
+    return Servers(home, vault, Changes(home / "undo"), lambda: None, picture)
 
 
 def sample(*arguments, **more):
@@ -44,7 +46,7 @@ def pasted(**entries):
 async def use(source, name, /, **arguments):
     """Call a tool as the gate would once it has been approved."""
     tool = next(tool for tool in source.tools() if tool.name == name)
-    return await (await tool.prepare(arguments, None)).run(None)
+    return await (await tool.prepare(arguments, None)).run(Grant())
 
 
 @contextmanager

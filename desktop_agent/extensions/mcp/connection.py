@@ -25,7 +25,7 @@ from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.text import inert
 from desktop_agent.extensions.mcp.config import ServerConfig
 from desktop_agent.extensions.mcp.secrets import hide
-from desktop_agent.extensions.mcp.stdio import stdio_transport
+from desktop_agent.extensions.mcp.stdio import Wrap, stdio_transport
 
 MOST_TOOLS = 2000
 START = 120  # seconds; a launcher may have to download the server first
@@ -52,6 +52,7 @@ class Connection:
         definition: ServerConfig,
         secrets: set[str],
         folder: Path,
+        wrap: Wrap,
         listed: Callable[[list[ToolSpec]], Awaitable[None]],
     ) -> None:
         self.failure = ""
@@ -59,6 +60,7 @@ class Connection:
         self.secrets = secrets
         self._definition = definition
         self._folder = folder
+        self._wrap = wrap
         self._listed = listed
         self._last_output = b""  # the end of its stderr, or its last HTTP error
         self._calls = 0
@@ -73,8 +75,12 @@ class Connection:
     def running(self) -> bool:
         return self.usable and self._client is not None
 
-    async def ready(self) -> Client:
+    async def settled(self) -> None:
+        """Wait until it has started, or has failed to."""
         await self._settled.wait()
+
+    async def ready(self) -> Client:
+        await self.settled()
         if not (self._client and self.usable):
             await asyncio.wait([self.task])
             raise Problem(self.failure or f"The server {self._definition.name} was stopped.")
@@ -170,7 +176,9 @@ class Connection:
     def _transport(self) -> Any:
         definition = self._definition
         if definition.command:
-            return stdio_transport(definition, self._folder, self._record_stderr, self._ended)
+            return stdio_transport(
+                definition, self._folder, self._wrap, self._record_stderr, self._ended
+            )
         if definition.sse:  # its one stream is silent between calls
             return sse_client(definition.url, definition.headers, sse_read_timeout=24 * 3600)
         return self._http()

@@ -11,6 +11,7 @@ from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.text import counted
 from desktop_agent.core.tools import Tool
+from desktop_agent.core.undo import ChangeRecord
 from desktop_agent.extensions.mcp import config, secrets
 from desktop_agent.extensions.mcp.config import ServerConfig
 from desktop_agent.extensions.mcp.server import Server
@@ -24,11 +25,17 @@ class Servers:
     """All configured MCP servers. A `Source`. `changed` is called whenever `listed` may have."""
 
     def __init__(
-        self, home: Path, vault: Vault, changed: Callable[[], None], picture: Picture
+        self,
+        home: Path,
+        vault: Vault,
+        changes: ChangeRecord,
+        changed: Callable[[], None],
+        picture: Picture,
     ) -> None:
         self.file = home / "mcp.json"
         self._home = home
         self._vault = vault
+        self._changes = changes
         self._changed = changed
         self._picture = picture
         self._offers: dict[str, ServerTools] = {}
@@ -163,7 +170,7 @@ class Servers:
 
     def _offer(self, definition: ServerConfig) -> ServerTools:
         return ServerTools(
-            Server(definition, self._home, self._vault, self._changed, self._picture)
+            Server(definition, self._home, self._vault, self._changes, self._changed, self._picture)
         )
 
     def _entries(self) -> dict[str, Any]:

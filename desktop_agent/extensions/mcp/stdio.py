@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shutil
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from threading import Thread
@@ -14,21 +14,24 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.extensions.mcp.config import ServerConfig
-from desktop_agent.system.environment import command_environment
+from desktop_agent.system.environment import unconfined_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.platform import host
+
+Wrap = Callable[[list[str]], Awaitable[list[str]]]  # puts a command under a write journal
 
 
 @asynccontextmanager
 async def stdio_transport(
     definition: ServerConfig,
     folder: Path,
+    wrap: Wrap,
     on_stderr: Callable[[bytes], None],
     ended: Callable[[], None],
 ) -> AsyncIterator[Any]:
     """Start the server, and give the SDK's transport. `on_stderr` is called in a thread."""
     command, env, cwd = await asyncio.to_thread(_locate, definition, folder)
-    with host.tethered(command) as (program, *arguments):
+    with host.tethered(await wrap(command)) as (program, *arguments):
         parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=cwd)
         async with (
             _stderr_reader(on_stderr) as errors,
@@ -52,7 +55,7 @@ async def stdio_transport(
 
 
 def _locate(definition: ServerConfig, folder: Path) -> tuple[list[str], dict[str, str], Path]:
-    env = command_environment() | definition.env
+    env = unconfined_environment(definition.env)
     # Never the workspace, where a launcher such as npx would find code and settings.
     cwd = private_folder(folder) / os.path.expanduser(definition.cwd)
     if not cwd.is_dir():

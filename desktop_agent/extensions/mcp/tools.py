@@ -104,8 +104,8 @@ class ServerTools:
 
 
 def _action(server: Server, tool: str, arguments: dict[str, Any]) -> Action:
-    async def run(_: Grant) -> Result:
-        return await server.call(tool, arguments)
+    async def run(grant: Grant) -> Result:
+        return await server.call(tool, arguments, grant.recording)
 
     lines = (f"{name}: {as_text(value)}" for name, value in arguments.items())
     name, fingerprint = server.definition.name, server.definition.fingerprint
@@ -115,6 +115,7 @@ def _action(server: Server, tool: str, arguments: dict[str, Any]) -> Action:
         run,
         detail="\n".join(lines),
         scope=f"{tool} of {name} ({fingerprint})",
+        records_itself=bool(server.definition.command),
     )
 
 

@@ -21,6 +21,13 @@ def effect_of(plugin: Plugin, claimed: str, sandboxed: bool) -> tuple[Effect, st
     return Effect.EXTERNAL if "network" in access else Effect.READ, ""
 
 
+def can_write(plugin: Plugin, sandboxed: bool) -> bool:
+    """Whether it can change the person's files, so that its calls have to be recorded."""
+    if plugin.author == "shipped":
+        return "write" in (plugin.outline.manifest.access or ())
+    return effect_of(plugin, "", sandboxed)[0] is Effect.EDIT
+
+
 def describe_access(plugin: Plugin, sandboxed: bool) -> tuple[str, ...]:
     """The plugin's access, as phrases for the person."""
     access = plugin.outline.manifest.access if plugin.author == "shipped" else plugin.access

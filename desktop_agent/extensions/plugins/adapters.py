@@ -14,7 +14,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, new_id
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.tools import Context, plain_action
-from desktop_agent.core.undo import ChangeRecord, ScanScope
+from desktop_agent.core.undo import ChangeRecord
 from desktop_agent.extensions.plugins.access import effect_of
 from desktop_agent.extensions.plugins.outline import CommandOutline, ToolOutline
 from desktop_agent.extensions.plugins.process import PluginBroken
@@ -66,7 +66,9 @@ class PluginCaller:
         if plugin.author == "shipped":
             given |= {"home": str(self._home), "addresses": conversation.state.addresses}
         output = context.output if context.message else lambda _: None
-        job = PluginJob(plugin, context.workspace, plugin.access, output, grant.protect)
+        job = PluginJob(
+            plugin, context.workspace, plugin.access, output, grant.protect, grant.recording
+        )
         try:
             answer = await self.runner.ask(job, request | {"given": given})
         except PluginBroken as problem:
@@ -147,13 +149,17 @@ class PluginTool:
         effect, caution = effect_of(plugin, claimed, await caller.runner.sandboxed())
         action = plain_action(self, arguments, run)
         if claimed == Effect.SENSITIVE and effect is Effect.EDIT:
-            # It still needs a checkpoint, and `secret` too can only be approved by a person.
+            # It still needs to be recorded, and `secret` too can only be approved by a person.
             action, caution = (
                 replace(action, secret=True),
                 caution or "Its author marks it sensitive.",
             )
         return replace(
-            action, effect=effect, caution=caution, scope=f"{self.name} of {plugin.name}"
+            action,
+            effect=effect,
+            caution=caution,
+            scope=f"{self.name} of {plugin.name}",
+            records_itself=effect is Effect.EDIT,
         )
 
 
@@ -163,19 +169,7 @@ def plugin_command(plugin: Plugin, outline: CommandOutline, caller: PluginCaller
     async def run(context: Context, **arguments: str) -> str:
         request = {"do": "command", "name": outline.function, "arguments": arguments}
         if effect_of(plugin, "", await caller.runner.sandboxed())[0] is Effect.EDIT:
-            label = f"/{outline.name}"
-            origin = replace(context.conversation.origin(label), request=new_id(), title=label)
-            async with caller.changes.record(origin) as before:
-                uncopied = await before.scan(ScanScope(context.workspace.folders))
-                result = await caller.run(plugin, context, request, Grant(protect=uncopied))
-            if changes := before.changes:
-                card = Card(
-                    label,
-                    checkpoints=(before.id,),
-                    changes=changes[:CHANGES_ON_CARD],
-                    changed=len(changes),
-                )
-                context.conversation.add(Message("notice", f"{label} changed files.", card=card))
+            result = await _run_recorded(plugin, caller, context, request, f"/{outline.name}")
         else:
             result = await caller.run(plugin, context, request, Grant())
         for title in filter(str.strip, result.tasks):
@@ -187,3 +181,23 @@ def plugin_command(plugin: Plugin, outline: CommandOutline, caller: PluginCaller
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__doc__ = outline.description
     return command(name=outline.name, pattern=outline.pattern)(run)
+
+
+async def _run_recorded(
+    plugin: Plugin, caller: PluginCaller, context: Context, request: dict[str, Any], label: str
+) -> Result:
+    """Run a chat command as a request of its own. Its changes get a card, also if it fails."""
+    origin = replace(context.conversation.origin(label), request=new_id(), title=label, group="")
+    recording = None
+    try:
+        async with caller.changes.record(origin) as recording:
+            return await caller.run(plugin, context, request, Grant(recording=recording))
+    finally:
+        if recording and (changes := recording.changes):
+            card = Card(
+                label,
+                checkpoints=(recording.id,),
+                changes=changes[:CHANGES_ON_CARD],
+                changed=len(changes),
+            )
+            context.conversation.add(Message("notice", f"{label} changed files.", card=card))

@@ -1,25 +1,31 @@
 """Runs plugins with the access that they were given, and keeps their processes warm."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.undo import ChangeRecord, Recording
 from desktop_agent.core.workspace import Workspace
+from desktop_agent.extensions.plugins.access import can_write
 from desktop_agent.extensions.plugins.interpreter import Interpreter
 from desktop_agent.extensions.plugins.process import PluginBroken, PluginProcess
 from desktop_agent.extensions.plugins.store import Plugin
-from desktop_agent.system.environment import command_environment, own_environment
+from desktop_agent.system.environment import (
+    command_environment,
+    own_environment,
+    unconfined_environment,
+)
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.base import Freezer
 from desktop_agent.system.platform.sandbox import real_folders, within
 from desktop_agent.system.sandbox import Confinement, Sandbox
 from desktop_agent.system.sandbox.scan import scan_workspace
+from desktop_agent.workspace.undo.served import RESTARTS, ServedCalls
 
 IDLE = 120.0  # seconds
 START_SECONDS = 20  # beyond the plugin's own timeout
@@ -34,13 +40,15 @@ class PluginJob:
     access: frozenset[str] | None
     output: Callable[[str], None] = lambda _: None
     protect: tuple[Path, ...] = ()
+    recording: Recording | None = None
 
 
 @dataclass(slots=True)
 class _Slot:
     """The reusable process of one plugin in one workspace."""
 
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    changes: InitVar[ChangeRecord]
+    served: ServedCalls = field(init=False)
     process: PluginProcess | None = None
     snapshot: object = None
     visible: list[Path] = field(default_factory=list)
@@ -49,8 +57,11 @@ class _Slot:
     may_have_written: bool = False  # since the last quarantine
     freezer: Freezer | None = None
 
+    def __post_init__(self, changes: ChangeRecord) -> None:
+        self.served = ServedCalls(changes, self.stop)
+
     async def suspend(self) -> None:
-        """Freeze the process, or else end it, so that it cannot write after its checkpoint."""
+        """Freeze the process, or else end it, so that it cannot write after its step."""
         frozen = False
         try:
             if self.process and self.confinement:
@@ -68,8 +79,10 @@ class _Slot:
         process, self.process, self.freezer = self.process, None, None
         try:
             if process:
-                await process.close()
+                async with self.served.exiting():
+                    await process.close()
         finally:
+            self.served.ended()
             await self._quarantine()
 
     async def _quarantine(self) -> None:
@@ -81,11 +94,12 @@ class _Slot:
 class PluginRunner:
     """Starts, confines, reuses and stops plugin processes."""
 
-    def __init__(self, sandbox: Sandbox, python: Interpreter) -> None:
+    def __init__(self, sandbox: Sandbox, changes: ChangeRecord, python: Interpreter) -> None:
         self.python = python
         self.obstacle: str | None = None  # why there is no sandbox, once that has been asked
         self._sandbox = sandbox
-        self._slots: dict[tuple[str, Workspace], _Slot] = defaultdict(_Slot)
+        self._slots: dict[tuple[str, Workspace], _Slot] = {}
+        self._changes = changes
         self._stopping: set[asyncio.Task[None]] = set()
 
     async def sandboxed(self) -> bool:
@@ -97,12 +111,20 @@ class PluginRunner:
         return any(slot.process for (plugin, _), slot in self._slots.items() if plugin == name)
 
     async def ask(self, job: PluginJob, request: dict[str, Any]) -> Any:
-        slot = self._slots[job.plugin.name, job.workspace]
-        async with slot.lock:
+        slot = self._slots.setdefault((job.plugin.name, job.workspace), _Slot(self._changes))
+        async with slot.served.turn:
             if slot.timer:
                 slot.timer.cancel()
             try:
-                return await self._ask(slot, job, request)
+                # Ours name the files that they write, which have been kept already.
+                scan = job.plugin.author != "shipped"
+                async with slot.served.call(job.recording, scan=scan) as uncopied:
+                    job = replace(job, protect=(*job.protect, *uncopied))
+                    return await self._ask(slot, job, request)
+            except Problem as problem:
+                if slot.served.hindered:
+                    raise Problem(f"{problem} {RESTARTS}") from None
+                raise
             finally:
                 if slot.process:
                     slot.timer = asyncio.get_running_loop().call_later(
@@ -119,7 +141,7 @@ class PluginRunner:
         """Start a process that is not shared, and give the function that sends it requests."""
         argv, visible = await self.python.command(job.plugin)
         confinement = await self._confine(job, visible)
-        slot = _Slot()
+        slot = _Slot(self._changes)
         try:
             await self._start(slot, job, argv, confinement)
             yield partial(self._exchange, slot, job)
@@ -141,14 +163,16 @@ class PluginRunner:
                 await slot.stop()
                 argv, slot.visible = await self.python.command(job.plugin)
                 slot.snapshot = await self._snapshot(job, slot.visible)
-                await self._start(slot, job, argv, await self._confine(job, slot.visible))
+                confinement = await self._confine(job, slot.visible)
+                recorded = can_write(job.plugin, not self.obstacle)
+                await self._start(slot, job, argv, confinement, recorded=recorded)
             return await self._exchange(slot, job, request)
         finally:
             if "write" in (job.access or ()):
                 await slot.suspend()
 
     async def _resume(self, slot: _Slot, job: PluginJob) -> bool:
-        alive = slot.process and slot.process.alive
+        alive = slot.process and slot.process.alive and not slot.served.hindered
         if not alive or slot.snapshot != await self._snapshot(job, slot.visible):
             return False
         if slot.confinement and slot.confinement.watch:
@@ -168,18 +192,24 @@ class PluginRunner:
         )
 
     async def _start(
-        self, slot: _Slot, job: PluginJob, argv: list[str], confinement: Confinement | None
+        self,
+        slot: _Slot,
+        job: PluginJob,
+        argv: list[str],
+        confinement: Confinement | None,
+        *,
+        recorded: bool = False,
     ) -> None:
         plugin = job.plugin
-        environment = own_environment if plugin.author == "shipped" else command_environment
         slot.confinement, slot.may_have_written = (
             confinement,
             bool(confinement and confinement.watch),
         )
         argv = confinement(argv, Path("/tmp")) if confinement else argv
-        slot.process = await PluginProcess.start(
-            plugin.name, argv, await asyncio.to_thread(environment)
-        )
+        if recorded:
+            argv = await slot.served.wrap(argv, confinement.rules.write if confinement else None)
+        env = await asyncio.to_thread(_environment, plugin, confinement)
+        slot.process = await PluginProcess.start(plugin.name, argv, env)
         load = {"do": "load", "source": plugin.source, "file": str(plugin.path)}
         seconds = min(plugin.outline.manifest.timeout, 10) + START_SECONDS
         try:
@@ -219,12 +249,18 @@ class PluginRunner:
 
     def _stop_when_free(self, slot: _Slot) -> None:
         async def stop() -> None:
-            async with slot.lock:
+            async with slot.served.turn:
                 await slot.stop()
 
         task = asyncio.create_task(stop())
         self._stopping.add(task)
         task.add_done_callback(self._stopping.discard)
+
+
+def _environment(plugin: Plugin, confinement: Confinement | None) -> dict[str, str]:
+    if plugin.author == "shipped":
+        return own_environment()
+    return command_environment() if confinement else unconfined_environment()
 
 
 def _guarded_files(job: PluginJob, visible: list[Path], home: Path) -> object:

@@ -58,7 +58,7 @@ class Plugins:
         self._changed = changed
         self._report = report
         self._reserved = reserved
-        self._runner = PluginRunner(sandbox, Interpreter(self._store.data))
+        self._runner = PluginRunner(sandbox, changes, Interpreter(self._store.data))
         self._caller = PluginCaller(home, self._runner, vault, changes, self._record_failure)
         self._builder = PluginBuilder(self._store, self._runner, self._name_clash, self._install)
         self._scanning = asyncio.Lock()

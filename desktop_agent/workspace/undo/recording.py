@@ -43,8 +43,9 @@ class StepRecording:
         rewritten: set[int],
         *,
         job: bool = False,
+        id: str = "",
     ) -> None:
-        self.id = new_id()
+        self.id = id or new_id()
         self.origin = origin
         self.changes: tuple[Change, ...] = ()
         self.refusals: tuple[str, ...] = ()
@@ -54,6 +55,8 @@ class StepRecording:
         self.log = store.new_log(self.id, origin, job=job)
         self._store = store
         self._ask = ask
+        self._only: Callable[[str], bool] | None = None
+        self._closed = False
         self._rewritten = rewritten
         self._loop = asyncio.get_running_loop()
         self._question: asyncio.Future[bool] | None = None
@@ -63,7 +66,15 @@ class StepRecording:
     def recorder(self) -> Recorder:
         self._room = self._store.room()
         records = recorded(self._store.folder.parent, self.origin.folders)
-        return Recorder(self.log, self._keep, records)
+        return Recorder(
+            self.log,
+            self._keep,
+            lambda path: records(path) and (not self._only or self._only(path)),
+        )
+
+    @property
+    def paths(self) -> frozenset[str]:
+        return frozenset(row.path for row in list(self.log.rows.values()))
 
     async def keep(self, files: Iterable[Path]) -> None:
         try:
@@ -81,8 +92,8 @@ class StepRecording:
 
         await to_the_end(lambda: work(self.recorder), cancelled=cancelled)
 
-    async def watch(self, journal: Journal) -> None:
-        self.journal = journal
+    async def watch(self, journal: Journal, only: Callable[[str], bool] | None = None) -> None:
+        self.journal, self._only = journal, only
         await self._in_thread(lambda: journal.replace_observer(self.recorder, lambda _: None))
 
     def follow(self, ended: Awaitable[object]) -> None:
@@ -122,6 +133,9 @@ class StepRecording:
                 self.recorder.close()
             self.changes = self._store.finish(self.log)
 
+        if self._closed:
+            return
+        self._closed = True
         if successor:
             successor.journal = self.journal
         self._stop_asking()

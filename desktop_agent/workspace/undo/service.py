@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.undo import (
+    FINISH,
     AskToGoOn,
     Conflicts,
+    FileHolder,
     Origin,
     RequestCard,
     ScanScope,
@@ -46,6 +48,7 @@ class Changes:
     def __init__(
         self, folder: Path, changed: Callable[[str], None] = lambda _: None, limit: int = LIMIT
     ) -> None:
+        self.holders: set[FileHolder] = set()
         self._folder = folder
         self._changed = changed
         self._limit = limit
@@ -55,15 +58,15 @@ class Changes:
 
     @asynccontextmanager
     async def record(
-        self, origin: Origin, ask: AskToGoOn | None = None
+        self, origin: Origin, ask: AskToGoOn | None = None, *, finishes: str = ""
     ) -> AsyncIterator["StepRecording"]:
         await self._load()
-        for job in list(self._jobs):
+        for job in () if finishes else list(self._jobs):
             own = job.current.origin
             if own.conversation == origin.conversation and own.request != origin.request:
                 await job.end_stretch(origin)
         await self._catch_up_scans()
-        recording = self._recording(origin, ask)
+        recording = self._recording(origin, ask, id=finishes and f"{finishes}{FINISH}")
         try:
             yield recording
         finally:
@@ -102,6 +105,9 @@ class Changes:
 
         With `paths`, which are real ones, only those files and folders are put back.
         """
+        if self.holders:
+            changed = await self._call(lambda store: store.paths(steps))
+            await asyncio.gather(*(holder.let_go(changed) for holder in list(self.holders)))
         return await self._call(lambda s: s.revert(steps, conflicts, redo=redo, paths=paths))
 
     async def catch_up(self) -> None:
@@ -233,11 +239,11 @@ class Changes:
             raise Problem(f"The record of changes cannot be used: {error.strerror}.") from error
 
     def _recording(
-        self, origin: Origin, ask: AskToGoOn | None = None, *, job: bool = False
+        self, origin: Origin, ask: AskToGoOn | None = None, *, job: bool = False, id: str = ""
     ) -> "StepRecording":
         from desktop_agent.workspace.undo.recording import StepRecording
 
-        return StepRecording(self._store, origin, ask, self._rewritten, job=job)
+        return StepRecording(self._store, origin, ask, self._rewritten, job=job, id=id)
 
     async def _follow(self, first: "StepRecording") -> None:
         from desktop_agent.workspace.undo.jobs import JobRecording

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import CHANGES_ON_CARD
-from desktop_agent.core.undo import Conflicts, Origin, Step, Undone
+from desktop_agent.core.undo import FINISH, Conflicts, Origin, Step, Undone
 from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.paths import private_folder
 from desktop_agent.workspace.undo import closing
@@ -27,7 +27,8 @@ from desktop_agent.workspace.undo.steplog import Header, StepLog
 from desktop_agent.workspace.undo.walk import FORCEABLE
 
 KEPT_FOR, ALWAYS_KEPT_FOR = 30 * DAY, 7 * DAY
-UNDOABLE = "changed AND NOT open AND state != 'undone'"  # a condition on steps
+# A condition on steps. One that only finishes another may come much later, and is no last change.
+UNDOABLE = f"changed AND NOT open AND state != 'undone' AND id NOT LIKE '%{FINISH}'"
 RESERVE = 2_000_000  # bytes that are set aside, and given up when the disk is full
 
 
@@ -109,7 +110,7 @@ class Store:
         """Undo or redo steps; with `paths`, only what they did to those and below them."""
         with self._alone():
             self._recover()
-            known = self.find(ids)
+            known = self.find([*ids, *(f"{id}{FINISH}" for id in ids)])
             if ids and not known:
                 raise Problem("That change can no longer be undone: it is no longer kept.")
             still_open = {step.id for step in self.index.steps("open")}
@@ -141,6 +142,13 @@ class Store:
     def find(self, ids: Sequence[str]) -> list[Step]:
         """Those of the steps that are still kept, oldest first."""
         return self.index.steps("id IN (SELECT value FROM json_each(?))", json.dumps(ids))[::-1]
+
+    def paths(self, ids: Sequence[str]) -> frozenset[str]:
+        """The real paths that these steps changed."""
+        rows = (
+            row for log in self._load([s.id for s in self.find(ids)]) for row in log.rows.values()
+        )
+        return frozenset(path for row in rows for path in (row.path, row.source) if path)
 
     def last_change(self, folder: Path, passed: Collection[str] = ()) -> Step | None:
         """The newest step made from this workspace that is not wholly undone."""

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from mcp import Client
 
-from desktop_agent.core.actions import Decision
+from desktop_agent.core.actions import Decision, Grant
 from desktop_agent.core.errors import Problem
 from tests.support.chat import NO, YES, sent, until, using
 from tests.support.mcp import Vault, gone, pasted, sample, servers_at, serving, use
@@ -170,7 +170,7 @@ async def test_a_file_edited_by_hand_starts_nothing_until_it_is_needed(servers, 
     await servers.enable("s", False)
     assert gone(running) and state(servers) == "off" and not servers.tools()
     with pytest.raises(Problem, match="switched off"):
-        await waiting.run(None)
+        await waiting.run(Grant())
 
 
 async def test_a_broken_file_is_reported_and_never_overwritten(servers, vault):

@@ -176,7 +176,7 @@ async def test_a_writer_asks_and_its_changes_are_undone(home, folder, server, pe
     assert (folder / "a.txt").read_text() == "old"
     await person.say("Do it.", YES)
     assert (folder / "a.txt").read_text() == "new" and not (folder / ".envrc").exists()
-    await person.chat.timeline.undo(person.results[-1].id)
+    await person.chat.timeline.undo_card(person.results[-1].id)
     assert (folder / "a.txt").read_text() == "old" and os.listdir(folder) == ["a.txt"]
 
 
@@ -218,7 +218,7 @@ async def test_a_command_takes_text_and_can_be_undone(home, folder, person, sand
     await person.say("jot: milk")
     assert (folder / "a.txt").read_text() == "milk"
     (notice,) = (message for message in person.chat.conversation.messages if message.card)
-    await person.chat.timeline.undo(notice.id)
+    await person.chat.timeline.undo_card(notice.id)
     assert not os.listdir(folder)
 
 

@@ -79,7 +79,7 @@ async def test_a_download_is_guarded_and_can_be_undone(folder, server, site, per
     for path, cause in (("a.json", "exists already"), ("../b", "outside the workspace")):
         with pytest.raises(Problem, match=cause):
             await prepared(person.chat, "download_file", url=site, path=path)
-    await person.chat.timeline.undo(person.results[-1].id)
+    await person.chat.timeline.undo_card(person.results[-1].id)
     assert not os.listdir(folder)
 
 
