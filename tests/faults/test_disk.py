@@ -22,7 +22,10 @@ async def fill_each(root):
         await stage.open()
         for trial in (full_workspace, full_home, home_fills_during_a_command):
             before = contents(stage.folder)
-            await trial(stage)
+            try:
+                await trial(stage)
+            finally:  # or the failure to save would hide a trial's own
+                (stage.home / "filler").unlink(missing_ok=True)
             same(contents(stage.folder), before)
             await stage.still_works()
         said = [message.text for message in stage.chat.conversation.messages]
