@@ -84,7 +84,7 @@ class RequestCards:
         self._announce([*(request.id for request in found), *due])
 
     async def _complete(self, id: str) -> None:
-        """Put its changes on the card of a step that a crash cut off."""
+        """Put its changes on the card of a step that a crash or a full disk cut off."""
         if id not in self._branch.cut_off or not (steps := self._changing(id)):
             return
         changes = await self._changes.changes([step.id for step in steps])
@@ -186,7 +186,7 @@ class _Branch:
             return
         for step in message.card.checkpoints:
             self.showing.setdefault(step, set()).add(message.id)
-        if message.state == "interrupted" and not message.card.changed:
+        if message.state not in ("waiting", "running") and not message.card.changed:
             self.cut_off.add(message.id)
 
     def end_of(self, request: RequestCard) -> str:

@@ -39,6 +39,7 @@ class CallRunner:
     add_task: Callable[[str], object]
     claim: Callable[[Action], Awaitable[None]] | None = None  # waits for what it will change
     _comments: dict[str, list[str]] = field(default_factory=dict)  # for the result of a message
+    _left_open: set[str] = field(default_factory=set)  # messages whose changes are not known yet
 
     @property
     def _conversation(self) -> Conversation:
@@ -241,6 +242,8 @@ class CallRunner:
                 result = await action.run(replace(grant, recording=recording))
         finally:
             if recording:
+                if recording.left_open:
+                    self._left_open.add(message.id)
                 changes = (*earlier.changes, *recording.changes)
                 self._conversation.change_card(
                     message.id,
@@ -270,7 +273,7 @@ class CallRunner:
         card = self._card(message)
         card = replace(
             card,
-            checkpoints=card.checkpoints if card.changed else (),
+            checkpoints=card.checkpoints if card.changed or message.id in self._left_open else (),
             status=", ".join(filter(None, (result.status, FOLDER_CHANGED * result.lost_folder))),
             output=clip(well_formed(_shown(result)), self.output_limit()),
             media=result.media,

@@ -114,6 +114,10 @@ class Recording(Protocol):
         """Known once the action has ended."""
 
     @property
+    def left_open(self) -> bool:
+        """It could not be closed, as on a full disk, so its changes are not known yet."""
+
+    @property
     def refusals(self) -> tuple[str, ...]:
         """Sentences on writes that were made to fail, since their files could not be kept."""
 

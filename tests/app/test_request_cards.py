@@ -3,6 +3,8 @@
 import asyncio
 import os
 
+import pytest
+
 from desktop_agent.app import undo_wording
 from desktop_agent.workspace.undo.index import Index
 from tests.support.chat import CLI, YES, commands, until, using
@@ -145,3 +147,17 @@ async def test_a_turn_reads_no_earlier_request(server, chat, person, monkeypatch
         server.script(using("write_file", path=name, content=name), "Done.")
         await person.say(name)
     assert read == {"d"} and len(shown(person)) == 4
+
+
+async def test_undo_takes_back_what_the_sandbox_set_aside(server, chat, person, folder):
+    if await chat.services.permissions.why_no_sandbox():
+        pytest.skip("there is no sandbox on this system")
+    (folder / ".envrc.blocked").write_text("from before")
+    chat.budget.run_continuous()
+    server.script(commands("perl -e 'open F, q(>.envrc); print F 1'"), "Done.")
+    await person.say("Go")
+    assert shown(person) == [("Created .envrc.blocked1", "done")]
+    await person.say("/undo")
+    assert os.listdir(folder) == [".envrc.blocked"]
+    await person.say("/redo")
+    assert sorted(os.listdir(folder)) == [".envrc.blocked", ".envrc.blocked1"]

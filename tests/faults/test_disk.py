@@ -69,6 +69,7 @@ async def home_fills_during_a_command(stage):
     assert ran.state == "done" and ran.card.checkpoints, ran
     filler.unlink()
     assert not (await stage.chat.timeline.undo_card(ran.id, "force")).conflicts
+    assert stage.person.results[-1].card.changed == 3 and stage.chat.requests[-1].state == "undone"
 
 
 def fill(folder):

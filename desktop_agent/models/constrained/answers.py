@@ -9,6 +9,7 @@ from desktop_agent.core.messages import Card, Message, ToolCall
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import visible
 from desktop_agent.core.workspace import Change
+from desktop_agent.models.constrained.choices import REVERTING
 from desktop_agent.models.constrained.marked_data import split_marked
 
 _CLAIM = re.compile(
@@ -26,7 +27,7 @@ def report(results: Sequence[Message]) -> str:
     changes = _changes(cards)
     if last.state == "rejected":
         opening = "That was not approved, so I did not do it."
-    elif last.card and last.call and last.call.name in ("undo", "redo"):
+    elif last.card and last.call and last.call.name in REVERTING:
         first, *rest = last.card.output.split("\n")
         return "\n".join((first, "", *(f"- {_code(line)}" for line in rest))).strip()
     elif last.state != "done":

@@ -10,6 +10,9 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.models.constrained.marked_data import split_marked
 
 CHAT = '{"chat": true}'
+# These are taught by the last examples alone, once there is a step to take back. All before that
+# stays the same, and so stays cached.
+REVERTING = ("undo", "redo")
 
 
 def system_prompt(tools: Sequence[ToolSpec]) -> str:
@@ -17,7 +20,8 @@ def system_prompt(tools: Sequence[ToolSpec]) -> str:
         summary = tool.description.strip().partition("\n")[0]
         return f"- {tool.name}({', '.join(_required(tool))}): {summary}"
 
-    return prompt("constrained").format(tools="\n".join(map(described, tools)))
+    listed = (described(tool) for tool in tools if tool.name not in REVERTING)
+    return prompt("constrained").format(tools="\n".join(listed))
 
 
 def schema(tools: Sequence[ToolSpec], *, chat: bool) -> dict[str, Any]:

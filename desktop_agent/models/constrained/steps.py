@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from desktop_agent.core.compaction import complete
@@ -35,6 +36,9 @@ _NAMES_LOCAL_FILES = re.compile(
 
 async def next_step(model: Model, request: Request, results: Sequence[Message]) -> Finish | None:
     """Return the next call, given this turn's results so far, or None if it is time to answer."""
+    if not any(message.role == "tool" for message in request.messages[: -len(results) or None]):
+        tools = tuple(tool for tool in request.tools if tool.name not in choices.REVERTING)
+        request = replace(request, tools=tools)
     match results:
         case []:
             return await _first_step(model, request)

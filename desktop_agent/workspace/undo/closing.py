@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 from pathlib import Path
 
 from desktop_agent.workspace.comparison import LARGEST_DESCRIBING, MOST_DIFFS
@@ -84,6 +84,7 @@ def recover(log: StepLog) -> None:
 
 def tidy(log: StepLog, folder_times: Mapping[str, list[int | None]]) -> None:
     """Drop the rows that came to nothing, and add what a diff and an Undo will need."""
+    _follow_quarantine(log)
     if idle := [row for row in log.rows.values() if _changed_nothing(row)]:
         log.write(*(("drop", row.number) for row in idle))
     if temporary := _temporary(log):
@@ -98,6 +99,22 @@ def tidy(log: StepLog, folder_times: Mapping[str, list[int | None]]) -> None:
     for name in os.listdir(log.folder):
         if name != "log" and name not in kept and not name.startswith(TIE):
             os.unlink(log.folder / name)
+
+
+def _follow_quarantine(log: StepLog) -> None:
+    """Add the renames by which the sandbox set new files aside, which no journal sees."""
+    paths = {row.path for row in log.rows.values()}
+    for row in [row for row in log.rows.values() if row.before is None]:
+        names = (f"{row.path}.blocked{number or ''}" for number in count())
+        taken = list(takewhile(os.path.lexists, names))
+        if not taken or taken[-1] in paths or os.path.lexists(row.path):
+            continue
+        found, _ = examine(taken[-1], taken[-1], read=True)
+        if found and found.ctime >= (log.header.time - 1) * 1e9:
+            log.write(("after", row.number, row.after or found))
+            move = log.add("move", taken[-1], found, source=row.path)
+            log.write(("after", move.number, found))
+            paths.add(taken[-1])
 
 
 def _changed_nothing(row: Row) -> bool:

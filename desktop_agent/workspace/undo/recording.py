@@ -48,6 +48,7 @@ class StepRecording:
         self.id = id or new_id()
         self.origin = origin
         self.changes: tuple[Change, ...] = ()
+        self.left_open = False
         self.refusals: tuple[str, ...] = ()
         self.journal: Journal | None = None
         self.running_scan: Scan | None = None

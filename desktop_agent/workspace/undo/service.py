@@ -76,6 +76,7 @@ class Changes:
                 # The action has happened, and must not be told as failed. Its step stays open, as
                 # after a crash, and is finished once the disk has room.
                 log.warning("A step could not be closed: %s", error)
+                recording.left_open = True
             wrote = recording.log.started or recording.running_scan
             if wrote and not (self._upkeep and not self._upkeep.done()):
                 self._upkeep = asyncio.create_task(self._keep_up())
