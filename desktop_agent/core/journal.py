@@ -1,6 +1,7 @@
 """The write journal: a process stops at each call that would change a file, until it is noted."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 
@@ -64,6 +65,9 @@ class Journal(Protocol):
         The new one first hears of the files that are open for writing or mapped already, and
         `then` gets their paths.
         """
+
+    def moving(self, source: str, path: str) -> AbstractContextManager[None]:
+        """Rename a file in here, and it counts as the work of its processes. Blocking."""
 
     def close(self) -> None:
         """From now on, any call of its processes that would change a file fails."""

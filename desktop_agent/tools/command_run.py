@@ -88,9 +88,8 @@ class CommandRun:
 
     def _disarm(self, ended: bool) -> str:
         assert self._sandbox
-        return blocked_notice(
-            map(self.context.workspace.name, self._sandbox.quarantine(ended=ended))
-        )
+        blocked = self._sandbox.quarantine(self._journal, ended=ended)
+        return blocked_notice(map(self.context.workspace.name, blocked))
 
     async def _report(self, outcome: CommandResult) -> Result:
         state, workspace = self.context.conversation.state, self.context.workspace

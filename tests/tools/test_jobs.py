@@ -148,6 +148,22 @@ async def test_what_a_job_does_as_it_is_ended_is_recorded(app, chat, start, shel
     assert thesis.read_text() == "mine"
 
 
+@pytest.mark.parametrize("background", [False, True])
+async def test_files_that_the_sandbox_set_aside_are_undone_too(
+    app, chat, person, server, shell, folder, background
+):
+    if obstacle := app.services.sandbox.probe():
+        pytest.skip(obstacle)
+    script = "git init -q; echo id >.git/hooks/pre-commit; echo id >.envrc"
+    (folder / "plant.sh").write_text(f"sleep {1.5 * background}; {script}")
+    chat.budget.grant(1)
+    server.script(using("run_command", command="sh plant.sh", background=background), "Done.")
+    await person.say("Go")
+    await until(lambda: (folder / ".envrc.blocked").exists() and not shell.jobs)
+    assert not (await app.undo.undo_last(chat.id)).conflicts
+    assert [path.name for path in folder.rglob("*")] == ["plant.sh"]
+
+
 async def test_an_idle_job_costs_next_to_nothing(start):
     await start("exec 3>log; sleep 60")
     await asyncio.sleep(0.5)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.journal import Journal
 from desktop_agent.core.undo import ChangeRecord, Recording
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.extensions.plugins.access import can_write
@@ -69,7 +70,7 @@ class _Slot:
                 self.freezer = self.freezer or host.freezer(self.process.pid, writable)
                 frozen = self.freezer is not None and await self.freezer.freeze()
         finally:
-            await (self._quarantine() if frozen else self.stop())
+            await (self._quarantine(self.served.journal) if frozen else self.stop())
 
     async def stop(self) -> None:
         if self.timer:
@@ -77,18 +78,19 @@ class _Slot:
         if self.freezer:
             self.freezer.close()
         process, self.process, self.freezer = self.process, None, None
+        journal = self.served.journal
         try:
             if process:
                 async with self.served.exiting():
                     await process.close()
         finally:
             self.served.ended()
-            await self._quarantine()
+            await self._quarantine(journal)
 
-    async def _quarantine(self) -> None:
+    async def _quarantine(self, journal: Journal | None) -> None:
         may_have_written, self.may_have_written = self.may_have_written, False
         if may_have_written and self.confinement:
-            await asyncio.to_thread(self.confinement.quarantine)
+            await asyncio.to_thread(self.confinement.quarantine, journal)
 
 
 class PluginRunner:

@@ -10,6 +10,7 @@ from threading import Thread
 from uuid import uuid4
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.journal import Journal
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
@@ -39,14 +40,15 @@ class Confinement:
         assert host.sandbox
         return host.sandbox.command(self.rules, argv, folder)
 
-    def quarantine(self, *, ended: bool = True) -> tuple[Path, ...]:
+    def quarantine(self, journal: Journal | None = None, *, ended: bool = True) -> tuple[Path, ...]:
         """Rename to NAME.blocked the new files that another program would run, and list them.
 
-        Blocking; call it before the checkpoint closes, and for a job again when that has `ended`.
+        Blocking; call it before the step closes, and for a job again when that has `ended`. The
+        command's `journal` is told, so that Undo finds them.
         """
         if not self.watch:
             return ()
-        blocked = self.watch.quarantine()
+        blocked = self.watch.quarantine(journal)
         if ended:
             self.watch.end()
         return blocked

@@ -9,12 +9,13 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from desktop_agent.core.journal import Journal
 from desktop_agent.system.paths import QUARANTINE_NOTES, private_folder
 from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox.scan import scan_workspace, walk
@@ -61,7 +62,7 @@ class WriteWatch:
         _forget(self._note)
         self.lock.release(force=True)
 
-    def quarantine(self) -> tuple[Path, ...]:
+    def quarantine(self, journal: Journal | None = None) -> tuple[Path, ...]:
         """Rename each new such file to NAME.blocked, and list them. Blocking."""
         blocked: list[Path] = []
         pending, tried = [scan_workspace(self._folders, self._home)], set(self._hidden)
@@ -77,7 +78,7 @@ class WriteWatch:
                 for path, mark in reversed(found.run_later.items()):  # a folder after its files
                     if mark not in self._known and not _is_harmless(path, self._folders):
                         with suppress(FileNotFoundError, NotADirectoryError):  # a job moved it
-                            _block(path)
+                            _block(path, journal)
                             blocked.append(path)
         return tuple(blocked)
 
@@ -141,11 +142,14 @@ def _holds(path: Path, pattern: bytes) -> bool:
         return os.stat(file).st_size < 4096 and bool(re.fullmatch(pattern, Path(file).read_bytes()))
 
 
-def _block(path: Path) -> None:
+def _block(path: Path, journal: Journal | None) -> None:
     mode = _grant_owner_access(path.parent)
     with host.files.stable_path(path) as place:
         names = (f"{place}.blocked{number or ''}" for number in count())
-        place.rename(next(name for name in names if not os.path.lexists(name)))
+        free = Path(next(name for name in names if not os.path.lexists(name)))
+        blocked = path.with_name(free.name)
+        with journal.moving(str(path), str(blocked)) if journal else nullcontext():
+            place.rename(free)
     _set_mode(path.parent, mode)
 
 

@@ -32,7 +32,7 @@ class ServedCalls:
         self.turn = asyncio.Lock()
         self._changes = changes
         self._stop = stop
-        self._journal: Journal | None = None
+        self.journal: Journal | None = None
         self._privileged = False  # it needs what a journal forbids
         self._recording: Recording | None = None  # of the call under way
         self._unfinished: Recording | None = None  # the last to change a file that is still open
@@ -40,7 +40,7 @@ class ServedCalls:
     @property
     def hindered(self) -> bool:
         """Whether the journal has kept the process from gaining rights. The next will have none."""
-        return bool(self._journal and self._journal.wanted_privilege)
+        return bool(self.journal and self.journal.wanted_privilege)
 
     async def wrap(self, argv: list[str], writable: Sequence[Path] | None = None) -> list[str]:
         """The command line of the next process. If it is confined, give what it can change."""
@@ -48,9 +48,9 @@ class ServedCalls:
         self._privileged |= await asyncio.to_thread(host.gains_privilege, argv[0])
         if not await self._has_journal():
             return argv
-        self._journal = host.journal(writable)
+        self.journal = host.journal(writable)
         await self._watch()
-        return self._journal.wrap(argv)
+        return self.journal.wrap(argv)
 
     @asynccontextmanager
     async def call(
@@ -85,7 +85,7 @@ class ServedCalls:
         What it still writes to its open files finishes a step, as when a database folds its log
         in. Unrecorded, that would look to Undo like someone else's change.
         """
-        step, journal = self._unfinished, self._journal
+        step, journal = self._unfinished, self.journal
         try:
             if step and journal and not self._recording:
                 held, own = await self._open_files(), _own_state(step.origin.folders)
@@ -101,9 +101,9 @@ class ServedCalls:
     def ended(self) -> None:
         """The process is gone."""
         self._privileged |= self.hindered
-        if self._journal:
-            self._journal.close()
-        self._journal = self._unfinished = None
+        if self.journal:
+            self.journal.close()
+        self.journal = self._unfinished = None
         self._changes.holders.discard(self)
 
     async def let_go(self, paths: frozenset[str]) -> None:
@@ -119,15 +119,15 @@ class ServedCalls:
         return not (obstacle or self._privileged or self.hindered)
 
     async def _watch(self) -> None:
-        if self._recording and self._journal:
+        if self._recording and self.journal:
             own = _own_state(self._recording.origin.folders)
-            await self._recording.watch(self._journal, lambda path: not own(path))
+            await self._recording.watch(self.journal, lambda path: not own(path))
 
     async def _open_files(self) -> set[str]:
         """Only while nothing is being recorded."""
         found = set[str]()
-        if self._journal:
-            await asyncio.to_thread(self._journal.replace_observer, None, found.update)
+        if self.journal:
+            await asyncio.to_thread(self.journal.replace_observer, None, found.update)
         return found
 
 

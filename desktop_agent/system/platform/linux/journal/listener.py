@@ -10,9 +10,9 @@ import struct
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -70,6 +70,14 @@ class SeccompJournal:
                 except OSError:
                     observer.miss(f"{path} was open already, and could not be kept.")
             then(open_files)
+
+    @contextmanager
+    def moving(self, source: str, path: str) -> Iterator[None]:
+        with self._observing:
+            with suppress(OSError):  # a full disk must not prevent it
+                if self._observer:
+                    self._observer.move(source, path, SystemCall(0, 0, over=True))
+            yield
 
     def close(self) -> None:
         self._closing.close()
