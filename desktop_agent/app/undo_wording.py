@@ -4,13 +4,13 @@ All are plain text, with no character that could hide a part of it.
 """
 
 import os
-import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from desktop_agent.app.approvals import wording
 from desktop_agent.core import text
+from desktop_agent.core.change_summary import summarise
 from desktop_agent.core.text import counted, lower_first, visible
 from desktop_agent.core.undo import Conflicts, RequestCard, Step, Undone, UndoState
 from desktop_agent.core.workspace import Change
@@ -23,7 +23,6 @@ CLEARING = (
     "Nothing that the agent has done so far can then be undone or redone, and the files that it "
     "deleted are gone for good. Your files and conversations stay as they are."
 )
-_VERBS = {"moved": "moved", "modified": "changed", "created": "created", "deleted": "deleted"}
 
 
 def path(name: str) -> str:
@@ -34,30 +33,12 @@ def path(name: str) -> str:
 
 def headline(card: RequestCard) -> str:
     """What a request did, such as "Moved 41 files into 5 folders"."""
-    return summary(card.changes, card.changed)
+    return card.outcome or summary(card.changes, card.changed)
 
 
 def summary(changes: Sequence[Change], total: int = 0) -> str:
     """Changes in a few words. `total` is their number, if these are only the first of them."""
-    if total > len(changes):
-        return f"Made {counted(total, 'change')}"
-    groups = [visible(c.label) for c in changes if c.group and c.group != "temporary"]
-    temporary = any(change.group == "temporary" for change in changes)
-    changes = [change for change in changes if not change.group]
-    # A folder that came or went with its files is no news of its own.
-    filled = {folder for change in changes for folder in _folders_above(change.path)}
-    emptied = {folder for change in changes for folder in _folders_above(change.moved_from)}
-    implied = {"created": filled, "deleted": filled | emptied}
-    told = [c for c in changes if not (c.folder and c.path in implied.get(c.kind, ()))]
-    parts = [
-        _moves(own) if kind == "moved" else f"{verb} {_things(own)}"
-        for kind, verb in _VERBS.items()
-        if (own := [change for change in told if change.kind == kind])
-    ]
-    labels = [*groups[:2], *[f"{len(groups) - 2:,} more"] * (len(groups) > 2)]
-    said = "; ".join(filter(None, (_joined(parts), *map(lower_first, labels))))
-    said = said or ("changed only temporary files" if temporary else "left the files as they were")
-    return said[0].upper() + said[1:]
+    return f"Made {counted(total, 'change')}" if total > len(changes) else summarise(changes)
 
 
 def state(state: UndoState) -> str:
@@ -197,38 +178,6 @@ def kept(size: int) -> str:
     if size < 1_000_000:
         return "Less than 1 MB" if size else "Nothing"
     return text.size_text(size)
-
-
-def _moves(moves: Sequence[Change]) -> str:
-    if all(posixpath.dirname(c.path) == posixpath.dirname(c.moved_from) for c in moves):
-        if len(moves) > 1:
-            return f"renamed {_things(moves)}"
-        return f"renamed {_name(moves[0].moved_from)} to {_name(moves[0].path)}"
-    targets = {posixpath.dirname(change.path) for change in moves}
-    into = counted(len(targets), "folder")
-    if len(targets) == 1:
-        into = _name(targets.pop()) or "the workspace"
-    return f"moved {_things(moves)} into {into}"
-
-
-def _things(changes: Sequence[Change]) -> str:
-    if len(changes) == 1:
-        return _name(changes[0].moved_from or changes[0].path)
-    folders = sum(change.folder for change in changes)
-    numbers = {"file": len(changes) - folders, "folder": folders}
-    return _joined([counted(number, noun) for noun, number in numbers.items() if number])
-
-
-def _name(name: str) -> str:
-    return posixpath.basename(path(name)) or name
-
-
-def _folders_above(name: str) -> list[str]:
-    return [name[:at] for at, character in enumerate(name) if character == "/"]
-
-
-def _joined(parts: Sequence[str]) -> str:
-    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
 def _first(lines: list[str]) -> list[str]:

@@ -66,6 +66,7 @@ class RequestCard:
     steps: tuple[Step, ...]  # oldest first
     changes: tuple[Change, ...]  # the first few of its net changes
     changed: int
+    outcome: str = ""  # all of them in a few words
     after: str = ""  # the message of the current branch that it is shown after
 
     @property

@@ -9,6 +9,7 @@ from desktop_agent.app import undo_wording
 from desktop_agent.workspace.undo.index import Index
 from tests.support.chat import CLI, YES, commands, until, using
 from tests.support.plugins import put, source
+from tests.support.trees import write
 
 
 def shown(person):
@@ -35,6 +36,13 @@ async def test_a_request_has_one_card_whose_steps_are_undone_alone(server, chat,
         assert (shown(person)[0][1], sorted(os.listdir(folder))) == (state, left)
     await person.say("/undo 3")
     assert "has 2 steps" in chat.failure.sentence
+
+
+async def test_the_headline_counts_more_changes_than_the_card_holds(server, person, folder):
+    write(folder, {f"{number}.pdf": str(number) for number in range(250)})
+    server.script(commands("mkdir Papers && mv *.pdf Papers"), "Done.")
+    await person.say("Tidy", YES)
+    assert shown(person) == [("Moved 250 files into Papers", "done")]
 
 
 async def test_undoing_twice_at_once_undoes(server, chat, person, folder):

@@ -85,6 +85,17 @@ async def test_both_prompts_only_grow_from_one_turn_to_the_next(models, server, 
     assert prompts[3][:-2] == prompts[1]
 
 
+async def test_undo_can_be_chosen_once_there_is_a_step(models, server, small):
+    tools = (*TOOLS, tool("undo", "Take it back."), tool("redo", "Bring it back."))
+    server.script(choice("run_command", command="rm a"), choice("undo"))
+    turn = (await ask(models, small, "Remove a", tools=tools)).turn("")
+    said = ("Remove a", *turn, Message("assistant", "Gone."), "Mach das rückgängig")
+    assert (await ask(models, small, *said, tools=tools)).calls == [("undo", "{}")]
+    first, second = server.requests
+    assert "undo" not in str(first) and "undo" in str(second["response_format"])
+    assert second["messages"][: len(first["messages"]) - 1] == first["messages"][:-1]
+
+
 async def test_a_long_chat_keeps_the_choice_short(models, server, small):
     server.script(CHAT, "a")
     await ask(models, small, *["Old", Message("assistant", "Yes")] * 99, "New", tools=TOOLS)

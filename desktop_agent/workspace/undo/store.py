@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from desktop_agent.core.change_summary import summarise
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import CHANGES_ON_CARD
 from desktop_agent.core.undo import FINISH, Conflicts, Origin, Step, Undone
@@ -173,19 +174,20 @@ class Store:
         items = [(log, row) for log in logs for row in log.rows.values() if row.settled]
         return describe(items, _workspace(logs[-1])) if logs else ()
 
-    def summary(self, request: str) -> tuple[tuple[Change, ...], int]:
-        """The first few net changes of a request, and their number."""
+    def summary(self, request: str) -> tuple[tuple[Change, ...], int, str]:
+        """The first few net changes of a request, their number, and all of them in a few words."""
         if rows := self.index.run("SELECT summary FROM summaries WHERE request = ?", request):
-            records, count = json.loads(rows[0][0])
-            return tuple(map(Change.from_json, records)), count
+            records, count, words = json.loads(rows[0][0])
+            return tuple(map(Change.from_json, records)), count, words
         steps = self.index.steps("request = ? AND NOT open", request)
         changes = self.changes([step.id for step in steps])
-        summary = json.dumps([list(map(asdict, changes[:CHANGES_ON_CARD])), len(changes)])
+        first, words = changes[:CHANGES_ON_CARD], summarise(changes)
+        summary = json.dumps([list(map(asdict, first)), len(changes), words])
         unchanged = "(SELECT count(*) FROM steps WHERE request = ?1 AND NOT open) = ?3"
         with suppress(OSError):  # it only saves time
             query = f"REPLACE INTO summaries SELECT ?1, ?2 WHERE {unchanged}"
             self.index.run(query, request, summary, len(steps))
-        return changes[:CHANGES_ON_CARD], len(changes)
+        return first, len(changes), words
 
     def size(self) -> int:
         return self._size_of_steps() + self.scanner.size()

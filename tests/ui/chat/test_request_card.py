@@ -17,7 +17,7 @@ def step(id, state="done", **more):
 
 def request(*changes, steps=None, changed=0):
     steps = steps or (step("a"),)
-    return RequestCard("request", "Tidy", steps, changes, changed or len(changes), REPLY.id)
+    return RequestCard("request", "Tidy", steps, changes, changed or len(changes), after=REPLY.id)
 
 
 def test_the_outcome_leads_and_files_are_named_before_their_folders(reader):
