@@ -413,6 +413,7 @@ class Chat:
         before = self.state.data.get("", {})  # shared with tools of no family
         context = CommandContext(
             conversation=self.conversation,
+            secrets=tools.secrets,
             permit=tools.permit,
             complete=tools.complete,
             data=deepcopy(before),

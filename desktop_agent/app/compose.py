@@ -65,8 +65,9 @@ def has_flags(text: str) -> bool:
 
 
 def outputs(messages: Sequence[Message]) -> str:
+    """What these calls gave, as the model had it: their cards show secrets unmasked."""
     return "\n\n".join(
-        marked("output", card.output, of=clip(card.command or card.title, 500), status=card.status)
+        marked("output", message.text, of=clip(card.command or card.title, 500), status=card.status)
         for message in messages
         if (card := message.card)
     )

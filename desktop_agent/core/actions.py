@@ -38,6 +38,7 @@ class Result:
     data: Any = None  # JSON that the model gets after the text
     tasks: tuple[str, ...] = ()  # titles of new tasks
     seen: Seen | None = None
+    shows: tuple[Path, ...] = ()  # secrets files that were approved, so are not masked in it
     lost_folder: bool = False  # a command ended in a folder where the next cannot start
     retry: "Action | None" = None  # another way to do what has failed, which the gate rules on
 

@@ -15,6 +15,7 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.folders import FolderChanged, PinnedFolders
 from desktop_agent.core.gate import Gate, Refusal
 from desktop_agent.core.history import call_identity, parse_arguments
+from desktop_agent.core.masks import NOTE, Mask, holds_mask, mask_and_clip, refuse_masks, unmasked
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, State, ToolCall
 from desktop_agent.core.text import clip, well_formed
 from desktop_agent.core.toolbox import Toolbox
@@ -147,7 +148,10 @@ class CallRunner:
                     data=own,
                     permit=partial(self._permit, message),
                 )
-                action = await tool.prepare(parse_arguments(message.call), context)
+                arguments = parse_arguments(message.call)
+                if tool.effect not in (Effect.READ, Effect.AGENT):
+                    refuse_masks(as_text(arguments))
+                action = await tool.prepare(arguments, context)
             except Exception as error:
                 self._record(message, "failed", _failure(error))
                 return []
@@ -191,7 +195,11 @@ class CallRunner:
         if action.command and grant.command != action.command.text:
             told = f"The user changed the command to:\n{grant.command}\n\n{result.text}"
             result = replace(result, text=told, output=_shown(result))
-        self._record(message, "done" if result.ok else "failed", result)
+        masked = None
+        try:
+            masked = await asyncio.to_thread(self._mask_afresh, action, result)
+        finally:  # it has run, also if Stop comes now
+            self._record(message, "done" if result.ok else "failed", result, masked)
         return result.ok and not result.lost_folder
 
     async def _attempt(
@@ -207,6 +215,8 @@ class CallRunner:
             if self.claim:
                 await self.claim(action)
             edits = action.effect in (Effect.EDIT, Effect.COMMAND)
+            if action.effect is not Effect.READ:  # it may move a secrets file, and then show it
+                await asyncio.to_thread(self.context.secrets.current)
             if (edits or action.writes or action.records_itself) and not grant.read_only:
                 result = await self._run_recorded(message, replace(action, run=run_in_place), grant)
             else:
@@ -266,10 +276,22 @@ class CallRunner:
             self._record(message, "stopped", Result("Not run: the user stopped.", output=""))
         elif message.state == "running":
             output = message.card.output if message.card else ""
-            text = f"{STOPPED}\n{clip(output, 2000)}".strip()
+            text = f"{STOPPED}\n{mask_and_clip(self.context.secrets.known, output, 2000)}".strip()
             self._record(message, "stopped", Result(text, output=output))
 
-    def _record(self, message: Message, state: State, result: Result) -> None:
+    def _mask_afresh(self, action: Action, result: Result) -> str:
+        approved = action.secret and action.effect is Effect.PRIVATE  # a read of a secrets file
+        mask = unmasked if approved else self.context.secrets.current(result.shows)
+        return self._for_model(result, mask)
+
+    def _for_model(self, result: Result, mask: Mask) -> str:
+        """What the model is told of a result. Every tool's passes here."""
+        text = mask_and_clip(mask, well_formed(_told(result)), self.output_limit())
+        return f"{text}\n{NOTE}" if holds_mask(text) else text or "Done."
+
+    def _record(
+        self, message: Message, state: State, result: Result, text: str | None = None
+    ) -> None:
         card = self._card(message)
         card = replace(
             card,
@@ -278,11 +300,9 @@ class CallRunner:
             output=clip(well_formed(_shown(result)), self.output_limit()),
             media=result.media,
         )
-        text = (
-            result.text if result.data is None else f"{result.text}\n{as_text(result.data)}".strip()
-        )
-        seen = result.seen if len(text) <= self.output_limit() else None
-        text = clip(well_formed(text), self.output_limit()) or "Done."
+        text = text or self._for_model(result, self.context.secrets.known)
+        whole = len(_told(result)) <= self.output_limit() and not holds_mask(text)
+        seen = result.seen if whole else None
         for comment in self._comments.pop(message.id, ()):
             text += f"\n\nThe user answered the approval with this comment: {well_formed(comment)}"
         log.info("%s: %s", message.call and message.call.name[:64], state)
@@ -293,6 +313,10 @@ class CallRunner:
 
 def _cut_off(result: Message) -> bool:
     return result.state == "interrupted" or result.text.startswith(STOPPED)
+
+
+def _told(result: Result) -> str:
+    return result.text if result.data is None else f"{result.text}\n{as_text(result.data)}".strip()
 
 
 def _shown(result: Result) -> str:

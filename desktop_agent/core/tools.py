@@ -13,6 +13,7 @@ from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Output
+from desktop_agent.core.masks import Secrets
 from desktop_agent.core.model import Request, ToolSpec
 from desktop_agent.core.workspace import Workspace
 
@@ -29,6 +30,7 @@ class Context:
     conversation: Conversation
     permit: Callable[[Action], Awaitable[bool]]  # takes a further action through the gate
     complete: Callable[[Request], Awaitable[str]]  # one reply of the conversation's model
+    secrets: Secrets
     data: dict[str, Any] = field(default_factory=dict)  # JSON that the tool's family keeps
     message: str = ""  # the id of this call's message
     earlier: tuple[Action, ...] = ()  # the commands before this one in its plan

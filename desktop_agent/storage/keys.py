@@ -24,6 +24,10 @@ class Keys:
         self._patience = patience
         self._held: dict[str, str] = {}
 
+    def in_use(self) -> list[str]:
+        """The keys that this process has been given, or has fetched."""
+        return list(self._held.values())
+
     def has(self, address: str) -> bool:
         return address in self._held or address in self._settings.fresh().keyed
 

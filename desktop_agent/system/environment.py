@@ -3,14 +3,12 @@
 import os
 import re
 import sys
-from collections.abc import MutableMapping
+from collections.abc import Mapping, MutableMapping
 from functools import cache
 
 from desktop_agent.system.platform import host
+from desktop_agent.system.secret_values import is_secret_variable
 
-_SECRET = re.compile(
-    r"API_?KEY|_KEY$|(?<!XDG_ACTIVATION_)TOKEN$|_TOKEN_|SECRET|PASSWORD|PASSWD|CREDENTIALS", re.I
-)
 _LOADER = "LD_LIBRARY_PATH"
 _BUNDLE = re.compile(r"_PYI_|_MEI|QT_(QPA_PLATFORM_)?PLUGIN_PATH$|QML2?_IMPORT_PATH$")
 _OURS = re.compile(
@@ -29,6 +27,8 @@ _UNATTENDED = {
     "NO_COLOR": "1",
     "PYTHONUNBUFFERED": "1",
 }
+_OF_THE_SHELL = ("PWD", "SHLVL", "_", "PS1", "PS2")
+_profile_secrets: dict[str, str] = {}  # those that only the login shell has
 
 
 def forget_bundle(env: MutableMapping[str, str]) -> None:
@@ -48,7 +48,7 @@ def hide_keys_from_children() -> None:
 
 def _wipe_keys() -> list[str]:
     """Blank the keys that this process started with, which /proc and `ps` show to others."""
-    names = list(filter(_SECRET.search, os.environ))
+    names = list(_secrets(os.environ))
     if names:  # most launches have none, and need not load ctypes
         host.wipe_variables(names)
     return names
@@ -56,7 +56,29 @@ def _wipe_keys() -> list[str]:
 
 def own_environment() -> dict[str, str]:
     """The environment of the app's helper processes: this one's, less any keys."""
-    return {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
+    secrets = _secrets(os.environ)
+    return {name: value for name, value in os.environ.items() if name not in secrets}
+
+
+def withheld_variables() -> dict[str, str]:
+    """The person's variables that commands do not get, since they hold secrets."""
+    return _profile_secrets | _secrets(os.environ)
+
+
+def withheld_notice(text: str) -> str:
+    """A sentence on the withheld variables that a command or its output names; empty if none."""
+    names = [name for name in withheld_variables() if re.search(rf"\b{re.escape(name)}\b", text)]
+    listed = ", ".join(sorted(names))
+    return listed and f"Commands do not get the user's secret variables, such as {listed}."
+
+
+def _secrets(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if _is_secret(name, value)}
+
+
+@cache
+def _is_secret(name: str, value: str) -> bool:
+    return name != "XDG_ACTIVATION_TOKEN" and is_secret_variable(name, value)
 
 
 @cache
@@ -75,7 +97,11 @@ def command_environment() -> dict[str, str]:
         del env["VIRTUAL_ENV"]
         path = [folder for folder in path if os.path.dirname(folder) != sys.prefix]
     env["PATH"] = os.pathsep.join(path)
-    path = [*host.login_path(env), *path]
+    login = host.login_environment(env)
+    _profile_secrets.update(secrets := _secrets(login))
+    left_out = (*secrets, *_OF_THE_SHELL)
+    env |= {n: value for n, value in login.items() if n not in left_out and not _OURS.match(n)}
+    path = [*env["PATH"].split(os.pathsep), *path]
     # A relative entry would let a file in the workspace pose as `ls`.
     env["PATH"] = os.pathsep.join(dict.fromkeys(filter(os.path.isabs, path)))
     return env | _UNATTENDED

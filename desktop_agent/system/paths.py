@@ -16,8 +16,39 @@ _SECRET_NAMES = (
     *(".git-credentials", ".htpasswd", "credentials", "credentials.json", "credentials.toml"),
     *("id_rsa", "id_dsa", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key", "*.p12", "*.pfx"),
     *("*.jks", "*.keystore", "*.kdbx", "*.keyring", "secrets.json", "secrets.y*ml", "secrets.toml"),
+    *(".env-*", ".env_*", ".dev.vars", ".secrets", "*.secret", "secrets.ini", "secrets.properties"),
+    *(
+        "token.json",
+        "tokens.json",
+        "token.pickle",
+        ".token",
+        "*.token",
+        ".vault-token",
+        "auth.json",
+    ),
+    *("client_secret*.json", "*[-_.]credentials.json", "credentials.y*ml", "credentials.csv"),
+    *("service[-_]account*.json", "serviceaccount*.json", "*-adminsdk-*.json", "*accesskeys.csv"),
+    *("*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json", ".terraformrc", "*.tfrc.json"),
+    *("kubeconfig", "*.kubeconfig", ".dockercfg", ".s3cfg", ".boto", ".my.cnf", "rclone.conf"),
+    *("*.ppk", "*.p8", "*.ovpn", "*.keytab", "*.kdb", "*.1pux", "*.keychain", "*.keychain-db"),
+    *("*passwords*.csv", "passwords.txt", "passwords.xls*", "passwords.doc*", "passwords.json"),
+    *("logins.csv", "logins.json", "key4.db", "login data", "cookies.sqlite", "cookies.txt"),
+    *("bitwarden_*export*", "lastpass*.csv", "1password*.csv", "keepass*.csv", "wallet.dat"),
+    *("*recovery[-_ ]codes*.txt", "*backup[-_ ]codes*.txt"),
 )
 _SECRET = re.compile("|".join(map(translate, _SECRET_NAMES)), re.IGNORECASE)
+# What an editor, a backup or a second download adds to a name.
+_COPY = re.compile(
+    r"(~|#|\.(bak|backup|old|orig|save|sw[op]|tmp))$|^#| \(\d+\)| (- )?copy\b", re.IGNORECASE
+)
+# Where programs keep their keys, under the person's home.
+HOME_SECRETS = (
+    *(".ssh", ".aws/credentials", ".kube/config", ".docker/config.json", ".config/gh/hosts.yml"),
+    *(".env", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".git-credentials"),
+    *(".config/git/credentials", ".cargo/credentials.toml", ".gem/credentials", ".vault-token"),
+    *(".config/gcloud/application_default_credentials.json", ".cache/huggingface/token"),
+    *(".terraform.d/credentials.tfrc.json", ".config/rclone/rclone.conf", ".s3cfg"),
+)
 _HARMLESS = (".example", ".sample", ".template", ".dist", ".pub", "cacert.pem")
 
 # Relative to any folder. Another program runs what these hold, later and unconfined.
@@ -46,7 +77,9 @@ def private_folder(path: Path) -> Path:
 
 
 def is_secret_name(name: str) -> bool:
-    return name in SECRET_FOLDERS or bool(_SECRET.match(name) and not name.endswith(_HARMLESS))
+    original = _COPY.sub("", name)
+    secret = _SECRET.match(original) and not original.endswith(_HARMLESS)
+    return name in SECRET_FOLDERS or bool(secret)
 
 
 def is_secret(path: Path) -> bool:

@@ -8,6 +8,7 @@ from desktop_agent.core.actions import Command, Grant, Result
 from desktop_agent.core.folders import whereabouts
 from desktop_agent.core.journal import Journal
 from desktop_agent.core.resources import prompt
+from desktop_agent.system.environment import withheld_notice
 from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox import Confinement
 from desktop_agent.system.sandbox.quarantine import blocked_notice
@@ -40,9 +41,14 @@ class CommandRun:
             outcome = await self._start()
         finally:
             blocked = await self._finish(outcome)
-        if blocked:
-            outcome = replace(outcome, text=f"{outcome.text}\n[{blocked}]\n")
-        return await self._report(outcome)
+        root, secrets = self.context.workspace.root, self.context.secrets
+        named = () if self.grant.confined else self.command.explanation.secrets
+        shows = tuple(root / name for name in named)
+        told = await asyncio.to_thread(lambda: outcome.masked(secrets.current(shows)))
+        withheld = withheld_notice(self.command.text + (outcome.text if outcome.code else ""))
+        remarks = "".join(f"\n[{remark}]\n" for remark in (blocked, withheld) if remark)
+        result = await self._report(replace(outcome, text=told + remarks))
+        return replace(result, output=outcome.text + remarks, shows=shows)
 
     async def _prepare(self) -> None:
         """Begin the record, and make the sandbox."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from desktop_agent.core.actions import Action, Command, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.folders import GONE, folder_changed, working_folder
+from desktop_agent.core.masks import mask_part
 from desktop_agent.core.messages import Message
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import well_formed
@@ -102,6 +103,14 @@ class ToolContext(Context):
         if holds_secrets(path) and not any(e.source == str(path) for e in self.memory.entries):
             return SECRET
         return "" if self.workspace.holds(path) or self.memory.covers(path) else OUTSIDE
+
+    async def masked_page(self, path: Path, whole: str, page: str, span: tuple[int, int]) -> str:
+        """A page that starts with this span of a file's text, masked across the span's ends."""
+        if self.caution(path) == SECRET:  # the person was asked
+            return page
+        start, end = span[0], span[0] + len(page[: span[1] - span[0]].removesuffix("\n"))
+        mask = await asyncio.to_thread(self.secrets.current)
+        return await asyncio.to_thread(mask_part, mask, whole, start, end) + page[end - start :]
 
     def reading(self, path: Path, verb: str, read: Callable[[], Awaitable[object]]) -> Action:
         """An action that shows the model what is at `path`, asking where it must."""

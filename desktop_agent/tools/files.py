@@ -39,9 +39,10 @@ async def read_file(
             PAGE, context.settings().tool_output_limit * 3 // 4
         )  # or its middle would be cut
         text, status, span = await asyncio.to_thread(page, whole, start_line, lines, column, room)
-        shown = f"{unread}\n{text}".strip("\n") if unread else text
+        shown = f"{unread}\n{text}" if unread and text else unread or text
+        told = shown.removesuffix(text) + await context.masked_page(real, whole, text, span)
         return Result(
-            marked("file", shown, name=context.workspace.name(real)),
+            marked("file", told, name=context.workspace.name(real)),
             status=status,
             output=shown,
             seen=Seen(await asyncio.to_thread(seen.version, whole), *span),

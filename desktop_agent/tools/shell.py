@@ -46,7 +46,7 @@ async def run_command(
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def read_log(context: ToolContext, log: int, start_line: int = 1, column: int = 1) -> str:
+async def read_log(context: ToolContext, log: int, start_line: int = 1, column: int = 1) -> Result:
     """Page through the full output of a command or background job.
 
     Args:
@@ -54,7 +54,9 @@ async def read_log(context: ToolContext, log: int, start_line: int = 1, column: 
     """
     if log not in context.conversation.state.logs:
         raise Problem(f"This conversation has no log {log}.")
-    return await asyncio.to_thread(context.shell.page, log, start_line, column=column)
+    page = partial(context.shell.page, log, start_line, column=column)
+    mask = await asyncio.to_thread(context.secrets.current)
+    return await asyncio.to_thread(lambda: Result(page(mask=mask), output=page()))
 
 
 @tool(effect=Effect.READ, family="code")

@@ -12,7 +12,9 @@ from pathlib import Path
 from threading import Lock
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.masks import CONTEXT, Mask, unmasked
 from desktop_agent.system.paths import private_folder
+from desktop_agent.system.text import decode
 
 Show = Callable[[str, bool], None]  # text, and whether it is stderr
 
@@ -28,13 +30,42 @@ _CONTROLS = re.compile(
 )
 _LOG_NAME = re.compile(r"\d+\.log")
 _LAST_WIDE = re.compile(rb"[\xc0-\xff][\x80-\xbf]{0,3}\Z")  # a character that may be cut
+_REST_OF_WIDE = re.compile(rb"\A[\x80-\xbf]{1,3}")
 _CURSOR_MOVE = re.compile(rb"\x1b\[[\d;]*H")
 
 
 def plain(data: bytes | bytearray) -> str:
     """Output as a terminal would leave it: no colours, and a progress bar's last state."""
-    lines = _CONTROLS.sub("", data.decode(errors="replace")).split("\n")
+    lines = _CONTROLS.sub("", _decoded(bytes(data))).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+
+
+def _decoded(data: bytes) -> str:
+    """Lines of UTF-8 as they are, and the others as a file of them would be read. Blocking."""
+    if _is_utf8(data):
+        return data.decode()
+    lines = data.split(b"\n")
+    others = [line for line in lines if line.isascii() or not _is_utf8(line)]
+    try:
+        guess = decode(b"\n".join(others))
+    except Problem:  # binary
+        return data.decode(errors="replace")
+    if len(others) == len(lines):
+        return guess.text
+    return "\n".join(
+        line.decode("utf-8" if _is_utf8(line) else guess.encoding, "replace") for line in lines
+    )
+
+
+def _is_utf8(data: bytes) -> bool:
+    return len(data.decode(errors="ignore").encode()) == len(data)
+
+
+def _part(data: bytes, start: int, end: int, mask: Mask) -> str:
+    """`data[start:end]` as plain text, masked also where a secret lies across one of its ends."""
+    before, after = data[max(start - CONTEXT, 0) : start], data[end : end + CONTEXT]
+    beside = (_CONTROLS.sub("", side.decode(errors="ignore")) for side in (before, after))
+    return mask(plain(data[start:end]), *beside)
 
 
 class CommandLog:
@@ -59,7 +90,7 @@ class CommandLog:
             if self._size < LOG_HEAD:
                 with suppress(OSError, ValueError):  # a full disk must not stall the command
                     self._file.write(data[: LOG_HEAD - self._size])
-            self._head += data[: EXCERPT_HEAD - len(self._head)]
+            self._head += data[: EXCERPT_HEAD + CONTEXT - len(self._head)]
             self._tail += data
             del self._tail[:-LOG_TAIL]
             self._size += len(data)
@@ -78,17 +109,20 @@ class CommandLog:
         unfinished = end[-1:] not in (b"", b"\n") or end.rstrip().endswith((b":", b"?", b"]", b")"))
         return unfinished and not _CURSOR_MOVE.search(end)
 
-    def excerpt(self) -> str:
+    def excerpt(self, mask: Mask = unmasked) -> str:
+        """The start and the end of the output, masked across the cuts. Blocking."""
         with self._lock:
-            if self._size <= EXCERPT_HEAD + EXCERPT_TAIL:
-                return plain(self._tail)
-            head = self._head.rpartition(b"\n")[0] or self._head
-            tail = self._tail[-EXCERPT_TAIL:]
-            tail = tail.partition(b"\n")[2] or tail
-            first, last = head.count(b"\n") + 2, self._lines - tail.count(b"\n")
-            cut = f"{self._size - len(head) - len(tail):,} bytes"
-            cut += f" (lines {first} to {last})" if first <= last else ""
-        return f"{plain(head)}\n[… {cut} left out; see log {self.number} …]\n{plain(tail)}"
+            start, end, size, lines = self._head, bytes(self._tail), self._size, self._lines
+        if size <= EXCERPT_HEAD + EXCERPT_TAIL:
+            return mask(plain(end))
+        head, tail = start[:EXCERPT_HEAD], end[-EXCERPT_TAIL:]
+        head = head.rpartition(b"\n")[0] or _LAST_WIDE.sub(b"", head)
+        tail = tail.partition(b"\n")[2] or _REST_OF_WIDE.sub(b"", tail)
+        first, last = head.count(b"\n") + 2, lines - tail.count(b"\n")
+        cut = f"{size - len(head) - len(tail):,} bytes"
+        cut += f" (lines {first} to {last})" if first <= last else ""
+        kept = _part(start, 0, len(head), mask), _part(end, len(end) - len(tail), len(end), mask)
+        return f"\n[… {cut} left out; see log {self.number} …]\n".join(kept)
 
     def save(self) -> None:
         """Put the latest output on disk, after the capped start."""
@@ -126,7 +160,9 @@ def erase(folder: Path, numbers: Iterable[int]) -> None:
                 path.touch()
 
 
-def page(folder: Path, number: int, start: int, lines: int, column: int = 1) -> str:
+def page(
+    folder: Path, number: int, start: int, lines: int, column: int = 1, mask: Mask = unmasked
+) -> str:
     """Lines of a log, counted from 1; a negative start counts from the end. Columns are bytes."""
     try:
         data = (folder / f"{number}.log").read_bytes()
@@ -153,9 +189,10 @@ def page(folder: Path, number: int, start: int, lines: int, column: int = 1) -> 
     if not whole:
         rest = _LAST_WIDE.sub(b"", rest)
         more = f"Use start_line={start} and column={max(column, 1) + len(rest)} for more."
-        return f"{plain(rest)}\n[Part of line {start} of {total} in log {number}. {more}]"
+        text = _part(data, at, at + len(rest), mask)
+        return f"{text}\n[Part of line {start} of {total} in log {number}. {more}]"
     shown = whole[: max(lines, 1)]
-    text = plain(b"\n".join(shown))
+    text = _part(data, at, at + len(b"\n".join(shown)), mask)
     return f"{text}\n[Lines {start} to {start + len(shown) - 1} of {total} in log {number}.]"
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.masks import Mask, unmasked
 from desktop_agent.system.environment import (
     command_environment,
     own_environment,
@@ -30,6 +31,7 @@ class CommandResult:
     timed_out: bool
     job: int | None  # set when something is still running
     log: int
+    masked: Callable[[Mask], str]  # gives `text` for a model; blocking
     folder_gone: bool = False  # it ended in one that is not there, so `folder` is where it began
 
 
@@ -149,11 +151,12 @@ class Shell:
             self._changed()
         return CommandResult(
             code=tree.code if tree.returned.is_set() and not run.stopped else None,
-            text=log.excerpt(),
+            text=await asyncio.to_thread(log.excerpt),
             folder=tree.folder.resolve() if tree.folder and _usable(tree.folder) else folder,
             timed_out=timed_out,
             job=log.number if run.background else None,
             log=log.number,
+            masked=log.excerpt,
             folder_gone=bool(tree.folder and not _usable(tree.folder)),
         )
 
@@ -174,11 +177,18 @@ class Shell:
             raise Problem(f"Job {number} is not running.")
         await self._end(self._runs[number])
 
-    def page(self, log: int, start_line: int = 1, lines: int = 200, column: int = 1) -> str:
+    def page(
+        self,
+        log: int,
+        start_line: int = 1,
+        lines: int = 200,
+        column: int = 1,
+        mask: Mask = unmasked,
+    ) -> str:
         """Read lines of a log. Blocking. A negative `start_line` counts from the end."""
         if run := self._runs.get(log):
             run.log.save()
-        return page(self._logs, log, start_line, lines, column)
+        return page(self._logs, log, start_line, lines, column, mask)
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._end, list(self._runs.values())))

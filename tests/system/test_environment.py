@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from desktop_agent.system.environment import command_environment
+from desktop_agent.system.environment import command_environment, withheld_notice
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="login shells")
 
@@ -23,6 +23,24 @@ def test_from_a_desktop_icon_the_login_shell_gives_the_path(given, tmp_path):
     (tmp_path / ".profile").write_text("echo Welcome; export PATH=/my/tools:$PATH")
     path = given(TERM="dumb", SHELL="/bin/sh", HOME=str(tmp_path))["PATH"]
     assert path.startswith("/my/tools:")
+
+
+def test_from_a_desktop_icon_the_profile_gives_all_but_secrets(given, tmp_path, monkeypatch):
+    monkeypatch.setattr("desktop_agent.system.environment._profile_secrets", {})
+    profile = "printf Hi; export JAVA_HOME=/jdk TWO='a\nb=c' NPM_TOKEN=abcdef BASH_ENV=x"
+    (tmp_path / ".profile").write_text(profile)
+    env = given(TERM="dumb", SHELL="/bin/sh", HOME=str(tmp_path))
+    assert (env["JAVA_HOME"], env["TWO"]) == ("/jdk", "a\nb=c")
+    assert env.keys().isdisjoint(["NPM_TOKEN", "BASH_ENV"])
+    assert "NPM_TOKEN" in withheld_notice("npm: NPM_TOKEN is not set")
+
+
+def test_only_real_secrets_are_withheld(given):
+    kept = {"SORT_KEY": "date", "MAX_TOKEN": "100", "PASSWORD_STORE_DIR": "/a", "SSH_KEY": "~/k"}
+    kept |= {"GOOGLE_APPLICATION_CREDENTIALS": "/home/me/a.json", "SSH_AUTH_SOCK": "/a1b2c3d4e5f6"}
+    secret = {"PGPASSWORD": "1234", "MAPS_KEY": "9f8e7d6c5b4a3f2e", "GH": "ghp_" + "a1" * 18}
+    env = given(**kept, **secret)
+    assert kept.items() <= env.items() and env.keys().isdisjoint(secret)
 
 
 def test_a_broken_login_shell_leaves_the_path_as_it_is(given):

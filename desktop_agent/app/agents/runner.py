@@ -28,6 +28,7 @@ from desktop_agent.core.tools import Tool
 from desktop_agent.models.router import Needs
 from desktop_agent.models.server_model import ServerModel
 from desktop_agent.storage.profiles import Profile
+from desktop_agent.system.masking import SecretFinder
 from desktop_agent.tools.builtin import FAMILIES, TOOLS
 from desktop_agent.tools.context import SubAgents, ToolContext
 from desktop_agent.tools.undo import redo, undo
@@ -67,6 +68,12 @@ class AgentRunner:
             conversation=conversation,
             permit=self._permit,
             complete=self._complete,
+            secrets=SecretFinder(
+                services.home,
+                lambda: conversation.workspace.folders,
+                services.keys.in_use,
+                lambda: [entry["source"] for entry in context.conversation.state.memory],
+            ),
             subagents=subagents(self),
             home=services.home,
             shell=context.shell,
@@ -259,4 +266,9 @@ class AgentRunner:
         for found in await skills.attachments(self.conversation.workspace, question):
             own.append(Attachment(found.key, await sizes.shorten(found.text, budget // 4)))
         budget -= sum(await sizes.each([attachment.text for attachment in own], budget // 6))
-        return [*own, *await self.context.memory.attachments(question, budget)]
+        files = await self.context.memory.attachments(question, budget)
+        return [*own, *(files and await asyncio.to_thread(self._masked, files))]
+
+    def _masked(self, files: list[Attachment]) -> list[Attachment]:
+        mask = self.tool_context.secrets.current()
+        return [replace(file, text=mask(file.text)) for file in files]

@@ -226,7 +226,12 @@ class Agent:
         elif isinstance(event, ApprovalClosed | Done) and self._deciding:
             self._deciding.cancel()
         for listener in tuple(self._listeners):
-            listener(event)
+            try:
+                listener(event)
+            except Exception:  # the others, and `stream`, must still hear
+                logging.getLogger(__name__).exception(
+                    "A listener failed on %s", type(event).__name__
+                )
 
     async def _approve(self, approval: Approval) -> None:
         assert self._chat

@@ -16,6 +16,7 @@ from desktop_agent.documents.sources import find_tesseract
 from desktop_agent.frontends.terminal import console
 from desktop_agent.models.presets import ENVIRONMENT, PRESETS
 from desktop_agent.speech.engines import find_espeak
+from desktop_agent.system.environment import command_environment, withheld_variables
 from desktop_agent.system.platform import host
 from desktop_agent.system.worker import Worker
 
@@ -93,6 +94,7 @@ def _system(app: App) -> list[Check]:
         Check("Storage", _storage(app), _STORAGE, needed=True),
         Check("Keyring", _keyring(app), keyring, needed=bool(app.settings.now.keyed)),
         Check("Sandbox", _sandbox(app), _sandbox_advice()),
+        Check("Variables", asyncio.to_thread(_variables), ""),
         Check("Audio", _audio(), audio),
         Check("Voice", asyncio.to_thread(_voice), voice),
         Check("OCR", asyncio.to_thread(_ocr), ocr),
@@ -126,6 +128,12 @@ async def _sandbox(app: App) -> str:
 def _sandbox_advice() -> str:
     advice = host.sandbox.advice() if host.sandbox else ""
     return advice or "Approve commands one by one, or see Settings > Commands."
+
+
+def _variables() -> str:
+    command_environment()  # which asks the login shell
+    names = ", ".join(sorted(withheld_variables()))
+    return f"Commands get all but these secrets: {names}." if names else "Commands get them all."
 
 
 async def _audio() -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from desktop_agent.core.compaction import complete
 from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.masks import holds_mask
 from desktop_agent.core.messages import Message, ToolCall, Usage, new_id
 from desktop_agent.core.model import Finish, Model, Request, ToolSpec
 from desktop_agent.core.resources import prompt
@@ -113,7 +114,8 @@ async def _retry_command(model: Model, request: Request, failure: Message) -> Fi
     card = failure.card
     if not (shell and card and card.status.startswith("exit") and card.output.strip()):
         return None
-    told = Message("user", prompt("constrained-again").format(error=clip(card.output.strip(), 300)))
+    error = failure.text if holds_mask(failure.text) else card.output.strip()
+    told = Message("user", prompt("constrained-again").format(error=clip(error, 300)))
     choice, usage = await _choose(model, request, choices.schema(shell, chat=False), told)
     command = choice.get("run_command")
     if not command or command == card.command:

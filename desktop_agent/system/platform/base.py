@@ -123,9 +123,9 @@ class Host(ABC):
     def wipe_variables(self, names: Sequence[str]) -> None:  # noqa: B027
         """Blank these in the environment that this process started with, which others can see."""
 
-    def login_path(self, env: dict[str, str]) -> list[str]:
-        """The PATH of the person's login shell, if `env` may lack it. Blocking."""
-        return []
+    def login_environment(self, env: dict[str, str]) -> dict[str, str]:
+        """The variables of the person's login shell, if `env` may lack them. Blocking."""
+        return {}
 
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         """How to install a program, given its name in each package manager."""

@@ -99,7 +99,7 @@ class ProgramAnalyser:
         for case in cases:
             if case.danger:
                 found.danger(_fill(case.danger, name, names))
-        if arguments.rest:
+        if arguments.rest and not any(case.runs_nothing for case in cases):
             self._run_inner(name, arguments, words)
 
     def _run_inner(self, name: str, arguments: Arguments, words: list[Word]) -> None:

@@ -21,6 +21,7 @@ class Case:
     network: bool = False
     outside: str = ""  # what it uses without naming it, and a sandbox would show falsely
     beyond: str = ""  # what it does that is no change to a file
+    runs_nothing: bool = False  # the command that follows is only named
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,8 @@ _TETHER = (
     "(trap '' TERM; read _ <&4; kill -TERM 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 & "
     'exec "$@" 4<&-'
 )
+# The first NUL parts the variables from whatever a profile prints.
+_SHOW_VARIABLES = r"printf '\0'; /usr/bin/env -0"
 
 
 class Posix(Host):
@@ -85,9 +87,9 @@ class Posix(Host):
                 if getenv(name) != first:
                     ctypes.memset(first, 0, len(value))
 
-    def login_path(self, env: dict[str, str]) -> list[str]:
+    def login_environment(self, env: dict[str, str]) -> dict[str, str]:
         if env.get("TERM", "dumb") not in ("dumb", "linux"):
-            return []  # a terminal started us, so the profile has been read
+            return {}  # a terminal started us, so the profile has been read
         import subprocess
         from tempfile import TemporaryFile
 
@@ -95,7 +97,7 @@ class Posix(Host):
         with TemporaryFile() as output:
             with suppress(OSError, subprocess.TimeoutExpired):
                 subprocess.run(
-                    [env.get("SHELL", "/bin/sh"), "-i", "-l", "-c", "echo; /usr/bin/env"],
+                    [env.get("SHELL", "/bin/sh"), "-i", "-l", "-c", _SHOW_VARIABLES],
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=subprocess.DEVNULL,
@@ -105,5 +107,4 @@ class Posix(Host):
                     check=False,
                 )
             output.seek(0)
-            found = re.findall(r"^PATH=(.*)", os.fsdecode(output.read()), re.MULTILINE)
-        return found[-1].split(os.pathsep) if found else []
+            return dict(re.findall(r"\0(\w+)=([^\0]*)(?=\0)", os.fsdecode(output.read())))
