@@ -7,7 +7,7 @@ import socket
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Literal, NamedTuple, get_args
 
 from desktop_agent.system.platform.linux.seccomp import bpf, notifications
@@ -23,6 +23,7 @@ _CHANGING = frozenset(get_args(_Changing))
 CURRENT_FOLDER = -100  # AT_FDCWD
 
 _NO_FOLLOW, _FOLLOW = 0x100, 0x400
+_SOCKET = NATIVE["socket"]
 
 
 class _Shape(NamedTuple):
@@ -127,13 +128,13 @@ class Listener:
         """
         try:
             id, pid, number, _, _, *arguments = notifications.receive(self.descriptor)
+            if number == _SOCKET:
+                self._stand_in_for_socket(id, arguments[1])
+                return None
+            if only and _SHAPES[number].kind != only:  # hundreds, while the sandbox is built
+                notifications.resume(self.descriptor, id)
+                return None
         except (FileNotFoundError, InterruptedError):
-            return None
-        if number == NATIVE["socket"]:
-            self._stand_in_for_socket(id, arguments[1])
-            return None
-        if only and _SHAPES[number].kind != only:
-            self._resume(id)
             return None
         try:
             return _decode(self._memory, id, pid, number, arguments)
@@ -189,12 +190,16 @@ class Listener:
 
 def installer(channel: socket.socket) -> Callable[[], None]:
     """What a child runs before `exec`, to filter itself and send the listener's descriptor."""
+    return partial(load_and_send, NATIVE["seccomp"], _program(), channel)
+
+
+@cache
+def _program() -> bytes:
     # The sandbox's own filter ends a process of another architecture.
     unix = bpf.load_argument(0) + bpf.when(socket.AF_UNIX, bpf.NOTIFY) + bpf.ALLOW
     native = bpf.LOAD_NUMBER + bpf.among(_SHAPES, bpf.NOTIFY)
-    native += bpf.when(NATIVE["socket"], unix) + bpf.ALLOW
-    program = bpf.LOAD_ABI + bpf.when(MACHINES[MACHINE][0], native) + bpf.ALLOW
-    return partial(load_and_send, NATIVE["seccomp"], program, channel)
+    native += bpf.when(_SOCKET, unix) + bpf.ALLOW
+    return bpf.LOAD_ABI + bpf.when(MACHINES[MACHINE][0], native) + bpf.ALLOW
 
 
 def _decode(memory: Memory, id: int, pid: int, call: int, arguments: list[int]) -> Call:

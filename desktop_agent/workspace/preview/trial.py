@@ -97,8 +97,7 @@ def trial(
             with process:
                 report, stopped = _Run(process, watcher, limits).finish(deadline, stop)
         finally:
-            watcher.ended = True
-            watcher.join()
+            watcher.end()
         if watcher.error:
             raise watcher.error
         if not watcher.supervisor or ("started" not in report and not stopped):

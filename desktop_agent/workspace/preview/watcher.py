@@ -39,13 +39,13 @@ class Watcher(threading.Thread):
         self.output = -1
         self.error: Exception | None = None
         self.held = ExitStack()  # keeps the mirror, which outlives the trial's processes
-        self.ended = False  # set once the processes have been killed
         self._channel = channel
         self._layout = layout
         self._commands = commands
         self._disk = disk
         self._in_time = in_time
         self._mounts: list[int] = []
+        self._ending, self._ended = socket.socketpair()
 
     def run(self) -> None:
         try:
@@ -58,6 +58,12 @@ class Watcher(threading.Thread):
         except Exception as error:
             self.error = error
 
+    def end(self) -> None:
+        """Call once the processes have been killed. It waits for the thread."""
+        self._ending.close()
+        self.join()
+        self._ended.close()
+
     def used(self) -> tuple[int, int]:
         """The bytes and the files that the trial's file systems hold."""
         found = [os.fstatvfs(mount) for mount in self._mounts]
@@ -65,13 +71,10 @@ class Watcher(threading.Thread):
         return size, sum(one.f_files - one.f_ffree for one in found)
 
     def _serve(self, listener: Listener, lender: Lender) -> None:
-        ready = select.poll()
-        ready.register(listener.descriptor, select.POLLIN)
-        while not self.ended:
-            if not (events := ready.poll(50)):
-                continue
-            if not events[0][1] & select.POLLIN:
-                return
+        ready, woken = select.poll(), [(listener.descriptor, select.POLLIN)]
+        for end in (listener.descriptor, self._ended.fileno()):
+            ready.register(end, select.POLLIN)
+        while ready.poll() == woken:
             try:
                 call = listener.receive(only=None if self.supervisor else "enter")
             except PermissionError:
