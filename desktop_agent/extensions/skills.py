@@ -102,9 +102,11 @@ class Skills:
         await asyncio.to_thread(os.unlink if folder.is_symlink() else shutil.rmtree, folder)
         await self.refresh()
 
-    async def attachments(self, workspace: Workspace, question: str) -> list[Attachment]:
+    async def attachments(
+        self, workspace: Workspace, question: str, visited: Iterable[Path] = ()
+    ) -> list[Attachment]:
         """The workspace's conventions; and, of too many skills to list, those that may fit."""
-        attached = await read_agents_md(workspace, self._home)
+        attached = await read_agents_md(workspace, self._home, visited)
         if not self._all_listed and (fitting := await self._fitting(question)):
             attached.append(Attachment("skills", fitting))
         return attached

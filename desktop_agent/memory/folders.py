@@ -1,10 +1,9 @@
-"""Walking, listing and searching a folder, without what is ignored, secret or elsewhere.
+"""Walking and listing a folder, without what is ignored, secret or elsewhere.
 
 These functions block: call them in a thread.
 """
 
 import os
-import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -13,15 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.documents import readers
-from desktop_agent.documents.sources import printable, stat_source, suffix_of
+from desktop_agent.documents.sources import printable
 from desktop_agent.system.files import FolderEntry, plain_entries
 from desktop_agent.system.paths import app_home, is_secret, is_secret_name
 from desktop_agent.system.platform import host
 
 MAX_FILES = 50_000
-SEARCH_SECONDS = 10
-_SEARCH_BYTES = 5_000_000
 _ALWAYS_SKIPPED = frozenset(
     {".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", ".tox", ".DS_Store"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
@@ -107,13 +103,18 @@ def walk(root: Path) -> Iterator[FolderEntry]:
                 yield entry
 
 
-def relative(path: str, root: str) -> str:
-    return printable(path[len(root) :].replace(os.sep, "/").lstrip("/"))
+def relative(path: str, root: str, name: str = ".") -> str:
+    """A path below `root` as it is shown, starting with the `name` that stands for the root."""
+    return printable(_start(name) + path[len(root) :].replace(os.sep, "/").lstrip("/"))
 
 
-def outline(names: Sequence[str], limit: int) -> str:
+def _start(name: str) -> str:
+    return "" if name == "." else f"{name.rstrip('/')}/"
+
+
+def outline(names: Sequence[str], limit: int, start: str = "") -> str:
     """List the first of some relative paths, sorted, with a line on where the others are."""
-    lines = sorted(names[:limit])
+    lines = sorted(start + name for name in names[:limit])
     if rest := names[limit:]:
         places = Counter(name.partition("/")[0] + "/" if "/" in name else "./" for name in rest)
         most = ", ".join(f"{n:,} in {place}" for place, n in places.most_common(3))
@@ -121,78 +122,11 @@ def outline(names: Sequence[str], limit: int) -> str:
     return "\n".join(lines) or "(no files)"
 
 
-def list_folder(root: Path, limit: int = 200) -> str:
+def list_folder(root: Path, limit: int = 200, name: str = ".") -> str:
     """List what lies below a resolved path, one a line. A folder's name ends with a slash."""
     names = [
         relative(entry.path, str(root)) + "/" * entry.is_folder
         for entry in islice(walk(root), MAX_FILES)
     ]
     more = f"\n(counting stopped at {MAX_FILES:,})" if len(names) == MAX_FILES else ""
-    return outline(names, limit) + more
-
-
-def search_folder(folder: Path, pattern: str, *, literal: bool = False, limit: int = 100) -> str:
-    """Matching lines as `path:line: text`. Case matters only if the pattern has a capital.
-
-    `folder` may be one file.
-    """
-    import regex  # unlike re it takes a time limit, and lets other threads run meanwhile
-
-    flags = regex.MULTILINE | (regex.IGNORECASE if pattern == pattern.lower() else 0)
-    try:
-        wanted = regex.compile(regex.escape(pattern) if literal else pattern, flags)
-    except (regex.error, RecursionError) as error:
-        raise Problem(f"The pattern is not a valid regular expression: {error}.") from None
-    root = folder  # resolved, and checked as such
-    stat_source(str(root))
-    paths = (e.path for e in walk(root) if not e.is_folder) if root.is_dir() else [str(root)]
-    deadline = time.monotonic() + SEARCH_SECONDS
-    lines: list[str] = []
-    skipped: list[str] = []
-    ending = []
-    try:
-        for path in paths:
-            name = relative(path, str(root)) or printable(root.name)
-            if (text := _searchable(path)) is None:
-                skipped.append(name)
-                text = ""
-            at, number = 0, 1
-            while len(lines) <= limit:
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise TimeoutError
-                match = at < len(text) and wanted.search(text, at, concurrent=True, timeout=left)
-                if not match:
-                    break
-                start = text.rfind("\n", 0, match.start()) + 1
-                end = text.find("\n", match.start()) % (len(text) + 1)
-                number += text.count("\n", at, start)
-                shown = text[max(start, match.start() - 100) : min(end, match.start() + 200)]
-                lines.append(f"{name}:{number}: {shown.strip()}")
-                at, number = end + 1, number + 1
-            if len(lines) > limit:
-                ending.append(f"(stopped at {limit} matches; there are more)")
-                break
-    except TimeoutError:
-        ending.append(f"(stopped after {SEARCH_SECONDS} seconds, before the end)")
-    if skipped:
-        some = ", ".join(skipped[:5])
-        ending.append(f"({len(skipped):,} documents or large files not searched, such as {some})")
-    return "\n".join([*(lines[:limit] or ["(no matches)"]), *ending])
-
-
-def _searchable(path: str) -> str | None:
-    """The text of a file; empty if it has none, None if it has some that is not searched."""
-    from desktop_agent.documents.readers.text import text_of
-
-    suffix = suffix_of(path)
-    if readers.is_refused(suffix):
-        return ""
-    try:
-        if os.path.getsize(path) > _SEARCH_BYTES or suffix == ".pdf":
-            return None
-        with host.files.stable_file(path) as held:
-            return text_of(readers.File(held, path, suffix))
-    except Problem:
-        return "" if readers.is_plain(suffix) else None
-    except OSError:
-        return None
+    return outline(names, limit, printable(_start(name))) + more

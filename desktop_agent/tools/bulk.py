@@ -11,7 +11,7 @@ from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.paths import RUN_LATER, is_secret_name
-from desktop_agent.tools.context import OUTSIDE, RUNS_LATER, SECRET, ToolContext, failing
+from desktop_agent.tools.context import OUTSIDE, RUNS_LATER, SECRET, ToolContext, running
 from desktop_agent.workspace.bulk import describe
 from desktop_agent.workspace.bulk.plan import IfTaken, Plan, Planner
 from desktop_agent.workspace.bulk.rules import Rule, check
@@ -54,19 +54,21 @@ def _propose(
         if not (outside := [f for f in planner.folders if not workspace.holds(Path(f))]):
             raise problem from None
         title = f"Tell the agent why it cannot change files in {os.path.basename(min(outside))}"
-        return Action(Effect.PRIVATE, title, failing(problem), str(problem), caution=OUTSIDE)
+        failure = Result(f"Error: {problem}", ok=False, output=str(problem))
+        tell = running(lambda: asyncio.sleep(0, failure))
+        return Action(Effect.PRIVATE, title, tell, str(problem), caution=OUTSIDE)
 
     async def run(grant: Grant) -> Result:
         assert grant.recording
         if changed := await asyncio.to_thread(first_change, plan):
             name = workspace.name(Path(changed))
             raise Problem(f"Nothing was done: {name} has changed since this was shown. Call again.")
-        running, cause = Run(plan), ""
+        progress, cause = Run(plan), ""
         try:
-            await grant.recording.perform(running.perform, running.stop)
+            await grant.recording.perform(progress.perform, progress.stop)
         except (Problem, OSError) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
-        return await asyncio.to_thread(_result, plan, running, cause, workspace)
+        return await asyncio.to_thread(_result, plan, progress, cause, workspace)
 
     cautions = _cautions(context, workspace, plan, planner.folders)
     lines = (*describe.summary(plan.operations, workspace, past=False), *describe.remarks(plan))

@@ -164,15 +164,6 @@ def holds_secrets(path: Path) -> bool:
     return is_secret(path) or path.is_relative_to("/proc")  # which shows environments
 
 
-def failing(problem: Problem) -> Callable[[Grant], Awaitable[Result]]:
-    """For an error that the model may hear of only once the gate has let it."""
-
-    async def run(_: Grant) -> Result:
-        raise problem
-
-    return run
-
-
 def running(work: Callable[[], Awaitable[object]]) -> Callable[[Grant], Awaitable[Result]]:
     async def run(_: Grant) -> Result:
         return as_result(await work())

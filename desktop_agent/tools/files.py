@@ -13,17 +13,19 @@ from desktop_agent.core.text import counted
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.core.workspace import Change
-from desktop_agent.memory.folders import list_folder, search_folder
+from desktop_agent.documents.readers import SOURCES
+from desktop_agent.memory.folder_search import Query, search_folder
+from desktop_agent.memory.folders import list_folder
 from desktop_agent.system.platform import host
 from desktop_agent.system.text import decode
 from desktop_agent.system.threads import to_the_end
 from desktop_agent.tools import seen
 from desktop_agent.tools.context import ToolContext, holds_secrets, running
 from desktop_agent.workspace import edits
+from desktop_agent.workspace.edits import Replacement
 from desktop_agent.workspace.rewrite import LARGEST
 
 PAGE = 30_000  # characters
-SOURCES = (".html", ".htm", ".xhtml")  # documents that a model also edits, so must see as stored
 
 
 @tool(effect=Effect.READ)
@@ -58,24 +60,48 @@ async def write_file(context: ToolContext, path: str, content: str) -> Action:
 
 
 @tool(effect=Effect.EDIT)
-async def edit_file(context: ToolContext, path: str, old: str, new: str) -> Action:
-    """Replace text in a file. `old` must match exactly one place."""
-    return await _edit(context, path, partial(edits.replace, old=old, new=new))
+async def edit_file(
+    context: ToolContext,
+    path: str,
+    old: str,
+    new: str,
+    replace_all: bool = False,
+    more: list[Replacement] | None = None,
+) -> Action:
+    """Replace text in a file. `old` must match exactly one place, unless `replace_all`. `more` has
+    further edits to it, made in order: all, or none.
+    """
+    replacements = [Replacement(old, new, replace_all), *(more or ())]
+    return await _edit(context, path, partial(edits.replace_each, replacements=replacements))
 
 
 @tool(effect=Effect.READ, family=USUAL)
 async def list_files(context: ToolContext, path: str = ".") -> Action:
     """List a folder and all below it, without ignored files."""
     real = await context.resolve(path)
-    return context.reading(real, "List", lambda: asyncio.to_thread(list_folder, real))
+    name = context.workspace.name(real)
+    return context.reading(real, "List", lambda: asyncio.to_thread(list_folder, real, name=name))
 
 
 @tool(effect=Effect.READ, family=USUAL)
-async def search_files(context: ToolContext, pattern: str, path: str = ".") -> Action:
-    """Find the lines that match a regular expression, in a file or below a folder."""
-    real = await context.resolve(path)
-    verb = f"Search for {pattern} in"
-    return context.reading(real, verb, lambda: asyncio.to_thread(search_folder, real, pattern))
+async def search_files(
+    tools: ToolContext, pattern: str, path: str = ".", glob: str = "", context: int = 0
+) -> Action:
+    """Find the lines that match a regular expression, in a file or below a folder. Documents are
+    searched too, ignored files not. `glob` is like *.{js,ts}; `context` adds lines around each.
+    """
+    real, loop = await tools.resolve(path), asyncio.get_running_loop()
+
+    def read(document: str, seconds: float) -> str:
+        reading = asyncio.run_coroutine_threadsafe(tools.library.read(Path(document)), loop)
+        try:
+            return reading.result(seconds).text
+        finally:
+            reading.cancel()
+
+    query, name = Query(pattern, glob, context), tools.workspace.name(real)
+    search = partial(asyncio.to_thread, search_folder, real, query, read, name)
+    return tools.reading(real, f"Search for {pattern} in", search)
 
 
 @tool(effect=Effect.EDIT, family="code")
@@ -166,8 +192,13 @@ async def _read(context: ToolContext, path: Path) -> tuple[str, str]:
     return document.text, document.unread
 
 
+async def _has_seen(context: ToolContext, edit: edits.Edit) -> bool:
+    messages = context.conversation.messages
+    return await asyncio.to_thread(seen.has_seen, edit, context.sent(), messages)
+
+
 async def _check_seen(context: ToolContext, edit: edits.Edit, part: str) -> None:
-    if await asyncio.to_thread(seen.has_seen, edit, context.sent(), context.conversation.messages):
+    if await _has_seen(context, edit):
         return
     name = context.workspace.name(edit.path)
     if (await _read(context, edit.path))[0] != seen.as_read(edit.old_text):
@@ -189,22 +220,20 @@ async def _edit(
     name = context.workspace.name(real)
     try:
         edit = await asyncio.to_thread(prepare, real, name=name)
+        if unseen:
+            await _check_seen(context, edit, unseen)
     except Problem as problem:
         # Why an edit does not fit tells of the file's content, so that counts as reading it.
         failure = Result(f"Error: {problem}", ok=False, output=str(problem))
         return context.reading(real, "Look into", partial(asyncio.sleep, 0, failure))
 
-    if unseen:
-        await _check_seen(context, edit, unseen)
-
-    async def write(grant: Grant) -> Result:
-        # A checkpoint that had no room for a copy holds the old text by a link of its own.
-        held = any(map(real.is_relative_to, grant.protect))
-        if held and edit.links and (await asyncio.to_thread(real.stat)).st_nlink > 2:
-            raise Problem(f"{name} has hard links, and there is no room to keep a copy for Undo.")
-        await to_the_end(partial(edit.apply, in_place=not held))
+    async def write(_: Grant) -> Result:
+        await to_the_end(edit.apply)
         said = "No change." if edit.after == edit.before else f"Saved {name}."
-        return Result(said, output="", seen=await asyncio.to_thread(seen.written, edit))
+        # To quote two places is not to know what lies between them.
+        knows = not edit.scattered or await _has_seen(context, edit)
+        known = await asyncio.to_thread(seen.written, edit) if knows else None
+        return Result(said, output="", seen=known)
 
     action = context.writing(real, "Create" if edit.before is None else "Edit", write)
     links = f" and its {counted(edit.links, 'hard link')}" if edit.links else ""

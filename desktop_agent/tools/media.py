@@ -12,6 +12,7 @@ from desktop_agent.core.model import Request
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import counted
 from desktop_agent.core.tools import tool
+from desktop_agent.core.workspace import Change
 from desktop_agent.models import images
 from desktop_agent.speech.options import CLOUD, WRITABLE_SUFFIXES
 from desktop_agent.system.paths import private_folder
@@ -177,8 +178,17 @@ def _writing(
     cautions = dict.fromkeys(filter(None, map(context.write_caution, saved)))
     run = running(lambda: _each(context, paths, work))
     caution, secret = " ".join(cautions), SECRET in cautions
+    name = context.workspace.name
+    changes = tuple(Change("modified" if p.exists() else "created", name(p)) for p in saved)
     return Action(
-        Effect.EDIT, title, run, detail, writes=tuple(saved), caution=caution, secret=secret
+        Effect.EDIT,
+        title,
+        run,
+        detail,
+        writes=tuple(saved),
+        changes=changes,
+        caution=caution,
+        secret=secret,
     )
 
 

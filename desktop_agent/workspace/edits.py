@@ -7,15 +7,32 @@ again: the file that was checked against the workspace must be the one that chan
 
 import os
 import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
-from itertools import islice
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.documents import readers
 from desktop_agent.system.text import Decoded, decode
-from desktop_agent.workspace.rewrite import LARGEST, current_bytes, overwrite, rewrite
+from desktop_agent.workspace.matching import Splice, find
+from desktop_agent.workspace.rewrite import LARGEST, current_bytes, rewrite
 from desktop_agent.workspace.unified_diff import split_lines, unified
+
+_WRITTEN_AS_TEXT = (".eml", ".rtf")
+_MAKERS = {
+    ".doc": "a Python script with python-docx",
+    ".xls": "a Python script with openpyxl",
+    ".ppt": "make_slides (in the slides family)",
+}
+
+
+@dataclass(frozen=True)
+class Replacement:
+    old: str
+    new: str
+    replace_all: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,17 +45,14 @@ class Edit:
     after: bytes = field(repr=False)
     old_text: str = field(repr=False)
     new_text: str = field(repr=False)
-    span: tuple[int, int]  # the characters of `old_text` that it replaces
+    span: tuple[int, int]  # of `old_text`, from the first character that it replaces to the last
     links: int  # the file's other names
+    scattered: bool = False  # it changes several places, and leaves text between them
 
-    def apply(self, *, in_place: bool = True) -> None:
-        """Write it, unless the file has changed. Without `in_place`, hard links are split off."""
+    def apply(self) -> None:
+        """Write it, unless the file has changed."""
         self._check()
-        if self.after == self.before:
-            return
-        if in_place and self.links and self.before is not None:
-            overwrite(self.path, self.before, self.after)
-        else:
+        if self.after != self.before:
             rewrite(self.path, self.after, self._check)
 
     def _check(self) -> None:
@@ -65,37 +79,77 @@ class _File:
         return "" if found < 0 else "\r\n" if self.text[found - 1 : found] == "\r" else "\n"
 
     def splice(self, start: int, end: int, new: str) -> Edit:
-        if ending := self.ending(start):
-            # A line that is only repeated keeps its own ending, in a file that mixes them.
-            kept = {_bare(line): line for line in split_lines(self.text[start:end])}
-            new = "".join(
-                kept.get(line) or line.replace("\n", ending) for line in split_lines(_bare(new))
-            )
-        text = self.text[:start] + new + self.text[end:]
-        after = self._encode(text, start, end, new)
-        if len(after) > LARGEST:
-            raise Problem(f"{self.name} would be over {LARGEST >> 20} MiB, too big to edit.")
+        return self.edit_to(self.spliced([(start, end, new)]), (start, end))
+
+    def edit_to(self, changed: "_File", span: tuple[int, int], *, scattered: bool = False) -> Edit:
+        text, after = changed.text, changed.data or b""
         diff = unified(None if self.data is None else self.text, text, self.name)
         links = 0 if self.data is None else self.path.stat().st_nlink - 1
-        return Edit(self.path, diff, self.data, after, self.text, text, (start, end), links)
+        return Edit(self.path, diff, self.data, after, self.text, text, span, links, scattered)
 
-    def _encode(self, text: str, start: int, end: int, new: str) -> bytes:
-        encoding = self.decoded.encoding
+    def spliced(self, splices: Sequence[Splice]) -> "_File":
+        """The file as it would be. The splices are in order, and do not overlap."""
+        if len(self.text) + sum(len(new) - end + start for start, end, new in splices) > LARGEST:
+            raise self._too_big()
+        pieces, at = [], 0  # by turns the text that stays, the text that goes, and the new text
+        for start, end, new in splices:
+            old = self.text[start:end]
+            pieces.append((self.text[at:start], old, self._with_endings(start, old, new)))
+            at = end
+        pieces.append((self.text[at:], "", ""))
+        text = "".join(kept + new for kept, _, new in pieces)
+        if len(data := self._encode(text, pieces)) > LARGEST:
+            raise self._too_big()
+        for _, old, new in pieces:
+            self._check_encoding_is_known(old, new)
+        decoded = Decoded(text, self.decoded.encoding, self.decoded.bom, self.decoded.guessed)
+        return _File(self.path, self.name, data, decoded)
+
+    def _too_big(self) -> Problem:
+        return Problem(f"{self.name} would be over {LARGEST >> 20} MiB, too big to edit.")
+
+    def _with_endings(self, start: int, old: str, new: str) -> str:
+        if "\n" not in new or not (ending := self.ending(start)):
+            return new
+        # A line that is only repeated keeps its own ending, in a file that mixes them.
+        kept = {_bare(line): line for line in split_lines(old)}
+        lines = split_lines(_bare(new))
+        return "".join(kept.get(line) or line.replace("\n", ending) for line in lines)
+
+    def _check_encoding_is_known(self, old: str, new: str) -> None:
+        """Refuse new characters whose bytes would depend on a guess."""
+        if not self.decoded.guessed:
+            return
+        encoding, added = self.decoded.encoding, Counter(new) - Counter(old)
+        if odd := [c for c in added if not c.isascii() or encoding.startswith("utf-16")]:
+            raise Problem(
+                f"Nothing was written: {self.name} is not valid UTF-8, and {encoding} is only a "
+                f"guess at its encoding, so {odd[0]!r} could be stored wrongly. Do without such "
+                "characters, or ask the user whether to convert the file to UTF-8 first."
+            )
+
+    def _encode(self, text: str, pieces: Sequence[tuple[str, str, str]]) -> bytes:
+        encoding, at = self.decoded.encoding, len(self.decoded.bom)
         try:
             if self.data is None or self.decoded.encode(self.text) == self.data:
                 return self.decoded.encode(text)
-            # Some encodings have two spellings of one character: keep the bytes around the edit.
-            head, tail = self.decoded.encode(self.text[:start]), self.text[end:].encode(encoding)
-            data = self.data[: len(head)] + new.encode(encoding)
-            data += self.data[len(self.data) - len(tail) :]
+            # Some encodings have two spellings of one character: keep the bytes around the edits.
+            data = bytearray(self.decoded.bom)
+            for kept, old, new in pieces:
+                end = at + len(kept.encode(encoding))
+                data += self.data[at:end] + new.encode(encoding)
+                at = end + len(old.encode(encoding))
         except UnicodeEncodeError as error:
             raise Problem(
                 f"{self.name} is stored as {encoding}, which cannot hold "
                 f"{error.object[error.start]!r}; use another character or an escape."
             ) from None
-        if data[len(self.decoded.bom) :].decode(encoding, "replace") != text:
+        if (
+            at != len(self.data)
+            or data[len(self.decoded.bom) :].decode(encoding, "replace") != text
+        ):
             raise Problem(f"{self.name} cannot be edited without changing its other bytes.")
-        return data
+        return bytes(data)
 
 
 def write(path: Path, content: str, *, name: str = "") -> Edit:
@@ -110,25 +164,37 @@ def write(path: Path, content: str, *, name: str = "") -> Edit:
 
 def replace(path: Path, old: str, new: str, *, name: str = "") -> Edit:
     """Replace the one place where `old` stands."""
-    file = _open(path, name)
+    return replace_each(path, [Replacement(old, new)], name=name)
+
+
+def replace_each(path: Path, replacements: Sequence[Replacement], *, name: str = "") -> Edit:
+    """Make all the replacements, each in the text that the one before leaves; or none."""
+    original = file = _open(path, name)
+    head = tail = len(file.text)  # the characters at each end that stay
+    places = 0
+    for number, replacement in enumerate(replacements, 1):
+        try:
+            splices = _splices(file, replacement)
+            head, tail = min(head, splices[0][0]), min(tail, len(file.text) - splices[-1][1])
+            file, places = file.spliced(splices), places + len(splices)
+        except Problem as problem:
+            if len(replacements) == 1:
+                raise
+            failed = f"Edit {number} of {len(replacements)} failed, so none was made."
+            raise Problem(f"{failed} {problem}") from None
+    return original.edit_to(file, (head, len(original.text) - tail), scattered=places > 1)
+
+
+def _splices(file: _File, replacement: Replacement) -> list[Splice]:
+    old, new = _bare(replacement.old), _bare(replacement.new)
     if not old:
         raise Problem("The text to replace is empty; give text that is in the file.")
-    if _bare(old) == _bare(new):
+    if old == new:
         raise Problem("The old and the new text are the same, so there is nothing to change.")
-    text, old = _bare(file.text), _bare(old)
-    places = [at := text.find(old)]
-    if at < 0:
-        raise Problem(f"The text to replace is not in {file.name}.{_nearest(text, old)}")
-    while len(places) <= 10 and (at := text.find(old, at + 1)) >= 0:
-        places.append(at)
-    if len(places) > 1:
-        lines = ", ".join(dict.fromkeys(str(text.count("\n", 0, at) + 1) for at in places[:10]))
-        raise Problem(
-            f"The text to replace is in {file.name} more than once (lines {lines}"
-            f"{' and more' if len(places) > 10 else ''}); add neighbouring text to pick one."
-        )
-    start, end = (_place(file.text, text, at) for at in (places[0], places[0] + len(old)))
-    return file.splice(start, end, new)
+    found = find(_bare(file.text), old, new, file.name, everywhere=replacement.replace_all)
+    # Where each "\r" was taken out, by which places are mapped back to the text itself.
+    taken = [match.start() - n for n, match in enumerate(re.finditer("\r\n", file.text))]
+    return [(a + bisect_left(taken, a), b + bisect_left(taken, b), text) for a, b, text in found]
 
 
 def append(path: Path, content: str, *, name: str = "") -> Edit:
@@ -161,7 +227,32 @@ def _open(path: Path, name: str, *, create: bool = False) -> _File:
     data = current_bytes(path)
     if data is None and not create:
         raise Problem(f"{name} does not exist.")
-    return _File(path, name, data, decode(data, name) if data else Decoded("", "utf-8"))
+    _check_is_text(path.suffix.lower(), name, exists=bool(data))
+    if not data:
+        return _File(path, name, data, Decoded("", "utf-8"))
+    decoded = decode(data, name)
+    if not decoded.encoding.startswith("utf") and _may_be_damaged_utf8(data):
+        decoded = Decoded(decoded.text, decoded.encoding, guessed=True)
+    return _File(path, name, data, decoded)
+
+
+def _check_is_text(suffix: str, name: str, *, exists: bool) -> None:
+    """Refuse a format that plain text would only damage, or that is never shown as it is stored."""
+    is_text = not (readers.is_converted(suffix) or readers.is_refused(suffix))
+    if not (is_text or (suffix in _WRITTEN_AS_TEXT and not exists)):
+        maker = next((how for start, how in _MAKERS.items() if suffix.startswith(start)), "")
+        raise Problem(
+            f"Nothing was written: {name} would not be a working {suffix[1:].upper()} file, since "
+            f"this tool writes plain text. Use {maker or 'a script or a program for that format'}, "
+            "or write a .md, .csv or .html file instead."
+        )
+
+
+def _may_be_damaged_utf8(data: bytes) -> bool:
+    """Whether so few bytes are not UTF-8 that they may be strays, however well they fit a guess."""
+    text = data.decode(errors="replace")
+    strays = text.count("\ufffd")
+    return strays <= max(len(text) - len(text.encode("ascii", "ignore")) - strays, 3)
 
 
 def _bare(text: str) -> str:
@@ -170,26 +261,3 @@ def _bare(text: str) -> str:
 
 def _lines(content: str) -> str:
     return content if not content or content.endswith("\n") else content + "\n"
-
-
-def _place(text: str, bare: str, at: int) -> int:
-    """Map an offset in the text with normalised line endings to the text itself."""
-    if len(text) == len(bare) or not (line := bare.count("\n", 0, at)):
-        return at
-    column = at - bare.rfind("\n", 0, at) - 1
-    return len(text) - len(text.split("\n", line)[-1]) + column
-
-
-def _nearest(text: str, old: str) -> str:
-    wanted, lines = old.split("\n"), text.split("\n")
-    anchor = max(range(len(wanted)), key=lambda index: len(wanted[index].strip()))
-    target = wanted[anchor].strip()[:200]
-    words = set(re.findall(r"\w+", target))
-    keys = [line.strip()[:200] for line in lines]
-    related = (key for key in keys if any(word in key for word in words))
-    close = [target] if target in keys else get_close_matches(target, islice(related, 2000), 1, 0.5)
-    if not close or not target:
-        return " Read the file again, and copy the text exactly."
-    start = max(keys.index(close[0]) - anchor, 0)
-    found = "\n".join(lines[start : start + len(wanted)])[:2000]
-    return f" The nearest text starts at line {start + 1}:\n{found}"

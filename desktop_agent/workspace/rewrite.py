@@ -49,32 +49,34 @@ def draft_of(path: Path) -> Path:
 def rewrite(path: Path, data: bytes, check: Callable[[], None] = lambda: None) -> None:
     """Replace a file's bytes. `path` is resolved; no link that enters it later is followed.
 
-    `check` is called at the last moment, and may raise to leave the file as it is.
+    A file with hard links is written in place, so that all its names get the new bytes. `check` is
+    called at the last moment, and may raise to leave the file as it is.
     """
     try:
         with host.files.stable_path(path, create=True) as place:
-            _replace_with_draft(place, data, check)
+            if place.is_file() and place.lstat().st_nlink > 1:
+                _overwrite(path, data, check)
+            else:
+                _replace_with_draft(place, data, check)
     except OSError as error:
         raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
 
 
-def overwrite(path: Path, before: bytes, data: bytes) -> None:
-    """Write into the file itself, so that all its hard links get the new bytes."""
-    try:
-        with host.files.stable_file(path) as name, open(name, "r+b", buffering=0) as file:
-            try:
-                # The part that needs more room comes first, so a full disk costs no old byte.
-                _write_at(file, len(before), data[len(before) :])
-                _write_at(file, 0, data[: len(before)])
-            except OSError:
-                with suppress(OSError):
-                    file.truncate(len(before))
-                    _write_at(file, 0, before)
-                raise
-            file.truncate(len(data))
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise Problem(f"{path.name} could not be saved: {error.strerror}.") from None
+def _overwrite(path: Path, data: bytes, check: Callable[[], None]) -> None:
+    with host.files.stable_file(path) as name, open(name, "r+b", buffering=0) as file:
+        before = file.readall()
+        check()
+        try:
+            # The part that needs more room comes first, so a full disk costs no old byte.
+            _write_at(file, len(before), data[len(before) :])
+            _write_at(file, 0, data[: len(before)])
+        except OSError:
+            with suppress(OSError):
+                file.truncate(len(before))
+                _write_at(file, 0, before)
+            raise
+        file.truncate(len(data))
+        os.fsync(file.fileno())
 
 
 def _write_at(file: FileIO, offset: int, data: bytes) -> None:

@@ -1,9 +1,14 @@
 import pytest
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.memory import folders
-from desktop_agent.memory.folders import list_folder, search_folder
-from tests.support.documents import pdf, tree
+from desktop_agent.memory import folder_search
+from desktop_agent.memory.folder_search import Query
+from desktop_agent.memory.folders import list_folder
+from tests.support.documents import tree
+
+
+def search_folder(root, pattern, **more):
+    return folder_search.search_folder(root, Query(pattern, **more), lambda *_: "")
 
 
 def test_ignore_rules_nest_and_reach_down_from_the_repository(folder):
@@ -37,17 +42,17 @@ def test_a_long_listing_says_what_it_leaves_out(folder):
 
 def test_search_gives_lines_and_says_what_it_skipped(folder):
     tree(folder, {"a.py": "one\r\nTwo two\r\n\r\ntwo(", "b.py": "x" * 9000 + "two"})
-    pdf(folder / "c.pdf", ["two"])
+    (folder / "c.rtf").write_text("two")
     first, second, long, skipped = search_folder(folder, "tw+o").split("\n")
     assert (first, second, len(long) < 400) == ("a.py:2: Two two", "a.py:4: two(", True)
-    assert "not searched, such as c.pdf" in skipped
-    assert search_folder(folder / "a.py", "two(", literal=True) == "a.py:4: two("
+    assert "not searched, such as c.rtf" in skipped
+    assert search_folder(folder / "a.py", r"two\(") == "a.py:4: two("
     assert search_folder(folder / "a.py", "ONE") == "(no matches)"
     assert "there are more" in search_folder(folder, "two", limit=1)
 
 
 def test_a_bad_or_endless_pattern_is_told(folder, monkeypatch):
-    monkeypatch.setattr(folders, "SEARCH_SECONDS", 0.2)
+    monkeypatch.setattr(folder_search, "SEARCH_SECONDS", 0.2)
     tree(folder, {"a": "a" * 5000 + "!"})
     assert "before the end" in search_folder(folder, "(a|aa)+$")
     with pytest.raises(Problem, match="not a valid regular expression"):

@@ -6,7 +6,8 @@ import wave
 import pytest
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.memory.folders import list_folder, search_folder, walk
+from desktop_agent.memory.folder_search import Query, search_folder
+from desktop_agent.memory.folders import list_folder, walk
 from desktop_agent.speech.workers import files as recordings
 from desktop_agent.workspace import edits
 from tests.support.trees import picture, write
@@ -28,7 +29,7 @@ def outside(folder):
     [
         list_folder,
         lambda deep: list_folder(deep.parent),
-        lambda deep: search_folder(deep, "private"),
+        lambda deep: search_folder(deep, Query("private"), lambda *_: ""),
         lambda deep: recordings.length(deep / "voice.wav"),
         lambda deep: edits.append(deep / "diary.txt", "more"),
         lambda deep: edits.rewrite(deep / "new", b""),

@@ -156,10 +156,20 @@ async def test_a_page_is_read_as_it_is_stored_and_can_be_replaced(does, folder):
     assert (await does(using("write_file", path="a.html", content="<p>"))).state == "done"
 
 
-async def test_a_file_that_is_only_shown_converted_is_not_replaced(does, folder):
-    (folder / "a.ipynb").write_text('{"cells": [{"cell_type": "code", "source": ["1"]}]}')
-    write = using("write_file", path="a.ipynb", content="{}")
-    assert "as it is stored" in (await does(using("read_file", path="a.ipynb"), write)).text
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.ipynb", '{"cells": [{"cell_type": "code", "source": ["1"]}]}'), ("a.csv", '"a;b";1,50')],
+)
+async def test_a_notebook_or_table_is_read_as_it_is_stored(does, folder, name, text):
+    (folder / name).write_text(text)
+    assert text in (await does(using("read_file", path=name))).text
+    assert (await does(using("write_file", path=name, content="{}"))).state == "done"
+
+
+async def test_edits_in_two_places_do_not_count_as_seeing_what_lies_between(does, folder):
+    (folder / "b").write_text("top\nunseen\nend")
+    both = using("edit_file", path="b", old="top", new="1", more=[{"old": "end", "new": "2"}])
+    assert "not seen" in (await does(both, using("write_file", path="b", content="x"))).text
 
 
 async def test_an_edit_keeps_hard_links_and_can_be_undone(does, chat, file):

@@ -25,6 +25,7 @@ from desktop_agent.core.prompt import PromptBuilder, PromptSources
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Tool
+from desktop_agent.extensions.agents_md import Visits
 from desktop_agent.models.router import Needs
 from desktop_agent.models.server_model import ServerModel
 from desktop_agent.storage.profiles import Profile
@@ -51,6 +52,7 @@ class AgentRunner:
         services, overrides = context.services, context.overrides
         self.context = context
         self.conversation = conversation
+        self._visits = Visits(self.conversation)
         self.parent = parent
         self.claim = claim
         self._progress: Progress | None = None
@@ -263,8 +265,11 @@ class AgentRunner:
             if text
         ]
         skills = self.context.services.extensions.skills
-        for found in await skills.attachments(self.conversation.workspace, question):
-            own.append(Attachment(found.key, await sizes.shorten(found.text, budget // 4)))
+        workspace, room = self.conversation.workspace, budget // 2
+        for found in await skills.attachments(workspace, question, self._visits.paths()):
+            text = await sizes.shorten(found.text, max(min(budget // 4, room), 100))
+            own.append(Attachment(found.key, text))
+            room -= sum(await sizes.each([text], room // 2))
         budget -= sum(await sizes.each([attachment.text for attachment in own], budget // 6))
         files = await self.context.memory.attachments(question, budget)
         return [*own, *(files and await asyncio.to_thread(self._masked, files))]

@@ -14,6 +14,7 @@ from desktop_agent.system.text import Decoded, decode
 MAX_TEXT_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 200_000_000  # of the XML in an office document
 WEB_PAGE = "web page"  # in place of a suffix
+SOURCES = (".html", ".htm", ".xhtml", ".ipynb")  # documents that are also edited as text
 
 _READERS = {
     suffix: reader
@@ -94,6 +95,11 @@ def too_large(file: File, limit: int) -> Problem:
 def is_plain(suffix: str) -> bool:
     """Whether such a file is read as plain text, having no reader of its own."""
     return suffix not in _READERS
+
+
+def is_converted(suffix: str) -> bool:
+    """Whether tools give such a file's text in another form than it is stored in."""
+    return not is_plain(suffix) and suffix not in SOURCES
 
 
 def is_refused(suffix: str) -> bool:
