@@ -13,6 +13,7 @@ SCRATCH = "/dev/shm"  # the trial's own; what is written there is not listed
 _ENVIRONMENT = {
     "TMPDIR": TEMPORARY,
     "XDG_CACHE_HOME": f"{SCRATCH}/.cache",
+    "npm_config_cache": f"{SCRATCH}/.npm",  # where it writes a log of every run
     # The mirror's inodes are not those in git's index, so git would read every file again.
     "GIT_CONFIG_PARAMETERS": "'core.checkstat=minimal'",
 }

@@ -126,7 +126,7 @@ async def test_what_the_person_saves_during_a_long_command_is_asked_about(desk, 
 async def test_a_preview_says_which_changes_are_a_scripts_own(desk, folder, tmp_path):
     write(tmp_path, {"Documents/budget": "Old"})
     budget = folder.parent / "Documents/budget"
-    preview = Preview((Change("modified", str(budget)),), folders=(budget.parent,))
+    preview = Preview(files=(Change("modified", str(budget)),), folders=(budget.parent,))
     script = python("for name in ('../Documents/budget', 'a.txt'): open(name, 'w').write('New')")
     step = await desk.do(script, preview=preview)
     assert (await desk.undo(step, conflicts="skip")).conflicts == (("a.txt", walk.UNCERTAIN),)
