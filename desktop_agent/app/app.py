@@ -122,6 +122,8 @@ class App:
 
     async def stored_conversation(self, id: str) -> Conversation:
         """A conversation as it is stored now, such as that of a task, for reading."""
+        with suppress(Problem):  # it is reported when Undo is needed
+            await self.services.changes.migrate()
         if not (conversation := await self.services.history.conversation(id)):
             raise Problem("That conversation no longer exists.")
         return conversation

@@ -5,11 +5,12 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from desktop_agent.app.old_cards import adopt_steps
 from desktop_agent.app.permissions import Permissions
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Report
@@ -62,7 +63,9 @@ class Services:
         self.profiles = Profiles(self.settings)
         self.keys = Keys(self.settings)
         self.permissions = Permissions(self.settings, lambda: self.sandbox.probe())  # noqa: PLW0108 (lazy)
-        self.changes = Changes(home / "changes", job_changed)
+        self.changes = Changes(
+            home / "changes", job_changed, adopt=partial(adopt_steps, self.history)
+        )
         self.tokens = TokenCounter()
         self.library = Library(home / "cache")
         self.library.register_reader(sorted(READABLE_SUFFIXES), self._transcript)

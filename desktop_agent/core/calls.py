@@ -247,7 +247,9 @@ class CallRunner:
                 if action.writes and not (action.records_itself and action.changes):
                     await recording.keep(action.writes)
                 elif not action.records_itself:
-                    uncopied = await recording.scan(ScanScope(self._conversation.workspace.folders))
+                    conversation = self._conversation
+                    scope = ScanScope(conversation.workspace.folders, conversation.attached)
+                    uncopied = await recording.scan(scope)
                     grant = replace(grant, protect=(*grant.protect, *uncopied))
                 result = await action.run(replace(grant, recording=recording))
         finally:

@@ -76,6 +76,13 @@ class Conversation:
         """The task or agent that it is for; nothing if it is the person's own."""
         return visible(headline(self.state.title)) if self.state.owner else ""
 
+    @property
+    def attached(self) -> tuple[Path, ...]:
+        """The files and folders in its memory."""
+        sources = (item.get("source") for item in self.state.memory if isinstance(item, dict))
+        paths = (Path(each) for each in sources if isinstance(each, str) and "\0" not in each)
+        return tuple(path for path in paths if path.is_absolute())
+
     def origin(self, label: str) -> Origin:
         """What a step with this label is recorded under."""
         state = self.state

@@ -3,7 +3,7 @@
 A *request* is one thing that the person asked for. A *step* is one action of it that changed files.
 """
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,9 @@ UndoState = Literal["done", "partly undone", "undone"]
 # Asks the person whether to go on although a file cannot be kept. It gets the question, and why.
 AskToGoOn = Callable[[str, str], Awaitable[bool]]
 FINISH = "-finish"  # follows a step's id, to make that of the step that finishes it
+# Gets the steps that each checkpoint of format 1 stands for. Makes the stored cards name those, and
+# returns the conversation, request, title and group of each step. It may be called again.
+AdoptSteps = Callable[[Mapping[str, Sequence[str]]], Awaitable[Mapping[str, "Origin"]]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -157,6 +157,11 @@ class History:
         rows = await self._database.read(lambda db: db.execute(query, (conversation,)).fetchall())
         return {number for (number,) in rows}
 
+    async def with_checkpoints(self) -> list[str]:
+        """The conversations, those of agents too, in which a card may name a change."""
+        query = """SELECT DISTINCT conversation FROM message WHERE instr(rest, '"checkpoints"')"""
+        return await self._database.read(lambda db: [id for (id,) in db.execute(query)])
+
     async def memory_entries(self) -> list[Any]:
         """The stored entries of every conversation's memory."""
         query = "SELECT DISTINCT value FROM state WHERE key GLOB 'memory/*'"

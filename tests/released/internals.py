@@ -45,7 +45,8 @@ def memory(chat):
 
 async def undo(chat, message, conflicts="ask"):
     """A card's Undo button, which is Redo once it is undone."""
-    return await chat.timeline.undo(message, conflicts)
+    redo = chat.conversation.message(message).card.undone
+    return await chat.timeline.undo_card(message, conflicts, redo=redo)
 
 
 async def branch_ends(chat):

@@ -14,7 +14,6 @@ from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.events import ApprovalNeeded, Event
 from desktop_agent.core.undo import ScanScope
 from desktop_agent.core.workspace import Preview
-from desktop_agent.memory.entry import restore_entries
 from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.preview import Tried, preview
 from desktop_agent.workspace.undo.method import uses_journal
@@ -69,7 +68,7 @@ class Review:
         texts = {command.text for command in commands}
         shown = next((t.preview for tried, t in self._recent if texts <= set(tried)), None)
         workspace = self._conversation.workspace
-        attached = [entry.source for entry in restore_entries(self._conversation.state.memory)]
+        attached = self._conversation.attached
         return await asyncio.to_thread(
             scan_scope, workspace, commands, attached, shown, confined=confined
         )

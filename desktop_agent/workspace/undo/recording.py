@@ -150,10 +150,12 @@ class StepRecording:
 
     async def _ask_about(self, uncopied: list[str]) -> None:
         """Unattended, nobody is asked: the sandbox makes these files read-only."""
-        if uncopied and self._ask:
+        accepted = self._store.scanner.accepted[self.origin.request]
+        if self._ask and not accepted.issuperset(uncopied):
             names = some(uncopied, Workspace(tuple(map(Path, self.origin.folders))))
             if not await self._ask(f"Go on without Undo for {names}?", _NO_COPY):
                 raise Problem(f"Nothing was changed, since Undo cannot keep {names}.")
+            accepted.update(uncopied)
 
     def _stop_asking(self) -> None:
         self._ask = None

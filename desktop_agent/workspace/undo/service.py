@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.undo import (
     FINISH,
+    AdoptSteps,
     AskToGoOn,
     Conflicts,
     FileHolder,
@@ -46,9 +47,16 @@ class Changes:
     """
 
     def __init__(
-        self, folder: Path, changed: Callable[[str], None] = lambda _: None, limit: int = LIMIT
+        self,
+        folder: Path,
+        changed: Callable[[str], None] = lambda _: None,
+        limit: int = LIMIT,
+        adopt: AdoptSteps | None = None,
     ) -> None:
         self.holders: set[FileHolder] = set()
+        self._adopt = adopt
+        self._loaded = False
+        self._old: Path | None = folder.with_name("checkpoints")  # until it is known to be gone
         self._folder = folder
         self._changed = changed
         self._limit = limit
@@ -201,7 +209,20 @@ class Changes:
             await self._call(lambda store: store.scanner.forget(conversation))
 
     def exists(self) -> bool:
-        return self._folder.is_dir()
+        return self._folder.is_dir() or bool(self._old and self._old.is_dir())
+
+    async def migrate(self) -> None:
+        """Convert any checkpoints of format 1. That changes cards, so do it before reading any."""
+        if (old := self._old) and old.is_dir():
+            await asyncio.to_thread(import_module, f"{__package__}.migration.convert")
+            from desktop_agent.workspace.undo.migration.convert import convert
+
+            try:
+                await convert(old, self._store, self._adopt)
+            except OSError as error:
+                cause = error.strerror
+                raise Problem(f"The earlier checkpoints cannot be converted: {cause}.") from error
+        self._old = None
 
     def last_written(self) -> int:
         """A number that changes whenever any process changes the record."""
@@ -228,9 +249,10 @@ class Changes:
         return Store(self._folder, self._limit)
 
     async def _load(self) -> None:
-        if "_store" not in vars(self):
+        if not self._loaded:
             await asyncio.to_thread(import_module, f"{__package__}.jobs")
-            _ = self._store
+            await self.migrate()
+            _, self._loaded = self._store, True
 
     async def _call(self, work: Callable[["Store"], T]) -> T:
         await self._load()

@@ -56,18 +56,18 @@ class Store:
     def room(self) -> Room:
         return Room(private_folder(self.folder), lambda: self._drop_old(0))
 
-    def finish(self, log: StepLog) -> tuple[Change, ...]:
+    def finish(self, log: StepLog, batch: int = 0) -> tuple[Change, ...]:
         """Close a step whose rows are all settled, and return what it changed."""
         if not log.started:
             return ()
         try:
             changes = describe([(log, row) for row in log.rows.values()], _workspace(log))
             if log.rows or log.gaps:
-                self.index.mark_closed(log, len(changes))
+                self.index.mark_closed(log, len(changes), batch)
         finally:
             log.close()
         if not (log.rows or log.gaps):
-            self._remove([log.header.id])
+            self.discard([log.header.id])
         return changes
 
     def now(self) -> int:
@@ -92,7 +92,7 @@ class Store:
                 if self.index.steps("id = ? AND NOT open", header.id):
                     scan.release_copies(*self._load([header.id]))
                 else:
-                    self._remove([header.id])
+                    self.discard([header.id])
                     self.finish_scan(scan, log)
                 scan.turn.end()
             finally:
@@ -196,7 +196,7 @@ class Store:
         """Drop the steps that meet an SQL condition, but none that is being recorded."""
         with self._alone():
             self._recover()
-            self._remove([s.id for s in self.index.steps(f"NOT open AND {condition}", *values)])
+            self.discard([s.id for s in self.index.steps(f"NOT open AND {condition}", *values)])
             with suppress(OSError):  # free pages and the log still hold commands and diffs
                 self.index.run("VACUUM")
                 self.index.run("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -241,7 +241,7 @@ class Store:
         for request, own, used in self.index.run(query, self.index.age() - ALWAYS_KEPT_FOR):
             unused = time.time() - used
             if unused > KEPT_FOR or (size > limit and unused > ALWAYS_KEPT_FOR):
-                self._remove([step.id for step in self.index.steps("request = ?", request)])
+                self.discard([step.id for step in self.index.steps("request = ?", request)])
                 size -= own
 
     def _recover(self) -> None:
@@ -252,7 +252,7 @@ class Store:
                 try:
                     (log,) = self._load([step.id], writing=True)
                 except Problem:  # it was killed before its first record was whole
-                    self._remove([step.id])
+                    self.discard([step.id])
                     continue
                 if any(row.flipping or row.undone for row in log.rows.values()) or step.changed:
                     finish_flips(log, self.room())
@@ -290,7 +290,8 @@ class Store:
             else:
                 yield log, len(describe([(log, row) for row in rows], _workspace(log)))
 
-    def _remove(self, ids: Sequence[str]) -> None:
+    def discard(self, ids: Sequence[str]) -> None:
+        """Remove steps, whatever state they are in."""
         for id in ids:
             shutil.rmtree(self._steps / id, ignore_errors=True)
         self.index.remove(ids)

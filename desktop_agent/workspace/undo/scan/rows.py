@@ -1,9 +1,10 @@
 """Turns the differences between two states of some folders into the rows of a step's log."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from desktop_agent.workspace.undo.folder_times import renamed
 from desktop_agent.workspace.undo.steplog import Kind, StepLog
 from desktop_agent.workspace.undo.versions import Version, same_attributes, same_content
 
@@ -25,15 +26,18 @@ class Operation(NamedTuple):
     after: Version | None
     uncertain: bool
     source: str = ""
+    former: str = ""  # the path that `before` had, if a folder above it has changed its case
 
 
-# Puts a file's bytes into the step's folder, or returns them for its log.
-Supply = Callable[[Version], tuple[Version, bytes | None]]
+# Puts the bytes of a path's version into the step's folder, or returns them for its log.
+Supply = Callable[[str, Version], tuple[Version, bytes | None]]
 
 
 def operations(differences: Sequence[Difference]) -> list[Operation]:
     """An order in which the differences could have come about, so that each can be reversed."""
     by_path = {each.path: each for each in sorted(differences, key=lambda each: each.path)}
+    renames = list(_change_case(by_path))
+    by_path = dict(sorted(by_path.items()))
     sources = _moves(list(by_path.values()))
     moved = set(sources.values())
     deleted, made_folders, removed_folders, written, adjusted = (
@@ -63,10 +67,11 @@ def operations(differences: Sequence[Difference]) -> list[Operation]:
             brought_back.append(Operation("move", path, file, file, uncertain, aside))
         else:
             direct.append(Operation("move", path, file, file, uncertain, source))
-    return [
+    ordered = [
         *(*deleted, *set_aside, *made_folders, *direct, *reversed(removed_folders)),
         *(*brought_back, *written, *reversed(adjusted)),
     ]
+    return [*renames, *(each._replace(former=_former(each.path, renames)) for each in ordered)]
 
 
 def folder_times(differences: Sequence[Difference]) -> dict[str, list[int | None]]:
@@ -80,15 +85,43 @@ def folder_times(differences: Sequence[Difference]) -> dict[str, list[int | None
 
 def write(log: StepLog, operation: Operation, supply: Supply | None) -> int:
     """Add a settled row, with the bytes that `supply` has of its `before`. Returns its number."""
-    kind, path, before, after, uncertain, source = operation
+    kind, path, before, after, uncertain, source, _ = operation
     data = None
     if supply and before and before.is_file and kind == "content":
-        before, data = supply(before)
+        before, data = supply(operation.former or path, before)
     elif before:
         before = before._replace(kept="")
     row = log.add(kind, path, before, data, source=source, uncertain=uncertain)
     log.write(("after", row.number, after and after._replace(kept="")))
     return row.number
+
+
+def _change_case(by_path: dict[str, Difference]) -> Iterator[Operation]:
+    """Rename the folders whose name changed only in case, here and in the differences.
+
+    Where case is ignored, one of those cannot be made while the other is still there.
+    """
+    folders = ((path, each.old) for path, each in by_path.items() if not each.new)
+    gone = {old.inode: path for path, old in folders if old and old.is_folder}
+    for path, each in list(by_path.items()):
+        new = None if each.old else each.new
+        if not new or gone.get(new.inode, "").casefold() != path.casefold():
+            continue
+        source = os.path.join(os.path.dirname(path), os.path.basename(gone[new.inode]))
+        if source == path or source not in by_path:
+            continue
+        yield Operation("move", path, new, new, each.uncertain, source)
+        for former in [name for name in by_path if renamed(name, source, path) != name]:
+            was, name = by_path.pop(former), renamed(former, source, path)
+            now = by_path[name].new if name in by_path else None
+            same = was.old and now and was.old.inode == now.inode and same_content(was.old, now)
+            by_path[name] = was._replace(path=name, new=now, rewritten=not same)
+
+
+def _former(path: str, renames: Sequence[Operation]) -> str:
+    for rename in reversed(renames):
+        path = renamed(path, rename.path, rename.source)
+    return path
 
 
 def _moves(differences: Sequence[Difference]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
@@ -63,7 +64,7 @@ class Scan:
         """From here on, the step is finished even after a crash."""
         note = {"roots": self._roots, "since": self.since, "times": self._times}
         self.turn.leave_note(note | {"header": asdict(header), "closed": self.coverage.unreadable})
-        alone = not (header.job or self.turn.rivals())  # a rival is a background job
+        alone = not header.job and self.turn.is_alone()  # or else a background job is at work
         self._began = time.monotonic() if alone else None
 
     @classmethod
@@ -96,7 +97,7 @@ class Scan:
             all_found = self._differences(base, drift, log.header.job, quick)
             found = attribution.without_recorded(all_found, others, self.since)
             for operation in rows.operations(found):
-                rows.write(log, operation, partial(_supply, base, log, operation.path))
+                rows.write(log, operation, partial(_supply, base, log))
         self._write_gaps(log)
         worked_in = {
             os.path.dirname(p) for row in log.rows.values() for p in (row.path, row.source)
@@ -196,6 +197,8 @@ class Scanner:
     """The scans' folder in the store."""
 
     def __init__(self, folder: Path) -> None:
+        # By request: the files that the person has agreed to go on without, so as to ask once.
+        self.accepted: dict[str, set[str]] = defaultdict(set)
         self._folder = folder
 
     def new_scan(self, scope: ScanScope) -> Scan:
@@ -236,7 +239,7 @@ class Scanner:
     def _if_free(self, path: str, work: Callable[[], None]) -> None:
         turn = turns.Turn(self._folder / "turns", [path])
         try:
-            if turn.take() and not turn.rivals():
+            if turn.take() and turn.is_alone():
                 work()
         finally:
             turn.end()

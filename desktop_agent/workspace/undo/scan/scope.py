@@ -20,13 +20,13 @@ _MOST_MATCHES = 500
 def scan_scope(
     workspace: Workspace,
     commands: Sequence[Command],
-    attached: Iterable[str] = (),
+    attached: Iterable[Path] = (),
     preview: Preview | None = None,
     *,
     confined: bool = False,
 ) -> ScanScope:
-    """The scope of these commands. `attached` are the sources in memory. It blocks."""
-    others = [Path(source) for source in attached if os.path.isabs(source)]
+    """The scope of these commands. `attached` are the files and folders in memory. It blocks."""
+    others = list(attached)
     expected: list[Path] = []
     for command in commands:
         facts = command.explanation

@@ -29,7 +29,7 @@ class Turn:
     def take(self, *, shared: bool = False) -> bool:
         """Claim the paths, unless another has. A shared claim is always granted."""
         with _door(self._claim.parent):
-            if not shared and any(not (o.shared and o.is_alive()) for o in self.rivals()):
+            if not shared and any(not (o.shared and o.is_alive()) for o in self._rivals()):
                 return False
             if not self._lock.is_locked:
                 self._lock.acquire()
@@ -42,10 +42,10 @@ class Turn:
         with _door(self._claim.parent):
             self._write()
 
-    def rivals(self) -> list["Turn"]:
-        """The other claims that overlap this one."""
-        others = (turn for turn in _claims(self._claim.parent) if turn._claim != self._claim)
-        return [other for other in others if _overlap(self.paths, other.paths)]
+    def is_alone(self) -> bool:
+        """Whether not even a shared claim overlaps this one."""
+        with _door(self._claim.parent):
+            return not self._rivals()
 
     def is_alive(self) -> bool:
         with suppress(Timeout), self._lock.acquire(blocking=False):
@@ -63,6 +63,10 @@ class Turn:
                 self._lock.release()
                 with suppress(OSError):
                     os.unlink(self._lock.lock_file)
+
+    def _rivals(self) -> list["Turn"]:
+        others = (turn for turn in _claims(self._claim.parent) if turn._claim != self._claim)
+        return [other for other in others if _overlap(self.paths, other.paths)]
 
     def _write(self) -> None:
         draft = self._claim.with_name("draft")
