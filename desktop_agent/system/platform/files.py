@@ -16,6 +16,9 @@ from pathlib import Path
 class Files:
     """Paths given to these methods are resolved already. All of them block."""
 
+    mode_bits = 0o177777  # those that belong to a file
+    removes_read_only = True  # a name can be removed without making its file writable
+
     @contextmanager
     def stable_path(self, path: Path, *, create: bool = False) -> Iterator[Path]:
         """A name for the path whose folders are stable. `create` makes those that are missing."""

@@ -239,13 +239,15 @@ def _extract(log: StepLog, version: Version, draft: str) -> None:
         return
     kept = os.path.join(log.folder, version.kept)
     try:
-        os.link(kept, draft)  # which takes no room; the store's name goes when the flip is done
+        if version.mode & stat.S_IWUSR or host.files.removes_read_only:
+            os.link(kept, draft)  # which takes no room; the store's name goes when the flip is done
+            return
     except OSError as error:
         if error.errno == errno.ENOSPC:
             raise
-        if not host.files.clone(kept, draft):
-            with open(open_plain(kept), "rb") as file:
-                copy(file.fileno(), draft)
+    if not host.files.clone(kept, draft):
+        with open(open_plain(kept), "rb") as file:
+            copy(file.fileno(), draft)
 
 
 def _is_kept(aside: str, row: Row) -> bool:
@@ -253,7 +255,7 @@ def _is_kept(aside: str, row: Row) -> bool:
 
 
 def _remove(path: str) -> None:
-    (os.rmdir if (found := look(path)) and found.is_folder else os.unlink)(path)
+    (os.rmdir if (found := look(path)) and found.is_folder else host.files.remove)(path)
 
 
 def _put_back(aside: str, place: str) -> None:

@@ -51,9 +51,8 @@ def look(path: str) -> Version | None:
         return None
     size = found.st_size if kind in (stat.S_IFREG, stat.S_IFLNK) else 0
     times, inode = (found.st_mtime_ns, found.st_ctime_ns), found.st_dev << 64 | found.st_ino
-    return Version(
-        found.st_mode, size, *times, inode, found.st_uid, found.st_gid, found.st_nlink, target
-    )
+    mode = found.st_mode & host.files.mode_bits
+    return Version(mode, size, *times, inode, found.st_uid, found.st_gid, found.st_nlink, target)
 
 
 def examine(place: str, path: str, *, read: bool = True) -> tuple[Version | None, bool | None]:

@@ -10,6 +10,9 @@ _FORBIDDEN = re.compile(r'[<>:"|?*\0-\x1f]|[. ]\Z|\A(con|prn|aux|nul|com\d|lpt\d
 
 
 class WindowsFiles(Files):
+    mode_bits = 0o170666  # Python makes up the right to run from the ending of a name
+    removes_read_only = False
+
     def is_valid_name(self, name: str) -> bool:
         return len(name) <= 255 and not _FORBIDDEN.search(name)
 

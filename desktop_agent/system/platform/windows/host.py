@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from desktop_agent.system.platform.shell import ShellSyntax
 
 assert sys.platform == "win32"
+
+_BEYOND_ANY_END = 1 << 40
 
 
 class Windows(Host):
@@ -44,7 +47,13 @@ class Windows(Host):
     def lock(self, file: int) -> None:
         import msvcrt
 
-        msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+        # The lock is on the byte at the file's position, and keeps others from reading that.
+        position = os.lseek(file, 0, os.SEEK_CUR)
+        os.lseek(file, _BEYOND_ANY_END, os.SEEK_SET)
+        try:
+            msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+        finally:
+            os.lseek(file, position, os.SEEK_SET)
 
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         return f"winget install {winget}"
