@@ -27,10 +27,10 @@ async def manage_files(
     context: ToolContext, rules: list[Rule], if_taken: IfTaken = "refuse"
 ) -> Action:
     """Move, rename, copy or delete files in any folder, with no need to list or open it first.
-    `path` is a file, a folder, or a pattern for files (*, **, {a,b}); kind and dates narrow it.
-    `to` is a new path, or a folder if it ends in /. It may hold {kind} {year} {month} {day} {stem}
-    {ext} {n}, and {1} for the first *. To tidy: move ~/Downloads/* to ~/Downloads/{kind}/.
-    Rules apply at once, a file to the first that fits. Folders are made; nothing is overwritten.
+    `path` is a file, a folder, or a pattern for files (*, **, {a,b}). `to` is a new path, or a
+    folder if it ends in /; it may hold {kind} {year} {month} {day} {stem} {ext} {n}, and {1} for
+    the first *. Rules apply at once, a file to the first that fits. Folders are made. To tidy: move
+    ~/Downloads/* to ~/Downloads/{kind}/, if_taken number.
     """
     if not rules:
         raise Problem("Give at least one rule.")

@@ -66,12 +66,12 @@ async def edit_file(
     old: str,
     new: str,
     replace_all: bool = False,
-    more: list[Replacement] | None = None,
+    more: tuple[Replacement, ...] = (),
 ) -> Action:
     """Replace text in a file. `old` must match exactly one place, unless `replace_all`. `more` has
     further edits to it, made in order: all, or none.
     """
-    replacements = [Replacement(old, new, replace_all), *(more or ())]
+    replacements = [Replacement(old, new, replace_all), *more]
     return await _edit(context, path, partial(edits.replace_each, replacements=replacements))
 
 

@@ -153,7 +153,8 @@ async def test_rules_apply_at_once_and_are_undone(manage, folder, undo, before, 
         ([delete(".")], "must stay"),
         ([move("*", "{colour}/")], "cannot hold {colour}"),
         ([move("a", "x" * 300)], "does not allow"),
-        ([delete("*.zip")], "No file fits *.zip"),
+        ([delete("d", matching="*.zip")], "rules.0.matching"),
+        ([delete("*.zip", to=None)], "No file fits *.zip"),
     ],
 )
 async def test_a_refusal_names_its_cause(manage, person, folder, rules, told):

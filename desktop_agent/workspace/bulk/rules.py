@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import ClassVar, Literal, NamedTuple, get_args
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.globs import Glob, is_glob
@@ -28,9 +28,12 @@ _NAMES_A_FILE = re.compile(r"\{(name|stem|n|\d)(:\w+)?\}|\.(\{ext\}|\d?[A-Za-z]\
 
 @dataclass(frozen=True)
 class Rule:
+    # A filter that was made up must not be dropped, leaving a rule that takes everything.
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
     action: Verb
     path: str
-    to: str = ""
+    to: str | None = None
     kind: Kind | None = None
     before: date | None = None
     since: date | None = None
@@ -44,18 +47,18 @@ class Match(NamedTuple):
 
 def check(rule: Rule) -> None:
     """Refuse a rule that is wrong whatever is on the disk."""
-    text = rule.path + rule.to
-    if not rule.path.strip() or re.search("[\0\ud800-\udfff]", text):
+    to = rule.to or ""
+    if not rule.path.strip() or re.search("[\0\ud800-\udfff]", rule.path + to):
         raise Problem("That is not the name of a file.")
     if bool(rule.to) == (rule.action == "delete"):
         raise Problem(f"To {rule.action}, {'leave out' if rule.to else 'give'} `to`.")
-    if "*" in rule.to:
+    if "*" in to:
         raise Problem("`to` takes no *. Write {1} for what the first * of `path` matched.")
     known = {*_FOLDER_FIELDS, "name", "stem", "ext", "n"}
     known |= {
         str(star + 1) for star in range(len(re.findall(r"\*+", rule.path.replace("**/", ""))))
     }
-    for field in _FIELD.finditer(rule.to):
+    for field in _FIELD.finditer(to):
         if field[1] not in known and field[0] not in rule.path:
             raise Problem(f"`to` cannot hold {field[0]}, only {{{'} {'.join(sorted(known))}}}.")
 
@@ -64,7 +67,7 @@ class Selection:
     """A rule, with its paths taken from the folder `root`."""
 
     def __init__(self, rule: Rule, root: Path) -> None:
-        self.rule = rule
+        self.rule, to = rule, rule.to or ""
         named = root / os.path.expanduser(rule.path)
         self.base, pattern = existing_path(named), list[str]()
         while not os.path.lexists(self.base) and is_glob(self.base.as_posix()):
@@ -73,11 +76,11 @@ class Selection:
             pattern.insert(0, self.base.name)
             self.base = existing_path(self.base.parent)
         filtered = rule.kind or rule.before or rule.since
-        if not pattern and (filtered or "{kind}" in rule.to) and os.path.isdir(self.base):
+        if not pattern and (filtered or "{kind}" in to) and os.path.isdir(self.base):
             pattern = ["*"]
         self.pattern = "/".join(pattern)
-        self._to = root / os.path.expanduser(rule.to)
-        self.into_folder = rule.to.endswith(("/", os.sep)) or bool(
+        self._to = root / os.path.expanduser(to)
+        self.into_folder = to.endswith(("/", os.sep)) or bool(
             (pattern or _FIELD.search(self._to.name)) and not _NAMES_A_FILE.search(self._to.name)
         )
 
