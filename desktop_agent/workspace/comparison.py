@@ -59,12 +59,12 @@ class Comparison(Generic[S]):
         found: list[Change] = []
         for path, old, new in _steps(pairs):
             state = new or old
-            if old and new and old.mode == new.mode and self.same(old, new):
+            if path not in sources and old and new and old.mode == new.mode and self.same(old, new):
                 continue
             if state is None or (new is None and path in moved):
                 continue
             name, folder = self._name(path), stat.S_ISDIR(state.mode)
-            if old is None and path in sources:
+            if path in sources:
                 found.append(Change("moved", name, self._name(sources[path])))
                 continue
             kind: ChangeKind = "modified" if old and new else "created" if new else "deleted"
@@ -92,15 +92,18 @@ class Comparison(Generic[S]):
         return inside.replace(os.sep, "/") if inside != path else self.workspace.name(Path(path))
 
     def _moves(self, pairs: Pairs[S]) -> dict[str, str]:
-        """Where each new file came from, if one with its time and contents is gone."""
+        """Where each new file came from: as is known, or else one like it that is gone."""
+        sources = _known_moves(pairs)
+        known = set(sources.values())
         arrived = {(new.size, new.mtime) for _, old, new in _steps(pairs) if new and not old}
         gone: dict[tuple[int, int], dict[str, list[tuple[str, S]]]] = defaultdict(dict)
         for path, old, new in _steps(pairs) if arrived else ():
+            if path in known:
+                continue
             if old and not new and not stat.S_ISDIR(old.mode) and (old.size, old.mtime) in arrived:
                 gone[old.size, old.mtime].setdefault(os.path.basename(path), []).append((path, old))
-        sources = {}
         for path, old, new in _steps(pairs) if gone else ():
-            if old or not new or not (named := gone.get((new.size, new.mtime))):
+            if old or not new or path in sources or not (named := gone.get((new.size, new.mtime))):
                 continue
             name = os.path.basename(path) if os.path.basename(path) in named else next(iter(named))
             source, was = named[name][0]
@@ -128,6 +131,26 @@ class Comparison(Generic[S]):
         if len(text) > _LONGEST_DIFF:
             text = text[:_LONGEST_DIFF].rpartition("\n")[0] + "\n… the rest is not shown\n"
         return modes + text
+
+
+def _known_moves(pairs: Pairs[S]) -> dict[str, str]:
+    """The source of each path whose new state is the very object that another path had before.
+
+    That tells equal files apart, and follows chains and swaps. A file that replaces another, or
+    whose old name gets a new file, counts as a change of content.
+    """
+    olds = {id(old): (path, old, new) for path, old, new in pairs() if old}
+    arrivals = {
+        path: (olds[id(new)], old)
+        for path, old, new in pairs()
+        if new and new is not old and id(new) in olds and not stat.S_ISDIR(new.mode)
+    }
+    left = {source for (source, _, _), _ in arrivals.values()}
+    return {
+        path: source
+        for path, ((source, _, successor), old) in arrivals.items()
+        if (not old or path in left) and (not successor or source in arrivals)
+    }
 
 
 def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:

@@ -236,6 +236,14 @@ async def test_a_failure_halfway_says_what_was_done(manage, folder, monkeypatch,
     assert held(folder) == before
 
 
+async def test_the_card_tells_equal_files_and_swaps_as_they_were_shown(manage, person, folder):
+    for name in "abcd":
+        (folder / name).touch()
+        os.utime(folder / name, (1e9, 1e9))
+    result = await manage(move("a", "z"), move("b", "y"), move("c", "d"), move("d", "c"))
+    assert set(result.card.changes) == set(person.approvals[0].actions[0].changes)
+
+
 async def test_a_large_file_is_moved_without_a_copy(manage, app, folder):
     (folder / "big").write_bytes(os.urandom(5_000_000))
     assert (await manage(move("big", "to/"))).card.changes[-1].moved_from == "big"
