@@ -232,7 +232,7 @@ def _body(actions: tuple[Action, ...], root: Path) -> QWidget:
             parts.append(CommandText(action.title, "Title"))
         parts += detail_widgets(action.detail)
     if not (diff := "".join(action.diff for action in actions)):
-        if len(changes := tuple(c for action in actions for c in action.changes)) < 2:
+        if not (changes := tuple(c for action in actions for c in action.changes)):
             return ReviewArea(parts)
         (files := PreviewPanel(str(root))).show_preview(Preview(changes))
         return panel(column(ReviewArea(parts), files, spacing=10))
