@@ -17,6 +17,7 @@ from urllib.parse import quote
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.masks import mask_for
 from desktop_agent.system.environment import withheld_variables
+from desktop_agent.system.files import stamp
 from desktop_agent.system.paths import HOME_SECRETS, is_secret
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.sandbox import outermost
@@ -119,8 +120,8 @@ class SecretFinder:
             variables = {**os.environ, **withheld_variables()}
             found = set(_of_app(tuple(variables.items()), tuple(self._keys())))
             for path in _files([*self._scan(folders), *_in_home(Path.home())]):
-                if (stamp := _stamp(path)) != self._read.get(path):
-                    self._read[path] = stamp
+                if (now := stamp(path)) != self._read.get(path):
+                    self._read[path] = now
                     found.update(_of_file(path.name, _text(path), names))
             in_memory = filter(is_secret, map(Path, self._shown()))
             known = Masker(self.known.secrets | found, "\n".join(map(_text, _files(in_memory))))
@@ -207,14 +208,6 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
                 yield from islice(inside, MOST_FILES)
             else:
                 yield path
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _text(path: Path) -> str:

@@ -173,3 +173,11 @@ async def test_streams_side_by_side_each_get_their_own_turn(server, config):
     server.script("One.", "Two.")
     async with Agent(config) as agent:
         assert await asyncio.gather(*map(text_of, map(agent.stream, "ab"))) == ["One.", "Two."]
+
+
+async def test_a_listener_that_raises_does_not_silence_the_others(server, folder):
+    server.script("Hello.")
+    async with Agent(AgentConfig(model="mock", workspace=folder)) as agent:
+        agent.subscribe(lambda event: 1 / 0)
+        heard = [event async for event in agent.stream("Hi.")]
+    assert "".join(event.text for event in heard if isinstance(event, TextDelta)) == "Hello."

@@ -137,8 +137,19 @@ async def test_a_reset_lists_the_work_lost_beside_the_workspace(computer):
     found = await computer.exact("git reset --hard")
     assert found.changes[0].path == str(mono / "pkg/b/y")
     assert "-a day's work" in found.changes[0].diff
-    write(computer.home, {".gitconfig": "[core]\nautocrlf = true\n"})
-    assert ".gitconfig" in (await computer.preview("git reset --hard")).incomplete
+
+
+async def test_git_has_the_persons_settings(computer):
+    hook = computer.home / ".hooks/pre-commit"
+    settings = "[user]\nname = N\nemail = n@example.com\n[core]\nhooksPath = ~/.hooks\n"
+    write(computer.home, {".gitconfig": settings, ".config/git/ignore": "*.log\n"})
+    write(hook.parent, {hook.name: "#!/bin/sh\ngit ls-files >hooked\n"})
+    hook.chmod(0o755)
+    write(computer.workspace, {"a.log": "", "kept": ""})
+    bash("git init -q", computer.workspace)
+    found = await computer.preview("git add -A && git commit -qm one")
+    (diff,) = (change.diff for change in found.changes if change.path == "hooked")
+    assert "+kept" in diff and "a.log" not in diff and not found.incomplete
 
 
 async def test_a_linked_folder_is_changed_where_it_lies(computer):

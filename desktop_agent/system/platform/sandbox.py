@@ -8,6 +8,8 @@ from typing import Protocol
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 
+GIT_SETTINGS = "git-settings"  # in `Rules.support`; git starts at its file "config"
+
 
 @dataclass(frozen=True, slots=True)
 class Rules:
@@ -22,6 +24,7 @@ class Rules:
     home: Path
     support: Path  # the sandbox's own files
     search_path: str  # the command's PATH
+    git_folders: tuple[Path, ...] = ()  # the workspace, if git may meet hidden files in it
 
     @property
     def immovable(self) -> list[Path]:
@@ -44,6 +47,9 @@ class SandboxBackend(Protocol):
 
     def support_files(self) -> dict[str, bytes]:
         """The files, by name, that `command` expects in `Rules.support`."""
+
+    def git_settings_place(self, support: Path) -> Path:
+        """Where a command finds the folder `support / GIT_SETTINGS`."""
 
     def command(self, rules: Rules, argv: list[str], folder: Path) -> list[str]:
         """The command line that runs `argv` confined, in `folder`."""

@@ -3,10 +3,10 @@
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from threading import Thread
+from threading import Lock, Thread
 from uuid import uuid4
 
 from desktop_agent.core.errors import Problem
@@ -15,11 +15,19 @@ from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.platform import host
-from desktop_agent.system.platform.sandbox import Rules, outermost, real_folders, within
+from desktop_agent.system.platform.sandbox import (
+    GIT_SETTINGS,
+    Rules,
+    outermost,
+    real_folders,
+    within,
+)
+from desktop_agent.system.sandbox.git_settings import GitSettings
 from desktop_agent.system.sandbox.quarantine import WriteWatch, writers_running
 from desktop_agent.system.sandbox.recheck import MOVING, rechecked
+from desktop_agent.system.sandbox.repositories import GitAccess, git_access
 from desktop_agent.system.sandbox.scan import keep_current, scan_workspace
-from desktop_agent.system.sandbox.toolchains import Toolchains, git_identity, toolchains
+from desktop_agent.system.sandbox.toolchains import Toolchains, credentials, toolchains
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +67,8 @@ class Sandbox:
 
     def __init__(self, home: Path) -> None:
         self.home = home
+        self._git: GitSettings | None = None
+        self._git_lock = Lock()
 
     def probe(self) -> str:
         """Why commands cannot be confined here, or "" if they can. Blocks the first time."""
@@ -89,7 +99,11 @@ class Sandbox:
         """
         if obstacle := self.probe():
             raise Problem(obstacle)
-        folders = real_folders(workspace)
+        chosen = real_folders(workspace)
+        # With the network, a command sees only the folders that the person was shown.
+        git = GitAccess() if network else git_access(chosen, self.home)
+        folders = outermost((*chosen, *git.write))
+        read = (*read, *git.read)
         contested = writers_running(self.home)
         found = scan_workspace(folders, self.home)
         if contested and not found.settled:
@@ -97,10 +111,12 @@ class Sandbox:
         rules = self.rules(
             read=(*read, *folders) if read_only else read,
             write=() if read_only else folders,
-            protect=(*protect, *found.run_later_targets()),
-            hide=(*found.secrets, *found.unlisted),
+            protect=(*protect, *git.protect, *found.run_later_targets()),
+            hide=(*found.secrets, *found.unlisted, *(s for p in git.read for s in credentials(p))),
             network=network,
         )
+        if git.in_repository or within(chosen, rules.hide):
+            rules = replace(rules, git_folders=chosen)
         # A secret in a folder that is hidden as a whole has no mount of its own.
         hidden = (self.home, *self._toolchains.secrets, *found.unlisted, *found.secrets)
         covered = outermost(hidden) if host.hides_by_mounts else ()
@@ -120,7 +136,11 @@ class Sandbox:
         network: bool = False,
     ) -> Rules:
         """Add to the given paths what every confined command may and may not see."""
-        visible = [*self._toolchains.present(), *(path for path in read if path.exists())]
+        git = self._git_settings()
+        hooks = [path for path in git.hooks if path.resolve() == path]
+        protect = (*protect, *hooks, *(path.resolve() for path in git.sources))
+        hide = (*hide, *(secret for path in hooks for secret in credentials(path)))
+        visible = [*self._toolchains.present(), *(p for p in (*read, *hooks) if p.exists())]
         readable = outermost(path for path in visible if not path.is_relative_to(self.home))
         if any(folder.is_relative_to(self.home) for folder in write):
             raise Problem("A confined command cannot work in Desktop Agent's own data folder.")
@@ -139,6 +159,16 @@ class Sandbox:
             search_path=command_environment()["PATH"],
         )
 
+    def _git_settings(self) -> GitSettings:
+        """The person's git settings as they are now, with their copies in place."""
+        with self._git_lock:
+            if not self._git or self._git.outdated:
+                folder = private_folder(self._support / GIT_SETTINGS)
+                place = host.sandbox.git_settings_place(self._support) if host.sandbox else folder
+                self._git = GitSettings(place)
+                _publish(folder, self._git.files)
+            return self._git
+
     @cached_property
     def _toolchains(self) -> Toolchains:
         return toolchains(command_environment().get("PATH", ""), Path.home())
@@ -146,15 +176,7 @@ class Sandbox:
     @cached_property
     def _support(self) -> Path:
         folder = private_folder(private_folder(self.home) / "sandbox")
-        files = {"gitconfig": git_identity()}
-        if host.sandbox:
-            files |= host.sandbox.support_files()
-        for name, data in files.items():
-            # Another process may be reading these, so they are never seen half written.
-            draft = folder / f"{name}.{uuid4().hex}"
-            draft.write_bytes(data)
-            draft.chmod(0o700)
-            draft.replace(folder / name)
+        _publish(folder, host.sandbox.support_files() if host.sandbox else {})
         return folder
 
     @cached_property
@@ -179,3 +201,12 @@ class Sandbox:
             return ""
         cause = done.stderr.decode(errors="replace").strip().partition("\n")[0].rstrip(".")
         return f"This system does not let the sandbox start ({cause})."
+
+
+def _publish(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, data in files.items():
+        # Another process may be reading these, so they are never seen half written.
+        draft = folder / f"{name}.{uuid4().hex}"
+        draft.write_bytes(data)
+        draft.chmod(0o700)
+        draft.replace(folder / name)

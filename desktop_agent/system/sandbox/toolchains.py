@@ -1,15 +1,12 @@
 """The programs that a confined command can use, without the credentials kept beside them."""
 
 import os
-import shutil
 import stat
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import is_secret, is_secret_name
 from desktop_agent.system.platform.sandbox import outermost
 
@@ -56,22 +53,9 @@ def toolchains(search_path: str, home: Path) -> Toolchains:
         and not any(path.is_relative_to(folder.resolve()) for path in personal)
     ]
     folders = outermost([*map(Path, filter(os.path.isdir, _SYSTEM)), *own])
-    secrets = [path for folder in own for path in _credentials(folder)]
+    secrets = [path for folder in own for path in credentials(folder)]
     secrets += _private(os.path.realpath("/etc"))
     return Toolchains({folder: folder.stat() for folder in folders}, tuple(secrets))
-
-
-def git_identity() -> bytes:
-    """A git configuration with the person's name and address alone: theirs may hold tokens."""
-    environment = command_environment()
-    git = shutil.which("git", path=environment.get("PATH"))
-    lines = [b"[user]"]
-    for key in ("name", "email") if git else ():
-        argv = [str(git), "config", "--global", "--includes", f"user.{key}"]
-        answer = subprocess.run(argv, env=environment, cwd="/", capture_output=True, check=False)
-        if value := answer.stdout.strip().replace(b"\\", b"\\\\").replace(b'"', b'\\"'):
-            lines.append(b'%s = "%s"' % (key.encode(), value))
-    return b"\n".join([*lines, b""])
 
 
 def _installation(programs: Path) -> Iterator[Path]:
@@ -86,7 +70,7 @@ def _installation(programs: Path) -> Iterator[Path]:
         yield from (prefix / name for name in ("lib", "lib64", "libexec", "include"))
 
 
-def _credentials(folder: Path) -> Iterator[Path]:
+def credentials(folder: Path) -> Iterator[Path]:
     with suppress(OSError):
         for path in (*folder.iterdir(), *folder.glob("versions/node/*/etc/npmrc")):
             named = is_secret_name(path.name) or path.name in (".condarc", "pip.conf", "npmrc")

@@ -241,8 +241,8 @@ class Supervisor:
                 self.note("hidden", real)
 
     def _withheld(self, call: Call, path: str) -> None:
-        differs = call.changes or os.path.lexists(path) or path.endswith("/.gitconfig")
-        if differs and not is_inert(path, call.pid):
+        differs = call.changes or os.path.lexists(path)
+        if differs and not is_inert(path):
             self.note("hidden", path)
 
     def _outside_mirror(self, call: Call, place: Place, target: Target) -> None:

@@ -3,17 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 # The trial's $TMPDIR. What is left there is not listed, as it would bury the changes that matter.
 TEMPORARY = "/tmp/.desktop-agent-preview"
 # Libraries read these as they start, and do the same to files either way.
 _PROBES = ("/sys/fs/", "/sys/devices/system/", "/sys/kernel/", "/dev/tty")
-_GIT_SETTINGS = ("/.gitconfig", "/.config/git/config")
-# Lines of git's settings that cannot alter what it does to files.
-_INERT_SECTION = re.compile(r"\[(user|alias|color|credential|github|gui|help|pager|push|url)\b")
-_INERT_LINE = re.compile(r"$|[#;]|\[core\]$|(editor|pager)\s*=")
 # Not drives of the person's, and there can be hundreds.
 _SYSTEM_MOUNTS = ("squashfs", "overlay", "nsfs", "autofs")
 _REMOTE_MOUNTS = ("nfs", "cifs", "smb", "fuse.")
@@ -55,16 +50,6 @@ class Visibility:
         return sorted(found)
 
 
-def is_inert(path: str, pid: int) -> bool:
+def is_inert(path: str) -> bool:
     """Whether a process does the same to files with this hidden path as without it."""
-    if path.startswith(_PROBES):
-        return True
-    if not path.endswith(_GIT_SETTINGS) or Path(f"/proc/{pid}/comm").read_bytes() != b"git\n":
-        return False
-    inert = False
-    with suppress(FileNotFoundError):
-        for line in map(str.strip, Path(path).read_text(errors="replace").splitlines()):
-            inert = bool(_INERT_SECTION.match(line)) if line.startswith("[") else inert
-            if not inert and not _INERT_LINE.match(line):
-                return False
-    return True
+    return path.startswith(_PROBES)

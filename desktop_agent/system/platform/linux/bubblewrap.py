@@ -12,7 +12,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.system.platform.linux import git
 from desktop_agent.system.platform.linux.seccomp import bpf
 from desktop_agent.system.platform.linux.seccomp.numbers import MACHINE, MACHINES, NATIVE, X32_BIT
-from desktop_agent.system.platform.sandbox import Rules, within
+from desktop_agent.system.platform.sandbox import GIT_SETTINGS, Rules
 
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 
@@ -52,9 +52,14 @@ def support_files() -> dict[str, bytes]:
     return filters | {"git": git.script(program("bash"))}
 
 
+def git_settings_place(support: Path) -> Path:
+    return Path(git.FOLDER, GIT_SETTINGS)
+
+
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
-    own = ["--tmpfs", "/tmp"]
-    if within(rules.write, rules.hide):
+    own = ["--tmpfs", "/tmp", "--dir", str(Path.home())]
+    if rules.git_folders:
+        own += ["--setenv", git.VISIBLE, "\n".join(map(str, rules.git_folders))]
         own += ["--ro-bind", str(rules.support / "git"), f"{git.FOLDER}/git"]
         own += ["--setenv", "PATH", f"{git.FOLDER}:{rules.search_path}"]
     # With -p, this shell, which is not yet confined, reads no start-up file named by a variable.
@@ -78,9 +83,9 @@ def options(rules: Rules, temporary: Sequence[str]) -> list[str]:
         words += ["--share-net", "--ro-bind-try", resolver, resolver]
     else:  # or every npm script would seem to a preview to need the network
         words += ["--setenv", "npm_config_update_notifier", "false"]
-    identity = Path.home() / ".gitconfig"
-    if set(identity.parents).isdisjoint((*rules.read, *rules.write)):
-        words += ["--ro-bind", rules.support / "gitconfig", identity]
+    settings = git_settings_place(rules.support)
+    words += ["--ro-bind", rules.support / GIT_SETTINGS, settings]
+    words += ["--setenv", "GIT_CONFIG_GLOBAL", settings / "config"]
     for path in rules.read:
         if len(path.parts) == 2 and path.is_symlink() and "usr" in path.readlink().parts:
             words += ["--symlink", path.readlink(), path]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from desktop_agent.system.platform.sandbox import Rules
+from desktop_agent.system.platform.sandbox import GIT_SETTINGS, Rules
 
 _BASE = """(version 1)
 (deny default)
@@ -37,6 +37,10 @@ def support_files() -> dict[str, bytes]:
     return {}
 
 
+def git_settings_place(support: Path) -> Path:
+    return support / GIT_SETTINGS
+
+
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     """The command line that runs `argv` under sandbox-exec.
 
@@ -51,7 +55,7 @@ def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
             parameters.extend(("-D", f"{name}={path.resolve()}"))
             lines.append(f'({verdict} ({scope} (param "{name}")))')
 
-    identity = rules.support / "gitconfig"
+    settings = git_settings_place(rules.support)
     # These rules go by path, so a guarded file must not leave with the folder that holds it.
     guarded = (*rules.protect, *rules.hide)
     holders = {parent for path in guarded for parent in path.parents}
@@ -60,6 +64,6 @@ def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     rule("deny file-write*", rules.protect)
     rule("deny file-write-unlink", sorted(holders), "literal")
     rule("deny file-read* file-write*", rules.hide)
-    rule("allow file-read*", (*rules.reveal, identity))
-    shell = ["/bin/bash", "--norc", "-pc", _LAUNCH, "sandbox", str(folder), str(identity)]
-    return [*shell, *parameters, "-p", "\n".join(lines), "--", *argv]
+    rule("allow file-read*", (*rules.reveal, settings))
+    shell = ["/bin/bash", "--norc", "-pc", _LAUNCH, "sandbox", str(folder)]
+    return [*shell, str(settings / "config"), *parameters, "-p", "\n".join(lines), "--", *argv]
