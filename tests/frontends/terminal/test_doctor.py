@@ -40,7 +40,16 @@ def test_what_only_a_feature_needs_is_a_warning_with_its_mend():
     done = cli("doctor", PATH=os.devnull)  # in this process, later tests would inherit that PATH
     found = findings(done.stdout)
     assert done.returncode == 0
-    assert list(found) == ["Storage", "Keyring", "Sandbox", "Audio", "Voice", "OCR", "Model"]
+    assert list(found) == [
+        "Storage",
+        "Keyring",
+        "Sandbox",
+        "Variables",
+        "Audio",
+        "Voice",
+        "OCR",
+        "Model",
+    ]
     assert found["Storage"][0] == "ok"
     for name, mend in (("Keyring", "install"), ("OCR", "install"), ("Model", "local/small")):
         assert found[name][0] == "warning"
