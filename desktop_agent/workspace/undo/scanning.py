@@ -16,6 +16,7 @@ async def start(store: Store, scope: ScanScope, conversation: str = "") -> Scan:
 
     def take() -> bool:
         store.finish_abandoned_scans()
+        store.set_reserve_aside()  # the log is written only after the action
         return scan.turn.take()
 
     try:

@@ -76,6 +76,8 @@ class Store:
 
     def finish_scan(self, scan: Scan, log: StepLog) -> tuple[Change, ...]:
         """Write what a scan finds into a step's log, and close that."""
+        if shutil.disk_usage(self.folder).free < RESERVE:  # the action has filled the disk
+            self._release_reserve()
         meanwhile = self.index.steps("moment > ?", scan.since)
         scan.record(log, self._load([step.id for step in meanwhile]))
         changes = self.finish(log)
@@ -209,12 +211,15 @@ class Store:
             with self._alone():
                 self._recover()
 
-    def keep_up(self) -> None:
-        """Set the reserve aside, and prune, if an hour has passed."""
+    def set_reserve_aside(self) -> None:
         reserve = self.folder / "reserve"
         with suppress(OSError):
             if not reserve.exists() and shutil.disk_usage(self.folder).free > 4 * RESERVE:
                 reserve.write_bytes(os.urandom(RESERVE))  # which no file system can compress
+
+    def keep_up(self) -> None:
+        """Set the reserve aside, and prune, if an hour has passed."""
+        self.set_reserve_aside()
         if self.index.run(
             "UPDATE upkeep SET pruned = age WHERE abs(age - pruned) > 3600 RETURNING 1"
         ):

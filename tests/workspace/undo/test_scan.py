@@ -37,6 +37,11 @@ def scanned(desk, monkeypatch):
 
 
 @pytest.fixture
+def repository(desk):
+    desk.by_hand(f"git init -q && git add . && {GIT} commit -qm First && echo new > a.txt")
+
+
+@pytest.fixture
 def slow(monkeypatch):
     monkeypatch.setattr(attribution, "QUICK", 0)
 
@@ -108,11 +113,30 @@ async def test_what_a_command_names_outside_the_workspace_comes_back(desk, tmp_p
     assert picture(tmp_path) == before
 
 
-async def test_work_beside_the_workspace_that_git_resets_comes_back(desk, folder):
-    desk.by_hand(f"git init -q && git add . && {GIT} commit -qm First && echo new > a.txt")
+async def test_work_beside_the_workspace_that_git_resets_comes_back(desk, folder, repository):
     desk.folder = folder / "docs"
     await desk.undo(await desk.do("git reset -q --hard"))
     assert (folder / "a.txt").read_text() == "new\n"
+
+
+async def test_a_commit_that_was_tagged_since_is_undone_and_the_repository_is_sound(
+    desk, repository, slow
+):
+    step = await desk.do(f"{GIT} commit -qam Second")
+    desk.by_hand("git tag v1")
+    assert not (await desk.undo(step)).conflicts
+    said = desk.by_hand("git fsck --no-dangling; git log --format=%s; git status -s")
+    assert said == "First\n M a.txt\n"
+
+
+async def test_what_is_skipped_stays_undoable_and_redo_brings_back_the_persons(desk, folder):
+    step = await desk.do("echo new > a.txt; rm b.txt")
+    desk.by_hand("echo Mine > a.txt")
+    assert (await desk.undo(step, conflicts="skip")).conflicts == (("a.txt", walk.CHANGED),)
+    await desk.undo(step, conflicts="force")
+    assert desk.by_hand("cat a.txt b.txt") == "one\ntwo\n"
+    await desk.redo(step)
+    assert (folder / "a.txt").read_text() == "Mine\n"
 
 
 async def test_what_the_person_saves_during_a_long_command_is_asked_about(desk, folder, slow):

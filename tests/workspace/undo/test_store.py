@@ -130,11 +130,15 @@ async def test_it_asks_before_the_first_file_that_there_is_no_room_for(
         assert not lost and "No space left" in step.result.text and "no room" in step.refusals[0]
 
 
+@pytest.mark.parametrize("scanned", [False, True])
 @pytest.mark.parametrize("store_too", [False, True])
-async def test_undo_frees_a_disk_that_the_command_has_filled(desks, drive, home, store_too):
+async def test_undo_frees_a_disk_that_the_command_has_filled(
+    desks, drive, home, store_too, scanned
+):
     folder = (small := drive("disk", 24)) / "work"
     write(folder, {"notes.txt": os.urandom(100_000), "log": "First\n"})
     desk, before = desks(small / "home" if store_too else home, folder), picture(folder)
+    desk.scanned = scanned
     await desk.undo(await desk.do("touch warm"))
     step = await desk.do("rm notes.txt; head -c 9M /dev/urandom > big; cat /dev/urandom >> log")
     assert "No space left" in step.result.text
