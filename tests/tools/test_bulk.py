@@ -255,11 +255,13 @@ async def test_a_move_to_another_drive_keeps_times_and_mode(manage, chat, folder
     before = make(folder, "d/a")
     os.utime(folder / "d/a", (1e9, 1e9))
     (folder / "d/a").chmod(0o640)
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
+    mode = (folder / "d/a").stat().st_mode
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        other = await asyncio.to_thread(os.path.realpath, scratch)
         chat.state.folders = (*chat.state.folders, other)
         result = await manage(move("d", f"{other}/"))
         status = os.stat(f"{other}/d/a")
-        assert (status.st_mtime, status.st_mode & 0o777, os.listdir(folder)) == (1e9, 0o640, [])
+        assert (status.st_mtime, status.st_mode, os.listdir(folder)) == (1e9, mode, [])
         await undo(result)
         assert held(folder) == before and not os.listdir(other)
 

@@ -78,6 +78,16 @@ class Files:
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
         os.rename(source, target)
 
+    def change_case(self, source: str, target: str) -> None:
+        """Like `rename_new`, for names that differ only in case. Some drives need two steps."""
+        between = os.path.join(os.path.dirname(source), f"moving-{os.urandom(6).hex()}")
+        self.rename_new(source, between)
+        try:
+            self.rename_new(between, target)
+        except OSError:
+            self.rename_new(between, source)
+            raise
+
     def remove(self, path: str) -> None:
         """Delete a file or a link, also one that is marked read-only."""
         os.unlink(path)

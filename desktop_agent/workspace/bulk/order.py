@@ -52,7 +52,8 @@ def _dependencies(operations: Sequence[Operation]) -> dict[Operation, list[Opera
 
     waits_for: dict[Operation, list[Operation]] = defaultdict(list)
     for operation in operations:
-        if operation.target:
+        respelled = operation.verb == "move" and key(operation.source) == key(operation.target)
+        if operation.target and not respelled:
             waits_for[operation] += leaving_at(operation.target)
         for other in leaving_at(operation.source):
             if other is not operation:

@@ -58,6 +58,7 @@ class Run:
         self.current: Operation | None = None
         self.aside: dict[str, str] = {}  # where each file is that waits under a temporary name
         self._plan = plan
+        self._names = Names()
         self._stopped = threading.Event()
         self._place: Callable[[str], str] = host.files.stable_paths()
         self._folders: set[str] = set()  # known to be there
@@ -133,9 +134,11 @@ class Run:
             os.mkdir(self._place(path), mode)
 
     def _rename(self, source: str, target: str) -> None:
+        respelled = self._names.key(source) == self._names.key(target)
+        rename = host.files.change_case if respelled else host.files.rename_new
         with self._call() as call:
             self._observer.move(source, target, call)
-            host.files.rename_new(self._place(source), self._place(target))
+            rename(self._place(source), self._place(target))
 
     def _move(self, source: str, target: str, stamp: Stamp) -> None:
         try:

@@ -68,7 +68,8 @@ class RealDisk:
     def move(self, log: StepLog, row: Row, source: str, target: str) -> None:
         with self._folder_of(source), self._folder_of(target, create=True):
             old, new = self._place(source), self._place(target)
-            rename = os.rename if source.casefold() == target.casefold() else host.files.rename_new
+            respelled = source.casefold() == target.casefold()
+            rename = host.files.change_case if respelled else host.files.rename_new
             try:
                 rename(old, new)
             except FileExistsError:
