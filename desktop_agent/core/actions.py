@@ -12,6 +12,7 @@ from desktop_agent.core.messages import Seen, new_id
 from desktop_agent.core.undo import Recording
 from desktop_agent.core.workspace import Change, Explanation
 
+APPROVE_OR_REJECT = ("Approve", "Reject")
 _DIGEST = re.compile(r" \([0-9a-f]{8,}\)\Z")
 
 
@@ -82,9 +83,13 @@ class Action:
     free: bool = False  # it costs no step
     records_itself: bool = False  # it tells its grant's recording how to learn of its changes
     undo_note: str = ""  # what its approval says about Undo, if it knows best
-    answers: tuple[str, str] = ("Approve", "Reject")  # the words for yes and for no
+    answers: tuple[str, str] = APPROVE_OR_REJECT  # a question has its own words for yes and no
     # Explains another text in another folder, for when the person edits the command. It blocks.
     describe: Callable[[str, Path], Command] | None = field(default=None, repr=False)
+
+    @property
+    def is_question(self) -> bool:
+        return self.answers != APPROVE_OR_REJECT
 
     @property
     def folders(self) -> tuple[Path, ...]:

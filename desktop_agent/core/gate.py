@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from desktop_agent.core.actions import (
+    APPROVE_OR_REJECT,
     Action,
     Approval,
     Command,
@@ -135,7 +136,7 @@ class Gate:
         *,
         caution: str = "",
         personal: bool = False,
-        answers: tuple[str, str] = ("Approve", "Reject"),
+        answers: tuple[str, str] = APPROVE_OR_REJECT,
     ) -> bool:
         """Ask about something that is no tool call, and that nothing allows in advance."""
         effect = Effect.SENSITIVE if personal else Effect.PRIVATE

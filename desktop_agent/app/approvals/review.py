@@ -126,6 +126,8 @@ class Review:
         """
         if own := approval.actions[0].undo_note:
             return UndoNote(own)
+        if approval.actions[0].is_question:
+            return UndoNote()
         check = UndoCheck(self._conversation.workspace, self._services.home)
         if not approval.actions[0].command:
             return await asyncio.to_thread(check.action, approval.actions[0])

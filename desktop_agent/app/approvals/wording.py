@@ -26,6 +26,8 @@ def subtitle(action: Action) -> str:
     if action.effect is Effect.EDIT and action.diff:
         added, removed = diff_counts(action.diff)
         return f"{counted(added, 'line')} added, {removed:,} removed. Nothing is saved yet."
+    if action.is_question:
+        return "The step is paused until you answer."
     return "Nothing happens until you approve."
 
 

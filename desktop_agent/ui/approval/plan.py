@@ -111,6 +111,7 @@ class PlanView(QWidget):
             self.widened.emit()
         remade = False
         async for preview in self._review.previews(commands):
+            self.undo_described.emit(UndoNote())  # the last one was about other files
             self.preview.show_preview(preview, remade=remade)
             self.undo_described.emit(await self._review.undo_note(self._approval, preview))
             remade = True

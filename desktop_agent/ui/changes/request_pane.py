@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
@@ -21,7 +21,7 @@ from desktop_agent.ui.changes.undoing import Undoing
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.basic import ElidedLabel, column, escape_mnemonic, row
 from desktop_agent.ui.widgets.change_rows import change_row
-from desktop_agent.ui.widgets.dialog_parts import Banner, Button, Text, stretch_row
+from desktop_agent.ui.widgets.dialog_parts import Banner, Button, Text
 from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList, SimpleRow
 
 
@@ -56,10 +56,9 @@ class RequestPane(QWidget):
         self._restore = Button("Restore this file", self._restore_file, picture="undo")
         self.diff = DiffPages()
 
-        words = column(self._title, self._facts, spacing=2)
-        head = stretch_row(None, words, buttons := row(*self._buttons.values()))
-        head.setAlignment(buttons, Qt.AlignmentFlag.AlignTop)
-        parts = (self._gaps, self.result, row(self._count, self._conversation), self.files)
+        head = column(self._title, self._facts, spacing=2)
+        buttons = row(*self._buttons.values(), None, self._conversation)
+        parts = (buttons, self._gaps, self.result, self._count, self.files)
         below = (row(self._file, self._restore), self.diff)
         layout = column(head, *parts, *below, spacing=10, margins=(20, 18, 20, 14))
         layout.setStretchFactor(self.files, 1)
@@ -76,7 +75,7 @@ class RequestPane(QWidget):
         self._title.show_text(undo_wording.headline(card))
         facts = (undo_wording.state(card.state), when, f"“{headline(card.title, 100)}”")
         self._facts.show_text(" · ".join(filter(None, facts)))
-        self._conversation.setText(escape_mnemonic(f" {headline(conversation, 32)}"))
+        self._conversation.setText(escape_mnemonic(f" {headline(conversation, 24)}"))
         self._conversation.setVisible(bool(conversation))
         self._gaps.show_text(" ".join(undo_wording.gaps(card)))
         if self._listed != (card.step_ids, query):

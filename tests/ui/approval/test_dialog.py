@@ -1,4 +1,6 @@
 import asyncio
+import errno
+import os
 from contextlib import asynccontextmanager
 
 import pytest
@@ -10,6 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit
 from desktop_agent.core.workspace import Change, Preview
 from desktop_agent.ui.approval.dialog import ApprovalDialog
 from desktop_agent.ui.approval.preview import PreviewPanel
+from desktop_agent.workspace.undo.keeping import Room
 from tests.support.dialogs import button, click, running, words
 from tests.support.server import Reply, call
 from tests.support.window import CONTROL, Key, on_qt_loop, press, until
@@ -295,3 +298,31 @@ async def test_the_preview_is_made_again_when_its_files_change(qtbot, server, fo
         (folder / "b.log").touch()
         await until(lambda: list(listed(dialog)) == ["a.log", "b.log"])
         assert "made again" in words(dialog)
+
+
+@on_qt_loop
+async def test_the_banner_is_not_green_for_what_lies_beyond_undo(qtbot, server, folder):
+    async with asked(server, folder, run("touch a; sudo -n true")) as (_, dialog):
+        await until(dialog.undo.isVisible)
+        assert dialog.undo.property("tone") == "warning"
+
+
+@pytest.mark.parametrize(("answer", "size"), [("Keep the file", 10**6), ("Go on without Undo", 0)])
+@on_qt_loop
+async def test_a_command_pauses_at_a_file_that_cannot_be_kept(
+    qtbot, server, folder, monkeypatch, answer, size
+):
+    def full(room, size):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    (film := folder / "film").write_bytes(os.urandom(10**6))
+    monkeypatch.setattr(Room, "take", full)
+    async with asked(server, folder, run("truncate -s 0 film")) as (chat, dialog):
+        click(dialog, "Run")
+        asking = await until(lambda: chat.approval != dialog.approval and chat.approval)
+        question = ApprovalDialog(chat, asking, dialog.parent())
+        question.open()
+        assert "Go on without Undo for film?\nThe step is paused" in words(question)
+        click(question, answer)
+        await chat.wait()
+        assert film.stat().st_size == size

@@ -5,8 +5,12 @@ import sys
 from filelock import FileLock
 from PySide6.QtCore import Qt
 
+from desktop_agent.workspace.undo.index import DAY
+from desktop_agent.workspace.undo.service import LIMIT
+from desktop_agent.workspace.undo.store import ALWAYS_KEPT_FOR, KEPT_FOR
 from tests.support import window as user
 from tests.support.dialogs import words
+from tests.support.server import Reply, call
 from tests.support.window import CONTROL, SHIFT, Key, on_qt_loop, server, shows, until, window_on
 
 __all__ = ["server"]
@@ -96,6 +100,18 @@ async def test_the_card_follows_an_undo_in_another_process(qtbot, server, folder
 
 
 @on_qt_loop
+async def test_the_card_follows_a_background_job(qtbot, server, folder, tmp_path):
+    job = f"touch a; until [ -e {tmp_path}/go ]; do sleep 0.05; done; touch b"
+    server.script(Reply(calls=[call("run_command", command=job, background=True)]), "Started.")
+    async with window_on(folder) as window:
+        user.say(window, "Start it")
+        await user.click(await user.dialog(window, "Approve"), "Run")
+        await shows(window, "Started.")
+        (tmp_path / "go").touch()
+        await shows(window, "Created 2 files")
+
+
+@on_qt_loop
 async def test_the_card_goes_with_its_branch_and_comes_back(qtbot, server, folder):
     async with window_on(folder) as window:
         await user.request(window, server, "First", "touch a")
@@ -118,7 +134,12 @@ async def test_settings_shows_what_is_kept_and_clears_it_when_asked(qtbot, serve
         window.session.settings_wanted.emit("undo")
         settings = await user.dialog(window, "Settings")
         await until(lambda: "3 MB" in words(settings))
-        assert "30 days" in words(settings)
+        limits = (
+            f"{KEPT_FOR // DAY} days",
+            f"{ALWAYS_KEPT_FOR // DAY} days",
+            f"{LIMIT / 1e9:g} GB",
+        )
+        assert all(limit in words(settings) for limit in limits)
         await user.click(settings, "Clear…")
         await user.click(await user.dialog(window, "Clear all"), "Cancel")
         assert window.session.chat.requests
