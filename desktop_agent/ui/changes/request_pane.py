@@ -19,7 +19,7 @@ from desktop_agent.ui.background import spawn
 from desktop_agent.ui.changes.files import RequestFiles, named
 from desktop_agent.ui.changes.undoing import Undoing
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.basic import ElidedLabel, column, escape_mnemonic, row
+from desktop_agent.ui.widgets.basic import ElidedLabel, column, plain_tooltip, row
 from desktop_agent.ui.widgets.change_rows import change_row
 from desktop_agent.ui.widgets.dialog_parts import Banner, Button, Text
 from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList, SimpleRow
@@ -38,11 +38,7 @@ class RequestPane(QWidget):
         self._changes: Sequence[Change] = ()
         self._listing: asyncio.Task[None] | None = None
         self._title, self._facts = Text(role="title"), Text(role="muted")
-        self._conversation = Button(
-            "Open", lambda: self.conversation_wanted.emit(self._card), "quiet", "message-square"
-        )
-        self._conversation.setAccessibleName("Open the conversation")
-        self._conversation.setToolTip("Open the conversation")
+        self._conversation = Button("Open the conversation", self._open, "quiet", "message-square")
         self._buttons = {
             redo: Button(word, partial(self._revert, redo=redo), picture=word.lower())
             for redo, word in ((False, "Undo"), (True, "Redo"))
@@ -51,7 +47,7 @@ class RequestPane(QWidget):
         self._count = ElidedLabel(role="muted")
         self.files = SimpleList("Files")
         self.files.setProperty("boxed", True)
-        self.files.setMinimumHeight(2 * HEIGHT)
+        self.files.setMinimumHeight(HEIGHT + 12)
         self._file = ElidedLabel(role="muted")
         self._restore = Button("Restore this file", self._restore_file, picture="undo")
         self.diff = DiffPages()
@@ -75,7 +71,7 @@ class RequestPane(QWidget):
         self._title.show_text(undo_wording.headline(card))
         facts = (undo_wording.state(card.state), when, f"“{headline(card.title, 100)}”")
         self._facts.show_text(" · ".join(filter(None, facts)))
-        self._conversation.setText(escape_mnemonic(f" {headline(conversation, 24)}"))
+        self._conversation.setToolTip(plain_tooltip(conversation))
         self._conversation.setVisible(bool(conversation))
         self._gaps.show_text(" ".join(undo_wording.gaps(card)))
         if self._listed != (card.step_ids, query):
@@ -87,6 +83,9 @@ class RequestPane(QWidget):
             if len(card.changes) < card.changed:
                 self._listing = spawn(self, self._list_all(card, query), self._failed)
         self._show_buttons()
+
+    def _open(self) -> None:
+        self.conversation_wanted.emit(self._card)
 
     async def _list_all(self, card: RequestCard, query: str) -> None:
         changes = await self._files.matching(card, query)
@@ -102,7 +101,9 @@ class RequestPane(QWidget):
         self._changes = ()
         self.files.fill(rows)
         self._changes = changes
-        self.diff.setVisible(any(change.diff for change in changes))
+        self.diff.setVisible(has_diffs := any(change.diff for change in changes))
+        # A short list leaves its room to the diff.
+        self.files.setMaximumHeight(HEIGHT * min(len(rows), 100) + 12 if has_diffs else 100_000)
         self.files.setCurrentRow(0)
         self._show_file()
 
