@@ -248,7 +248,9 @@ class CallRunner:
                     await recording.keep(action.writes)
                 elif not action.records_itself:
                     conversation = self._conversation
-                    scope = ScanScope(conversation.workspace.folders, conversation.attached)
+                    scope = ScanScope(
+                        conversation.workspace.folders, conversation.attached, declared=True
+                    )
                     uncopied = await recording.scan(scope)
                     grant = replace(grant, protect=(*grant.protect, *uncopied))
                 result = await action.run(replace(grant, recording=recording))

@@ -45,6 +45,7 @@ class ScanScope:
     named: tuple[Path, ...] = ()  # paths and patterns that it says it changes, with all in them
     previewed: tuple[Path, ...] = ()
     complete: bool = False  # a whole preview has shown all that it changes
+    declared: bool = False  # its tool says that it edits the workspace, though not which files
 
 
 @dataclass(frozen=True, slots=True)

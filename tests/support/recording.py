@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -21,6 +22,7 @@ class Desk:
     def __init__(self, home, folder, *others, scanned=False, **options):
         self.folder, self.others = folder, others
         self.scanned = scanned  # it goes without the journal
+        self.declared = True  # so that a scan takes a quick step's changes for its own
         self.store = home / "changes"
         self.changes = Changes(self.store, **options)
         self.shell = Shell(home / "logs")
@@ -55,7 +57,8 @@ class Desk:
 
     def scope(self, command, preview=None):
         workspace = Workspace((self.folder, *self.others))
-        return scan_scope(workspace, [describe(command, self.folder, workspace)], (), preview)
+        scope = scan_scope(workspace, [describe(command, self.folder, workspace)], (), preview)
+        return replace(scope, declared=self.declared)
 
     async def undo(self, *steps, conflicts="ask", **how):
         return await self.changes.revert([step.id for step in steps], conflicts, **how)

@@ -42,7 +42,8 @@ async def test_an_edit_and_a_command_are_undone_and_redone(app, chat, server, fo
     assert files(folder) == after
     (request,) = chat.requests
     for _ in range(2):
-        assert not (await app.undo.revert_request(request.id)).conflicts
+        asked = "ask" if host.shell.is_posix else "force"  # PowerShell's commands name no files
+        assert not (await app.undo.revert_request(request.id, asked)).conflicts
         assert files(folder) == before
         assert not (await app.undo.revert_request(request.id, redo=True)).conflicts
         assert files(folder) == after
@@ -65,7 +66,7 @@ async def test_read_only_files_and_names_that_change_case_come_back(desk, folder
         (folder / name).chmod(0o444)
     before = files(folder)
     async with desk.record() as step:
-        await step.scan(ScanScope((folder,)))
+        await step.scan(ScanScope((folder,), declared=True))
         for name in ("a.txt", "big.bin"):
             (folder / name).chmod(0o644)
             (folder / name).unlink()

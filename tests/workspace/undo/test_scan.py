@@ -82,7 +82,7 @@ async def test_a_scan_changes_nothing_leaves_no_step_and_is_private(desk, folder
 async def test_writes_that_keep_size_and_time_are_seen(desk, folder):
     for number in range(10):
         async with desk.record() as step:
-            await step.scan(ScanScope((folder,)))
+            await step.scan(ScanScope((folder,), declared=True))
             (folder / "a.txt").write_text(f"{number:3}\n")
             os.utime(folder / "a.txt", ns=(1, 1))
         assert listed(step.changes) == {("modified", "a.txt")}
@@ -139,7 +139,11 @@ async def test_what_is_skipped_stays_undoable_and_redo_brings_back_the_persons(d
     assert (folder / "a.txt").read_text() == "Mine\n"
 
 
-async def test_what_the_person_saves_during_a_long_command_is_asked_about(desk, folder, slow):
+@pytest.mark.parametrize("declared", [False, True], ids=["a quick command", "a slow tool"])
+async def test_what_the_person_saves_meanwhile_is_asked_about(desk, folder, request, declared):
+    desk.declared = declared
+    if declared:
+        request.getfixturevalue("slow")
     step = await meanwhile(desk, "PAUSE; echo x > out; rm b.*", "echo Mine > a.txt")
     assert (await desk.undo(step)).conflicts == (("a.txt", walk.UNCERTAIN),)
     undone = await desk.undo(step, conflicts="skip")
@@ -167,7 +171,7 @@ async def test_a_live_database_is_asked_about_however_quick_the_command(desk):
 
 async def test_an_edit_by_another_step_meanwhile_stays_that_steps(desk, folder):
     async with desk.record() as scanning:
-        await scanning.scan(ScanScope((folder,)))
+        await scanning.scan(ScanScope((folder,), declared=True))
         async with desk.record() as edit:
             await edit.keep([folder / "a.txt"])
             write(folder, {"a.txt": "edited"})
@@ -304,7 +308,7 @@ def hang(*_):
 
 async def main(home, folder):
     async with Desk(home, folder).record("crashed") as step:
-        await step.scan(ScanScope((folder,)))
+        await step.scan(ScanScope((folder,), declared=True))
         (folder / "big.bin").unlink()
         exec(sys.argv[3])
 

@@ -89,7 +89,7 @@ class Scan:
     def record(self, log: StepLog, others: Iterable[StepLog]) -> None:
         """Write the differences as rows. `others` are the steps that changed files meanwhile."""
         quick = self._began is not None and time.monotonic() - self._began < attribution.QUICK
-        quick = quick and not self.scope.complete
+        quick = quick and self.scope.declared and not self.scope.complete
         with baseline.opened(self._folder) as base:
             drift = Drift()
             for root in self._roots:
