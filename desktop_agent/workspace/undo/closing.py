@@ -143,12 +143,16 @@ def _temporary(log: StepLog) -> list[Row]:
             row.after is None
             and life[0].before is None
             and not inside[row.path]
-            and not any(each.source or each.in_place for each in life)
+            and not any(each.source or _wrote_to_other_names(each) for each in life)
             and all(a.after and alike(a.after, b.before) for a, b in pairwise(life))
         ):
             temporary += lives.pop(row.path)
             inside[os.path.dirname(row.path)] -= len(life)
     return temporary
+
+
+def _wrote_to_other_names(row: Row) -> bool:
+    return bool(row.in_place and row.before and row.before.links > 1)
 
 
 def _keep_new_texts(log: StepLog) -> None:

@@ -2,15 +2,15 @@
 
 import errno
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from desktop_agent.system.platform import host
 from desktop_agent.workspace.undo.closing import TIE
-from desktop_agent.workspace.undo.keeping import Room, copy, keep
+from desktop_agent.workspace.undo.keeping import Room, copy, keep, new_file
 from desktop_agent.workspace.undo.steplog import Row, StepLog
 from desktop_agent.workspace.undo.versions import (
     Version,
@@ -31,7 +31,7 @@ class RealDisk:
     def __init__(self, room: Room) -> None:
         self._room = room
         self._place = host.files.stable_paths()
-        self._restored: dict[tuple[int, int], str] = {}  # a name of each file that had several
+        self._restored: dict[tuple[int, int], str] = {}  # a name of each file, by inode and time
 
     def at(self, path: str) -> tuple[Version | None, bool | None]:
         try:
@@ -59,11 +59,12 @@ class RealDisk:
             self.mark(log, row, now)
         else:
             with self._folder_of(row.path, create=bool(saved)), self._flipping(log, row):
-                if now and saved and row.in_place and now.links > 1 and not forced:
+                if now and saved and not forced and needs_rewriting(row, now):
                     self._rewrite(log, row, now, saved)
+                    _finish(log, row, None if _is_ours(now) else self.at(row.path)[0])
                 else:
                     self._replace(log, row, now, forced)
-                _finish(log, row)
+                    _finish(log, row)
 
     def move(self, log: StepLog, row: Row, source: str, target: str) -> None:
         with self._folder_of(source), self._folder_of(target, create=True):
@@ -123,7 +124,7 @@ class RealDisk:
                 raise Overtaken from None
             if saved.is_folder:  # only now, since moving a folder needs the right to write to it
                 _set_attributes(self._place(row.path), saved)
-            elif saved.links > 1:
+            elif saved.is_file:  # even its last name, when it went, had been one of several
                 self._restored[saved.inode, saved.mtime] = row.path
 
     def _displace(
@@ -157,18 +158,15 @@ class RealDisk:
         log.keep_bytes("vacated", row, found, data)
 
     def _rewrite(self, log: StepLog, row: Row, now: Version, saved: Version) -> None:
-        """Write in place, so that the file's other names get the content too."""
+        """Write in place, which keeps the file's other names and its owner."""
         place = self._place(row.path)
         self._record_displaced(log, row, place, now, discard=False, going=False)
         if not alike(examine(place, row.path)[0], now):
             raise Overtaken
-        host.files.set_mode(place, now.mode | stat.S_IWUSR)
+        if not os.access(place, os.W_OK):
+            host.files.set_mode(place, now.mode | stat.S_IWUSR)
         with host.files.stable_file(row.path) as name, open(name, "wb") as file:
-            if (data := log.read(saved)) is not None:
-                file.write(data)
-            else:
-                with open(log.folder / saved.kept, "rb") as kept:
-                    shutil.copyfileobj(kept, file)
+            _write(log, saved, file)
         _set_attributes(place, saved)
 
     def _make(self, log: StepLog, path: str, version: Version, draft: str) -> None:
@@ -208,6 +206,7 @@ class RealDisk:
             with host.files.stable_path(Path(path), create=True):
                 place = os.path.dirname(self._place(path))
         found = None if os.access(place, os.W_OK | os.X_OK) else look(self._place(folder))
+        found = found if found and _is_ours(found) else None
         if found:
             host.files.set_mode(self._place(folder), found.mode | stat.S_IRWXU)
         try:
@@ -217,12 +216,26 @@ class RealDisk:
                 host.files.set_mode(self._place(folder), found.mode)
 
 
-def _finish(log: StepLog, row: Row) -> None:
-    """Record the flip. A large file that is now back in its place needs no copy in the store."""
+def needs_rewriting(row: Row, now: Version) -> bool:
+    """Whether a flip must write into the file that is there, since a new one would not do."""
+    had_other_names = bool(row.before and row.before.links > 1)
+    return row.in_place and ((had_other_names and now.links > 1) or not _is_ours(now))
+
+
+def _is_ours(version: Version) -> bool:
+    """Whether we have an owner's rights over it."""
+    return not hasattr(os, "geteuid") or os.geteuid() in (0, version.owner)
+
+
+def _finish(log: StepLog, row: Row, arrived: Version | None = None) -> None:
+    """Record the flip. A large file that is now back in its place needs no copy in the store.
+
+    `arrived` is what is there, if it could not be given its old time.
+    """
     back = row.saved
     log.write(("flipped", row.number, log.now()))
     if back and back.kept and not back.kept.startswith("@") and not row.trivial:
-        log.write(("live", row.number, back._replace(kept="")))
+        log.write(("live", row.number, arrived or back._replace(kept="")))
         with suppress(OSError):
             os.unlink(log.folder / back.kept)
 
@@ -234,21 +247,27 @@ def _beside(place: str, log: StepLog, row: Row, ending: str) -> str:
 
 
 def _extract(log: StepLog, version: Version, draft: str) -> None:
-    if (data := log.read(version)) is not None:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-        return
-    kept = os.path.join(log.folder, version.kept)
-    try:
-        if version.mode & stat.S_IWUSR or host.files.removes_read_only:
-            os.link(kept, draft)  # which takes no room; the store's name goes when the flip is done
+    if not version.kept.startswith("@"):
+        kept = os.path.join(log.folder, version.kept)
+        try:
+            if version.mode & stat.S_IWUSR or host.files.removes_read_only:
+                os.link(kept, draft)  # it takes no room; the store's name goes after the flip
+                return
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise
+        if host.files.clone(kept, draft):
             return
-    except OSError as error:
-        if error.errno == errno.ENOSPC:
-            raise
-    if not host.files.clone(kept, draft):
-        with open(open_plain(kept), "rb") as file:
-            copy(file.fileno(), draft)
+    with new_file(draft) as file:
+        _write(log, version, file)
+
+
+def _write(log: StepLog, version: Version, file: BinaryIO) -> None:
+    if (data := log.read(version)) is not None:
+        file.write(data)
+    else:
+        with open(open_plain(os.path.join(log.folder, version.kept)), "rb") as kept:
+            copy(kept.fileno(), file)
 
 
 def _is_kept(aside: str, row: Row) -> bool:

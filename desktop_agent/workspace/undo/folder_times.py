@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from desktop_agent.system.platform import host
+from desktop_agent.workspace.undo.by_folder import ByFolder, parents
 from desktop_agent.workspace.undo.steplog import StepLog
 from desktop_agent.workspace.undo.versions import look
 
@@ -16,22 +17,18 @@ class FolderTimes:
 
     def __init__(self) -> None:
         self._before: Times = {}  # under the names that they had before the step
-        self._worked_in: set[str] = set()  # under their present names
-        self._moves: list[tuple[str, str]] = []
+        self._worked_in = ByFolder[None]()  # under their present names
+        self._came_from = ByFolder[str]()
 
     def note(self, folder: str) -> None:
         if folder not in self._worked_in:
-            self._worked_in.add(folder)
-            first = folder
-            for source, target in reversed(self._moves):
-                first = renamed(first, target, source)
-            self._before.setdefault(first, _time(folder))
+            self._worked_in.put(folder, None)
+            self._before.setdefault(self._first_name(folder), _time(folder))
 
     def moved(self, source: str, target: str) -> None:
-        self._moves.append((source, target))
-        below = {folder for folder in self._worked_in if folder.startswith(source)}
-        self._worked_in -= below
-        self._worked_in |= {renamed(folder, source, target) for folder in below}
+        self._came_from.put(source, self._first_name(source))
+        self._came_from.move(source, target)
+        self._worked_in.move(source, target)
 
     def pairs(self) -> dict[str, list[int | None]]:
         """Each folder's time before the step, and now."""
@@ -40,11 +37,11 @@ class FolderTimes:
             folder: [self._before.get(folder), now.get(folder)] for folder in self._before | now
         }
 
-
-def renamed(path: str, source: str, target: str) -> str:
-    """What a path is called after the folder `source` has become `target`."""
-    inside = path.startswith(source) and path[len(source) : len(source) + 1] in ("", os.sep)
-    return target + path[len(source) :] if inside else path
+    def _first_name(self, folder: str) -> str:
+        for above in (folder, *parents(folder)) if self._came_from else ():
+            if above in self._came_from:
+                return self._came_from[above] + folder[len(above) :]
+        return folder
 
 
 def read(folders: Iterable[str]) -> Times:

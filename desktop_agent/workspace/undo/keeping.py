@@ -3,10 +3,10 @@
 import errno
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from desktop_agent.system.platform import host
 from desktop_agent.workspace.undo import git
@@ -15,7 +15,7 @@ from desktop_agent.workspace.undo.versions import SMALL, Version, completed, ope
 
 SPARE = 1_000_000_000  # bytes that are left free, or a twentieth of a small disk
 _UNCHECKED = 4_000_000  # bytes that may be kept between two looks at the disk
-_ZEROS = bytes(1 << 20)
+_CHUNK = 1 << 20
 
 
 class Room:
@@ -87,15 +87,32 @@ def keep(log: StepLog, room: Room, place: str, path: str, found: Version, *, goi
         os.close(file)
 
 
-def copy(source: int, target: str) -> None:
-    """Copy an open file to a new one. Runs of zeros become holes, so a sparse file stays small."""
-    with open(target, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        while chunk := os.read(source, len(_ZEROS)):
-            if chunk == _ZEROS:
-                file.seek(len(chunk), os.SEEK_CUR)
-            else:
-                file.write(chunk)
-        file.truncate()
+def copy(source: int, target: BinaryIO) -> None:
+    """Copy an open file to an empty one. Holes stay holes, and are not read."""
+    size = os.fstat(source).st_size
+    for start, end in _stretches_of_data(source, size):
+        os.lseek(source, target.seek(start), os.SEEK_SET)
+        while chunk := os.read(source, min(end - target.tell(), _CHUNK)):
+            target.write(chunk)
+    target.truncate(size)
+
+
+def new_file(path: str) -> BinaryIO:
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def _stretches_of_data(file: int, size: int) -> Iterator[tuple[int, int]]:
+    end = 0
+    while end < size:
+        try:
+            start = os.lseek(file, end, os.SEEK_DATA)
+            end = min(os.lseek(file, start, os.SEEK_HOLE), size)
+        except (AttributeError, OSError) as error:
+            if getattr(error, "errno", 0) == errno.ENXIO:  # only a hole is left
+                return
+            start, end = end, size  # a system that does not tell
+        if start < end:
+            yield start, end
 
 
 def _link(log: StepLog, place: str) -> str:
@@ -115,8 +132,8 @@ def _duplicate(
         if not host.files.clone(place, target):
             blocks = getattr(os.fstat(file), "st_blocks", version.size)
             room.take(min(version.size, blocks * 512))
-            os.lseek(file, 0, os.SEEK_SET)
-            copy(file, target)
+            with new_file(target) as duplicate:
+                copy(file, duplicate)
         os.utime(target, ns=(version.mtime, version.mtime))  # by which damage shows
     except BaseException:
         with suppress(OSError):

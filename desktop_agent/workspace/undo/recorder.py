@@ -9,7 +9,8 @@ from pathlib import Path
 
 from desktop_agent.core.journal import Call
 from desktop_agent.workspace.undo import closing, git
-from desktop_agent.workspace.undo.folder_times import FolderTimes, renamed
+from desktop_agent.workspace.undo.by_folder import ByFolder, parents
+from desktop_agent.workspace.undo.folder_times import FolderTimes
 from desktop_agent.workspace.undo.keeping import Kept
 from desktop_agent.workspace.undo.steplog import LINKED, Kind, Row, StepLog
 from desktop_agent.workspace.undo.versions import Version, examine, look, untouched
@@ -40,6 +41,9 @@ class _NoCall:
         return True
 
 
+_NO_CALL = _NoCall()
+
+
 class Recorder:
     """An `Observer` that writes a log whose rows, flipped in reverse order, undo the action.
 
@@ -51,9 +55,11 @@ class Recorder:
     def __init__(self, log: StepLog, keep: Keep, records: Callable[[str], bool]) -> None:
         self.log = log
         self._keep = keep
-        self._records = records
-        self._touches: dict[str, dict[str, _Touch]] = {}  # by folder and name
+        self._in_scope = records
+        self._adopted: set[str] = set()  # what it has moved out of that scope
+        self._touches = ByFolder[dict[str, _Touch]]()  # and by name
         self._unsettled: dict[Row, _Touch] = {}
+        self._watched: dict[Row, _Touch] = {}  # those of them whose closing can be seen
         self._folder_times = FolderTimes()
         self._linked: set[str] = set()  # files that have got a further name
         self._move: tuple[list[Row], _Touch, list[_Touch]] | None = None  # and the files open below
@@ -63,10 +69,9 @@ class Recorder:
         for path in filter(self._records, paths):
             missing = takewhile(lambda folder: not folder.exists(), Path(path).parents)
             for each in (*map(str, reversed(list(missing))), path):
-                folder, name = os.path.split(each)
                 found = look(each)
-                if name not in self._touches.get(folder, _NONE) and not (found and found.is_folder):
-                    self._add("content", each, found, _NoCall(), continues=each == path)
+                if not self._last_touch(each) and not (found and found.is_folder):
+                    self._add("content", each, found, _NO_CALL, continues=each == path)
 
     def write(self, path: str, call: Call) -> None:
         if self._begin(path):
@@ -75,7 +80,7 @@ class Recorder:
             if not self._continue(path, "content", call):
                 found = look(path)
                 if found and found.links > 1 and found.is_file:  # its other names change too
-                    self._settle_now(list(self._unsettled.values()))
+                    self._settle_now([t for t in self._watched.values() if _is_of(t.row, found)])
                 if not found or found.is_file:
                     self._add("content", path, found, call)
 
@@ -101,7 +106,13 @@ class Recorder:
                 self._add("attributes", path, found, call, continues=not found.is_folder)
 
     def move(self, source: str, path: str, call: Call) -> None:
-        if not (self._begin(path) or self._records(source)) or not (moved := look(source)):
+        if not self._begin(path):
+            if not self._records(source):
+                return
+            self._adopted.add(path)  # or `mv thesis ~/.cache/t; rm ~/.cache/t` would lose it
+        if not (moved := look(source)):
+            if os.path.lexists(source):  # a socket, which counts as nothing
+                self.remove(path, call)
             return
         if (target := look(path)) and target.inode == moved.inode:
             if source == path or (moved.is_file and moved.links > 1):
@@ -109,13 +120,18 @@ class Recorder:
             target = None  # only the case of its name changes
         if target and target.is_folder != moved.is_folder:
             return
+        was_writing = self._last_touch(source)
         if moved.is_file and self._continue(source, "content", call, _identity(moved)):
             # The action wrote this file, as when it saves through a draft: so it writes the target.
-            if self._records(path) and not self._continue(path, "content", call):
+            if not self._continue(path, "content", call):
                 self._add("content", path, target, call, going=True)
             return
-        open_below = self._seal(source, below=moved.is_folder)
-        self._seal(path, below=moved.is_folder)
+        open_below = self._seal_tree(source)
+        for touch in self._seal_tree(path):  # a folder with files in it cannot be replaced
+            self._track(touch)
+        if was_writing and moved.is_file and examine(source, source, read=False)[1]:
+            self._add("content", source, moved, _NO_CALL)  # for what it writes after the move
+            open_below += filter(None, [self._last_touch(source, take=True)])
         if target:
             self._add("content", path, target, call, removing=True, continues=False)
         self._add_moves([(source, path, moved)], call, open_below)
@@ -124,7 +140,7 @@ class Recorder:
         first, second = look(one), look(other)
         if (self._begin(one) or self._records(other)) and first and second:
             for path in (one, other):
-                self._settle_now(self._seal(path, below=True))
+                self._settle_now(self._seal_tree(path))
             aside = f"{one}.swap-{os.urandom(4).hex()}"
             moves = [(one, aside, first), (other, one, second), (aside, other, first)]
             self._add_moves(moves, call, [])
@@ -138,10 +154,10 @@ class Recorder:
         if self._move and not self._move[1].is_over():
             return SOON
         self._finish_move()
-        due = (t for t in list(self._unsettled.values()) if t.due <= now and t.is_over())
+        due = [t for t in self._watched.values() if t.due <= now and t.is_over()]
         for touch in self._settle(due):
             touch.due = now + LATER
-        waits = (max(touch.due - now, SOON) for touch in self._unsettled.values())
+        waits = (max(touch.due - now, SOON) for touch in self._watched.values())
         return min(waits, default=None)
 
     def close(self, open_files: Collection[str] = (), successor: "Recorder | None" = None) -> None:
@@ -160,6 +176,11 @@ class Recorder:
                 self.log.write(("uncertain", touch.row.number, True))  # its writer is someone else
         closing.tidy(self.log, self._folder_times.pairs())
 
+    def _records(self, path: str) -> bool:
+        if self._in_scope(path):
+            return True
+        return bool(self._adopted) and not self._adopted.isdisjoint((path, *parents(path)))
+
     def _begin(self, path: str) -> bool:
         if self._move:
             self._finish_move()
@@ -175,8 +196,7 @@ class Recorder:
         self, path: str, kind: Kind, call: Call, removing: list[int] | None = None
     ) -> bool:
         """Let the path's last row stand for this call too, if it can. If not, it is sealed."""
-        folder, name = os.path.split(path)
-        if not (touch := self._touches.get(folder, _NONE).get(name)):
+        if not (touch := self._last_touch(path)):
             return False
         row = touch.row
         if not row.settled and (row.removing or _is_linked(row)):
@@ -193,7 +213,7 @@ class Recorder:
         if row.settled or removing:
             self.log.write(("reopen", row.number, removing))
         touch.call, touch.time, touch.due = call, time.monotonic(), 0
-        self._unsettled[row] = touch
+        self._unsettled[row] = self._watched[row] = touch
         return True
 
     def _add(
@@ -218,9 +238,9 @@ class Recorder:
     def _track(self, touch: _Touch) -> None:
         folder, name = os.path.split(touch.row.path)
         if folder not in self._touches:
-            self._touches[folder] = {}
+            self._touches.put(folder, {})
             self._folder_times.note(folder)
-        self._touches[folder][name] = self._unsettled[touch.row] = touch
+        self._touches[folder][name] = self._unsettled[touch.row] = self._watched[touch.row] = touch
 
     def _add_moves(
         self, moves: list[tuple[str, str, Version]], call: Call, open_below: list[_Touch]
@@ -245,24 +265,30 @@ class Recorder:
                 self._folder_times.moved(row.source, row.path)
         for touch in open_below:  # their rows go on under the folder's new name
             if moved:
-                old, path = touch.row, renamed(touch.row.path, rows[0].source, rows[0].path)
+                old, path = touch.row, rows[0].path + touch.row.path.removeprefix(rows[0].source)
                 touch.row = self.log.add(old.kind, path, old.before, uncertain=old.uncertain)
                 self.log.write(("drop", old.number))
-                del self._unsettled[old]
+                self._forget(old)
             self._track(touch)
 
-    def _seal(self, path: str, *, below: bool = False) -> list[_Touch]:
-        """End the rows of a path and of what lies directly in it, or anywhere `below` it.
-
-        With `below`, those whose file is still open are returned unsettled.
-        """
+    def _last_touch(self, path: str, *, take: bool = False) -> _Touch | None:
         folder, name = os.path.split(path)
-        own = self._touches.get(folder, _NONE).pop(name, None)
-        self._settle_now([own] if own else [])
-        inside = f"{path}{os.sep}"
-        folders = [f for f in self._touches if f.startswith(inside)] if below else []
-        touches = [t for f in (path, *folders) for t in self._touches.pop(f, _NONE).values()]
-        return self._settle_now(touches, for_good=not below) if touches else []
+        touches = self._touches.get(folder, _NONE)
+        return touches.pop(name, None) if take else touches.get(name)
+
+    def _seal(self, path: str) -> None:
+        """End the row of a path, and those of the closed files directly in it."""
+        if own := self._last_touch(path, take=True):
+            self._settle_now([own])
+        if inside := self._touches.pop(path, None):
+            for touch in self._settle_now(list(inside.values()), for_good=False):
+                self._track(touch)
+
+    def _seal_tree(self, path: str) -> list[_Touch]:
+        """End the rows of a path and of all below it. Those of open files below are returned."""
+        below = [t for touches in self._touches.pop_tree(path).values() for t in touches.values()]
+        self._seal(path)
+        return self._settle_now(below, for_good=False)
 
     def _settle_now(self, touches: list[_Touch], *, for_good: bool = True) -> list[_Touch]:
         waiting = [touch for touch in touches if touch.row in self._unsettled]
@@ -277,6 +303,10 @@ class Recorder:
         afters, still_open = [], []
         for touch in touches:
             after, has_writer = closing.outcome(touch.row)
+            if has_writer and touch.row.removing:  # it did not go, and may yet be written
+                self.log.write(("reopen", touch.row.number, None))
+            if has_writer is None:  # someone else's, or on a network drive: it waits for the end
+                self._watched.pop(touch.row, None)
             if has_writer or (has_writer is None and not for_good):
                 still_open.append(touch)
             if for_good or has_writer is False:
@@ -287,7 +317,11 @@ class Recorder:
     def _write_afters(self, afters: list[tuple[Row, Version | None]]) -> None:
         closing.settle(self.log, afters)
         for row, _ in afters:
-            del self._unsettled[row]
+            self._forget(row)
+
+    def _forget(self, row: Row) -> None:
+        self._unsettled.pop(row).call = _NO_CALL
+        self._watched.pop(row, None)
 
 
 _NONE: dict[str, _Touch] = {}
@@ -296,6 +330,10 @@ _NONE: dict[str, _Touch] = {}
 def _identity(version: Version) -> list[int]:
     """What tells this file from one that takes its place, even on the same inode."""
     return [version.inode, 0 if version.is_folder else version.mtime]
+
+
+def _is_of(row: Row, file: Version) -> bool:
+    return bool((found := look(row.path)) and found.inode == file.inode)
 
 
 def _is_linked(row: Row) -> bool:

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from desktop_agent.system.platform import host
+from desktop_agent.workspace.undo.disk import needs_rewriting
 from desktop_agent.workspace.undo.steplog import Row, StepLog
 from desktop_agent.workspace.undo.versions import Version, examine
 
@@ -47,7 +48,7 @@ class Simulation:
         if now and saved and (row.kind == "attributes" or now.is_folder):
             node.version = now._replace(mode=saved.mode, mtime=saved.mtime)
             node.version = node.version._replace(attributes=saved.attributes)
-        elif now and saved and row.in_place and now.links > 1 and not forced:
+        elif now and saved and not forced and needs_rewriting(row, now) and now.links > 1:
             self._rewritten[now.inode] = saved._replace(links=now.links)
         else:
             self._put(row.path, _Node(saved))

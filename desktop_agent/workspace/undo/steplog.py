@@ -66,7 +66,7 @@ class Row:
     settled: bool = False  # `after` is known
     removing: list[int] | None = None  # while it is not: the inode and time of what is to go
     uncertain: bool = False  # someone else may have made the change
-    in_place: bool = False  # it rewrote a file with other names, which must get the flip too
+    in_place: bool = False  # it wrote into the file that was there
     undone: bool = False
     flipping: bool = False
     vacant: bool = False  # a flip has taken the live version away, and not yet put the other there
@@ -282,9 +282,7 @@ def _change(row: Row, record: str, values: tuple[Any, ...]) -> None:
         case "after":
             row.after, row.settled, row.removing = _version(values[0]), True, None
             old, new = row.before, row.after
-            row.in_place = bool(
-                old and new and old.is_file and old.links > 1 and old.inode == new.inode
-            )
+            row.in_place = bool(old and new and old.is_file and old.inode == new.inode)
         case "uncertain":
             row.uncertain = values[0]
         case "reopen":

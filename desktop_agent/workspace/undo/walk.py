@@ -1,12 +1,12 @@
 """Decides, row by row, what a revert may flip and what it must leave or ask about."""
 
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from desktop_agent.workspace.undo import git
+from desktop_agent.workspace.undo.by_folder import parents
 from desktop_agent.workspace.undo.disk import Overtaken
 from desktop_agent.workspace.undo.steplog import Row, StepLog
 from desktop_agent.workspace.undo.versions import Version, alike, same_content
@@ -156,7 +156,7 @@ class Walk:
         return ""
 
     def _is_blocked(self, path: str) -> bool:
-        nearest = next((v for folder in _parents(path) if (v := self.disk.at(folder)[0])), None)
+        nearest = next((v for folder in parents(path) if (v := self.disk.at(folder)[0])), None)
         return bool(nearest and not nearest.is_folder)
 
     def _goes_whole(self, path: str) -> bool:
@@ -168,7 +168,7 @@ class Walk:
         paths = [path for path in (row.path, row.source) if path]
         return any(
             _group(path) in self.held_groups
-            or not self._held.isdisjoint((path, *_parents(path)))
+            or not self._held.isdisjoint((path, *parents(path)))
             or (row.kind == "move" and path in self._above_held)
             for path in paths
         )
@@ -178,7 +178,7 @@ class Walk:
         for path in filter(None, (row.path, row.source)):
             if row.kind == "move" or not is_folder:
                 self._held.add(path)
-            self._above_held.update(_parents(path))
+            self._above_held.update(parents(path))
 
     def _conflict(self, row: Row, why: str) -> None:
         path = row.source if row.source and row.undone else row.path
@@ -195,8 +195,3 @@ class Walk:
 
 def _group(path: str) -> str:
     return git.repository(path) or _DATABASE_PART.sub("", path)
-
-
-def _parents(path: str) -> Iterator[str]:
-    while path != (path := os.path.dirname(path)):
-        yield path

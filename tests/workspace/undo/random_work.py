@@ -23,6 +23,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import traceback
 from collections import Counter
 from contextlib import suppress
 from itertools import count
@@ -173,6 +174,7 @@ class Run:
             *(f"mv {old} {new}", f"mv -T {old} {new}", f"mv {old} {new}; echo {text} > {old}"),
             *(f"mkdir -p {new}/e", f"ln {old} {new}", f"ln -sfn {old} {new}", f"chmod o-r {old}"),
             f"{{ echo {text}; mv {new} {old}; echo more; }} >> {new}",
+            f"{{ rmdir $(dirname {old}); ln {old} {new}; echo {text}; }} >> {old}",
             f"(echo {text} > {new}.1) & (echo {text} 2 > {new}.2) & wait",
         ]
         if self.repository.exists() and self.random.random() < 0.3:
@@ -226,7 +228,8 @@ class Run:
             undone = self.ask("revert", steps, conflicts=conflicts, redo=redo)
             if exact and undone.conflicts:  # a file with several names, cut short in its rewriting
                 rows = [row for log in self.logs() for row in log.rows.values()]
-                assert any(row.in_place for row in rows), undone.conflicts
+                linked = (row for row in rows if row.in_place and row.before.links > 1)
+                assert any(linked), undone.conflicts
                 undone = self.ask("revert", steps, conflicts="force", redo=redo)
         after = self.disk()
         self.account(before, after)
@@ -305,6 +308,7 @@ def main(first, seeds):
         try:
             run.play()
         except AssertionError as error:
+            traceback.print_exc(-1, sys.stdout)
             tally["failed"] += 1
             story = (event for event in run.story if event[0] != "steps")
             print(f"Seed {seed}: {error!r}", *story, sep="\n  ", flush=True)

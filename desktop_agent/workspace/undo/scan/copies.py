@@ -9,7 +9,7 @@ from pathlib import Path
 
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.platform import host
-from desktop_agent.workspace.undo.keeping import Room, copy
+from desktop_agent.workspace.undo.keeping import Room, copy, new_file
 from desktop_agent.workspace.undo.steplog import StepLog
 from desktop_agent.workspace.undo.versions import Version, look
 
@@ -41,7 +41,8 @@ class Copies:
             if not host.files.clone(place, target):
                 blocks = getattr(os.fstat(file), "st_blocks", version.size)
                 allowance.take(min(version.size, blocks * 512))
-                copy(file, target)
+                with new_file(target) as duplicate:
+                    copy(file, duplicate)
             os.utime(target, ns=(version.mtime, version.mtime))  # by which damage shows
         except BaseException:
             self.remove(name)

@@ -17,7 +17,9 @@ assert sys.platform == "linux"
 
 HIDDEN = "A program hid from the app which files it changed."
 REMAPPED = "A program mounted folders or changed its root, so some of its changes may be missing."
+TOO_DEEP = "Some files lay so deep in folders that their paths were too long to record."
 
+_LONGEST_PATH = 4095  # bytes
 _NO_FOLLOW, _NO_REPLACE, _EXCHANGE = 0x100, 1, 2
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 # O_NOFOLLOW and the bit of O_TMPFILE, the first of which has another value on ARM.
@@ -66,7 +68,11 @@ class Decoder:
             if self._confined:
                 raise OSError(errno.EPERM, HIDDEN) from None
             effect, paths = "hidden" * (signature.effect != "execute"), []
-        except OSError:  # a bad descriptor or address, which the kernel will report
+        except OSError as error:  # else a bad descriptor or address, which the kernel will report
+            if error.errno == errno.ENAMETOOLONG and signature.effect != "execute":
+                if self._confined:
+                    raise
+                observer.miss(TOO_DEEP)
             return
         if not all(map(self.is_real, paths)):
             return
@@ -122,12 +128,18 @@ class Decoder:
             number = tracee.CURRENT_FOLDER if folder is None else _signed(values[folder])
             address = 0 if name is None else values[name]
             text = self._memory.string(thread, address) if address else ""
-            paths.append(self.paths.resolve(thread, number, text, follow))
+            paths.append(path := self.paths.resolve(thread, number, text, follow))
+            if _is_too_long(path) and not _is_too_long(text):
+                raise OSError(errno.ENAMETOOLONG, TOO_DEEP)
         if effect == "link" and not self.is_real(paths[0]):  # a file that has no name yet
             paths[0] = paths[1]
         if effect == "move" and flags & _NO_REPLACE and os.path.lexists(paths[1]):
             return "", []
         return effect, paths
+
+
+def _is_too_long(path: str) -> bool:
+    return len(path) > _LONGEST_PATH // 4 and len(os.fsencode(path)) > _LONGEST_PATH
 
 
 def _signed(value: int) -> int:

@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import select
+import signal
 import socket
 import struct
 import sys
@@ -83,6 +84,8 @@ class SeccompJournal:
         self._closing.close()
 
     def _serve(self) -> None:
+        # A signal would make the kernel report the listener as broken, or fail an answer.
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         with self._closed:
             with self._server:
                 listener = self._accept()
@@ -158,6 +161,9 @@ class SeccompJournal:
             try:
                 return self._observer.settle() if self._observer else None
             except OSError:  # a full disk, which the end of the step reports
+                return None
+            except Exception:  # were this thread to end, every further call would fail
+                log.exception("A change could not be recorded")
                 return None
 
 
