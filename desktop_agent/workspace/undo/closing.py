@@ -75,6 +75,8 @@ def recover(log: StepLog) -> None:
     for row in (row for row in unsettled if row.kind != "move"):
         with suppress(OSError):
             draft_of(Path(row.path)).unlink()  # of an edit by a file tool
+        if row.removing:  # it may have stayed, and been written since
+            row.removing[1] = 0
         after, _ = outcome(row)
         if after and not after.is_folder:
             log.write(("uncertain", row.number, True))
