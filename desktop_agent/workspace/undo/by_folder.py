@@ -43,3 +43,9 @@ class ByFolder(dict[str, T]):
 def parents(path: str) -> Iterator[str]:
     while path != (path := os.path.dirname(path)):
         yield path
+
+
+def renamed(path: str, source: str, target: str) -> str:
+    """What a path is called after the folder `source` has become `target`."""
+    inside = path.startswith(source) and path[len(source) : len(source) + 1] in ("", os.sep)
+    return target + path[len(source) :] if inside else path

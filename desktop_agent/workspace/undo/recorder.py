@@ -9,7 +9,7 @@ from pathlib import Path
 
 from desktop_agent.core.journal import Call
 from desktop_agent.workspace.undo import closing, git
-from desktop_agent.workspace.undo.by_folder import ByFolder, parents
+from desktop_agent.workspace.undo.by_folder import ByFolder, parents, renamed
 from desktop_agent.workspace.undo.folder_times import FolderTimes
 from desktop_agent.workspace.undo.keeping import Kept
 from desktop_agent.workspace.undo.steplog import LINKED, Kind, Row, StepLog
@@ -265,7 +265,7 @@ class Recorder:
                 self._folder_times.moved(row.source, row.path)
         for touch in open_below:  # their rows go on under the folder's new name
             if moved:
-                old, path = touch.row, rows[0].path + touch.row.path.removeprefix(rows[0].source)
+                old, path = touch.row, renamed(touch.row.path, rows[0].source, rows[0].path)
                 touch.row = self.log.add(old.kind, path, old.before, uncertain=old.uncertain)
                 self.log.write(("drop", old.number))
                 self._forget(old)

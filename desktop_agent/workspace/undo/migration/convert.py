@@ -19,7 +19,7 @@ from desktop_agent.system.platform import host
 from desktop_agent.system.threads import to_the_end
 from desktop_agent.workspace.comparison import MOST_DIFFS
 from desktop_agent.workspace.undo.closing import tidy
-from desktop_agent.workspace.undo.keeping import copy
+from desktop_agent.workspace.undo.keeping import copy, new_file
 from desktop_agent.workspace.undo.migration.format1 import OldStore
 from desktop_agent.workspace.undo.migration.replay import OldAction, replay
 from desktop_agent.workspace.undo.scan import rows
@@ -134,8 +134,8 @@ def _supply(source: OldStore, log: StepLog, version: Version) -> tuple[Version, 
         os.link(file, target)
     except OSError:
         if not host.files.clone(file, target):
-            with file.open("rb") as opened:
-                copy(opened.fileno(), target)
+            with file.open("rb") as opened, new_file(target) as duplicate:
+                copy(opened.fileno(), duplicate)
     os.utime(target, ns=(version.mtime, version.mtime))
     return version._replace(kept=os.path.basename(target)), None
 

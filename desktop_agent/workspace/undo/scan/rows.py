@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from desktop_agent.workspace.undo.folder_times import renamed
+from desktop_agent.workspace.undo.by_folder import renamed
 from desktop_agent.workspace.undo.steplog import Kind, StepLog
 from desktop_agent.workspace.undo.versions import Version, same_attributes, same_content
 
