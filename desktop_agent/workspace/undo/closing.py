@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from desktop_agent.workspace.comparison import LARGEST_DESCRIBING, MOST_DIFFS
 from desktop_agent.workspace.folding import describes_group, is_machinery
 from desktop_agent.workspace.rewrite import draft_of
 from desktop_agent.workspace.undo import git
+from desktop_agent.workspace.undo.keeping import FULL
 from desktop_agent.workspace.undo.steplog import LINKED, Row, StepLog
 from desktop_agent.workspace.undo.versions import (
     SMALL,
@@ -95,7 +97,7 @@ def tidy(log: StepLog, folder_times: Mapping[str, list[int | None]]) -> None:
         return
     if folder_times:
         log.write(("times", folder_times))
-    with suppress(OSError):  # on a full disk, there is no diff
+    with suppress(OSError):
         _keep_new_texts(log)
     kept = {v.kept for row in log.rows.values() for v in (row.before, row.after) if v}
     for name in os.listdir(log.folder):
@@ -160,7 +162,7 @@ def _wrote_to_other_names(row: Row) -> bool:
 def _keep_new_texts(log: StepLog) -> None:
     """Keep the new bytes of the first few small files, and of those that name a folded row.
 
-    So their diffs and labels can always be shown.
+    So their diffs and labels can be shown. On a full disk, what room there is stays for Undo.
     """
     left = MOST_DIFFS
     for row in log.rows.values():
@@ -178,7 +180,8 @@ def _keep_new(log: StepLog, row: Row, new: Version, most: int) -> None:
     # A draft has since taken the place of the file that it was for.
     path = re.sub(r"(?<=[/\\]index)\.lock$|(?<=[/\\]RECORD)\w+\.tmp$", "", row.path)
     with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-        if new.size <= most and (found := look(path)) and found.inode == new.inode:
+        fits = new.size <= min(most, shutil.disk_usage(log.folder).free - FULL)
+        if fits and (found := look(path)) and found.inode == new.inode:
             with open(open_plain(path), "rb") as file:
                 data = file.read(new.size + 1)
             same = digest(row.path, data) == new.digest if new.digest else untouched(new, found)

@@ -14,6 +14,7 @@ from desktop_agent.workspace.undo.steplog import LINKED, StepLog
 from desktop_agent.workspace.undo.versions import SMALL, Version, completed, open_plain
 
 SPARE = 1_000_000_000  # bytes that are left free, or a twentieth of a small disk
+FULL = 2_000_000  # bytes; a disk with less to spare than this is full
 _UNCHECKED = 4_000_000  # bytes that may be kept between two looks at the disk
 _CHUNK = 1 << 20
 

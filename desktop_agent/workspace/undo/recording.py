@@ -126,6 +126,8 @@ class StepRecording:
                 if successor:
                     successor.running_scan = self.running_scan
                 return
+            if self.log.started and not successor:
+                self._store.make_room_to_close()
             if self.journal:
                 self.journal.replace_observer(
                     following, lambda open_files: self.recorder.close(open_files, following)

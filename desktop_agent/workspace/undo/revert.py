@@ -8,13 +8,11 @@ from dataclasses import dataclass, field
 
 from desktop_agent.workspace.undo import folder_times
 from desktop_agent.workspace.undo.disk import Overtaken, RealDisk
-from desktop_agent.workspace.undo.keeping import Room
+from desktop_agent.workspace.undo.keeping import FULL, Room
 from desktop_agent.workspace.undo.simulation import Simulation
 from desktop_agent.workspace.undo.steplog import Row, StepLog
 from desktop_agent.workspace.undo.versions import alike, look, same_content
 from desktop_agent.workspace.undo.walk import Item, Walk
-
-FULL = 2_000_000  # bytes; a disk with less to spare than this is full
 
 
 @dataclass

@@ -47,11 +47,12 @@ class Store:
         """The log of a new step, which leaves no trace unless something changes."""
 
         def opened(log: StepLog) -> None:
+            self.set_reserve_aside()
             log.clock = self.index.clock()
             self.index.mark_open(log)
 
         header = Header(id, origin, time.time(), job)
-        return StepLog(self._steps / id, header, opened, self._release_reserve)
+        return StepLog(self._steps / id, header, opened, self._release_half)
 
     def room(self) -> Room:
         return Room(private_folder(self.folder), lambda: self._drop_old(0))
@@ -76,8 +77,7 @@ class Store:
 
     def finish_scan(self, scan: Scan, log: StepLog) -> tuple[Change, ...]:
         """Write what a scan finds into a step's log, and close that."""
-        if shutil.disk_usage(self.folder).free < RESERVE:  # the action has filled the disk
-            self._release_reserve()
+        self.make_room_to_close()
         meanwhile = self.index.steps("moment > ?", scan.since)
         scan.record(log, self._load([step.id for step in meanwhile]))
         changes = self.finish(log)
@@ -214,8 +214,14 @@ class Store:
     def set_reserve_aside(self) -> None:
         reserve = self.folder / "reserve"
         with suppress(OSError):
-            if not reserve.exists() and shutil.disk_usage(self.folder).free > 4 * RESERVE:
+            whole = reserve.exists() and reserve.stat().st_size == RESERVE
+            if not whole and shutil.disk_usage(private_folder(self.folder)).free > 4 * RESERVE:
                 reserve.write_bytes(os.urandom(RESERVE))  # which no file system can compress
+
+    def make_room_to_close(self) -> None:
+        """Give up the reserve if the action that has just ended has filled the disk."""
+        if shutil.disk_usage(self.folder).free < RESERVE:
+            self._release_reserve()
 
     def keep_up(self) -> None:
         """Set the reserve aside, and prune, if an hour has passed."""
@@ -300,6 +306,12 @@ class Store:
         for id in ids:
             shutil.rmtree(self._steps / id, ignore_errors=True)
         self.index.remove(ids)
+
+    def _release_half(self) -> None:
+        """An action that still runs can use up what is released, so its Undo's share stays."""
+        reserve = self.folder / "reserve"
+        with suppress(OSError):
+            os.truncate(reserve, min(reserve.stat().st_size, RESERVE // 2))
 
     def _release_reserve(self) -> None:
         with suppress(OSError):

@@ -139,12 +139,22 @@ async def test_undo_frees_a_disk_that_the_command_has_filled(
     write(folder, {"notes.txt": os.urandom(100_000), "log": "First\n"})
     desk, before = desks(small / "home" if store_too else home, folder), picture(folder)
     desk.scanned = scanned
-    await desk.undo(await desk.do("touch warm"))
     step = await desk.do("rm notes.txt; head -c 9M /dev/urandom > big; cat /dev/urandom >> log")
     assert "No space left" in step.result.text
     undone = await desk.undo(step)
     assert not undone.conflicts and picture(folder) == before
     assert undone.discarded == (("log",) if store_too else ())
+
+
+@pytest.mark.parametrize("size", [40_000, 200_000])
+async def test_undo_frees_a_disk_that_was_filled_with_small_texts(desks, drive, size):
+    folder = (small := drive("disk", 12)) / "work"
+    write(folder, {"notes.txt": "Mine\n"})
+    desk, before = desks(small / "home", folder), picture(folder)
+    loop = f"for n in $(seq {16 * MB // size}); do printf %{size}s $n > $n; done"
+    step = await desk.do(f"rm notes.txt; {loop}")
+    assert "No space left" in step.result.text
+    assert not (await desk.undo(step)).conflicts and picture(folder) == before
 
 
 @pytest.mark.parametrize("for_good", [False, True])
