@@ -64,7 +64,7 @@ class Comparison(Generic[S]):
             if state is None or (new is None and path in moved):
                 continue
             name, folder = self._name(path), stat.S_ISDIR(state.mode)
-            if path in sources:
+            if new and path in sources:
                 found.append(Change("moved", name, self._name(sources[path])))
                 continue
             kind: ChangeKind = "modified" if old and new else "created" if new else "deleted"

@@ -103,6 +103,35 @@ async def test_what_the_text_shows_is_named(note, command, cause):
     assert not found.certain and cause in found.text
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -rf ~/.c*/x",
+        "rm -rf ~/.[a-z]*",
+        'rm -rf "${XDG_CACHE_HOME:-$HOME/.cache}/x"',
+        'rm -rf "${XDG_CACHE_HOME:-$HOME/.cache}"/*',
+        python("import os, shutil; shutil.rmtree(os.environ['XDG_CACHE_HOME'], True)"),
+    ],
+)
+async def test_clearing_a_cache_is_not_green_however_it_is_named(note, monkeypatch, command):
+    monkeypatch.delitem(command_environment(), "XDG_CACHE_HOME", raising=False)
+    found = await note(command)
+    assert found.text and not found.certain
+
+
+async def test_a_script_that_only_uses_a_cache_is_green(note, folder):
+    write(folder, {"s.sh": 'c=$XDG_CACHE_HOME/x; [ -d "$c" ] || mkdir -p "$c"; touch "$c/y" out'})
+    assert await note("sh s.sh") == GREEN
+
+
+async def test_a_file_that_cannot_be_read_is_named(note, folder, monkeypatch):
+    access, locked = os.access, str(folder / "a.txt")
+    monkeypatch.setattr(
+        os, "access", lambda path, *a, **k: path != locked and access(path, *a, **k)
+    )
+    assert "cannot keep a.txt" in (await note("echo x >a.txt", tried=False)).text
+
+
 async def test_a_service_that_a_script_quietly_asks_for_is_named_and_not_reached(note, folder):
     with socket.socket(socket.AF_UNIX) as service:
         service.bind(f"\0{(name := f'service-{os.getpid()}')}")

@@ -176,6 +176,16 @@ async def test_temporary_files_are_its_own_and_the_lack_of_the_real_ones_is_told
     assert "temporary" in (await computer.preview('rm -f "$TMPDIR"/*')).incomplete
 
 
+async def test_a_folder_can_be_packed_after_it_was_changed(computer):
+    await computer.exact("cd ~ && rm Downloads/c.txt && sleep 0.1 && tar cf all.tar Downloads")
+
+
+async def test_a_file_that_takes_the_place_of_its_folder_is_moved_once(computer):
+    write(computer.home, {"box/only": "1"})
+    found = await computer.preview("cd ~ && mv box/only x && rmdir box && mv x box")
+    assert [change.kind for change in found.changes] == ["deleted", "moved"]
+
+
 async def test_a_workspace_in_a_hidden_folder_is_shown_alone(computer):
     computer.workspace = computer.home / ".config" / "editor"
     write(computer.workspace, {"init": "1"})

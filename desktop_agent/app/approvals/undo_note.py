@@ -65,6 +65,9 @@ class UndoCheck:
         # Bytecode that Python leaves outside the workspace is not recorded, and not missed.
         tried = [change for change in preview.files if "/__pycache__" not in change.path]
         changed = [*written, *gone, *self._real(change.path for change in tried)]
+        if preview.incomplete:  # a pattern may match what was hidden from the trial
+            gone += outlook.matches(gone)
+            changed += [*gone, *outlook.matches(written)]
         changed += [str(self.home)] * any(map(self.home.is_relative_to, gone))
         overwritten = self._real(change.path for change in tried if change.kind == "modified")
         deleted = self._real(change.path for change in tried if change.kind == "deleted")
@@ -75,11 +78,14 @@ class UndoCheck:
         return self._files([p for p in changed if not _is_device(p)], overwritten, deleted)
 
     def _files(
-        self, changed: Iterable[str], written: Iterable[str], deleted: Iterable[str]
+        self, changed: Iterable[str], written: Sequence[str], deleted: Sequence[str]
     ) -> Iterator[str]:
         if missed := outlook.unrecorded(self.home, self.workspace.folders, changed):
             name = self.workspace.name(Path(missed[0]))
             yield f"Undo does not cover {name}: caches and the app's own data are not kept."
+        if locked := outlook.unreadable(self.home, written, deleted):
+            name = self.workspace.name(Path(locked))
+            yield f"Undo cannot keep {name}, which you may not read. You will be asked first."
         if outlook.lacks_room(self.home, written, deleted):
             yield _NO_ROOM
 

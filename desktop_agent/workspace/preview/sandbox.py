@@ -10,9 +10,10 @@ from desktop_agent.system.platform.sandbox import Rules, within
 from desktop_agent.workspace.preview.visibility import TEMPORARY, Visibility
 
 SCRATCH = "/dev/shm"  # the trial's own; what is written there is not listed
+CACHE = f"{SCRATCH}/.cache"
 _ENVIRONMENT = {
     "TMPDIR": TEMPORARY,
-    "XDG_CACHE_HOME": f"{SCRATCH}/.cache",
+    "XDG_CACHE_HOME": CACHE,
     "npm_config_cache": f"{SCRATCH}/.npm",  # where it writes a log of every run
     # The mirror's inodes are not those in git's index, so git would read every file again.
     "GIT_CONFIG_PARAMETERS": "'core.checkstat=minimal'",

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from desktop_agent.system.environment import command_environment
+from desktop_agent.workspace.preview.caches import Caches
 from desktop_agent.workspace.preview.calls import CURRENT_FOLDER, Call, Listener, Target
 from desktop_agent.workspace.preview.lender import Lender
 from desktop_agent.workspace.preview.lookup import Lookup, Place
@@ -57,9 +58,10 @@ class Supervisor:
         in_time: Callable[[], bool],
     ) -> None:
         """`shell` is the plan's process, and `room` gives the bytes that may still be used."""
-        self.gap: Gap | None = None  # the first
         self.mirror = mirror
         self.reach = Reach(listener)
+        self._gap: Gap | None = None
+        self._caches = Caches()
         self._listener = listener
         self._lookup = lookup
         self._lender = lender
@@ -70,6 +72,13 @@ class Supervisor:
         self._in_time = in_time
         self._lent: dict[tuple[int, int], os.stat_result] = {}  # the blank for each real file
         self._is_read_only = cache(lambda path: bool(os.statvfs(path).f_flag & os.ST_RDONLY))
+
+    @property
+    def gap(self) -> Gap | None:
+        """The first. Ask once the plan has ended."""
+        if not self._gap and (cache := self._caches.missed()):
+            return Gap("hidden", cache)
+        return self._gap
 
     def serve(self, call: Call) -> None:
         if call.kind == "signal":
@@ -93,7 +102,7 @@ class Supervisor:
             self._listener.resume(call)
 
     def note(self, cause: Cause, subject: str) -> None:
-        self.gap = self.gap or Gap(cause, subject)
+        self._gap = self._gap or Gap(cause, subject)
 
     def _prepare(self, call: Call, target: Target, depth: int = 0) -> bool:
         """Ready one path of a call. True if the call has been answered."""
@@ -197,6 +206,8 @@ class Supervisor:
             return False
         same = found.st_mtime_ns == real.st_mtime_ns
         is_folder = stat.S_ISDIR(found.st_mode)
+        # Filling a folder moves its ctime, and tar takes that for a change while it reads.
+        changed = found.st_mtime_ns if is_folder else found.st_ctime_ns
         status = Status(
             found,
             real,
@@ -208,7 +219,7 @@ class Supervisor:
             size=real.st_size if is_folder else found.st_size,
             blocks=real.st_blocks if same or is_folder else found.st_blocks,
             accessed=found.st_atime_ns,
-            changed=real.st_ctime_ns if same and found.st_mode == entry.mode else found.st_ctime_ns,
+            changed=real.st_ctime_ns if same and found.st_mode == entry.mode else changed,
             origin=entry.path,
         )
         self._listener.answer_stat(call, status)
@@ -233,8 +244,10 @@ class Supervisor:
                 self.note("owner", entry.path)
 
     def _check_temporary(self, call: Call, place: Place) -> None:
-        """Note a search of the trial's empty $TMPDIR for something that the real one has."""
-        makes = call.kind == "make" or (call.kind == "open" and call.flags & os.O_CREAT)
+        """Note a search of the trial's empty $TMPDIR or cache for what the real one has."""
+        makes = call.kind == "make" or (call.kind == "open" and bool(call.flags & os.O_CREAT))
+        if not place.entry:
+            self._caches.saw_missing(place.path, makes=makes)
         if place.entry and place.entry.path == TEMPORARY and not makes:
             real = os.path.join(command_environment().get("TMPDIR", "/tmp"), place.missing)
             if os.path.lexists(real):

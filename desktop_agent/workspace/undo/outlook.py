@@ -21,6 +21,18 @@ def unrecorded(home: Path, folders: Iterable[Path], paths: Iterable[str]) -> lis
     return [path for path in paths if not records(path)]
 
 
+def unreadable(home: Path, written: Iterable[str], deleted: Iterable[str]) -> str:
+    """One of these files that can be neither copied nor kept by a hard link, or ""."""
+    for path, going in {**dict.fromkeys(deleted, True), **dict.fromkeys(written, False)}.items():
+        with suppress(OSError):
+            if not os.access(path, os.R_OK) and stat.S_ISREG((found := os.lstat(path)).st_mode):
+                own = home.stat()
+                facts = (found.st_dev, found.st_uid, found.st_nlink)
+                if not (going and facts == (own.st_dev, own.st_uid, 1)):
+                    return path
+    return ""
+
+
 def lacks_room(home: Path, written: Iterable[str], deleted: Iterable[str]) -> bool:
     """Whether keeping what is now in these files would crowd the disk."""
     device, size = home.stat().st_dev, 0
@@ -39,10 +51,15 @@ def lacks_room(home: Path, written: Iterable[str], deleted: Iterable[str]) -> bo
     return False
 
 
+def matches(patterns: Iterable[str]) -> list[str]:
+    """What is now at these paths or patterns."""
+    tops = (top for one in patterns for top in ([one] if os.path.lexists(one) else iglob(one)))
+    return list(islice(tops, _MOST_SIZED))
+
+
 def files_at(patterns: Iterable[str]) -> Iterator[str]:
     """The files that these paths or patterns stand for, with those in their folders."""
-    tops = (top for one in patterns for top in ([one] if os.path.lexists(one) else iglob(one)))
-    return islice(chain.from_iterable(map(_files_below, tops)), _MOST_SIZED)
+    return islice(chain.from_iterable(map(_files_below, matches(patterns))), _MOST_SIZED)
 
 
 def _files_below(top: str) -> Iterator[str]:
