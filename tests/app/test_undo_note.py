@@ -65,15 +65,13 @@ async def test_a_test_run_is_green(note, folder):
     assert await note("/usr/bin/python3 -m unittest -q") == GREEN
 
 
-async def test_a_commit_is_green_with_settings_that_the_trial_lacks_but_not_with_a_hook(
-    note, folder
-):
+async def test_a_commit_is_green_but_not_with_a_hook_that_cannot_be_tried(note, folder):
     write(folder.parent / "me", {".gitconfig": "[core]\nautocrlf = input\n"})
     subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
     commit = "git add a.txt && git commit -qm First"
     settings = "git config user.name A && git config user.email a@example.org"
     assert await note(settings, commit) == GREEN
-    write(folder, {".git/hooks/pre-commit": "#!/bin/sh\ntrue\n"})
+    write(folder, {".git/hooks/pre-commit": "#!/bin/sh\ntest -e ~/.cache/x; true\n"})
     (folder / ".git/hooks/pre-commit").chmod(0o755)
     found = await note(settings, commit)
     assert not found.certain and "what else pre-commit does" in found.text
@@ -108,6 +106,8 @@ async def test_what_the_text_shows_is_named(note, command, cause):
     [
         "rm -rf ~/.c*/x",
         "rm -rf ~/.[a-z]*",
+        "find ~ -name x -delete",
+        "find ~ -type f -size +1G -exec rm {} +",
         'rm -rf "${XDG_CACHE_HOME:-$HOME/.cache}/x"',
         'rm -rf "${XDG_CACHE_HOME:-$HOME/.cache}"/*',
         python("import os, shutil; shutil.rmtree(os.environ['XDG_CACHE_HOME'], True)"),

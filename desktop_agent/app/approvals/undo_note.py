@@ -65,9 +65,11 @@ class UndoCheck:
         # Bytecode that Python leaves outside the workspace is not recorded, and not missed.
         tried = [change for change in preview.files if "/__pycache__" not in change.path]
         changed = [*written, *gone, *self._real(change.path for change in tried)]
-        if preview.incomplete:  # a pattern may match what was hidden from the trial
+        if preview.incomplete:  # a pattern or a search may reach what the trial could not see
             gone += outlook.matches(gone)
             changed += [*gone, *outlook.matches(written)]
+            searched = (path.removesuffix(f"{os.sep}…") for path in gone)  # as `find` deletes
+            changed += outlook.unrecorded_below(self.home, searched)
         changed += [str(self.home)] * any(map(self.home.is_relative_to, gone))
         overwritten = self._real(change.path for change in tried if change.kind == "modified")
         deleted = self._real(change.path for change in tried if change.kind == "deleted")

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from desktop_agent.workspace.undo.keeping import Room
-from desktop_agent.workspace.undo.scope import recorded
+from desktop_agent.workspace.undo.scope import caches, recorded
 from desktop_agent.workspace.undo.versions import SMALL
 
 _MOST_SIZED = 200_000
@@ -19,6 +19,13 @@ def unrecorded(home: Path, folders: Iterable[Path], paths: Iterable[str]) -> lis
     """Those of the real paths that are never recorded. `home` is the app's."""
     records = recorded(home, map(str, folders))
     return [path for path in paths if not records(path)]
+
+
+def unrecorded_below(home: Path, folders: Iterable[str]) -> list[str]:
+    """The caches, and the app's `home`, that lie in one of these folders."""
+    tops = set(map(Path, folders))
+    found = (Path(path) for path in (*caches(), str(home)) if os.path.lexists(path))
+    return [str(path) for path in found if not tops.isdisjoint(path.parents)]
 
 
 def unreadable(home: Path, written: Iterable[str], deleted: Iterable[str]) -> str:

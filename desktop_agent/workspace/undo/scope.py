@@ -11,14 +11,15 @@ _IN_HOME = (".cache", ".npm/_cacache", ".npm/_logs", ".cargo/registry", ".gradle
 _BYTECODE = f"{os.sep}__pycache__{os.sep}"
 
 
+def caches() -> list[str]:
+    """The real folders that are not recorded outside the workspace."""
+    own = (platformdirs.user_cache_dir(), *(str(Path.home() / name) for name in _IN_HOME))
+    return [os.path.realpath(folder) for folder in (*own, *_SYSTEM)]
+
+
 def recorded(app_home: Path, workspace: Iterable[str]) -> Callable[[str], bool]:
     """A test for paths. Within the workspace even a cache is recorded."""
-    caches = (
-        *_SYSTEM,
-        platformdirs.user_cache_dir(),
-        *(str(Path.home() / name) for name in _IN_HOME),
-    )
-    skipped, inside = _prefixes(map(os.path.realpath, caches)), _prefixes(workspace)
+    skipped, inside = _prefixes(caches()), _prefixes(workspace)
     own = _prefixes([str(app_home)])
 
     def records(path: str) -> bool:
