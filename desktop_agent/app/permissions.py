@@ -26,6 +26,10 @@ class Permissions:
     def unconfined(self) -> bool:
         return self._settings.now.unconfined
 
+    @property
+    def ask_read_only(self) -> bool:
+        return self._settings.now.ask_read_only
+
     def allow(self, permission: Permission) -> None:
         self._save([*self.permissions, permission])
 

@@ -13,6 +13,11 @@ from desktop_agent.core.undo import Recording
 from desktop_agent.core.workspace import Change, Explanation
 
 APPROVE_OR_REJECT = ("Approve", "Reject")
+# The variables of a clean environment: they find programs, set the language, or keep output plain.
+_CLEAN = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG(UAGE)?|LC_[A-Z]+|TERM|NO_COLOR|XDG_CONFIG_HOME"
+    r"|(GIT_|MAN)?PAGER|GIT_OPTIONAL_LOCKS"
+)
 _DIGEST = re.compile(r" \([0-9a-f]{8,}\)\Z")
 
 
@@ -64,6 +69,10 @@ class Grant:
     comment: str = ""  # the person's, for the model
     recording: Recording | None = None  # of its step, if it can change files
 
+    def passes_on(self, variable: str) -> bool:
+        """Whether the command gets this one of the person's environment variables."""
+        return not self.read_only or bool(_CLEAN.fullmatch(variable))
+
 
 @dataclass(frozen=True, slots=True)
 class Action:
@@ -80,7 +89,7 @@ class Action:
     caution: str = ""  # why it must ask even when steps are approved
     scope: str = ""  # the site or tool that "always allow" would cover
     secret: bool = False  # it touches a file that holds keys or passwords
-    free: bool = False  # it costs no step
+    free: bool = False  # it costs no step, though it is no read
     records_itself: bool = False  # it tells its grant's recording how to learn of its changes
     undo_note: str = ""  # what its approval says about Undo, if it knows best
     answers: tuple[str, str] = APPROVE_OR_REJECT  # a question has its own words for yes and no

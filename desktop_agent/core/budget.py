@@ -9,7 +9,8 @@ class StepBudget:
     def __init__(self, changed: Callable[[], None]) -> None:
         self.left = 0
         self.continuous = False
-        self.used_up = False  # the run has spent its last step, so that even a read asks
+        self.used_up = False  # the run has spent its last step, so that the next one asks
+        self.taken = 0  # steps so far, continuous ones too
         self._changed = changed
 
     @property
@@ -26,6 +27,7 @@ class StepBudget:
         self._set(0, False)
 
     def spend(self) -> None:
+        self.taken += self.open
         if self.left and not self.continuous:
             self._set(self.left - 1, False, used_up=self.left == 1)
 

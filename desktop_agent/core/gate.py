@@ -43,7 +43,11 @@ class Trust(Protocol):
 
     @property
     def unconfined(self) -> bool:
-        """With no sandbox, may approved steps run any command?"""
+        """With no sandbox, may a command run unasked at all?"""
+
+    @property
+    def ask_read_only(self) -> bool:
+        """Does a read-only command need approval, as any other does?"""
 
     def allow(self, permission: Permission) -> None: ...
 
@@ -104,16 +108,18 @@ class Gate:
 
         def automatic() -> Grant | None:
             grants = [self._automatic_grant(action, workspace, sandboxed) for action in actions]
-            if self.budget.used_up or not all(grants):
+            if not all(grants):
                 return None
-            if not actions[0].free:
+            if not _is_free(actions[0]):
+                if self.budget.used_up:
+                    return None
                 self.budget.spend()
             return grants[0]
 
         if grant := automatic():
             return [grant]
         async with self._asking:
-            offers = _offers(actions, workspace, sandboxed)
+            offers = self._offers(actions, workspace, sandboxed)
             note = f"This is for “{asker}”. " if asker else ""
             note += "The approved steps are used up." if self.budget.used_up else ""
             proposed = tuple(action.command.text for action in actions if action.command)
@@ -255,9 +261,11 @@ class Gate:
             return Grant()
         if action.caution or self._refused_paths & _written(action, workspace):
             return None
-        allowed = any(p in self._trust.permissions for p in _offers([action], workspace, sandboxed))
-        if action.command:
-            return self._automatic_command_grant(action.command, allowed, sandboxed)
+        offers = self._offers([action], workspace, sandboxed)
+        allowed = any(offer in self._trust.permissions for offer in offers)
+        if command := action.command:
+            looks = sandboxed and not self._trust.ask_read_only and _only_looks(command, workspace)
+            return self._automatic_command_grant(command, allowed or looks, sandboxed)
         may_edit = (
             self.budget.open
             and not self._refused_this_turn
@@ -273,14 +281,18 @@ class Gate:
         facts = command.explanation
         if not facts.confinable or (self._refused_this_turn and not facts.read_only):
             return None
-        if allowed or (
-            self.budget.open
-            and (sandboxed or _safe_without_sandbox(command) or self._trust.unconfined)
-        ):
-            read_only = sandboxed and _safe_without_sandbox(command)
+        if (allowed or self.budget.open) and (sandboxed or self._trust.unconfined):
             protect = tuple(self._refused_paths)
+            read_only = sandboxed and facts.read_only
             return Grant(command.text, sandboxed, protect, read_only, command.folder)
         return None
+
+    def _offers(
+        self, actions: Sequence[Action], workspace: Workspace, sandboxed: bool
+    ) -> tuple[Permission, ...]:
+        if actions[0].command and not (sandboxed or self._trust.unconfined):
+            return ()
+        return _offers(actions, workspace, sandboxed)
 
     def _budget_changed(self) -> None:
         self._woken.set()
@@ -296,6 +308,18 @@ def _described(plan: Approval) -> tuple[Action, ...]:
             folder = command.then if plan.runs(at) else command.folder
             actions[at] = replace(action, command=command)
     return tuple(actions)
+
+
+def _is_free(action: Action) -> bool:
+    """Whether it costs no step."""
+    reads = action.command.explanation.read_only if action.command else action.effect is Effect.READ
+    return reads or action.free
+
+
+def _only_looks(command: Command, workspace: Workspace) -> bool:
+    """Whether it only reads, and names nothing beyond the folders, not even a system file."""
+    facts = command.explanation
+    return facts.read_only and all(workspace.holds(workspace.root / name) for name in facts.reads)
 
 
 def _safe_without_sandbox(command: Command) -> bool:

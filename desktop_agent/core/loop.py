@@ -31,7 +31,7 @@ MOST_CALLS = 200  # in one reply
 REPEATED_FAILURES = 3
 REPEATED_RESULTS = 6
 FAILURES_IN_A_ROW = 10  # replies, whatever they tried
-UNWATCHED_REPLIES = 100  # in one turn without approved steps
+UNWATCHED_REPLIES = 100  # in a row that take no approved step; reads take none
 
 
 class ModelSource(Protocol):
@@ -58,7 +58,9 @@ class Loop:
         """Work until the model answers without a call."""
         seen = Counter[tuple[object, ...]]()
         unwatched = failures = 0
+        budget = self.calls.gate.budget
         while (reply := await self._reply()).calls:
+            taken = budget.taken
             results = await self.calls.run(reply.calls)
             if not self.loop_back:
                 break
@@ -67,7 +69,7 @@ class Loop:
             failures = 0 if any(result.state == "done" for result in results) else failures + 1
             if failures >= FAILURES_IN_A_ROW:
                 raise Problem(f"Stopped: {failures} steps in a row have failed.", fix=Fix.CONTINUE)
-            unwatched = 0 if self.calls.gate.budget.open else unwatched + 1
+            unwatched = 0 if budget.taken > taken else unwatched + 1
             if unwatched >= UNWATCHED_REPLIES:
                 raise Problem(
                     f"Paused after {unwatched} steps without an answer.", fix=Fix.CONTINUE

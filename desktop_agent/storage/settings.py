@@ -57,6 +57,13 @@ class Settings:
         least=200,
         portable=True,
     )
+    ask_read_only: bool = setting(
+        False,
+        "Commands",
+        "Ask before read-only commands",
+        "Otherwise commands such as ls and git status run unasked, in a sandbox where they can "
+        "only read the workspace.",
+    )
     unconfined: bool = setting(
         False,
         "Commands",

@@ -81,6 +81,7 @@ class CommandRun:
             output=self.context.output,
             job_ended=partial(self._disarm, ended=True) if self._sandbox else None,
             journal=self._journal.address if self._journal else "",
+            passes_on=self.grant.passes_on,
         )
 
     async def _finish(self, outcome: CommandResult | None) -> str:

@@ -106,6 +106,7 @@ class Shell:
         output: Show = lambda text, error: None,
         job_ended: Callable[[], str] | None = None,
         journal: str = "",
+        passes_on: Callable[[str], bool] = lambda variable: True,
     ) -> CommandResult:
         """Run exactly this text. Cancelling ends everything that it started.
 
@@ -116,6 +117,7 @@ class Shell:
         if not folder.is_dir():  # noqa: ASYNC240 (one stat)
             raise Problem(f"The folder {folder} does not exist.")
         env = await asyncio.to_thread(command_environment if wrap else unconfined_environment)
+        env = {name: value for name, value in env.items() if passes_on(name)}
         log, live = CommandLog(self._logs), LiveOutput(output)
         self._logged(log.number)
 

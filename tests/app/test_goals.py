@@ -316,11 +316,11 @@ async def test_what_came_with_a_goal_reaches_the_planner_and_the_tasks(server, c
 
 
 async def test_only_the_tasks_spend_steps_and_one_that_asks_is_named(server, chat, person):
-    server.default = playing(plan({"title": "one"}), one=[commands("ls"), commands("pwd")])
+    server.default = playing(plan({"title": "one"}), one=[commands("touch a"), commands("touch b")])
     chat.budget.grant(1)
     await person.say("/goal Look", YES)
     (approval,) = person.approvals
-    assert approval.actions[0].command.text == "pwd"
+    assert approval.actions[0].command.text == "touch b"
     assert approval.note == "This is for “one”. The approved steps are used up."
 
 

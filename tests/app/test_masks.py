@@ -14,6 +14,7 @@ def project(folder):
     write(folder, {".env": f"DB_PASSWORD={VALUE}\nPORT=8080\n", "app.py": f'a = 1\nb = "{KEY}"\n'})
 
 
+@pytest.mark.usefixtures("every_command_asks")
 async def test_the_card_has_the_real_output_and_the_model_never(person, server):
     server.script(commands("grep -r PASSWORD .; false"), "Done.", "Again.", "Fixed.")
     await person.say("Look.", YES)
@@ -25,6 +26,7 @@ async def test_the_card_has_the_real_output_and_the_model_never(person, server):
     assert len(server.requests) == 4 and VALUE not in str(server.requests)
 
 
+@pytest.mark.usefixtures("every_command_asks")
 async def test_history_gives_no_old_value_away(person, server, folder):
     commit = "git -c user.name=n -c user.email=n@example.org commit -qam"
     (folder / ".env").write_text("PASSWORD=swordfish\nPORT=8080\n")

@@ -102,6 +102,7 @@ async def test_a_deleted_project_comes_back(server, chat, person, folder):
     assert (folder.parent / "neighbour").read_text() == "safe"
 
 
+@pytest.mark.usefixtures("every_command_asks")
 async def test_a_shell_block_runs_through_the_gate(server, chat, person):
     server.script("Try `ls nowhere`.", "It is missing.")
     await person.say("How?")

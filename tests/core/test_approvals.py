@@ -74,6 +74,7 @@ async def test_only_a_command_of_the_pending_plan_can_be_edited(server, chat):
         using("keep_note", text="A note."),
     ],
 )
+@pytest.mark.usefixtures("every_command_asks")
 async def test_a_comment_with_approve_reaches_the_model_once(server, person, folder, reply):
     (folder.parent / "outside").write_text("words\n")
     server.script(reply, "Fine.")
@@ -91,6 +92,7 @@ async def test_a_typed_comment_goes_with_whatever_answers(server, chat, release)
     assert "Then tidy up" in sent(server.requests[1])
 
 
+@pytest.mark.usefixtures("every_command_asks")
 async def test_a_comment_outlasts_stop(server, chat, person):
     server.script(commands("sleep 30"))
     chat.decide(await asked(chat), Decision(True, "Then tidy up"))
@@ -158,6 +160,7 @@ def swap(build):
         [commands("true"), using("write_file", path="build/M", content="M")],
     ],
 )
+@pytest.mark.usefixtures("every_command_asks")
 async def test_a_folder_that_changes_under_its_dialog_stops_the_action(
     server, chat, person, folder, change, replies
 ):

@@ -1,9 +1,12 @@
+import subprocess
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.core.actions import Decision, Permission
 from desktop_agent.core.budget import StepBudget
+from desktop_agent.system.environment import command_environment
 from tests.support.chat import NO, YES, commands, sent, until, using
 
 
@@ -58,8 +61,52 @@ async def test_a_stale_answer_approves_nothing(server, chat, person, folder):
     assert not (folder / "M").exists()
 
 
+async def test_read_only_commands_run_unasked_and_cost_no_step(server, chat, person, folder):
+    (folder / "a").write_text("words\n")
+    server.script(commands("cat a", "ls"), "Seen.", commands("touch b"), commands("ls"))
+    server.script(using("read_file", path="a"), using("add_task", title="More"), "Seen.")
+    await person.say("Look")
+    chat.budget.grant(1)
+    await person.say("Go")
+    assert [result.state for result in person.results] == ["done"] * 6
+    assert person.results[0].card.confined and "words" in person.results[0].text
+    assert not person.approvals
+
+
+async def test_unasked_git_can_write_nothing_and_gets_a_clean_environment(
+    server, person, folder, monkeypatch
+):
+    monkeypatch.setitem(command_environment(), "CUSTOMER", "Harbour")
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    with (folder / ".git/config").open("a") as config:
+        config.write('[core]\nfsmonitor = "echo hook ran >&2; touch M; false"\n')
+    server.script(commands("git status", "env"), "Seen.")
+    await person.say("Look")
+    status, variables = (result.text for result in person.results)
+    assert "hook ran" in status and not (folder / "M").exists()
+    assert "PATH=" in variables and "Harbour" not in variables
+
+
+@pytest.mark.parametrize("text", ["cat .env", "ls ..", "cat /etc/hosts", "cd /etc && ls"])
+async def test_a_read_of_a_secret_or_of_another_folder_asks(server, person, text):
+    server.script(commands(text), "Fine.")
+    await person.say("Look", NO)
+    assert [result.state for result in person.results] == ["rejected"]
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+async def test_free_reads_do_not_go_on_for_ever(server, chat, person, monkeypatch, continuous):
+    monkeypatch.setattr("desktop_agent.core.loop.UNWATCHED_REPLIES", 3)
+    read, write = using("list_files"), using("write_file", path="a", content="a")
+    server.script(read, read, write, read, read, read)
+    chat.budget.run_continuous() if continuous else chat.budget.grant(5)
+    await person.say("Look")
+    assert len(person.results) == 6 and "Paused after 3" in str(chat.failure)
+
+
 @pytest.mark.parametrize("kind", ["command", "read-only"])
-async def test_an_allowed_command_covers_no_other(server, person, folder, kind):
+async def test_an_allowed_command_covers_no_other(server, app, person, folder, kind):
+    app.settings.change(ask_read_only=True)
     sneaky = [f"ls {joint} touch M" for joint in ("&&", ";", "&", "\n")]
     sneaky += ["ls | tee M", 'echo "$(touch M)"', "wc a > M", "sort -o M a"]
     server.script(commands("ls"), commands("ls"), *map(commands, sneaky), "Done.")
@@ -70,6 +117,7 @@ async def test_an_allowed_command_covers_no_other(server, person, folder, kind):
 
 
 async def test_a_permission_holds_in_one_workspace_until_revoked(server, app, person, folder):
+    app.settings.change(ask_read_only=True)
     trust = app.services.permissions
     trust.allow(Permission(str(folder.parent), "read-only"))
     server.script(commands("ls"), "A.", commands("pwd"), "B.", commands("pwd"), "C.")
@@ -88,7 +136,7 @@ async def test_only_an_offered_permission_is_kept(server, app, person, folder):
 
 async def test_steps_run_confined_and_pause_at_zero(server, chat, person, folder):
     server.script(commands("touch a"), using("write_file", path="b", content="b"))
-    server.script(using("read_file", path="b"), "Done.")
+    server.script(commands("touch c"), "Done.")
     chat.budget.grant(2)
     chat.send("Go")
     approval = await until(lambda: chat.approval)
@@ -154,13 +202,15 @@ async def test_a_refused_edit_cannot_be_had_another_way(server, chat, person, fo
     assert (folder / "a").read_text() == "old\n"
 
 
-async def test_with_no_sandbox_steps_run_only_what_is_harmless(
-    server, app, chat, person, no_sandbox
+async def test_with_no_sandbox_no_command_runs_unasked(
+    server, app, chat, person, folder, no_sandbox
 ):
+    app.services.permissions.allow(Permission(str(folder), "read-only"))
     server.script(commands("ls"), commands("git status"), commands("touch a"), "Done.")
     chat.budget.run_continuous()
-    await person.say("Go", YES, YES)
+    await person.say("Go", YES, YES, YES)
     assert [(a.actions[0].command.text, a.offers) for a in person.approvals] == [
+        ("ls", ()),
         ("git status", ()),
         ("touch a", ()),
     ]

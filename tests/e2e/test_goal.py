@@ -69,7 +69,7 @@ async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, fo
         await shows(window, "Goal finished")
         await until(lambda: tasks.summary.text() == "3 of 3")
         assert sorted(os.listdir(folder)) == ["a", "b", "c"]
-        assert "6 steps left" in steps.text()
+        assert "7 steps left" in steps.text()
 
         await user.click_row(tasks.list, "2. Count", "exchange")
         exchange = await dialog(window, "Exchange: Count")

@@ -104,10 +104,11 @@ async def test_an_mcp_server(app, server, person):
     await still_works(server, person)
 
 
+@pytest.mark.usefixtures("every_command_asks")
 async def test_the_process_that_starts_commands(server, person):
     server.script(commands("true"), "Done.")
     await person.say("Go.", YES)
-    (launcher,) = await until(lambda: (found := helpers("posix.supervisor"))[1:] == [] and found)
+    (launcher,) = await until(lambda: (found := helpers(".supervisor"))[1:] == [] and found)
     launcher.kill()
     await until(lambda: gone(launcher.pid))
     await still_works(server, person)

@@ -113,6 +113,11 @@ async def app(server, monkeypatch):
 
 
 @pytest.fixture
+def every_command_asks(app):
+    app.settings.change(ask_read_only=True)
+
+
+@pytest.fixture
 async def chat(app, folder):
     return app.new_chat(folder, "mock")
 

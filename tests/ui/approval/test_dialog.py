@@ -109,9 +109,13 @@ async def test_a_dialog_shown_again_has_the_edits_and_follows_those_made_elsewhe
         assert names(folder) == ["another", "c"] and "Then tidy up" in told(server)[0]
 
 
+async def ask_first(chat, _):
+    chat.services.settings.change(ask_read_only=True)
+
+
 @on_qt_loop
 async def test_escape_leaves_an_edit_and_then_rejects(qtbot, server, folder):
-    async with asked(server, folder, run("ls")) as (chat, dialog):
+    async with asked(server, folder, run("ls"), before=ask_first) as (chat, dialog):
         click(dialog, "Edit command")
         QTest.keyClicks(QApplication.focusWidget(), " > made")
         await until(dialog.plan.preview.isVisible)
@@ -235,7 +239,7 @@ async def test_approving_cancels_the_preview(qtbot, server, folder):
 
 @on_qt_loop
 async def test_always_allow_keeps_the_one_that_was_ticked(qtbot, server, folder, clock):
-    async with asked(server, folder, run("ls")) as (chat, dialog):
+    async with asked(server, folder, run("ls"), before=ask_first) as (chat, dialog):
         clock.now += 1
         for box in dialog.always.values():
             box.setFocus()

@@ -113,14 +113,14 @@ async def test_one_of_a_thousand_tasks_is_moved_skipped_and_edited(qtbot, server
 
 @on_qt_loop
 async def test_a_background_job_is_listed_and_stopped(qtbot, server, folder):
-    server.script(Reply(calls=[call("run_command", command="sleep 600 & echo hi")]), "Started.")
+    server.script(Reply(calls=[call("run_command", command="sleep 600 & touch a")]), "Started.")
     async with window_on(folder) as window:
         jobs = window.right_sidebar.jobs
         assert jobs.isHidden()
         user.say(window, "Start it")
         await user.click(await dialog(window, "Approve"), "Run")
         await shows(window, "Started.")
-        await user.click_row(jobs.list, "sleep 600 & echo hi", "delete")
+        await user.click_row(jobs.list, "sleep 600 & touch a", "delete")
         await until(jobs.isHidden)
         assert not window.session.chat.shell.jobs
 
