@@ -378,6 +378,7 @@ class Chat:
             try:
                 await work()
             finally:
+                await self.gate.finishing.end()
                 with suppress(Problem):
                     await self._requests.end_turn()
 

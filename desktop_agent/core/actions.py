@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -68,6 +69,8 @@ class Grant:
     folder: Path | None = None  # where the command was shown to start
     comment: str = ""  # the person's, for the model
     recording: Recording | None = None  # of its step, if it can change files
+    notice: str = ""  # the gate's, for the model
+    cleanup: AsyncExitStack | None = None  # for what must not outlive the request
 
     def passes_on(self, variable: str) -> bool:
         """Whether the command gets this one of the person's environment variables."""
@@ -137,6 +140,7 @@ class Approval:
     comment: str = ""
     explained: bool = True  # False from an edit until the explanations and folders have followed
     repeated: bool = False  # it was approved, but on a preview that no longer held
+    job_folders: tuple[Path, ...] = ()  # where "finish the job" would work; none if not on offer
 
     def runs(self, at: int) -> bool:
         """Whether approving would run this action. An emptied command counts as skipped."""
@@ -166,6 +170,11 @@ class Approval:
         return self if changed == self else replace(changed, explained=False)
 
     @property
+    def can_finish(self) -> bool:
+        """Whether "finish the job" is an answer. Its folders are those of the plan as it came."""
+        return bool(self.job_folders) and not self.altered
+
+    @property
     def personal(self) -> bool:
         """Only a person present can approve it, never `--yes`."""
         return any(action.secret or action.effect is Effect.SENSITIVE for action in self.actions)
@@ -184,6 +193,7 @@ class Decision:
     approved: bool
     comment: str = ""  # goes to the model, in place of the approval's own
     always: Permission | None = None
+    finish: bool = False  # the rest of the request may run confined in `Approval.job_folders`
 
 
 @dataclass(frozen=True, slots=True)

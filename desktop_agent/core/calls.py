@@ -145,6 +145,7 @@ class CallRunner:
                     self.context,
                     message=message.id,
                     earlier=tuple(actions),
+                    lent=self.gate.finishing.lent,
                     data=own,
                     permit=partial(self._permit, message),
                 )
@@ -195,6 +196,8 @@ class CallRunner:
         if action.command and grant.command != action.command.text:
             told = f"The user changed the command to:\n{grant.command}\n\n{result.text}"
             result = replace(result, text=told, output=_shown(result))
+        if grant.notice:
+            result = replace(result, text=f"{result.text}\n{grant.notice}", output=_shown(result))
         masked = None
         try:
             masked = await asyncio.to_thread(self._mask_afresh, action, result)
@@ -248,9 +251,8 @@ class CallRunner:
                     await recording.keep(action.writes)
                 elif not action.records_itself:
                     conversation = self._conversation
-                    scope = ScanScope(
-                        conversation.workspace.folders, conversation.attached, declared=True
-                    )
+                    reach = self.gate.finishing.widen(conversation.workspace)
+                    scope = ScanScope(reach.folders, conversation.attached, declared=True)
                     uncopied = await recording.scan(scope)
                     grant = replace(grant, protect=(*grant.protect, *uncopied))
                 result = await action.run(replace(grant, recording=recording))

@@ -27,6 +27,7 @@ from desktop_agent.core.events import (
     QuestionAsked,
     StateChanged,
 )
+from desktop_agent.core.finishing import Finishing, can_start_a_job, leave_notice, places_beyond
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.workspace import Workspace
 
@@ -53,6 +54,9 @@ class Trust(Protocol):
 
     async def sandboxed(self) -> bool: ...
 
+    async def lendable(self, places: Collection[Path]) -> tuple[Path, ...] | None:
+        """The folders of these places; None if one of them may not be lent to a request."""
+
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
@@ -77,6 +81,7 @@ class Gate:
         outdated: Callable[[Approval], Awaitable[bool]] | None = None,
     ) -> None:
         self.budget = StepBudget(self._budget_changed)
+        self.finishing = Finishing()
         self.pending: Approval | None = None
         self.question: Question | None = None
         self._trust = trust
@@ -107,10 +112,11 @@ class Gate:
         sandboxed = any(action.command for action in actions) and await self._trust.sandboxed()
 
         def automatic() -> Grant | None:
-            grants = [self._automatic_grant(action, workspace, sandboxed) for action in actions]
+            reach = self.finishing.widen(workspace)
+            grants = [self._automatic_grant(action, reach, sandboxed) for action in actions]
             if not all(grants):
                 return None
-            if not _is_free(actions[0]):
+            if not (_is_free(actions[0]) or self.finishing.allowed):
                 if self.budget.used_up:
                     return None
                 self.budget.spend()
@@ -124,6 +130,7 @@ class Gate:
             note += "The approved steps are used up." if self.budget.used_up else ""
             proposed = tuple(action.command.text for action in actions if action.command)
             approval = Approval(tuple(actions), offers, note.strip(), proposed=proposed)
+            approval = replace(approval, job_folders=await self._job_folders(actions, workspace))
             answer, approval = await self._ask(approval, automatic, shown)
             while await self._must_ask_again(answer, approval):
                 again = replace(approval, id=new_id(), note=f"{note} {OUTDATED}".strip())
@@ -133,7 +140,11 @@ class Gate:
             return [answer]
         if answer.approved and answer.always in offers and not approval.altered:
             self._trust.allow(answer.always)
-        return self._apply_decision(approval, answer, workspace)
+        rulings = self._apply_decision(approval, answer, workspace)
+        if answer.finish and approval.can_finish and isinstance(rulings[0], Grant):
+            self.finishing.allow(approval.job_folders, workspace)
+            rulings[0] = replace(rulings[0], notice=leave_notice(approval.job_folders))
+        return rulings
 
     async def consents(
         self,
@@ -218,6 +229,25 @@ class Gate:
             self.pending = None
             self._emit(ApprovalClosed(approval.id))
 
+    async def _job_folders(
+        self, actions: Sequence[Action], workspace: Workspace
+    ) -> tuple[Path, ...]:
+        """Where "finish the job" would work; nowhere if it could not be kept, or adds nothing."""
+        if self._refused_this_turn or not all(map(can_start_a_job, actions)):
+            return ()
+        reach = self.finishing.widen(workspace)
+        if any(folder == folder.parent for folder in reach.folders):  # no sandbox holds a disk
+            return ()
+        more = await self._trust.lendable(places_beyond(actions, reach))
+        if more is None or (not more and (self.finishing.allowed or self.budget.continuous)):
+            return ()
+        return (*reach.folders, *more) if await self._trust.sandboxed() else ()
+
+    @property
+    def _unattended(self) -> bool:
+        """Whether edits and confined commands are approved in advance."""
+        return self.budget.open or self.finishing.allowed
+
     async def _must_ask_again(self, answer: Decision | Grant, approval: Approval) -> bool:
         approved = isinstance(answer, Decision) and answer.approved
         return bool(approved and self._outdated and await self._outdated(approval))
@@ -267,7 +297,7 @@ class Gate:
             looks = sandboxed and not self._trust.ask_read_only and _only_looks(command, workspace)
             return self._automatic_command_grant(command, allowed or looks, sandboxed)
         may_edit = (
-            self.budget.open
+            self._unattended
             and not self._refused_this_turn
             and all(map(workspace.holds, action.writes))
         )
@@ -281,10 +311,11 @@ class Gate:
         facts = command.explanation
         if not facts.confinable or (self._refused_this_turn and not facts.read_only):
             return None
-        if (allowed or self.budget.open) and (sandboxed or self._trust.unconfined):
+        if (allowed or self._unattended) and (sandboxed or self._trust.unconfined):
             protect = tuple(self._refused_paths)
             read_only = sandboxed and facts.read_only
-            return Grant(command.text, sandboxed, protect, read_only, command.folder)
+            grant = Grant(command.text, sandboxed, protect, read_only, command.folder)
+            return replace(grant, cleanup=self.finishing.cleanup) if self.finishing.lent else grant
         return None
 
     def _offers(

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, get_args, get_type_hints, overload
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
@@ -34,10 +35,11 @@ class Context:
     data: dict[str, Any] = field(default_factory=dict)  # JSON that the tool's family keeps
     message: str = ""  # the id of this call's message
     earlier: tuple[Action, ...] = ()  # the commands before this one in its plan
+    lent: tuple[Path, ...] = ()  # folders that the running request has, beyond the conversation's
 
     @property
     def workspace(self) -> Workspace:
-        return self.conversation.workspace
+        return Workspace((*self.conversation.workspace.folders, *self.lent))
 
     def output(self, text: str, stderr: bool = False) -> None:
         """Show progress on the call's card."""

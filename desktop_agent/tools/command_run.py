@@ -56,9 +56,8 @@ class CommandRun:
         recording, protect = grant.recording, grant.protect
         journaled = await asyncio.to_thread(uses_journal, self.command, confined=grant.confined)
         if recording and not journaled:
-            protect += await recording.scan(
-                await context.scan_scope([self.command], grant.confined)
-            )
+            scope = await context.scan_scope([self.command], grant.confined)
+            protect += await recording.scan(replace(scope, folders=context.workspace.folders))
         if grant.confined:
             self._sandbox = await asyncio.to_thread(
                 context.sandbox.confine,
@@ -87,11 +86,17 @@ class CommandRun:
     async def _finish(self, outcome: CommandResult | None) -> str:
         """End the journal, or go on recording the job. Returns what the sandbox had to block."""
         job = outcome.job if outcome else None
+        if self.grant.cleanup and job:
+            self.grant.cleanup.push_async_callback(self._stop_job, job)
         if self.grant.recording and job:
             self.grant.recording.follow(self.context.shell.ended(job))
         elif self._journal:
             self._journal.close()
         return await to_the_end(self._disarm, not job) if self._sandbox else ""
+
+    async def _stop_job(self, number: int) -> None:
+        if any(job.number == number for job in self.context.shell.jobs):
+            await self.context.shell.stop(number)
 
     def _disarm(self, ended: bool) -> str:
         assert self._sandbox

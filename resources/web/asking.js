@@ -51,7 +51,7 @@ function shared(field, send) {
 
 class Approval {
   constructor(approval) {
-    const { id, note, actions, offers } = approval;
+    const { id, note, actions, offers, finish } = approval;
     this.id = id;
     const change = (at) => (values) => edit("edit_command", { approval: id, at, ...values });
     this.steps = actions.map((action, at) => new Step(action, actions.length > 1, change(at)));
@@ -62,6 +62,7 @@ class Approval {
     offers.forEach((offer, at) => this.always.add(new Option(offer[0].toUpperCase() + offer.slice(1), at)));
     this.reject = Object.assign(button("Reject", () => this.decide(false)), { title: "Esc" });
     this.approve = Object.assign(button("Approve", () => this.decide(true), ".primary"), { title: "Ctrl+Enter" });
+    this.finish = Object.assign(button(finish.label, () => this.decide(true, true)), { hidden: !finish.terms });
     this.hold();
     this.altered = make("p.faint", "You have changed this plan, so approved steps leave it to you.");
     this.element = make(
@@ -71,7 +72,8 @@ class Approval {
       ...this.steps.map((step) => step.element),
       this.findings,
       this.altered,
-      make(".row.choices", comment, this.always, this.reject, this.approve),
+      finish.terms && make("p.faint", finish.terms),
+      make(".row.choices", comment, this.always, this.reject, this.finish, this.approve),
     );
     this.show(approval);
   }
@@ -80,6 +82,7 @@ class Approval {
     actions.forEach((action, at) => this.steps[at].show(action));
     this.showComment(comment);
     this.always.disabled = altered;
+    this.finish.disabled = altered || this.approve.disabled;
     this.altered.hidden = !altered;
     const plan = actions.filter((action) => action.command && action.runs).map((action) => action.command.text);
     const state = JSON.stringify([plan, explained]);
@@ -107,8 +110,11 @@ class Approval {
 
   hold() {
     if (this.approve.disabled) return;
-    this.approve.disabled = true;
-    setTimeout(() => (this.approve.disabled = false), CALM);
+    this.approve.disabled = this.finish.disabled = true;
+    setTimeout(() => {
+      this.approve.disabled = false;
+      this.finish.disabled = this.always.disabled;
+    }, CALM);
   }
 
   endReview() {
@@ -116,10 +122,10 @@ class Approval {
     this.reviewing?.abort();
   }
 
-  decide(approved) {
+  decide(approved, finish = false) {
     const always = this.always.value ? Number(this.always.value) : null;
     $("box").focus();
-    return call("decide", { approval: this.id, approved, always });
+    return call("decide", { approval: this.id, approved, always, finish });
   }
 }
 

@@ -72,7 +72,7 @@ class AgentRunner:
             complete=self._complete,
             secrets=SecretFinder(
                 services.home,
-                lambda: conversation.workspace.folders,
+                lambda: context.gate.finishing.widen(conversation.workspace).folders,
                 services.keys.in_use,
                 lambda: [entry["source"] for entry in context.conversation.state.memory],
             ),

@@ -1,8 +1,9 @@
 """The words of an approval and of a change. Every front end takes them from here."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from desktop_agent.core.actions import Action, Command, Effect, Permission
+from desktop_agent.core.actions import Action, Approval, Command, Effect, Permission
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import counted, diff_counts, visible
 from desktop_agent.core.workspace import Change, Explanation, Preview
@@ -82,6 +83,28 @@ def always(offer: Permission) -> str:
     """The label of a standing permission that is on offer."""
     covers = {"command": "this exact command", "read-only": "read-only commands"}
     return f"Always allow {covers.get(offer.kind, visible(offer.label))}"
+
+
+def finish(approval: Approval) -> str:
+    """The label of the answer that lets the rest of the request run unasked."""
+    return f"{'Run' if approval.actions[0].command else 'Approve'}, and finish the job"
+
+
+def finish_terms(approval: Approval) -> str:
+    """What that answer allows; nothing where it is not on offer."""
+    if not approval.job_folders:
+        return ""
+    *others, last = map(_folder, approval.job_folders)
+    folders = f"{', '.join(others)} and {last}" if others else last
+    return (
+        f"“Finish the job” lets the rest of this request run without asking, only in {folders}, "
+        f"offline and with Undo. The model can then read {'these folders' if others else 'it'}."
+    )
+
+
+def _folder(path: Path) -> str:
+    home = Path.home()
+    return visible(str("~" / path.relative_to(home) if path.is_relative_to(home) else path))
 
 
 def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -> list[str]:

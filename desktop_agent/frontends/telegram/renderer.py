@@ -99,7 +99,8 @@ class Renderer:
             self._outbox.say(message.text)
 
     def _approval(self, approval: Approval) -> None:
-        text = "\n\n".join(("Approve this?", *map(wording.action, approval.actions), approval.note))
+        notes = filter(None, (approval.note, wording.finish_terms(approval)))
+        text = "\n\n".join(("Approve this?", *map(wording.action, approval.actions), *notes))
         buttons = self._decisions(approval)
         self._outbox.say(text.rstrip(), buttons, code=True)
         self._reviews[approval.id] = asyncio.create_task(self._review(approval, buttons))
@@ -108,9 +109,11 @@ class Renderer:
         def deciding(decision: Decision) -> Press:
             return _press(partial(self.chat.decide, approval.id, decision))
 
+        finish = (wording.finish(approval), deciding(Decision(True, finish=True)))
         return self._offer(
             approval.id,
             ("Approve", deciding(Decision(True))),
+            *([finish] if approval.can_finish else []),
             *(
                 (
                     f"Approve, and {lower_first(wording.always(offer))}",

@@ -58,6 +58,9 @@ class Questions:
         say("", *filter(None, (approval.note, *map(wording.action, actions))))
         commands = approval.commands
         keys = ["y [comment]: yes", "n [comment]: no", *(["e: edit"] if commands else [])]
+        if approval.can_finish:
+            say(wording.finish_terms(approval))
+            keys.append(f"f: {lower_first(wording.finish(approval))}")
         always = {f"a{n or ''}": offer for n, offer in enumerate(approval.offers)}
         always = {} if approval.altered else always
         keys += [f"{key}: {lower_first(wording.always(offer))}" for key, offer in always.items()]
@@ -65,6 +68,8 @@ class Questions:
             key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", approval)
             if key in ("y", "yes", *always):
                 return Decision(True, comment, always.get(key))
+            if key in ("f", "finish") and approval.can_finish:
+                return Decision(True, comment, finish=True)
             if key in ("n", "no"):
                 return Decision(False, comment)
             if key in ("e", "edit") and commands:
@@ -72,7 +77,7 @@ class Questions:
                     return Decision(False)
                 say(*map(wording.command, commands))
                 approval = self._chat.approval or approval
-                keys, always = keys[:3], {}
+                keys, always = keys[: 3 + approval.can_finish], {}
 
     async def _edit(self) -> tuple[Command, ...]:
         """Let the person edit each command. Returns those that are left, once explained."""

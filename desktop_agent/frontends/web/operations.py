@@ -68,11 +68,16 @@ class Operations:
 
     @checked
     async def decide(
-        self, approval: str, approved: bool, comment: str = "", always: int | None = None
+        self,
+        approval: str,
+        approved: bool,
+        comment: str = "",
+        always: int | None = None,
+        finish: bool = False,
     ) -> None:
         offers = dict(enumerate(self._pending(approval).offers))
         offer = None if always is None else offers.get(always)
-        self.chat.decide(approval, Decision(approved, comment, offer))
+        self.chat.decide(approval, Decision(approved, comment, offer, finish))
 
     @checked
     async def answer(self, question: str, text: str) -> None:

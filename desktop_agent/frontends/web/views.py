@@ -146,6 +146,7 @@ def _approval(approval: Approval) -> View:
         "comment": approval.comment,
         "altered": approval.altered,
         "explained": approval.explained,
+        "finish": {"label": wording.finish(approval), "terms": wording.finish_terms(approval)},
         "offers": [wording.always(offer) for offer in approval.offers],
     }
 

@@ -1,6 +1,7 @@
 """The dialog in which the person approves or rejects what the agent wants to do."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -72,6 +73,7 @@ class ApprovalDialog(AgentPrompt):
         yes, no = first.answers
         self.reject_button = _KeyButton(no, "Esc", self.reject)
         self.approve_button = _KeyButton(yes, "Ctrl+Enter", self.accept, "primary")
+        self.finish_button = Button(wording.finish(approval), partial(self._approve, finish=True))
         self._body = self.plan or _body(approval.actions, chat.conversation.workspace.root)
         self._lay_out()
         guard = TypingGuard(self)
@@ -92,8 +94,7 @@ class ApprovalDialog(AgentPrompt):
         (self.plan.review_area if self.plan else self._body).setFocus()
 
     def accept(self) -> None:
-        always = next((o for o, box in self.always.items() if box.isChecked()), None)
-        self._decide(Decision(True, always=always))
+        self._approve(finish=False)
 
     def reject(self) -> None:
         self._decide(Decision(False))
@@ -119,6 +120,10 @@ class ApprovalDialog(AgentPrompt):
 
     def _show_undo(self, note: UndoNote) -> None:
         self.undo.show_text(note.text, "success" if note.certain else "warning")
+
+    def _approve(self, *, finish: bool) -> None:
+        always = next((o for o, box in self.always.items() if box.isChecked()), None)
+        self._decide(Decision(True, always=always, finish=finish))
 
     def _decide(self, decision: Decision) -> None:
         self._chat.decide(self.approval.id, decision)
@@ -151,6 +156,7 @@ class ApprovalDialog(AgentPrompt):
         part = "all" if len(kept) == total else f"{len(kept)} of {total}"
         self.approve_button.setText(f"Run {part}" if total > 1 else "Run")
         self.approve_button.setEnabled(bool(kept) and self.plan.complete)
+        self.finish_button.setEnabled(self.approve_button.isEnabled() and self.approval.can_finish)
         altered = self.approval.altered  # which neither steps nor a standing permission release
         self.more_steps.setEnabled(not altered)
         for box in self.always.values():
@@ -178,8 +184,11 @@ class ApprovalDialog(AgentPrompt):
         self._foot = column(spacing=10, margins=(_MARGIN, 12, _MARGIN, 14))
         if self.always:
             self._foot.addLayout(row(*self.always.values(), None, spacing=20))
-        answers = (self.stop_button, self.comment, self.reject_button, self.approve_button)
-        self._foot.addLayout(row(*answers, spacing=8))
+        answers: list[QWidget] = [self.stop_button, self.comment, self.reject_button]
+        if terms := wording.finish_terms(self.approval):
+            self._foot.addWidget(Text(terms, "muted"))
+            answers.append(self.finish_button)
+        self._foot.addLayout(row(*answers, self.approve_button, spacing=8))
         whole = column(top, panel(self._foot, "footer"), spacing=0)
         whole.setStretch(0, 1)
         self.setLayout(whole)
@@ -187,7 +196,7 @@ class ApprovalDialog(AgentPrompt):
     def _size(self) -> None:
         """Make the dialog tall enough to show everything, where there is room."""
         beside = bool(self.plan and not self.plan.read_only)
-        fit_dialog(self, 1000 if beside else 760, 100)
+        fit_dialog(self, 1000 if beside else 880 if self.approval.job_folders else 760, 100)
         self.ensurePolished()
         width = self.width() - 2 * _MARGIN
         if self.plan:
@@ -198,7 +207,8 @@ class ApprovalDialog(AgentPrompt):
         else:
             first = self.approval.actions[0]
             body = 16 * first.diff.count("\n") + 60 if first.diff else 460
-        around = self._head.totalHeightForWidth(width) + self._foot.sizeHint().height() + 42
+        foot = max(self._foot.totalHeightForWidth(self.width()), self._foot.minimumSize().height())
+        around = self._head.totalHeightForWidth(width) + foot + 42
         around += 0 if self.plan or self.undo.isHidden() else self.undo.heightForWidth(width) + 10
         fit_dialog(self, self.width(), min(around + body + 4, 820))
 

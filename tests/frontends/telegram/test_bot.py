@@ -150,6 +150,14 @@ async def test_each_has_a_conversation_that_outlives_a_restart(app, api, server,
     assert not (folder / "M").exists()
 
 
+async def test_one_press_finishes_the_job(owner, server, folder):
+    server.script(commands("touch a"), commands("touch b"), "Both made.")
+    owner.send("Go")
+    owner.press(await owner.sees("can then read"), "Run, and finish the job")
+    await owner.sees("Both made.")
+    assert (folder / "b").exists()
+
+
 async def test_a_long_command_is_shown_whole_before_its_buttons(owner, server):
     server.script(commands(f"echo {'x' * 5000} \u202e end"), "As you wish.")
     owner.send("Go")

@@ -27,6 +27,15 @@ def test_ask_edit_approve_undo(server, folder):
     assert os.listdir(folder) == []
 
 
+def test_one_key_finishes_the_job(server, folder):
+    server.script(commands("touch a"), commands("touch b"), "Both made.")
+    with terminal("chat", "--model", "mock", cwd=folder) as answer:
+        answer("Go\r", PROMPT)
+        answer("f\r", "can then read", "Approve?")
+        answer("\x04", "Both made.", then=PROMPT)
+    assert sorted(os.listdir(folder)) == ["a", "b"]
+
+
 def test_a_password_stays_unseen_and_ctrl_c_stops(server, folder):
     server.script(commands('read -sp "Word"":" word; echo "${#word} letters"'))
     server.script(Reply("Thinking on", hold=threading.Event()))

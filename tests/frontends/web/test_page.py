@@ -186,6 +186,15 @@ async def test_uploads_tasks_questions_and_steps(page, server, folder):
     assert (folder / "food.txt").read_text() == "fish"
 
 
+async def test_one_click_finishes_the_job(page, server, folder):
+    server.script(commands("touch a"), commands("touch b"), "Both made.")
+    await say(page, "Go")
+    await expect(page.locator(".asking")).to_contain_text("can then read")
+    await button(page, "Run, and finish the job").click()
+    await expect(page.get_by_text("Both made.").first).to_be_visible()
+    assert (folder / "b").exists()
+
+
 async def test_output_shows_while_the_command_runs(page, server):
     server.script(commands("echo $((6 * 7)); sleep 600"))
     await say(page, "Go")

@@ -259,6 +259,16 @@ async def test_stop_closes_it(qtbot, server, folder, inside):
 
 
 @on_qt_loop
+async def test_one_click_finishes_the_job(qtbot, server, folder):
+    writes = (call("write_file", path=name, content="hello\n") for name in "ab")
+    async with asked(server, folder, *writes) as (chat, dialog):
+        assert "can then read" in words(dialog)
+        click(dialog, "Approve, and finish the job")
+        await chat.wait()
+        assert names(folder) == ["a", "b"]
+
+
+@on_qt_loop
 async def test_more_steps_can_be_approved(qtbot, server, folder):
     async def one_step(chat, _):
         chat.budget.grant(1)
