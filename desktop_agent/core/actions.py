@@ -47,6 +47,7 @@ class Result:
     seen: Seen | None = None
     shows: tuple[Path, ...] = ()  # secrets files that were approved, so are not masked in it
     lost_folder: bool = False  # a command ended in a folder where the next cannot start
+    unfinished: bool = False  # it went into the background unbidden, and may yet fail
     retry: "Action | None" = None  # another way to do what has failed, which the gate rules on
 
 

@@ -25,6 +25,7 @@ from desktop_agent.core.undo import ChangeRecord, Recording, ScanScope
 log = logging.getLogger(__name__)
 
 STOPPED = "The user stopped this while it ran."
+HALTED = "Not run: another step of the plan failed, has not ended yet, or lost its folder."
 FOLDER_CHANGED = "folder changed"  # on the card
 
 
@@ -49,25 +50,25 @@ class CallRunner:
     async def run(self, calls: Sequence[ToolCall]) -> list[Message]:
         """Give each call exactly one result, also when cancelled.
 
-        Neighbouring reads run side by side, and neighbouring commands make one plan.
+        Neighbouring reads run side by side, and neighbouring commands make one plan. Once any
+        call but a read has failed, only reads still run.
         """
         messages = [
             self._conversation.add(Message("tool", state="waiting", call=c, card=Card(c.name)))
             for c in calls
         ]
         try:
+            ok = True
             for effect, group in groupby(messages, self._effect):
-                if effect is Effect.COMMAND and any(map(self._lost_its_folder, messages)):
-                    self._halt(list(group))
-                elif effect is Effect.COMMAND:
-                    await self._run_in_order(list(group))
-                elif effect is Effect.READ:
+                if effect is Effect.READ:
                     async with asyncio.TaskGroup() as reads:
                         for message in group:
                             reads.create_task(self._run_in_order([message]))
-                else:
-                    for message in group:
-                        await self._run_in_order([message])
+                    continue
+                for plan in [list(group)] if effect is Effect.COMMAND else ([m] for m in group):
+                    astray = effect is Effect.COMMAND and any(map(self._lost_its_folder, messages))
+                    ok = ok and not astray and await self._run_in_order(plan)
+                    self._halt(plan)
         finally:
             for message in messages:
                 self._abandon(self._conversation.message(message.id))
@@ -80,14 +81,14 @@ class CallRunner:
         except Problem:
             return None
 
-    async def _run_in_order(self, messages: list[Message]) -> None:
-        """Run in order, halting at the first failure."""
+    async def _run_in_order(self, messages: list[Message]) -> bool:
+        """Run in order, up to the first failure. False if there was one."""
         left = list(messages)
         ok = True
         while ok and left:
             with PinnedFolders() as pins:
                 ok = await self._run_granted(left, pins)
-        self._halt(messages)
+        return ok
 
     async def _run_granted(self, left: list[Message], pins: PinnedFolders) -> bool:
         """Run those that the gate rules on at once, and take them from `left`. False halts."""
@@ -119,8 +120,7 @@ class CallRunner:
     def _halt(self, messages: list[Message]) -> None:
         for message in messages:
             if self._conversation.message(message.id).state == "waiting":
-                text = "Not run: another command of the plan failed, or lost its folder."
-                self._record(message, "stopped", Result(text, status="not run", output=""))
+                self._record(message, "stopped", Result(HALTED, status="not run", output=""))
 
     async def _permit(self, message: Message, action: Action) -> bool:
         """Take a further action of a running call through the gate."""
@@ -203,7 +203,7 @@ class CallRunner:
             masked = await asyncio.to_thread(self._mask_afresh, action, result)
         finally:  # it has run, also if Stop comes now
             self._record(message, "done" if result.ok else "failed", result, masked)
-        return result.ok and not result.lost_folder
+        return result.ok and not (result.lost_folder or result.unfinished)
 
     async def _attempt(
         self, message: Message, action: Action, grant: Grant, pins: PinnedFolders

@@ -60,14 +60,12 @@ class TaskExecutor:
                 self._tasks.mark(number, "interrupted")
 
     async def claim(self, number: int, action: Action) -> None:
-        """Wait until no other running task holds what the action may change, then hold it."""
+        """Wait until no other running task holds what the action may change, then hold it.
+
+        A holder that waits for this very task does nothing meanwhile, so this one goes first.
+        """
         paths = _changed_by(action, self._conversation.workspace)
-        while other := next((n for n in self._holders(paths) if n != number), 0):
-            ahead = other
-            while ahead in self._waits:
-                ahead = self._waits[ahead]
-            if ahead == number:
-                raise Problem(f"Task {other} is working on these files, and is waiting for yours.")
+        while other := next((n for n in self._holders(paths) if not self._behind(n, number)), 0):
             self._waits[number] = other
             try:
                 await asyncio.wait([self._running[other]])
@@ -80,6 +78,12 @@ class TaskExecutor:
         if stale := self._changed_by_others[number].intersection(action.writes):
             self._changed_by_others[number] -= stale
             raise Problem(f"Another task has changed {stale.pop().name} meanwhile. Read it again.")
+
+    def _behind(self, task: int, other: int) -> bool:
+        """Whether `task` is `other`, or waits for it, directly or through further tasks."""
+        while task != other and task in self._waits:
+            task = self._waits[task]
+        return task == other
 
     def _holders(self, paths: Collection[Path]) -> Iterable[int]:
         holding = (n for n, held in self._claimed.items() if not self._running[n].done())

@@ -123,7 +123,9 @@ class CommandRun:
             notes.append(f"The working folder is {folder}.")
         if self._sandbox and (lost := written_beyond(self.command.explanation, workspace)):
             notes.append(f"{lost[0]} is gone: an unattended command's /tmp ends with it.")
-        return replace(_result(outcome, notes, self.grant.confined), lost_folder=lost_folder)
+        result = _result(outcome, notes, self.grant.confined)
+        unfinished = result.ok and outcome.code is None and not self.background
+        return replace(result, lost_folder=lost_folder, unfinished=unfinished)
 
 
 def _result(outcome: CommandResult, more: list[str], confined: bool) -> Result:

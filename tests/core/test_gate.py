@@ -8,6 +8,7 @@ from desktop_agent.core.actions import Decision, Permission
 from desktop_agent.core.budget import StepBudget
 from desktop_agent.system.environment import command_environment
 from tests.support.chat import NO, YES, commands, sent, until, using
+from tests.support.server import Reply, call
 
 
 def always(kind):
@@ -28,6 +29,28 @@ async def test_a_plan_is_one_approval_and_halts_at_a_failure(server, person, fol
     assert [result.state for result in person.results] == ["done", "failed", "stopped"]
     assert (folder / "a").read_text() == "$HOME\n"
     assert not (folder / "M").exists()
+
+
+HOLDS_A_PORT = (
+    "import socket, time; s = socket.create_server(('127.0.0.1', 0)); time.sleep(60); 1/0"
+)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [call("edit_file", path="a", old="absent", new="b"), call("run_python", code=HOLDS_A_PORT)],
+    ids=["a failed edit", "a test that holds a port"],
+)
+async def test_what_has_not_succeeded_halts_the_rest_of_its_reply(
+    server, chat, person, folder, first
+):
+    (folder / "a").write_text("words\n")
+    rest = (call("read_file", path="a"), call("run_command", command="touch M"))
+    server.script(Reply(calls=[first, *rest, call("write_file", path="N", content="")]), "Oh.")
+    chat.budget.run_continuous()
+    await person.say("Go")
+    assert [result.state for result in person.results[1:]] == ["done", "stopped", "stopped"]
+    assert [path.name for path in folder.iterdir()] == ["a"]
 
 
 async def test_the_person_edits_and_skips(server, chat, person, folder):

@@ -1,16 +1,18 @@
 import asyncio
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.core.actions import Action, Effect
+from desktop_agent.core.actions import Action, Command, Effect
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.state import ConversationState
 from desktop_agent.core.task_executor import TaskExecutor
 from desktop_agent.core.tasks import Task, Tasks
+from desktop_agent.core.workspace import Explanation
 
 
 class Nowhere:
@@ -96,7 +98,29 @@ async def test_tasks_that_want_each_others_files_neither_deadlock_nor_overwrite(
 
     schedule = TaskExecutor(made, work, 2)
     await schedule.run()
-    assert "is waiting for yours" in told[0] and "Read it again" in told[1]
+    assert len(told) == 2 and all("Read it again" in each for each in told)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(4))))
+async def test_tasks_that_each_write_a_file_and_then_run_the_tests_take_turns(order):
+    made, met, turns = conversation([Task(n, "t") for n in (1, 2, 3, 4)]), asyncio.Barrier(4), []
+    tests = Command("pytest", Path("/w"), Explanation(), Path("/w"))
+
+    async def work(task):
+        own = Path("/w", str(task.number))
+        await executor.claim(task.number, Action(Effect.EDIT, "", None, writes=(own,)))
+        await met.wait()
+        for _ in range(order[task.number - 1]):
+            await asyncio.sleep(0)
+        await executor.claim(task.number, Action(Effect.COMMAND, "", None, command=tests))
+        turns.append(task.number)
+        await asyncio.sleep(0.001)
+        assert turns[-1] == task.number
+        made.tasks.mark(task.number, "done")
+
+    executor = TaskExecutor(made, work, 4)
+    await executor.run()
+    assert sorted(turns) == [1, 2, 3, 4]
 
 
 async def test_skipping_a_running_task_ends_it():

@@ -72,7 +72,7 @@ async def test_what_it_has_not_seen_stays(does, file, replies):
         [*pages(3, 1), WRITE],
         [*pages(3), lines(3, 4)],
         [*pages(3), EDIT, lines(4, 5)],
-        [READ, together(lines(4, 4), lines(1, 1), EDIT, WRITE)],
+        [READ, together(lines(4, 4), lines(2, 2), EDIT, WRITE)],
         [READ, EDIT, using("append_file", path="a.txt", content="five"), WRITE],
         [READ, WRITE, using("write_file", path="a.txt", content="newer")],
     ],
