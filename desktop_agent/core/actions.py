@@ -116,7 +116,7 @@ class Permission:
     """A standing permission in one workspace."""
 
     workspace: str
-    kind: str  # "command", "read-only" or "scope"
+    kind: str  # "command", "rule", "read-only" or "scope"
     value: str = ""
 
     @property

@@ -29,6 +29,7 @@ from desktop_agent.core.events import (
 )
 from desktop_agent.core.finishing import Finishing, can_start_a_job, leave_notice, places_beyond
 from desktop_agent.core.messages import new_id
+from desktop_agent.core.offers import standing_offers
 from desktop_agent.core.workspace import Workspace
 
 Shown = Callable[[Iterable[Path]], Awaitable[None]]
@@ -323,7 +324,7 @@ class Gate:
     ) -> tuple[Permission, ...]:
         if actions[0].command and not (sandboxed or self._trust.unconfined):
             return ()
-        return _offers(actions, workspace, sandboxed)
+        return standing_offers(actions, workspace, sandboxed)
 
     def _budget_changed(self) -> None:
         self._woken.set()
@@ -353,31 +354,7 @@ def _only_looks(command: Command, workspace: Workspace) -> bool:
     return facts.read_only and all(workspace.holds(workspace.root / name) for name in facts.reads)
 
 
-def _safe_without_sandbox(command: Command) -> bool:
-    """Whether it only reads. git may not: a repository's configuration can make it run anything."""
-    return command.explanation.read_only and "git" not in command.explanation.programs
-
-
 def _written(action: Action, workspace: Workspace) -> set[Path]:
     facts = action.command.explanation if action.command else None
     named = (*facts.writes, *facts.deletes) if facts else ()
     return {*action.writes, *(workspace.root / name for name in named)} - {workspace.root}
-
-
-def _offers(
-    actions: Sequence[Action], workspace: Workspace, sandboxed: bool
-) -> tuple[Permission, ...]:
-    """The standing permissions that would let these actions run unasked."""
-    root, first = str(workspace.root), actions[0]
-    if first.effect is Effect.EXTERNAL and first.scope:
-        return (Permission(root, "scope", first.scope),)
-    commands = [action.command for action in actions if action.command and not action.caution]
-    if len(commands) < len(actions) or not all(
-        command.explanation.confinable and (sandboxed or _safe_without_sandbox(command))
-        for command in commands
-    ):
-        return ()
-    offers = [Permission(root, "command", commands[0].text)] if len(commands) == 1 else []
-    if all(command.explanation.read_only for command in commands):
-        offers.append(Permission(root, "read-only"))
-    return tuple(offers)

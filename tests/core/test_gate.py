@@ -4,9 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.core.actions import Decision, Permission
+from desktop_agent.core.actions import Action, Decision, Effect, Permission
 from desktop_agent.core.budget import StepBudget
+from desktop_agent.core.offers import standing_offers
+from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
+from desktop_agent.workspace.explain import describe
 from tests.support.chat import NO, YES, commands, sent, until, using
 from tests.support.server import Reply, call
 
@@ -137,6 +140,40 @@ async def test_an_allowed_command_covers_no_other(server, app, person, folder, k
     assert [a.actions[0].command.text for a in person.approvals] == ["ls", *sneaky]
     assert [result.card.confined for result in person.results[:2]] == [False, True]
     assert not (folder / "M").exists()
+
+
+async def test_a_rule_covers_other_words_and_nothing_rides_along(server, person, folder):
+    (folder / "Makefile").write_text("a b:\n\ttouch $@\n")
+    sneaky = [f"make a {joint} touch M" for joint in ("&&", ";", "&", "\n", "|")]
+    sneaky += ['make "$(touch M)"', "make `touch M`", "make <(touch M)", "make a > M", "./make a"]
+    sneaky += ["PATH=. make a", "'make a'", "make-believe", "make -f ../other"]
+    server.script(commands("make a"), commands("'make'  -s b"), "Made.")
+    await person.say("Go", always("rule"))
+    for text in sneaky:
+        server.script(commands(text), "So.")
+        await person.say("Go on", NO)
+    assert [a.actions[0].command.text for a in person.approvals] == ["make a", *sneaky]
+    assert person.results[1].card.confined and (folder / "b").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("pytest -q 'tests/a b.py::test[x|y]'", "pytest *"),
+        (".venv/bin/python -m pytest -q", ".venv/bin/python -m pytest *"),
+        ("npm run build:web", "npm run build:web *"),
+        ('git commit -m "Mend it; at last"', "git commit *"),
+        *((text, None) for text in ("python a.py", "uv run python a.py", "git -c a=b commit")),
+        *((text, None) for text in ("rm a", "git reset --hard", "pytest | tail", "pytest $A")),
+        *((text, None) for text in ("make a > M", "make `id`", "make; touch M", "make\ntouch M")),
+    ],
+)
+def test_the_rule_that_is_offered(folder, text, rule):
+    workspace = Workspace((folder,))
+    action = Action(Effect.COMMAND, "", None, command=describe(text, folder, workspace))
+    offered = {offer.kind: offer.value for offer in standing_offers([action], workspace, True)}
+    assert offered.get("rule") == rule
+    assert not standing_offers([action], workspace, False)
 
 
 async def test_a_permission_holds_in_one_workspace_until_revoked(server, app, person, folder):
