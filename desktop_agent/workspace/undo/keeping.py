@@ -13,10 +13,15 @@ from desktop_agent.workspace.undo import git
 from desktop_agent.workspace.undo.steplog import LINKED, StepLog
 from desktop_agent.workspace.undo.versions import SMALL, Version, completed, open_plain
 
-SPARE = 1_000_000_000  # bytes that are left free, or a twentieth of a small disk
+SPARE = 1_000_000_000  # bytes
 FULL = 2_000_000  # bytes; a disk with less to spare than this is full
 _UNCHECKED = 4_000_000  # bytes that may be kept between two looks at the disk
 _CHUNK = 1 << 20
+
+
+def spare(total: int) -> int:
+    """The bytes that are left free on a disk of this size."""
+    return min(SPARE, total // 20)
 
 
 class Room:
@@ -40,12 +45,12 @@ class Room:
 
     def is_crowded(self) -> bool:
         disk = shutil.disk_usage(self._folder)
-        return disk.free < min(SPARE, disk.total // 20)
+        return disk.free < spare(disk.total)
 
     def _available(self) -> int:
         disk = shutil.disk_usage(self._folder)
         if self._spare is None:  # on a disk that is crowded already, small changes still fit
-            self._spare = min(SPARE, disk.total // 20, disk.free * 9 // 10)
+            self._spare = min(spare(disk.total), disk.free * 9 // 10)
         return disk.free - self._spare
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from desktop_agent.workspace.undo import folder_times
 from desktop_agent.workspace.undo.disk import Overtaken, RealDisk
-from desktop_agent.workspace.undo.keeping import FULL, Room
+from desktop_agent.workspace.undo.keeping import FULL, Room, spare
 from desktop_agent.workspace.undo.simulation import Simulation
 from desktop_agent.workspace.undo.steplog import Row, StepLog
 from desktop_agent.workspace.undo.versions import alike, look, same_content
@@ -77,7 +77,7 @@ def _is_there(disk: RealDisk, row: Row) -> bool:
 
 
 def _free_space(disk: RealDisk, items: Sequence[Item], logs: Sequence[StepLog]) -> list[str]:
-    """On a full disk, first take away the largest files that the steps wrote.
+    """On a full disk, first take away the largest files that the steps wrote, until it has room.
 
     Where the store is on that disk too, keeping them would free nothing. They are then discarded,
     provided that they are as the step left them and that all which it removed can come back.
@@ -101,15 +101,16 @@ def _free_space(disk: RealDisk, items: Sequence[Item], logs: Sequence[StepLog]) 
         if not now or not alike(now, row.live) or has_writer or row.uncertain or now.links > 1:
             continue
         discard = bool(store and store.device == now.device)
-        if _free(os.path.dirname(row.path)) < needed and (complete or not discard):
+        if _free(os.path.dirname(row.path), less_spare=True) < needed and (complete or not discard):
             with suppress(OSError, Overtaken):
                 disk.vacate(log, row, now, discard=discard)
                 discarded += [row.path] * discard
     return discarded
 
 
-def _free(folder: str) -> int:
+def _free(folder: str, *, less_spare: bool = False) -> int:
     try:
-        return shutil.disk_usage(folder).free
+        disk = shutil.disk_usage(folder)
+        return disk.free - less_spare * spare(disk.total)
     except OSError:
         return 1 << 62

@@ -1,6 +1,7 @@
 """Which paths are recorded: all but devices, caches and the app's own."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import platformdirs
 
 _SYSTEM = ("/dev", "/proc", "/sys", "/var/cache", "/var/lock", "/run/lock")
 _IN_HOME = (".cache", ".npm/_cacache", ".npm/_logs", ".cargo/registry", ".gradle/caches", ".ccache")
-_BYTECODE = f"{os.sep}__pycache__{os.sep}"
+_BYTECODE = re.compile(r"[/\\]__pycache__[/\\]([^/\\]*\.pyc(\.\d+)?[/\\])?\Z")  # with its drafts
 
 
 def caches() -> list[str]:
@@ -26,7 +27,8 @@ def recorded(app_home: Path, workspace: Iterable[str]) -> Callable[[str], bool]:
         path += os.sep
         if path.startswith(own):
             return False
-        return path.startswith(inside) or not (path.startswith(skipped) or _BYTECODE in path)
+        is_bytecode = "__pycache__" in path and _BYTECODE.search(path)
+        return path.startswith(inside) or not (path.startswith(skipped) or is_bytecode)
 
     return records
 

@@ -135,6 +135,12 @@ async def test_files_outside_the_workspace_come_back(desk, folder, tmp_path):
     assert picture(tmp_path) == before
 
 
+async def test_outside_the_workspace_only_bytecode_counts_as_a_cache(desk, tmp_path):
+    write(tmp_path, {"o/__pycache__/notes.txt": "Mine", "o/__pycache__/m.cpython-311.pyc": "x"})
+    await desk.undo(await desk.do("rm -r ../o"))
+    assert os.listdir(tmp_path / "o/__pycache__") == ["notes.txt"]
+
+
 async def test_extended_attributes_are_kept_and_their_change_is_undone(desk, folder):
     try:
         for name in ("a.txt", "b.txt", "big.bin"):

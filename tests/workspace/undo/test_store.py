@@ -148,13 +148,15 @@ async def test_undo_frees_a_disk_that_the_command_has_filled(
 
 @pytest.mark.parametrize("size", [40_000, 200_000])
 async def test_undo_frees_a_disk_that_was_filled_with_small_texts(desks, drive, size):
-    folder = (small := drive("disk", 12)) / "work"
+    folder = (small := drive("disk", 48)) / "work"
     write(folder, {"notes.txt": "Mine\n"})
     desk, before = desks(small / "home", folder), picture(folder)
-    loop = f"for n in $(seq {16 * MB // size}); do printf %{size}s $n > $n; done"
+    loop = f"for n in $(seq {52 * MB // size}); do printf %{size}s $n > $n; done"
     step = await desk.do(f"rm notes.txt; {loop}")
     assert "No space left" in step.result.text
     assert not (await desk.undo(step)).conflicts and picture(folder) == before
+    disk = shutil.disk_usage(small)
+    assert disk.free > disk.total // 20
 
 
 @pytest.mark.parametrize("for_good", [False, True])
