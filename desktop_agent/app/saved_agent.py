@@ -214,7 +214,7 @@ def _read(path: Path) -> SavedAgent:
 
 
 def _adopted(saved: SavedAgent, media: Path) -> list[Message]:
-    """The saved messages with new ids, and no file or checkpoint of the saver's choosing."""
+    """The saved messages with new ids, and no file or step of the saver's choosing."""
     pictures = {}
     for name, encoded in saved.images.items():
         pictures[name] = (

@@ -55,7 +55,7 @@ def report_to(runner: AgentRunner, card: str) -> None:
             counted[id] = 0
             above.append(Output(card, f"{title}: {headline(step.command or step.title, 100)}\n"))
         whole, known = above.message(card).card or Card(), counted.get(id, 0)
-        new = [checkpoint for checkpoint in step.checkpoints if checkpoint not in whole.checkpoints]
+        new = [each for each in step.checkpoints if each not in whole.checkpoints]
         if new or step.changed > known:
             counted[id] = step.changed
             above.change_card(
