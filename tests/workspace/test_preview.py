@@ -1,4 +1,5 @@
 import asyncio
+import os
 import socket
 import sys
 from uuid import uuid4
@@ -43,6 +44,38 @@ async def test_it_lists_what_would_change_and_changes_nothing(tried, folder):
     assert picture(folder.parent) == before
 
 
+async def test_a_pipe_is_listed_like_a_file(tried, folder):
+    for name in ("gone", "kept"):
+        os.mkfifo(folder / name)
+    found = await tried("rm gone; ls -l")
+    assert listed(found.changes) == {("deleted", "gone")}
+
+
+async def test_a_renamed_folder_is_a_move_and_what_it_loses_is_deleted(tried, folder):
+    write(folder, {"d/in/a": "1", "d/b": "22"})
+    found = await tried("mv d e; rm e/b")
+    assert {(c.kind, c.moved_from, c.path) for c in found.changes} == {
+        *(("moved", "d", "e"), ("moved", "d/in", "e/in"), ("moved", "d/in/a", "e/in/a")),
+        ("deleted", "", "d/b"),
+    }
+
+
+async def test_a_file_that_is_moved_and_edited_is_one_move_with_its_diff(tried, folder):
+    write(folder, {"n.txt": "1\n", "bin": b"\0", ".env": "HUSH\n"})
+    found = await tried("mkdir A && mv n.txt bin .env A/ && echo 2 | tee -a A/* A/.env")
+    moves = {c.moved_from: c.diff for c in found.changes if c.kind == "moved"}
+    assert len(found.changes) == 4 and "HUSH" not in repr(found)
+    assert moves["n.txt"].endswith(" 1\n+2\n")
+    assert moves["bin"] == moves[".env"] == "Its content changes too.\n"
+    assert {("deleted", "n.txt"), ("created", "A/n.txt")} <= listed(found.files)
+
+
+async def test_a_new_file_with_the_name_of_a_deleted_one_is_no_move(tried, folder):
+    write(folder, {"n.txt": "1\n"})
+    found = await tried("mkdir A; rm n.txt; echo 22 >A/n.txt")
+    assert ("deleted", "n.txt") in listed(found.changes)
+
+
 async def test_no_changes_is_said_only_when_known(tried):
     assert await tried("ls; echo hi | cat") == Preview()
 
@@ -81,7 +114,7 @@ async def test_git_can_rename_folders(tried, folder, disk):
     bash("git init -q; git add */in c/y", folder)
     found = await tried("git mv 'a b' new", "cd c && git mv ../c ../new/", disk=disk)
     assert not found.incomplete
-    assert {change.path for change in found.changes if change.kind == "moved"} == {
+    assert {change.path for change in found.files if change.kind == "moved"} == {
         f"new/{name}" for name in ("in/x", ".env", "c/large", "c/y")
     }
 

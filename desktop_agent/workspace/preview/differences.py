@@ -13,7 +13,6 @@ from desktop_agent.workspace.preview.mirror import Entry, Mirror, reopened
 from desktop_agent.workspace.preview.visibility import TEMPORARY
 
 _LARGEST_COMPARED = 64_000_000
-_KINDS = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
 
 
 class File(NamedTuple):
@@ -22,6 +21,7 @@ class File(NamedTuple):
     mtime: int
     source: str  # where its content is: in the mirror, or in the real file that it has it from
     is_real: bool
+    origin: str = ""  # the real path that it had before the trial, if it had one
 
 
 Pair = tuple[str, File | None, File | None]
@@ -84,6 +84,8 @@ def read(file: File) -> bytes | None:
     with suppress(OSError):
         if stat.S_ISLNK(file.mode):
             return os.fsencode(os.readlink(file.source))
+        if not stat.S_ISREG(file.mode):  # opening a pipe would wake its writer
+            return b""
         if file.is_real and is_secret(Path(file.source)):
             return None
         with open(os.open(file.source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as data:
@@ -96,23 +98,23 @@ def _is_untouched(found: os.stat_result, entry: Entry) -> bool:
 
 
 def _mirrored(place: str, found: os.stat_result, entry: Entry | None) -> File | None:
-    if stat.S_IFMT(found.st_mode) not in _KINDS:
-        return None
     if not entry or not entry.real:
+        if stat.S_ISSOCK(found.st_mode):
+            return None
         return File(found.st_mode, found.st_size, found.st_mtime_ns, place, False)
     still_blank = entry.blank and not found.st_blocks and found.st_size == entry.real.st_size
     is_real = still_blank or not entry.written
     source = entry.path if is_real else place
-    return File(entry.mode_of(found), found.st_size, found.st_mtime_ns, source, is_real)
+    return File(entry.mode_of(found), found.st_size, found.st_mtime_ns, source, is_real, entry.path)
 
 
 def _real(mirror: Mirror, path: str) -> File | None:
     if not path:
         return None
     mirror.basis.saw(path, found := status(path))
-    if not found or stat.S_IFMT(found.st_mode) not in _KINDS:
+    if not found:
         return None
-    return File(found.st_mode, found.st_size, found.st_mtime_ns, path, True)
+    return File(found.st_mode, found.st_size, found.st_mtime_ns, path, True, path)
 
 
 def _real_names(mirror: Mirror, folder: str) -> list[str]:

@@ -11,6 +11,7 @@ from desktop_agent.system.platform.sandbox import outermost
 from desktop_agent.workspace.comparison import Comparison
 from desktop_agent.workspace.preview.basis import status
 from desktop_agent.workspace.preview.differences import differences, read, same
+from desktop_agent.workspace.preview.moves import join_moves
 from desktop_agent.workspace.preview.supervisor import Cause, Gap
 from desktop_agent.workspace.preview.trial import TrialResult
 
@@ -50,7 +51,8 @@ def report(
     )
     beyond = (*result.beyond, *["uses the network"] * result.lacked_network)
     folders = _folders(files, workspace)
-    return Preview(comparison.rows(files), why, folders, tuple(files), result.programs, beyond)
+    rows = join_moves(comparison.rows(files), pairs, workspace)
+    return Preview(rows, why, folders, tuple(files), result.programs, beyond)
 
 
 def _foreseen(explanations: Sequence[Explanation]) -> str:
