@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import socket
+import stat
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -31,7 +32,7 @@ def note(app, chat, folder, monkeypatch):
         pytest.skip("needs a preview and a system Python")
     monkeypatch.setenv("HOME", str(folder.parent / "me"))
     monkeypatch.setitem(command_environment(), "HOME", str(folder.parent / "me"))
-    write(folder.parent / "me", {"Downloads/a.pdf": "A", "budget.xlsx": b"PK\0", ".cache/x": ""})
+    write(folder.parent / "me", {"Downloads/a.pdf": "A", "budget.xlsx": b"PK\0", ".cache/x/m": ""})
     write(folder, {"a.txt": "one\n"})
 
     async def note(*texts, tried=True):
@@ -105,6 +106,16 @@ async def test_what_the_text_shows_is_named(note, command, cause):
     "command",
     [
         "rm -rf ~/.c*/x",
+        "cd ~/.c*e && rm -r x",
+        'cd "$(echo ~/.cache)"; rm -r x',
+        "rm -r ~/.[^.]*e/x",
+        "find ~/.c*e -name m -delete",
+        "cd ~/.cache; test -e no && cd ~; rm -r x",
+        "ln -s ~/.cache c && rm -r c/x",
+        "cd ~/.cache/x && git clean -fd",
+        'mkdir -p "$XDG_CACHE_HOME/x" && rm -rf "$XDG_CACHE_HOME"/x/*',
+        'mkdir -p "$XDG_CACHE_HOME/x" && cd "$XDG_CACHE_HOME" && rm -f x/m',
+        'mkdir -p "$XDG_CACHE_HOME/x" && echo >"$XDG_CACHE_HOME/x/m"',
         "rm -rf ~/.[a-z]*",
         "find ~ -name x -delete",
         "find ~ -type f -size +1G -exec rm {} +",
@@ -117,6 +128,28 @@ async def test_clearing_a_cache_is_not_green_however_it_is_named(note, monkeypat
     monkeypatch.delitem(command_environment(), "XDG_CACHE_HOME", raising=False)
     found = await note(command)
     assert found.text and not found.certain
+
+
+async def test_an_unknown_folder_holds_for_the_next_command(note):
+    assert "which files it changes" in (await note("cd ~/.c*e", "rm -r x")).text
+
+
+async def test_patterns_are_green_where_a_trial_or_their_folder_pins_them_down(note):
+    assert await note("cd ~/Down* && rm a.pdf") == await note("rm ~/D*/a.pdf") == GREEN
+    assert await note("cd ~/Downloads && mkdir P && mv *.pdf P/", tried=False) == GREEN
+
+
+@pytest.mark.parametrize("tried", [True, False])
+async def test_another_users_file_is_named_unless_it_is_only_moved(note, monkeypatch, tried):
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    for command in ("rm a.txt", "echo 2 >b; mv b a.txt"):
+        assert "a.txt belongs to another user" in (await note(command, tried=tried)).text
+    assert await note("mkdir A; mv a.txt A/b", tried=tried) == GREEN
+
+
+async def test_a_deleted_socket_is_named(note, folder):
+    os.mknod(folder / "s", stat.S_IFSOCK | 0o600)
+    assert "s, which is a socket" in (await note("find . -type s | xargs rm")).text
 
 
 async def test_a_script_that_only_uses_a_cache_is_green(note, folder):

@@ -19,6 +19,9 @@ _SCRATCH = re.compile(r"/tmp(/[^/]+)?")
 _MATCHES, _FOLDERS, _SENTENCES, _STEPS = 500, 8, 100, 10_000
 UNCLEAR = "Part of it could not be read for certain."
 UNKNOWN_PART = "a part of it"
+UNKNOWN_PLACE = "a path that is not known in advance"
+# A pattern that may lead through any folder or link, or that `glob` reads otherwise than bash.
+_OPEN_PATTERN = re.compile(r"[*?].*/|\[(?![*?[]])")
 
 
 class TooComplex(Exception):
@@ -92,7 +95,7 @@ class Findings:
 
     def enter(self, word: Word) -> str:
         if not word.literal or word.text == "-":
-            self.read_only = False
+            self.opaque(UNKNOWN_PLACE)
             return f"{word.text} (not known in advance)"
         name, before = self.use("visit", word), self.folders
         # Bash takes `..` off the path as written, before following links.
@@ -114,11 +117,14 @@ class Findings:
         if not word.known:
             name = word.text
             if role in ("write", "delete"):
-                self.opaque(UNKNOWN_PART)
+                self.opaque(UNKNOWN_PLACE)
             if is_secret(Path(name)):
                 self._lists["secrets"][name] = None
         else:
-            name, *_ = [self._place(role, word, folder) for folder in self.folders]
+            name, *others = [self._place(role, word, folder) for folder in self.folders]
+            unsure = set(others) - {name} or _OPEN_PATTERN.search(word.pattern)
+            if unsure and role in ("write", "delete"):
+                self.opaque(UNKNOWN_PLACE)
         if moved and name not in self._lists.get("deletes", ()):
             self._lists["moves"][name] = None
         elif role == "delete" and not moved:

@@ -8,7 +8,7 @@ from itertools import takewhile
 from os.path import expanduser
 
 from desktop_agent.system.apps import opens_app
-from desktop_agent.workspace.explain.findings import UNKNOWN_PART, Findings
+from desktop_agent.workspace.explain.findings import UNKNOWN_PLACE, Findings
 from desktop_agent.workspace.explain.rules import (
     Arguments,
     families,
@@ -127,7 +127,7 @@ class ProgramAnalyser:
                 names[role].append(word.text)
             elif word is _FED:
                 if role not in ("read", "visit"):
-                    self.found.opaque(UNKNOWN_PART)
+                    self.found.opaque(UNKNOWN_PLACE)
                 names[role].append(word.text)
                 if role == "delete":
                     self.found.danger("Deletes files that are known only when it runs.")
@@ -193,6 +193,8 @@ class ProgramAnalyser:
             elif word.text == "-delete":
                 for start in starts:
                     found.use("delete", replace(start, text=f"{start.text}/…", pattern=""))
+                if any(one.pattern or one.text == "-L" for one in (*starts, *words[:lead])):
+                    found.opaque(UNKNOWN_PLACE)
                 found.danger(f"Deletes whatever it finds in {places}.")
             elif word.text in rule.writes.split():
                 found.say(f"Writes {found.use('write', next(queue, word))}.")

@@ -1,27 +1,33 @@
-"""Notices a plan that is after what the real cache holds, since a trial's own is empty."""
+"""Notices a plan that is after what the real caches hold, since a trial's own are empty."""
 
 import os
 from pathlib import Path
 
 from desktop_agent.system.environment import command_environment
-from desktop_agent.workspace.preview.sandbox import CACHE
+from desktop_agent.workspace.preview.calls import Call
+from desktop_agent.workspace.preview.sandbox import CACHE, NPM_CACHE
 
 
 class Caches:
-    """A program that only uses a cache makes it when it is missing. One that clears it does not."""
+    """A plan may make a cache's folders and add files. It may not meet what is really there."""
 
     def __init__(self) -> None:
-        self._sought: set[str] = set()  # names at the top of the cache; "" is the cache itself
+        own = command_environment().get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        self._real = {CACHE: str(own), f"{NPM_CACHE}/_cacache": f"{Path.home()}/.npm/_cacache"}
+        self._sought: set[str] = set()  # real folders that the trial lacked
         self._made: set[str] = set()
+        self._met = ""
 
-    def saw_missing(self, path: str, *, makes: bool) -> None:
-        """Hear of a call on a path that the trial does not have."""
-        if f"{path}/".startswith(f"{CACHE}/"):
-            name = path[len(CACHE) + 1 :].partition("/")[0]
-            (self._made if makes else self._sought).add(name)
+    def saw(self, call: Call, path: str, *, missing: bool) -> None:
+        """Hear of a call on a path that stands for no real file."""
+        top = next((top for top in self._real if f"{path}/".startswith(f"{top}/")), "")
+        if not top or not os.path.lexists(real := self._real[top] + path.removeprefix(top)):
+            return
+        if call.kind in ("list", "remove", "rename") or not os.path.isdir(real):
+            self._met = self._met or real
+        elif missing:
+            (self._made if call.kind == "make" else self._sought).add(real)
 
     def missed(self) -> str:
-        """A real cache that the plan looked for and did not make, or ""."""
-        real = command_environment().get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        paths = (os.path.join(real, name) for name in sorted(self._sought - self._made))
-        return next(filter(os.path.lexists, paths), "")
+        """Something in a real cache that the real run would find, or ""."""
+        return self._met or min(self._sought - self._made, default="")

@@ -11,10 +11,11 @@ from desktop_agent.workspace.preview.visibility import TEMPORARY, Visibility
 
 SCRATCH = "/dev/shm"  # the trial's own; what is written there is not listed
 CACHE = f"{SCRATCH}/.cache"
+NPM_CACHE = f"{SCRATCH}/.npm"
 _ENVIRONMENT = {
     "TMPDIR": TEMPORARY,
     "XDG_CACHE_HOME": CACHE,
-    "npm_config_cache": f"{SCRATCH}/.npm",  # where it writes a log of every run
+    "npm_config_cache": NPM_CACHE,  # where it writes a log of every run
     # The mirror's inodes are not those in git's index, so git would read every file again.
     "GIT_CONFIG_PARAMETERS": "'core.checkstat=minimal'",
 }

@@ -113,6 +113,8 @@ class Supervisor:
             if place.withheld:
                 self._withheld(call, place.path)
                 return False
+            if not place.entry:
+                self._caches.saw(call, place.path, missing=bool(place.missing))
             if place.found.st_dev not in self.mirror.devices or place.missing[:5] == "proc/":
                 if not target.name and call.kind in ("stat", "statx"):
                     return self._stat_lent(call, place)
@@ -244,10 +246,8 @@ class Supervisor:
                 self.note("owner", entry.path)
 
     def _check_temporary(self, call: Call, place: Place) -> None:
-        """Note a search of the trial's empty $TMPDIR or cache for what the real one has."""
+        """Note a search of the trial's empty $TMPDIR for what the real one has."""
         makes = call.kind == "make" or (call.kind == "open" and bool(call.flags & os.O_CREAT))
-        if not place.entry:
-            self._caches.saw_missing(place.path, makes=makes)
         if place.entry and place.entry.path == TEMPORARY and not makes:
             real = os.path.join(command_environment().get("TMPDIR", "/tmp"), place.missing)
             if os.path.lexists(real):
