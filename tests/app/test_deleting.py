@@ -10,6 +10,7 @@ from tests.support.trees import write
 
 def holding(home, word):
     files = (path for path in home.rglob("*") if path.is_file())
+    files = (path for path in files if path.name != "reserve")  # random bytes, so any short word
     return [path.name for path in files if word.encode() in path.read_bytes()]
 
 

@@ -200,7 +200,8 @@ async def test_read_takes_a_file_as_terminals_drop_it(chat, person, folder, spel
     [
         ("/load gone", "does not exist"),
         ("/read ~no-such-user/a", "does not exist"),
-        ("/undo 3", "Each takes back one change"),
+        ("/undo 3", "No request here has changed files"),
+        ("/undo all", "for one step, /undo 2"),
     ],
 )
 async def test_a_mistyped_command_names_the_cause(chat, person, text, cause):

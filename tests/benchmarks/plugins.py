@@ -55,13 +55,6 @@ async def speed(app, home, folder):
         rounds = [(await timed(start, 3), await timed(call, 30)) for _ in range(10)]
         floor, took = map(median, zip(*rounds, strict=True))
         print(f"access {name}: {took:.2f} ms a call, {took / floor:.3f} starts of {floor:.1f} ms")
-    around = app.services.checkpoints.around
-
-    async def checkpoint():
-        async with around(chat.conversation.workspace, "call", run="run"):
-            pass
-
-    print(f"a writer's checkpoint, besides: {await timed(checkpoint, 30):.2f} ms")
     for number in range(50):
         put(home, f"p{number}", source(f'@tool\ndef tool_{number}(text: str):\n """Echo."""'))
     first, again = await timed(plugins.refresh, 1), await timed(plugins.refresh, 20)
