@@ -21,6 +21,12 @@ class ChangeWords(NamedTuple):
 
 def words(change: Change, root: str = "") -> ChangeWords:
     """`root` is the folder in which a relative path starts, where that is known."""
+    mark, name, place = _words(change, root)
+    place = ", ".join(filter(None, ("also edited" * change.edited, place)))
+    return ChangeWords("Undone" if change.undone else mark, name, place)
+
+
+def _words(change: Change, root: str) -> ChangeWords:
     folder, name = _split(change.path, root)
     if change.group:
         return ChangeWords("", visible(change.label), folder if change.path else "")
@@ -42,10 +48,13 @@ def gravest_first(changes: Iterable[Change]) -> list[Change]:
 
 
 def restoring(change: Change) -> tuple[str, str]:
-    """The label of the button that undoes this change alone, and the sentence once it has."""
+    """The label of the button that undoes or redoes this change alone, and what to say then."""
     if change.group:
-        return "Undo this change", f"Undid “{visible(change.label)}”."
+        verb, past = ("Redo", "Redid") if change.undone else ("Undo", "Undid")
+        return f"{verb} this change", f"{past} “{visible(change.label)}”."
     name = visible(posixpath.basename(change.moved_from or change.path))
+    if change.undone:
+        return "Redo this change", f"Redid the change to {name}."
     verb = "Remove" if change.kind == "created" else "Restore"
     label = f"{verb} this {'folder' if change.folder else 'file'}"
     return label, f"{verb}d {name}. Redo takes that back."

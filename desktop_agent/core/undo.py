@@ -71,6 +71,7 @@ class RequestCard:
     changes: tuple[Change, ...]  # the first few of its net changes
     changed: int
     outcome: str = ""  # all of them in a few words
+    revision: float = 0  # differs once a step is added, or any part of one is undone or redone
     after: str = ""  # the message of the current branch that it is shown after
 
     @property

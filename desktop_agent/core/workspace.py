@@ -69,6 +69,8 @@ class Change:
     label: str = ""  # "1 commit, 3 files"; "Installed requests 2.32.3"
     count: int = 1  # of the files and folders that it stands for
     parts: tuple[str, ...] = ()  # files and folders that hold all of those, and nothing else
+    edited: bool = False  # it was moved, and its content or mode changed too
+    undone: bool = False  # all of it has been taken back
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Change":

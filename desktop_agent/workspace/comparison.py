@@ -3,7 +3,7 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -52,23 +52,33 @@ class Comparison(Generic[S]):
     read: Callable[[S], bytes | None]
     _states: dict[str, tuple[S | None, S | None]] = field(default_factory=dict)  # by name
 
-    def files(self, pairs: Pairs[S]) -> list[Change]:
-        """A change for each file and folder, in the order of the pairs. Times alone are none."""
-        sources = self._moves(pairs)
-        moved = set(sources.values())
+    def files(
+        self, pairs: Pairs[S], origins: Mapping[str, S] = {}, undone: Container[str] = ()
+    ) -> list[Change]:
+        """A change for each file and folder, in the order of the pairs. Times alone are none.
+
+        `origins` has, by path, the old state from which the file that is now there has come.
+        """
+        sources = self._moves(pairs, origins)
+        moved = {source for source, _ in sources.values()}
         found: list[Change] = []
         for path, old, new in _steps(pairs):
             state = new or old
-            if path not in sources and old and new and old.mode == new.mode and self.same(old, new):
+            if path not in sources and old and new and self._unchanged(old, new):
                 continue
             if state is None or (new is None and path in moved):
                 continue
             name, folder = self._name(path), stat.S_ISDIR(state.mode)
             if new and path in sources:
-                found.append(Change("moved", name, self._name(sources[path])))
+                source, was = sources[path]
+                if edited := not self._unchanged(was, new):
+                    self._states[name] = (was, new)
+                found.append(
+                    Change("moved", name, self._name(source), edited=edited, undone=path in undone)
+                )
                 continue
             kind: ChangeKind = "modified" if old and new else "created" if new else "deleted"
-            found.append(Change(kind, name, folder=folder))
+            found.append(Change(kind, name, folder=folder, undone=path in undone))
             if not folder:
                 self._states[name] = (old, new)
         return found
@@ -82,6 +92,9 @@ class Comparison(Generic[S]):
                 rows[at] = replace(rows[at], diff=self._diff(name, *self._states[name]))
         return tuple(rows)
 
+    def _unchanged(self, old: S, new: S) -> bool:
+        return old is new or (old.mode == new.mode and self.same(old, new))
+
     def _bytes(self, name: str, after: bool) -> bytes | None:
         state = self._states.get(name, (None, None))[after]
         return self.read(state) if state and state.size <= LARGEST_DESCRIBING else None
@@ -91,10 +104,10 @@ class Comparison(Generic[S]):
         inside = path.removeprefix(f"{self.workspace.root}{os.sep}")
         return inside.replace(os.sep, "/") if inside != path else self.workspace.name(Path(path))
 
-    def _moves(self, pairs: Pairs[S]) -> dict[str, str]:
-        """Where each new file came from: as is known, or else one like it that is gone."""
-        sources = _known_moves(pairs)
-        known = set(sources.values())
+    def _moves(self, pairs: Pairs[S], origins: Mapping[str, S]) -> dict[str, tuple[str, S]]:
+        """Each new file's old path and state: as is known, or else one like it that is gone."""
+        sources = _known_moves(pairs, origins)
+        known = {source for source, _ in sources.values()}
         arrived = {(new.size, new.mtime) for _, old, new in _steps(pairs) if new and not old}
         gone: dict[tuple[int, int], dict[str, list[tuple[str, S]]]] = defaultdict(dict)
         for path, old, new in _steps(pairs) if arrived else ():
@@ -107,8 +120,8 @@ class Comparison(Generic[S]):
                 continue
             name = os.path.basename(path) if os.path.basename(path) in named else next(iter(named))
             source, was = named[name][0]
-            if was.mode == new.mode and self.same(was, new):
-                sources[path] = source
+            if self._unchanged(was, new):
+                sources[path] = (source, was)
                 del named[name][0]
                 if not named[name]:
                     del named[name]
@@ -133,24 +146,29 @@ class Comparison(Generic[S]):
         return modes + text
 
 
-def _known_moves(pairs: Pairs[S]) -> dict[str, str]:
-    """The source of each path whose new state is the very object that another path had before.
+def _known_moves(pairs: Pairs[S], origins: Mapping[str, S]) -> dict[str, tuple[str, S]]:
+    """The source of each path whose origin, or else new state, is the very object another had.
 
     That tells equal files apart, and follows chains and swaps. A file that replaces another, or
     whose old name gets a new file, counts as a change of content.
     """
-    olds = {id(old): (path, old, new) for path, old, new in pairs() if old}
+    olds = {id(old): (path, old, new) for path, old, new in pairs() if _is_file(old)}
     arrivals = {
-        path: (olds[id(new)], old)
+        path: (olds[id(origin)], old)
         for path, old, new in pairs()
-        if new and new is not old and id(new) in olds and not stat.S_ISDIR(new.mode)
+        if _is_file(new) and (origin := origins.get(path, new)) is not old and id(origin) in olds
     }
     left = {source for (source, _, _), _ in arrivals.values()}
     return {
-        path: source
-        for path, ((source, _, successor), old) in arrivals.items()
-        if (not old or path in left) and (not successor or source in arrivals)
+        path: (source, was)
+        for path, ((source, was, successor), old) in arrivals.items()
+        if was and (not old or path in left) and (not successor or source in arrivals)
     }
+
+
+def _is_file(state: State | None) -> bool:
+    """Whether it is there, and no folder."""
+    return state is not None and not stat.S_ISDIR(state.mode)
 
 
 def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:

@@ -51,7 +51,8 @@ function shared(field, send) {
 
 class Approval {
   constructor(approval) {
-    const { id, note, actions, offers, finish } = approval;
+    const { id, note, actions, offers, finish, heading, answers } = approval;
+    const [yes, no] = answers;
     this.id = id;
     const change = (at) => (values) => edit("edit_command", { approval: id, at, ...values });
     this.steps = actions.map((action, at) => new Step(action, actions.length > 1, change(at)));
@@ -60,14 +61,14 @@ class Approval {
     this.showComment = shared(comment, (text) => edit("comment", { approval: id, text }));
     this.always = named(make("select", new Option("Just this once", "")), "Allow", { hidden: !offers.length });
     offers.forEach((offer, at) => this.always.add(new Option(offer[0].toUpperCase() + offer.slice(1), at)));
-    this.reject = Object.assign(button("Reject", () => this.decide(false)), { title: "Esc" });
-    this.approve = Object.assign(button("Approve", () => this.decide(true), ".primary"), { title: "Ctrl+Enter" });
+    this.reject = Object.assign(button(no, () => this.decide(false)), { title: "Esc" });
+    this.approve = Object.assign(button(yes, () => this.decide(true), ".primary"), { title: "Ctrl+Enter" });
     this.finish = Object.assign(button(finish.label, () => this.decide(true, true)), { hidden: !finish.terms });
     this.hold();
     this.altered = make("p.faint", "You have changed this plan, so approved steps leave it to you.");
     this.element = make(
       "section.asking",
-      make("h2", icon("shield"), actions.length > 1 ? `Approve these ${actions.length} steps?` : "Approve this?"),
+      make("h2", icon("shield"), heading),
       note && make("p.caution", note),
       ...this.steps.map((step) => step.element),
       this.findings,

@@ -85,6 +85,14 @@ def always(offer: Permission) -> str:
     return f"Always allow {covers.get(offer.kind, visible(offer.label))}"
 
 
+def heading(approval: Approval) -> str:
+    """What stands above the actions of an approval."""
+    first, *more = approval.actions
+    if first.is_question:
+        return "Your decision is needed"
+    return f"Approve these {len(approval.actions)} steps?" if more else "Approve this?"
+
+
 def finish(approval: Approval) -> str:
     """The label of the answer that lets the rest of the request run unasked."""
     return f"{'Run' if approval.actions[0].command else 'Approve'}, and finish the job"
@@ -111,13 +119,14 @@ def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -
     lines = []
     for change in changes[:LISTED_CHANGES]:
         source = f"{change.moved_from} -> " if change.moved_from else ""
-        doubt = " (may be someone else's)" if change.uncertain else ""
+        notes = " (edited)" * change.edited + " (undone)" * change.undone
+        notes += " (may be someone else's)" * change.uncertain
         name = f"{source}{change.path}{'/' * change.folder}"
         if change.group:
             where = f"{name}, " if change.path else ""
-            lines.append(f"{change.label} ({where}{counted(change.count, 'change')}){doubt}")
+            lines.append(f"{change.label} ({where}{counted(change.count, 'change')}){notes}")
         else:
-            lines.append(f"{change.kind:8} {name}{doubt}")
+            lines.append(f"{change.kind:8} {name}{notes}")
         if diffs and change.diff:
             lines.append(change.diff.rstrip("\n"))
     if (more := max(total, len(changes)) - LISTED_CHANGES) > 0:

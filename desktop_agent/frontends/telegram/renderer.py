@@ -100,7 +100,9 @@ class Renderer:
 
     def _approval(self, approval: Approval) -> None:
         notes = filter(None, (approval.note, wording.finish_terms(approval)))
-        text = "\n\n".join(("Approve this?", *map(wording.action, approval.actions), *notes))
+        text = "\n\n".join(
+            (wording.heading(approval), *map(wording.action, approval.actions), *notes)
+        )
         buttons = self._decisions(approval)
         self._outbox.say(text.rstrip(), buttons, code=True)
         self._reviews[approval.id] = asyncio.create_task(self._review(approval, buttons))
@@ -109,10 +111,11 @@ class Renderer:
         def deciding(decision: Decision) -> Press:
             return _press(partial(self.chat.decide, approval.id, decision))
 
+        yes, no = approval.actions[0].answers
         finish = (wording.finish(approval), deciding(Decision(True, finish=True)))
         return self._offer(
             approval.id,
-            ("Approve", deciding(Decision(True))),
+            (yes, deciding(Decision(True))),
             *([finish] if approval.can_finish else []),
             *(
                 (
@@ -121,7 +124,7 @@ class Renderer:
                 )
                 for offer in approval.offers
             ),
-            ("Reject", deciding(Decision(False))),
+            (no, deciding(Decision(False))),
         )
 
     async def _review(self, approval: Approval, buttons: Buttons) -> None:

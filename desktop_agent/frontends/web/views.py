@@ -138,6 +138,8 @@ def _card(card: Card) -> View:
 def _approval(approval: Approval) -> View:
     return {
         "id": approval.id,
+        "heading": wording.heading(approval),
+        "answers": approval.actions[0].answers,
         "note": approval.note,
         "actions": [
             _action(action) | {"skipped": at in approval.skipped, "runs": approval.runs(at)}

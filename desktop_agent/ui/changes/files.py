@@ -11,24 +11,27 @@ from desktop_agent.core.workspace import Change
 class RequestFiles:
     def __init__(self, undo: Undo) -> None:
         self._undo = undo
-        self._reading: dict[tuple[str, ...], asyncio.Task[tuple[Change, ...]]] = {}  # by steps
-        self._read: dict[tuple[str, ...], tuple[Change, ...]] = {}
+        # Both by request, with the revision that they are of.
+        self._reading: dict[str, tuple[float, asyncio.Task[tuple[Change, ...]]]] = {}
+        self._read: dict[str, tuple[float, tuple[Change, ...]]] = {}
 
     def is_read(self, card: RequestCard) -> bool:
-        return len(card.changes) >= card.changed or card.step_ids in self._read
+        return len(self.known(card)) >= card.changed
 
     def known(self, card: RequestCard) -> Sequence[Change]:
         """Those of its changes that need no reading."""
-        return self._read.get(card.step_ids, card.changes)
+        revision, changes = self._read.get(card.id, (None, ()))
+        return changes if revision == card.revision else card.changes
 
     async def matching(self, card: RequestCard, query: str) -> list[Change]:
         """All its changes that have `query` in their name."""
         if not self.is_read(card):
-            steps = card.step_ids
-            if steps not in self._reading:
-                self._reading[steps] = asyncio.create_task(self._undo.changes(steps))
+            revision, reading = self._reading.get(card.id, (None, None))
+            if not reading or revision != card.revision:
+                reading = asyncio.create_task(self._undo.changes(card.step_ids))
+                self._reading[card.id] = (card.revision, reading)
             # The next letter of a query cancels this call, but needs the same changes.
-            self._read[steps] = await asyncio.shield(self._reading[steps])
+            self._read[card.id] = (card.revision, await asyncio.shield(reading))
         return await asyncio.to_thread(named, self.known(card), query)
 
     async def known_to_match(self, cards: Sequence[RequestCard], query: str) -> set[str]:

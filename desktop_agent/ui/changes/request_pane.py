@@ -22,6 +22,7 @@ from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.basic import ElidedLabel, column, plain_tooltip, row
 from desktop_agent.ui.widgets.change_rows import change_row
 from desktop_agent.ui.widgets.dialog_parts import Banner, Button, Text
+from desktop_agent.ui.widgets.icons import icon
 from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList, SimpleRow
 
 
@@ -74,13 +75,18 @@ class RequestPane(QWidget):
         self._conversation.setToolTip(plain_tooltip(conversation))
         self._conversation.setVisible(bool(conversation))
         self._gaps.show_text(" ".join(undo_wording.gaps(card)))
-        if self._listed != (card.step_ids, query):
-            self._listed = (card.step_ids, query)
+        if self._listed != (card.step_ids, query, card.revision):
+            same_files = self._listed[:2] == (card.step_ids, query)
+            self._listed = (card.step_ids, query, card.revision)
             if self._listing:
                 self._listing.cancel()
-            self._fill(*_rows(card, named(card.changes, query)))
-            self._show_count(card, query, whole=len(card.changes) >= card.changed)
-            if len(card.changes) < card.changed:
+            whole = len(card.changes) >= card.changed
+            if not same_files:
+                self.files.setCurrentRow(-1)
+            if whole or not same_files:  # else the long list stays until its new marks are read
+                self._fill(*_rows(card, named(card.changes, query)))
+                self._show_count(card, query, whole=whole)
+            if not whole:
                 self._listing = spawn(self, self._list_all(card, query), self._failed)
         self._show_buttons()
 
@@ -98,13 +104,18 @@ class RequestPane(QWidget):
         self._count.setText(part if whole else f"Reading all {total}…")
 
     def _fill(self, changes: Sequence[Change], rows: Sequence[SimpleRow]) -> None:
+        chosen, scrolled = self._change, self.files.verticalScrollBar().value()
+        same = (n for n, c in enumerate(changes) if chosen and _key(c) == _key(chosen))
         self._changes = ()
         self.files.fill(rows)
         self._changes = changes
         self.diff.setVisible(has_diffs := any(change.diff for change in changes))
         # A short list leaves its room to the diff.
         self.files.setMaximumHeight(HEIGHT * min(len(rows), 100) + 12 if has_diffs else 100_000)
-        self.files.setCurrentRow(0)
+        if chosen:
+            self.files.doItemsLayout()
+            self.files.verticalScrollBar().setValue(scrolled)
+        self.files.setCurrentRow(next(same, 0))
         self._show_file()
 
     @property
@@ -118,6 +129,7 @@ class RequestPane(QWidget):
         self._restore.setVisible(bool(change))
         if change:
             self._restore.setText(f" {change_wording.restoring(change)[0]}")
+            self._restore.setIcon(icon("redo" if change.undone else "undo", "muted"))
         self.diff.set_diff((change and change.diff) or "\\ No text to compare.")
 
     def _show_buttons(self) -> None:
@@ -130,14 +142,13 @@ class RequestPane(QWidget):
         for direction, button in self._buttons.items():
             button.setText(f" {offered.get(direction, '')}")
             button.setVisible(direction in offered)
-        self._restore.setEnabled(card.state != "undone")
 
     def _restore_file(self) -> None:
         if self._card and (change := self._change):
             root = change_wording.root(self._card)
             names = filter(None, (*change.paths, change.moved_from))
             _, done = change_wording.restoring(change)
-            self._revert([Path(root, name) for name in names], done, redo=False)
+            self._revert([Path(root, name) for name in names], done, redo=change.undone)
 
     def _revert(self, paths: Sequence[Path] = (), done: str = "", *, redo: bool) -> None:
         """`done` is what to say if all of `paths` are put back."""
@@ -157,6 +168,10 @@ class RequestPane(QWidget):
 
     def _failed(self, problem: Problem) -> None:
         self.result.show_text(str(problem), "danger")
+
+
+def _key(change: Change) -> tuple[str, ...]:
+    return change.kind, change.path, change.label
 
 
 def _rows(card: RequestCard, changes: Sequence[Change]) -> tuple[list[Change], list[SimpleRow]]:

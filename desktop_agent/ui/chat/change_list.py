@@ -1,6 +1,7 @@
 """The list of changed files on a card, each with its diff folded beneath it."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QRect
@@ -63,7 +64,10 @@ def _row(
     change: Change, root: str, key: str, unfolded: bool, undone: bool, display: DisplayList
 ) -> None:
     top, end = display.height, display.width - PADDING
-    mark, name, place = change_wording.words(change, root)
+    # A card that is wholly undone says so once, and its rows still tell what had happened.
+    told = replace(change, undone=False) if undone else change
+    mark, name, place = change_wording.words(told, root)
+    undone |= change.undone
     style = SMALL._replace(color="muted" if undone else _COLORS.get(change.kind, "muted"))
     display.label(layout_text(mark, style, 100), PADDING, top + 4)
     if change.diff:

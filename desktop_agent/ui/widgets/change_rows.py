@@ -17,4 +17,6 @@ def change_row(change: Change, root: str) -> SimpleRow:
     icon, color = _LOOKS[change.kind]
     if change.group:
         icon, color = "git-branch" if change.group == "git" else "folder", "muted"
+    if change.undone:
+        color = "muted"
     return SimpleRow(name, mark, icon, color, change.diff, detail=place)

@@ -81,6 +81,7 @@ def _row(group: Group, holders: _Holders) -> Change:
         group.moved_from,
         folder=True,
         uncertain=any(change.uncertain for change, _ in group.members),
+        undone=all(change.undone for change, _ in group.members),
         group=group.name,
         label=group.label,
         count=len(group.members),

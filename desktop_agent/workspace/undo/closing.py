@@ -165,20 +165,21 @@ def _keep_new_texts(log: StepLog) -> None:
     So their diffs and labels can be shown. On a full disk, what room there is stays for Undo.
     """
     left = MOST_DIFFS
+    moved = {row.before.inode: row.path for row in log.rows.values() if row.source and row.before}
     for row in log.rows.values():
         new = row.after
         if not (new and new.is_file and row.kind == "content") or new.kept or row.trivial:
             continue
         if is_machinery(row.path) and describes_group(row.path):
-            _keep_new(log, row, new, LARGEST_DESCRIBING)
+            _keep_new(log, row, new, LARGEST_DESCRIBING, row.path)
         elif left and new.size <= SMALL and not (len(log.rows) > left and is_machinery(row.path)):
             left -= 1
-            _keep_new(log, row, new, SMALL)
+            _keep_new(log, row, new, SMALL, moved.get(new.inode, row.path))
 
 
-def _keep_new(log: StepLog, row: Row, new: Version, most: int) -> None:
+def _keep_new(log: StepLog, row: Row, new: Version, most: int, place: str) -> None:
     # A draft has since taken the place of the file that it was for.
-    path = re.sub(r"(?<=[/\\]index)\.lock$|(?<=[/\\]RECORD)\w+\.tmp$", "", row.path)
+    path = re.sub(r"(?<=[/\\]index)\.lock$|(?<=[/\\]RECORD)\w+\.tmp$", "", place)
     with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
         fits = new.size <= min(most, shutil.disk_usage(log.folder).free - FULL)
         if fits and (found := look(path)) and found.inode == new.inode:

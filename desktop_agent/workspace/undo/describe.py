@@ -3,17 +3,18 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.workspace.comparison import Comparison
+from desktop_agent.workspace.undo.by_folder import ByFolder
 from desktop_agent.workspace.undo.steplog import StepLog
 from desktop_agent.workspace.undo.versions import SMALL, Version, same_content
 from desktop_agent.workspace.undo.walk import Item
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Side:
     """A version, with the log that may have its bytes."""
 
@@ -34,78 +35,120 @@ class _Side:
         return self.version.mtime
 
 
+@dataclass(slots=True)
+class _Place:
+    """What became of one path."""
+
+    old: _Side | None
+    new: _Side | None
+    # How the file that is here began, under whichever name. It outlasts a deletion, since many
+    # programs save a file by putting a new one in its place.
+    origin: _Side | None
+    stands: bool = False  # one of the rows that led here is not undone
+
+
+@dataclass(slots=True)
 class _Net:
     """Each path's first and last state, by folder and name, so that a folder can move cheaply."""
 
-    def __init__(self) -> None:
-        self.sides: dict[str, dict[str, list[_Side | None]]] = {}
-        self.moved_folders: dict[str, str] = {}  # where each came from
-        self.uncertain: set[str] = set()
+    places: ByFolder[dict[str, _Place]] = field(default_factory=ByFolder)
+    # Where each came from, and whether one of its moves stands.
+    moved_folders: dict[str, tuple[str, bool]] = field(default_factory=dict)
 
-    def change(self, path: str, old: _Side | None, new: _Side | None) -> None:
-        folder, name = os.path.split(path)
-        self.sides.setdefault(folder, {}).setdefault(name, [old, new])[1] = new
+    def change(self, path: str, old: _Side | None, new: _Side | None, stands: bool) -> None:
+        place = self._place(path, old)
+        if old and (moved := place.new) and moved is place.origin:
+            # A move keeps no bytes; the first change after it does.
+            moved.version, moved.log, moved.content = old.version, old.log, old.content
+        place.new = new
+        place.stands |= stands
         if not new and path in self.moved_folders:
-            self._deleted_after_moving(path, self.moved_folders.pop(path))
+            self._deleted_after_moving(path, *self.moved_folders.pop(path))
 
-    def _deleted_after_moving(self, path: str, origin: str) -> None:
+    def move(self, source: str, target: str, moved: _Side, stands: bool) -> None:
+        folder, name = os.path.split(source)
+        known = self.places.get(folder, {}).get(name)
+        is_new = known and not known.old and source not in self.moved_folders
+        if not moved.version.is_folder or is_new:
+            left = self._place(source, moved)
+            left.stands |= stands
+            self._arrive(target, _Place(None, left.new or moved, left.origin, left.stands))
+            left.new = left.origin = None
+        else:
+            origin, stood = self.moved_folders.pop(source, (source, False))
+            if origin != target:
+                self.moved_folders[target] = (origin, stands or stood)
+        if moved.version.is_folder:
+            for path, place in self._take_tree(source):
+                self._arrive(target + path[len(source) :], place)
+
+    def __iter__(self) -> Iterator[tuple[str, _Place]]:
+        for folder in sorted(self.places):
+            for name, place in sorted(self.places[folder].items()):
+                yield os.path.join(folder, name), place
+
+    def _place(self, path: str, old: _Side | None) -> _Place:
+        """That of a path, which began as `old` if this is the first word of it."""
+        folder, name = os.path.split(path)
+        if (names := self.places.get(folder)) is None:
+            names = self.places.put(folder, {})
+        return names.get(name) or names.setdefault(name, _Place(old, None, old))
+
+    def _arrive(self, path: str, arriving: _Place) -> None:
+        place = self._place(path, arriving.old)
+        place.new, place.origin = arriving.new, arriving.origin or place.origin
+        place.stands |= arriving.stands
+
+    def _take_tree(self, top: str) -> list[tuple[str, _Place]]:
+        tree = self.places.pop_tree(top)
+        return [(os.path.join(f, name), place) for f in tree for name, place in tree[f].items()]
+
+    def _deleted_after_moving(self, path: str, origin: str, stands: bool) -> None:
         """Tell of a folder as deleted where it was. Installers set one aside before deleting it."""
         folder, name = os.path.split(path)
-        pending = [(path, self.sides[folder].pop(name)[0])]
-        while pending:
-            gone, old = pending.pop()
-            inside = self.sides.pop(gone, {})
-            pending += [(os.path.join(gone, name), sides[0]) for name, sides in inside.items()]
-            if old:
-                folder, name = os.path.split(origin + gone[len(path) :])
-                self.sides.setdefault(folder, {}).setdefault(name, [old, None])[0] = old
-
-    def last(self, path: str) -> list[_Side | None] | None:
-        folder, name = os.path.split(path)
-        return self.sides.get(folder, {}).get(name)
-
-    def move(self, source: str, target: str, moved: _Side) -> None:
-        known = self.last(source)
-        if not moved.version.is_folder or (known and not known[0]):
-            moved = (known and known[1]) or moved
-            self.change(source, moved, None)
-            self.change(target, None, moved)
-        elif (origin := self.moved_folders.pop(source, source)) != target:
-            self.moved_folders[target] = origin
-        inside = f"{source}{os.sep}"
-        if moved.version.is_folder:
-            for folder in [f for f in self.sides if f == source or f.startswith(inside)]:
-                for name, (old, new) in self.sides.pop(folder).items():
-                    self.change(os.path.join(target + folder[len(source) :], name), old, new)
-
-    def pairs(self) -> Iterator[tuple[str, _Side | None, _Side | None]]:
-        for folder in sorted(self.sides):
-            for name, (old, new) in sorted(self.sides[folder].items()):
-                yield os.path.join(folder, name), old, new
+        for gone, was in [(path, self.places[folder].pop(name)), *self._take_tree(path)]:
+            if was.old:
+                place = self._place(origin + gone[len(path) :], was.old)
+                place.old = was.old
+                place.stands |= stands or was.stands
 
 
 def describe(
-    items: Iterable[Item], workspace: Workspace, *, backwards: bool = False
+    items: Iterable[Item], workspace: Workspace, *, backwards: bool = False, marked: bool = False
 ) -> tuple[Change, ...]:
-    """What these rows did, in this order; with `backwards`, what undoing each of them did."""
-    net = _Net()
+    """What these rows did, in this order; with `backwards`, what undoing each of them did.
+
+    With `marked`, a change says so if all the rows that made it are undone.
+    """
+    net, uncertain = _Net(), set[str]()
+
+    def name(path: str) -> str:
+        return workspace.name(Path(path))
+
     for log, row in items:
         content = row if row.kind == "attributes" else None
         old, new = (v and _Side(v, log, content) for v in (row.before, row.after))
+        stands = not (marked and row.undone)
         if row.uncertain:
-            net.uncertain.add(workspace.name(Path(row.path)))
+            uncertain.add(name(row.path))
         if row.kind == "move" and old:
-            net.move(*((row.path, row.source) if backwards else (row.source, row.path)), old)
+            source, target = (row.path, row.source) if backwards else (row.source, row.path)
+            net.move(source, target, old, stands)
         elif not row.trivial:
-            net.change(row.path, *((new, old) if backwards else (old, new)))
+            net.change(row.path, *((new, old) if backwards else (old, new)), stands)
+    places = list(net)
     comparison = Comparison(workspace, _same, _read)
     files = [
-        Change("moved", workspace.name(Path(path)), workspace.name(Path(origin)), folder=True)
-        for path, origin in net.moved_folders.items()
+        Change("moved", name(path), name(origin), folder=True, undone=not stands)
+        for path, (origin, stands) in net.moved_folders.items()
     ]
-    files += comparison.files(net.pairs)
+    files += comparison.files(
+        lambda: ((path, place.old, place.new) for path, place in places),
+        origins={path: place.origin for path, place in places if place.origin},
+        undone={path for path, place in places if not place.stands},
+    )
     return comparison.rows(
-        [replace(c, uncertain=True) if c.path in net.uncertain else c for c in files]
+        [replace(c, uncertain=True) if c.path in uncertain else c for c in files]
     )
 
 

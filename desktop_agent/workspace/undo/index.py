@@ -130,8 +130,7 @@ class Index:
             *(state, changed, json.dumps(log.gaps), size, log.last_moment, batch),
             *(time.time(), self.age(), log.header.id),
         )
-        if changed is not None:
-            self.run("DELETE FROM summaries WHERE request = ?", log.header.origin.request)
+        self.run("DELETE FROM summaries WHERE request = ?", log.header.origin.request)
 
     def remove(self, ids: Sequence[str]) -> None:
         among = "(SELECT value FROM json_each(?))"

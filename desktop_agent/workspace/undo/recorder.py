@@ -121,7 +121,8 @@ class Recorder:
         if target and target.is_folder != moved.is_folder:
             return
         was_writing = self._last_touch(source)
-        if moved.is_file and self._continue(source, "content", call, _identity(moved)):
+        is_draft = moved.is_file and (target or not (was_writing and was_writing.row.before))
+        if is_draft and self._continue(source, "content", call, _identity(moved)):
             # The action wrote this file, as when it saves through a draft: so it writes the target.
             if not self._continue(path, "content", call):
                 self._add("content", path, target, call, going=True)

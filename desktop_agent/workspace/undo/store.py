@@ -171,25 +171,26 @@ class Store:
         return []
 
     def changes(self, ids: Sequence[str]) -> tuple[Change, ...]:
-        """The net changes of these steps, with diffs."""
+        """The net changes of these steps, with diffs. Those that are undone say so."""
         logs = self._load([step.id for step in self.find(ids)])
         items = [(log, row) for log in logs for row in log.rows.values() if row.settled]
-        return describe(items, _workspace(logs[-1])) if logs else ()
+        return describe(items, _workspace(logs[-1]), marked=True) if logs else ()
 
-    def summary(self, request: str) -> tuple[tuple[Change, ...], int, str]:
-        """The first few net changes of a request, their number, and all of them in a few words."""
+    def summary(self, request: str) -> tuple[tuple[Change, ...], int, str, float]:
+        """The first few net changes of a request, their number, a few words, and its revision."""
         if rows := self.index.run("SELECT summary FROM summaries WHERE request = ?", request):
-            records, count, words = json.loads(rows[0][0])
-            return tuple(map(Change.from_json, records)), count, words
+            records, count, words, revision = json.loads(rows[0][0])
+            return tuple(map(Change.from_json, records)), count, words, revision
+        revised = "SELECT total(used) FROM steps WHERE request = ?1 AND NOT open"
+        ((revision,),) = self.index.run(revised, request)
         steps = self.index.steps("request = ? AND NOT open", request)
         changes = self.changes([step.id for step in steps])
         first, words = changes[:CHANGES_ON_CARD], summarise(changes)
-        summary = json.dumps([list(map(asdict, first)), len(changes), words])
-        unchanged = "(SELECT count(*) FROM steps WHERE request = ?1 AND NOT open) = ?3"
+        summary = json.dumps([list(map(asdict, first)), len(changes), words, revision])
         with suppress(OSError):  # it only saves time
-            query = f"REPLACE INTO summaries SELECT ?1, ?2 WHERE {unchanged}"
-            self.index.run(query, request, summary, len(steps))
-        return first, len(changes), words
+            query = f"REPLACE INTO summaries SELECT ?1, ?2 WHERE ({revised}) = ?3"
+            self.index.run(query, request, summary, revision)
+        return first, len(changes), words, revision
 
     def size(self) -> int:
         return self._size_of_steps() + self.scanner.size()

@@ -307,3 +307,14 @@ def test_pieces_fit_and_lose_only_blanks(text, most):
     assert "".join("".join(cut).split()) == "".join(text.split())
     end = fitting_tail(text, most)
     assert units(end) <= most and (end == text or text.endswith(end[1:]))
+
+
+async def test_a_question_has_its_own_answers(owner, server, folder, film):
+    server.script(commands("truncate -s 0 film"), "Done.")
+    owner.send("Empty it")
+    owner.press(await owner.sees("$ truncate", "Approve"), "Approve")
+    question = await owner.sees("Go on without Undo for film?", "Go on without Undo")
+    assert "Approve" not in question.text
+    owner.press(question, "Keep the file")
+    await owner.sees("Done.")
+    assert film.stat().st_size

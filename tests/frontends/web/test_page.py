@@ -245,3 +245,13 @@ async def test_a_long_history_comes_in_pages_and_a_long_paste_as_a_file(page, fo
 
     assert not await paste(page, "word " * 10_000)
     await expect(page.locator("#memory")).to_contain_text("Pasted text.txt")
+
+
+async def test_a_question_has_its_own_answers(page, server, film):
+    server.script(commands("truncate -s 0 film"), "Done.")
+    await say(page, "Empty it")
+    await button(page, "Approve").click()
+    await expect(button(page, "Go on without Undo")).to_be_visible()
+    await button(page, "Keep the file").click()
+    await expect(page.get_by_text("Done.")).to_be_visible()
+    assert film.stat().st_size

@@ -12,6 +12,10 @@ def files(changes):
     return [row.text for row in changes.pane.files.rows]
 
 
+def marks(changes):
+    return [row.note for row in changes.pane.files.rows]
+
+
 @on_qt_loop
 async def test_with_no_changes_it_says_what_will_appear(qtbot, server, folder):
     async with window_on(folder) as window:
@@ -70,3 +74,27 @@ async def test_files_beyond_those_on_the_card_are_listed_and_found(qtbot, server
         await user.click(changes, "Remove this file")
         await until(lambda: len(os.listdir(folder)) == count)
         assert not (folder / str(count)).exists()
+        await until(lambda: marks(changes) == ["Undone"])
+        changes.filter.setText(str(count - 1))
+        await until(lambda: files(changes) == [str(count - 1)])
+        await user.click_apart(changes, "Remove this file")
+        await until(lambda: marks(changes) == ["Undone"])
+
+
+@on_qt_loop
+async def test_a_restored_file_is_marked_and_can_be_redone(qtbot, server, folder):
+    for name in "ab":
+        (folder / name).write_text("mine\n")
+    async with window_on(folder) as window:
+        await user.request(window, server, "Clear", "rm a b")
+        window.session.changes_wanted.emit("")
+        changes = await user.dialog(window, "Changes")
+        await until(lambda: marks(changes) == ["Deleted", "Deleted"])
+        changes.pane.files.setCurrentRow(1)
+        await user.click_apart(changes, "Restore this file")
+        await until(lambda: marks(changes) == ["Deleted", "Undone"])
+        await user.shows(window, "Undone")
+
+        await user.click_apart(changes, "Redo this change")
+        await until(lambda: marks(changes) == ["Deleted", "Deleted"])
+        assert not (folder / "b").exists()

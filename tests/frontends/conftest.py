@@ -1,0 +1,18 @@
+import errno
+import os
+
+import pytest
+
+from desktop_agent.workspace.undo.keeping import Room
+
+
+@pytest.fixture
+def film(folder, monkeypatch):
+    """A file of which Undo has no room to keep a copy."""
+
+    def full(room, size):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Room, "take", full)
+    (film := folder / "film").write_bytes(os.urandom(10**6))
+    return film
