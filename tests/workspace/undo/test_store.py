@@ -11,6 +11,7 @@ import pytest
 from desktop_agent.core.errors import Problem
 from desktop_agent.workspace.undo import walk
 from desktop_agent.workspace.undo.index import DAY
+from desktop_agent.workspace.undo.steplog import StepLog
 from tests.support.recording import Desk, needs_journal
 from tests.support.trees import listed, picture, write
 
@@ -220,21 +221,21 @@ async def test_the_store_is_private_never_records_itself_and_can_be_cleared(desk
     assert await desk.changes.size() == 0 and not list(desk.store.glob("steps/*"))
 
 
-async def test_a_request_may_have_more_steps_than_there_are_descriptors(desk, folder):
-    import resource
+async def test_undoing_many_steps_keeps_few_of_their_logs_open(desk, folder, monkeypatch):
+    steps, most, append = [], [0], StepLog.write
 
-    steps = []
-    for number in range(150):
+    def counting(log, *records, **data):
+        append(log, *records, **data)
+        opened = (os.path.realpath(f"/proc/self/fd/{n}") for n in os.listdir("/proc/self/fd"))
+        most.append(sum(path.startswith(str(desk.store / "steps")) for path in opened))
+
+    for number in range(40):
         async with desk.record() as step:
             await step.keep([folder / "a.txt"])
             (folder / "a.txt").write_text(str(number))
         steps.append(step)
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 60, limits[1]))
-    try:
-        assert not (await desk.undo(*steps)).conflicts
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    monkeypatch.setattr(StepLog, "write", counting)
+    assert not (await desk.undo(*steps)).conflicts and max(most) == 1
     assert (folder / "a.txt").read_text() == "one\n"
 
 
