@@ -105,6 +105,13 @@ class Action:
         return self.answers != APPROVE_OR_REJECT
 
     @property
+    def may_show_files(self) -> bool:
+        """Whether its result could hold a file's content."""
+        if self.command:
+            return self.command.explanation.may_show_files
+        return self.secret or not (self.effect is Effect.EDIT and self.writes)
+
+    @property
     def folders(self) -> tuple[Path, ...]:
         """The folders that it is shown to work in."""
         own = (self.command.folder, self.command.then) if self.command else ()

@@ -219,7 +219,7 @@ class CallRunner:
                 await self.claim(action)
             edits = action.effect in (Effect.EDIT, Effect.COMMAND)
             if action.effect is not Effect.READ:  # it may move a secrets file, and then show it
-                await asyncio.to_thread(self.context.secrets.current)
+                await asyncio.to_thread(self.context.secrets.current, wait=action.may_show_files)
             if (edits or action.writes or action.records_itself) and not grant.read_only:
                 result = await self._run_recorded(message, replace(action, run=run_in_place), grant)
             else:
@@ -287,7 +287,8 @@ class CallRunner:
 
     def _mask_afresh(self, action: Action, result: Result) -> str:
         approved = action.secret and action.effect is Effect.PRIVATE  # a read of a secrets file
-        mask = unmasked if approved else self.context.secrets.current(result.shows)
+        current = partial(self.context.secrets.current, wait=action.may_show_files)
+        mask = unmasked if approved else current(result.shows)
         return self._for_model(result, mask)
 
     def _for_model(self, result: Result, mask: Mask) -> str:

@@ -26,8 +26,12 @@ class Secrets(Protocol):
     def known(self) -> Mask:
         """Masks those found so far, without going to the disk."""
 
-    def current(self, shown: Sequence[Path] = ()) -> Mask:
-        """Look for new ones, and mask all but those in the `shown` files. Blocking."""
+    def current(self, shown: Sequence[Path] = (), *, wait: bool = True) -> Mask:
+        """Look for new ones, and mask all but those in the `shown` files. Blocking.
+
+        Without `wait`, a large folder that is still being walked is left out. That is only for
+        what cannot show a file's content.
+        """
 
 
 def mask_for(name: str) -> str:

@@ -7,6 +7,10 @@ from typing import Any, Literal
 ChangeKind = Literal["created", "modified", "moved", "deleted"]
 ChangeGroup = Literal["", "git", "package", "environment", "temporary"]
 
+_READ_NO_FILE = frozenset(
+    ("cd", "chmod", "date", "echo", "mkdir", "mv", "printf", "rm", "rmdir", "touch", "true")
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Workspace:
@@ -45,6 +49,12 @@ class Explanation:
     network: bool = False
     privilege: bool = False
     read_only: bool = False
+
+    @property
+    def may_show_files(self) -> bool:
+        """Whether its output could hold a file's content, now or through a copy that it makes."""
+        plain = bool(self.programs) and _READ_NO_FILE.issuperset(self.programs)
+        return bool(self.reads or self.secrets or self.opaque or not plain)
 
     @property
     def confinable(self) -> bool:

@@ -21,7 +21,7 @@ from desktop_agent.system.files import stamp
 from desktop_agent.system.paths import HOME_SECRETS, is_secret
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.sandbox import outermost
-from desktop_agent.system.sandbox.scan import scan_workspace
+from desktop_agent.system.sandbox.scan import is_walking, scan_workspace
 from desktop_agent.system.secret_values import (
     Found,
     is_common,
@@ -113,13 +113,15 @@ class SecretFinder:
         self._files: list[Path] = []
         self._scan_seconds = self._next_scan = 0.0
 
-    def current(self, shown: Sequence[Path] = ()) -> Masker:
+    def current(self, shown: Sequence[Path] = (), *, wait: bool = True) -> Masker:
         with self._lock:
             folders = outermost(self._folders())
             names = {folder.name for folder in folders}
             variables = {**os.environ, **withheld_variables()}
             found = set(_of_app(tuple(variables.items()), tuple(self._keys())))
-            for path in _files([*self._scan(folders), *_in_home(Path.home())]):
+            postponed = not wait and is_walking(folders, self._home)
+            in_folders = self._files if postponed else self._scan(folders)
+            for path in _files([*in_folders, *_in_home(Path.home())]):
                 if (now := stamp(path)) != self._read.get(path):
                     self._read[path] = now
                     found.update(_of_file(path.name, _text(path), names))

@@ -44,7 +44,8 @@ class CommandRun:
         root, secrets = self.context.workspace.root, self.context.secrets
         named = () if self.grant.confined else self.command.explanation.secrets
         shows = tuple(root / name for name in named)
-        told = await asyncio.to_thread(lambda: outcome.masked(secrets.current(shows)))
+        wait = self.command.explanation.may_show_files
+        told = await asyncio.to_thread(lambda: outcome.masked(secrets.current(shows, wait=wait)))
         withheld = withheld_notice(self.command.text + (outcome.text if outcome.code else ""))
         remarks = "".join(f"\n[{remark}]\n" for remark in (blocked, withheld) if remark)
         result = await self._report(replace(outcome, text=told + remarks))

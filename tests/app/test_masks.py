@@ -1,8 +1,13 @@
 """What reaches the model of secrets, through a real conversation."""
 
+import asyncio
+import threading
+
 import pytest
 
-from tests.support.chat import YES, commands, using
+from desktop_agent.system.platform import host
+from desktop_agent.system.sandbox.tree import FolderTree
+from tests.support.chat import YES, commands, until, using
 from tests.support.trees import bash, write
 
 VALUE = "tr0ub4dor-and-3"
@@ -84,3 +89,24 @@ async def test_a_withheld_variable_is_named(person, server, monkeypatch):
     await person.say("Look.", YES)
     (result,) = person.results
     assert result.text.startswith("<>") and "such as DEPLOY_TOKEN" in result.card.output
+
+
+@pytest.mark.skipif(host.name != "Linux", reason="elsewhere there is no walk in the background")
+@pytest.mark.usefixtures("every_command_asks")
+async def test_only_what_could_show_a_file_waits_for_the_first_walk(
+    person, server, folder, monkeypatch
+):
+    walk, update = threading.Event(), FolderTree.update
+    monkeypatch.setattr(
+        FolderTree, "update", lambda tree, **how: walk.wait(60) and update(tree, **how)
+    )
+    server.script(commands("mkdir made; echo done"), commands("tar cf - ."), "Done.")
+    saying = asyncio.create_task(person.say("Go.", YES, YES))
+    try:
+        await until(lambda: len(person.approvals) == 2)
+        await asyncio.sleep(0.3)
+        assert [result.state for result in person.results] == ["done", "running"]
+    finally:
+        walk.set()
+    await saying
+    assert "[masked:DB_PASSWORD]" in person.results[1].text and VALUE not in str(server.requests)

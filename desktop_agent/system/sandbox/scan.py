@@ -32,6 +32,11 @@ def scan_workspace(folders: Sequence[Path], home: Path) -> WorkspaceScan:
     return found
 
 
+def is_walking(folders: Sequence[Path], home: Path) -> bool:
+    """Whether `scan_workspace` would have to wait for a first walk, which goes on meanwhile."""
+    return any((kept := keep_current(folder, home)) and not kept.walked for folder in folders)
+
+
 def walk(folder: Path, home: Path) -> WorkspaceScan:
     """What is in the folder, by a walk of which nothing is kept. Blocking."""
     FolderTree(folder, home).scan(found := WorkspaceScan())
@@ -58,6 +63,7 @@ class _KeptTree:
 
     def __init__(self, folder: Path, home: Path, watcher: FolderWatcher) -> None:
         self.expires = time.monotonic() + KEPT_FOR
+        self.walked = False
         self._key = folder, home
         self._watcher = watcher
         self._tree: FolderTree | None = FolderTree(folder, home, watcher)
@@ -70,7 +76,7 @@ class _KeptTree:
             tree, self._tree = self._tree, None  # after a failure it could be half updated
             if tree:
                 work(tree)
-            self._tree = tree
+            self._tree, self.walked = tree, True
             return tree is not None
 
     def release(self) -> None:

@@ -53,6 +53,7 @@ class Decoder:
         self.paths = tracee.PathResolver(confined=writable is not None)
         self._memory = Memory()
         self._confined = writable is not None
+        self._setting_up, self._set_up = False, writable is None  # its sandbox
         self._roots = ("/",) if writable is None else tuple(f"{folder}/" for folder in writable)
 
     def is_real(self, path: str) -> bool:
@@ -61,6 +62,8 @@ class Decoder:
 
     def tell(self, observer: Observer, call: SystemCall, abi: int, values: Sequence[int]) -> None:
         """Raises `OSError` if the call is to fail."""
+        if not self._set_up and self._is_setting_up(call.thread):
+            return
         signature = _SIGNATURES[abi][call.number & (numbers.X32_BIT - 1)]
         try:
             effect, paths = self._decode(signature, call.thread, abi, values)
@@ -105,6 +108,15 @@ class Decoder:
             with suppress(OSError):
                 _, (program,) = self._decode(signature, call.thread, abi, values)
                 self.wanted_privilege |= gains_privilege(program)
+
+    def _is_setting_up(self, thread: int) -> bool:
+        """Whether this is one of the hundreds of calls in which bubblewrap builds its own root."""
+        is_bubblewrap = False
+        with suppress(OSError):
+            is_bubblewrap = os.readlink(f"/proc/{thread}/exe").endswith("/bwrap")
+        self._set_up = self._setting_up and not is_bubblewrap
+        self._setting_up = is_bubblewrap
+        return is_bubblewrap
 
     def _decode(
         self, signature: calls.Signature, thread: int, abi: int, values: Sequence[int]
