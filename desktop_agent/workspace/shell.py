@@ -84,6 +84,7 @@ class Shell:
         self._launcher = host.launcher(own_environment())
         self._runs: dict[int, _Run] = {}
         self._watchers: dict[int, asyncio.Task[None]] = {}
+        self._closed = False
 
     @property
     def jobs(self) -> tuple[Job, ...]:
@@ -92,7 +93,8 @@ class Shell:
     async def warm(self) -> None:
         """Do ahead what would slow the first command down."""
         await asyncio.to_thread(unconfined_environment)
-        self._launcher.warm()
+        if not self._closed:
+            self._launcher.warm()
 
     async def run(
         self,
@@ -193,6 +195,7 @@ class Shell:
         return page(self._logs, log, start_line, lines, column, mask)
 
     async def close(self) -> None:
+        self._closed = True
         await asyncio.gather(*map(self._end, list(self._runs.values())))
         await asyncio.gather(*self._watchers.values(), return_exceptions=True)
         await self._launcher.close()

@@ -243,3 +243,12 @@ async def test_old_logs_are_pruned(shell, folder, tmp_path):
     assert len(os.listdir(logs)) == output.KEPT_LOGS
     with pytest.raises(Problem, match="no log 1;"):
         shell.page(1)
+
+
+async def test_a_shell_that_is_closed_while_it_warms_leaves_no_process(tmp_path):
+    shell, before = Shell(tmp_path), set(psutil.Process().children())
+    warming = asyncio.create_task(shell.warm())
+    await asyncio.sleep(0)
+    await shell.close()
+    await warming
+    assert set(psutil.Process().children()) <= before
