@@ -189,6 +189,11 @@ class StepRecording:
                 return self._not_kept(found)
         elif found.is_file and found.links > 1:
             self._tie(path, found, going)
+            if going and kept.has_writer and found.inode in self._rewritten:
+                self.recorder.miss(
+                    f"{name} was removed while it was being written, so its other names "
+                    "(hard links) may keep the new content."
+                )
         return kept
 
     def _tie(self, path: str, found: Version, going: bool) -> None:

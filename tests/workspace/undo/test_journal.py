@@ -163,6 +163,15 @@ async def test_hard_links_stay_one_file(desk, folder):
         assert (folder / "a.txt").read_text() == "one\n"
 
 
+async def test_hard_links_that_undo_may_not_reach_are_named_as_a_gap(desk, folder):
+    os.link(folder / "a.txt", folder / "twin")
+    assert not (await desk.do("cp a.txt copy; ln copy spare; rm spare")).log.gaps
+    step = await desk.do("{ echo new; rm twin; echo more; } >> twin")
+    assert ["other names" in gap for gap in step.log.gaps] == [True]
+    await desk.undo(step)
+    assert (folder / "twin").read_text() == "one\n"
+
+
 async def test_a_deleted_large_file_is_not_copied_and_a_moved_folder_is_not_read(desk, folder):
     inode = (folder / "big.bin").stat().st_ino
     step = await desk.do("rm big.bin; mv docs elsewhere")
