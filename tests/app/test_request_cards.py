@@ -90,7 +90,7 @@ async def test_a_stopped_request_has_its_card(server, chat, person, folder):
 
 
 async def test_a_request_whose_process_is_killed_gets_its_card(server, chat, person, folder):
-    server.script("Hello.", commands("touch a; sleep 60"))
+    server.script("Hello.", commands("sleep 60 > a"))  # still open, so its row cannot settle
     await person.say("Hello")
     asking = ("ask", "Go", "--continue", "--yes", "--workspace", str(folder))
     other = await asyncio.create_subprocess_exec(*CLI, *asking, stdin=asyncio.subprocess.DEVNULL)
