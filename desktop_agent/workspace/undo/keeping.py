@@ -130,14 +130,14 @@ def _link(log: StepLog, place: str) -> str:
     return os.path.basename(target)
 
 
-def _duplicate(
-    log: StepLog, room: Room, place: str, file: int, version: Version
-) -> tuple[str, Version]:
-    target = log.new_file()
+def clone_or_copy(
+    place: str, file: int, version: Version, target: str, take_room: Callable[[int], None]
+) -> None:
+    """Make `target` a copy of an open file, or leave nothing there. A clone takes no room."""
     try:
         if not host.files.clone(place, target):
             blocks = getattr(os.fstat(file), "st_blocks", version.size)
-            room.take(min(version.size, blocks * 512))
+            take_room(min(version.size, blocks * 512))
             with new_file(target) as duplicate:
                 copy(file, duplicate)
         os.utime(target, ns=(version.mtime, version.mtime))  # by which damage shows
@@ -145,5 +145,12 @@ def _duplicate(
         with suppress(OSError):
             os.unlink(target)
         raise
+
+
+def _duplicate(
+    log: StepLog, room: Room, place: str, file: int, version: Version
+) -> tuple[str, Version]:
+    target = log.new_file()
+    clone_or_copy(place, file, version, target, room.take)
     copied = os.stat(target)  # a writer may have added to it meanwhile
     return os.path.basename(target), version._replace(size=copied.st_size)

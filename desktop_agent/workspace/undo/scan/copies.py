@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktop_agent.system.paths import private_folder
-from desktop_agent.system.platform import host
-from desktop_agent.workspace.undo.keeping import Room, copy, new_file
+from desktop_agent.workspace.undo.keeping import Room, clone_or_copy
 from desktop_agent.workspace.undo.steplog import StepLog
 from desktop_agent.workspace.undo.versions import Version, look
 
@@ -37,16 +36,7 @@ class Copies:
         """Clone or copy an open file, and return the name of that. Raises `OSError`."""
         name = os.urandom(8).hex()
         target = str(private_folder(self.folder) / name)
-        try:
-            if not host.files.clone(place, target):
-                blocks = getattr(os.fstat(file), "st_blocks", version.size)
-                allowance.take(min(version.size, blocks * 512))
-                with new_file(target) as duplicate:
-                    copy(file, duplicate)
-            os.utime(target, ns=(version.mtime, version.mtime))  # by which damage shows
-        except BaseException:
-            self.remove(name)
-            raise
+        clone_or_copy(place, file, version, target, allowance.take)
         return name
 
     def has(self, version: Version) -> bool:
