@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from desktop_agent.core.documents import DocumentDiff, Versions
+
 ChangeKind = Literal["created", "modified", "moved", "deleted"]
 ChangeGroup = Literal["", "git", "package", "environment", "temporary"]
 
@@ -81,6 +83,9 @@ class Change:
     parts: tuple[str, ...] = ()  # files and folders that hold all of those, and nothing else
     edited: bool = False  # it was moved, and its content or mode changed too
     undone: bool = False  # all of it has been taken back
+    # Neither is stored. `Documents.compared` takes a document's `versions`, and gives `document`.
+    versions: Versions | None = field(default=None, compare=False)
+    document: DocumentDiff | None = None
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Change":

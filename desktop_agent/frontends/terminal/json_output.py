@@ -16,7 +16,8 @@ def event_json(event: Event) -> str:
 
 def plain(value: object) -> dict[str, object]:
     assert is_dataclass(value)
-    hidden = ("run", "describe", "replay")  # functions, and a provider's opaque data
+    # Functions, a provider's opaque data, and bytes.
+    hidden = ("run", "describe", "replay", "versions", "old_image", "new_image")
     return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in hidden}
 
 
