@@ -5,6 +5,7 @@ import runpy
 import shutil
 import sys
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from PyInstaller.utils.hooks import (
@@ -33,6 +34,9 @@ WITH_DATA = (
     *("latex2mathml", "trafilatura", "tree_sitter_bash"),
 )
 UNUSED_MODULES = ("tkinter", "setuptools", "pkg_resources", "pytest", "PySide6.QtTest")
+# Sets of libraries (system/libraries.py) may import any of the standard library that is not these.
+UNUSED_STANDARD = (*UNUSED_MODULES, "antigravity", "ensurepip", "idlelib", "lib2to3", "this")
+UNUSED_STANDARD += ("pydoc_data", "turtle", "turtledemo", "_tkinter", "distutils")
 # Fonts, sound and graphics must be the system's own, to fit its drivers and settings. These are
 # the libraries that a Linux desktop may lack, or have in another version.
 CARRIED = (
@@ -52,6 +56,14 @@ def icon():
     return path
 
 
+def standard_library():
+    names = sorted(sys.stdlib_module_names.difference(UNUSED_STANDARD))
+    found = [spec for name in names if (spec := find_spec(name))]
+    packages = [spec.name for spec in found if spec.submodule_search_locations]
+    inner = (collect_submodules(name, lambda module: ".test" not in module) for name in packages)
+    return [*(spec.name for spec in found), *(module for modules in inner for module in modules)]
+
+
 def used(files):
     unused = runpy.run_path(str(HERE / "trim.py"))["unused"]
     return [
@@ -64,6 +76,7 @@ def used(files):
 analysis = Analysis(
     [str(HERE / "start.py")],
     hiddenimports=[
+        *standard_library(),
         *(module for package in WHOLE for module in collect_submodules(package)),
         # Shipped plugins are run from their text; naming them here brings what they import.
         *(f"desktop_agent_resources.plugins.{p.stem}" for p in resource("plugins").glob("*.py")),

@@ -1,7 +1,10 @@
+import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.chat"]
+# Shared by all tests and all runs, so that each set of libraries is installed once.
+LIBRARIES = platformdirs.user_cache_path("desktop-agent-tests", False) / "libraries"
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -14,6 +17,7 @@ def home(tmp_path_factory, monkeypatch):
     """The app's home. No test sees the settings, keys or servers of whoever runs it."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("DESKTOP_AGENT_HOME", str(folder))
+    monkeypatch.setenv("DESKTOP_AGENT_LIBRARIES", str(LIBRARIES))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)

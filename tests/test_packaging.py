@@ -45,6 +45,8 @@ def test_what_is_imported_is_declared(folders, extra):
     sources = packages_distributions()
     libraries = {module.partition(".")[0] for module in imported(*folders)}
     libraries -= sys.stdlib_module_names | OURS | COMPANIONS
+    for pins in (ROOT / "resources/libraries").glob("*.txt"):
+        libraries -= set(re.search(r"# imports: (.*)", pins.read_text())[1].split())
     assert not {name for name in libraries if declared.isdisjoint(names(sources.get(name, ())))}
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +10,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.system.environment import own_environment
 from desktop_agent.system.interpreter import python_command
+from desktop_agent.system.libraries import Libraries
 from desktop_agent.system.worker_child import LENGTH, frame
 
 
@@ -16,11 +18,13 @@ class Worker:
     """Runs functions in a child process.
 
     Starts on the first call, takes one call at a time, and ends when idle or with the app.
+    The child finds `libraries` before the app's own packages; the first call installs them.
     """
 
-    def __init__(self, name: str, idle: float = 60) -> None:
+    def __init__(self, name: str, idle: float = 60, libraries: Sequence[Libraries] = ()) -> None:
         self._name = name
         self._idle = idle
+        self._libraries = libraries
         self._process: asyncio.subprocess.Process | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._lock = asyncio.Lock()
@@ -62,8 +66,10 @@ class Worker:
 
     async def _exchange(self, request: object, report: Report | None) -> object:
         if self._process is None or self._process.returncode is not None:
+            folders = [await libraries.provide(report) for libraries in self._libraries]
             self._process = await asyncio.create_subprocess_exec(
                 *python_command("desktop_agent.system.worker_child"),
+                *folders,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,

@@ -36,6 +36,7 @@ def answers(function: str, args: tuple[Any, ...]) -> Generator[object, None, Non
 
 
 def main() -> None:
+    sys.path[:0] = sys.argv[1:]  # the folders of its libraries
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # libraries that print must not write into the channel
     requests: SimpleQueue[bytes] = SimpleQueue()

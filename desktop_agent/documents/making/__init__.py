@@ -1,0 +1,1 @@
+"""Making and changing documents. But for `libraries`, these modules run only in a worker."""

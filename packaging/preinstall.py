@@ -1,0 +1,28 @@
+"""Install the document libraries beside the app, so that they need no network on first use.
+
+Run it with the app's Python. A folder may be named in place of the usual one.
+"""
+
+import asyncio
+import shutil
+import sys
+from pathlib import Path
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.documents.making.libraries import DOCUMENTS
+from desktop_agent.system.libraries import SHIPPED
+
+
+def main():
+    folder = Path(sys.argv[1] if sys.argv[1:] else SHIPPED, DOCUMENTS.folder_name).absolute()
+    try:
+        asyncio.run(DOCUMENTS.install(folder))
+    except Problem as problem:
+        sys.exit(f"{problem} They will be installed on first use.")
+    for other in folder.parent.glob(f"{DOCUMENTS.name}-*"):
+        if other != folder:
+            shutil.rmtree(other)
+
+
+if __name__ == "__main__":
+    main()
