@@ -11,6 +11,7 @@ from typing import Any
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Seen, new_id
 from desktop_agent.core.undo import Recording
+from desktop_agent.core.variables import Variable, inherited_notice
 from desktop_agent.core.workspace import Change, Explanation
 
 APPROVE_OR_REJECT = ("Approve", "Reject")
@@ -57,6 +58,12 @@ class Command:
     folder: Path
     explanation: Explanation
     then: Path  # the folder that it is expected to end in
+    variables: tuple[Variable, ...] = ()  # that earlier commands left for it
+
+    @property
+    def inherited(self) -> str:
+        """A sentence that its approval must show: approving lets these out of the sandbox."""
+        return inherited_notice(self.variables)
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,6 +49,7 @@ class Explanation:
     beyond: tuple[str, ...] = ()  # what it does that is no change to a file: "sends mail"
     opaque: tuple[str, ...] = ()  # programs and scripts whose doings its text does not tell
     network: bool = False
+    proxied: bool = True  # the proxy of a confined command serves it, as far as its text tells
     privilege: bool = False
     read_only: bool = False
 

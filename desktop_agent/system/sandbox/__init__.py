@@ -74,6 +74,10 @@ class Sandbox:
         """Why commands cannot be confined here, or "" if they can. Blocks the first time."""
         return self._why_unavailable
 
+    def why_no_network(self) -> str:
+        """Why a confined command cannot be given the network, or "" if it can. As `probe`."""
+        return self.probe() or "A confined command cannot have the network here."
+
     def warm(self, workspace: Workspace) -> None:
         """Start the search for secrets that `confine` would wait for. It returns at once."""
 
