@@ -26,7 +26,8 @@ SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"  # where uv looks for 
 
 # Packages that load their modules by name, and those that read files of their own.
 WHOLE = (
-    *("desktop_agent", "anyio", "ddgs", "httpcore2", "httpx2", "mcp_types", "onnx_asr", "openai"),
+    *("desktop_agent", "anthropic", "anyio", "ddgs", "httpcore2", "httpx2", "mcp_types"),
+    *("onnx_asr", "openai"),
     *("tiktoken_ext", "Xlib"),
 )
 WITH_DATA = (

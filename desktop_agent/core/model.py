@@ -2,9 +2,12 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from desktop_agent.core.messages import Message, ToolCall, Usage
+
+Effort = Literal["low", "medium", "high"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,10 @@ class ModelInfo:
     """It makes tool calls itself. If not, `models.constrained` gets them from it as JSON."""
     weak: bool = False
     """It gets the short prompt, few tools and simple plans, and its word is trusted less."""
+    dearer_above: int | None = None
+    """A request of more tokens than this is billed, as a whole, at a dearer tier."""
+    dearer_by: float = 1
+    """How many times as much its input costs then."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +54,7 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     schema: dict[str, Any] | None = None  # the answer must be JSON of this shape
     limit: int | None = None  # most tokens in the answer, where the server can hold to that
+    effort: Effort | None = None  # how hard to reason; None leaves it to the model
 
 
 @dataclass(frozen=True, slots=True)
