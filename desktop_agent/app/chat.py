@@ -85,7 +85,9 @@ class Chat:
         self.progress: Progress | None = None  # what the turn is waiting for
         self.failure: Failed | None = None  # how the last turn ended, if badly
         self.stopped = False
-        self.gate = Gate(services.permissions, conversation.emit, self.send, self._is_outdated)
+        self.gate = Gate(
+            services.permissions, conversation.emit, self.send, self._is_outdated, self._add_folders
+        )
         self.budget = self.gate.budget
         self.box = MessageBox(self.state)
         self.shell = Shell(
@@ -232,8 +234,8 @@ class Chat:
     def edit_command(
         self, approval: str, at: int, *, text: str | None = None, skipped: bool | None = None
     ) -> None:
-        """Change one command of the pending plan, counted from 0, or whether it is skipped."""
-        self.gate.revise(approval, lambda pending: pending.with_command(at, text, skipped))
+        """Change a command of the pending plan, counted from 0, or whether any step is skipped."""
+        self.gate.revise(approval, lambda pending: pending.with_step(at, text, skipped))
 
     def set_comment(self, approval: str, text: str) -> None:
         """Set what the model is told with the answer to the pending approval."""
@@ -443,6 +445,9 @@ class Chat:
 
     async def _is_outdated(self, approval: Approval) -> bool:
         return "review" in vars(self) and await self.review.is_outdated(approval)
+
+    def _add_folders(self, folders: Sequence[Path]) -> None:
+        self.state.folders = tuple(dict.fromkeys((*self.state.folders, *map(str, folders))))
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Working):

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Collection
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from desktop_agent.core.actions import Permission
 from desktop_agent.core.resources import resource
@@ -14,15 +15,18 @@ from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import app_home, is_secret, runs_later
 from desktop_agent.system.platform.sandbox import outermost
 
+if TYPE_CHECKING:
+    from desktop_agent.system.sandbox import Sandbox
+
 _PROGRAMS_DATA = ("library", "appdata", "snap")  # at the top of a home, as good as hidden
 
 
 class Permissions:
-    """The gate's view of the settings. `probe` blocks, and says why there is no sandbox."""
+    """The gate's view of the settings. `sandbox` blocks, and makes it at its first use."""
 
-    def __init__(self, settings: SettingsFile, probe: Callable[[], str]) -> None:
+    def __init__(self, settings: SettingsFile, sandbox: "Callable[[], Sandbox]") -> None:
         self._settings = settings
-        self._probe = probe
+        self._sandbox = sandbox
 
     @property
     def permissions(self) -> list[Permission]:
@@ -47,10 +51,13 @@ class Permissions:
 
     async def why_no_sandbox(self) -> str:
         """A sentence, or nothing if there is one."""
-        return await asyncio.to_thread(self._probe)
+        return await asyncio.to_thread(lambda: self._sandbox().probe())
 
     async def sandboxed(self) -> bool:
         return not await self.why_no_sandbox()
+
+    async def can_confine_network(self) -> bool:
+        return not await asyncio.to_thread(lambda: self._sandbox().why_no_network())
 
     async def lendable(self, places: Collection[Path]) -> tuple[Path, ...] | None:
         return await asyncio.to_thread(_lendable, places) if places else ()

@@ -62,7 +62,7 @@ class Services:
         self.spending = Spending(self._database)
         self.profiles = Profiles(self.settings)
         self.keys = Keys(self.settings)
-        self.permissions = Permissions(self.settings, lambda: self.sandbox.probe())  # noqa: PLW0108 (lazy)
+        self.permissions = Permissions(self.settings, lambda: self.sandbox)
         self.changes = Changes(
             home / "changes", job_changed, adopt=partial(adopt_steps, self.history)
         )

@@ -1,7 +1,7 @@
 """What a tool is about to do, what the person says to it, and what came of it."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -10,6 +10,7 @@ from typing import Any
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Seen, new_id
+from desktop_agent.core.operations import FileOperation
 from desktop_agent.core.undo import Recording
 from desktop_agent.core.variables import Variable, inherited_notice
 from desktop_agent.core.workspace import Change, Explanation
@@ -79,6 +80,8 @@ class Grant:
     recording: Recording | None = None  # of its step, if it can change files
     notice: str = ""  # the gate's, for the model
     cleanup: AsyncExitStack | None = None  # for what must not outlive the request
+    network: tuple[Path, ...] = ()  # it is confined to these folders, and has the network
+    restated: "Action | None" = None  # what was approved, where a skip has changed the step
 
     def passes_on(self, variable: str) -> bool:
         """Whether the command gets this one of the person's environment variables."""
@@ -97,6 +100,9 @@ class Action:
     command: Command | None = None
     writes: tuple[Path, ...] = ()  # every file that it changes, where that is known
     changes: tuple[Change, ...] = ()  # exactly what it will do to files, where that is known
+    operations: tuple[FileOperation, ...] = field(default=(), repr=False)  # which make those
+    reads: tuple[Path, ...] = ()  # what a read shows the model; the folders that a rule searches
+    full_access: bool = False  # the model wants the command to run outside the sandbox
     caution: str = ""  # why it must ask even when steps are approved
     scope: str = ""  # the site or tool that "always allow" would cover
     secret: bool = False  # it touches a file that holds keys or passwords
@@ -106,6 +112,15 @@ class Action:
     answers: tuple[str, str] = APPROVE_OR_REJECT  # a question has its own words for yes and no
     # Explains another text in another folder, for when the person edits the command. It blocks.
     describe: Callable[[str, Path], Command] | None = field(default=None, repr=False)
+    # Describes it again after other earlier steps than it came with; None if it then does not fit.
+    restate: "Callable[[Sequence[Action]], Awaitable[Action | None]] | None" = field(
+        default=None, repr=False
+    )
+
+    @property
+    def is_step(self) -> bool:
+        """Whether it is an edit or a command, of which plans are made."""
+        return self.effect in (Effect.EDIT, Effect.COMMAND)
 
     @property
     def is_question(self) -> bool:
@@ -141,9 +156,10 @@ class Permission:
 
 @dataclass(frozen=True, slots=True)
 class Approval:
-    """A question to the person: one action, or a plan of commands.
+    """A question to the person: one action, or a plan of edits and commands.
 
-    `actions` are as the person has edited them, and `proposed` has the commands as they came.
+    `actions` are as the person has edited them. `proposed` has the command of each as it came, or
+    "" for a step that is no command.
     """
 
     actions: tuple[Action, ...]
@@ -152,31 +168,44 @@ class Approval:
     id: str = field(default_factory=new_id)
     proposed: tuple[str, ...] = ()
     skipped: frozenset[int] = frozenset()  # places in `actions`
+    unfit: frozenset[int] = frozenset()  # those that cannot be done without a skipped step
     comment: str = ""
     explained: bool = True  # False from an edit until the explanations and folders have followed
     repeated: bool = False  # it was approved, but on a preview that no longer held
     job_folders: tuple[Path, ...] = ()  # where "finish the job" would work; none if not on offer
+    network_folders: tuple[Path, ...] = ()  # the same, for finishing it with the network
+    new_folders: tuple[Path, ...] = ()  # that the answer can add to the conversation
 
     def runs(self, at: int) -> bool:
         """Whether approving would run this action. An emptied command counts as skipped."""
         command = self.actions[at].command
-        return at not in self.skipped and not (command and not command.text.strip())
+        left_out = at in self.skipped or at in self.unfit
+        return not left_out and not (command and not command.text.strip())
+
+    @property
+    def running(self) -> tuple[Action, ...]:
+        """The actions that approving would run."""
+        return tuple(action for at, action in enumerate(self.actions) if self.runs(at))
 
     @property
     def commands(self) -> tuple[Command, ...]:
         """The commands that approving would run."""
-        return tuple(a.command for at, a in enumerate(self.actions) if a.command and self.runs(at))
+        return tuple(action.command for action in self.running if action.command)
 
     @property
     def altered(self) -> bool:
-        return tuple(command.text for command in self.commands) != self.proposed
+        texts = (action.command.text if action.command else "" for action in self.actions)
+        edited = any(now != was for now, was in zip(texts, self.proposed, strict=False))
+        return edited or bool(self.skipped or self.unfit)
 
-    def with_command(self, at: int, text: str | None, skipped: bool | None) -> "Approval":
-        """This, with one command edited, skipped or included again. None changes nothing."""
-        if not (0 <= at < len(self.actions) and (command := self.actions[at].command)):
-            raise Problem(f"This approval has no command {at + 1}.")
-        actions, left_out = list(self.actions), self.skipped
-        if text is not None and text != command.text:
+    def with_step(self, at: int, text: str | None, skipped: bool | None) -> "Approval":
+        """This, with one step edited, skipped or included again. None changes nothing."""
+        if not (0 <= at < len(self.actions) and self.actions[at].is_step):
+            raise Problem(f"This approval has no step {at + 1}.")
+        actions, left_out, command = list(self.actions), self.skipped, self.actions[at].command
+        if text is not None and not command:
+            raise Problem(f"Step {at + 1} is no command, so it can be skipped but not edited.")
+        if text is not None and command and text != command.text:
             unexplained = replace(command, text=text, explanation=Explanation())
             actions[at] = replace(actions[at], command=unexplained)
         if skipped is not None:
@@ -188,6 +217,10 @@ class Approval:
     def can_finish(self) -> bool:
         """Whether "finish the job" is an answer. Its folders are those of the plan as it came."""
         return bool(self.job_folders) and not self.altered
+
+    @property
+    def can_allow_network(self) -> bool:
+        return bool(self.network_folders) and not self.altered
 
     @property
     def personal(self) -> bool:
@@ -209,6 +242,8 @@ class Decision:
     comment: str = ""  # goes to the model, in place of the approval's own
     always: Permission | None = None
     finish: bool = False  # the rest of the request may run confined in `Approval.job_folders`
+    network: bool = False  # the same with the network, and the plan itself runs confined too
+    folders: bool = False  # `Approval.new_folders` are added to the conversation
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,32 +1,31 @@
-"""Takes a reply's tool calls through prepare, gate, run and record."""
+"""Takes a reply's tool calls, in their order, through prepare, gate and run."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import groupby
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.call_run import FOLDER_CHANGED, CallRuns, cut_off, failure
 from desktop_agent.core.conversation import Conversation
-from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.core.folders import FolderChanged, PinnedFolders
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.folders import PinnedFolders
 from desktop_agent.core.gate import Gate, Refusal
 from desktop_agent.core.history import call_identity, parse_arguments
-from desktop_agent.core.masks import NOTE, Mask, holds_mask, mask_and_clip, refuse_masks, unmasked
-from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, State, ToolCall
-from desktop_agent.core.text import clip, well_formed
+from desktop_agent.core.masks import refuse_masks
+from desktop_agent.core.messages import Card, Message, ToolCall
+from desktop_agent.core.plans import extend_plan
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Context, as_text
-from desktop_agent.core.undo import ChangeRecord, Recording, ScanScope
+from desktop_agent.core.undo import ChangeRecord
 
-log = logging.getLogger(__name__)
-
-STOPPED = "The user stopped this while it ran."
 HALTED = "Not run: another step of the plan failed, has not ended yet, or lost its folder."
-FOLDER_CHANGED = "folder changed"  # on the card
+
+_STEPS = (Effect.EDIT, Effect.COMMAND)
+_ENDS_A_PLAN = (Effect.AGENT, Effect.SENSITIVE, None)  # after these, any file may be different
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,21 @@ class CallRunner:
     output_limit: Callable[[], int]  # characters of one result
     add_task: Callable[[str], object]
     claim: Callable[[Action], Awaitable[None]] | None = None  # waits for what it will change
-    _comments: dict[str, list[str]] = field(default_factory=dict)  # for the result of a message
-    _left_open: set[str] = field(default_factory=set)  # messages whose changes are not known yet
 
     @property
     def _conversation(self) -> Conversation:
         return self.context.conversation
 
+    @cached_property
+    def _runs(self) -> CallRuns:
+        return CallRuns(
+            self.context, self.gate, self.changes, self.output_limit, self.add_task, self.claim
+        )
+
     async def run(self, calls: Sequence[ToolCall]) -> list[Message]:
         """Give each call exactly one result, also when cancelled.
 
-        Neighbouring reads run side by side, and neighbouring commands make one plan. Once any
+        Neighbouring reads run side by side, and the edits and commands make one plan. Once any
         call but a read has failed, only reads still run.
         """
         messages = [
@@ -58,20 +61,16 @@ class CallRunner:
             for c in calls
         ]
         try:
-            ok = True
-            for effect, group in groupby(messages, self._effect):
-                if effect is Effect.READ:
-                    async with asyncio.TaskGroup() as reads:
-                        for message in group:
-                            reads.create_task(self._run_in_order([message]))
-                    continue
-                for plan in [list(group)] if effect is Effect.COMMAND else ([m] for m in group):
-                    astray = effect is Effect.COMMAND and any(map(self._lost_its_folder, messages))
-                    ok = ok and not astray and await self._run_in_order(plan)
-                    self._halt(plan)
+            left, ok = list(messages), True
+            while left:
+                if ok or self._effect(left[0]) is Effect.READ:
+                    ok = await self._run_next(left, messages) and ok
+                else:
+                    halted = Result(HALTED, status="not run", output="")
+                    self._runs.record(left.pop(0), "stopped", halted)
         finally:
             for message in messages:
-                self._abandon(self._conversation.message(message.id))
+                self._runs.abandon(self._conversation.message(message.id))
         return [self._conversation.message(message.id) for message in messages]
 
     def _effect(self, message: Message) -> Effect | None:
@@ -81,95 +80,110 @@ class CallRunner:
         except Problem:
             return None
 
-    async def _run_in_order(self, messages: list[Message]) -> bool:
-        """Run in order, up to the first failure. False if there was one."""
-        left = list(messages)
-        ok = True
-        while ok and left:
-            with PinnedFolders() as pins:
-                ok = await self._run_granted(left, pins)
-        return ok
-
-    async def _run_granted(self, left: list[Message], pins: PinnedFolders) -> bool:
-        """Run those that the gate rules on at once, and take them from `left`. False halts."""
-        data = deepcopy(dict(self._conversation.state.data))
-        if not (actions := await self._prepare(left, data)):
-            return False
-        workspace, asker = self._conversation.workspace, self._conversation.asker
-        await pins.add(folder for action in actions for folder in action.folders)
-        rulings = await self.gate.check(actions, workspace, asker, pins.add)
-        for action, ruling in zip(actions, rulings, strict=False):
-            message = left.pop(0)
-            self._keep_comment(message, ruling)
-            if isinstance(ruling, Refusal):
-                self._record(message, "rejected", Result(ruling.text, output=""))
-                continue
-            before = deepcopy(data)
-            ok = await self._run(message, action, ruling, pins)
-            self._store_data(before, data)
-            if not ok:
-                return False
-            if left:
-                await pins.renew(self._conversation, ruling.folder)
+    async def _run_next(self, left: list[Message], reply: Sequence[Message]) -> bool:
+        """Run the first reads, or the first plan, and take them from `left`. False halts."""
+        if self._effect(left[0]) is not Effect.READ:
+            return await self._run_plan(left, reply)
+        async with asyncio.TaskGroup() as reads:
+            while left and self._effect(left[0]) is Effect.READ:
+                reads.create_task(self._run_plan([left.pop(0)], reply))
         return True
 
-    def _lost_its_folder(self, message: Message) -> bool:
-        card = self._conversation.message(message.id).card
-        return bool(card and card.status.endswith(FOLDER_CHANGED))
+    async def _run_plan(self, left: list[Message], reply: Sequence[Message]) -> bool:
+        """Run the steps that the gate rules on at once, and in their turn the calls among them."""
+        if self._is_astray(left[0], reply):
+            return False
+        data = deepcopy(dict(self._conversation.state.data))
+        try:
+            first = await self._prepare(data, left[0], ())
+        except Exception as error:
+            self._runs.record(left.pop(0), "failed", failure(error))
+            return False
+        workspace, asker = self._conversation.workspace, self._conversation.asker
+        steps = [left[0], *self._later_steps(left, first)]
+        actions = await extend_plan(first, steps[1:], partial(self._prepare, data), workspace)
+        for message, action in zip(steps, actions, strict=False):
+            self._describe(message, action)
+        with PinnedFolders() as pins:
+            await pins.add(folder for action in actions for folder in action.folders)
+            rulings = await self.gate.check(actions, workspace, asker, pins.add)
+            self._runs.keep_comment(steps[0], rulings[0])
+            for at, ruling in enumerate(rulings):
+                while left[0] is not steps[at]:
+                    if not await self._run_next(left, reply):
+                        return False
+                if isinstance(ruling, Refusal):
+                    self._runs.record(left.pop(0), "rejected", Result(ruling.text, output=""))
+                    continue
+                if ruling.restated:
+                    self._describe(steps[at], ruling.restated)
+                action, before = ruling.restated or actions[at], deepcopy(data)
+                if self._is_astray(left[0], reply):
+                    return False
+                ok = await self._runs.run(left.pop(0), action, ruling, pins)
+                self._store_data(before, data)
+                if not ok:
+                    return False
+                if at + 1 < len(rulings):
+                    await pins.renew(self._conversation, ruling.folder)
+        return True
 
-    def _halt(self, messages: list[Message]) -> None:
-        for message in messages:
-            if self._conversation.message(message.id).state == "waiting":
-                self._record(message, "stopped", Result(HALTED, status="not run", output=""))
+    def _later_steps(self, left: Sequence[Message], first: Action) -> list[Message]:
+        """The calls that may share a question with the first. An edit that needs none is alone."""
+        if not first.is_step or self._effect(left[0]) not in _STEPS:
+            return []
+        if not first.command and self.gate.lets_edit(first, self._conversation.workspace):
+            return []
+        if not first.command:
+            return []
+        return list(takewhile(lambda m: self._effect(m) is Effect.COMMAND, left[1:]))
+
+    def _is_astray(self, message: Message, reply: Sequence[Message]) -> bool:
+        """Whether it is a command, in a reply of which a call has lost its folder."""
+        cards = (self._conversation.message(other.id).card for other in reply)
+        return self._effect(message) is Effect.COMMAND and any(
+            card and card.status.endswith(FOLDER_CHANGED) for card in cards
+        )
 
     async def _permit(self, message: Message, action: Action) -> bool:
         """Take a further action of a running call through the gate."""
         conversation = self._conversation
         (ruling,) = await self.gate.check([action], conversation.workspace, conversation.asker)
-        self._keep_comment(message, ruling)
+        self._runs.keep_comment(message, ruling)
         return isinstance(ruling, Grant)
 
-    def _keep_comment(self, message: Message, ruling: Grant | Refusal) -> None:
-        if ruling.comment:
-            self._comments.setdefault(message.id, []).append(ruling.comment)
+    async def _prepare(
+        self, data: dict[str, Any], message: Message, earlier: Sequence[Action]
+    ) -> Action:
+        """Describe a call as the step that follows the earlier ones."""
+        assert message.call
+        tool = self.toolbox.find(message.call.name)
+        context = replace(
+            self.context,
+            message=message.id,
+            earlier=tuple(action for action in earlier if action.command),
+            planned=tuple(each for action in earlier for each in action.operations),
+            lent=lambda: self.gate.finishing.lent,
+            data=data.setdefault(tool.family, {}),
+            permit=partial(self._permit, message),
+        )
+        arguments = parse_arguments(message.call)
+        if tool.effect not in (Effect.READ, Effect.AGENT):
+            refuse_masks(as_text(arguments))
+        action = await tool.prepare(arguments, context)
+        if not action.caution and self._may_have_run(replace(message, card=_card(action))):
+            action = replace(action, caution="This was interrupted before, and may have run.")
+        return action
 
-    async def _prepare(self, messages: list[Message], data: dict[str, Any]) -> list[Action]:
-        """Describe all of them, or record why one cannot be and return none."""
-        actions: list[Action] = []
-        for message in messages:
-            assert message.call
-            try:
-                tool = self.toolbox.find(message.call.name)
-                own = data.setdefault(tool.family, {})
-                context = replace(
-                    self.context,
-                    message=message.id,
-                    earlier=tuple(actions),
-                    lent=self.gate.finishing.lent,
-                    data=own,
-                    permit=partial(self._permit, message),
-                )
-                arguments = parse_arguments(message.call)
-                if tool.effect not in (Effect.READ, Effect.AGENT):
-                    refuse_masks(as_text(arguments))
-                action = await tool.prepare(arguments, context)
-            except Exception as error:
-                self._record(message, "failed", _failure(error))
-                return []
-            command = action.command.text if action.command else ""
-            card = Card(action.title, command, diff=action.diff)
-            described = self._conversation.change(message.id, card=card)
-            if not action.caution and self._may_have_run(described):
-                action = replace(action, caution="This was interrupted before, and may have run.")
-            actions.append(action)
-        return actions
+    def _describe(self, message: Message, action: Action) -> None:
+        self._conversation.change(message.id, card=_card(action))
 
     def _may_have_run(self, call: Message) -> bool:
         """Whether this step was last cut off while it ran, by a crash or by Stop."""
         tools = [message for message in self._conversation.messages if message.call]
-        cut_off = [at for at, message in enumerate(tools) if _cut_off(message)]
+        stopped = [at for at, message in enumerate(tools) if cut_off(message)]
         same = call_identity(call)
-        for at in reversed(cut_off):
+        for at in reversed(stopped):
             if call_identity(tools[at]) == same:
                 return not any(m.state == "done" and call_identity(m) == same for m in tools[at:])
         return False
@@ -179,160 +193,6 @@ class CallRunner:
         if changed := {family: own for family, own in data.items() if own != before.get(family)}:
             self._conversation.set_tool_data(changed)
 
-    async def _run(
-        self, message: Message, action: Action, grant: Grant, pins: PinnedFolders
-    ) -> bool:
-        result = await self._attempt(message, action, grant, pins)
-        if result.retry:
-            workspace, asker = self._conversation.workspace, self._conversation.asker
-            (ruling,) = await self.gate.check([result.retry], workspace, asker, pins.add)
-            self._keep_comment(message, ruling)
-            if isinstance(ruling, Grant):
-                grant, result = ruling, await self._attempt(message, result.retry, ruling, pins)
-                told = f"It failed part-way, and the user had it run again:\n{result.text}"
-            else:
-                told = f"{result.text}\n[The user declined to have it run again.]"
-            result = replace(result, text=told, output=_shown(result))
-        if action.command and grant.command != action.command.text:
-            told = f"The user changed the command to:\n{grant.command}\n\n{result.text}"
-            result = replace(result, text=told, output=_shown(result))
-        if grant.notice:
-            result = replace(result, text=f"{result.text}\n{grant.notice}", output=_shown(result))
-        masked = None
-        try:
-            masked = await asyncio.to_thread(self._mask_afresh, action, result)
-        finally:  # it has run, also if Stop comes now
-            self._record(message, "done" if result.ok else "failed", result, masked)
-        return result.ok and not (result.lost_folder or result.unfinished)
 
-    async def _attempt(
-        self, message: Message, action: Action, grant: Grant, pins: PinnedFolders
-    ) -> Result:
-        async def run_in_place(grant: Grant) -> Result:
-            await pins.check(self._conversation)
-            return await action.run(grant)
-
-        card = replace(self._card(message), command=grant.command, confined=grant.confined)
-        self._conversation.change(message.id, state="running", card=card)
-        try:
-            if self.claim:
-                await self.claim(action)
-            edits = action.effect in (Effect.EDIT, Effect.COMMAND)
-            if action.effect is not Effect.READ:  # it may move a secrets file, and then show it
-                await asyncio.to_thread(self.context.secrets.current, wait=action.may_show_files)
-            if (edits or action.writes or action.records_itself) and not grant.read_only:
-                result = await self._run_recorded(message, replace(action, run=run_in_place), grant)
-            else:
-                if action.effect is not Effect.READ:
-                    await self._conversation.save()  # so that a crash cannot hide that it ran
-                result = await run_in_place(grant)
-            for title in result.tasks:
-                self.add_task(title)
-        except Exception as error:
-            result = _failure(error)
-        return result
-
-    def _card(self, message: Message) -> Card:
-        return self._conversation.message(message.id).card or Card()
-
-    async def _run_recorded(self, message: Message, action: Action, grant: Grant) -> Result:
-        recording: Recording | None = None
-        earlier = self._card(message)  # which has a step already, if this is a retry
-        origin = self._conversation.origin(grant.command or action.title)
-        ask = None if grant.confined else self._ask_to_go_on
-        try:
-            async with self.changes.record(origin, ask) as recording:
-                # On the card from the start, so that a crash can hide neither it nor its Undo.
-                steps = (*earlier.checkpoints, recording.id)
-                self._conversation.change_card(message.id, checkpoints=steps)
-                await self._conversation.save()
-                # One that knows its changes announces each itself, so that a move copies nothing.
-                if action.writes and not (action.records_itself and action.changes):
-                    await recording.keep(action.writes)
-                elif not action.records_itself:
-                    conversation = self._conversation
-                    reach = self.gate.finishing.widen(conversation.workspace)
-                    scope = ScanScope(reach.folders, conversation.attached, declared=True)
-                    uncopied = await recording.scan(scope)
-                    grant = replace(grant, protect=(*grant.protect, *uncopied))
-                result = await action.run(replace(grant, recording=recording))
-        finally:
-            if recording:
-                if recording.left_open:
-                    self._left_open.add(message.id)
-                changes = (*earlier.changes, *recording.changes)
-                self._conversation.change_card(
-                    message.id,
-                    changes=changes[:CHANGES_ON_CARD],
-                    changed=earlier.changed + len(recording.changes),
-                )
-        notes = "".join(f"\n[{refusal}]" for refusal in recording.refusals)
-        return (
-            replace(result, text=result.text + notes, output=_shown(result) + notes)
-            if notes
-            else result
-        )
-
-    async def _ask_to_go_on(self, question: str, detail: str) -> bool:
-        answers = ("Go on without Undo", "Keep the file")
-        return await self.gate.consents(question, caution=detail, personal=True, answers=answers)
-
-    def _abandon(self, message: Message) -> None:
-        if message.state == "waiting":
-            self._record(message, "stopped", Result("Not run: the user stopped.", output=""))
-        elif message.state == "running":
-            output = message.card.output if message.card else ""
-            text = f"{STOPPED}\n{mask_and_clip(self.context.secrets.known, output, 2000)}".strip()
-            self._record(message, "stopped", Result(text, output=output))
-
-    def _mask_afresh(self, action: Action, result: Result) -> str:
-        approved = action.secret and action.effect is Effect.PRIVATE  # a read of a secrets file
-        current = partial(self.context.secrets.current, wait=action.may_show_files)
-        mask = unmasked if approved else current(result.shows)
-        return self._for_model(result, mask)
-
-    def _for_model(self, result: Result, mask: Mask) -> str:
-        """What the model is told of a result. Every tool's passes here."""
-        text = mask_and_clip(mask, well_formed(_told(result)), self.output_limit())
-        return f"{text}\n{NOTE}" if holds_mask(text) else text or "Done."
-
-    def _record(
-        self, message: Message, state: State, result: Result, text: str | None = None
-    ) -> None:
-        card = self._card(message)
-        card = replace(
-            card,
-            checkpoints=card.checkpoints if card.changed or message.id in self._left_open else (),
-            status=", ".join(filter(None, (result.status, FOLDER_CHANGED * result.lost_folder))),
-            output=clip(well_formed(_shown(result)), self.output_limit()),
-            media=result.media,
-        )
-        text = text or self._for_model(result, self.context.secrets.known)
-        whole = len(_told(result)) <= self.output_limit() and not holds_mask(text)
-        seen = result.seen if whole else None
-        for comment in self._comments.pop(message.id, ()):
-            text += f"\n\nThe user answered the approval with this comment: {well_formed(comment)}"
-        log.info("%s: %s", message.call and message.call.name[:64], state)
-        self._conversation.change(
-            message.id, state=state, text=text, card=card, images=result.images, seen=seen
-        )
-
-
-def _cut_off(result: Message) -> bool:
-    return result.state == "interrupted" or result.text.startswith(STOPPED)
-
-
-def _told(result: Result) -> str:
-    return result.text if result.data is None else f"{result.text}\n{as_text(result.data)}".strip()
-
-
-def _shown(result: Result) -> str:
-    return result.text if result.output is None else result.output
-
-
-def _failure(error: Exception) -> Result:
-    if not isinstance(error, Problem | OSError):
-        log.error("A tool failed", exc_info=error)
-    sentence = str(as_problem(error))
-    lost = isinstance(error, FolderChanged)
-    return Result(f"Error: {sentence}", ok=False, output=sentence, lost_folder=lost)
+def _card(action: Action) -> Card:
+    return Card(action.title, action.command.text if action.command else "", diff=action.diff)

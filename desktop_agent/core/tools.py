@@ -16,6 +16,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Output
 from desktop_agent.core.masks import Secrets
 from desktop_agent.core.model import Request, ToolSpec
+from desktop_agent.core.operations import FileOperation
 from desktop_agent.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -35,11 +36,12 @@ class Context:
     data: dict[str, Any] = field(default_factory=dict)  # JSON that the tool's family keeps
     message: str = ""  # the id of this call's message
     earlier: tuple[Action, ...] = ()  # the commands before this one in its plan
-    lent: tuple[Path, ...] = ()  # folders that the running request has, beyond the conversation's
+    planned: tuple[FileOperation, ...] = ()  # what the edits before it in its plan will do
+    lent: Callable[[], tuple[Path, ...]] = tuple  # the request's folders beyond the conversation's
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace((*self.conversation.workspace.folders, *self.lent))
+        return Workspace((*self.conversation.workspace.folders, *self.lent()))
 
     def output(self, text: str, stderr: bool = False) -> None:
         """Show progress on the call's card."""

@@ -16,6 +16,8 @@ from desktop_agent.workspace.bulk import describe
 from desktop_agent.workspace.bulk.plan import IfTaken, Plan, Planner
 from desktop_agent.workspace.bulk.rules import Rule, check
 from desktop_agent.workspace.bulk.run import Run, first_change
+from desktop_agent.workspace.bulk.steps import file_operations, with_new_files
+from desktop_agent.workspace.planned import PlannedFiles
 
 _LISTED = 30  # operations that the model is told of one by one
 # The names by which a path can come to be one that other programs run.
@@ -43,7 +45,7 @@ async def manage_files(
 def _propose(
     context: ToolContext, workspace: Workspace, rules: Sequence[Rule], if_taken: IfTaken
 ) -> Action:
-    planner = Planner(workspace, context.home)
+    planner = Planner(workspace, context.home, PlannedFiles(context.planned))
     try:
         plan = planner.plan(rules, if_taken)
         if not plan.operations:
@@ -56,14 +58,22 @@ def _propose(
         title = f"Tell the agent why it cannot change files in {os.path.basename(min(outside))}"
         failure = Result(f"Error: {problem}", ok=False, output=str(problem))
         tell = running(lambda: asyncio.sleep(0, failure))
-        return Action(Effect.PRIVATE, title, tell, str(problem), caution=OUTSIDE)
+        return Action(
+            Effect.PRIVATE,
+            title,
+            tell,
+            str(problem),
+            caution=OUTSIDE,
+            reads=tuple(map(Path, outside)),
+        )
 
     async def run(grant: Grant) -> Result:
         assert grant.recording
-        if changed := await asyncio.to_thread(first_change, plan):
+        ready = await asyncio.to_thread(with_new_files, plan) if context.planned else plan
+        if changed := await asyncio.to_thread(first_change, ready):
             name = workspace.name(Path(changed))
             raise Problem(f"Nothing was done: {name} has changed since this was shown. Call again.")
-        progress, cause = Run(plan), ""
+        progress, cause = Run(ready), ""
         try:
             await grant.recording.perform(progress.perform, progress.stop)
         except (Problem, OSError) as error:
@@ -79,6 +89,8 @@ def _propose(
         "\n".join(lines),
         writes=describe.written(plan),
         changes=describe.changes(plan, workspace),
+        operations=tuple(file_operations(plan)),
+        reads=tuple(planner.searched),
         caution=" ".join(cautions),
         secret=SECRET in cautions,
         records_itself=True,

@@ -26,6 +26,7 @@ from desktop_agent.system.lookalikes import existing_path
 from desktop_agent.system.paths import is_secret, runs_later
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.system.threads import to_the_end
+from desktop_agent.workspace.planned import PlannedFiles
 from desktop_agent.workspace.rewrite import rewrite
 from desktop_agent.workspace.shell import Shell
 
@@ -85,6 +86,10 @@ class ToolContext(Context):
         """Where the next command starts."""
         return working_folder(self.conversation)
 
+    def planned_content(self, path: Path) -> bytes | None:
+        """A file's bytes once the earlier edits of this call's plan are made. It blocks."""
+        return PlannedFiles(self.planned).read(path)
+
     async def resolve(self, path: str) -> Path:
         """The real path, which is never one of the app's own, nor in a workspace that is gone."""
         if "\0" in path or well_formed(path) != path:
@@ -118,7 +123,8 @@ class ToolContext(Context):
         effect = Effect.PRIVATE if caution else Effect.READ
         name = "the workspace" if path == self.workspace.root else self.workspace.name(path)
         title, secret = f"{verb} {name}", caution == SECRET
-        return Action(effect, title, running(read), str(path), caution=caution, secret=secret)
+        action = Action(effect, title, running(read), str(path), caution=caution, secret=secret)
+        return replace(action, reads=(path,))
 
     def write_caution(self, path: Path) -> str:
         """Why changing this must ask even under approved steps, if it must."""

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import Seen, marked
+from desktop_agent.core.messages import Message, Seen, marked
+from desktop_agent.core.operations import Write
 from desktop_agent.core.text import counted
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
@@ -193,7 +194,8 @@ async def _read(context: ToolContext, path: Path) -> tuple[str, str]:
 
 
 async def _has_seen(context: ToolContext, edit: edits.Edit) -> bool:
-    messages = context.conversation.messages
+    planned = (Message("tool", seen=op.seen) for op in context.planned if isinstance(op, Write))
+    messages = (*context.conversation.messages, *planned)
     return await asyncio.to_thread(seen.has_seen, edit, context.sent(), messages)
 
 
@@ -219,7 +221,7 @@ async def _edit(
     real = await context.resolve(path)
     name = context.workspace.name(real)
     try:
-        edit = await asyncio.to_thread(prepare, real, name=name)
+        edit = await asyncio.to_thread(prepare, real, name=name, read=context.planned_content)
         if unseen:
             await _check_seen(context, edit, unseen)
     except Problem as problem:
@@ -227,16 +229,18 @@ async def _edit(
         failure = Result(f"Error: {problem}", ok=False, output=str(problem))
         return context.reading(real, "Look into", partial(asyncio.sleep, 0, failure))
 
+    # To quote two places is not to know what lies between them.
+    knows = not edit.scattered or await _has_seen(context, edit)
+    known = await asyncio.to_thread(seen.written, edit) if knows else None
+
     async def write(_: Grant) -> Result:
         await to_the_end(edit.apply)
         said = "No change." if edit.after == edit.before else f"Saved {name}."
-        # To quote two places is not to know what lies between them.
-        knows = not edit.scattered or await _has_seen(context, edit)
-        known = await asyncio.to_thread(seen.written, edit) if knows else None
         return Result(said, output="", seen=known)
 
     action = context.writing(real, "Create" if edit.before is None else "Edit", write)
     links = f" and its {counted(edit.links, 'hard link')}" if edit.links else ""
     change = Change("created" if edit.before is None else "modified", name, diff=edit.diff)
     changes = () if edit.after == edit.before else (change,)
+    action = replace(action, operations=(Write(real, edit.before, edit.after, known),))
     return replace(action, title=action.title + links, diff=edit.diff, changes=changes)

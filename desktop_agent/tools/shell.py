@@ -42,7 +42,7 @@ async def run_command(
     """
     action = await propose(context, command, reason, background=background, timeout=timeout)
     caution = "It asks to run outside the sandbox, with the network and your other folders."
-    return replace(action, caution=caution) if full_access else action
+    return replace(action, caution=caution, full_access=True) if full_access else action
 
 
 @tool(effect=Effect.READ, family=USUAL)

@@ -9,7 +9,7 @@ import os
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from desktop_agent.system.text import Decoded, decode
 from desktop_agent.workspace.matching import Splice, find
 from desktop_agent.workspace.rewrite import LARGEST, current_bytes, rewrite
 from desktop_agent.workspace.unified_diff import split_lines, unified
+
+Read = Callable[[Path], bytes | None]  # gives the content that is to be edited
 
 _WRITTEN_AS_TEXT = (".eml", ".rtf")
 _MAKERS = {
@@ -84,7 +86,7 @@ class _File:
     def edit_to(self, changed: "_File", span: tuple[int, int], *, scattered: bool = False) -> Edit:
         text, after = changed.text, changed.data or b""
         diff = unified(None if self.data is None else self.text, text, self.name)
-        links = 0 if self.data is None else self.path.stat().st_nlink - 1
+        links = self.path.stat().st_nlink - 1 if self.data is not None and self.path.exists() else 0
         return Edit(self.path, diff, self.data, after, self.text, text, span, links, scattered)
 
     def spliced(self, splices: Sequence[Splice]) -> "_File":
@@ -152,9 +154,9 @@ class _File:
         return bytes(data)
 
 
-def write(path: Path, content: str, *, name: str = "") -> Edit:
+def write(path: Path, content: str, *, name: str = "", read: Read = current_bytes) -> Edit:
     """Create a file, or replace all its text. `name` is what the diff and errors call it."""
-    file = _open(path, name, create=True)
+    file = _open(path, name, read, create=True)
     if file.text.endswith("\n") and content and not content.endswith("\n"):
         content += "\n"
     if file.decoded.bom:
@@ -167,9 +169,11 @@ def replace(path: Path, old: str, new: str, *, name: str = "") -> Edit:
     return replace_each(path, [Replacement(old, new)], name=name)
 
 
-def replace_each(path: Path, replacements: Sequence[Replacement], *, name: str = "") -> Edit:
+def replace_each(
+    path: Path, replacements: Sequence[Replacement], *, name: str = "", read: Read = current_bytes
+) -> Edit:
     """Make all the replacements, each in the text that the one before leaves; or none."""
-    original = file = _open(path, name)
+    original = file = _open(path, name, read)
     head = tail = len(file.text)  # the characters at each end that stay
     places = 0
     for number, replacement in enumerate(replacements, 1):
@@ -197,23 +201,25 @@ def _splices(file: _File, replacement: Replacement) -> list[Splice]:
     return [(a + bisect_left(taken, a), b + bisect_left(taken, b), text) for a, b, text in found]
 
 
-def append(path: Path, content: str, *, name: str = "") -> Edit:
+def append(path: Path, content: str, *, name: str = "", read: Read = current_bytes) -> Edit:
     """Add lines at the end, creating the file if need be."""
-    file = _open(path, name, create=True)
+    file = _open(path, name, read, create=True)
     if content and file.text:
         content = _lines(content) if file.text.endswith("\n") else "\n" + content
     return file.splice(len(file.text), len(file.text), content)
 
 
-def prepend(path: Path, content: str, *, name: str = "") -> Edit:
+def prepend(path: Path, content: str, *, name: str = "", read: Read = current_bytes) -> Edit:
     """Add lines at the start, creating the file if need be."""
-    file = _open(path, name, create=True)
+    file = _open(path, name, read, create=True)
     return file.splice(0, 0, _lines(content) if file.text else content)
 
 
-def replace_lines(path: Path, first: int, last: int, content: str, *, name: str = "") -> Edit:
+def replace_lines(
+    path: Path, first: int, last: int, content: str, *, name: str = "", read: Read = current_bytes
+) -> Edit:
     """Replace lines `first` to `last`, counted from 1. Empty content deletes them."""
-    file = _open(path, name)
+    file = _open(path, name, read)
     lines = split_lines(file.text)
     if not 1 <= first <= last <= len(lines):
         raise Problem(f"{file.name} has {len(lines)} lines, so {first} to {last} is not a range.")
@@ -222,9 +228,9 @@ def replace_lines(path: Path, first: int, last: int, content: str, *, name: str 
     return file.splice(start, end, _lines(content) if ended else _bare(content).removesuffix("\n"))
 
 
-def _open(path: Path, name: str, *, create: bool = False) -> _File:
+def _open(path: Path, name: str, read: Read, *, create: bool = False) -> _File:
     name = name or path.name
-    data = current_bytes(path)
+    data = read(path)
     if data is None and not create:
         raise Problem(f"{name} does not exist.")
     _check_is_text(path.suffix.lower(), name, exists=bool(data))

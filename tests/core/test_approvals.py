@@ -58,7 +58,7 @@ async def test_only_a_command_of_the_pending_plan_can_be_edited(server, chat):
     id = await asked(chat)
     chat.edit_command("another", 0, text="touch M")
     for at in (-1, 1):
-        with pytest.raises(Problem, match="has no command"):
+        with pytest.raises(Problem, match="has no step"):
             chat.edit_command(id, at, skipped=True)
     assert not chat.approval.altered
 

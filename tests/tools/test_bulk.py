@@ -18,6 +18,7 @@ from desktop_agent.workspace.bulk import disk
 from desktop_agent.workspace.bulk.plan import Planner
 from desktop_agent.workspace.bulk.rules import Rule
 from desktop_agent.workspace.bulk.run import Run
+from desktop_agent.workspace.planned import PlannedFiles
 from tests.support.chat import NO, YES, sent, using
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
@@ -293,7 +294,7 @@ def test_any_list_that_is_accepted_does_just_what_it_says(steps):
         before = make(folder := Path(scratch).resolve(), *"abcde")
         rules = [Rule(verb, path, to * (verb != "delete")) for verb, path, to in steps]
         try:
-            plan = Planner(Workspace((folder,)), folder / "app").plan(rules, "skip")
+            plan = Planner(Workspace((folder,)), folder / "app", PlannedFiles()).plan(rules, "skip")
         except Problem:
             assert held(folder) == before
             return

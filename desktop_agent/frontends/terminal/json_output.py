@@ -17,7 +17,16 @@ def event_json(event: Event) -> str:
 def plain(value: object) -> dict[str, object]:
     assert is_dataclass(value)
     # Functions, a provider's opaque data, and bytes.
-    hidden = ("run", "describe", "replay", "versions", "old_image", "new_image")
+    hidden = (
+        "run",
+        "describe",
+        "restate",
+        "operations",
+        "replay",
+        "versions",
+        "old_image",
+        "new_image",
+    )
     return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in hidden}
 
 

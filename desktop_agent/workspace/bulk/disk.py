@@ -9,6 +9,9 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from desktop_agent.workspace.bulk.kinds import is_folder, is_link
+from desktop_agent.workspace.planned import PlannedFiles
+
+_ON_DISK = PlannedFiles()
 
 
 class Stamp(NamedTuple):
@@ -30,21 +33,21 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return Stamp(form, status.st_ino, status.st_size, status.st_mtime_ns)
 
 
-def stamp_at(path: str) -> Stamp | None:
+def stamp_at(path: str, files: PlannedFiles = _ON_DISK) -> Stamp | None:
     try:
-        return stamp_of(os.lstat(path))
+        return stamp_of(files.lstat(path))
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
-def below(folder: str) -> Iterator[tuple[str, Stamp]]:
+def below(folder: str, files: PlannedFiles = _ON_DISK) -> Iterator[tuple[str, Stamp]]:
     """The entries of a `Tree`, by their paths from the folder. No link is followed."""
     waiting = [""]
     while waiting:
         inner = waiting.pop()
-        for name in sorted(os.listdir(os.path.join(folder, inner))):
+        for name in sorted(files.listdir(os.path.join(folder, inner))):
             path = os.path.join(inner, name)
-            if stamp := stamp_at(os.path.join(folder, path)):
+            if stamp := stamp_at(os.path.join(folder, path), files):
                 yield path, stamp
                 waiting += [path] * (stamp.form == "folder")
 

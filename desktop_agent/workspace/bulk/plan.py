@@ -20,6 +20,7 @@ from desktop_agent.system.platform import host
 from desktop_agent.workspace.bulk.disk import Names, Stamp, Tree, below, parents, stamp_of
 from desktop_agent.workspace.bulk.kinds import split_name
 from desktop_agent.workspace.bulk.rules import MOST_FILES, Match, Rule, Selection, Verb
+from desktop_agent.workspace.planned import PlannedFiles
 
 IfTaken = Literal["refuse", "number", "skip"]
 _NAMED = 10  # collisions in one refusal
@@ -47,7 +48,9 @@ class Plan:
 class Planner:
     """Makes one plan. `folders` has the real folders that it looked into, also if it failed."""
 
-    def __init__(self, workspace: Workspace, app_home: Path) -> None:
+    def __init__(self, workspace: Workspace, app_home: Path, files: PlannedFiles) -> None:
+        self._files = files
+        self.searched: list[Path] = []  # the folders in which a pattern was matched
         self.folders: set[str] = set()
         self._workspace = workspace
         self._granted = set(map(str, workspace.folders))
@@ -59,7 +62,7 @@ class Planner:
         self._vacated: dict[str, Operation] = {}  # by the key of the source
 
     def plan(self, rules: Sequence[Rule], if_taken: IfTaken) -> Plan:
-        selections = [Selection(rule, self._workspace.root) for rule in rules]
+        selections = [Selection(rule, self._workspace.root, self._files) for rule in rules]
         closed = [re.escape(self._home), *(s.sorts_into() for s in selections if s.rule.to)]
         is_closed = re.compile("|".join(dict.fromkeys(closed)), re.I).fullmatch
         chosen: list[tuple[Selection, Match]] = []
@@ -67,8 +70,9 @@ class Planner:
         for selection in selections:
             if selection.pattern:
                 base = self._real_folder(str(selection.base))
-                if not os.path.isdir(base):
+                if not self._files.isdir(base):
                     raise Problem(f"There is no folder {self._name(base)}.")
+                self.searched.append(Path(base))
                 found = list(selection.matches(base, is_closed, self._left.__setitem__))
             else:
                 found = self._named(selection)
@@ -110,7 +114,7 @@ class Planner:
 
     def _named(self, selection: Selection) -> list[Match]:
         path = self._in_real_folder(str(selection.base))
-        if not os.path.lexists(path):
+        if not self._files.lexists(path):
             raise Problem(
                 f"{self._name(path)} does not exist. Each path means what is there before the "
                 "call, so a swap needs no temporary name."
@@ -118,7 +122,7 @@ class Planner:
         guarded = (*self._workspace.folders, Path.home(), Path(self._home))
         if selection.rule.action != "copy" and any(f.is_relative_to(path) for f in guarded):
             raise Problem(f"{path} itself must stay. For the files in it, write {path}/*.")
-        status = os.lstat(path)
+        status = self._files.lstat(path)
         return [Match(self._names.as_stored(path), status)] * selection.admits(path, status)
 
     def _operations(
@@ -132,7 +136,7 @@ class Planner:
                 to = selection.target(match, numbers[selection])
                 target = "" if selection.into_folder else self._in_real_folder(to)
                 if not target or (
-                    os.path.isdir(target) and self._names.as_stored(target) not in claimed
+                    self._files.isdir(target) and self._names.as_stored(target) not in claimed
                 ):
                     target = os.path.join(self._real_folder(to), os.path.basename(source))
             if any(_within(p, self._home) or _within(self._home, p) for p in (source, target) if p):
@@ -155,7 +159,7 @@ class Planner:
         collisions: list[tuple[Operation, Operation | None]] = []
 
         def is_free(path: str) -> bool:
-            there = key(path) not in self._vacated and os.path.lexists(path)
+            there = key(path) not in self._vacated and self._files.lexists(path)
             return not there and key(path) not in taken
 
         for operation in wanted:
@@ -227,7 +231,7 @@ class Planner:
     def _with_tree(self, operation: Operation) -> Operation:
         if operation.stamp.form != "folder" or operation.verb == "move":
             return operation
-        tree = tuple(islice(below(operation.source), MOST_FILES + 1))
+        tree = tuple(islice(below(operation.source, self._files), MOST_FILES + 1))
         if special := next((path for path, stamp in tree if stamp.form == "special"), ""):
             name = self._name(os.path.join(operation.source, special))
             raise Problem(f"{name} is a pipe, socket or device, not a file.")
@@ -240,10 +244,10 @@ class Planner:
         written = {os.path.dirname(o.source) for o in operations if o.verb != "copy"}
         for folder in {os.path.dirname(o.target): None for o in operations if o.target}:
             for each in (folder, *parents(folder)):
-                if os.path.isdir(each):
+                if self._files.isdir(each):
                     written.add(each)
                     break
-                if os.path.lexists(each) and key(each) not in self._vacated:
+                if self._files.lexists(each) and key(each) not in self._vacated:
                     raise Problem(f"{self._name(each)} is a file, so nothing can go into it.")
                 new.setdefault(key(each), each)
         self._plan.new_folders = sorted(new.values())
@@ -251,7 +255,7 @@ class Planner:
             if not host.files.is_valid_name(name := os.path.basename(path)):
                 raise Problem(f"This system does not allow the name {name}.")
         for folder in written:
-            if not os.access(folder, os.W_OK | os.X_OK):
+            if not self._files.access(folder, os.W_OK | os.X_OK):
                 raise Problem(f"{self._name(folder)} is read-only.")
 
 

@@ -12,6 +12,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.system.globs import Glob, is_glob
 from desktop_agent.system.lookalikes import existing_path
 from desktop_agent.workspace.bulk.kinds import Kind, is_folder, kind_of, split_name, why_left_alone
+from desktop_agent.workspace.planned import PlannedFiles
 
 Verb = Literal["move", "copy", "delete"]
 MOST_FILES = 50_000
@@ -66,17 +67,18 @@ def check(rule: Rule) -> None:
 class Selection:
     """A rule, with its paths taken from the folder `root`."""
 
-    def __init__(self, rule: Rule, root: Path) -> None:
+    def __init__(self, rule: Rule, root: Path, files: PlannedFiles) -> None:
         self.rule, to = rule, rule.to or ""
+        self._files = files
         named = root / os.path.expanduser(rule.path)
         self.base, pattern = existing_path(named), list[str]()
-        while not os.path.lexists(self.base) and is_glob(self.base.as_posix()):
+        while not files.lexists(self.base) and is_glob(self.base.as_posix()):
             if not any(map(is_glob, self.base.parts[len(_nearest(self.base).parts) :])):
                 break  # the brackets belong to the name of a folder that is there
             pattern.insert(0, self.base.name)
             self.base = existing_path(self.base.parent)
         filtered = rule.kind or rule.before or rule.since
-        if not pattern and (filtered or "{kind}" in to) and os.path.isdir(self.base):
+        if not pattern and (filtered or "{kind}" in to) and files.isdir(self.base):
             pattern = ["*"]
         self.pattern = "/".join(pattern)
         self._to = root / os.path.expanduser(to)
@@ -106,7 +108,7 @@ class Selection:
         waiting, looked = [(base, "", 0)], 0
         while waiting:
             folder, prefix, depth = waiting.pop()
-            names = set(os.listdir(folder))
+            names = set(self._files.listdir(folder))
             if (looked := looked + len(names)) > 10 * MOST_FILES:
                 raise Problem(f"{self.rule.path} covers too many files. Name a folder further in.")
             below = []
@@ -118,7 +120,7 @@ class Selection:
                 if stars is None and not leads_on:
                     continue
                 try:
-                    status = os.lstat(path := os.path.join(folder, name))
+                    status = self._files.lstat(path := os.path.join(folder, name))
                 except FileNotFoundError:
                     continue
                 if not is_folder(status) and (stars is None or not self.admits(path, status)):
@@ -127,7 +129,7 @@ class Selection:
                     leave(path, why)
                 elif not is_folder(status):
                     yield Match(path, status, stars or ())
-                elif leads_on and not closed(path) and os.access(path, os.R_OK | os.X_OK):
+                elif leads_on and not closed(path) and self._files.access(path, os.R_OK | os.X_OK):
                     below.append((path, f"{prefix}{name}/", depth + 1))
                 else:
                     leave(path, "folder")
