@@ -50,6 +50,7 @@ class Explanation:
     opaque: tuple[str, ...] = ()  # programs and scripts whose doings its text does not tell
     network: bool = False
     proxied: bool = True  # the proxy of a confined command serves it, as far as its text tells
+    local_ports: tuple[int, ...] = ()  # of localhost, if it connects to nothing else
     privilege: bool = False
     read_only: bool = False
 

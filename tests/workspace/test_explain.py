@@ -38,7 +38,7 @@ def test_every_rule_has_examples_and_they_hold(told):
         found, claimed = told(command), claims.split()
         facts = {"read-only": found.read_only, "network": found.network}
         facts |= {"privilege": found.privilege, "danger": bool(found.dangers)}
-        facts |= {"beyond": bool(found.beyond)}
+        facts |= {"beyond": bool(found.beyond), "direct": not found.proxied}
         assert facts == {fact: fact in claimed for fact in facts}, (command, found)
         for kind, _, path in (claim.partition(":") for claim in claimed if ":" in claim):
             assert path in getattr(found, kind), (command, found)
@@ -68,6 +68,19 @@ def test_a_write_in_any_part_is_named(told, command):
 )
 def test_plain_reading_is_read_only_and_can_be_confined(told, command):
     assert told(command).read_only and told(command).confinable
+
+
+@pytest.mark.parametrize(
+    ("command", "ports"),
+    [
+        ("curl -s --retry 3 localhost:8000/a | head; wget -qO- http://127.0.0.1:81", (8000, 81)),
+        ("curl localhost:8000 example.com", ()),
+        ("pip install x && curl localhost:8000", ()),
+        ("curl http://localhost:80@example.com", ()),
+    ],
+)
+def test_a_command_that_connects_only_to_localhost_has_its_ports_named(told, command, ports):
+    assert told(command).network and told(command).local_ports == ports
 
 
 def test_nothing_sneaky_is_read_only(told):

@@ -3,9 +3,11 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from glob import iglob
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from desktop_agent.core.workspace import Explanation, Workspace
 from desktop_agent.system.paths import app_home, is_secret, runs_later
@@ -16,6 +18,10 @@ _DISK = re.compile(r"/dev/(r?disk|[shv]d|xvd|nvme|mmcblk|mapper/|dm-|md|loop)")
 _SYSTEM = re.compile(r"(/private)?/(usr|s?bin|lib\w*|etc|opt|proc|sys|nix|System|Library)(/|$)")
 _SYSTEM_SECRET = re.compile(r"/etc/(g?shadow|ssh/.*_key$)|/proc/.*/environ$")
 _SCRATCH = re.compile(r"/tmp(/[^/]+)?")
+_LOCAL = re.compile(
+    r"(?:https?://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]):(\d{1,5})(?:[/?]|$)"
+)
+_NO_HTTP = re.compile(r"(ftps?|ssh|git|s3)://|[\w.-]+@[\w.-]+:")
 _MATCHES, _FOLDERS, _SENTENCES, _STEPS = 500, 8, 100, 10_000
 UNCLEAR = "Part of it could not be read for certain."
 UNKNOWN_PART = "a part of it"
@@ -37,6 +43,8 @@ class Findings:
         self.read_only = True
         self.privilege = False
         self.connections = 0
+        self._proxied = True
+        self._local_ports: list[int] | None = []  # None once it connects elsewhere
         self._workspace = workspace
         self._home = app_home()
         self._lists: dict[str, dict[str, None]] = defaultdict(dict)
@@ -44,13 +52,15 @@ class Findings:
         self._steps = 0
 
     def explanation(self) -> Explanation:
-        lists = {name: tuple(found) for name, found in self._lists.items()}
+        lists: dict[str, Any] = {name: tuple(found) for name, found in self._lists.items()}
         summary = lists.pop("summary", ("Changes nothing." if self.read_only else UNCLEAR,))
         if len(summary) > _SENTENCES:
             summary = (*summary[:_SENTENCES], f"It has {len(summary) - _SENTENCES} more parts.")
         return Explanation(
             summary=summary,
             network=bool(self.connections),
+            proxied=self._proxied,
+            local_ports=tuple(self._local_ports or ()),
             privilege=self.privilege,
             read_only=self.read_only and not (self.connections or self.privilege),
             **lists,
@@ -80,6 +90,16 @@ class Findings:
     def danger(self, sentence: str) -> None:
         self.read_only = False
         self._lists["dangers"][sentence] = None
+
+    def connect(self, addresses: Sequence[str] = (), *, proxied: bool = True) -> None:
+        """Note a use of the network, with the words that may say where to."""
+        self.connections += 1
+        self._proxied &= proxied and not any(map(_NO_HTTP.match, addresses))
+        ports = [int(match[1]) for match in map(_LOCAL.match, addresses) if match]
+        if self._local_ports is not None and ports and len(ports) == len(addresses):
+            self._local_ports += ports
+        else:
+            self._local_ports = None
 
     def program(self, name: str) -> None:
         self._lists["programs"][name] = None

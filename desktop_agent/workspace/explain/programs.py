@@ -90,7 +90,9 @@ class ProgramAnalyser:
             found.opaque(name)
         found.read_only &= rule.read_only
         found.privilege |= rule.privilege
-        found.connections += rule.network
+        if rule.network:
+            addresses = [word.text for role, word in arguments.values if role == "text"]
+            found.connect(addresses, proxied=not (rule.direct or any(c.direct for c in cases)))
         names = self._record(name if rule.read_only else "", arguments)
         if sentence := _fill(rule.does, name, names):
             found.say(sentence)
@@ -134,7 +136,7 @@ class ProgramAnalyser:
             elif role == "write" and word.text == "-" and self.found.connections:
                 continue  # a download's way to say standard output
             elif _ADDRESS.match(word.text):
-                self.found.connections += 1
+                self.found.connect([word.text])
                 names[role].append(word.text)
             elif role == "enter":
                 self.found.enter(word)
@@ -219,7 +221,7 @@ class ProgramAnalyser:
         for word in words:
             text = word.text.partition("=")[2] if word.text.startswith("-") else word.text
             if _ADDRESS.match(text):
-                self.found.connections += 1
+                self.found.connect([text])
             elif word.known and re.fullmatch(r"[^\s]{1,1000}", text):
                 self.found.use("visit", word if text == word.text else Word(text))
 

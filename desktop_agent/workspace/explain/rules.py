@@ -19,6 +19,7 @@ class Case:
     danger: str = ""
     role: str = ""  # of the operands that would otherwise be read
     network: bool = False
+    direct: bool = False  # it needs more of the network than a proxy gives, or a sign-in
     outside: str = ""  # what it uses without naming it, and a sandbox would show falsely
     beyond: str = ""  # what it does that is no change to a file
     runs_nothing: bool = False  # the command that follows is only named
@@ -32,6 +33,7 @@ class Rule:
     examples: dict[str, str]
     read_only: bool = False
     network: bool = False
+    direct: bool = False
     privilege: bool = False
     beyond: str = ""
     interprets: bool = False

@@ -213,7 +213,7 @@ class _Visitor:
             if copies or operator.type == "<<<":
                 continue
             if word.text.startswith(("/dev/tcp/", "/dev/udp/")):
-                found.connections += 1
+                found.connect(proxied=False)
             elif operator.type == "<":
                 found.use("read", word)
             elif not (name := found.use("write", word)).startswith("/dev/"):
