@@ -56,7 +56,7 @@ class SavedAgent:
     def repeats(self, messages: Sequence[Message]) -> bool:
         """Whether it holds just these messages. Its pictures have other names."""
         return len(messages) == len(self.messages) and all(
-            theirs == (replace(ours, images=theirs.images) if ours.images else ours)
+            theirs == replace(ours, images=ours.images and theirs.images, briefing=theirs.briefing)
             for ours, theirs in zip(self.messages, messages, strict=True)
         )
 
@@ -175,8 +175,8 @@ def _write(saved: SavedAgent, path: Path) -> None:
     pictures = {Path(image) for message in saved.messages for image in message.images}
     names = {str(p): f"{n}{p.suffix}" for n, p in enumerate(pictures) if p.is_file()}
     images = {name: base64.b64encode(Path(p).read_bytes()).decode() for p, name in names.items()}
-    messages = tuple(
-        replace(m, images=tuple(names[p] for p in m.images if p in names)) if m.images else m
+    messages = tuple(  # a briefing holds the text of memory files, which are saved by name alone
+        replace(m, images=tuple(names[p] for p in m.images if p in names), briefing=None)
         for m in saved.messages
     )
     write_atomically(path, to_json(replace(saved, messages=messages, images=images)).encode())
@@ -230,6 +230,7 @@ def _adopted(saved: SavedAgent, media: Path) -> list[Message]:
             message,
             id=ids[message.id],
             covers=ids.get(message.covers, ""),
+            briefing=None,
             state="interrupted" if message.state in ("waiting", "running") else message.state,
             images=tuple(str(pictures[name]) for name in message.images if name in pictures),
             card=message.card and replace(message.card, checkpoints=(), media=(), exchange=""),

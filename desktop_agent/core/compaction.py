@@ -13,12 +13,23 @@ from desktop_agent.core.token_counts import PER_MESSAGE, TokenCounts, whole_text
 
 MOST_PASSES = 8  # bounds the wait after a switch from a huge window to a tiny one
 MOST_TOKENS = 4000
+MOST_QUOTED = 20_000  # tokens of the person's own messages
+SHORTEST_QUOTE = 120  # tokens; a message that long is never cut
 
 
 async def compact(
-    model: Model, messages: Sequence[Message], sizes: TokenCounts, room: int
+    model: Model,
+    messages: Sequence[Message],
+    said: Sequence[Message],
+    sizes: TokenCounts,
+    room: int,
+    keep: bool = True,
 ) -> Message:
-    """A summary of enough older messages that it and the rest take at most `room` tokens."""
+    """A summary of enough older messages that it and the rest take at most `room` tokens.
+
+    `said` are the person's own messages. Those that it stands in for are quoted beside it, since
+    any of them may hold a standing instruction. Without `keep`, only the last step stays.
+    """
     each = await sizes.messages(messages)
     question = max(at for at, message in enumerate(messages) if message.role == "user")
     limit = min(room // 5, MOST_TOKENS)
@@ -30,17 +41,22 @@ async def compact(
             "a model with a larger window.",
             fix=Fix.MODEL,
         )
+    quoted = min(spare // 4, MOST_QUOTED)
+    spare -= quoted
     each[question] = 0  # it is kept whatever happens, and paid for above
     cut, kept = len(messages), 0
     for at in range(len(messages) - 1, 0, -1):
         kept += each[at]
         # Keep the last step if it can be; otherwise leave room, so that compaction is rare.
-        if kept > (spare if cut == len(messages) else spare // 3):
+        if kept > (spare if cut == len(messages) else keep * spare // 3):
             break
         if messages[at].role != "tool":
             cut = at
     text, usage = await _summarise(model, messages[:cut], sizes, room - limit, limit)
-    return Message("summary", text, model=model.info.name, usage=usage, covers=messages[cut - 1].id)
+    staying = {message.id for message in (messages[question], *messages[cut:])}
+    words = await _quote([m.text for m in said if m.id not in staying], sizes, quoted)
+    covers = next(message.id for message in reversed(messages[:cut]) if message.id)
+    return Message("summary", text, data=words, model=model.info.name, usage=usage, covers=covers)
 
 
 async def complete(model: Model, request: Request) -> tuple[str, Usage]:
@@ -55,6 +71,23 @@ async def complete(model: Model, request: Request) -> tuple[str, Usage]:
             elif isinstance(part, Finish):
                 usage = part.usage or usage
     return text.strip(), usage
+
+
+async def _quote(said: Sequence[str], sizes: TokenCounts, room: int) -> str:
+    """The person's messages in `room` tokens. Long ones lose their middle, and then the list."""
+    heading = prompt("earlier-messages")
+    texts = [f"- {text.strip()}" for text in dict.fromkeys(said) if text.strip()]
+    first, *each = await sizes.each([heading, *texts])
+    room -= first + len(texts)
+    most = max(each, default=0)
+    while most > SHORTEST_QUOTE and sum(min(size, most) for size in each) > room:
+        most = max(most * 3 // 4, SHORTEST_QUOTE)
+    kept = {}
+    # From both ends inwards, since rules tend to be set at the start and amended later.
+    for at in sorted(range(len(texts)), key=lambda at: min(at, len(texts) - 1 - at)):
+        if (size := min(each[at], most)) <= room:
+            kept[at], room = await sizes.shorten(texts[at], most), room - size
+    return "\n".join((heading, *(kept[at] for at in sorted(kept)))) if kept else ""
 
 
 async def _summarise(

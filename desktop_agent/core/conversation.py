@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -31,6 +32,9 @@ log = logging.getLogger(__name__)
 
 SAVE_WITHIN = 0.4  # seconds of a streaming reply that a crash can cost
 LIVE_OUTPUT = 20_000  # characters of a running tool's output that its card keeps
+MOST_EVENTS = 50  # that can wait to be told to the model
+
+_UNSHOWN = ("head", "revision", "request", "all_logs", "events")  # state that no front end shows
 
 
 def branch_to(messages: Iterable[Message], head: str | None) -> list[Message]:
@@ -115,6 +119,10 @@ class Conversation:
         self.emit(MessageAdded(message))
         return message
 
+    def tell_model(self, text: str) -> None:
+        """Have the next request tell the model of something that has happened."""
+        self.state.events = (*self.state.events, (time.time(), text))[-MOST_EVENTS:]
+
     def begin_request(self, asked: Message) -> None:
         """Record the steps from now on under this message of the person's."""
         self.state.request = (asked.id, headline(asked.text, 100))
@@ -177,7 +185,7 @@ class Conversation:
         self._stored = True
         if key == "tasks":
             self.emit(TasksChanged(self.state.tasks))
-        elif key not in ("head", "revision", "request", "all_logs"):  # no front end shows these
+        elif key not in _UNSHOWN:
             self.emit(StateChanged(key))
 
     def _put_message(self, message: Message) -> None:

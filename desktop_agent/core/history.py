@@ -6,14 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import Message, ToolCall, marked
+from desktop_agent.core.messages import Briefing, Message, ToolCall, marked
 
 UNFINISHED = (
     "Interrupted before there was a result. It may have run in part: check before repeating."
 )
+NO_REPLY = "[No reply was given.]"
 
 
 def parse_arguments(call: ToolCall) -> dict[str, Any]:
+    if call.cut:
+        raise Problem(
+            f"The reply reached the model's length limit in the middle of this call to {call.name},"
+            " so it was not run. Do it in smaller parts."
+        )
     try:
         arguments = json.loads(call.arguments.strip() or "{}")
     except (ValueError, RecursionError) as error:
@@ -35,25 +41,33 @@ def call_identity(result: Message) -> object:
 
 
 def model_history(messages: Sequence[Message]) -> list[Message]:
-    """The messages as a model gets them, with exactly one result for each call."""
+    """The messages as a model gets them, with exactly one result for each call.
+
+    A reply's briefing moves to the message before it, which was the newest of its request.
+    """
     told: list[Message] = []
     results: dict[str, int] = {}  # where in `told` each open call's result goes
     for message in _since_summary(messages):
         if message.role == "user":
+            if told and told[-1].role == "user" and told[-1].briefing:
+                # Joining the two would change a message that has been sent.
+                told.append(Message("assistant", NO_REPLY, id=""))
             text = f"{message.data}\n\n{message.text}"
             told.append(replace(message, text=text, data="") if message.data else message)
-        elif message.role == "assistant" and told and message.calls:
-            told.append(replace(message, calls=tuple(map(_with_json, message.calls))))
-            results = {call.id: len(told) + n for n, call in enumerate(message.calls)}
-            told += (
-                Message("tool", UNFINISHED, message.id, state="interrupted", call=call)
-                for call in message.calls
-            )
-        elif message.role == "assistant" and told and message.text.strip():
-            if message.state != "running":  # else it is the reply that is being tried again
-                told.append(message)
+        elif message.role == "assistant" and told and message.state != "running":
+            if briefing := message.briefing:
+                told[-1] = replace(told[-1], briefing=_joined(told[-1].briefing, briefing))
+            if calls := tuple(map(_with_json, message.calls)):
+                told.append(replace(message, calls=calls, briefing=None))
+                results = {call.id: len(told) + n for n, call in enumerate(calls)}
+                told += (
+                    Message("tool", UNFINISHED, message.id, state="interrupted", call=call)
+                    for call in calls
+                )
+            elif message.text.strip():
+                told.append(replace(message, briefing=None) if briefing else message)
         elif message.call and (at := results.pop(message.call.id, None)):
-            told[at] = _tool_result(message)
+            told[at] = _result(message, told[at])
     return told
 
 
@@ -78,21 +92,31 @@ def _since_summary(messages: Sequence[Message]) -> Sequence[Message]:
         return messages
     start = next((at + 1 for at, m in enumerate(messages) if m.id == summary.covers), 0)
     rest = list(messages[start:])
-    if not summary.text:
+    text = "\n\n".join(
+        filter(None, (summary.text and marked("summary", summary.text), summary.data))
+    )
+    if not text:
         return rest
     if not any(message.role == "user" for message in rest):
         # The turn is still running, and what it was asked must stay word for word.
         asked = [message for message in messages[:start] if message.role == "user"][-1:]
         rest[:0] = [replace(message, id=summary.covers) for message in asked]
-    return [Message("user", marked("summary", summary.text), summary.covers), *rest]
+    return [Message("user", text, summary.covers), *rest]
 
 
-def _tool_result(result: Message) -> Message:
-    if result.card and (result.card.undone or result.card.partly_undone):
-        part = "" if result.card.undone else "some of "
-        note = f"[The user has since undone {part}its file changes.]"
-        return replace(result, text=f"{result.text}\n{note}")
-    return result if result.text else replace(result, text=UNFINISHED)
+def _joined(first: Briefing | None, second: Briefing) -> Briefing:
+    """The briefings of two requests with no message between them."""
+    if not first:
+        return second
+    kept = (each for each in first.news if each.event or not second.opening)
+    return Briefing((*kept, *second.news), second.opening or first.opening)
+
+
+def _result(result: Message, awaited: Message) -> Message:
+    """A result under the call that the model wrote, which `use_tool` may have wrapped."""
+    if result.text and result.call == awaited.call:
+        return result
+    return replace(result, text=result.text or UNFINISHED, call=awaited.call)
 
 
 def _with_json(call: ToolCall) -> ToolCall:

@@ -18,6 +18,7 @@ from desktop_agent.core.history import call_identity
 from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Finish, Model, Reasoning, Request, Text
 from desktop_agent.core.prompt import PromptBuilder
+from desktop_agent.core.toolbox import unwrapped
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class Loop:
         budget = self.calls.gate.budget
         while (reply := await self._reply()).calls:
             taken = budget.taken
-            results = await self.calls.run(reply.calls)
+            results = await self.calls.run([unwrapped(call) for call in reply.calls])
             if not self.loop_back:
                 break
             for result in results:
@@ -99,7 +100,7 @@ class Loop:
                     await self._wait(problem, tries)
 
     async def _reply(self) -> Message:
-        reply = _Reply(self.conversation)
+        reply = _Reply(self.conversation, self.prompt)
         try:
             return await self.with_retries(reply.stream)
         except BaseException as error:
@@ -118,8 +119,9 @@ class Loop:
 class _Reply:
     """The message that successive tries stream into."""
 
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, prompt: PromptBuilder) -> None:
         self._conversation = conversation
+        self._prompt = prompt
         self._id = ""
         self._unshown: list[Text | Reasoning] = []
 
@@ -164,7 +166,8 @@ class _Reply:
     def abandon(self, stopped: bool) -> None:
         self._show()
         if self._id and self._conversation.message(self._id).state == "running":
-            self._conversation.change(self._id, state="stopped" if stopped else "failed")
+            state = "stopped" if stopped else "failed"
+            self._conversation.change(self._id, state=state, briefing=self._prompt.briefing)
 
     def _finish(self, finish: Finish) -> Message:
         check_calls(len(finish.calls))
@@ -176,6 +179,7 @@ class _Reply:
             calls=calls,
             usage=finish.usage,
             replay=finish.replay,
+            briefing=self._prompt.briefing,
         )
         log.info("%s replied: %s", reply.model, finish.usage or "no usage given")
         if finish.cut and not calls:

@@ -25,6 +25,7 @@ class ToolCall:
     id: str
     name: str
     arguments: str  # as the model wrote them, which may not be JSON
+    cut: bool = False  # the reply ran into the model's length limit within it
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,38 @@ class Seen:
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    """Data that the model is given besides the messages: a memory file, the tasks, the time."""
+
+    key: str
+    text: str  # already marked
+    tokens: int | None = None
+    gone: str = ""  # what to say once it has gone; with this, a new version replaces the old
+    sources: tuple[str, ...] = ()  # the files and notes that it speaks of, which can be forgotten
+    event: bool = False  # it is told once, and stays in its place when the rest is told afresh
+    version: str = ""  # once told: a digest of the whole, of which `text` may be the changes
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """What is fixed at the start of a prompt, until it starts afresh."""
+
+    basis: str  # the model and the summary that it is for
+    facts: dict[str, str]  # as the system prompt gives them, such as the date
+    tools: str  # JSON
+    budget: int  # tokens for attachments
+    room: int  # tokens for messages
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    """What a request added to the prompt besides messages, kept so that later ones repeat it."""
+
+    news: tuple[Attachment, ...] = ()
+    opening: Opening | None = None  # if the prompt started afresh here
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     role: Role
     text: str = ""  # of a tool message: the result that the model gets
@@ -89,21 +122,13 @@ class Message:
     calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
     replay: dict[str, Any] | None = None  # opaque, for the provider that sent it alone
+    briefing: Briefing | None = None  # of the request that it answers
     # Tool
     call: ToolCall | None = None
     card: Card | None = None
     seen: Seen | None = None
     # Summary, and the card of a rewind
     covers: str = ""  # the last message that it stands in for
-
-
-@dataclass(frozen=True, slots=True)
-class Attachment:
-    """Live data that goes with every request while it exists: a memory file, the tasks."""
-
-    key: str
-    text: str  # already marked
-    tokens: int | None = None
 
 
 def marked(tag: str, text: str, **facts: object) -> str:

@@ -83,6 +83,8 @@ class ConversationState:
     locality = Field[Locality]("", key="reach", forked=True)
     families = Field[tuple[str, ...]]((), tuple, forked=True, reset=True)  # of tools, as loaded
     data = Field[Mapping[str, Any]]({}, saved=True, reset=True)  # that tools keep, by family
+    # News for the model, such as that a job has ended: when it happened, and its text
+    events = Field[tuple[tuple[float, str], ...]]((), _each(tuple), reset=True)
 
     # Goals
     goal = Field("", saved=True, reset=True)

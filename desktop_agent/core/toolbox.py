@@ -1,23 +1,42 @@
 """Which tools exist, and which of them a request offers."""
 
+import json
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 
 from desktop_agent.core.actions import Effect
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.history import parse_arguments
+from desktop_agent.core.messages import ToolCall
 from desktop_agent.core.model import ModelInfo, ToolSpec
 from desktop_agent.core.tools import FunctionTool, Tool
 
 USUAL = "usual"  # the family that is loaded from the start, for all but small models
+
+# The list of tools opens the prompt, so it must not change. Later ones are called through this.
+USE_TOOL = ToolSpec(
+    "use_tool",
+    "Call a tool that a <tool> tag has described.",
+    {
+        "type": "object",
+        "properties": {
+            "name": {"type": "string"},
+            "arguments": {"type": "object", "additionalProperties": True},
+        },
+        "required": ["name", "arguments"],
+    },
+)
 
 
 class Toolbox:
     """The tools that one agent has.
 
     `families` describes those that the model may load. `wanted` names further tools and
-    families to offer from the start. All are asked anew for each request.
+    families to offer from the start. All are asked anew for each request, and the prompt tells
+    the model what has changed.
     """
 
     def __init__(
@@ -35,6 +54,8 @@ class Toolbox:
 
     def find(self, name: str) -> Tool:
         tools = {tool.name: tool for tool in (*self._tools(), self._loader)}
+        if name == USE_TOOL.name not in tools:
+            raise Problem("use_tool takes a tool's `name`, and its `arguments` as an object.")
         if name not in tools:
             nearest = "".join(f" Did you mean {n}?" for n in get_close_matches(name, tools, 1))
             raise Problem(f"There is no tool named {name}.{nearest}")
@@ -55,7 +76,7 @@ class Toolbox:
             f"{n}: {about}" for n, about in self._families().items() if n in more
         ):
             loader = self._loader.spec
-            specs.append(replace(loader, description=f"{loader.description} {listing}"))
+            specs += replace(loader, description=f"{loader.description} {listing}"), USE_TOOL
         return tuple(specs)
 
     async def load_tools(self, family: str) -> str:
@@ -66,6 +87,19 @@ class Toolbox:
         state = self._conversation.state
         state.families = tuple(dict.fromkeys((*state.families, family)))
         return f"You now have: {', '.join(names)}."
+
+
+def unwrapped(call: ToolCall) -> ToolCall:
+    """The call that one of `use_tool` stands for; any other as it is."""
+    if call.name == USE_TOOL.name:
+        with suppress(Problem):
+            match parse_arguments(call):
+                case {"name": str(name), "arguments": str(arguments)}:
+                    return ToolCall(call.id, name, arguments)
+                case {"name": str(name), **rest}:  # models also put the arguments beside the name
+                    given = rest.pop("arguments", None) or rest
+                    return ToolCall(call.id, name, json.dumps(given, ensure_ascii=False))
+    return call
 
 
 def _required_only(spec: ToolSpec) -> ToolSpec:

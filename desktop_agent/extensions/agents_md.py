@@ -71,7 +71,8 @@ def _attachments(workspace: Workspace, home: Path, visited: Iterable[Path]) -> I
                     text = "(Left out for lack of room. Read the file before you work there.)"
                 room -= len(text)
                 shown = marked("conventions", text, file=workspace.name(path), note=_MEANING)
-                yield Attachment(f"conventions:{path}", shown)
+                gone = f"The conventions of {workspace.name(path)} no longer hold."
+                yield Attachment(f"conventions:{path}", shown, gone=gone)
                 if room < 0:
                     return
 

@@ -12,7 +12,6 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.documents import sources
 from desktop_agent.memory import folders
-from desktop_agent.memory.cache_split import CacheSplit
 from desktop_agent.memory.folder_scan import MAX_FOLDER_BYTES, Scan, Scanner
 from desktop_agent.memory.index import document_id
 from desktop_agent.memory.library import Library
@@ -50,7 +49,6 @@ class MemoryEntry:
         None  # the version last read; a failure stands until it changes
     )
     task: asyncio.Task[None] | None = None
-    cache_split: CacheSplit = field(default_factory=CacheSplit)
     scanner: Scanner = field(init=False)
 
     def __post_init__(self) -> None:

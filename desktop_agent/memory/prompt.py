@@ -18,7 +18,6 @@ MAX_WHOLE_TOTAL = 200_000
 MAX_LISTING = 2_000
 MAX_PASSAGES = 8
 _PASSAGES_TOKENS = 3_000
-_WORTH_SPLITTING = 500
 _PIECE = re.compile(r" ?[A-Z]?[a-z]{1,4}|[0-9]{1,2}|.", re.DOTALL)
 
 
@@ -40,10 +39,8 @@ def whole_cost(entry: MemoryEntry, numbered: bool) -> int:
     """Count the tokens that sending an entry whole would take."""
     assert entry.record
     lines = entry.record.lines if numbered else 0
-    wrappings = _as_marked_files(entry, ["", ""] if _may_split(entry) else [""])
-    return (
-        entry.record.tokens + 3 * lines + max(0, lines - 999) + sum(map(estimate_tokens, wrappings))
-    )
+    wrapping = estimate_tokens(_marked_file(entry, ""))
+    return entry.record.tokens + 3 * lines + max(0, lines - 999) + wrapping
 
 
 def choose_whole(entries: Sequence[MemoryEntry], budget: int, numbered: bool) -> set[MemoryEntry]:
@@ -70,17 +67,18 @@ def choose_whole(entries: Sequence[MemoryEntry], budget: int, numbered: bool) ->
     return fill(budget - reserve)
 
 
-def whole_file(entry: MemoryEntry, index: Index, numbered: bool) -> list[Attachment]:
+def whole_file(entry: MemoryEntry, index: Index, numbered: bool) -> Attachment:
     assert entry.record
     text = _text(index, entry.record.id).removesuffix("\n")
     if numbered and entry.record.lines:
         text = "\n".join(f"{n}| {line}" for n, line in enumerate(text.split("\n"), 1))
-    texts = _as_marked_files(entry, entry.cache_split.parts(text) if _may_split(entry) else [text])
-    cost, size = whole_cost(entry, numbered), sum(map(len, texts))
-    return [
-        Attachment(f"{kind}:{entry.source}", part, cost * len(part) // size)
-        for kind, part in zip(("file", "rest"), texts, strict=False)
-    ]
+    return Attachment(
+        f"file:{entry.source}",
+        _marked_file(entry, text),
+        whole_cost(entry, numbered),
+        gone=f"{entry.name} is no longer shown whole. Do not rely on the earlier copy.",
+        sources=(entry.source,),
+    )
 
 
 def listing(entry: MemoryEntry, room: int) -> str:
@@ -115,31 +113,33 @@ def status_line(entry: MemoryEntry) -> str:
 def attachments(
     entries: Sequence[MemoryEntry], index: Index, question: str, budget: int, numbered: bool
 ) -> list[Attachment]:
-    """Build the attachments, in an order that changes little between requests: passages last."""
+    """Build the attachments: whole files, listings, what is not sent, and passages."""
     chosen = choose_whole(entries, budget, numbered)
     entries = sorted(entries, key=lambda entry: not entry.pinned)
-    result = [
-        part for entry in entries if entry in chosen for part in whole_file(entry, index, numbered)
-    ]
+    result = [whole_file(entry, index, numbered) for entry in entries if entry in chosen]
     left = budget - sum(attachment.tokens or 0 for attachment in result)
     rest = [entry for entry in entries if entry not in chosen]
     room = min(left, max(_overview_room(rest, budget), left // 3))
     unlisted = []
     for entry in rest:
         if _is_listed(entry) and (text := listing(entry, listing_room(rest, budget))):
-            result.append(Attachment(f"folder:{entry.source}", text))
+            gone = f"The listing of {entry.name} no longer holds."
+            result.append(
+                Attachment(f"folder:{entry.source}", text, gone=gone, sources=(entry.source,))
+            )
             left -= estimate_tokens(text)
             room -= estimate_tokens(text)
         else:
             unlisted.append(entry)
     if text := _statuses(unlisted, room):
-        result.append(Attachment("memory", text))
+        gone, sources = "The earlier <memory> no longer holds.", (e.source for e in unlisted)
+        result.append(Attachment("memory", text, gone=gone, sources=tuple(sources)))
         left -= estimate_tokens(text)
     searched = [entry for entry in rest if entry.content]
     # A small window means a slow model, which should not have to read all that would fit.
     room = min(left, _PASSAGES_TOKENS, max(budget // 2, 400))
     if text := best_passages(searched, index, question, room, or_openings=True):
-        result.append(Attachment("passages", text))
+        result.append(Attachment("passages", text, sources=tuple(e.source for e in searched)))
     return result
 
 
@@ -196,20 +196,11 @@ def _citation(name: str, passage: Passage) -> str:
     return f"[{title}]({link(name)}{fragment})"
 
 
-def _may_split(entry: MemoryEntry) -> bool:
-    return entry.record is not None and entry.record.tokens >= _WORTH_SPLITTING
-
-
-def _as_marked_files(entry: MemoryEntry, parts: list[str]) -> list[str]:
+def _marked_file(entry: MemoryEntry, text: str) -> str:
     facts = {"name": entry.name, "path": printable(entry.source), "link": link(entry.name)}
     if entry.content and entry.content.note:
         facts["note"] = entry.content.note
-    if len(parts) == 1:
-        return [marked("file", parts[0], **facts)]
-    return [
-        marked("file", parts[0], **facts, part="1 of 2: the start; the file goes on in part 2"),
-        marked("file", parts[1], name=entry.name, part="2 of 2: the rest, to its end"),
-    ]
+    return marked("file", text, **facts)
 
 
 def _is_listed(entry: MemoryEntry) -> bool:

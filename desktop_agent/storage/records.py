@@ -1,10 +1,20 @@
 """Messages as JSON, for the database and for saved agents."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import fields, replace
 from typing import Any
 
-from desktop_agent.core.messages import Card, Message, Seen, ToolCall, Usage
+from desktop_agent.core.messages import (
+    Attachment,
+    Briefing,
+    Card,
+    Message,
+    Opening,
+    Seen,
+    ToolCall,
+    Usage,
+)
 from desktop_agent.core.workspace import Change
 
 
@@ -23,6 +33,8 @@ def to_message(record: dict[str, Any]) -> Message:
         record["usage"] = Usage(**record["usage"])
     if "seen" in record:
         record["seen"] = Seen(**record["seen"])
+    if "briefing" in record:
+        record["briefing"] = _briefing(**record["briefing"])
     if "images" in record:
         record["images"] = tuple(record["images"])
     if "card" in record:
@@ -36,6 +48,13 @@ def to_message(record: dict[str, Any]) -> Message:
     elif record.get("state") == "running":
         record["state"] = "interrupted"
     return Message(**record)
+
+
+def _briefing(
+    news: Iterable[dict[str, Any]] = (), opening: dict[str, Any] | None = None
+) -> Briefing:
+    told = (replace(Attachment(**each), sources=tuple(each.get("sources", ()))) for each in news)
+    return Briefing(tuple(told), Opening(**opening) if opening else None)
 
 
 def _given(value: Any) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from desktop_agent.workspace.edits import Edit
 
 Span = tuple[int, int]
 
-_FILE = re.compile(r'^<file name="([^"\n]*)"([^\n]*)>\n(.*?)\n</file>', re.M | re.S)
+_FILE = re.compile(r'^<file name="[^\n]*>\n(.*?)\n</file>', re.M | re.S)
 _ESCAPED_END = re.compile(r"(?i)<\\/(?=file\s*>)")
 _LINE_NUMBER = re.compile(r"^\d+\| ", re.M)
 
@@ -82,14 +82,8 @@ def _records(sent: Sequence[Message], messages: Sequence[Message]) -> Iterator[S
 
 def _whole_files(sent: Sequence[Message]) -> Iterator[str]:
     """Each text that a file from memory or `--r` may have had, going by how it was sent."""
-    starts: dict[str, str] = {}
     for message in sent:
-        for name, facts, body in _FILE.findall(message.text) if message.role != "assistant" else ():
+        for body in _FILE.findall(message.text) if message.role != "assistant" else ():
             text = _ESCAPED_END.sub("</", body)
-            if ' part="1 of 2' in facts:
-                starts[name] = text
-                continue
-            if ' part="2 of 2' in facts:
-                text = f"{starts.get(name, '')}\n{text}"
             for lines in {text, _LINE_NUMBER.sub("", text)}:
                 yield from (lines, f"{lines}\n")

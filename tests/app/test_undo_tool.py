@@ -38,7 +38,7 @@ async def test_in_mid_request_it_means_what_that_has_done(made, server, person, 
     server.script(commands("touch c"), using("undo"), "That was wrong.")
     await person.say("One more", YES, YES)
     assert sorted(os.listdir(folder)) == ["a", "b"]
-    assert "has since undone" in server.requests[-1]["messages"][-3]["content"]
+    assert "has since undone" in server.requests[-1]["messages"][-1]["content"]
 
 
 async def test_it_covers_no_other_conversation(made, server, app, folder):

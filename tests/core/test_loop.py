@@ -8,7 +8,7 @@ from desktop_agent.core.errors import Fix
 from desktop_agent.core.events import Done, Retrying, Started, TextDelta
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.tools import tool
-from tests.support.chat import YES, Person, commands, sent, until, using
+from tests.support.chat import YES, Person, commands, offered, sent, until, using
 from tests.support.server import Error, Raw, Reply, call
 
 
@@ -41,7 +41,12 @@ async def test_stop_before_the_first_token_sends_no_empty_turn(server, chat, per
     chat.stop()
     await chat.wait()
     await person.say("Second")
-    assert [m["role"] for m in server.requests[1]["messages"]] == ["system", "user"]
+    assert [m["role"] for m in server.requests[1]["messages"]] == [
+        "system",
+        "user",
+        "assistant",
+        "user",
+    ]
     assert person.saw(Done)[0].stopped
 
 
@@ -161,9 +166,9 @@ async def test_messages_sent_meanwhile_wait_their_turn(server, chat, person):
 async def test_a_family_loads_on_request_and_works_without(server, person):
     server.script(using("list_jobs"), using("load_tools", family="code"), "Done.")
     await person.say("Go")
-    offered = [{t["function"]["name"] for t in r["tools"]} for r in server.requests]
     assert person.results[0].state == "done"
-    assert "run_python" not in offered[1] and "run_python" in offered[2]
+    assert "run_python" not in offered(server.requests[1])
+    assert "run_python" in offered(server.requests[2])
 
 
 async def test_the_model_and_the_person_share_the_tasks(server, chat, person):

@@ -3,15 +3,11 @@ import json
 import os
 import re
 import sys
-from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.memory import folders
-from desktop_agent.memory.cache_split import CacheSplit
 from desktop_agent.memory.files import Location
 from desktop_agent.system.tokens import count
 from tests.support import documents
@@ -45,28 +41,6 @@ async def test_each_request_reflects_the_disk(memory, folder):
     assert "third" in await sent(memory)
     memory.remove(str(path))
     assert await sent(memory) == ""
-
-
-async def test_the_start_of_a_growing_file_is_sent_unchanged(memory, folder):
-    start, requests = prose(1, 100), []
-    await memory.add(str(tree(folder, {"log": start}) / "log"))
-    for steps in range(5):
-        tree(folder, {"log": start + "\nA step." * steps})
-        requests.append(await memory.attachments("", 10_000))
-    assert [len(request) for request in requests] == [1, 1, 2, 2, 2]
-    head, rest = requests[-1]
-    assert head == replace(requests[2][0], tokens=head.tokens) and start in head.text
-    assert (head.text + rest.text).count("A step.") == 4
-    assert count(head.text) + count(rest.text) <= head.tokens + rest.tokens
-    assert await memory.view("log") == f"{head.text}\n\n{rest.text}"
-    tree(folder, {"log": start.replace("\n", " Edited.\n", 1)})
-    assert "Edited." in (text := await sent(memory)) and "A step." not in text
-
-
-@given(st.lists(st.text("a\n", max_size=12), max_size=8))
-def test_the_parts_of_a_file_add_up_to_its_newest_version(versions):
-    parts = CacheSplit()
-    assert ["\n".join(parts.parts(text)) for text in versions] == versions
 
 
 async def test_a_file_swapped_for_a_link_is_not_followed(memory, folder):

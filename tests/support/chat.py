@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import subprocess
 import sys
 
@@ -82,6 +83,17 @@ def using(name, /, **arguments):
 def sent(request):
     """All the text of a request's messages."""
     return "\n".join(message.get("content") or "" for message in request["messages"])
+
+
+def typed(message):
+    """The text of a user's message in a request, without the time that goes before it."""
+    return re.sub(r"\A<time>\n.*\n</time>\n\n", "", message["content"])
+
+
+def offered(request):
+    """The names of the tools that a request lists, or describes in its messages."""
+    listed = [tool["function"]["name"] for tool in request["tools"]]
+    return listed + re.findall(r'^<tool name="(.*)">$', sent(request), re.M)
 
 
 def cli(*arguments, input="", cwd=None, **env):

@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from desktop_agent.app.agents.attachments import Attachments
 from desktop_agent.app.agents.billing import UsageEstimating
 from desktop_agent.app.agents.context import RunnerContext
 from desktop_agent.app.agents.reverting import reverting
 from desktop_agent.app.agents.routing import AUTO, ModelRouter
-from desktop_agent.app.agents.system_prompt import system_prompt
+from desktop_agent.app.agents.system_prompt import facts, system_prompt
 from desktop_agent.core.actions import Action, Grant
 from desktop_agent.core.calls import CallRunner
 from desktop_agent.core.compaction import complete
@@ -19,13 +20,12 @@ from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.events import StateChanged, Working
 from desktop_agent.core.loop import Loop
-from desktop_agent.core.messages import Attachment, Message, ToolCall, marked, new_id
+from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Model, ModelInfo, Request
 from desktop_agent.core.prompt import PromptBuilder, PromptSources
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.toolbox import Toolbox
 from desktop_agent.core.tools import Tool
-from desktop_agent.extensions.agents_md import Visits
 from desktop_agent.models.router import Needs
 from desktop_agent.models.server_model import ServerModel
 from desktop_agent.storage.profiles import Profile
@@ -52,7 +52,6 @@ class AgentRunner:
         services, overrides = context.services, context.overrides
         self.context = context
         self.conversation = conversation
-        self._visits = Visits(self.conversation)
         self.parent = parent
         self.claim = claim
         self._progress: Progress | None = None
@@ -94,8 +93,9 @@ class AgentRunner:
         )
         self.toolbox = Toolbox(conversation, self.tools, self._families, lambda: self.profile.tools)
         sources = PromptSources(
-            lambda model: system_prompt(self.profile, model, conversation.workspace),
-            self._attachments,
+            lambda model, facts: system_prompt(self.profile, model, conversation.workspace, facts),
+            lambda: facts(conversation.workspace),
+            Attachments(context, conversation, self.tool_context.secrets, lambda: self.profile),
             self.toolbox,
             services.tokens,
             None if parent else overrides.history,
@@ -252,28 +252,3 @@ class AgentRunner:
             | FAMILIES
             | {"agents": f"{FAMILIES['agents']}: {', '.join(agents)}"}
         )
-
-    async def _attachments(self, question: str, budget: int) -> list[Attachment]:
-        sizes, notes = self.prompt.sizes, await self.context.services.history.notes()
-        lists = {
-            "notes": "\n".join(f"{note.number}. {note.text}" for note in notes),
-            "tasks": str(self.conversation.tasks),
-        }
-        own = [
-            Attachment(name, marked(name, await sizes.shorten(text, budget // 6)))
-            for name, text in lists.items()
-            if text
-        ]
-        skills = self.context.services.extensions.skills
-        workspace, room = self.conversation.workspace, budget // 2
-        for found in await skills.attachments(workspace, question, self._visits.paths()):
-            text = await sizes.shorten(found.text, max(min(budget // 4, room), 100))
-            own.append(Attachment(found.key, text))
-            room -= sum(await sizes.each([text], room // 2))
-        budget -= sum(await sizes.each([attachment.text for attachment in own], budget // 6))
-        files = await self.context.memory.attachments(question, budget)
-        return [*own, *(files and await asyncio.to_thread(self._masked, files))]
-
-    def _masked(self, files: list[Attachment]) -> list[Attachment]:
-        mask = self.tool_context.secrets.current()
-        return [replace(file, text=mask(file.text)) for file in files]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -16,18 +17,24 @@ from desktop_agent.system.text import decode
 LONGEST_PROMPT = 1_000_000  # bytes
 
 
-def system_prompt(profile: Profile, model: ModelInfo, workspace: Workspace) -> str:
+def facts(workspace: Workspace) -> dict[str, str]:
+    """The tags that keep their first value in a prompt. The model hears of a change as news."""
+    folders = " and ".join(map(str, workspace.folders))
+    return {"date": f"{datetime.now():%A %Y-%m-%d}", "workspace": folders}
+
+
+def system_prompt(
+    profile: Profile, model: ModelInfo, workspace: Workspace, facts: Mapping[str, str]
+) -> str:
     """The profile's prompt with its tags filled in. Braces around other words stay as they are."""
-    now = datetime.now()
     tags = {
         "name": profile.name,
         "description": profile.description,
-        "date": f"{now:%A %Y-%m-%d}",
-        "time": f"{now:%H:%M}",
+        "time": f"{datetime.now():%H:%M}",
         "system": host.name,
         "shell": host.shell.name,
-        "workspace": " and ".join(map(str, workspace.folders)),
         "model": model.name,
+        **facts,
     }
     tags["default"] = prompt("system-small" if model.weak else "system").format(**tags)
     file = workspace.root / os.path.expanduser(profile.prompt_file)

@@ -7,6 +7,13 @@ from re import sub
 
 from desktop_agent.core.events import Event
 
+# Functions, what is kept for the model alone, and bytes.
+_HIDDEN = {
+    *("run", "describe", "restate", "operations"),
+    *("replay", "briefing"),
+    *("versions", "old_image", "new_image"),
+}
+
 
 def event_json(event: Event) -> str:
     """One line, whose `type` is the event's name in snake case."""
@@ -16,18 +23,7 @@ def event_json(event: Event) -> str:
 
 def plain(value: object) -> dict[str, object]:
     assert is_dataclass(value)
-    # Functions, a provider's opaque data, and bytes.
-    hidden = (
-        "run",
-        "describe",
-        "restate",
-        "operations",
-        "replay",
-        "versions",
-        "old_image",
-        "new_image",
-    )
-    return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in hidden}
+    return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in _HIDDEN}
 
 
 def plain_value(value: object) -> object:
