@@ -5,7 +5,7 @@ import json
 import pytest
 
 from desktop_agent.core.messages import Message
-from tests.support.chat import NO, YES, Person, commands, sent, typed, using
+from tests.support.chat import NO, YES, Person, as_typed, commands, sent, using
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +38,7 @@ async def test_a_named_file_goes_with_the_message(server, person, text):
 )
 async def test_ordinary_text_stays_text(server, person, text):
     await person.say(text)
-    assert typed(server.requests[0]["messages"][-1]) == text
+    assert as_typed(server.requests[0]["messages"][-1]) == text
 
 
 async def test_a_missing_file_costs_no_message(server, chat, person):

@@ -85,7 +85,7 @@ def sent(request):
     return "\n".join(message.get("content") or "" for message in request["messages"])
 
 
-def typed(message):
+def as_typed(message):
     """The text of a user's message in a request, without the time that goes before it."""
     return re.sub(r"\A<time>\n.*\n</time>\n\n", "", message["content"])
 

@@ -12,7 +12,7 @@ from mcp import Client
 
 from desktop_agent.core.actions import Decision, Grant
 from desktop_agent.core.errors import Problem
-from tests.support.chat import NO, YES, sent, until, using
+from tests.support.chat import NO, YES, offered, sent, until, using
 from tests.support.mcp import Vault, gone, pasted, sample, servers_at, serving, use
 
 TOKEN = "tok-hunter2-secret"
@@ -53,7 +53,7 @@ async def test_calls_ask_and_always_covers_one_tool_of_one_server(app, server, p
     assert [a.actions[0].title for a in person.approvals] == ["calc: add", "calc: mixed"]
     assert [m.state for m in person.results] == ["done", "done", "done", "rejected"]
     assert '<result server="calc">\n5\n</result>' in sent(server.requests[-1])
-    before, after = ([t["function"]["name"] for t in r["tools"]] for r in server.requests[:2])
+    before, after = map(offered, server.requests[:2])
     assert not any(name.startswith("mcp") for name in before)
     assert {"read_file", "mcp__calc__read_file", "mcp__calc__process_id"} < set(after)
     assert len(set(after)) == len(after) == len(before) + 9

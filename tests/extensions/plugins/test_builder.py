@@ -5,7 +5,7 @@ import pytest
 from desktop_agent.app.app import App
 from desktop_agent.core.actions import Effect, Grant
 from desktop_agent.core.errors import Problem
-from tests.support.chat import NO, YES, sent, using
+from tests.support.chat import NO, YES, offered, sent, using
 from tests.support.plugins import draft, prepared, put, row, source, used
 
 BUILD = using("build_plugin", name="twice", request="Double a number.")
@@ -25,7 +25,7 @@ async def test_from_no_such_tool_to_repair_use_restart_and_rollback(
     missing, _, use = person.results
     assert "no tool named double" in missing.text and use.text == "8"
     assert "The last call of double returned 5." in sent(server.requests[3])
-    assert "double" in [tool["function"]["name"] for tool in server.requests[4]["tools"]]
+    assert "double" in offered(server.requests[4])
     (approval,) = person.approvals
     assert approval.personal
     for shown in ("no files, no network", "passed: test_doubles", "return n * 2", TESTS):

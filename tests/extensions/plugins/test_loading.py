@@ -57,6 +57,7 @@ async def test_fifty_plugins_start_no_process_and_cost_the_prompt_little(home, s
     await person.say("Hi.")
     for number in range(50):
         put(home, f"p{number}", source(f"@tool\ndef tool_{number}():\n return {number}"))
+    await person.say("/clear history")
     await person.say("Hi.")
     few, many = (len(json.dumps(request["tools"])) for request in server.requests)
     assert few < many < few + 500

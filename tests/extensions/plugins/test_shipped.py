@@ -24,8 +24,10 @@ async def test_they_are_offered_by_family_and_can_be_switched_off(server, person
     await person.say("Hi.")
     await plugins.enable("wikipedia", False)
     await person.say("Hi.")
-    before, after = (json.dumps(request["tools"]) for request in server.requests)
-    assert "Read Wikipedia" in before and "Wikipedia" not in after and "send mail" not in before
+    before = json.dumps(server.requests[0]["tools"])
+    after = server.requests[1]["messages"][-1]["content"]
+    assert "Read Wikipedia" in before and "send mail" not in before
+    assert '<tool name="load_tools">' in after and "Wikipedia" not in after
     assert (await row(plugins, "wikipedia")).state == "off"
     with pytest.raises(Problem, match="not deleted"):
         await plugins.delete("wikipedia")
