@@ -34,7 +34,7 @@ _VARIABLE = (  # a line of an environment, in a file, a diff or a search
 )
 _PAIR = (
     r"(?<![\w.-])([\w.-]{1,80}+)[\"']?[ \t]{0,40}+(?::=|=>|=|:(?!//))[ \t]{0,40}+"
-    r"(?:\"((?:[^\"\\\n]|\\.){0,8000}+)\"|'([^'\n]{0,8000}+)'|(?![{\[])([^\n]{1,8000}+))"
+    r"(?:\"((?>(?:[^\"\\\n]|\\.){0,8000}))\"|'([^'\n]{0,8000}+)'|(?![{\[])([^\n]{1,8000}+))"
 )
 _PASSWORD = r"pass(?:word|wd|phrase)s?|(?:^|_)pass(?:_|$)|_pwd$"
 _SECRET_NAME = rf"{_PASSWORD}|secret|token(?:_|$)|credentials|(?:api|access|private|master)_?key"

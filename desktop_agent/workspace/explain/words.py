@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 _PIECE = re.compile(
     r"""(?P<plain>[^\s'"\\$`|&;<>()]+) | \\(?P<escaped>[^\n]) | '(?P<single>[^']*)'
-    | "(?P<double>(?:[^"\\]|\\.)*+)" | \$(?P<name>\w+|[?$\#]) | \$\{(?P<braced>\w+)\}""",
+    | "(?P<double>(?>(?:[^"\\]|\\.)*))" | \$(?P<name>\w+|[?$\#]) | \$\{(?P<braced>\w+)\}""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _QUOTED = re.compile(
