@@ -1,19 +1,19 @@
 """One open conversation: the operations that a front end sends, and the turns that they start."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
-from copy import deepcopy
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from importlib import import_module
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from desktop_agent.app import compose
 from desktop_agent.app.agents.overrides import Overrides
-from desktop_agent.app.agents.routing import AUTO
+from desktop_agent.app.chat_dispatch import Dispatcher
+from desktop_agent.app.chat_memory import stored_memory
+from desktop_agent.app.chat_turns import TurnRunner
+from desktop_agent.app.chat_warming import import_agent, warm_commands
 from desktop_agent.app.message_box import MessageBox
 from desktop_agent.app.request_cards import RequestCards
 from desktop_agent.app.services import Services
@@ -22,32 +22,28 @@ from desktop_agent.app.undo import Undo
 from desktop_agent.app.usage import UsageMeter
 from desktop_agent.app.writer_lock import WriterLock
 from desktop_agent.core.actions import Approval, Decision, Question
-from desktop_agent.core.commands import ChatCommand, find_command
+from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.conversation import Conversation
-from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged, Working
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Event, Failed, StateChanged, Working
 from desktop_agent.core.gate import Gate
 from desktop_agent.core.messages import Message
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.state import QueuedMessage
 from desktop_agent.core.tasks import Tasks
-from desktop_agent.core.text import counted, headline
+from desktop_agent.core.text import counted
 from desktop_agent.core.tools import Context
 from desktop_agent.core.undo import RequestCard
 from desktop_agent.documents.pictures import is_picture
 from desktop_agent.documents.sources import is_address, resolved
 from desktop_agent.memory.files import Memory
 from desktop_agent.system.paths import default_workspace
-from desktop_agent.system.platform import host
 from desktop_agent.workspace.output import KEPT_LOGS
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:
     from desktop_agent.app.agents.runner import AgentRunner
     from desktop_agent.app.approvals.review import Review
-
-log = logging.getLogger(__name__)
 
 LONGEST_MESSAGE = 20_000_000  # characters
 
@@ -83,8 +79,6 @@ class Chat:
         self.services = services
         self.overrides = overrides
         self.progress: Progress | None = None  # what the turn is waiting for
-        self.failure: Failed | None = None  # how the last turn ended, if badly
-        self.stopped = False
         self.gate = Gate(
             services.permissions, conversation.emit, self.send, self._is_outdated, self._add_folders
         )
@@ -95,13 +89,7 @@ class Chat:
             lambda: conversation.emit(StateChanged("jobs")),
             logged=self._note_log,
         )
-        self.memory = Memory(
-            services.library,
-            self.state.memory,
-            self._memory_changed,
-            lambda: services.settings.now.memory_limit,
-            lambda: services.settings.now.line_numbers,
-        )
+        self.memory = stored_memory(conversation, services)
         self.meter = UsageMeter(conversation, services.spending)
         self.lock = WriterLock(
             conversation, services.history, services.lock_file(self.id), self._load_memory
@@ -113,7 +101,16 @@ class Chat:
         )
         self._builtin_commands = builtin_commands
         self._attended = attended
-        self._turn: asyncio.Task[None] | None = None
+        self.dispatcher = Dispatcher(
+            conversation,
+            services,
+            self.box,
+            lambda: self.runner,
+            lambda: self.commands if overrides.check_commands else (),
+            partial(CommandContext, chat=self),
+            self.remember,
+        )
+        self._turns = TurnRunner(conversation.emit, self.box, self._turn, self.dispatcher.run_next)
         self.box.return_queue()
         conversation.subscribe(self._on_event)
 
@@ -146,7 +143,16 @@ class Chat:
 
     @property
     def busy(self) -> bool:
-        return self._turn is not None
+        return self._turns.busy
+
+    @property
+    def failure(self) -> Failed | None:
+        """How the last turn ended, if badly."""
+        return self._turns.failure
+
+    @property
+    def stopped(self) -> bool:
+        return self._turns.stopped
 
     @property
     def idle(self) -> bool:
@@ -203,8 +209,7 @@ class Chat:
             )
         if text.strip():
             self.box.enqueue(text, data)
-            if not self.busy:
-                self._start(self._send_next)
+            self._turns.start_queued()
 
     def retry(self, message: str = "") -> None:
         """Have a reply written again, on a new branch; with none named, the one that failed."""
@@ -213,7 +218,7 @@ class Chat:
             self.timeline.back_to_reply(message)
             await self.runner.answer(stronger=bool(message))
 
-        self._start(retry)
+        self._turns.start(retry)
 
     def resume(self) -> None:
         interrupted = any(task.state == "interrupted" for task in self.conversation.tasks)
@@ -226,7 +231,7 @@ class Chat:
             self.conversation.add(Message("user", "Run that."))
             await self.runner.call("run_command", command=command)
 
-        self._start(run)
+        self._turns.start(run)
 
     def explain_and_fix(self, message: str) -> None:
         self.send(prompt("fix"), compose.outputs([self.conversation.message(message)]))
@@ -250,9 +255,7 @@ class Chat:
     def stop(self) -> None:
         """End the turn, and withdraw the approved steps."""
         self.budget.withdraw()
-        if self._turn and not self._turn.cancelling():
-            self._turn.cancel()
-            self.box.return_queue()
+        self._turns.stop()
 
     # Operations on the state
 
@@ -315,16 +318,11 @@ class Chat:
         await self._import_runner()
         await self.runner.warm(lambda: self.busy)
         if commands:
-            with suppress(Problem, OSError):  # it is reported when it matters
-                await self.shell.warm()
-                await asyncio.to_thread(self._warm_sandbox)
-                await self.services.changes.warm()
-                await asyncio.to_thread(host.why_no_journal)
+            await warm_commands(self.shell, self.services, self.conversation.workspace)
 
     async def wait(self) -> None:
         """Until the turn, and any queued after it, is over."""
-        while self._turn:
-            await asyncio.wait([self._turn])
+        await self._turns.wait()
 
     async def close(self) -> None:
         self.stop()
@@ -334,39 +332,9 @@ class Chat:
 
     # A turn
 
-    async def user_message(self, text: str, data: str = "") -> Message:
-        """The message for what was typed, with its files and the pictures that were waiting."""
-        library, report = self.services.library, self.runner.report
-        try:
-            message = await compose.message(
-                text, data, self.conversation, library, self.remember, report
-            )
-        finally:
-            report(None)
-        if (images := self.state.images) and self.model != AUTO:
-            await self.runner.check_vision()
-        self.box.set_pictures(())
-        self.state.title = self.state.title or headline(text)
-        return replace(message, images=images)
-
-    def _start(self, work: Callable[[], Awaitable[None]]) -> None:
-        stopping = self._turn
-        if stopping and not stopping.cancelling():
-            raise Problem("Wait for the reply to end, or stop it first.")
-
-        def begin(_: object = None) -> None:
-            if not self.busy:
-                self._turn = asyncio.create_task(self._run_turn(work))
-                self._turn.add_done_callback(self._turn_ended)
-                self.conversation.emit(Started())
-
-        if stopping:
-            stopping.add_done_callback(begin)
-        else:
-            begin()
-
-    async def _run_turn(self, work: Callable[[], Awaitable[None]]) -> None:
-        self.failure = None
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """What comes before and after the work of every turn."""
         await self._import_runner()
         self.gate.begin_turn()
         self.meter.begin_turn()
@@ -378,70 +346,15 @@ class Chat:
             if self._requests.has_steps:
                 await self.refresh_cards()  # so that the model hears of any Undo
             try:
-                await work()
+                yield
             finally:
                 await self.gate.finishing.end()
                 with suppress(Problem):
                     await self._requests.end_turn()
 
-    def _turn_ended(self, turn: asyncio.Task[None]) -> None:
-        self._turn, self.stopped = None, turn.cancelled()
-        error = None if turn.cancelled() else turn.exception()
-        if error:
-            problem = as_problem(error)
-            log.warning("%s", problem, exc_info=None if problem is error else error)
-            self.failure = Failed(str(problem), problem.fix)
-            self.box.return_queue()
-            self.conversation.emit(self.failure)
-        self.conversation.emit(Done(self.stopped))
-        if self.state.queue and not self.busy:
-            self._start(self._send_next)
-
-    async def _send_next(self) -> None:
-        await self.services.extensions.refresh()
-        if not (queued := next(iter(self.state.queue), None)):
-            return
-        command = find_command(self.commands, queued.text)
-        if command and self.overrides.check_commands:
-            self.box.dequeue(queued)
-            await self._run_chat_command(command, queued)
-        else:
-            message = await self.user_message(queued.text, queued.data)
-            self.box.dequeue(queued)
-            self.conversation.add(message)
-            await self.runner.answer()
-
-    async def _run_chat_command(self, command: ChatCommand, queued: QueuedMessage) -> None:
-        head, tools = self.state.head, self.runner.tool_context
-        before = self.state.data.get("", {})  # shared with tools of no family
-        context = CommandContext(
-            conversation=self.conversation,
-            secrets=tools.secrets,
-            permit=tools.permit,
-            complete=tools.complete,
-            data=deepcopy(before),
-            chat=self,
-            enclosed=queued.data,
-        )
-        try:
-            said = await command.run(queued.text, context)
-        except BaseException:
-            if self.state.head == head:  # it is nowhere else now
-                self.box.give_back(queued.text, queued.data)
-            raise
-        if context.data != before:
-            self.conversation.set_tool_data({"": context.data})
-        if said:
-            self.tell(said)
-
     async def _import_runner(self) -> None:
-        def load() -> None:
-            import_module("desktop_agent.app.agents.subagents")
-            import_module("desktop_agent.tools.builtin").load_schemas()
-            self._builtin_commands()
-
         if "runner" not in vars(self):
-            await asyncio.to_thread(load)
+            await import_agent(self._builtin_commands)
 
     async def _is_outdated(self, approval: Approval) -> bool:
         return "review" in vars(self) and await self.review.is_outdated(approval)
@@ -453,19 +366,10 @@ class Chat:
         if isinstance(event, Working):
             self.progress = event.progress
         elif event == StateChanged("budget") and self.budget.open:
-            self._warm_sandbox()
+            self.services.sandbox.warm(self.conversation.workspace)
 
     def _note_log(self, number: int) -> None:
         self.state.all_logs = (*self.state.all_logs[-KEPT_LOGS:], number)
 
-    def _warm_sandbox(self) -> None:
-        self.services.sandbox.warm(self.conversation.workspace)
-
     def _load_memory(self) -> None:
         self.memory.adopt(self.state.memory)
-
-    def _memory_changed(self) -> None:
-        if (entries := tuple(self.memory.state())) != self.state.memory:
-            self.state.memory = entries
-        else:  # only what is shown of it, such as progress
-            self.conversation.emit(StateChanged("memory"))

@@ -112,7 +112,9 @@ async def goal(context: CommandContext, text: str) -> None:
     if not text:
         raise Problem("State the goal, as in /goal sort my photos by year.")
     chat = context.chat
-    await goals.plan_and_run(chat.runner, await chat.user_message(text, context.enclosed))
+    await goals.plan_and_run(
+        chat.runner, await chat.dispatcher.user_message(text, context.enclosed)
+    )
 
 
 @command

@@ -12,6 +12,10 @@ class MessageBox:
     def __init__(self, state: ConversationState) -> None:
         self._state = state
 
+    @property
+    def queue(self) -> tuple[QueuedMessage, ...]:
+        return self._state.queue
+
     def set_draft(self, text: str) -> None:
         self._state.draft = text
         if not text:

@@ -1,0 +1,84 @@
+"""Hands what the person has sent to a chat command, or to the agent."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from desktop_agent.app import compose
+from desktop_agent.app.agents.routing import AUTO
+from desktop_agent.app.message_box import MessageBox
+from desktop_agent.app.services import Services
+from desktop_agent.core.commands import ChatCommand, find_command
+from desktop_agent.core.conversation import Conversation
+from desktop_agent.core.messages import Message
+from desktop_agent.core.state import QueuedMessage
+from desktop_agent.core.text import headline
+from desktop_agent.core.tools import Context
+
+if TYPE_CHECKING:
+    from desktop_agent.app.agents.runner import AgentRunner
+
+
+@dataclass(frozen=True)
+class Dispatcher:
+    """Takes messages from the queue of one conversation."""
+
+    conversation: Conversation
+    services: Services
+    box: MessageBox
+    runner: Callable[[], "AgentRunner"]
+    commands: Callable[[], Sequence[ChatCommand]]  # that a message can call
+    command_context: Callable[..., Context]  # given a `Context`'s fields, and `enclosed`
+    remember: Callable[[str], Awaitable[None]]
+
+    async def run_next(self) -> None:
+        """The work of a turn: run the next chat command, or have the next message answered."""
+        await self.services.extensions.refresh()
+        if not (queued := next(iter(self.box.queue), None)):
+            return
+        if command := find_command(self.commands(), queued.text):
+            self.box.dequeue(queued)
+            await self._run_command(command, queued)
+        else:
+            message = await self.user_message(queued.text, queued.data)
+            self.box.dequeue(queued)
+            self.conversation.add(message)
+            await self.runner().answer()
+
+    async def user_message(self, text: str, data: str = "") -> Message:
+        """The message for what was typed, with its files and the pictures that were waiting."""
+        runner, state = self.runner(), self.conversation.state
+        try:
+            message = await compose.message(
+                text, data, self.conversation, self.services.library, self.remember, runner.report
+            )
+        finally:
+            runner.report(None)
+        if (images := state.images) and runner.model != AUTO:
+            await runner.check_vision()
+        self.box.set_pictures(())
+        state.title = state.title or headline(text)
+        return replace(message, images=images)
+
+    async def _run_command(self, command: ChatCommand, queued: QueuedMessage) -> None:
+        state, tools = self.conversation.state, self.runner().tool_context
+        head, before = state.head, state.data.get("", {})  # shared with tools of no family
+        context = self.command_context(
+            conversation=self.conversation,
+            secrets=tools.secrets,
+            permit=tools.permit,
+            complete=tools.complete,
+            data=deepcopy(before),
+            enclosed=queued.data,
+        )
+        try:
+            said = await command.run(queued.text, context)
+        except BaseException:
+            if state.head == head:  # it is nowhere else now
+                self.box.give_back(queued.text, queued.data)
+            raise
+        if context.data != before:
+            self.conversation.set_tool_data({"": context.data})
+        if said:
+            self.conversation.add(Message("notice", said))

@@ -1,0 +1,32 @@
+"""Work that is done ahead, so that a conversation's first message and command are quick."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+
+from desktop_agent.app.services import Services
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.workspace import Workspace
+from desktop_agent.system.platform import host
+from desktop_agent.workspace.shell import Shell
+
+
+async def import_agent(builtin_commands: Callable[[], object]) -> None:
+    """Import the agent's code, tools and chat commands, off the UI thread."""
+
+    def load() -> None:
+        import_module("desktop_agent.app.agents.subagents")
+        import_module("desktop_agent.tools.builtin").load_schemas()
+        builtin_commands()
+
+    await asyncio.to_thread(load)
+
+
+async def warm_commands(shell: Shell, services: Services, workspace: Workspace) -> None:
+    """Prepare the shell, the sandbox and the record of changes."""
+    with suppress(Problem, OSError):  # it is reported when it matters
+        await shell.warm()
+        await asyncio.to_thread(services.sandbox.warm, workspace)
+        await services.changes.warm()
+        await asyncio.to_thread(host.why_no_journal)
