@@ -5,7 +5,7 @@ import pytest
 
 from desktop_agent.core.messages import Message, ToolCall
 from desktop_agent.core.model import Text
-from tests.models.talk import TOOLS, ask, deltas, ignore, request
+from tests.models.talk import TOOLS, ask, deltas, failing, ignore, request
 from tests.support.server import Error, Raw, Reply, call
 
 
@@ -60,6 +60,41 @@ async def test_calls_are_told_apart_however_they_are_streamed(models, server, sh
     heard = await ask(models, "mine/mock")
     assert heard.calls == [("a", ONE), ("b", TWO)]
     assert len({made.id for made in heard.finish.calls} - {""}) == 2
+
+
+REPEATS = {
+    "whole": [piece("a", ONE, id="x", index=0)] * 2,
+    "at the next index": [piece("a", ONE, id="x", index=n) for n in (0, 1)],
+    "spaced otherwise": [piece("a", ONE, id="x"), piece("a", '{"n":1}', id="x")],
+    "after its pieces": [
+        piece("a", ONE[:3], id="x"),
+        piece(None, ONE[3:]),
+        piece("a", ONE, id="x"),
+    ],
+    "without its name": [piece("a", ONE, id="x"), piece(None, ONE, id="x")],
+}
+
+
+@pytest.mark.parametrize("shape", REPEATS)
+async def test_a_call_that_is_sent_twice_under_one_id_counts_once(models, server, shape):
+    server.script(deltas(*REPEATS[shape], piece("a", ONE, id="y", index=2)))
+    heard = await ask(models, "mine/mock")
+    assert [(made.id, made.arguments) for made in heard.finish.calls] == [("x", ONE), ("y", ONE)]
+
+
+async def test_a_whole_reply_needs_no_finish_reason(models, server):
+    server.script(deltas({"content": "Hi"}, piece("a", ONE), finish=None))
+    server.script(deltas(piece("a", ONE[:3]), finish=None))
+    heard = await ask(models, "mine/mock")
+    assert (heard.text, heard.calls) == ("Hi", [("a", ONE)])
+    assert "cut short" in str(await failing(models, "mine/mock"))
+
+
+async def test_a_call_in_the_text_is_made_and_goes_back_as_a_call(models, server):
+    server.script('Looking. <tool_call>{"name": "read_file", "arguments": {}}</tool_call>', "Done")
+    heard = await ask(models, "mine/mock", tools=TOOLS)
+    assert (heard.text, heard.calls) == ("Looking. ", [("read_file", "{}")])
+    assert (await ask(models, "mine/mock", "Hi", *heard.turn(), tools=TOOLS)).text == "Done"
 
 
 async def test_broken_arguments_reach_the_loop_as_written(models, server):

@@ -12,9 +12,9 @@ from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
 from desktop_agent.core.resources import prompt
 from desktop_agent.models.providers import encoding
+from desktop_agent.models.providers.markup import MarkupSplitter
 from desktop_agent.models.providers.server import ServerProvider
-from desktop_agent.models.providers.think_tags import ThinkTagSplitter
-from desktop_agent.models.transport.connection import Connection, Json
+from desktop_agent.models.transport.connection import DONE, Connection, Json
 from desktop_agent.models.transport.errors import cut_short, filtered, garbled
 
 
@@ -31,7 +31,7 @@ class ChatCompletionsAdapter:
 
     async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
         pictures = await encoding.load_pictures(request.messages) if self.info.vision else {}
-        reply = _ReplyBuilder()
+        reply = _ReplyBuilder(MarkupSplitter(() if request.schema else request.tools))
         events = self._connection.events("chat/completions", self._body(request, pictures))
         async with aclosing(events):
             async for batch in events:
@@ -43,7 +43,7 @@ class ChatCompletionsAdapter:
                 finally:  # what came before a failure is kept
                     for part in reply.take():
                         yield part
-        for part in reply.thinking.end():
+        for part in reply.markup.end():
             yield part
         title, reason = self._connection.title, reply.reason.partition(":")[0]  # Gemini adds why
         if reason in ("", "error", "abort", "function_call_filter"):
@@ -143,8 +143,8 @@ class _PartialCall:
 class _ReplyBuilder:
     """Gathers the chunks of one reply."""
 
-    def __init__(self) -> None:
-        self.thinking = ThinkTagSplitter()
+    def __init__(self, markup: MarkupSplitter) -> None:
+        self.markup = markup
         self.reason = ""
         self._parts: list[Part] = []
         self._text = ""  # comes after the parts
@@ -155,11 +155,14 @@ class _ReplyBuilder:
         self._signed: Json = {}
 
     def read(self, event: Json) -> None:
+        if event is DONE and all(map(_is_whole, self._calls)):  # some servers give no reason
+            self.reason = self.reason or "stop"
         if usage := event.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+            details = usage.get("prompt_tokens_details") or {}
+            cached, written = (details.get(k) or 0 for k in ("cached_tokens", "cache_write_tokens"))
             used, made = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
             made = max(made, (usage.get("total_tokens") or 0) - used)  # Gemini leaves thinking out
-            self._usage = Usage(used, made, cached, usage.get("cost"))
+            self._usage = Usage(used, made, cached, usage.get("cost"), written=written)
         if not (choices := event.get("choices")):
             return
         self.reason = str(choices[0].get("finish_reason") or self.reason)
@@ -167,7 +170,7 @@ class _ReplyBuilder:
         name = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
         if reasoning := delta.get(name):
             self._parts = self.take()
-            self.thinking.expect_no_tags()
+            self.markup.expect_no_reasoning()
             self._reasoning.setdefault(name, []).append(reasoning)
             self._parts.append(Reasoning(reasoning))
         if text := delta.get("content") or delta.get("refusal"):
@@ -184,13 +187,17 @@ class _ReplyBuilder:
     def take(self) -> list[Part]:
         """The parts that were read since the last time."""
         parts, text, self._parts, self._text = self._parts, self._text, [], ""
-        return parts + self.thinking.feed(text) if text else parts
+        return parts + self.markup.feed(text) if text else parts
 
     def finish(self, origin: str) -> Finish:
-        calls = encoding.with_unique_ids(
-            ToolCall(c.id, c.name, "".join(c.arguments)) for c in self._calls
-        )
-        extras = {call.id: c.extra for call, c in zip(calls, self._calls, strict=True) if c.extra}
+        made = [ToolCall(c.id, c.name, "".join(c.arguments)) for c in self._calls]
+        distinct = encoding.distinct_calls(made or self.markup.calls)
+        calls = tuple(distinct.values())
+        extras = {
+            distinct[at].id: c.extra
+            for at, c in enumerate(self._calls)
+            if c.extra and at in distinct
+        }
         message = self._signed | {name: "".join(text) for name, text in self._reasoning.items()}
         if self._details:
             message["reasoning_details"] = self._details
@@ -207,9 +214,9 @@ class _ReplyBuilder:
             check_calls(len(self._calls))
         call.name = call.name or function.get("name") or ""
         if arguments := function.get("arguments"):
-            call.arguments.append(
-                arguments if isinstance(arguments, str) else json.dumps(arguments)
-            )
+            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            if not (text.startswith("{") and call.arguments and _repeats(call, text)):
+                call.arguments.append(text)
         if signature := piece.get("extra_content"):
             call.extra["extra_content"] = signature
 
@@ -236,6 +243,15 @@ class _ReplyBuilder:
             last.update({name: value for name, value in detail.items() if value}, **{key: joined})
         else:
             self._details.append(detail)
+
+
+def _repeats(call: _PartialCall, piece: str) -> bool:
+    """Whether a piece is all of a call's arguments once more."""
+    return _has_complete_arguments(call) and "".join(call.arguments) == piece
+
+
+def _is_whole(call: _PartialCall) -> bool:
+    return not call.arguments or _has_complete_arguments(call)
 
 
 def _has_complete_arguments(call: _PartialCall) -> bool:

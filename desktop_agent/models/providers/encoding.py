@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -53,13 +54,21 @@ def function_call(call: ToolCall) -> dict[str, str]:
     return {"name": name, "arguments": call.arguments}
 
 
-def with_unique_ids(calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
-    """Return the calls of one reply, each with an id of its own."""
-    kept: dict[str, ToolCall] = {}
-    for call in calls:
-        name = call.id if call.id and call.id not in kept else f"call_{new_id()}"
-        kept[name] = ToolCall(name, call.name, call.arguments.strip() or "{}")
-    return tuple(kept.values())
+def distinct_calls(calls: Iterable[ToolCall]) -> dict[int, ToolCall]:
+    """The calls of one reply by position, each with an id of its own.
+
+    One that was sent again under the same id is left out, or it would run twice.
+    """
+    kept: dict[int, ToolCall] = {}
+    seen: list[tuple[str, str, object]] = []
+    for at, call in enumerate(calls):
+        arguments = call.arguments.strip() or "{}"
+        identity = call.id, call.name, _parsed(arguments)
+        if not (call.id and identity in seen):
+            taken = not call.id or any(call.id == id for id, *_ in seen)
+            kept[at] = ToolCall(f"call_{new_id()}" if taken else call.id, call.name, arguments)
+            seen.append(identity)
+    return kept
 
 
 def replay_for(origin: str, message: Message) -> dict[str, Any]:
@@ -80,6 +89,12 @@ def text_and_pictures(message: Message, pictures: dict[str, str]) -> tuple[str, 
     urls = [pictures[path] for path in message.images if path in pictures]
     missing = "\n[A picture is attached that you cannot see.]" * (len(message.images) - len(urls))
     return message.text + missing, urls
+
+
+def _parsed(arguments: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(arguments)
+    return arguments
 
 
 def _inline_references(schema: dict[str, Any]) -> dict[str, Any]:

@@ -67,13 +67,13 @@ class ResponsesAdapter:
             details = counts.get("input_tokens_details") or {}
             cached, written = (details.get(k) or 0 for k in ("cached_tokens", "cache_write_tokens"))
             usage = Usage(counts["input_tokens"], counts["output_tokens"], cached, written=written)
-        calls = encoding.with_unique_ids(
+        calls = encoding.distinct_calls(
             ToolCall(item["call_id"], item["name"], item["arguments"])
             for item in items
             if item["type"] == "function_call"
         )
         replay = {"origin": self._origin, "items": list(_replayable(items))}
-        return Finish(calls, usage, replay, cut=reason is not None)
+        return Finish(tuple(calls.values()), usage, replay, cut=reason is not None)
 
     def _body(self, request: Request, pictures: dict[str, str]) -> Json:
         body: Json = {

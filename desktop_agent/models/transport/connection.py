@@ -40,6 +40,7 @@ _OPTIONAL = ("stream_options", "reasoning", "include", "max_tokens", "temperatur
 _FEW_EVENTS = 64
 _PAUSE = 0.04  # seconds
 _DONE = "[DONE]"
+DONE: Json = {}  # the event that stands for it
 LARGEST_EVENT, LARGEST_STREAM = 8 << 20, 256 << 20  # bytes
 
 
@@ -91,7 +92,7 @@ class Connection:
                             raise self._too_long()
                         batch = events.feed(read)
                         if _DONE in batch:
-                            yield self._decoded(body["model"], batch[: batch.index(_DONE)])
+                            yield self._decoded(body["model"], batch[: batch.index(_DONE) + 1])
                             await self._drain(response)
                             return
                         yield self._decoded(body["model"], batch)
@@ -99,7 +100,7 @@ class Connection:
                         if count > _FEW_EVENTS and 0 < len(batch) < _FEW_EVENTS:
                             await _pause_reading(response)
                     # The last event may lack its blank line.
-                    last = [data for data in events.feed(b"\n") if data != _DONE]
+                    last = events.feed(b"\n")
                     if start and not (count or last or "stream" in response.content_type):
                         raise self._no_stream(body["model"], _json_or_text(start))
                     yield self._decoded(body["model"], last)
@@ -176,7 +177,7 @@ class Connection:
     def _decoded(self, model: str, batch: list[str]) -> Iterator[Json]:
         for data in batch:
             try:
-                event = json.loads(data)
+                event = DONE if data == _DONE else json.loads(data)
             except (ValueError, RecursionError):
                 raise garbled(self.title) from None
             if isinstance(event, dict):
