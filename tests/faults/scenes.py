@@ -13,7 +13,7 @@ from desktop_agent.core.events import TextDelta
 from desktop_agent.core.messages import Message
 from desktop_agent.storage import database, migrations
 from tests.faults.stage import contents, drafts, same
-from tests.support.chat import YES, commands, using
+from tests.support.chat import YES, as_typed, commands, using
 from tests.support.server import Reply, call
 from tests.support.trees import write
 
@@ -191,7 +191,7 @@ def script(stage, *replies):
 
     def noting(reply, body):
         for message in body["messages"][1:]:
-            stage.note("received", (message.get("content") or "")[:200])
+            stage.note("received", as_typed(message)[:200])
         return reply
 
     stage.server.script(*(partial(noting, reply) for reply in replies))

@@ -55,7 +55,8 @@ def _extract(root):
         members = archive.getmembers()
         for member in members:
             member.uid, member.gid = os.getuid(), os.getgid()
-        archive.extractall(root, members, filter="fully_trusted")
+        archive.extraction_filter = lambda member, _: member  # `filter=` needs Python 3.11.4
+        archive.extractall(root, members)
     for member in members:  # tarfile rounds times, and sets none on links
         nanoseconds = int(Decimal(member.pax_headers.get("mtime", member.mtime)) * 10**9)
         os.utime(root / member.name, ns=(nanoseconds, nanoseconds), follow_symlinks=False)

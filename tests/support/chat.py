@@ -87,7 +87,7 @@ def sent(request):
 
 def as_typed(message):
     """The text of a user's message in a request, without the time that goes before it."""
-    return re.sub(r"\A<time>\n.*\n</time>\n\n", "", message["content"])
+    return re.sub(r"\A<time>\n.*\n</time>\n\n", "", message.get("content") or "")
 
 
 def offered(request):

@@ -105,13 +105,13 @@ async def test_a_file_that_was_sent_whole_has_been_seen(app, does, file, text, n
     assert (await does(together(EDIT, WRITE), text=text)).state == "done"
 
 
-async def test_a_memory_file_that_is_sent_in_two_parts_has_been_seen(does, server, chat, file):
+async def test_a_memory_file_that_is_sent_as_a_diff_has_been_seen(does, server, chat, file):
     start = "".join(f"This is line {number}.\n" for number in range(300))
     await chat.remember(str(file))
     for ending in "abcd":
         file.write_text(start + ending)
         await does(using("list_files"))
-    assert 'part=\\"2 of 2' in str(server.requests[-1]).replace('"', '\\"')
+    assert "<changes " in str(server.requests[-1])
     assert (await does(WRITE)).state == "done"
 
 

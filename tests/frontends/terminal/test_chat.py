@@ -8,7 +8,7 @@ from hypothesis import given, strategies
 from markdown_it import MarkdownIt
 
 from desktop_agent.frontends.blocks import finished_length
-from tests.support.chat import CLI, cli, commands, sent
+from tests.support.chat import CLI, as_typed, cli, commands, sent
 from tests.support.server import Reply
 from tests.support.terminal import PROMPT, terminal
 
@@ -105,4 +105,4 @@ def test_angle_brackets_show_and_typing_ahead_is_kept(server, folder):
         answer("Go\x1b\ron\r", PROMPT)
         answer("typed ahead\x03", "List<int>")
         answer("\x15\x04", "<div>this</div>", "typed ahead")
-    assert [request["messages"][-1]["content"] for request in server.requests] == ["Go\non"]
+    assert [as_typed(request["messages"][-1]) for request in server.requests] == ["Go\non"]

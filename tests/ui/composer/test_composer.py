@@ -10,12 +10,13 @@ from PySide6.QtWidgets import QApplication
 from desktop_agent.core.messages import Usage
 from desktop_agent.ui.composer.draft import LONG, SEPARATOR, split
 from tests.support import window as user
+from tests.support.chat import as_typed
 from tests.support.server import Reply, call
 from tests.support.window import CONTROL, SHIFT, Key, on_qt_loop, shows, titles, until, window_on
 
 
 def last_question(server):
-    return server.requests[-1]["messages"][-1]["content"]
+    return as_typed(server.requests[-1]["messages"][-1])
 
 
 @on_qt_loop

@@ -1,7 +1,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from desktop_agent.app.agents.system_prompt import system_prompt
+from desktop_agent.app.agents.system_prompt import facts, system_prompt
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.workspace import Workspace
@@ -14,7 +14,8 @@ from tests.support.window import dialog, on_qt_loop, until
 
 def test_every_tag_that_is_explained_is_filled_in(folder):
     profile = Profile("a", prompt=" ".join(tag for tag in TAGS if tag != "{default}"))
-    assert "{" not in system_prompt(profile, ModelInfo("m", 1000), Workspace((folder,)))
+    workspace = Workspace((folder,))
+    assert "{" not in system_prompt(profile, ModelInfo("m", 1000), workspace, facts(workspace))
 
 
 @on_qt_loop

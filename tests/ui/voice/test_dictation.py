@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QWidget
 from desktop_agent.speech.engines import Whisper
 from desktop_agent.ui.voice import dictation
 from tests.support.audio import Recording, audio, noise, silence, spoken
-from tests.support.chat import commands
+from tests.support.chat import as_typed, commands
 from tests.support.talking import key_down, key_up, models, space
 from tests.support.window import (
     CONTROL,
@@ -102,7 +102,7 @@ async def test_a_tap_toggles_and_auto_send_sends(qtbot, server, folder):
         assert window.pane.talk.listening
         await click(window, "Finish talking")
         await until(lambda: server.requests, 120)
-        assert server.requests[0]["messages"][-1]["content"].startswith("Yes")
+        assert as_typed(server.requests[0]["messages"][-1]).startswith("Yes")
 
 
 @pytest.mark.usefixtures("quick")
