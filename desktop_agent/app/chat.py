@@ -30,6 +30,7 @@ from desktop_agent.core.gate import Gate
 from desktop_agent.core.messages import Message
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.resources import prompt
+from desktop_agent.core.state import QueuedMessage
 from desktop_agent.core.tasks import Tasks
 from desktop_agent.core.text import counted
 from desktop_agent.core.tools import Context
@@ -110,6 +111,7 @@ class Chat:
             partial(CommandContext, chat=self),
             self.remember,
         )
+        self.gate.steered = lambda: bool(self.steering)
         self._turns = TurnRunner(conversation.emit, self.box, self._turn, self.dispatcher.run_next)
         self.box.return_queue()
         conversation.subscribe(self._on_event)
@@ -132,6 +134,7 @@ class Chat:
             self.undo,
             self.review,
             self._attended,
+            self.dispatcher.hear,
         )
         return AgentRunner(context, self.conversation, SubAgents)
 
@@ -175,6 +178,11 @@ class Chat:
         return self.gate.question
 
     @property
+    def steering(self) -> list[QueuedMessage]:
+        """The queued messages that the model will hear before its next action."""
+        return self.dispatcher.steering()
+
+    @property
     def commands(self) -> tuple[ChatCommand, ...]:
         extensions = self.services.extensions.commands()
         return (*self.overrides.commands, *self._builtin_commands(), *extensions)
@@ -201,14 +209,19 @@ class Chat:
 
     # Operations that start, answer or end a turn
 
-    def send(self, text: str, data: str = "") -> None:
-        """Send a message or a chat command; while the agent works, it waits its turn."""
+    def send(self, text: str, data: str = "", *, later: bool = False) -> None:
+        """Send a message or a chat command.
+
+        While the agent works, a message steers it: the model hears it before its next action. One
+        for `later` waits for the end of the turn, as most chat commands do.
+        """
         if len(text) + len(data) > LONGEST_MESSAGE:
             raise Problem(
                 f"A message can have {LONGEST_MESSAGE:,} characters. Drop it in as a file."
             )
-        if text.strip():
-            self.box.enqueue(text, data)
+        beside = self.busy and not later and self.dispatcher.run_at_once(text, data)
+        if text.strip() and not beside:
+            self.box.enqueue(text, data, later=later)
             self._turns.start_queued()
 
     def retry(self, message: str = "") -> None:
@@ -365,6 +378,8 @@ class Chat:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Working):
             self.progress = event.progress
+        elif event == StateChanged("queue"):
+            self.gate.wake()
         elif event == StateChanged("budget") and self.budget.open:
             self.services.sandbox.warm(self.conversation.workspace)
 

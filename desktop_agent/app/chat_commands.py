@@ -32,7 +32,7 @@ def _path(context: CommandContext, typed: str) -> Path:
     return context.workspace.root / os.path.expanduser(name)
 
 
-@command
+@command(at_once=True)
 async def help(context: CommandContext) -> str:
     """List the commands."""
     rows = [(command.usage, command.description) for command in context.chat.commands]
@@ -45,7 +45,7 @@ async def help(context: CommandContext) -> str:
     return _table(rows)
 
 
-@command
+@command(at_once=True)
 async def info(context: CommandContext) -> str:
     """Show the model, workspace, memory, cost and any extension that does not load."""
     chat, budget, spent = context.chat, context.chat.budget, context.chat.meter.spent
@@ -131,7 +131,7 @@ async def replan(context: CommandContext, number: str) -> None:
     await goals.replan(context.chat.runner, int(number))
 
 
-@command
+@command(at_once=True)
 async def steps(context: CommandContext, number: str) -> str:
     """Approve more steps; or "continuous", or 0 to withdraw them."""
     budget = context.chat.budget
@@ -145,6 +145,14 @@ async def steps(context: CommandContext, number: str) -> str:
     else:
         budget.withdraw()
     return f"{counted(budget.left, 'step')} approved."
+
+
+@command(at_once=True)
+async def later(context: CommandContext, text: str) -> None:
+    """Send a message once the agent has finished, instead of steering it now."""
+    if not text:
+        raise Problem("Add the message, as in /later run the tests.")
+    context.chat.send(text, context.enclosed, later=True)
 
 
 @command

@@ -1,8 +1,9 @@
 """Hands what the person has sent to a chat command, or to the agent."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from desktop_agent.app import compose
@@ -11,6 +12,7 @@ from desktop_agent.app.message_box import MessageBox
 from desktop_agent.app.services import Services
 from desktop_agent.core.commands import ChatCommand, find_command
 from desktop_agent.core.conversation import Conversation
+from desktop_agent.core.errors import as_problem
 from desktop_agent.core.messages import Message
 from desktop_agent.core.state import QueuedMessage
 from desktop_agent.core.text import headline
@@ -31,6 +33,35 @@ class Dispatcher:
     commands: Callable[[], Sequence[ChatCommand]]  # that a message can call
     command_context: Callable[..., Context]  # given a `Context`'s fields, and `enclosed`
     remember: Callable[[str], Awaitable[None]]
+    _at_once: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def steering(self) -> list[QueuedMessage]:
+        """The queued messages that the model is to hear before its next action."""
+        now = (queued for queued in self.box.queue if not queued.later)
+        return [queued for queued in now if not find_command(self.commands(), queued.text)]
+
+    async def hear(self) -> None:
+        """Add the steering messages to the running request, and to its unfinished tasks."""
+        while queued := next(iter(self.steering()), None):
+            message = await self._take(queued)
+            self.conversation.add(message, same_request=True)
+            self.conversation.tasks.amend(message.text)
+
+    def run_at_once(self, text: str, data: str) -> bool:
+        """Start a chat command beside the running turn, if it is one that need not wait."""
+        command = find_command(self.commands(), text := text.strip())
+        if not (command and command.at_once):
+            return False
+
+        async def run() -> None:
+            try:
+                await self._run_command(command, QueuedMessage(text, data))
+            except Exception as error:  # which is no failure of the turn
+                self.conversation.add(Message("notice", str(as_problem(error))))
+
+        self._at_once.add(task := asyncio.create_task(run()))
+        task.add_done_callback(self._at_once.discard)
+        return True
 
     async def run_next(self) -> None:
         """The work of a turn: run the next chat command, or have the next message answered."""
@@ -41,9 +72,7 @@ class Dispatcher:
             self.box.dequeue(queued)
             await self._run_command(command, queued)
         else:
-            message = await self.user_message(queued.text, queued.data)
-            self.box.dequeue(queued)
-            self.conversation.add(message)
+            self.conversation.add(await self._take(queued))
             await self.runner().answer()
 
     async def user_message(self, text: str, data: str = "") -> Message:
@@ -60,6 +89,12 @@ class Dispatcher:
         self.box.set_pictures(())
         state.title = state.title or headline(text)
         return replace(message, images=images)
+
+    async def _take(self, queued: QueuedMessage) -> Message:
+        """It leaves the queue only once it is made, so that a failure returns it to the box."""
+        message = await self.user_message(queued.text, queued.data)
+        self.box.dequeue(queued)
+        return message
 
     async def _run_command(self, command: ChatCommand, queued: QueuedMessage) -> None:
         state, tools = self.conversation.state, self.runner().tool_context

@@ -31,14 +31,23 @@ class MessageBox:
     def set_pictures(self, paths: Iterable[str]) -> None:
         self._state.images = tuple(paths)
 
-    def enqueue(self, text: str, data: str = "") -> None:
-        """Queue a message. With no data, it gets that of the returned messages that it repeats."""
+    def enqueue(self, text: str, data: str = "", *, later: bool = False) -> None:
+        """Queue a message, ahead of those for later unless it is one.
+
+        With no data, it gets that of the returned messages that it repeats.
+        """
         state = self._state
         if not data:
             waiting = state.draft_data.items()
             data = "\n\n".join(enclosed for said, enclosed in waiting if said in text)
             state.draft_data = {said: enclosed for said, enclosed in waiting if said not in text}
-        state.queue = (*state.queue, QueuedMessage(well_formed(text).strip("\n").rstrip(), data))
+        new = QueuedMessage(well_formed(text).strip("\n").rstrip(), data, later)
+        state.queue = tuple(sorted((*state.queue, new), key=lambda queued: queued.later))
+
+    def reschedule(self, message: QueuedMessage, *, later: bool) -> None:
+        if message in self.queue:
+            self.dequeue(message)
+            self.enqueue(message.text, message.data, later=later)
 
     def dequeue(self, message: QueuedMessage) -> None:
         queue = list(self._state.queue)

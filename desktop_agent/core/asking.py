@@ -12,6 +12,7 @@ from desktop_agent.core.actions import (
     Grant,
     Question,
 )
+from desktop_agent.core.errors import Steered
 from desktop_agent.core.events import (
     ApprovalChanged,
     ApprovalClosed,
@@ -24,23 +25,38 @@ Shown = Callable[[Iterable[Path]], Awaitable[None]]
 
 
 class Asking:
-    """Puts one approval or question at a time before the person, and takes their answer."""
+    """Puts one approval or question at a time before the person, and takes their answer.
+
+    `steered` says that a message of theirs waits for the model. What is `droppable` then closes,
+    and raises `Steered`.
+    """
 
     def __init__(self, emit: Callable[[Event], None]) -> None:
         self.pending: Approval | None = None
         self.question: Question | None = None
+        self.steered: Callable[[], bool] = lambda: False
         self._emit = emit
         self._asking = asyncio.Lock()
         self._decision: Decision | None = None
         self._answer: str | None = None
         self._woken = asyncio.Event()
 
-    async def ask(self, question: Question) -> str:
+    def wake(self) -> None:
+        """Have the open approval or question check whether it is still needed."""
+        self._woken.set()
+
+    def give_way(self, droppable: bool = True) -> None:
+        if droppable and self.steered():
+            raise Steered
+
+    async def ask(self, question: Question, *, droppable: bool = False) -> str:
         async with self._asking:
+            self.give_way(droppable)
             self.question, self._answer = question, None
             try:
                 self._emit(QuestionAsked(question))
                 while self._answer is None:
+                    self.give_way(droppable)
                     self._woken.clear()
                     await self._woken.wait()
                 return self._answer
@@ -69,12 +85,18 @@ class Asking:
                 self._emit(ApprovalChanged(after))
 
     async def _ask(
-        self, approval: Approval, automatic: Callable[[], Grant | None], shown: Shown | None = None
+        self,
+        approval: Approval,
+        automatic: Callable[[], Grant | None],
+        shown: Shown | None = None,
+        *,
+        droppable: bool = True,
     ) -> tuple[Decision | Grant, Approval]:
         """Wait for the person's decision, or for steps that make it needless.
 
         Returns it with the approval as it then stood.
         """
+        self.give_way(droppable)
         if grant := automatic():
             return grant, approval
         self.pending, self._decision = approval, None
@@ -83,6 +105,7 @@ class Asking:
             while True:
                 self._woken.clear()
                 approval = self.pending
+                self.give_way(droppable and not self._decision)
                 # Steps never release an altered plan: its edit may be half typed.
                 if answer := self._decision or (None if approval.altered else automatic()):
                     comment = answer.comment.strip() or approval.comment.strip()

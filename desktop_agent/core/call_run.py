@@ -8,7 +8,7 @@ from functools import partial
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.conversation import Conversation
-from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.errors import Problem, Steered, as_problem
 from desktop_agent.core.folders import FolderChanged, PinnedFolders
 from desktop_agent.core.gate import Gate, Refusal
 from desktop_agent.core.masks import NOTE, Mask, holds_mask, mask_and_clip, unmasked
@@ -48,7 +48,11 @@ class CallRuns:
         self, message: Message, action: Action, grant: Grant, pins: PinnedFolders
     ) -> bool:
         """Run it and record its result. False if what follows it must halt."""
-        result = await self._attempt(message, action, grant, pins)
+        try:
+            result = await self._attempt(message, action, grant, pins)
+        except Steered:
+            self.drop(message)
+            return False
         if result.retry:
             workspace, asker = self._conversation.workspace, self._conversation.asker
             (ruling,) = await self.gate.check([result.retry], workspace, asker, pins.add)
@@ -76,6 +80,7 @@ class CallRuns:
     ) -> Result:
         async def run_in_place(grant: Grant) -> Result:
             await pins.check(self._conversation)
+            self.gate.give_way()  # it may have waited long for its files
             return await action.run(grant)
 
         card = replace(self._card(message), command=grant.command, confined=grant.confined)
@@ -93,6 +98,8 @@ class CallRuns:
                 result = await run_in_place(grant)
             for title in result.tasks:
                 self.add_task(title)
+        except Steered:
+            raise
         except Exception as error:
             result = failure(error)
         return result
@@ -141,6 +148,10 @@ class CallRuns:
     async def _ask_to_go_on(self, question: str, detail: str) -> bool:
         answers = ("Go on without Undo", "Keep the file")
         return await self.gate.consents(question, caution=detail, personal=True, answers=answers)
+
+    def drop(self, message: Message) -> None:
+        """Give its result to a call that a message of the person's has overtaken."""
+        self.record(message, "stopped", Result(str(Steered()), status="not run", output=""))
 
     def abandon(self, message: Message) -> None:
         if message.state == "waiting":

@@ -54,7 +54,7 @@ class CallRunner:
         """Give each call exactly one result, also when cancelled.
 
         Neighbouring reads run side by side, and the edits and commands make one plan. Once any
-        call but a read has failed, only reads still run.
+        call but a read has failed, only reads still run. Once the person has sent a message, none.
         """
         messages = [
             self._conversation.add(Message("tool", state="waiting", call=c, card=Card(c.name)))
@@ -63,7 +63,9 @@ class CallRunner:
         try:
             left, ok = list(messages), True
             while left:
-                if ok or self._effect(left[0]) is Effect.READ:
+                if self.gate.steered():
+                    self._runs.drop(left.pop(0))
+                elif ok or self._effect(left[0]) is Effect.READ:
                     ok = await self._run_next(left, messages) and ok
                 else:
                     halted = Result(HALTED, status="not run", output="")
@@ -112,6 +114,9 @@ class CallRunner:
                 while left[0] is not steps[at]:
                     if not await self._run_next(left, reply):
                         return False
+                if self.gate.steered():
+                    self._runs.drop(left.pop(0))
+                    return False
                 if isinstance(ruling, Refusal):
                     self._runs.record(left.pop(0), "rejected", Result(ruling.text, output=""))
                     continue

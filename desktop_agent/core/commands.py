@@ -23,6 +23,7 @@ class ChatCommand:
     function: Callable[..., Any]
     name: str
     pattern: re.Pattern[str]
+    at_once: bool = False  # it does not wait for a running turn to end
 
     @property
     def description(self) -> str:
@@ -65,10 +66,15 @@ class ChatCommand:
 def command(function: Callable[..., Any], /) -> ChatCommand: ...
 @overload
 def command(
-    *, name: str = ..., pattern: str = ...
+    *, name: str = ..., pattern: str = ..., at_once: bool = ...
 ) -> Callable[[Callable[..., Any]], ChatCommand]: ...
 def command(
-    function: Callable[..., Any] | None = None, /, *, name: str = "", pattern: str = ""
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str = "",
+    pattern: str = "",
+    at_once: bool = False,
 ) -> ChatCommand | Callable[[Callable[..., Any]], ChatCommand]:
     """Make a function a chat command, matched by `/name` or by a pattern for the whole message.
 
@@ -81,7 +87,7 @@ def command(
         count = len(_texts(function))
         rest = r"(?:\s+(\S+))?" * (count - 1) + r"(?:\s+(.*))?" * bool(count)
         by_name = rf"(?is)/{re.escape(words)}{rest}"
-        return ChatCommand(function, words, re.compile(pattern or by_name))
+        return ChatCommand(function, words, re.compile(pattern or by_name), at_once)
 
     return declare(function) if function else declare
 

@@ -110,11 +110,12 @@ class Conversation:
             except Exception:  # a front end's fault must not end the turn
                 log.exception("A listener failed on %s", type(event).__name__)
 
-    def add(self, message: Message) -> Message:
+    def add(self, message: Message, *, same_request: bool = False) -> Message:
+        """Append a message. One of the person's begins a request, unless it is to join the last."""
         message = replace(message, parent=next(reversed(self._messages), None))
         self._put_message(message)
         self.state.head = message.id
-        if message.role == "user" and not self.state.owner:
+        if message.role == "user" and not (self.state.owner or same_request):
             self.begin_request(message)
         self.emit(MessageAdded(message))
         return message

@@ -26,6 +26,13 @@ class Problem(Exception):
         self.retry_after = retry_after
 
 
+class Steered(Problem):
+    """Work gives way to a message of the person's, which the model must hear first."""
+
+    def __init__(self) -> None:
+        super().__init__("Not done: the user sent a message first.")
+
+
 class Overflow(Problem):
     """A request did not fit the model's window, with the counts if the server gave them."""
 

@@ -16,6 +16,7 @@ from desktop_agent.core.actions import (
 )
 from desktop_agent.core.asking import Asking, Shown
 from desktop_agent.core.budget import StepBudget
+from desktop_agent.core.errors import Steered
 from desktop_agent.core.events import (
     Event,
     StateChanged,
@@ -85,7 +86,16 @@ class Gate(Asking):
 
         `shown` is told of the folders that the person's edits bring into the plan.
         """
+        try:
+            return await self._check(actions, workspace, asker, shown)
+        except Steered as steered:
+            return [Refusal(str(steered))]
+
+    async def _check(
+        self, actions: Sequence[Action], workspace: Workspace, asker: str, shown: Shown | None
+    ) -> list[Grant | Refusal]:
         sandboxed = any(action.command for action in actions) and await self._trust.sandboxed()
+        self.give_way()
 
         def automatic() -> Grant | None:
             reach = self.finishing.widen(workspace)
@@ -132,7 +142,7 @@ class Gate(Asking):
             answers=answers,
         )
         async with self._asking:
-            decision, _ = await self._ask(Approval((action,)), lambda: None)
+            decision, _ = await self._ask(Approval((action,)), lambda: None, droppable=False)
         approved = isinstance(decision, Decision) and decision.approved
         if approved and decision.comment:
             self._send(decision.comment)

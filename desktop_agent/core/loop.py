@@ -53,6 +53,7 @@ class Loop:
     prompt: PromptBuilder
     calls: CallRunner
     models: ModelSource
+    hear: Callable[[], Awaitable[None]]  # takes in what the person has sent meanwhile
     loop_back: bool = True  # the model gets to answer the results of its calls
 
     async def turn(self) -> Message:
@@ -65,6 +66,10 @@ class Loop:
             results = await self.calls.run([unwrapped(call) for call in reply.calls])
             if not self.loop_back:
                 break
+            if self.calls.gate.steered():  # the person is watching, and the calls did not fail
+                seen.clear()
+                unwatched = failures = 0
+                continue
             for result in results:
                 _check_repeats(result, seen)
             failures = 0 if any(result.state == "done" for result in results) else failures + 1
@@ -100,6 +105,7 @@ class Loop:
                     await self._wait(problem, tries)
 
     async def _reply(self) -> Message:
+        await self.hear()
         reply = _Reply(self.conversation, self.prompt)
         try:
             return await self.with_retries(reply.stream)

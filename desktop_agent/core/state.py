@@ -19,6 +19,7 @@ class QueuedMessage:
 
     text: str
     data: str = ""
+    later: bool = False  # it waits for the end of the turn, and does not steer it
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.conversation import Conversation
-from desktop_agent.core.errors import Problem
+from desktop_agent.core.errors import Problem, Steered
 from desktop_agent.core.events import Event, TasksChanged
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.workspace import Workspace
@@ -15,9 +15,8 @@ from desktop_agent.core.workspace import Workspace
 class TaskExecutor:
     """Starts each task of a conversation once it is ready, up to `width` at a time.
 
-    `work` does a task and marks it done or failed. What it raises ends the whole run.
-
-    Tasks with a number below `first` are left alone.
+    `work` does a task and marks it done or failed. What it raises ends the whole run, but
+    `Steered` only interrupts its task. None starts while `paused`, nor any below `first`.
     """
 
     def __init__(
@@ -26,11 +25,13 @@ class TaskExecutor:
         work: Callable[[Task], Awaitable[None]],
         width: int,
         first: int = 1,
+        paused: Callable[[], bool] = lambda: False,
     ) -> None:
         self._conversation = conversation
         self._tasks = conversation.tasks
         self._work = work
         self._width = width
+        self._paused = paused
         self._first = first
         self._running: dict[int, asyncio.Task[None]] = {}
         self._woken = asyncio.Event()
@@ -46,7 +47,8 @@ class TaskExecutor:
         try:
             while True:
                 self._collect_finished()
-                self._start_ready()
+                if not self._paused():
+                    self._start_ready()
                 if not self._running:
                     return
                 self._woken.clear()
@@ -102,7 +104,11 @@ class TaskExecutor:
 
     def _start(self, task: Task) -> None:
         async def work() -> None:
-            await self._work(task)
+            try:
+                await self._work(task)
+            except Steered:
+                if self._is_running(task.number):
+                    self._tasks.mark(task.number, "interrupted")
 
         self._claimed[task.number], self._changed_by_others[task.number] = (
             self._expected(task),

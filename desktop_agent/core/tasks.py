@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import new_id
+from desktop_agent.core.text import clip
 
 TaskState = Literal["waiting", "running", "done", "failed", "skipped", "interrupted"]
 Difficulty = Literal["easy", "medium", "hard"]
 
 MOST_TASKS = 5000
+LONGEST_AMENDMENT = 4000  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,7 @@ class Task:
     model: str = ""  # pinned
     only: tuple[str, ...] = ()  # the tools that it is limited to, if the agent that added it was
     goal: str = ""  # that it was planned for
+    amendments: tuple[str, ...] = ()  # what the person has said since, to steer the work
     # Once it has run
     conversation: str = ""  # where it did
     ran_on: str = ""
@@ -44,7 +47,7 @@ class Task:
     def restored(cls, record: Mapping[str, Any]) -> "Task":
         task = cls(**record)
         state = "interrupted" if task.state == "running" else task.state
-        lists = {name: tuple(record.get(name, ())) for name in ("after", "files", "tools", "only")}
+        lists = {name: tuple(value) for name, value in record.items() if isinstance(value, list)}
         return replace(task, state=state, **lists)  # type: ignore[arg-type]
 
 
@@ -98,6 +101,14 @@ class Tasks:
 
     def mark(self, number: int, state: TaskState) -> Task:
         return self.edit(number, state=state)
+
+    def amend(self, said: str) -> None:
+        """Pass a message of the person's on to the agents of the unfinished tasks."""
+        said = clip(said, LONGEST_AMENDMENT)
+        self.replace(
+            task if task.finished else replace(task, amendments=(*task.amendments, said))
+            for task in self
+        )
 
     def move(self, number: int, place: int) -> None:
         tasks = [task for task in self if task.number != number]

@@ -109,6 +109,12 @@ class CommandLog:
         unfinished = end[-1:] not in (b"", b"\n") or end.rstrip().endswith((b":", b"?", b"]", b")"))
         return unfinished and not _CURSOR_MOVE.search(end)
 
+    @property
+    def ends_in_prompt(self) -> bool:
+        """Whether the last line is an open one such as "Password: ". Progress dots are none."""
+        with self._lock:
+            return bytes(self._tail[-20:]).rstrip(b" ").endswith((b":", b"?"))
+
     def excerpt(self, mask: Mask = unmasked) -> str:
         """The start and the end of the output, masked across the cuts. Blocking."""
         with self._lock:

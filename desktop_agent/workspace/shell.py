@@ -168,6 +168,12 @@ class Shell:
         """Done when the job is over, and its `job_ended` has been called."""
         return asyncio.shield(self._watchers[job]) if job in self._watchers else asyncio.sleep(0)
 
+    @property
+    def wants_input(self) -> bool:
+        """Whether a foreground command waits for the person to type, or has just asked them to."""
+        runs = (run for run in self._runs.values() if not run.background)
+        return any(run.tree.waiting() or run.log.ends_in_prompt for run in runs)
+
     def answer(self, text: str) -> bool:
         """Type a line into the latest foreground command. False when there is none to answer."""
         for run in reversed(self._runs.values()):

@@ -36,7 +36,7 @@ const PARTS = {
     document.title = title ? `${title} – Desktop Agent` : "Desktop Agent";
   },
   busy(busy) {
-    $("stop").hidden = !busy;
+    $("stop").hidden = $("later").hidden = !busy;
     $("messages").ariaBusy = busy;
   },
   draft(draft) {
@@ -53,7 +53,11 @@ const PARTS = {
     const where = failure?.fix === "settings" && " Settings are in the Desktop Agent window.";
     fill($("failure"), failure && make(".banner.bad", make("span", failure.sentence, where), FIXES[failure.fix]?.()));
   },
-  queue: (texts) => fill($("queue"), ...texts.map((queued) => make("p", icon("clock"), queued))),
+  queue(messages) {
+    const row = ({ text, steers }) =>
+      make("p", icon(steers ? "arrow-up" : "clock"), `${steers ? "Before the next action" : "Afterwards"}: ${text}`);
+    fill($("queue"), ...messages.map(row));
+  },
   pictures(count) {
     const remove = dismiss("Remove the pictures", () => call("drop_pictures"));
     fill($("pictures"), count && make("span.chip", icon("image"), count > 1 ? `${count} pictures` : "1 picture", remove));
@@ -114,7 +118,7 @@ async function follow() {
   }
 }
 
-async function send() {
+async function send(later = false) {
   const typed = box.value;
   if (!typed.trim()) return;
   clearTimeout(saving);
@@ -122,7 +126,7 @@ async function send() {
   tell("");
   $("scroller").scrollTop = $("scroller").scrollHeight;
   try {
-    await call("send", { text: typed });
+    await call("send", { text: typed, later });
   } catch (error) {
     box.value = typed + box.value;
     throw error;
@@ -168,7 +172,8 @@ box.onpaste = (event) => {
   upload(files);
 };
 $("earlier").onclick = showEarlier;
-$("send").onclick = send;
+$("send").onclick = () => send();
+$("later").onclick = () => send(true);
 $("stop").onclick = () => call("stop");
 $("new").onclick = () => begin((address) => location.assign(address));
 $("attach").onclick = () => $("files").click();

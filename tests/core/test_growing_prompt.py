@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.chat import YES, Person, as_typed, commands, offered, sent, using
+from tests.support.chat import YES, Person, as_typed, commands, offered, sent, until, using
 
 
 def assert_growing(requests):
@@ -62,6 +62,13 @@ class Story:
         await self.person.say("/undo")
         await self.turn()
 
+    async def steer(self):
+        self.server.script(commands("touch never"), "Left alone.")
+        self.person.decisions, chat = [], self.person.chat
+        chat.send("Make it.")
+        await until(lambda: chat.approval)
+        await self.person.say("No, do not.")
+
     async def reopen(self):
         chat = self.person.chat
         await chat.close()
@@ -72,6 +79,7 @@ class Story:
         events = [
             *(self.talk, self.add_task, self.tick_task, self.load_tools, self.keep_note),
             *(self.add_to_memory, self.edit_memory, self.change_and_undo, self.reopen),
+            self.steer,
         ]
         for event in self.random.sample(events, len(events)) + self.random.choices(
             events, k=length

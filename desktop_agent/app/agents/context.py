@@ -1,5 +1,6 @@
 """What an agent runner is given."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +33,7 @@ class RunnerContext:
     undo: Undo
     review: Review
     attended: bool  # someone can answer a command's prompt
+    hear: Callable[[], Awaitable[None]]  # adds the messages that the person has sent meanwhile
 
     @property
     def model(self) -> str:

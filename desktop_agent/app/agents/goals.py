@@ -55,8 +55,8 @@ async def replan(runner: AgentRunner, number: int) -> None:
 def _go_on(runner: AgentRunner, text: str) -> None:
     """Add a message that belongs to the unfinished goal's request, so that it has one Undo."""
     state = runner.conversation.state
-    runner.conversation.add(Message("user", text))
     state.request = state.goal_request or state.request
+    runner.conversation.add(Message("user", text), same_request=bool(state.goal_request))
 
 
 async def _plan(runner: AgentRunner) -> list[Task]:

@@ -112,7 +112,12 @@ class AgentRunner:
             claim,
         )
         self.loop = Loop(
-            conversation, self.prompt, self.calls, self, bool(parent) or overrides.loop_back
+            conversation,
+            self.prompt,
+            self.calls,
+            self,
+            self._hear,
+            bool(parent) or overrides.loop_back,
         )
 
     @property
@@ -227,6 +232,13 @@ class AgentRunner:
         elif progress != self._progress:
             self._progress = progress
             self.conversation.emit(Working(progress))
+
+    async def _hear(self) -> None:
+        """The person's messages go to the agent that they talk to. A sub-agent pauses for that."""
+        if self.parent:
+            self.context.gate.give_way()
+        else:
+            await self.context.hear()
 
     async def _permit(self, action: Action) -> bool:
         conversation = self.conversation

@@ -1,6 +1,7 @@
 """What the task and agent tools do: add tasks, run them, delegate, and ask the person."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -8,8 +9,9 @@ from desktop_agent.app.agents.delegation import brief, report_to, subagent_conve
 from desktop_agent.app.agents.runner import AgentRunner
 from desktop_agent.app.agents.task_runner import TaskRunner, task_report
 from desktop_agent.core.actions import Action, Question, Result
-from desktop_agent.core.errors import Problem
+from desktop_agent.core.errors import Problem, Steered
 from desktop_agent.core.messages import Usage
+from desktop_agent.core.resources import prompt
 from desktop_agent.core.task_executor import TaskExecutor
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import dollars, headline
@@ -54,7 +56,9 @@ class SubAgents:
 
     async def ask(self, question: str, choices: Sequence[str]) -> str:
         asker = self._runner.conversation.asker
-        return await self._context.gate.ask(Question(question, tuple(choices), asker))
+        return await self._context.gate.ask(
+            Question(question, tuple(choices), asker), droppable=True
+        )
 
     async def run_tasks(self, card: str, first: int) -> Result:
         if self._runner.parent:
@@ -68,7 +72,9 @@ class SubAgents:
             await (await self._assign(task, card, partial(executor.claim, task.number), most)).run()
 
         width = self._context.services.settings.now.tasks_at_once
-        executor = TaskExecutor(self._context.conversation, do, width, first)
+        executor = TaskExecutor(
+            self._context.conversation, do, width, first, self._context.gate.steered
+        )
         state = self._context.conversation.state
         state.goal_request = state.request
         await executor.run()
@@ -84,7 +90,8 @@ class SubAgents:
             self._runner.conversation.change_card(
                 card, title=f"Task for {task.agent}", exchange=task_runner.conversation.id
             )
-            await task_runner.run()
+            with suppress(Steered):
+                await task_runner.run()
         finally:
             if task.number in self.tasks and self.tasks[task.number].state == "running":
                 self.tasks.mark(task.number, "interrupted")
@@ -105,7 +112,11 @@ class SubAgents:
         )
         report_to(runner, card)
         await brief(runner, text)
-        return Result((await runner.loop.turn()).text)
+        try:
+            return Result((await runner.loop.turn()).text)
+        except Steered:
+            told = f"{name} has paused for a message of the user's. Message it again to go on."
+            return Result(told, status="paused", output="")
 
     def _named(self, agent: str) -> str:
         if self._runner.depth >= DEEPEST:
@@ -117,9 +128,11 @@ class SubAgents:
         if 0 < self._most < self.tasks.next_number:
             raise Problem(f"This run has added {MOST_SPAWNED} tasks already. Do it yourself.")
         only = tuple(tool.name for tool in self._runner.tools()) if self._runner.limited else ()
-        goal = self.tasks[self._task].goal if self._task in self.tasks else ""
-        title = " ".join(title.split())
-        return Task(self.tasks.next_number, title, detail=detail, only=only, goal=goal)
+        new = Task(self.tasks.next_number, " ".join(title.split()), detail=detail, only=only)
+        if self._task not in self.tasks:
+            return new
+        own = self.tasks[self._task]
+        return replace(new, goal=own.goal, amendments=own.amendments)
 
     async def _assign(
         self, task: Task, card: str, claim: Callable[[Action], Awaitable[None]] | None, most: int
@@ -151,9 +164,15 @@ class SubAgents:
         )
         # A long report loses its middle, which must not be where a failure is.
         failures_first = sorted(tasks, key=lambda task: (task.state != "failed", task.finished))
+        told = [task_report(task, states[task.number]) for task in failures_first]
+        left = [t.number for t in tasks if states[t.number] in ("waiting", "interrupted")]
+        if paused := bool(left) and self._context.gate.steered():
+            state = self._runner.conversation.state
+            state.families = tuple(dict.fromkeys((*state.families, "agents")))  # for run_tasks
+            told.append(prompt("paused").format(first=min(left)))
         return Result(
-            "\n".join(task_report(task, states[task.number]) for task in failures_first),
-            ok=done == len(tasks),
-            status=f"{done} of {len(tasks)} done, {dollars(cost.cost)}",
+            "\n".join(told),
+            ok=paused or done == len(tasks),
+            status=f"{'paused, ' * paused}{done} of {len(tasks)} done, {dollars(cost.cost)}",
             output="\n".join(lines),
         )

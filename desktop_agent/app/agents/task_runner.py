@@ -6,7 +6,7 @@ from typing import Any
 from desktop_agent.app.agents.delegation import brief
 from desktop_agent.app.agents.runner import AgentRunner
 from desktop_agent.app.usage import CapReached
-from desktop_agent.core.errors import Problem
+from desktop_agent.core.errors import Problem, Steered
 from desktop_agent.core.events import Event, MessageChanged
 from desktop_agent.core.messages import Usage, marked
 from desktop_agent.core.resources import prompt
@@ -31,7 +31,7 @@ class TaskRunner:
         self._paid = {message.id for message in self.conversation.messages}  # in the task's cost
 
     async def run(self) -> None:
-        """Mark the task done or failed. Reaching the cost cap does neither, and is raised."""
+        """Mark the task done or failed. The cost cap and `Steered` do neither, and are raised."""
         self.conversation.subscribe(self._on_event)
         self._update(conversation=self.conversation.id, result="")
         passed, result = await self._attempt()
@@ -46,11 +46,13 @@ class TaskRunner:
         tokens = len(briefing) // PER_TOKEN
         runner.router.begin(Needs(task.difficulty, len(task.tools) > 1, pictures, tokens))
         text = prompt("resume") if self.conversation.messages else briefing
+        if task.amendments:
+            text += "\n\n" + prompt("amended").format(said="\n\n".join(task.amendments))
         while True:
             try:
                 await brief(runner, text)
                 answer = (await runner.loop.turn()).text
-            except CapReached:
+            except (CapReached, Steered):
                 raise
             except Problem as problem:
                 if problem.retry_after is not None or not runner.info:

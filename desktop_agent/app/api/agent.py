@@ -88,6 +88,13 @@ class Agent:
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
+    def steer(self, text: str) -> bool:
+        """Have the running turn hear this before its next action. False if none is running."""
+        if not (self._chat and self._chat.busy):
+            return False
+        self._chat.send(text)
+        return True
+
     def stop(self) -> None:
         if self._chat:
             self._chat.stop()
@@ -229,9 +236,7 @@ class Agent:
             try:
                 listener(event)
             except Exception:  # the others, and `stream`, must still hear
-                logging.getLogger(__name__).exception(
-                    "A listener failed on %s", type(event).__name__
-                )
+                log.exception("A listener failed on %s", type(event).__name__)
 
     async def _approve(self, approval: Approval) -> None:
         assert self._chat

@@ -113,13 +113,13 @@ class PairedUser:
         if not text:
             return
         if message.forward_origin:  # someone else's words are neither orders nor an answer
-            chat.send("I am forwarding this message.", marked("forwarded", text))
+            chat.send("I am forwarding this message.", marked("forwarded", text), later=True)
         elif question := chat.question:
             chat.answer(question.id, text)
         else:
-            if chat.approval:
-                self.outbox.say("Only the buttons answer an approval. Your message is queued.")
             chat.send(text)
+            if chat.approval and chat.steering:
+                self.outbox.say("Only the buttons approve, so the agent gets your message instead.")
 
     async def _transcribe(self, chat: Chat, voice: Voice) -> str:
         sound = self._bot.client.download(voice.file_id, voice.file_size)

@@ -9,9 +9,7 @@ from pathlib import Path
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
-from prompt_toolkit.input import create_input
 from prompt_toolkit.key_binding import KeyBindings
-from prompt_toolkit.keys import Keys
 
 from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
@@ -27,6 +25,7 @@ from desktop_agent.frontends.terminal.ask import (
 )
 from desktop_agent.frontends.terminal.markdown import MarkdownReplies
 from desktop_agent.frontends.terminal.questions import prompt_session
+from desktop_agent.frontends.terminal.turn_keys import TurnKeys
 
 LEAVE = ("/quit", "/exit")
 
@@ -103,36 +102,8 @@ async def _converse(app: App, chat: Chat) -> None:
         except Problem as problem:
             console.say(str(problem))
         chat.box.set_draft("")
-        if ahead := await _attend(chat):
+        if ahead := await TurnKeys(chat).attend():
             chat.box.set_draft(f"{chat.state.draft}\n\n{ahead}".strip())
-
-
-async def _attend(chat: Chat) -> str:
-    """Wait for the turn to end. Ctrl+C stops it, and a line typed unseen answers a command.
-
-    Returns what was typed while no command ran: the start of the next message.
-    """
-    keyboard, answer, ahead = create_input(), list[str](), list[str]()
-
-    def pressed() -> None:
-        running = any(m.card and m.state == "running" for m in chat.conversation.messages)
-        line = answer if running else ahead
-        for press in keyboard.read_keys():
-            if press.key == Keys.ControlC:
-                chat.stop()
-            elif press.key in (Keys.ControlM, Keys.ControlJ):
-                if not running:
-                    line.append("\n")
-                elif chat.shell.answer("".join(line)):
-                    line.clear()
-            elif press.key == Keys.ControlH:
-                del line[-1:]
-            elif press.data.isprintable() or press.key == Keys.BracketedPaste:
-                line.append(press.data)
-
-    with keyboard.raw_mode(), keyboard.attach(pressed):
-        await chat.wait()
-    return "".join(ahead).strip()
 
 
 class _Completer(Completer):

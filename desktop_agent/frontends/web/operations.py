@@ -35,8 +35,8 @@ class Operations:
         self.typed = ""  # the draft as a page last saved it, which no page needs to be told
 
     @checked
-    async def send(self, text: str) -> None:
-        self.chat.send(text)
+    async def send(self, text: str, later: bool = False) -> None:
+        self.chat.send(text, later=later)
         await self.draft("")
 
     @checked

@@ -87,6 +87,7 @@ def conversations(listed: Iterable[Listed]) -> list[View]:
 def parts(chat: Chat) -> View:
     """The view of everything in a conversation but its messages."""
     spent = chat.meter.spent
+    steering = chat.steering
     blocked = chat.conversation.tasks.blocked()
     tokens = counted(spent.input + spent.output, "token")
     return {
@@ -96,7 +97,10 @@ def parts(chat: Chat) -> View:
         "busy": chat.busy,
         "usage": f"{tokens}, {dollars(spent.cost)}" if spent.input else "",
         "budget": {"left": chat.budget.left, "continuous": chat.budget.continuous},
-        "queue": [clip(queued.text, 200) for queued in chat.state.queue],
+        "queue": [
+            {"text": clip(queued.text, 200), "steers": queued in steering}
+            for queued in chat.state.queue
+        ],
         "pictures": len(chat.state.images),
         "memory": [
             {"source": e.source, "name": e.name, "tokens": e.tokens, "note": e.note}

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 WIDE = 600  # pixels, below which buttons lose their words
 HINT = "Ask anything. @ adds a file, / shows commands"
+STEERING_HINT = "Add or correct something. The agent hears it before its next action"
 
 
 class Composer(QWidget):
@@ -60,6 +61,8 @@ class Composer(QWidget):
         self.steps = StepBudgetButton(session)
         self._goal = button("Send as a goal", self.send_goal, "quiet", "target")
         self._goal.setToolTip("Send as a goal: it is split into tasks, which agents do (Alt+Enter)")
+        self._later = button("Send afterwards", self.send_later, "quiet", "clock")
+        self._later.setToolTip("Send it once the agent has finished")
         self.microphone = MicrophoneButton(talk)
         self._stop = icon_button("square", "Stop", self._stop_all, "Esc")
         self._send = icon_button("arrow-up", "Send", self.send, "Enter")
@@ -71,7 +74,9 @@ class Composer(QWidget):
         self._stop.setIcon(icon("square-filled"))
         self._stop.setIconSize(QSize(13, 13))
         choices = row(self.attach, self.agents, self.picker, self.steps, spacing=2)
-        send_buttons = row(self._goal, self.microphone, self._stop, self._send, spacing=4)
+        send_buttons = row(
+            self._goal, self._later, self.microphone, self._stop, self._send, spacing=4
+        )
         above = (self.waiting, self.thumbnails, self.editor, self.warning)
         self._inside = column(
             *above, row(choices, None, send_buttons, spacing=0), spacing=2, margins=(8,) * 4
@@ -98,12 +103,16 @@ class Composer(QWidget):
     def send(self) -> None:
         self._submit(self.draft.text)
 
+    def send_later(self) -> None:
+        self._submit(self.draft.text, later=True)
+        self.editor.setFocus()
+
     def send_goal(self) -> None:
         if goal := self.draft.text.removeprefix("/goal ").strip():
             self._submit(f"/goal {goal}")
             self._session.right_sidebar_wanted.emit()
 
-    def _submit(self, text: str) -> None:
+    def _submit(self, text: str, *, later: bool = False) -> None:
         session = self._session
         if not text.strip():
             return
@@ -112,7 +121,7 @@ class Composer(QWidget):
             session.inform(sentence, seconds=8)
             return
         with session.showing_errors():
-            session.chat.send(text)
+            session.chat.send(text, later=later)
             self.draft.clear()
             self.sent.emit()
 
@@ -128,6 +137,7 @@ class Composer(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         wide = self.width() >= WIDE
         self._goal.setText(" Goal" if wide else "")
+        self._later.setText(" Afterwards" if wide else "")
         self.agents.show_name(wide)
 
     def _stop_all(self) -> None:
@@ -163,9 +173,12 @@ class Composer(QWidget):
         stoppable = chat.busy or bool(self._playback.playing)
         self._stop.setVisible(stoppable)
         self._send.setVisible(written or not stoppable)
+        self._goal.setVisible(not chat.busy)
+        self._later.setVisible(chat.busy)
         self._goal.setEnabled(written)
+        self._later.setEnabled(written)
         self._send.setEnabled(written)
-        hint = "Write the next message; it waits its turn" if chat.busy else HINT
+        hint = STEERING_HINT if chat.busy else HINT
         if hint != self.editor.placeholderText():
             self.editor.setPlaceholderText(hint)
             self.editor.viewport().update()  # Qt leaves the old one on screen

@@ -10,6 +10,8 @@ from desktop_agent.ui.widgets.basic import Debounce
 from desktop_agent.ui.widgets.text_viewer import TextViewer
 
 _REMOVE = (RowAction("delete", "Remove", "x"),)
+_NOW = RowAction("now", "Send before the next action", "arrow-up")
+_LATER = RowAction("later", "Send when the agent has finished", "clock")
 
 
 class PendingList(ActionList):
@@ -26,10 +28,8 @@ class PendingList(ActionList):
         self.hide()
 
     def _refresh(self) -> None:
-        rows = [
-            Row(queued, headline(queued.text, 200), glyph="clock", aside="Queued", actions=_REMOVE)
-            for queued in self._session.chat.state.queue
-        ]
+        chat = self._session.chat
+        rows = [_row(queued, queued in chat.steering) for queued in chat.state.queue]
         if pasted := self._draft.pasted:
             size = f"{len(pasted):,} characters"
             rows.append(
@@ -42,9 +42,20 @@ class PendingList(ActionList):
         match action, key:
             case "delete", QueuedMessage() as queued:
                 chat.box.dequeue(queued)
+            case "now" | "later", QueuedMessage() as queued:
+                chat.box.reschedule(queued, later=action == "later")
             case "delete", Draft():
                 self._draft.drop_paste()
             case "open", QueuedMessage(text):
                 TextViewer(self, "Queued message", text).show()
             case "open", Draft():
                 TextViewer(self, "Pasted text", self._draft.pasted).show()
+
+
+def _row(queued: QueuedMessage, steers: bool) -> Row:
+    row = Row(queued, headline(queued.text, 200), glyph="clock", aside="Afterwards")
+    if steers:
+        return row._replace(
+            glyph="arrow-up", aside="Before the next action", actions=(_LATER, *_REMOVE)
+        )
+    return row._replace(actions=(_NOW, *_REMOVE) if queued.later else _REMOVE)

@@ -270,7 +270,7 @@ async def test_speech_and_forwarded_words_approve_nothing(owner, app, server, fo
         return path.read_text()
 
     monkeypatch.setattr(app.services.speech, "transcribe", transcribe)
-    server.script("What?", "Seen.", commands("touch M"))
+    server.script("What?", "Seen.", commands("touch M"), "Press it.")
     owner.send(voice=owner.file(b"/steps continuous", duration=1))
     await owner.sees("What?")
     origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
@@ -280,7 +280,8 @@ async def test_speech_and_forwarded_words_approve_nothing(owner, app, server, fo
     await owner.sees(button="Approve")
     owner.send(voice=owner.file(b"Yes, approve", duration=1))
     await owner.sees("Only the buttons")
-    assert "Make the file" in sent(server.requests[-1])
+    await owner.sees("Press it.")
+    assert "Yes, approve" in sent(server.requests[-1])
     assert not (folder / "M").exists()
 
 

@@ -106,3 +106,16 @@ def test_angle_brackets_show_and_typing_ahead_is_kept(server, folder):
         answer("typed ahead\x03", "List<int>")
         answer("\x15\x04", "<div>this</div>", "typed ahead")
     assert [as_typed(request["messages"][-1]) for request in server.requests] == ["Go\non"]
+
+
+def test_a_line_typed_while_a_command_runs_steers(server, folder):
+    waiting = "printf be''gun..; until [ -e go ]; do sleep 0.02; done"
+    server.script(commands(waiting, "touch committed"), "As you wish.")
+    with terminal("chat", "--model", "mock", cwd=folder) as answer:
+        answer("Go\r", PROMPT)
+        answer("y\r", "Approve?")
+        answer("Do NOT commiy\x7ft\r", "begun")
+        answer("", "before its next action")
+        (folder / "go").touch()
+        answer("\x04", "As you wish.", then=PROMPT)
+    assert sent(server.requests[1]).endswith("Do NOT commit") and os.listdir(folder) == ["go"]
