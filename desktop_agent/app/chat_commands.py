@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from desktop_agent.app import saved_agent, undo_wording
 from desktop_agent.app.agents import goals
 from desktop_agent.app.chat import CommandContext
+from desktop_agent.app.job_commands import jobs  # noqa: F401 (one of `COMMANDS`)
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage

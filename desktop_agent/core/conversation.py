@@ -34,7 +34,8 @@ SAVE_WITHIN = 0.4  # seconds of a streaming reply that a crash can cost
 LIVE_OUTPUT = 20_000  # characters of a running tool's output that its card keeps
 MOST_EVENTS = 50  # that can wait to be told to the model
 
-_UNSHOWN = ("head", "revision", "request", "all_logs", "events")  # state that no front end shows
+# State that no front end shows.
+_UNSHOWN = ("head", "revision", "request", "all_logs", "events", "variables")
 
 
 def branch_to(messages: Iterable[Message], head: str | None) -> list[Message]:

@@ -60,9 +60,9 @@ def can_start_a_job(action: Action) -> bool:
 def can_use_the_network(actions: Sequence[Action]) -> bool:
     """Whether a plan wants the network, and all its commands could run confined with it."""
     commands = [(action, action.command.explanation) for action in actions if action.command]
-    return any(facts.network or action.full_access for action, facts in commands) and not any(
+    return any(facts.needs_network or a.full_access for a, facts in commands) and not any(
         facts.privilege
-        or (facts.network and not facts.proxied)
+        or (facts.needs_network and not facts.proxied)
         or (action.caution and not action.full_access)
         for action, facts in commands
     )

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.tasks import Task
+from desktop_agent.core.variables import Variable
 
 T = TypeVar("T")
 
@@ -72,6 +73,9 @@ class ConversationState:
     # Where it works
     folders = Field[tuple[str, ...]]((), tuple, forked=True, inherited=True)
     working_folder = Field("", key="folder", forked=True, reset=True)  # of the next command
+    variables = Field[tuple[Variable, ...]](  # that earlier commands left
+        (), _each(lambda record: Variable(**record)), forked=True, reset=True, inherited=True
+    )
     logs = Field[tuple[int, ...]]((), tuple)  # of its commands, which the model may read
     all_logs = Field[tuple[int, ...]]((), tuple)  # also its agents' and those cut off, to delete
     addresses = Field[tuple[str, ...]]((), tuple, reset=True, inherited=True)  # the person gave

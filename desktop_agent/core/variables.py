@@ -21,6 +21,10 @@ class Variable:
         return visible(f"{self.name}={self.value.replace(OUTER_PATH, '$PATH')}".replace("\n", "↵"))
 
 
+# Of the variables that differ between a command's start and its end: as they were, and as they are.
+VariableChanges = tuple[list[Variable], list[Variable]]
+
+
 def inherited_notice(variables: Iterable[Variable]) -> str:
     """What an approval says of those that confined commands set, in full; empty if none did."""
     listed = ", ".join(str(variable) for variable in variables if variable.confined)

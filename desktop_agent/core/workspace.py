@@ -51,6 +51,7 @@ class Explanation:
     network: bool = False
     proxied: bool = True  # the proxy of a confined command serves it, as far as its text tells
     local_ports: tuple[int, ...] = ()  # of localhost, if it connects to nothing else
+    in_sandbox: bool = False  # only a confined server could answer on those
     privilege: bool = False
     read_only: bool = False
 
@@ -61,8 +62,13 @@ class Explanation:
         return bool(self.reads or self.secrets or self.opaque or not plain)
 
     @property
+    def needs_network(self) -> bool:
+        """Whether it connects to something beyond the sandbox's own loopback."""
+        return self.network and not self.in_sandbox
+
+    @property
     def confinable(self) -> bool:
-        return not (self.network or self.privilege or self.outside or self.secrets)
+        return not (self.needs_network or self.privilege or self.outside or self.secrets)
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,12 +14,17 @@ from desktop_agent.system.paths import runs_later
 from desktop_agent.tools.command_run import CommandRun
 from desktop_agent.tools.context import ToolContext
 from desktop_agent.workspace.explain import describe
+from desktop_agent.workspace.variables import depends_on_them, for_command
 
 LONGEST_TIMEOUT = 24 * 3600
 AGAIN = (
     "It has partly run, and failed: it needs rights, as through sudo, that no command gets while "
     "its changes are recorded one by one. Approving runs it again from the start. Undo covers the "
     "first run; of the second, only what it changes in the workspace and the folders that it names."
+)
+UNSEEN = (
+    "Not run: it would get variables that a confined command set, which its approval did not "
+    "show. Propose it again."
 )
 
 
@@ -32,7 +37,7 @@ async def run_command(
     timeout: int = 600,
     full_access: bool = False,
 ) -> Action:
-    """Run a shell command. The working folder is kept from one command to the next.
+    """Run a shell command. The working folder and variables are kept for the next.
 
     Args:
         reason: Why, in a few words for the user.
@@ -62,7 +67,7 @@ async def read_log(context: ToolContext, log: int, start_line: int = 1, column: 
 @tool(effect=Effect.READ, family="code")
 async def list_jobs(context: ToolContext) -> str:
     """List the background jobs."""
-    return "\n".join(f"{job.number}: {job.command}" for job in context.shell.jobs) or "None."
+    return "\n".join(map(str, context.shell.jobs)) or "None."
 
 
 @tool(effect=Effect.READ, family="code")
@@ -110,10 +115,19 @@ class _Proposal:
         )
 
     def _describe(self, text: str, folder: Path) -> Command:
-        command = describe(text, folder, self.context.workspace)
-        if self.privileged:
-            return replace(command, explanation=replace(command.explanation, privilege=True))
-        return command
+        context = self.context
+        command = describe(text, folder, context.workspace)
+        command = replace(
+            command, variables=for_command(context.conversation.state.variables, text)
+        )
+        facts = command.explanation
+        earlier = [action.command for action in context.earlier if action.command]
+        if facts.read_only and depends_on_them(command, earlier):
+            facts = replace(facts, read_only=False)  # which would run with no variables
+        if facts.local_ports and all(map(context.shell.servers.is_unused, facts.local_ports)):
+            facts = replace(facts, in_sandbox=True)
+        privilege = facts.privilege or self.privileged
+        return replace(command, explanation=replace(facts, privilege=privilege))
 
     def _caution(self, command: Command) -> str:
         workspace, facts = self.context.workspace, command.explanation
@@ -128,8 +142,13 @@ class _Proposal:
         if folder != grant.folder:
             why = f"this was shown to run in {grant.folder}, but the plan did not lead there."
             raise await folder_changed(self.context.conversation, why)
+        shown = command.variables
         if (grant.command, folder) != (command.text, command.folder):
             command = await asyncio.to_thread(self._describe, grant.command, folder)
+        given = for_command(self.context.conversation.state.variables, command.text)
+        if not grant.confined and any(each.confined and each not in shown for each in given):
+            raise Problem(UNSEEN)
+        command = replace(command, variables=() if grant.read_only else given)
         run = CommandRun(self.context, command, grant, self.background, self.timeout)
         result = await run.run()
         if run.needs_privilege:

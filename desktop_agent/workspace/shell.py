@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.masks import Mask, unmasked
+from desktop_agent.core.text import headline
+from desktop_agent.core.variables import Variable, VariableChanges
 from desktop_agent.system.environment import (
     command_environment,
     own_environment,
@@ -17,6 +19,7 @@ from desktop_agent.system.environment import (
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.process_tree import ProcessTree, Wrap
 from desktop_agent.workspace.output import CommandLog, LiveOutput, Show, page, prune
+from desktop_agent.workspace.servers import Servers, listening_sockets, named_ports
 
 LONGEST_COMMAND = 8 << 20  # bytes
 
@@ -32,6 +35,7 @@ class CommandResult:
     job: int | None  # set when something is still running
     log: int
     masked: Callable[[Mask], str]  # gives `text` for a model; blocking
+    changed_variables: Callable[[], VariableChanges | None]  # blocking
     folder_gone: bool = False  # it ended in one that is not there, so `folder` is where it began
 
 
@@ -42,6 +46,14 @@ class Job:
     number: int  # also the number of its log
     command: str
     started: float  # seconds since the epoch
+    confined: bool = False
+    ports: tuple[int, ...] = ()  # that it listens on; if it is confined, within the sandbox
+
+    def __str__(self) -> str:
+        facts = ["confined"] * self.confined + [f"port {port}" for port in self.ports]
+        return f"{self.number}: {headline(self.command, 200)}" + f" ({', '.join(facts)})" * bool(
+            facts
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +67,7 @@ class Timeouts:
     silence: float = 5  # of waiting for input without having asked
     question: float = 120  # of waiting for an answer
     stop: float = 5
+    ports: float = 10  # at most, between looks at what a job listens on
 
 
 @dataclass(slots=True)
@@ -65,6 +78,7 @@ class _Run:
     background: bool = False
     stopped: bool = False
     answered: float = 0
+    port_watcher: asyncio.Task[None] | None = None
 
 
 class Shell:
@@ -82,6 +96,7 @@ class Shell:
         self._changed = changed
         self._timeouts = timeouts
         self._launcher = host.launcher(own_environment())
+        self.servers = Servers()
         self._runs: dict[int, _Run] = {}
         self._watchers: dict[int, asyncio.Task[None]] = {}
         self._closed = False
@@ -89,6 +104,9 @@ class Shell:
     @property
     def jobs(self) -> tuple[Job, ...]:
         return tuple(run.job for run in self._runs.values() if run.background)
+
+    def job(self, number: int | None) -> Job | None:
+        return next((job for job in self.jobs if job.number == number), None)
 
     async def warm(self) -> None:
         """Do ahead what would slow the first command down."""
@@ -109,17 +127,23 @@ class Shell:
         job_ended: Callable[[], str] | None = None,
         journal: str = "",
         passes_on: Callable[[str], bool] = lambda variable: True,
+        more_env: Mapping[str, str] = {},
+        variables: Sequence[Variable] = (),
+        tell: Callable[[str], None] = lambda sentence: None,
     ) -> CommandResult:
         """Run exactly this text. Cancelling ends everything that it started.
 
         If it goes on as a job, `job_ended` is called in a thread when that is over. What it says
-        goes into the log. `journal` is the address of the write journal to run it under.
+        goes into the log, and `tell` hears how it ended. `journal` is the address of the write
+        journal to run it under. `variables` are set by the shell itself, so within its sandbox.
         """
         script = _script(command)
         if not folder.is_dir():  # noqa: ASYNC240 (one stat)
             raise Problem(f"The folder {folder} does not exist.")
         env = await asyncio.to_thread(command_environment if wrap else unconfined_environment)
-        env = {name: value for name, value in env.items() if passes_on(name)}
+        env = {name: value for name, value in env.items() if passes_on(name)} | dict(more_env)
+        if not wrap:
+            await self.reachable(command)
         log, live = CommandLog(self._logs), LiveOutput(output)
         self._logged(log.number)
 
@@ -136,12 +160,15 @@ class Shell:
                 wrap=wrap,
                 interactive=interactive and not background,
                 journal=journal,
+                prelude=host.shell.restoring(variables).encode(),
             )
         except BaseException:
             log.close()
             raise
-        run = self._runs[log.number] = _Run(Job(log.number, command, time.time()), tree, log)
-        watcher = self._watchers[log.number] = asyncio.create_task(self._watch(run, job_ended))
+        job = Job(log.number, command, time.time(), confined=bool(wrap))
+        run = self._runs[log.number] = _Run(job, tree, log)
+        watcher = asyncio.create_task(self._watch(run, job_ended, tell))
+        self._watchers[log.number] = watcher
         watcher.add_done_callback(lambda _: self._watchers.pop(log.number))
         try:
             timed_out = await self._wait_for(run, timeout, background)
@@ -152,6 +179,7 @@ class Shell:
             live.close()
         if not (tree.ended.is_set() or run.stopped):
             run.background = True
+            run.port_watcher = asyncio.create_task(self._watch_ports(run))
             self._changed()
         return CommandResult(
             code=tree.code if tree.returned.is_set() and not run.stopped else None,
@@ -161,6 +189,7 @@ class Shell:
             job=log.number if run.background else None,
             log=log.number,
             masked=log.excerpt,
+            changed_variables=tree.changed_variables,
             folder_gone=bool(tree.folder and not _usable(tree.folder)),
         )
 
@@ -187,6 +216,24 @@ class Shell:
             raise Problem(f"Job {number} is not running.")
         await self._end(self._runs[number])
 
+    async def addresses(self, number: int) -> list[str]:
+        """Where a browser finds a job's servers. A confined one's are let out from now on."""
+        if not (run := self._runs.get(number)):
+            raise Problem(f"Job {number} is not running.")
+        await self._look_at_ports(run)
+        if not run.job.ports:
+            raise Problem(f"Job {number} listens on no port.")
+        return [f"http://localhost:{await self._forward(run, port)}/" for port in run.job.ports]
+
+    async def reachable(self, text: str) -> str:
+        """Let out the confined servers whose addresses a text gives. Returns it with new ports."""
+        runs = [run for run in self._runs.values() if run.background and run.job.confined]
+        for run in runs if runs and (named := named_ports(text)) else ():
+            await self._look_at_ports(run)
+            for port in named.intersection(run.job.ports):
+                text = text.replace(f":{port}", f":{await self._forward(run, port)}")
+        return text
+
     def page(
         self,
         log: int,
@@ -205,12 +252,14 @@ class Shell:
         await asyncio.gather(*map(self._end, list(self._runs.values())))
         await asyncio.gather(*self._watchers.values(), return_exceptions=True)
         await self._launcher.close()
+        await asyncio.to_thread(self.servers.close)
 
     async def _wait_for(self, run: _Run, timeout: float, background: bool) -> bool:
         """Wait until the command is over or belongs in the background. True if it timed out."""
         tree, timeouts = run.tree, self._timeouts
         if background:
-            await _within(timeouts.background, tree.ended)
+            if not await _within(timeouts.background, tree.ended):
+                await self._look_at_ports(run)
             return False
         deadline = time.monotonic() + timeout
         ports: dict[tuple[str, int], float] = {}
@@ -221,8 +270,7 @@ class Shell:
                 await self._end(run)
                 run.log.note(f"Ended at its time limit of {timeout:g} seconds.")
                 return True
-            listening = await asyncio.to_thread(_listening_sockets, tree.pid)
-            ports = {port: ports.get(port, now) for port in listening}
+            ports = {port: ports.get(port, now) for port in await self._look_at_ports(run)}
             for (_, port), since in ports.items():
                 if now - since >= timeouts.server:
                     run.log.note(f"Listening on port {port}, so it goes on in the background.")
@@ -236,9 +284,36 @@ class Shell:
         await _within(timeouts.stop if tree.gone else timeouts.stragglers, tree.ended)
         return False
 
-    async def _watch(self, run: _Run, job_ended: Callable[[], str] | None) -> None:
+    async def _look_at_ports(self, run: _Run) -> set[tuple[str, int]]:
+        sockets = await asyncio.to_thread(listening_sockets, run.tree.pid)
+        if (ports := tuple(sorted({port for _, port in sockets}))) != run.job.ports:
+            run.job = replace(run.job, ports=ports)
+            if run.background:
+                self._changed()
+        return sockets
+
+    async def _watch_ports(self, run: _Run) -> None:
+        pause = self._timeouts.poll
+        while True:
+            await asyncio.sleep(pause := min(pause * 1.5, self._timeouts.ports))
+            await self._look_at_ports(run)
+
+    async def _forward(self, run: _Run, port: int) -> int:
+        if not run.job.confined or run.tree.ended.is_set():
+            return port
+        return await asyncio.to_thread(self.servers.forward, run.job.number, port)
+
+    async def _watch(
+        self, run: _Run, job_ended: Callable[[], str] | None, tell: Callable[[str], None]
+    ) -> None:
         try:
             await run.tree.ended.wait()
+            if run.port_watcher:
+                run.port_watcher.cancel()
+                await asyncio.to_thread(self.servers.withdraw, run.job.number)
+            if run.background and not self._closed:
+                how = "was stopped" if run.stopped else f"ended with exit code {run.tree.code}"
+                tell(f"Background job {run.job.number} {how}. Its output is log {run.job.number}.")
             if run.background and not run.stopped:
                 run.log.note(f"The job has ended; its command's exit code was {run.tree.code}.")
             if run.background and job_ended and (told := await asyncio.to_thread(job_ended)):
@@ -272,18 +347,6 @@ def _script(command: str) -> bytes:
     if len(script) > LONGEST_COMMAND:
         raise Problem(f"A command can be at most {LONGEST_COMMAND >> 20} MiB long.")
     return script
-
-
-def _listening_sockets(parent: int | None) -> set[tuple[str, int]]:
-    """The listening TCP sockets of a process's descendants. Blocking."""
-    import psutil
-
-    found: set[tuple[str, int]] = set()
-    with suppress(psutil.Error):
-        for process in psutil.Process(parent).children(recursive=True) if parent else ():
-            with suppress(psutil.Error, OSError):
-                found |= host.listening_sockets(process.pid)
-    return found
 
 
 def _usable(folder: Path) -> bool:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
+from desktop_agent.core.variables import VariableChanges
+
 Sink = Callable[[bytes, bool], None]  # output, and whether it is stderr; called from any thread
 Wrap = Callable[[list[str], Path], list[str]]
 
@@ -41,6 +43,10 @@ class ProcessTree(ABC):
     @abstractmethod
     def end_input(self) -> None:
         """Release the program that is `waiting`."""
+
+    @abstractmethod
+    def changed_variables(self) -> VariableChanges | None:
+        """What the script has said of its variables as it returned, if anything. Blocking."""
 
     def pipe(self, *, error: bool) -> int:
         """The writing end of a pipe that a thread empties, so that floods spare the loop."""
@@ -77,10 +83,12 @@ class Launcher(ABC):
         wrap: Wrap | None,
         interactive: bool,
         journal: str = "",
+        prelude: bytes = b"",
     ) -> ProcessTree:
         """Start a script whose processes cannot outlive the app.
 
         `wrap` confines it, and `journal` is the address of the write journal that it runs under.
+        `prelude` runs first, in the same shell and so within the sandbox.
         """
 
     def warm(self) -> None:  # noqa: B027

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
+from desktop_agent.system.platform.loopback import Loopback
 
 GIT_SETTINGS = "git-settings"  # in `Rules.support`; git starts at its file "config"
 
@@ -20,11 +21,13 @@ class Rules:
     protect: tuple[Path, ...]  # read-only, within `write`
     hide: tuple[Path, ...]
     reveal: tuple[Path, ...]  # read-only, within the app's home
-    network: bool
+    network: bool  # all of it, as a plugin may have
     home: Path
     support: Path  # the sandbox's own files
     search_path: str  # the command's PATH
     git_folders: tuple[Path, ...] = ()  # the workspace, if git may meet hidden files in it
+    loopback: Loopback | None = None  # that it shares with other commands
+    proxy_port: int = 0  # on that loopback, its way to the network
 
     @property
     def immovable(self) -> list[Path]:
@@ -50,6 +53,9 @@ class SandboxBackend(Protocol):
 
     def git_settings_place(self, support: Path) -> Path:
         """Where a command finds the folder `support / GIT_SETTINGS`."""
+
+    def loopback(self, helper_env: dict[str, str]) -> Loopback | None:
+        """A new loopback for commands to share, if there can be one. Blocking."""
 
     def command(self, rules: Rules, argv: list[str], folder: Path) -> list[str]:
         """The command line that runs `argv` confined, in `folder`."""

@@ -2,6 +2,18 @@
 
 import shlex
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from desktop_agent.core.variables import OUTER_PATH, Variable
+
+# A virtual environment's own function of this name ended with the shell that activated it.
+_DEACTIVATE = (
+    'deactivate() { PATH=${PATH//"$VIRTUAL_ENV/bin:"}; unset VIRTUAL_ENV VIRTUAL_ENV_PROMPT; }'
+)
+_DEACTIVATE_IN_POWERSHELL = (
+    'function deactivate { $env:PATH = $env:PATH.Replace("$env:VIRTUAL_ENV\\Scripts;", ""); '
+    "$env:VIRTUAL_ENV = $env:VIRTUAL_ENV_PROMPT = $null }"
+)
 
 
 class ShellSyntax(ABC):
@@ -29,6 +41,10 @@ class ShellSyntax(ABC):
     def with_input(self, command: str, text: str, marker: str) -> str:
         """The command with `text` as its input. `marker` labels the text, if that is needed."""
 
+    @abstractmethod
+    def restoring(self, variables: Sequence[Variable]) -> str:
+        """A script that sets these variables."""
+
 
 class Bash(ShellSyntax):
     name = "bash"
@@ -51,6 +67,15 @@ class Bash(ShellSyntax):
             marker += "_"
         return f"{command} <<'{marker}'\n{text.rstrip()}\n{marker}"
 
+    def restoring(self, variables: Sequence[Variable]) -> str:
+        lines = []
+        for variable in variables:
+            name, export = variable.name, "export " * variable.exported
+            value = '"$PATH"'.join(map(self.quote, (variable.value or "").split(OUTER_PATH)))
+            lines.append(f"unset {name}" if variable.value is None else f"{export}{name}={value}")
+            lines += [_DEACTIVATE] * (name == "VIRTUAL_ENV")
+        return "\n".join(lines)
+
 
 class PowerShell(ShellSyntax):
     name = "PowerShell"
@@ -71,3 +96,13 @@ class PowerShell(ShellSyntax):
 
     def with_input(self, command: str, text: str, marker: str) -> str:
         return f"{self.quote(text)} | {command}"
+
+    def restoring(self, variables: Sequence[Variable]) -> str:
+        lines = []
+        for variable in variables:
+            value = " + $env:PATH + ".join(
+                map(self.quote, (variable.value or "").split(OUTER_PATH))
+            )
+            lines.append(f"$env:{variable.name} = {'$null' if variable.value is None else value}")
+            lines += [_DEACTIVATE_IN_POWERSHELL] * (variable.name == "VIRTUAL_ENV")
+        return "\n".join(lines)

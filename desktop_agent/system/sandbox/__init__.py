@@ -12,9 +12,10 @@ from uuid import uuid4
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.journal import Journal
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.system.environment import command_environment
+from desktop_agent.system.environment import command_environment, own_environment
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.platform import host
+from desktop_agent.system.platform.loopback import Loopback
 from desktop_agent.system.platform.sandbox import (
     GIT_SETTINGS,
     Rules,
@@ -76,7 +77,12 @@ class Sandbox:
 
     def why_no_network(self) -> str:
         """Why a confined command cannot be given the network, or "" if it can. As `probe`."""
-        return self.probe() or "A confined command cannot have the network here."
+        return self.probe() or self._why_no_loopback
+
+    def lacks_repository(self, workspace: Workspace) -> bool:
+        """Whether git needs more than these folders, which the network would hide. Blocking."""
+        git = git_access(real_folders(workspace), self.home)
+        return bool(git.read or git.write)
 
     def warm(self, workspace: Workspace) -> None:
         """Start the search for secrets that `confine` would wait for. It returns at once."""
@@ -96,16 +102,19 @@ class Sandbox:
         read_only: bool = False,
         read: Sequence[Path] = (),
         network: bool = False,
+        loopback: Loopback | None = None,
+        proxy_port: int = 0,
     ) -> Confinement:
         """Prepare one command, from the workspace as it is now. Blocking.
 
         `protect` paths cannot be written, moved or deleted; `read` paths are also visible.
+        `network` is all of it; a command gets only a `loopback`, and perhaps a proxy on that.
         """
         if obstacle := self.probe():
             raise Problem(obstacle)
         chosen = real_folders(workspace)
         # With the network, a command sees only the folders that the person was shown.
-        git = GitAccess() if network else git_access(chosen, self.home)
+        git = GitAccess() if network or proxy_port else git_access(chosen, self.home)
         folders = outermost((*chosen, *git.write))
         read = (*read, *git.read)
         contested = writers_running(self.home)
@@ -119,6 +128,7 @@ class Sandbox:
             hide=(*found.secrets, *found.unlisted, *(s for p in git.read for s in credentials(p))),
             network=network,
         )
+        rules = replace(rules, loopback=loopback, proxy_port=proxy_port)
         if git.in_repository or within(chosen, rules.hide):
             rules = replace(rules, git_folders=chosen)
         # A secret in a folder that is hidden as a whole has no mount of its own.
@@ -182,6 +192,13 @@ class Sandbox:
         folder = private_folder(private_folder(self.home) / "sandbox")
         _publish(folder, host.sandbox.support_files() if host.sandbox else {})
         return folder
+
+    @cached_property
+    def _why_no_loopback(self) -> str:
+        if not (host.sandbox and (loopback := host.sandbox.loopback(own_environment()))):
+            return "Confined commands cannot share a loopback here; that takes nsenter."
+        loopback.close()
+        return ""
 
     @cached_property
     def _why_unavailable(self) -> str:

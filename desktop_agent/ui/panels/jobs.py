@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from desktop_agent.core.text import headline, visible
+from desktop_agent.ui.chat.links import open_link
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_row import TWO_LINES, Row, RowAction
@@ -11,6 +12,7 @@ from desktop_agent.ui.widgets.text_viewer import TextViewer
 from desktop_agent.workspace.shell import Job
 
 _ACTIONS = (RowAction("open", "Show its output", "eye"), RowAction("delete", "Stop", "square"))
+_BROWSE = RowAction("browse", "Open in the browser", "external-link")
 
 
 class JobPanel(Section):
@@ -28,7 +30,12 @@ class JobPanel(Section):
 
     def _use(self, action: str, number: int) -> None:
         shell = self._session.chat.shell
-        self._session.start(shell.stop(number) if action == "delete" else self._show_output(number))
+        work = {"delete": shell.stop, "browse": self._browse}.get(action, self._show_output)
+        self._session.start(work(number))
+
+    async def _browse(self, number: int) -> None:
+        first, *_ = await self._session.chat.shell.addresses(number)
+        open_link(self._session, self, first)
 
     async def _show_output(self, number: int) -> None:
         text = await asyncio.to_thread(self._session.chat.shell.page, number, -200)
@@ -38,6 +45,6 @@ class JobPanel(Section):
 def _row(job: Job) -> Row:
     since = f"Since {time.strftime('%H:%M', time.localtime(job.started))}"
     command = visible(job.command[:1000])
-    return Row(
-        job.number, headline(command), since, "terminal", "accent", tip=command, actions=_ACTIONS
-    )
+    detail = " · ".join((*(f"localhost:{port}" for port in job.ports[:1]), since))
+    glyph, actions = ("globe", (_BROWSE, *_ACTIONS)) if job.ports else ("terminal", _ACTIONS)
+    return Row(job.number, headline(command), detail, glyph, "accent", tip=command, actions=actions)

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.system.platform.linux import git
 from desktop_agent.system.platform.linux.seccomp import bpf
 from desktop_agent.system.platform.linux.seccomp.numbers import MACHINE, MACHINES, NATIVE, X32_BIT
+from desktop_agent.system.platform.loopback import Loopback
 from desktop_agent.system.platform.sandbox import GIT_SETTINGS, Rules
 
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
@@ -56,6 +58,14 @@ def git_settings_place(support: Path) -> Path:
     return Path(git.FOLDER, GIT_SETTINGS)
 
 
+def loopback(helper_env: dict[str, str]) -> Loopback | None:
+    from desktop_agent.system.platform.linux.namespace import NetworkNamespace
+
+    with suppress(OSError):
+        return NetworkNamespace(program("bwrap"), program("nsenter"), helper_env)
+    return None
+
+
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     own = ["--tmpfs", "/tmp", "--dir", str(Path.home())]
     if rules.git_folders:
@@ -65,7 +75,8 @@ def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     # With -p, this shell, which is not yet confined, reads no start-up file named by a variable.
     shell = [program("bash"), "--norc", "-pc", _LAUNCH, "sandbox", str(rules.support / "seccomp")]
     last = ["--remount-ro", "/", "--chdir", str(folder)]
-    return [*shell, program("bwrap"), *options(rules, own), *last, "--", *argv]
+    entry = rules.loopback.entry if rules.loopback else ()
+    return [*entry, *shell, program("bwrap"), *options(rules, own), *last, "--", *argv]
 
 
 def options(rules: Rules, temporary: Sequence[str]) -> list[str]:
@@ -83,6 +94,8 @@ def options(rules: Rules, temporary: Sequence[str]) -> list[str]:
         words += ["--share-net", "--ro-bind-try", resolver, resolver]
     else:  # or every npm script would seem to a preview to need the network
         words += ["--setenv", "npm_config_update_notifier", "false"]
+    if rules.loopback:
+        words += ["--share-net", "--setenv", "npm_config_cache", "/tmp/.cache/npm"]
     settings = git_settings_place(rules.support)
     words += ["--ro-bind", rules.support / GIT_SETTINGS, settings]
     words += ["--setenv", "GIT_CONFIG_GLOBAL", settings / "config"]

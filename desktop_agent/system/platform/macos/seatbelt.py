@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from desktop_agent.system.platform.loopback import Loopback
 from desktop_agent.system.platform.sandbox import GIT_SETTINGS, Rules
 
 _BASE = """(version 1)
@@ -16,6 +17,8 @@ _BASE = """(version 1)
 _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow mach-lookup (global-name "com.apple.trustd.agent")
   (global-name "com.apple.SystemConfiguration.configd"))"""
+_PROXY = """(allow network-outbound (remote ip "localhost:%d"))
+(allow mach-lookup (global-name "com.apple.trustd.agent"))"""
 _TEMPORARY = '(allow file-read* file-write* (subpath (param "TEMPORARY")))'
 # There are no private mounts, so each command gets a temporary folder, which ends with it.
 _LAUNCH = """TMPDIR=$(/usr/bin/mktemp -d /private/tmp/desktop-agent.XXXXXXXX) || exit
@@ -41,12 +44,17 @@ def git_settings_place(support: Path) -> Path:
     return support / GIT_SETTINGS
 
 
+def loopback(helper_env: dict[str, str]) -> Loopback | None:
+    return Loopback()  # the computer's own, of which a command reaches only its proxy
+
+
 def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     """The command line that runs `argv` under sandbox-exec.
 
     The last rule that matches wins. Paths are parameters, so that none is read as a rule.
     """
     lines = [_BASE, _TEMPORARY, _NETWORK if rules.network else ""]
+    lines += [_PROXY % rules.proxy_port] * bool(rules.proxy_port)
     parameters: list[str] = []
 
     def rule(verdict: str, paths: Iterable[Path], scope: str = "subpath") -> None:

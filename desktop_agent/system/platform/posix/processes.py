@@ -12,19 +12,27 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.variables import VariableChanges
 from desktop_agent.system.interpreter import python_command
-from desktop_agent.system.platform.posix import terminal
+from desktop_agent.system.platform.posix import declarations, terminal
 from desktop_agent.system.platform.process_tree import Launcher, ProcessTree, Sink, Wrap
 
 assert sys.platform != "win32"
 
-# The script comes on a descriptor since an argument holds only 128 KiB. The folder is reported
-# twice because the script may exit early, and may replace the trap.
-_SCRIPT, _FOLDER, _STATUS = 197, 198, 199
-_REPORT = f"{{ builtin printf '%s\\0' \"${{PWD-}}\" >&{_FOLDER}; }} 2>/dev/null"
+# The script comes on a descriptor since an argument holds only 128 KiB. The folder and the
+# variables are reported before it and after it: by a trap if it exits early, else directly, since
+# it may replace the trap.
+_SCRIPT, _REPORTS, _STATUS = 197, 198, 199
+_LONGEST_REPORTS = 4 << 20  # bytes
+_REPORT = (
+    "builtin unset __script; builtin printf '%s\\0' \"${PWD-}\"; builtin declare -p; "
+    "((BASH_VERSINFO > 3)) || builtin export -p; builtin printf '\\0'"  # macOS has bash 3
+)
+_READ = f"IFS= read -r -d '' __script <&{_SCRIPT}"
 _RUN = (
-    f"IFS= read -r -d '' __script <&{_SCRIPT}; exec {_SCRIPT}<&- {_STATUS}>&-; "
-    f"__report() {{ {_REPORT}; }}; trap '{{ __report; }} 2>/dev/null' EXIT; "
+    f"__say() {{ {{ {_REPORT}; }} >&{_REPORTS}; }} 2>/dev/null; __say; "
+    f'{_READ}; eval "$__script"; {_READ}; exec {_SCRIPT}<&- {_STATUS}>&-; '
+    "__report() { __say; __say() { :; }; }; trap '{ __report; } 2>/dev/null' EXIT; "
     'eval "$__script"; { __code=$?; set +x; } 2>/dev/null; __report; builtin exit $__code'
 )
 # A pid namespace ends with the program that it was made for, so that one stays for the others.
@@ -41,7 +49,8 @@ class PosixTree(ProcessTree):
         self._socket, self.child_socket = socket.socketpair()
         self._resources.enter_context(self._socket)
         self._unparsed = b""
-        self._folders = self._resources.enter_context(TemporaryFile(buffering=0))  # noqa: SIM115
+        self._listings: list[bytes] = []
+        self._reports = self._resources.enter_context(TemporaryFile(buffering=0))  # noqa: SIM115
         self._terminal = terminal.Terminal(sink) if interactive else None
         self._status, status = os.pipe()
         self._resources.callback(os.close, self._status)
@@ -49,7 +58,7 @@ class PosixTree(ProcessTree):
             0: self._terminal.device() if self._terminal else os.open(os.devnull, os.O_RDONLY),
             1: self.pipe(error=False),
             2: self.pipe(error=True),
-            _FOLDER: os.dup(self._folders.fileno()),
+            _REPORTS: os.dup(self._reports.fileno()),
             _STATUS: status,
         }
         self._loop.add_reader(self._socket.fileno(), self._read_supervisor)
@@ -72,6 +81,9 @@ class PosixTree(ProcessTree):
     def end_input(self) -> None:
         if self._terminal:
             self._terminal.end_input()
+
+    def changed_variables(self) -> VariableChanges | None:
+        return declarations.changed_variables(*self._listings) if self._listings[1:] else None
 
     def _read_supervisor(self) -> None:
         try:
@@ -104,8 +116,11 @@ class PosixTree(ProcessTree):
 
     def _mark_returned(self) -> None:
         if not self.returned.is_set():
-            reports = os.pread(self._folders.fileno(), 1 << 16, 0).split(b"\0")[:-1]
-            self.folder = Path(os.fsdecode(reports[-1])) if reports else None
+            file = self._reports.fileno()
+            size = min(os.fstat(file).st_size, _LONGEST_REPORTS)
+            reports = os.pread(file, size, 0).split(b"\0", 4)[:-1]
+            self.folder = Path(os.fsdecode(reports[2])) if reports[2:] else None
+            self._listings = reports[1::2]
             self.returned.set()
 
 
@@ -127,6 +142,7 @@ class BashLauncher(Launcher):
         wrap: Wrap | None,
         interactive: bool,
         journal: str = "",
+        prelude: bytes = b"",
     ) -> ProcessTree:
         bash = shutil.which("bash", path=os.pathsep.join([os.defpath, env.get("PATH", "")]))
         if not bash:
@@ -136,7 +152,7 @@ class BashLauncher(Launcher):
             argv = wrap([bash, "--norc", "-c", _LINGER, "bash", *argv], folder)
         server = self._connect()
         with TemporaryFile() as text:
-            text.write(script)
+            text.write(prelude + b"\0" + script)
             text.seek(0)
             tree = PosixTree(sink, interactive)
             tree.child_files[_SCRIPT] = os.dup(text.fileno())

@@ -12,6 +12,7 @@ from tempfile import mkdtemp
 from threading import Thread
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.variables import Variable, VariableChanges
 from desktop_agent.system.platform.process_tree import Launcher, ProcessTree, Sink, Wrap
 
 assert sys.platform == "win32"
@@ -24,8 +25,12 @@ _KILL_ON_CLOSE, _SET_QUOTA_AND_TERMINATE, _SUSPENDED = 0x2000, 0x101, 0x4
 _RUN = (
     "$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false); "
     "$__notes = $env:DESKTOP_AGENT_SCRIPT; "
+    "function __list($file) { $all = [Environment]::GetEnvironmentVariables(); "
+    "$lines = foreach ($name in $all.Keys) { $name.ToUpper() + '=' + $all[$name] }; "
+    "[IO.File]::WriteAllText($__notes + $file, $lines -join [char]0) }; __list '/start'; "
+    "Invoke-Expression (' ' + [IO.File]::ReadAllText($__notes + '/prelude')); "
     "try { Invoke-Expression ([IO.File]::ReadAllText($__notes + '/script')); $__ok = $? } "
-    "finally { [IO.File]::WriteAllText($__notes + '/folder', $PWD.ProviderPath) }; "
+    "finally { [IO.File]::WriteAllText($__notes + '/folder', $PWD.ProviderPath); __list '/end' }; "
     "if ($LASTEXITCODE) { exit $LASTEXITCODE } elseif (-not $__ok) { exit 1 }"
 )
 
@@ -37,6 +42,7 @@ class WindowsTree(ProcessTree):
         import psutil
 
         super().__init__(sink)
+        self._listings: list[set[str]] = []
         self._job = ctypes.c_void_p(_kernel.CreateJobObjectW(None, None))
         limits = (ctypes.c_uint32 * 36)()  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, 64-bit
         limits[4] = _KILL_ON_CLOSE
@@ -78,10 +84,18 @@ class WindowsTree(ProcessTree):
         if self._process.stdin:
             self._process.stdin.close()
 
+    def changed_variables(self) -> VariableChanges | None:
+        if not self._listings:
+            return None
+        start, end = self._listings
+        return _variables(start - end), _variables(end - start)
+
     def _watch(self, notes: Path) -> None:
         self.code = self._process.wait()
         with suppress(OSError):
             self.folder = Path((notes / "folder").read_text("utf-8"))
+            listed = ((notes / name).read_bytes() for name in ("start", "end"))
+            self._listings = [set(data.decode(errors="replace").split("\0")) for data in listed]
         shutil.rmtree(notes, ignore_errors=True)
         self._loop.call_soon_threadsafe(self.returned.set)
         counts = (ctypes.c_uint32 * 12)()  # JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
@@ -95,6 +109,10 @@ class WindowsTree(ProcessTree):
         self._loop.call_soon_threadsafe(self._one_ended)
 
 
+def _variables(lines: set[str]) -> list[Variable]:
+    return [Variable(*line.partition("=")[::2]) for line in lines]
+
+
 class PowerShellLauncher(Launcher):
     def start(
         self,
@@ -106,6 +124,7 @@ class PowerShellLauncher(Launcher):
         wrap: Wrap | None,
         interactive: bool,
         journal: str = "",
+        prelude: bytes = b"",
     ) -> ProcessTree:
         shell = shutil.which("pwsh") or shutil.which("powershell")
         if not shell:
@@ -113,5 +132,6 @@ class PowerShellLauncher(Launcher):
         argv = [shell, "-NoLogo", "-NoProfile", "-Command", _RUN]
         notes = mkdtemp()
         Path(notes, "script").write_bytes(script)
+        Path(notes, "prelude").write_bytes(prelude)
         env = env | {"DESKTOP_AGENT_SCRIPT": notes}
         return WindowsTree(wrap(argv, folder) if wrap else argv, folder, env, sink, interactive)
