@@ -92,7 +92,8 @@ class CommandRun:
 
     def _way_in(self, outcome: CommandResult) -> str:
         """How a confined job's server is reached. The person is told too, if it listens already."""
-        if not (self._sandbox and (job := self.context.shell.job(outcome.job))):
+        job = self.context.shell.job(outcome.job)
+        if not (job and self._sandbox and self._sandbox.rules.loopback):
             return ""
         where = f"localhost:{job.ports[0]}" if job.ports else "a port that it opens"
         sentence = WAY_IN.format(job=job.number, where=where)
@@ -206,6 +207,10 @@ class CommandRun:
         if self._sandbox and not _succeeded(outcome):
             reach = "only public web addresses" if self._proxy else "no network"
             notes.append(prompt("confined").format(reach=reach))
+        elif self._sandbox and not self.grant.read_only:
+            notes.append("It ran confined.")
+        elif self._sandbox and variables.SHOWING.intersection(self.command.explanation.programs):
+            notes.append("It ran with a clean environment; name a variable to see the user's own.")
         result = _result(outcome, notes)
         unfinished = result.ok and outcome.code is None and not self.background
         return replace(result, lost_folder=lost_folder, unfinished=unfinished)

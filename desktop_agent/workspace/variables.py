@@ -7,15 +7,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from desktop_agent.core.actions import Command
+from desktop_agent.core.actions import Command, Grant
 from desktop_agent.core.masks import Mask
 from desktop_agent.core.text import well_formed
 from desktop_agent.core.variables import OUTER_PATH, Variable, VariableChanges
+from desktop_agent.system.environment import command_environment
 from desktop_agent.system.platform import host
 from desktop_agent.system.secret_values import is_secret_variable
 
 LONGEST = 2000  # characters of a value, which an approval shows in full
 MOST = 100
+SHOWING = frozenset({"env", "printenv"})  # programs that list variables
 _NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
 _OF_THE_SHELL = re.compile(
     r"_|__\w+|_OLD_VIRTUAL_\w+|(OLD)?PWD|PS\d|S?RANDOM|(EPOCH)?SECONDS|EPOCHREALTIME|LINENO|SHLVL"
@@ -25,7 +27,6 @@ _OF_THE_SHELL = re.compile(
 _NEVER_KEPT = re.compile(r"HOME|IFS|CDPATH|BASH_ENV|ENV|(GLOB|EXEC)IGNORE|POSIXLY_CORRECT|TMPDIR")
 _SETS = re.compile(r"(?:^|[\s;&|(])(?:\w+\+?=|(?:source|export|unset|eval|deactivate)\b|\. )")
 _SETS_THE_LOCALE = re.compile(r"TZ|LANG(UAGE)?|LC_\w+")
-_SHOW_VARIABLES = {"env", "printenv"}
 _FIND_PROGRAMS = {"which", "whereis", "type", "command"}
 
 
@@ -49,9 +50,12 @@ def depends_on_them(command: Command, earlier: Sequence[Command]) -> bool:
     if any(_SETS.search(each.text) and not each.explanation.read_only for each in earlier):
         return True
     programs = set(command.explanation.programs)
+    named = set(re.findall(r"\w+" if programs & SHOWING else r"\$\{?#?(\w+)", command.text))
+    if not all(map(Grant(read_only=True).passes_on, named & command_environment().keys() - {"PWD"})):
+        return True
     for variable in command.variables:
         name = variable.name
-        if programs & _SHOW_VARIABLES or re.search(rf"\$\{{?#?{name}\b", command.text):
+        if programs & SHOWING or name in named:
             return True
         if name.partition("_")[0].lower() in programs or _SETS_THE_LOCALE.fullmatch(name):
             return True

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from desktop_agent.core.variables import Variable
+from desktop_agent.system.environment import command_environment
 from desktop_agent.workspace.shell import Shell
 from tests.support.chat import YES, commands
 
@@ -68,6 +69,13 @@ async def test_an_unasked_read_gets_none_of_them(run, person, folder, confined):
     person.chat.budget.withdraw()
     assert (await run("cat a")).card.output == "a" and not person.approvals
     assert "planted.so" in (await run("cat a >b")).card.output
+
+
+@bash
+@pytest.mark.parametrize("command", ["echo $JAVA_HOME", "printenv JAVA_HOME"])
+async def test_a_read_that_names_one_of_the_persons_variables_gets_it(run, monkeypatch, command):
+    monkeypatch.setitem(command_environment(), "JAVA_HOME", "/java")
+    assert (await run(command)).card.output == "/java\n"
 
 
 @bash
