@@ -6,7 +6,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import visible
 
 
-@command
+@command(at_once=True)
 async def jobs(context: CommandContext, how: str) -> str:
     """List the background jobs. `open N` gives the address of a job's server; `stop N` ends it."""
     shell = context.chat.shell

@@ -32,6 +32,11 @@ _VARIABLE = (  # a line of an environment, in a file, a diff or a search
     r"(?m)(?<![\w$])([A-Z][A-Z0-9_]{2,80}+)="
     r"(?:\"([^\"\n]{1,500}+)\"|'([^'\n]{1,500}+)'|([^\s\"'(\[]{1,500}+)(?<![,)]))(?=\r?$| +#)"
 )
+_SETTING = (  # in a program's settings or code; a token for the next page is no secret
+    r"(?i)(pass(?:word|wd)|secret|(?:api|access|private|secret)[_-]?key"
+    r"|(?:access|api|auth|refresh)[_-]?token)"
+    r"[\"']?[ \t]{0,40}+[=:][ \t]{0,40}+[\"']?([\w+/=!#%&*@^~-]{12,500}+)(?=[\"'\s]|\Z)"
+)
 _PAIR = (
     r"(?<![\w.-])([\w.-]{1,80}+)[\"']?[ \t]{0,40}+(?::=|=>|=|:(?!//))[ \t]{0,40}+"
     r"(?:\"((?>(?:[^\"\\\n]|\\.){0,8000}))\"|'([^'\n]{0,8000}+)'|(?![{\[])([^\n]{1,8000}+))"
@@ -88,6 +93,9 @@ def recognise(text: str) -> Iterator[Found]:
         # Words alone are more often code or an example than a password.
         if not re.fullmatch(r"[A-Za-z_. -]+", value) and is_secret_variable(name, value):
             yield *match.span(last), name
+    for match in re.finditer(_SETTING, text):
+        if looks_random(match[2], 12):
+            yield *match.span(2), match[1]
     yield from _private_keys(text)
 
 

@@ -51,7 +51,9 @@ def depends_on_them(command: Command, earlier: Sequence[Command]) -> bool:
         return True
     programs = set(command.explanation.programs)
     named = set(re.findall(r"\w+" if programs & SHOWING else r"\$\{?#?(\w+)", command.text))
-    if not all(map(Grant(read_only=True).passes_on, named & command_environment().keys() - {"PWD"})):
+    if not all(
+        map(Grant(read_only=True).passes_on, named & command_environment().keys() - {"PWD"})
+    ):
         return True
     for variable in command.variables:
         name = variable.name

@@ -47,6 +47,14 @@ def test_a_secret_is_masked_wherever_it_turns_up(finder, folder, name, text, val
     assert masked.startswith("got [masked:") and masked.endswith("], then more")
 
 
+@pytest.mark.parametrize(
+    "line", ["  api_key: {}", '{{"clientSecret": "{}"}}', "DB_PASSWORD = '{}'  # live"]
+)
+def test_a_random_value_under_a_secrets_name_is_masked_in_any_file(finder, line):
+    assert "[masked:" in (masked := finder.current()(line.format("9f8e7d6c5b4a3928")))
+    assert "9f8e" not in masked
+
+
 def test_ordinary_output_is_left_alone(finder, folder):
     settings = (
         "DEBUG=true\nPORT=8080\nAPP_NAME=bakery\nDB_USER=baker\nDB_PASSWORD=baker\nSORT_KEY=date\n"
@@ -60,6 +68,7 @@ def test_ordinary_output_is_left_alone(finder, folder):
         "https://example.com/v1 DEBUG=true\n    API_KEY=settings.key,\nTOKEN=$OTHER\n"
         "task-proj-a-long-name-of-something-else postgres://me:${PW}@db commit 91b6401a7f3e\n"
         'if "-----BEGIN PRIVATE KEY-----" in some_rather_long_name:\n'
+        'password = "test1234" secret = derive_sha256_secret\n"nextPageToken": "9f8e7d6c5b4a39"\n'
     )
     assert mask(text) == text
     assert mask("DB_PASSWORD=baker") == "DB_PASSWORD=[masked:DB_PASSWORD]"
@@ -90,7 +99,9 @@ def test_no_cut_lets_part_of_a_secret_through(finder, folder, tmp_path):
     assert middle == "[masked:private_key]" and mask(PEM).count("\n") == PEM.count("\n")
 
 
-@pytest.mark.parametrize("unit", ["a", "A=", "eyJ", "://a:", "sk-", "A_", "a: ", "-----END ", " "])
+@pytest.mark.parametrize(
+    "unit", ["a", "A=", "eyJ", "://a:", "sk-", "A_", "a: ", "secret=", "-----END ", " "]
+)
 def test_masking_is_linear(finder, unit):
     mask, text = finder.current(), "diff --git a/.env b/.env\n+" + unit * (200_000 // len(unit))
     began = time.thread_time()

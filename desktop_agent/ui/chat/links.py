@@ -29,7 +29,7 @@ def open_link(session: Session, parent: QWidget, link: str) -> None:
     """Open a link in a reply: a web page, a source in memory, or another kind of address."""
     scheme = QUrl(link).scheme()
     if is_address(link):
-        session.start(_open(parent, QUrl(link), safe=True))
+        session.start(_open_page(session, parent, link))
     elif scheme not in ("", "memory"):
         session.start(_open(parent, QUrl(link), safe=False))
     elif location := session.chat.memory.locate(link if scheme else f"memory:{link}"):
@@ -78,6 +78,10 @@ def offset_of(text: str, location: Location) -> int:
         return mark.start() if mark else 0
     rest = text.split("\n", max((location.line or 1) - 1, 0))[-1]
     return len(text) - len(rest)
+
+
+async def _open_page(session: Session, parent: QWidget, address: str) -> None:
+    await _open(parent, QUrl(await session.chat.shell.reachable(address)), safe=True)
 
 
 async def _open(parent: QWidget, url: QUrl, *, safe: bool) -> None:

@@ -1,4 +1,8 @@
+import asyncio
+import socket
+
 from PySide6.QtCore import QMimeData, Qt
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -123,6 +127,23 @@ async def test_a_background_job_is_listed_and_stopped(qtbot, server, folder):
         await user.click_row(jobs.list, "sleep 600 & touch a", "delete")
         await until(jobs.isHidden)
         assert not window.session.chat.shell.jobs
+
+
+@on_qt_loop
+async def test_a_jobs_server_is_opened_in_the_browser(qtbot, server, folder, monkeypatch):
+    opened, command = [], "/usr/bin/python3 -m http.server -b 127.0.0.1 0"
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: not opened.append(url))
+    server.script(Reply(calls=[call("run_command", command=command, background=True)]), "It runs.")
+    async with window_on(folder) as window:
+        chat = window.session.chat
+        chat.services.settings.change(unconfined=True)  # where there is no sandbox
+        chat.budget.grant(1)
+        user.say(window, "Serve it")
+        await until(lambda: any(job.ports for job in chat.shell.jobs))
+        await user.click_row(window.right_sidebar.jobs.list, command, "browse")
+        await until(lambda: opened)
+        address = (opened[0].host(), opened[0].port())
+        (await asyncio.to_thread(socket.create_connection, address)).close()
 
 
 @on_qt_loop
