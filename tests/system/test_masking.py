@@ -100,7 +100,7 @@ def test_no_cut_lets_part_of_a_secret_through(finder, folder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "A=", "eyJ", "://a:", "sk-", "A_", "a: ", "secret=", "-----END ", " "]
+    "unit", ["a", "A=", "eyJ", "://a:", "sk-", "A_", "a: ", "apikey ", "-----END ", " "]
 )
 def test_masking_is_linear(finder, unit):
     mask, text = finder.current(), "diff --git a/.env b/.env\n+" + unit * (200_000 // len(unit))
