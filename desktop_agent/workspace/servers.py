@@ -51,6 +51,9 @@ class Servers:
 
     def close(self) -> None:
         with self._lock:
+            self._tried = True
+            while self._forwards:
+                self._forwards.popitem()[1].close()
             if self._loopback:
                 self._loopback.close()
 

@@ -4,7 +4,8 @@ import asyncio
 import re
 import socket
 import subprocess
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
@@ -143,6 +144,16 @@ async def test_a_job_loses_the_network_when_the_request_ends(chat, person, serve
     assert len(site.seen) == 1 and not (folder / "late").exists()
     await person.say("Is it over?")
     assert f"Background job {number} ended with exit code 7." in sent(server.requests[-1])
+
+
+async def test_a_clone_keeps_its_remote(person, server, site, tmp_path):
+    commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m one"
+    make = f"git init -q a && cd a && {commit} && git update-server-info"
+    subprocess.run(make, shell=True, cwd=tmp_path, check=True)
+    site.RequestHandlerClass = partial(SimpleHTTPRequestHandler, directory=tmp_path / "a")
+    server.script(commands(f"git clone http://{site.address}/.git a", "git -C a pull"), "Done.")
+    await person.say("Clone", ONLINE)
+    assert person.results[1].card.confined and "up to date" in person.results[1].text
 
 
 async def test_git_still_finds_its_repository_above_the_folder(app, server, site, folder):

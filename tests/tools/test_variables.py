@@ -41,12 +41,13 @@ async def test_any_value_survives_the_systems_shell(tmp_path):
 
 
 @bash
-async def test_variables_carry_over_until_they_are_unset(run, chat):
+async def test_variables_carry_over_until_they_are_unset(run, app, chat):
     await run("export A=1; B='two words'; exit 3")
     assert (await run('echo "$A $B"')).card.output == "1 two words\n"
     await run("unset A; touch x")
     assert (await run('touch y; echo "[$A] $B"')).card.output == "[] two words\n"
     assert [variable.name for variable in chat.state.variables] == ["B"]
+    assert (await app.services.history.state(chat.id)).variables == chat.state.variables
 
 
 @bash

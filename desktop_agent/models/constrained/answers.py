@@ -70,7 +70,10 @@ def plain_history(messages: Sequence[Message]) -> Iterator[Message]:
     for message in messages:
         if message.role == "tool":
             name = "constrained-result" if message.state == "done" else "constrained-failure"
-            text = _without_tags(message.text).removesuffix("[Exit code 0.]").strip()
+            text = re.sub(
+                r"\[Exit code 0\.( It ran confined\.)?\]$", "", _without_tags(message.text)
+            )
+            text = text.strip()
             yield Message("user", prompt(name).format(result=text or "(it printed nothing)"))
         elif message.calls:
             yield Message("assistant", "\n".join(map(_describe_call, message.calls)))

@@ -24,10 +24,13 @@ from desktop_agent.system.sandbox.tree import FileIdentity
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-# What `git init` writes, and a name to commit under.
+# What `git init` and `git clone` from the web write, and a name to commit under.
 _PLAIN_GIT_CONFIG = (
     rb"(\[(core|user)\]\n|\t(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase"
-    rb"|precomposeunicode|symlinks|name|email) = [^\n\r\\]*\n)*"
+    rb"|precomposeunicode|symlinks|name|email) = [^\n\r\\]*\n"
+    rb'|\[remote "\w+"\]\n\turl = https?://[\w.:/~%+-]+\n(\ttagOpt = --no-tags\n)?'
+    rb"\tfetch = \+refs/[\w./*-]+:refs/(remotes|tags)/[\w./*-]+\n"
+    rb'|\[branch "[\w./-]+"\]\n\tremote = \w+\n\tmerge = refs/heads/[\w./-]+\n)*'
 )
 
 
