@@ -19,8 +19,10 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DESKTOP_AGENT_HOME", str(folder))
     monkeypatch.setenv("DESKTOP_AGENT_LIBRARIES", str(LIBRARIES))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    for maker in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.delenv(f"{maker}_API_KEY", raising=False)
+        monkeypatch.delenv(f"{maker}_BASE_URL", raising=False)
+    monkeypatch.delenv("OLLAMA_HOST", raising=False)
     return folder
 
 

@@ -19,7 +19,6 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.state import ConversationState
-from desktop_agent.models.presets import PRESETS
 from desktop_agent.storage.history import Found, Note
 from desktop_agent.storage.listing import Listed
 from desktop_agent.storage.spending import Spent
@@ -162,8 +161,7 @@ class App:
     async def connect(self, provider: str, address: str = "", key: str = "") -> list[str]:
         """Try a server, save it if it answers, and return its models."""
         provider, key = provider.strip(), key.strip()
-        preset = PRESETS.get(provider)
-        address = address.strip().rstrip("/") or (preset.address if preset else "")
+        address = address.strip().rstrip("/") or self.services.models.address(provider)
         models = await self.services.models.check(provider, address, key or None)
         if key and (held := await self.services.keys.save(address, key)):
             self.report(Problem(held))

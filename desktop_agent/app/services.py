@@ -90,7 +90,12 @@ class Services:
     def models(self) -> "Models":
         from desktop_agent.models.registry import Models
 
-        return Models(self.home, self.keys, lambda: self.settings.now.servers)
+        return Models(
+            self.home,
+            self.keys,
+            lambda: self.settings.now.servers,
+            lambda: self.settings.now.server_options,
+        )
 
     @cached_property
     def speech(self) -> "Speech":
@@ -161,7 +166,8 @@ class Services:
         return Options(*(getattr(self.settings.now, field.name) for field in fields(Options)))
 
     async def _openai(self) -> "AsyncOpenAI":
-        return await (await self.models.openai()).sdk()
+        client: AsyncOpenAI = (await (await self.models.openai()).sdk()).client
+        return client
 
     async def _transcript(self, path: Path, report: Report | None) -> str:
         """Always local: a model can have a file read, but cannot have it sent away unasked."""

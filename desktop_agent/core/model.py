@@ -8,6 +8,8 @@ from desktop_agent.core.messages import Message, ToolCall, Usage
 
 Effort = Literal["low", "medium", "high"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
+# It decides itself how much; it takes a number of tokens; it takes an effort; it is on or off.
+Thinking = Literal["", "adaptive", "budget", "levels", "switch"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,10 @@ class ModelInfo:
     """A request of more tokens than this is billed, as a whole, at a dearer tier."""
     dearer_by: float = 1
     """How many times as much its input costs then."""
+    thinking: Thinking = ""
+    """How it is asked to reason, in an API where that differs by model."""
+    longest_reply: int | None = None
+    """The most tokens that it can write in one reply, if its server says."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Prices and context windows from genai-prices, in a worker that soon ends to free its memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from desktop_agent.core.errors import Problem
@@ -18,6 +18,8 @@ class Quote:
 
     cost: float | None = None
     window: int | None = None
+    dearer_above: int | None = None  # as in `ModelInfo`
+    dearer_by: float = 1
 
 
 class Prices:
@@ -41,9 +43,16 @@ class Prices:
 
 def look_up(provider: str, address: str, model: str, usage: Usage) -> Quote:
     """Price some usage of a model. Runs in the worker."""
+    from genai_prices.types import TieredPrices
+
     where = {"provider_id": provider} if provider else {"provider_api_url": address}
     if found := _calculate(model, usage, where):
-        return Quote(float(found.total_price), found.model.context_window)
+        quote = Quote(float(found.total_price), found.model.context_window)
+        price = found.model_price.input_mtok
+        if isinstance(price, TieredPrices) and price.tiers and price.base:
+            tier = min(price.tiers, key=lambda tier: tier.start)
+            return replace(quote, dearer_above=tier.start, dearer_by=float(tier.price / price.base))
+        return quote
     # Whoever serves a model, its window is much the same. Its price is not.
     found = _calculate(model.rpartition("/")[2], usage, {})
     return Quote(None, found.model.context_window if found else None)

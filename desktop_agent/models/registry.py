@@ -1,7 +1,7 @@
 """`Models`, the way into this package: from a model's name to the model."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,12 +10,12 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.model import Model, ModelInfo
 from desktop_agent.core.protocols import Report, Secrets
 from desktop_agent.models import probe
-from desktop_agent.models.presets import PRESETS, Preset
+from desktop_agent.models.presets import PRESETS, Preset, default_preset, preset_for
 from desktop_agent.models.prices import Prices
 from desktop_agent.models.providers import EMBEDDED, PROVIDERS
 from desktop_agent.models.providers.base import Provider, ProviderContext
 from desktop_agent.models.runtime.catalogue import Catalogue, CatalogueEntry
-from desktop_agent.models.servers import Servers, preset_for
+from desktop_agent.models.servers import Addresses, Servers, StoredOptions
 from desktop_agent.models.transport.connection import Connection, connect, load_http
 
 # Inside `Models`, `list` is a method.
@@ -28,10 +28,10 @@ class Models:
     """Opens, describes and lists models, and installs the embedded ones."""
 
     def __init__(
-        self, home: Path, secrets: Secrets, servers: Callable[[], Mapping[str, str]]
+        self, home: Path, secrets: Secrets, servers: Addresses, options: StoredOptions = dict
     ) -> None:
-        """`servers` gives the address of each server that the person has set up, by name."""
-        self._servers = Servers(secrets, servers)
+        """`servers` gives the servers that are set up, by name, and `options` go by address."""
+        self._servers = Servers(secrets, servers, options)
         self._catalogue = Catalogue(home / "models")
         self._prices = Prices()
         self._providers: dict[str, Provider] = {}
@@ -49,6 +49,18 @@ class Models:
         await asyncio.to_thread(load_http)
         with suppress(Problem):  # told when the model is used
             await self.describe(name)
+
+    async def load_client(self, name: str) -> None:
+        """Load the SDK that a model needs, if any. It takes memory, so wait until someone types."""
+        with suppress(Problem):  # told when the model is used
+            if not name.startswith("local/"):
+                connection = await self._servers.connection(self._servers.split(name)[0])
+                if connection.preset.sdk:
+                    await connection.sdk()
+
+    def address(self, server: str) -> str:
+        """Where a server is, or "" if it is unknown."""
+        return self._servers.address(server)
 
     async def openai(self) -> Connection:
         """Return the connection for speech and pictures."""
@@ -69,13 +81,14 @@ class Models:
         if server == "local" or "/" in server:
             raise Problem('A server cannot be called "local" or have a slash in its name.')
         preset = preset_for(server, address)
-        connection = await connect(preset, key or await self._servers.key(preset, address))
+        key = key or await self._servers.key(preset, address)
+        connection = await connect(preset, key, await self._servers.options(address))
         async with aclosing(connection):
             if preset.key_check:
                 await connection.ask(preset.key_check)
             return _full_names(server, await probe.chat_models(connection))
 
-    async def discover(self, presets: Iterable[Preset] = PRESETS.values()) -> Found:
+    async def discover(self, presets: Iterable[Preset] = ()) -> Found:
         """Find the local servers that are running, with their models."""
 
         async def look(preset: Preset) -> Names:
@@ -85,7 +98,7 @@ class Models:
             return []
 
         await asyncio.to_thread(load_http)
-        local = [preset for preset in presets if preset.local]
+        local = [preset for preset in presets or map(default_preset, PRESETS) if preset.local]
         found = zip(local, await asyncio.gather(*map(look, local)), strict=True)
         return [(preset, names) for preset, names in found if names]
 

@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from desktop_agent.core.errors import Overflow
+from desktop_agent.core.errors import Overflow, Problem
+from desktop_agent.core.history import parse_arguments
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import Finish, Model, ModelInfo, Part, Request
 from desktop_agent.models.constrained import Constrained
@@ -42,6 +43,10 @@ class ServerModel:
             native_tools=capabilities.native_tools,
             # With nothing else to go by, a model that was never taught tools is taken for weak.
             weak=capabilities.weak or not capabilities.native_tools,
+            dearer_above=capabilities.dearer_above,
+            dearer_by=capabilities.dearer_by,
+            thinking=capabilities.thinking,
+            longest_reply=capabilities.longest_reply,
         )
         self._connection = connection
         self._model = model
@@ -57,7 +62,7 @@ class ServerModel:
                 async with aclosing(self._wrapped_adapter().stream(request)) as parts:
                     async for part in parts:
                         if isinstance(part, Finish):
-                            yield await self._with_cost_and_time(part, first)
+                            yield await self._with_cost_and_time(_with_cut_marked(part), first)
                         else:
                             first = first or self._start_timing()
                             yield part
@@ -99,6 +104,17 @@ class ServerModel:
             return finish
         seconds = time.monotonic() - first if first else 0  # a bare call is not timed
         return replace(finish, usage=replace(usage, cost=await self.cost(usage), seconds=seconds))
+
+
+def _with_cut_marked(finish: Finish) -> Finish:
+    """Mark the call in which a reply ran into the length limit, so that all hear the cause."""
+    if not (finish.cut and finish.calls):
+        return finish
+    *before, last = finish.calls
+    with suppress(Problem):
+        if parse_arguments(last):  # with none, it may have been cut just after its name
+            return finish
+    return replace(finish, calls=(*before, replace(last, cut=True)))
 
 
 class _TruncationCheck:

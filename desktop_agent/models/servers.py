@@ -6,18 +6,31 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Secrets
-from desktop_agent.models.presets import DEFAULT_API, ENVIRONMENT, PRESETS, Preset, host_of
+from desktop_agent.models.options import IN_KEYRING, ServerOptions, header_account
+from desktop_agent.models.presets import (
+    DEFAULT_API,
+    ENVIRONMENT,
+    PRESETS,
+    Preset,
+    default_preset,
+    preset_for,
+)
 from desktop_agent.models.transport.connection import Connection, connect
+
+Addresses = Callable[[], Mapping[str, str]]
+StoredOptions = Callable[[], Mapping[str, Mapping[str, Any]]]
 
 
 class Servers:
     """Finds the server for a model's name, and keeps one connection to each."""
 
-    def __init__(self, secrets: Secrets, addresses: Callable[[], Mapping[str, str]]) -> None:
-        """`addresses` gives the address of each server that the person has set up, by name."""
+    def __init__(self, secrets: Secrets, addresses: Addresses, options: StoredOptions) -> None:
+        """`addresses` gives the servers that are set up, by name, and `options` go by address."""
+        self._options = options
         self._secrets = secrets
         self._addresses = addresses
         self._connections: dict[tuple[str, str], Connection] = {}
@@ -26,10 +39,18 @@ class Servers:
 
     def names(self) -> list[str]:
         """The servers that are set up, or that the environment has a key or an address for."""
+        named = [*self._addresses(), *filter(_is_moved, PRESETS)]
         if os.environ.get("OPENAI_BASE_URL"):
-            return [*self._addresses(), ENVIRONMENT]
+            return list(dict.fromkeys([*named, ENVIRONMENT]))
         keyed = (name for name, preset in PRESETS.items() if os.environ.get(preset.key_variable))
-        return list(dict.fromkeys([*self._addresses(), *keyed]))
+        return list(dict.fromkeys([*named, *keyed]))
+
+    def address(self, server: str) -> str:
+        """Where a server is: as it was set up, or else as its preset or the environment says."""
+        if server == ENVIRONMENT:
+            return os.environ.get("OPENAI_BASE_URL", "").strip().rstrip("/")
+        known = default_preset(server).address if server in PRESETS else ""
+        return self._addresses().get(server) or known
 
     async def openai(self) -> Connection:
         """Connect to OpenAI, or to the server that OPENAI_BASE_URL puts in its place."""
@@ -39,7 +60,7 @@ class Servers:
     def split(self, name: str) -> tuple[str, str]:
         """Split a model's full name into its server's name and its id at that server."""
         server, _, model = name.partition("/")
-        if model and server in self._addresses():
+        if model and (server in self._addresses() or _is_moved(server)):
             return server, model
         if name and os.environ.get("OPENAI_BASE_URL"):
             return ENVIRONMENT, name
@@ -59,10 +80,7 @@ class Servers:
 
     async def connection(self, server: str) -> Connection:
         """Return the connection to a server, which is opened on first use."""
-        if server == ENVIRONMENT:
-            address = os.environ.get("OPENAI_BASE_URL", "")
-        else:
-            address = self._addresses().get(server, "")
+        address = self.address(server)
         async with self._locks[server]:
             known = self._connections  # so that a key which `forget` overtakes is not kept
             if (server, address) not in known:
@@ -71,7 +89,7 @@ class Servers:
                 if preset.needs_key and not key and preset == PRESETS[server]:
                     sentence = f"{preset.title} needs an API key, in Settings or in "
                     raise Problem(f"{sentence}{preset.key_variable}.", fix=Fix.SETTINGS)
-                known[server, address] = await connect(preset, key)
+                known[server, address] = await connect(preset, key, await self.options(address))
                 self._opened.append(known[server, address])
             return known[server, address]
 
@@ -82,8 +100,19 @@ class Servers:
         if saved := await self._secrets.get(address or preset.address):
             return saved
         taken = preset.key_variable == "OPENAI_API_KEY" and os.environ.get("OPENAI_BASE_URL")
-        own = preset == PRESETS.get(preset.name)
+        own = preset.name in PRESETS and preset == default_preset(preset.name)
         return os.environ.get(preset.key_variable) if own and not taken else None
+
+    async def options(self, address: str) -> ServerOptions:
+        """What the person has set for an address, with the secrets of its headers."""
+        options = ServerOptions.stored(self._options().get(address, {}))
+        headers = dict(options.headers)
+        for name in [name for name, value in headers.items() if value == IN_KEYRING]:
+            if not (secret := await self._secrets.get(header_account(address, name))):
+                sentence = f"The value of the header {name} is not in the keyring. Enter it again."
+                raise Problem(sentence, fix=Fix.SETTINGS)
+            headers[name] = secret
+        return replace(options, headers=headers)
 
     def forget(self) -> None:
         """Read keys and addresses again from now on. Replies under way go on."""
@@ -95,15 +124,5 @@ class Servers:
             await self._opened.pop().aclose()
 
 
-def preset_for(server: str, address: str) -> Preset:
-    """The preset of this name, moved to `address`, or a plain one for an unknown server."""
-    address = address.strip().rstrip("/")
-    if known := PRESETS.get(server):
-        if address in ("", known.address):
-            return known
-        # A key for some other address must not go to the maker's to be checked.
-        return replace(
-            known, address=address, key_check="" if "://" in known.key_check else known.key_check
-        )
-    host = host_of(address)
-    return Preset(server, server or host, address)
+def _is_moved(server: str) -> bool:
+    return server in PRESETS and bool(os.environ.get(PRESETS[server].address_variable))

@@ -104,6 +104,7 @@ class Settings:
     # Set through pages of their own.
     model: str = ""
     servers: dict[str, str] = field(default_factory=dict)  # provider: address
+    server_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # by address
     microphone: str = ""
     recogniser: str = "base"
     language: str = "auto"

@@ -29,9 +29,15 @@ def servers(server):
 
 
 @pytest.fixture
-async def models(home, keys, servers, monkeypatch):
+def options():
+    """What the person has set for each address."""
+    return {}
+
+
+@pytest.fixture
+async def models(home, keys, servers, options, monkeypatch):
     for preset in PRESETS.values():
         monkeypatch.delenv(preset.key_variable, raising=False)
-    registry = Models(home, keys, lambda: servers)
+    registry = Models(home, keys, lambda: servers, lambda: options)
     yield registry
     await registry.close()

@@ -9,6 +9,9 @@ from desktop_agent.core.messages import Message
 from desktop_agent.core.model import Finish, Reasoning, Request, Text, ToolSpec, WasReasoning
 from tests.support.server import Raw
 
+APIS = ("mine/mock", "openai/mock", "anthropic/mock", "ollama/mock")
+every_api = pytest.mark.parametrize("name", APIS)
+
 
 def tool(name, description, *parameters):
     properties = {parameter: {"type": "string"} for parameter in parameters}

@@ -5,7 +5,7 @@ import pytest
 
 from desktop_agent.core.messages import Message, ToolCall
 from desktop_agent.core.model import Text
-from tests.models.talk import TOOLS, ask, deltas, failing, ignore, request
+from tests.models.talk import TOOLS, ask, deltas, every_api, failing, ignore, request
 from tests.support.server import Error, Raw, Reply, call
 
 
@@ -104,7 +104,7 @@ async def test_broken_arguments_reach_the_loop_as_written(models, server):
     assert heard.finish.cut
 
 
-@pytest.mark.parametrize("name", ["mine/mock", "openai/mock"])
+@every_api
 async def test_odd_ids_and_names_from_other_servers_are_made_valid(models, server, name):
     history = ["Go"]
     for id in ("call00001", "call00001", "functions.ls:0", "x" * 80, ""):
@@ -158,9 +158,10 @@ async def test_content_may_come_as_a_list_of_parts(models, server):
     assert (await ask(models, "mine/mock")).text == "Hi"
 
 
-async def test_half_a_character_in_the_history_does_not_stop_a_request(models, server):
+@every_api
+async def test_half_a_character_in_the_history_does_not_stop_a_request(models, server, name):
     server.script("Fine")
-    assert (await ask(models, "mine/mock", "file caf\udce9.txt")).text == "Fine"
+    assert (await ask(models, name, "file caf\udce9.txt")).text == "Fine"
 
 
 async def test_schema_and_limit_are_sent(models, server):
@@ -207,9 +208,10 @@ async def test_pictures_of_results_follow_them_all_in_one_turn(models, server, t
     assert [p["type"] for p in responses["input"][3]["output"]] == ["input_text", "input_image"]
 
 
-async def test_closing_a_stream_hangs_up(models, server):
+@every_api
+async def test_closing_a_stream_hangs_up(models, server, name):
     server.script(Reply("First", hold=(hold := threading.Event()), rest=" more" * 500, delay=0.01))
-    parts = (await models.open("mine/mock", ignore)).stream(request())
+    parts = (await models.open(name, ignore)).stream(request())
     assert await anext(parts) == Text("First")
 
     await parts.aclose()

@@ -6,7 +6,7 @@ import pytest
 
 from desktop_agent.core.errors import Fix, Overflow
 from desktop_agent.models.transport import connection
-from tests.models.talk import ask, deltas, failing
+from tests.models.talk import ask, deltas, every_api, failing
 from tests.support.server import Error, ModelServer, Raw, Reply
 
 
@@ -42,7 +42,7 @@ async def test_a_failure_is_a_sentence_with_a_way_on(models, server, reply, word
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("name", ["mine/mock", "openai/mock"])
+@every_api
 async def test_a_stream_without_completion_can_be_retried(models, server, name):
     for reply in (Reply("Half", cut=True), Reply("Half", drop=True)):
         server.script(reply)
@@ -73,24 +73,35 @@ async def test_an_overflow_carries_the_counts(models, server, error):
     assert (problem.window, problem.used) == (8, 9)
 
 
-async def test_a_key_is_in_no_sentence_or_traceback(models, server, keys):
+@every_api
+async def test_a_key_is_in_no_sentence_or_traceback(models, server, keys, name):
     keys[server.url] = server.key = "sk-" + "private"
     server.script(Error(400, f"Bad header {server.key}"))
-    echoed = await failing(models, "mine/mock")
+    echoed = await failing(models, name)
     server.key = "another"
-    wrong = await failing(models, "mine/mock")
+    wrong = await failing(models, name)
 
-    assert (str(wrong), wrong.fix) == ("mine did not accept the API key.", Fix.SETTINGS)
+    assert str(wrong).endswith(" did not accept the API key.") and wrong.fix == Fix.SETTINGS
     for problem in (echoed, wrong):
         assert "private" not in "".join(traceback.format_exception(problem))
 
 
-async def test_a_redirect_is_not_followed(models, server, keys):
+@every_api
+async def test_a_redirect_is_not_followed(models, server, keys, name):
     keys[server.url] = "secret"
     with ModelServer("Stolen") as elsewhere:
         server.script(Error(307, headers={"location": f"{elsewhere.url}/chat/completions"}))
-        assert "redirects" in str(await failing(models, "mine/mock"))
+        assert "redirects" in str(await failing(models, name))
     assert not elsewhere.paths
+
+
+@pytest.mark.parametrize("server_name", ["openai", "anthropic"])
+async def test_a_maker_that_cannot_be_reached_is_tried_again(models, servers, server_name):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        servers[server_name] = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        problem = await failing(models, f"{server_name}/mock")
+    assert "cannot be reached" in str(problem) and problem.retry_after == 0
 
 
 async def test_a_server_that_is_not_running_is_named(models, servers):
@@ -103,11 +114,14 @@ async def test_a_server_that_is_not_running_is_named(models, servers):
     assert problem.retry_after == 0
 
 
-async def test_a_stalled_server_times_out_and_the_next_try_works(models, server, monkeypatch):
+@every_api
+async def test_a_stalled_server_times_out_and_the_next_try_works(models, server, monkeypatch, name):
+    await models.load_client(name)
     server.script(Reply("Then nothing", hold=threading.Event()))
     with monkeypatch.context() as patch:
         patch.setattr(connection, "LOCAL_TIMEOUT", 0.5)
-        problem = await failing(models, "mine/mock")
-    assert (str(problem), problem.retry_after) == ("mine has stopped answering.", 0)
+        patch.setattr(connection, "TIMEOUT", 0.5)
+        problem = await failing(models, name)
+    assert str(problem).endswith(" has stopped answering.") and problem.retry_after == 0
     server.default = "Back"
-    assert (await ask(models, "mine/mock")).text == "Back"
+    assert (await ask(models, name)).text == "Back"

@@ -6,14 +6,13 @@ import pytest
 from desktop_agent.models import probe
 from desktop_agent.models.presets import PRESETS
 from desktop_agent.models.transport.connection import connect
-from tests.models.talk import ignore
 from tests.support.server import Error
 
 
 async def probed(server, provider, model):
     preset = replace(PRESETS[provider], address=server.url)
     async with aclosing(await connect(preset, None)) as connection:
-        return await probe.capabilities(connection, model, ignore)
+        return await probe.capabilities(connection, model)
 
 
 SHOWN = {
@@ -28,7 +27,8 @@ SHOWN = {
 )
 async def test_a_model_in_ollamas_cloud_is_remote_and_has_its_whole_window(server, model, shown):
     server.pages["/api/show"] = SHOWN | shown
-    assert await probed(server, "ollama", model) == probe.Capabilities(262_144, False, remote=True)
+    found = await probed(server, "ollama", model)
+    assert (found.window, found.remote) == (262_144, True)
     assert server.paths == ["/api/show"]
 
 

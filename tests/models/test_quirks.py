@@ -17,19 +17,42 @@ async def test_a_model_in_ollamas_cloud_is_neither_local_nor_free(models, server
     assert (info.local, price) == (False, None)
 
 
-async def test_only_anthropic_gets_a_strict_schema(models, server):
-    server.script("{}", "{}")
-    for provider in ("anthropic", "mine"):
-        await ask(models, f"{provider}/mock", schema={"type": "object"})
-    shapes = [body["response_format"]["json_schema"] for body in server.requests]
-    assert [shape.get("strict") for shape in shapes] == [True, None]
-
-
 async def test_openrouter_is_asked_to_cache_for_claude_alone(models, server):
-    server.script("a", "b")
-    for model in ("anthropic/claude", "google/gemini"):
+    server.default = "a"
+    for model in ("anthropic/claude", "~anthropic/claude-sonnet-latest", "google/gemini"):
         await ask(models, f"openrouter/{model}")
-    assert ["cache_control" in body for body in server.requests] == [True, False]
+    assert ["cache_control" in body for body in server.requests] == [True, True, False]
+
+
+async def test_openrouters_figures_for_the_cache_and_the_cost_are_kept(models, server):
+    details = {"cached_tokens": 700, "cache_write_tokens": 200}
+    usage = {"prompt_tokens": 1000, "prompt_tokens_details": details, "cost": 0.25}
+    server.script(Raw({"choices": [{"finish_reason": "stop"}], "usage": usage}))
+    usage = (await ask(models, "openrouter/a/b")).finish.usage
+    assert (usage.input, usage.cached, usage.written, usage.cost) == (1000, 700, 200, 0.25)
+
+
+async def test_claudes_reasoning_returns_to_a_router_only_after_the_same_start(models, server):
+    signed = [{"type": "reasoning.text", "text": "Hm", "signature": "s"}]
+    server.script(deltas({"content": "Yes", "reasoning_details": signed}), "a", "b")
+    turn = (await ask(models, "openrouter/anthropic/claude", "Hi")).turn()
+    for first in ("Hi", "A summary"):
+        await ask(models, "openrouter/anthropic/claude", first, *turn, "More")
+    kept = [body["messages"][2].get("reasoning_details") for body in server.requests[1:]]
+    assert kept == [signed, None]
+
+
+def afford(tokens):
+    return Error(402, f"You requested up to 64000 tokens, but can only afford {tokens}.")
+
+
+async def test_a_reply_is_limited_to_what_the_account_can_afford(models, server):
+    server.script(afford(30104), "Yes", afford(30104), afford(30104), afford(12))
+    assert (await ask(models, "openrouter/a/b")).text == "Yes"
+    assert 20_000 < server.requests[1]["max_tokens"] <= 30104
+    for _ in range(2):
+        assert "out of credit" in str(await failing(models, "openrouter/a/b"))
+    assert len(server.requests) == 5
 
 
 @pytest.mark.parametrize(

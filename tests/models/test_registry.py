@@ -5,18 +5,24 @@ from dataclasses import replace
 import openai
 import pytest
 
-from desktop_agent.core.errors import Fix, Overflow, Problem
+from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.models.presets import ENVIRONMENT, PRESETS
 from tests.models.talk import ask, failing, ignore
-from tests.support.server import Error, ModelServer, Reply
+from tests.support.server import Error, ModelServer
 
 
 def test_importing_loads_no_heavy_library():
     code = "import sys, desktop_agent.models.registry; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"openai", "aiohttp", "httpx2", "genai_prices", "numpy", "xllamacpp"}.intersection(
-        loaded
-    )
+    assert not {
+        "openai",
+        "anthropic",
+        "aiohttp",
+        "httpx2",
+        "genai_prices",
+        "numpy",
+        "xllamacpp",
+    }.intersection(loaded)
 
 
 async def test_the_environment_alone_sets_up_a_server(models, server, servers, monkeypatch):
@@ -143,37 +149,11 @@ async def test_the_server_tells_what_a_model_can_do(models, server, provider, pa
     assert (info.window, info.vision, info.weak) == expected
 
 
-@pytest.fixture
-def ollama(server):
-    def load(body):
-        server.pages["/api/ps"] = {"models": [{"name": "mock:latest", "context_length": 2048}]}
-        return {}
-
-    server.pages |= {"/api/show": {"capabilities": ["tools"]}, "/api/ps": {"models": []}}
-    server.pages["/api/generate"] = load
-    return server
-
-
-async def test_ollama_loads_the_model_to_tell_its_real_window(models, ollama):
-    await models.warm("ollama/mock")
-    assert "/api/generate" not in ollama.paths
-    assert (await models.open("ollama/mock", ignore)).info.window == 2048
-
-
-@pytest.mark.parametrize("counted", [2048, 300])
-async def test_ollamas_silent_cut_is_an_overflow(models, ollama, counted):
-    ollama.script(Reply("A guess", usage=(counted, 1, 0)), Reply("Fine", usage=(1900, 1, 0)))
-    problem = await failing(models, "ollama/mock", "word " * 3000)
-    assert isinstance(problem, Overflow)
-    assert problem.window == 2048
-    assert (await ask(models, "ollama/mock", "word " * 1800)).text == "Fine"
-
-
 async def test_the_client_for_speech_sends_the_key_alone(models, server, keys, monkeypatch):
     keys[server.url] = server.key = "secret"
     monkeypatch.setenv("OPENAI_ORG_ID", "mine")
     server.script(Error(400))
-    client = await (await models.openai()).sdk()
+    client = (await (await models.openai()).sdk()).client
     body = {"model": "mock", "messages": [{"role": "user", "content": "Hi"}], "stream": True}
     with pytest.raises(openai.BadRequestError):
         await client.post("chat/completions", cast_to=object, body=body)

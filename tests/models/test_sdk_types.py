@@ -1,4 +1,4 @@
-"""What is sent, and what the test server answers, held against the types of OpenAI's SDK."""
+"""What is sent, and what the test server answers, held against the types of the makers' SDKs."""
 
 import base64
 import json
@@ -8,6 +8,8 @@ from types import UnionType
 from typing import Literal, Required, Union, get_args, get_origin
 
 import pytest
+from anthropic.types import Model, RawMessageStreamEvent
+from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from openai.types import ImageGenerateParams, ImageModel
 from openai.types.audio_model import AudioModel
 from openai.types.chat import ChatCompletionChunk
@@ -27,6 +29,7 @@ from desktop_agent.models.presets import PRESETS
 from desktop_agent.models.providers import encoding
 from desktop_agent.tools.builtin import TOOLS
 from tests.models.talk import ask
+from tests.support.anthropic_protocol import THINKS, Messages
 from tests.support.protocols import Reply, call, chat_events, responses_events
 
 SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
@@ -79,7 +82,7 @@ def test_the_check_finds_what_a_server_would_refuse():
     ("provider", "kind"),
     [
         ("openai", ResponseCreateParamsStreaming),
-        ("anthropic", CompletionCreateParamsStreaming),
+        ("anthropic", MessageCreateParamsStreaming),
         ("mine", CompletionCreateParamsStreaming),
     ],
 )
@@ -87,11 +90,12 @@ async def test_requests_fit_the_sdks_parameters(models, server, tmp_path, provid
     (picture := tmp_path / "a.png").write_bytes(b"\x89PNG")
     looking = Message("user", "Look", images=(str(picture),))
     tools = tuple(tool.spec for tool in TOOLS)
-    # Only Responses has a field for reasoning.
-    server.script(FULL if provider == "openai" else Reply(calls=FULL.calls), "a", "{}")
+    server.pages["/v1/models"] = {"data": [{"id": "mock", **THINKS}]}
+    # Chat Completions has no field for reasoning.
+    server.script(Reply(calls=FULL.calls) if provider == "mine" else FULL, "a", "{}")
 
     turn = (await ask(models, f"{provider}/mock", looking, tools=tools)).turn()
-    await ask(models, f"{provider}/mock", looking, *turn, tools=tools)
+    await ask(models, f"{provider}/mock", looking, *turn, tools=tools, effort="low")
     await ask(models, f"{provider}/other", looking, *turn, "Plan", schema=SCHEMA, limit=100)
 
     assert [faults(body, kind) for body in server.requests] == [[], [], []]
@@ -112,13 +116,15 @@ def test_the_test_server_sends_only_what_the_sdk_knows(reply):
     events = [f for e in responses_events(reply, body) for f in faults(e, ResponseStreamEvent)]
     *chunks, _ = chat_events(reply, body)
     unknown = {f for chunk in chunks for f in faults(chunk, ChatCompletionChunk)}
-    assert events == []
+    sent = Messages().events(reply, body | {"messages": []})
+    assert events + [f for event in sent for f in faults(event, RawMessageStreamEvent)] == []
     assert unknown <= {"body.choices[0].delta.reasoning_content is unknown"}  # of local servers
 
 
 def test_the_sdk_knows_every_name_in_the_data_files():
     speech = tomllib.loads(resource("models/speech.toml").read_text("utf-8"))
     assert set(PRESETS["openai"].suggested) <= set(get_args(ChatModel))
+    assert set(PRESETS["anthropic"].suggested) <= set(get_args(get_args(Model)[0]))
     assert set(images.image_models()) <= set(get_args(ImageModel))
     assert speech["recognition"] in get_args(AudioModel)
     assert set(speech["voices"]) <= {voice for part in get_args(Voice) for voice in get_args(part)}

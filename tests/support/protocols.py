@@ -1,5 +1,6 @@
-"""What the test server accepts and sends in each of the two APIs."""
+"""What the test server accepts and sends in OpenAI's two APIs and in Ollama's."""
 
+import copy
 import json
 import os
 import re
@@ -34,15 +35,15 @@ class Reply:
     usage: tuple[int, int, int] | None = None  # input, output, cached; else estimated
 
 
-def _pieces(text):
+def pieces(text):
     return re.findall(r"\s*\S+|\s+", text) if isinstance(text, str) else list(text)
 
 
 def _usage(reply, body):
-    return reply.usage or (len(json.dumps(body)) // 4, len(_pieces(reply.text)) + 1, 0)
+    return reply.usage or (len(json.dumps(body)) // 4, len(pieces(reply.text)) + 1, 0)
 
 
-def _call_id(made):
+def call_id(made):
     return made.id or f"call_{os.urandom(6).hex()}"
 
 
@@ -52,14 +53,14 @@ def chat_events(reply, body):
         return {"object": "chat.completion.chunk", "model": body["model"], "choices": [choice]}
 
     yield chunk({"role": "assistant", "content": None})
-    yield from (chunk({"reasoning_content": piece}) for piece in _pieces(reply.reasoning))
-    yield from (chunk({"content": piece}) for piece in _pieces(reply.text))
+    yield from (chunk({"reasoning_content": piece}) for piece in pieces(reply.reasoning))
+    yield from (chunk({"content": piece}) for piece in pieces(reply.text))
     if reply.hold:
         yield reply.hold
-    yield from (chunk({"content": piece}) for piece in _pieces(reply.rest))
+    yield from (chunk({"content": piece}) for piece in pieces(reply.rest))
     for index, made in enumerate(reply.calls):
         start = {"name": made.name, "arguments": made.arguments[:5]}
-        yield chunk({"tool_calls": [{"index": index, "id": _call_id(made), "function": start}]})
+        yield chunk({"tool_calls": [{"index": index, "id": call_id(made), "function": start}]})
         end = {"arguments": made.arguments[5:]}
         yield chunk({"tool_calls": [{"index": index, "function": end}]})
     if reply.cut or reply.drop:
@@ -80,7 +81,7 @@ def responses_events(reply, body):
         return {"type": "response.output_item.done", "item": {"id": os.urandom(6).hex(), **item}}
 
     def deltas(kind, text):
-        return ({"type": f"response.{kind}.delta", "delta": piece} for piece in _pieces(text))
+        return ({"type": f"response.{kind}.delta", "delta": piece} for piece in pieces(text))
 
     yield {"type": "response.created", "response": {"status": "in_progress"}}
     if reply.reasoning:
@@ -97,7 +98,7 @@ def responses_events(reply, body):
         yield done(type="message", role="assistant", content=content, phase=phase)
     for made in reply.calls:
         function = {"name": made.name, "arguments": made.arguments}
-        yield done(type="function_call", call_id=_call_id(made), **function)
+        yield done(type="function_call", call_id=call_id(made), **function)
     if reply.cut or reply.drop:
         return
     used, made, cached = _usage(reply, body)
@@ -111,13 +112,57 @@ def responses_events(reply, body):
     }
 
 
+def ollama_events(reply, body):
+    def line(done=False, counts=(), **message):
+        said = {"model": body["model"], "message": {"role": "assistant", "content": "", **message}}
+        return json.dumps(said | {"done": done} | dict(counts)).encode() + b"\n"
+
+    yield from (line(thinking=piece) for piece in pieces(reply.reasoning))
+    yield from (line(content=piece) for piece in pieces(reply.text))
+    if reply.hold:
+        yield reply.hold
+    yield from (line(content=piece) for piece in pieces(reply.rest))
+    for made in reply.calls:
+        function = {"name": made.name, "arguments": json.loads(made.arguments)}
+        yield line(tool_calls=[{"id": call_id(made), "function": function}])
+    if not (reply.cut or reply.drop):
+        used, made, _ = _usage(reply, body)
+        reason = "length" if reply.length else "stop"
+        yield line(True, {"done_reason": reason, "prompt_eval_count": used, "eval_count": made})
+
+
+def ollama_fault(body):
+    """Why a request to Ollama's own API is invalid, or None."""
+    if "num_ctx" not in body.get("options", {}):
+        return "the window would be 4,096 tokens"
+    if not all(isinstance(message["content"], str) for message in body["messages"]):
+        return "content is not a string"
+    messages = copy.deepcopy(body["messages"])
+    for made in (made for message in messages for made in message.get("tool_calls", ())):
+        made["function"]["arguments"] = json.dumps(made["function"]["arguments"])
+    return history_fault(messages)
+
+
+def prompt_parts(body):
+    """A request of any of the four APIs as the list that a server caches the start of."""
+    parts = [body.get("tools"), body.get("instructions")]
+    if "messages" not in body:
+        return parts + body["input"]
+    blocks = [("system", block) for block in body.get("system", ())]
+    for message in body["messages"]:
+        listed = isinstance(message["content"], list)
+        blocks += ((message["role"], b) for b in (message["content"] if listed else [message]))
+    unmarked = ((role, {**block, "cache_control": None}) for role, block in blocks)
+    return [*parts, *unmarked]
+
+
 def chat_fault(body):
     """Why a Chat Completions request is invalid, or None."""
     if not body.get("stream"):
         return "only streams are served"
     if body.get("tools") == []:
         return "the list of tools is empty"
-    return _history_fault(body["messages"])
+    return history_fault(body["messages"])
 
 
 def responses_fault(body):
@@ -141,10 +186,10 @@ def responses_fault(body):
             case "function_call_output":
                 result = {"tool_call_id": item["call_id"], "content": item["output"]}
                 messages.append({"role": "tool", **result})
-    return _history_fault(messages)
+    return history_fault(messages)
 
 
-def _history_fault(messages):
+def history_fault(messages):
     roles = [message["role"] for message in messages]
     if "system" in roles[1:]:
         return "a system message is not first"

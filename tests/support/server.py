@@ -1,4 +1,4 @@
-"""A strict, scripted model server on loopback that speaks Chat Completions and Responses."""
+"""A strict, scripted model server on loopback: Chat Completions, Responses, Messages and Ollama."""
 
 import json
 import socket
@@ -8,11 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.anthropic_protocol import Messages
 from tests.support.protocols import (
     Reply,
     call,
     chat_events,
     chat_fault,
+    ollama_events,
+    ollama_fault,
     responses_events,
     responses_fault,
 )
@@ -55,6 +58,8 @@ class ModelServer:
         # What any other path answers: JSON, an `Error`, or a function of the body.
         listed = [{"id": model} if isinstance(model, str) else model for model in models]
         self.pages = {"/v1/models": {"object": "list", "data": listed}}
+        self.pages["/api/show"] = {"capabilities": ["tools", "vision"]}
+        self.messages = Messages()
         self._script = deque(replies)
         self._closing = threading.Event()
         self._http = _Http(self)
@@ -123,6 +128,8 @@ class _Handler(BaseHTTPRequestHandler):
         protocol = {
             "/v1/chat/completions": (chat_fault, chat_events),
             "/v1/responses": (responses_fault, responses_events),
+            "/v1/messages": (owner.messages.fault, owner.messages.events),
+            "/api/chat": (ollama_fault, ollama_events),
         }.get(path)
         if protocol:
             owner.headers.append({name.lower(): value for name, value in self.headers.items()})
@@ -169,7 +176,9 @@ class _Handler(BaseHTTPRequestHandler):
                     pass
                 continue
             data = json.dumps(chunk) if isinstance(chunk, dict) else chunk
-            data = f"data: {data}\n\n".encode() if isinstance(data, str) else data
+            named = isinstance(chunk, dict) and self.path == "/v1/messages"
+            name = f"event: {chunk['type']}\n" if named else ""
+            data = f"{name}data: {data}\n\n".encode() if isinstance(data, str) else data
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             if delay:
                 closing.wait(delay)

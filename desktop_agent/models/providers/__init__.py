@@ -10,5 +10,7 @@ EMBEDDED = "embedded"
 PROVIDERS = {
     "chat": f"{__name__}.chat_completions:ChatCompletionsProvider",
     "responses": f"{__name__}.responses:ResponsesProvider",
+    "messages": f"{__name__}.anthropic_messages:MessagesProvider",
+    "ollama": f"{__name__}.ollama:OllamaProvider",
     EMBEDDED: f"{__name__}.embedded:EmbeddedProvider",
 }

@@ -1,21 +1,20 @@
 """The provider for the Chat Completions API, as the many servers that copy it speak it."""
 
 import json
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from itertools import groupby
 
-from desktop_agent.core.history import alternating
 from desktop_agent.core.loop import check_calls
 from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
-from desktop_agent.core.resources import prompt
 from desktop_agent.models.providers import encoding
+from desktop_agent.models.providers.encoding import PrefixDigest
 from desktop_agent.models.providers.markup import MarkupSplitter
 from desktop_agent.models.providers.server import ServerProvider
 from desktop_agent.models.transport.connection import DONE, Connection, Json
 from desktop_agent.models.transport.errors import cut_short, filtered, garbled
+from desktop_agent.models.transport.fields import field_of, merged
 
 
 class ChatCompletionsAdapter:
@@ -26,13 +25,15 @@ class ChatCompletionsAdapter:
         self._connection = connection
         self._preset = connection.preset
         self._model = model
+        self._is_claude = "claude" in model
         # The embedded model has a new port at each start.
         self._origin = info.name if info.local else f"{self._preset.address} {model}"
 
     async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
         pictures = await encoding.load_pictures(request.messages) if self.info.vision else {}
         reply = _ReplyBuilder(MarkupSplitter(() if request.schema else request.tools))
-        events = self._connection.events("chat/completions", self._body(request, pictures))
+        prefix = PrefixDigest()
+        events = self._connection.events("chat/completions", self._body(request, pictures, prefix))
         async with aclosing(events):
             async for batch in events:
                 try:
@@ -50,43 +51,42 @@ class ChatCompletionsAdapter:
             raise cut_short(title)
         if reason == "content_filter":
             raise filtered(title)
-        yield reply.finish(self._origin)
+        yield reply.finish({"origin": self._origin, "prefix": str(prefix)})
 
-    def _body(self, request: Request, pictures: dict[str, str]) -> Json:
+    def _body(self, request: Request, pictures: dict[str, str], prefix: PrefixDigest) -> Json:
+        tools = encoding.function_tools(request.tools)
+        prefix.add(tools)
         body: Json = {
             "model": self._model,
-            "messages": self._messages(request, pictures),
+            "messages": self._messages(request, pictures, prefix),
             "stream": True,
             "stream_options": {"include_usage": True},
-            **self._preset.extra,
-            **self._preset.extra_for.get(self._model.partition("/")[0], {}),
+            "tools": tools or None,
         }
-        if request.tools:
-            body["tools"] = [
-                {"type": "function", "function": encoding.tool_declaration(tool)}
-                for tool in request.tools
-            ]
         if request.schema:
-            shape = {"name": "answer", "schema": request.schema, **self._preset.schema_options}
+            shape = {"name": "answer", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
-        if request.limit:
-            room = (
-                0 if self.info.weak else min(encoding.REASONING_ALLOWANCE, self.info.window // 16)
-            )
-            body["max_tokens"] = request.limit + room
-        if self.info.weak:  # left to chance, a weak model picks wrong tools and makes up facts
-            body["temperature"] = 0 if request.schema else 0.2
-        return body
+        chosen = self._connection.options.temperature
+        return merged(
+            body,
+            self._preset.extra,
+            self._preset.extra_for.get(self._model.lstrip("~").partition("/")[0], {}),
+            field_of("max_tokens", encoding.reply_limit(request, self.info)),
+            field_of("temperature", encoding.temperature(request, self.info, chosen)),
+            field_of(self._preset.effort, request.effort),
+        )
 
-    def _messages(self, request: Request, pictures: dict[str, str]) -> list[Json]:
+    def _messages(
+        self, request: Request, pictures: dict[str, str], prefix: PrefixDigest
+    ) -> list[Json]:
         sent: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
+        prefix.add(sent)
         ids = encoding.CallIds()
-        for message in _move_result_pictures(request.messages, pictures):
-            if message.role == "assistant":
-                sent.append(self._assistant(message, ids))
-                continue
+        for message in encoding.move_result_pictures(request.messages, pictures):
             text, urls = encoding.text_and_pictures(message, pictures)
-            if message.role == "tool":
+            if message.role == "assistant":
+                sent.append(self._assistant(message, ids, prefix))
+            elif message.role == "tool":
                 sent.append(
                     {"role": "tool", "tool_call_id": ids.of_result(message), "content": text}
                 )
@@ -95,10 +95,14 @@ class ChatCompletionsAdapter:
                 sent.append({"role": "user", "content": [{"type": "text", "text": text}, *images]})
             else:
                 sent.append({"role": "user", "content": text})
+            if self._is_claude:
+                prefix.add(sent[-1])
         return sent
 
-    def _assistant(self, message: Message, ids: encoding.CallIds) -> Json:
+    def _assistant(self, message: Message, ids: encoding.CallIds, prefix: PrefixDigest) -> Json:
         replay = encoding.replay_for(self._origin, message)
+        if self._is_claude and replay.get("prefix") != str(prefix):
+            replay = {}
         sent: Json = {"role": "assistant", "content": message.text, **replay.get("message", {})}
         if message.calls:
             extras = replay.get("calls", {})
@@ -115,20 +119,6 @@ class ChatCompletionsAdapter:
 
 class ChatCompletionsProvider(ServerProvider):
     adapter = ChatCompletionsAdapter
-
-
-def _move_result_pictures(
-    messages: Sequence[Message], pictures: dict[str, str]
-) -> Sequence[Message]:
-    """Move the pictures of tool results to a user's message, since a result holds only text."""
-    if not pictures:
-        return messages
-    apart: list[Message] = []
-    for role, group in groupby(messages, lambda message: message.role):
-        apart += (same := list(group))
-        if role == "tool" and (paths := [p for m in same for p in m.images if p in pictures]):
-            apart.append(Message("user", prompt("result-pictures"), images=tuple(paths)))
-    return alternating(apart)
 
 
 @dataclass(slots=True)
@@ -189,7 +179,7 @@ class _ReplyBuilder:
         parts, text, self._parts, self._text = self._parts, self._text, [], ""
         return parts + self.markup.feed(text) if text else parts
 
-    def finish(self, origin: str) -> Finish:
+    def finish(self, source: Json) -> Finish:
         made = [ToolCall(c.id, c.name, "".join(c.arguments)) for c in self._calls]
         distinct = encoding.distinct_calls(made or self.markup.calls)
         calls = tuple(distinct.values())
@@ -201,7 +191,7 @@ class _ReplyBuilder:
         message = self._signed | {name: "".join(text) for name, text in self._reasoning.items()}
         if self._details:
             message["reasoning_details"] = self._details
-        replay = {"origin": origin, "message": message, "calls": extras}
+        replay = source | {"message": message, "calls": extras}
         cut = self.reason == "length"
         return Finish(calls, self._usage, replay if message or extras else None, cut)
 

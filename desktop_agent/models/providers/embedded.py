@@ -116,7 +116,7 @@ class EmbeddedModel:
         title, extra = self._entry.title, self._entry.extra
         preset = replace(PRESETS["llamacpp"], title=title, address=address, extra=extra)
         self._connection = await connect(preset, key)
-        found = await probe.capabilities(self._connection, title, None)
+        found = await probe.capabilities(self._connection, title)
         found = replace(
             found,
             window=found.window or self._entry.window,

@@ -2,16 +2,19 @@
 
 import asyncio
 import base64
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 
+from desktop_agent.core.history import alternating
 from desktop_agent.core.messages import Message, ToolCall, new_id
-from desktop_agent.core.model import ToolSpec
+from desktop_agent.core.model import ModelInfo, Request, ToolSpec
+from desktop_agent.core.resources import prompt
 
 # The server's limit counts reasoning too, which would leave nothing for a short answer.
 REASONING_ALLOWANCE = 4000
@@ -41,11 +44,31 @@ class CallIds:
         return self._open[message.call.id].pop(0)
 
 
+class PrefixDigest:
+    """A running digest of a request, since Claude's reasoning is signed with all that precedes it.
+
+    After a compaction, say, older reasoning no longer fits, and would be refused.
+    """
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def add(self, part: object) -> None:
+        self._hash.update(json.dumps(part).encode())
+
+    def __str__(self) -> str:
+        return self._hash.hexdigest()[:24]
+
+
 def tool_declaration(tool: ToolSpec) -> dict[str, Any]:
     parameters = (
         _inline_references(tool.parameters) if "$defs" in tool.parameters else tool.parameters
     )
     return {"name": tool.name, "description": tool.description, "parameters": parameters}
+
+
+def function_tools(tools: Iterable[ToolSpec]) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": tool_declaration(tool)} for tool in tools]
 
 
 def function_call(call: ToolCall) -> dict[str, str]:
@@ -71,6 +94,19 @@ def distinct_calls(calls: Iterable[ToolCall]) -> dict[int, ToolCall]:
     return kept
 
 
+def reply_limit(request: Request, info: ModelInfo) -> int | None:
+    """The limit to send for a reply, with room to reason."""
+    room = 0 if info.weak else min(REASONING_ALLOWANCE, info.window // 16)
+    return request.limit + room if request.limit else None
+
+
+def temperature(request: Request, info: ModelInfo, chosen: float | None) -> float | None:
+    """The person's choice. Left to chance, a weak model picks wrong tools and makes up facts."""
+    if info.weak and request.schema:
+        return 0
+    return 0.2 if chosen is None and info.weak else chosen
+
+
 def replay_for(origin: str, message: Message) -> dict[str, Any]:
     """Return what this same server and model asked to have sent back with a message."""
     return message.replay if message.replay and message.replay.get("origin") == origin else {}
@@ -89,6 +125,20 @@ def text_and_pictures(message: Message, pictures: dict[str, str]) -> tuple[str, 
     urls = [pictures[path] for path in message.images if path in pictures]
     missing = "\n[A picture is attached that you cannot see.]" * (len(message.images) - len(urls))
     return message.text + missing, urls
+
+
+def move_result_pictures(
+    messages: Sequence[Message], pictures: dict[str, str]
+) -> Sequence[Message]:
+    """Move the pictures of tool results to a user's message, since a result holds only text."""
+    if not pictures:
+        return messages
+    apart: list[Message] = []
+    for role, group in groupby(messages, lambda message: message.role):
+        apart += (same := list(group))
+        if role == "tool" and (paths := [p for m in same for p in m.images if p in pictures]):
+            apart.append(Message("user", prompt("result-pictures"), images=tuple(paths)))
+    return alternating(apart)
 
 
 def _parsed(arguments: str) -> object:

@@ -9,6 +9,7 @@ from desktop_agent.models.providers import encoding
 from desktop_agent.models.providers.server import ServerProvider
 from desktop_agent.models.transport.connection import Connection, Json
 from desktop_agent.models.transport.errors import cut_short, filtered, garbled
+from desktop_agent.models.transport.fields import field_of, merged
 
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
 _REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
@@ -94,7 +95,11 @@ class ResponsesAdapter:
             body["text"] = {"format": {"type": "json_schema", **shape}}
         if request.limit:
             body["max_output_tokens"] = request.limit + encoding.REASONING_ALLOWANCE
-        return body
+        return merged(
+            body,
+            field_of("temperature", self._connection.options.temperature),
+            field_of(self._connection.preset.effort, request.effort),
+        )
 
     def _input(self, request: Request, pictures: dict[str, str]) -> Iterator[Json]:
         ids = encoding.CallIds()

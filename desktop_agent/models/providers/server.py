@@ -3,11 +3,13 @@
 import asyncio
 from collections import defaultdict
 from dataclasses import replace
+from pkgutil import resolve_name
 
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.protocols import Report
 from desktop_agent.models import probe
+from desktop_agent.models.providers import PROVIDERS
 from desktop_agent.models.providers.base import Provider, ProviderContext
 from desktop_agent.models.server_model import Adapter, ServerModel
 from desktop_agent.models.transport.connection import Connection
@@ -30,12 +32,20 @@ class ServerProvider(Provider):
         async with self._locks[name]:
             if model := self._models.get((connection, model_id)):
                 return model
-            found, prices = await self.capabilities(connection, model_id, report), None
+            found, prices = await self.capabilities(connection, model_id), None
             if not connection.local:
                 quote = await self.context.prices.quote(connection.preset, model_id, Usage())
-                found = replace(found, window=found.window or quote.window)
+                found = replace(
+                    found,
+                    window=found.window or quote.window,
+                    dearer_above=quote.dearer_above,
+                    dearer_by=quote.dearer_by,
+                )
                 prices = None if quote.cost is None else self.context.prices
-            model = ServerModel(name, connection, model_id, found, prices, self.adapter)
+            provider = (
+                await asyncio.to_thread(resolve_name, PROVIDERS[found.api]) if found.api else self
+            )
+            model = ServerModel(name, connection, model_id, found, prices, provider.adapter)
             if found.settled:
                 self._models[connection, model_id] = model
             return model
@@ -47,8 +57,6 @@ class ServerProvider(Provider):
     async def close(self) -> None:
         self._models.clear()
 
-    async def capabilities(
-        self, connection: Connection, model_id: str, report: Report | None
-    ) -> probe.Capabilities:
+    async def capabilities(self, connection: Connection, model_id: str) -> probe.Capabilities:
         """Ask the server about a model. An API with its own way to ask overrides this."""
-        return await probe.capabilities(connection, model_id, report)
+        return await probe.capabilities(connection, model_id)

@@ -1,72 +1,59 @@
-"""HTTP to one model server, in plain dicts."""
+"""A model server's API, in plain dicts."""
 
 import asyncio
-import io
 import json
-import re
 import time
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.models.presets import Preset, host_of, is_loopback
-from desktop_agent.models.transport import sse
+from desktop_agent.models.options import ServerOptions
+from desktop_agent.models.presets import Preset
+from desktop_agent.models.transport import fields, sse
 from desktop_agent.models.transport.errors import (
+    LimitTooHigh,
     Refusal,
-    cut_short,
     garbled,
     not_a_model_server,
     problem_from_error,
 )
+from desktop_agent.models.transport.fields import Json as Json
+from desktop_agent.models.transport.http import Http, Response
 from desktop_agent.models.transport.proxy import ProxyAndTls, proxy_and_tls
 
 if TYPE_CHECKING:
-    from aiohttp import ClientResponse
-    from openai import AsyncOpenAI
+    from desktop_agent.models.transport.sdk import Sdk
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 # Seconds of silence. A CPU can take many minutes over a long prompt.
 TIMEOUT = 300.0
 LOCAL_TIMEOUT = 1800.0
-# A request is sent again without one of these if the server objects to it by name.
-_OPTIONAL = ("stream_options", "reasoning", "include", "max_tokens", "temperature")
-# Waking for each event of a steady stream costs ten times as much CPU as reading it, so a reply
-# that is neither short nor a flood is left to gather for a moment between reads.
-_FEW_EVENTS = 64
-_PAUSE = 0.04  # seconds
 _DONE = "[DONE]"
 DONE: Json = {}  # the event that stands for it
 LARGEST_EVENT, LARGEST_STREAM = 8 << 20, 256 << 20  # bytes
 
 
 class Connection:
-    """An HTTP session with one server. Every failure becomes a `Problem` that holds no key."""
+    """Asks one server for JSON or for streams. Every failure is a `Problem` that holds no key."""
 
-    def __init__(self, preset: Preset, key: str, network: ProxyAndTls) -> None:
+    def __init__(
+        self, preset: Preset, key: str, options: ServerOptions, network: ProxyAndTls
+    ) -> None:
         """Use `connect`, which does the slow part in a thread."""
-        import aiohttp
-
         self.preset = preset
         self.title = preset.title
-        self._host = host_of(preset.address)
-        self.local = preset.local or (is_loopback(preset.address) and not preset.needs_key)
-        self._key = key
-        self._headers = _headers(preset, key)
-        self._proxy = network.proxy
-        # llama.cpp hangs up unannounced after a stream, just as the next request goes out.
-        reuse: Json = {"force_close": True} if self.local else {"keepalive_timeout": 60}
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=network.tls, limit=0, **reuse),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(connect=15),
-        )
-        self._sdk: AsyncOpenAI | None = None
-        self._refused: set[tuple[str, str]] = set()
+        self.options = options
+        self._http = Http(preset, key, options.headers, network)
+        self.local = self._http.local
+        self._secrets = [secret for secret in (key, *options.secrets.values()) if secret]
+        self._sdk: Sdk | None = None
+        self._loading = asyncio.Lock()
+        self._refused: defaultdict[str, list[str]] = defaultdict(list)  # fields, by model
 
     def native_url(self, path: str) -> str:
         """The address of a path in the server's own API, next to /v1."""
@@ -74,105 +61,111 @@ class Connection:
 
     async def ask(self, path: str, body: Json | None = None, timeout: float = 10) -> Any:
         """Get JSON, or post it and get JSON back."""
-        with self._as_problems():
-            async with asyncio.timeout(timeout), await self._send(path, body) as response:
-                return await self._read_body(response)
+        with self._http.as_problems():
+            async with (
+                asyncio.timeout(timeout),
+                self._http.request(self._url(path), body) as answer,
+            ):
+                await self._check(answer, body.get("model", "") if body else "")
+                return await self._read_body(answer)
 
-    async def events(self, path: str, body: Json) -> AsyncGenerator[Iterator[Json], None]:
-        """Post a request, and yield the events of its stream, all those of one read together."""
+    async def events(
+        self, path: str, body: Json, parser: type[sse.EventParser] = sse.EventParser
+    ) -> AsyncGenerator[Iterator[Json], None]:
+        """Post a request, and yield the events of its stream, all those of one read together.
+
+        It goes through the maker's SDK, if the preset names one. The person's fields are added.
+        """
+        model, body = body["model"], fields.merged(body, self.options.fields)
         with closing(_Watchdog(LOCAL_TIMEOUT if self.local else TIMEOUT)) as watchdog:
-            with self._as_problems():
-                response = await watchdog.watch(self._start(path, body))
-            with self._as_problems(begun=True):
-                async with response:
-                    events, size, count, start = sse.EventParser(), 0, 0, b""
-                    while read := await watchdog.watch(response.content.readany()):
+            async with AsyncExitStack() as stack:
+                with self._http.as_problems():
+                    response = await watchdog.watch(self._start(stack, path, body))
+                with self._http.as_problems(begun=True):
+                    events, size, heard, start = parser(), 0, False, b""
+                    while read := await watchdog.watch(anext(response.body, b"")):
                         size, start = size + len(read), start or read
                         if events.buffered > LARGEST_EVENT or size > LARGEST_STREAM:
                             raise self._too_long()
                         batch = events.feed(read)
                         if _DONE in batch:
-                            yield self._decoded(body["model"], batch[: batch.index(_DONE) + 1])
+                            yield self._decoded(model, batch[: batch.index(_DONE) + 1])
                             await self._drain(response)
                             return
-                        yield self._decoded(body["model"], batch)
-                        count += len(batch)
-                        if count > _FEW_EVENTS and 0 < len(batch) < _FEW_EVENTS:
-                            await _pause_reading(response)
-                    # The last event may lack its blank line.
-                    last = events.feed(b"\n")
-                    if start and not (count or last or "stream" in response.content_type):
-                        raise self._no_stream(body["model"], _json_or_text(start))
-                    yield self._decoded(body["model"], last)
+                        yield self._decoded(model, batch)
+                        heard = heard or bool(batch)
+                    last = events.feed(b"\n")  # the last event may lack its blank line
+                    streamed = heard or last or "stream" in response.headers.get("content-type", "")
+                    if start and not streamed:
+                        raise self._no_stream(model, _json_or_text(start))
+                    yield self._decoded(model, last)
 
-    async def sdk(self) -> "AsyncOpenAI":
-        """OpenAI's own client, with the same address and key."""
+    async def sdk(self) -> "Sdk":
+        """The client of the server's maker, or else OpenAI's, with the same address and key."""
 
-        def make() -> "AsyncOpenAI":
-            from desktop_agent.models.transport.openai_sdk import Client
+        def load() -> "Sdk":
+            from desktop_agent.models.transport.sdk import Sdk
 
-            return Client(self.preset.address, self._headers)
+            return Sdk(self.preset.sdk or "openai", self.preset.address, self._http)
 
-        if not self._sdk:
-            made = await asyncio.to_thread(make)
-            self._sdk = self._sdk or made
+        async with self._loading:
+            self._sdk = self._sdk or await asyncio.to_thread(load)
         return self._sdk
 
     def failure(self, model: str, error: Any) -> Problem:
         """Turn an error that an event holds into a `Problem`."""
-        return problem_from_error(self.title, model, self._key, 0, error, {})
+        return problem_from_error(self.title, model, self._secrets, 0, error, {})
 
     async def aclose(self) -> None:
-        await self._session.close()
-        if self._sdk:
-            await self._sdk.close()
+        await self._http.aclose()
 
-    async def _start(self, path: str, body: Json) -> "ClientResponse":
-        """Send a request, and again without any optional field that the server objects to."""
+    def _url(self, path: str) -> str:
+        return path if urlsplit(path).scheme else f"{self.preset.address}/{path}"
+
+    async def _start(self, stack: AsyncExitStack, path: str, body: Json) -> Response:
+        """Send a request, and again with a lower limit or fewer options if the server objects."""
         model = body["model"]
+        body = fields.without(body, self._refused[model])
         while True:
-            body = {key: value for key, value in body.items() if (model, key) not in self._refused}
+            request = (
+                (await self.sdk()).stream(body)
+                if self.preset.sdk
+                else self._http.request(self._url(path), body)
+            )
             try:
-                return await self._send(path, body)
+                await self._check(response := await stack.enter_async_context(request), model)
+                return response
+            except LimitTooHigh as limit:
+                if body.get("max_tokens", limit.most + 1) <= limit.most:
+                    raise
+                body["max_tokens"] = limit.most
             except Refusal as refusal:
-                named = set(re.findall(r"\w+", refusal.said)).intersection(_OPTIONAL, body)
+                named = set(fields.objected_to(body, refusal.said)) - set(self.preset.required)
                 if not named:
                     raise
-                self._refused.update((model, key) for key in named)
+                self._refused[model] += named
+                body = fields.without(body, named)
 
-    async def _send(self, path: str, body: Json | None) -> "ClientResponse":
-        # A file name that is not UTF-8 leaves halves of characters in text.
-        data = body and io.BytesIO(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
-        response = await self._session.request(
-            "POST" if body else "GET",
-            path if urlsplit(path).scheme else f"{self.preset.address}/{path}",
-            data=data,
-            headers=self._headers,  # a session's own headers would also go to the proxy
-            proxy=self._proxy,
-            allow_redirects=False,
-        )
-        if response.status < 300:
-            return response
-        async with response:
+    async def _check(self, response: Response, model: str) -> None:
+        if response.status >= 300:
             error = await self._read_body(response)
-        model = body.get("model", "") if body else ""
-        raise problem_from_error(
-            self.title, model, self._key, response.status, error, response.headers
-        )
+            raise problem_from_error(
+                self.title, model, self._secrets, response.status, error, response.headers
+            )
 
-    async def _read_body(self, response: "ClientResponse") -> Any:
+    async def _read_body(self, response: Response) -> Any:
         data = bytearray()
-        while read := await response.content.readany():
+        async for read in response.body:
             data += read
             if len(data) > LARGEST_STREAM:
                 raise self._too_long()
         return _json_or_text(data)
 
-    async def _drain(self, response: "ClientResponse") -> None:
+    async def _drain(self, response: Response) -> None:
         """Read a response to its end, without which its connection cannot be used again."""
-        if not self.local and not response.content.is_eof():
-            with suppress(Problem), self._as_problems():
-                await asyncio.wait_for(response.content.wait_eof(), 0.2)
+        if not self.local:
+            with suppress(Problem), self._http.as_problems():
+                await asyncio.wait_for(self._read_body(response), 0.2)
 
     def _decoded(self, model: str, batch: list[str]) -> Iterator[Json]:
         for data in batch:
@@ -192,43 +185,18 @@ class Connection:
     def _too_long(self) -> Problem:
         return Problem(f"{self.title} sent a reply that is too long.", fix=Fix.RETRY)
 
-    @contextmanager
-    def _as_problems(self, begun: bool = False) -> Iterator[None]:
-        # Causes are dropped: they carry the request, and with it the key, into logs.
-        import aiohttp
 
-        try:
-            yield
-        except aiohttp.ClientConnectorCertificateError:
-            sentence = f"The certificate of {self._host} is not trusted."
-            raise Problem(sentence, fix=Fix.SETTINGS) from None
-        except aiohttp.ClientConnectorSSLError:
-            sentence = f"No secure connection to {self._host} could be made; does it use https?"
-            raise Problem(sentence, fix=Fix.RETRY, retry_after=0) from None
-        except aiohttp.ClientHttpProxyError as error:
-            sentence = f"The proxy did not connect to {self._host} (HTTP {error.status})."
-            raise Problem(sentence, fix=Fix.RETRY, retry_after=0) from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ValueError):
-            raise (cut_short(self.title) if begun else self._unreachable()) from None
-        except TimeoutError:
-            sentence = f"{self.title} has stopped answering."
-            raise Problem(sentence, fix=Fix.RETRY, retry_after=0) from None
-
-    def _unreachable(self) -> Problem:
-        where = "" if self._host in self.title else f" at {self._host}"
-        hint = "is it running?" if self.local else "check the network."
-        sentence = f"{self.title} cannot be reached{where}{' by proxy' * bool(self._proxy)}; {hint}"
-        return Problem(sentence, fix=Fix.RETRY, retry_after=0)
-
-
-async def connect(preset: Preset, key: str | None) -> Connection:
+async def connect(
+    preset: Preset, key: str | None, options: ServerOptions | None = None
+) -> Connection:
     """Make a `Connection`, with the slow set-up done in a thread."""
 
     def prepare() -> ProxyAndTls:
         load_http()
         return proxy_and_tls(preset.address)
 
-    return Connection(preset, (key or "").strip(), await asyncio.to_thread(prepare))
+    network = await asyncio.to_thread(prepare)
+    return Connection(preset, (key or "").strip(), options or ServerOptions(), network)
 
 
 def load_http() -> None:
@@ -241,26 +209,6 @@ def _json_or_text(data: bytes | bytearray) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(data)
     return data.decode(errors="replace")
-
-
-def _headers(preset: Preset, key: str) -> dict[str, str]:
-    if not (key.isascii() and key.isprintable()):
-        raise Problem("The API key holds characters that no key has.", fix=Fix.SETTINGS)
-    headers = {"User-Agent": "desktop-agent", **preset.headers}
-    headers |= {"Accept": "application/json", "Content-Type": "application/json"}
-    if key and not urlsplit(preset.address).username:  # a login in the address takes its place
-        headers["Authorization"] = f"Bearer {key}"
-    if key and preset.key_header:
-        headers[preset.key_header] = key
-    return headers
-
-
-async def _pause_reading(response: "ClientResponse") -> None:
-    transport = response.connection and response.connection.transport
-    if transport and transport.is_reading():
-        transport.pause_reading()
-        await asyncio.sleep(_PAUSE)
-        transport.resume_reading()
 
 
 class _Watchdog:

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -23,6 +23,10 @@ _USED = re.compile(
     r"(?:resulted in|requested(?: about)?|too long:|count \(|request has|you passed|keep the first"
     r"|n_keep:|prompt contains at least) ?(\d+)\b(?! output)"
 )
+_AFFORDABLE = re.compile(r"can only afford (\d+)")
+_LONGEST_REPLY = re.compile(r"max_tokens: \d+ > (\d+)")
+_WITH_REPLY = re.compile(r"exceed context limit: (\d+) \+ \d+ > (\d+)")
+_SHORTEST_LIMIT = 500  # tokens; a reply with less room is not worth asking for
 _RETRY_IN = re.compile(r"retry in (\d+)[.\d]*s")
 _QUOTA = re.compile(
     r"insufficient_quota|credit balance|insufficient (balance|credits)|hard_limit"
@@ -30,13 +34,13 @@ _QUOTA = re.compile(
 )
 _BAD_KEY = re.compile(r"invalid.api.key|api key not valid|valid api key|authentication_error")
 _NO_MODEL = re.compile(
-    r"model_not_found|model.{0,120}(not found|not exist)|valid model|unknown mod"
+    r"model_not_found|model.{0,120}(not found|not exist|not_found_error)|valid model|unknown mod"
 )
 _UNSUPPORTED = {
     "tools": re.compile(r"not support tools|support tool use|enable-auto-tool-choice|--jinja flag"),
     "images": re.compile(r"not (a )?multimodal|support.{0,20}(image|vision)|image.{0,40}support"),
 }
-_TRANSIENT = re.compile(r"server_error|overloaded|rate_limit|unavailable|timeout")
+_TRANSIENT = re.compile(r"server_error|overloaded|api_error|rate_limit|unavailable|timeout")
 
 
 class Refusal(Problem):
@@ -48,13 +52,28 @@ class Refusal(Problem):
         self.lacks = lacks
 
 
+class LimitTooHigh(Problem):
+    """A request that the server would take if its reply were limited to `most` tokens."""
+
+    def __init__(self, sentence: str, fix: Fix, most: int) -> None:
+        super().__init__(sentence, fix=fix)
+        self.most = most
+
+
 def problem_from_error(
-    server: str, model: str, key: str, status: int, body: Any, headers: Mapping[str, str]
+    server: str,
+    model: str,
+    secrets: Sequence[str],
+    status: int,
+    body: Any,
+    headers: Mapping[str, str],
 ) -> Problem:
     """Classify an error from a server. One that arrives inside a stream has status 0."""
     error = _error_in(body)
     message = str(error.get("message") or error.get("detail") or "")
-    message = " ".join((message.replace(key, "…") if key else message)[:2000].split())
+    for secret in secrets:  # a server may quote the token of "Bearer TOKEN" alone
+        message = message.replace(secret, "…").replace(secret.split()[-1], "…")
+    message = " ".join(message[:2000].split())
     said = " ".join(
         [message, *(str(error.get(k) or "") for k in ("code", "type", "param"))]
     ).lower()
@@ -64,10 +83,21 @@ def problem_from_error(
 
     if status == 401 or _BAD_KEY.search(said):
         # Servers quote parts of a wrong key, so their words are left out.
-        cause = "did not accept the API key" if key else "needs an API key"
+        cause = "did not accept the API key" if secrets else "needs an API key"
         return Problem(f"{server} {cause}.", fix=Fix.SETTINGS)
     if status == 402 or _QUOTA.search(said):
-        return Problem(f"The account at {server} is out of credit.", fix=Fix.SETTINGS)
+        sentence = f"The account at {server} is out of credit."
+        # OpenRouter holds back the price of the longest possible reply.
+        if (affordable := _number(_AFFORDABLE, said) or 0) >= _SHORTEST_LIMIT:
+            return LimitTooHigh(sentence, Fix.SETTINGS, affordable * 9 // 10)
+        return Problem(sentence, fix=Fix.SETTINGS)
+    if most := _number(_LONGEST_REPLY, said):
+        return LimitTooHigh(f"{server} refused the request{detail}", Fix.MODEL, most)
+    if counts := _WITH_REPLY.search(said):
+        used, whole = map(int, counts.groups())
+        if whole - used < _SHORTEST_LIMIT:
+            return Overflow(whole, used)
+        return LimitTooHigh(f"{server} refused the request{detail}", Fix.MODEL, whole - used)
     if status == 413 or _OVERFLOW.search(said):
         window = error.get("n_ctx") or _number(_WINDOW, said)
         return Overflow(window, error.get("n_prompt_tokens") or _number(_USED, said))

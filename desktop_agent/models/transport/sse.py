@@ -28,3 +28,14 @@ def _data(event: str) -> str:
     if "\n" not in event:  # as nearly all are
         return event[5:].strip() if event.startswith("data:") else ""
     return "\n".join(filter(None, map(_data, event.split("\n"))))
+
+
+class LineParser(EventParser):
+    """The same for a stream in which each line is an event, as Ollama's is."""
+
+    def feed(self, read: bytes) -> list[str]:
+        self._buffer += read
+        end = self._buffer.rfind(b"\n", len(self._buffer) - len(read)) + 1
+        whole = self._buffer[:end].decode(errors="replace")
+        del self._buffer[:end]
+        return [line for line in whole.split("\n") if line.strip()]

@@ -3,6 +3,7 @@
 `base.Host` is the interface. `posix` holds what `linux` and `macos` share.
 """
 
+import platform
 import sys
 
 from desktop_agent.system.platform.base import Host
@@ -17,3 +18,8 @@ else:
     from desktop_agent.system.platform.posix.host import Posix as _Current
 
 host: Host = _Current()
+
+
+def skip_processor_lookup() -> None:
+    """Keep `platform.platform()` from running `uname`, which would inherit any exported key."""
+    vars(platform.uname()).setdefault("processor", "")
