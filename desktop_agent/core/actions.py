@@ -188,6 +188,11 @@ class Approval:
         return tuple(action for at, action in enumerate(self.actions) if self.runs(at))
 
     @property
+    def steps(self) -> tuple[Command | Action, ...]:
+        """The commands and edits that approving would run, in their order."""
+        return tuple(action.command or action for action in self.running if action.is_step)
+
+    @property
     def commands(self) -> tuple[Command, ...]:
         """The commands that approving would run."""
         return tuple(action.command for action in self.running if action.command)

@@ -25,7 +25,6 @@ from desktop_agent.core.undo import ChangeRecord
 HALTED = "Not run: another step of the plan failed, has not ended yet, or lost its folder."
 
 _STEPS = (Effect.EDIT, Effect.COMMAND)
-_ENDS_A_PLAN = (Effect.AGENT, Effect.SENSITIVE, None)  # after these, any file may be different
 
 
 @dataclass(frozen=True)
@@ -139,9 +138,8 @@ class CallRunner:
             return []
         if not first.command and self.gate.lets_edit(first, self._conversation.workspace):
             return []
-        if not first.command:
-            return []
-        return list(takewhile(lambda m: self._effect(m) is Effect.COMMAND, left[1:]))
+        ahead = takewhile(lambda m: self._effect(m) in (*_STEPS, Effect.READ), left[1:])
+        return [message for message in ahead if self._effect(message) in _STEPS]
 
     def _is_astray(self, message: Message, reply: Sequence[Message]) -> bool:
         """Whether it is a command, in a reply of which a call has lost its folder."""

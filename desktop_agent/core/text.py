@@ -1,6 +1,7 @@
 """Small helpers for text that people and models read."""
 
 import re
+from collections.abc import Sequence
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FILE_NAMES = re.compile(r"\A--- .*\n\+\+\+ .*\n(?=@@)")
@@ -22,6 +23,13 @@ def headline(text: str, most: int = 60) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(parts: Sequence[str], most: int = 0) -> str:
+    """Such as "a, b and c"; or with more than `most`, "a, b and 3 more"."""
+    if 0 < most < len(parts):
+        parts = [*parts[:most], f"{len(parts) - most:,} more"]
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
 def lower_first(text: str) -> str:

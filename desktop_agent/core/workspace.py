@@ -115,3 +115,4 @@ class Preview:
     files: tuple[Change, ...] = ()  # as `changes`, with a row for every file and no diffs
     programs: tuple[str, ...] = field(default=(), compare=False)  # the names of those it started
     beyond: tuple[str, ...] = ()  # what it tried that is no change to a file, as in `Explanation`
+    read_elsewhere: tuple[str, ...] = ()  # files outside the workspace that it read, and left

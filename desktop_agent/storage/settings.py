@@ -64,6 +64,12 @@ class Settings:
         "Otherwise commands such as ls and git status run unasked, in a sandbox where they can "
         "only read the workspace.",
     )
+    show_code: bool = setting(
+        False,
+        "Commands",
+        "Show the code in approvals",
+        "Otherwise it is folded beneath the outcome, unless that is dangerous or not known.",
+    )
     unconfined: bool = setting(
         False,
         "Commands",

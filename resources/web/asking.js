@@ -51,71 +51,104 @@ function shared(field, send) {
 
 class Approval {
   constructor(approval) {
-    const { id, note, actions, offers, finish, heading, answers } = approval;
+    const { id, note, actions, choices, answers } = approval;
     const [yes, no] = answers;
     this.id = id;
     const change = (at) => (values) => edit("edit_command", { approval: id, at, ...values });
     this.steps = actions.map((action, at) => new Step(action, actions.length > 1, change(at)));
+    this.head = make(".outcome");
     this.findings = make(".findings");
+    this.terms = make(".outcome");
+    const summary = make("summary", actions.length > 1 ? `The ${actions.length} steps` : "Details");
+    summary.onclick = () => (localStorage.codeOpen = this.code.open ? "" : "yes");
+    this.code = make("details", summary, ...this.steps.map((step) => step.element));
+    this.code.open = !!localStorage.codeOpen;
     const comment = named(make("input"), "Comment", { placeholder: "Add a comment for the agent" });
     this.showComment = shared(comment, (text) => edit("comment", { approval: id, text }));
-    this.always = named(make("select", new Option("Just this once", "")), "Allow", { hidden: !offers.length });
-    offers.forEach((offer, at) => this.always.add(new Option(offer[0].toUpperCase() + offer.slice(1), at)));
     this.reject = Object.assign(button(no, () => this.decide(false)), { title: "Esc" });
     this.approve = Object.assign(button(yes, () => this.decide(true), ".primary"), { title: "Ctrl+Enter" });
-    this.finish = Object.assign(button(finish.label, () => this.decide(true, true)), { hidden: !finish.terms });
+    this.choices = choices.map((choice) => ({ ...choice, control: this.control(choice) }));
+    const [buttons, boxes] = [true, false].map((kind) => this.choices.filter((choice) => choice.button === kind));
     this.hold();
     this.altered = make("p.faint", "You have changed this plan, so approved steps leave it to you.");
     this.element = make(
       "section.asking",
-      make("h2", icon("shield"), heading),
+      this.head,
       note && make("p.caution", note),
-      ...this.steps.map((step) => step.element),
       this.findings,
+      this.code,
       this.altered,
-      finish.terms && make("p.faint", finish.terms),
-      make(".row.choices", comment, this.always, this.reject, this.finish, this.approve),
+      ...boxes.map(({ control, label }) => make("label.row", control, label)),
+      this.terms,
+      make(".row.choices", comment, this.reject, ...buttons.map(({ control }) => control), this.approve),
     );
     this.show(approval);
   }
 
-  show({ actions, comment, altered, explained }) {
+  control({ key, label, button: isButton, standing }) {
+    if (isButton) return button(label, () => this.decide(true, key));
+    const box = Object.assign(make("input"), { type: "checkbox" });
+    box.onchange = () => {
+      for (const other of this.choices) if (standing && other.standing && other.key !== key) other.control.checked = false;
+      this.showChoices();
+    };
+    return box;
+  }
+
+  show({ actions, comment, altered, explained, choices, finding, previewed }) {
     actions.forEach((action, at) => this.steps[at].show(action));
     this.showComment(comment);
-    this.always.disabled = altered;
-    this.finish.disabled = altered || this.approve.disabled;
+    choices.forEach(({ open }, at) => (this.choices[at].open = open));
     this.altered.hidden = !altered;
-    const plan = actions.filter((action) => action.command && action.runs).map((action) => action.command.text);
-    const state = JSON.stringify([plan, explained]);
+    const state = JSON.stringify([actions.map(({ runs, command }) => runs && (command?.text ?? true)), explained]);
     if (state === this.reviewed) return;
     const pause = this.reviewed ? 300 : 0;
     this.reviewed = state;
     this.endReview();
-    fill(this.findings, plan.length && make("p.faint", "Trying it on a copy…"));
+    this.showFinding(finding);
+    if (previewed) fill(this.findings, make("p.faint", "Trying it on a copy…"));
     if (explained) this.pause = setTimeout(() => this.review(), pause);
+  }
+
+  showFinding({ title, subtitle, tone, alerts, counts, doubt, changes, undo, terms, needs_code }) {
+    const banner = (text, kind) => text && make(`p.caution.${kind}`, text);
+    this.element.dataset.tone = tone;
+    this.code.open ||= needs_code;
+    fill(this.head, make("h2", icon("shield"), title), make("p.faint", subtitle), ...alerts.map((alert) => banner(...alert)));
+    fill(
+      this.findings,
+      counts && make("p", counts),
+      banner(doubt, "warning"),
+      changes.length && diff(changes.join("\n")),
+      undo && banner(undo.text, undo.tone),
+    );
+    for (const choice of this.choices) choice.terms = terms[choice.key];
+    this.showChoices();
+  }
+
+  showChoices() {
+    for (const { control, open, button } of this.choices) {
+      control.disabled = !open || (button && this.approve.disabled);
+      control.checked &&= open;
+    }
+    const told = this.choices.filter(({ control, open, button }) => open && (button || control.checked));
+    fill(this.terms, ...told.map(({ terms }) => make("p.faint", terms)));
   }
 
   async review() {
     const { signal } = (this.reviewing = new AbortController());
-    let previewed = false;
-    for await (const { preview, undo, notice } of lines("review", { ...post({ approval: this.id }), signal })) {
-      if (notice) fill(this.findings, make("p.caution", notice));
-      if (!preview) continue;
-      if (previewed) this.hold(); // a click that was meant for the old preview must not land
-      previewed = true;
-      const [summary, ...changes] = preview;
-      const note = undo.text && make(undo.certain ? "p.caution.certain" : "p.caution", undo.text);
-      fill(this.findings, summary && make("p", summary), changes.length && diff(changes.join("\n")), note);
+    for await (const found of lines("review", { ...post({ approval: this.id }), signal })) {
+      if (found.notice) fill(this.findings, make("p.caution", found.notice));
+      if (!found.title) continue;
+      if (found.remade) this.hold(); // a click that was meant for the old preview must not land
+      this.showFinding(found);
     }
   }
 
   hold() {
     if (this.approve.disabled) return;
-    this.approve.disabled = this.finish.disabled = true;
-    setTimeout(() => {
-      this.approve.disabled = false;
-      this.finish.disabled = this.always.disabled;
-    }, CALM);
+    this.approve.disabled = true;
+    setTimeout(() => ((this.approve.disabled = false), this.showChoices()), CALM);
   }
 
   endReview() {
@@ -123,15 +156,15 @@ class Approval {
     this.reviewing?.abort();
   }
 
-  decide(approved, finish = false) {
-    const always = this.always.value ? Number(this.always.value) : null;
+  decide(approved, ...keys) {
+    const choices = [...keys, ...this.choices.filter(({ control }) => control.checked).map(({ key }) => key)];
     $("box").focus();
-    return call("decide", { approval: this.id, approved, always, finish });
+    return call("decide", { approval: this.id, approved, choices });
   }
 }
 
 class Step {
-  constructor({ title, detail, diff: change, caution, command }, skippable, send) {
+  constructor({ title, detail, diff: change, command }, skippable, send) {
     const heading = make(".row", make("h3", title || "Run a command"));
     this.element = make(".step", heading);
     if (command) {
@@ -154,19 +187,19 @@ class Step {
         editing(false);
         return editor.oninput();
       };
-      this.skip = button("Skip", () => send({ skipped: !this.element.classList.contains("skipped") }), ".quiet");
-      heading.append(start, skippable ? this.skip : "");
+      heading.append(start);
       this.element.append(this.shown, editor, this.facts);
     } else if (change || detail) {
       this.element.append(change ? diff(change) : make("pre", detail));
     }
-    if (caution) this.element.append(make("p.caution", caution));
+    this.skip = button("Skip", () => send({ skipped: !this.element.classList.contains("skipped") }), ".quiet");
+    if (skippable) heading.append(this.skip);
   }
 
   show({ command, skipped }) {
-    if (!command) return;
     this.element.classList.toggle("skipped", skipped);
     this.skip.textContent = skipped ? "Keep" : "Skip";
+    if (!command) return;
     this.showText(command.text);
     this.shown.textContent = command.shown;
     fill(this.facts, ...command.facts.map((fact) => make(fact.startsWith("DANGER") ? "li.danger" : "li", fact)));

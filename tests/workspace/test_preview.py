@@ -84,7 +84,7 @@ async def test_a_plan_keeps_its_folder_and_halts_at_a_failure(tried):
     plan = ["mkdir s; cd s; x=1", "cat > a$x <<'E'\n$1\nE", "exit 0", "ls nothing", "touch M"]
     found = await tried(*plan)
     assert listed(found.changes) == {("created", "s"), ("created", "s/a")}
-    assert found.incomplete.startswith("Command 4 failed in the preview (ls:")
+    assert found.incomplete.startswith("Step 4 failed in the preview (ls:")
 
 
 async def test_a_command_means_what_it_does_in_the_real_runner(tried, folder):
@@ -92,7 +92,7 @@ async def test_a_command_means_what_it_does_in_the_real_runner(tried, folder):
     found = await tried("trap : EXIT; cd s", "echo ${LC_ALL-} >a; set -e; false; touch M")
     assert listed(found.changes) == {("modified", "s/a")}
     assert found.changes[0].diff.endswith(f"+{command_environment().get('LC_ALL', '')}\n")
-    assert found.incomplete.startswith("Command 2 failed")
+    assert found.incomplete.startswith("Step 2 failed")
 
 
 async def test_hard_links_are_neither_missed_nor_taken_for_changes(tried, folder):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from desktop_agent.core.actions import Action, Command, Effect, UndoNote
-from desktop_agent.core.text import clip, visible
+from desktop_agent.core.text import clip, listed, visible
 from desktop_agent.core.workspace import Change, Explanation, Preview, Workspace
 from desktop_agent.system.platform import host
 from desktop_agent.workspace.explain import describe_programs
@@ -57,8 +57,8 @@ class UndoCheck:
         if preview.incomplete and "ln" in named and len(named) > 1:
             opaque.append(UNKNOWN_PLACE)  # a later path may lead through the new link
         gaps = []
-        if deeds := _deeds(facts, preview):
-            gaps.append(f"Undo covers only files, and this {_listed(deeds)}.")
+        if more := deeds(facts, preview):
+            gaps.append(f"Undo covers only files, and this {listed(more, _NAMED)}.")
         elif unknown := next((name for name in opaque if name != UNKNOWN_PLACE), ""):
             gaps.append(
                 f"Undo covers only files, and no complete trial shows what else {unknown} does."
@@ -85,6 +85,9 @@ class UndoCheck:
             changed += (str(folder) for one in working for folder in (one.folder, one.then))
             searched = (path.removesuffix(f"{os.sep}…") for path in gone)  # as `find` deletes
             changed += outlook.unrecorded_below(self.home, searched)
+            # As `chmod -R` does, which changes all that lies below the folder that it names.
+            sweeping = self._real(name for fact in facts if fact.dangers for name in fact.writes)
+            changed += outlook.unrecorded_below(self.home, outlook.matches(sweeping))
         changed += [str(self.home)] * any(map(self.home.is_relative_to, gone))
         overwritten = self._real(change.path for change in tried if change.kind == "modified")
         deleted = self._real(change.path for change in tried if change.kind == "deleted")
@@ -128,13 +131,19 @@ class UndoCheck:
         return [os.path.normpath(os.path.join(root, name)) for name in names]
 
 
-def _deeds(facts: Sequence[Explanation], preview: Preview) -> list[str]:
+def joined(notes: Sequence[UndoNote]) -> UndoNote:
+    """The note for several steps, which is certain only if each of theirs is."""
+    gaps = dict.fromkeys(note.text for note in notes if note.text and not note.certain)
+    return UndoNote(" ".join(gaps)) if gaps else max(notes, key=lambda n: n.certain, default=UndoNote())
+
+
+def deeds(facts: Sequence[Explanation], preview: Preview) -> list[str]:
     """What the plan does besides changing files, by its text and by its trial."""
-    deeds = [deed for fact in facts for deed in fact.beyond]
-    if not deeds and any(fact.privilege for fact in facts):
-        deeds.append("uses administrator rights")
-    deeds += ["uses the network"] * any(fact.network for fact in facts)
-    return list(dict.fromkeys((*deeds, *preview.beyond)))
+    found = [deed for fact in facts for deed in fact.beyond]
+    if not found and any(fact.privilege for fact in facts):
+        found.append("uses administrator rights")
+    found += ["uses the network"] * any(fact.network for fact in facts)
+    return list(dict.fromkeys((*found, *preview.beyond)))
 
 
 def _loss(path: str) -> str:
@@ -156,11 +165,6 @@ def _loss(path: str) -> str:
 def _is_device(path: str) -> bool:
     """Writing to one is among the deeds."""
     return path.startswith("/dev/") and not path.startswith("/dev/shm/")
-
-
-def _listed(deeds: Sequence[str]) -> str:
-    shown = [*deeds[:_NAMED], *["more"] * (len(deeds) > _NAMED)]
-    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
 
 
 def _note(gaps: Sequence[str]) -> UndoNote:

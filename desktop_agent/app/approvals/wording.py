@@ -1,35 +1,36 @@
 """The words of an approval and of a change. Every front end takes them from here."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from desktop_agent.core.actions import Action, Approval, Command, Effect, Permission
+from desktop_agent.core.actions import Action, Approval, Command
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import counted, diff_counts, visible
+from desktop_agent.core.text import counted, visible
 from desktop_agent.core.workspace import Change, Explanation, Preview
 
 LISTED_CHANGES = 40
 PREVIEWED_AGAIN = "Files have changed, so it was tried again."
 
 
-def plan_title(commands: int) -> str:
-    return f"Run these {commands} commands?" if commands > 1 else "Run this command?"
-
-
-def plan_subtitle(commands: int, dangers: int) -> str:
-    said = [f"Take care: {counted(dangers, 'danger')} found."] if dangers else []
-    said += ["They run in order, and halt at the first failure."] if commands > 1 else []
-    return " ".join(said) or "It runs exactly as shown, with your own rights."
-
-
-def subtitle(action: Action) -> str:
-    """The line under the title of an action that is no command."""
-    if action.effect is Effect.EDIT and action.diff:
-        added, removed = diff_counts(action.diff)
-        return f"{counted(added, 'line')} added, {removed:,} removed. Nothing is saved yet."
-    if action.is_question:
+def waiting(approval: Approval) -> str:
+    """The line under the title that says what has happened so far."""
+    if approval.actions[0].is_question:
         return "The step is paused until you answer."
     return "Nothing happens until you approve."
+
+
+def steps_heading(approval: Approval) -> str:
+    """What stands above the steps of a plan."""
+    if len(approval.actions) > 1:
+        return f"{len(approval.actions)} steps, in order. If one fails, the rest do not run."
+    return "It runs exactly as shown, with your own rights."
+
+
+def with_tilde(text: str) -> str:
+    """The text, fit to show, with ~ for the home at the start of each path."""
+    home = re.escape(Path.home().as_posix().rstrip("/"))
+    return visible(re.sub(rf"(?<![^\s(]){home}(?=/|[.,)]*(\s|$))", "~", text) if home else text)
 
 
 def caution(action: Action) -> str:
@@ -64,12 +65,13 @@ def explanation(facts: Explanation) -> list[str]:
 def command(command: Command) -> str:
     text = visible(command.text).replace("\n", "\n  ")
     facts = (f"    {line}" for line in explanation(command.explanation))
-    return "\n".join((f"$ {text}", f"    In {visible(str(command.folder))}", *facts))
+    inherited = [f"Caution: {command.inherited}"] if command.inherited else []
+    return "\n".join((f"$ {text}", f"    In {visible(str(command.folder))}", *facts, *inherited))
 
 
 def detail(action: Action) -> str:
-    """An action's own words, and then the changes that it will make."""
-    listed = "\n".join(changes(action.changes))
+    """An action's own words, and then its changes, unless the preview lists those."""
+    listed = "" if action.is_step else "\n".join(changes(action.changes))
     return "\n\n".join(filter(None, (visible(action.detail), listed)))
 
 
@@ -79,40 +81,12 @@ def action(action: Action) -> str:
     return "\n".join(filter(None, (visible(action.title), body.rstrip("\n"), warning)))
 
 
-def always(offer: Permission) -> str:
-    """The label of a standing permission that is on offer."""
-    covers = {"command": "this exact command", "read-only": "read-only commands"}
-    return f"Always allow {covers.get(offer.kind, visible(offer.label))}"
-
-
 def heading(approval: Approval) -> str:
     """What stands above the actions of an approval."""
     first, *more = approval.actions
     if first.is_question:
         return "Your decision is needed"
     return f"Approve these {len(approval.actions)} steps?" if more else "Approve this?"
-
-
-def finish(approval: Approval) -> str:
-    """The label of the answer that lets the rest of the request run unasked."""
-    return f"{'Run' if approval.actions[0].command else 'Approve'}, and finish the job"
-
-
-def finish_terms(approval: Approval) -> str:
-    """What that answer allows; nothing where it is not on offer."""
-    if not approval.job_folders:
-        return ""
-    *others, last = map(_folder, approval.job_folders)
-    folders = f"{', '.join(others)} and {last}" if others else last
-    return (
-        f"“Finish the job” lets the rest of this request run without asking, only in {folders}, "
-        f"offline and with Undo. The model can then read {'these folders' if others else 'it'}."
-    )
-
-
-def _folder(path: Path) -> str:
-    home = Path.home()
-    return visible(str("~" / path.relative_to(home) if path.is_relative_to(home) else path))
 
 
 def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -> list[str]:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from desktop_agent.app.approvals import wording
+from desktop_agent.app.approvals.choices import approving, as_answer, open_choices
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.errors import Fix, Problem, as_problem
@@ -99,7 +100,8 @@ class Renderer:
             self._outbox.say(message.text)
 
     def _approval(self, approval: Approval) -> None:
-        notes = filter(None, (approval.note, wording.finish_terms(approval)))
+        terms = (choice.terms for choice in open_choices(approval) if not choice.always)
+        notes = filter(None, (approval.note, *terms))
         text = "\n\n".join(
             (wording.heading(approval), *map(wording.action, approval.actions), *notes)
         )
@@ -112,17 +114,12 @@ class Renderer:
             return _press(partial(self.chat.decide, approval.id, decision))
 
         yes, no = approval.actions[0].answers
-        finish = (wording.finish(approval), deciding(Decision(True, finish=True)))
         return self._offer(
             approval.id,
             (yes, deciding(Decision(True))),
-            *([finish] if approval.can_finish else []),
             *(
-                (
-                    f"Approve, and {lower_first(wording.always(offer))}",
-                    deciding(Decision(True, always=offer)),
-                )
-                for offer in approval.offers
+                (as_answer(approval, one), deciding(approving(approval, [one.key])))
+                for one in open_choices(approval)
             ),
             (no, deciding(Decision(False))),
         )

@@ -12,11 +12,14 @@ from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 
 from desktop_agent.app.approvals import wording
+from desktop_agent.app.approvals.choices import approving, open_choices
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.actions import Approval, Command, Decision, Question
-from desktop_agent.core.text import lower_first
+from desktop_agent.core.actions import Approval, Decision, Question
+from desktop_agent.core.text import lower_first, visible
 from desktop_agent.frontends.terminal.console import say
 from desktop_agent.system.platform import host
+
+_SPELLED = {"yes": "y", "no": "n", "edit": "e", "finish": "f"}
 
 
 def prompt_session(**options: Any) -> PromptSession[str]:
@@ -54,39 +57,35 @@ class Questions:
         return choices.get(typed, typed)
 
     async def approve(self, approval: Approval) -> Decision:
-        actions = (action for at, action in enumerate(approval.actions) if approval.runs(at))
-        say("", *filter(None, (approval.note, *map(wording.action, actions))))
-        commands = approval.commands
-        keys = ["y [comment]: yes", "n [comment]: no", *(["e: edit"] if commands else [])]
-        if approval.can_finish:
-            say(wording.finish_terms(approval))
-            keys.append(f"f: {lower_first(wording.finish(approval))}")
-        always = {f"a{n or ''}": offer for n, offer in enumerate(approval.offers)}
-        always = {} if approval.altered else always
-        keys += [f"{key}: {lower_first(wording.always(offer))}" for key, offer in always.items()]
+        say("", *filter(None, (approval.note, *map(wording.action, approval.running))))
+        say(*(choice.terms for choice in open_choices(approval) if not choice.always))
         while True:
+            editable = bool(approval.commands) or len(approval.actions) > 1
+            more = {choice.key: lower_first(choice.label) for choice in open_choices(approval)}
+            keys = ["y [comment]: yes", "n [comment]: no", *["e: edit"] * editable]
+            keys += (f"{key}: {label}" for key, label in more.items())
             key, comment = await self._choose(f"Approve? ({', '.join(keys)}) ", approval)
-            if key in ("y", "yes", *always):
-                return Decision(True, comment, always.get(key))
-            if key in ("f", "finish") and approval.can_finish:
-                return Decision(True, comment, finish=True)
-            if key in ("n", "no"):
+            if (key := _SPELLED.get(key, key)) in ("y", *more):
+                return approving(approval, [key], comment)
+            if key == "n":
                 return Decision(False, comment)
-            if key in ("e", "edit") and commands:
-                if not (commands := await self._edit()):
+            if key == "e" and editable:
+                if not (edited := await self._edit()) or not edited.running:
                     return Decision(False)
-                say(*map(wording.command, commands))
-                approval = self._chat.approval or approval
-                keys, always = keys[: 3 + approval.can_finish], {}
+                approval = edited
+                say(*map(wording.action, approval.running))
 
-    async def _edit(self) -> tuple[Command, ...]:
-        """Let the person edit each command. Returns those that are left, once explained."""
+    async def _edit(self) -> Approval | None:
+        """Let the person edit or skip each step. Returns the plan, once it is explained again."""
         chat, changed = self._chat, asyncio.Event()
         if not (plan := chat.approval):
-            return ()
-        say("An empty line skips that command.")
+            return None
+        say("An empty line skips that step.")
         for at, action in enumerate(plan.actions):
-            assert action.command
+            if not action.command:
+                keep = await self.line(f"{visible(action.title)}: ", "keep" * plan.runs(at))
+                chat.edit_command(plan.id, at, skipped=not keep)
+                continue
             text = await self.line("$ ", action.command.text if plan.runs(at) else "")
             chat.edit_command(plan.id, at, text=text or None, skipped=not text)
         unsubscribe = chat.conversation.subscribe(lambda _: changed.set())
@@ -96,7 +95,7 @@ class Questions:
                 await changed.wait()
         finally:
             unsubscribe()
-        return chat.approval.commands if chat.approval else ()
+        return chat.approval
 
     async def _choose(self, prompt: str, approval: Approval) -> tuple[str, str]:
         reviewing = asyncio.create_task(self._review(approval))

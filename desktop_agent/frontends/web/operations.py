@@ -8,7 +8,7 @@ from pydantic import Field, validate_call
 
 from desktop_agent.app import undo_wording
 from desktop_agent.app.app import App
-from desktop_agent.app.approvals import wording
+from desktop_agent.app.approvals.choices import approving
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Decision
 from desktop_agent.core.errors import Problem
@@ -68,16 +68,10 @@ class Operations:
 
     @checked
     async def decide(
-        self,
-        approval: str,
-        approved: bool,
-        comment: str = "",
-        always: int | None = None,
-        finish: bool = False,
+        self, approval: str, approved: bool, comment: str = "", choices: tuple[str, ...] = ()
     ) -> None:
-        offers = dict(enumerate(self._pending(approval).offers))
-        offer = None if always is None else offers.get(always)
-        self.chat.decide(approval, Decision(approved, comment, offer, finish))
+        yes = approving(self._pending(approval), choices, comment)
+        self.chat.decide(approval, yes if approved else Decision(False, comment))
 
     @checked
     async def answer(self, question: str, text: str) -> None:
@@ -150,7 +144,7 @@ class Operations:
 
     @checked
     def review(self, approval: str) -> AsyncIterator[views.View]:
-        """The preview of the plan as it now stands, if it is one, and the note on Undo.
+        """The outcome of the approval as it now stands, and then the note on Undo.
 
         Both come again when files change, until the page ends the request.
         """
@@ -166,9 +160,7 @@ class Operations:
                     trial.cancel()
                 if not (latest := trial.result()):
                     return
-                found, note = latest
-                preview = wording.preview(found, diffs=True) if found else []
-                yield {"preview": preview, "undo": {"text": note.text, "certain": note.certain}}
+                yield views.finding(pending, latest)
 
         return findings()
 

@@ -6,6 +6,9 @@ from typing import Any
 
 from desktop_agent.app import undo_wording
 from desktop_agent.app.approvals import wording
+from desktop_agent.app.approvals.choices import FINISH, choices, is_open
+from desktop_agent.app.approvals.outcome import has_preview
+from desktop_agent.app.approvals.review import Finding
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Command
 from desktop_agent.core.messages import Card, Message
@@ -112,7 +115,7 @@ def parts(chat: Chat) -> View:
         ],
         "failure": chat.failure and asdict(chat.failure),
         "question": chat.question and asdict(chat.question),
-        "approval": chat.approval and _approval(chat.approval),
+        "approval": chat.approval and _approval(chat.approval, chat.review.first_look(chat.approval)),
     }
 
 
@@ -139,21 +142,47 @@ def _card(card: Card) -> View:
     }
 
 
-def _approval(approval: Approval) -> View:
+def finding(approval: Approval, found: Finding) -> View:
+    outcome, undo = found.outcome, found.undo
+    return {
+        "title": outcome.title,
+        "subtitle": outcome.subtitle,
+        "tone": outcome.tone,
+        "alerts": outcome.alerts,
+        "counts": outcome.counts,
+        "doubt": outcome.doubt,
+        "changes": wording.changes(outcome.changes, diffs=True),
+        "needs_code": outcome.needs_code,
+        "remade": found.remade,
+        "undo": undo and {"text": undo.text, "tone": outcome.undo_tone(undo)},
+        "terms": {choice.key: choice.terms for choice in choices(approval, outcome.folder)},
+    }
+
+
+def _approval(approval: Approval, first_look: Finding) -> View:
     return {
         "id": approval.id,
-        "heading": wording.heading(approval),
+        "finding": finding(approval, first_look),
+        "previewed": has_preview(approval),
         "answers": approval.actions[0].answers,
         "note": approval.note,
         "actions": [
-            _action(action) | {"skipped": at in approval.skipped, "runs": approval.runs(at)}
+            _action(action) | {"skipped": at in approval.skipped | approval.unfit, "runs": approval.runs(at)}
             for at, action in enumerate(approval.actions)
         ],
         "comment": approval.comment,
         "altered": approval.altered,
         "explained": approval.explained,
-        "finish": {"label": wording.finish(approval), "terms": wording.finish_terms(approval)},
-        "offers": [wording.always(offer) for offer in approval.offers],
+        "choices": [
+            {
+                "key": choice.key,
+                "label": choice.label,
+                "button": choice.key == FINISH,
+                "standing": bool(choice.always),
+                "open": is_open(approval, choice),
+            }
+            for choice in choices(approval)
+        ],
     }
 
 
@@ -162,6 +191,5 @@ def _action(action: Action) -> View:
         "title": visible(action.title),
         "detail": wording.detail(action),
         "diff": visible(action.diff),
-        "caution": visible(wording.caution(action)),
         "command": action.command and _command(action.command),
     }

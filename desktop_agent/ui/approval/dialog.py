@@ -1,6 +1,8 @@
 """The dialog in which the person approves or rejects what the agent wants to do."""
 
+import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +10,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
 
-from desktop_agent.app.approvals import wording
+from desktop_agent.app.approvals.choices import FINISH, approving, choices, yes
+from desktop_agent.app.approvals.outcome import Outcome, has_preview
+from desktop_agent.app.approvals.review import Finding
+from desktop_agent.app.approvals.wording import with_tilde
+from desktop_agent.app.change_wording import gravest_first
+from desktop_agent.core.errors import Problem
+from desktop_agent.ui.approval.choice_boxes import ChoiceBoxes
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Decision, Effect, UndoNote
 from desktop_agent.core.events import ApprovalChanged, Event
@@ -33,12 +41,15 @@ from desktop_agent.ui.widgets.dialog_parts import (
     fit_dialog,
     line_edit,
     panel,
+    replace_widgets,
     stretch_row,
 )
 from desktop_agent.ui.widgets.theme import color
 
 MORE_STEPS = 10
+DEBOUNCE_SECONDS = 0.3  # after the last change, before the plan is previewed again
 _MARGIN = 20
+_CHANGE_ICONS = {"deleted": "trash", "modified": "pencil", "moved": "folder", "created": "plus"}
 _ICONS = {
     Effect.COMMAND: "terminal",
     Effect.EDIT: "pencil",
@@ -54,76 +65,101 @@ class ApprovalDialog(AgentPrompt):
         super().__init__(chat, approval.id, parent)
         self.approval = approval
         first = approval.actions[0]
-        self.plan = PlanView(approval, chat) if first.command else None
-        self._emblem = IconTile(_ICONS.get(first.effect, "eye"))
-        self._title = Text(clip(first.title, 200), "title")
-        self._subtitle = Text(wording.subtitle(first), "muted")
+        is_plan = len(approval.actions) > 1 or first.command or has_preview(approval)
+        self.plan = PlanView(approval, chat) if is_plan else None
+        self._outcome = chat.review.first_look(approval).outcome
+        self._reviewing: asyncio.Task[None] | None = None
+        self._emblem = IconTile("eye")
+        self._title = Text(role="title")
+        self._subtitle = Text(role="muted")
+        self._alerts = column(spacing=6)
         self.note = Banner(approval.note, "info")
         self.undo = Banner()
         self.comment = line_edit("Comment", "Or say what to do instead, then Enter")
         self.comment.setText(approval.comment)
         self.comment.textChanged.connect(lambda text: chat.set_comment(approval.id, text))
         self.comment.returnPressed.connect(self._send_comment)
-        self.always = {
-            offer: QCheckBox(escape_mnemonic(wording.always(offer))) for offer in approval.offers
-        }
+        self.choices = ChoiceBoxes(approval)
         self.more_steps = Button(f"Approve {MORE_STEPS} more steps", self._grant)
         self.stop_button = Button("Stop", self._stop, "quiet", "circle-stop")
         self.stop_button.setToolTip("Do none of this, and end the agent's turn")
-        yes, no = first.answers
-        self.reject_button = _KeyButton(no, "Esc", self.reject)
-        self.approve_button = _KeyButton(yes, "Ctrl+Enter", self.accept, "primary")
-        self.finish_button = Button(wording.finish(approval), partial(self._approve, finish=True))
-        self._body = self.plan or _body(approval.actions, chat.conversation.workspace.root)
+        self.reject_button = _KeyButton(first.answers[1], "Esc", self.reject)
+        self.approve_button = _KeyButton(yes(approval), "Ctrl+Enter", self.accept, "primary")
+        finish = next((choice.label for choice in choices(approval) if choice.key == FINISH), "")
+        self.finish_button = Button(finish, partial(self._approve, FINISH))
+        self._body = self.plan or _body(first, chat.conversation.workspace.root)
         self._lay_out()
         guard = TypingGuard(self)
         guard.approved.connect(self.approve_button.click)
 
-        what = counted(len(approval.actions), "command") if self.plan else headline(first.title)
-        self.setWindowTitle(f"Approve: {visible(what)}")
+        what = counted(len(approval.actions), "step") if approval.actions[1:] else first.title
+        self.setWindowTitle(f"Approve: {visible(headline(what)) or 'a command'}")
         if self.plan:
-            self.plan.changed.connect(self._refresh)
             self.plan.added.connect(guard.watch)
-            self.plan.widened.connect(self._size)
-            self.plan.undo_described.connect(self._show_undo)
-            self.plan.start_preview()
-            self._refresh()
-        else:
-            spawn(self, self._describe_undo())
-        self._size()
-        (self.plan.review_area if self.plan else self._body).setFocus()
+            self.plan.resized.connect(self._size)
+        self._review(pause=0)
+        self._body.setFocus()
 
     def accept(self) -> None:
-        self._approve(finish=False)
+        self._approve()
 
     def reject(self) -> None:
         self._decide(Decision(False))
 
     def done(self, result: int) -> None:
-        if self.plan:
-            self.plan.cancel()
+        if self._reviewing:
+            self._reviewing.cancel()
         super().done(result)
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, ApprovalChanged) and event.approval.id == self.approval.id:
-            self.approval = event.approval
-            if self.comment.text() != self.approval.comment:
-                self.comment.setText(self.approval.comment)
-            if self.plan:
-                self.plan.show_approval(self.approval)
-                self._refresh()
+            before, now = self.approval, event.approval
+            self.approval = now
+            if self.comment.text() != now.comment:
+                self.comment.setText(now.comment)
+            if self.plan and replace(before, comment=now.comment) != now:
+                self.plan.show_approval(now)
+                self._review(pause=DEBOUNCE_SECONDS)
         super()._on_event(event)
 
-    async def _describe_undo(self) -> None:
-        self._show_undo(await self._chat.review.undo_note(self.approval))
+    def _review(self, pause: float) -> None:
+        """Show what is known of the approval as it now stands, and find out the rest."""
+
+        async def find_out() -> None:
+            await asyncio.sleep(pause)
+            async for finding in self._chat.review.findings(self.approval):
+                self._show(finding)
+
+        if self._reviewing:
+            self._reviewing.cancel()
+        self._show(self._chat.review.first_look(self.approval))
+        if self.approval.explained:  # or else it starts again once it is
+            self._reviewing = spawn(self, find_out(), self._failed)
+
+    def _failed(self, problem: Problem) -> None:
+        self._show(Finding(replace(self._outcome, doubt=str(problem), needs_code=True, known=True)))
+
+    def _show(self, finding: Finding) -> None:
+        outcome = self._outcome = finding.outcome
+        approval, undo = self.approval, finding.undo or UndoNote()
+        self._title.show_text(outcome.title)
+        self._subtitle.show_text(outcome.subtitle)
+        self._emblem.change(_icon(approval, outcome), outcome.tone or "accent")
+        for widget in (self._title, self.approve_button):
+            set_style_property(widget, "tone", "danger" * (outcome.tone == "danger"))
+        replace_widgets(self._alerts, *(Banner(*alert) for alert in outcome.alerts))
+        self.undo.show_text(undo.text, outcome.undo_tone(undo))
+        self.approve_button.setText(yes(approval))
+        self.approve_button.setEnabled(bool(approval.running))
+        self.finish_button.setEnabled(approval.can_finish)
+        self.more_steps.setEnabled(not approval.altered)  # steps do not release such a plan
+        self.choices.show_approval(approval, outcome.folder)
+        if self.plan:
+            self.plan.show_finding(finding)
         self._size()
 
-    def _show_undo(self, note: UndoNote) -> None:
-        self.undo.show_text(note.text, "success" if note.certain else "warning")
-
-    def _approve(self, *, finish: bool) -> None:
-        always = next((o for o, box in self.always.items() if box.isChecked()), None)
-        self._decide(Decision(True, always=always, finish=finish))
+    def _approve(self, *keys: str) -> None:
+        self._decide(approving(self.approval, (*keys, *self.choices.ticked)))
 
     def _decide(self, decision: Decision) -> None:
         self._chat.decide(self.approval.id, decision)
@@ -144,73 +180,44 @@ class ApprovalDialog(AgentPrompt):
             f"{MORE_STEPS} more steps are approved, but this one still asks.", "info"
         )
 
-    def _refresh(self) -> None:
-        """Update the title, warnings and buttons for the plan as it now stands."""
-        assert self.plan
-        total, kept = self.plan.total, self.approval.commands
-        dangers = sum(len(command.explanation.dangers) for command in kept)
-        self._title.show_text(wording.plan_title(total))
-        self._subtitle.show_text(wording.plan_subtitle(total, dangers))
-        set_style_property(self._subtitle, "tone", "danger" if dangers else "")
-        self._emblem.change(*(("triangle-alert", "danger") if dangers else ("terminal", "accent")))
-        part = "all" if len(kept) == total else f"{len(kept)} of {total}"
-        self.approve_button.setText(f"Run {part}" if total > 1 else "Run")
-        self.approve_button.setEnabled(bool(kept) and self.plan.complete)
-        self.finish_button.setEnabled(self.approve_button.isEnabled() and self.approval.can_finish)
-        altered = self.approval.altered  # which neither steps nor a standing permission release
-        self.more_steps.setEnabled(not altered)
-        for box in self.always.values():
-            box.setChecked(box.isChecked() and not altered)
-            box.setEnabled(not altered)
-
-    def _choose_always(self, checked: bool) -> None:
-        for box in self.always.values():
-            if checked and box is not self.sender():
-                box.setChecked(False)
-
     def _lay_out(self) -> None:
         self.note.line.addWidget(self.more_steps)
         self.more_steps.setVisible(self._chat.budget.used_up)
         if self._chat.budget.used_up:
             self.note.line.setAlignment(self.note.glyph, Qt.AlignmentFlag(0))
-        for box in self.always.values():
-            box.setToolTip("In this workspace, until you revoke it in Settings")
-            box.toggled.connect(self._choose_always)
         words = stretch_row(self._emblem, column(self._title, self._subtitle, spacing=1))
-        self._head = column(words, self.note, spacing=12, margins=(0, 0, 0, 4))
+        self._head = column(words, self.note, self._alerts, spacing=10, margins=(0, 0, 0, 2))
         top = column(self._head, self._body, self.undo, spacing=10)
         top.setContentsMargins(_MARGIN, 18, _MARGIN, 14)
         top.setStretchFactor(self._body, 1)
-        self._foot = column(spacing=10, margins=(_MARGIN, 12, _MARGIN, 14))
-        if self.always:
-            self._foot.addLayout(row(*self.always.values(), None, spacing=20))
         answers: list[QWidget] = [self.stop_button, self.comment, self.reject_button]
-        if terms := wording.finish_terms(self.approval):
-            self._foot.addWidget(Text(terms, "muted"))
-            answers.append(self.finish_button)
-        self._foot.addLayout(row(*answers, self.approve_button, spacing=8))
+        answers += [self.finish_button] * bool(self.approval.job_folders)
+        buttons = row(*answers, self.approve_button, spacing=8)
+        self._foot = column(self.choices, buttons, spacing=10, margins=(_MARGIN, 12, _MARGIN, 14))
         whole = column(top, panel(self._foot, "footer"), spacing=0)
         whole.setStretch(0, 1)
         self.setLayout(whole)
 
     def _size(self) -> None:
-        """Make the dialog tall enough to show everything, where there is room."""
-        beside = bool(self.plan and not self.plan.read_only)
-        fit_dialog(self, 1000 if beside else 880 if self.approval.job_folders else 760, 100)
+        """Make the dialog tall enough to show everything, where there is room.
+
+        It never shrinks, and a plan has room for its preview from the start: a button that is
+        about to be pressed should stay where it is.
+        """
+        height = self.height() * self.isVisible()
+        if not height:
+            fit_dialog(self, 880 if self.approval.job_folders else 760, 100)
         self.ensurePolished()
         width = self.width() - 2 * _MARGIN
-        if self.plan:
-            body = self.plan.review_area.height_at((width - 12) * 4 // 7 if beside else width)
-            body = max(body, 230) + 44 if beside else body  # the note on Undo comes later
-        elif isinstance(self._body, ReviewArea):
+        if isinstance(self._body, PlanView | ReviewArea):
             body = self._body.height_at(width)
         else:
-            first = self.approval.actions[0]
-            body = 16 * first.diff.count("\n") + 60 if first.diff else 460
+            diff = self.approval.actions[0].diff
+            body = 16 * diff.count("\n") + 60 if diff else 460
         foot = max(self._foot.totalHeightForWidth(self.width()), self._foot.minimumSize().height())
         around = self._head.totalHeightForWidth(width) + foot + 42
-        around += 0 if self.plan or self.undo.isHidden() else self.undo.heightForWidth(width) + 10
-        fit_dialog(self, self.width(), min(around + body + 4, 820))
+        around += max(self.undo.heightForWidth(width), 34) + 10 if self.plan or self.undo.text.text() else 0
+        fit_dialog(self, self.width(), max(height, min(around + body + 4, 820)))
 
 
 class _KeyButton(Button):
@@ -234,19 +241,26 @@ class _KeyButton(Button):
             painter.drawText(self.rect().adjusted(0, 1, -13, 0), right, self._key)
 
 
-def _body(actions: tuple[Action, ...], root: Path) -> QWidget:
-    parts: list[QWidget] = []
-    for action in actions:
-        parts.append(Banner(wording.caution(action), "warning" if action.caution else "danger"))
-        if len(action.title) > 200:
-            parts.append(CommandText(action.title, "Title"))
-        parts += detail_widgets(action.detail)
-    if not (diff := "".join(action.diff for action in actions)):
-        if not (changes := tuple(c for action in actions for c in action.changes)):
-            return ReviewArea(parts)
-        (files := PreviewPanel(str(root))).show_preview(Preview(changes))
-        return panel(column(ReviewArea(parts), files, spacing=10))
-    view = DiffPages(diff)
-    body = panel(column(*parts, view, spacing=10))
-    body.setFocusProxy(view)
-    return body
+def _icon(approval: Approval, outcome: Outcome) -> str:
+    if outcome.tone == "danger":
+        return "triangle-alert"
+    if lasting := [change for change in outcome.changes if change.group != "temporary"]:
+        return _CHANGE_ICONS[lasting[0].kind]
+    return _ICONS.get(approval.actions[0].effect, "eye")
+
+
+def _body(action: Action, root: Path) -> QWidget:
+    """What is to be read of an action that is no plan."""
+    parts = detail_widgets(with_tilde(action.detail) if action.reads else action.detail)
+    if action.reads and parts and with_tilde(action.detail) in with_tilde(action.title):
+        parts = []  # it is only the path again
+    if len(action.title) > 200:
+        parts.insert(0, CommandText(action.title, "Title"))
+    if action.diff:
+        body = panel(column(*parts, view := DiffPages(action.diff), spacing=10))
+        body.setFocusProxy(view)
+        return body
+    if not action.changes:
+        return ReviewArea(parts)
+    (files := PreviewPanel()).show_changes(gravest_first(action.changes), str(root))
+    return panel(column(ReviewArea(parts), files, spacing=10))

@@ -1,4 +1,4 @@
-"""One command of a plan: its reason, its text and what it does in plain words."""
+"""One step of a plan: its reason, and folded beneath that its code and what it does."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,11 @@ from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
+from desktop_agent.app.approvals.wording import with_tilde
 from desktop_agent.core.actions import Action, Command
 from desktop_agent.core.text import clip, visible
 from desktop_agent.ui.approval.command_text import CommandText
+from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.widgets.basic import IconLabel, column, row, set_style_property
 from desktop_agent.ui.widgets.dialog_parts import (
     Banner,
@@ -18,29 +20,31 @@ from desktop_agent.ui.widgets.dialog_parts import (
     Text,
     panel,
     replace_widgets,
+    scroll_into_view,
     short_path,
     stretch_row,
 )
 from desktop_agent.ui.widgets.icons import icon
 
 MOST_NAMED = 12
-HIDDEN = "It holds invisible characters, spelled out below as ⟨U+…⟩."
+_DIFF_HEIGHT = 240
 
 
 class StepCard(QFrame):
-    """The card of one command. `number` is its place in the plan, or 0 if it is alone."""
+    """The card of one step. `number` is its place in the plan, or 0 if it is alone."""
 
     edited = Signal(str)
     skip_toggled = Signal(bool)
+    unfold_wanted = Signal()
 
     def __init__(self, action: Action, proposed: str, number: int) -> None:
         super().__init__()
-        assert action.command
-        self.command = action.command  # as last shown
+        self.action = action  # as last shown
         self.skipped = False
-        self._proposed, self._before_edit = proposed, action.command.text
-        self._name = f"command {number}" if number else "command"
-        self.source = CommandText(action.command.text, self._name.capitalize(), "bash")
+        self._proposed = self._before_edit = proposed
+        noun = "command" if action.command else "step"
+        self._name = f"{noun} {number}" if number else noun
+        self.source = CommandText(self._text, self._name.capitalize(), "bash" * bool(action.command))
         self.source.textChanged.connect(self._typed)
         self.source.installEventFilter(self)
         self._edit = Button("Edit", self._toggle_edit, "quiet")
@@ -48,32 +52,37 @@ class StepCard(QFrame):
         self.stops = (self._edit, self._skip)  # its tab stops
         self._state = Text(role="badge", wrap=False)
         self._facts = column(spacing=6)
-        self._warnings = column(spacing=6)  # above the text, which may be long
-        self._caution = action.caution
-        self._body = panel(column(self._warnings, self.source, self._facts, spacing=8))
+        self._body = panel(column(self.source, self._facts, spacing=8, margins=(0, 0, 0, 6)))
+        self._body.hide()
+        self._explained: Action | None = None  # which `_facts` describes
 
-        reason = Text(clip(action.title, 400) or "Command", "strong")
+        self._title = Text(role="strong")
         place = Text(str(number or ""), "number", wrap=False)
         place.setAlignment(Qt.AlignmentFlag.AlignCenter)
         place.setFixedSize(22, 22)
-        head = stretch_row(place, reason, row(self._state, self._edit, self._skip, spacing=2))
+        head = stretch_row(place, self._title, row(self._state, *self.stops, spacing=2))
         head.setSpacing(8)
         head.setAlignment(self._state, Qt.AlignmentFlag.AlignVCenter)
         self._state.setFixedHeight(20)
         self.setProperty("role", "card")
-        self.setLayout(column(head, self._body, None, spacing=6, margins=(14, 8, 14, 12)))
+        self.setLayout(column(head, self._body, None, spacing=6, margins=(12, 5, 8, 0)))
+        self._edit.setVisible(bool(action.command))
         self._skip.setVisible(bool(number))
-        self._explain()
+        self.source.setVisible(bool(self._text))
         self._relabel()
 
-    def show_command(self, command: Command, *, skipped: bool) -> None:
-        """Show the command as the approval now has it."""
-        if (command, skipped) == (self.command, self.skipped):
+    def show_code(self, shown: bool) -> None:
+        self._body.setVisible(shown)
+        self._explain()
+
+    def show_step(self, action: Action, *, skipped: bool) -> None:
+        """Show the step as the approval now has it."""
+        if (action, skipped) == (self.action, self.skipped):
             return
-        toggled, self.command, self.skipped = skipped != self.skipped, command, skipped
-        if toggled or command.text != self.source.text:
+        toggled, self.action, self.skipped = skipped != self.skipped, action, skipped
+        if toggled or self._text != self.source.text:
             with QSignalBlocker(self.source):
-                self.source.show_text(command.text)
+                self.source.show_text(self._text)
             self._body.setEnabled(not skipped)
             self._edit.setEnabled(not skipped)
             set_style_property(self, "skipped", skipped)
@@ -81,21 +90,25 @@ class StepCard(QFrame):
         self._relabel()
 
     @property
+    def _text(self) -> str:
+        return self.action.command.text if self.action.command else self.action.detail
+
+    @property
     def _runs(self) -> bool:
-        return not self.skipped and bool(self.command.text.strip())
+        return not self.skipped and not (self.action.command and not self._text.strip())
 
     def _explain(self) -> None:
-        if not self._runs:
-            replace_widgets(self._warnings)
-            replace_widgets(self._facts)
+        """Fill in what lies under the text. That waits until it is unfolded."""
+        action = self.action if self._runs and not self._body.isHidden() else None
+        if action is self._explained:
             return
-        command = self.command
-        dangers = command.explanation.dangers
-        hides = not dangers and visible(command.text) != command.text
-        cautions = filter(None, (self._caution, HIDDEN * hides))
-        notices = (Banner(f"Danger: {danger}", "danger") for danger in dangers)
-        replace_widgets(self._warnings, *notices, *map(Banner, cautions))
-        replace_widgets(self._facts, *_facts(command))
+        self._explained, parts = action, list[QWidget]()
+        if action and action.command:
+            parts += _facts(action.command)
+        elif action and action.diff:
+            parts.append(diff := DiffPages(action.diff))
+            diff.setFixedHeight(min(18 * action.diff.count("\n") + 30, _DIFF_HEIGHT))
+        replace_widgets(self._facts, *parts)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         escape = isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape
@@ -106,11 +119,13 @@ class StepCard(QFrame):
 
     def _toggle_edit(self) -> None:
         if self.source.isReadOnly():
-            self._before_edit = self.command.text
+            self._before_edit = self._text
+            self.unfold_wanted.emit()
             self.source.edit()
+            scroll_into_view(self.source)
             self._relabel()
         else:
-            self._end_edit(self.command.text)
+            self._end_edit(self._text)
 
     def _end_edit(self, text: str) -> None:
         self._edit.setFocus()
@@ -118,11 +133,12 @@ class StepCard(QFrame):
         self._relabel()
 
     def _typed(self) -> None:
-        if self.source.text != self.command.text:
+        if self.action.command and self.source.text != self._text:
             self.edited.emit(self.source.text)
 
     def _relabel(self) -> None:
-        edited = self.command.text != self._proposed
+        edited = bool(self.action.command) and self._text != self._proposed
+        self._title.show_text(with_tilde(clip(self.action.title, 400)) or "Command")
         self._state.show_text("Edited" * edited if self._runs else "Skipped")
         for button, text, picture in (
             (self._edit, *(("Edit", "pencil") if self.source.isReadOnly() else ("Done", "check"))),
@@ -136,7 +152,7 @@ class StepCard(QFrame):
 def _facts(command: Command) -> Iterator[QWidget]:
     facts = command.explanation
     moves = set(facts.moves)
-    yield Text(clip(_with_tilde(" ".join(facts.summary)), 1_500))
+    yield Text(clip(with_tilde(" ".join(facts.summary)), 1_500))
     for picture, color, word, detail in (
         ("trash", "danger", "Deletes", _path_list([p for p in facts.deletes if p not in moves])),
         ("key", "danger", "Secrets", _path_list(facts.secrets)),
@@ -162,7 +178,7 @@ def _facts(command: Command) -> Iterator[QWidget]:
 
 def _path_list(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
-    named = ("the workspace" if p == "." else _with_tilde(p) for p in paths[:MOST_NAMED])
+    named = ("the workspace" if p == "." else with_tilde(p) for p in paths[:MOST_NAMED])
     return ", ".join(named) + more
 
 
@@ -170,7 +186,3 @@ def _outermost(paths: Sequence[str]) -> list[str]:
     """Without those that lie in one of the others."""
     named = set(paths)
     return [path for path in paths if named.isdisjoint(map(str, PurePosixPath(path).parents))]
-
-
-def _with_tilde(text: str) -> str:
-    return re.sub(rf"(?<!\S){re.escape(Path.home().as_posix())}(?=/)", "~", text)

@@ -18,6 +18,7 @@ from desktop_agent.system.platform.sandbox import real_folders
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.preview.basis import Basis
 from desktop_agent.workspace.preview.limits import Limits
+from desktop_agent.workspace.preview.scripts import Step
 
 
 class Tried(NamedTuple):
@@ -30,12 +31,12 @@ class Tried(NamedTuple):
 async def preview(
     sandbox: Sandbox,
     workspace: Workspace,
-    commands: Sequence[str],
+    steps: Sequence[Step],
     folder: Path,
     explanations: Sequence[Explanation] = (),
     limits: Limits = Limits(),  # noqa: B008
 ) -> Tried:
-    """Try the commands in order from `folder`, halting at a failure. Never raises a `Problem`."""
+    """Try the steps in order from `folder`, halting at a failure. Never raises a `Problem`."""
     if not host.can_preview:
         return Tried(Preview(incomplete="There is no preview on this system."), Basis())
     stop = threading.Event()
@@ -50,7 +51,7 @@ async def preview(
             raise Problem(f"There is no preview. {obstacle}")
         folders = real_folders(workspace)
         layout = Layout.of(sandbox.rules(write=folders), folders)
-        with trial(layout, commands, folder, limits, stop) as result:
+        with trial(layout, steps, folder, limits, stop) as result:
             if stop.is_set():
                 raise Problem("The preview was stopped.")
             return Tried(report(result, workspace, explanations), result.mirror.basis)

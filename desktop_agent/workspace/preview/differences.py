@@ -46,7 +46,7 @@ def differences(mirror: Mirror) -> Iterator[Pair]:
         stayed = entry is not None and entry.path == path
         if found and entry and stayed and _is_untouched(found, entry):
             continue
-        new = _mirrored(place, found, entry) if found else _real(mirror, carried)
+        new = _mirrored(mirror, place, found) if found else _real(mirror, carried)
         if found:
             _open_up(place, found)
         if entry and stayed and stat.S_ISDIR(entry.mode):
@@ -97,11 +97,12 @@ def _is_untouched(found: os.stat_result, entry: Entry) -> bool:
     return not (stat.S_ISDIR(entry.mode) or entry.written) and found.st_mode == entry.mode
 
 
-def _mirrored(place: str, found: os.stat_result, entry: Entry | None) -> File | None:
+def _mirrored(mirror: Mirror, place: str, found: os.stat_result) -> File | None:
+    entry = mirror.entry(found)
     if not entry or not entry.real:
         if stat.S_ISSOCK(found.st_mode):
             return None
-        return File(found.st_mode, found.st_size, found.st_mtime_ns, place, False)
+        return File(found.st_mode, found.st_size, found.st_mtime_ns, place, False, mirror.origin(found))
     still_blank = entry.blank and not found.st_blocks and found.st_size == entry.real.st_size
     is_real = still_blank or not entry.written
     source = entry.path if is_real else place

@@ -28,6 +28,7 @@ class Entry:
     mode: int  # as it was made
     blank: bool = True  # a file that has only its size so far
     written: bool = False
+    read: bool = False
     known: set[str] = field(default_factory=set)  # names for which a folder is now the authority
     withheld: list[str] | None = None  # once a folder has all its names: those that it lacks
 
@@ -49,6 +50,7 @@ class Mirror:
         self.visibility = visibility
         self.basis = Basis()
         self._entries: dict[tuple[int, int], Entry] = {}
+        self._successors: dict[tuple[int, int], str] = {}  # new files, by the real path of the old
         self._user = os.getuid()
         self.tops: dict[str, int] = {}
         self.graft(root, "/")
@@ -60,6 +62,19 @@ class Mirror:
 
     def entry(self, found: os.stat_result) -> Entry | None:
         return self._entries.get((found.st_dev, found.st_ino))
+
+    def read_files(self) -> list[str]:
+        """The real files that the trial opened to read."""
+        return [entry.path for entry in self._entries.values() if entry.read]
+
+    def origin(self, found: os.stat_result) -> str:
+        """The real path of this file, or of the one that it has replaced, as after `sed -i`."""
+        entry = self.entry(found)
+        return entry.path if entry else self._successors.get((found.st_dev, found.st_ino), "")
+
+    def note_replacement(self, old: os.stat_result, new: os.stat_result) -> None:
+        if stat.S_ISREG(old.st_mode) and not self.origin(new):
+            self._successors[new.st_dev, new.st_ino] = self.origin(old)
 
     def fetch(self, folder: int, entry: Entry, name: str) -> bool:
         """Bring one name into a folder. False if something is there that the trial may not see."""

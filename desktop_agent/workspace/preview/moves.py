@@ -28,7 +28,8 @@ def join_moves(
         if (key := (source, row.folder)) in gone and key not in joined:
             diffs += not row.folder
             diff = _EDITED if diffs > MOST_DIFFS else _diff(path, olds[new.origin], new, workspace)
-            joined[key] = Change("moved", row.path, source, row.folder, "" if row.folder else diff)
+            diff = "" if row.folder else diff
+            joined[key] = Change("moved", row.path, source, row.folder, diff, edited=bool(diff))
     moves = {move.path: move for move in joined.values()}
     return tuple(
         moves.get(row.path, row) if row.kind == "created" and not row.group else row

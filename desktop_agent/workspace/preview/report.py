@@ -52,7 +52,18 @@ def report(
     beyond = (*result.beyond, *["uses the network"] * result.lacked_network)
     folders = _folders(files, workspace)
     rows = join_moves(comparison.rows(files), pairs, workspace)
-    return Preview(rows, why, folders, tuple(files), result.programs, beyond)
+    read_elsewhere = _read_elsewhere(result.mirror.read_files(), files, workspace)
+    return Preview(rows, why, folders, tuple(files), result.programs, beyond, read_elsewhere)
+
+
+def _read_elsewhere(
+    paths: Sequence[str], changes: Sequence[Change], workspace: Workspace
+) -> tuple[str, ...]:
+    """Those outside the workspace that the list of changes does not show. git's own are no news."""
+    shown = {name for change in changes for name in (change.path, change.moved_from)}
+    inside = tuple(f"{folder}/" for folder in workspace.folders)
+    others = (path for path in paths if not path.startswith(inside) and "/.git/" not in path)
+    return tuple(sorted(set(others) - shown))
 
 
 def _foreseen(explanations: Sequence[Explanation]) -> str:
@@ -74,7 +85,7 @@ def _failure(result: TrialResult) -> str:
     if _EXHAUSTED.search(result.output):
         return "The preview reached its limit of memory or processes."
     if result.code != 0:
-        which = f"Command {result.passed + 1}" if result.commands > 1 else "The command"
+        which = f"Step {result.passed + 1}" if result.steps > 1 else "The command"
         last = result.output.strip().rpartition("\n")[2][:200].rstrip(".")
         return f"{which} failed in the preview ({last or f'exit code {result.code}'})."
     if result.left_running:

@@ -71,6 +71,7 @@ class Supervisor:
         self._room = room
         self._in_time = in_time
         self._lent: dict[tuple[int, int], os.stat_result] = {}  # the blank for each real file
+        self._renamed: os.stat_result | None = None  # the source of the rename being served
         self._is_read_only = cache(lambda path: bool(os.statvfs(path).f_flag & os.ST_RDONLY))
 
     @property
@@ -89,7 +90,7 @@ class Supervisor:
             self.note("system", f"the service at {service}")
 
     def _serve_paths(self, call: Call) -> None:
-        answered = False
+        answered, self._renamed = False, None
         try:
             if call.kind == "groups" and set(os.getgroups()) - {os.getgid()}:
                 self.note("system", "which groups you are in")
@@ -124,6 +125,8 @@ class Supervisor:
             if place.missing:
                 self._check_temporary(call, place)
                 return False
+            if call.kind == "rename":
+                self._note_rename(call, place, target)
             if call.kind == "run":
                 self.reach.started(target.name or place.path)
             answered = place.entry is not None and self._use(call, place, place.entry, target)
@@ -132,6 +135,12 @@ class Supervisor:
             return answered
         finally:
             os.close(place.descriptor)
+
+    def _note_rename(self, call: Call, place: Place, target: Target) -> None:
+        if target is call.targets[0]:
+            self._renamed = place.found
+        elif self._renamed:
+            self.mirror.note_replacement(place.found, self._renamed)
 
     def _use(self, call: Call, place: Place, entry: Entry, target: Target) -> bool:
         if call.kind in ("stat", "statx"):
@@ -172,6 +181,7 @@ class Supervisor:
         if not stat.S_ISREG(entry.mode):
             self.note("unreadable", entry.path)
             return False
+        entry.read |= reads and call.kind == "open" and not flags & os.O_TRUNC
         if flags & os.O_TRUNC or not entry.real.st_size:
             entry.blank = False
         elif entry.blank and (entry.is_secret or entry.written):

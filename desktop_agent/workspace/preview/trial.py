@@ -19,6 +19,7 @@ from desktop_agent.workspace.preview.calls import installer
 from desktop_agent.workspace.preview.limits import Limits
 from desktop_agent.workspace.preview.mirror import Mirror
 from desktop_agent.workspace.preview.sandbox import SCRATCH, Layout
+from desktop_agent.workspace.preview.scripts import Step
 from desktop_agent.workspace.preview.supervisor import Gap
 from desktop_agent.workspace.preview.watcher import CONTROL, Watcher
 
@@ -33,8 +34,8 @@ class TrialResult:
     mirror: Mirror
     gap: Gap | None
     stopped: str  # a sentence on the limit that ended it
-    commands: int
-    passed: int  # commands that succeeded
+    steps: int
+    passed: int  # steps that succeeded
     code: int | None  # None if the plan did not get to its end
     lacked_network: bool
     left_running: bool
@@ -77,15 +78,15 @@ _FAILED_CONNECTIONS = (
 
 @contextmanager
 def trial(
-    layout: Layout, commands: Sequence[str], folder: Path, limits: Limits, stop: threading.Event
+    layout: Layout, steps: Sequence[Step], folder: Path, limits: Limits, stop: threading.Event
 ) -> Iterator[TrialResult]:
-    """Run the commands. The mirror lasts as long as the context, and vanishes even in a crash."""
+    """Run the steps. The mirror lasts as long as the context, and vanishes even in a crash."""
     deadline = time.monotonic() + limits.seconds
     ours, theirs = socket.socketpair()
     watcher = Watcher(
         ours,
         layout,
-        commands,
+        steps,
         limits.disk,
         lambda: time.monotonic() < deadline and not stop.is_set(),
     )
@@ -93,7 +94,7 @@ def trial(
     with watcher.held:
         try:
             with theirs:
-                process = _start(layout, theirs, len(commands), folder, limits)
+                process = _start(layout, theirs, len(steps), folder, limits)
             with process:
                 report, stopped = _Run(process, watcher, limits).finish(deadline, stop)
         finally:
@@ -107,7 +108,7 @@ def trial(
             mirror=watcher.supervisor.mirror,
             gap=watcher.supervisor.gap,
             stopped=stopped and _over(stopped),
-            commands=len(commands),
+            steps=len(steps),
             passed=report.count("passed"),
             code=codes[-1] if codes else None,
             lacked_network=_lacked_network(report),

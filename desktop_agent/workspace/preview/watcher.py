@@ -14,9 +14,10 @@ from desktop_agent.workspace.preview.lender import Lender
 from desktop_agent.workspace.preview.lookup import Lookup
 from desktop_agent.workspace.preview.mirror import Mirror
 from desktop_agent.workspace.preview.sandbox import SCRATCH, Layout
+from desktop_agent.workspace.preview.scripts import Step, control_files
 from desktop_agent.workspace.preview.supervisor import Supervisor
 
-CONTROL = f"{SCRATCH}/.trial"  # holds the commands and their output
+CONTROL = f"{SCRATCH}/.trial"  # holds the steps and their output
 
 
 class Watcher(threading.Thread):
@@ -29,7 +30,7 @@ class Watcher(threading.Thread):
         self,
         channel: socket.socket,
         layout: Layout,
-        commands: Sequence[str],
+        steps: Sequence[Step],
         disk: int,
         in_time: Callable[[], bool],
     ) -> None:
@@ -41,7 +42,7 @@ class Watcher(threading.Thread):
         self.held = ExitStack()  # keeps the mirror, which outlives the trial's processes
         self._channel = channel
         self._layout = layout
-        self._commands = commands
+        self._steps = steps
         self._disk = disk
         self._in_time = in_time
         self._mounts: list[int] = []
@@ -98,8 +99,8 @@ class Watcher(threading.Thread):
         self._mounts = [*mounts.values(), self._hold(f"{top}{SCRATCH}", os.O_PATH)]
         control = Path(f"{top}{CONTROL}")
         control.mkdir()
-        for number, command in enumerate(self._commands):
-            (control / str(number)).write_bytes(os.fsencode(command))
+        for name, content in control_files(self._steps, CONTROL):
+            (control / name).write_bytes(content)
         self.output = self._hold(f"{control}/output", os.O_RDONLY | os.O_CREAT)
         mirror = Mirror(mounts[Path("/")], devices, layout.visibility)
         for folder in layout.inner:
@@ -110,7 +111,7 @@ class Watcher(threading.Thread):
             Lookup(mirror, layout.rules.read, (*layout.rules.hide, *layout.inner)),
             lender,
             shell=pid,
-            commands=self._commands,
+            commands=[step for step in self._steps if isinstance(step, str)],
             covered=layout.rules.hide,
             room=lambda: self._disk - self.used()[0],
             in_time=self._in_time,
