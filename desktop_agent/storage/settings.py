@@ -122,6 +122,8 @@ class Settings:
     agents: dict[str, dict[str, Any]] = field(default_factory=dict)  # see profiles.py
     keyed: list[str] = field(default_factory=list)  # addresses with a key in the keyring
     permissions: list[dict[str, str]] = field(default_factory=list)
+    workspace: str = ""  # these two: what the window's new conversations begin with
+    folders: list[str] = field(default_factory=list)
     window: dict[str, Any] = field(default_factory=dict)  # size, panels, last conversation
 
 

@@ -17,10 +17,10 @@ from PySide6.QtWidgets import QApplication
 
 from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
+from desktop_agent.app.window_folders import WindowFolders
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.system.instance import LaunchRequest
-from desktop_agent.system.paths import default_workspace
 from desktop_agent.system.platform import host
 from desktop_agent.ui import background, garbage
 from desktop_agent.ui.session import Session
@@ -64,8 +64,8 @@ async def open_window(
         cleanup.push_async_callback(app.close)
         _follow_theme(app.settings)
         chat = None if workspace or model or files else await _last_chat(app)
-        workspace = workspace or default_workspace(app.home, Path.cwd())
-        session = Session(app, chat or app.new_chat(workspace, model), workspace, model)
+        folders = WindowFolders(app, workspace, Path.cwd())
+        session = Session(app, chat or folders.new_chat(model), folders, model)
         window = Window(session)
         shortcuts.install(window)
         session.setParent(window)

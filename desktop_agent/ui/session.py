@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
 
 from desktop_agent.app.app import App
 from desktop_agent.app.chat import Chat
+from desktop_agent.app.window_folders import WindowFolders
 from desktop_agent.core.errors import Fix, Problem, as_problem
 from desktop_agent.core.events import (
     ApprovalClosed,
@@ -57,15 +58,15 @@ class Session(QObject):
     settings_wanted = Signal(str)  # the page
     right_sidebar_wanted = Signal()  # the sidebar with memory and tasks
 
-    def __init__(self, app: App, chat: Chat, workspace: Path, model: str = "") -> None:
-        """New conversations begin in `workspace`, and with `model` until another is chosen."""
+    def __init__(self, app: App, chat: Chat, folders: WindowFolders, model: str = "") -> None:
+        """New conversations begin in `folders`, and with `model` until another is chosen."""
         super().__init__()
         self.app = app
         self.chat = chat
         self.unread: set[str] = set()  # conversations whose turn ended out of sight
-        self._workspace = workspace
+        self._folders = folders
         self._model = model
-        self._followed: WeakSet[Chat] = WeakSet()
+        self._followed = WeakKeyDictionary[Chat, tuple[Path, ...]]()  # each with its folders
         self._opening: asyncio.Task[None] | None = None
         self._watching: asyncio.Task[None] | None = None
 
@@ -112,11 +113,11 @@ class Session(QObject):
 
     def new(self) -> None:
         with self.showing_errors():
-            self.show(self.app.new_chat(self._workspace, self.next_model))
+            self.show(self._folders.new_chat(self.next_model))
 
     def ask(self, text: str) -> None:
         """Send text in a new conversation. With no model yet, it waits in the message box."""
-        self.show(self.app.new_chat(self._workspace, self.next_model))
+        self.show(self._folders.new_chat(self.next_model))
         if self.chat.model:
             self.chat.send(text)
         else:
@@ -190,7 +191,7 @@ class Session(QObject):
     def _show(self, chat: Chat) -> None:
         before, self.chat = self.chat, chat
         if chat not in self._followed:
-            self._followed.add(chat)
+            self._followed[chat] = chat.conversation.workspace.folders
             chat.conversation.subscribe(lambda event: self._on_chat_event(chat, event))
         if self._watching:
             self._watching.cancel()
@@ -203,6 +204,10 @@ class Session(QObject):
 
     def _on_chat_event(self, chat: Chat, event: Event) -> None:
         self.any_chat_event.emit(chat, event)
+        if event == StateChanged("folders"):
+            before, self._followed[chat] = self._followed[chat], chat.conversation.workspace.folders
+            with self.showing_errors():
+                self._folders.note_change(before, self._followed[chat])
         if chat is self.chat:
             self.chat_event.emit(event)
             if isinstance(event, StateChanged):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from desktop_agent.app.approvals import wording
+from desktop_agent.app.approvals.choices import choices
 from desktop_agent.core.actions import Decision
 from desktop_agent.system.environment import command_environment
 from tests.support.chat import NO, YES, commands, sent, until, using
@@ -38,7 +38,7 @@ async def test_the_rest_runs_confined_and_recorded_and_the_next_request_asks(
     await person.say("Tidy", FINISH)
     (approval,) = person.approvals
     assert approval.job_folders == (folder, user / "Downloads")
-    assert "~/work and ~/Downloads" in wording.finish_terms(approval)
+    assert "~/work and ~/Downloads" in choices(approval)[0].terms
     assert [result.state for result in person.results] == ["done"] * 5
     assert person.results[2].card.confined and (user / "Downloads/Papers/a.pdf").exists()
     assert "lets you finish" in sent(server.requests[1])

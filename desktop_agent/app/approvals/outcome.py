@@ -96,7 +96,9 @@ def _title(approval: Approval, preview: Preview | None, also: Sequence[str]) -> 
     if preview and any(change.group != "temporary" for change in preview.changes):
         return foretell(preview.changes) + ", and maybe more" * bool(preview.incomplete)
     noun = "command" if len(approval.commands) == len(actions) else "step"
-    what = f"a {noun} that" if len(actions) == 1 else f"a plan of {counted(len(actions), noun)} that"
+    what = (
+        f"a {noun} that" if len(actions) == 1 else f"a plan of {counted(len(actions), noun)} that"
+    )
     if all(action.command and action.command.explanation.read_only for action in actions):
         return f"Run {what} only reads"
     if preview is None:

@@ -134,7 +134,11 @@ class UndoCheck:
 def joined(notes: Sequence[UndoNote]) -> UndoNote:
     """The note for several steps, which is certain only if each of theirs is."""
     gaps = dict.fromkeys(note.text for note in notes if note.text and not note.certain)
-    return UndoNote(" ".join(gaps)) if gaps else max(notes, key=lambda n: n.certain, default=UndoNote())
+    return (
+        UndoNote(" ".join(gaps))
+        if gaps
+        else max(notes, key=lambda n: n.certain, default=UndoNote())
+    )
 
 
 def deeds(facts: Sequence[Explanation], preview: Preview) -> list[str]:

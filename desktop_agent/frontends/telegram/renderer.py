@@ -25,7 +25,7 @@ from desktop_agent.core.events import (
     Working,
 )
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import clip, lower_first, visible
+from desktop_agent.core.text import clip, visible
 from desktop_agent.frontends.telegram.cards import Cards
 from desktop_agent.frontends.telegram.outbox import Buttons, Outbox, Press
 

@@ -115,7 +115,8 @@ def parts(chat: Chat) -> View:
         ],
         "failure": chat.failure and asdict(chat.failure),
         "question": chat.question and asdict(chat.question),
-        "approval": chat.approval and _approval(chat.approval, chat.review.first_look(chat.approval)),
+        "approval": chat.approval
+        and _approval(chat.approval, chat.review.first_look(chat.approval)),
     }
 
 
@@ -167,7 +168,8 @@ def _approval(approval: Approval, first_look: Finding) -> View:
         "answers": approval.actions[0].answers,
         "note": approval.note,
         "actions": [
-            _action(action) | {"skipped": at in approval.skipped | approval.unfit, "runs": approval.runs(at)}
+            _action(action)
+            | {"skipped": at in approval.skipped | approval.unfit, "runs": approval.runs(at)}
             for at, action in enumerate(approval.actions)
         ],
         "comment": approval.comment,

@@ -8,21 +8,20 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent
-from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from desktop_agent.app.approvals.choices import FINISH, approving, choices, yes
 from desktop_agent.app.approvals.outcome import Outcome, has_preview
 from desktop_agent.app.approvals.review import Finding
 from desktop_agent.app.approvals.wording import with_tilde
 from desktop_agent.app.change_wording import gravest_first
-from desktop_agent.core.errors import Problem
-from desktop_agent.ui.approval.choice_boxes import ChoiceBoxes
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Decision, Effect, UndoNote
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import ApprovalChanged, Event
-from desktop_agent.core.text import clip, counted, headline, visible
-from desktop_agent.core.workspace import Preview
+from desktop_agent.core.text import counted, headline, visible
 from desktop_agent.ui.approval.agent_prompt import AgentPrompt
+from desktop_agent.ui.approval.choice_boxes import ChoiceBoxes
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.approval.details import detail_widgets
 from desktop_agent.ui.approval.diff_pages import DiffPages
@@ -32,7 +31,7 @@ from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.approval.typing_guard import TypingGuard
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.widgets import theme
-from desktop_agent.ui.widgets.basic import column, escape_mnemonic, row, set_style_property
+from desktop_agent.ui.widgets.basic import column, row, set_style_property
 from desktop_agent.ui.widgets.dialog_parts import (
     Banner,
     Button,
@@ -98,7 +97,7 @@ class ApprovalDialog(AgentPrompt):
             self.plan.added.connect(guard.watch)
             self.plan.resized.connect(self._size)
         self._review(pause=0)
-        self._body.setFocus()
+        (self.plan.first_focus if self.plan else self._body).setFocus()
 
     def accept(self) -> None:
         self._approve()
@@ -216,7 +215,11 @@ class ApprovalDialog(AgentPrompt):
             body = 16 * diff.count("\n") + 60 if diff else 460
         foot = max(self._foot.totalHeightForWidth(self.width()), self._foot.minimumSize().height())
         around = self._head.totalHeightForWidth(width) + foot + 42
-        around += max(self.undo.heightForWidth(width), 34) + 10 if self.plan or self.undo.text.text() else 0
+        around += (
+            max(self.undo.heightForWidth(width), 34) + 10
+            if self.plan or self.undo.text.text()
+            else 0
+        )
         fit_dialog(self, self.width(), max(height, min(around + body + 4, 820)))
 
 

@@ -44,12 +44,14 @@ class PlanView(QWidget):
         parts = self.steps or detail_widgets(wording.with_tilde(first.detail))
         self.review_area = ReviewArea(parts)
         self._fold = Button("", self._toggle_fold, "quiet")
-        heading = panel(stretch_row(None, Text(wording.steps_heading(approval), "muted"), self._fold))
+        heading = panel(
+            stretch_row(None, Text(wording.steps_heading(approval), "muted"), self._fold)
+        )
         self._layout = column(self.preview, heading, self.review_area, spacing=6)
         self.setLayout(self._layout)
         heading.setVisible(bool(self.steps))
         self.review_area.setVisible(bool(parts))
-        self.setFocusProxy(self.review_area if self.steps else self.preview)
+        self.first_focus = self.review_area if self.steps else self.preview.diff
         self._show_code(self._unfolded)
         spawn(self, self._add_remaining_steps())
 

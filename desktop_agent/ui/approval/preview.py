@@ -35,11 +35,12 @@ class PreviewPanel(QFrame):
         self.diff.setMinimumHeight(40)
 
         parts = (self._empty, self.files, self.diff)
-        layout = column(self.summary, self.remade, self.incomplete, *parts, margins=(12, 10, 12, 10))
+        layout = column(
+            self.summary, self.remade, self.incomplete, *parts, margins=(12, 10, 12, 10)
+        )
         for part in parts:
             layout.setStretchFactor(part, 1)
         self.setLayout(layout)
-        self.setFocusProxy(self.diff)
 
     def show_outcome(self, outcome: Outcome, *, remade: bool = False) -> None:
         if outcome is self._outcome:

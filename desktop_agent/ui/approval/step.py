@@ -1,8 +1,7 @@
 """One step of a plan: its reason, and folded beneath that its code and what it does."""
 
-import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
@@ -10,12 +9,11 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from desktop_agent.app.approvals.wording import with_tilde
 from desktop_agent.core.actions import Action, Command
-from desktop_agent.core.text import clip, visible
+from desktop_agent.core.text import clip
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.widgets.basic import IconLabel, column, row, set_style_property
 from desktop_agent.ui.widgets.dialog_parts import (
-    Banner,
     Button,
     Text,
     panel,
@@ -44,7 +42,9 @@ class StepCard(QFrame):
         self._proposed = self._before_edit = proposed
         noun = "command" if action.command else "step"
         self._name = f"{noun} {number}" if number else noun
-        self.source = CommandText(self._text, self._name.capitalize(), "bash" * bool(action.command))
+        self.source = CommandText(
+            self._text, self._name.capitalize(), "bash" * bool(action.command)
+        )
         self.source.textChanged.connect(self._typed)
         self.source.installEventFilter(self)
         self._edit = Button("Edit", self._toggle_edit, "quiet")

@@ -10,10 +10,10 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDialog
 
+from desktop_agent.app.window_folders import WindowFolders
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.documents.sources import is_address
 from desktop_agent.system.instance import LONGEST, LaunchRequest
-from desktop_agent.system.paths import default_workspace
 from desktop_agent.ui.session import Session
 
 
@@ -42,11 +42,8 @@ def _open_conversation(session: Session, launch: LaunchRequest) -> None:
     if not (launch.workspace or launch.model or launch.files):
         return
     app, folder = session.app, Path(launch.folder)
-    if launch.workspace:
-        workspace = folder / Path(launch.workspace).expanduser()
-    else:
-        workspace = default_workspace(app.home, folder)
-    chat = app.new_chat(workspace, launch.model)
+    given = folder / Path(launch.workspace).expanduser() if launch.workspace else None
+    chat = WindowFolders(app, given, folder).new_chat(launch.model)
     sources = [s if is_address(s) else str(folder / Path(s).expanduser()) for s in launch.files]
 
     def show() -> None:

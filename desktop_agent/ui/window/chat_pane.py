@@ -40,6 +40,8 @@ class ChatPane(QWidget):
         self._empty = EmptyState()
         self.pages.addWidget(self.transcript)
         self.pages.addWidget(self._empty)
+        if session.chat.model and not session.app.settings.now.window:  # a first start, unwelcomed
+            self._empty.show_below(self._offer())
         self.notices = Notices(session)
         self.undoing = Undoing(session, self)
         self.activity = ActivityBar(session)
@@ -115,11 +117,16 @@ class ChatPane(QWidget):
         else:
             self.pages.setCurrentWidget(self._empty if chat.model else self._welcome_page())
 
+    def _offer(self) -> QWidget:
+        from desktop_agent.ui.window.folder_offer import FolderOffer
+
+        return FolderOffer(self._session)
+
     def _welcome_page(self) -> QWidget:
         if not self._welcome:
             from desktop_agent.ui.window.welcome import WelcomePage
 
-            self._welcome = welcome = WelcomePage(self._session.app)
+            self._welcome = welcome = WelcomePage(self._session.app, None, self._offer())
             welcome.chosen.connect(self._session.choose_model)
             welcome.chosen.connect(lambda _: self.composer.editor.setFocus())
             self.pages.addWidget(welcome)

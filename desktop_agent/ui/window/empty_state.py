@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from desktop_agent.ui.widgets.basic import IconLabel, button, column, frame, label, row
 
 TALL = 280  # pixels, below which the ideas are left out
+CARD_WIDTH = 600
 IDEAS = (
     ("folder", "Tidy up this folder", "Tidy up this folder: sort the files into folders by kind."),
     ("search", "Find the largest files", "Find the ten largest files in this folder."),
@@ -37,8 +38,14 @@ class EmptyState(QWidget):
         layout.addSpacing(14)
         self._ideas = frame("ideas", row(None, ideas, None))
         layout.addWidget(self._ideas)
+        self._below = row(None, None, margins=(24, 8, 24, 0))
+        layout.addLayout(self._below)
         layout.addStretch(1)
         self.setLayout(layout)
+
+    def show_below(self, card: QWidget) -> None:
+        card.setMaximumWidth(CARD_WIDTH)
+        self._below.insertWidget(1, card, 1000)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, 0)  # it gives way to the message box

@@ -35,7 +35,8 @@ WIDTH = 680
 class WelcomePage(QWidget):
     chosen = Signal(str)
 
-    def __init__(self, app: App, parent: QWidget | None = None) -> None:
+    def __init__(self, app: App, parent: QWidget | None = None, *more: QWidget) -> None:
+        """`more` stands between the greeting and the models."""
         super().__init__(parent)
         apply_dialog_style(self)
         self._app = app
@@ -65,6 +66,7 @@ class WelcomePage(QWidget):
         page = panel(
             column(
                 column(greeting, Text(promise, "muted"), spacing=4, margins=(2, 0, 0, 6)),
+                *more,
                 card(
                     embedded, *(p for download in self.downloads for p in (separator(), download))
                 ),

@@ -1,4 +1,4 @@
-"""The changes that file tools declare, as one preview. It needs no trial, so every system has it."""
+"""The changes that file tools declare, as one list. It needs no trial, so all systems have it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,9 +13,8 @@ def net_changes(steps: Iterable[Sequence[Change]]) -> tuple[Change, ...]:
     for step in steps:
         earlier = [present.pop(change.moved_from or change.path, None) for change in step]
         for first, then in zip(earlier, step, strict=True):
-            if then.kind == "created" and then.path in gone:
-                first = gone.pop(then.path)
-            if change := _followed(first, then) if first else then:
+            before = gone.pop(then.path, None) if then.kind == "created" else first
+            if change := _followed(before, then) if before else then:
                 (gone if change.kind == "deleted" else present)[change.path] = change
     return (*gone.values(), *present.values())
 

@@ -102,7 +102,9 @@ def _mirrored(mirror: Mirror, place: str, found: os.stat_result) -> File | None:
     if not entry or not entry.real:
         if stat.S_ISSOCK(found.st_mode):
             return None
-        return File(found.st_mode, found.st_size, found.st_mtime_ns, place, False, mirror.origin(found))
+        return File(
+            found.st_mode, found.st_size, found.st_mtime_ns, place, False, mirror.origin(found)
+        )
     still_blank = entry.blank and not found.st_blocks and found.st_size == entry.real.st_size
     is_real = still_blank or not entry.written
     source = entry.path if is_real else place

@@ -19,7 +19,10 @@ def control_files(steps: Sequence[Step], folder: str) -> Iterator[tuple[str, byt
         for at, operation in enumerate(step):
             if isinstance(operation, Write):
                 yield f"{number}.{at}", operation.after
-            if not isinstance(operation, Delete) and (parent := str(operation.path.parent)) not in made:
+            if (
+                not isinstance(operation, Delete)
+                and (parent := str(operation.path.parent)) not in made
+            ):
                 made.add(parent)
                 lines.append(join(("mkdir", "-p", parent)))
             lines.append(_line(operation, f"{folder}/{number}.{at}"))

@@ -74,7 +74,7 @@ async def test_ask_approve_undo(owner, api, terminal, server, folder):
     owner.send("Write it")
     approval = await owner.sees("$ echo one >> a.txt", "Approve")
     assert re.search("Writes:? a.txt", approval.text)
-    await until(lambda: re.search("trial run|preview is|no preview", owner.received[-1].text))
+    await until(lambda: re.search("Nothing happens|no preview", owner.received[-1].text))
 
     Account(api, 3).press(approval, "Approve")
     other.press(approval, "Approve")
@@ -217,8 +217,8 @@ async def test_a_new_preview_takes_the_buttons_with_it(owner, server, folder):
     server.script(commands("rm *.tmp"), "Gone.")
     owner.send("Clean up")
     first = await owner.sees("$ rm", "Approve")
-    await until(lambda: re.search("trial run|preview is|no preview", owner.received[-1].text))
-    if "trial run" not in owner.received[-1].text:
+    await until(lambda: re.search("Nothing happens|no preview", owner.received[-1].text))
+    if "incomplete" in owner.received[-1].text:
         pytest.skip("there is no preview on this system")
     (folder / "b.tmp").touch()
     second = await owner.sees("b.tmp", "Approve")

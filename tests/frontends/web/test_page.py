@@ -24,7 +24,7 @@ async def test_ask_approve_undo(page, server, folder):
     assert "token" not in page.url
     await say(page, "Rename it")
     await expect(page.locator("#approval")).to_contain_text("mv a.txt b.txt")
-    await expect(page.locator(".findings")).to_contain_text(re.compile("trial run|incomplete"))
+    await expect(page.locator(".findings")).to_contain_text(re.compile("created|incomplete"))
 
     await page.reload()
     await expect(button(page, "Approve")).to_be_enabled()

@@ -2,6 +2,7 @@ import asyncio
 import errno
 import os
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QEvent, Qt
@@ -9,6 +10,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit
 
+from desktop_agent.app.approvals.outcome import outcome
+from desktop_agent.core.actions import Action, Approval, Effect
 from desktop_agent.core.workspace import Change, Preview
 from desktop_agent.ui.approval.dialog import ApprovalDialog
 from desktop_agent.ui.approval.preview import PreviewPanel
@@ -59,11 +62,12 @@ async def test_a_plan_shows_its_effect_and_runs_with_one_click(qtbot, server, fo
     plan = run("echo new > new.txt", "Write <b>it</b>"), run("rm old.txt", "Tidy")
     async with asked(server, folder, *plan, before=need_previews) as (chat, dialog):
         assert dialog.windowTitle().startswith("Approve")
-        assert all(w in words(dialog) for w in ("Write <b>it</b>", "Tidy", "Deletes", folder.name))
+        assert "Write <b>it</b>" in words(dialog) and "Tidy" in words(dialog)
         formats = {label.textFormat() for label in dialog.findChildren(QLabel)}
         assert formats == {Qt.TextFormat.PlainText}
         await until(lambda: listed(dialog) and "You can undo" in words(dialog))
         assert listed(dialog) == {"old.txt": "Deleted", "new.txt": "New"}
+        assert words(dialog).startswith("Delete old.txt and create new.txt\n")
         assert "-old" in dialog.plan.preview.diff.view.toPlainText()
         assert names(folder) == ["old.txt"]
         assert dialog.width() <= 800 and dialog.height() <= 600
@@ -146,6 +150,7 @@ async def test_all_of_a_command_is_in_view_and_that_text_runs(qtbot, server, fol
     content = f"{'x' * 600}\u202e\r\xa0\x1b[2K\u2028😀\tend"
     async with asked(server, folder, run(f"cat > out <<'E'\n{content}\nE\ntrue")) as (chat, dialog):
         source = dialog.plan.steps[0].source
+        assert source.isVisible()  # it holds control characters
         spelled = "x⟨U+202E⟩⟨U+000D⟩⟨U+00A0⟩⟨U+001B⟩[2K⟨U+2028⟩😀\tend"
         assert spelled in source.toPlainText()
         await until(lambda: source.document().size().height() > 100)
@@ -160,6 +165,8 @@ async def test_all_of_a_command_is_in_view_and_that_text_runs(qtbot, server, fol
 @on_qt_loop
 async def test_what_is_out_of_view_is_pointed_to(qtbot, server, folder):
     async with asked(server, folder, run("ls" + "\n" * 80 + "touch a")) as (_, dialog):
+        click(dialog, "Show the code")
+        dialog.plan.review_area.setFocus()
         await until(lambda: button(dialog, "More below"))
         for _ in range(20):
             press(Key.Key_PageDown)
@@ -215,8 +222,42 @@ async def test_the_keyboard_reaches_every_button(qtbot, server, folder, clock):
 async def test_danger_is_said_in_words(qtbot, server, folder):
     async with asked(server, folder, run("rm -rf ../other; false")) as (_, dialog):
         assert "Danger:" in words(dialog) and "Elsewhere" in words(dialog)
-        await until(lambda: "Incomplete" in words(dialog))
+        await until(lambda: "incomplete" in words(dialog))
         assert "changed no files" not in words(dialog)
+
+
+@on_qt_loop
+async def test_a_dangerous_plan_looks_like_no_safe_one(qtbot, server, folder):
+    (folder / "a").touch()
+    async with asked(server, folder, run("chmod -R 700 ."), before=need_previews) as (_, dialog):
+        assert dialog.approve_button.property("tone") == "danger"
+        assert dialog.plan.steps[0].source.isVisible()
+        await until(lambda: "You can undo" in words(dialog))
+        assert dialog.undo.property("tone") != "success"
+
+
+@on_qt_loop
+async def test_code_is_folded_and_stays_open_for_whoever_opens_it(qtbot, server, folder):
+    async with asked(server, folder, run("touch a"), before=need_previews) as (chat, first):
+        await until(lambda: "You can undo" in words(first))
+        assert not first.plan.steps[0].source.isVisible()
+        assert words(first).count(folder.name) == 1
+        click(first, "Show the code")
+        assert first.plan.steps[0].source.isVisible()
+        (again := ApprovalDialog(chat, chat.approval, first.parentWidget())).open()
+        assert again.plan.steps[0].source.isVisible()
+
+
+@on_qt_loop
+async def test_an_edit_among_commands_can_be_skipped(qtbot, server, folder):
+    plan = call("write_file", path="a", content="hello\n"), run("touch b")
+    async with asked(server, folder, *plan, before=need_previews) as (chat, dialog):
+        await until(lambda: listed(dialog) == {"a": "New", "b": "New"})
+        click(dialog, "Skip step 1")
+        await until(lambda: listed(dialog) == {"b": "New"})
+        click(dialog, "Run 1 of 2")
+        await chat.wait()
+        assert names(folder) == ["b"]
 
 
 @on_qt_loop
@@ -241,7 +282,7 @@ async def test_approving_cancels_the_preview(qtbot, server, folder):
 async def test_always_allow_keeps_the_one_that_was_ticked(qtbot, server, folder, clock):
     async with asked(server, folder, run("ls"), before=ask_first) as (chat, dialog):
         clock.now += 1
-        for box in dialog.always.values():
+        for box in dialog.choices.boxes.values():
             box.setFocus()
             press(Key.Key_Space)
         click(dialog, "Run")
@@ -263,7 +304,7 @@ async def test_one_click_finishes_the_job(qtbot, server, folder):
     writes = (call("write_file", path=name, content="hello\n") for name in "ab")
     async with asked(server, folder, *writes) as (chat, dialog):
         assert "can then read" in words(dialog)
-        click(dialog, "Approve, and finish the job")
+        click(dialog, "Run, and finish the job")
         await chat.wait()
         assert names(folder) == ["a", "b"]
 
@@ -276,7 +317,7 @@ async def test_more_steps_can_be_approved(qtbot, server, folder):
     writes = (call("write_file", path=name, content="hello\n") for name in "ab")
     async with asked(server, folder, *writes, before=one_step) as (chat, dialog):
         assert "used up" in words(dialog) and "Create b" in words(dialog)
-        assert "+hello" in dialog.focusWidget().toPlainText()
+        await until(lambda: "+hello" in dialog.plan.preview.diff.view.toPlainText())
         click(dialog, "Approve 10 more steps")
         await chat.wait()
         assert names(folder) == ["a", "b"] and not dialog.isVisible()
@@ -298,7 +339,8 @@ async def test_thousands_of_changes_are_listed_gravest_first(qtbot):
     qtbot.addWidget(preview)
     preview.show()
     moves = (Change("moved", f"sorted/{n}", moved_from=str(n)) for n in range(20_000))
-    preview.show_preview(Preview((*moves, Change("deleted", "gone")), "It ran out of time."))
+    found = Preview((*moves, Change("deleted", "gone")), "It ran out of time.")
+    preview.show_outcome(outcome(Approval((Action(Effect.EDIT, "Sort", None),)), found, Path("/a")))
     assert "At least 1 deleted · 20,000 moved" in words(preview)
     assert [(r.text, r.detail) for r in preview.files.rows[:2]] == [("gone", ""), ("0", "→ sorted")]
 

@@ -60,7 +60,7 @@ async def test_a_mail_and_a_plugin_are_shown_whole(qtbot, folder):
 
 
 @on_qt_loop
-async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbot, folder):
+async def test_a_long_plan_warns_at_once_and_shows_every_step(qtbot, folder):
     async with running() as (app, window):
         texts = [*(f"echo {n}" for n in range(11)), "rm -rf ."]  # described, and never run
         commands = await app.new_chat(folder).review.explain(texts, folder)
@@ -69,9 +69,8 @@ async def test_a_long_plan_warns_at_once_and_runs_only_when_it_is_all_there(qtbo
         chat.review.preview = lambda _: until(lambda: False)
         dialog = ApprovalDialog(chat, Approval(tuple(actions), proposed=tuple(texts)), window)
         dialog.open()
-        assert "12 commands" in words(dialog) and "Take care" in words(dialog)
-        assert not dialog.approve_button.isEnabled()
-        await until(lambda: dialog.approve_button.isEnabled() and dialog.isActiveWindow())
+        assert "12 commands" in words(dialog) and "Danger:" in words(dialog)
+        await until(lambda: len(dialog.plan.steps) == 12 and dialog.isActiveWindow())
         assert [step.source.text for step in dialog.plan.steps] == texts
         await until(dialog.plan.steps[-1].isVisible)
         dialog.plan.steps[-2].stops[-1].setFocus()
@@ -86,5 +85,6 @@ async def test_what_is_moved_is_not_said_to_be_deleted(qtbot, folder):
         (
             step := StepCard(Action(Effect.COMMAND, "Step", None, command=command), command.text, 0)
         ).setParent(window)
+        step.show_code(True)
         step.show()
         assert "Deletes\nc\nMoves\na\n" in words(step)
