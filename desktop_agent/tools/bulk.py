@@ -81,12 +81,11 @@ def _propose(
         return await asyncio.to_thread(_result, plan, progress, cause, workspace)
 
     cautions = _cautions(context, workspace, plan, planner.folders)
-    lines = (*describe.summary(plan.operations, workspace, past=False), *describe.remarks(plan))
     return Action(
         Effect.EDIT,
         describe.title(plan.operations),
         run,
-        "\n".join(lines),
+        "\n".join(describe.remarks(plan)),
         writes=describe.written(plan),
         changes=describe.changes(plan, workspace),
         operations=tuple(file_operations(plan)),
@@ -118,7 +117,7 @@ def _result(plan: Plan, run: Run, cause: str, workspace: Workspace) -> Result:
     def name(path: str) -> str:
         return workspace.name(Path(path))
 
-    lines = [*describe.summary(run.done, workspace, past=True), *describe.remarks(plan)]
+    lines = [*describe.summary(run.done, workspace), *describe.remarks(plan)]
     if cause and run.current:
         lines.insert(
             0,

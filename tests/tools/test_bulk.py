@@ -84,7 +84,7 @@ async def test_a_folder_never_granted_is_tidied_with_one_question(manage, person
     ((action,),) = (approval.actions for approval in person.approvals)
     assert action.title == "Move 4 files into 4 folders" and action.caution
     assert set(action.changes) == set(result.card.changes)
-    assert "Documents/a.pdf" in wording.action(action)
+    assert "3 unfinished downloads" in wording.action(action)
     assert "3 unfinished downloads" in result.text
     await undo(result)
     assert held(downloads) == before and not (downloads / "Documents").exists()

@@ -30,7 +30,7 @@ def yes(approval: Approval) -> str:
 
 
 def choices(approval: Approval, named: str = "") -> list[Choice]:
-    """Those that the approval came with. `named` is a folder that the person has before them."""
+    """Those that the approval came with. `named` is a folder whose path is shown already."""
     found = []
     if folders := approval.job_folders:
         terms = (
@@ -92,5 +92,5 @@ def _always(offer: Permission) -> str:
 
 
 def _folders(folders: Sequence[Path], named: str) -> str:
-    paths = (wording.with_tilde(folder.as_posix()) for folder in folders)
-    return listed(["the folder above" if path == named else path for path in paths])
+    paths = {folder: wording.with_tilde(folder.as_posix()) for folder in folders}
+    return listed([visible(f.name) if path == named else path for f, path in paths.items()])

@@ -14,6 +14,7 @@ from desktop_agent.core.actions import Action, Approval, UndoNote
 from desktop_agent.core.change_summary import foretell
 from desktop_agent.core.text import clip, counted, diff_counts, listed, visible
 from desktop_agent.core.workspace import Change, Preview
+from desktop_agent.tools.context import OUTSIDE
 
 Tone = Literal["", "info", "success", "warning", "danger"]
 
@@ -123,6 +124,8 @@ def _alerts(approval: Approval, preview: Preview) -> Iterator[Alert]:
         yield Alert(f"It reads {_names(read)}, which the model could then see.", "warning")
     for action in approval.running:
         said = [action.caution] if action.command or not action.secret else []
+        if approval.new_folders and action.caution == OUTSIDE:
+            said = []  # it is one of the person's ordinary folders, and the head names it
         if command := action.command:
             hides = not command.explanation.dangers and visible(command.text) != command.text
             said += (command.inherited, HIDDEN * hides)

@@ -200,8 +200,7 @@ class ApprovalDialog(AgentPrompt):
     def _size(self) -> None:
         """Make the dialog tall enough to show everything, where there is room.
 
-        It never shrinks, and a plan has room for its preview from the start: a button that is
-        about to be pressed should stay where it is.
+        It never shrinks, and grows upwards: a button that is about to be pressed stays put.
         """
         height = self.height() * self.isVisible()
         if not height:
@@ -221,6 +220,8 @@ class ApprovalDialog(AgentPrompt):
             else 0
         )
         fit_dialog(self, self.width(), max(height, min(around + body + 4, 820)))
+        if height and self.height() > height and (behind := self.parentWidget()):
+            self.move(self.x(), max(self.y() + height - self.height(), behind.window().y() + 16))
 
 
 class _KeyButton(Button):

@@ -57,15 +57,15 @@ def title(operations: Sequence[Operation]) -> str:
     return text[:1].upper() + text[1:]
 
 
-def summary(operations: Sequence[Operation], workspace: Workspace, *, past: bool) -> list[str]:
-    """A line for each verb and folder."""
+def summary(operations: Sequence[Operation], workspace: Workspace) -> list[str]:
+    """What was done: a line for each verb and folder."""
     groups: dict[tuple[str, str], Counter[bool]] = {}
     for operation, _, _, folder in touched(operations):
         place = os.path.dirname(operation.target or operation.source)
         groups.setdefault((_verb(operation), place), Counter())[folder] += 1
     ordered = sorted(groups, key=lambda group: (group[0] != "delete", group))
     lines = [
-        f"{_PAST[verb] if past else verb.capitalize()} {_counts(groups[verb, place])} "
+        f"{_PAST[verb]} {_counts(groups[verb, place])} "
         f"{'into' if verb in ('move', 'copy') else 'in'} {_short(Path(place), workspace)}"
         for verb, place in ordered[:_MOST_LINES]
     ]

@@ -241,7 +241,7 @@ async def test_code_is_folded_and_stays_open_for_whoever_opens_it(qtbot, server,
     async with asked(server, folder, run("touch a"), before=need_previews) as (chat, first):
         await until(lambda: "You can undo" in words(first))
         assert not first.plan.steps[0].source.isVisible()
-        assert words(first).count(folder.name) == 1
+        assert words(first).count(str(folder)) == 1
         click(first, "Show the code")
         assert first.plan.steps[0].source.isVisible()
         (again := ApprovalDialog(chat, chat.approval, first.parentWidget())).open()
