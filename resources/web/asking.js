@@ -55,14 +55,13 @@ class Approval {
     const [yes, no] = answers;
     this.id = id;
     const change = (at) => (values) => edit("edit_command", { approval: id, at, ...values });
-    this.steps = actions.map((action, at) => new Step(action, actions.length > 1, change(at)));
+    this.steps = actions.map((action, at) => new Step(action, actions.length > 1, change(at), () => this.unfold(true)));
     this.head = make(".outcome");
     this.findings = make(".findings");
     this.terms = make(".outcome");
-    const summary = make("summary", actions.length > 1 ? `The ${actions.length} steps` : "Details");
-    summary.onclick = () => (localStorage.codeOpen = this.code.open ? "" : "yes");
-    this.code = make("details", summary, ...this.steps.map((step) => step.element));
-    this.code.open = !!localStorage.codeOpen;
+    this.code = make(".steps", ...this.steps.map((step) => step.element));
+    this.fold = button("", () => this.unfold((localStorage.showCode = this.unfolded ? "" : "yes")), ".quiet");
+    this.unfold(localStorage.showCode);
     const comment = named(make("input"), "Comment", { placeholder: "Add a comment for the agent" });
     this.showComment = shared(comment, (text) => edit("comment", { approval: id, text }));
     this.reject = Object.assign(button(no, () => this.decide(false)), { title: "Esc" });
@@ -77,12 +76,19 @@ class Approval {
       note && make("p.caution", note),
       this.findings,
       this.code,
+      make(".row", this.fold),
       this.altered,
       ...boxes.map(({ control, label }) => make("label.row", control, label)),
       this.terms,
       make(".row.choices", comment, this.reject, ...buttons.map(({ control }) => control), this.approve),
     );
     this.show(approval);
+  }
+
+  unfold(shown) {
+    this.unfolded = !!shown;
+    this.code.classList.toggle("folded", !shown);
+    this.fold.textContent = shown ? "Hide the code" : "Show the code";
   }
 
   control({ key, label, button: isButton, standing }) {
@@ -113,7 +119,7 @@ class Approval {
   showFinding({ title, subtitle, tone, alerts, counts, doubt, changes, undo, terms, needs_code }) {
     const banner = (text, kind) => text && make(`p.caution.${kind}`, text);
     this.element.dataset.tone = tone;
-    this.code.open ||= needs_code;
+    if (needs_code) this.unfold(true);
     fill(this.head, make("h2", icon("shield"), title), make("p.faint", subtitle), ...alerts.map((alert) => banner(...alert)));
     fill(
       this.findings,
@@ -164,7 +170,7 @@ class Approval {
 }
 
 class Step {
-  constructor({ title, detail, diff: change, command }, skippable, send) {
+  constructor({ title, detail, diff: change, command }, skippable, send, unfold) {
     const heading = make(".row", make("h3", title || "Run a command"));
     this.element = make(".step", heading);
     if (command) {
@@ -177,7 +183,7 @@ class Step {
         [editor.hidden, this.shown.hidden, start.hidden] = [!on, on, on];
         (on ? editor : start).focus();
       };
-      const start = button("Edit", () => ((before = editor.value), editing(true)), ".quiet");
+      const start = button("Edit", () => ((before = editor.value), unfold(), editing(true)), ".quiet");
       editor.onkeydown = (event) => {
         if (event.key !== "Escape") return;
         event.stopPropagation(); // it gives up the edit, not the plan

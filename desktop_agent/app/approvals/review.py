@@ -23,6 +23,7 @@ from desktop_agent.workspace.preview.basis import Basis
 from desktop_agent.workspace.preview.declared import net_changes, with_declared
 from desktop_agent.workspace.undo.method import uses_journal
 from desktop_agent.workspace.undo.scan.scope import scan_scope
+from desktop_agent.workspace.variables import for_preview
 
 Steps = Sequence[Command | Action]  # a plan's commands and edits
 
@@ -151,10 +152,11 @@ class Review:
         edits = [step for step in steps if isinstance(step, Action)]
         found, basis = Preview(), Basis()
         if tries := any(not (edits and command.explanation.read_only) for command in commands):
+            texts = iter(for_preview(commands))
             found, basis = await preview(
                 self._services.sandbox,
                 self._conversation.workspace,
-                [step.text if isinstance(step, Command) else step.operations for step in steps],
+                [next(texts) if isinstance(step, Command) else step.operations for step in steps],
                 commands[0].folder,
                 explanations=[command.explanation for command in commands],
             )
