@@ -24,7 +24,7 @@ _OF_THE_SHELL = re.compile(
     r"|BASH(PID|OPTS|_(?!ENV$)\w+)|SHELLOPTS|HISTCMD|OPT(ARG|IND)|REPLY|COLUMNS|LINES"
 )
 # With these, a command would not mean what its explanation says.
-_NEVER_KEPT = re.compile(r"HOME|IFS|CDPATH|BASH_ENV|ENV|(GLOB|EXEC)IGNORE|POSIXLY_CORRECT|TMPDIR")
+NEVER_KEPT = re.compile(r"HOME|IFS|CDPATH|BASH_ENV|ENV|(GLOB|EXEC)IGNORE|POSIXLY_CORRECT|TMPDIR")
 _SETS = re.compile(r"(?:^|[\s;&|(])(?:\w+\+?=|(?:source|export|unset|eval|deactivate)\b|\. )")
 _SETS_THE_LOCALE = re.compile(r"TZ|LANG(UAGE)?|LC_\w+")
 _FIND_PROGRAMS = {"which", "whereis", "type", "command"}
@@ -119,7 +119,7 @@ def _relative_to(outer: Variable, path: Variable) -> Variable:
 def _can_be_kept(variable: Variable, text: str, mask: Mask) -> bool:
     """What is kept is stored in the history, so it is no secret that the history lacks."""
     name, value = variable.name, variable.value or ""
-    if len(value) > LONGEST or well_formed(value) != value or _NEVER_KEPT.fullmatch(name):
+    if len(value) > LONGEST or well_formed(value) != value or NEVER_KEPT.fullmatch(name):
         return False
     return value in text or (mask(value) == value and not is_secret_variable(name, value))
 

@@ -44,6 +44,14 @@ async def test_it_lists_what_would_change_and_changes_nothing(tried, folder):
     assert picture(folder.parent) == before
 
 
+async def test_a_command_has_the_variables_that_those_before_it_left(tried, folder):
+    write(folder, {"old/a": "1", "b": "2"})
+    found = await tried(
+        "set -eu; D=old; export E='x y'", "unset D2; D2=$D; unset D", 'rm "./$D2"/a$D'
+    )
+    assert listed(found.changes) == {("deleted", "old/a")} and not found.incomplete
+
+
 async def test_a_pipe_is_listed_like_a_file(tried, folder):
     for name in ("gone", "kept"):
         os.mkfifo(folder / name)
@@ -83,7 +91,7 @@ async def test_no_changes_is_said_only_when_known(tried):
 async def test_a_plan_keeps_its_folder_and_halts_at_a_failure(tried):
     plan = ["mkdir s; cd s; x=1", "cat > a$x <<'E'\n$1\nE", "exit 0", "ls nothing", "touch M"]
     found = await tried(*plan)
-    assert listed(found.changes) == {("created", "s"), ("created", "s/a")}
+    assert listed(found.changes) == {("created", "s"), ("created", "s/a1")}
     assert found.incomplete.startswith("Step 4 failed in the preview (ls:")
 
 

@@ -68,9 +68,9 @@ class Operations:
 
     @checked
     async def decide(
-        self, approval: str, approved: bool, comment: str = "", choices: tuple[str, ...] = ()
+        self, approval: str, approved: bool, comment: str = "", choices: list[str] | None = None
     ) -> None:
-        yes = approving(self._pending(approval), choices, comment)
+        yes = approving(self._pending(approval), choices or (), comment)
         self.chat.decide(approval, yes if approved else Decision(False, comment))
 
     @checked

@@ -22,6 +22,7 @@ from desktop_agent.workspace.preview.sandbox import SCRATCH, Layout
 from desktop_agent.workspace.preview.scripts import Step
 from desktop_agent.workspace.preview.supervisor import Gap
 from desktop_agent.workspace.preview.watcher import CONTROL, Watcher
+from desktop_agent.workspace.variables import NEVER_KEPT
 
 _WATCH_SECONDS = 0.05
 _OUTPUT_READ = 100_000
@@ -44,19 +45,30 @@ class TrialResult:
     beyond: tuple[str, ...]
 
 
-# Like the real runner, it keeps only the working folder from one command to the next.
+# Like the real runner, it keeps the working folder and the variables from one command to the next.
 # The kernel counts connections that found no way, even if the command hides its error.
 _PLAN = """ulimit -c 0 -u {processes} -d {memory} -f {disk} 2>/dev/null
 cd {scratch} && cd -- "$1" || exit
 unset OLDPWD
 set --
+_own='^(_.*|BASH.*|(OLD)?PWD|S?RANDOM|EPOCH.*|SECONDS|LINENO|SHELLOPTS|HISTCMD|E?UID|PPID|GROUPS'
+_own+='|FUNCNAME|PIPESTATUS|DIRSTACK|OPTIND|{never_kept})$'
+_list() {{
+    compgen -v >|{control}/names; mapfile -t _all <{control}/names; _names=()
+    for _name in "${{_all[@]}}"; do [[ $_name =~ $_own ]] || _names+=("$_name"); done
+}}
+_keep() {{
+    set +eu; printf %s "$PWD" >|{control}/folder
+    ((_step + 1 < {count})) && _list && declare -p "${{_names[@]}}" >|{control}/variables
+}}
 echo started
 for ((_step = 0, _code = 0; _step < {count} && !_code; _step++)); do
     (
-        trap 'printf %s "$PWD" >{control}/folder' EXIT
+        [[ -s {control}/variables ]] && _list && unset -v "${{_names[@]}}" && . {control}/variables
+        trap _keep EXIT
         IFS= read -rd '' _command <{control}/$_step
         eval "$_command"
-        _code=$?; printf %s "$PWD" >{control}/folder; exit $_code
+        _code=$?; _keep; exit $_code
     ) </dev/null >>{control}/output 2>&1  # before a && it would ignore `set -e`
     _code=$?; ((_code)) || echo passed
     IFS= read -rd '' _folder <{control}/folder; cd -- "${{_folder:-.}}"
@@ -127,6 +139,7 @@ def _start(
         memory=limits.memory >> 10,
         disk=(limits.disk >> 10) + 1,
         count=count,
+        never_kept=NEVER_KEPT.pattern,
         control=CONTROL,
         scratch=SCRATCH,
     )

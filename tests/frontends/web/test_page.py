@@ -24,7 +24,7 @@ async def test_ask_approve_undo(page, server, folder):
     assert "token" not in page.url
     await say(page, "Rename it")
     await expect(page.locator("#approval")).to_contain_text("mv a.txt b.txt")
-    await expect(page.locator(".findings")).to_contain_text(re.compile("created|incomplete"))
+    await expect(page.locator(".findings")).to_contain_text(re.compile("moved|incomplete"))
 
     await page.reload()
     await expect(button(page, "Approve")).to_be_enabled()
@@ -57,7 +57,7 @@ async def test_a_plan_is_edited_and_undo_asks_about_a_conflict(page, server, fol
     await say(page, "Go")
     await button(page, "Skip").last.click()
     await button(page, "Edit").first.click()
-    await page.get_by_label("Command").first.fill("echo new > c")
+    await page.get_by_label("Command", exact=True).first.fill("echo new > c")
     await expect(page.locator(".step").first).to_contain_text(re.compile("Writes:? c"))
     await page.get_by_label("Comment").fill("no b, please")
     await button(page, "Approve").click()
@@ -132,11 +132,11 @@ async def test_escape_in_the_editor_gives_up_the_edit_and_not_the_plan(page, ser
     server.script(commands("touch a"), "Done.")
     await say(page, "Go")
     await button(page, "Edit").click()
-    await page.get_by_label("Command").fill("touch M")
+    await page.get_by_label("Command", exact=True).fill("touch M")
     await expect(page.locator(".step")).to_contain_text(re.compile("Writes:? M"))
     await page.wait_for_timeout(600)  # until keys can answer again
     await page.keyboard.press("Escape")
-    await expect(page.get_by_label("Command")).to_be_hidden()
+    await expect(page.get_by_label("Command", exact=True)).to_be_hidden()
     await button(page, "Approve").click()
     await expect(page.get_by_text("Done.")).to_be_visible()
     assert [path.name for path in folder.iterdir()] == ["a"]
