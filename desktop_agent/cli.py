@@ -113,6 +113,7 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     read = add("read", "read:read", "Print the text that memory would hold.")
     read.add_argument("source", metavar="FILE", help="a file or web address")
+    read.add_argument("--formulas", action="store_true", help="add formulas and tracked changes")
 
     explain = add("explain", "explain:run", "Say what a command would do.")
     explain.add_argument("command", metavar="COMMAND", help="or - for one a line from stdin")

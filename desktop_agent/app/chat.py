@@ -90,7 +90,7 @@ class Chat:
             lambda: conversation.emit(StateChanged("jobs")),
             logged=self._note_log,
         )
-        self.memory = stored_memory(conversation, services)
+        self.memory = stored_memory(conversation, services, self.gate)
         self.meter = UsageMeter(conversation, services.spending)
         self.lock = WriterLock(
             conversation, services.history, services.lock_file(self.id), self._load_memory

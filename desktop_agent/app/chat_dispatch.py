@@ -13,10 +13,11 @@ from desktop_agent.app.services import Services
 from desktop_agent.core.commands import ChatCommand, find_command
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import as_problem
-from desktop_agent.core.messages import Message
+from desktop_agent.core.messages import Message, marked
 from desktop_agent.core.state import QueuedMessage
 from desktop_agent.core.text import headline
 from desktop_agent.core.tools import Context
+from desktop_agent.documents.sources import name_of
 
 if TYPE_CHECKING:
     from desktop_agent.app.agents.runner import AgentRunner
@@ -84,11 +85,29 @@ class Dispatcher:
             )
         finally:
             runner.report(None)
-        if (images := state.images) and runner.model != AUTO:
-            await runner.check_vision()
+        images = state.images
+        if images and runner.model != AUTO and not (await runner.open()).info.vision:
+            texts = await self._picture_texts(images)
+            message, images = replace(message, data=f"{message.data}\n\n{texts}".strip()), ()
         self.box.set_pictures(())
         state.title = state.title or headline(text)
         return replace(message, images=images)
+
+    async def _picture_texts(self, paths: Sequence[str]) -> str:
+        """What a model that cannot see gets of pictures. One with no text is refused."""
+        runner, texts = self.runner(), []
+        for path in paths:
+            try:
+                text = await self.services.library.picture_text(path, runner.report)
+            finally:
+                runner.report(None)
+            if not text:
+                await runner.check_vision()
+            note = "You cannot see it: this is only the text that was recognised in it."
+            texts.append(marked("picture", text, name=name_of(path), note=note))
+        said = f"{runner.model} cannot see pictures, so it gets only the text in them."
+        self.conversation.add(Message("notice", said))
+        return "\n\n".join(texts)
 
     async def _take(self, queued: QueuedMessage) -> Message:
         """It leaves the queue only once it is made, so that a failure returns it to the box."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from desktop_agent.app.services import Services
 from desktop_agent.core.errors import Problem
 from desktop_agent.memory.entry import MemoryEntry, restore_entries
-from desktop_agent.memory.index import FILE_NAME, Index, IndexLost, document_id
+from desktop_agent.memory.index import Index, IndexLost, document_id
 from desktop_agent.workspace import output
 
 
@@ -43,7 +43,7 @@ def _remove_files(
 
 def _clear_cache(index: Index, remembered: Sequence[MemoryEntry]) -> None:
     """Keep only what a conversation has in memory. The cache does not know who read the rest."""
-    if (index.folder / FILE_NAME).exists():
+    if any(index.folder.glob("index*")):
         with suppress(IndexLost):  # it was damaged, and is gone
             index.keep_only({source for entry in remembered for source in _sources(entry)})
 

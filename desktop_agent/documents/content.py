@@ -27,6 +27,11 @@ class Content:
     unread: str = ""  # sentences on what could not be read or may be misread, and why
     verbatim: bool = False  # the lines of the text are the lines of the file
     error: str = ""  # why all of it was refused
+    provisional: bool = False  # pictures were passed over that another reading may recognise
+
+    @property
+    def text(self) -> str:
+        return "".join(section.labelled_text for section in self.sections)
 
     @property
     def size(self) -> int:

@@ -11,6 +11,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents import readers
 from desktop_agent.documents.content import Content
+from desktop_agent.documents.sources import name_of, stat_file
 from desktop_agent.system.platform import host
 
 MAX_MEMORY_BYTES = 4 << 30
@@ -25,12 +26,23 @@ def parse_file(file: readers.File) -> Steps[Content]:
     try:
         with host.files.stable_file(file.path) as path:
             content = yield from readers.read(replace(file, path=path))
+    except readers.Locked:
+        raise  # it is not to be cached, since a password mends it
     except Problem as problem:
         return Content([], error=str(problem))
     # Seconds may have passed since the path was checked.
     if os.path.realpath(file.path) != file.path:
         return Content([], error=f"{file.name} has been replaced by a link to somewhere else.")
     return content
+
+
+def picture_text(path: str) -> Steps[str]:
+    """The text that is recognised in a picture file."""
+    stat_file(path)
+    content = yield from with_limits(parse_file(readers.File(path, name_of(path), ".png")))
+    if content.error:
+        raise Problem(content.error)
+    return content.text
 
 
 def with_limits(steps: Steps[T]) -> Steps[T]:

@@ -1,13 +1,23 @@
-"""Preparing pictures for a vision model: upright, scaled, and without their metadata."""
+"""Opening pictures, and preparing them for a vision model: upright, scaled, without metadata."""
 
+from functools import cache
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, BinaryIO
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import new_id
 from desktop_agent.documents.sources import stat_source
 from desktop_agent.system.platform import host
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic")
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"),
+    *(".avif", ".heic", ".heif"),
+)
+# Pillow would hand some others, such as PostScript, to a program.
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "DIB", "TIFF", "AVIF", "HEIF", "ICO", "JPEG2000")
 LONGEST_SIDE = 1568  # pixels; vision models scale anything larger down themselves
 MOST_PIXELS = 150_000_000
 
@@ -16,28 +26,53 @@ def is_picture(path: PurePath) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def prepare(path: Path, folder: Path) -> str:
-    """Write the copy that a model gets into `folder`, and return its path. For a worker."""
+def open_picture(
+    source: str | Path | BinaryIO, name: str = "It", *, fit: int = 0, frame: int = 0
+) -> "Image":
+    """Load a picture upright and on white, at most `fit` pixels a side if that is given.
+
+    Its `info` has the file's "format" and its number of "frames".
+    """
     from PIL import Image, ImageOps
 
-    stat_source(str(path))
+    _register_heif()
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # it refuses twice its limit
     try:
-        with host.files.stable_file(path) as held, Image.open(held) as opened:
-            photo = opened.format in ("JPEG", "MPO")
-            opened.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
+        with Image.open(source, formats=_FORMATS) as opened:
+            facts = {"format": opened.format, "frames": getattr(opened, "n_frames", 1)}
+            opened.seek(frame or opened.tell())
+            if fit:
+                opened.draft("RGB", (fit, fit))
             picture = ImageOps.exif_transpose(opened)
             if picture.mode.startswith("I;16"):  # which converting would turn all white
                 picture = picture.convert("I").point(lambda value: value * (1 / 256))
             picture = picture.convert("RGBA")
     except Image.DecompressionBombError:
-        raise Problem(f"{path.name} has over {MOST_PIXELS // 10**6} million pixels.") from None
-    except (OSError, ValueError, SyntaxError):
-        raise Problem(f"{path.name} is damaged, or not a picture in a known format.") from None
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        raise Problem(f"{name} has over {MOST_PIXELS // 10**6} million pixels.") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+        raise Problem(f"{name} is damaged, or not a picture in a known format.") from None
+    if fit:
+        picture.thumbnail((fit, fit))
     flat = Image.new("RGB", picture.size, "white")
     flat.paste(picture, mask=picture)
+    flat.info.update(facts.items())
+    return flat
+
+
+def prepare(path: Path, folder: Path) -> str:
+    """Write the copy that a model gets into `folder`, and return its path. For a worker."""
+    stat_source(str(path))
+    with host.files.stable_file(path) as held:
+        picture = open_picture(held, path.name, fit=LONGEST_SIDE)
+    photo = picture.info["format"] in ("JPEG", "MPO", "HEIF")
     copy = folder / new_id() / f"{path.stem[:100]}{'.jpg' if photo else '.png'}"
     copy.parent.mkdir(parents=True)
-    flat.save(copy, quality=88)
+    picture.save(copy, quality=88)
     return str(copy)
+
+
+@cache
+def _register_heif() -> None:
+    from pi_heif import register_heif_opener
+
+    register_heif_opener()

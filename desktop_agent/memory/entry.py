@@ -43,6 +43,7 @@ class MemoryEntry:
     stamp: str = ""  # of a page, to find it in the cache after a restart
     state: State = "reading"
     error: str = ""
+    locked: bool = False  # the error is that it needs a password
     progress: Progress | None = None
     content: EntryContent | None = None
     last_version: str | Scan | None = (

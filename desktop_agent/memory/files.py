@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.messages import Attachment
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents import sources
+from desktop_agent.documents.readers import PASSWORD_TRIES, Locked
 from desktop_agent.memory import prompt
 from desktop_agent.memory.entry import Kind, MemoryEntry, State, restore_entries
 from desktop_agent.memory.index import IndexLost
@@ -45,7 +46,9 @@ class Location:
 
     source: str  # a path or an address
     page: int | None = None
-    line: int | None = None
+    line: int | None = None  # of the text as it is read
+    sheet: str = ""
+    cell: str = ""  # "A12"
 
 
 class Memory:
@@ -58,7 +61,9 @@ class Memory:
         changed: Callable[[], None],
         limit: Callable[[], int],
         line_numbers: Callable[[], bool],
+        ask_password: Callable[[str], Awaitable[str]] | None = None,
     ) -> None:
+        self._ask_password = ask_password
         self._library = library
         self._changed = changed
         self._limit = limit
@@ -99,7 +104,29 @@ class Memory:
 
         `writing` is held while the list changes, but not during the reading, which can be long.
         """
-        source, new = sources.resolved(source), None
+        real = sources.resolved(source)
+        return await self.unlocking(real, lambda: self._add(real, pinned, asked, writing))
+
+    async def unlocking(self, path: str | Path, read: Callable[[], Awaitable[T]]) -> T:
+        """Read a file, and if it is locked, ask the person for its password and read it again."""
+        for tries in range(PASSWORD_TRIES):
+            try:
+                return await read()
+            except Locked as locked:
+                ask = None if sources.is_address(str(path)) else self._ask_password
+                if not (password := ask and await ask(locked.question(again=tries > 0))):
+                    raise
+                self._library.passwords[str(path)] = password
+        return await read()
+
+    async def _add(
+        self,
+        source: str,
+        pinned: bool,
+        asked: bool,
+        writing: Callable[[], AbstractAsyncContextManager[None]],
+    ) -> list[EntrySummary]:
+        new = None
         try:
             async with writing():
                 if not (entry := self._entries.pop(source, None)):
@@ -117,7 +144,7 @@ class Memory:
                 if entry.error:
                     if new:
                         self.remove(source)
-                    raise Problem(entry.error)
+                    raise Locked(entry.name) if entry.locked else Problem(entry.error)
                 new = None  # it is read, so it stays
                 return self._evict(entry)
         except asyncio.CancelledError:
@@ -212,14 +239,16 @@ class Memory:
         if scheme.lower() != "memory":
             return None
         name = unquote(target)
+        place = {key: value for key, (value, *_) in parse_qs(fragment).items()}
         numbers = {
             key: int(digits)
-            for key, (value, *_) in parse_qs(fragment).items()
+            for key, value in place.items()
             if (digits := value.partition("-")[0][:9]).isdecimal()
         }
         for entry in self._entries.values():
             if source := entry.find(name):
-                return Location(source, numbers.get("page"), numbers.get("line"))
+                sheet, cell = place.get("sheet", ""), place.get("cell", "")
+                return Location(source, numbers.get("page"), numbers.get("line"), sheet, cell)
         return None
 
     def _find(self, source: str) -> MemoryEntry:
@@ -306,6 +335,7 @@ class Memory:
                 content = await entry.read(self._library, report, asked)
         except Exception as error:
             entry.state = "missing" if isinstance(error, sources.SourceMissing) else "failed"
+            entry.locked = isinstance(error, Locked)
             entry.content, entry.error = None, str(as_problem(error))
         else:
             if entry.state == "reading":

@@ -72,7 +72,7 @@ class Scanner:
             if entry.is_folder:
                 layout.fingerprints[entry.path] = _fingerprint(entry.path)
             else:
-                layout.files[entry.path] = not readers.is_refused(sources.suffix_of(entry.name))
+                layout.files[entry.path] = readers.is_searched(sources.suffix_of(entry.name))
         return layout
 
     def _above(self) -> list[object]:

@@ -113,7 +113,7 @@ def _text(path: str, read: ReadDocument, seconds: float) -> tuple[str, str]:
 
     suffix = suffix_of(path)
     try:
-        if readers.is_refused(suffix):
+        if not readers.is_searched(suffix):
             return "", "pictures, archives or files of other formats"
         if readers.is_converted(suffix):
             return read(path, seconds), ""

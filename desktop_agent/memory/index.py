@@ -14,14 +14,13 @@ from pathlib import Path
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.documents.content import Content, Section
-from desktop_agent.documents.sources import find_tesseract
 from desktop_agent.memory import search_terms
 from desktop_agent.memory.records import Passage, Record
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.scrubbing import scrub
 
 # Raise the number when the schema, the terms or a reader's output changes.
-FILE_NAME = "index-3.sqlite"
+FILE_NAME = "index-4.sqlite"
 CAPACITY = 500_000_000  # characters
 _HOUR = 3600
 _SCHEMA = """
@@ -29,7 +28,8 @@ PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS documents (
     id INTEGER PRIMARY KEY, source INTEGER, size INTEGER, used INTEGER,
-    tokens INTEGER, lines INTEGER, unread TEXT, error TEXT);  -- no tokens until it is complete
+    tokens INTEGER,  -- none until it is complete
+    lines INTEGER, unread TEXT, error TEXT, provisional INTEGER);
 CREATE INDEX IF NOT EXISTS by_source ON documents (source);
 CREATE TABLE IF NOT EXISTS parsed (id INTEGER PRIMARY KEY, content TEXT);  -- not yet indexed
 CREATE TABLE IF NOT EXISTS passages (
@@ -46,8 +46,6 @@ _PASSAGE = "document, position, passages.text, tokens, label, page, line, header
 
 def document_id(source: str, stamp: str = "") -> int:
     """Return the key for a version of a source, or with no stamp for the source itself."""
-    if stamp and source[-4:].lower() == ".pdf" and find_tesseract():
-        stamp += " ocr"  # installing Tesseract makes scans worth another reading
     key = f"{source}\0{stamp}".encode(errors="surrogatepass")
     return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest(), signed=True)
 
@@ -90,7 +88,7 @@ class Index:
         with self.connect() as db:
             _touch(db, json.dumps(ids))
             rows = db.execute(
-                f"SELECT id, tokens, lines, unread, error FROM documents"
+                f"SELECT id, tokens, lines, unread, error, provisional FROM documents"
                 f" WHERE id {_IN_LIST} AND tokens NOT NULL",
                 [json.dumps(ids)],
             )
@@ -171,6 +169,13 @@ class Index:
                 with _transaction(db):
                     _drop(db, dropped)
 
+    def forget(self, ids: Iterable[int], *, traceless: bool = False) -> None:
+        with self.connect() as db:
+            with _transaction(db):
+                _drop(db, ids)
+            if traceless:
+                scrub(db, "words")
+
     def keep_only(self, sources: Iterable[int]) -> None:
         """Drop all documents but those of these sources, and leave no remains of them."""
         with self.connect() as db:
@@ -222,8 +227,9 @@ class Writer:
                 [last],
             )
             db.executemany(
-                "UPDATE documents SET tokens = ?, lines = ?, unread = ?, error = ? WHERE id = ?",
-                [(r.tokens, r.lines, r.unread, r.error, r.id) for r in self._ended],
+                "UPDATE documents SET tokens = ?, lines = ?, unread = ?, error = ?,"
+                " provisional = ? WHERE id = ?",
+                [(r.tokens, r.lines, r.unread, r.error, r.provisional, r.id) for r in self._ended],
             )
             db.executemany("DELETE FROM parsed WHERE id = ?", [(r.id,) for r in self._ended])
         self._begun, self._rows, self._ended = [], [], []
@@ -235,6 +241,10 @@ def _create(db: sqlite3.Connection, path: Path) -> None:
     # SQLite does not wait for its turn to change the journal mode.
     with FileLock(path.with_suffix(".lock")):
         db.executescript(_SCHEMA)
+    for outdated in path.parent.glob("index*"):  # what earlier readers made of the same files
+        if not outdated.name.startswith(f"{path.stem}."):
+            with suppress(OSError):
+                outdated.unlink()
 
 
 @contextmanager

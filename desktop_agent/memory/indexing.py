@@ -2,6 +2,7 @@
 
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents.parsing import Steps, with_limits
+from desktop_agent.documents.readers import Locked
 from desktop_agent.documents.sources import is_address, name_of
 from desktop_agent.memory.index import Index, Writer, document_id
 from desktop_agent.memory.parse_jobs import Job, content_of
@@ -35,6 +36,8 @@ def _store(index: Index, writer: Writer, job: Job) -> Steps[Record]:
         content = job.content or (yield from content_of(index, job))
     except OSError as error:  # not kept: another program may only be holding the file for now
         return Record(job.id, error=f"{job.file.name} cannot be read: {error.strerror}.")
+    except Locked as locked:
+        return Record(job.id, error=str(locked))
     size = content.size
     # A file's new version replaces the old. Conversations may hold different copies of a page.
     writer.begin(job.id, job.id if is_address(job.source) else document_id(job.source), size)
@@ -44,8 +47,9 @@ def _store(index: Index, writer: Writer, job: Job) -> Steps[Record]:
         writer.add(passage, title)
         tokens += passage.tokens
         done += len(passage.text)
-        lines = passage.line and passage.line + passage.text.count("\n")
+        lines = passage.line + passage.text.count("\n") if content.verbatim else 0
         if passage.position % 200 == 199:
             yield Progress("Indexing", min(done, size), size)
-    writer.end(record := Record(job.id, tokens, lines, content.unread, content.error))
+    record = Record(job.id, tokens, lines, content.unread, content.error, content.provisional)
+    writer.end(record)
     return record

@@ -33,6 +33,9 @@ class Library:
         self._readers: dict[str, Reader] = {}
         self._text_worker = Worker("text reader")
         self._document_worker = Worker("document reader", idle=20)
+        self._table_worker = Worker("table reader")
+        self.passwords: dict[str, str] = {}  # by path, as the person gave them; never stored
+        self._unlocked: set[int] = set()  # documents whose text must not stay in the cache
         self._preparing: asyncio.Task[None] | None = None
         self._closed = False
         self._stored = capacity  # since the cache was pruned; the first write prunes it
@@ -42,19 +45,49 @@ class Library:
         self._readers |= dict.fromkeys(suffixes, reader)
 
     async def read(
-        self, source: str | Path, report: Report | None = None, *, asked: bool = True
+        self,
+        source: str | Path,
+        report: Report | None = None,
+        *,
+        asked: bool = True,
+        figures: bool = True,
     ) -> Document:
-        """Return the text of a file or page. `asked` says that the person gave the address."""
+        """Return the text of a file or page. `asked` says that the person gave the address.
+
+        Without `figures`, pictures that stand beside text may be only named.
+        """
         source = await asyncio.to_thread(sources.resolved, source)
         try:
-            return await self._read(source, report, asked)
+            return await self._read(source, report, asked, figures)
         except IndexLost:
-            return await self._read(source, report, asked)
+            return await self._read(source, report, asked, figures)
 
-    async def load_file(self, path: str, status: os.stat_result, report: Report | None) -> Record:
+    async def read_details(self, path: Path) -> tuple[str, str]:
+        """Return a file's text with its formulas and tracked changes, and what is unread."""
+        job = (await self._job(path)).with_details()
+        read: tuple[str, str] = await self._document_worker.call(
+            f"{Job.__module__}:read_text", self.index, job
+        )
+        return read
+
+    async def picture_text(self, path: str | Path, report: Report | None = None) -> str:
+        """Recognise the text in a picture, on this computer. Nothing of it is kept."""
+        real = await asyncio.to_thread(os.path.realpath, path)
+        function = "desktop_agent.documents.parsing:picture_text"
+        return str(await self._document_worker.call(function, real, report=report))
+
+    async def query(self, path: Path, sql: str, report: Report | None = None) -> str:
+        """Run a SELECT on a spreadsheet or CSV file. With no `sql`, describe its tables."""
+        job, function = await self._job(path), "desktop_agent.documents.tables.query:query"
+        return str(await self._table_worker.call(function, job.file, job.id, sql, report=report))
+
+    async def load_file(
+        self, path: str, status: os.stat_result, report: Report | None, *, figures: bool = True
+    ) -> Record:
         """Index a file, unless this version is in the index already."""
-        job = job_for(path, sources.stamp_of(status))
-        if record := await self.cached_record(job.id):
+        job = job_for(path, sources.stamp_of(status), self.passwords.get(path, ""), figures=figures)
+        record = await self.cached_record(job.id)
+        if record and not (record.provisional and figures):
             return _unless_refused(record)
         file = job.file
         if reader := self._readers.get(file.suffix):
@@ -63,6 +96,10 @@ class Library:
             readers.check(file, status.st_size)
         if not readers.is_plain(file.suffix) and not job.content:
             job = await self._parsed(job, report)
+        if record:
+            await asyncio.to_thread(self.index.forget, [job.id])
+        if file.password:
+            self._unlocked.add(job.id)
         return _unless_refused(await self._store_one(job, status.st_size, report))
 
     async def load_page(
@@ -80,7 +117,8 @@ class Library:
             document = document_id(address, stamp)
             if not (record := await self.cached_record(document)):
                 suffix = readers.suffix_for(answer.media_type, answer.name)
-                file = readers.File(str(path), sources.name_of(address), suffix, answer.charset)
+                name = sources.name_of(address)
+                file = readers.File(str(path), name, suffix, answer.charset, address)
                 job = await self._parsed(Job(document, address, file), report)
                 record = await self._store_one(job, 0, report)
         return stamp, _unless_refused(record)
@@ -89,7 +127,7 @@ class Library:
         """Index many files, given by path with their stamps. A refusal is in its record."""
 
         def split_cached() -> tuple[dict[str, Record], list[Job]]:
-            jobs = [job_for(path, stamp) for path, stamp in stamps.items()]
+            jobs = [job_for(path, stamp, figures=False) for path, stamp in stamps.items()]
             known = self.index.records([job.id for job in jobs])
             records = {job.source: known[job.id] for job in jobs if job.id in known}
             return records, [job for job in jobs if job.id not in known]
@@ -128,13 +166,23 @@ class Library:
             await asyncio.wait([self._preparing])
         await self._text_worker.close()
         await self._document_worker.close()
+        await self._table_worker.close()
+        if self._unlocked:
+            with suppress(Problem):
+                await asyncio.to_thread(self.index.forget, self._unlocked, traceless=True)
 
-    async def _read(self, source: str, report: Report | None, asked: bool) -> Document:
+    async def _job(self, path: Path) -> Job:
+        status = await asyncio.to_thread(sources.stat_file, name := str(path))
+        return job_for(name, sources.stamp_of(status), self.passwords.get(name, ""))
+
+    async def _read(
+        self, source: str, report: Report | None, asked: bool, figures: bool
+    ) -> Document:
         if sources.is_address(source):
             _, record = await self.load_page(source, report, asked=asked)
         else:
             status = await asyncio.to_thread(sources.stat_file, source)
-            record = await self.load_file(source, status, report)
+            record = await self.load_file(source, status, report, figures=figures)
         text = await asyncio.to_thread(self.index.text, record.id)
         return Document(source, sources.name_of(source), text, record.tokens, record.unread)
 

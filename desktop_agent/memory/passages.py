@@ -28,7 +28,7 @@ def pieces(text: str) -> Iterator[str]:
 
 def passages(document: int, content: Content, count: Callable[[str], int]) -> Iterator[Passage]:
     position = 0
-    line = int(content.verbatim)
+    line = 1
     for section in content.sections:
         for piece in pieces(section.labelled_text):
             header = "" if section.header in piece else section.header
@@ -37,5 +37,4 @@ def passages(document: int, content: Content, count: Callable[[str], int]) -> It
                 document, position, piece, tokens, section.label, section.page, line, header
             )
             position += 1
-            if content.verbatim:
-                line += piece.count("\n")
+            line += piece.count("\n")

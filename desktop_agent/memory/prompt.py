@@ -6,6 +6,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from desktop_agent.core.messages import Attachment, marked
+from desktop_agent.documents import tables
 from desktop_agent.documents.sources import printable
 from desktop_agent.memory.entry import MemoryEntry
 from desktop_agent.memory.folders import outline
@@ -105,9 +106,8 @@ def status_line(entry: MemoryEntry) -> str:
         return f"{entry.name} is unread. {entry.error}".strip()
     size = f"{entry.content.tokens:,} tokens"
     where = printable(entry.source)
-    return (
-        f"{entry.name} ({where}, {size}) is searched, not shown whole. {entry.content.note}".strip()
-    )
+    notes = filter(None, [entry.content.note, tables.ADVICE * tables.is_table(entry.source)])
+    return " ".join([f"{entry.name} ({where}, {size}) is searched, not shown whole.", *notes])
 
 
 def attachments(
@@ -161,6 +161,7 @@ def best_passages(
     }
     if not places:
         return ""
+    verbatim = {record.id for entry in entries for _, record in entry.documents() if record.lines}
     note = "Best matches only. Cite one by copying its link."
     passages = _search(index, tuple(places), question, MAX_PASSAGES)
     if not passages and or_openings:
@@ -170,9 +171,8 @@ def best_passages(
     shown: list[str] = []
     for passage in passages:
         entry, source = places[passage.document]
-        heading = "\n".join(
-            filter(None, [_citation(entry.name_of(source), passage), passage.header])
-        )
+        citation = _citation(entry.name_of(source), passage, passage.document in verbatim)
+        heading = "\n".join(filter(None, [citation, passage.header]))
         text = passage.text.removeprefix(f"[{passage.label}]\n").strip("\n")
         budget -= estimate_tokens(heading) + 2
         if passage.tokens <= budget:
@@ -185,13 +185,16 @@ def best_passages(
     return marked("passages", "\n\n".join(shown), note=note) if shown else ""
 
 
-def _citation(name: str, passage: Passage) -> str:
+def _citation(name: str, passage: Passage, verbatim: bool) -> str:
     place, fragment = passage.label.replace("page ", "p. ", passage.page > 0), ""
     if passage.page:
         fragment = f"#page={passage.page}"
-    elif passage.line:
+    elif sheet := re.fullmatch("(?:hidden )?sheet (.*)", passage.label):
+        row = re.search(r"^(\d+): ", passage.text, re.MULTILINE)
+        fragment = f"#sheet={quote(sheet[1])}" + (f"&cell=A{row[1]}" if row else "")
+    else:
         line = passage.line + len(passage.text) - len(passage.text.lstrip("\n"))
-        place, fragment = f"line {line}", f"#line={line}"
+        place, fragment = f"line {line}" if verbatim else place, f"#line={line}"
     title = re.sub(r"([\[\]\\])", r"\\\1", f"{name} {place}".strip())
     return f"[{title}]({link(name)}{fragment})"
 

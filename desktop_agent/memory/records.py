@@ -28,6 +28,7 @@ class Record:
     lines: int = 0  # 0 unless the text is verbatim
     unread: str = ""
     error: str = ""  # why it was refused
+    provisional: bool = False  # pictures were passed over that another reading may recognise
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,5 +41,5 @@ class Passage:
     tokens: int
     label: str = ""
     page: int = 0
-    line: int = 0
+    line: int = 0  # where it starts in the text
     header: str = ""

@@ -1,6 +1,8 @@
 """Decodes bytes as text, detecting the encoding."""
 
 import codecs
+import locale
+import os
 import re
 from dataclasses import dataclass
 
@@ -24,6 +26,23 @@ _MARKS = {
 }
 _HOLE = re.compile(rb"\0\0\0\0\0\0\0\0+")
 _SURE = 0.9
+_CLOSE = 0.5  # of the best confidence: enough for the person's own encoding to win
+_BY_LANGUAGE = {
+    language: encoding
+    for encoding, languages in {
+        "cp1250": "bs cs hr hu pl ro sk sl sq",
+        "cp1251": "be bg kk mk ru sr uk",
+        "cp1253": "el",
+        "cp1254": "az tr",
+        "cp1255": "he",
+        "cp1256": "ar fa ur",
+        "cp874": "th",
+        "cp932": "ja",
+        "cp949": "ko",
+        "gb18030": "zh",
+    }.items()
+    for language in languages.split()
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +82,9 @@ def decode(data: bytes, name: str = "The file", charset: str | None = None) -> D
     told = [named] if named and named not in ("ascii", "utf-8") else []  # those are often defaults
     # A log is still text when it is in colour, or when a crash has left a hole in it.
     sample = _HOLE.sub(b"\0", data.replace(b"\x1b[" if told else b"\x1b", b" "))
-    result = chardet.detect(
+    result, *others = chardet.detect_all(
         sample,
+        ignore_threshold=True,
         max_bytes=len(data) + 1,
         compat_names=False,
         include_encodings=_PLAIN_TO_SEE + (told or _IN_USE),
@@ -77,5 +97,26 @@ def decode(data: bytes, name: str = "The file", charset: str | None = None) -> D
     encoding = _MARKS.get(bom) or _WIDER.get(found, found)
     # One stray NUL can make a short text pass, with confidence, for UTF-16 that has no mark.
     sure = encoding == "utf-8" or (result["confidence"] >= _SURE and "utf-16" not in encoding)
-    guessed = not (sure or told or bom)
+    if guessed := not (sure or told or bom):
+        close = {r["encoding"] for r in others if r["confidence"] >= result["confidence"] * _CLOSE}
+        encoding = local if (local := _local_encoding()) in close else encoding
+    if not (told or bom or encoding.startswith("utf")) and _is_damaged_utf8(data):
+        # One character stands for each stray byte, so that an edit can leave those in place.
+        text = re.sub("[\udc80-\udcff]", "\ufffd", data.decode(errors="surrogateescape"))
+        return Decoded(text, "utf-8", guessed=True)
     return Decoded(data[len(bom) :].decode(encoding, "replace"), encoding, bom, guessed)
+
+
+def _local_encoding() -> str:
+    """What old programs write for someone with this person's language."""
+    if (own := codecs.lookup(locale.getencoding()).name) in _IN_USE[1:]:
+        return _WIDER.get(own, own)
+    name = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "")
+    return _BY_LANGUAGE.get(name[:2], "cp1252")
+
+
+def _is_damaged_utf8(data: bytes) -> bool:
+    """Whether its stray bytes are fewer than its good characters, which are rare by chance."""
+    text = data.decode(errors="replace")
+    strays = text.count("\ufffd")
+    return 0 < strays <= len(text) - len(text.encode("ascii", "ignore")) - strays

@@ -2,11 +2,11 @@
 
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import FunctionTool
-from desktop_agent.tools import bulk, code, files, media, memory, shell, slides, tasks, undo
+from desktop_agent.tools import bulk, code, files, media, memory, shell, slides, tables, tasks, undo
 
 TOOLS = tuple(
     value
-    for module in (shell, files, bulk, tasks, undo, memory, code, media, slides)
+    for module in (shell, files, bulk, tasks, undo, memory, code, media, slides, tables)
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
 )
@@ -16,6 +16,7 @@ FAMILIES = {
     "memory": "remember and forget files, keep notes for later conversations, open another folder",
     "media": "transcribe recordings, speak into files, look at or create pictures",
     "slides": "write a PowerPoint deck",
+    "tables": "SQL on a whole spreadsheet or CSV file",
     "agents": "run the task list; delegate to or message another agent",
 }
 

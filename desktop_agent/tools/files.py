@@ -14,6 +14,8 @@ from desktop_agent.core.text import counted
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.core.workspace import Change
+from desktop_agent.documents import tables
+from desktop_agent.documents.pictures import is_picture
 from desktop_agent.documents.readers import SOURCES
 from desktop_agent.memory.folder_search import Query, search_folder
 from desktop_agent.memory.folders import list_folder
@@ -31,17 +33,24 @@ PAGE = 30_000  # characters
 
 @tool(effect=Effect.READ)
 async def read_file(
-    context: ToolContext, path: str, start_line: int = 1, lines: int = 2000, column: int = 1
+    context: ToolContext,
+    path: str,
+    start_line: int = 1,
+    lines: int = 2000,
+    column: int = 1,
+    formulas: bool = False,
 ) -> Action:
-    """Read a text file or a document. PDF, Word, spreadsheets and slides work too."""
+    """Read a text file, document or picture. `formulas` adds those, and Word's tracked changes."""
     real = await context.resolve(path)
 
     async def read() -> Result:
-        whole, unread = await _read(context, real)
+        whole, unread = await context.memory.unlocking(real, lambda: _read(context, real, formulas))
         room = min(
             PAGE, context.settings().tool_output_limit * 3 // 4
         )  # or its middle would be cut
         text, status, span = await asyncio.to_thread(page, whole, start_line, lines, column, room)
+        if span[1] - span[0] < len(whole) and tables.is_table(real.name):
+            unread = f"{unread} {tables.ADVICE}".strip()
         shown = f"{unread}\n{text}" if unread and text else unread or text
         told = shown.removesuffix(text) + await context.masked_page(real, whole, text, span)
         return Result(
@@ -51,7 +60,15 @@ async def read_file(
             seen=Seen(await asyncio.to_thread(seen.version, whole), *span),
         )
 
-    return context.reading(real, "Read", read)
+    async def look() -> Result:
+        """A model that sees gets the picture, and any model the text in it."""
+        copy = await context.picture(real)
+        try:
+            return replace(await read(), images=(copy,))
+        except Problem as problem:
+            return Result(f"Its text is unread. {problem}", images=(copy,))
+
+    return context.reading(real, "Read", look if is_picture(real) else read)
 
 
 @tool(effect=Effect.EDIT)
@@ -94,7 +111,8 @@ async def search_files(
     real, loop = await tools.resolve(path), asyncio.get_running_loop()
 
     def read(document: str, seconds: float) -> str:
-        reading = asyncio.run_coroutine_threadsafe(tools.library.read(Path(document)), loop)
+        text = tools.library.read(Path(document), figures=False)
+        reading = asyncio.run_coroutine_threadsafe(text, loop)
         try:
             return reading.result(seconds).text
         finally:
@@ -177,7 +195,7 @@ def page(
     return f"{shown}\n[These are {status}.{more}]", status, span
 
 
-async def _read(context: ToolContext, path: Path) -> tuple[str, str]:
+async def _read(context: ToolContext, path: Path, details: bool = False) -> tuple[str, str]:
     """A file's text, and sentences on what may be missing from it."""
 
     def source() -> tuple[str, str] | None:
@@ -189,6 +207,8 @@ async def _read(context: ToolContext, path: Path) -> tuple[str, str]:
 
     if path.suffix.lower() in SOURCES and (stored := await asyncio.to_thread(source)):
         return stored
+    if details:
+        return await context.library.read_details(path)
     document = await context.library.read(path)
     return document.text, document.unread
 

@@ -135,6 +135,9 @@ class _File:
         try:
             if self.data is None or self.decoded.encode(self.text) == self.data:
                 return self.decoded.encode(text)
+            damaged = encoding == "utf-8" and self.decoded.guessed
+            if damaged and not any("\ufffd" in new for *_, new in pieces):
+                return _around_strays(self.data, at, pieces)
             # Some encodings have two spellings of one character: keep the bytes around the edits.
             data = bytearray(self.decoded.bom)
             for kept, old, new in pieces:
@@ -252,6 +255,15 @@ def _check_is_text(suffix: str, name: str, *, exists: bool) -> None:
             f"this tool writes plain text. Use {maker or 'a script or a program for that format'}, "
             "or write a .md, .csv or .html file instead."
         )
+
+
+def _around_strays(data: bytes, start: int, pieces: Sequence[tuple[str, str, str]]) -> bytes:
+    """Edit UTF-8 that has stray bytes, each of which is one character of its text."""
+    stored, text, at = data[start:].decode(errors="surrogateescape"), "", 0
+    for kept, old, new in pieces:
+        text += stored[at : at + len(kept)] + new
+        at += len(kept) + len(old)
+    return data[:start] + text.encode(errors="surrogateescape")
 
 
 def _may_be_damaged_utf8(data: bytes) -> bool:

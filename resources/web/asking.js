@@ -216,6 +216,7 @@ export function showQuestion(question) {
   if (!question) return fill($("question"));
   const answer = (text) => call("answer", { question: question.id, text });
   const field = named(make("input"), "Your answer", { placeholder: "Your answer" });
+  if (question.secret) Object.assign(field, { type: "password", placeholder: "Password", autocomplete: "off" });
   const form = make("form.row.choices", field, make("button.primary", "Answer"));
   form.onsubmit = (event) => (event.preventDefault(), answer(field.value));
   const choices = question.choices.map((choice) => button(choice, () => answer(choice)));

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.documents.readers import pdf
+from desktop_agent.documents import ocr
 from desktop_agent.documents.sources import find_tesseract
 from desktop_agent.memory.passages import passages, pieces
 from tests.support import documents
@@ -69,16 +69,17 @@ def half_scanned(folder):
 @pytest.mark.skipif(not find_tesseract(), reason="Tesseract is not installed")
 def test_scanned_pages_are_recognised(half_scanned):
     content = content_of(half_scanned)
-    assert content.sections[1].text.strip() == "The harbour closes at noon."
+    assert content.sections[1].text.endswith("may have errors]\nThe harbour closes at noon.")
     assert "Ferries leave hourly." in content.sections[2].text
     assert content.unread == ""
 
 
-def test_without_tesseract_scanned_pages_are_named(half_scanned, monkeypatch):
-    monkeypatch.setattr(pdf, "find_tesseract", lambda: None)
+def test_scans_that_cannot_be_recognised_are_named(half_scanned, monkeypatch):
+    monkeypatch.setattr(ocr, "find_tesseract", lambda: str(half_scanned))
     content = content_of(half_scanned)
-    assert content.unread == "Pages 2–3 are unread: scanned, and Tesseract is not installed."
-    assert content.sections[2].text.startswith("Received 12\n(unread")
+    assert content.unread == "Pages 2–3 are unread: scanned. Tesseract failed."
+    assert content.sections[2].text == "[unread: scanned. Tesseract failed]\nReceived 12"
+    assert content.provisional
 
 
 def test_pages_lost_with_the_end_of_a_pdf_are_named(folder):
@@ -104,21 +105,28 @@ def test_docx_footnotes_text_boxes_and_tracked_changes(folder):
     body = f"""<w:body><w:p>{run("Pay")}<w:r><w:tab/></w:r><w:del>{run("90")}</w:del>
         <w:ins>{run("30")}</w:ins><w:r><w:br/></w:r>{run("days")}
         <w:r><w:footnoteReference w:id="2"/></w:r></w:p>
-        <w:p><mc:Choice>{box}</mc:Choice><mc:Fallback>{box}</mc:Fallback></w:p></w:body>"""
+        <w:p><mc:AlternateContent><mc:Choice>{box}</mc:Choice>
+        <mc:Fallback>{box}</mc:Fallback></mc:AlternateContent></w:p></w:body>"""
     note = f'<w:footnote w:id="2"><w:p>{run("Working days.")}</w:p></w:footnote>'
     parts = {"document": body, "footnotes": note}
     path = documents.package(
         folder / "a.docx", {f"word/{name}.xml": word_xml(name, xml) for name, xml in parts.items()}
     )
     assert [line for line in text_of(path).split("\n") if line] == [
-        *("Pay\t30", "days[^1]", "Boxed", "[footnotes]", "[^1]: Working days.")
+        *(
+            "Pay\t30",
+            "days[^1] [has tracked changes, shown as if accepted]",
+            "Boxed",
+            "[footnotes]",
+            "[^1]: Working days.",
+        )
     ]
 
 
 def test_slides_with_groups_tables_charts_and_notes(folder):
     assert text_of(documents.pptx(folder / "a.pptx")) == (
         "[slide 1]\nRoadmap\nInside a group\nNotes: Mention the delay.\n\n"
-        "[slide 2]\nLaunch | May\nChart | North | South\nSales | 12 | 7.5\n\n"
+        "[slide 2]\nLaunch | May\n[pie chart]\nChart | North | South\nSales | 12 | 7.5\n\n"
     )
 
 
@@ -141,7 +149,7 @@ def test_an_attachment_is_never_passed_over_in_silence(folder):
     letter.add_attachment(b"PK", "application", "zip", filename="all.zip")
     letter.add_attachment("SUMMARY:£5 lunch", subtype="calendar", charset="cp1252")
     (folder / "a.eml").write_bytes(bytes(letter))
-    assert "all.zip is an archive" in content_of(folder / "a.eml").unread
+    assert "all.zip is damaged" in content_of(folder / "a.eml").unread
     assert "SUMMARY:£5 lunch" in text_of(folder / "a.eml")
 
 
@@ -154,7 +162,7 @@ def test_a_notebook_has_outputs_but_no_picture_data(folder):
     documents.tree(folder, {"a.ipynb": json.dumps({"cells": [cell]})})
     assert (
         text_of(folder / "a.ipynb")
-        == "[cell 1, code]\nx = 4\nprint(x)\nOutput:\n4\n(a picture)\n\n"
+        == "[cell 1, code]\nx = 4\nprint(x)\nOutput:\n4\n[unread: picture]\n\n"
     )
 
 

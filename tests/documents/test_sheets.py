@@ -22,14 +22,14 @@ def test_every_sheet_is_read_as_shown(folder, kind):
     )
 
 
-def test_a_formula_that_was_never_computed_says_so(folder):
+def test_a_formula_that_was_never_computed_gets_its_result(folder):
     from openpyxl import Workbook
 
     book = Workbook()
     book.active.append([2, "=A1*2"])
     book.active["C9000"] = "far"
     book.save(folder / "a.xlsx")
-    assert "1: 2 | =A1*2 (not computed)\n9000:  |  | far" in text_of(folder / "a.xlsx")
+    assert "1: 2 | 4\n9000:  |  | far" in text_of(folder / "a.xlsx")
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_xlsx_keeps_what_is_hidden_raised_struck_or_remarked(folder):
         sheet.write("B1", "gone", book.add_format({"font_strikeout": True}))
         sheet.insert_textbox("D4", "Draft")
         sheet.write_comment("B1", "Why?")
-    assert text_of(folder / "a.xlsx").endswith(f"{MARKED}Text box: Draft\nComment on B1: Why?\n\n")
+    assert text_of(folder / "a.xlsx").endswith(f"{MARKED}At D4: Draft\nComment on B1: Why?\n\n")
 
 
 def test_xls_keeps_what_is_hidden_raised_or_struck(folder):
@@ -100,4 +100,4 @@ def test_ods_keeps_what_is_hidden_raised_struck_or_remarked(folder):
     gone = f'<t:table-cell t:style-name="out">{remark}<x:p>gone</x:p></t:table-cell>'
     table = f'<t:table t:name="Old" t:style-name="hide">{ods_row(power, gone)}</t:table>'
     path = documents.ods_package(folder / "a.ods", table, styles)
-    assert text_of(path) == f"{MARKED}Comment on “gone”: Why?\n\n"
+    assert text_of(path) == f"{MARKED}Comment on B1: Why?\n\n"

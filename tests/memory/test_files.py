@@ -114,10 +114,11 @@ async def test_a_refused_file_leaves_no_entry_and_evicts_nothing(remember, folde
     assert [entry.name for entry in memory.entries] == ["a.txt"]
 
 
-async def test_unread_pages_are_told_to_the_person_and_the_model(memory, folder, monkeypatch):
-    monkeypatch.setenv("PATH", "")  # the child finds no Tesseract
-    await memory.add(str(documents.pdf(folder / "a.pdf", ["Typed", documents.Scan("Scanned")])))
-    note = "Page 2 is unread: scanned, and Tesseract is not installed."
+async def test_unread_pages_are_told_to_the_person_and_the_model(memory, folder):
+    path = documents.pdf(folder / "a.pdf", ["Kept", "Lost"])
+    path.write_bytes(path.read_bytes().replace(b"6 0 obj", b"%      ").replace(b"%%EOF", b""))
+    await memory.add(str(path))
+    note = "Page 2 is unread: the file is cut short."
     assert memory.entries[0].note == note
     assert note in await sent(memory)
 

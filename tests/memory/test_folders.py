@@ -42,10 +42,10 @@ def test_a_long_listing_says_what_it_leaves_out(folder):
 
 def test_search_gives_lines_and_says_what_it_skipped(folder):
     tree(folder, {"a.py": "one\r\nTwo two\r\n\r\ntwo(", "b.py": "x" * 9000 + "two"})
-    (folder / "c.rtf").write_text("two")
+    (folder / "c.pages").write_text("two")
     first, second, long, skipped = search_folder(folder, "tw+o").split("\n")
     assert (first, second, len(long) < 400) == ("a.py:2: Two two", "a.py:4: two(", True)
-    assert "not searched, such as c.rtf" in skipped
+    assert "not searched, such as c.pages" in skipped
     assert search_folder(folder / "a.py", r"two\(") == "a.py:4: two("
     assert search_folder(folder / "a.py", "ONE") == "(no matches)"
     assert "there are more" in search_folder(folder, "two", limit=1)

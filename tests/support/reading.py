@@ -3,14 +3,10 @@
 from desktop_agent.documents import readers
 
 
-def content_of(path):
-    steps = readers.read(readers.File(str(path), path.name, path.suffix))
-    try:
-        while True:
-            next(steps)
-    except StopIteration as stop:
-        return stop.value
+def content_of(path, **options):
+    file = readers.File(str(path), path.name, path.suffix, **options)
+    return readers.finished(readers.read(file))
 
 
-def text_of(path):
-    return "".join(section.labelled_text for section in content_of(path).sections)
+def text_of(path, **options):
+    return content_of(path, **options).text

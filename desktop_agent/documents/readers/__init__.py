@@ -1,18 +1,32 @@
 """One reader per format, each imported when a file needs it."""
 
 import os
-from collections.abc import Generator
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from pkgutil import resolve_name
+from typing import NamedTuple, TypeVar
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress
-from desktop_agent.documents.content import Content
-from desktop_agent.documents.sources import MAX_FILE_BYTES, suffix_of
+from desktop_agent.documents import detection, extras
+from desktop_agent.documents.content import Content, Section
+from desktop_agent.documents.notation import unread
+from desktop_agent.documents.picture_text import PictureText
+from desktop_agent.documents.pictures import SUFFIXES as PICTURES
+from desktop_agent.documents.sources import MAX_FILE_BYTES, printable, suffix_of
+from desktop_agent.system.paths import is_secret
 from desktop_agent.system.text import Decoded, decode
 
+T = TypeVar("T")
+Reading = Generator[Progress, None, Content]
+
 MAX_TEXT_BYTES = 50_000_000
-MAX_UNPACKED_BYTES = 200_000_000  # of the XML in an office document
+MAX_INNER_FILES = 1000
+PASSWORD_TRIES = 3
+MAX_DEPTH = 3  # of files in files
 WEB_PAGE = "web page"  # in place of a suffix
 SOURCES = (".html", ".htm", ".xhtml", ".ipynb")  # documents that are also edited as text
 
@@ -21,31 +35,35 @@ _READERS = {
     for suffixes, reader in {
         (".pdf",): "pdf:read",
         (".docx", ".docm", ".dotx"): "word:read",
-        (".pptx", ".pptm"): "slides:read",
-        (".xlsx", ".xlsm", ".xltx"): "excel:read_xlsx",
-        (".xls",): "excel:read_xls",
+        (".pptx", ".pptm", ".ppsx", ".potx"): "slides:read",
+        (".xlsx", ".xlsm", ".xltx"): "xlsx:read",
+        (".xlsb",): "xlsx:read_binary",
+        (".xls",): "xls:read",
+        (".odt", ".ott", ".odp", ".odg"): "opendocument:read",
         (".ods",): "ods:read",
+        (".doc", ".ppt", ".pps", ".rtf"): "legacy:read",
         (".html", ".htm", ".xhtml"): "html:read",
         (WEB_PAGE,): "html:read_main",
-        (".eml",): "mail:read",
+        (".eml", ".mht", ".mhtml"): "mail:read",
+        (".mbox",): "mail:read_mailbox",
+        (".msg",): "outlook:read",
+        (".epub",): "archives:read_book",
+        (".zip",): "archives:read_zip",
         (".ipynb",): "text:read_notebook",
+        PICTURES: "picture:read",
     }.items()
     for suffix in suffixes
 }
 _REFUSALS = {
     f".{suffix}": cause
     for suffixes, cause in {
-        "png jpg jpeg gif webp bmp tif tiff heic avif ico": (
-            "is a picture: attach it to a message instead"
-        ),
         "mp3 wav flac ogg oga opus aif aiff caf m4a aac mp4 mov mkv webm avi": (
             "is a recording, not text"
         ),
-        "zip gz tgz bz2 xz zst 7z rar tar jar whl iso dmg": "is an archive: unpack it first",
-        "exe dll so dylib o pyc class wasm woff woff2 ttf otf": "is not a text file",
-        "doc odt pages rtf": "is in a format that cannot be read: save it as DOCX or PDF",
-        "ppt odp": "is in a format that cannot be read: save it as PPTX or PDF",
-        "xlsb numbers": "is in a format that cannot be read: save it as XLSX",
+        "gz tgz bz2 xz zst 7z rar tar jar whl iso dmg": "is an archive: unpack it first",
+        "exe dll so dylib o pyc class wasm woff woff2 ttf otf ico": "is not a text file",
+        "pages": "is in a format that cannot be read: save it as DOCX or PDF",
+        "numbers": "is in a format that cannot be read: save it as XLSX",
     }.items()
     for suffix in suffixes.split()
 }
@@ -60,9 +78,31 @@ _MEDIA_TYPES = {
     "application/vnd.oasis.opendocument.spreadsheet": ".ods",
     "text/csv": ".csv",
 }
-_PACKAGES = {"word/": ".docx", "ppt/": ".pptx", "xl/workbook.xml": ".xlsx"}
-_ZIP = b"PK\x03\x04"
-_OLE = b"\xd0\xcf\x11\xe0"
+_MARK = re.compile(r"\[unread: [^\]]*\]|\s")
+_FEW_CHARACTERS = 100
+
+
+class Locked(Problem):
+    """A file needs a password, and none or a wrong one was given."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is locked with a password.")
+        self.name = name
+
+    def question(self, *, again: bool) -> str:
+        wrong = "That password is wrong. " * again
+        return f"{wrong}What is the password of {self.name}?"
+
+    def __reduce__(self) -> tuple[type["Locked"], tuple[str]]:
+        return Locked, (self.name,)
+
+
+class Inner(NamedTuple):
+    """A file within another, such as an attachment."""
+
+    name: str
+    data: bytes
+    charset: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +113,11 @@ class File:
     name: str
     suffix: str
     charset: str | None = None  # if a header named one
+    address: str = ""  # of a download
+    password: str = field(default="", repr=False)
+    details: bool = False  # show formulas and tracked changes
+    pictures: PictureText = field(default_factory=PictureText)
+    depth: int = 0  # how many files it lies within
 
     def data(self) -> bytes:
         """Read the bytes, up to a limit: a file may be longer than it says, or still growing."""
@@ -107,6 +152,11 @@ def is_refused(suffix: str) -> bool:
     return suffix in _REFUSALS
 
 
+def is_searched(suffix: str) -> bool:
+    """Whether such a file is read with its folder. Photos and archives would take too long."""
+    return not (is_refused(suffix) or suffix in (*PICTURES, ".zip"))
+
+
 def suffix_for(media_type: str, name: str) -> str:
     """Choose the suffix by which a download is read."""
     if media_type.startswith("image/") and not media_type.endswith("+xml"):
@@ -123,19 +173,92 @@ def check(file: File, size: int) -> None:
         raise too_large(file, limit)
 
 
-def read(file: File) -> Generator[Progress, None, Content]:
+def read(file: File) -> Reading:
     """Read a file with the reader for its format.
 
     Raises `Problem` for what is wrong with the file, `OSError` if it cannot be opened.
     """
+    figures = file.pictures.figures
+    while True:
+        pictures = PictureText(figures)
+        try:
+            content = yield from _read(replace(file, pictures=pictures))
+        except extras.NotInstalled as missing:
+            yield from extras.install(missing.libraries)
+            continue
+        words = sum(len(_MARK.sub("", s.text)) for s in content.sections) if not figures else 0
+        if figures or not pictures.passed_over or words >= _FEW_CHARACTERS:
+            return replace(content, provisional=pictures.passed_over)
+        figures = True  # its pictures are all that it has
+
+
+def read_inner(outer: File, kind: str, files: Iterable[Inner]) -> Reading:
+    """Read the files that a file holds. Their sections are labelled with `kind` and a name."""
+    notes: list[str] = []
+    sections, size = [], 0
+    for number, (given, data, charset) in enumerate(files):
+        name = printable(given)
+        yield Progress(f"Reading {name}")
+        if number == MAX_INNER_FILES or size > MAX_TEXT_BYTES / 2:
+            notes.insert(0, f"{name} and what follows it is unread: there is too much.")
+            sections.append(Section(unread("this and all further files"), f"{kind} {name}"))
+            break
+        try:
+            content = yield from _read_bytes(outer, name, data, charset)
+        except Problem as problem:
+            content = Content([Section(unread(str(problem).removesuffix(".")))], str(problem))
+        if content.unread:
+            notes.append(content.unread if name in content.unread else f"{name}: {content.unread}")
+        for section in content.sections:
+            label = f"{kind} {name} {section.label}".strip()
+            sections.append(Section(section.text, label, header=section.header))
+        size += content.size
+    return Content(sections, " ".join(notes[:5]) + " More are unread." * (len(notes) > 5))
+
+
+def inner_text(outer: File, name: str, data: bytes) -> str:
+    """The text of a file that is part of another's text."""
+    content = finished(read_inner(outer, "part", [Inner(name, data)]))
+    return "\n".join(section.text.strip() for section in content.sections)
+
+
+def finished(steps: Generator[Progress, None, T]) -> T:
+    """Run steps to their end, with nobody to tell of the progress."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+
+
+@contextmanager
+def in_scratch(file: File, data: bytes) -> Iterator[File]:
+    """The file with other bytes, in a private folder that goes afterwards."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="desktop-agent-") as scratch:
+        (path := Path(scratch, "file")).write_bytes(data)
+        yield replace(file, path=str(path))
+
+
+@contextmanager
+def unwrapped(file: File) -> Iterator[File]:
+    """Give the file unlocked, with the suffix of what it really is, and word any failure."""
     with open(file.path, "rb") as stream:
         start = stream.read(1024)
         check(file, os.fstat(stream.fileno()).st_size)
     try:
-        file = replace(file, suffix=_detect_suffix(file, start))
-        result = resolve_name(f"{__name__}.{_READERS.get(file.suffix, 'text:read')}")(file)
-        content: Content = (yield from result) if isinstance(result, Generator) else result
-    except (Problem, ImportError, PermissionError):
+        with ExitStack() as stack:
+            if start.startswith(detection.OLE) and detection.is_locked(file.path):
+                if not (data := file.password and detection.unlock(file.path, file.password)):
+                    raise Locked(file.name)
+                file, start = stack.enter_context(in_scratch(file, data)), data[:1024]
+            file = replace(
+                file, suffix=detection.real_suffix(file.path, file.name, file.suffix, start)
+            )
+            yield file
+    except (Problem, ImportError, PermissionError, extras.NotInstalled):
         raise
     except MemoryError:
         raise Problem(f"{file.name} needs too much memory to read.") from None
@@ -144,43 +267,22 @@ def read(file: File) -> Generator[Progress, None, Content]:
             raise Problem(f"{file.name} is empty.") from None
         kind = file.suffix.lstrip(".").upper()
         raise Problem(f"{file.name} is damaged, cut short or not a real {kind} file.") from error
+
+
+def _read(file: File) -> Reading:
+    with unwrapped(file) as real:
+        result = resolve_name(f"{__name__}.{_READERS.get(real.suffix, 'text:read')}")(real)
+        content: Content = (yield from result) if isinstance(result, Generator) else result
     if content.size > MAX_TEXT_BYTES:
         raise too_large(file, MAX_TEXT_BYTES)
     return content
 
 
-def _detect_suffix(file: File, start: bytes) -> str:
-    """Tell the format from the first bytes: downloads and exports often have a wrong name."""
-    if start.startswith(b"%PDF-"):
-        return ".pdf"
-    if start.startswith(_ZIP):
-        return _package_suffix(file)
-    if start.startswith(_OLE):
-        if "EncryptedPackage".encode("utf-16-le") in file.data():
-            raise Problem(f"{file.name} is locked with a password.")
-        return ".xls" if file.suffix == ".xlsx" else file.suffix
-    if file.suffix == ".xls" and start:
-        return ".html" if b"<table" in start.lower() or b"<html" in start.lower() else ".csv"
-    return file.suffix
-
-
-def _package_suffix(file: File) -> str:
-    """Tell which Office format a ZIP file holds. Refuse it if locked or too large unpacked."""
-    from zipfile import ZipFile
-
-    with ZipFile(file.path) as package:
-        parts = package.infolist()
-        markup = sum(p.file_size for p in parts if p.filename.endswith((".xml", ".rels")))
-        unpacked = sum(part.file_size for part in parts)
-        believable = max(20_000_000, 200 * os.path.getsize(file.path))
-        if markup > MAX_UNPACKED_BYTES or unpacked > min(believable, 2 * MAX_FILE_BYTES):
-            raise Problem(f"{file.name} unpacks to {unpacked // 10**6:,} MB, too much to read.")
-        manifest = "META-INF/manifest.xml"
-        if any(part.flag_bits & 1 for part in parts) or (
-            manifest in package.namelist() and b"encryption-data" in package.read(manifest)
-        ):
-            raise Problem(f"{file.name} is locked with a password.")
-    for start, suffix in _PACKAGES.items():
-        if any(part.filename.startswith(start) for part in parts):
-            return suffix
-    return file.suffix
+def _read_bytes(outer: File, name: str, data: bytes, charset: str | None) -> Reading:
+    if outer.depth >= MAX_DEPTH:
+        raise Problem(f"{name} lies within too many other files.")
+    if is_secret(Path("/", name)):
+        raise Problem(f"{name} may hold keys or passwords.")
+    file = replace(outer, name=name, suffix=suffix_of(name), charset=charset, depth=outer.depth + 1)
+    with in_scratch(file, data) as stored:
+        return (yield from _read(stored))

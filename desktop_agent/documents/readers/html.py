@@ -1,28 +1,45 @@
 """Reads HTML: all the text of a file, or the main content of a web page."""
 
 import re
+from base64 import b64decode
+from collections.abc import Callable
+from contextlib import suppress
 
 from lxml import html
 
 from desktop_agent.documents.content import Content, Section
+from desktop_agent.documents.notation import (
+    NUMERALS,
+    checkbox,
+    link,
+    numeral,
+    row,
+    strikethrough,
+    superscript,
+    unread,
+)
 from desktop_agent.documents.readers import File
-from desktop_agent.documents.readers.markup import Element, numeral, row, strikethrough, superscript
+from desktop_agent.documents.readers.equations import from_mathml
+from desktop_agent.documents.readers.markup import Element
 
-_INVISIBLE = {"script", "style", "template", "svg"}
+_INVISIBLE = {"script", "style", "template", "defs", "metadata", "datalist"}
+_EMBEDDED = {"iframe": "frame", "frame": "frame", "video": "video", "audio": "sound"}
+_EMBEDDED |= {"canvas": "drawing", "object": "object", "embed": "object"}
 _BLOCKS = re.compile(
     "p|div|section|article|main|header|footer|nav|aside|ul|ol|dl|dt|dd|table|caption|blockquote"
-    "|figure|figcaption|form|title|address|details|summary|option|hr|tr"
+    "|figure|figcaption|form|title|address|details|summary|option|hr|tr|text|legend|textarea"
 )
 _STYLES = {"sup": superscript, "s": strikethrough, "del": strikethrough, "strike": strikethrough}
-_NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _WIDEST = 200  # columns in which spans are followed down
 _LINE = "\0"  # a line break that merges with those next to it
 _END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 
+Picture = Callable[[str, str], str | None]  # the text for a picture, by its address and description
+
 
 def read(file: File) -> Content:
     decoded = file.decoded()
-    return Content([Section(visible_text(decoded.text))], decoded.doubt)
+    return Content([Section(visible_text(decoded.text, stored_pictures(file)))], decoded.doubt)
 
 
 def read_main(file: File) -> Content:
@@ -33,18 +50,43 @@ def read_main(file: File) -> Content:
     title = " ".join((tree.findtext(".//title") or "").split())
     for power in tree.iter("sup"):
         power.text = superscript(power.text or "")
-    text = trafilatura.extract(tree, output_format="markdown", favor_recall=True)
+    with suppress(ValueError):
+        tree.make_links_absolute(file.address, handle_failures="ignore")
+    text = trafilatura.extract(
+        tree, output_format="markdown", favor_recall=True, include_links=True, include_images=True
+    )
     if not text:
         text = visible_text(source)
     elif title not in text:
         text = f"{title}\n\n{text}"
     needs_browser = len(text) < 200 and "<script" in source
-    unread = "Parts that scripts draw are unread. " * needs_browser + decoded.doubt
-    return Content([Section(text)], unread.strip())
+    notes = "Parts that scripts draw are unread. " * needs_browser + decoded.doubt
+    return Content([Section(text)], notes.strip())
 
 
-def visible_text(source: str) -> str:
-    text = re.sub(f"(?<! ) ?{_LINE}[ {_LINE}]*", "\n", _text(_parse(source)))
+def stored_pictures(file: File, find: Callable[[str], bytes | None] = lambda _: None) -> Picture:
+    """Read the pictures that are written into a page, or that `find` has by their address."""
+
+    def text(address: str, description: str) -> str | None:
+        kind, _, encoded = address.partition(";base64,")
+        try:
+            data = b64decode(encoded) if kind.startswith("data:") else find(address)
+        except ValueError:
+            return None
+        return file.pictures.embedded(data, description) if data else None
+
+    return text
+
+
+def visible_text(source: str, picture: Picture = lambda *_: None) -> str:
+    tree = _parse(source)
+    for image in tree.iter("img", "image"):
+        address = image.get("src") or image.get("xlink:href") or image.get("href", "")
+        description = _collapse_spaces(image.get("alt"))
+        name = f"picture “{description}”" if description else "picture"
+        if image.get("width") not in ("0", "1"):  # which only tells that the page was opened
+            image.set("shown", picture(address, description) or unread(name))
+    text = re.sub(f"(?<! ) ?{_LINE}[ {_LINE}]*", "\n", _text(tree))
     return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
@@ -60,11 +102,18 @@ def _text(element: Element) -> str:
         return ""
     if tag == "pre":
         return f"{_LINE}```\n{element.text_content().strip(chr(10))}\n```{_LINE}"
+    if tag == "math":
+        return from_mathml(element)
+    if tag == "input":
+        return _entered(element)
+    if tag == "select":
+        options = element.xpath(".//option[@selected]") or element.xpath(".//option")[:1]
+        return f" {', '.join(option.text_content().strip() for option in options)} "
     if tag == "table":
         _fill_spans(element)
     if tag == "ol":
         for number, item in enumerate(element.iterfind("li"), _count(element, "start")):
-            style = _NUMERALS.get(element.get("type"), "")
+            style = NUMERALS.get(element.get("type"), "")
             item.set("value", item.get("value") or numeral(number, style))
     if tag == "tr" and element.find(".//table") is None:  # else a layout, not data
         return f"{_LINE}{row(_text(cell).replace(_LINE, ' ') for cell in element)}{_LINE}"
@@ -77,10 +126,27 @@ def _text(element: Element) -> str:
     if tag == "li":
         mark = f"{number}." if (number := element.get("value")) else "-"
         return f"{_LINE}{mark} {text.strip(_LINE + ' ')}{_LINE}"
-    if tag == "img":
-        return _collapse_spaces(element.get("alt"))
+    if tag in ("img", "image"):
+        return f"{element.get('shown', '')}{text}"
+    if tag == "a" and not (address := element.get("href", "")).startswith(("#", "javascript:")):
+        return (
+            link(text.replace(_LINE, " "), address) + _LINE * (_LINE in text) if address else text
+        )
+    if tag in _EMBEDDED:
+        address = element.get("src") or element.get("data") or ""
+        return f"{_LINE}{unread(f'{_EMBEDDED[tag]} {address[:200]}'.strip())}{_LINE}{text}"
+    if tag in ("button", "label", "td", "th"):
+        return f" {text} "
     text = _STYLES.get(tag, str)(text)
     return f"{_LINE}{text}{_LINE}" if tag == "br" or _BLOCKS.fullmatch(tag) else text
+
+
+def _entered(field: Element) -> str:
+    kind = field.get("type", "").lower()
+    if kind in ("checkbox", "radio"):
+        return f" {checkbox('checked' in field.attrib)} "
+    value = field.get("value") or field.get("placeholder", "")
+    return "" if kind in ("hidden", "password") else f" {value} "
 
 
 def _fill_spans(table: Element) -> None:

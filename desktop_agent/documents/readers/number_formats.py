@@ -11,6 +11,56 @@ from functools import lru_cache
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[Ee][+-]|General|.', re.DOTALL)
 _DIGITS = frozenset("0#?")
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
+_DATE_PART = re.compile(r"[dmyhs]|\[(h+|m+|s+)\]", re.IGNORECASE)
+_LAST_DAY = 2_957_000  # in the year 9995
+
+
+def format_stored(stored: str | float, code: str, *, from_1904: bool = False) -> str:
+    """Format a number as a file stores it, which for a date is a count of days.
+
+    Where the format rounds or scales it, the true value follows: `1,235 (=1234567)`.
+    """
+    try:
+        value = float(stored)
+    except ValueError:
+        return str(stored)
+    if code == "General":
+        return str(stored) if str(stored).isdecimal() else plain_number(value)
+    if (kind := _time_kind(code)) and 0 <= value < _LAST_DAY:
+        if kind == "duration":
+            return format_value(timedelta(days=value), code)
+        # Excel counts a 29 February 1900.
+        start = datetime(1904, 1, 1) if from_1904 else datetime(1899, 12, 30 + (value < 60))
+        moment = start + timedelta(milliseconds=round(value * 86_400_000))
+        exact = moment.isoformat(" ", "milliseconds").removesuffix(".000").removesuffix(":00")
+        if value < 1:
+            return exact.partition(" ")[2]
+        shown = format_value(moment, code)
+        return shown if exact in (shown, f"{shown} 00:00") else f"{shown} (={exact})"
+    return with_true_value(_number(value, "General" if kind else code), value)
+
+
+def with_true_value(shown: str, value: float) -> str:
+    """Add a number's value to how it is shown, if that does not give it."""
+    plain = plain_number(value)
+    if shown == plain:
+        return shown
+    digits = "".join(filter(str.isdigit, shown)).strip("0")
+    exact = digits == plain.partition("e")[0].replace(".", "").strip("-0")
+    scaled = sum(map(str.isdigit, shown)) < len(plain.lstrip("-").partition(".")[0])
+    return shown if exact and not scaled else f"{shown} (={plain})".strip()
+
+
+def plain_number(value: float) -> str:
+    """The 15 digits that a spreadsheet keeps, or all of a longer whole number, such as an id."""
+    return str(int(value)) if abs(value) <= 2**53 and value == int(value) else f"{value:.15g}"
+
+
+@lru_cache(512)
+def _time_kind(code: str) -> str:
+    """Tell a format for a "duration" from one for a "moment". Empty for any other."""
+    parts = [token for token in _TOKEN.findall(code) if _DATE_PART.fullmatch(token)]
+    return "" if not parts else "duration" if any(len(part) > 1 for part in parts) else "moment"
 
 
 def format_value(value: object, code: str) -> str:
@@ -64,8 +114,7 @@ def _literal(token: str) -> str:
 
 
 def _number(value: float, code: str) -> str:
-    # All that a spreadsheet keeps; but a program may have stored a longer whole number, an id.
-    plain = str(int(value)) if abs(value) <= 2**53 and value == int(value) else f"{value:.15g}"
+    plain = plain_number(value)
     if code == "General" or not (sections := _sections(code)):
         return plain
     own = 1 if value < 0 else 2 * (value == 0)

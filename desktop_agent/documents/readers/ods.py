@@ -1,54 +1,48 @@
 """Reads ODS spreadsheets, which store each value as it is shown."""
 
-from collections.abc import Callable, Iterator
-from zipfile import ZipFile
+import re
+from collections.abc import Iterator
 
-from desktop_agent.documents.readers import File
-from desktop_agent.documents.readers.markup import (
-    Element,
-    attribute,
-    local_name,
-    parse,
-    strikethrough,
-    superscript,
-)
-from desktop_agent.documents.readers.sheets import Rows, Sheet, SheetReading, tabulate
+from desktop_agent.documents.notation import column_name
+from desktop_agent.documents.readers import File, Reading, package
+from desktop_agent.documents.readers.markup import Element, attribute, local_name
+from desktop_agent.documents.readers.number_formats import with_true_value
+from desktop_agent.documents.readers.opendocument import Reader
+from desktop_agent.documents.readers.sheets import Rows, Sheet, tabulate, with_formula
 
 _MAX_COLUMNS = 16_384
+_REFERENCE = re.compile(r"\[([^\]]*)\]")  # [.A1:.B2]
 
 
-def read(file: File) -> SheetReading:
-    with ZipFile(file.path) as package:
-        root = parse(package.read("content.xml"))
-    book = _Book(root)
-    return tabulate(file, map(book.sheet, root.find("{*}body/{*}spreadsheet").iterfind("{*}table")))
+def read(file: File) -> Reading:
+    with package.opened(file) as top:
+        reader = Reader(top.at("content.xml"))
+        tables = reader.part.root.find("{*}body/{*}spreadsheet").iterfind("{*}table")
+        return (yield from tabulate(file, (_Table(reader, table).sheet for table in tables)))
 
 
-class _Book:
-    def __init__(self, root: Element) -> None:
-        self._hidden: set[str] = set()
-        self._styles: dict[str, Callable[[str], str]] = {}
-        for look in root.iterfind("{*}automatic-styles/{*}style/*"):
-            name = attribute(look.getparent(), "name")
-            if local_name(look) == "table-properties" and attribute(look, "display") == "false":
-                self._hidden.add(name)
-            elif attribute(look, "text-line-through-style") not in ("", "none"):
-                self._styles[name] = strikethrough
-            elif attribute(look, "text-position").startswith(("super", *"123456789")):
-                self._styles[name] = superscript
+class _Table:
+    def __init__(self, reader: Reader, table: Element) -> None:
+        self._reader = reader
+        self._table = table
+        self._over: list[tuple[str, Element]] = []  # what is anchored in cells, with their names
 
-    def sheet(self, table: Element) -> Sheet:
-        hidden = attribute(table, "style-name") in self._hidden
-        return Sheet(attribute(table, "name"), hidden, self._rows(table), self._remarks(table))
+    @property
+    def sheet(self) -> Sheet:
+        hidden = self._reader.is_hidden(self._table)
+        return Sheet(attribute(self._table, "name"), hidden, self._rows(), self._remarks())
 
-    def _rows(self, table: Element) -> Rows:
+    def _rows(self) -> Rows:
         number = 1
-        for element in table.iter("{*}table-row"):
+        for element in self._table.iter("{*}table-row"):
             cells: list[str] = []
             gap = 0  # empty cells are repeated to the edge of the sheet
             for cell in element:
-                facts = _attributes(cell)
+                facts = {key.rpartition("}")[2]: value for key, value in cell.items()}
                 times = int(facts.get("number-columns-repeated", 1))
+                for part in cell:
+                    if local_name(part) != "p":
+                        self._over.append((f"{column_name(len(cells) + gap)}{number}", part))
                 if text := self._value(cell, facts):
                     if len(cells) + gap + times > _MAX_COLUMNS:
                         raise ValueError("wider than any sheet")
@@ -63,26 +57,23 @@ class _Book:
         if moment := facts.get("date-value"):
             text = moment.replace("T", " ").removesuffix(" 00:00:00")
         else:
-            text = self._paragraphs(cell) or facts.get("value", "")
-        return self._styles.get(facts.get("style-name", ""), str)(text)
-
-    def _paragraphs(self, parent: Element) -> str:
-        return " ".join(map(self._text, parent.iterchildren("{*}p")))
-
-    def _text(self, element: Element) -> str:
-        text: str = element.text or ""
-        for child in element:
-            own = " " if local_name(child) in ("s", "tab", "line-break") else self._text(child)
-            text += self._styles.get(attribute(child, "style-name"), str)(own) + (child.tail or "")
+            plain = len(cell) == 1 and not len(cell[0]) and not cell[0].attrib
+            text = (cell[0].text or "") if plain else self._reader.paragraphs(cell).strip()
+            if "value" in facts and facts.get("value-type") != "error":
+                text = with_true_value(text or facts["value"], float(facts["value"]))
+        if "style-name" in facts:
+            text = self._reader.styled(cell, text)
+        if "formula" in facts and self._reader.part.file.details:
+            formula = _REFERENCE.sub(
+                lambda m: m[1].lstrip(".").replace(":.", ":"), facts["formula"]
+            )
+            return with_formula(text, formula.removeprefix("of:"))
         return text
 
-    def _remarks(self, table: Element) -> Iterator[tuple[str, str]]:
-        for found in table.iter("{*}annotation", "{*}custom-shape", "{*}text-box"):
-            what = "Text box"
-            if local_name(found) == "annotation":
-                what = f"Comment on “{self._paragraphs(found.getparent())[:40]}”"
-            yield what, self._paragraphs(found)
-
-
-def _attributes(element: Element) -> dict[str, str]:
-    return {key.rpartition("}")[2]: value for key, value in element.items()}
+    def _remarks(self) -> Iterator[str]:
+        floating = (("", shape) for shape in self._table.iterfind("{*}shapes/*"))
+        for cell, part in (*self._over, *floating):
+            if local_name(part) == "annotation":
+                yield f"Comment on {cell}: {self._reader.paragraphs(part)}"
+            elif text := self._reader.text(part).strip():
+                yield f"{f'At {cell}' if cell else 'On the sheet'}: {text}"

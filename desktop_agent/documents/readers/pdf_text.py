@@ -1,54 +1,109 @@
 """Reads the text layer of a PDF, which holds only characters and their positions."""
 
+import math
 import re
-from contextlib import closing
+from collections import Counter
 from functools import cache
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
+from desktop_agent.documents.layout import Box
+from desktop_agent.documents.readers.symbols import in_unknown_font
+
 _LINE_END_HYPHEN = "\ufffe"  # how PDFium marks a hyphen at the end of a line
-_REPAIRS = {"\r": "", "\0": "", "\x02": _LINE_END_HYPHEN, "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff"}
+_REPAIRS = {"\0": "", "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff", "\uf0b7": "•"}
+_LINE = re.compile(rf"[^\s][^\r\n{_LINE_END_HYPHEN}]*{_LINE_END_HYPHEN}?")
+_WORD = re.compile(r"\S+")
+_DIGIT = re.compile(r"[0-9]")
 _LEADER = re.compile(r"\.{6,}")  # in a table of contents
-_NUMBER = re.compile(r"[0-9][0-9.,−-]*[0-9]")
-_HYPHENATED = re.compile(rf"\b(\w*){_LINE_END_HYPHEN}(?=(\w*))")
+_HYPHENATED = re.compile(rf"\b(\w*){_LINE_END_HYPHEN}\n?(?=(\w*))")
+
+Edges = tuple[float, float, float, float]
 
 
-def layer_text(page: pdfium.PdfPage) -> str:
-    with closing(page.get_textpage()) as layer:
+def upright(turns: int, left: float, bottom: float, right: float, top: float) -> Edges:
+    """Turn a PDF's edges into a `Box`'s, for text that is drawn at so many right angles."""
+    if turns == 0:
+        return left, -top, right, -bottom
+    return upright(turns - 1, -top, left, -bottom, right)
+
+
+class TextLayer:
+    """A page's words with their places. A page has thousands, so calls of PDFium are spared."""
+
+    def __init__(self, layer: pdfium.PdfTextPage) -> None:
+        self._handle = handle = layer.raw
+        self._rectangle = raw.FS_RECTF()
         text: str = layer.get_text_range()
-        if any(digit in text for digit in "0123456789"):
-            text = _mark_superscripts(layer, text)
+        if len(text) != (count := layer.count_chars()):  # then its indices are not PDFium's
+            codes = (raw.FPDFText_GetUnicode(handle, n) for n in range(count))
+            text = "".join(chr(code if code < 0x110000 else 0xFFFD) for code in codes)
+        self._text = text.replace("\x02", _LINE_END_HYPHEN)
+        lines = list(_LINE.finditer(self._text))
+        angles = [self._angle(line.start()) for line in lines]
+        weights = Counter[int]()
+        for line, angle in zip(lines, angles, strict=True):
+            weights[angle] += len(line[0]) * (angle % 90 == 0)
+        usual = max(weights, key=weights.__getitem__, default=0)
+        self.turns = usual // 90
+        self._lines = [line for line, angle in zip(lines, angles, strict=True) if angle == usual]
+        # Such as a watermark, or the title of a chart's axis.
+        self.slanted = [line[0] for line, a in zip(lines, angles, strict=True) if a != usual]
+
+    def words(self, *, each: bool) -> list[Box]:
+        """The words in the order of the file. Unless `each`, a line of prose counts as one."""
+        boxes = []
+        for line in self._lines:
+            start, text = line.start(), line[0].rstrip()
+            if not each and text.count(" ") > 6 and not _DIGIT.search(text):
+                box = self._box(start, text)
+                dense = box.right - box.left < len(text) * box.height / 2
+                if dense and raw.FPDFText_CountRects(self._handle, start, len(text)) == 1:
+                    boxes.append(box)
+                    continue
+            for word in _WORD.finditer(text):
+                box = self._box(at := start + word.start(), word[0])
+                if len(word[0]) > 1 and _DIGIT.search(word[0], 1):
+                    box = self._with_power(at, box)
+                boxes.append(box)
+        return boxes
+
+    def _angle(self, at: int) -> int:
+        """The direction of the line, in degrees. That of the character would count italics."""
+        raw.FPDFText_GetMatrix(self._handle, at, matrix := raw.FS_MATRIX())
+        return round(math.degrees(math.atan2(-matrix.b, matrix.a)) / 10) * 10 % 360
+
+    def _edges(self, at: int) -> Edges:
+        raw.FPDFText_GetLooseCharBox(self._handle, at, found := self._rectangle)
+        return upright(self.turns, found.left, found.bottom, found.right, found.top)
+
+    def _box(self, at: int, text: str) -> Box:
+        left, top, right, bottom = self._edges(at)
+        last = self._edges(at + len(text) - 1)
+        return Box(text, min(left, last[0]), top, max(right, last[2]), bottom)
+
+    def _with_power(self, at: int, word: Box) -> Box:
+        """Mark raised digits, so that 10 to the 12th does not read as 1012."""
+
+        def is_raised(n: int) -> bool:
+            _, top, _, bottom = self._edges(at + n)
+            return bottom < word.bottom - 0.15 * word.height and bottom - top < 0.85 * word.height
+
+        last = max(digit.start() for digit in _DIGIT.finditer(word.text))
+        if not is_raised(last):
+            return word
+        first = next(n for n in range(last, 0, -1) if n == 1 or not is_raised(n - 1))
+        return word._replace(text=f"{word.text[:first]}^{word.text[first:]}")
+
+
+def repaired(text: str) -> str:
     for old, new in _REPAIRS.items():
         text = text.replace(old, new)
-    return (_LEADER.sub("…", text) if "......" in text else text).strip()
-
-
-def _mark_superscripts(layer: pdfium.PdfTextPage, text: str) -> str:
-    """Mark raised digits, so that 10 to the 12th does not read as 1012.
-
-    A page may hold a thousand numbers, so the usual one costs only three calls of PDFium.
-    """
-    handle, base, box = layer.raw, raw.FS_RECTF(), raw.FS_RECTF()
-
-    def is_raised(at: int) -> bool:
-        raw.FPDFText_GetLooseCharBox(handle, at, box)
-        size = base.top - base.bottom
-        return bool(box.bottom > base.bottom + 0.15 * size and box.top - box.bottom < 0.85 * size)
-
-    def marked(number: re.Match[str]) -> str:
-        digits = number[0]
-        first = raw.FPDFText_GetCharIndexFromTextIndex(handle, number.start())
-        raw.FPDFText_GetLooseCharBox(handle, first, base)
-        if not is_raised(first + len(digits) - 1) or raw.FPDFText_GetCharAngle(handle, first):
-            return digits
-        # The indices are out of step after a character that takes two units in UTF-16.
-        if any(raw.FPDFText_GetUnicode(handle, n) != ord(c) for n, c in enumerate(digits, first)):
-            return digits
-        at = next(n for n in range(1, len(digits)) if is_raised(first + n))
-        return f"{digits[:at]}^{digits[at:]}"
-
-    return _NUMBER.sub(marked, text)
+    if not text.isascii():  # PDFium gives a rare character as its two halves
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = in_unknown_font(text)
+    return _LEADER.sub("…", text) if "......" in text else text
 
 
 def dehyphenate(pages: list[str]) -> list[str]:
@@ -60,12 +115,16 @@ def dehyphenate(pages: list[str]) -> list[str]:
 
     def mended(match: re.Match[str]) -> str:
         head, tail = match.groups()
-        stays = tail[:1].isdigit() or tail.istitle() or f"{head}-{tail}".lower() in words()
+        if not tail or (match[0].endswith("\n") and " | " in _line_at(match.string, match.end())):
+            return match[0].replace(_LINE_END_HYPHEN, "-")  # its rest is in a cell further down
+        stays = tail[0].isdigit() or tail.istitle() or f"{head}-{tail}".lower() in words()
         return head + "-" * stays
 
     return [
-        _HYPHENATED.sub(mended, page).replace(_LINE_END_HYPHEN, "")
-        if _LINE_END_HYPHEN in page
-        else page
-        for page in pages
+        _HYPHENATED.sub(mended, p).replace(_LINE_END_HYPHEN, "-") if _LINE_END_HYPHEN in p else p
+        for p in pages
     ]
+
+
+def _line_at(text: str, start: int) -> str:
+    return text[start : start + 500].partition("\n")[0]

@@ -1,80 +1,75 @@
-"""Reads PPTX: each slide's text, tables, chart data and notes."""
+"""Reads PPTX: all that each slide shows, with its notes and comments."""
 
-from collections.abc import Generator, Iterable, Iterator
-from typing import Any
-
-from pptx import Presentation
-from pptx.shapes.group import GroupShape
+from collections.abc import Generator, Iterator
 
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents.content import Content, Section
-from desktop_agent.documents.readers import File
-from desktop_agent.documents.readers.markup import (
-    Element,
-    local_name,
-    parse,
-    row,
-    strikethrough,
-    superscript,
-)
+from desktop_agent.documents.readers import File, package
+from desktop_agent.documents.readers.drawings import shape_text
+from desktop_agent.documents.readers.markup import Element, attribute, child
+from desktop_agent.documents.readers.package import Part
+
+_NO = ("0", "false")
 
 
 def read(file: File) -> Generator[Progress, None, Content]:
-    slides = Presentation(file.path).slides
-    sections = []
-    for number, slide in enumerate(slides, 1):
-        yield Progress(f"Slide {number} of {len(slides)}", number - 1, len(slides))
-        title = slide.shapes.title
-        lines = list(_lines(sorted(slide.shapes, key=lambda shape: shape != title)))
-        for link in slide.part.rels.values():
-            if link.reltype.endswith("/diagramData"):  # SmartArt
-                lines += (
-                    t.text or "" for t in parse(link.target_part.blob).iterfind(".//{*}p//{*}t")
-                )
-        notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
-        if notes is not None and notes.text.strip():
-            lines.append(f"Notes: {notes.text}")
-        text = "\n".join(filter(str.strip, lines))
-        hidden = slide.element.get("show") in ("0", "false")
-        sections.append(Section(text, f"{'hidden ' * hidden}slide {number}", number))
+    with package.opened(file) as top:
+        (deck,) = top.related("officeDocument")
+        authors = {
+            author.get("id"): author.get("name")
+            for part in deck.related("commentAuthors", "authors")
+            for author in part.root
+        }
+        # Each has a plain id too, which comes in either order.
+        keys = [s.xpath("string(@*[namespace-uri()])") for s in deck.root.iterfind("*/{*}sldId")]
+        templates: set[str] = set()
+        sections = []
+        for number, key in enumerate(keys, 1):
+            yield Progress(f"Slide {number} of {len(keys)}", number - 1, len(keys))
+            if not (slide := deck.follow(key)):
+                raise ValueError("a slide is missing")
+            texts = [*_own(slide), *_inherited(slide, templates), *_remarks(slide, authors)]
+            hidden = slide.root.get("show") in _NO
+            sections.append(Section("".join(texts), f"{'hidden ' * hidden}slide {number}", number))
     return Content(sections)
 
 
-def _lines(shapes: Iterable[Any]) -> Iterator[str]:
-    for shape in shapes:
-        if isinstance(shape, GroupShape):
-            yield from _lines(shape.shapes)
-        elif shape.has_text_frame:
-            yield _text(shape.text_frame)
-        elif getattr(shape, "has_table", False):
-            yield from (
-                row(_text(cell.text_frame) for cell in line.cells) for line in shape.table.rows
-            )
-        elif getattr(shape, "has_chart", False):
-            yield from _chart(shape.chart)
+def _role(shape: Element) -> str | None:
+    """What a placeholder is for, such as "title". None for any other shape."""
+    placeholder = shape.find("*/{*}nvPr/{*}ph")
+    return None if placeholder is None else attribute(placeholder, "type")
 
 
-def _text(frame: Any) -> str:
-    """Take a frame's text from its XML, several times quicker than through python-pptx."""
-    paragraphs = frame._element.iterfind("{*}p")
-    return "\n".join("".join(map(_run_text, paragraph)) for paragraph in paragraphs)
+def _shapes(part: Part) -> list[Element]:
+    return list(child(part.root, "cSld", "spTree"))
 
 
-def _run_text(element: Element) -> str:
-    text = "\n" if local_name(element) == "br" else element.findtext("{*}t", "")
-    if (font := element.find("{*}rPr")) is not None:
-        text = superscript(text) if font.get("baseline", "0")[0] not in "-0" else text
-        text = strikethrough(text) if font.get("strike", "noStrike") != "noStrike" else text
-    return text
+def _own(slide: Part) -> Iterator[str]:
+    shapes = sorted(_shapes(slide), key=lambda shape: _role(shape) not in ("title", "ctrTitle"))
+    for shape in (*shapes, *slide.root.iterfind("{*}cSld/{*}bg")):
+        yield shape_text(shape, slide)
 
 
-def _chart(chart: Any) -> Iterator[str]:
-    if chart.has_title:
-        yield chart.chart_title.text_frame.text
-    try:
-        for plot in chart.plots:
-            yield row(["Chart", *map(str, plot.categories)])
-            for series in plot.series:
-                yield row([series.name, *("" if v is None else f"{v:.15g}" for v in series.values)])
-    except (NotImplementedError, ValueError):  # python-pptx knows only the common kinds
-        yield "(a chart that could not be read)"
+def _inherited(part: Part, seen: set[str]) -> Iterator[str]:
+    """What a slide's layout and master add to it, given with the first slide that has them."""
+    if part.root.get("showMasterSp") in _NO:
+        return
+    for template in part.related("slideLayout" if "/slides/" in part.name else "slideMaster"):
+        if template.name not in seen:
+            seen.add(template.name)
+            fixed = (shape for shape in _shapes(template) if _role(shape) is None)
+            if text := "".join(shape_text(shape, template) for shape in fixed):
+                yield f"On all slides of this layout: {text}"
+            yield from _inherited(template, seen)
+
+
+def _remarks(slide: Part, authors: dict[str, str]) -> Iterator[str]:
+    for notes in slide.related("notesSlide"):
+        written = (shape for shape in _shapes(notes) if _role(shape) in ("body", None))
+        if text := "".join(shape_text(shape, notes) for shape in written):
+            yield f"Notes: {text}"
+    for part in slide.related("comments"):
+        for comment in part.root.iter("{*}cm", "{*}reply"):
+            body = child(comment, "txBody")
+            text = comment.findtext("{*}text", "") if body is None else shape_text(body, part)
+            yield f"Comment by {authors.get(comment.get('authorId'), 'someone')}: {text.strip()}\n"

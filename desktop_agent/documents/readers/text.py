@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from desktop_agent.documents.content import Content, Section
+from desktop_agent.documents.notation import unread
 from desktop_agent.documents.readers import File
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -52,7 +53,7 @@ def _output(output: dict[str, Any]) -> str:
         return _COLOUR.sub("", f"{output['ename']}: {output['evalue']}")
     data = output.get("data", {})
     if any(kind.startswith("image/") for kind in data):
-        return "(a picture)"
+        return unread("picture")
     text = output.get("text") or data.get("text/markdown") or data.get("text/plain", "")
     if "text/html" in data and (not text or "".join(text).startswith("<IPython.")):
         from desktop_agent.documents.readers.html import visible_text

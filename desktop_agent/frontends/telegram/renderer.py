@@ -138,6 +138,9 @@ class Renderer:
 
     def _question(self, question: Question) -> None:
         answering = partial(self.chat.answer, question.id)
+        if question.secret:  # a password would stay in the chat, on Telegram's servers
+            answering("")
+            return
         choices = [(choice, _press(partial(answering, choice))) for choice in question.choices]
         text = "\n".join((question.text or "?", *(f"• {choice}" for choice in question.choices)))
         self._outbox.say(text, self._offer(question.id, *choices) if choices else None)

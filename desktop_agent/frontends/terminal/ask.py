@@ -220,4 +220,10 @@ def _piped() -> str:
         hint.cancel()
     if len(data) > LONGEST_MESSAGE:
         raise Problem(f"Piped input can have {LONGEST_MESSAGE // 10**6} MB. Pass it with --file.")
-    return marked("input", decode(data, "The piped input").text) if data.strip() else ""
+    if not data.strip():
+        return ""
+    decoded = decode(data, "The piped input")
+    if not decoded.doubt:
+        return marked("input", decoded.text)
+    console.say(visible(f"The piped input: {decoded.doubt}"))
+    return marked("input", decoded.text, note=decoded.doubt)

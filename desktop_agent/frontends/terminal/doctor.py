@@ -87,9 +87,6 @@ def _system(app: App) -> list[Check]:
     keyring = "Unlock it, or install one such as GNOME Keyring. Keys can also be set as variables."
     audio = "Connect a microphone and a speaker, and choose them in the system's sound settings."
     voice = host.install_hint(apt="espeak-ng", brew="espeak-ng", winget="eSpeak-NG.eSpeak-NG")
-    ocr = host.install_hint(
-        apt="tesseract-ocr", brew="tesseract", winget="UB-Mannheim.TesseractOCR"
-    )
     return [
         Check("Storage", _storage(app), _STORAGE, needed=True),
         Check("Keyring", _keyring(app), keyring, needed=bool(app.settings.now.keyed)),
@@ -97,7 +94,7 @@ def _system(app: App) -> list[Check]:
         Check("Variables", asyncio.to_thread(_variables), ""),
         Check("Audio", _audio(), audio),
         Check("Voice", asyncio.to_thread(_voice), voice),
-        Check("OCR", asyncio.to_thread(_ocr), ocr),
+        Check("OCR", asyncio.to_thread(_ocr), ""),
     ]
 
 
@@ -164,9 +161,8 @@ def _voice() -> str:
 
 
 def _ocr() -> str:
-    if not (program := find_tesseract()):
-        raise Problem("Tesseract is missing, so scanned pages stay unread.")
-    return f"Scanned pages are read with {program}."
+    program = find_tesseract() or "RapidOCR, which is installed when it is first needed"
+    return f"Scans and pictures are read with {program}."
 
 
 def _models(app: App) -> list[Check]:

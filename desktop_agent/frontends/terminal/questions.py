@@ -51,6 +51,9 @@ class Questions:
             raise asyncio.CancelledError from None
 
     async def answer(self, question: Question) -> str:
+        if question.secret:
+            say("", question.text)
+            return await self.line("Password: ", secret=True)
         choices = {str(number): choice for number, choice in enumerate(question.choices, 1)}
         say("", question.text, *(f"  {number}. {choice}" for number, choice in choices.items()))
         typed = (await self.line("Answer: ")).strip()

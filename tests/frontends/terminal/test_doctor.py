@@ -50,8 +50,8 @@ def test_what_only_a_feature_needs_is_a_warning_with_its_mend():
         "OCR",
         "Model",
     ]
-    assert found["Storage"][0] == "ok"
-    for name, mend in (("Keyring", "install"), ("OCR", "install"), ("Model", "local/small")):
+    assert found["Storage"][0] == found["OCR"][0] == "ok"
+    for name, mend in (("Keyring", "install"), ("Model", "local/small")):
         assert found[name][0] == "warning"
         assert mend in found[name][1]
     assert "PortAudio" in found["Audio"][1]
