@@ -124,6 +124,22 @@ async def run(context: CommandContext) -> None:
     await goals.run(context.chat.runner)
 
 
+@command(at_once=True)
+async def task(context: CommandContext, number: str, text: str) -> str:
+    """List the tasks; or give one a new text, or "skip" or "delete" it."""
+    tasks = context.conversation.tasks
+    if number and not (number.isdecimal() and text):
+        raise Problem("Use /task 2 NEW TEXT, /task 2 skip or /task 2 delete.")
+    if text == "delete":
+        tasks.delete(int(number))
+    elif text == "skip":
+        tasks.mark(int(number), "skipped")
+    elif text:
+        title, _, detail = text.partition("\n")
+        tasks.edit(int(number), title=title, detail=detail)
+    return str(tasks) or "There are no tasks."
+
+
 @command
 async def replan(context: CommandContext, number: str) -> None:
     """Find another way for a task that failed."""

@@ -122,7 +122,8 @@ def _vetted(chat: Chat, saved: SavedAgent) -> dict[str, Any]:
     embedded = [entry.name for entry in services.models.entries() if entry.installed]
     same_server = saved.model.partition("/")[0] == chat.model.partition("/")[0] != "local"
     known_agent = saved.agent in (profile.name for profile in services.profiles.all())
-    unpinned = (asdict(task) | {"model": "", "conversation": ""} for task in saved.tasks)
+    afresh = {"model": "", "conversation": "", "amendments": (), "steps": (), "undone": ()}
+    unpinned = (asdict(task) | afresh for task in saved.tasks)
     return {
         "model": saved.model if saved.model in embedded or same_server else state.model,
         "agent": saved.agent if known_agent else state.agent,

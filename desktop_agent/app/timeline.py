@@ -11,7 +11,8 @@ from desktop_agent.app.undo import Undo
 from desktop_agent.app.writer_lock import WriterLock
 from desktop_agent.core.conversation import Conversation, branch_to
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message
+from desktop_agent.core.events import Event, RequestChanged
+from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, steps_of
 from desktop_agent.core.undo import Conflicts, Undone
 
 
@@ -34,6 +35,7 @@ class Timeline:
         self._lock = lock
         self._busy = busy
         self._rewinding = asyncio.Lock()
+        conversation.subscribe(self._on_event)
 
     async def wait(self) -> None:
         """Wait for a rewind or an Undo that is under way."""
@@ -64,7 +66,7 @@ class Timeline:
         messages = self._conversation.messages
         later, changes = messages[self._place(message) :], self._services.changes
         await changes.catch_up()
-        ids = {m.id for m in later} | {id for m in later if m.card for id in m.card.checkpoints}
+        ids = {m.id for m in later} | set(steps_of(later))
         requests = await changes.requests(self._conversation.id)
         steps = tuple(
             step.id
@@ -122,6 +124,11 @@ class Timeline:
                 below.add(message := other.id)
         self._conversation.branch(branch_to(messages, message))
         self._cards.follow_branch()
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, RequestChanged):
+            undone = {step.id: step.state != "done" for step in event.request.steps if step.changed}
+            self._conversation.tasks.follow_undo(undone)
 
     def _take_back(self, message: str) -> None:
         conversation = self._conversation

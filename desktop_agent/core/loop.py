@@ -55,6 +55,7 @@ class Loop:
     models: ModelSource
     hear: Callable[[], Awaitable[None]]  # takes in what the person has sent meanwhile
     loop_back: bool = True  # the model gets to answer the results of its calls
+    quiet: bool = False  # the text of its answer is only returned, and neither shown nor stored
 
     async def turn(self) -> Message:
         """Work until the model answers without a call."""
@@ -106,7 +107,7 @@ class Loop:
 
     async def _reply(self) -> Message:
         await self.hear()
-        reply = _Reply(self.conversation, self.prompt)
+        reply = _Reply(self.conversation, self.prompt, self.quiet)
         try:
             return await self.with_retries(reply.stream)
         except BaseException as error:
@@ -125,15 +126,18 @@ class Loop:
 class _Reply:
     """The message that successive tries stream into."""
 
-    def __init__(self, conversation: Conversation, prompt: PromptBuilder) -> None:
+    def __init__(self, conversation: Conversation, prompt: PromptBuilder, quiet: bool) -> None:
         self._conversation = conversation
         self._prompt = prompt
+        self._quiet = quiet
+        self._withheld: list[str] = []  # the text so far, if it is quiet
         self._id = ""
         self._unshown: list[Text | Reasoning] = []
 
     async def stream(self, model: Model, request: Request) -> Message:
         conversation, name = self._conversation, model.info.name
         self._show()
+        self._withheld.clear()
         if self._id and conversation.messages[-1].id != self._id:
             # A summary or a notice has come since the last try, and the reply belongs after it.
             conversation.change(self._id, text="", reasoning="", state="done")
@@ -160,14 +164,19 @@ class _Reply:
                 if isinstance(part, Finish):
                     return self._finish(part)
                 so_far = conversation.message(id)  # which has turned out to be reasoning
-                conversation.change(id, text="", reasoning=so_far.reasoning + so_far.text)
+                text, self._withheld = so_far.text + "".join(self._withheld), []
+                conversation.change(id, text="", reasoning=so_far.reasoning + text)
         raise Problem("The reply was cut short.", fix=Fix.RETRY, retry_after=0)
 
     def _show(self) -> None:
         parts, self._unshown = self._unshown, []
         for kind, run in groupby(parts, type):
-            delta = TextDelta if kind is Text else ReasoningDelta
-            self._conversation.append(delta(self._id, "".join(part.text for part in run)))
+            text = "".join(part.text for part in run)
+            if kind is Text and self._quiet:
+                self._withheld.append(text)
+            else:
+                delta = TextDelta if kind is Text else ReasoningDelta
+                self._conversation.append(delta(self._id, text))
 
     def abandon(self, stopped: bool) -> None:
         self._show()
@@ -178,9 +187,11 @@ class _Reply:
     def _finish(self, finish: Finish) -> Message:
         check_calls(len(finish.calls))
         calls = _distinct(finish.calls)
-        empty = not (calls or self._conversation.message(self._id).text.strip())
+        text = self._conversation.message(self._id).text + "".join(self._withheld)
+        empty = not (calls or text.strip())
         reply = self._conversation.change(
             self._id,
+            text="" if self._quiet and not calls else text,
             state="failed" if empty else "done",
             calls=calls,
             usage=finish.usage,
@@ -192,7 +203,7 @@ class _Reply:
             raise Problem("The reply reached the model's length limit.", fix=Fix.CONTINUE)
         if empty:
             raise Problem("The model sent an empty reply.", fix=Fix.RETRY)
-        return reply
+        return replace(reply, text=text)
 
 
 def check_calls(count: int) -> None:

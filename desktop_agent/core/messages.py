@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -129,6 +130,11 @@ class Message:
     seen: Seen | None = None
     # Summary, and the card of a rewind
     covers: str = ""  # the last message that it stands in for
+
+
+def steps_of(messages: Iterable[Message]) -> tuple[str, ...]:
+    """The steps in the record of changes that these messages' cards show."""
+    return tuple(step for message in messages if message.card for step in message.card.checkpoints)
 
 
 def marked(tag: str, text: str, **facts: object) -> str:

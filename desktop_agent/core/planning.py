@@ -11,6 +11,7 @@ from desktop_agent.core.messages import Message
 from desktop_agent.core.model import Request
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.tasks import Difficulty, Task, check
+from desktop_agent.core.text import headline, visible
 
 TRIES = 3
 MOST_PLANNED = 50
@@ -47,14 +48,18 @@ class Planner:
     known: Mapping[str, Sequence[str]]
     weak: bool  # the model can only be trusted with a list of steps, each after the last
 
-    async def plan(self, request: Request, first: int) -> list[Task]:
-        """Tasks numbered from `first`, for the goal that ends the request."""
+    @property
+    def instruction(self) -> str:
         names = {kind: ", ".join(names) or "none" for kind, names in self.known.items()}
-        how = prompt("plan-small") if self.weak else prompt("plan").format(**names)
-        *earlier, goal = request.messages
-        messages = [*earlier, replace(goal, text=f"{goal.text}\n\n{how}")]
-        for _ in range(TRIES):
-            answer = await self.ask(Request(request.system, tuple(messages), schema=self._schema()))
+        return prompt("plan-small") if self.weak else prompt("plan").format(**names)
+
+    async def plan(self, request: Request, first: int, answer: str = "") -> list[Task]:
+        """Tasks numbered from `first`. `answer` is the model's, if it has given one already."""
+        messages = list(request.messages)
+        for tried in range(TRIES):
+            if tried or not answer:
+                asked = Request(request.system, tuple(messages), schema=self._schema())
+                answer = await self.ask(asked)
             try:
                 tasks = self._parse(answer)
             except Problem as problem:
@@ -119,6 +124,16 @@ class Planner:
         tasks = {s.id: Task(s.id, **{k: v for k, v in vars(s).items() if k != "id"}) for s in steps}
         check(tasks)
         return list(tasks.values())
+
+
+def plan_text(tasks: Sequence[Task]) -> str:
+    """A plan as the person reads it."""
+    lines = []
+    for task in tasks:
+        after = f" (after {', '.join(map(str, task.after))})" if task.after else ""
+        lines.append(f"{task.number}. {headline(task.title, 200)}{after}")
+        lines += [f"    {headline(task.detail, 400)}"] * bool(task.detail.strip())
+    return visible("\n".join(lines))
 
 
 def _normalised(record: dict[str, Any]) -> dict[str, Any]:

@@ -37,6 +37,8 @@ class Task:
     reason: str = ""  # for that model
     cost: float | None = 0
     result: str = ""
+    steps: tuple[str, ...] = ()  # in the record of changes
+    undone: tuple[str, ...] = ()  # the undone steps that it was unticked for
     id: str = field(default_factory=new_id, compare=False)  # its key in the history
 
     @property
@@ -109,6 +111,29 @@ class Tasks:
             task if task.finished else replace(task, amendments=(*task.amendments, said))
             for task in self
         )
+
+    def follow_undo(self, undone: Mapping[str, bool]) -> None:
+        """Untick the tasks whose steps are undone, and tick them again once those are redone.
+
+        A task that changed no file goes with those that it came after.
+        """
+        if not any(step in undone for task in self for step in task.steps):
+            return
+        tasks = dict(self._tasks)
+        for number in _in_order(tasks):
+            task = tasks[number]
+            own = (step for step in task.steps if undone.get(step, step in task.undone))
+            earlier = (step for other in task.after for step in tasks[other].undone)
+            gone, state = tuple(dict.fromkeys(own if task.steps else earlier)), task.state
+            if state == "done" and gone and not task.undone:
+                state = "waiting"
+            elif state == "waiting" and task.undone and not gone:
+                state = "done"
+            elif not task.undone:  # it was not ticked, so Redo must not tick it
+                continue
+            tasks[number] = replace(task, state=state, undone=gone)
+        if tasks != self._tasks:
+            self.replace(tasks.values())
 
     def move(self, number: int, place: int) -> None:
         tasks = [task for task in self if task.number != number]

@@ -1,6 +1,9 @@
 """Tasks, questions to the person, and other agents."""
 
+from itertools import dropwhile
+
 from desktop_agent.core.actions import Action, Effect, Result
+from desktop_agent.core.messages import steps_of
 from desktop_agent.core.text import headline
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
@@ -24,7 +27,13 @@ async def add_task(
 async def complete_task(context: ToolContext, number: int) -> str:
     """Mark a task as done."""
     context.subagents.check_not_running(number)
-    return f"Done: {context.subagents.tasks.mark(number, 'done').title}"
+    tasks, conversation = context.subagents.tasks, context.conversation
+    asked = conversation.state.request[:1]
+    steps = steps_of(dropwhile(lambda message: message.id not in asked, conversation.messages))
+    # Undo unticks it with the steps since the last tick; if there are none, with any before.
+    taken = {step for task in tasks for step in task.steps}
+    own = tuple(step for step in steps if step not in taken) or steps
+    return f"Done: {tasks.edit(number, state='done', steps=own, undone=()).title}"
 
 
 @tool(effect=Effect.READ, family=USUAL)
@@ -78,3 +87,10 @@ async def fail_task(context: ToolContext, reason: str) -> str:
     """Say that you cannot do the task that you were given, and why."""
     context.conversation.state.failure = reason or "No reason was given."
     return "Noted. End with a short account of what you tried."
+
+
+@tool(effect=Effect.READ, family="task")
+async def confirm_task(reason: str) -> str:
+    """If a step failed and stays so, your task counts as failed. Call this last if it is done all
+    the same, as when the failure is what you were to find out."""
+    return "Noted. End with its result."

@@ -9,7 +9,7 @@ import pytest
 from desktop_agent.core.errors import Fix
 from desktop_agent.core.messages import Usage
 from desktop_agent.storage.profiles import Profile
-from tests.support.chat import CLI, YES, cli, commands, sent, until, using
+from tests.support.chat import CLI, YES, cli, commands, is_planning, sent, until, using
 from tests.support.server import Reply
 
 
@@ -21,7 +21,7 @@ def playing(planned, **steps):
     """A model that plans so, and then takes each task's steps in turn, by its title."""
 
     def reply(body):
-        if "response_format" in body:
+        if is_planning(body):
             return planned
         found = re.search(r"tasks that follow: (\w+)", sent(body))
         if not found:
@@ -146,7 +146,7 @@ async def test_a_task_spawns_another_and_asks_the_person(server, chat, person):
         extra=[using("ask_user", question="Which?", choices=["Red", "Blue"])],
     )
     chat.send("/goal Go")
-    question = await until(lambda: chat.question)
+    question = await until(lambda: chat.question and not chat.question.plan and chat.question)
     assert (question.choices, states(chat)) == (("Red", "Blue"), ["done", "waiting", "running"])
     chat.answer(question.id, "Blue")
     await chat.wait()
@@ -266,7 +266,7 @@ async def test_a_delegate_has_no_more_permission_than_its_sender(server, app, ch
     await person.say("Go")
     assert "no tool named run_command" in sent(server.requests[2])
     assert "secret words" not in sent(server.requests[1])
-    assert chat.conversation.tasks[1].result == "Could not."
+    assert "Could not." in chat.conversation.tasks[1].result and states(chat) == ["failed"]
 
 
 async def test_agents_go_only_so_deep(server, person):
@@ -308,7 +308,7 @@ async def test_the_slide_maker_writes_a_deck(server, app, chat, person, folder):
     assert all(words in text for words in ("Herons", "In May", "Pause."))
 
 
-async def test_what_came_with_a_goal_reaches_the_planner_and_the_tasks(server, chat):
+async def test_what_came_with_a_goal_reaches_the_planner_and_the_tasks(server, chat, person):
     server.default = playing(plan({"title": "one"}))
     chat.send("/goal Mend it", "the piped log")
     await chat.wait()

@@ -15,7 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from desktop_agent.app.app import App
-from tests.support.chat import commands, sent, using
+from tests.support.chat import commands, is_planning, sent, using
 from tests.support.server import ModelServer
 
 RUNS, TASKS, STEPS = 3, 8, 20
@@ -46,7 +46,7 @@ async def goal(server, numbers, step):
     times = {}
 
     def reply(body):
-        if "response_format" in body:
+        if is_planning(body):
             times["planned"] = time.monotonic()
             return json.dumps({"tasks": [{"id": n, "title": f"task{n}"} for n in numbers]})
         task = re.search(r"tasks that follow: (task(\d))", sent(body))

@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from tests.support import window as user
-from tests.support.chat import sent, using
+from tests.support.chat import is_planning, sent, using
 from tests.support.server import Reply
 from tests.support.window import Key, dialog, on_qt_loop, shows, until, window_on
 
@@ -21,7 +21,7 @@ def planning(tasks, **steps):
     """A model that plans these tasks, and takes each one's steps in turn, by its title."""
 
     def reply(body):
-        if "response_format" in body:
+        if is_planning(body):
             return json.dumps({"tasks": [{"id": n, **task} for n, task in enumerate(tasks, 1)]})
         if not (found := re.search(r"tasks that follow: (\w+)", sent(body))):
             return "Here is the report."
@@ -87,7 +87,10 @@ async def test_a_failed_task_blocks_others_until_it_is_retried_or_replanned(qtbo
         tasks, chat = window.right_sidebar.tasks.list, window.session.chat
         user.write("Paint the roof")
         await user.click(window, "Send as a goal")
-        await chat.wait()
+        asking = await dialog(window, "Question: 1. Climb")
+        asking.reject()  # Esc keeps the plan, to be edited
+        await until(lambda: not chat.busy and states(window) == ["waiting"] * 2)
+        await user.click(window, "Run the tasks")
         await until(lambda: states(window) == ["failed", "blocked"])
         assert tasks.rows[0].detail == "Failed · No ladder."
         first = chat.conversation.tasks[1].conversation
@@ -100,6 +103,7 @@ async def test_a_failed_task_blocks_others_until_it_is_retried_or_replanned(qtbo
         server.default = planning([{"title": "Borrow"}])
         await until(lambda: states(window) == ["failed", "blocked"])
         await user.click_row(tasks, "1. Climb", "replan")
+        await user.click(await dialog(window, "Question: 3. Borrow"), "Run the plan")
         await until(lambda: states(window) == ["skipped", "done", "done"])
 
 

@@ -13,7 +13,7 @@ from desktop_agent.core.actions import Decision
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Done, Failed, Started
 from tests.faults.stage import still_works
-from tests.support.chat import Person, until
+from tests.support.chat import Person, is_planning, until
 from tests.support.server import Error, ModelServer, Reply, call
 
 SEEDS = range(int(os.environ.get("MONKEYS", "3")))
@@ -25,7 +25,7 @@ WAYS = ("ask", "skip", "force")
 
 def reply(chance, body):
     name = chance.choice("abc")
-    if "response_format" in body:
+    if is_planning(body):
         steps = [{"id": n, "title": f"Step {n}", "after": [1] * (n == 3)} for n in (1, 2, 3)]
         return json.dumps({"tasks": steps})
     calls = (
@@ -61,7 +61,7 @@ async def act(chance, chat):
         case _ if gate.pending and chance.random() < 0.7:
             chat.decide(gate.pending.id, Decision(chance.random() < 0.8))
         case _ if gate.question and chance.random() < 0.7:
-            chat.answer(gate.question.id, "That one.")
+            chat.answer(gate.question.id, chance.choice(["That one.", "yes", "yes"]))
         case 0:
             chat.stop()
         case 1:

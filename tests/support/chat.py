@@ -1,6 +1,7 @@
 """A real app on a scripted server, and a person who answers its approvals."""
 
 import asyncio
+import json
 import os
 import re
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 
 from desktop_agent.app.app import App
 from desktop_agent.core.actions import Decision
-from desktop_agent.core.events import ApprovalNeeded, RequestChanged, RequestRemoved
+from desktop_agent.core.events import ApprovalNeeded, QuestionAsked, RequestChanged, RequestRemoved
 from tests.support.server import ModelServer, Reply, call
 
 YES, NO = Decision(True), Decision(False)
@@ -24,6 +25,7 @@ class Person:
         self.chat = chat
         self.events = []
         self.decisions = []
+        self.runs_plans = True
         self.cards = {}  # of requests, as the events have told of them
         chat.conversation.subscribe(self._heard)
 
@@ -33,6 +35,8 @@ class Person:
             self.cards[event.request.id] = event.request
         if isinstance(event, RequestRemoved):
             self.cards.pop(event.request, None)
+        if isinstance(event, QuestionAsked) and event.question.plan and self.runs_plans:
+            self.chat.answer(event.question.id, event.question.choices[0])
         if isinstance(event, ApprovalNeeded) and self.decisions:
             decision = self.decisions.pop(0)
             decision = decision(event.approval) if callable(decision) else decision
@@ -94,6 +98,13 @@ def offered(request):
     """The names of the tools that a request lists, or describes in its messages."""
     listed = [tool["function"]["name"] for tool in request["tools"]]
     return listed + re.findall(r'^<tool name="(.*)">$', sent(request), re.M)
+
+
+def is_planning(request):
+    """Whether it asks for a goal's plan, which a call of `run_tasks` would have followed."""
+    since = json.dumps(request["messages"]).rpartition("give the plan as JSON")
+    ran = '"name": "run_tasks"' in since[2]
+    return "response_format" in request or (bool(since[1]) and not ran)
 
 
 def cli(*arguments, input="", cwd=None, **env):

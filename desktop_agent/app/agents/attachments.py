@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 
 from desktop_agent.app.agents.context import RunnerContext
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.masks import Secrets
-from desktop_agent.core.messages import Attachment, Message, marked
+from desktop_agent.core.messages import Attachment, Message, marked, new_id
 from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.text import headline
 from desktop_agent.core.token_counts import TokenCounts
@@ -35,6 +36,16 @@ class Attachments:
         self._secrets = secrets
         self._profile = profile
         self._visits = Visits(conversation)
+        self._instructions: list[Attachment] = []
+
+    @contextmanager
+    def instructing(self, text: str) -> Iterator[None]:
+        """Give the model an instruction of the app's, once, with its next request in this block."""
+        self._instructions.append(Attachment(f"instruction:{new_id()}", text, event=True))
+        try:
+            yield
+        finally:
+            self._instructions.pop()
 
     async def __call__(
         self, model: ModelInfo, question: str, budget: int, sizes: TokenCounts
@@ -68,7 +79,7 @@ class Attachments:
         budget -= sum(await sizes.each([attachment.text for attachment in own], budget // 6))
         files = await self._context.memory.attachments(question, budget)
         files = files and await asyncio.to_thread(self._masked, files)
-        return [*own, *files, *self._events(model, messages)]
+        return [*own, *files, *self._events(model, messages), *self._instructions]
 
     def _events(self, model: ModelInfo, messages: Sequence[Message]) -> Iterator[Attachment]:
         for when, text in self._conversation.state.events:

@@ -10,6 +10,7 @@ from functools import partial
 from desktop_agent.app.agents.attachments import Attachments
 from desktop_agent.app.agents.billing import UsageEstimating
 from desktop_agent.app.agents.context import RunnerContext
+from desktop_agent.app.agents.looking import ReadOnly
 from desktop_agent.app.agents.reverting import reverting
 from desktop_agent.app.agents.routing import AUTO, ModelRouter
 from desktop_agent.app.agents.system_prompt import facts, system_prompt
@@ -92,10 +93,13 @@ class AgentRunner:
             attended=context.attended and not parent,
         )
         self.toolbox = Toolbox(conversation, self.tools, self._families, lambda: self.profile.tools)
+        self.attachments = Attachments(
+            context, conversation, self.tool_context.secrets, lambda: self.profile
+        )
         sources = PromptSources(
             lambda model, facts: system_prompt(self.profile, model, conversation.workspace, facts),
             lambda: facts(conversation.workspace),
-            Attachments(context, conversation, self.tool_context.secrets, lambda: self.profile),
+            self.attachments,
             self.toolbox,
             services.tokens,
             None if parent else overrides.history,
@@ -190,6 +194,14 @@ class AgentRunner:
         # The person may use any built-in tool, whatever the agent is limited to.
         toolbox = Toolbox(self.conversation, lambda: TOOLS, dict, tuple)
         return (await replace(self.calls, toolbox=toolbox).run([call]))[0]
+
+    async def look_and_answer(self) -> str:
+        """Have the model answer outside the transcript, after any reads that it wants."""
+        toolbox = Toolbox(
+            self.conversation, lambda: map(ReadOnly, self.tools()), self._families, tuple
+        )
+        calls = replace(self.calls, toolbox=toolbox)
+        return (await replace(self.loop, calls=calls, loop_back=True, quiet=True).turn()).text
 
     async def ask(self, model: Model, request: Request) -> str:
         """One reply outside the transcript, which still counts towards the cost."""

@@ -6,15 +6,17 @@ from typing import Any
 from desktop_agent.app.agents.delegation import brief
 from desktop_agent.app.agents.runner import AgentRunner
 from desktop_agent.app.usage import CapReached
+from desktop_agent.core.actions import Effect
 from desktop_agent.core.errors import Problem, Steered
 from desktop_agent.core.events import Event, MessageChanged
-from desktop_agent.core.messages import Usage, marked
+from desktop_agent.core.messages import Message, Usage, marked, steps_of
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import clip
 from desktop_agent.core.token_counts import PER_TOKEN
 from desktop_agent.documents.pictures import is_picture
 from desktop_agent.models.router import Needs
+from desktop_agent.tools.tasks import confirm_task
 
 LONGEST_RESULT = 4000  # characters
 LONGEST_DATA = 4000  # of the files and input that came with the goal; it fits any window
@@ -33,9 +35,13 @@ class TaskRunner:
     async def run(self) -> None:
         """Mark the task done or failed. The cost cap and `Steered` do neither, and are raised."""
         self.conversation.subscribe(self._on_event)
-        self._update(conversation=self.conversation.id, result="")
+        self._update(conversation=self.conversation.id, result="", undone=())
         passed, result = await self._attempt()
-        self._update(state="done" if passed else "failed", result=clip(result, LONGEST_RESULT))
+        self._update(
+            state="done" if passed else "failed",
+            result=clip(result, LONGEST_RESULT),
+            steps=steps_of(self.conversation.messages),
+        )
 
     async def _attempt(self) -> tuple[bool, str]:
         """Whether it is done, and its result. A failure moves up to a stronger model."""
@@ -59,13 +65,11 @@ class TaskRunner:
                     return False, str(problem)  # an outage says nothing about the model
                 failure = str(problem)
             else:
-                steps = [m for m in self.conversation.messages if m.role == "tool"]
-                if steps and steps[-1].state == "rejected":
-                    return False, f"A step was rejected. {answer}"
                 failure = self.conversation.state.failure
-                # A small model has no fail_task, and tends to call anything a success.
-                if steps and steps[-1].state == "failed" and runner.info and runner.info.weak:
-                    failure = f"Its last step failed. {clip(steps[-1].text, 500)}"
+                if step := self._unmended():
+                    if step.state == "rejected":
+                        return False, f"A step was rejected. {answer}"
+                    failure = failure or f"A step failed. {answer}\n{clip(step.text, 500)}"
             assert runner.info
             runner.context.services.spending.judge(runner.info.name, not failure)
             if not failure:
@@ -74,6 +78,26 @@ class TaskRunner:
                 return False, failure
             self.conversation.state.failure = ""
             text = prompt("again").format(failure=failure)
+
+    def _unmended(self) -> Message | None:
+        """The step that shows the task to be unfinished, whatever its agent says in words.
+
+        That is a last step which failed, a failed command after which only reads followed, or a
+        failed edit after which no file was changed. `confirm_task` overrules them.
+        """
+        tools, followed, commanded = {t.name: t for t in self._runner.tools()}, False, False
+        for step in reversed(self.conversation.messages):
+            if not (step.call and step.card) or step.state not in ("done", "failed", "rejected"):
+                continue
+            tool = tools.get(step.call.name)
+            effect = tool.effect if tool else None
+            if step.state == "done":
+                if step.card.changed or tool is confirm_task:
+                    break
+                followed, commanded = True, commanded or effect is not Effect.READ
+            elif not followed or effect is Effect.EDIT or not (effect is Effect.READ or commanded):
+                return step
+        return None
 
     def _briefing(self) -> str:
         task, above = self._task, self._runner.context.conversation

@@ -247,8 +247,9 @@ class Agent:
 
     async def _answer(self, question: Question) -> None:
         assert self._chat
-        said = await _outcome(self.config.answer, question, None)
-        self._chat.answer(question.id, unattended.NO_ANSWER if said is None else str(said))
+        handler = self.config.review_plan if question.plan else self.config.answer
+        said = await _outcome(handler, question, None) if handler else unattended.answer(question)
+        self._chat.answer(question.id, "" if said is None else str(said))
 
     async def _save(self, chat: Chat) -> None:
         config = self.config

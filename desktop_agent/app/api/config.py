@@ -31,7 +31,7 @@ _SINGLES: dict[str, Any] = {
     "json": (bool, dict),
     "log_level": (str, int),
     **dict.fromkeys(("name", "description", "model"), str),
-    **dict.fromkeys(("approve", "answer"), Callable),
+    **dict.fromkeys(("approve", "answer", "review_plan"), Callable),
     **dict.fromkeys(
         ("workspace", "home", "save_file", "transcript_file", "log_file"), (str, PathLike)
     ),
@@ -57,6 +57,7 @@ class AgentConfig:
     check_commands: bool = True
     approve: Callable[[Approval], bool | Decision | Awaitable[bool | Decision]] | None = None
     answer: Callable[[Question], str | Awaitable[str]] | None = None
+    review_plan: Callable[[Question], str | Awaitable[str]] | None = None
     steps: int = 0
     continuous: bool = False
 

@@ -1,9 +1,12 @@
 """What is answered when nobody is there to ask."""
 
-from desktop_agent.core.actions import Approval, Decision
+from desktop_agent.core.actions import Approval, Decision, Question
 from desktop_agent.core.resources import prompt
 
-NO_ANSWER = ""  # to an agent's question
+
+def answer(question: Question) -> str:
+    """A plan runs, since each of its steps still passes the gate. Nothing else gets an answer."""
+    return question.choices[0] if question.plan else ""
 
 
 def approved_in_advance(approval: Approval, *, yes: bool) -> bool:

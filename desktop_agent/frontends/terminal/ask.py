@@ -175,10 +175,10 @@ class Approver:
         if isinstance(event, ApprovalClosed) and self._asking:
             self._asking.cancel()
         if isinstance(event, QuestionAsked):
-            if _at_terminal():
+            if _at_terminal() and not (self._yes and event.question.plan):
                 self._asking = asyncio.create_task(self._question(event.question))
             else:
-                self._chat.answer(event.question.id, unattended.NO_ANSWER)
+                self._chat.answer(event.question.id, unattended.answer(event.question))
         if not isinstance(event, ApprovalNeeded):
             return
         approval = event.approval

@@ -52,7 +52,7 @@ def _detail(task: Task, state: str) -> str:
     model = (task.ran_on or task.model).rpartition("/")[2]
     match state:
         case "waiting":
-            parts = [_after(task).capitalize(), task.agent, task.model]
+            parts = ["Undone" if task.undone else _after(task).capitalize(), task.agent, task.model]
         case "blocked":
             parts = ["Blocked", _after(task)]
         case "done":
