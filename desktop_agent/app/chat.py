@@ -205,7 +205,7 @@ class Chat:
     async def completions(self, before: str) -> tuple[int, list[tuple[str, str]]]:
         """For the text before the cursor: how much to replace, and each choice with a hint."""
         root = self.conversation.workspace.root
-        return await compose.completions(before, lambda: self.commands, root)
+        return await compose.completions(before, self.dispatcher.names, root)
 
     # Operations that start, answer or end a turn
 
@@ -239,12 +239,7 @@ class Chat:
 
     def run(self, command: str) -> None:
         """Run a shell block of a reply, through the same gate as the model's own commands."""
-
-        async def run() -> None:
-            self.conversation.add(Message("user", "Run that."))
-            await self.runner.call("run_command", command=command)
-
-        self._turns.start(run)
+        self._turns.start(partial(self.dispatcher.run_shell, "Run that.", command))
 
     def explain_and_fix(self, message: str) -> None:
         self.send(prompt("fix"), compose.outputs([self.conversation.message(message)]))

@@ -12,6 +12,7 @@ from desktop_agent.app import saved_agent, undo_wording
 from desktop_agent.app.agents import goals
 from desktop_agent.app.chat import CommandContext
 from desktop_agent.app.job_commands import jobs  # noqa: F401 (one of `COMMANDS`)
+from desktop_agent.app.rewind_command import rewind  # noqa: F401 (one of `COMMANDS`)
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, Usage
@@ -37,6 +38,7 @@ def _path(context: CommandContext, typed: str) -> Path:
 async def help(context: CommandContext) -> str:
     """List the commands."""
     rows = [(command.usage, command.description) for command in context.chat.commands]
+    rows += [(f"/{name} TEXT", about) for name, about in context.chat.dispatcher.skills().items()]
     rows += [
         ("@FILE", "Put a file of the workspace into memory."),
         ("--r [PATH]", "Put a file into this message."),
@@ -54,6 +56,7 @@ async def info(context: CommandContext) -> str:
     month = sum((m.usage for m in months if m.month == f"{date.today():%Y-%m}"), Usage(cost=0))
     return _table(
         [
+            ("Conversation", chat.id),
             ("Agent", chat.runner.profile.name),
             ("Model", chat.model or "none chosen"),
             ("Workspace", ", ".join(map(str, context.workspace.folders))),
@@ -277,6 +280,21 @@ async def clear_context(context: CommandContext) -> None:
     """Keep the messages on screen, but send them no more. Also --c."""
     if said := context.conversation.messages:
         context.conversation.add(Message("summary", covers=said[-1].id))
+
+
+@command
+async def compact(context: CommandContext) -> None:
+    """Have the earlier messages summarised now, to make room."""
+    runner = context.chat.runner
+    await runner.loop.with_retries(lambda model, _: runner.prompt.compact(model))
+
+
+@command(pattern=r"(?s)(?:(?i:/shell)(?!\S)|!(?![!?=\[]|\Z))(.*)")
+async def shell(context: CommandContext, command: str) -> None:
+    """Run a command of your own, whose output the model then has. Also !COMMAND."""
+    if not command:
+        raise Problem("Add the command, as in !git status.")
+    await context.chat.dispatcher.run_shell(f"!{command}", command)
 
 
 @command

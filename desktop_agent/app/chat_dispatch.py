@@ -1,6 +1,7 @@
 """Hands what the person has sent to a chat command, or to the agent."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,16 @@ class Dispatcher:
     command_context: Callable[..., Context]  # given a `Context`'s fields, and `enclosed`
     remember: Callable[[str], Awaitable[None]]
     _at_once: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def skills(self) -> dict[str, str]:
+        """The descriptions of the skills that a message can name with a slash, by name."""
+        listed = self.services.extensions.listed() if self.commands() else ()
+        ready = (each for each in listed if (each.kind, each.state) == ("skill", "ready"))
+        return {each.name: headline(each.description, 100) for each in ready}
+
+    def names(self) -> dict[str, str]:
+        """The descriptions of all that can follow a slash, by name."""
+        return self.skills() | {command.name: command.description for command in self.commands()}
 
     def steering(self) -> list[QueuedMessage]:
         """The queued messages that the model is to hear before its next action."""
@@ -79,6 +90,8 @@ class Dispatcher:
     async def user_message(self, text: str, data: str = "") -> Message:
         """The message for what was typed, with its files and the pictures that were waiting."""
         runner, state = self.runner(), self.conversation.state
+        if (skill := await self._skill(text)) not in data:  # an edited message has it already
+            data = f"{skill}\n\n{data}".strip()
         try:
             message = await compose.message(
                 text, data, self.conversation, self.services.library, self.remember, runner.report
@@ -108,6 +121,21 @@ class Dispatcher:
         said = f"{runner.model} cannot see pictures, so it gets only the text in them."
         self.conversation.add(Message("notice", said))
         return "\n\n".join(texts)
+
+    async def run_shell(self, said: str, command: str) -> None:
+        """Run a command of the person's, through the same gate as the model's own."""
+        state = self.conversation.state
+        state.title = state.title or headline(said)
+        self.conversation.add(Message("user", said))
+        await self.runner().call("run_command", command=command)
+
+    async def _skill(self, text: str) -> str:
+        """The instructions of the skill that a message starts with, as /name."""
+        for name in self.skills() if text.startswith("/") else ():
+            if re.match(rf"(?i)/{re.escape(name)}(?!\S)", text):
+                read = await self.services.extensions.skills.read_skill(name)
+                return f"Follow this skill, which is as read_skill gives it.\n{read.text}"
+        return ""
 
     async def _take(self, queued: QueuedMessage) -> Message:
         """It leaves the queue only once it is made, so that a failure returns it to the box."""

@@ -3,11 +3,10 @@
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
 
-from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message, marked
@@ -74,12 +73,14 @@ def outputs(messages: Sequence[Message]) -> str:
 
 
 async def completions(
-    before: str, commands: Callable[[], Iterable[ChatCommand]], root: Path
+    before: str, commands: Callable[[], Mapping[str, str]], root: Path
 ) -> tuple[int, list[tuple[str, str]]]:
     """For the text before the cursor: how much of it to replace, and each choice with a hint."""
     if before.startswith("/") and "\n" not in before:
-        named = ((f"/{command.name}", command.description) for command in commands())
-        return len(before), sorted(pair for pair in named if pair[0].startswith(before.lower()))
+        named = ((f"/{name}", about) for name, about in commands().items())
+        return len(before), sorted(
+            pair for pair in named if pair[0].lower().startswith(before.lower())
+        )
     if match := re.search(r"(?<!\S)@(\S*)\Z", before[-300:]):
         names = await asyncio.to_thread(_files_like, match[1], root)
         return len(match[0]), [(f'@"{name}"' if " " in name else f"@{name}", "") for name in names]

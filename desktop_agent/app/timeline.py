@@ -15,6 +15,11 @@ from desktop_agent.core.events import Event, RequestChanged
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, steps_of
 from desktop_agent.core.undo import Conflicts, Undone
 
+FILES_KEPT = (
+    "The user went back to this point and kept the file changes that were made after it, so files "
+    "may differ from what you saw."
+)
+
 
 class Timeline:
     """The branches of one conversation."""
@@ -60,9 +65,10 @@ class Timeline:
         """Go back to before a message of the person's, with the files as they were then."""
         self._check_idle()
         async with self._rewinding, self._lock.held():
-            return await self._rewind(message, conflicts)
+            return await self.take_back_with_files(message, conflicts)
 
-    async def _rewind(self, message: str, conflicts: Conflicts) -> Undone:
+    async def take_back_with_files(self, message: str, conflicts: Conflicts) -> Undone:
+        """`rewind`, for a chat command, whose own turn is running."""
         messages = self._conversation.messages
         later, changes = messages[self._place(message) :], self._services.changes
         await changes.catch_up()
@@ -77,7 +83,7 @@ class Timeline:
         undone = await self._undo.revert(steps, conflicts)
         if undone.refused:
             return undone
-        self._take_back(message)  # a turn that has begun since waits for this
+        self._return_to_box(message)  # a turn that has begun since waits for this
         if changed := undone.changes:
             card = Card(
                 "Rewound",
@@ -89,9 +95,19 @@ class Timeline:
         return undone
 
     def edit(self, message: str) -> None:
-        """Go back to before a message of the person's, and put it into the message box."""
+        """Go back to before a message of the person's, and put it into the message box.
+
+        The files stay as they are.
+        """
         self._check_idle()
-        self._take_back(message)
+        self.take_back(message)
+
+    def take_back(self, message: str) -> None:
+        """`edit`, for a chat command, whose own turn is running."""
+        later = self._conversation.messages[self._place(message) :]
+        self._return_to_box(message)
+        if any(each.card and each.card.changed and not each.card.undone for each in later):
+            self._conversation.tell_model(FILES_KEPT)
 
     def back_to_reply(self, message: str) -> None:
         """Go back to just before a reply; with none named, before any unfinished last one."""
@@ -130,14 +146,15 @@ class Timeline:
             undone = {step.id: step.state != "done" for step in event.request.steps if step.changed}
             self._conversation.tasks.follow_undo(undone)
 
-    def _take_back(self, message: str) -> None:
+    def _return_to_box(self, message: str) -> None:
         conversation = self._conversation
         sent = conversation.message(message)
         conversation.branch(conversation.messages[: self._place(message)])
         box = MessageBox(conversation.state)
         box.set_pictures((*sent.images, *conversation.state.images))
         # What its flags name is read anew when it is sent again.
-        box.give_back(sent.text, "" if has_flags(sent.text) else sent.data)
+        text = f"/goal {sent.text}" if sent.text == conversation.state.goal else sent.text
+        box.give_back(text, "" if has_flags(sent.text) else sent.data)
 
     def _place(self, message: str) -> int:
         ids = [m.id for m in self._conversation.messages]

@@ -123,6 +123,22 @@ class Agent:
         await self._save(chat)
         return undone
 
+    async def rewind(
+        self, message: Message, *, files: bool = True, skip: bool = False, force: bool = False
+    ) -> Undone:
+        """Go back to before one of your `messages`; with `files`, to those as they were then."""
+        if message.role != "user":
+            raise Problem("Only a message whose role is user can be rewound to.")
+        chat, undone = await self.start(), Undone()
+        async with self._turn:
+            if files:
+                undone = await chat.timeline.rewind(message.id, _way(skip, force))
+            else:
+                chat.timeline.edit(message.id)
+            chat.box.set_draft("")
+            await self._save(chat)
+        return undone
+
     async def start(self) -> Chat:
         if not (self._life and self._started) or self._life.done():
             self._started, self._turn = asyncio.get_running_loop().create_future(), asyncio.Lock()

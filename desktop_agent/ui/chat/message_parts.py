@@ -154,8 +154,8 @@ def _chip(data: str, unfolded: bool, display: DisplayList) -> None:
 def _user_buttons(text: str, display: DisplayList) -> None:
     controls = [
         Control("copy", "Copy message", "copy", value=text, kind="on-hover"),
-        Control("edit", "Edit message", "pencil", value=text, kind="on-hover"),
-        Control("rewind", "Rewind to here", "rewind", value=text, kind="on-hover"),
+        Control("edit", "Edit message; files stay", "pencil", value=text, kind="on-hover"),
+        Control("rewind", "Rewind to here, files too", "rewind", value=text, kind="on-hover"),
     ]
     display.buttons(controls, display.width, 2, leftwards=True)
     display.height += 28

@@ -13,6 +13,7 @@ from desktop_agent.ui.composer.draft import Draft
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.composer.model_picker import ModelPicker
 from desktop_agent.ui.composer.pending import PendingList
+from desktop_agent.ui.composer.recall import Recall
 from desktop_agent.ui.composer.step_budget import StepBudgetButton
 from desktop_agent.ui.composer.thumbnails import Thumbnails
 from desktop_agent.ui.panels.add_menu import AddToMemoryButton
@@ -51,6 +52,7 @@ class Composer(QWidget):
         self.editor = Editor(self._take_paste, self._take_key)
         self.draft = Draft(session, self.editor)
         self.completion = Completion(session, self.editor)
+        self._recall = Recall(session, self.editor)
         self.waiting = PendingList(session, self.draft)
         self.thumbnails = Thumbnails(session)
         self.warning = label(role="warning", wrap=True)
@@ -116,7 +118,7 @@ class Composer(QWidget):
         session = self._session
         if not text.strip():
             return
-        if not session.chat.model and not self.draft.text.startswith("/"):
+        if not session.chat.model and not self.draft.text.startswith(("/", "!")):
             sentence = "Choose a model first. Your message stays here."
             session.inform(sentence, seconds=8)
             return
@@ -149,7 +151,7 @@ class Composer(QWidget):
         self.editor.insert_words(words)
         self.editor.setFocus()
         # Never a chat command, which could approve steps.
-        command = self.draft.text.lstrip().startswith("/")
+        command = self.draft.text.lstrip().startswith(("/", "!"))
         if deliberate and self._session.app.settings.now.auto_send and not command:
             self.send()
 
@@ -165,7 +167,9 @@ class Composer(QWidget):
         return drops.add_to_memory(self._session, data, links=False) or self.draft.hold(data.text())
 
     def _take_key(self, event: QKeyEvent) -> bool:
-        return self.completion.take_key(event)
+        # A message that was brought back may end in an @file, whose list must not stop the walk.
+        takers = (self.completion.take_key, self._recall.take_key)
+        return any(take(event) for take in (takers[::-1] if self._recall.active else takers))
 
     def _refresh(self) -> None:
         chat, text = self._session.chat, self.draft.text

@@ -1,6 +1,6 @@
-"""Picking a branch of the conversation on screen, or a reply to fork it at."""
+"""Picking a branch of the conversation, a reply to fork it at, or a message to rewind to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -48,6 +48,28 @@ def fork(session: Session, window: QWidget) -> None:
         Palette(window, "Go on in a new conversation, after which reply?", choices[::-1])
     else:
         session.inform("There is no reply to fork at yet.", seconds=8)
+
+
+def rewind(session: Session, window: QWidget, act: Callable[[str, str], None]) -> None:
+    """Ask for a message, and whether the files go back too. `act` gets the way and its id."""
+
+    def choose_way(message: str) -> None:
+        ways = (
+            Row("rewind", "The messages and the files", "What changed since is undone", "rewind"),
+            Row("edit", "The messages only", "The files stay as they are", "message-square"),
+        )
+        choices = [PaletteItem(row, partial(act, row.key, message)) for row in ways]
+        Palette(window, "What goes back?", choices)
+
+    own = [m for m in reversed(session.chat.conversation.messages) if m.role == "user"]
+    choices = [
+        PaletteItem(_row(m, m, "rewind")._replace(detail=""), partial(choose_way, m.id))
+        for m in own
+    ]
+    if choices:
+        Palette(window, "Go back to before which message?", choices)
+    else:
+        session.inform("There is no message to rewind to yet.", seconds=8)
 
 
 def _exchanges(messages: Sequence[Message]) -> Iterator[tuple[Message, Message]]:

@@ -68,6 +68,11 @@ def _conversation_shortcuts(window: Window) -> list[Shortcut]:
 
         branches.fork(session, window)
 
+    def rewind() -> None:
+        from desktop_agent.ui.window import branches
+
+        branches.rewind(session, window, lambda way, id: pane.transcript.action.emit(way, id, ""))
+
     def save_as(suffix: str) -> None:
         from desktop_agent.ui.window import export
 
@@ -79,6 +84,7 @@ def _conversation_shortcuts(window: Window) -> list[Shortcut]:
         Shortcut("", *pin, lambda: listing.toggle_pin(session.chat.id)),
         Shortcut("Ctrl+F", "Find in the conversation", "search", pane.find_bar.begin),
         Shortcut("Ctrl+J", "Go to a branch…", "git-branch", pane.header.choose_branch),
+        Shortcut("Ctrl+Alt+R", "Rewind to a message…", "rewind", rewind),
         Shortcut("Ctrl+Shift+N", "Fork at a reply…", "git-fork", fork),
         Shortcut("Ctrl+S", "Export as Markdown…", "download", partial(save_as, "md")),
         Shortcut("Ctrl+Shift+S", "Export as JSON…", "download", partial(save_as, "json")),

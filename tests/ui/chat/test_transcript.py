@@ -239,7 +239,7 @@ def test_only_the_actions_on_offer_have_buttons_and_tab_reaches_them_in_order(ma
         reader.press(Qt.Key.Key_Tab)
         names.append(QApplication.focusWidget().accessibleName())
         reader.press(Qt.Key.Key_Return)
-    assert names == ["Copy message", "Rewind to here", "Copy code", "Copy reply"]
+    assert names == ["Copy message", "Rewind to here, files too", "Copy code", "Copy reply"]
     assert reader.actions == [("rewind", question.id, "Why?")]
 
 

@@ -197,3 +197,36 @@ async def test_the_status_bar_tells_the_cost_of_the_month(qtbot, server, folder)
         window.session.app.services.spending.add("other", Usage(10, 10, cost=1.25))
         QApplication.sendEvent(window.status, QEnterEvent(QPointF(), QPointF(), QPointF()))
         await until(lambda: "This month: $1.25" in window.status.toolTip())
+
+
+@on_qt_loop
+async def test_up_brings_back_earlier_messages_and_never_replaces_typing(qtbot, server, folder):
+    server.default = "Fine."
+    async with window_on(folder) as window:
+        await user.converse(window, "first")
+        await user.converse(window, "second")
+        seen = []
+        for key in (Key.Key_Up, Key.Key_Up, Key.Key_Up, Key.Key_Down, Key.Key_Down):
+            user.press(key)
+            seen.append(window.editor.text)
+        assert seen == ["second", "first", "first", "second", ""]
+        user.press(Key.Key_Up)
+        user.write(" try")
+        user.press(Key.Key_Up)
+        assert window.editor.text == "second try"
+
+
+@on_qt_loop
+async def test_a_message_steers_unless_it_is_kept_for_afterwards(qtbot, server, folder):
+    server.script(Reply("Thinking", hold=threading.Event()))
+    async with window_on(folder) as window:
+        waiting, chat = window.pane.composer.waiting, window.session.chat
+        user.say(window, "first")
+        await shows(window, "Thinking")
+        user.write("later")
+        await user.click(window, "Send afterwards")
+        user.say(window, "now")
+        await until(lambda: titles(waiting) == ["now", "later"])
+        assert [row.aside for row in waiting.rows] == ["Before the next action", "Afterwards"]
+        await user.click_row(waiting, "now", "later")
+        assert not chat.steering

@@ -271,7 +271,7 @@ async def test_tab_goes_by_the_layout_also_to_what_came_later(qtbot, server, fol
             user.press(Key.Key_Backtab, SHIFT)
             reached.append(window.focusWidget().accessibleName())
         assert reached[:2] == ["Dismiss", "Try again"]
-        assert "Edit message" in reached
+        assert "Edit message; files stay" in reached
 
 
 @on_qt_loop
