@@ -168,7 +168,10 @@ def _model(parser: argparse.ArgumentParser) -> None:
 
 def _continue(parser: argparse.ArgumentParser) -> None:
     about = "go on with the workspace's last conversation"
-    parser.add_argument("--continue", dest="resume", action="store_true", help=about)
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--continue", dest="resume", action="store_true", help=about)
+    which.add_argument("--resume", default=False, metavar="ID", help="go on with this one")
+    parser.add_argument("--agent", default="", metavar="A", help="such as coder")
 
 
 def _json(parser: argparse.ArgumentParser, about: str) -> None:

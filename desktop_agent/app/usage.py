@@ -39,6 +39,11 @@ class UsageMeter:
         return self._conversation.state.usage
 
     @property
+    def turn_cost(self) -> float | None:
+        """Dollars that the last turn has cost; None if a price is unknown."""
+        return None if self._guessed else self._turn
+
+    @property
     def context(self) -> int:
         """About the size of the next request: the server's last count, and a guess for the rest."""
         messages = self._conversation.messages

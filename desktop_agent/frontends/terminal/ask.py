@@ -11,11 +11,12 @@ from pathlib import Path
 from desktop_agent.app.app import App
 from desktop_agent.app.approvals import unattended
 from desktop_agent.app.chat import LONGEST_MESSAGE, Chat
-from desktop_agent.core.actions import Approval, Decision, Question
+from desktop_agent.core.actions import Action, Approval, Decision, Question
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import (
     ApprovalClosed,
     ApprovalNeeded,
+    Done,
     Event,
     Failed,
     MessageAdded,
@@ -25,7 +26,7 @@ from desktop_agent.core.events import (
     StateChanged,
     TextDelta,
 )
-from desktop_agent.core.messages import marked
+from desktop_agent.core.messages import Message, marked
 from desktop_agent.core.text import counted, headline, inert, visible
 from desktop_agent.frontends.terminal import console, json_output
 from desktop_agent.system.platform import host
@@ -39,7 +40,8 @@ def run(
     workspace: Path | None,
     model: str,
     files: Sequence[str],
-    resume: bool,
+    resume: bool | str,
+    agent: str,
     steps: int,
     continuous: bool,
     yes: bool,
@@ -47,16 +49,18 @@ def run(
 ) -> int:
     async def main(piped: str) -> int:
         async with console.opened() as app:
-            chat = await conversation_for(app, workspace, model, resume)
+            chat = await conversation_for(app, workspace, model, resume, agent)
             warming = asyncio.create_task(chat.warm(commands=False))
             replies = ReplyPrinter(chat.stop)
-            mute = chat.conversation.subscribe(replies.as_json if as_json else replies)
+            approver = Approver(chat, yes)
+            events = EventPrinter(chat, approver, replies.print)
+            mute = chat.conversation.subscribe(events if as_json else replies)
             if not as_json:
                 chat.conversation.subscribe(console.ProgressPrinter())
                 where = f" --workspace {shlex.quote(str(workspace))}" if workspace else ""
                 undo = f"desktop-agent undo --request{where}"
                 chat.conversation.subscribe(console.RequestPrinter(chat, undo))
-            chat.conversation.subscribe(Approver(chat, yes))
+            chat.conversation.subscribe(approver)
             chat.conversation.subscribe(MemoryNotes(chat))
             for file in files:
                 await chat.remember(file)
@@ -92,19 +96,35 @@ def run(
         raise
 
 
-async def conversation_for(app: App, workspace: Path | None, model: str, resume: bool) -> Chat:
+async def conversation_for(
+    app: App, workspace: Path | None, model: str, resume: bool | str, agent: str
+) -> Chat:
+    """A new conversation; or with `resume` the workspace's last, or the one with that id."""
     console.check_home(app)
-    folder = console.workspace_for(app, workspace)
-    if not resume:
-        console.check_model(app, model)
-        return app.new_chat(folder, model)
-    listed = await app.conversations()
-    last = next((c for c in listed if c.workspace == str(folder) and c.begun), None)
-    if last is None:
-        raise Problem(f"There is no conversation in {folder} to continue.")
-    chat = await app.open_chat(last.id)
+    profile = app.profiles.get(agent) if agent else None
+    if resume is False:
+        console.check_model(app, model or (profile.model if profile else ""))
+        chat = app.new_chat(console.workspace_for(app, workspace), model)
+    else:
+        chat = await app.open_chat(await _resumed(app, workspace, resume))
+    if profile:
+        await chat.set_agent(profile.name)
     chat.set_model(model or chat.model)
     return chat
+
+
+async def _resumed(app: App, workspace: Path | None, id: bool | str) -> str:
+    listed = await app.conversations()
+    if id is True:
+        folder = console.workspace_for(app, workspace)
+        if not (last := next((c for c in listed if c.workspace == str(folder) and c.begun), None)):
+            raise Problem(f"There is no conversation in {folder} to continue.")
+        return last.id
+    if not (found := next((c for c in listed if c.id == id), None)):
+        raise Problem(f"There is no conversation with the id “{id}”.")
+    if workspace and found.workspace != str(console.workspace_for(app, workspace)):
+        raise Problem(f"That conversation works in {found.workspace}: leave --workspace out.")
+    return found.id
 
 
 class ReplyPrinter:
@@ -123,27 +143,56 @@ class ReplyPrinter:
                 self._started = True
             case TextDelta(_, text) if self._live:
                 self._open = True
-                self._print(text, "")
+                self.print(text, "")
             case MessageChanged(message) if message.role == "assistant":
                 if self._open:
-                    self._print("")
+                    self.print("")
                 elif message.text and message.state != "running":
-                    self._print(message.text)
+                    self.print(message.text)
                 self._open = False
             case MessageAdded(message) if message.role == "notice":
-                answers_command = self._started and not (message.model or message.card)
-                (self._print if answers_command else console.say)(message.text)
+                answers = self._started and _answers_command(message)
+                (self.print if answers else console.say)(message.text)
 
-    def as_json(self, event: Event) -> None:
-        self._print(json_output.event_json(event))
-
-    def _print(self, text: str, end: str = "\n") -> None:
+    def print(self, text: str, end: str = "\n") -> None:
         try:
             print(inert(text), end=end, flush=True)  # a pipe may end at a terminal too
         except OSError as error:
             self.error = error
             console.close_stdout()
             asyncio.get_running_loop().call_soon(self._stop)
+
+
+class EventPrinter:
+    """Prints each event as JSON. `done` also has all that a script needs of the turn."""
+
+    def __init__(self, chat: Chat, approver: "Approver", write: Callable[[str], None]) -> None:
+        self._chat = chat
+        self._approver = approver
+        self._write = write
+        self._text = ""
+
+    def __call__(self, event: Event) -> None:
+        more: dict[str, object] = {}
+        match event:
+            case Started():
+                self._text = ""
+            case MessageChanged(message) if message.role == "assistant" and not message.calls:
+                self._text = message.text
+            case MessageAdded(message) if _answers_command(message):
+                self._text = message.text
+            case Done():
+                more = {
+                    "text": self._text,
+                    "conversation": self._chat.id,
+                    "cost": self._chat.meter.turn_cost,
+                    "blocked": self._approver.blocked,
+                }
+        self._write(json_output.event_json(event, **more))
+
+
+def _answers_command(message: Message) -> bool:
+    return message.role == "notice" and not (message.model or message.card)
 
 
 class MemoryNotes:
@@ -168,6 +217,7 @@ class Approver:
 
     def __init__(self, chat: Chat, yes: bool) -> None:
         self._chat = chat
+        self.blocked: list[str] = []  # the commands and other actions that were rejected
         self._yes = yes
         self._asking: asyncio.Task[None] | None = None
 
@@ -187,10 +237,9 @@ class Approver:
         elif _at_terminal():
             self._asking = asyncio.create_task(self._ask(approval))
         else:
-            first = approval.actions[0]
-            what = headline(visible(first.command.text if first.command else first.title))
+            what = headline(visible(_name(approval.actions[0])))
             console.say(f"Rejected, since there is no terminal to ask for approval in: {what}")
-            self._chat.decide(approval.id, unattended.rejection())
+            self._decide(approval, unattended.rejection())
 
     async def _question(self, question: Question) -> None:
         from desktop_agent.frontends.terminal.questions import Questions
@@ -200,7 +249,16 @@ class Approver:
     async def _ask(self, approval: Approval) -> None:
         from desktop_agent.frontends.terminal.questions import Questions
 
-        self._chat.decide(approval.id, await Questions(self._chat).approve(approval))
+        self._decide(approval, await Questions(self._chat).approve(approval))
+
+    def _decide(self, approval: Approval, decision: Decision) -> None:
+        if not decision.approved:
+            self.blocked += map(_name, approval.actions)
+        self._chat.decide(approval.id, decision)
+
+
+def _name(action: Action) -> str:
+    return action.command.text if action.command else action.title
 
 
 def _at_terminal() -> bool:

@@ -30,7 +30,7 @@ from desktop_agent.frontends.terminal.turn_keys import TurnKeys
 LEAVE = ("/quit", "/exit")
 
 
-def run(workspace: Path | None, model: str, resume: bool) -> int:
+def run(workspace: Path | None, model: str, resume: bool | str, agent: str) -> int:
     attended, failures = sys.stdin.isatty(), list[Failed]()
 
     def failed(event: Event) -> None:
@@ -40,7 +40,7 @@ def run(workspace: Path | None, model: str, resume: bool) -> int:
 
     async def main() -> int:
         async with console.opened(attended=attended) as app:
-            chat = await conversation_for(app, workspace, model, resume)
+            chat = await conversation_for(app, workspace, model, resume, agent)
             warming = asyncio.create_task(chat.warm())
             plain = ReplyPrinter(chat.stop)
             replies = MarkdownReplies() if sys.stdout.isatty() else plain

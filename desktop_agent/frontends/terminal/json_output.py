@@ -15,10 +15,10 @@ _HIDDEN = {
 }
 
 
-def event_json(event: Event) -> str:
+def event_json(event: Event, **more: object) -> str:
     """One line, whose `type` is the event's name in snake case."""
     name = sub(r"(?<!^)(?=[A-Z])", "_", type(event).__name__).lower()
-    return json.dumps({"type": name, **plain(event)}, default=plain_value)
+    return json.dumps({"type": name, **plain(event), **more}, default=plain_value)
 
 
 def plain(value: object) -> dict[str, object]:

@@ -200,3 +200,22 @@ def test_a_pipe_that_has_no_path_is_called_a_pipe():
 
 def test_the_version_is_printed():
     assert cli("--version").stdout.startswith("desktop-agent 0.")
+
+
+def test_done_has_what_a_script_needs_to_go_on(server, ask, folder, tmp_path):
+    server.script(commands("touch a"), "Could not.", "As the coder.")
+    done = json.loads(ask("Go", "--json").stdout.splitlines()[-1])
+    id = done.pop("conversation")
+    assert done.pop("blocked") == ["touch a"]
+    assert done == {"type": "done", "stopped": False, "text": "Could not.", "cost": 0}
+    again = cli("ask", "And now?", "--resume", id, "--agent", "coder", cwd=tmp_path)
+    assert again.stdout == "As the coder.\n"
+    told = sent(server.requests[-1])
+    assert "Could not." in told and "careful programmer" in told and str(folder) in told
+    for wrong, cause in (
+        (["--resume", ""], "no conversation with the id"),
+        (["--resume", id, "--workspace", tmp_path], f"works in {folder}"),
+        (["--agent", "nobody"], "nobody"),
+    ):
+        failed = ask("Go", *wrong)
+        assert failed.returncode == 1 and cause in failed.stderr
