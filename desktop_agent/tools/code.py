@@ -8,6 +8,7 @@ from desktop_agent.core.tools import tool
 from desktop_agent.system.platform import host
 from desktop_agent.tools.context import ToolContext
 from desktop_agent.tools.shell import propose
+from desktop_agent.workspace.variables import active_environment
 
 
 @tool(effect=Effect.COMMAND, family="code")
@@ -62,9 +63,10 @@ async def git_commit(context: ToolContext, message: str, paths: list[str]) -> Ac
 
 
 def _program(context: ToolContext, name: str, otherwise: str) -> str:
-    """The workspace's own copy of a program, if it has one."""
+    """The active environment's copy of a program, or else the workspace's own, if there is one."""
     scripts, suffix = host.shell.venv_programs, host.shell.program_suffix
-    for folder in (f".venv/{scripts}", f"venv/{scripts}", "node_modules/.bin"):
+    environments = (active_environment(context.conversation.state.variables), ".venv", "venv")
+    for folder in (*(f"{each}/{scripts}" for each in environments if each), "node_modules/.bin"):
         if (path := context.workspace.root / folder / f"{name}{suffix}").exists():
             return host.shell.call(_from_here(context, path))
     return otherwise

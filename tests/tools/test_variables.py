@@ -8,7 +8,7 @@ import pytest
 from desktop_agent.core.variables import Variable
 from desktop_agent.system.environment import command_environment
 from desktop_agent.workspace.shell import Shell
-from tests.support.chat import YES, commands
+from tests.support.chat import YES, commands, using
 
 bash = pytest.mark.skipif(sys.platform == "win32", reason="bash")
 
@@ -61,6 +61,29 @@ async def test_an_environment_stays_active_until_it_is_deactivated(run, folder, 
     assert (await run("python3 -c 'import sys; print(sys.executable)'")).card.output == inner
     assert (await run("which python3")).card.output == inner
     assert (await run("deactivate", "which python3")).card.output != inner
+
+
+@bash
+async def test_python_code_runs_in_the_active_environment(run, person, server, folder):
+    for name in ("env", ".venv"):
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / name], check=True)
+    await run("source env/bin/activate")
+    server.script(using("run_python", code="import sys; print(sys.prefix)"), "Done.")
+    await person.say("Where?", YES)
+    assert person.results[-1].card.output == f"{folder}/env\n"
+
+
+@bash
+async def test_a_preview_has_them_too(app, chat, person, run):
+    if obstacle := app.services.sandbox.probe():
+        pytest.skip(obstacle)
+    await run("NAME=report; touch a")
+    await run('touch "$NAME.md"')
+    (command,) = person.approvals[-1].commands
+    (chat.conversation.workspace.root / "report.md").unlink()
+    assert [change.path for change in (await chat.review.preview([command])).changes] == [
+        "report.md"
+    ]
 
 
 @bash
