@@ -1,10 +1,12 @@
 """What the loop needs from a language model."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, get_args
 
 from desktop_agent.core.messages import Message, ToolCall, Usage
+from desktop_agent.core.protocols import Report
+from desktop_agent.core.rehearsal import Rehearser
 
 Effort = Literal["low", "medium", "high"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
@@ -61,6 +63,10 @@ class Request:
     schema: dict[str, Any] | None = None  # the answer must be JSON of this shape
     limit: int | None = None  # most tokens in the answer, where the server can hold to that
     effort: Effort | None = None  # how hard to reason; None leaves it to the model
+    examples: int = 0  # how many of the first messages are the same in every conversation
+    ahead: bool = False  # an embedded model is only to read it, for a request that is being typed
+    report: Report | None = field(default=None, compare=False)  # hears of a slow prompt's progress
+    rehearser: Rehearser | None = field(default=None, compare=False)  # for `models.constrained`
 
 
 @dataclass(frozen=True, slots=True)

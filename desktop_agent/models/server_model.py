@@ -102,7 +102,7 @@ class ServerModel:
     async def _with_cost_and_time(self, finish: Finish, first: float) -> Finish:
         if (usage := finish.usage) is None:
             return finish
-        seconds = time.monotonic() - first if first else 0  # a bare call is not timed
+        seconds = time.monotonic() - first if first else usage.seconds
         return replace(finish, usage=replace(usage, cost=await self.cost(usage), seconds=seconds))
 
 

@@ -38,6 +38,7 @@ class ChatCompletionsAdapter:
             async for batch in events:
                 try:
                     for event in batch:
+                        self._observe(event, request)
                         reply.read(event)
                 except (AttributeError, TypeError, LookupError):
                     raise garbled(self._connection.title) from None
@@ -52,6 +53,9 @@ class ChatCompletionsAdapter:
         if reason == "content_filter":
             raise filtered(title)
         yield reply.finish({"origin": self._origin, "prefix": str(prefix)})
+
+    def _observe(self, event: Json, request: Request) -> None:
+        """Act on what one kind of server adds to its events."""
 
     def _body(self, request: Request, pictures: dict[str, str], prefix: PrefixDigest) -> Json:
         tools = encoding.function_tools(request.tools)
