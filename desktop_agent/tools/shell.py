@@ -124,10 +124,16 @@ class _Proposal:
         earlier = [action.command for action in context.earlier if action.command]
         if facts.read_only and depends_on_them(command, earlier):
             facts = replace(facts, read_only=False)  # which would run with no variables
-        if facts.local_ports and all(map(context.shell.servers.is_unused, facts.local_ports)):
-            facts = replace(facts, in_sandbox=True)
+        if facts.local_ports and self._may_have_a_server([*earlier, command]):
+            unused = all(map(context.shell.servers.is_unused, facts.local_ports))
+            facts = replace(facts, in_sandbox=unused)
         privilege = facts.privilege or self.privileged
         return replace(command, explanation=replace(facts, privilege=privilege))
+
+    def _may_have_a_server(self, plan: list[Command]) -> bool:
+        """Whether a confined job runs, or one of these commands could start a server."""
+        running = any(job.confined for job in self.context.shell.jobs)
+        return running or any(command.explanation.opaque for command in plan)
 
     def _caution(self, command: Command) -> str:
         workspace, facts = self.context.workspace, command.explanation

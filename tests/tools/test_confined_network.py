@@ -198,7 +198,11 @@ async def test_another_conversation_does_not_share_the_loopback(app, person, ser
     person.chat.budget.grant(2)
     other.chat.budget.grant(1)
     server.script(
-        serving(port), fetching(port), "It runs.", commands(f"{CURL} localhost:{port}"), ""
+        serving(port),
+        fetching(port),
+        "It runs.",
+        commands(f"sh /dev/null; {CURL} localhost:{port}"),
+        "",
     )
     await person.say("Serve it")
     await other.say("Look")
@@ -207,6 +211,6 @@ async def test_another_conversation_does_not_share_the_loopback(app, person, ser
 
 async def test_a_server_of_the_persons_own_is_asked_about(chat, person, server, site):
     chat.budget.grant(5)
-    server.script(commands(f"{CURL} http://127.0.0.1:{site.server_port}/"), "Refused.")
+    server.script(commands(f"make && {CURL} http://127.0.0.1:{site.server_port}/"), "Refused.")
     await person.say("Look", Decision(False))
     assert len(person.approvals) == 1 and site.seen == []
