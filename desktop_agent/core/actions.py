@@ -260,4 +260,4 @@ class Question:
     asker: str = ""  # the task or agent, unless it is the one that the person talks to
     id: str = field(default_factory=new_id)
     secret: bool = False  # it is the app's, for a password: hide the typing; no model hears it
-    plan: bool = False  # it shows a goal's plan, which its first choice runs
+    plan: tuple[int, ...] = ()  # the tasks of a goal that it shows; its first choice runs them

@@ -45,7 +45,7 @@ async def test_a_plan_is_shown_and_changed_in_words(server, chat, person, in_the
     server.default = playing(plan({"title": "keep"}))
     chat.send("/goal Tidy")
     first = await until(lambda: chat.question)
-    assert first.text == "1. sort\n    By size\n2. drop (after 1)"
+    assert first.text == "The plan:\n1. sort\n    By size\n2. drop (after 1)"
     assert states(chat) == ["waiting"] * 2
     chat.send("Drop nothing") if in_the_box else chat.answer(first.id, "Drop nothing")
     await until(lambda: chat.question not in (None, first))

@@ -87,7 +87,7 @@ async def test_a_failed_task_blocks_others_until_it_is_retried_or_replanned(qtbo
         tasks, chat = window.right_sidebar.tasks.list, window.session.chat
         user.write("Paint the roof")
         await user.click(window, "Send as a goal")
-        asking = await dialog(window, "Question: 1. Climb")
+        asking = await dialog(window, "Plan")
         asking.reject()  # Esc keeps the plan, to be edited
         await until(lambda: not chat.busy and states(window) == ["waiting"] * 2)
         await user.click(window, "Run the tasks")
@@ -103,7 +103,7 @@ async def test_a_failed_task_blocks_others_until_it_is_retried_or_replanned(qtbo
         server.default = planning([{"title": "Borrow"}])
         await until(lambda: states(window) == ["failed", "blocked"])
         await user.click_row(tasks, "1. Climb", "replan")
-        await user.click(await dialog(window, "Question: 3. Borrow"), "Run the plan")
+        await user.click(await dialog(window, "Plan"), "Run the plan")
         await until(lambda: states(window) == ["skipped", "done", "done"])
 
 
@@ -135,3 +135,36 @@ async def test_an_agent_is_picked_and_its_exchange_opens_from_the_card(qtbot, se
         for key in (Key.Key_Down, Key.Key_Return):
             QTest.keyClick(QApplication.activePopupWidget(), key)
         await until(lambda: window.pane.composer.agents.accessibleName() == "Agent: coder")
+
+
+@on_qt_loop
+async def test_a_plan_is_edited_in_its_dialog(qtbot, server, folder):
+    server.default = planning([{"title": "Climb"}, {"title": "Paint"}])
+    async with window_on(folder) as window:
+        user.say(window, "/goal Paint the roof")
+        plan, tasks = await dialog(window, "Plan"), window.session.chat.conversation.tasks
+        await user.click(plan, "Skip task 1")
+        await user.click(plan, "Edit task 2")
+        editing = await dialog(window, "Task 2")
+        editing.title.setText("Varnish")
+        await user.click(editing, "Save")
+        await until(lambda: tasks[2].title == "Varnish")
+        await user.click(plan, "Run the plan")
+        await until(lambda: states(window) == ["skipped", "done"])
+        assert tasks[2].result == "Result of Varnish."
+
+
+@on_qt_loop
+async def test_a_message_that_an_approval_interrupts_is_still_sent(qtbot, server, folder):
+    held = threading.Event()
+    server.script(Reply("Working", calls=writing("a").calls, hold=held), "As you wish.")
+    async with window_on(folder) as window:
+        user.say(window, "Go")
+        await shows(window, "Working")
+        user.write("Do NOT")
+        held.set()
+        await until(lambda: QApplication.activeModalWidget() is QApplication.activeWindow())
+        user.write(" write")
+        user.press(Key.Key_Return)
+        await shows(window, "As you wish.")
+        assert sent(server.requests[1]).endswith("Do NOT write") and not os.listdir(folder)

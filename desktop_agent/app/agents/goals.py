@@ -94,7 +94,8 @@ async def _agree_on_plan(
         before = list(conversation.tasks)
         conversation.tasks.replace(with_plan(planned))
         conversation.state.goal_request = conversation.state.request
-        question = Question(plan_text(planned), (RUN, EDIT), plan=True)
+        numbers = tuple(task.number for task in planned)
+        question = Question(f"The plan:\n{plan_text(planned)}", (RUN, EDIT), plan=numbers)
         with suppress(Steered):  # which is a wish for a change too
             gate.give_way()
             said = RUN if gate.budget.open else await gate.ask(question, droppable=True)
@@ -105,8 +106,9 @@ async def _agree_on_plan(
                 conversation.add(Message("notice", told))
                 return []
             conversation.add(Message("user", said), same_request=True)
+        edited = [t for t in conversation.tasks if t.number in numbers and not t.finished]
+        remark = prompt("plan-again").format(plan=plan_text(edited))
         conversation.tasks.replace(before)
-        remark = prompt("plan-again").format(plan=question.text)
 
 
 async def _plan(runner: AgentRunner, remark: str) -> list[Task]:

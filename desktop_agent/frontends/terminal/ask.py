@@ -4,7 +4,7 @@ import asyncio
 import shlex
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -213,9 +213,18 @@ class MemoryNotes:
 
 
 class Approver:
-    """Answers by `--yes`, else asks at the terminal, else rejects."""
+    """Answers by `--yes`, else asks at the terminal, else rejects.
 
-    def __init__(self, chat: Chat, yes: bool) -> None:
+    `keyboard_free` is awaited before it asks.
+    """
+
+    def __init__(
+        self,
+        chat: Chat,
+        yes: bool,
+        keyboard_free: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0),
+    ) -> None:
+        self._keyboard_free = keyboard_free
         self._chat = chat
         self.blocked: list[str] = []  # the commands and other actions that were rejected
         self._yes = yes
@@ -244,11 +253,13 @@ class Approver:
     async def _question(self, question: Question) -> None:
         from desktop_agent.frontends.terminal.questions import Questions
 
+        await self._keyboard_free()
         self._chat.answer(question.id, await Questions(self._chat).answer(question))
 
     async def _ask(self, approval: Approval) -> None:
         from desktop_agent.frontends.terminal.questions import Questions
 
+        await self._keyboard_free()
         self._decide(approval, await Questions(self._chat).approve(approval))
 
     def _decide(self, approval: Approval, decision: Decision) -> None:

@@ -43,17 +43,19 @@ def run(workspace: Path | None, model: str, resume: bool | str, agent: str) -> i
             chat = await conversation_for(app, workspace, model, resume, agent)
             warming = asyncio.create_task(chat.warm())
             plain = ReplyPrinter(chat.stop)
-            replies = MarkdownReplies() if sys.stdout.isatty() else plain
+            markdown = MarkdownReplies()
+            replies = markdown if sys.stdout.isatty() else plain
+            turn_keys = TurnKeys(chat, markdown.show_typed)
             others = (
                 console.ProgressPrinter(),
                 console.RequestPrinter(chat, "/undo. To see the diff: /changes"),
                 MemoryNotes(chat),
-                Approver(chat, yes=False),
+                Approver(chat, yes=False, keyboard_free=turn_keys.line_ended),
                 failed,
             )
             for listener in (replies, *others):
                 chat.conversation.subscribe(listener)
-            await (_converse(app, chat) if attended else _follow_script(chat, plain))
+            await (_converse(app, chat, turn_keys) if attended else _follow_script(chat, plain))
             await warming
             return int(bool(failures) and not attended)
 
@@ -71,7 +73,7 @@ async def _follow_script(chat: Chat, replies: ReplyPrinter) -> None:
             raise replies.error
 
 
-async def _converse(app: App, chat: Chat) -> None:
+async def _converse(app: App, chat: Chat, turn_keys: TurnKeys) -> None:
     typed = InMemoryHistory(await app.recently_typed())
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda press: press.current_buffer.insert_text("\n"))
@@ -102,7 +104,7 @@ async def _converse(app: App, chat: Chat) -> None:
         except Problem as problem:
             console.say(str(problem))
         chat.box.set_draft("")
-        if ahead := await TurnKeys(chat).attend():
+        if ahead := await turn_keys.attend():
             chat.box.set_draft(f"{chat.state.draft}\n\n{ahead}".strip())
 
 

@@ -77,6 +77,8 @@ class Questions:
                     return Decision(False)
                 approval = edited
                 say(*map(wording.action, approval.running))
+            elif comment:  # a sentence, which says what to do instead
+                return Decision(False, f"{key} {comment}")
 
     async def _edit(self) -> Approval | None:
         """Let the person edit or skip each step. Returns the plan, once it is explained again."""

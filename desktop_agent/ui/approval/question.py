@@ -35,7 +35,6 @@ class QuestionDialog(AgentPrompt):
         self.question = question
         self.choices = [_choice(text, partial(self._answer, text)) for text in question.choices]
         hint = "Or answer in your own words" if self.choices else "Your answer"
-        hint = "Or say what to change" if question.plan else hint
         self.field = line_edit("Answer", hint)
         self.send = Button("Answer", lambda: self._answer(self.field.text().strip()), "primary")
         self.send.setEnabled(False)
@@ -48,11 +47,6 @@ class QuestionDialog(AgentPrompt):
         subtitle = Text("It waits for your answer. Esc lets it decide for itself.", "muted")
         asker = headline(question.asker, 32)  # a second line would push the choices out of view
         title = f"A question for “{asker}”" if asker else "The agent asks"
-        if question.plan:
-            title = "Run this plan?"
-            subtitle.setText("Nothing has been changed yet. Esc keeps it in the task list.")
-            skip.setText("Not now")
-            skip.setToolTip("Keep it in the task list (Esc)")
         head = dialog_header(IconTile("circle-help"), Text(title, "title"), subtitle)
         self.setLayout(dialog_layout(head, review_area, skip, self.field, self.send))
         fit_dialog(self, WIDTH, min(review_area.height_at(WIDTH - 40) + 160, 700))

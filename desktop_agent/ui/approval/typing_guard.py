@@ -24,7 +24,8 @@ _MODIFIERS = (Qt.Key.Key_Control, Qt.Key.Key_Shift, Qt.Key.Key_Alt, Qt.Key.Key_M
 class TypingGuard(QObject):
     """Ctrl+Enter, Esc, and keys on a button, work only after a pause in typing.
 
-    What is typed at nothing in the dialog goes on into the box that the dialog interrupted.
+    What is typed at nothing in the dialog goes on into the box that the dialog interrupted, and
+    so does the Enter that ends it: a message that steers the agent must not be held up.
     Make it once the dialog has its widgets, and have it `watch` any that come later.
     """
 
@@ -33,6 +34,7 @@ class TypingGuard(QObject):
     def __init__(self, dialog: QDialog) -> None:
         super().__init__(dialog)
         self._typed = time.monotonic()
+        self._strayed = False  # the last key went on into the interrupted box
         parent = dialog.parentWidget()
         self._behind = QApplication.activeWindow() or (parent and parent.window())
         self.watch(dialog)
@@ -78,6 +80,12 @@ class TypingGuard(QObject):
             if paused and not event.isAutoRepeat():
                 self.approved.emit()
             return True
+        strayed, self._strayed = self._strayed, False
+        writing = self.interrupted and (strayed or not paused) and not _is_editable(target)
+        if key in ENTER_KEYS and writing and self._interrupted_field:
+            self._typed = now
+            QApplication.sendEvent(self._interrupted_field, event)
+            return True
         presses = key in ENTER_KEYS or key == Qt.Key.Key_Space
         if paused and (_is_editable(target) or (presses and isinstance(target, QAbstractButton))):
             return event.isAutoRepeat() and not _is_editable(target)
@@ -86,6 +94,7 @@ class TypingGuard(QObject):
         if stray or presses or not paused:
             self._typed = now
         if stray and self._interrupted_field:
+            self._strayed = True
             QApplication.sendEvent(self._interrupted_field, event)
         return stray or (presses and not (key == Qt.Key.Key_Space and _is_editable(target)))
 

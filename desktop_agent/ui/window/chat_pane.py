@@ -141,7 +141,11 @@ class ChatPane(QWidget):
             from desktop_agent.ui.approval.dialog import ApprovalDialog
 
             self._open(ApprovalDialog(chat, approval, self.window()))
-        elif question := chat.question:
+        elif (question := chat.question) and question.plan:
+            from desktop_agent.ui.panels.task_plan import PlanDialog
+
+            self._open(PlanDialog(self._session, question, self.window()))
+        elif question:
             from desktop_agent.ui.approval.question import QuestionDialog
 
             self._open(QuestionDialog(chat, question, self.window()))

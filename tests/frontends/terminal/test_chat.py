@@ -119,3 +119,19 @@ def test_a_line_typed_while_a_command_runs_steers(server, folder):
         (folder / "go").touch()
         answer("\x04", "As you wish.", then=PROMPT)
     assert sent(server.requests[1]).endswith("Do NOT commit") and os.listdir(folder) == ["go"]
+
+
+def test_an_approval_waits_for_a_half_typed_line_and_takes_a_sentence(server, folder):
+    hold = threading.Event()
+    server.script(Reply("Thinking", calls=commands("touch a").calls, hold=hold))
+    server.script(commands("touch b"), "As you wish.")
+    with terminal("chat", "--model", "mock", cwd=folder) as answer:
+        answer("Go\r", PROMPT)
+        answer("Not toda", "Thinking")
+        answer("", "toda")
+        hold.set()
+        answer("y\r", "Send your line first")
+        answer("leave it all\r", "Approve?")
+        answer("\x04", "As you wish.", then=PROMPT)
+    assert "Not today" in sent(server.requests[1]) and "leave it all" in sent(server.requests[2])
+    assert not os.listdir(folder)
