@@ -1,0 +1,52 @@
+"""Compares two versions of a document by meaning. The other modules run only in its worker."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from desktop_agent.core.documents import LARGEST_COMPARED, TOO_LARGE, DocumentDiff, Versions
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.workspace import Change
+from desktop_agent.system.worker import Worker
+
+MOST_SECONDS = 30  # for one document
+_REMEMBERED = 24
+
+
+class Comparer:
+    def __init__(self) -> None:
+        self._worker = Worker("comparison", idle=20)
+        self._turn = asyncio.Lock()  # so that waiting does not count against the limit
+        self._known: dict[tuple[str, int], DocumentDiff] = {}
+
+    async def compared(self, changes: Sequence[Change]) -> tuple[Change, ...]:
+        """These changes, with a `document` in place of any `versions`. It raises no `Problem`."""
+        return tuple(
+            [
+                replace(c, versions=None, document=await self._compare(c.path, c.versions))
+                if c.versions
+                else c
+                for c in changes
+            ]
+        )
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+    async def _compare(self, path: str, versions: Versions) -> DocumentDiff:
+        if versions.missing:
+            return DocumentDiff(problem=versions.missing)
+        if max(len(versions.before or b""), len(versions.after or b"")) > LARGEST_COMPARED:
+            return DocumentDiff(problem=TOO_LARGE)
+        async with self._turn:
+            key = path.rpartition("/")[2], hash(versions)
+            if key not in self._known:
+                call = self._worker.call(f"{__name__}.documents:compare", key[0], versions)
+                try:
+                    diff: DocumentDiff = await asyncio.wait_for(call, MOST_SECONDS)
+                except TimeoutError:
+                    return DocumentDiff(problem="It takes too long to compare.")
+                except Problem as problem:
+                    return DocumentDiff(problem=str(problem))
+                self._known = dict([*self._known.items(), (key, diff)][-_REMEMBERED:])
+            return self._known[key]

@@ -1,0 +1,161 @@
+"""Compares workbooks. Rows and columns are paired first, so an insertion is one change."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from math import isclose
+
+from desktop_agent.core.documents import Cell, CellEdit, Edit, PartEdit, Table, Verb
+from desktop_agent.core.text import headline
+from desktop_agent.documents.compare.text import paired
+from desktop_agent.documents.notation import column_name
+from desktop_agent.documents.readers.xlsx_cells import column_number
+from desktop_agent.documents.structure.workbook import REFERENCE, Row, Sheet, Workbook
+
+_SAMPLE = 40  # rows by which columns are recognised
+_BLANK = Cell("")
+_RANGE = re.compile(r"""("[^"]*")|(?:('(?:[^']|'')+'|[\w.]+)!)?([$A-Z]+\d+(?::[$A-Z]+\d+)?(?![\w(]))""")
+
+
+def workbook_edits(old: Workbook, new: Workbook) -> Iterator[Edit]:
+    names = {name: name for name in old.sheets if name in new.sheets}
+    for place, (name, sheet) in enumerate(old.sheets.items()):
+        heir = "".join(list(new.sheets)[place : place + 1])
+        if name in names:
+            continue
+        if heir and heir not in old.sheets and _top(sheet)[:1] == _top(new.sheets[heir])[:1]:
+            names[name] = heir
+            yield PartEdit("renamed", "sheet", heir, detail=name)
+        else:
+            yield PartEdit("removed", "sheet", name)
+    strings = [[p.data for p in book.part.related("sharedStrings")] for book in (old, new)]
+    before, after = (b"".join(own).partition(b"<si")[2].rpartition(b"</sst")[0] for own in strings)
+    pairs = {
+        was: _SheetPair(now, old.sheets[was], new.sheets[now], after.startswith(before))
+        for was, now in names.items()
+    }
+    for pair in pairs.values():
+        yield from pair.edits(pairs)
+    for name, sheet in new.sheets.items():
+        if name not in names.values():
+            yield PartEdit("added", "sheet", name)
+            yield corner(name, sheet)
+
+
+def corner(name: str, sheet: Sheet) -> Table:
+    rows = _top(sheet)[:8]
+    width = max((max(row) + 1 for row in rows), default=0)
+    cells = ([row.get(x, _BLANK) for x in range(min(width, 6))] for row in rows)
+    texts = tuple(tuple(headline(c.text or c.formula) for c in row) for row in cells)
+    return Table(name, texts, sheet.height, width)
+
+
+class _SheetPair:
+    """One sheet as it was and as it is. With `same_strings`, equal markup means equal rows."""
+
+    def __init__(self, name: str, old: Sheet, new: Sheet, same_strings: bool) -> None:
+        self.name, self._sheets = name, (old, new)
+        same = {n for n in old.spans if same_strings and old.markup(n) == new.markup(n)}
+        self._old, self._new = (
+            {n: row for n in sheet.spans if n not in same and (row := sheet.row(n))}
+            for sheet in (old, new)
+        )
+        self._tops = _top(old), _top(new)
+        self._heads = [max(top[:5], key=len, default={}) for top in self._tops]
+        self._column_pairs = _pair_columns(self._tops, (self._old, self._new))
+        self.columns = {a: b for a, b in self._column_pairs if a is not None and b is not None}
+
+        def constants(entry: tuple[int, Row, list[int]]) -> list[str]:
+            cells = (entry[1].get(x, _BLANK) for x in entry[2])
+            return [cell.value for cell in cells if cell.value and not cell.formula]
+
+        was, now = list(self.columns), list(self.columns.values())
+        entries = paired(
+            [(n, row, was) for n, row in self._old.items()],
+            [(n, row, now) for n, row in self._new.items()],
+            constants,
+        )
+        self._row_pairs = [(a and a[0], b and b[0]) for a, b in entries]
+        self.rows = {a: b for a, b in self._row_pairs if a and b}
+
+    def edits(self, pairs: "dict[str, _SheetPair]") -> Iterator[Edit]:
+        if self._sheets[0].hidden != self._sheets[1].hidden:
+            state = "now hidden" if self._sheets[1].hidden else "no longer hidden"
+            yield PartEdit("changed", "sheet", self.name, detail=state)
+        verbs: tuple[Verb, Verb] = "removed", "added"
+        for side, verb in enumerate(verbs):
+            for x in (pair[side] for pair in self._column_pairs if pair[1 - side] is None):
+                assert x is not None
+                cells = [row[x].text for row in self._tops[side] if x in row]
+                if cells or any(x in row for row in (self._old, self._new)[side].values()):
+                    yield PartEdit(verb, "column", column_name(x), self.name, 1, _start(cells))
+            numbers = [pair[side] or 0 for pair in self._row_pairs if pair[1 - side] is None]
+            for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0]):
+                first, *rest = (number for _, number in run)
+                cells = [c.text for c in (self._old, self._new)[side][first].values()]
+                name = f"{first}–{rest[-1]}" if rest else str(first)
+                yield PartEdit(verb, "row", name, self.name, len(rest) + 1, _start(cells))
+        sources = {b: a for a, b in self.columns.items()}
+        for a, b in self.rows.items():
+            before, row = self._old[a], self._new[b]
+            for x in sorted(sources.keys() & {*row, *(self.columns.get(x, -1) for x in before)}):
+                was, now = before.get(sources[x], _BLANK), row.get(x, _BLANK)
+                kept = self._moved(was.formula, pairs) == _plain(now.formula)
+                if not kept or (not _same_value(was, now) and (now.value or not now.formula)):
+                    old, new = (was.text, now.text) if was.text != now.text else (was.value, now.value)
+                    formulas = ("", "") if kept else (was.formula, now.formula)
+                    place, label = f"{column_name(x)}{b}", self._label(row, x)
+                    follows = kept and bool(now.formula)
+                    yield CellEdit(self.name, place, label, old[:300], new[:300], *formulas, follows)
+
+    def _label(self, row: Row, x: int) -> str:
+        side = next((c.text for at, c in row.items() if at < x and not c.number), "")
+        head = self._heads[1].get(x, _BLANK).text if row != self._heads[1] else ""
+        return ", ".join(headline(text, 30) for text in (side, head) if text)
+
+    def _moved(self, formula: str, pairs: "dict[str, _SheetPair]") -> str:
+        """An old formula, with its references where their cells are now."""
+
+        def move(found: re.Match[str]) -> str:
+            sheet = (found[2] or "").strip("'").replace("''", "'")
+            if found[1] or not (pair := pairs.get(sheet) if sheet else self):
+                return found[0]
+
+            def cell(ref: re.Match[str]) -> str:
+                x, y = column_number(ref[2]), int(ref[4])
+                return f"{column_name(pair.columns.get(x, x))}{pair.rows.get(y, y)}"
+
+            return f"{pair.name}!" * bool(sheet) + REFERENCE.sub(cell, found[3])
+
+        return formula and _plain(_RANGE.sub(move, formula.replace("$", "")))
+
+
+def _pair_columns(
+    tops: tuple[list[Row], list[Row]], changed: tuple[dict[int, Row], dict[int, Row]]
+) -> list[tuple[int | None, int | None]]:
+    sides = []
+    for top, rows in zip(tops, changed, strict=True):
+        width = max((max(row) + 1 for row in (*top, *rows.values())), default=0)
+        own = [[c.value for row in top if (c := row.get(x)) and not c.formula] for x in range(width)]
+        sides.append(list(enumerate(own)))
+    # Rows come and go as well, so a column is known by its heading above all.
+    pairs = paired(sides[0], sides[1], lambda column: column[1][:1] * _SAMPLE + column[1][:3])
+    return [(a and a[0], b and b[0]) for a, b in pairs]
+
+
+def _top(sheet: Sheet) -> list[Row]:
+    return list(filter(None, map(sheet.row, list(sheet.spans)[:_SAMPLE])))
+
+
+def _same_value(old: Cell, new: Cell) -> bool:
+    if old.number and new.number and old.value and new.value:
+        return isclose(float(old.value), float(new.value), rel_tol=1e-14) and old.text == new.text
+    return old.value == new.value
+
+
+def _plain(formula: str) -> str:
+    return formula.replace("$", "").replace("'", "")
+
+
+def _start(texts: list[str]) -> str:
+    return headline(" · ".join(filter(None, texts[:12])), 90)

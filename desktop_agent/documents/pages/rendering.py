@@ -1,0 +1,167 @@
+"""Pages, sheets and pictures of a file. It runs in a worker, which keeps the last few open."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any
+
+from PIL import Image
+
+from desktop_agent.core.documents import Cell, Found, Outline, format_of
+from desktop_agent.core.errors import Problem
+from desktop_agent.documents.parsing import MAX_MEMORY_BYTES
+from desktop_agent.documents.pictures import open_picture
+from desktop_agent.documents.readers import File, too_large
+from desktop_agent.documents.readers.package import Part
+from desktop_agent.documents.readers.xlsx import calculated
+from desktop_agent.documents.sources import MAX_FILE_BYTES, name_of, stamp_of, stat_file, suffix_of
+from desktop_agent.documents.structure import main_part, worded_errors
+from desktop_agent.documents.structure.workbook import Workbook
+from desktop_agent.system.platform import host
+
+_LONGEST_SIDE = 4000  # pixels
+_KEPT_OPEN = 2
+_open: dict[tuple[str, str], "Document"] = {}  # by path and stamp
+
+
+class Document:
+    """A file as pages. With `brief`, only its start is laid out."""
+
+    def __init__(self, path: str, name: str, *, brief: bool = False) -> None:
+        self.file = File(path, name, suffix_of(name))
+        self.format = format_of(name)
+        self._brief = brief
+        self._stack = ExitStack()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @cached_property
+    def part(self) -> Part:
+        part = self._stack.enter_context(main_part(self.file))
+        if self.format != "workbook":
+            return part
+        return self._stack.enter_context(main_part(self._stack.enter_context(calculated(self.file))))
+
+    @cached_property
+    def book(self) -> Workbook:
+        return Workbook(self.part)
+
+    @cached_property
+    def pdf(self) -> Any:
+        if self.format == "word":
+            from desktop_agent.documents.pages.word import word_pdf
+
+            return self._load(word_pdf(self.part, 60 if self._brief else None))
+        if self.format == "slides" and self.part:
+            from desktop_agent.documents.pages.slides import slides_pdf
+
+            return self._load(slides_pdf(self.file.path, 1 if self._brief else None))
+        return self._load(self.file.path)
+
+    def outline(self) -> Outline:
+        if self.format == "workbook":
+            from desktop_agent.documents.pages.sheets import grid_of
+
+            return Outline(grids=tuple(grid_of(*each) for each in self.book.sheets.items()))
+        if self.format == "picture":
+            return Outline((open_picture(self.file.path, self.file.name).size,))
+        sizes = map(self.pdf.get_page_size, range(len(self.pdf)))
+        return Outline(tuple((width * 4 / 3, height * 4 / 3) for width, height in sizes))
+
+    def image(self, page: int, width: int, sheet: str = "", *, cells: bool = True) -> Image.Image:
+        """A page, counted from 1. In a workbook `page` is the first row to show."""
+        if self.format == "picture":
+            picture = open_picture(self.file.path, self.file.name, fit=_LONGEST_SIDE)
+            picture.thumbnail((width, _LONGEST_SIDE))
+            return picture
+        drawn = self._page(page, sheet, cells)
+        scale = min(width / drawn.get_width(), _LONGEST_SIDE / max(drawn.get_size()))
+        image: Image.Image = drawn.render(scale).to_pil()
+        return image
+
+    def png(self, page: int, width: int, sheet: str = "", cells: bool = True) -> bytes:
+        self.image(page, width, sheet, cells=cells).save(data := io.BytesIO(), "PNG", compress_level=1)
+        return data.getvalue()
+
+    def text(self, page: int, sheet: str = "") -> str:
+        return str(self._page(page, sheet).get_textpage().get_text_bounded()).replace("\r", "")
+
+    def rows(self, sheet: str, numbers: range) -> list[dict[int, Cell]]:
+        return [self.book.sheets[sheet].row(number) for number in numbers]
+
+    def find(self, words: str, after: int = 0, skip: int = 0) -> Found | None:
+        """Where words are, from the page after `after` and round the end; past `skip` others."""
+        count, found = len(self.pdf), None
+        pattern = re.compile(r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", words))), re.I)
+        for number in ((after + n) % count for n in range(count) if pattern.pattern):
+            page = self.pdf[number]
+            text, height = page.get_textpage(), page.get_height()
+            for match in pattern.finditer(text.get_text_range()):
+                boxes = map(text.get_rect, range(text.count_rects(match.start(), len(match[0]))))
+                flipped = ((x, height - top, right - x, top - y) for x, y, right, top in boxes)
+                found = Found(number + 1, tuple(tuple(n * 4 / 3 for n in box) for box in flipped))
+                if (skip := skip - 1) < 0:
+                    return found
+        return found
+
+    def _page(self, number: int, sheet: str, cells: bool = True) -> Any:
+        if self.format == "workbook":
+            from desktop_agent.documents.pages.sheets import sheet_pdf
+
+            sheets = self.book.sheets
+            sheet = sheet or min(sheets, key=lambda name: sheets[name].hidden)
+            if sheet not in sheets:
+                raise Problem(f"{self.file.name} has no sheet {sheet}, only {', '.join(sheets)}.")
+            return self._load(sheet_pdf(self.book, sheet, max(number, 1), cells=cells))[0]
+        if not 0 < number <= len(self.pdf):
+            raise Problem(f"{self.file.name} has no page {number}: the last is {len(self.pdf)}.")
+        return self.pdf[number - 1]
+
+    def _load(self, source: str | bytes) -> Any:
+        from pypdfium2 import PdfDocument
+
+        pdf = PdfDocument(source)
+        self._stack.callback(pdf.close)
+        pdf.init_forms()
+        return pdf
+
+
+def call(path: str, method: str, *args: object) -> object:
+    """Call a method of the `Document` at a path."""
+    with _checked(path) as stamp:
+        if not (document := _open.get((path, stamp))):
+            if len(_open) >= _KEPT_OPEN:
+                _open.pop(next(iter(_open))).close()
+            document = _open[path, stamp] = Document(path, name_of(path))
+        return getattr(document, method)(*args)
+
+
+def thumbnail(path: str, width: int) -> bytes:
+    with _checked(path):
+        document = Document(path, name_of(path), brief=True)
+        try:
+            return document.png(1, width)
+        finally:
+            document.close()
+
+
+def let_go() -> None:
+    """Close all files, which on Windows could not be replaced meanwhile."""
+    while _open:
+        _open.popitem()[1].close()
+
+
+@contextmanager
+def _checked(path: str) -> Iterator[str]:
+    """Refuse what cannot be drawn, and give the file's stamp."""
+    host.limit_memory(MAX_MEMORY_BYTES)
+    status, name = stat_file(path), name_of(path)
+    if not format_of(name):
+        raise Problem(f"{name} is not a PDF, a picture, or a Word, Excel or PowerPoint file.")
+    if status.st_size > MAX_FILE_BYTES:
+        raise too_large(File(path, name, ""), MAX_FILE_BYTES)
+    with worded_errors(name):
+        yield stamp_of(status)
