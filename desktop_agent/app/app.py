@@ -70,7 +70,7 @@ class App:
         self.profiles = self.services.profiles
         self.permissions = self.services.permissions
         self.keys = self.services.keys
-        self.undo = Undo(self.services.changes, self._refresh_cards)
+        self.undo = Undo(self.services.changes, self._refresh_cards, self.services.compared)
         self._refreshing: set[asyncio.Task[None]] = set()
         self.settings.listeners.append(lambda: self._emit(StateChanged("settings")))
 

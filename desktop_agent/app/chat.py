@@ -96,7 +96,7 @@ class Chat:
             conversation, services.history, services.lock_file(self.id), self._load_memory
         )
         self.undo = undo
-        self._requests = RequestCards(conversation, services.changes, lambda: self.busy)
+        self._requests = RequestCards(conversation, services.changes, undo, lambda: self.busy)
         self.timeline = Timeline(
             conversation, services, undo, self._requests, self.lock, lambda: self.busy
         )
@@ -335,6 +335,7 @@ class Chat:
     async def close(self) -> None:
         self.stop()
         await self.wait()
+        self._requests.close()
         await self.lock.wait_for_release()
         await self.shell.close()
 

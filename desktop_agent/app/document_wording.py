@@ -39,7 +39,11 @@ def warnings(change: Change) -> list[str]:
     name = visible(change.path.rpartition("/")[2])
     return [
         f"{name} loses {counted(loss.count, loss.noun)}"
-        + (f" ({', '.join(loss.names)}{', …' * (loss.count > len(loss.names))})." if loss.names else ".")
+        + (
+            f" ({', '.join(loss.names)}{', …' * (loss.count > len(loss.names))})."
+            if loss.names
+            else "."
+        )
         for loss in (change.document.losses if change.document else ())
     ]
 

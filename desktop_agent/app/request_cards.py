@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
+from desktop_agent.app.undo import Undo
 from desktop_agent.core.conversation import Conversation
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import (
     BranchChanged,
     Event,
@@ -17,6 +20,9 @@ from desktop_agent.core.messages import CHANGES_ON_CARD, Message
 from desktop_agent.core.undo import RequestCard, Step, combined
 from desktop_agent.workspace.undo.service import Changes
 
+_PATIENCE = 5  # seconds; a terminal prints a card only once
+_COMPARED = 5  # requests
+
 
 class RequestCards:
     """The card of each request on the current branch that changed files, oldest first.
@@ -28,8 +34,10 @@ class RequestCards:
     """
 
     def __init__(
-        self, conversation: Conversation, changes: Changes, busy: Callable[[], bool]
+        self, conversation: Conversation, changes: Changes, undo: Undo, busy: Callable[[], bool]
     ) -> None:
+        self._undo = undo
+        self._comparing: asyncio.Task[None] | None = None
         self._conversation = conversation
         self._changes = changes
         self._busy = busy
@@ -56,10 +64,14 @@ class RequestCards:
     async def end_turn(self) -> None:
         self._end_request()
         if self.has_steps:
-            await self.refresh()
+            await self.refresh(patience=_PATIENCE)
 
-    async def refresh(self) -> None:
-        """Read what has changed in the record."""
+    def close(self) -> None:
+        if self._comparing:
+            self._comparing.cancel()
+
+    async def refresh(self, patience: float = 0) -> None:
+        """Read what has changed in the record. New cards wait so long for their comparisons."""
         async with self._refreshing:
             revision, revised = await self._changes.revised(self._conversation.id, self._revision)
             for id, step in revised.items():
@@ -69,11 +81,11 @@ class RequestCards:
                     self._steps[id] = step
             self._revision = revision
             self._mark({message for id in revised for message in self._branch.showing.get(id, ())})
-            await self._read_requests()
+            await self._read_requests(patience)
             for message in list(self._branch.cut_off):
                 await self._complete(message)
 
-    async def _read_requests(self) -> None:
+    async def _read_requests(self, patience: float) -> None:
         if not (due := self._unread - {self._running}):
             return
         found = await self._changes.requests(only=due)
@@ -81,7 +93,23 @@ class RequestCards:
         for id in due:
             self._requests.pop(id, None)
         self._requests |= {request.id: request for request in found}
+        if any(map(_awaits_comparison, found)):
+            self.close()
+            self._comparing = asyncio.create_task(self._compare_documents())
+            if patience:
+                await asyncio.wait([self._comparing], timeout=patience)
         self._announce([*(request.id for request in found), *due])
+
+    async def _compare_documents(self) -> None:
+        """Fill in the latest cards. The Changes view compares older ones when they are opened."""
+        for request in sorted(self._requests.values(), key=lambda r: -r.steps[0].time)[:_COMPARED]:
+            if _awaits_comparison(request):
+                with suppress(Problem, OSError):  # its record has gone meanwhile
+                    changes = await self._undo.changes(request.step_ids)
+                    if self._requests.get(request.id) is request:
+                        compared = replace(request, changes=changes[:CHANGES_ON_CARD])
+                        self._requests[request.id] = compared
+                        self._announce([request.id])
 
     async def _complete(self, id: str) -> None:
         """Put its changes on the card of a step that a crash or a full disk cut off."""
@@ -156,6 +184,10 @@ class RequestCards:
             undone, partly = state == opposite, state == "partly undone"
             if (undone, partly) != (card.undone, card.partly_undone):
                 self._conversation.change_card(message.id, undone=undone, partly_undone=partly)
+
+
+def _awaits_comparison(request: RequestCard) -> bool:
+    return any(change.is_document and not change.document for change in request.changes)
 
 
 class _Branch:

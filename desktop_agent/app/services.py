@@ -14,6 +14,7 @@ from desktop_agent.app.old_cards import adopt_steps
 from desktop_agent.app.permissions import Permissions
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Report
+from desktop_agent.core.workspace import Change
 from desktop_agent.memory.library import Library
 from desktop_agent.speech.options import READABLE_SUFFIXES, Options
 from desktop_agent.storage.database import Database
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
     from desktop_agent.core.commands import ChatCommand
+    from desktop_agent.documents.compare import Comparer
+    from desktop_agent.documents.pages import Pages
     from desktop_agent.extensions.registry import Extensions
     from desktop_agent.models.registry import Models
     from desktop_agent.speech.service import Speech
@@ -110,6 +113,18 @@ class Services:
         )
 
     @cached_property
+    def comparer(self) -> "Comparer":
+        from desktop_agent.documents.compare import Comparer
+
+        return Comparer()
+
+    @cached_property
+    def pages(self) -> "Pages":
+        from desktop_agent.documents.pages import Pages
+
+        return Pages()
+
+    @cached_property
     def sandbox(self) -> "Sandbox":
         from desktop_agent.system.sandbox import Sandbox
 
@@ -144,13 +159,21 @@ class Services:
     def lock_file(self, conversation: str) -> Path:
         return self.home / "locks" / conversation
 
+    async def compared(self, changes: Sequence[Change]) -> tuple[Change, ...]:
+        """These changes with their documents compared. Nothing loads if there is none."""
+        if not any(change.versions for change in changes):
+            return tuple(changes)
+        return await self.comparer.compared(changes)
+
     async def picture(self, path: Path) -> str:
         """The path of a copy that is fit for a model."""
         function = "desktop_agent.documents.pictures:prepare"
         return str(await self._pictures.call(function, path, private_folder(self.home / "media")))
 
     async def close(self) -> None:
-        used = filter(None, map(vars(self).get, ("models", "speech", "extensions")))
+        used = filter(
+            None, map(vars(self).get, ("comparer", "pages", "models", "speech", "extensions"))
+        )
         try:
             await self._database.close()
         finally:

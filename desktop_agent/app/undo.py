@@ -13,6 +13,8 @@ from desktop_agent.workspace.undo.service import Changes
 # Whose last change is meant: a workspace's, or that of the conversation with this id.
 Scope = Path | str
 
+Compare = Callable[[Sequence[Change]], Awaitable[tuple[Change, ...]]]
+
 
 class Undo:
     """The one Undo. The record of changes alone knows what is undone; cards follow it.
@@ -21,7 +23,10 @@ class Undo:
     conversations read the record again.
     """
 
-    def __init__(self, changes: Changes, refresh: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, changes: Changes, refresh: Callable[[], Awaitable[None]], compare: Compare
+    ) -> None:
+        self._compare = compare
         self._changes = changes
         self._refresh = refresh
         self._reverting = asyncio.Lock()
@@ -126,8 +131,8 @@ class Undo:
         return await self._changes.requests(most=most)
 
     async def changes(self, steps: Sequence[str]) -> tuple[Change, ...]:
-        """All the net changes of these steps, with diffs."""
-        return await self._changes.changes(steps)
+        """All the net changes of these steps, with diffs, and documents compared."""
+        return await self._compare(await self._changes.changes(steps, documents=True))
 
     async def has_changes(self, conversation: str) -> bool:
         """Whether anything is kept for this conversation, which deleting it would drop."""

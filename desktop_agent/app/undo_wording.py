@@ -101,7 +101,13 @@ def card(card: RequestCard) -> list[str]:
     mark, listed = state(card.state), steps(card)
     numbered = [f"{number}. {step(each)}" for number, each in enumerate(listed, 1)]
     first = headline(card) + (f" ({lower_first(mark)})" if mark else "")
-    return [first, *(_first(numbered) if len(listed) > 1 else ()), *gaps(card)]
+    return [first, *documents(card), *(_first(numbered) if len(listed) > 1 else ()), *gaps(card)]
+
+
+def documents(card: RequestCard) -> list[str]:
+    """What a request did to each document that it edited, in words."""
+    edited = [c for c in card.changes if c.document and c.kind == "modified" and not c.undone]
+    return changes(edited)
 
 
 def outcome(undone: Undone, *, redo: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""How two versions of a document differ in meaning. `documents/compare/` works it out."""
+"""What is shown of a document: its pages and sheets, and how two versions differ in meaning."""
 
 import os
 from dataclasses import dataclass, field
@@ -9,12 +9,15 @@ Format = Literal["word", "workbook", "slides", "pdf", "picture"]
 Verb = Literal["added", "removed", "changed", "moved", "renamed", "shown"]
 Mark = Literal["", "removed", "added"]
 
+LARGEST_COMPARED = 30_000_000  # bytes
+TOO_LARGE = f"It is larger than {LARGEST_COMPARED // 10**6} MB."
+
 _SUFFIXES: dict[Format, str] = {
     "word": "docx docm dotx",
     "workbook": "xlsx xlsm xltx",
     "slides": "pptx pptm",
     "pdf": "pdf",
-    "picture": "png jpg jpeg gif webp bmp tif tiff avif",
+    "picture": "png jpg jpeg gif webp bmp tif tiff avif heic",
 }
 _FORMATS = {f".{suffix}": name for name, own in _SUFFIXES.items() for suffix in own.split()}
 
@@ -120,3 +123,37 @@ class DocumentDiff:
     losses: tuple[Loss, ...] = ()
     holds: tuple[tuple[str, int], ...] = ()  # of a new or deleted one: ("page", 3)
     problem: str = ""
+
+
+class Cell(NamedTuple):
+    text: str  # as the sheet shows it
+    value: str = ""  # as it is stored
+    formula: str = ""
+    number: bool = False
+    bold: bool = False
+    ink: str = ""  # "#rrggbb"
+    fill: str = ""
+
+
+class Grid(NamedTuple):
+    """The size of a sheet."""
+
+    name: str
+    rows: int
+    widths: tuple[int, ...]  # of its columns, in pixels
+    charts: int
+    hidden: bool
+
+
+class Outline(NamedTuple):
+    """What a viewer needs to know before it draws anything."""
+
+    pages: tuple[tuple[float, float], ...] = ()  # their sizes, in pixels
+    grids: tuple[Grid, ...] = ()
+
+
+class Found(NamedTuple):
+    """Where words are on a page."""
+
+    page: int
+    boxes: tuple[tuple[float, ...], ...] = ()  # left, top, width and height, in pixels

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from desktop_agent.core.documents import DocumentDiff, Versions
+from desktop_agent.core.documents import DocumentDiff, Versions, format_of
 
 ChangeKind = Literal["created", "modified", "moved", "deleted"]
 ChangeGroup = Literal["", "git", "package", "environment", "temporary"]
@@ -91,13 +91,19 @@ class Change:
     parts: tuple[str, ...] = ()  # files and folders that hold all of those, and nothing else
     edited: bool = False  # it was moved, and its content or mode changed too
     undone: bool = False  # all of it has been taken back
-    # Neither is stored. `Documents.compared` takes a document's `versions`, and gives `document`.
+    # Neither is stored. `Comparer.compared` takes a document's `versions`, and gives `document`.
     versions: Versions | None = field(default=None, compare=False)
     document: DocumentDiff | None = None
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Change":
         return replace(change := cls(**record), parts=tuple(change.parts))
+
+    @property
+    def is_document(self) -> bool:
+        """Whether it changes the content of a document or picture, which can be compared."""
+        content = self.kind != "moved" or self.edited
+        return content and not (self.folder or self.group) and bool(format_of(self.path))
 
     @property
     def paths(self) -> tuple[str, ...]:

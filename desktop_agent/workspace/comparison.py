@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
+from desktop_agent.core.documents import LARGEST_COMPARED, TOO_LARGE, Versions
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Change, ChangeKind, Workspace
 from desktop_agent.system.paths import is_secret
@@ -19,7 +20,9 @@ from desktop_agent.workspace.unified_diff import unified
 _LARGEST_DIFFED = 256_000
 LARGEST_DESCRIBING = 4_000_000  # bytes of a file that tells what a folded row is
 MOST_DIFFS = 100
+MOST_DOCUMENTS = 12  # of one list of changes, that are compared
 _LONGEST_DIFF = 20_000
+_TOO_MANY = Versions(missing=f"Only the first {MOST_DOCUMENTS} documents are.")
 
 
 class State(Protocol):
@@ -83,14 +86,39 @@ class Comparison(Generic[S]):
                 self._states[name] = (old, new)
         return found
 
-    def rows(self, files: Sequence[Change]) -> tuple[Change, ...]:
-        """What `files` gave, folded and ordered for people, and with the first diffs."""
+    def rows(self, files: Sequence[Change], *, documents: bool = False) -> tuple[Change, ...]:
+        """What `files` gave, folded and ordered for people, and with the first diffs.
+
+        With `documents`, the first documents have their `versions`, which must not be stored.
+        """
         rows = fold(files, self._bytes, self.workspace)
         plain = (at for at, row in enumerate(rows) if not row.folder and row.path in self._states)
         for at in islice(plain, MOST_DIFFS):
             if not is_secret(self.workspace.root / (name := rows[at].path)):
                 rows[at] = replace(rows[at], diff=self._diff(name, *self._states[name]))
+        comparable = [
+            at
+            for at, row in enumerate(rows if documents else ())
+            if row.is_document and row.path in self._states
+        ]
+        comparable.sort(key=lambda at: rows[at].kind in ("created", "deleted"))
+        for number, at in enumerate(comparable):
+            versions = self._versions(rows[at].path) if number < MOST_DOCUMENTS else _TOO_MANY
+            rows[at] = replace(rows[at], diff="", versions=versions)
         return tuple(rows)
+
+    def _versions(self, name: str) -> Versions:
+        sides = []
+        for state in self._states[name]:
+            if state and state.size > LARGEST_COMPARED:
+                return Versions(missing=TOO_LARGE)
+            readable = (
+                state and stat.S_ISREG(state.mode) and not is_secret(self.workspace.root / name)
+            )
+            sides.append(self.read(state) if state and readable else None)
+            if state and sides[-1] is None:
+                return Versions(missing="One of its versions is not at hand.")
+        return Versions(sides[0], sides[1])
 
     def _unchanged(self, old: S, new: S) -> bool:
         return old is new or (old.mode == new.mode and self.same(old, new))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from desktop_agent.app import document_wording
 from desktop_agent.core.actions import Action, Approval, Command
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import counted, visible
@@ -101,6 +102,7 @@ def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -
             lines.append(f"{change.label} ({where}{counted(change.count, 'change')}){notes}")
         else:
             lines.append(f"{change.kind:8} {name}{notes}")
+        lines += (f"    {line}" for line in document_wording.lines(change))
         if diffs and change.diff:
             lines.append(change.diff.rstrip("\n"))
     if (more := max(total, len(changes)) - LISTED_CHANGES) > 0:

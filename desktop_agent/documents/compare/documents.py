@@ -92,7 +92,9 @@ def _difference(old: Document, new: Document) -> DocumentDiff:
     elif new.format == "workbook":
         edits = list(workbook_edits(old.book, new.book))
         edits.sort(key=lambda edit: isinstance(edit, CellEdit) and edit.follows)
-        cells = [e for e in edits if isinstance(e, CellEdit) and e.old_formula and not e.new_formula]
+        cells = [
+            e for e in edits if isinstance(e, CellEdit) and e.old_formula and not e.new_formula
+        ]
         losses += [Loss("formula", len(cells), tuple(e.cell for e in cells[:3]))] * bool(cells)
     else:
         edits = list(_page_edits(old, new))
@@ -108,7 +110,11 @@ def _page_edits(old: Document, new: Document) -> Iterator[Edit]:
     noun, pictures = "slide" if new.format == "slides" else "page", MOST_PICTURES
     pairs = list(paired(_pages(old), _pages(new), lambda page: " ".join(page.lines).split()))
     gone = {tuple(was.lines): was for was, now in pairs if was and not now and was.lines}
-    moved = {now.number: gone.pop(tuple(now.lines)) for was, now in pairs if now and not was and tuple(now.lines) in gone}
+    moved = {
+        now.number: gone.pop(tuple(now.lines))
+        for was, now in pairs
+        if now and not was and tuple(now.lines) in gone
+    }
     for was, now in pairs:
         page = now or was
         assert page
@@ -120,7 +126,9 @@ def _page_edits(old: Document, new: Document) -> Iterator[Edit]:
             if was.lines == now.lines:
                 yield PartEdit("changed", noun, str(page.number), detail="it looks different")
         elif now and now.number in moved:
-            yield PartEdit("moved", noun, str(now.number), detail=f"{noun} {moved[now.number].number}")
+            yield PartEdit(
+                "moved", noun, str(now.number), detail=f"{noun} {moved[now.number].number}"
+            )
             continue
         elif was in moved.values():
             continue
@@ -148,7 +156,11 @@ def _pages(document: Document) -> list[_Page]:
     else:
         texts = [document.text(n + 1).splitlines() for n in range(len(document.pdf))]
     return [
-        _Page(n, [*filter(str.strip, lines)], document.image(n, 300).tobytes() if n <= _PAGES_SEEN else b"")
+        _Page(
+            n,
+            [*filter(str.strip, lines)],
+            document.image(n, 300).tobytes() if n <= _PAGES_SEEN else b"",
+        )
         for n, lines in enumerate(texts, 1)
     ]
 

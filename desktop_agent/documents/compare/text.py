@@ -21,7 +21,9 @@ def paired(
 ) -> Iterator[tuple[T | None, T | None]]:
     """Each item with the one that it became: an equal, or else the nearest that is like it."""
     keys = [[tuple(key(item)) for item in side] for side in (old, new)]
-    for tag, a, a_end, b, b_end in SequenceMatcher(None, *keys, len(new) > 3000).get_opcodes():
+    steps = SequenceMatcher(None, keys[0], keys[1], len(new) > 3000).get_opcodes()
+    for tag, a, a_end, start, b_end in steps:
+        b = start
         if tag == "equal" or a_end - a == b_end - b:
             yield from zip(old[a:a_end], new[b:b_end], strict=True)
             continue
@@ -51,7 +53,9 @@ def text_edit(place: str, old: str, new: str) -> TextEdit:
         else:
             spans += [Span(removed, "removed"), Span(added, "added"), Span(was)]
             removed = added = ""
-    return TextEdit(verb, place, shortened([*spans, Span(removed, "removed"), Span(added, "added")]))
+    return TextEdit(
+        verb, place, shortened([*spans, Span(removed, "removed"), Span(added, "added")])
+    )
 
 
 def line_edits(place: str, old: Sequence[str], new: Sequence[str]) -> Iterator[TextEdit]:

@@ -39,7 +39,9 @@ class _Passage(NamedTuple):
 def word_edits(old: Word, new: Word) -> Iterator[TextEdit]:
     nothing, formatted = _Passage("", []), []
     sides = ([p for p in _passages(word) if p.runs] for word in (old, new))
-    for before, after in paired(next(sides), next(sides), lambda p: "".join(r.text for r in p.runs).split()):
+    for before, after in paired(
+        next(sides), next(sides), lambda p: "".join(r.text for r in p.runs).split()
+    ):
         was, now = before or nothing, after or nothing
         place = now.place if after else was.place
         if edits := list(_edits(place, was, now)):

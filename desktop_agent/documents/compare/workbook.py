@@ -14,7 +14,9 @@ from desktop_agent.documents.structure.workbook import REFERENCE, Row, Sheet, Wo
 
 _SAMPLE = 40  # rows by which columns are recognised
 _BLANK = Cell("")
-_RANGE = re.compile(r"""("[^"]*")|(?:('(?:[^']|'')+'|[\w.]+)!)?([$A-Z]+\d+(?::[$A-Z]+\d+)?(?![\w(]))""")
+_RANGE = re.compile(
+    r"""("[^"]*")|(?:('(?:[^']|'')+'|[\w.]+)!)?([$A-Z]+\d+(?::[$A-Z]+\d+)?(?![\w(]))"""
+)
 
 
 def workbook_edits(old: Workbook, new: Workbook) -> Iterator[Edit]:
@@ -102,11 +104,15 @@ class _SheetPair:
                 was, now = before.get(sources[x], _BLANK), row.get(x, _BLANK)
                 kept = self._moved(was.formula, pairs) == _plain(now.formula)
                 if not kept or (not _same_value(was, now) and (now.value or not now.formula)):
-                    old, new = (was.text, now.text) if was.text != now.text else (was.value, now.value)
+                    old, new = (
+                        (was.text, now.text) if was.text != now.text else (was.value, now.value)
+                    )
                     formulas = ("", "") if kept else (was.formula, now.formula)
                     place, label = f"{column_name(x)}{b}", self._label(row, x)
                     follows = kept and bool(now.formula)
-                    yield CellEdit(self.name, place, label, old[:300], new[:300], *formulas, follows)
+                    yield CellEdit(
+                        self.name, place, label, old[:300], new[:300], *formulas, follows
+                    )
 
     def _label(self, row: Row, x: int) -> str:
         side = next((c.text for at, c in row.items() if at < x and not c.number), "")
@@ -136,7 +142,9 @@ def _pair_columns(
     sides = []
     for top, rows in zip(tops, changed, strict=True):
         width = max((max(row) + 1 for row in (*top, *rows.values())), default=0)
-        own = [[c.value for row in top if (c := row.get(x)) and not c.formula] for x in range(width)]
+        own = [
+            [c.value for row in top if (c := row.get(x)) and not c.formula] for x in range(width)
+        ]
         sides.append(list(enumerate(own)))
     # Rows come and go as well, so a column is known by its heading above all.
     pairs = paired(sides[0], sides[1], lambda column: column[1][:1] * _SAMPLE + column[1][:3])

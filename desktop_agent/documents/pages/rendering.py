@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ from desktop_agent.documents.structure.workbook import Workbook
 from desktop_agent.system.platform import host
 
 _LONGEST_SIDE = 4000  # pixels
+_PIXELS = 96 / 72  # in a point
 _KEPT_OPEN = 2
 _open: dict[tuple[str, str], "Document"] = {}  # by path and stamp
 
@@ -43,7 +44,9 @@ class Document:
         part = self._stack.enter_context(main_part(self.file))
         if self.format != "workbook":
             return part
-        return self._stack.enter_context(main_part(self._stack.enter_context(calculated(self.file))))
+        return self._stack.enter_context(
+            main_part(self._stack.enter_context(calculated(self.file)))
+        )
 
     @cached_property
     def book(self) -> Workbook:
@@ -69,7 +72,7 @@ class Document:
         if self.format == "picture":
             return Outline((open_picture(self.file.path, self.file.name).size,))
         sizes = map(self.pdf.get_page_size, range(len(self.pdf)))
-        return Outline(tuple((width * 4 / 3, height * 4 / 3) for width, height in sizes))
+        return Outline(tuple((width * _PIXELS, height * _PIXELS) for width, height in sizes))
 
     def image(self, page: int, width: int, sheet: str = "", *, cells: bool = True) -> Image.Image:
         """A page, counted from 1. In a workbook `page` is the first row to show."""
@@ -83,7 +86,9 @@ class Document:
         return image
 
     def png(self, page: int, width: int, sheet: str = "", cells: bool = True) -> bytes:
-        self.image(page, width, sheet, cells=cells).save(data := io.BytesIO(), "PNG", compress_level=1)
+        self.image(page, width, sheet, cells=cells).save(
+            data := io.BytesIO(), "PNG", compress_level=1
+        )
         return data.getvalue()
 
     def text(self, page: int, sheet: str = "") -> str:
@@ -101,8 +106,7 @@ class Document:
             text, height = page.get_textpage(), page.get_height()
             for match in pattern.finditer(text.get_text_range()):
                 boxes = map(text.get_rect, range(text.count_rects(match.start(), len(match[0]))))
-                flipped = ((x, height - top, right - x, top - y) for x, y, right, top in boxes)
-                found = Found(number + 1, tuple(tuple(n * 4 / 3 for n in box) for box in flipped))
+                found = Found(number + 1, _lines(boxes, height))
                 if (skip := skip - 1) < 0:
                     return found
         return found
@@ -127,6 +131,16 @@ class Document:
         self._stack.callback(pdf.close)
         pdf.init_forms()
         return pdf
+
+
+def _lines(boxes: Iterable[tuple[float, ...]], height: float) -> tuple[tuple[float, ...], ...]:
+    """One box in pixels for each line, from those of a PDF's letters, which count upwards."""
+    lines: list[tuple[float, ...]] = []
+    for box in boxes:
+        last = lines.pop() if lines and box[3] > lines[-1][1] and box[0] >= lines[-1][0] else box
+        lines.append((last[0], min(last[1], box[1]), max(last[2], box[2]), max(last[3], box[3])))
+    flipped = ((x, height - top, right - x, top - y) for x, y, right, top in lines)
+    return tuple(tuple(n * _PIXELS for n in box) for box in flipped)
 
 
 def call(path: str, method: str, *args: object) -> object:

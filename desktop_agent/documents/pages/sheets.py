@@ -47,7 +47,9 @@ def sheet_pdf(book: Workbook, name: str, first: int = 1, *, cells: bool = True) 
             painter.drawRect(box)
             painter.setPen(QColor(ink))
             inner = box.adjusted(6, 0, -6, 0)
-            text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(inner.width()))
+            text = painter.fontMetrics().elidedText(
+                text, Qt.TextElideMode.ElideRight, int(inner.width())
+            )
             painter.drawText(inner, align | Qt.AlignmentFlag.AlignVCenter, text)
 
         heading = "#f0f1f4", canvas.MUTED, Qt.AlignmentFlag.AlignHCenter
@@ -59,12 +61,22 @@ def sheet_pdf(book: Workbook, name: str, first: int = 1, *, cells: bool = True) 
                 box, left = QRectF(left, y * _ROW, pixels, _ROW), left + pixels
                 if cell := row.get(x):
                     painter.setFont(canvas.font(14, bold=cell.bold))
-                    side = Qt.AlignmentFlag.AlignRight if cell.number else Qt.AlignmentFlag.AlignLeft
-                    draw(box, cell.text or cell.formula, cell.fill or "white", cell.ink or canvas.INK, side)
+                    side = (
+                        Qt.AlignmentFlag.AlignRight if cell.number else Qt.AlignmentFlag.AlignLeft
+                    )
+                    draw(
+                        box,
+                        cell.text or cell.formula,
+                        cell.fill or "white",
+                        cell.ink or canvas.INK,
+                        side,
+                    )
                 elif number:
                     draw(box, "", "white", *heading[1:])
                 else:
                     draw(box, column_name(x), *heading)
         for n, chart in enumerate(charts):
-            draw_chart(painter, QRectF(0, top + n * _CHART, 620, _CHART), read_chart(chart.root, book))
+            draw_chart(
+                painter, QRectF(0, top + n * _CHART, 620, _CHART), read_chart(chart.root, book)
+            )
     return paper.finish()

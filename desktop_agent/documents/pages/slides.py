@@ -51,7 +51,9 @@ class _SlidePainter:
         painter = self._painter
         for shape in shapes:
             element = shape.element
-            box = QRectF(*((n or 0) / EMU for n in (shape.left, shape.top, shape.width, shape.height)))
+            box = QRectF(
+                *((n or 0) / EMU for n in (shape.left, shape.top, shape.width, shape.height))
+            )
             if local_name(element) == "grpSp":
                 self._group(shape, box)
             elif (blip := child(element, "blipFill", "blip")) is not None:
@@ -82,7 +84,9 @@ class _SlidePainter:
         styled = "" if child(own, "noFill") is not None else self._color(child(style, "fillRef"))
         if local_name(element) == "cxnSp":
             painter.setPen(QColor(self._fill(child(own, "ln")) or canvas.MUTED))
-            painter.drawLine(*(n / EMU for n in (shape.begin_x, shape.begin_y, shape.end_x, shape.end_y)))
+            painter.drawLine(
+                *(n / EMU for n in (shape.begin_x, shape.begin_y, shape.end_x, shape.end_y))
+            )
         elif fill := self._fill(own) or styled:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(fill))
@@ -150,7 +154,11 @@ class _SlidePainter:
         if parent is None or not len(parent):
             return ""
         name = parent[0].get("val", "")
-        value = name if local_name(parent[0]) == "srgbClr" else self._colors.get(_ALIASES.get(name, name))
+        value = (
+            name
+            if local_name(parent[0]) == "srgbClr"
+            else self._colors.get(_ALIASES.get(name, name))
+        )
         return f"#{value}" if value else ""
 
 

@@ -26,7 +26,9 @@ _TRACKED = {
 def word_pdf(part: Part, most_blocks: int | None = None) -> bytes:
     word = Word(part)
     size = child(word.body, "sectPr", "pgSz")
-    width, height = (float(attribute(size, k) or n) / _TWIPS for k, n in (("w", 11906), ("h", 16838)))
+    width, height = (
+        float(attribute(size, k) or n) / _TWIPS for k, n in (("w", 11906), ("h", 16838))
+    )
     paper, margin = canvas.Paper(width, height), min(width, height) / 10
     room = QSizeF(width - 2 * margin, height - 2 * margin)
     writer = _Writer(word, room)
@@ -85,7 +87,8 @@ class _Writer:
             runs.insert(0, Run("•  " if label == "-" else f"{label}  ", look=look))
         text = "".join(map(_span, runs)) + "".join(self._drawings(paragraph, part))
         gap = 0 if local_name(paragraph.getparent()) == "tc" else 9
-        style = f"white-space:pre-wrap;margin:{16 * heading}px 0 {gap}px {20 * bool(label and not heading)}px"
+        indent = 20 * bool(label and not heading)
+        style = f"white-space:pre-wrap;margin:{16 * heading}px 0 {gap}px {indent}px"
         if any(attribute(br, "type") == "page" for br in paragraph.iter("{*}br")):
             style += ";page-break-after:always"
         align = _ALIGNMENTS.get(setting(paragraph, "pPr", "jc"), "left")
@@ -93,7 +96,9 @@ class _Writer:
         for mark in paragraph.iter("{*}commentReference"):
             if comment := self._comments.get(attribute(mark, "id")):
                 note = "margin:0 0 9px 40px;background:#fdf4e0;color:#875700;font-size:13px"
-                html += f"<p style='{note}'><b>{escape(comment.author)}:</b> {escape(comment.text)}</p>"
+                html += (
+                    f"<p style='{note}'><b>{escape(comment.author)}:</b> {escape(comment.text)}</p>"
+                )
         return html
 
     def _drawings(self, paragraph: Element, part: Part) -> list[str]:
@@ -111,8 +116,12 @@ class _Writer:
                     image = canvas.picture(linked.data)
                 self._pictures += 1
                 name = f"picture:{self._pictures}"
-                self.document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)
-                tags.append(f"<img src='{name}' width={size.width():.0f} height={size.height():.0f}>")
+                self.document.addResource(
+                    QTextDocument.ResourceType.ImageResource, QUrl(name), image
+                )
+                tags.append(
+                    f"<img src='{name}' width={size.width():.0f} height={size.height():.0f}>"
+                )
         return tags
 
 

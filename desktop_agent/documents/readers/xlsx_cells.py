@@ -50,11 +50,27 @@ class Cells:
             for cell in line:
                 place = cell.get("r")
                 if len(cell) and (text := self._text(cell, shared)):
-                    texts += [""] * (_column(place.rstrip(_DIGITS)) - len(texts)) if place else []
+                    texts += (
+                        [""] * (column_number(place.rstrip(_DIGITS)) - len(texts)) if place else []
+                    )
                     texts.append(notation.link(text, links[place]) if place in links else text)
                 elif not place:
                     texts.append("")
             yield number, texts
+
+    def shown(self, cell: Element) -> tuple[str, str]:
+        """A cell's text as a spreadsheet shows it, with no notation, and its stored value."""
+        stored, kind = cell.findtext("{*}v") or "", cell.get("t", "n")
+        if kind == "n" and stored:
+            code = self._looks.get(cell.get("s"), ("General", None))[0]
+            text = format_stored(stored, code, from_1904=self._from_1904)
+            return text.partition(" (=")[0], stored
+        if kind == "b":
+            stored = str(stored in ("1", "true")).upper()
+        elif kind in ("s", "inlineStr"):
+            item = self._strings[int(stored)] if kind == "s" and stored else cell
+            stored = "".join(item.itertext("{*}t", with_tail=False))
+        return stored, stored
 
     @cached_property
     def _strings(self) -> list[Element]:
@@ -91,9 +107,9 @@ class Cells:
         if formula.text and formula.get("t") == "shared":
             shared[formula.get("si")] = formula.text, cell.get("r")
         if not stored and kind != "str":
-            return f"{_formula(cell, formula, shared)} (not computed)"
+            return f"{formula_of(cell, formula, shared)} (not computed)"
         if self._book.file.details:
-            return with_formula(text, _formula(cell, formula, shared))
+            return with_formula(text, formula_of(cell, formula, shared))
         address = _HYPERLINK.match(formula.text or "")
         return notation.link(text, address[1]) if address else text
 
@@ -117,7 +133,7 @@ def _styled(text: str, font: Element) -> str:
     return notation.strikethrough(text) if struck else text
 
 
-def _formula(cell: Element, formula: Element, shared: dict[str, tuple[str, str]]) -> str:
+def formula_of(cell: Element, formula: Element, shared: dict[str, tuple[str, str]]) -> str:
     """A formula that was filled down is stored once, for the first of its cells."""
     if formula.text or formula.get("si") not in shared:
         return f"={formula.text or ''}".replace("_xlfn.", "")
@@ -130,7 +146,7 @@ def _formula(cell: Element, formula: Element, shared: dict[str, tuple[str, str]]
 
 
 @cache
-def _column(letters: str) -> int:
+def column_number(letters: str) -> int:
     if len(letters) > 3:
         raise ValueError("wider than any sheet")
     return sum((ord(c) - 64) * 26**n for n, c in enumerate(reversed(letters.upper()))) - 1

@@ -92,11 +92,15 @@ def blocks(parent: Element) -> Iterator[Element]:
 def _text(element: Element, tag: str) -> str:
     if tag in ("t", "delText"):
         return str(element.text or "")
+    if attribute(element, "type") == "page":
+        return ""
     if tag == "sym":
         return as_shown(chr(int(attribute(element, "char"), 16)), attribute(element, "font"))
     return from_omml(element) if tag == "oMath" else _CHARACTERS.get(tag, "")
 
 
 def _look(settings: dict[str, Element]) -> tuple[tuple[str, str], ...]:
-    values = ((name, attribute(settings[name], "val") or "1") for name in _LOOKS if name in settings)
+    values = (
+        (name, attribute(settings[name], "val") or "1") for name in _LOOKS if name in settings
+    )
     return tuple(pair for pair in values if pair[1] not in ("0", "false", "none", "auto"))

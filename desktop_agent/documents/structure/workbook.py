@@ -2,8 +2,8 @@
 
 import re
 from functools import cached_property
-from typing import NamedTuple
 
+from desktop_agent.core.documents import Cell
 from desktop_agent.documents.readers.markup import Element, attribute, child, parse, setting
 from desktop_agent.documents.readers.package import Part
 from desktop_agent.documents.readers.xlsx_cells import Cells, column_number, formula_of
@@ -12,16 +12,6 @@ _ROW = re.compile(rb'<(?:\w+:)?row\b(?:[^>]*?\sr="(\d+)")?')
 _END = re.compile(rb"</(?:\w+:)?sheetData>")
 _PREFIXES = re.compile(rb"""xmlns(?::\w+)?=["'][^"']*["']""")
 REFERENCE = re.compile(r"(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d+)(?![\w(])")
-
-
-class Cell(NamedTuple):
-    text: str  # as the sheet shows it
-    value: str = ""  # as it is stored
-    formula: str = ""
-    number: bool = False
-    bold: bool = False
-    ink: str = ""  # "#rrggbb"
-    fill: str = ""
 
 
 Row = dict[int, Cell]  # by column, from 0
@@ -80,7 +70,9 @@ class Sheet:
             starts.append(found.start())
         if not starts or not (end := _END.search(self.data, starts[-1])):
             return {}
-        return dict(zip(numbers[1:], zip(starts, [*starts[1:], end.start()], strict=True), strict=True))
+        return dict(
+            zip(numbers[1:], zip(starts, [*starts[1:], end.start()], strict=True), strict=True)
+        )
 
     @cached_property
     def frame(self) -> Element:
@@ -91,6 +83,11 @@ class Sheet:
     @property
     def height(self) -> int:
         return max(self.spans, default=0)
+
+    @property
+    def stated_width(self) -> int:
+        ends = REFERENCE.findall(attribute(child(self.frame, "dimension"), "ref"))
+        return column_number(ends[-1][1]) + 1 if ends else 0
 
     @property
     def charts(self) -> list[Part]:
@@ -123,7 +120,9 @@ class Sheet:
 
     @cached_property
     def _prefixes(self) -> bytes:
-        declared = {found.partition(b"=")[0]: found for found in _PREFIXES.findall(self.data[:4000])}
+        declared = {
+            found.partition(b"=")[0]: found for found in _PREFIXES.findall(self.data[:4000])
+        }
         return b" ".join(declared.values())
 
     def _parsed(self, markup: bytes) -> Element:
@@ -131,4 +130,6 @@ class Sheet:
 
 
 def _color(element: Element) -> str:
-    return f"#{rgb[-6:]}" if re.fullmatch("[0-9A-Fa-f]{6,8}", rgb := attribute(element, "rgb")) else ""
+    return (
+        f"#{rgb[-6:]}" if re.fullmatch("[0-9A-Fa-f]{6,8}", rgb := attribute(element, "rgb")) else ""
+    )

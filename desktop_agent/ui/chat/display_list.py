@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QRect, QRectF, Qt
-from PySide6.QtGui import QFontMetrics, QPainter
+from PySide6.QtGui import QFontMetrics, QImage, QPainter
 
 from desktop_agent.ui.chat.paragraph import Paragraph, Runs, TextStyle, font, layout_text
 from desktop_agent.ui.widgets.icons import icon
@@ -80,6 +80,7 @@ class DisplayList:
         self._labels: list[PlacedText] = []
         self._boxes: list[_Box] = []
         self._icons: list[tuple[str, str, QRect]] = []
+        self._images: list[tuple[QImage, QRect]] = []
 
     def write(
         self, text: str | Runs, text_style: TextStyle, x: int, width: int, separator: str = "\n"
@@ -95,6 +96,10 @@ class DisplayList:
 
     def icon(self, name: str, role: str, x: int, y: int, side: int = 16) -> None:
         self._icons.append((name, role, QRect(x, y, side, side)))
+
+    def image(self, image: QImage, rect: QRect) -> None:
+        self.box(QRectF(rect.adjusted(-1, -1, 1, 1)), "border")
+        self._images.append((image, rect))
 
     def box(self, rect: QRectF, fill: str, border: str = "", radius: int = 0) -> None:
         self._boxes.append(_Box(rect, fill, border, radius))
@@ -157,6 +162,8 @@ class DisplayList:
         """Paint what lies between two heights, with the chosen stretch of each text selected."""
         for box in self._boxes:
             box.paint(painter)
+        for image, place in self._images:
+            paint_image(painter, image, place)
         for name, role, place in self._icons:
             paint_icon(painter, name, role, place)
         for number, (x, y, paragraph, _) in enumerate(self.texts + self._labels):
@@ -180,6 +187,13 @@ def guess_height(text: str) -> int:
 def paint_icon(painter: QPainter, name: str, role: str, rect: QRect) -> None:
     # The device transform holds both the screen's scale and the zoom.
     painter.drawPixmap(rect, icon(name, role).pixmap(rect.size(), painter.deviceTransform().m11()))
+
+
+def paint_image(painter: QPainter, image: QImage, rect: QRect) -> None:
+    # A painter's own scaling skips pixels, which breaks up small print.
+    size = rect.size() * painter.deviceTransform().m11()
+    smooth = Qt.TransformationMode.SmoothTransformation
+    painter.drawImage(rect, image.scaled(size, Qt.AspectRatioMode.IgnoreAspectRatio, smooth))
 
 
 def one_line(text: str, text_style: TextStyle, width: int, *, middle: bool = False) -> Paragraph:

@@ -51,7 +51,7 @@ def report(
     )
     beyond = (*result.beyond, *["uses the network"] * result.lacked_network)
     folders = _folders(files, workspace)
-    rows = join_moves(comparison.rows(files), pairs, workspace)
+    rows = join_moves(comparison.rows(files, documents=True), pairs, workspace)
     read_elsewhere = _read_elsewhere(result.mirror.read_files(), files, workspace)
     return Preview(rows, why, folders, tuple(files), result.programs, beyond, read_elsewhere)
 

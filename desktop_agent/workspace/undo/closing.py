@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import count, pairwise, takewhile
 from pathlib import Path
 
+from desktop_agent.core.documents import format_of
 from desktop_agent.workspace.comparison import LARGEST_DESCRIBING, MOST_DIFFS
 from desktop_agent.workspace.folding import describes_group, is_machinery
 from desktop_agent.workspace.rewrite import draft_of
@@ -186,5 +187,5 @@ def _keep_new(log: StepLog, row: Row, new: Version, most: int, place: str) -> No
             with open(open_plain(path), "rb") as file:
                 data = file.read(new.size + 1)
             same = digest(row.path, data) == new.digest if new.digest else untouched(new, found)
-            if same and (b"\0" not in data or git.is_index(path)):
+            if same and (b"\0" not in data or git.is_index(path) or format_of(path)):
                 log.keep_bytes("after", row, new._replace(digest=digest(row.path, data)), data)

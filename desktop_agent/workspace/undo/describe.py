@@ -6,11 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from desktop_agent.core.documents import format_of
 from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.workspace.comparison import Comparison
 from desktop_agent.workspace.undo.by_folder import ByFolder
 from desktop_agent.workspace.undo.steplog import StepLog
-from desktop_agent.workspace.undo.versions import SMALL, Version, same_content
+from desktop_agent.workspace.undo.versions import (
+    SMALL,
+    Version,
+    look,
+    open_plain,
+    same_content,
+    untouched,
+)
 from desktop_agent.workspace.undo.walk import Item
 
 
@@ -21,6 +29,7 @@ class _Side:
     version: Version
     log: StepLog
     content: object  # equal for two sides of a change that left the content alone
+    path: str = ""  # where it may still be, if it is a document
 
     @property
     def mode(self) -> int:
@@ -114,11 +123,17 @@ class _Net:
 
 
 def describe(
-    items: Iterable[Item], workspace: Workspace, *, backwards: bool = False, marked: bool = False
+    items: Iterable[Item],
+    workspace: Workspace,
+    *,
+    backwards: bool = False,
+    marked: bool = False,
+    documents: bool = False,
 ) -> tuple[Change, ...]:
     """What these rows did, in this order; with `backwards`, what undoing each of them did.
 
-    With `marked`, a change says so if all the rows that made it are undone.
+    With `marked`, a change says so if all the rows that made it are undone. With
+    `documents`, those have their versions.
     """
     net, uncertain = _Net(), set[str]()
 
@@ -137,6 +152,9 @@ def describe(
         elif not row.trivial:
             net.change(row.path, *((new, old) if backwards else (old, new)), stands)
     places = list(net)
+    for path, place in places if documents else ():
+        if place.new and format_of(path):
+            place.new.path = path
     comparison = Comparison(workspace, _same, _read)
     files = [
         Change("moved", name(path), name(origin), folder=True, undone=not stands)
@@ -148,7 +166,8 @@ def describe(
         undone={path for path, place in places if not place.stands},
     )
     return comparison.rows(
-        [replace(c, uncertain=True) if c.path in uncertain else c for c in files]
+        [replace(c, uncertain=True) if c.path in uncertain else c for c in files],
+        documents=documents,
     )
 
 
@@ -169,4 +188,7 @@ def _read(side: _Side) -> bytes | None:
     if version.size > SMALL and version.kept[:1] not in ("", "@"):
         with suppress(OSError):
             return (side.log.folder / version.kept).read_bytes()
+    if side.path and not version.kept and untouched(version, look(side.path)):
+        with suppress(OSError), open(open_plain(side.path), "rb") as file:
+            return file.read(version.size)
     return side.log.read(version)

@@ -181,9 +181,9 @@ class Changes:
     async def steps_of(self, request: str) -> list[Step]:
         return await self._call(lambda s: s.index.steps("NOT open AND request = ?", request)[::-1])
 
-    async def changes(self, steps: Sequence[str]) -> tuple[Change, ...]:
-        """All the net changes of these steps, with diffs."""
-        return await self._call(lambda store: store.changes(steps))
+    async def changes(self, steps: Sequence[str], *, documents: bool = False) -> tuple[Change, ...]:
+        """All the net changes of these steps, with diffs; with `documents`, their versions."""
+        return await self._call(lambda store: store.changes(steps, documents=documents))
 
     async def last_change(self, folder: Path, passed: Collection[str] = ()) -> Step | None:
         """The newest step made from this workspace that is not wholly undone, nor `passed`."""

@@ -170,11 +170,13 @@ class Store:
                 return self.index.steps("batch = ?", batch)[::-1]
         return []
 
-    def changes(self, ids: Sequence[str]) -> tuple[Change, ...]:
+    def changes(self, ids: Sequence[str], *, documents: bool = False) -> tuple[Change, ...]:
         """The net changes of these steps, with diffs. Those that are undone say so."""
         logs = self._load([step.id for step in self.find(ids)])
         items = [(log, row) for log in logs for row in log.rows.values() if row.settled]
-        return describe(items, _workspace(logs[-1]), marked=True) if logs else ()
+        return (
+            describe(items, _workspace(logs[-1]), marked=True, documents=documents) if logs else ()
+        )
 
     def summary(self, request: str) -> tuple[tuple[Change, ...], int, str, float]:
         """The first few net changes of a request, their number, a few words, and its revision."""
