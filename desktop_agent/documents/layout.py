@@ -13,6 +13,7 @@ _WIDEST_SPACE = 2.5  # in justified text
 _PROSE_WIDTH = 10
 _COLUMN_JUMP = 8
 _TABLE_GAP = 3
+_AMOUNT = re.compile(r"\d[.,]\d\d\b")
 _LIST_MARK = re.compile(r"[^\w\s]|o|\(?\w{1,3}\)|\w{1,3}\.|\d{1,2}(\.\d{1,2})+\.")
 
 
@@ -56,12 +57,35 @@ def joined(boxes: Sequence[Box]) -> Box:
     return Box(" ".join(texts), min(lefts), min(tops), max(rights), max(bottoms))
 
 
-def arrange(words: Iterable[Box], notes: Iterable[Box] = ()) -> str:
+class Ruler:
+    """Remembers the last table's columns, since its next part may leave one of them empty."""
+
+    def __init__(self) -> None:
+        self._spans: list[Box] = []
+
+    def written(self, table: list[list[Box]]) -> list[str]:
+        texts = [cell.text for cell in table[0]]
+        if len(table) == 1 and len(texts) < 3 and not _AMOUNT.search(" ".join(texts[1:])):
+            return [row(texts)] if texts[1:] else texts
+        columns = _columns(table)
+        hits = [[n for n, s in enumerate(self._spans) if s.gap_to(c.span) < 0] for c in columns]
+        places = [own[0] for own in hits if len(own) == 1]
+        if len(set(places)) < len(columns):
+            places = list(range(len(columns)))
+            if len(columns) > 2 and len(table) > 1:
+                self._spans = [column.span for column in columns]
+        cells = {place: column.cells for place, column in zip(places, columns, strict=True)}
+        across = [cells.get(place, {}) for place in range(max(places) + 1)]
+        return [row(column.get(n, "") for column in across) for n in range(len(table))]
+
+
+def arrange(words: Iterable[Box], notes: Iterable[Box] = (), ruler: Ruler | None = None) -> str:
     """The text of a page, from its words in the order in which they were drawn.
 
     Columns of prose stay apart, and a table keeps its empty cells. Each of `notes` gets a line
-    of its own, at its place.
+    of its own, at its place. One `ruler` for all pages lets a table go on over them.
     """
+    ruler = ruler or Ruler()
     blocks = _blocks([phrase for line in _lines(words) for phrase in _phrases(line)])
     placed: list[list[Box]] = [[] for _ in blocks]
     for note in notes:
@@ -73,7 +97,7 @@ def arrange(words: Iterable[Box], notes: Iterable[Box] = ()) -> str:
     lines = []
     for block, own in zip(blocks, placed, strict=True):
         rows = _rows(block)
-        texts = [text for table in _tables(rows) for text in _written(table)]
+        texts = [text for table in _tables(rows) for text in ruler.written(table)]
         found = [(cells[0].top, text) for cells, text in zip(rows, texts, strict=True)]
         for note in sorted(own, key=lambda note: note.top):
             found.insert(sum(top <= note.top for top, _ in found), (note.top, note.text))
@@ -108,7 +132,8 @@ def _phrases(line: list[Box]) -> Iterator[Box]:
     start = 0
     for end, gap in enumerate(gaps, 1):
         is_item = end == 1 and gap < _WIDEST_SPACE and _LIST_MARK.fullmatch(line[0].text)
-        if gap > widest and not is_item:
+        after_sentence = justified and line[end - 1].text[-1] in ".,:?!" and gap < 3 * widest
+        if gap > widest and not (is_item or after_sentence):
             yield joined(line[start:end])
             start = end
     yield joined(line[start:])
@@ -167,14 +192,6 @@ def _tables(rows: list[list[Box]]) -> Iterator[list[list[Box]]]:
         yield table
 
 
-def _written(table: list[list[Box]]) -> list[str]:
-    if len(table) == 1:
-        cells = [cell.text for cell in table[0]]
-        return [row(cells)] if cells[1:] else cells
-    columns = _columns(table)
-    return [row(column.cells.get(n, "") for column in columns) for n in range(len(table))]
-
-
 class _Column(NamedTuple):
     span: Box
     cells: dict[int, str]  # by row
@@ -198,8 +215,8 @@ def _columns(table: list[list[Box]]) -> list[_Column]:
     merged = columns[:1]
     for column in columns[1:]:
         heading = merged[-1].cells
-        if len(heading) == 1 and min(heading) < min(column.cells) and min(heading) == 0:
-            heading.update(column.cells)
+        if heading.keys() == {0} and 0 not in column.cells:
+            merged[-1] = _Column(joined([merged[-1].span, column.span]), heading | column.cells)
         else:
             merged.append(column)
     return merged

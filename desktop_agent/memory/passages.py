@@ -1,5 +1,6 @@
 """Cutting a document into passages."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from desktop_agent.documents.content import Content
@@ -7,6 +8,7 @@ from desktop_agent.memory.records import Passage
 
 # About 220 tokens. Bytes follow tokens across scripts better than characters do.
 PASSAGE_BYTES = 1000
+_LONG_TABLE = 2_000_000  # characters: far more than is ever sent whole
 _BREAKS = ("\n\n", ".\n", "\n", ". ", "。", " ", ",")
 
 
@@ -30,9 +32,14 @@ def passages(document: int, content: Content, count: Callable[[str], int]) -> It
     position = 0
     line = 1
     for section in content.sections:
-        for piece in pieces(section.labelled_text):
+        sampled = bool(section.header) and len(section.text) > _LONG_TABLE
+        rate = 0.0  # tokens for each character, at most
+        for number, piece in enumerate(pieces(section.labelled_text)):
             header = "" if section.header in piece else section.header
-            tokens = count(piece)
+            if sampled and number % 16:  # rows are alike, and counting is a third of the work
+                tokens = math.ceil(rate * len(piece))
+            else:
+                rate = max(rate, (tokens := count(piece)) / len(piece))
             yield Passage(
                 document, position, piece, tokens, section.label, section.page, line, header
             )

@@ -1,6 +1,7 @@
 """Sample documents, written with libraries other than those that read them where possible."""
 
 import datetime
+import io
 import random
 import re
 import zipfile
@@ -264,3 +265,13 @@ def site(pages):
             yield f"http://127.0.0.1:{server.server_port}", requests
         finally:
             server.shutdown()
+
+
+def locked(path, password):
+    """Lock an Office file with a password."""
+    from msoffcrypto.format.ooxml import OOXMLFile
+
+    plain = io.BytesIO(path.read_bytes())
+    with path.open("wb") as stream:
+        OOXMLFile(plain).encrypt(password, stream)
+    return path

@@ -21,6 +21,7 @@ from desktop_agent.documents.notation import (
 from desktop_agent.documents.readers import File
 from desktop_agent.documents.readers.equations import from_mathml
 from desktop_agent.documents.readers.markup import Element
+from desktop_agent.documents.readers.symbols import in_unknown_font
 
 _INVISIBLE = {"script", "style", "template", "defs", "metadata", "datalist"}
 _EMBEDDED = {"iframe": "frame", "frame": "frame", "video": "video", "audio": "sound"}
@@ -30,6 +31,8 @@ _BLOCKS = re.compile(
     "|figure|figcaption|form|title|address|details|summary|option|hr|tr|text|legend|textarea"
 )
 _STYLES = {"sup": superscript, "s": strikethrough, "del": strikethrough, "strike": strikethrough}
+_CLASS = re.compile(r"\.([\w-]+)\s*(?:,|$)")
+_MEANINGFUL = re.compile(r"line-through|vertical-align:\s*super")
 _WIDEST = 200  # columns in which spans are followed down
 _LINE = "\0"  # a line break that merges with those next to it
 _END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
@@ -86,8 +89,21 @@ def visible_text(source: str, picture: Picture = lambda *_: None) -> str:
         name = f"picture “{description}”" if description else "picture"
         if image.get("width") not in ("0", "1"):  # which only tells that the page was opened
             image.set("shown", picture(address, description) or unread(name))
-    text = re.sub(f"(?<! ) ?{_LINE}[ {_LINE}]*", "\n", _text(tree))
-    return re.sub(r"\n{3,}", "\n\n", text).strip()
+    _apply_styles(tree)
+    text = re.sub(f"(?<! ) *{_LINE}[ {_LINE}]*", "\n", _text(tree))
+    return in_unknown_font(re.sub(r"\n{3,}", "\n\n", text).strip())
+
+
+def _apply_styles(tree: Element) -> None:
+    """Give a span that CSS raises or strikes the tag that says so."""
+    rules = (
+        rule.split("{") for sheet in tree.iter("style") for rule in (sheet.text or "").split("}")
+    )
+    by_class = {name: rule[-1] for rule in rules if rule[1:] for name in _CLASS.findall(rule[-2])}
+    for span in tree.iter("span"):
+        own = (by_class.get(name, "") for name in span.get("class", "").split())
+        if found := _MEANINGFUL.search(" ".join([span.get("style", ""), *own])):
+            span.tag = "s" if found[0] == "line-through" else "sup"
 
 
 def _parse(source: str) -> Element:

@@ -12,27 +12,26 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.documents import notation
 from desktop_agent.documents.content import Content, Section
 from desktop_agent.documents.notation import unread
-from desktop_agent.documents.readers import File
+from desktop_agent.documents.readers import File, rtf
 from desktop_agent.documents.readers.symbols import in_unknown_font
 
 _STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
-_RTF_TOKEN = re.compile(rb"\\[\\{}]|[{}]")
-_RTF_STORY = re.compile(rb"\{(?:\\\*)?\\(header|footer|annotation|shptxt)[lrf]?(?![a-z])")
-_RTF_STORIES = {b"header": b"header", b"footer": b"footer", b"annotation": b"comment"}
-_RTF_RAISED = re.compile(
-    rb"(\\(?:super|up[1-9]\d*)(?![a-z])(?:\s*\\[a-z]+-?\d*)*[ \r\n]*)(?=[-\d])"
-)
-_RTF_UNREAD = {b"{\\object": "embedded object", b"{\\mmath": "equation"}
 # A DOC's texts, in the order in which they are stored. anydoc reads those without a name.
 _DOC_STORIES = ("", "", "headers and footers", "", "comments", "", "text boxes", "text boxes")
 _DOC_FIELD = re.compile("\x13[^\x13\x14\x15]*[\x14\x15]")
+_PPT_GAPS = (
+    "In this old format, only the slides' own words and notes are read. Pictures, charts, links,"
+    " comments, slide and list numbers, the columns of tables, symbols and raised characters"
+    " (10^6 reads as 106) are unread."
+)
+_DOC_CHOICE = re.compile("FORM(CHECKBOX|DROPDOWN)")
 _DOC_RAISED = b"\x48\x2a\x01"  # the setting for a superscript
 
 
 def read(file: File) -> Content:
     data, kind = file.data(), anydoc.format_from_extension(file.suffix.replace("pps", "ppt"))
     try:
-        document = anydoc.to_document(_rtf_in_full(data) if kind == "rtf" else data, kind)
+        document = anydoc.to_document(rtf.in_full(data) if kind == "rtf" else data, kind)
     except anydoc.ResourceLimitError:
         raise Problem(f"{file.name} is too large or too deeply nested to read.") from None
     writer = _Writer(file, document)
@@ -44,8 +43,7 @@ def read(file: File) -> Content:
         stories, gaps = _rest_of_doc(data)
         sections += stories
     elif kind == "ppt":
-        gaps = "Its pictures, charts, comments, the ends of its slides, the columns of its tables"
-        gaps += " and raised characters (10^6 reads as 106) are unread."
+        gaps = _PPT_GAPS
     gaps = gaps and f"{gaps} Saving it in a newer format settles that."
     return Content([section for section in sections if section.text], gaps)
 
@@ -106,30 +104,6 @@ class _Writer:
         return notation.strikethrough(text) if inline.style and inline.style.strike else text
 
 
-def _rtf_in_full(data: bytes) -> bytes:
-    """Rewrite RTF so that powers are marked, and headers, comments and boxes follow the text."""
-    data = _RTF_RAISED.sub(rb"\1^", data)
-    for start, what in _RTF_UNREAD.items():
-        data = data.replace(start, b"{%b}%b" % (unread(what).encode(), start))
-    body, stories, at = [], [], 0
-    while found := _RTF_STORY.search(data, at):
-        end = _group_end(data, found.start())
-        label = _RTF_STORIES.get(found[1], b"text box")
-        stories.append(b"\\par\\pard\\plain [%b] {%b" % (label, data[found.end() : end]))
-        body.append(data[at : found.start()])
-        at = end
-    last = data.rindex(b"}")
-    return b"".join([*body, data[at:last], *dict.fromkeys(stories), data[last:]])
-
-
-def _group_end(data: bytes, start: int) -> int:
-    depth = 0
-    for token in _RTF_TOKEN.finditer(data, start):
-        if not (depth := depth + (token[0] == b"{") - (token[0] == b"}")):
-            return token.end()
-    raise ValueError("a group does not end")
-
-
 def _rest_of_doc(data: bytes) -> tuple[list[Section], str]:
     """A DOC's headers, comments and text boxes, and sentences on what is still unread."""
     with OleFileIO(data) as container:
@@ -147,11 +121,13 @@ def _rest_of_doc(data: bytes) -> tuple[list[Section], str]:
         )
     gaps = {
         "raised characters are read as if on the line (10^6 as 106)": _DOC_RAISED in main,
+        "text in a symbol font is read as letters, or lost (µg as mg)": True,
+        "check boxes and lists are unread": _DOC_CHOICE.search(text.decode("utf-16-le", "replace")),
         "equations, charts and other embedded objects are unread": has_objects,
         "floating pictures and shapes are unread, bar their text": b"\x08\0" in text,
     }
     found = "; ".join(gap for gap, present in gaps.items() if present)
-    return sections, found and f"In this old format, {found}."
+    return sections, f"In this old format, {found}."
 
 
 def _doc_text(main: bytes, table: bytes) -> bytes:

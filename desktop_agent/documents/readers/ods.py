@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from desktop_agent.documents.content import Content, Section
 from desktop_agent.documents.notation import column_name
 from desktop_agent.documents.readers import File, Reading, package
 from desktop_agent.documents.readers.markup import Element, attribute, local_name
@@ -18,7 +19,9 @@ def read(file: File) -> Reading:
     with package.opened(file) as top:
         reader = Reader(top.at("content.xml"))
         tables = reader.part.root.find("{*}body/{*}spreadsheet").iterfind("{*}table")
-        return (yield from tabulate(file, (_Table(reader, table).sheet for table in tables)))
+        content = yield from tabulate(file, (_Table(reader, table).sheet for table in tables))
+        margins = reader.margins()
+    return Content(content.sections + [Section(margins, "on every printed page")] * bool(margins))
 
 
 class _Table:
@@ -59,7 +62,11 @@ class _Table:
         else:
             plain = len(cell) == 1 and not len(cell[0]) and not cell[0].attrib
             text = (cell[0].text or "") if plain else self._reader.paragraphs(cell).strip()
-            if "value" in facts and facts.get("value-type") != "error":
+            if (
+                "value" in facts
+                and facts.get("value-type") != "error"
+                and text not in ("TRUE", "FALSE")
+            ):
                 text = with_true_value(text or facts["value"], float(facts["value"]))
         if "style-name" in facts:
             text = self._reader.styled(cell, text)

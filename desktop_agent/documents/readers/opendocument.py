@@ -78,8 +78,8 @@ class Reader:
                 return self._embedded(element, tag)
             case "change" | "change-start":
                 return "[tracked change, shown as if accepted]"
-            case "fieldmark" if "CHECKBOX" in attribute(element, "type"):
-                return notation.checkbox(any(attribute(e, "value") == "true" for e in element))
+            case "fieldmark":
+                return _word_field(element)
             case "date" if local_name(element.getparent()) != "annotation":
                 return self._mixed(element)
         if tag in _SKIPPED:
@@ -94,13 +94,20 @@ class Reader:
     def margins(self) -> str:
         """The headers and footers, and the fixed shapes of the slides' masters that are in use."""
         used = {attribute(page, "master-page-name") for page in self.part.root.iter("{*}page")}
+        if child(self.part.root, "body", "spreadsheet") is not None:
+            tables = (attribute(table, "style-name") for table in self.part.root.iter("{*}table"))
+            used = {attribute(self._styles.get(name), "master-page-name") for name in tables}
+            used -= {"Default"}  # which prints only the sheet's name and the page's number
+            used |= {""}
         texts = (
             self.text(shape)
             for root in self._shared
             for page in root.iter("{*}master-page")
             if not used or attribute(page, "name") in used
             for shape in page
-            if local_name(shape) != "notes" and not attribute(shape, "class")
+            if local_name(shape) != "notes"
+            and not attribute(shape, "class")
+            and attribute(shape, "display") != "false"
         )
         return "".join(dict.fromkeys(texts)).strip()
 
@@ -200,6 +207,16 @@ class Reader:
         return unread(
             "picture that is not stored in the file" if tag == "image" else "embedded object"
         )
+
+
+def _word_field(field: Element) -> str:
+    """What a check box or list shows that came from Word."""
+    settings = [(attribute(e, "name"), attribute(e, "value")) for e in field]
+    if "CHECKBOX" in attribute(field, "type"):
+        return notation.checkbox(("Checkbox_Checked", "true") in settings)
+    entries = [value for name, value in settings if name == "Dropdown_ListEntry"]
+    at = int(dict(settings).get("Dropdown_Selected", 0))
+    return "".join(entries[at : at + 1])
 
 
 def _control(control: Element) -> str:

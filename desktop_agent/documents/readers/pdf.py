@@ -14,6 +14,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents import readers
 from desktop_agent.documents.content import Content, Section
+from desktop_agent.documents.layout import Ruler
 from desktop_agent.documents.notation import unread
 from desktop_agent.documents.readers import MAX_TEXT_BYTES, File, too_large
 from desktop_agent.documents.readers.pdf_page import read_page
@@ -55,14 +56,14 @@ def _open(file: File, stream: BinaryIO) -> pdfium.PdfDocument:
 def _read_pages(
     file: File, document: pdfium.PdfDocument
 ) -> Generator[Progress, None, tuple[list[Section], list[str]]]:
-    texts = []
+    texts, ruler = [], Ruler()
     causes = defaultdict(list)
     size, total = 0, len(document)
     cut_short = _is_cut_short(file)
     for number in range(1, total + 1):
         yield Progress(f"Page {number} of {total}", number - 1, total)
         try:
-            text, cause = read_page(document, number - 1, file.pictures)
+            text, cause = read_page(document, number - 1, file.pictures, ruler)
         except pdfium.PdfiumError:
             text, cause = "", "damaged"
         if cut_short and not text:

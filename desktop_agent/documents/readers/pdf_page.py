@@ -14,7 +14,7 @@ from pypdfium2 import raw
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents import notation
-from desktop_agent.documents.layout import Box, arrange, joined
+from desktop_agent.documents.layout import Box, Ruler, arrange, joined
 from desktop_agent.documents.picture_text import PictureText
 from desktop_agent.documents.readers.pdf_annotations import Mark, take_marks
 from desktop_agent.documents.readers.pdf_text import Edges, TextLayer, repaired, upright
@@ -42,17 +42,21 @@ class _Graphics:
     texts: list[Any] = field(default_factory=list)
 
 
-def read_page(document: pdfium.PdfDocument, index: int, reader: PictureText) -> tuple[str, str]:
+def read_page(
+    document: pdfium.PdfDocument, index: int, reader: PictureText, ruler: Ruler
+) -> tuple[str, str]:
     """A page's text, and the cause if a scan on it is unread."""
     with closing(document[index]) as page:
         if not raw.FPDFPage_GetAnnotCount(page):
-            return _read(page, [], reader)
+            return _read(page, [], reader, ruler)
         marks = take_marks(document, index, page)
     with closing(document[index]) as page:
-        return _read(page, marks, reader)
+        return _read(page, marks, reader, ruler)
 
 
-def _read(page: pdfium.PdfPage, marks: list[Mark], reader: PictureText) -> tuple[str, str]:
+def _read(
+    page: pdfium.PdfPage, marks: list[Mark], reader: PictureText, ruler: Ruler
+) -> tuple[str, str]:
     graphics = _Graphics()
     _collect(page, graphics)
     with closing(page.get_textpage()) as handle:
@@ -86,14 +90,16 @@ def _read(page: pdfium.PdfPage, marks: list[Mark], reader: PictureText) -> tuple
             except Problem as problem:
                 text = notation.unread(cause := f"scanned. {problem}".removesuffix("."))
         notes.append(box._replace(text=text))
+    lines = {(word.top, word.bottom): word for word in words}.values()
     for rule in map(placed, graphics.rules):
-        words = _wrapped(words, partial(_is_struck, rule), "~~{}~~")
+        if any(_crosses(rule, line) for line in lines):
+            words = _wrapped(words, partial(_is_struck, rule), "~~{}~~")
     for mark in marks:
         if mark.kind == "value":
             words.append(_on_its_line(placed(mark.edges, mark.text), words))
         elif mark.kind != "note":
             words = _marked(words, mark, placed(mark.edges))
-    return repaired("\n".join([arrange(words, notes), *layer.slanted]).strip()), cause
+    return repaired("\n".join([arrange(words, notes, ruler), *layer.slanted]).strip()), cause
 
 
 def _collect(page: Any, into: _Graphics, form: Any = None, matrix: Any = None) -> None:
@@ -172,11 +178,14 @@ def _picture(page: pdfium.PdfPage, edges: Edges, graphics: _Graphics) -> "Image"
     return cast("Image", drawn.to_pil().copy())
 
 
+def _crosses(rule: Box, line: Box) -> bool:
+    return 0.4 * line.height < rule.middle - line.top < 0.68 * line.height
+
+
 def _is_struck(rule: Box, word: Box) -> bool:
     """Whether a line runs through the middle of a word, from its start to its end."""
-    through = 0.4 < (rule.middle - word.top) / (word.height or 1) < 0.68
     return (
-        through
+        _crosses(rule, word)
         and rule.left - word.height / 2 < word.left < word.right < rule.right + word.height / 2
     )
 

@@ -1,5 +1,6 @@
 """Reads the text layer of a PDF, which holds only characters and their positions."""
 
+import ctypes
 import math
 import re
 from collections import Counter
@@ -9,14 +10,16 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from desktop_agent.documents.layout import Box
-from desktop_agent.documents.readers.symbols import in_unknown_font
+from desktop_agent.documents.readers.symbols import PRIVATE, as_shown, in_unknown_font
 
 _LINE_END_HYPHEN = "\ufffe"  # how PDFium marks a hyphen at the end of a line
 _REPAIRS = {"\0": "", "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff", "\uf0b7": "•"}
 _LINE = re.compile(rf"[^\s][^\r\n{_LINE_END_HYPHEN}]*{_LINE_END_HYPHEN}?")
 _WORD = re.compile(r"\S+")
 _DIGIT = re.compile(r"[0-9]")
-_LEADER = re.compile(r"\.{6,}")  # in a table of contents
+_SYMBOL_FONT = re.compile(r"\b(Symbol|Wingdings|Webdings)-?(\d?)")
+_NOT_PROSE = re.compile("[0-9\uf020-\uf0ff]")
+_LEADER = re.compile(r"(?:\. ?){5,}\.")  # in a table of contents
 _HYPHENATED = re.compile(rf"\b(\w*){_LINE_END_HYPHEN}\n?(?=(\w*))")
 
 Edges = tuple[float, float, float, float]
@@ -56,7 +59,7 @@ class TextLayer:
         boxes = []
         for line in self._lines:
             start, text = line.start(), line[0].rstrip()
-            if not each and text.count(" ") > 6 and not _DIGIT.search(text):
+            if not each and text.count(" ") > 6 and not _NOT_PROSE.search(text):
                 box = self._box(start, text)
                 dense = box.right - box.left < len(text) * box.height / 2
                 if dense and raw.FPDFText_CountRects(self._handle, start, len(text)) == 1:
@@ -64,7 +67,9 @@ class TextLayer:
                     continue
             for word in _WORD.finditer(text):
                 box = self._box(at := start + word.start(), word[0])
-                if len(word[0]) > 1 and _DIGIT.search(word[0], 1):
+                if not word[0].isascii() and PRIVATE.search(word[0]):
+                    box = box._replace(text=self._with_symbols(at, word[0]))
+                elif len(word[0]) > 1 and _DIGIT.search(word[0], 1):
                     box = self._with_power(at, box)
                 boxes.append(box)
         return boxes
@@ -78,6 +83,23 @@ class TextLayer:
         raw.FPDFText_GetLooseCharBox(self._handle, at, found := self._rectangle)
         return upright(self.turns, found.left, found.bottom, found.right, found.top)
 
+    def _baseline(self, at: int) -> float:
+        raw.FPDFText_GetCharOrigin(self._handle, at, x := ctypes.c_double(), y := ctypes.c_double())
+        return upright(self.turns, x.value, y.value, x.value, y.value)[1]
+
+    def _with_symbols(self, at: int, word: str) -> str:
+        """A symbol font's characters may come as private codes, which its name explains."""
+        text = ""
+        for n, character in enumerate(word, at):
+            name = ctypes.create_string_buffer(100)
+            if PRIVATE.match(character):
+                raw.FPDFText_GetFontInfo(self._handle, n, name, len(name), None)
+            font = _SYMBOL_FONT.search(name.value.decode(errors="replace"))
+            text += (
+                as_shown(character, " ".join(filter(None, font.groups()))) if font else character
+            )
+        return text
+
     def _box(self, at: int, text: str) -> Box:
         left, top, right, bottom = self._edges(at)
         last = self._edges(at + len(text) - 1)
@@ -88,7 +110,9 @@ class TextLayer:
 
         def is_raised(n: int) -> bool:
             _, top, _, bottom = self._edges(at + n)
-            return bottom < word.bottom - 0.15 * word.height and bottom - top < 0.85 * word.height
+            if bottom - top >= 0.9 * word.height:
+                return False
+            return self._baseline(at + n) < self._baseline(at) - 0.15 * word.height
 
         last = max(digit.start() for digit in _DIGIT.finditer(word.text))
         if not is_raised(last):
@@ -103,7 +127,7 @@ def repaired(text: str) -> str:
     if not text.isascii():  # PDFium gives a rare character as its two halves
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         text = in_unknown_font(text)
-    return _LEADER.sub("…", text) if "......" in text else text
+    return _LEADER.sub("…", text) if "......" in text or ". . . ." in text else text
 
 
 def dehyphenate(pages: list[str]) -> list[str]:

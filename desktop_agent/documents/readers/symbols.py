@@ -26,7 +26,7 @@ _FONTS = {
     "wingdings 3": {0x20: " "},
     "webdings": dict(zip(b" ar", " ✓✗", strict=True)),
 }
-_PRIVATE = re.compile("[\uf020-\uf0ff]")
+PRIVATE = re.compile("[\uf020-\uf0ff]")
 _EITHER = re.compile("[\x20-\xff\uf020-\uf0ff]")
 
 
@@ -42,7 +42,7 @@ def as_shown(text: str, font: str) -> str:
         code = ord(match[0]) & 0xFF
         return table.get(code) or unread(f"symbol {code:X} of {font or 'a symbol font'}")
 
-    return (_EITHER if table else _PRIVATE).sub(shown, text)
+    return (_EITHER if table else PRIVATE).sub(shown, text)
 
 
 def in_unknown_font(text: str) -> str:
@@ -53,4 +53,4 @@ def in_unknown_font(text: str) -> str:
         known = [f"{t[code]} in {name.title()}" for name, t in _FONTS.items() if code in t]
         return unread(f"a symbol, which is {' or '.join(known[:2])}" if known else "a symbol")
 
-    return _PRIVATE.sub(shown, text)
+    return PRIVATE.sub(shown, text)

@@ -17,8 +17,10 @@ from desktop_agent.documents.readers.sheets import Sheet, printed, tabulate
 from desktop_agent.documents.readers.xlsx_cells import Cells, rich_text
 
 MAX_FORMATTED_BYTES = 8_000_000  # of a sheet's XML: about 200,000 cells
-_AS_STORED = "values are as stored, and their formatting and links"
-_RESULT = re.compile(rb"</f>(?:<v>([^<]*))?")
+_LARGE = "[This large sheet has its values as stored: formatting, links and printed headers are"
+_LARGE += " unread, unless formulas are asked for.]"
+_BINARY = "[Values are as stored: formatting, links, formulas, comments and drawings are unread.]"
+_RESULT = re.compile(rb"</f>(</c>|<v>[^<]+)?")
 
 
 def read(file: File) -> Reading:
@@ -37,15 +39,13 @@ def read(file: File) -> Reading:
                 elif part.size <= MAX_FORMATTED_BYTES or file.details:
                     yield Sheet(name, hidden, cells.rows(part), _remarks(part))
                 else:
-                    note = f"[In a sheet this large, {_AS_STORED} are read only with the formulas.]"
                     rows = stored_values.rows(file, stored(), name)
-                    yield Sheet(name, hidden, rows, _over_cells(part), note)
+                    yield Sheet(name, hidden, rows, _over_cells(part), _LARGE)
 
         return (yield from tabulate(file, sheets()))
 
 
 def read_binary(file: File) -> Reading:
-    note = f"[In this format, {_AS_STORED}, formulas, comments and drawings are unread.]"
     with stored_values.opened(file) as book:
         sheets = (
             Sheet(
@@ -53,7 +53,7 @@ def read_binary(file: File) -> Reading:
                 s.visible != type(s.visible).Visible,
                 stored_values.rows(file, book, s.name),
                 (),
-                note,
+                _BINARY,
             )
             for s in book.sheets_metadata
         )
@@ -64,7 +64,7 @@ def read_binary(file: File) -> Reading:
 def calculated(file: File) -> Iterator[File]:
     """Give the workbook with the results of its formulas, which a script may have left out."""
     data = b""
-    if _lacks_results(file):
+    if lacks_results(file):
         from desktop_agent.documents.making.libraries import DOCUMENTS
 
         with suppress(Problem):  # then its formulas read as not computed
@@ -77,14 +77,14 @@ def calculated(file: File) -> Iterator[File]:
         yield file
 
 
-def _lacks_results(file: File) -> bool:
+def lacks_results(file: File) -> bool:
     """Whether a result is missing, or all are the zeros that some libraries write."""
     with package.opened(file) as top:
         book = top.at("xl/workbook.xml")
-        if not book.exists or not attribute(child(book.root, "calcPr"), "fullCalcOnLoad"):
-            return False
         results = {r for sheet in book.related("worksheet") for r in _RESULT.findall(sheet.data)}
-    return b"" in results or results == {b"0"}
+        # An empty result may be a true one, unless the workbook asks to be calculated.
+        asks = bool(results and attribute(child(book.root, "calcPr"), "fullCalcOnLoad"))
+    return b"</c>" in results or (asks and (b"" in results or results == {b"<v>0"}))
 
 
 def _recalculated(data: bytes) -> bytes:

@@ -43,7 +43,7 @@ def quoted(name: str) -> str:
 def load(file: File) -> Database:
     database = Database(sqlite3.connect(":memory:"))
     with readers.unwrapped(file) as real:
-        sheets = _sheets(real) if real.suffix in WORKBOOKS else _delimited(real, database)
+        sheets = _sheets(real, database) if real.suffix in WORKBOOKS else _delimited(real, database)
         names = []
         for name, cells, mark in sheets:
             if rows := [(n, row) for n, row in enumerate(cells, 1) if row.count("") < len(row)]:
@@ -56,10 +56,12 @@ def load(file: File) -> Database:
     return database
 
 
-def _sheets(file: File) -> Iterator[tuple[str, list[list[Any]], str]]:
+def _sheets(file: File, database: Database) -> Iterator[tuple[str, list[list[Any]], str]]:
     with ExitStack() as stack:
         if file.suffix == ".xlsx":
-            file = stack.enter_context(xlsx.calculated(file))
+            saved, file = file, stack.enter_context(xlsx.calculated(file))
+            if file is saved and xlsx.lacks_results(file):
+                database.notes.append("Its formulas could not be computed, and read as NULL or 0.")
         book = stack.enter_context(stored_values.opened(file))
         for name in book.sheet_names:
             yield name, stored_values.values(file, book, name), ""

@@ -40,7 +40,9 @@ def query(file: File, version: int, sql: str) -> Generator[Progress, None, str]:
         result = _run(database.connection, sql.strip() or f"SELECT * FROM {FIRST} LIMIT 5")
     except (sqlite3.Error, ValueError) as error:
         causes = {"interrupted": f"it took over {MAX_SECONDS} seconds"}
-        causes["not authorized"] = "only SELECT is allowed"
+        causes |= dict.fromkeys(
+            ["not authorized", "authorization denied"], "only SELECT is allowed"
+        )
         cause = causes.get(str(error), str(error).removesuffix("."))
         raise Problem(f"The query failed: {cause}.\n{tables}") from None
     return "\n".join(
