@@ -43,8 +43,17 @@ class Libraries:
 
     @property
     def pins(self) -> list[str]:
-        lines = resource(f"libraries/{self.name}.txt").read_text("utf-8").splitlines()
-        return [pin for line in lines if (pin := line.partition("#")[0].strip())]
+        return [pin for line in self._lines if (pin := line.partition("#")[0].strip())]
+
+    @property
+    def imports(self) -> set[str]:
+        """The names by which its packages are imported."""
+        lines = (line for line in self._lines if line.startswith("# imports:"))
+        return {name for line in lines for name in line.split()[2:]}
+
+    @property
+    def _lines(self) -> list[str]:
+        return resource(f"libraries/{self.name}.txt").read_text("utf-8").splitlines()
 
     @property
     def folder_name(self) -> str:

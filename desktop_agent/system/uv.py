@@ -5,8 +5,9 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import sysconfig
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -30,11 +31,26 @@ def python_folders(*prefixes: Path) -> list[Path]:
     return [path for path in parts if path.exists()]
 
 
+@asynccontextmanager
+async def _draft_of(target: Path) -> AsyncIterator[str]:
+    """A folder to fill, which then becomes `target` in one step."""
+    draft = await asyncio.to_thread(
+        lambda: mkdtemp(prefix=f"{DRAFT}{target.name}-", dir=private_folder(target.parent))
+    )
+    try:
+        yield draft
+        await asyncio.to_thread(os.chmod, draft, 0o755)  # an installation may have many users
+        with suppress(OSError):  # another conversation was quicker
+            await asyncio.to_thread(os.rename, draft, target)
+    finally:
+        await asyncio.to_thread(shutil.rmtree, draft, ignore_errors=True)
+
+
 class Uv:
     """Keeps its own files in `folder`. `subject` is what its errors say could not be installed."""
 
     def __init__(self, folder: Path, subject: str) -> None:
-        self._folder = folder
+        self.folder = folder
         self._subject = subject
         self._fetching = asyncio.Lock()
 
@@ -56,26 +72,32 @@ class Uv:
     ) -> None:
         """Install into a folder that appears whole or not at all. Wheels only, so no code runs."""
         python = await self.python()
-        draft = await asyncio.to_thread(
-            lambda: mkdtemp(prefix=f"{DRAFT}{target.name}-", dir=private_folder(target.parent))
-        )
-        try:
+        async with _draft_of(target) as draft:
             # The sandbox shows the packages read-only, so they are compiled now or at each start.
             options = ("--only-binary", ":all:", "--compile-bytecode", "--link-mode", "copy")
             where = ("--python", python, "--target", draft)
             await self._run(("pip", "install", *where, *options, *arguments), listener)
-            await asyncio.to_thread(os.chmod, draft, 0o755)  # an installation may have many users
-            with suppress(OSError):  # another conversation was quicker
-                await asyncio.to_thread(os.rename, draft, target)
-        finally:
-            await asyncio.to_thread(shutil.rmtree, draft, ignore_errors=True)
+
+    async def make_environment(self, target: Path, files: Mapping[str, str]) -> None:
+        """Make a virtual environment that holds these modules, and sees the system's packages."""
+        python = await self.python()
+
+        def fill(draft: str) -> None:
+            site = Path(sysconfig.get_path("purelib", "venv", {"base": draft}))
+            for name, text in files.items():
+                (site / name).write_text(text, "utf-8")
+
+        async with _draft_of(target) as draft:
+            options = ("--no-project", "--relocatable", "--system-site-packages")
+            await self._run(("venv", *options, "--python", python, draft))
+            await asyncio.to_thread(fill, draft)
 
     async def _run(self, arguments: Sequence[str], listener: Listener | None = None) -> str:
         program, env = await asyncio.to_thread(self._find)
         process = await asyncio.create_subprocess_exec(
             program,
             *arguments,
-            cwd=self._folder,  # where no project's configuration applies
+            cwd=self.folder,  # where no project's configuration applies
             env=env,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
@@ -111,8 +133,8 @@ class Uv:
         from uv import find_uv_bin
 
         own = {
-            "UV_CACHE_DIR": str(private_folder(self._folder) / ".cache"),
-            "UV_PYTHON_INSTALL_DIR": str(self._folder / ".python"),
+            "UV_CACHE_DIR": str(private_folder(self.folder) / ".cache"),
+            "UV_PYTHON_INSTALL_DIR": str(self.folder / ".python"),
         }
         # The system's certificates include those of a company's proxy.
         return find_uv_bin(), {"UV_SYSTEM_CERTS": "true"} | command_environment() | own

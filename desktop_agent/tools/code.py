@@ -1,11 +1,17 @@
 """Coding tools. Each is a command, so that it is explained, previewed and undone like any other."""
 
+import asyncio
+import shutil
 from pathlib import Path
 from typing import Literal
 
 from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.tools import tool
+from desktop_agent.documents.making import library_patches
+from desktop_agent.documents.making.libraries import FOR_SCRIPTS, needed_by
+from desktop_agent.system.environment import command_environment
 from desktop_agent.system.platform import host
+from desktop_agent.system.script_python import script_python
 from desktop_agent.tools.context import ToolContext
 from desktop_agent.tools.shell import propose
 from desktop_agent.workspace.variables import active_environment
@@ -13,8 +19,11 @@ from desktop_agent.workspace.variables import active_environment
 
 @tool(effect=Effect.COMMAND, family="code")
 async def run_python(context: ToolContext, code: str, reason: str = "") -> Action:
-    """Run Python code with the workspace's Python, and get what it prints."""
-    python = _program(context, "python", host.shell.python)
+    """Run Python code, and get what it prints. Unless the workspace has its own environment, it can
+    import openpyxl, docx, pptx, pypdf, PIL, matplotlib and pandas. Saving a document keeps all that
+    you did not touch, and calculates formulas.
+    """
+    python = _program(context, "python", "") or await _python_for(context, code)
     script = host.shell.with_input(f"{python} -", code, "PYTHON")
     return await propose(context, script, reason or "Run Python code")
 
@@ -60,6 +69,24 @@ async def git_commit(context: ToolContext, message: str, paths: list[str]) -> Ac
     if names:
         script = host.shell.chain(f"git add -- {names}", f"{commit} -- {names}")
     return await propose(context, script, "Commit")
+
+
+async def _python_for(context: ToolContext, code: str) -> str:
+    """The person's Python, unless there is none or the script needs the app's libraries."""
+    if active_environment(context.conversation.state.variables):
+        return "python"
+    needed = await asyncio.to_thread(needed_by, code)
+    if not needed and await asyncio.to_thread(_has_python):
+        return host.shell.python
+    with context.reporting() as report:
+        for libraries in needed:
+            await libraries.provide(report)
+        python = await script_python(FOR_SCRIPTS, Path(library_patches.__file__))
+    return host.shell.call(host.shell.quote(str(python)))
+
+
+def _has_python() -> bool:
+    return bool(shutil.which(host.shell.python, path=command_environment()["PATH"]))
 
 
 def _program(context: ToolContext, name: str, otherwise: str) -> str:

@@ -29,6 +29,7 @@ from desktop_agent.system.sandbox.recheck import MOVING, rechecked
 from desktop_agent.system.sandbox.repositories import GitAccess, git_access
 from desktop_agent.system.sandbox.scan import keep_current, scan_workspace
 from desktop_agent.system.sandbox.toolchains import Toolchains, credentials, toolchains
+from desktop_agent.system.script_python import script_folders
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +151,7 @@ class Sandbox:
         network: bool = False,
     ) -> Rules:
         """Add to the given paths what every confined command may and may not see."""
-        git = self._git_settings()
+        git, read = self._git_settings(), (*read, *script_folders())
         hooks = [path for path in git.hooks if path.resolve() == path]
         protect = (*protect, *hooks, *(path.resolve() for path in git.sources))
         hide = (*hide, *(secret for path in hooks for secret in credentials(path)))

@@ -8,6 +8,7 @@ from itertools import takewhile
 from os.path import expanduser
 
 from desktop_agent.system.apps import opens_app
+from desktop_agent.system.script_python import is_script_python
 from desktop_agent.workspace.explain.findings import UNKNOWN_PLACE, Findings
 from desktop_agent.workspace.explain.rules import (
     Arguments,
@@ -37,7 +38,7 @@ class ProgramAnalyser:
         if not program.literal or program is _FED:
             self.found.doubt(f"Runs a program that is not known in advance ({program.text}).")
             return
-        name = _SYSTEM_PROGRAM.sub("", program.text)
+        name = "python" if is_script_python(program.text) else _SYSTEM_PROGRAM.sub("", program.text)
         self.found.program(name)
         family = family_of(name)
         if "/" in name:
