@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
     from desktop_agent.core.commands import ChatCommand
     from desktop_agent.documents.compare import Comparer
+    from desktop_agent.documents.making.maker import Maker
     from desktop_agent.documents.pages import Pages
     from desktop_agent.extensions.registry import Extensions
     from desktop_agent.models.registry import Models
@@ -125,6 +126,12 @@ class Services:
         return Pages()
 
     @cached_property
+    def maker(self) -> "Maker":
+        from desktop_agent.documents.making.maker import Maker
+
+        return Maker()
+
+    @cached_property
     def sandbox(self) -> "Sandbox":
         from desktop_agent.system.sandbox import Sandbox
 
@@ -171,9 +178,8 @@ class Services:
         return str(await self._pictures.call(function, path, private_folder(self.home / "media")))
 
     async def close(self) -> None:
-        used = filter(
-            None, map(vars(self).get, ("comparer", "pages", "models", "speech", "extensions"))
-        )
+        names = ("comparer", "pages", "maker", "models", "speech", "extensions")
+        used = filter(None, map(vars(self).get, names))
         try:
             await self._database.close()
         finally:

@@ -2,11 +2,23 @@
 
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import FunctionTool
-from desktop_agent.tools import bulk, code, files, media, memory, shell, slides, tables, tasks, undo
+from desktop_agent.tools import (
+    bulk,
+    code,
+    documents,
+    files,
+    media,
+    memory,
+    shell,
+    slides,
+    tables,
+    tasks,
+    undo,
+)
 
 TOOLS = tuple(
     value
-    for module in (shell, files, bulk, tasks, undo, memory, code, media, slides, tables)
+    for module in (shell, files, bulk, tasks, undo, memory, code, media, documents, slides, tables)
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
 )
@@ -15,7 +27,8 @@ FAMILIES = {
     "code": "run Python or a test, format, git, edit by line, background jobs",
     "memory": "remember and forget files, keep notes for later conversations, open another folder",
     "media": "transcribe recordings, speak into files, look at or create pictures",
-    "slides": "write a PowerPoint deck",
+    "documents": "make or edit Word files, workbooks, charts and PDFs",
+    "slides": "make or edit a PowerPoint deck",
     "tables": "SQL on a whole spreadsheet or CSV file",
     "agents": "run the task list; delegate to or message another agent",
 }

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -12,11 +13,11 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.folders import GONE, folder_changed, working_folder
 from desktop_agent.core.masks import mask_part
 from desktop_agent.core.messages import Message
+from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.core.tasks import Task, Tasks
 from desktop_agent.core.text import well_formed
 from desktop_agent.core.tools import Context, as_result
 from desktop_agent.core.undo import ScanScope
-from desktop_agent.core.workspace import Change
 from desktop_agent.memory.files import Memory
 from desktop_agent.memory.library import Library
 from desktop_agent.models.registry import Models
@@ -25,12 +26,11 @@ from desktop_agent.storage.settings import Settings
 from desktop_agent.system.lookalikes import existing_path
 from desktop_agent.system.paths import is_secret, runs_later
 from desktop_agent.system.sandbox import Sandbox
-from desktop_agent.system.threads import to_the_end
 from desktop_agent.workspace.planned import PlannedFiles
-from desktop_agent.workspace.rewrite import rewrite
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:
+    from desktop_agent.documents.making.maker import Maker
     from desktop_agent.speech.service import Speech
 
 T = TypeVar("T")
@@ -73,6 +73,8 @@ class ToolContext(Context):
     history: History
     models: Models
     speech: "Callable[[], Speech]"
+    maker: "Callable[[], Maker]"
+    report: Callable[[Progress | None], None]
     picture: Callable[[Path], Awaitable[str]]  # makes the copy that a model gets
     settings: Callable[[], Settings]
     sent: Callable[[], Sequence[Message]]  # in the request that the model is answering
@@ -140,30 +142,13 @@ class ToolContext(Context):
         title, secret = f"{verb} {self.workspace.name(path)}", caution == SECRET
         return Action(Effect.EDIT, title, write, writes=(path,), caution=caution, secret=secret)
 
-    async def saving(self, path: str, detail: str, make: Callable[[], Awaitable[bytes]]) -> Action:
-        """An action that saves what `make` gives, for files that have no diff to show."""
-        real = await self.resolve(path)
-        shown = await asyncio.to_thread(_stamp, real)
-
-        def check() -> None:
-            if _stamp(real) != shown:
-                raise Problem(f"{real.name} has changed since this was proposed, so it was left.")
-
-        async def save() -> str:
-            await to_the_end(rewrite, real, await make(), check)
-            return f"Saved {self.workspace.name(real)}."
-
-        verb = "Replace" if shown else "Create"
-        change = Change("modified" if shown else "created", self.workspace.name(real))
-        return replace(self.writing(real, verb, running(save)), detail=detail, changes=(change,))
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    @contextmanager
+    def reporting(self) -> Iterator[Report]:
+        """Show the person the progress of slow work, until it ends."""
+        try:
+            yield self.report
+        finally:
+            self.report(None)
 
 
 def holds_secrets(path: Path) -> bool:

@@ -24,9 +24,10 @@ Read = Callable[[Path], bytes | None]  # gives the content that is to be edited
 
 _WRITTEN_AS_TEXT = (".eml", ".rtf")
 _MAKERS = {
-    ".doc": "a Python script with python-docx",
-    ".xls": "a Python script with openpyxl",
-    ".ppt": "make_slides (in the slides family)",
+    ".doc": "make_document or edit_word (in the documents family)",
+    ".xls": "set_cells (in the documents family)",
+    ".pdf": "make_document (in the documents family)",
+    ".ppt": "make_slides or edit_slides (in the slides family)",
 }
 
 

@@ -38,11 +38,11 @@ class PlannedFiles:
         for operation in operations:
             self._apply(operation)
 
-    def read(self, path: Path) -> bytes | None:
+    def read(self, path: Path, to_edit: bool = True) -> bytes | None:
         """The content of a file that may be edited; None if there will be no file."""
         node = self._find(str(path))
         if node and node.real:
-            return current_bytes(Path(node.real))
+            return current_bytes(Path(node.real), to_edit)
         if node and node.content is None:
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
         return node.content if node else None

@@ -14,8 +14,8 @@ from desktop_agent.system.platform import host
 LARGEST = 32 << 20  # bytes
 
 
-def current_bytes(path: Path) -> bytes | None:
-    """The content of a file that may be edited; None if there is no file yet."""
+def current_bytes(path: Path, to_edit: bool = True) -> bytes | None:
+    """The content of a file that may be edited, or else only read; None if there is no file yet."""
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -24,7 +24,7 @@ def current_bytes(path: Path) -> bytes | None:
             raise Problem(f"{path.name} is a pipe, socket or device, not a file.")
         if status.st_size > LARGEST:
             raise Problem(f"{path.name} is over {LARGEST >> 20} MiB, too big to edit.")
-        if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
+        if to_edit and not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
             raise Problem(f"{path.name} is read-only.")
         with host.files.stable_file(path) as name:
             return Path(name).read_bytes()

@@ -62,7 +62,7 @@ async def test_nothing_is_written_in_a_guessed_encoding(use, folder, text):
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("letter.docx", "python-docx"), ("a.XLSX", "openpyxl"), ("a.pdf", "script")],
+    [("letter.docx", "make_document"), ("a.XLSX", "set_cells"), ("a.epub", "script")],
 )
 async def test_text_is_not_saved_under_a_documents_name(use, folder, name, advice):
     assert advice in (await use("write_file", path=name, content="Dear all")).text

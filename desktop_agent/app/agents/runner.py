@@ -85,6 +85,8 @@ class AgentRunner:
             history=services.history,
             models=services.models,
             speech=lambda: services.speech,
+            maker=lambda: services.maker,
+            report=self.report,
             picture=services.picture,
             settings=lambda: services.settings.now,
             sent=lambda: self.prompt.sent,

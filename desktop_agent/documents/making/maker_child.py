@@ -1,0 +1,33 @@
+"""The worker's side of `Maker`: limits, and the libraries' refusals and warnings as sentences."""
+
+import faulthandler
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pkgutil import resolve_name
+
+from desktop_agent.core.errors import Problem
+from desktop_agent.documents.making import library_patches
+from desktop_agent.documents.making.specs import Made
+
+LONGEST_SECONDS = 180
+
+
+def run(function: str, args: Sequence[object], folders: Sequence[str]) -> Made:
+    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
+    library_patches.install()
+    faulthandler.dump_traceback_later(LONGEST_SECONDS, exit=True)
+    try:
+        with warnings.catch_warnings(record=True) as heard:
+            warnings.simplefilter("always", library_patches.FormulaWarning)
+            made: Made = resolve_name(function)(*args)
+    except Exception as error:
+        # Each of the three forks has a class of this name.
+        if any(kind.__name__ == "PaperRefusal" for kind in type(error).__mro__):
+            raise Problem(f"Nothing was changed: {str(error).rstrip('.')}.") from None
+        raise
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    notes = (str(each.message) for each in heard if each.category is library_patches.FormulaWarning)
+    return replace(made, notes=(*made.notes, *notes))
