@@ -81,7 +81,12 @@ class Chat:
         self.overrides = overrides
         self.progress: Progress | None = None  # what the turn is waiting for
         self.gate = Gate(
-            services.permissions, conversation.emit, self.send, self._is_outdated, self._add_folders
+            services.permissions,
+            conversation.emit,
+            self.send,
+            self._is_outdated,
+            self._add_folders,
+            scheduled=bool(self.state.schedule),
         )
         self.budget = self.gate.budget
         self.box = MessageBox(self.state)
@@ -101,7 +106,7 @@ class Chat:
             conversation, services, undo, self._requests, self.lock, lambda: self.busy
         )
         self._builtin_commands = builtin_commands
-        self._attended = attended
+        self._attended = attended and not self.state.schedule
         self.dispatcher = Dispatcher(
             conversation,
             services,
@@ -232,6 +237,21 @@ class Chat:
             await self.runner.answer(stronger=bool(message))
 
         self._turns.start(retry)
+
+    def go_on(self, notice: str = "") -> None:
+        """Take up the last request where it was cut off. What waited is prepared and asked anew."""
+
+        async def go_on() -> None:
+            await self.services.extensions.refresh()
+            if waiting := self.runner.calls.left_waiting():
+                await self.runner.calls.run_again(waiting)
+            else:
+                self.timeline.back_to_reply("")
+            if notice:
+                self.tell(notice)
+            await self.runner.answer()
+
+        self._turns.start(go_on)
 
     def resume(self) -> None:
         interrupted = any(task.state == "interrupted" for task in self.conversation.tasks)

@@ -52,11 +52,16 @@ async def message(
     if _OUTPUTS.search(prose):
         parts.append(outputs(_last_commands(conversation.messages)))
         text = _OUTPUTS.sub("", text, 1).strip() or prompt("fix")
+    note_addresses(typed, conversation)
+    return Message("user", text, data="\n\n".join(filter(None, parts)))
+
+
+def note_addresses(typed: str, conversation: Conversation) -> None:
+    """Note the web addresses in a text of the person's, which may then be fetched unasked."""
     found = _ADDRESS.findall(typed)
     if given := [a.rstrip(marks).rstrip("/") for a in found for marks in ("", _PUNCTUATION)]:
         known = conversation.state.addresses
         conversation.state.addresses = tuple(dict.fromkeys((*known, *given)))[-1000:]
-    return Message("user", text, data="\n\n".join(filter(None, parts)))
 
 
 def has_flags(text: str) -> bool:

@@ -21,6 +21,8 @@ class UsageMeter:
 
     def __init__(self, conversation: Conversation, spending: Spending) -> None:
         self.model: ModelInfo | None = None  # once it has been looked at
+        self.cap: float | None = None  # dollars, in place of the setting
+        self.carried = 0.0  # dollars that count towards it from earlier turns
         self._conversation = conversation
         self._spending = spending
         self._turn = 0.0  # dollars
@@ -42,6 +44,11 @@ class UsageMeter:
     def turn_cost(self) -> float | None:
         """Dollars that the last turn has cost; None if a price is unknown."""
         return None if self._guessed else self._turn
+
+    @property
+    def counted(self) -> float:
+        """Dollars that count towards the cap, with a guess where a price is unknown."""
+        return self.carried + self._turn
 
     @property
     def context(self) -> int:
@@ -94,7 +101,8 @@ class UsageMeter:
         self._turn, self._guessed = 0, False
 
     def check(self, cap: float) -> None:
-        if 0 < cap <= self._turn:
+        cap = cap if self.cap is None else self.cap
+        if 0 < cap <= self.counted:
             verb = "may have reached" if self._guessed else "has reached"
             raise CapReached(
                 f"Paused: this run {verb} its cost cap of ${cap:,.2f}.", fix=Fix.CONTINUE

@@ -59,6 +59,28 @@ class CallRunner:
             self._conversation.add(Message("tool", state="waiting", call=c, card=Card(c.name)))
             for c in calls
         ]
+        return await self._run(messages)
+
+    def left_waiting(self) -> list[Message]:
+        """The last reply's calls that a stop or a crash kept from running.
+
+        There are none if a call that changes something was cut off: the model must hear of that.
+        """
+        said = (
+            message for message in self._conversation.messages[::-1] if message.role != "notice"
+        )
+        results = list(takewhile(lambda message: message.call, said))[::-1]
+        if any(cut_off(result) and self._effect(result) is not Effect.READ for result in results):
+            return []
+        unfinished = (result for result in results if result.state in ("stopped", "interrupted"))
+        return [result for result in unfinished if not (result.card and result.card.status)]
+
+    async def run_again(self, waiting: Sequence[Message]) -> list[Message]:
+        """Run the calls that `left_waiting` gave, in the places that they have."""
+        change = self._conversation.change
+        return await self._run([change(each.id, state="waiting", text="") for each in waiting])
+
+    async def _run(self, messages: list[Message]) -> list[Message]:
         try:
             left, ok = list(messages), True
             while left:

@@ -58,11 +58,13 @@ class Gate(Asking):
         send: Callable[[str], None],
         outdated: Callable[[Approval], Awaitable[bool]],
         add_folders: Callable[[Sequence[Path]], None],
+        *,
+        scheduled: bool = False,
     ) -> None:
         super().__init__(emit)
         self.budget = StepBudget(self._budget_changed)
         self.finishing = Finishing()
-        self._table = TrustTable(trust, self.budget, self.finishing)
+        self._table = TrustTable(trust, self.budget, self.finishing, scheduled=scheduled)
         self._trust = trust
         self._send = send
         self._outdated = outdated

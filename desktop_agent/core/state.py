@@ -101,6 +101,11 @@ class ConversationState:
     allowed_tools = Field[tuple[str, ...]]((), tuple, key="only")  # none means all
     failure = Field("")  # why it gave up
 
+    # Of a scheduled run, which gets no standing permission, sign-in or search of history
+    schedule = Field("", inherited=True)  # the id of its schedule; empty in any other conversation
+    steps_taken = Field(0)  # of those that the schedule allows, kept for a run that goes on later
+    cost_so_far = Field(0.0)  # the same for its cost cap, in dollars
+
     # The message box
     draft = Field("", unsent=True)
     draft_data = Field[Mapping[str, str]]({}, key="enclosed", unsent=True)  # by returned message

@@ -44,9 +44,15 @@ class Trust(Protocol):
 
 
 class TrustTable:
-    """Rules on actions by the settings, the approved steps, and what the person has refused."""
+    """Rules on actions by the settings, the approved steps, and what the person has refused.
 
-    def __init__(self, trust: Trust, budget: StepBudget, finishing: Finishing) -> None:
+    In a `scheduled` run, no standing permission holds or is offered.
+    """
+
+    def __init__(
+        self, trust: Trust, budget: StepBudget, finishing: Finishing, *, scheduled: bool = False
+    ) -> None:
+        self._scheduled = scheduled
         self.refused_this_turn = False
         self._trust = trust
         self._budget = budget
@@ -97,7 +103,7 @@ class TrustTable:
     ) -> tuple[Permission, ...]:
         """The standing permissions on offer; for a plan, those that cover its commands."""
         commands = [action for action in actions if action.command]
-        if commands and not (sandboxed or self._trust.unconfined):
+        if self._scheduled or (commands and not (sandboxed or self._trust.unconfined)):
             return ()
         return standing_offers(commands or actions, workspace, sandboxed)
 

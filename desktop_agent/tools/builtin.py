@@ -33,6 +33,9 @@ FAMILIES = {
     "agents": "run the task list; delegate to or message another agent",
 }
 
+# Families that a scheduled run lacks. Another agent could bring another model than the approved.
+NOT_ON_A_SCHEDULE = ("agents", "schedules")
+
 
 def load_schemas() -> None:
     """Work out the usual tools' schemas, which imports pydantic: too slow for the event loop."""

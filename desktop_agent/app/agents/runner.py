@@ -31,7 +31,7 @@ from desktop_agent.models.router import Needs
 from desktop_agent.models.server_model import ServerModel
 from desktop_agent.storage.profiles import Profile
 from desktop_agent.system.masking import SecretFinder
-from desktop_agent.tools.builtin import FAMILIES, TOOLS
+from desktop_agent.tools.builtin import FAMILIES, NOT_ON_A_SCHEDULE, TOOLS
 from desktop_agent.tools.context import SubAgents, ToolContext
 from desktop_agent.tools.undo import redo, undo
 
@@ -159,7 +159,8 @@ class AgentRunner:
             if self.parent
             else (*TOOLS, *self.context.services.extensions.tools(), *added)
         )
-        tools = {tool.name: tool for tool in known}
+        withheld = NOT_ON_A_SCHEDULE if self.conversation.state.schedule else ()
+        tools = {tool.name: tool for tool in known if tool.family not in withheld}
         for allowed in filter(None, (self.profile.tools, self.conversation.state.allowed_tools)):
             names = {*allowed, "task", *(tool.name for tool in added if not self.parent)}
             tools = {name: tool for name, tool in tools.items() if {name, tool.family} & names}
