@@ -94,6 +94,7 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     ask.add_argument("text", metavar="TEXT", help="piped input goes with it, as content")
     _workspace(ask)
     _model(ask)
+    _effort(ask)
     ask.add_argument(
         "--file", dest="files", action="append", default=[], metavar="F", help="put into memory"
     )
@@ -109,6 +110,7 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     chat = add("chat", "chat:run", "Have a conversation in the terminal.")
     _workspace(chat)
     _model(chat)
+    _effort(chat)
     _continue(chat)
 
     read = add("read", "read:read", "Print the text that memory would hold.")
@@ -160,6 +162,11 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
 def _workspace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workspace", type=_folder, metavar="DIR", help="the folder to work in")
+
+
+def _effort(parser: argparse.ArgumentParser) -> None:
+    levels = ("low", "medium", "high")
+    parser.add_argument("--effort", default="", choices=levels, help="how hard the model reasons")
 
 
 def _model(parser: argparse.ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.chat import Chat
 from desktop_agent.app.deleting import delete_conversation
+from desktop_agent.app.server_options import save_options
 from desktop_agent.app.services import Services
 from desktop_agent.app.undo import Undo
 from desktop_agent.core.commands import ChatCommand
@@ -19,6 +20,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.state import ConversationState
+from desktop_agent.models.options import ServerOptions
 from desktop_agent.storage.history import Found, Note
 from desktop_agent.storage.listing import Listed
 from desktop_agent.storage.spending import Spent
@@ -169,11 +171,17 @@ class App:
         self.services.models.forget()
         return models
 
+    async def set_server_options(self, address: str, options: ServerOptions) -> None:
+        """Set the temperature, extra fields and headers that go to an address."""
+        if held := await save_options(self.services, address, options):
+            self.report(Problem(held))
+
     async def disconnect(self, provider: str) -> None:
-        """Forget a server and its key."""
+        """Forget a server, with its key and options."""
         servers = dict(self.settings.fresh().servers)
         if (address := servers.pop(provider, None)) and address not in servers.values():
             await self.services.keys.delete(address)
+            await self.set_server_options(address, ServerOptions())
         self.settings.change(servers=servers)
         self.services.models.forget()
 

@@ -13,7 +13,7 @@ from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.chat_dispatch import Dispatcher
 from desktop_agent.app.chat_memory import stored_memory
 from desktop_agent.app.chat_turns import TurnRunner
-from desktop_agent.app.chat_warming import import_agent, warm_commands
+from desktop_agent.app.chat_warming import ClientLoader, import_agent, warm_commands
 from desktop_agent.app.message_box import MessageBox
 from desktop_agent.app.request_cards import RequestCards
 from desktop_agent.app.services import Services
@@ -28,6 +28,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, Failed, StateChanged, Working
 from desktop_agent.core.gate import Gate
 from desktop_agent.core.messages import Message
+from desktop_agent.core.model import DEFAULT_EFFORT, EFFORTS, Effort, as_effort
 from desktop_agent.core.protocols import Progress
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.state import QueuedMessage
@@ -118,6 +119,7 @@ class Chat:
         )
         self.gate.steered = lambda: bool(self.steering)
         self._turns = TurnRunner(conversation.emit, self.box, self._turn, self.dispatcher.run_next)
+        self._clients = ClientLoader(services)
         self.box.return_queue()
         conversation.subscribe(self._on_event)
 
@@ -140,6 +142,7 @@ class Chat:
             self.review,
             self._attended,
             self.dispatcher.hear,
+            lambda: self.effort,
         )
         return AgentRunner(context, self.conversation, SubAgents)
 
@@ -171,6 +174,10 @@ class Chat:
     @property
     def model(self) -> str:
         return self.state.model or self.services.settings.now.model
+
+    @property
+    def effort(self) -> Effort | None:
+        return as_effort(self.state.effort or self.services.settings.now.effort)
 
     @property
     def approval(self) -> Approval | None:
@@ -296,6 +303,12 @@ class Chat:
     def set_model(self, name: str) -> None:
         self.state.model = name.strip()
 
+    def set_effort(self, level: str) -> None:
+        """Set how hard its models reason. An empty level changes nothing."""
+        if (level := level.strip().lower()) not in ("", *EFFORTS, DEFAULT_EFFORT):
+            raise Problem(f"The effort must be {', '.join(EFFORTS)} or {DEFAULT_EFFORT}.")
+        self.state.effort = level or self.state.effort
+
     def set_folders(self, folders: Iterable[Path]) -> None:
         checked = (str(self.services.checked_folder(folder)) for folder in folders)
         self.state.folders = tuple(dict.fromkeys(checked))
@@ -348,6 +361,10 @@ class Chat:
         if commands:
             await warm_commands(self.shell, self.services, self.conversation.workspace)
 
+    def expect_message(self) -> None:
+        """Load the model's SDK while the person types."""
+        self._clients.load(self.model)
+
     async def wait(self) -> None:
         """Until the turn, and any queued after it, is over."""
         await self._turns.wait()
@@ -356,6 +373,7 @@ class Chat:
         self.stop()
         await self.wait()
         self._requests.close()
+        await self._clients.close()
         await self.lock.wait_for_release()
         await self.shell.close()
 
@@ -394,6 +412,8 @@ class Chat:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Working):
             self.progress = event.progress
+        elif event == StateChanged("draft") and self.state.draft:
+            self.expect_message()
         elif event == StateChanged("queue"):
             self.gate.wake()
         elif event == StateChanged("budget") and self.budget.open:

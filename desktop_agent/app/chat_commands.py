@@ -64,7 +64,7 @@ async def info(context: CommandContext) -> str:
             ("Tasks", str(len(context.conversation.tasks))),
             ("Steps approved", "continuous" if budget.continuous else str(budget.left)),
             ("Sandbox", await chat.services.permissions.why_no_sandbox() or "available"),
-            ("Tokens", f"{spent.input:,} in ({spent.cached:,} cached), {spent.output:,} out"),
+            ("Tokens", chat.meter.counts),
             ("Cost", dollars(spent.cost)),
             ("This month", dollars(month.cost)),
             ("Data", str(chat.services.home)),
@@ -234,6 +234,13 @@ async def model(context: CommandContext, name: str) -> str:
     """Go on with another model, or show the present one."""
     context.chat.set_model(name or context.chat.model)
     return f"The model is {context.chat.model or 'not chosen yet'}."
+
+
+@command
+async def effort(context: CommandContext, level: str) -> str:
+    """Set how hard the model reasons: low, medium, high or default."""
+    context.chat.set_effort(level)
+    return f"The reasoning effort is {context.chat.effort or 'the default of the model'}."
 
 
 @command

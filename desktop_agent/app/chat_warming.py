@@ -12,6 +12,30 @@ from desktop_agent.system.platform import host
 from desktop_agent.workspace.shell import Shell
 
 
+class ClientLoader:
+    """Loads the SDKs that a choice of model needs, in the background and once."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    def load(self, model: str) -> None:
+        if model and model not in self._tasks:
+            self._tasks[model] = asyncio.create_task(self._load(model))
+
+    async def close(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+    async def _load(self, model: str) -> None:
+        routing = await asyncio.to_thread(import_module, "desktop_agent.app.agents.routing")
+        await asyncio.to_thread(import_module, "desktop_agent.models.registry")
+        services = self._services
+        for name in services.settings.now.auto_models if model == routing.AUTO else [model]:
+            await services.models.load_client(name)
+
+
 async def import_agent(builtin_commands: Callable[[], object]) -> None:
     """Import the agent's code, tools and chat commands, off the UI thread."""
 

@@ -8,8 +8,8 @@ from desktop_agent.core.model import ModelInfo
 from desktop_agent.core.token_counts import PER_TOKEN, whole_text
 from desktop_agent.storage.spending import Spending
 
-# Dollars a token, in and out, that the cap assumes where the price is unknown. Never shown.
-ASSUMED_PRICE = (5e-6, 25e-6)
+# Dollars a token, in, out and cached, that the cap assumes where the price is unknown.
+ASSUMED_PRICE = (5e-6, 25e-6, 0.5e-6)
 
 
 class CapReached(Problem):
@@ -49,6 +49,13 @@ class UsageMeter:
     def counted(self) -> float:
         """Dollars that count towards the cap, with a guess where a price is unknown."""
         return self.carried + self._turn
+
+    @property
+    def counts(self) -> str:
+        """The tokens that were spent, in words."""
+        spent = self.spent
+        written = f", {spent.written:,} written to the cache" if spent.written else ""
+        return f"{spent.input:,} in ({spent.cached:,} cached{written}), {spent.output:,} out"
 
     @property
     def context(self) -> int:
@@ -92,7 +99,8 @@ class UsageMeter:
 
     def add(self, model: str, usage: Usage) -> None:
         self._guessed |= usage.cost is None
-        guess = usage.input * ASSUMED_PRICE[0] + usage.output * ASSUMED_PRICE[1]
+        counts = (usage.input - usage.cached, usage.output, usage.cached)
+        guess = sum(count * price for count, price in zip(counts, ASSUMED_PRICE, strict=True))
         self._turn += guess if usage.cost is None else usage.cost
         self._spending.add(model, usage)
         self._conversation.state.usage += usage

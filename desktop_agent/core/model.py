@@ -10,8 +10,13 @@ from desktop_agent.core.rehearsal import Rehearser
 
 Effort = Literal["low", "medium", "high"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
+DEFAULT_EFFORT = "default"  # what a person picks to leave it to the model
 # It decides itself how much; it takes a number of tokens; it takes an effort; it is on or off.
 Thinking = Literal["", "adaptive", "budget", "levels", "switch"]
+
+
+def as_effort(choice: str) -> Effort | None:
+    return next((effort for effort in EFFORTS if effort == choice), None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,7 +59,7 @@ class Planner:
         for tried in range(TRIES):
             if tried or not answer:
                 asked = Request(request.system, tuple(messages), schema=self._schema())
-                answer = await self.ask(asked)
+                answer = await self.ask(replace(asked, effort=request.effort))
             try:
                 tasks = self._parse(answer)
             except Problem as problem:

@@ -16,7 +16,7 @@ from desktop_agent.core.errors import Overflow, Problem
 from desktop_agent.core.events import Working
 from desktop_agent.core.history import alternating, model_history
 from desktop_agent.core.messages import Attachment, Briefing, Message, Opening
-from desktop_agent.core.model import Model, ModelInfo, Request, ToolSpec
+from desktop_agent.core.model import Effort, Model, ModelInfo, Request, ToolSpec
 from desktop_agent.core.news import News, changed_facts, further_tools, untold
 from desktop_agent.core.protocols import Progress, TokenCounter
 from desktop_agent.core.token_counts import TokenCounts
@@ -37,6 +37,7 @@ class PromptSources:
     counter: TokenCounter
     history: int | None = None  # most messages to send, in whole turns
     schema: dict[str, Any] | None = None
+    effort: Callable[[], Effort | None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class PromptBuilder:
         if fresh := not opening:
             room = await self._room_beside(room, [each.text for each in now])
         opening = opening or Opening(basis, facts, listed, budget, room)
-        request = Request(system, (), _from_json(listed), sources.schema)
+        request = Request(system, (), _from_json(listed), sources.schema, effort=sources.effort())
         further = (*changed_facts(opening.facts, facts), *further_tools(request.tools, tools))
         news = await self._news.since(told, [*further, *now])
         # What the person has had forgotten must go. A weak model would answer from an old version.

@@ -83,6 +83,7 @@ class ConversationState:
 
     # Who answers
     model = Field("", saved=True, forked=True)
+    effort = Field("", forked=True)  # of reasoning; if empty, that of the settings
     agent = Field("", saved=True, forked=True)
     auto_choice = Field[tuple[str, ...]]((), tuple, key="chosen")  # the model, and why
     locality = Field[Locality]("", key="reach", forked=True)

@@ -54,9 +54,9 @@ class Models:
         """Load the SDK that a model needs, if any. It takes memory, so wait until someone types."""
         with suppress(Problem):  # told when the model is used
             if not name.startswith("local/"):
-                connection = await self._servers.connection(self._servers.split(name)[0])
-                if connection.preset.sdk:
-                    await connection.sdk()
+                server, _ = self._servers.split(name)
+                if server in PRESETS and PRESETS[server].sdk:
+                    await (await self._servers.connection(server)).sdk()
 
     def address(self, server: str) -> str:
         """Where a server is, or "" if it is unknown."""

@@ -12,6 +12,7 @@ from desktop_agent.core.tasks import Difficulty
 
 _STRENGTH_FOR = {"easy": 1, "medium": 2, "hard": 3}
 _SIZE = re.compile(r"(?<![\d.a-z])(\d+(?:\.\d+)?)b\b")
+_VERSION = re.compile(r"\b([a-z]+)-(?:[a-z]+-)?(\d(?:[.-]\d(?!\d))?)(?!\d|b)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +37,31 @@ class Candidate:
 
     @property
     def strength(self) -> int:
-        """From 0 to 4: by its name where that tells, else by its size or its price."""
+        """From 0 to 4: its tier, less what it has lost by its age."""
+        return 0 if self.info.weak else max(self._tier - int(self.age * 1.5), 1)
+
+    @property
+    def age(self) -> float:
+        """How many generations it is behind its family's present one, if its name tells."""
+        found = _VERSION.search(self.info.name.lower())
+        present: float = _known()["generations"].get(found[1], 0) if found else 0
+        return max(present - float(found[2].replace("-", ".")), 0) if found else 0
+
+    def price_at(self, tokens: int) -> float | None:
+        """Its price for work of this size, which may fall into a dearer tier."""
+        dearer = self.info.dearer_above and tokens > self.info.dearer_above
+        return self.price * self.info.dearer_by if self.price and dearer else self.price
+
+    @property
+    def _tier(self) -> int:
+        """By its name where that tells, else by its size or its price."""
         name = self.info.name.lower()
-        if self.info.weak:
-            return 0
-        for pattern, strength in _known().items():
+        for pattern, tier in _known()["tiers"].items():
             if re.search(pattern, name):
-                return strength
+                return int(tier)
         if size := _SIZE.search(name):
             return 1 + (float(size[1]) >= 20) + (float(size[1]) >= 200)
-        return 1 + (self.price >= 0.5) + (self.price >= 3) if self.price else 2
+        return 1 + (self.price >= 0.5) + (self.price >= 2.5) if self.price else 2
 
     @property
     def success(self) -> float:
@@ -60,9 +76,11 @@ def rank(candidates: Sequence[Candidate], needs: Needs) -> list[tuple[Candidate,
     def order(candidate: Candidate) -> tuple[object, ...]:
         # A poor record counts as one step weaker, and makes each success dearer.
         strength = candidate.strength - (candidate.success < 0.5)
-        price = 1e6 if candidate.price is None else candidate.price + 0.01
-        lacks = len(_lacks(candidate, needs))
-        return lacks, max(wanted - strength, 0), price / candidate.success, -strength
+        price = candidate.price_at(needs.tokens)
+        price = (1e6 if price is None else price + 0.01) / candidate.success
+        short = max(wanted - strength, 0)
+        # Of two that fall equally short, the newer is likelier to manage.
+        return len(_lacks(candidate, needs)), short, short and candidate.age, price, -strength
 
     able = (candidate for candidate in candidates if candidate.strength > needs.above)
     return [(candidate, _reason(candidate, needs)) for candidate in sorted(able, key=order)]
@@ -93,5 +111,5 @@ def _reason(candidate: Candidate, needs: Needs) -> str:
 
 
 @cache
-def _known() -> dict[str, int]:
+def _known() -> dict[str, dict[str, float]]:
     return tomllib.loads(resource("models/strength.toml").read_text("utf-8"))

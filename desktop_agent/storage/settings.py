@@ -109,6 +109,7 @@ class Settings:
 
     # Set through pages of their own.
     model: str = ""
+    effort: str = ""  # of reasoning, as last chosen in the picker
     servers: dict[str, str] = field(default_factory=dict)  # provider: address
     server_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # by address
     microphone: str = ""

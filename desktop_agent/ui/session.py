@@ -25,6 +25,7 @@ from desktop_agent.core.events import (
     StateChanged,
     TasksChanged,
 )
+from desktop_agent.core.model import DEFAULT_EFFORT
 from desktop_agent.ui.background import cancel_all, spawn
 
 T = TypeVar("T")
@@ -168,6 +169,10 @@ class Session(QObject):
         self.chat.set_model(name)
         self.app.settings.change(model=name)
         self.start(self.chat.warm())
+
+    def choose_effort(self, effort: str) -> None:
+        self.chat.set_effort(effort or DEFAULT_EFFORT)
+        self.app.settings.change(effort=effort)
 
     def set_folders(self, folders: Iterable[Path]) -> None:
         with self.showing_errors():

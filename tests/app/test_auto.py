@@ -32,6 +32,36 @@ def test_the_cheapest_that_suits_is_chosen(needs, luna, chosen):
     assert rank([SMALL, SOL, luna], needs)[0][0] == chosen
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("gemini-2.5-pro", "gemini-4-argon"),
+        ("gemini-2.5-pro", "gemini-3.5-flash"),
+        ("gemini-2.5-pro", "gpt-6.2-sol"),
+        ("claude-3-opus-20240229", "claude-sonnet-5-6"),
+        ("claude-sonnet-4-20250514", "claude-sonnet-5.6"),
+    ],
+)
+def test_an_old_top_tier_does_not_outrank_a_newer_model(old, new):
+    older, newer = Candidate(ModelInfo(f"a/{old}", 10**6), 2), Candidate(ModelInfo(new, 10**6), 2.8)
+    assert rank([older, newer], Needs("hard"))[0][0] == newer
+    assert older.strength <= newer.strength
+
+
+@pytest.mark.parametrize("name", ["gpt-oss-20b", "llama-3.1-8b", "gemini-pro-latest", "gpt-7-sol"])
+def test_a_name_with_no_older_version_in_it_costs_no_strength(name):
+    assert Candidate(ModelInfo(name, 10**6), 1).age == 0
+
+
+async def test_a_dearer_tier_counts_once_the_work_reaches_it(app, server):
+    app.settings.change(servers={"openai": server.url})
+    tiered = Candidate(*await app.models.describe("openai/gpt-6.2-sol"))
+    assert (tiered.info.dearer_above, tiered.info.dearer_by) == (272_000, 2)
+    flat = replace(SOL, price=tiered.price * 1.5)
+    for tokens, chosen in [(200_000, tiered), (300_000, flat)]:
+        assert rank([tiered, flat], Needs(tokens=tokens))[0][0] == chosen
+
+
 @pytest.fixture(autouse=True)
 def two_models(app, chat):
     app.settings.change(auto_models=["luna-7b", "sol-300b"])

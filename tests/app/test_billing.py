@@ -56,3 +56,18 @@ async def test_a_reply_is_estimated_only_if_the_server_does_not_count_it(server,
     await person.say("Again")
     assert person.last.usage.input > 1000 and person.last.usage.cost > 0.01
     assert chat.meter.spent.output == 3 + person.last.usage.output
+
+
+async def test_a_stopped_reply_is_priced_with_the_cache_that_it_used(server, app, chat, person):
+    app.settings.change(servers={"anthropic": server.url})
+    chat.set_model("anthropic/mock")
+    server.script("Hello.", Reply(hold=threading.Event()))
+    await person.say("Hi")
+    first = chat.meter.spent
+    chat.send(WORDS)
+    await until(lambda: len(server.requests) == 2)
+    chat.stop()
+    await chat.wait()
+    spent = chat.meter.spent
+    assert spent.cached == first.input and spent.cached + spent.written == spent.input
+    assert f"{spent.written:,} written to the cache" in chat.meter.counts

@@ -6,14 +6,16 @@ from itertools import pairwise
 
 import pytest
 
+from tests.support.anthropic_protocol import THINKS
 from tests.support.chat import YES, Person, as_typed, commands, offered, sent, until, using
+from tests.support.protocols import prompt_parts
+
+PATHS = {"vllm": "completions", "openai": "responses", "anthropic": "messages", "ollama": "/chat"}
 
 
 def assert_growing(requests):
-    for number, (earlier, later) in enumerate(pairwise(requests), 1):
-        assert later.get("tools") == earlier.get("tools"), f"request {number}"
-        kept = later["messages"][: len(earlier["messages"])]
-        assert kept == earlier["messages"], f"request {number}"
+    for number, (earlier, later) in enumerate(pairwise(map(prompt_parts, requests)), 1):
+        assert later[: len(earlier)] == earlier, f"request {number}"
 
 
 class Story:
@@ -87,13 +89,20 @@ class Story:
             await event()
 
 
-@pytest.mark.parametrize("seed", range(2))
-async def test_the_prompt_only_grows(server, app, person, folder, seed):
+@pytest.mark.parametrize(("seed", "preset"), list(enumerate(PATHS)))
+async def test_the_prompt_only_grows(server, app, person, folder, seed, preset):
+    """In each protocol. Anthropic's refuses any change before a signed thinking block."""
+    server.pages["/v1/models"]["data"][0] |= THINKS
+    app.settings.change(servers={preset: server.url})
+    person.chat.set_model(f"{preset}/mock")
     story = Story(server, app, person, folder, seed)
     await story.tell(5)
     assert len(server.requests) > 14
     assert_growing(server.requests)
-    told = sent(server.requests[-1])
+    assert server.paths[-1].endswith(PATHS[preset])
+    told = json.dumps(server.requests[-1])
+    if preset == "anthropic":
+        assert told.count('"signature"') == len(server.requests) - 1
     assert "Memo" in told and "has since undone" in told and "<tasks>" in told
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from itertools import accumulate
 
 from tests.support.protocols import call_id, history_fault, pieces, prompt_parts
@@ -18,6 +19,7 @@ class Messages:
     def __init__(self):
         self.count = lambda part: len(json.dumps(part)) // 4
         self.organisation = "ours"
+        self.billed = Counter()  # tokens, by how they are priced
         self._cache = set()
 
     def fault(self, body):
@@ -79,6 +81,9 @@ class Messages:
             yield {"type": "message_delta", "delta": delta, "usage": {"output_tokens": made}}
             yield {"type": "message_stop"}
 
+    def output(self, reply):
+        return self.count([reply.text, [(each.name, each.arguments) for each in reply.calls]])
+
     def _signature(self, before, thinking):
         return _digests([self.organisation, thinking, *prompt_parts(before)])[-1]
 
@@ -93,7 +98,8 @@ class Messages:
             read = max((sizes[at] for at in near if digests[at] in self._cache), default=0)
             stored = sizes[max(markers)] - read if markers else 0
             self._cache.update(digests[at] for at in markers)
-            whole, made = sizes[-1], len(pieces(reply.text)) + 1
+            whole, made = sizes[-1], self.output(reply)
+        self.billed.update(fresh=whole - read - stored, written=stored, cached=read, output=made)
         counts = {"cache_read_input_tokens": read, "cache_creation_input_tokens": stored}
         return counts | {"input_tokens": whole - read - stored, "output_tokens": 1}, made
 

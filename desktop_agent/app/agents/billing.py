@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -11,6 +12,8 @@ from desktop_agent.core.messages import Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text
 from desktop_agent.core.token_counts import PER_IMAGE, PER_TOKEN, whole_text
 from desktop_agent.models.server_model import ServerModel
+
+CACHE_LIFE = 300  # seconds; the shortest among the makers
 
 
 @dataclass(frozen=True)
@@ -50,5 +53,14 @@ class UsageEstimating:
         tools = json.dumps([(tool.description, tool.parameters) for tool in request.tools])
         read = sum(map(len, (request.system, tools, *map(whole_text, request.messages))))
         pictures = PER_IMAGE * sum(len(message.images) for message in request.messages)
-        usage = Usage(read // PER_TOKEN + pictures, written // PER_TOKEN + 1)
+        usage = _with_cache(Usage(read // PER_TOKEN + pictures, written // PER_TOKEN + 1), request)
         return replace(usage, cost=await self.model.cost(usage))
+
+
+def _with_cache(usage: Usage, request: Request) -> Usage:
+    """If the reply before used the server's cache, this request has found that one there."""
+    last = next((m for m in reversed(request.messages) if m.role == "assistant"), None)
+    if not (last and last.usage and (last.usage.cached or last.usage.written)):
+        return usage
+    cached = min(last.usage.input, usage.input) if time.time() - last.created < CACHE_LIFE else 0
+    return replace(usage, cached=cached, written=usage.input - cached if last.usage.written else 0)

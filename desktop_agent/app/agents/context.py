@@ -12,6 +12,7 @@ from desktop_agent.app.undo import Undo
 from desktop_agent.app.usage import UsageMeter
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.gate import Gate
+from desktop_agent.core.model import Effort
 from desktop_agent.memory.files import Memory
 from desktop_agent.workspace.shell import Shell
 
@@ -34,6 +35,7 @@ class RunnerContext:
     review: Review
     attended: bool  # someone can answer a command's prompt
     hear: Callable[[], Awaitable[None]]  # adds the messages that the person has sent meanwhile
+    effort: Callable[[], Effort | None]  # how hard the person wants its models to reason
 
     @property
     def model(self) -> str:

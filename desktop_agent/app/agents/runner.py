@@ -106,6 +106,7 @@ class AgentRunner:
             services.tokens,
             None if parent else overrides.history,
             None if parent else overrides.schema,
+            context.effort,
         )
         self.prompt = PromptBuilder(conversation, sources)
         self.calls = CallRunner(

@@ -223,6 +223,7 @@ class Agent:
                 log.warning("%s", remark)
             chat.set_model(config.model or chat.model)
             self._logged = {message.id for message in self.messages}
+        chat.set_effort(config.effort)
         for source in (*config.files, *config.pinned):
             await chat.remember(os.fspath(source), pinned=source in config.pinned)
         chat.budget.grant(config.steps)

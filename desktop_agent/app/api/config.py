@@ -30,7 +30,7 @@ _SINGLES: dict[str, Any] = {
     "history_length": int,
     "json": (bool, dict),
     "log_level": (str, int),
-    **dict.fromkeys(("name", "description", "model"), str),
+    **dict.fromkeys(("name", "description", "model", "effort"), str),
     **dict.fromkeys(("approve", "answer", "review_plan"), Callable),
     **dict.fromkeys(
         ("workspace", "home", "save_file", "transcript_file", "log_file"), (str, PathLike)
@@ -45,6 +45,7 @@ class AgentConfig:
     name: str = "Desktop Agent"
     description: str = ""
     model: str = ""
+    effort: str = ""
     system_prompt: str | PathLike[str] | Callable[[], str] = "{default}"
     workspace: File | None = None
     home: File | None = None

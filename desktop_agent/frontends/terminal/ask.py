@@ -39,6 +39,7 @@ def run(
     text: str,
     workspace: Path | None,
     model: str,
+    effort: str,
     files: Sequence[str],
     resume: bool | str,
     agent: str,
@@ -50,6 +51,7 @@ def run(
     async def main(piped: str) -> int:
         async with console.opened() as app:
             chat = await conversation_for(app, workspace, model, resume, agent)
+            chat.set_effort(effort)
             warming = asyncio.create_task(chat.warm(commands=False))
             replies = ReplyPrinter(chat.stop)
             approver = Approver(chat, yes)

@@ -30,7 +30,7 @@ from desktop_agent.frontends.terminal.turn_keys import TurnKeys
 LEAVE = ("/quit", "/exit")
 
 
-def run(workspace: Path | None, model: str, resume: bool | str, agent: str) -> int:
+def run(workspace: Path | None, model: str, effort: str, resume: bool | str, agent: str) -> int:
     attended, failures = sys.stdin.isatty(), list[Failed]()
 
     def failed(event: Event) -> None:
@@ -41,6 +41,8 @@ def run(workspace: Path | None, model: str, resume: bool | str, agent: str) -> i
     async def main() -> int:
         async with console.opened(attended=attended) as app:
             chat = await conversation_for(app, workspace, model, resume, agent)
+            chat.set_effort(effort)
+            chat.expect_message()
             warming = asyncio.create_task(chat.warm())
             plain = ReplyPrinter(chat.stop)
             markdown = MarkdownReplies()

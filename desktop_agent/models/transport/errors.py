@@ -27,6 +27,7 @@ _AFFORDABLE = re.compile(r"can only afford (\d+)")
 _LONGEST_REPLY = re.compile(r"max_tokens: \d+ > (\d+)")
 _WITH_REPLY = re.compile(r"exceed context limit: (\d+) \+ \d+ > (\d+)")
 _SHORTEST_LIMIT = 500  # tokens; a reply with less room is not worth asking for
+_SHORTEST_SECRET = 5  # characters
 _RETRY_IN = re.compile(r"retry in (\d+)[.\d]*s")
 _QUOTA = re.compile(
     r"insufficient_quota|credit balance|insufficient (balance|credits)|hard_limit"
@@ -71,8 +72,9 @@ def problem_from_error(
     """Classify an error from a server. One that arrives inside a stream has status 0."""
     error = _error_in(body)
     message = str(error.get("message") or error.get("detail") or "")
-    for secret in secrets:  # a server may quote the token of "Bearer TOKEN" alone
-        message = message.replace(secret, "…").replace(secret.split()[-1], "…")
+    # A server may quote the token of "Bearer TOKEN" alone. A stand-in such as "x" is no secret.
+    for secret in (*secrets, *(secret.split()[-1] for secret in secrets)):
+        message = message.replace(secret, "…") if len(secret) >= _SHORTEST_SECRET else message
     message = " ".join(message[:2000].split())
     said = " ".join(
         [message, *(str(error.get(k) or "") for k in ("code", "type", "param"))]

@@ -98,6 +98,10 @@ class Composer(QWidget):
         talk.changed.connect(self._show_voice)
         playback.changed.connect(self._show_voice)
         playback.changed.connect(self._refresh)
+        self.picker.effort_chosen.connect(session.choose_effort)
+        session.follow(
+            lambda: self.picker.set_effort(session.chat.effort or ""), "effort", "settings"
+        )
         self.picker.manage.connect(lambda: session.settings_wanted.emit("models"))
         session.follow(lambda: self.picker.set_model(session.chat.model), "model", "settings")
         session.follow(self._refresh, "settings", "turn", "model")

@@ -18,6 +18,7 @@ AROUND = 42  # the arrow and the padding
 
 class ModelPicker(Button):
     chosen = Signal(str)
+    effort_chosen = Signal(str)
     manage = Signal()
 
     def __init__(self, app: App, parent: QWidget | None = None) -> None:
@@ -27,20 +28,27 @@ class ModelPicker(Button):
         self.setToolTip("Choose the model")
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         self._app = app
+        self._effort = ""
         self.set_model("")
+
+    def set_effort(self, effort: str) -> None:
+        self._effort = effort
+        self.set_model(self._model)
 
     def set_model(self, name: str) -> None:
         self._model = name
         entries = self._app.models.entries() if name.startswith("local/") else []
         title = next((e.title for e in entries if e.name == name), PurePath(name).name)
         self._title = "Auto" if name == AUTO else visible(title) or "Choose a model"
-        self.setAccessibleName(f"Model: {name or 'none'}")
+        self._after = f" · {self._effort}" if name and self._effort else ""
+        self.setAccessibleName(f"Model: {name or 'none'}{self._after}")
         self._fit()
         self.updateGeometry()
 
     def sizeHint(self) -> QSize:
         """The size for the whole title, even while the title is elided."""
         words = min(self.fontMetrics().horizontalAdvance(self._title) + 1, WIDEST)
+        words += self.fontMetrics().horizontalAdvance(self._after)
         return QSize(words + AROUND, super().sizeHint().height())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -48,7 +56,9 @@ class ModelPicker(Button):
 
     def _fit(self) -> None:
         room = self.width() - AROUND
-        text = self.fontMetrics().elidedText(self._title, Qt.TextElideMode.ElideMiddle, room)
+        text = self.fontMetrics().elidedText(
+            self._title + self._after, Qt.TextElideMode.ElideMiddle, room
+        )
         self.setText(f"\u200e{escape_mnemonic(text)}\u00a0\u200e")  # still read from left to right
 
     def open(self) -> None:
@@ -56,7 +66,9 @@ class ModelPicker(Button):
             ModelPopup,
         )  # not needed to show the window
 
-        popup = ModelPopup(self._app, self._model, self)
+        popup = ModelPopup(self._app, self._model, self._effort, self)
+        popup.effort_chosen.connect(self.set_effort)
+        popup.effort_chosen.connect(self.effort_chosen)
         popup.chosen.connect(self.set_model)
         popup.chosen.connect(self.chosen)
         popup.manage.connect(self.manage)

@@ -1,19 +1,23 @@
 """The list that the model picker opens."""
 
+from functools import partial
+
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QApplication, QFrame, QWidget
+from PySide6.QtWidgets import QApplication, QFrame, QLayout, QWidget
 
 from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import as_problem
+from desktop_agent.core.model import DEFAULT_EFFORT, EFFORTS
 from desktop_agent.core.text import clip, counted, size_text
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.server_form import title_of
-from desktop_agent.ui.widgets.basic import ENTER_KEYS, column
+from desktop_agent.ui.widgets.basic import ENTER_KEYS, column, row
 from desktop_agent.ui.widgets.dialog_parts import (
     Banner,
     Button,
+    Text,
     apply_dialog_style,
     line_edit,
     separator,
@@ -23,14 +27,16 @@ from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList, SimpleRow
 
 WIDTH = 400
 MOST_ROWS = 10
+EFFORT_TIP = "More effort gives better answers to hard questions, but takes longer and costs more."
 _MOVES = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
 class ModelPopup(QFrame):
     chosen = Signal(str)
+    effort_chosen = Signal(str)
     manage = Signal()
 
-    def __init__(self, app: App, current: str, button: QWidget) -> None:
+    def __init__(self, app: App, current: str, effort: str, button: QWidget) -> None:
         super().__init__(button, Qt.WindowType.Popup)
         apply_dialog_style(self)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -56,6 +62,8 @@ class ModelPopup(QFrame):
             self.list,
             self._failures,
             separator(),
+            self._effort_row(effort),
+            separator(),
             manage,
             spacing=6,
             margins=(8, 8, 8, 6),
@@ -74,6 +82,20 @@ class ModelPopup(QFrame):
             self._choose(self.list.current)
         else:
             super().keyPressEvent(event)
+
+    def _effort_row(self, current: str) -> QLayout:
+        title = Text("Reasoning", "muted", wrap=False)
+        title.setToolTip(EFFORT_TIP)
+        line = row(title, None, spacing=2, margins=(10, 0, 0, 0))
+        for effort in (DEFAULT_EFFORT, *EFFORTS):
+            shown = "" if effort == DEFAULT_EFFORT else effort
+            choice = Button(effort.capitalize(), partial(self.effort_chosen.emit, shown), "quiet")
+            choice.setAccessibleName(f"Reasoning effort: {effort}")
+            choice.setCheckable(True)
+            choice.setAutoExclusive(True)
+            choice.setChecked(shown == current)
+            line.addWidget(choice)
+        return line
 
     async def _load(self, provider: str) -> None:
         try:

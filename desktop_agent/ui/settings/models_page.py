@@ -15,8 +15,8 @@ from desktop_agent.ui.settings.model_download import ModelDownload
 from desktop_agent.ui.settings.page import Page, group, list_card
 from desktop_agent.ui.settings.server_form import (
     ServerForm,
-    address_of,
     describe_key_storage,
+    open_options,
     title_of,
 )
 from desktop_agent.ui.widgets import file_dialogs
@@ -114,9 +114,17 @@ class ModelsPage(Page):
 
     def _server(self, provider: str) -> QWidget:
         title = title_of(provider)
-        about = (address_of(self._app, provider), describe_key_storage(self._app, provider))
+        address = self._models.address(provider)
+        about = (address, describe_key_storage(self._app, provider))
         words = column(Text(title, "strong"), *(Text(t, "muted") for t in about), spacing=2)
-        line = stretch_row(None, words)
+        options = Button(
+            "Options",
+            partial(open_options, self, self._app, provider, address),
+            "quiet",
+            "sliders-horizontal",
+        )
+        options.setAccessibleName(f"Options for {title}")
+        line = stretch_row(None, words, options)
         if provider in self._app.settings.now.servers:
             remove = Button("Remove", partial(self._remove, provider), "quiet", "trash")
             remove.setAccessibleName(f"Remove {title} and its key")

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.models.presets import ENVIRONMENT, PRESETS, Preset, host_of
+from desktop_agent.models.presets import PRESETS, Preset, default_preset, host_of
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.widgets.basic import column, row
 from desktop_agent.ui.widgets.dialog_parts import Banner, Button, line_edit, scroll_into_view
@@ -23,15 +23,19 @@ def title_of(provider: str) -> str:
     return PRESETS[provider].title if provider in PRESETS else provider or "OPENAI_BASE_URL"
 
 
-def address_of(app: App, provider: str) -> str:
-    if provider == ENVIRONMENT:
-        return os.environ.get("OPENAI_BASE_URL", "")
-    return app.settings.now.servers.get(provider) or PRESETS.get(provider, OTHER).address
+def _preset_of(provider: str) -> Preset:
+    return default_preset(provider) if provider in PRESETS else OTHER
+
+
+def open_options(parent: QWidget, app: App, provider: str, address: str) -> None:
+    from desktop_agent.ui.settings.server_options import ServerOptionsDialog  # seldom needed
+
+    ServerOptionsDialog(parent, app, title_of(provider), address).open()
 
 
 def describe_key_storage(app: App, provider: str) -> str:
     """A sentence on where a provider's key is kept, or "" if it has none."""
-    address, preset = address_of(app, provider), PRESETS.get(provider, OTHER)
+    address, preset = app.models.address(provider), _preset_of(provider)
     if address in app.settings.now.keyed:
         return "The key is kept in your system's keyring."
     if app.keys.has(address):
@@ -47,6 +51,7 @@ class ServerForm(QWidget):
     def __init__(self, app: App, presets: Iterable[Preset]) -> None:
         super().__init__()
         self._app = app
+        self._tried = ("", "")  # the last provider and address that were valid
         titles = {preset.name: preset.title for preset in (*presets, OTHER)}
         self.provider = Dropdown("Provider", titles, next(iter(titles)))
         self.provider.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -55,9 +60,13 @@ class ServerForm(QWidget):
         self.key.setEchoMode(QLineEdit.EchoMode.Password)
         self.button = Button("Connect", self._submit)
         self.key_page = Button("Get a key", self._open_key_page, "quiet", "external-link")
+        # A server may need a header before it answers at all, so a failure offers them.
+        self.options = Button(
+            "Headers and other options…", self._open_options, "quiet", "sliders-horizontal"
+        )
         self.status = Banner()
         line = row(self.provider, self.key, self.key_page, self.button)
-        self.setLayout(column(line, self.address, self.status))
+        self.setLayout(column(line, self.address, self.status, row(self.options, None)))
         self.setTabOrder(self.key, self.address)
         self.provider.currentIndexChanged.connect(self._switch)
         self.address.returnPressed.connect(self.button.click)
@@ -66,17 +75,22 @@ class ServerForm(QWidget):
 
     @property
     def _preset(self) -> Preset:
-        return PRESETS.get(self.provider.value, OTHER)
+        return _preset_of(self.provider.value)
 
     def _switch(self) -> None:
         preset = self._preset
         self.address.setText(preset.address)
-        self.address.setVisible(not preset.needs_key)
+        moved = preset != PRESETS.get(preset.name)  # then the person must see where a key goes
+        self.address.setVisible(moved or not preset.needs_key)
         self.key.setPlaceholderText(
             "Paste your key" if preset.needs_key else "Key, if it needs one"
         )
         self.key_page.setVisible(bool(preset.key_page))
         self.status.show_text("")
+        self.options.hide()
+
+    def _open_options(self) -> None:
+        open_options(self, self._app, *self._tried)
 
     def _open_key_page(self) -> None:
         QDesktopServices.openUrl(QUrl(self._preset.key_page))
@@ -89,21 +103,26 @@ class ServerForm(QWidget):
         spawn(self, self._connect(self._preset, self.address.text().strip(), self.key.text()))
 
     async def _connect(self, preset: Preset, address: str, key: str) -> None:
+        self.options.hide()
         try:
-            provider = preset.name or host_of(address)
+            host = host_of(address := address.rstrip("/") or preset.address)
+            provider = preset.name or host
             if (
                 preset.needs_key
                 and not key.strip()
                 and not describe_key_storage(self._app, provider)
             ):
                 raise Problem(f"Paste your {preset.title} key first.")
+            self._tried = provider, address
             models = await self._app.connect(provider, address, key)
         except Exception as error:
             self.status.show_text(str(as_problem(error)), "danger")
+            self.options.setVisible(self._tried[1] == address)
         else:
             self.key.setText("")  # unlike clear(), this leaves nothing for Ctrl+Z to bring back
             held = (
-                key.strip() and address_of(self._app, provider) not in self._app.settings.now.keyed
+                key.strip()
+                and self._app.models.address(provider) not in self._app.settings.now.keyed
             )
             said = f"Connected to {title_of(provider)}. {describe_key_storage(self._app, provider)}"
             self.status.show_text(said.strip(), "warning" if held else "success")

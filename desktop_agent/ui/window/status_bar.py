@@ -35,11 +35,10 @@ class StatusBar(QFrame):
     async def _explain_cost(self) -> None:
         months, now = await self._session.app.spending(), f"{date.today():%Y-%m}"
         month = sum((each.usage for each in months if each.month == now), Usage(cost=0))
-        spent = self._session.chat.meter.spent
-        counts = f"{spent.input:,} tokens in ({spent.cached:,} cached), {spent.output:,} out"
+        meter = self._session.chat.meter
         lines = (
-            f"This conversation: {dollars(spent.cost)}",
-            counts,
+            f"This conversation: {dollars(meter.spent.cost)}",
+            f"Tokens: {meter.counts}",
             f"This month: {dollars(month.cost)}",
         )
         self.setToolTip(plain_tooltip("\n".join(lines)))

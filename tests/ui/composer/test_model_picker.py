@@ -72,3 +72,15 @@ async def test_auto_is_set_up_before_it_is_chosen(qtbot, server):
             QTest.keyClick(popup.filter, Key.Key_Return)
             assert chosen == [outcome]
             assert ("Auto" in picker.text()) == bool(among)
+
+
+@on_qt_loop
+async def test_the_effort_is_chosen_beside_the_model(qtbot, server):
+    async with running() as (app, window):
+        picker, popup, chosen = opened(app, window)
+        picker.set_model("mine/mock")
+        picker.effort_chosen.connect(chosen.append)
+        click(popup, "Reasoning effort: high")
+        assert picker.accessibleName() == "Model: mine/mock · high"
+        click(popup, "Reasoning effort: default")
+        assert chosen == ["high", ""] and picker.accessibleName() == "Model: mine/mock"
