@@ -8,7 +8,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.models.presets import is_loopback
 from desktop_agent.models.transport.connection import Connection, Json
 
-WINDOWS = (8192, 16_384, 32_768)
+WINDOWS = (12_288, 16_384, 32_768)  # the least leaves room for a few pages beside the tools
 UNKNOWN_MACHINE = 16_384
 # The cache is set aside whole as the model loads, and what outgrows a GPU runs slowly.
 CACHE_SHARE = 1 / 7  # of the memory
@@ -30,7 +30,7 @@ async def choose_window(connection: Connection, model: str, shown: Json) -> int:
             memory = await asyncio.to_thread(_memory)
             window = fitting_window(per_token, _weight_bytes(shown), memory)
         # Any other size would load it again.
-        window = max(window, await _loaded_window(connection, model))
+        window = max(window, await loaded_window(connection, model))
     return min(window, facts.get("context_length") or window)
 
 
@@ -48,8 +48,9 @@ def _set_by_person(connection: Connection, shown: Json) -> int:
     return int(in_modelfile[1]) if in_modelfile else 0
 
 
-async def _loaded_window(connection: Connection, model: str) -> int:
-    with suppress(Problem):
+async def loaded_window(connection: Connection, model: str) -> int:
+    """The window that a model is in memory with, or 0 if it is not."""
+    with suppress(Problem, AttributeError, LookupError, TypeError):
         for loaded in (await connection.ask(connection.native_url("api/ps"))).get("models") or ():
             if loaded["name"] in (model, f"{model}:latest"):
                 return int(loaded.get("context_length", 0))

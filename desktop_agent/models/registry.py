@@ -82,7 +82,8 @@ class Models:
             raise Problem('A server cannot be called "local" or have a slash in its name.')
         preset = preset_for(server, address)
         key = key or await self._servers.key(preset, address)
-        connection = await connect(preset, key, await self._servers.options(address))
+        options = await self._servers.options(address.strip().rstrip("/") or preset.address)
+        connection = await connect(preset, key, options)
         async with aclosing(connection):
             if preset.key_check:
                 await connection.ask(preset.key_check)

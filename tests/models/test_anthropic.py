@@ -118,6 +118,15 @@ async def test_a_limit_that_is_too_high_is_lowered(models, server, said):
     assert server.requests[1]["max_tokens"] == 8192
 
 
+async def test_a_schema_is_enforced_unless_that_would_leave_an_object_empty(models, server):
+    server.default = "{}"
+    for inner in ({"type": "integer"}, {"type": "object"}):
+        await ask(models, "anthropic/mock", schema={"type": "object", "properties": {"a": inner}})
+    strict, free = server.requests
+    assert strict["output_config"]["format"]["schema"]["additionalProperties"] is False
+    assert "output_config" not in free and '{"a": {"type": "object"}}' in free["system"][0]["text"]
+
+
 async def test_failures_name_their_cause(models, server):
     overloaded = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
     server.script(

@@ -9,6 +9,7 @@ import pytest
 
 from desktop_agent.core.errors import Overflow
 from desktop_agent.core.messages import Message, ToolCall
+from desktop_agent.core.protocols import Progress
 from desktop_agent.models import ollama_window
 from desktop_agent.models.runtime.catalogue import Catalogue
 from tests.models.talk import TOOLS, ask, failing
@@ -42,7 +43,7 @@ async def window(models, server, name="ollama/mock"):
     return server.requests[-1]["options"]["num_ctx"]
 
 
-@pytest.mark.parametrize(("memory", "expected"), [(4, 8192), (15.5, 16_384), (128, 32_768)])
+@pytest.mark.parametrize(("memory", "expected"), [(4, 12_288), (15.5, 16_384), (128, 32_768)])
 async def test_the_window_suits_the_machine(models, server, shown, monkeypatch, memory, expected):
     monkeypatch.setattr(ollama_window, "_memory", lambda: memory * GB)
     assert await window(models, server) == expected
@@ -64,12 +65,28 @@ async def test_the_window_yields_to_the_model_and_to_the_person(models, server, 
 
 async def test_a_model_that_is_not_described_gets_a_modest_window(models, server):
     server.pages["/api/show"] = Error(503)
-    assert await window(models, server) == 8192
+    assert await window(models, server) == 12_288
 
 
 async def test_ollama_is_recognised_under_another_name(models, server, shown):
     server.pages["/v1/models"] = {"data": [{"id": "mock", "owned_by": "library"}]}
     assert await window(models, server, "mine/mock") > 4096
+
+
+async def test_loading_is_told_and_is_done_with_the_same_window(models, server, shown):
+    loads, told = [], []
+
+    def load(body):
+        loads.append(body["options"]["num_ctx"])
+        server.pages["/api/ps"] = {"models": [{"name": "mock", "context_length": loads[0]}]}
+        return {}
+
+    server.pages["/api/generate"] = load
+    info, _ = await models.describe("ollama/mock")
+    assert not loads
+    for _ in range(2):
+        await models.open("ollama/mock", told.append)
+    assert (loads, told) == ([info.window], [Progress("Loading mock")])
 
 
 async def test_a_proxy_that_passes_on_only_v1_keeps_working(models, server):

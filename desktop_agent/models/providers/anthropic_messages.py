@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from itertools import groupby
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.loop import check_calls
 from desktop_agent.core.messages import Message, ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request, Text, ToolSpec
+from desktop_agent.core.resources import prompt
 from desktop_agent.models.providers import encoding
 from desktop_agent.models.providers.server import ServerProvider
 from desktop_agent.models.transport.connection import Connection, Json
@@ -35,7 +37,8 @@ class MessagesAdapter:
         self._origin = f"{connection.preset.address} {model}"
 
     async def stream(self, request: Request) -> AsyncGenerator[Part, None]:
-        await self._connection.sdk()  # in a thread, before `_strict` imports from it
+        await self._connection.sdk()  # in a thread, before the next line imports from it
+        request = _with_strict_schema(request)
         pictures = await encoding.load_pictures(request.messages) if self.info.vision else {}
         for without_thinking in (False, True):
             history = _History(self._origin, request, pictures, without_thinking)
@@ -80,7 +83,7 @@ class MessagesAdapter:
             "stream": True,
             **cache,
         }
-        shape = request.schema and {"type": "json_schema", "schema": _strict(request.schema)}
+        shape = request.schema and {"type": "json_schema", "schema": request.schema}
         return merged(
             body,
             self._thinking(request, limit),
@@ -164,13 +167,27 @@ def _image(url: str) -> Json:
     return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
-def _strict(schema: Json) -> Json:
-    """A schema within the part of JSON Schema that Anthropic can hold an answer to."""
+def _with_strict_schema(request: Request) -> Request:
+    """Fit the answer's schema to what Anthropic can enforce, or else ask for it in words."""
     from anthropic import transform_schema
 
-    with suppress(ValueError, AssertionError):  # the server will say what is wrong with it
-        return transform_schema(schema)
-    return schema
+    if not request.schema:
+        return request
+    if not _has_free_object(request.schema):
+        with suppress(ValueError, AssertionError):
+            return replace(request, schema=transform_schema(request.schema))
+    asked = prompt("json-answer").format(schema=json.dumps(request.schema))
+    return replace(request, system=f"{request.system}\n\n{asked}".strip(), schema=None)
+
+
+def _has_free_object(part: object) -> bool:
+    """Whether a schema allows an object with any fields, which enforcing would leave empty."""
+    match part:
+        case {"type": "object", **rest} if not rest.get("properties"):
+            return rest.get("additionalProperties") is not False
+        case dict():
+            return any(map(_has_free_object, part.values()))
+    return isinstance(part, list) and any(map(_has_free_object, part))
 
 
 def _within_lookback(messages: Sequence[Json]) -> Sequence[Json]:

@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.loop import check_calls
 from desktop_agent.core.messages import ToolCall, Usage
 from desktop_agent.core.model import Finish, ModelInfo, Part, Reasoning, Request
+from desktop_agent.core.protocols import Progress, Report
+from desktop_agent.models.ollama_window import loaded_window
 from desktop_agent.models.providers import encoding
 from desktop_agent.models.providers.markup import MarkupSplitter
 from desktop_agent.models.providers.server import ServerProvider
-from desktop_agent.models.transport.connection import Connection, Json
+from desktop_agent.models.server_model import ServerModel
+from desktop_agent.models.transport.connection import LOCAL_TIMEOUT, Connection, Json
 from desktop_agent.models.transport.errors import cut_short, garbled
 from desktop_agent.models.transport.fields import field_of, merged
 from desktop_agent.models.transport.sse import LineParser
@@ -89,6 +93,19 @@ class OllamaAdapter:
 
 class OllamaProvider(ServerProvider):
     adapter = OllamaAdapter
+
+    async def open(self, name: str, report: Report | None) -> ServerModel:
+        """Have the model loaded first, since that can take a minute and should be told."""
+        model = await super().open(name, report)
+        server, model_id = self.context.servers.split(name)
+        connection, window = await self.context.servers.connection(server), model.info.window
+        if report and model.info.local and not await loaded_window(connection, model_id):
+            report(Progress(f"Loading {model_id}"))
+            empty = {"model": model_id, "stream": False, "options": {"num_ctx": window}}
+            with suppress(Problem):  # the request itself will meet it
+                body = merged(empty, connection.options.fields)
+                await connection.ask(connection.native_url("api/generate"), body, LOCAL_TIMEOUT)
+        return model
 
 
 def _function(call: ToolCall) -> Json:
