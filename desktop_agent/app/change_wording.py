@@ -32,7 +32,7 @@ def _words(change: Change, root: str) -> ChangeWords:
         return ChangeWords("", visible(change.label), folder if change.path else "")
     name += "/" * change.folder
     if not change.moved_from:
-        return ChangeWords(_MARKS[change.kind], name, folder)
+        return ChangeWords("Access" if change.mode_only else _MARKS[change.kind], name, folder)
     old_folder, old_name = _split(change.moved_from, root)
     if old_name != name.removesuffix("/"):
         name = f"{old_name} → {name}"

@@ -23,10 +23,10 @@ _PACKAGES_TO_DO = {"deleted": "remove", "moved": "move", "modified": "update", "
 
 def summarise(changes: Sequence[Change]) -> str:
     """Such as "Moved 41 files into 5 folders"."""
-    groups = [visible(c.label) for c in changes if c.group and c.group != "temporary"]
+    groups = [_done(c) for c in changes if c.group and c.group != "temporary"]
     temporary = any(change.group == "temporary" for change in changes)
     labels = [*groups[:2], *[f"{len(groups) - 2:,} more"] * (len(groups) > 2)]
-    parts = _files(changes, _DONE, "renamed")
+    parts = _files(changes, _DONE, "renamed", "changed")
     said = "; ".join(filter(None, (listed(parts), *map(lower_first, labels))))
     said = said or ("changed only temporary files" if temporary else "left the files as they were")
     return said[0].upper() + said[1:]
@@ -34,7 +34,7 @@ def summarise(changes: Sequence[Change]) -> str:
 
 def foretell(changes: Sequence[Change]) -> str:
     """Such as "Move 41 files into 5 folders", for changes yet to be made. Losses come first."""
-    parts = _files(changes, _TO_DO, "rename")
+    parts = _files(changes, _TO_DO, "rename", "change")
     if edited := [change for change in changes if change.edited and not change.group]:
         parts.append(f"edit {'it' if len(edited) == len(changes) == 1 else _things(edited)}")
     for kind, verb in _PACKAGES_TO_DO.items():
@@ -48,7 +48,15 @@ def foretell(changes: Sequence[Change]) -> str:
     return said[0].upper() + said[1:]
 
 
-def _files(changes: Sequence[Change], verbs: Mapping[str, str], rename: str) -> list[str]:
+def _done(group: Change) -> str:
+    """A row's label as part of a sentence, where a commit's count of files would say it twice."""
+    commits = r"^([\d,]+ (?:amended )?commits?)(, [\d,]+ files?)?"
+    return visible(re.sub(commits, r"made \1", group.label))
+
+
+def _files(
+    changes: Sequence[Change], verbs: Mapping[str, str], rename: str, alter: str
+) -> list[str]:
     """A phrase for each kind of change to the person's own files."""
     changes = [change for change in changes if not change.group]
     # A folder that came or went with its files is no news of its own.
@@ -56,11 +64,14 @@ def _files(changes: Sequence[Change], verbs: Mapping[str, str], rename: str) -> 
     emptied = {folder for change in changes for folder in _folders_above(change.moved_from)}
     implied = {"created": filled, "deleted": filled | emptied}
     told = [c for c in changes if not (c.folder and c.path in implied.get(c.kind, ()))]
-    return [
+    modes = [change for change in told if change.mode_only]
+    told = [change for change in told if not change.mode_only]
+    parts = [
         _moves(own, verb, rename) if kind == "moved" else f"{verb} {_things(own)}"
         for kind, verb in verbs.items()
         if (own := [change for change in told if change.kind == kind])
     ]
+    return [*parts, f"{alter} the permissions of {_things(modes)}"] if modes else parts
 
 
 def _moves(moves: Sequence[Change], move: str, rename: str) -> str:

@@ -1,6 +1,6 @@
 """The person's leave to finish a job: the rest of one request runs confined, and unasked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from desktop_agent.core.workspace import Workspace
 class Finishing:
     """Whether the running request may be finished unasked, and the folders lent to it for that."""
 
-    def __init__(self) -> None:
+    def __init__(self, changed: Callable[[], None]) -> None:
         self.allowed = False
+        self._changed = changed  # called when `allowed` does
         self.lent: tuple[Path, ...] = ()  # beyond the workspace
         self.takes_back = False  # some of those are not the conversation's for good
         self._online = Workspace(())  # the folders for which the network was allowed
@@ -25,6 +26,7 @@ class Finishing:
         self.lend(folders, workspace)
         if network:
             self._online = Workspace(tuple(folders))
+        self._changed()
 
     def has_network(self, workspace: Workspace) -> bool:
         """Whether the network was allowed for all of these folders. One more ends that."""
@@ -37,8 +39,10 @@ class Finishing:
         return Workspace((*workspace.folders, *self.lent))
 
     async def end(self) -> None:
-        self.allowed = self.takes_back = False
+        was_allowed, self.allowed, self.takes_back = self.allowed, False, False
         self.lent, self._online = (), Workspace(())
+        if was_allowed:
+            self._changed()
         await self.cleanup.aclose()
 
 

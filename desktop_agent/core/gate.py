@@ -63,7 +63,7 @@ class Gate(Asking):
     ) -> None:
         super().__init__(emit)
         self.budget = StepBudget(self._budget_changed)
-        self.finishing = Finishing()
+        self.finishing = Finishing(self._budget_changed)
         self._table = TrustTable(trust, self.budget, self.finishing, scheduled=scheduled)
         self._trust = trust
         self._send = send

@@ -91,6 +91,7 @@ class Change:
     parts: tuple[str, ...] = ()  # files and folders that hold all of those, and nothing else
     edited: bool = False  # it was moved, and its content or mode changed too
     undone: bool = False  # all of it has been taken back
+    mode_only: bool = False  # it is modified in nothing but its permissions
     # Neither is stored. `Comparer.compared` takes a document's `versions`, and gives `document`.
     versions: Versions | None = field(default=None, compare=False)
     document: DocumentDiff | None = None

@@ -37,6 +37,7 @@ T = TypeVar("T")
 
 SECRET = "It may hold keys or passwords."
 OUTSIDE = "It lies outside the workspace."
+STARTS_OUTSIDE = "It starts outside the workspace."
 RUNS_LATER = "Other programs run what this file says."
 
 

@@ -12,7 +12,7 @@ from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import tool
 from desktop_agent.system.paths import runs_later
 from desktop_agent.tools.command_run import CommandRun
-from desktop_agent.tools.context import ToolContext
+from desktop_agent.tools.context import STARTS_OUTSIDE, ToolContext
 from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.variables import depends_on_them, for_command
 
@@ -141,7 +141,7 @@ class _Proposal:
             return AGAIN
         if any(runs_later(workspace.root / name) for name in (*facts.writes, *facts.deletes)):
             return "It changes a file that other programs run."
-        return "" if workspace.holds(command.folder) else "It starts outside the workspace."
+        return "" if workspace.holds(command.folder) else STARTS_OUTSIDE
 
     async def _run(self, command: Command, grant: Grant) -> Result:
         folder = self.context.folder

@@ -81,7 +81,10 @@ class Comparison(Generic[S]):
                 )
                 continue
             kind: ChangeKind = "modified" if old and new else "created" if new else "deleted"
-            found.append(Change(kind, name, folder=folder, undone=path in undone))
+            change = Change(kind, name, folder=folder, undone=path in undone)
+            if old and new and _rights_differ(old, new) and self.same(old, new):
+                change = replace(change, mode_only=True)
+            found.append(change)
             if not folder:
                 self._states[name] = (old, new)
         return found
@@ -197,6 +200,10 @@ def _known_moves(pairs: Pairs[S], origins: Mapping[str, S]) -> dict[str, tuple[s
 def _is_file(state: State | None) -> bool:
     """Whether it is there, and no folder."""
     return state is not None and not stat.S_ISDIR(state.mode)
+
+
+def _rights_differ(old: State, new: State) -> bool:
+    return old.mode != new.mode and stat.S_IFMT(old.mode) == stat.S_IFMT(new.mode)
 
 
 def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:

@@ -160,6 +160,20 @@ async def test_changing_the_rights_of_a_whole_home_is_not_called_undoable(user, 
     await asked(run("chmod -R go-w ~"))  # previewed, and never approved
     finding = await found(chat)
     assert finding.outcome.tone == "danger" and not finding.undo.certain
+    assert str(user) not in finding.undo.text
+
+
+async def test_a_change_of_permissions_is_not_called_an_edit(user, asked, chat, folder):
+    write(folder, {"a": "1", "b": "2", "c": "3"})
+    await asked(run("chmod 700 a b c; echo 4 > c"))
+    assert (await found(chat)).outcome.title == "Edit c and change the permissions of 2 files"
+
+
+async def test_files_that_are_read_elsewhere_have_their_folder_named_once(user, asked, chat):
+    write(user, {"shop/a": "1", "shop/b": "2"})
+    await asked(run("cd ~/shop"), run("cat a b > c"))
+    (alert,) = (await found(chat)).outcome.alerts
+    assert alert.text.startswith("It reads a and b in ~/shop,")
 
 
 async def test_a_yes_can_add_a_folder(user, server, chat, person, folder):

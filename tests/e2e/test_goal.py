@@ -72,7 +72,7 @@ async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, fo
         assert "7 steps left" in steps.text()
 
         await user.click_row(tasks.list, "2. Count", "exchange")
-        exchange = await dialog(window, "Exchange: Count")
+        exchange = await dialog(window, "Conversation: Count")
         await until(lambda: "Result of Count." in exchange.transcript.text_in_view())
         exchange.reject()
         await user.click(window, "Undo")
@@ -126,8 +126,8 @@ async def test_an_agent_is_picked_and_its_exchange_opens_from_the_card(qtbot, se
     server.script(using("message_agent", agent="coder", text="Ready?"), "All set.", "It is.")
     async with window_on(folder) as window:
         await user.converse(window, "Ask the coder")
-        await user.click(window, "Open the exchange")
-        exchange = await dialog(window, "Exchange: coder")
+        await user.click(window, "Open its conversation")
+        exchange = await dialog(window, "Conversation: coder")
         await until(lambda: "All set." in exchange.transcript.text_in_view())
         exchange.reject()
 

@@ -136,7 +136,7 @@ async def test_a_dropped_recording_enters_memory_as_its_words(qtbot, server, fol
     async with window_on(folder) as window:
         drop(window.editor, naming(path))
         memory = window.right_sidebar.memory.list
-        await until(lambda: memory.rows and "sent whole" in memory.rows[0].detail, SLOW)
+        await until(lambda: memory.rows and "Sent whole" in memory.rows[0].detail, SLOW)
         await converse(window, "What did I say?")
         assert mentions(server.requests[0]["messages"][-1]["content"])
 

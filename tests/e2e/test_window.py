@@ -70,7 +70,7 @@ async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path
         assert window.editor.hasFocus()
         user.drop(window.editor, user.naming(letter))
         memory = window.right_sidebar.memory.list
-        await until(lambda: memory.rows and "sent whole" in memory.rows[0].detail)
+        await until(lambda: memory.rows and "Sent whole" in memory.rows[0].detail)
 
         await user.converse(window, "Where is the key?")
         assert "The key is under the third flowerpot." in json.dumps(server.requests[0])

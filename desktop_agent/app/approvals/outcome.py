@@ -14,7 +14,7 @@ from desktop_agent.core.actions import Action, Approval, UndoNote
 from desktop_agent.core.change_summary import foretell
 from desktop_agent.core.text import clip, counted, diff_counts, listed, visible
 from desktop_agent.core.workspace import Change, Preview
-from desktop_agent.tools.context import OUTSIDE
+from desktop_agent.tools.context import OUTSIDE, STARTS_OUTSIDE
 
 Tone = Literal["", "info", "success", "warning", "danger"]
 
@@ -70,7 +70,7 @@ def outcome(approval: Approval, preview: Preview | None, root: Path) -> Outcome:
     tone: Tone = "warning" if loses or also or found.incomplete else ""
     if any(alert.tone == "danger" for alert in alerts):
         tone = "danger"
-    told = [f"In {folder}."] * bool(lasting and folder)
+    told = [f"In {'your home folder' if folder == '~' else folder}."] * bool(lasting and folder)
     if lasting or preview is None:
         told += [f"It {'also ' * bool(lasting)}{listed(also, 3)}."] if also else []
     unexplained = preview is not None and (bool(found.incomplete or also) or not lasting)
@@ -124,7 +124,7 @@ def _alerts(approval: Approval, preview: Preview) -> Iterator[Alert]:
         yield Alert(f"It reads {_names(read)}, which the model could then see.", "warning")
     for action in approval.running:
         said = [action.caution] if action.command or not action.secret else []
-        if approval.new_folders and action.caution == OUTSIDE:
+        if approval.new_folders and action.caution in (OUTSIDE, STARTS_OUTSIDE):
             said = []  # it is one of the person's ordinary folders, and the head names it
         if command := action.command:
             hides = not command.explanation.dangers and visible(command.text) != command.text
@@ -133,7 +133,12 @@ def _alerts(approval: Approval, preview: Preview) -> Iterator[Alert]:
 
 
 def _names(paths: Sequence[str]) -> str:
-    return listed([wording.with_tilde(path) for path in dict.fromkeys(paths)], 3)
+    """Several files of one folder go by their names, with that folder after them."""
+    shown = [wording.with_tilde(path) for path in dict.fromkeys(paths)]
+    folder, *others = {posixpath.dirname(path) for path in shown}
+    if len(shown) == 1 or others or not folder:
+        return listed(shown, 3)
+    return f"{listed([posixpath.basename(path) for path in shown], 3)} in {folder}"
 
 
 def _counts(changes: Sequence[Change], actions: Sequence[Action], *, complete: bool) -> str:
@@ -141,7 +146,7 @@ def _counts(changes: Sequence[Change], actions: Sequence[Action], *, complete: b
     if len(actions) == 1 and actions[0].diff:
         added, removed = diff_counts(actions[0].diff)
         return f"{counted(added, 'line')} added, {removed:,} removed"
-    files = [change for change in changes if not (change.group or change.folder)]
+    files = [c for c in changes if not (c.group or c.folder or c.mode_only)]
     kinds = Counter[str](change.kind for change in files)
     parts = [f"{kinds[kind]:,} {word}" for kind, word in _KINDS.items() if kinds[kind]]
     targets = Counter(posixpath.dirname(change.path) for change in files)
@@ -161,6 +166,8 @@ def _in_one_folder(changes: Sequence[Change], root: Path) -> tuple[str, list[Cha
     names = (n for c in changes if c.group != "temporary" for n in (c.path, c.moved_from) if n)
     start = posixpath.commonprefix([f"{posixpath.dirname(whole(name))}/" for name in names])
     start = start[: start.rfind("/") + 1] if start.count("/") > 1 else ""
+    if Path(start) in Path.home().parents:  # ~ says more than a path from there would
+        start = ""
 
     def short(name: str) -> str:
         return whole(name).removeprefix(start)

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from desktop_agent.app.approvals.wording import with_tilde
 from desktop_agent.core.actions import Action, Command, Effect, UndoNote
-from desktop_agent.core.text import clip, listed, visible
+from desktop_agent.core.text import clip, listed
 from desktop_agent.core.workspace import Change, Explanation, Preview, Workspace
 from desktop_agent.system.platform import host
 from desktop_agent.workspace.explain import describe_programs
@@ -120,7 +121,7 @@ class UndoCheck:
             yield f"Undo cannot keep {name}, which you may not read. You will be asked first."
         edited = (path for path in written if not os.path.isdir(path))
         for path in (*deleted, *edited):
-            if loss := _loss(path):
+            if not Path(path).is_relative_to(self.home) and (loss := _loss(path)):
                 yield loss.format(self.workspace.name(Path(path)))
                 break
         if outlook.lacks_room(self.home, written, deleted):
@@ -172,4 +173,4 @@ def _is_device(path: str) -> bool:
 
 
 def _note(gaps: Sequence[str]) -> UndoNote:
-    return UndoNote(" ".join(visible(clip(gap, 400)) for gap in gaps)) if gaps else CERTAIN
+    return UndoNote(" ".join(with_tilde(clip(gap, 400)) for gap in gaps)) if gaps else CERTAIN

@@ -51,7 +51,7 @@ class PlanView(QWidget):
         self.setLayout(self._layout)
         heading.setVisible(bool(self.steps))
         self.review_area.setVisible(bool(parts))
-        self.first_focus = self.review_area if self.steps else self.preview.diff
+        self.first_focus: QWidget = self.review_area if self.steps else self.preview
         self._show_code(self._unfolded)
         spawn(self, self._add_remaining_steps())
 
@@ -61,8 +61,8 @@ class PlanView(QWidget):
             self._show_step(step, at)
 
     def show_finding(self, finding: Finding) -> None:
-        self.preview.setVisible(has_preview(self._approval))
         self.preview.show_outcome(finding.outcome, remade=finding.remade)
+        self.preview.setVisible(has_preview(self._approval) and self.preview.has_news)
         self._show_code(self._unfolded or (finding.outcome.needs_code and not self._chosen))
 
     def height_at(self, width: int) -> int:

@@ -41,6 +41,7 @@ class PreviewPanel(QFrame):
         for part in parts:
             layout.setStretchFactor(part, 1)
         self.setLayout(layout)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # so that no box that grants gets it first
 
     def show_outcome(self, outcome: Outcome, *, remade: bool = False) -> None:
         if outcome is self._outcome:
@@ -52,8 +53,6 @@ class PreviewPanel(QFrame):
         self.show_changes(outcome.changes)
         if not outcome.known:
             self._empty.show_text("Finding out what would change…\nYou need not wait.")
-        elif not (outcome.changes or outcome.doubt):
-            self._empty.show_text("A trial run changed no files.")
 
     def show_changes(self, changes: Sequence[Change], root: str = "") -> None:
         """`root` is the folder in which their paths start, unless that is said elsewhere."""
@@ -68,6 +67,13 @@ class PreviewPanel(QFrame):
         if first is not None:
             self.files.setCurrentRow(first)
             self.files.scrollToTop()
+
+    @property
+    def has_news(self) -> bool:
+        """False once it is sure that nothing but caches would change, which the title then says."""
+        outcome = self._outcome
+        lasting = any(change.group != "temporary" for change in self._changes)
+        return not outcome or not outcome.known or lasting or bool(outcome.doubt)
 
     def wanted_height(self) -> int:
         lines = max((change.diff.count("\n") for change in self._changes[:100]), default=0)

@@ -152,16 +152,18 @@ class StepCard(QFrame):
 def _facts(command: Command) -> Iterator[QWidget]:
     facts = command.explanation
     moves = set(facts.moves)
+    elsewhere = _outermost(facts.outside)
+    reads = [path for path in facts.reads if path not in elsewhere]
     yield Text(clip(with_tilde(" ".join(facts.summary)), 1_500))
     for picture, color, word, detail in (
         ("trash", "danger", "Deletes", _path_list([p for p in facts.deletes if p not in moves])),
         ("key", "danger", "Secrets", _path_list(facts.secrets)),
-        ("lock", "danger", "Privilege", "Acts as administrator" * facts.privilege),
+        ("lock", "danger", "Rights", "Acts as administrator" * facts.privilege),
         ("globe", "warning", "Network", "Can send and receive data" * facts.network),
-        ("folder-output", "warning", "Elsewhere", _path_list(_outermost(facts.outside))),
+        ("folder-output", "warning", "Elsewhere", _path_list(elsewhere)),
         ("arrow-right", "muted", "Moves", _path_list(facts.moves)),
         ("pencil", "muted", "Writes", _path_list(facts.writes)),
-        ("eye", "muted", "Reads", _path_list(facts.reads)),
+        ("eye", "muted", "Reads", _path_list(reads)),
         ("shield-check", "success", "Read-only", "Changes nothing" * facts.read_only),
         ("folder", "muted", "Runs in", short_path(command.folder)),
     ):

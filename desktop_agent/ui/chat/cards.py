@@ -1,5 +1,6 @@
 """Tool calls as cards: what ran, and what it printed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TypeVar
@@ -33,6 +34,7 @@ STATE_STYLES = {  # icon, colour, and the status if the tool gave none
 }
 GOAL = "run_tasks"  # the tool whose card stands for a whole goal
 GOAL_TITLES = {"running": "Working on the goal", "done": "Goal finished"}
+CONFINED = "It ran in a sandbox, which kept it to the folders that you allowed."
 
 
 class CardView:
@@ -93,9 +95,11 @@ class CardView:
     def _header(self, display: DisplayList) -> None:
         card, state, top = self._card, self._message.state, display.height
         icon, color, status = STATE_STYLES[state]
+        told, detail = _plain_status(card.status)
         if self._has_body:
             label = f"{'Hide' if self._open else 'Show'} details of {self._title}"
-            toggle = Control("toggle", label, value="card", kind="area")
+            tip = f"{detail}\n{CONFINED * card.confined}".strip()
+            toggle = Control("toggle", label, value="card", kind="area", tip=tip)
             display.place(toggle, QRect(0, top, display.width, 40))
             arrow = "chevron-down" if self._open else "chevron-right"
             display.icon(arrow, "muted", display.width - 27, top + 13, 14)
@@ -107,7 +111,7 @@ class CardView:
         status = (
             "{:,} of {:,} done".format(*self._task_counts)
             if self._task_counts
-            else undo_wording.state(self._undo_state) or card.status or status
+            else undo_wording.state(self._undo_state) or told or status
         )
         if status:
             text_style = SMALL._replace(color="danger") if state == "failed" else SMALL
@@ -116,7 +120,7 @@ class CardView:
             display.label(words, end, top + 11)
             end -= 10
         if card.confined:
-            badge = layout_text("Confined" if display.width > 480 else "", SMALL, 200)
+            badge = layout_text("Limited access" if display.width > 480 else "", SMALL, 200)
             width = badge.width + 32 if badge.width else 26
             end -= width
             display.box(QRectF(end, top + 9, width, 22), "raised", radius=11)
@@ -182,7 +186,7 @@ class CardView:
 
     def _exchange(self, display: DisplayList) -> None:
         if "exchange" in display.offered:
-            words = "Open the exchange"
+            words = "Open its conversation"
             control = Control("exchange", words, "bot", words, self._card.exchange, "outlined")
             display.buttons([control], PADDING, display.height)
             display.height += 38
@@ -233,6 +237,15 @@ class CardView:
 
 def is_goal(message: Message) -> bool:
     return bool(message.call and message.call.name == GOAL)
+
+
+def _plain_status(status: str) -> tuple[str, str]:
+    """What a card shows of a tool's status, and what is left to its tooltip."""
+    if code := re.match(r"exit (-?\d+)(?:, |$)", status):
+        return status[code.end() :], f"Exit code {code[1]}"
+    if re.fullmatch(r"job \d+", status):
+        return "Sent to the background", f"Background {status}"
+    return status, ""
 
 
 def _needs_fold(part: str, count: int) -> bool:

@@ -53,8 +53,8 @@ class ControlButton(QAbstractButton):
         self.control = control
         label = f"Stop {control.caption or 'reading'}" if self.playing else control.label
         self.setAccessibleName(label)
-        plain = control.caption or control.kind == "area"
-        self.setToolTip("" if plain else plain_tooltip(label))
+        tip = control.tip or ("" if control.caption or control.kind == "area" else label)
+        self.setToolTip(tip and plain_tooltip(tip))
 
     def follow(self, playing: Playing | None) -> None:
         """Turn into a stop button while this button's text or recording is playing."""

@@ -28,6 +28,7 @@ class Control(NamedTuple):
     caption: str = ""
     value: str = ""  # the text that goes with the action
     kind: Kind = "quiet"
+    tip: str = ""  # in place of the tooltip that its label makes
 
     @property
     def width(self) -> int:

@@ -97,11 +97,11 @@ def footer(message: Message, usages: list[Usage], display: DisplayList) -> None:
         Control("copy", "Copy reply", "copy", value=message.text),
         Control("speak", "Read aloud", "volume", value=message.text),
     ]
-    retry = Control("retry", "Try again", "refresh")
+    tokens = sum(usage.input + usage.output for usage in usages)
+    tip = f"Try again\nThis try took {counted(tokens, 'token')}." if tokens else ""
+    retry = Control("retry", "Try again", "refresh", tip=tip)
     end = display.buttons([*controls, retry] if message.text else [retry], -6, 8) + 8
     facts = [message.model] if message.model else []
-    if tokens := sum(usage.input + usage.output for usage in usages):
-        facts.append(counted(tokens, "token"))
     costs = [usage.cost for usage in usages if usage.cost is not None]
     if len(costs) == len(usages) and (cost := sum(costs)):
         facts.append(f"${cost:.2f}" if cost >= 0.1 else f"${max(cost, 0.0001):.4f}")
@@ -187,7 +187,9 @@ def _divider(summarised: bool, unfolded: bool, display: DisplayList) -> None:
         left = (display.width - control.width) // 2
         display.buttons([control], left, 16)
     else:
-        words = layout_text("Context cleared", SMALL._replace(weight=500), 300)
+        words = layout_text(
+            "The model no longer sees what is above", SMALL._replace(weight=500), 300
+        )
         left = (display.width - words.width) // 2 - 8
         display.label(words, left + 8, 20)
     display.rule(0, left - 8, 29)

@@ -34,11 +34,11 @@ class TranscriptDialog(QDialog):
     def __init__(self, app: App, conversation_id: str, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         apply_dialog_style(self)
-        self.setWindowTitle("Exchange")
+        self.setWindowTitle("Its conversation")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._app = app
         self._shown: dict[str, Message] = {}
-        self._title = Text("Exchange", "title")
+        self._title = Text("Its conversation", "title")
         self._subtitle = Text(role="muted")
         self._problem = Banner()
         self.transcript = Transcript(("exchange",))
@@ -67,9 +67,9 @@ class TranscriptDialog(QDialog):
             conversation = await self._app.stored_conversation(id)
             state, messages = conversation.state, conversation.messages
             self._show(messages)
-            title = headline(state.title or "Exchange", 120)
+            title = headline(state.title or "Its conversation", 120)
             self._title.show_text(title)
-            self.setWindowTitle(f"Exchange: {visible(title)}")
+            self.setWindowTitle(f"Conversation: {visible(title)}")
             spent = sum((m.usage for m in messages if m.usage), Usage(cost=0))
             models = dict.fromkeys(message.model for message in messages)
             facts = (f"Agent: {state.agent or DEFAULT}", *models, dollars(spent.cost))

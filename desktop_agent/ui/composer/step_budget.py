@@ -19,10 +19,10 @@ from desktop_agent.ui.widgets.basic import (
 from desktop_agent.ui.widgets.icons import icon
 
 CONFINED = (
-    "Approved steps run without asking: in a sandbox, with no network, "
-    "changing only the workspace. Anything more still asks."
+    "Approved steps run without asking, offline and only in the agent's folders. "
+    "Anything more still asks."
 )
-ASKING = "Edits and read-only commands run without asking. Other commands still ask."
+ASKING = "Approved edits run without asking. Every command still asks."
 UNCONFINED = "As you chose in Settings, commands run without asking, with all your rights."
 
 
@@ -47,15 +47,18 @@ class StepBudgetButton(QPushButton):
 
     def _refresh(self) -> None:
         budget = self._session.chat.budget
-        words = summary(budget) + (" · no sandbox" if self._no_sandbox and budget.open else "")
+        finishing = self._session.chat.gate.finishing.allowed
+        words = "Finishing the job" if finishing else summary(budget)
+        words += " · no sandbox" if self._no_sandbox and budget.open else ""
+        unasked = budget.open or finishing
         cap = self._session.app.settings.now.cost_cap
         limit = f"A run pauses when it has cost ${cap:,.2f}." if cap else "There is no cost cap."
         self.setText(f" {words}")
         self.setToolTip(f"Step budget (Ctrl+G)\n{limit}")
         self.setAccessibleDescription(f"{words}. {limit}")
-        glyph = "triangle-alert" if self._no_sandbox else "footprints" if budget.open else "shield"
-        self.setIcon(icon(glyph, "accent" if budget.open else "muted"))
-        set_style_property(self, "open", budget.open)
+        glyph = "triangle-alert" if self._no_sandbox else "footprints" if unasked else "shield"
+        self.setIcon(icon(glyph, "accent" if unasked else "muted"))
+        set_style_property(self, "open", unasked)
 
     def _open(self) -> None:
         async def show() -> None:

@@ -8,7 +8,7 @@ from desktop_agent.ui.panels.add_menu import AddToMemoryButton
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_row import TWO_LINES, Row, RowAction
-from desktop_agent.ui.widgets.basic import Debounce, button, short_count
+from desktop_agent.ui.widgets.basic import Debounce, button
 from desktop_agent.ui.widgets.text_viewer import TextViewer
 
 _GLYPHS = {"file": "file-text", "folder": "folder", "page": "globe"}
@@ -34,7 +34,8 @@ class MemoryPanel(Section):
         entries = self._session.chat.memory.entries
         self.list.show_rows([_row(entry) for entry in entries])
         tokens = sum(entry.tokens for entry in entries)
-        self.summary.setText(f"{short_count(tokens)} tokens" if tokens else "")
+        self.summary.setText(f"{len(entries):,}" if entries else "")
+        self.summary.setToolTip(f"{tokens:,} tokens" if tokens else "")
         self.hint.setVisible(not entries)
 
     def _use(self, action: str, source: str) -> None:
@@ -63,8 +64,8 @@ class MemoryPanel(Section):
 
 def _row(entry: EntrySummary) -> Row:
     glyph, color = _GLYPHS[entry.kind], "muted"
-    how = "sent whole" if entry.mode == "whole" else "searched"
-    detail = f"{short_count(entry.tokens)} tokens · {how}"
+    detail = "Sent whole" if entry.mode == "whole" else "Searched for each message"
+    size = f"{entry.tokens:,} tokens" if entry.tokens else ""
     actions: tuple[RowAction, ...] = (
         RowAction("view", "See what the model gets", "eye"),
         RowAction("pin", "Unpin", "pin-off") if entry.pinned else RowAction("pin", "Pin", "pin"),
@@ -78,9 +79,9 @@ def _row(entry: EntrySummary) -> Row:
         glyph, color = "triangle-alert", "danger"
         detail = "Missing" if entry.state == "missing" else entry.note
     elif entry.state == "changed":
-        color, detail = "accent", f"Changed · {detail}"
+        color, detail = "accent", f"Changed · {detail.lower()}"
     elif entry.note:
-        color, detail = "warning", f"{short_count(entry.tokens)} tokens · read with a warning"
+        color, detail = "warning", "Read with a warning"
     return Row(
         entry.source,
         entry.name,
@@ -89,6 +90,6 @@ def _row(entry: EntrySummary) -> Row:
         color,
         mark="pin" if entry.pinned else "",
         state=" ".join(filter(None, ("pinned" if entry.pinned else "", entry.note))),
-        tip=f"{entry.source}\n{entry.note}".strip(),
+        tip="\n".join(filter(None, (entry.source, size, entry.note))),
         actions=actions,
     )

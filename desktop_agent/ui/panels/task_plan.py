@@ -50,7 +50,9 @@ class PlanDialog(AgentPrompt):
         later.setToolTip("Keep it in the task list (Esc)")
         area = ReviewArea(list(self.cards.values()))
         area.setAccessibleName("The plan")
-        subtitle = Text("Nothing has been changed yet. Running it approves no step.", "muted")
+        subtitle = Text(
+            "Nothing has been changed yet. You are still asked before any change.", "muted"
+        )
         head = dialog_header(IconTile("list-checks"), self._title, subtitle)
         self.setLayout(dialog_layout(head, area, later, self.field, self.run))
         self._refresh()

@@ -11,8 +11,8 @@ from desktop_agent.ui.widgets.basic import IconLabel, button, column, frame, lab
 TALL = 280  # pixels, below which the ideas are left out
 CARD_WIDTH = 600
 IDEAS = (
-    ("folder", "Tidy up this folder", "Tidy up this folder: sort the files into folders by kind."),
-    ("search", "Find the largest files", "Find the ten largest files in this folder."),
+    ("folder", "Tidy my Downloads", "Tidy my Downloads: sort the files into folders by kind."),
+    ("search", "Find the largest files", "Find the ten largest files in my folders."),
     ("file-text", "Summarise my files", "Summarise the files in memory."),
     ("list-checks", "Plan a piece of work", "Break this down into tasks: "),
 )
@@ -29,7 +29,7 @@ class EmptyState(QWidget):
             idea = button(words, partial(self.suggested.emit, text), "idea", glyph)
             ideas.addWidget(idea, *divmod(number, 2))
         promise = label(
-            "You see what a command will do before it runs,\nand you can undo it afterwards.",
+            "You see what will happen before it does,\nand you can undo it afterwards.",
             "muted",
         )
         promise.setAlignment(Qt.AlignmentFlag.AlignHCenter)

@@ -1,4 +1,4 @@
-"""The status bar: context, cost and speed."""
+"""The status bar: how full the conversation is, and its cost. Tokens are in its tooltips."""
 
 from datetime import date
 
@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar
 from desktop_agent.core.messages import Usage
 from desktop_agent.core.text import dollars
 from desktop_agent.ui.session import Session
-from desktop_agent.ui.widgets.basic import Debounce, label, plain_tooltip, row, short_count
+from desktop_agent.ui.widgets.basic import Debounce, label, plain_tooltip, row
 
 
 class StatusBar(QFrame):
@@ -16,14 +16,12 @@ class StatusBar(QFrame):
         super().__init__()
         self.setObjectName("status")
         self._session = session
-        self.context, self.cost, self.speed = (label(role="muted") for _ in range(3))
+        self.context, self.cost = label(role="muted"), label(role="muted")
         self._full = QProgressBar(textVisible=False)
         self._full.setFixedWidth(56)
-        self._full.setAccessibleName("Context in use")
+        self._full.setAccessibleName("How full the conversation is")
         context = row(self.context, self._full, spacing=8)
-        self.setLayout(
-            row(context, None, self.speed, self.cost, spacing=20, margins=(16, 5, 16, 5))
-        )
+        self.setLayout(row(context, None, self.cost, spacing=20, margins=(16, 5, 16, 5)))
         self.setFixedHeight(28)
         self.setAccessibleName("Status")
         # Not at once: measuring the context can read every message, and showing them comes first.
@@ -46,16 +44,21 @@ class StatusBar(QFrame):
     def _refresh(self) -> None:
         meter = self._session.chat.meter
         used, spent, speed = meter.context, meter.spent, meter.speed
+        tip = [f"The next request has about {used:,} tokens."]
         if meter.window:
             percent = min(round(100 * used / meter.window), 100)
-            self.context.setText(f"Context {percent}% of {short_count(meter.window)}")
             self._full.setValue(percent)
+            tip.append(
+                f"The model takes {meter.window:,}. Near that, older messages are summarised."
+            )
+            self.context.setText(f"Conversation {percent}% full")
         else:
-            self.context.setText(f"Context {short_count(used)} tokens" if used else "Context empty")
+            self.context.setText("Conversation size" if used else "")
+        if speed:
+            tip.append(f"The last reply came at {speed:,.0f} tokens a second.")
         self._full.setVisible(bool(meter.window))
-        self.context.setToolTip(plain_tooltip(f"The next request has about {used:,} tokens."))
+        self.context.setToolTip(plain_tooltip("\n".join(tip)))
         self.cost.setText(cost_text(spent))
-        self.speed.setText(f"{speed:,.0f} tokens/s" if speed else "")
 
 
 def cost_text(spent: Usage) -> str:

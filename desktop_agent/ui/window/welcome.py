@@ -62,7 +62,7 @@ class WelcomePage(QWidget):
         cloud = _head("key", "Use an API key", "The strongest models, billed by their provider.")
 
         greeting = Text("Welcome to Desktop Agent", "display")
-        promise = "See what a command will do, approve it, undo it. First, choose a model."
+        promise = "See what will happen, approve it, undo it. First, choose a model."
         page = panel(
             column(
                 column(greeting, Text(promise, "muted"), spacing=4, margins=(2, 0, 0, 6)),

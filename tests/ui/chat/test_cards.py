@@ -22,7 +22,15 @@ def test_a_command_shows_its_reason_status_and_output(reader):
         "failed", title="Count", command="wc x", status="exit 1", output="no x", confined=True
     )
     reader.open(card)
-    assert set(reader.text.split("\n")) == {"Count", "Confined", "exit 1", "$", "wc x", "no x"}
+    assert set(reader.text.split("\n")) == {
+        "Count",
+        "Limited access",
+        "Failed",
+        "$",
+        "wc x",
+        "no x",
+    }
+    assert "Exit code 1" in reader.buttons["Hide details of Count"].toolTip()
     reader.click("Copy command")
     assert reader.clipboard == "wc x"
     reader.click("Explain and fix")
@@ -124,6 +132,12 @@ def test_a_state_is_told_in_words(reader, state):
 def test_the_diff_widget_keeps_the_marks_and_says_what_it_leaves_out(qtbot):
     view = DiffView(DIFF)
     qtbot.addWidget(view)
-    assert view.toPlainText() == "@@ -1,2 +1,2 @@\n bread\n-two eggs\n+six eggs"
+    assert view.toPlainText() == "From line 1\n bread\n-two eggs\n+six eggs"
+    view.set_diff("old mode 100640\n+new mode 100777\n\\ No text to compare.")
+    assert view.toPlainText().split("\n") == [
+        "Before: its owner may read and change; its group may read; others may do nothing (640)",
+        "+new mode 100777",
+        "No text to compare.",
+    ]
     view.set_diff("+<b>\u202e\n" * 2_003)
     assert view.toPlainText().endswith("+<b>⟨U+202E⟩\n… 3 more lines not shown")

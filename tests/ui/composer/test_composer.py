@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PySide6.QtCore import QPointF
@@ -7,6 +8,7 @@ from PySide6.QtGui import QEnterEvent, QImage, QInputMethodEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from desktop_agent.core.actions import Decision
 from desktop_agent.core.messages import Usage
 from desktop_agent.ui.composer.draft import LONG, SEPARATOR, split
 from tests.support import window as user
@@ -178,6 +180,24 @@ async def test_the_step_budget_says_when_there_is_no_sandbox(qtbot, server, fold
         assert popup.terms.text().startswith("No sandbox here.")
         await user.click(popup, "Approve steps")
         assert "no sandbox" in window.pane.composer.steps.text()
+
+
+@on_qt_loop
+async def test_the_step_budget_does_not_say_that_it_asks_while_a_job_is_finished(
+    qtbot, server, folder
+):
+    held = Reply("Working", hold=threading.Event())
+    server.script(Reply(calls=[call("write_file", path="a", content="x")]), held)
+    async with window_on(folder) as window:
+        steps, chat = window.pane.composer.steps, window.session.chat
+        user.say(window, "Go")
+        approval = await until(lambda: chat.approval)
+        if not approval.can_finish:
+            pytest.skip("there is no sandbox on this system")
+        chat.decide(approval.id, Decision(True, finish=True))
+        await until(lambda: "Finishing the job" in steps.text())
+        held.hold.set()
+        await until(lambda: "Asks first" in steps.text())
 
 
 @on_qt_loop
