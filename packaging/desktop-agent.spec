@@ -3,6 +3,7 @@
 
 import runpy
 import shutil
+import subprocess
 import sys
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -19,6 +20,7 @@ from PySide6.QtSvg import QSvgRenderer
 from uv import find_uv_bin
 
 from desktop_agent.core.resources import resource
+from desktop_agent.system.libraries import SHIPPED
 
 HERE = Path(SPECPATH)
 NAME, TITLE = "desktop-agent", "Desktop Agent"
@@ -117,6 +119,10 @@ programs = [program(NAME, console=sys.platform != "darwin")]
 if sys.platform == "win32":  # where a program has either a console or none
     programs.append(program(TITLE, console=False))
 folder = COLLECT(*programs, used(analysis.binaries), used(analysis.datas), name=NAME)
+
+if sys.platform != "darwin":  # whose bundle is sealed once it is made
+    shipped = Path(folder.name, "_internal", SHIPPED.name)
+    subprocess.run([sys.executable, HERE / "preinstall.py", shipped], check=False)
 
 if sys.platform == "linux":
     for name in (f"{NAME}.desktop", "add-to-menu"):

@@ -22,6 +22,15 @@ PATIENCE = 300  # seconds
 # Downloads need these. Nothing else of the person's session reaches the program.
 _KEPT = re.compile(r"LANG$|LC_|UV_|HF_ENDPOINT$|SSL_CERT_|\w+_proxy$", re.IGNORECASE)
 _LOADER = re.compile(r"^(?:LD_LIBRARY_PATH|_PYI_|_MEI|QT_PLUGIN|QML|PYTHONHOME).*", re.MULTILINE)
+_SCRIPT = """
+import docx, openpyxl, os, pptx, matplotlib.pyplot as plt
+book = openpyxl.load_workbook("a.xlsx")
+book.active["A1"] = 4
+book.save("a.xlsx")
+plt.bar(["a"], [1])
+plt.savefig("a.png")
+print(openpyxl.load_workbook("a.xlsx", data_only=True).active["B1"].value, os.path.exists("a.png"))
+"""
 _PLUGIN = '''\
 # /// script
 # [tool.desktop-agent]
@@ -160,6 +169,14 @@ def files(job):
         assert "Harbour news" in job.run("read", f"{address}/")
 
 
+def making(job):
+    """A typed tool, a PDF, and a script with the document and chart libraries."""
+    told = job.use("set_cells", path="a.xlsx", rows=[[21, {"formula": "A1*2"}]])
+    assert "B1 = 42" in told, told
+    assert "1 page" in (told := job.use("make_document", path="a.pdf", markdown="# Hi")), told
+    assert "8 True" in (told := job.use("run_python", code=_SCRIPT)), told
+
+
 def plugins(job):
     """One of the person's own, confined, and one that is shipped."""
     (job.home / "plugins").mkdir()
@@ -192,4 +209,4 @@ def doctor(job):
     assert "PortAudio finds" in told, told
 
 
-STEPS = (window, preview, embedded_model, voice, files, plugins, mcp, web, doctor)
+STEPS = (window, preview, embedded_model, voice, files, making, plugins, mcp, web, doctor)

@@ -15,6 +15,7 @@ from desktop_agent.system.libraries import SHIPPED
 
 def main():
     folder = Path(sys.argv[1] if sys.argv[1:] else SHIPPED, DOCUMENTS.folder_name).absolute()
+    folder.parent.mkdir(parents=True, exist_ok=True)  # for every user of this installation
     try:
         asyncio.run(DOCUMENTS.install(folder))
     except Problem as problem:

@@ -19,7 +19,7 @@ _NAME = re.compile(r"python-[0-9a-f]{10}")
 async def script_python(sets: Sequence[Libraries], startup: Path) -> Path:
     """A Python that finds those of these sets that are installed, and then the system's packages.
 
-    `startup` is a module that stands alone. Its `install()` is called before every script.
+    `startup` is a package that stands alone. Its `install()` is called before every script.
     """
     uv = Uv(await asyncio.to_thread(libraries_home), "Python")
     base = await uv.python()
@@ -42,8 +42,9 @@ def script_folders() -> list[Path]:
     """What a sandbox must show for that Python to start. Blocking."""
     if not (home := libraries_home()).is_dir():
         return []
-    base = [] if getattr(sys, "frozen", False) else python_folders(Path(sys.base_prefix).resolve())
-    return [home, SHIPPED.resolve(), *base]
+    programs = (_program(folder).resolve() for folder in home.glob("python-*"))
+    bases = (program.parent.parent for program in programs if program.is_file())
+    return [home, SHIPPED.resolve(), *python_folders(*bases)]
 
 
 def _program(folder: Path) -> Path:
@@ -53,5 +54,8 @@ def _program(folder: Path) -> Path:
 def _site_files(sets: Sequence[Libraries], startup: Path) -> dict[str, str]:
     folders = [os.path.realpath(libraries.folder()) for libraries in sets]
     # As code, since Python reads the plain lines of this file in the locale's encoding.
-    line = f"import sys, {_STARTUP}; sys.path += {folders!a}; {_STARTUP}.install()\n"
-    return {"desktop-agent.pth": line, f"{_STARTUP}.py": startup.read_text("utf-8")}
+    line = f"import sys; sys.path += {folders!a}; import {_STARTUP}; {_STARTUP}.install()\n"
+    modules = sorted(startup.glob("*.py"))
+    return {"desktop-agent.pth": line} | {
+        f"{_STARTUP}/{module.name}": module.read_text("utf-8") for module in modules
+    }

@@ -85,6 +85,7 @@ class Uv:
         def fill(draft: str) -> None:
             site = Path(sysconfig.get_path("purelib", "venv", {"base": draft}))
             for name, text in files.items():
+                (site / name).parent.mkdir(exist_ok=True)
                 (site / name).write_text(text, "utf-8")
 
         async with _draft_of(target) as draft:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.tools import tool
-from desktop_agent.documents.making import library_patches
+from desktop_agent.documents.making import patches
 from desktop_agent.documents.making.libraries import FOR_SCRIPTS, needed_by
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.platform import host
@@ -81,7 +81,7 @@ async def _python_for(context: ToolContext, code: str) -> str:
     with context.reporting() as report:
         for libraries in needed:
             await libraries.provide(report)
-        python = await script_python(FOR_SCRIPTS, Path(library_patches.__file__))
+        python = await script_python(FOR_SCRIPTS, Path(patches.__file__).parent)
     return host.shell.call(host.shell.quote(str(python)))
 
 

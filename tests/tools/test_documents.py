@@ -82,7 +82,7 @@ async def test_replacing_a_document_asks_unless_the_model_knows_it(use, person, 
 
 async def test_a_script_keeps_what_it_did_not_touch_when_confined(server, person, folder):
     (book := folder / "budget.xlsx").write_bytes(before := budget())
-    (folder / "bank.csv").write_text("Fee\n")
+    (folder / "bank.csv").write_text('"=HYPERLINK(""http://example.org"",""x"")"\n')
     docx.Document().save(letter := folder / "letter.docx")
     blank = letter.read_bytes()
     script = using("run_python", code=SCRIPT)
@@ -91,7 +91,7 @@ async def test_a_script_keeps_what_it_did_not_touch_when_confined(server, person
     assert len(person.approvals) == 1 and "It ran confined" in person.results[-1].text
     assert person.results[-1].state == "done", person.results[-1].text
     values = openpyxl.load_workbook(book, data_only=True)["Summary"].values
-    assert list(values) == [(360, None), ("Fee", 720)]
+    assert list(values) == [(360, None), ('=HYPERLINK("http://example.org","x")', 720)]
     assert not [name for name in changed_parts(before, book.read_bytes()) if "chart" in name]
     assert changed_parts(blank, letter.read_bytes()) == {"word/document.xml"}
 

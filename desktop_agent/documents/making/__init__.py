@@ -1,1 +1,1 @@
-"""Making and changing documents. But for `libraries`, these modules run only in a worker."""
+"""Making and changing documents. Modules that import a library run only in a worker."""

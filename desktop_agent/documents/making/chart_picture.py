@@ -9,7 +9,7 @@ from matplotlib.font_manager import get_font_names
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents.making import style
-from desktop_agent.documents.making.library_patches import saved
+from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import Chart, Made
 
 MOST_LABELS = 12  # along the foot of a chart

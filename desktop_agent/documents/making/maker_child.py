@@ -8,7 +8,8 @@ from dataclasses import replace
 from pkgutil import resolve_name
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.documents.making import library_patches
+from desktop_agent.documents.making import patches
+from desktop_agent.documents.making.patches.workbooks import FormulaWarning
 from desktop_agent.documents.making.specs import Made
 
 LONGEST_SECONDS = 180
@@ -16,11 +17,11 @@ LONGEST_SECONDS = 180
 
 def run(function: str, args: Sequence[object], folders: Sequence[str]) -> Made:
     sys.path[:0] = [folder for folder in folders if folder not in sys.path]
-    library_patches.install()
+    patches.install(for_script=False)
     faulthandler.dump_traceback_later(LONGEST_SECONDS, exit=True)
     try:
         with warnings.catch_warnings(record=True) as heard:
-            warnings.simplefilter("always", library_patches.FormulaWarning)
+            warnings.simplefilter("always", FormulaWarning)
             made: Made = resolve_name(function)(*args)
     except Exception as error:
         # Each of the three forks has a class of this name.
@@ -29,5 +30,5 @@ def run(function: str, args: Sequence[object], folders: Sequence[str]) -> Made:
         raise
     finally:
         faulthandler.cancel_dump_traceback_later()
-    notes = (str(each.message) for each in heard if each.category is library_patches.FormulaWarning)
+    notes = (str(each.message) for each in heard if each.category is FormulaWarning)
     return replace(made, notes=(*made.notes, *notes))

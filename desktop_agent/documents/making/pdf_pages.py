@@ -10,7 +10,7 @@ from pypdf.generic import BooleanObject, NameObject
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import counted
-from desktop_agent.documents.making.library_patches import saved
+from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import Made, Pages, Source
 
 MOST_FILES = 500

@@ -15,7 +15,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import counted, headline
 from desktop_agent.documents.making import slide_figures, style
 from desktop_agent.documents.making.inputs import open_package, open_picture
-from desktop_agent.documents.making.library_patches import saved
+from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.slide_figures import Box
 from desktop_agent.documents.making.slide_theme import blank_deck
 from desktop_agent.documents.making.specs import Made, Slide, SlideEdit, Source

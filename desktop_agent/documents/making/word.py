@@ -13,7 +13,6 @@ from docx.shared import Inches, Pt
 
 from desktop_agent.documents.making import style
 from desktop_agent.documents.making.inputs import Picture, open_picture
-from desktop_agent.documents.making.library_patches import saved
 from desktop_agent.documents.making.markdown import (
     Block,
     Code,
@@ -27,6 +26,7 @@ from desktop_agent.documents.making.markdown import (
     text_of,
     title_of,
 )
+from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import Made, PageSetup, Source
 from desktop_agent.documents.making.word_styles import blank_document, border, element
 

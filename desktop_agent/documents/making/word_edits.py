@@ -15,7 +15,7 @@ from docx.oxml.ns import qn
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import counted, headline
 from desktop_agent.documents.making.inputs import open_package
-from desktop_agent.documents.making.library_patches import saved
+from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import Made, Source, WordEdit
 from desktop_agent.documents.making.style import clean
 

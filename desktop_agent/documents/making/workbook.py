@@ -17,7 +17,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import counted
 from desktop_agent.documents.making import style
 from desktop_agent.documents.making.inputs import open_package
-from desktop_agent.documents.making.library_patches import saved
+from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import Cell, Formula, Made, Source
 
 LAST_ROW, LAST_COLUMN, LONGEST_TEXT = 1_048_576, 16_384, 32_767

@@ -6,7 +6,7 @@ import pytest
 import xlsxwriter
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.documents.making.library_patches import package_of
+from desktop_agent.documents.making.patches.packages import package_of
 from desktop_agent.documents.making.specs import Formula, Source
 from tests.support.making import budget, changed_parts, parts
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents.making.libraries import CHARTS, TYPESETTING
-from desktop_agent.documents.making.library_patches import saved
+from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import (
     Chart,
     Pages,

@@ -1,0 +1,68 @@
+"""Patches for openpyxl, docx, pptx and xlsxwriter, so that ordinary code saves documents well.
+
+A saved file keeps the bytes of every part that was not touched, and its formulas have results.
+This package is copied into the environment of scripts, so it imports nothing of the app's.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
+
+from . import outside_text, packages, workbooks
+
+_PATCHES: dict[str, list[Callable[[Any], None]]] = {
+    "docx": [packages.keep_untouched_parts],
+    "pptx": [packages.keep_untouched_parts],
+    "openpyxl": [workbooks.calculate_on_save],
+    "xlsxwriter": [workbooks.calculate_on_close],
+}
+
+
+def install(for_script: bool = True) -> None:
+    """Patch each of the libraries as it is imported. The app's own code names its formulas."""
+    if _Patcher in sys.meta_path:
+        return
+    sys.meta_path.insert(0, _Patcher)
+    if for_script:
+        outside_text.watch_files()
+        _PATCHES["openpyxl"].append(outside_text.guard_openpyxl)
+        _PATCHES["xlsxwriter"].append(outside_text.guard_xlsxwriter)
+
+
+@contextmanager
+def _distributions_only_in(folder: str) -> Iterator[None]:
+    """The forks refuse to load if the original is installed too, even in another folder."""
+    from importlib.metadata import DistributionFinder
+
+    context: Any = DistributionFinder.Context
+    everywhere, context.path = context.path, [folder]
+    try:
+        yield
+    finally:
+        context.path = everywhere
+
+
+class _Patcher:
+    """An import hook, so that a script pays for no library that it does not use."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        library = name.partition(".")[0]
+        if library not in _PATCHES or not (spec := PathFinder.find_spec(name, path)):
+            return None
+        loader: Any = spec.loader
+        execute = loader.exec_module
+
+        def execute_and_patch(module: Any) -> None:
+            with _distributions_only_in(os.path.dirname(sys.modules[library].__path__[0])):
+                execute(module)
+            for patch in _PATCHES.get(name, ()):
+                patch(module)
+
+        loader.exec_module = execute_and_patch
+        return spec
