@@ -97,7 +97,7 @@ async def add_rows(
     the neighbour's formula, if it has one. References follow.
 
     Args:
-        before: A row's number, such as that of the totals. By default they go at the end.
+        before: A row's number. By default they go at the end, above a last row of totals.
         in_totals: Widen the sums and charts that end next to them.
     """
     target, source = await draft.target(path, *_WORKBOOKS), await draft.read(path)

@@ -1,6 +1,7 @@
 """The worker's side of `Maker`: limits, and the libraries' refusals and warnings as sentences."""
 
 import faulthandler
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from desktop_agent.documents.making.patches.workbooks import FormulaWarning
 from desktop_agent.documents.making.specs import Made
 
 LONGEST_SECONDS = 180
+_FOR_PROGRAMMERS = re.compile(r"[Rr]eopen with|Nothing was |Options:")  # how those refusals end
 
 
 def run(function: str, args: Sequence[object], folders: Sequence[str]) -> Made:
@@ -26,7 +28,8 @@ def run(function: str, args: Sequence[object], folders: Sequence[str]) -> Made:
     except Exception as error:
         # Each of the three forks has a class of this name.
         if any(kind.__name__ == "PaperRefusal" for kind in type(error).__mro__):
-            raise Problem(f"Nothing was changed: {str(error).rstrip('.')}.") from None
+            cause = _FOR_PROGRAMMERS.split(str(error))[0].rstrip(". —")
+            raise Problem(f"Nothing was changed: {cause}.") from None
         raise
     finally:
         faulthandler.cancel_dump_traceback_later()

@@ -115,7 +115,8 @@ def add_chart(slide: Any, wanted: Chart, room: Box) -> None:
 
 
 def _colour(digits: str) -> Any:
-    return RGBColor(*bytes.fromhex(digits))
+    kind: Any = RGBColor
+    return kind.from_string(digits)
 
 
 def _data(chart: Chart) -> Any:

@@ -19,8 +19,9 @@ from desktop_agent.documents.making import style
 from desktop_agent.documents.making.inputs import open_package
 from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import Cell, Formula, Made, Source
+from desktop_agent.documents.making.workbook_references import LAST_COLUMN, LAST_ROW
 
-LAST_ROW, LAST_COLUMN, LONGEST_TEXT = 1_048_576, 16_384, 32_767
+LONGEST_TEXT = 32_767
 _TOLD = 12  # results of formulas that the model hears
 _DATE = re.compile(r"(19|2\d)\d\d-\d\d-\d\d")
 

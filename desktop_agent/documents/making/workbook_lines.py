@@ -1,42 +1,47 @@
-"""Adds rows or a column to a sheet, and makes its totals, tables and charts take them in.
-
-Rows and columns are both "lines" here. A line's cells are numbered along it.
-"""
+"""Adds rows or a column to a sheet, in the style and with the formulas of their neighbours."""
 
 import re
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
 from typing import Any
 
-from openpyxl.formula import Tokenizer
-from openpyxl.formula.translate import Translator
+from openpyxl.formula.translate import Translator, TranslatorError
 from openpyxl.utils import get_column_letter
-from openpyxl.worksheet.cell_range import CellRange
-from openpyxl.worksheet.table import TableColumn
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents.making.specs import Cell, Formula, Made, Source
 from desktop_agent.documents.making.workbook import Book, area, width_for
+from desktop_agent.documents.making.workbook_references import Shift, Totals
+from desktop_agent.documents.making.workbook_shift import with_room
 
-_CELL = r"(\$?)([A-Z]{1,3})(\$?)(\d+)"
-_RANGE = re.compile(rf"(?:(.+)!)?{_CELL}(?::{_CELL})?")
+Lines = Sequence[Sequence[Cell]]
+
 _CHAIN = re.compile(r"=[A-Z]+\d+(\+[A-Z]+\d+)+")
+_COLUMN_TOTAL = re.compile(
+    r"=(?:SUM\(|SUBTOTAL\(\d+,)(?:\$?([A-Z]+)\$?\d+:\$?\1\$?\d+|\w*\[[^\[]+)\)"
+)
 
 
-def add_rows(
-    source: Source, name: str, rows: Sequence[Sequence[Cell]], before: int, in_totals: bool
-) -> Made:
-    book = Book(source)
-    sheet = book.sheet(name)
-    at = area(f"A{before}").min_row if before else _end(sheet, 0) + 1
-    return _Insertion(book, sheet, True, at, len(rows)).make(rows, 1, in_totals)
+def add_rows(source: Source, name: str, rows: Lines, before: int, in_totals: bool) -> Made:
+    sheet = Book(source).sheet(name)
+    first = area(f"A{before}").min_row if before else _after_items(sheet)
+    shift = Shift(sheet.title, True, first, len(rows), _totals(rows, in_totals))
+    return _Insertion(source, sheet, shift, rows, 1).make()
 
 
 def add_column(source: Source, name: str, at: str, cells: Sequence[Cell], in_totals: bool) -> Made:
-    book, corner = Book(source), area(at)
-    insertion = _Insertion(book, book.sheet(name), False, corner.min_col, 1)
-    return insertion.make([cells], corner.min_row, in_totals)
+    sheet, corner = Book(source).sheet(name), area(at)
+    shift = Shift(sheet.title, False, corner.min_col, 1, _totals([cells], in_totals))
+    return _Insertion(source, sheet, shift, [cells], corner.min_row).make()
+
+
+def _totals(lines: Lines, in_totals: bool) -> Totals:
+    numbers = any(_is_number(value) for line in lines for value in line)
+    return "join" if in_totals else "skip" if numbers else "unasked"
+
+
+def _is_number(value: Cell) -> bool:
+    return isinstance(value, int | float | Formula)
 
 
 def _end(sheet: Any, axis: int) -> int:
@@ -44,72 +49,101 @@ def _end(sheet: Any, axis: int) -> int:
     return max((at[axis] for at, cell in sheet._cells.items() if cell.value is not None), default=0)
 
 
+def _after_items(sheet: Any) -> int:
+    """The first free row, or else the last row, if it has the totals."""
+    if not (last := _end(sheet, 0)):
+        return 1
+    cells = [cell for cell in sheet[last] if _has_formula(cell)]
+    sums = any(_COLUMN_TOTAL.fullmatch(cell.value) for cell in cells)
+    amounts = any(cell.data_type == "n" and cell.value is not None for cell in sheet[last])
+    return last if sums and not amounts else last + 1
+
+
 def _has_formula(cell: Any) -> bool:
     return bool(cell.data_type == "f" and isinstance(cell.value, str))
 
 
-@dataclass
+def _copied(cell: Any, target: Any) -> str:
+    """A cell's formula as it would be in another, or ""."""
+    try:
+        formula = Translator(cell.value, cell.coordinate) if _has_formula(cell) else None
+        return formula.translate_formula(target.coordinate) if formula else ""
+    except TranslatorError:
+        return ""
+
+
 class _Insertion:
-    book: Book
-    sheet: Any
-    of_rows: bool
-    first: int
-    count: int
+    """`start` is where along each new line its values begin."""
 
-    @property
-    def last(self) -> int:
-        return self.first + self.count - 1
-
-    def make(self, lines: Sequence[Sequence[Cell]], start: int, in_totals: bool) -> Made:
+    def __init__(self, source: Source, old: Any, shift: Shift, lines: Lines, start: int) -> None:
         if not any(lines):
             raise Problem("There is nothing to add.")
-        if self.sheet.protection.sheet:
-            raise Problem(f"The sheet {self.sheet.title} is protected.")
-        if self.first <= _end(self.sheet, 0 if self.of_rows else 1):
-            insert = self.sheet.insert_rows if self.of_rows else self.sheet.insert_cols
-            insert(self.first, self.count)
-        length, model = _end(self.sheet, 1 if self.of_rows else 0), self._model(lines[0], start)
-        widened = list(self._widen_formulas()) if in_totals else []
-        for line, values in enumerate(lines, self.first):
-            given = dict(enumerate(values, start))
-            for along in range(1, max([length, *given]) + 1):
-                self._fill(self._cell(line, along), model, along, given.get(along), in_totals)
+        if old.protection.sheet:
+            raise Problem(f"The sheet {old.title} is protected.")
+        self.shift, self.lines = shift, [dict(enumerate(line, start)) for line in lines]
+        self.book = Book(Source(source.name, with_room(source.data, shift, self.lines[0])))
+        self.sheet = self.book.sheet(old.title)
+        self.length = max(_end(old, shift.of_rows), *(max(line, default=0) for line in self.lines))
+
+    def make(self) -> Made:
+        shift, model = self.shift, self._model()
+        for along in range(1, self.length + 1):
+            like = self._cell(model, along)
+            pattern = self._continued(along) or like
+            for line, values in enumerate(self.lines, shift.first):
+                self._fill(self._cell(line, along), like, pattern, values.get(along))
+        for line in range(shift.first, shift.last + 1):
             self._size(line, model)
-        if in_totals:
-            self._widen_charts()
-        self._widen_tables()
-        if widened:
-            told = ", ".join(f"{c.parent.title}!{c.coordinate} {c.value}" for c in widened[-6:])
-            self.book.notes.append(f"Formulas that now take it in ({len(widened)}): {told}.")
-            self.book.formulas += widened
+        if shift.totals == "join":
+            self.book.formulas += self._lengthen_chains()
+        after = (self._cell(shift.last + 1, along + 1) for along in range(self.length))
+        self.book.formulas += filter(_has_formula, after)
+        place = shift.first if shift.of_rows else get_column_letter(shift.first)
+        self.book.notes.append(f"It is at {'row' if shift.of_rows else 'column'} {place}.")
         return self.book.finish()
 
     def _cell(self, line: int, along: int) -> Any:
-        return self.sheet.cell(*((line, along) if self.of_rows else (along, line)))
+        return self.sheet.cell(*((line, along) if self.shift.of_rows else (along, line)))
 
-    def _model(self, values: Sequence[Cell], start: int) -> int:
+    def _model(self) -> int:
         """The line that the new ones should be like: the one before, unless that has headings."""
-        numbers = [at for at, v in enumerate(values, start) if isinstance(v, int | float | Formula)]
+        numbers = [along for along, value in self.lines[0].items() if _is_number(value)]
 
-        def likeness(line: int) -> int:
-            return sum(self._cell(line, along).data_type in "nfd" for along in numbers)
+        def has_numbers(line: int) -> bool:
+            cells = (self._cell(line, along) for along in numbers)
+            return any(cell.data_type in "nfd" and cell.value is not None for cell in cells)
 
-        before, after = self.first - 1, self.last + 1
-        return after if not before or (not likeness(before) and likeness(after)) else before
+        before, after = self.shift.first - 1, self.shift.last + 1
+        return after if not before or (not has_numbers(before) and has_numbers(after)) else before
 
-    def _fill(self, cell: Any, model: int, along: int, value: Cell, in_totals: bool) -> None:
-        like = self._cell(model, along)
-        if type(cell).__name__ != "MergedCell" and like.has_style:
+    def _continued(self, along: int) -> Any:
+        """In a running balance, make the cell after the new lines go on from them, and give it."""
+        shift = self.shift
+        cell = self._cell(shift.last + 1, along)
+        if shift.totals != "join" or not _has_formula(cell):
+            return None
+        formula = shift.following(cell.value)
+        others = (self._cell(line, along) for line in (shift.first - 1, shift.last + 2) if line)
+        if formula == cell.value or all(_copied(other, cell) != formula for other in others):
+            return None
+        cell.value = formula
+        return cell
+
+    def _fill(self, cell: Any, like: Any, pattern: Any, value: Cell) -> None:
+        if type(cell).__name__ == "MergedCell" and value is None:
+            return
+        if like.has_style and type(like).__name__ != "MergedCell":
             cell._style = copy(like._style)
-        if value is None and _has_formula(like) and (in_totals or self.of_rows):
-            value = Formula(
-                Translator(like.value, like.coordinate).translate_formula(cell.coordinate)
-            )
+        inherits = value is None and (self.shift.of_rows or self.shift.totals == "join")
+        if inherits and (formula := _copied(pattern, cell)):
+            for old, new in self.shift.renamed.values():
+                formula = formula.replace(f"[{old}]", f"[{new}]")
+            value = Formula(formula)
         if value is not None:
             self.book.put(self.sheet, cell.row, cell.column, value)
 
     def _size(self, line: int, model: int) -> None:
-        if self.of_rows:
+        if self.shift.of_rows:
             if height := self.sheet.row_dimensions[model].height:
                 self.sheet.row_dimensions[line].height = height
             return
@@ -120,84 +154,20 @@ class _Insertion:
             cells = next(self.sheet.iter_cols(line, line))
             sizes[get_column_letter(line)].width = max([*like, width_for(cells)])
 
-    def _bounds(self, cells: CellRange) -> tuple[int, int]:
-        return (cells.min_row, cells.max_row) if self.of_rows else (cells.min_col, cells.max_col)
-
-    def _widened(self, reference: str, home: Any, line: int = 0) -> str:
-        """A range that the new lines border on, with them. `line` is that of its formula."""
-        if not (found := _RANGE.fullmatch(reference)) or not found[7]:
-            return reference
-        title = found[1].strip("'").replace("''", "'") if found[1] else home.title
-        low, high = self._bounds(area(reference.rpartition("!")[2]))
-        if title.casefold() != self.sheet.title.casefold() or low == high:
-            return reference
-        if home is self.sheet and low <= line <= high:  # such as a running total, or a rank
-            return reference
-        if high == self.first - 1:
-            group, line = 9 if self.of_rows else 7, self.last
-        elif low == self.last + 1:
-            group, line = 5 if self.of_rows else 3, self.first
-        else:
-            return reference
-        name = str(line) if self.of_rows else get_column_letter(line)
-        return reference[: found.start(group)] + name + reference[found.end(group) :]
-
-    def _widen_formulas(self) -> Iterator[Any]:
-        for home in self.book.file.worksheets:
-            for cell in filter(_has_formula, list(home._cells.values())):
-                line, tokens = (
-                    cell.row if self.of_rows else cell.column,
-                    Tokenizer(cell.value).items,
-                )
-                before = [token.value for token in tokens]
-                after = [
-                    self._widened(t.value, home, line) if t.subtype == t.RANGE else t.value
-                    for t in tokens
-                ]
-                if home is self.sheet and _CHAIN.fullmatch(cell.value):
-                    after += self._further_terms(cell.value[1:].split("+"))
-                if after != before:
-                    cell.value = "=" + "".join(after)
-                    yield cell
-        for name in self.book.file.defined_names.values():
-            if "!" in name.value:
-                name.value = self._widened(name.value, None)
-
-    def _further_terms(self, names: Sequence[str]) -> list[str]:
-        """For a total like B2+C2+D2, of neighbours that the new lines border on or lie among."""
-        cells = [self.sheet[name] for name in names]
-        places = [(c.row, c.column) if self.of_rows else (c.column, c.row) for c in cells]
-        new, alongs = range(self.first, self.last + 1), {along for _, along in places}
-        lines = {line for line, _ in places}.union(new)
-        if len(alongs) > 1 or len(lines) != max(lines) - min(lines) + 1:
-            return []
-        return [f"+{self._cell(line, min(alongs)).coordinate}" for line in new]
-
-    def _widen_charts(self) -> None:
-        sheets = self.book.file.worksheets
-        for series in (each for home in sheets for chart in home._charts for each in chart.series):
-            for data in filter(None, (series.cat, series.val, series.xVal, series.yVal)):
-                for cells in filter(None, (data.numRef, getattr(data, "strRef", None))):
-                    if "!" in (cells.f or ""):
-                        cells.f = self._widened(cells.f, None)
-
-    def _widen_tables(self) -> None:
-        """A table that ends just before the new lines grows, as when a person types there."""
-        for table in self.sheet.tables.values():
-            cells = area(table.ref)
-            if self._bounds(cells)[1] != self.first - 1:
+    def _lengthen_chains(self) -> Iterator[Any]:
+        """Totals like B2+C2+D2, of neighbours that the new lines border on or lie among."""
+        new = range(self.shift.first, self.shift.last + 1)
+        for cell in filter(_has_formula, list(self.sheet._cells.values())):
+            if not _CHAIN.fullmatch(cell.value):
                 continue
-            heading = self.sheet.cell(cells.min_row, self.first).value
-            if self.of_rows and not table.totalsRowCount:
-                growth = {"down": self.count}
-            elif (
-                not self.of_rows and isinstance(heading, str) and heading not in table.column_names
-            ):
-                number = max(column.id for column in table.tableColumns) + 1
-                table.tableColumns.append(TableColumn(id=number, name=heading))
-                growth = {"right": 1}
-            else:
+            places = [self._place(self.sheet[name]) for name in cell.value[1:].split("+")]
+            lines, alongs = {line for line, _ in places}, {along for _, along in places}
+            whole = lines.union(new)
+            if len(alongs) > 1 or len(whole) != max(whole) - min(whole) + 1:
                 continue
-            for holder in filter(None, (table, table.autoFilter)):
-                (grown := area(holder.ref)).expand(**growth)
-                holder.ref = grown.coord
+            if lines.isdisjoint(new) and self._place(cell)[0] not in whole:
+                cell.value += "".join(f"+{self._cell(at, min(alongs)).coordinate}" for at in new)
+                yield cell
+
+    def _place(self, cell: Any) -> tuple[int, int]:
+        return (cell.row, cell.column) if self.shift.of_rows else (cell.column, cell.row)

@@ -7,8 +7,11 @@ import xlsxwriter
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents.making.patches.packages import package_of
-from desktop_agent.documents.making.specs import Formula, Source
+from desktop_agent.documents.making.specs import CellChart, Formula, Source
+from desktop_agent.documents.making.workbook_references import Shift
 from tests.support.making import budget, changed_parts, parts
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*extension is not supported")
 
 BUDGET = Source("budget.xlsx", budget())
 
@@ -50,6 +53,13 @@ def test_a_newer_function_is_stored_as_excel_needs_it(make):
     ]
 
 
+def test_errors_are_told_and_an_unknown_function_gets_no_false_result(make):
+    made = make("workbook:set_cells", None, "", "A1", [[Formula("1/0")]], {})
+    assert "#DIV/0!, as in Sheet1!A1" in made.notes[-1]
+    made = make("workbook:set_cells", None, "", "A1", [[Formula("IFERROR(OURS(1),0)")]], {})
+    assert rows(made) == [[None]] and "OURS is not known" in made.notes[-1]
+
+
 def test_a_workbook_with_macros_is_calculated_and_keeps_its_kind(make):
     own, kind = parts(BUDGET.data), b"vnd.ms-excel.sheet.macroEnabled"
     plain = b"vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -58,7 +68,7 @@ def test_a_workbook_with_macros_is_calculated_and_keeps_its_kind(make):
     assert rows(made)[3][3] == 160 and kind in parts(made.files[0])["[Content_Types].xml"]
 
 
-@pytest.mark.parametrize("at", ["C1", "D1"])
+@pytest.mark.parametrize("at", ["B1", "C1", "D1"])
 def test_a_month_joins_the_totals_and_the_chart(make, at):
     made = make("workbook_lines:add_column", BUDGET, "Budget", at, ["New", 1000, 2000], True)
     assert [row[4] for row in rows(made)] == ["Total", 1210, 2050, 3260]
@@ -69,7 +79,7 @@ def test_a_month_joins_the_totals_and_the_chart(make, at):
     assert b"$B$4:$D$4" in parts(made.files[0])["xl/charts/chart1.xml"]
 
 
-@pytest.mark.parametrize("at", ["D1"])
+@pytest.mark.parametrize("at", ["C1", "D1"])
 def test_a_column_of_another_kind_stays_out_of_the_totals(make, at):
     made = make("workbook_lines:add_column", BUDGET, "Budget", at, ["Rank", 1, 2], False)
     assert [row[4] for row in rows(made)] == ["Total", 210, 50, 260]
@@ -89,6 +99,35 @@ def test_a_running_total_goes_on(make):
 
     made = make("workbook_lines:add_rows", workbook(fill), "", [[4]], 0, True)
     assert rows(made) == [[1, 1], [2, 3], [4, 7]]
+
+
+def test_a_row_in_the_midst_of_a_running_balance_is_counted(make):
+    def fill(sheet):
+        sheet.write_column("A1", [1, 2, 4])
+        sheet.write_column("B1", ["=A1", "=B1+A2", "=B2+A3"])
+
+    made = make("workbook_lines:add_rows", workbook(fill), "", [[10]], 3, True)
+    assert rows(made) == [[1, 1], [2, 3], [10, 13], [4, 17]]
+
+
+def test_a_table_grows(make):
+    source = workbook(lambda sheet: sheet.add_table("A1:B3", {"data": [[1, 2], [3, 4]]}))
+    made = make("workbook_lines:add_rows", source, "", [[5, 6]], 0, True)
+    source = Source("a.xlsx", made.files[0])
+    made = make("workbook_lines:add_column", source, "", "C1", ["Note", "x"], False)
+    source = Source("a.xlsx", made.files[0])
+    made = make("workbook_lines:add_column", source, "", "B1", ["Second", 7], False)
+    (table,) = opened(made).active.tables.values()
+    assert (table.ref, table.autoFilter.ref) == ("A1:D4", "A1:D4")
+    assert table.column_names == rows(made)[0] == ["Column1", "Second", "Column2", "Note"]
+
+
+def test_a_chart_is_native_and_leaves_the_one_that_is_there(make):
+    chart = CellChart("line", "A2:A3", ("B2:C3",), "Costs", False)
+    made = make("workbook_charts:add_chart", BUDGET, "Budget", chart, "")
+    assert "xl/charts/chart1.xml" not in changed_parts(BUDGET.data, made.files[0])
+    (added,) = [each for each in opened(made)["Budget"]._charts if each.tagname == "lineChart"]
+    assert [each.tx.strRef.f for each in added.series] == ["'Budget'!$B$1", "'Budget'!$C$1"]
 
 
 def merged(sheet):
@@ -116,3 +155,73 @@ def test_an_oversized_workbook_is_refused_unread(make):
     source = Source("a.xlsx", package_of({"big.xml": bytes(61 << 20)}))
     with pytest.raises(Problem, match="too big"):
         make("workbook:set_cells", source, "", "A1", [[1]], {})
+
+
+def crowded(sheet):
+    """A table with totals, and all else that is tied to cells."""
+    columns = [{"header": "Item", "total_string": "Total"}]
+    columns += [{"header": name, "total_function": "sum"} for name in ("Jan", "Feb")]
+    columns += [{"header": "Year", "formula": "=SUM(Costs[@[Jan]:[Feb]])", "total_function": "sum"}]
+    data = [["Rent", 1, 2], ["Food", 4, 8]]
+    sheet.add_table("A1:D4", {"name": "Costs", "data": data, "columns": columns, "total_row": 1})
+    sheet.write_comment("D4", "Check")
+    sheet.add_sparkline("E3", {"range": "B3:C3"})
+    sheet.write_formula("F6", '=VLOOKUP("Food",A2:D3,4,0)&" D4"')
+    sheet.conditional_format("D2:D3", {"type": "data_bar", "data_bar_2010": True})
+    sheet.merge_range("A8:D8", "Notes")
+    sheet.insert_button("F9", {"caption": "Go"})
+    sheet.set_h_pagebreaks([7])
+    sheet.print_area("A1:F9")
+
+
+def test_a_column_joins_a_table_and_all_else_follows(make):
+    made = make("workbook_lines:add_column", workbook(crowded), "", "D1", ["Mar", 16, 32], True)
+    sheet, own = opened(made, data_only=True).active, parts(made.files[0])
+    assert rows(made)[3][:5] == ["Total", 5, 10, 48, 63] and sheet["G6"].value == "44 D4"
+    assert sheet["E4"].comment.text == "Check" and "A8:E8" in sheet.merged_cells
+    assert sheet.tables["Costs"].column_names == rows(made)[0][:5]
+    assert b"Sheet1!B3:D3</xm:f><xm:sqref>F3<" in own["xl/worksheets/sheet1.xml"]
+    assert b"<x:Column>4<" in own["xl/drawings/vmlDrawing1.vml"]
+    assert sheet.print_area.endswith("$A$1:$G$9")
+
+
+def test_a_row_joins_a_table_and_all_else_follows(make):
+    made = make("workbook_lines:add_rows", workbook(crowded), "", [["Gas", 16, 32]], 4, True)
+    sheet = opened(made, data_only=True).active
+    assert [row[:4] for row in rows(made)[3:5]] == [["Gas", 16, 32, 48], ["Total", 21, 42, 63]]
+    assert (sheet.tables["Costs"].ref, sheet.tables["Costs"].autoFilter.ref) == ("A1:D5", "A1:D4")
+    assert sheet["D5"].comment and sheet.row_breaks.brk[0].id == 8
+    assert [str(each.sqref) for each in sheet.conditional_formatting] == ["D2:D4"]
+
+
+def test_rows_go_above_the_totals_by_default(make):
+    made = make("workbook_lines:add_rows", BUDGET, "Budget", [["Gas", 1, 2]], 0, True)
+    assert rows(made)[3:] == [["Gas", 1, 2, 3], ["Total", 121, 142, 263]]
+
+
+def test_a_line_between_two_groups_joins_only_the_first(make):
+    source = workbook(lambda s: s.write_row("A1", [1, 2, 4, 8, "=SUM(A1:B1)", "=SUM(C1:D1)"]))
+    made = make("workbook_lines:add_column", source, "", "C1", [16], True)
+    assert rows(made) == [[1, 2, 16, 4, 8, 19, 12]]
+
+
+def test_shares_of_a_total_take_a_new_row_in(make):
+    def fill(sheet):
+        sheet.write_row("A1", [1, "=A1/SUM(A$1:A$2)"])
+        sheet.write_row("A2", [3, "=A2/SUM(A$1:A$2)"])
+
+    made = make("workbook_lines:add_rows", workbook(fill), "", [[4]], 0, True)
+    assert rows(made) == [[1, 0.125], [3, 0.375], [4, 0.5]]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("SUM(A1:A9)+$B$5+LOG10(A2)", "SUM(A1:A11)+$B$7+LOG10(A2)"),
+        ("'It''s'!A5+Other!A5+[1]Sheet!A5+A:A+5:6", "'It''s'!A7+Other!A5+[1]Sheet!A5+A:A+7:8"),
+        ('"A5"&Tax_A5&T[[#All],[A5]]&1E5&A5#', '"A5"&Tax_A5&T[[#All],[A5]]&1E5&A7#'),
+        ("HLOOKUP(1,A1:C9,5,0)+MAX(A5,5)", "HLOOKUP(1,A1:C11,7,0)+MAX(A7,5)"),
+    ],
+)
+def test_only_references_to_the_sheet_move(before, after):
+    assert Shift("It's", True, 3, 2, "unasked").formula(before, "It's") == after

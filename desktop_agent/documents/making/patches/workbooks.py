@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from .packages import TYPES, package_of, parts_of, write
@@ -13,6 +14,8 @@ _PLAIN_WORKBOOK = b"application/vnd.openxmlformats-officedocument.spreadsheetml.
 _MACRO_WORKBOOK = b"application/vnd.ms-excel.sheet.macroEnabled.main+xml"
 _LATER = "The results of formulas will appear once the workbook is opened in a spreadsheet program"
 _FORMULA = re.compile(rb"<(?:\w+:)?f(?: [^>]*)?>([^<]+)")
+_BARE_TOTAL = re.compile(rb'(<c r="[A-Z]+(\d+)"[^>]*><f>SUBTOTAL\(\d+,)\[([^\[\]]+)\]\)')
+_NAMED_TOTAL = re.compile(rb"(<f>SUBTOTAL\(\d+,)  [^\[]+(\[[^\[\]]+\])\)")
 _QUOTED = re.compile(r'"[^"]*"|&quot;.*?&quot;|\'[^\']*\'|\[[^\]]*\]')
 
 
@@ -37,7 +40,8 @@ def calculated(workbook: bytes) -> bytes:
         return package_of(parts)
     import formualizer
 
-    plain = parts | {TYPES: parts[TYPES].replace(_MACRO_WORKBOOK, _PLAIN_WORKBOOK)}
+    named = _with_table_names(parts)
+    plain = parts | named | {TYPES: parts[TYPES].replace(_MACRO_WORKBOOK, _PLAIN_WORKBOOK)}
     try:
         outcome = formualizer.recalculate_xlsx_bytes(package_of(plain), error_location_limit=5)
     except OSError as error:
@@ -46,9 +50,30 @@ def calculated(workbook: bytes) -> bytes:
     for kind, found in outcome["summary"].get("error_summary", {}).items():
         _warn(f"Formulas give {kind}, as in {', '.join(found['locations'])}.")
     results = parts_of(outcome["bytes"])
+    results |= {name: _NAMED_TOTAL.sub(rb"\1\2)", results[name]) for name in named}
     if plain[TYPES] != parts[TYPES]:
         results[TYPES] = results[TYPES].replace(_PLAIN_WORKBOOK, _MACRO_WORKBOOK)
     return package_of(results)
+
+
+def _with_table_names(parts: dict[str, bytes]) -> dict[str, bytes]:
+    """Sheets with totals like SUBTOTAL(109,[Jan]), rewritten to name the table, after two spaces.
+
+    Older versions of Excel store them so, and the calculator needs the name.
+    """
+
+    def named(sheet: str, found: re.Match[bytes]) -> bytes:
+        listing = parts.get(sheet.replace("worksheets/", "worksheets/_rels/") + ".rels", b"")
+        for path in re.findall(r'tables/[^"]+', listing.decode()):
+            table = parts.get(f"xl/{path}", b"")
+            ends_here = re.search(rb'<table [^>]*ref="\w+:[A-Z]+%s"' % found[2], table)
+            if ends_here and b'name="%s"' % found[3] in table:
+                name = re.findall(rb'displayName="([^"]+)', table)[0]
+                return b"%s  %s[%s])" % (found[1], name, found[3])
+        return found[0]
+
+    sheets = (name for name in parts if name.startswith("xl/worksheets/") and b",[" in parts[name])
+    return {name: _BARE_TOTAL.sub(partial(named, name), parts[name]) for name in sheets}
 
 
 def _unknown(functions: Iterable[str]) -> list[str]:
@@ -72,12 +97,24 @@ def calculate_on_save(openpyxl: Any) -> None:
     save = openpyxl.Workbook.save
 
     def save_workbook(self: Any, filename: Any, **options: Any) -> Any:
+        _name_table_columns(self)
         book = _with_new_sheets_saved(openpyxl, self, save)
         receipt = save(book, data := io.BytesIO(), **options)
         write(filename, calculated(data.getvalue()))
         return receipt
 
     openpyxl.Workbook.save = save_workbook
+
+
+def _name_table_columns(book: Any) -> None:
+    """The fork would add a table with no columns to a loaded workbook, which Excel must repair."""
+    for sheet in book.worksheets if getattr(book, "_paper_ledger", None) else ():
+        for table in (table for table in sheet.tables.values() if not table.tableColumns):
+            table._initialise_columns()
+            headings = sheet[table.ref][0] if table.headerRowCount else ()
+            for cell, column in zip(headings, table.tableColumns, strict=False):
+                column.name = column.name if cell.value is None else str(cell.value)
+                cell.value = column.name
 
 
 def _with_new_sheets_saved(openpyxl: Any, book: Any, save: Any) -> Any:
