@@ -27,6 +27,7 @@ from desktop_agent.storage.spending import Spent
 from desktop_agent.system.paths import app_home, default_workspace
 
 if TYPE_CHECKING:
+    from desktop_agent.documents.pages import Pages
     from desktop_agent.extensions.registry import Extensions
     from desktop_agent.memory.records import Document
     from desktop_agent.models.registry import Models
@@ -196,6 +197,10 @@ class App:
 
     async def spending(self) -> list[Spent]:
         return await self.services.spending.months()
+
+    @property
+    def pages(self) -> "Pages":
+        return self.services.pages
 
     async def read_document(self, source: str) -> "Document":
         return await self.services.library.read(source)

@@ -4,8 +4,17 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from desktop_agent.core import text
-from desktop_agent.core.documents import CellEdit, Edit, PartEdit, Span, Table, TextEdit
-from desktop_agent.core.text import counted, visible
+from desktop_agent.core.documents import (
+    CellEdit,
+    Edit,
+    Loss,
+    PartEdit,
+    Span,
+    Table,
+    TextEdit,
+    format_of,
+)
+from desktop_agent.core.text import clip, counted, listed, visible
 from desktop_agent.core.workspace import Change
 
 LISTED_EDITS = 12
@@ -19,6 +28,19 @@ _KINDS = {
     "format": "Formatting changed",
     "link": "Link changed",
 }
+_FORMATS = {
+    "word": "Word document",
+    "workbook": "Workbook",
+    "slides": "Slides",
+    "pdf": "PDF",
+    "picture": "Picture",
+}
+SIMPLIFIED = "Drawn in a simple form: its own app may break lines and pages elsewhere."
+
+
+def kind(path: str) -> str:
+    """What sort of file this is."""
+    return _FORMATS.get(format_of(path) or "") or f"{path.rpartition('.')[2][:8].upper()} file"
 
 
 def headline(change: Change) -> str:
@@ -35,23 +57,17 @@ def headline(change: Change) -> str:
 
 
 def warnings(change: Change) -> list[str]:
-    """A sentence on each kind of thing that the document loses."""
-    name = visible(change.path.rpartition("/")[2])
-    return [
-        f"{name} loses {counted(loss.count, loss.noun)}"
-        + (
-            f" ({', '.join(loss.names)}{', …' * (loss.count > len(loss.names))})."
-            if loss.names
-            else "."
-        )
-        for loss in (change.document.losses if change.document else ())
-    ]
+    """A sentence on all that the document loses, if it loses anything."""
+    if not (change.document and change.document.losses):
+        return []
+    name = change.path.rpartition("/")[2]
+    return [visible(f"{name} loses {listed([*map(_loss, change.document.losses)])}.")]
 
 
 def note(change: Change) -> str:
     """What to say where there are no edits to show."""
     if not (diff := change.document):
-        return COMPARING if change.versions else ""
+        return COMPARING if change.is_document else ""
     if diff.problem:
         return f"Not compared. {visible(diff.problem)}"
     return "" if diff.edits else "Its text and values are the same. Its formatting may differ."
@@ -76,7 +92,7 @@ def rest(count: int) -> str:
 
 
 def line(edit: Edit) -> str:
-    body = _marked(spans(edit))
+    body = _marked(spans(edit)) + (f" ({said})" if (said := formulas(edit)) else "")
     wordless = not body and not isinstance(edit, PartEdit | Table)
     return "" if wordless else " ".join(": ".join(filter(None, (caption(edit), body))).split())
 
@@ -85,10 +101,10 @@ def caption(edit: Edit) -> str:
     """Where an edit is, and of what kind."""
     match edit:
         case TextEdit():
-            kind = _KINDS.get(edit.kind, "" if edit.verb == "changed" else edit.verb.capitalize())
-            kind += f" by {edit.author}" * bool(edit.author)
-            kind += f" on “{text.headline(edit.about)}”" * bool(edit.about)
-            parts = [edit.place, kind]
+            what = _KINDS.get(edit.kind, "" if edit.verb == "changed" else edit.verb.capitalize())
+            what += f" by {edit.author}" * bool(edit.author)
+            what += f" on “{text.headline(edit.about)}”" * bool(edit.about)
+            parts = [edit.place, what]
         case CellEdit():
             parts = [f"{edit.sheet} {edit.cell}", edit.label, "recalculated" * edit.follows]
         case PartEdit():
@@ -107,9 +123,9 @@ def spans(edit: Edit) -> list[Span]:
         case TextEdit():
             found = edit.spans
         case CellEdit():
-            sides = (edit.old, edit.old_formula), (edit.new, edit.new_formula)
-            old, new = (f"{v} ({f})" if v and f else v or f or "empty" for v, f in sides)
-            found = Span(old, "removed"), Span(new, "added")
+            old, new = edit.old or edit.old_formula, edit.new or edit.new_formula
+            found = Span(old or "empty", "removed"), Span(new or "empty", "added")
+            found = [Span(new)] if old == new else found
         case PartEdit(verb="added" | "removed" as mark):
             found = [Span(edit.detail, mark)]
         case PartEdit():
@@ -125,6 +141,19 @@ def spans(edit: Edit) -> list[Span]:
         for span, following in pairwise([*plain, Span("")])
         for each in (span, Span(" → "))[: 1 + ((span.mark, following.mark) == ("removed", "added"))]
     ]
+
+
+def formulas(edit: Edit) -> str:
+    """How the formula behind a cell's value changes, if it does."""
+    if not (isinstance(edit, CellEdit) and (edit.old_formula or edit.new_formula)):
+        return ""
+    old, new = (clip(formula, 300) for formula in (edit.old_formula, edit.new_formula))
+    return visible(f"{old} → {new or 'no formula'}" if old else new)
+
+
+def _loss(loss: Loss) -> str:
+    names = ", ".join(loss.names) + ", …" * (loss.count > len(loss.names))
+    return counted(loss.count, loss.noun) + f" ({names})" * bool(loss.names)
 
 
 def _marked(parts: Sequence[Span]) -> str:

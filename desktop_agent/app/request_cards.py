@@ -93,7 +93,7 @@ class RequestCards:
         for id in due:
             self._requests.pop(id, None)
         self._requests |= {request.id: request for request in found}
-        if any(map(_awaits_comparison, found)):
+        if any(request.awaits_comparison for request in found):
             self.close()
             self._comparing = asyncio.create_task(self._compare_documents())
             if patience:
@@ -103,7 +103,7 @@ class RequestCards:
     async def _compare_documents(self) -> None:
         """Fill in the latest cards. The Changes view compares older ones when they are opened."""
         for request in sorted(self._requests.values(), key=lambda r: -r.steps[0].time)[:_COMPARED]:
-            if _awaits_comparison(request):
+            if request.awaits_comparison:
                 with suppress(Problem, OSError):  # its record has gone meanwhile
                     changes = await self._undo.changes(request.step_ids)
                     if self._requests.get(request.id) is request:
@@ -184,10 +184,6 @@ class RequestCards:
             undone, partly = state == opposite, state == "partly undone"
             if (undone, partly) != (card.undone, card.partly_undone):
                 self._conversation.change_card(message.id, undone=undone, partly_undone=partly)
-
-
-def _awaits_comparison(request: RequestCard) -> bool:
-    return any(change.is_document and not change.document for change in request.changes)
 
 
 class _Branch:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from desktop_agent.app.approvals import wording
+from desktop_agent.app import change_lines
 from desktop_agent.core import text
 from desktop_agent.core.change_summary import summarise
 from desktop_agent.core.text import counted, lower_first, visible
@@ -81,14 +81,14 @@ def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -
     """A line for each of the first changes."""
     named = [
         replace(change, path=path(change.path), moved_from=path(change.moved_from))
-        for change in changes[: wording.LISTED_CHANGES]
+        for change in changes[: change_lines.LISTED_CHANGES]
     ]
-    return wording.changes(named, max(total, len(changes)), diffs=diffs)
+    return change_lines.changes(named, max(total, len(changes)), diffs=diffs)
 
 
 def diff(all_changes: Sequence[Change]) -> str:
     """A request's one diff: every change, with what it did to the text."""
-    size = wording.LISTED_CHANGES
+    size = change_lines.LISTED_CHANGES
     shown = [replace(c, diff=text.diff_body(c.diff)) for c in all_changes[:MOST_IN_DIFF]]
     parts = (changes(shown[at : at + size], diffs=True) for at in range(0, len(shown), size))
     more = len(all_changes) - len(shown)

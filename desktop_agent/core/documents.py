@@ -10,6 +10,7 @@ Verb = Literal["added", "removed", "changed", "moved", "renamed", "shown"]
 Mark = Literal["", "removed", "added"]
 
 LARGEST_COMPARED = 30_000_000  # bytes
+CHART_SIZE = 620, 340  # pixels
 TOO_LARGE = f"It is larger than {LARGEST_COMPARED // 10**6} MB."
 
 _SUFFIXES: dict[Format, str] = {
@@ -123,6 +124,7 @@ class DocumentDiff:
     losses: tuple[Loss, ...] = ()
     holds: tuple[tuple[str, int], ...] = ()  # of a new or deleted one: ("page", 3)
     problem: str = ""
+    thumbnail: bytes = field(default=b"", repr=False)  # of the start of the new version
 
 
 class Cell(NamedTuple):

@@ -79,6 +79,10 @@ class RequestCard:
         return combined(step.state for step in self.steps if step.changed)
 
     @property
+    def awaits_comparison(self) -> bool:
+        return any(change.is_document and not change.document for change in self.changes)
+
+    @property
     def step_ids(self) -> tuple[str, ...]:
         return tuple(step.id for step in self.steps)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
@@ -57,6 +58,14 @@ def row(cells: Iterable[str]) -> str:
     while texts and not texts[-1]:
         texts.pop()
     return " | ".join(texts)
+
+
+@cache
+def column_number(letters: str) -> int:
+    """The column that has these letters, counted from 0."""
+    if len(letters) > 3:
+        raise ValueError("wider than any sheet")
+    return sum((ord(c) - 64) * 26**n for n, c in enumerate(reversed(letters.upper()))) - 1
 
 
 def column_name(index: int) -> str:

@@ -49,6 +49,21 @@ class Location:
     line: int | None = None  # of the text as it is read
     sheet: str = ""
     cell: str = ""  # "A12"
+    words: str = ""  # that stand there
+    skip: int = 0  # earlier places that have the same words
+
+    @classmethod
+    def at(cls, source: str, fragment: str) -> "Location":
+        """The place that a link names after its #: page=3, sheet=Costs&cell=B4, line=9, text=…"""
+        place = {key: value for key, (value, *_) in parse_qs(fragment).items()}
+        numbers = {
+            key: int(digits)
+            for key, value in place.items()
+            if (digits := value.partition("-")[0][:9]).isdecimal()
+        }
+        page, words = numbers.get("page", numbers.get("slide")), place.get("text", "")[:300]
+        sheet, cell = place.get("sheet", ""), place.get("cell", "")
+        return cls(source, page, numbers.get("line"), sheet, cell, words)
 
 
 class Memory:
@@ -239,16 +254,9 @@ class Memory:
         if scheme.lower() != "memory":
             return None
         name = unquote(target)
-        place = {key: value for key, (value, *_) in parse_qs(fragment).items()}
-        numbers = {
-            key: int(digits)
-            for key, value in place.items()
-            if (digits := value.partition("-")[0][:9]).isdecimal()
-        }
         for entry in self._entries.values():
             if source := entry.find(name):
-                sheet, cell = place.get("sheet", ""), place.get("cell", "")
-                return Location(source, numbers.get("page"), numbers.get("line"), sheet, cell)
+                return Location.at(source, fragment)
         return None
 
     def _find(self, source: str) -> MemoryEntry:

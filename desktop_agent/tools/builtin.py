@@ -9,6 +9,7 @@ from desktop_agent.tools import (
     files,
     media,
     memory,
+    pages,
     shell,
     slides,
     tables,
@@ -18,7 +19,20 @@ from desktop_agent.tools import (
 
 TOOLS = tuple(
     value
-    for module in (shell, files, bulk, tasks, undo, memory, code, media, documents, slides, tables)
+    for module in (
+        shell,
+        files,
+        bulk,
+        tasks,
+        undo,
+        memory,
+        code,
+        media,
+        documents,
+        pages,
+        slides,
+        tables,
+    )
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
 )

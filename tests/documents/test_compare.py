@@ -133,8 +133,7 @@ async def test_an_inserted_row_or_column_is_one_change(compare):
 async def test_a_script_that_drops_formulas_or_a_chart_is_warned_of(compare):
     flat = saved(openpyxl.load_workbook(io.BytesIO(workbook(BUDGET)), data_only=True))
     assert wording.warnings(await compare("b.xlsx", workbook(BUDGET, chart=True), flat)) == [
-        "b.xlsx loses 1 chart.",
-        "b.xlsx loses 1 formula (B4).",
+        "b.xlsx loses 1 chart and 1 formula (B4)."
     ]
 
 
@@ -181,4 +180,4 @@ async def test_any_rows_of_a_sheet_can_be_had_alone(pages, tmp_path):
     assert (grid.name, grid.rows, grid.charts) == ("Budget", 4, 1)
     (row,) = await pages.rows(str(path), "Budget", range(4, 5))
     assert (row[1].text, row[1].formula) == ("1200", "=SUM(B2:B3)")
-    assert Image.open(io.BytesIO(await pages.thumbnail(str(path), 200))).width == 200
+    assert Image.open(io.BytesIO(await pages.picture(str(path), 1, 200))).width == 200

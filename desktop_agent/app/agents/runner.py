@@ -86,6 +86,7 @@ class AgentRunner:
             models=services.models,
             speech=lambda: services.speech,
             maker=lambda: services.maker,
+            pages=lambda: services.pages,
             report=self.report,
             picture=services.picture,
             settings=lambda: services.settings.now,

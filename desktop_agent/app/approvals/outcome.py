@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from desktop_agent.app import change_wording
+from desktop_agent.app import change_lines, change_wording, document_wording
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.approvals.undo_note import deeds
 from desktop_agent.core.actions import Action, Approval, UndoNote
@@ -50,7 +50,7 @@ class Outcome:
     def lines(self) -> list[str]:
         """All but the alerts, as plain text."""
         head = filter(None, (f"{self.title}. {self.subtitle}".strip(), self.counts, self.doubt))
-        return [*head, *wording.changes(self.changes)]
+        return [*head, *change_lines.changes(self.changes)]
 
 
 def has_preview(approval: Approval) -> bool:
@@ -66,7 +66,7 @@ def outcome(approval: Approval, preview: Preview | None, root: Path) -> Outcome:
     also = deeds([command.explanation for command in approval.commands], found)
     alerts = tuple(dict.fromkeys(_alerts(approval, found)))
     lasting = [change for change in changes if change.group != "temporary"]
-    loses = any(change.kind == "deleted" for change in lasting)
+    loses = any(c.kind == "deleted" or document_wording.warnings(c) for c in lasting)
     tone: Tone = "warning" if loses or also or found.incomplete else ""
     if any(alert.tone == "danger" for alert in alerts):
         tone = "danger"
@@ -81,7 +81,7 @@ def outcome(approval: Approval, preview: Preview | None, root: Path) -> Outcome:
         alerts,
         visible(_counts(changes, actions, complete=not found.incomplete)),
         folder if lasting else "",
-        tuple(change_wording.gravest_first(changes)),
+        tuple(map(_without_losses, change_wording.gravest_first(changes))),
         found.incomplete and f"The preview is incomplete. {wording.with_tilde(found.incomplete)}",
         known=preview is not None,
         needs_code=tone == "danger" or unexplained or not has_preview(approval),
@@ -119,6 +119,8 @@ def _alerts(approval: Approval, preview: Preview) -> Iterator[Alert]:
     grave += [wording.caution(a) for a in approval.running if a.secret and not a.command]
     for text in grave:
         yield Alert(wording.with_tilde(text), "danger")
+    for change in preview.changes:
+        yield from (Alert(text, "warning") for text in document_wording.warnings(change))
     named = [name for fact in facts for name in fact.reads if name in fact.outside]
     if read := [name for name in preview.read_elsewhere or named if name not in secrets]:
         yield Alert(f"It reads {_names(read)}, which the model could then see.", "warning")
@@ -130,6 +132,12 @@ def _alerts(approval: Approval, preview: Preview) -> Iterator[Alert]:
             hides = not command.explanation.dangers and visible(command.text) != command.text
             said += (command.inherited, HIDDEN * hides)
         yield from (Alert(visible(text), "warning") for text in said if text)
+
+
+def _without_losses(change: Change) -> Change:
+    """The alerts have told what its document loses."""
+    diff = change.document
+    return replace(change, document=replace(diff, losses=())) if diff and diff.losses else change
 
 
 def _names(paths: Sequence[str]) -> str:

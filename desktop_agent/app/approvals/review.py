@@ -63,7 +63,7 @@ class Review:
 
     async def preview(self, steps: Steps) -> Preview:
         """What the steps would change in all. Cancel it when the person has decided."""
-        return (await self._try(steps)).preview
+        return await self._compared((await self._try(steps)).preview)
 
     async def previews(self, steps: Steps) -> AsyncIterator[Preview]:
         """The preview, and a new one whenever the last has gone stale. Runs until cancelled."""
@@ -123,7 +123,10 @@ class Review:
             return
         last = None
         async for found in self.previews(approval.steps):
-            now = Finding(await asyncio.to_thread(outcome, approval, found, self._root))
+            if last is None and any(change.versions for change in found.changes):
+                yield Finding(await asyncio.to_thread(outcome, approval, found, self._root))
+            compared = await self._compared(found)
+            now = Finding(await asyncio.to_thread(outcome, approval, compared, self._root))
             if last is None or now.outcome != last.outcome:
                 yield (last := replace(now, remade=last is not None))
             yield replace(last, undo=await self.undo_note(approval, found))
@@ -140,6 +143,9 @@ class Review:
             if lines != last:
                 yield [*([wording.PREVIEWED_AGAIN] if last else []), *lines]
                 last = lines
+
+    async def _compared(self, found: Preview) -> Preview:
+        return replace(found, changes=await self._services.compared(found.changes))
 
     async def _try(self, steps: Steps) -> Tried:
         tried = self._shown[_identity(steps)] = await self._trial(steps)

@@ -17,6 +17,7 @@ class Comparer:
     def __init__(self) -> None:
         self._worker = Worker("comparison", idle=20)
         self._turn = asyncio.Lock()  # so that waiting does not count against the limit
+        self._closed = False
         self._known: dict[tuple[str, int], DocumentDiff] = {}
 
     async def compared(self, changes: Sequence[Change]) -> tuple[Change, ...]:
@@ -31,7 +32,10 @@ class Comparer:
         )
 
     async def close(self) -> None:
+        self._closed = True
         await self._worker.close()
+        async with self._turn:  # a call under way may have been starting or ending the worker
+            await self._worker.close()
 
     async def _compare(self, path: str, versions: Versions) -> DocumentDiff:
         if versions.missing:
@@ -39,7 +43,9 @@ class Comparer:
         if max(len(versions.before or b""), len(versions.after or b"")) > LARGEST_COMPARED:
             return DocumentDiff(problem=TOO_LARGE)
         async with self._turn:
-            key = path.rpartition("/")[2], hash(versions)
+            if self._closed:
+                return DocumentDiff(problem="The app is closing.")
+            key = path.rpartition("/")[2], await asyncio.to_thread(hash, versions)
             if key not in self._known:
                 call = self._worker.call(f"{__name__}.documents:compare", key[0], versions)
                 try:

@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from desktop_agent.core.documents import (
     PictureEdit,
     Verb,
     Versions,
+    format_of,
 )
 from desktop_agent.core.text import headline
 from desktop_agent.documents.compare.inventory import inventory
@@ -37,7 +39,7 @@ from desktop_agent.system.platform import host
 MOST_EDITS = 200
 MOST_PICTURES = 4
 _PAGES_SEEN = 60  # whose looks are compared, beside their text
-_SIDE = 640  # pixels
+_SIDE, _THUMBNAIL = 960, 280  # pixels
 
 
 class _Page(NamedTuple):
@@ -55,12 +57,17 @@ def compare(name: str, versions: Versions) -> DocumentDiff:
             if data is None:
                 return None
             (path := Path(folder, side + suffix_of(name))).write_bytes(data)
-            return stack.enter_context(closing(Document(str(path), name)))
+            return stack.enter_context(
+                closing(Document(str(path), name, brief=format_of(name) == "word"))
+            )
 
         old, new = opened("old", versions.before), opened("new", versions.after)
-        if old and new and old.format != "picture":
-            return _difference(old, new)
-        return _whole(old, new)
+        diff = (
+            _difference(old, new) if old and new and old.format != "picture" else _whole(old, new)
+        )
+        with suppress(Exception):  # the comparison stands, even if its page cannot be drawn
+            diff = replace(diff, thumbnail=_thumbnail(new) if new else b"")
+        return diff
 
 
 def _whole(old: Document | None, new: Document | None) -> DocumentDiff:
@@ -80,6 +87,11 @@ def _whole(old: Document | None, new: Document | None) -> DocumentDiff:
         return DocumentDiff((PictureEdit("", images[0], images[1], was, now),))
     noun = "slide" if document.format == "slides" else "page"
     first = PictureEdit(f"{noun.title()} 1", images[0], images[1])
+    if document.format == "word":  # only Word itself knows how many pages it has
+        texts = (
+            "".join(p.itertext("{*}t", with_tail=False)) for p in document.part.root.iter("{*}p")
+        )
+        return DocumentDiff((first,), holds=(("word", sum(len(t.split()) for t in texts)),))
     return DocumentDiff((first,), holds=((noun, len(document.pdf)),))
 
 
@@ -191,6 +203,11 @@ def _chart(chart: Chart) -> bytes:
 
 def _image(document: Document, page: int) -> bytes:
     return _small(document.image(page, _SIDE))
+
+
+def _thumbnail(document: Document) -> bytes:
+    image = document.image(1, _THUMBNAIL)
+    return _small(image.crop((0, 0, image.width, min(image.height, 2 * image.width))))
 
 
 def _small(image: Image.Image) -> bytes:

@@ -8,8 +8,7 @@ from math import isclose
 from desktop_agent.core.documents import Cell, CellEdit, Edit, PartEdit, Table, Verb
 from desktop_agent.core.text import headline
 from desktop_agent.documents.compare.text import paired
-from desktop_agent.documents.notation import column_name
-from desktop_agent.documents.readers.xlsx_cells import column_number
+from desktop_agent.documents.notation import column_name, column_number
 from desktop_agent.documents.structure.workbook import REFERENCE, Row, Sheet, Workbook
 
 _SAMPLE = 40  # rows by which columns are recognised

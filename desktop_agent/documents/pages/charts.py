@@ -13,12 +13,12 @@ _Align = Qt.AlignmentFlag
 _ROUND = ("pie", "doughnut", "ofPie")
 
 
-def chart_image(chart: Chart, width: float, height: float) -> QImage:
+def chart_image(chart: Chart, width: float, height: float, scale: float = 2) -> QImage:
     start()
-    image = QImage(int(2 * width), int(2 * height), QImage.Format.Format_RGB32)
+    image = QImage(round(scale * width), round(scale * height), QImage.Format.Format_RGB32)
     image.fill("white")
     with QPainter(image) as painter:
-        painter.scale(2, 2)
+        painter.scale(scale, scale)
         draw_chart(painter, QRectF(0, 0, width, height), chart)
     return image
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from PIL import Image
 
-from desktop_agent.core.documents import Cell, Found, Outline, format_of
+from desktop_agent.core.documents import CHART_SIZE, Cell, Found, Outline, format_of
 from desktop_agent.core.errors import Problem
+from desktop_agent.documents.notation import column_name, column_number
 from desktop_agent.documents.parsing import MAX_MEMORY_BYTES
 from desktop_agent.documents.pictures import open_picture
 from desktop_agent.documents.readers import File, too_large
@@ -18,7 +19,8 @@ from desktop_agent.documents.readers.package import Part
 from desktop_agent.documents.readers.xlsx import calculated
 from desktop_agent.documents.sources import MAX_FILE_BYTES, name_of, stamp_of, stat_file, suffix_of
 from desktop_agent.documents.structure import main_part, worded_errors
-from desktop_agent.documents.structure.workbook import Workbook
+from desktop_agent.documents.structure.charts import read_chart
+from desktop_agent.documents.structure.workbook import REFERENCE, Workbook
 from desktop_agent.system.platform import host
 
 _LONGEST_SIDE = 4000  # pixels
@@ -28,7 +30,7 @@ _open: dict[tuple[str, str], "Document"] = {}  # by path and stamp
 
 
 class Document:
-    """A file as pages. With `brief`, only its start is laid out."""
+    """A file as pages. With `brief`, only the start of a Word file is laid out."""
 
     def __init__(self, path: str, name: str, *, brief: bool = False) -> None:
         self.file = File(path, name, suffix_of(name))
@@ -61,7 +63,7 @@ class Document:
         if self.format == "slides" and self.part:
             from desktop_agent.documents.pages.slides import slides_pdf
 
-            return self._load(slides_pdf(self.file.path, 1 if self._brief else None))
+            return self._load(slides_pdf(self.file.path))
         return self._load(self.file.path)
 
     def outline(self) -> Outline:
@@ -74,22 +76,26 @@ class Document:
         sizes = map(self.pdf.get_page_size, range(len(self.pdf)))
         return Outline(tuple((width * _PIXELS, height * _PIXELS) for width, height in sizes))
 
-    def image(self, page: int, width: int, sheet: str = "", *, cells: bool = True) -> Image.Image:
+    def image(self, page: int, width: int, sheet: str = "") -> Image.Image:
         """A page, counted from 1. In a workbook `page` is the first row to show."""
         if self.format == "picture":
             picture = open_picture(self.file.path, self.file.name, fit=_LONGEST_SIDE)
             picture.thumbnail((width, _LONGEST_SIDE))
             return picture
-        drawn = self._page(page, sheet, cells)
+        drawn = self._page(page, sheet)
         scale = min(width / drawn.get_width(), _LONGEST_SIDE / max(drawn.get_size()))
         image: Image.Image = drawn.render(scale).to_pil()
         return image
 
-    def png(self, page: int, width: int, sheet: str = "", cells: bool = True) -> bytes:
-        self.image(page, width, sheet, cells=cells).save(
-            data := io.BytesIO(), "PNG", compress_level=1
-        )
-        return data.getvalue()
+    def png(self, page: int, width: int, sheet: str = "") -> bytes:
+        return _png(self.image(page, width, sheet))
+
+    def chart(self, sheet: str, number: int, width: int) -> bytes:
+        from desktop_agent.documents.pages.charts import chart_image
+
+        chart = read_chart(self.book.sheets[sheet].charts[number - 1].root, self.book)
+        scale = min(width, _LONGEST_SIDE) / CHART_SIZE[0]
+        return _png(Image.fromqimage(chart_image(chart, *CHART_SIZE, scale)))
 
     def text(self, page: int, sheet: str = "") -> str:
         return str(self._page(page, sheet).get_textpage().get_text_bounded()).replace("\r", "")
@@ -99,19 +105,31 @@ class Document:
 
     def find(self, words: str, after: int = 0, skip: int = 0) -> Found | None:
         """Where words are, from the page after `after` and round the end; past `skip` others."""
-        count, found = len(self.pdf), None
+        count, seen = len(self.pdf), 0
         pattern = re.compile(r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", words))), re.I)
         for number in ((after + n) % count for n in range(count) if pattern.pattern):
             page = self.pdf[number]
             text, height = page.get_textpage(), page.get_height()
             for match in pattern.finditer(text.get_text_range()):
-                boxes = map(text.get_rect, range(text.count_rects(match.start(), len(match[0]))))
-                found = Found(number + 1, _lines(boxes, height))
-                if (skip := skip - 1) < 0:
-                    return found
-        return found
+                if (seen := seen + 1) > skip:
+                    boxes = range(text.count_rects(match.start(), len(match[0])))
+                    return Found(number + 1, _lines(map(text.get_rect, boxes), height))
+        return self.find(words, after, skip % seen) if seen else None
 
-    def _page(self, number: int, sheet: str, cells: bool = True) -> Any:
+    def find_cell(self, words: str, sheet: str, cell: str) -> tuple[str, str] | None:
+        """The next cell that shows these words, through all sheets and round the end."""
+        names, wanted = list(self.book.sheets), words.casefold()
+        at = names.index(sheet)
+        here = (int(ref[4]), column_number(ref[2])) if (ref := REFERENCE.match(cell)) else (0, 0)
+        for turn, name in enumerate(names[at:] + names[: at + 1]):
+            own, start = self.book.sheets[name], (0, 0) if turn else here
+            for y in (y for y in own.spans if y >= start[0]):
+                for x, found in own.row(y).items():
+                    if (y, x) > start and wanted in f"{found.text}\n{found.value}".casefold():
+                        return name, f"{column_name(x)}{y}"
+        return None
+
+    def _page(self, number: int, sheet: str) -> Any:
         if self.format == "workbook":
             from desktop_agent.documents.pages.sheets import sheet_pdf
 
@@ -119,7 +137,7 @@ class Document:
             sheet = sheet or min(sheets, key=lambda name: sheets[name].hidden)
             if sheet not in sheets:
                 raise Problem(f"{self.file.name} has no sheet {sheet}, only {', '.join(sheets)}.")
-            return self._load(sheet_pdf(self.book, sheet, max(number, 1), cells=cells))[0]
+            return self._load(sheet_pdf(self.book, sheet, max(number, 1)))[0]
         if not 0 < number <= len(self.pdf):
             raise Problem(f"{self.file.name} has no page {number}: the last is {len(self.pdf)}.")
         return self.pdf[number - 1]
@@ -131,6 +149,11 @@ class Document:
         self._stack.callback(pdf.close)
         pdf.init_forms()
         return pdf
+
+
+def _png(image: Image.Image) -> bytes:
+    image.save(data := io.BytesIO(), "PNG", compress_level=1)
+    return data.getvalue()
 
 
 def _lines(boxes: Iterable[tuple[float, ...]], height: float) -> tuple[tuple[float, ...], ...]:
@@ -151,15 +174,6 @@ def call(path: str, method: str, *args: object) -> object:
                 _open.pop(next(iter(_open))).close()
             document = _open[path, stamp] = Document(path, name_of(path))
         return getattr(document, method)(*args)
-
-
-def thumbnail(path: str, width: int) -> bytes:
-    with _checked(path):
-        document = Document(path, name_of(path), brief=True)
-        try:
-            return document.png(1, width)
-        finally:
-            document.close()
 
 
 def let_go() -> None:

@@ -30,14 +30,14 @@ def grid_of(name: str, sheet: Sheet) -> Grid:
     return Grid(name, sheet.height, pixels, len(sheet.charts), sheet.hidden)
 
 
-def sheet_pdf(book: Workbook, name: str, first: int = 1, *, cells: bool = True) -> bytes:
+def sheet_pdf(book: Workbook, name: str, first: int = 1) -> bytes:
     """One page with some rows of a sheet, from `first`, and then its charts."""
     sheet = book.sheets[name]
     grid = grid_of(name, sheet)
-    numbers = range(first, min(first + _PAGE_ROWS, grid.rows + 1)) if cells else range(0)
-    charts = sheet.charts[: 4 if cells else 20]
-    width = min(max(_GUTTER + sum(grid.widths) * cells, 620 if charts else 320), _WIDEST)
-    top = _ROW * (len(numbers) + 1) * cells
+    numbers = range(first, min(first + _PAGE_ROWS, grid.rows + 1))
+    charts = sheet.charts[:4]
+    width = min(max(_GUTTER + sum(grid.widths), 620 if charts else 320), _WIDEST)
+    top = _ROW * (len(numbers) + 1)
     paper = canvas.Paper(width, max(top + _CHART * len(charts), 200))
     with paper.page() as painter:
 
@@ -53,7 +53,7 @@ def sheet_pdf(book: Workbook, name: str, first: int = 1, *, cells: bool = True) 
             painter.drawText(inner, align | Qt.AlignmentFlag.AlignVCenter, text)
 
         heading = "#f0f1f4", canvas.MUTED, Qt.AlignmentFlag.AlignHCenter
-        for y, number in enumerate((0, *numbers) if cells else ()):
+        for y, number in enumerate((0, *numbers)):
             row, left = sheet.row(number), _GUTTER
             painter.setFont(canvas.font(13))
             draw(QRectF(0, y * _ROW, _GUTTER, _ROW), str(number or ""), *heading)

@@ -18,11 +18,11 @@ _ALIGNMENTS = {"ctr": "center", "r": "right", "just": "justify"}
 _ALIASES = {"bg1": "lt1", "tx1": "dk1", "bg2": "lt2", "tx2": "dk2"}
 
 
-def slides_pdf(path: str, most: int | None = None) -> bytes:
+def slides_pdf(path: str) -> bytes:
     deck: Any = Presentation(path)
     page = QRectF(0, 0, deck.slide_width / EMU, deck.slide_height / EMU)
     paper = canvas.Paper(page.width(), page.height())
-    for slide in list(deck.slides)[:most]:
+    for slide in deck.slides:
         with paper.page() as painter:
             _SlidePainter(painter, slide).draw(page)
     return paper.finish()

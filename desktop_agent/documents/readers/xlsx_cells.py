@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from xlrd.formatting import std_format_strings
 
 from desktop_agent.documents import notation
+from desktop_agent.documents.notation import column_number
 from desktop_agent.documents.readers.markup import Element, attribute, child, local_name, setting
 from desktop_agent.documents.readers.number_formats import format_stored
 from desktop_agent.documents.readers.package import Part
@@ -143,10 +144,3 @@ def formula_of(cell: Element, formula: Element, shared: dict[str, tuple[str, str
     return str(Translator(f"={text}", origin).translate_formula(cell.get("r"))).replace(
         "_xlfn.", ""
     )
-
-
-@cache
-def column_number(letters: str) -> int:
-    if len(letters) > 3:
-        raise ValueError("wider than any sheet")
-    return sum((ord(c) - 64) * 26**n for n, c in enumerate(reversed(letters.upper()))) - 1

@@ -4,9 +4,10 @@ import re
 from functools import cached_property
 
 from desktop_agent.core.documents import Cell
+from desktop_agent.documents.notation import column_number
 from desktop_agent.documents.readers.markup import Element, attribute, child, parse, setting
 from desktop_agent.documents.readers.package import Part
-from desktop_agent.documents.readers.xlsx_cells import Cells, column_number, formula_of
+from desktop_agent.documents.readers.xlsx_cells import Cells, formula_of
 
 _ROW = re.compile(rb'<(?:\w+:)?row\b(?:[^>]*?\sr="(\d+)")?')
 _END = re.compile(rb"</(?:\w+:)?sheetData>")

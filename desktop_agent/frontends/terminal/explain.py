@@ -15,7 +15,12 @@ def run(command: str, preview: bool, workspace: Path | None, as_json: bool) -> i
         trial = await chat.review.preview(plan) if preview else None
         if as_json:
             facts = {"command": text, **json_output.plain(plan[0].explanation)}
-            print(json.dumps(facts | (_files(trial) if trial else {})), flush=True)
+            print(
+                json.dumps(
+                    facts | (_files(trial) if trial else {}), default=json_output.plain_value
+                ),
+                flush=True,
+            )
         else:
             tried = wording.preview(trial, diffs=True) if trial else ()
             print(wording.command(plan[0]), *tried, sep="\n", flush=True)

@@ -11,7 +11,7 @@ from desktop_agent.core.events import Event
 _HIDDEN = {
     *("run", "describe", "restate", "operations"),
     *("replay", "briefing"),
-    *("versions", "old_image", "new_image"),
+    *("versions", "old_image", "new_image", "thumbnail"),
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
-from desktop_agent.app import undo_wording
+from desktop_agent.app import change_lines, undo_wording
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.approvals.choices import FINISH, choices, is_open
 from desktop_agent.app.approvals.outcome import has_preview
@@ -152,7 +152,7 @@ def finding(approval: Approval, found: Finding) -> View:
         "alerts": outcome.alerts,
         "counts": outcome.counts,
         "doubt": outcome.doubt,
-        "changes": wording.changes(outcome.changes, diffs=True),
+        "changes": change_lines.changes(outcome.changes, diffs=True),
         "needs_code": outcome.needs_code,
         "remade": found.remade,
         "undo": undo and {"text": undo.text, "tone": outcome.undo_tone(undo)},

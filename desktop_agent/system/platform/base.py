@@ -127,6 +127,10 @@ class Host(ABC):
         """The variables of the person's login shell, if `env` may lack them. Blocking."""
         return {}
 
+    def reveal_command(self, path: Path) -> list[str]:
+        """What shows a file, selected, in the file manager; nothing where no program does that."""
+        return []
+
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         """How to install a program, given its name in each package manager."""
         return f"On Debian or Ubuntu: sudo apt-get install {apt}"

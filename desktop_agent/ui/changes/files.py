@@ -24,8 +24,8 @@ class RequestFiles:
         return changes if revision == card.revision else card.changes
 
     async def matching(self, card: RequestCard, query: str) -> list[Change]:
-        """All its changes that have `query` in their name."""
-        if not self.is_read(card):
+        """All its changes that have `query` in their name, with documents compared."""
+        if not self.is_read(card) or (card.awaits_comparison and self.known(card) is card.changes):
             revision, reading = self._reading.get(card.id, (None, None))
             if not reading or revision != card.revision:
                 reading = asyncio.create_task(self._undo.changes(card.step_ids))

@@ -18,6 +18,7 @@ from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.changes.files import RequestFiles, named
 from desktop_agent.ui.changes.undoing import Undoing
+from desktop_agent.ui.chat.document_view import DocumentView
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.basic import ElidedLabel, column, plain_tooltip, row
 from desktop_agent.ui.widgets.change_rows import change_row
@@ -52,14 +53,17 @@ class RequestPane(QWidget):
         self._file = ElidedLabel(role="muted")
         self._restore = Button("Restore this file", self._restore_file, picture="undo")
         self.diff = DiffPages()
+        self.document = DocumentView()
+        self._has_details = False
 
         head = column(self._title, self._facts, spacing=2)
         buttons = row(*self._buttons.values(), None, self._conversation)
         parts = (buttons, self._gaps, self.result, self._count, self.files)
-        below = (row(self._file, self._restore), self.diff)
+        below = (row(self._file, self._restore), self.diff, self.document)
         layout = column(head, *parts, *below, spacing=10, margins=(20, 18, 20, 14))
         layout.setStretchFactor(self.files, 1)
         layout.setStretchFactor(self.diff, 1)
+        layout.setStretchFactor(self.document, 2)
         self.setLayout(layout)
         self.files.currentRowChanged.connect(self._show_file)
         undoing.changed.connect(self._show_buttons)
@@ -86,7 +90,7 @@ class RequestPane(QWidget):
             if whole or not same_files:  # else the long list stays until its new marks are read
                 self._fill(*_rows(card, named(card.changes, query)))
                 self._show_count(card, query, whole=whole)
-            if not whole:
+            if not whole or card.awaits_comparison:
                 self._listing = spawn(self, self._list_all(card, query), self._failed)
         self._show_buttons()
 
@@ -109,9 +113,10 @@ class RequestPane(QWidget):
         self._changes = ()
         self.files.fill(rows)
         self._changes = changes
-        self.diff.setVisible(has_diffs := any(change.diff for change in changes))
+        self._has_details = any(change.diff or change.is_document for change in changes)
         # A short list leaves its room to the diff.
-        self.files.setMaximumHeight(HEIGHT * min(len(rows), 100) + 12 if has_diffs else 100_000)
+        most = HEIGHT * min(len(rows), 100) + 12
+        self.files.setMaximumHeight(most if self._has_details else 100_000)
         if chosen:
             self.files.doItemsLayout()
             self.files.verticalScrollBar().setValue(scrolled)
@@ -130,6 +135,7 @@ class RequestPane(QWidget):
         if change:
             self._restore.setText(f" {change_wording.restoring(change)[0]}")
             self._restore.setIcon(icon("redo" if change.undone else "undo", "muted"))
+        self.diff.setVisible(not self.document.show_change(change) and self._has_details)
         self.diff.set_diff((change and change.diff) or "\\ No text to compare.")
 
     def _show_buttons(self) -> None:

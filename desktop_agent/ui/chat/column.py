@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.core.undo import RequestCard
+from desktop_agent.core.workspace import Workspace
 from desktop_agent.ui.chat.display_list import Block, DisplayList
 from desktop_agent.ui.chat.message_blocks import MessageBlocks, ends_turn, searchable
 from desktop_agent.ui.chat.request_card import RequestCards
@@ -34,6 +35,7 @@ class Column:
 
     def __init__(self, offered: frozenset[str]) -> None:
         self._offered = offered
+        self.workspace: Workspace | None = None
         self.width = self.height = 0
         self._layouts: OrderedDict[Block, DisplayList] = OrderedDict()
         self.show(())
@@ -103,7 +105,7 @@ class Column:
     def display(self, place: BlockIndex) -> DisplayList:
         block = self.blocks(place[0])[place[1]]
         if block not in self._layouts:
-            display = self._layouts[block] = DisplayList(self.width, self._offered)
+            display = self._layouts[block] = DisplayList(self.width, self._offered, self.workspace)
             block.draw(display)
             block.height = display.height
             if len(self._layouts) > CACHED_LAYOUTS:

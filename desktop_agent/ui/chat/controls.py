@@ -4,24 +4,38 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, QPointF, QRect, QRectF, Qt, QTimerEvent, Signal
+from PySide6.QtCore import (
+    QMimeData,
+    QObject,
+    QPoint,
+    QPointF,
+    QRect,
+    QRectF,
+    Qt,
+    QTimerEvent,
+    QUrl,
+    Signal,
+)
 from PySide6.QtGui import (
+    QDrag,
     QHideEvent,
     QKeyEvent,
+    QMouseEvent,
     QPainter,
     QPainterPath,
     QPaintEvent,
     QPen,
     QShowEvent,
 )
-from PySide6.QtWidgets import QAbstractButton, QLineEdit, QWidget
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLineEdit, QWidget
 
 from desktop_agent.ui.chat import pictures
 from desktop_agent.ui.chat.column import BlockIndex
-from desktop_agent.ui.chat.display_list import BUTTON, Control, paint_icon
+from desktop_agent.ui.chat.display_list import BUTTON, Control, paint_icon, paint_image
 from desktop_agent.ui.chat.paragraph import LABEL, SMALL, font
 from desktop_agent.ui.chat.text import format_duration
 from desktop_agent.ui.widgets.basic import ENTER_KEYS, discard, owned_timer, plain_tooltip
+from desktop_agent.ui.widgets.icons import icon
 from desktop_agent.ui.widgets.theme import color
 
 SMOOTH = QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
@@ -40,6 +54,7 @@ class ControlButton(QAbstractButton):
         super().__init__(parent)
         self.zoom = 1.0
         self.revealed = False
+        self._pressed_at = QPoint()
         self.playing: Playing | None = None
         self._confirming = owned_timer(self)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -84,10 +99,28 @@ class ControlButton(QAbstractButton):
         else:
             event.ignore()  # arrows scroll the transcript
 
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at = event.position().toPoint()
+        super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        """A file or picture can be dragged out. It is always copied, so that it stays for Undo."""
+        far = (event.position().toPoint() - self._pressed_at).manhattanLength()
+        is_file = self.control.kind in ("file", "picture")
+        if not (is_file and self.isDown() and far >= QApplication.startDragDistance()):
+            super().mouseMoveEvent(event)
+            return
+        self.setDown(False)
+        (data := QMimeData()).setUrls([QUrl.fromLocalFile(self.control.value)])
+        drag = QDrag(self.window())  # this button goes if it scrolls away meanwhile
+        drag.setMimeData(data)
+        drag.setPixmap(icon("file-text", "accent").pixmap(32))
+        drag.exec(Qt.DropAction.CopyAction)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         control = self.control
         hidden = control.kind == "on-hover" and not (self.revealed or self.underMouse())
-        if (hidden or control.kind == "area") and not self.hasFocus():
+        if (hidden or control.kind in ("area", "file")) and not self.hasFocus():
             return
         with QPainter(self) as painter:
             painter.setRenderHints(SMOOTH)
@@ -97,7 +130,7 @@ class ControlButton(QAbstractButton):
                 self._paint_picture(painter, rect)
             elif control.kind == "player":
                 self._paint_player(painter, rect)
-            elif control.kind != "area":
+            elif control.kind not in ("area", "file"):
                 self._paint_face(painter, rect)
             if self.hasFocus():
                 painter.setPen(QPen(color("accent"), 2))
@@ -114,10 +147,10 @@ class ControlButton(QAbstractButton):
             painter.drawRoundedRect(rect.adjusted(0.5, 0.5, -0.5, -0.5), radius, radius)
         ink = "text" if hovered or outlined or floating else "muted"
         ink = "accent" if control.name == "run" else ink
-        icon = ("check", "success") if self._confirming.isActive() else (control.icon, ink)
-        icon = ("circle-stop", "accent") if self.playing else icon
+        glyph = ("check", "success") if self._confirming.isActive() else (control.icon, ink)
+        glyph = ("circle-stop", "accent") if self.playing else glyph
         left = 9 if control.caption else round(rect.width() - 14) // 2
-        paint_icon(painter, *icon, QRect(left, round(rect.height() - 14) // 2, 14, 14))
+        paint_icon(painter, *glyph, QRect(left, round(rect.height() - 14) // 2, 14, 14))
         if control.caption:
             painter.setPen(color(ink))
             painter.setFont(font(BUTTON))
@@ -159,7 +192,7 @@ class ControlButton(QAbstractButton):
         painter.fillPath(outline, color("raised"))
         if image := pictures.picture(self.control.value):
             painter.setClipPath(outline)
-            painter.drawImage(rect, image)
+            paint_image(painter, image, rect.toRect())
             painter.setClipping(False)
         painter.strokePath(outline, QPen(color("border")))
 

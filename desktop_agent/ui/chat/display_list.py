@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QFontMetrics, QImage, QPainter
 
+from desktop_agent.core.workspace import Workspace
 from desktop_agent.ui.chat.paragraph import Paragraph, Runs, TextStyle, font, layout_text
 from desktop_agent.ui.widgets.icons import icon
 from desktop_agent.ui.widgets.theme import color
@@ -15,7 +16,16 @@ BUTTON = TextStyle(12, 18, "muted", 500)
 BUTTON_HEIGHT = 26
 
 Kind = Literal[
-    "quiet", "outlined", "floating", "on-hover", "area", "picture", "player", "field", "dots"
+    "quiet",
+    "outlined",
+    "floating",
+    "on-hover",
+    "area",
+    "picture",
+    "file",
+    "player",
+    "field",
+    "dots",
 ]
 
 
@@ -72,7 +82,10 @@ class DisplayList:
     It is filled from the top down: `height` is the current position and, in the end, its size.
     """
 
-    def __init__(self, width: int, offered: frozenset[str]) -> None:
+    def __init__(
+        self, width: int, offered: frozenset[str], workspace: Workspace | None = None
+    ) -> None:
+        self.workspace = workspace  # whose pictures a reply may show
         self.width = width
         self.height = 0
         self.offered = offered | {"toggle", "copy", "copy-code"}

@@ -1,6 +1,6 @@
 """Draws how a document changes: passages, cells, tables, and pictures side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
@@ -17,8 +17,8 @@ from desktop_agent.ui.chat.paragraph import LABEL, SMALL, Run, TextStyle, layout
 
 PASSAGE = TextStyle(14, 22)
 _ROW = 24
-_TALLEST = 250
-_image = lru_cache(8)(QImage.fromData)
+_TALLEST, _TALLEST_ON_CARD = 330, 170  # of pictures side by side
+decoded = lru_cache(8)(QImage.fromData)
 
 
 def document_blocks(change: Change, most: int | None = None) -> Iterator[Block]:
@@ -29,11 +29,23 @@ def document_blocks(change: Change, most: int | None = None) -> Iterator[Block]:
         yield Block(partial(card_parts.footnote, note), note)
     if not (diff := change.document):
         return
-    pictures = [edit for edit in diff.edits[most:] if isinstance(edit, PictureEdit)]
-    for edit in (*diff.edits[:most], *pictures[: bool(most)]):
-        yield Block(partial(_edit, edit), wording.line(edit), 52)
+    for edit in first_edits(diff.edits, most) if most else diff.edits:
+        yield edit_block(edit, _TALLEST_ON_CARD if most else _TALLEST)
     if diff.more and not most:
         yield Block(partial(card_parts.footnote, wording.rest(diff.more)))
+
+
+def first_edits(edits: Sequence[Edit], most: int) -> list[Edit]:
+    """So many edits in words, and one in pictures."""
+    pictures: list[Edit] = [edit for edit in edits if isinstance(edit, PictureEdit)]
+    return [edit for edit in edits if not isinstance(edit, PictureEdit)][:most] + pictures[:1]
+
+
+def edit_block(edit: Edit, tallest: int = _TALLEST_ON_CARD) -> Block:
+    return Block(
+        partial(_edit, edit, tallest),
+        height=tallest if isinstance(edit, PictureEdit | Table) else 50,
+    )
 
 
 def _warning(text: str, display: DisplayList) -> None:
@@ -46,22 +58,26 @@ def _warning(text: str, display: DisplayList) -> None:
     display.height += 4
 
 
-def _edit(edit: Edit, display: DisplayList) -> None:
+def _edit(edit: Edit, tallest: int, display: DisplayList) -> None:
     width, caption = display.width - 2 * PADDING, wording.caption(edit)
-    runs = tuple(map(_run, wording.spans(edit)))
+    runs, formulas = tuple(map(_run, wording.spans(edit))), wording.formulas(edit)
     display.height += 5
     if isinstance(edit, CellEdit) and width > 460:  # one line for each, like a ledger
         display.label(one_line(caption, SMALL, width // 2 - 12), PADDING, display.height + 2)
         display.write(runs, PASSAGE, PADDING + width // 2, width // 2)
+        if formulas:
+            display.write(formulas, SMALL, PADDING + width // 2, width // 2)
         return
     if caption:
         display.write(caption, SMALL._replace(weight=500), PADDING, width)
     if runs:
         display.write(runs, PASSAGE, PADDING, width)
+    if formulas:
+        display.write(formulas, SMALL, PADDING, width)
     if isinstance(edit, Table):
         _table(edit, display)
     elif isinstance(edit, PictureEdit):
-        _pictures(edit, display)
+        _pictures(edit, tallest, display)
     display.height += 5
 
 
@@ -90,12 +106,12 @@ def _table(table: Table, display: DisplayList) -> None:
         display.height += _ROW
 
 
-def _pictures(edit: PictureEdit, display: DisplayList) -> None:
+def _pictures(edit: PictureEdit, tallest: int, display: DisplayList) -> None:
     sides = (wording.BEFORE, edit.old_image), (wording.AFTER, edit.new_image)
-    shown = [(word, _image(data)) for word, data in sides if data]
+    shown = [(word, decoded(data)) for word, data in sides if data]
     both, left, bottom = len(shown) > 1, PADDING, display.height
     width = (display.width - 2 * PADDING - 12 * both) // max(len(shown), 1)
-    room = QSize(width, _TALLEST if both else 2 * _TALLEST)
+    room = QSize(width, tallest if both else tallest * 8 // 5)
     top = display.height + (24 if both else 4)
     for word, image in shown:
         size = image.size().scaled(room.boundedTo(image.size()), Qt.AspectRatioMode.KeepAspectRatio)

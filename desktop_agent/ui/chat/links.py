@@ -1,18 +1,21 @@
 """Opens links and files. It asks first before anything that could run a program."""
 
+import asyncio
 import os
-import re
 from pathlib import Path
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
 
+from desktop_agent.app import citations
+from desktop_agent.core.documents import format_of
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import clip, visible
 from desktop_agent.documents.sources import is_address
 from desktop_agent.memory.files import Location
 from desktop_agent.system.platform import host
+from desktop_agent.ui import file_manager
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.text_viewer import TextViewer
 
@@ -21,41 +24,61 @@ _DOCUMENTS = frozenset(
     (
         *(".txt", ".md", ".log", ".csv", ".tsv", ".json", ".pdf", ".docx", ".xlsx", ".pptx"),
         *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".wav", ".mp3", ".ogg", ".flac", ".mp4"),
+        *(".odt", ".ods", ".odp", ".epub", ".zip", ".bmp", ".tif", ".tiff", ".avif", ".heic"),
     )
 )
 
 
 def open_link(session: Session, parent: QWidget, link: str) -> None:
-    """Open a link in a reply: a web page, a source in memory, or another kind of address."""
-    scheme = QUrl(link).scheme()
-    if is_address(link):
-        session.start(_open_page(session, parent, link))
-    elif scheme not in ("", "memory"):
-        session.start(_open(parent, QUrl(link), safe=False))
-    elif location := session.chat.memory.locate(link if scheme else f"memory:{link}"):
-        view_source(session, parent, location)
-    else:
-        name = clip(QUrl(link).path() or link, 200)
-        session.show_error(Problem(f"That link leads to {name}, which is not in memory."))
+    """Open a link in a reply: a web page, a file of the conversation, or another address."""
+
+    async def follow() -> None:
+        if location := await citations.locate(session.chat, link):
+            view_source(session, parent, location)
+        elif (name := citations.file_name(link)) and QUrl(link).scheme() != "file":
+            where = "which is not among this conversation's files"
+            raise Problem(f"That link leads to {visible(clip(name, 200))}, {where}.")
+        else:
+            await _open(parent, QUrl(link), safe=False)
+
+    session.start(_open_page(session, parent, link) if is_address(link) else follow())
 
 
 def view_source(session: Session, parent: QWidget, location: Location) -> None:
-    """Show a source as it is now, at a page or line."""
+    """Show a source as it is now, at a place: as pages or sheets where it has those, or as text."""
+    path = Path(location.source)
 
     async def read() -> None:
         document = await session.app.read_document(location.source)
+        offset = await asyncio.to_thread(citations.offset_of, document.text, location)
         viewer = TextViewer(parent, document.name, document.text, document.unread)
-        viewer.add_button(
-            "Open in its app", lambda: open_file(session, viewer, Path(location.source))
-        )
+        viewer.add_button("Open in its app", lambda: open_file(session, viewer, path))
         viewer.show()
-        if location.page or location.line:
-            viewer.go_to(offset_of(document.text, location))
+        if location != Location(location.source):
+            viewer.go_to(offset)
 
     if is_address(location.source):
         open_link(session, parent, location.source)
+    elif format_of(location.source):
+        from desktop_agent.ui.viewer.dialog import Viewer
+
+        viewer = Viewer(session, parent, location)
+        viewer.add_button("Show the text", lambda: session.start(read()))
+        viewer.add_button(
+            "Show in folder", lambda: session.start(show_in_folder(session, viewer, path))
+        )
+        viewer.add_button("Open in its app", lambda: open_file(session, viewer, path))
+        viewer.show()
     else:
         session.start(read())
+
+
+async def show_in_folder(session: Session, parent: QWidget, path: Path) -> None:
+    """Open the folder of a file, with the file selected where the system can do that."""
+    if not await asyncio.to_thread(path.exists):
+        raise Problem(f"{path} does not exist.")
+    if not await file_manager.reveal(path):
+        open_file(session, parent, path.parent)
 
 
 def open_file(session: Session, parent: QWidget, path: Path) -> None:
@@ -70,14 +93,6 @@ def open_file(session: Session, parent: QWidget, path: Path) -> None:
         executable = host.files.is_executable(real)
         safe = real.suffix.lower() in _DOCUMENTS and not executable
     session.start(_open(parent, QUrl.fromLocalFile(real), safe=safe))
-
-
-def offset_of(text: str, location: Location) -> int:
-    if location.page:
-        mark = re.search(rf"^\[(?:page|slide) {location.page}\]$", text, re.MULTILINE)
-        return mark.start() if mark else 0
-    rest = text.split("\n", max((location.line or 1) - 1, 0))[-1]
-    return len(text) - len(rest)
 
 
 async def _open_page(session: Session, parent: QWidget, address: str) -> None:

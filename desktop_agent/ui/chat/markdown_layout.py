@@ -6,13 +6,14 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QRectF, QSize
 
 from desktop_agent.ui.chat.code import draw_code
 from desktop_agent.ui.chat.display_list import DisplayList, PlacedText
 from desktop_agent.ui.chat.markdown_parser import cell_of, paragraphs_of, parse, runs_of
 from desktop_agent.ui.chat.markdown_splitter import Piece
 from desktop_agent.ui.chat.paragraph import BODY, Run, Runs, TextStyle, layout_text
+from desktop_agent.ui.chat.pictures import draw_media, workspace_picture
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -26,6 +27,7 @@ FORMULA = TextStyle(17, 30)
 CELL = TextStyle(14, 21)
 HEAD_CELL = CELL._replace(weight=600)
 CELL_PADDING = 12
+PICTURE = QSize(640, 420)  # at most
 _TASK = re.compile(r"\[([ xX])\] +")
 
 Row = list[tuple[Runs, str]]  # each cell's text and alignment
@@ -71,8 +73,15 @@ class _TokenWriter:
             match token.type:
                 case "paragraph_open":
                     text_style = BODY._replace(color="muted") if self._quotes else BODY
-                    for runs, formula in paragraphs_of(next(tokens)):
+                    paths = self._take_pictures(inline := next(tokens))
+                    for runs, formula in paragraphs_of(inline):
                         self._paragraph(runs, FORMULA if formula else text_style)
+                    for path in paths:
+                        self._space()
+                        room = QSize(
+                            min(display.width - self._x, PICTURE.width()), PICTURE.height()
+                        )
+                        display.height += draw_media(display, path, self._x, room).height()
                 case "heading_open":
                     self._gap += 0 if self._opening else 8
                     self._paragraph(runs_of(next(tokens)), HEADINGS.get(token.tag, MINOR_HEADING))
@@ -90,6 +99,18 @@ class _TokenWriter:
                     _table(display, _rows(tokens), self._piece, self._x)
                 case _:
                     self._container(token)
+
+    def _take_pictures(self, inline: "Token") -> list[str]:
+        """Remove a paragraph's pictures that are files of the workspace, and return their paths."""
+        paths, rest = [], []
+        for token in inline.children or ():
+            address = str(token.attrs["src"]) if token.type == "image" else ""
+            if address and (path := workspace_picture(address, self._sheet.workspace)):
+                paths.append(path)
+            else:
+                rest.append(token)
+        inline.children = rest
+        return paths
 
     def _container(self, token: "Token") -> None:
         display = self._sheet

@@ -83,7 +83,7 @@ class MessageBlocks:
                 self.blocks = list(message_parts.summary_blocks(message, self.toggled))
             case "notice":
                 self.blocks = list(message_parts.notice_blocks(message))
-        if cards := self._requests.blocks_after(message.id, self.toggled):
+        if cards := self._requests.blocks_after(message, self.toggled):
             if self.blocks and ends_turn(message):  # above the reply's row of buttons
                 self.blocks[-1:-1] = (message_parts.space(4), *cards, message_parts.space(4))
             else:

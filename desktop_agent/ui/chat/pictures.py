@@ -3,11 +3,15 @@
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
+from pathlib import Path
 
 from PySide6.QtCore import QObject, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageIOHandler, QImageReader
 
+from desktop_agent.app.citations import file_name
+from desktop_agent.core.documents import format_of
 from desktop_agent.core.text import visible
+from desktop_agent.core.workspace import Workspace
 from desktop_agent.ui.chat.display_list import Control, DisplayList, one_line
 from desktop_agent.ui.chat.paragraph import SMALL
 
@@ -56,6 +60,15 @@ def draw_media(
     rect = QRect(x - size.width() if leftwards else x, display.height, size.width(), size.height())
     display.place(control, rect)
     return rect
+
+
+def workspace_picture(address: str, workspace: Workspace | None) -> str:
+    """The path of the picture that a reply names, if it lies in the workspace and can be drawn."""
+    if not (workspace and (name := file_name(address)) and format_of(name) == "picture"):
+        return ""
+    path = os.path.normpath(workspace.root / os.path.expanduser(name))
+    there = workspace.holds(Path(path)) and _modified_time(path)
+    return path if there and not QImageReader(path).size().isEmpty() else ""
 
 
 def _modified_time(path: str) -> int:

@@ -48,12 +48,12 @@ class RequestCards:
         """Whether a card shows any of these steps."""
         return not self._steps.isdisjoint(steps)
 
-    def blocks_after(self, message: str, toggled: Collection[str]) -> list[Block]:
-        cards = self._by_message.get(message, {}).values()
-        return [block for card in cards for block in self._blocks(card, toggled)]
+    def blocks_after(self, message: Message, toggled: Collection[str]) -> list[Block]:
+        cards = self._by_message.get(message.id, {}).values()
+        return [block for card in cards for block in self._blocks(card, toggled, message.text)]
 
-    def _blocks(self, card: RequestCard, toggled: Collection[str]) -> list[Block]:
-        parts = _summary(card, toggled, self.working)
+    def _blocks(self, card: RequestCard, toggled: Collection[str], reply: str) -> list[Block]:
+        parts = _summary(card, toggled, self.working, reply)
         steps, fold = undo_wording.steps(card), f"steps {card.id}"
         if len(steps) > 1:  # else the card's own Undo is that of its step
             words = counted(len(steps), "step")
@@ -72,13 +72,21 @@ class RequestCards:
         yield Block(card_parts.space, height=8)
 
 
-def _summary(card: RequestCard, toggled: Collection[str], working: Working) -> list[Block]:
+def _summary(
+    card: RequestCard, toggled: Collection[str], working: Working, reply: str
+) -> list[Block]:
     parts = [Block(partial(_header, card, working), height=48)]
     if card.changes:
         root, undone = change_wording.root(card), card.state == "undone"
         parts.append(Block(card_parts.divider, height=9))
         parts += change_blocks(
-            card.changes, card.changed, toggled, request=card.id, root=root, undone=undone
+            card.changes,
+            card.changed,
+            toggled,
+            request=card.id,
+            root=root,
+            undone=undone,
+            reply=reply,
         )
     parts += [Block(partial(card_parts.warning, gap, PADDING)) for gap in undo_wording.gaps(card)]
     if len(parts) > 1:

@@ -41,6 +41,8 @@ ACTIONS = (
     "fix",
     "input",
     "media",
+    "view",
+    "reveal",
     "play",
     "save",
     "exchange",

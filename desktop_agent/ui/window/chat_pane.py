@@ -89,14 +89,19 @@ class ChatPane(QWidget):
     def _show_branch(self) -> None:
         chat = self._session.chat
         self._choose_page()
+        self._follow_workspace()
         self.transcript.show_messages(chat.conversation.messages, chat.requests)
         self.transcript.show_working(self.undoing.working)
+
+    def _follow_workspace(self) -> None:
+        self.transcript.column.workspace = self._session.chat.conversation.workspace
 
     def _on_event(self, event: events.Event) -> None:
         match event:
             case events.BranchChanged():
                 self._show_branch()
             case events.MessageAdded():
+                self._follow_workspace()
                 self.pages.setCurrentWidget(self.transcript)
             case events.TasksChanged(tasks):
                 self.transcript.show_tasks(tasks)

@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.memory.files import Location
 from desktop_agent.ui.changes.undoing import Undoing
 from desktop_agent.ui.chat import links
 from desktop_agent.ui.session import Session
@@ -43,6 +44,10 @@ def perform(
                 chat.explain_and_fix(message)
             case "media":
                 links.open_file(session, parent, Path(text))
+            case "view":
+                links.view_source(session, parent, Location(text))
+            case "reveal":
+                session.start(links.show_in_folder(session, parent, Path(text)))
             case "save":
                 session.start(_save_copy(parent, Path(text), chat.conversation.workspace.root))
             case "speak":

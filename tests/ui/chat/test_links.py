@@ -3,6 +3,7 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 
+from desktop_agent.ui.widgets.text_viewer import TextViewer
 from tests.support import window as user
 from tests.support.documents import pdf
 from tests.support.window import Key, dialog, on_qt_loop, until, window_on
@@ -58,7 +59,10 @@ async def test_a_citation_opens_its_file_at_the_line(qtbot, server, folder):
         assert page.viewport().rect().contains(page.cursorRect())
 
         window.pane.transcript.link.emit("memory:other.txt")
-        assert "other.txt, which is not in memory" in window.pane.notices.sentences[0]
+        assert (
+            "other.txt, which is not among"
+            in (await until(lambda: window.pane.notices.sentences))[0]
+        )
 
 
 @on_qt_loop
@@ -67,6 +71,10 @@ async def test_a_citation_opens_a_pdf_at_its_page(qtbot, server, folder):
     async with window_on(folder) as window:
         await window.session.chat.remember(str(folder / "book.pdf"))
         window.pane.transcript.link.emit("memory:book.pdf#page=30")
-        page = (await dialog(window, "book.pdf")).page
+        viewer = await dialog(window, "book.pdf")
+        await until(lambda: 30 in viewer.pages.images)
+        assert (viewer.pages.page, viewer.pages.count) == (30, 60)
+        await user.click(viewer, "Show the text")
+        page = (await until(lambda: window.findChild(TextViewer))).page
         assert page.textCursor().block().next().text().startswith("Leaf 30,")
         assert page.viewport().rect().contains(page.cursorRect())

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from desktop_agent.system.platform.posix import host
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.sandbox import SandboxBackend
 
@@ -29,6 +31,9 @@ class MacOS(host.Posix):
         from desktop_agent.system.platform.macos import seatbelt
 
         return seatbelt
+
+    def reveal_command(self, path: Path) -> list[str]:
+        return ["/usr/bin/open", "-R", str(path)]
 
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         return f"With Homebrew: brew install {brew}"

@@ -11,6 +11,7 @@ from desktop_agent.system.platform.base import Host
 
 if TYPE_CHECKING:
     from asyncio.subprocess import Process
+    from pathlib import Path
 
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.process_tree import Launcher
@@ -54,6 +55,11 @@ class Windows(Host):
             msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
         finally:
             os.lseek(file, position, os.SEEK_SET)
+
+    def reveal_command(self, path: Path) -> list[str]:
+        explorer = os.path.join(os.environ.get("WINDIR", r"C:\Windows"), "explorer.exe")
+        # Explorer splits what is not quoted at commas, and only a path with a space gets quotes.
+        return [explorer, "/select,", str(path)] if "," not in str(path) else []
 
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         return f"winget install {winget}"

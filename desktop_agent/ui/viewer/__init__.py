@@ -1,0 +1,1 @@
+"""The viewer, which shows documents as pages and workbooks as sheets."""
