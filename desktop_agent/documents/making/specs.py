@@ -78,7 +78,9 @@ class CellChart:
 
 @dataclass(frozen=True)
 class WordEdit:
-    """`find` is quoted from one paragraph. `add_after` has new paragraphs to follow that one."""
+    """`find` is quoted from one paragraph, which goes if no text is left. `add_after` has new
+    paragraphs to follow that one.
+    """
 
     find: str
     replace: str | None = None

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from copy import deepcopy
 from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import Any
 
 import docx
 import docx.search as search
-from docx.blocks import RichParagraph, TextRun, insert_blocks_after
 from docx.oxml.ns import qn
 
 from desktop_agent.core.errors import Problem
@@ -18,30 +16,34 @@ from desktop_agent.documents.making.inputs import open_package
 from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import Made, Source, WordEdit
 from desktop_agent.documents.making.style import clean
+from desktop_agent.documents.making.word_paragraphs import Paragraphs
 
 AUTHOR = "Desktop Agent"
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d\u3040-\u9fff]+|.", re.DOTALL)
 _PLAIN = str.maketrans("‘’“”\xa0\u202f", "''\"\"  ")
 _NEAR = 3  # changes with no more characters than this between them are marked as one
-_OWN_PROPERTIES = tuple(map(qn, ("w:rPr", "w:sectPr", "w:pPrChange", "w:pageBreakBefore")))
 
 
 def edit(source: Source, edits: Sequence[WordEdit], tracked: bool) -> Made:
     search._maximal_affix_decompositions = _kept_words
     document, places = open_package(source, "Word document", docx.Document), 0
     tracking = {"tracked": tracked, "author": AUTHOR if tracked else None}
+    paragraphs = Paragraphs(document, AUTHOR if tracked else "")
     for each in edits:
         if each.replace is None and not each.comment and not each.add_after:
             raise Problem(f"The edit of “{headline(each.find)}” asks for no change.")
-        for found in reversed(_find(document, each, source.name)):  # the earlier keep their places
-            if each.add_after:
-                _add_paragraphs(document, _again(document, found), each.add_after, tracking)
+        spans = _find(document, each, source.name)[::-1]  # so that the earlier keep their places
+        holders = [next(span._atoms[-1].element.iterancestors(qn("w:p"))) for span in spans]
+        for span, paragraph in zip(spans, holders, strict=True):
+            paragraphs.add_after(paragraph, [n for t in each.add_after for n in t.split("\n")])
             if each.comment:
-                _again(document, found).comment(clean(each.comment), author=AUTHOR)
-            if each.replace is not None:
-                _replace(document, found, clean(each.replace), tracking)
-            places += 1
+                _again(document, span).comment(clean(each.comment), author=AUTHOR)
+        if each.replace is not None:
+            _replace_all(document, spans, clean(each.replace), tracking)
+            for paragraph in dict.fromkeys(holders):
+                paragraphs.tidy(paragraph)
+        places += len(spans)
     return Made((saved(document.save),), (f"It was edited in {counted(places, 'place')}.",))
 
 
@@ -62,18 +64,39 @@ def _find(document: Any, edit: WordEdit, name: str) -> list[Any]:
     return list(found)
 
 
-def _again(document: Any, span: Any, length: int | None = None) -> Any:
-    """The start of a span, found anew, since every edit near it makes it stale."""
-    found = search.find_text(document, span.text[:length], story=span.story)
-    return next(each for each in found if each._raw_start == span._raw_start)
+def _again(document: Any, span: Any, start: int = 0, end: int | None = None) -> Any:
+    """A stretch of a span, found anew, since every edit near it makes it stale."""
+    for begin in (start, 0):  # a search passes over a match that overlaps the one before
+        found = search.find_text(document, span.text[begin:end], story=span.story)
+        if match := next((e for e in found if e._raw_start == span._raw_start + begin), None):
+            return match
+    raise Problem(f"Nothing was changed: the edits of “{headline(span.text)}” overlap.")
+
+
+def _replace_all(document: Any, spans: Sequence[Any], new: str, tracking: dict[str, Any]) -> None:
+    """In one pass if they are alike, since each search reads the whole document."""
+    old, *others = {span.text for span in spans}
+    if len(spans) == 1 or others or "\n" in old + new or len(_differences(old, new)) != 1:
+        for span in spans:
+            _replace(document, span, new, tracking)
+    elif refused := search.replace_all(document, old, new, **tracking).refused:
+        raise Problem(f"Nothing was changed: {refused[0]['message']}.")
 
 
 def _replace(document: Any, span: Any, new: str, tracking: dict[str, Any]) -> None:
     """Change only the words that differ, so that those between keep their formatting."""
     for start, end, text in reversed(_differences(span.text, new)):
-        reach = max(end, 1)  # new text at the very start needs a character to stand before
-        after = span.text[:start] + text + span.text[end:reach]
-        _again(document, span, reach).replace(after, **tracking)
+        if "\n" in text + span.text[start:end]:
+            raise Problem(
+                "Nothing was changed: a replacement cannot add or remove a line. Use add_after, "
+                'or replace each whole paragraph by "".'
+            )
+        # Text that replaces none needs a character to stand beside.
+        beside = start == end and (start == 0 or span.text[start - 1] == "\n")
+        reach = end + beside
+        piece = _again(document, span, start - (start == end and not beside), reach)
+        kept = piece.text[: len(piece.text) - (reach - start)]
+        piece.replace(kept + text + span.text[end:reach], **tracking)
 
 
 def _differences(old: str, new: str) -> list[tuple[int, int, str]]:
@@ -85,7 +108,7 @@ def _differences(old: str, new: str) -> list[tuple[int, int, str]]:
         if kind == "equal":
             continue
         start, end, text = len("".join(before[:a])), len("".join(before[:b])), "".join(words[c:d])
-        if changes and start - changes[-1][1] <= _NEAR:
+        if changes and start - changes[-1][1] <= _NEAR and "\n" not in old[changes[-1][1] : start]:
             first, last, earlier = changes.pop()
             start, text = first, earlier + old[last:start] + text
         changes.append((start, end, text))
@@ -103,24 +126,3 @@ def _kept_words(old: str, new: str, _: object) -> tuple[tuple[int, int]]:
 def _shared_start(some: Sequence[str], others: Sequence[str]) -> list[str]:
     pairs = zip(some, others, strict=False)
     return [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
-
-
-def _add_paragraphs(
-    document: Any, span: Any, texts: Sequence[str], tracking: dict[str, Any]
-) -> None:
-    """They look like the paragraph before them, and go on with its numbering."""
-    added = model = next(span._atoms[0].element.iterancestors(qn("w:p")))
-    if (model.style or "").startswith(("Heading", "Title")):
-        model = next(model.itersiblings(qn("w:p")), None)
-    blocks = [RichParagraph([TextRun(clean(text))]) for text in texts]
-    insert_blocks_after(document, span, blocks=blocks, **tracking)
-    if model is None:
-        return
-    properties = [each for each in model.xpath("w:pPr/*") if each.tag not in _OWN_PROPERTIES]
-    usual = max(model.xpath(".//w:r"), key=lambda run: len(run.text), default=None)
-    for _ in texts:
-        added = added.getnext()
-        added.get_or_add_pPr()[:0] = list(map(deepcopy, properties))
-        if usual is not None and usual.rPr is not None:
-            for run in added.xpath(".//w:r[not(w:rPr)]"):
-                run.insert(0, deepcopy(usual.rPr))

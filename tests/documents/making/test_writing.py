@@ -169,6 +169,36 @@ def test_a_comment_and_a_further_numbered_clause(make):
     assert marked(made, "ins") == ["It is in writing."]
 
 
+def test_a_tracked_change_can_be_changed_again(make):
+    made = make("word_edits:edit", contract(), [WordEdit("30 days", "a good 45 days")], True)
+    made = make(
+        "word_edits:edit", Source("a.docx", made.files[0]), [WordEdit("good", "mere")], True
+    )
+    body = docx.Document(io.BytesIO(made.files[0])).element
+    assert "".join(body.xpath(".//w:p[2]//w:t/text()")) == "Notice takes a mere 45 days."
+    assert not body.xpath(".//w:ins/w:ins")
+    assert len(ids := body.xpath(".//w:ins/@w:id | .//w:del/@w:id")) == len(set(ids))
+
+
+@pytest.mark.parametrize("tracked", [True, False])
+def test_a_paragraph_goes_with_its_text(make, tracked):
+    edit = WordEdit("The Buyer's fee is due in thirty (30) days of delivery in London.", "")
+    made = make("word_edits:edit", contract(), [edit], tracked)
+    first = docx.Document(io.BytesIO(made.files[0])).paragraphs[0]
+    assert first._p.xpath("w:pPr/w:rPr/w:del") if tracked else first.text.startswith("Notice")
+
+
+def test_words_beside_a_link_and_in_a_table_are_changed(make):
+    markdown = "See [our terms](https://example.org) on fees.\n\n| Fee |\n|---|\n| 4,000 |"
+    source = Source("a.docx", make("word:make", markdown, {}, A4).files[0])
+    edits = [
+        WordEdit("See our terms on fees", "Read our terms on late fees"),
+        WordEdit("4,000", "4,500", add_after=("a month",)),
+    ]
+    made = make("word_edits:edit", source, edits, True)
+    assert marked(made, "ins") == ["Read", "late ", "4,500", "a month"]
+
+
 def test_text_in_several_places_is_changed_only_on_request(make):
     with pytest.raises(Problem, match="is in 2 places"):
         make("word_edits:edit", contract(), [WordEdit("days", "weeks")], True)
