@@ -2,10 +2,13 @@
 
 import json
 import random
+import threading
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
+from tests.app.test_steering import WAITING, while_waiting
 from tests.support.anthropic_protocol import THINKS
 from tests.support.chat import YES, Person, as_typed, commands, offered, sent, until, using
 from tests.support.protocols import prompt_parts
@@ -64,12 +67,30 @@ class Story:
         await self.person.say("/undo")
         await self.turn()
 
-    async def steer(self):
+    async def steer_an_approval(self):
         self.server.script(commands("touch never"), "Left alone.")
         self.person.decisions, chat = [], self.person.chat
         chat.send("Make it.")
         await until(lambda: chat.approval)
         await self.person.say("No, do not.")
+
+    async def steer_a_reply(self):
+        hold, asked = threading.Event(), len(self.server.requests)
+        self.server.script(replace(commands("touch never"), hold=hold), "Left alone.")
+        self.person.chat.send("Make it.")
+        await until(lambda: len(self.server.requests) > asked)
+        self.person.chat.send("Wait, do not.")
+        hold.set()
+        await self.person.chat.wait()
+
+    async def steer_a_command(self):
+        self.server.script(commands(WAITING, "touch never"), "Stopped there.")
+        self.person.decisions, chat = [YES], self.person.chat
+        chat.send("Run both.")
+        await while_waiting(self.folder, lambda: chat.send("Only the first."))
+        await chat.wait()
+        for name in ("begun", "go"):
+            (self.folder / name).unlink()
 
     async def reopen(self):
         chat = self.person.chat
@@ -81,7 +102,7 @@ class Story:
         events = [
             *(self.talk, self.add_task, self.tick_task, self.load_tools, self.keep_note),
             *(self.add_to_memory, self.edit_memory, self.change_and_undo, self.reopen),
-            self.steer,
+            *(self.steer_an_approval, self.steer_a_reply, self.steer_a_command),
         ]
         for event in self.random.sample(events, len(events)) + self.random.choices(
             events, k=length
@@ -96,7 +117,7 @@ async def test_the_prompt_only_grows(server, app, person, folder, seed, preset):
     app.settings.change(servers={preset: server.url})
     person.chat.set_model(f"{preset}/mock")
     story = Story(server, app, person, folder, seed)
-    await story.tell(5)
+    await story.tell(3)
     assert len(server.requests) > 14
     assert_growing(server.requests)
     assert server.paths[-1].endswith(PATHS[preset])
@@ -104,6 +125,8 @@ async def test_the_prompt_only_grows(server, app, person, folder, seed, preset):
     if preset == "anthropic":
         assert told.count('"signature"') == len(server.requests) - 1
     assert "Memo" in told and "has since undone" in told and "<tasks>" in told
+    assert all(said in told for said in ("No, do not.", "Wait, do not.", "Only the first."))
+    assert not (folder / "never").exists()
 
 
 async def test_a_changed_file_is_told_as_a_diff(server, person, folder):
