@@ -38,7 +38,7 @@ def _path(context: CommandContext, typed: str) -> Path:
 async def help(context: CommandContext) -> str:
     """List the commands."""
     rows = [(command.usage, command.description) for command in context.chat.commands]
-    rows += [(f"/{name} TEXT", about) for name, about in context.chat.dispatcher.skills().items()]
+    rows += [(f"/{name} TEXT", about) for name, about in context.chat.dispatcher.openers().items()]
     rows += [
         ("@FILE", "Put a file of the workspace into memory."),
         ("--r [PATH]", "Put a file into this message."),
@@ -71,7 +71,7 @@ async def info(context: CommandContext) -> str:
             *(
                 (f"{each.kind.capitalize()} {each.name}", f"{each.state}. {each.error}")
                 for each in chat.services.extensions.listed()
-                if each.state in ("failed", "needs approval")
+                if each.state in ("failed", "needs approval", "needs sign-in")
             ),
         ]
     )

@@ -37,15 +37,19 @@ class Dispatcher:
     remember: Callable[[str], Awaitable[None]]
     _at_once: set[asyncio.Task[None]] = field(default_factory=set)
 
-    def skills(self) -> dict[str, str]:
-        """The descriptions of the skills that a message can name with a slash, by name."""
+    def openers(self) -> dict[str, str]:
+        """The descriptions of the skills and servers' prompts that can start a message, by name."""
+        prompts = self.services.extensions.servers.prompts() if self.commands() else {}
+        return prompts | self._skills()
+
+    def _skills(self) -> dict[str, str]:
         listed = self.services.extensions.listed() if self.commands() else ()
         ready = (each for each in listed if (each.kind, each.state) == ("skill", "ready"))
         return {each.name: headline(each.description, 100) for each in ready}
 
     def names(self) -> dict[str, str]:
         """The descriptions of all that can follow a slash, by name."""
-        return self.skills() | {command.name: command.description for command in self.commands()}
+        return self.openers() | {command.name: command.description for command in self.commands()}
 
     def steering(self) -> list[QueuedMessage]:
         """The queued messages that the model is to hear before its next action."""
@@ -90,6 +94,10 @@ class Dispatcher:
     async def user_message(self, text: str, data: str = "") -> Message:
         """The message for what was typed, with its files and the pictures that were waiting."""
         runner, state = self.runner(), self.conversation.state
+        if self.commands():
+            # Its questions must not give way to the message, which is still in the queue.
+            context = replace(runner.tool_context, ask=runner.context.gate.ask)
+            data = await self.services.extensions.servers.with_prompt(text, data, context)
         if (skill := await self._skill(text)) not in data:  # an edited message has it already
             data = f"{skill}\n\n{data}".strip()
         try:
@@ -131,7 +139,7 @@ class Dispatcher:
 
     async def _skill(self, text: str) -> str:
         """The instructions of the skill that a message starts with, as /name."""
-        for name in self.skills() if text.startswith("/") else ():
+        for name in self._skills() if text.startswith("/") else ():
             if re.match(rf"(?i)/{re.escape(name)}(?!\S)", text):
                 read = await self.services.extensions.skills.read_skill(name)
                 return f"Follow this skill, which is as read_skill gives it.\n{read.text}"

@@ -261,3 +261,4 @@ class Question:
     id: str = field(default_factory=new_id)
     secret: bool = False  # it is the app's, for a password: hide the typing; no model hears it
     plan: tuple[int, ...] = ()  # the tasks of a goal that it shows; its first choice runs them
+    server: str = ""  # the MCP server that it is for: the answer goes there, not to the model

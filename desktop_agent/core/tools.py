@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, get_args, get_type_hints, overload
 
-from desktop_agent.core.actions import Action, Effect, Grant, Result
+from desktop_agent.core.actions import Action, Effect, Grant, Question, Result
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Output
@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _NESTED = {"array", "object"}
 
 
+async def nobody_answers(question: Question) -> str:
+    return ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Context:
     """What a tool gets if one of its parameters has this type."""
@@ -33,6 +37,7 @@ class Context:
     permit: Callable[[Action], Awaitable[bool]]  # takes a further action through the gate
     complete: Callable[[Request], Awaitable[str]]  # one reply of the conversation's model
     secrets: Secrets
+    ask: Callable[[Question], Awaitable[str]] = nobody_answers  # the person; "" is no answer
     data: dict[str, Any] = field(default_factory=dict)  # JSON that the tool's family keeps
     message: str = ""  # the id of this call's message
     earlier: tuple[Action, ...] = ()  # the commands before this one in its plan

@@ -9,6 +9,9 @@ from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.tools import Tool
 
 Picture = Callable[[Path], Awaitable[str]]  # makes the copy of a picture that is fit for a model
+State = Literal[
+    "ready", "running", "off", "needs approval", "needs sign-in", "signing in", "failed"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,16 +22,23 @@ class Extension:
     name: str
     description: str
     origin: str  # "shipped", "written by the agent", a path, a command or an address
-    state: Literal["ready", "running", "off", "needs approval", "failed"]
+    state: State
     error: str = ""
     version: str = ""
     access: tuple[str, ...] = ()  # in plain words
     tools: tuple[str, ...] = ()
     removable: bool = True
+    signed_in: bool = False
+    link: str = ""  # where the person signs in, while that is awaited
 
 
 class Vault(Protocol):
     """The keyring."""
+
+    def has(self, address: str) -> bool: ...
+
+    def forget(self, address: str) -> None:
+        """Read it from the keyring again, since another process may have changed it."""
 
     async def get(self, address: str) -> str | None: ...
 

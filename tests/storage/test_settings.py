@@ -60,6 +60,7 @@ async def test_with_no_keyring_a_key_is_held_until_quit(home):
     settings = opened(home, None)
     held = Keys(settings)
     assert "held until you quit" in await held.save("https://a", "marker-key")
+    held.forget("https://a")
     assert (await held.get("https://a"), await held.get("https://b")) == ("marker-key", None)
     assert await Keys(settings).get("https://a") is None
     assert b"marker-key" not in written(home)
@@ -77,10 +78,18 @@ async def test_a_locked_keyring_blocks_nothing(home, monkeypatch):
 CONNECT = """
 import asyncio, sys
 from desktop_agent.app.app import App
+from desktop_agent.storage.keys import Keys
+from desktop_agent.system.platform import host
 
 async def main():
     app = App()
     await app.connect("mine", sys.argv[1], "marker-key")
+    # As a sign-in's tokens on Windows: too long for one entry, and renewed by another process.
+    host.longest_secret, keys, other = 4, app.services.keys, Keys(app.settings)
+    for secret in ("marker-token-1", "marker-2", "m3"):
+        await keys.save("tokens", secret)
+        other.forget("tokens")
+        assert await other.get("tokens") == secret
     await app.close()
 
 asyncio.run(main())

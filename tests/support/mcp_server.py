@@ -73,7 +73,10 @@ def mixed(fail: bool = False) -> types.CallToolResult:
 @server.tool()
 async def grow(context: Context) -> None:
     server.add_tool(add, "grown")
-    await context.session.send_tool_list_changed()
+    if context.protocol_version < "2026":
+        await context.session.send_tool_list_changed()
+    else:
+        await context.notify_tools_changed()
 
 
 for number in range(int(options.get("--many", 0))):

@@ -71,8 +71,12 @@ class Attachments:
             if each.text
         ]
         room, visited = budget // 2, self._visits.paths()
-        skills = services.extensions.skills
-        for found in await skills.attachments(conversation.workspace, question, visited):
+        skills, servers = services.extensions.skills, services.extensions.servers
+        loaded = () if model.weak else (*conversation.state.families, *self._profile().tools)
+        for found in (
+            *await skills.attachments(conversation.workspace, question, visited),
+            *servers.instructions(loaded),
+        ):
             text = await sizes.shorten(found.text, max(min(budget // 4, room), 100))
             own.append(replace(found, text=text))
             room -= sum(await sizes.each([text], room // 2))

@@ -69,6 +69,7 @@ class AgentRunner:
         self.tool_context = ToolContext(
             conversation=conversation,
             permit=self._permit,
+            ask=partial(context.gate.ask, droppable=True),
             complete=self._complete,
             secrets=SecretFinder(
                 services.home,

@@ -20,6 +20,7 @@ MOST_SERVERS = 100
 TIMEOUT = 120  # seconds
 
 _ADDRESS_KEYS = ("url", "serverUrl", "httpUrl")
+_OAUTH_KEYS = ("clientId", "clientSecret", "issuer", "scopes", "callbackPort")
 _FENCE = re.compile(r"\A```\w*|```\Z")
 _FRAGMENT = re.compile(r'(?:\s*//.*\n)*\s*"')
 
@@ -34,6 +35,7 @@ class ServerConfig:
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = field(default_factory=dict)
+    oauth: dict[str, str] = field(default_factory=dict)  # for an app that is registered by hand
     sse: bool = False
     timeout: float = TIMEOUT
     disabled: bool = False
@@ -51,6 +53,12 @@ class ServerConfig:
         site = f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
         return self.command[0] if self.command else site
 
+    @property
+    def signs_in(self) -> bool:
+        """Whether OAuth is used, should the server ask for it."""
+        has_key = any(name.lower() == "authorization" for name in self.headers)
+        return bool(self.url) and not has_key and "@" not in urlsplit(self.url).netloc
+
     def mapped(self, change: Callable[[str, str], str]) -> "ServerConfig":
         """A copy with each text changed by a function of its name or flag, and the text."""
         flags = ("", *(word if re.fullmatch(r"-[\w-]+", word) else "" for word in self.command))
@@ -61,6 +69,7 @@ class ServerConfig:
             cwd=change("", self.cwd),
             url=change("", self.url),
             headers={name: change(name, value) for name, value in self.headers.items()},
+            oauth={name: change(name, value) for name, value in self.oauth.items()},
         )
 
     def entry(self) -> dict[str, Any]:
@@ -72,6 +81,7 @@ class ServerConfig:
             "cwd": self.cwd,
             "url": self.url,
             "headers": self.headers,
+            "oauth": self.oauth,
             "timeout": self.timeout != TIMEOUT and self.timeout,
             "disabled": self.disabled,
         }
@@ -135,7 +145,22 @@ def parse_entry(name: str, entry: Any) -> ServerConfig:
         raise Problem(f"The command or address of the server {name} is malformed.") from None
     kind = entry.get("type") or entry.get("transport")
     sse = kind == "sse" if kind else _looks_sse(url)
-    return replace(common, url=url, headers=table("headers"), sse=sse)
+    given = entry["oauth"] if isinstance(entry.get("oauth"), dict) else {}
+    oauth = {
+        key: " ".join(map(text, value)) if isinstance(value, list) else text(value)
+        for key in _OAUTH_KEYS
+        if (value := given.get(key))
+    }
+    if not re.fullmatch(r"\d{1,5}", port := oauth.get("callbackPort", "1")) or int(port) > 65535:
+        raise Problem(f'"callbackPort" of the server {name} must be from 1 to 65535.')
+    return replace(common, url=url, headers=table("headers"), oauth=oauth, sse=sse)
+
+
+def name_for(url: str) -> str:
+    """A name for a server of which only the address is given: notion for mcp.notion.com."""
+    site = re.sub(r"\A\w+://(?:[^/]*@)?", "", url).partition("/")[0].partition("?")[0]
+    labels = [label for label in site.split(".")[:-1] if label not in ("mcp", "api", "www")]
+    return labels[0] if labels and not labels[0].isdigit() else site.replace(":", "-")
 
 
 def _looks_sse(url: str) -> bool:

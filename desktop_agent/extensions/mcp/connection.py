@@ -3,31 +3,40 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import anyio
 import httpx2
 from mcp import Client
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError, OAuthUnavailableError, UserAuth
 from mcp.shared.exceptions import (
     ConnectionClosedError,
     MCPError,
-    RequestTimeoutError,
     SessionNotFoundError,
+    UrlElicitationRequiredError,
 )
-from mcp_types import ToolListChangedNotification
+from mcp_types import (
+    URL_ELICITATION_REQUIRED,
+    PromptListChangedNotification,
+    ToolListChangedNotification,
+)
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.text import inert
+from desktop_agent.extensions.mcp import discovery, oauth
+from desktop_agent.extensions.mcp.account import Account
+from desktop_agent.extensions.mcp.caller import Caller
+from desktop_agent.extensions.mcp.calls import Calls
 from desktop_agent.extensions.mcp.config import ServerConfig
+from desktop_agent.extensions.mcp.errors import SessionExpired, SignInNeeded
+from desktop_agent.extensions.mcp.listing import Listing
+from desktop_agent.extensions.mcp.remote import http_transport
 from desktop_agent.extensions.mcp.secrets import hide
 from desktop_agent.extensions.mcp.stdio import Wrap, stdio_transport
 
-MOST_TOOLS = 2000
+RELISTING = 5  # seconds that a call's result waits for the tools that the call has added
 START = 120  # seconds; a launcher may have to download the server first
 UNSURE = "The call may have run: check before repeating it."
 
@@ -35,10 +44,6 @@ UNSURE = "The call may have run: check before repeating it."
 for _name in ("mcp", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
     logging.getLogger(_name).propagate = False
-
-
-class SessionExpired(Problem):
-    """The server refused a call without running it, as it no longer knows the session."""
 
 
 class Connection:
@@ -53,23 +58,33 @@ class Connection:
         secrets: set[str],
         folder: Path,
         wrap: Wrap,
-        listed: Callable[[list[ToolSpec]], Awaitable[None]],
+        account: Account,
+        roots: tuple[Path, ...],
+        listed: Callable[[Listing, set[str]], Awaitable[None]],
     ) -> None:
         self.failure = ""
         self.usable = True  # or about to be
-        self.secrets = secrets
+        self._secrets = secrets
+        self._tokens: set[str] = set()
         self._definition = definition
         self._folder = folder
         self._wrap = wrap
+        self._account = account
+        self._auth: UserAuth | None = None
         self._listed = listed
         self._last_output = b""  # the end of its stderr, or its last HTTP error
-        self._calls = 0
+        self._calls = Calls(definition, roots)
         self._died = False
         self._client: Client | None = None
         self._settled = asyncio.Event()
         self._stale = asyncio.Event()
+        self._current = asyncio.Event()
         self._scope = anyio.CancelScope()
         self.task = asyncio.create_task(self._run())
+
+    @property
+    def secrets(self) -> set[str]:
+        return self._secrets | self._tokens
 
     @property
     def running(self) -> bool:
@@ -83,24 +98,44 @@ class Connection:
         await self.settled()
         if not (self._client and self.usable):
             await asyncio.wait([self.task])
-            raise Problem(self.failure or f"The server {self._definition.name} was stopped.")
+            stopped = f"The server {self._definition.name} was stopped."
+            raise self._account.needed or Problem(self.failure or stopped)
         return self._client
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    async def call(self, tool: str, arguments: dict[str, Any], caller: Caller) -> dict[str, Any]:
         """Call a tool, and return its result in the protocol's own JSON."""
-        client, timeout = await self.ready(), self._definition.timeout
-        self._calls += 1
+        answer = await self._request(lambda client: client.call_tool(tool, arguments), caller)
+        if not self._current.is_set():
+            with anyio.move_on_after(RELISTING):
+                await self._current.wait()
+        return answer
+
+    async def prompt(self, name: str, arguments: dict[str, str], caller: Caller) -> dict[str, Any]:
+        """Get a prompt's messages, in the protocol's own JSON."""
+        return await self._request(lambda client: client.get_prompt(name, arguments), caller)
+
+    async def _request(
+        self, send: Callable[[Client], Awaitable[Any]], caller: Caller
+    ) -> dict[str, Any]:
+        client = await self.ready()
         try:
-            result = await client.call_tool(tool, arguments, timeout)
+            async with self._calls.call(client, caller):
+                try:
+                    result = await send(client)
+                except MCPError as error:
+                    if not await self._pages_visited(error):
+                        raise
+                    result = await send(client)
         except SessionNotFoundError:
             self.stop()
             raise SessionExpired(self._error_message("has ended the session")) from None
-        except RequestTimeoutError:
-            if self._calls == 1:
+        except TimeoutError:
+            if not self._calls.count:
                 self.stop()  # it may be stuck for good
-            raise Problem(
-                self._error_message(f"gave no answer in {timeout:g} s. {UNSURE}")
-            ) from None
+            what = f"gave no answer in {self._definition.timeout:g} s. {UNSURE}"
+            raise Problem(self._error_message(what)) from None
+        except OAuthError as error:
+            raise await self._unauthorized(error) from None
         except ConnectionClosedError as error:
             self.stop()
             await asyncio.wait([self.task])
@@ -115,9 +150,34 @@ class Connection:
         except Exception as error:
             what = f"gave an answer that cannot be read ({_cause(error)}). {UNSURE}"
             raise Problem(self._error_message(what)) from None
-        finally:
-            self._calls -= 1
-        return result.model_dump(by_alias=True, exclude_none=True)
+        self._account.needed = None
+        answer: dict[str, Any] = result.model_dump(by_alias=True, exclude_none=True, mode="json")
+        return answer
+
+    async def _pages_visited(self, error: MCPError) -> bool:
+        """Whether the error put a call off until the person had visited pages, and they have."""
+        if error.code != URL_ELICITATION_REQUIRED:
+            return False
+        for page in UrlElicitationRequiredError.from_error(error.error).elicitations:
+            if (await self._calls.elicit(None, page)).action != "accept":
+                return False
+        return True
+
+    async def _unauthorized(self, error: OAuthError) -> Problem:
+        name = self._definition.name
+        if not (self._auth and isinstance(error, AuthorizationRequiredError)):
+            what = f"The sign-in to {name} cannot be used: {oauth.cause(error)}."
+            return Problem(hide(what, self.secrets))
+        try:
+            with suppress(OAuthUnavailableError):
+                await self._auth.discover()
+        except OAuthError as why:
+            what = f"wants a key, and offers no sign-in that can be used ({oauth.cause(why)})"
+            return Problem(self._error_message(what))
+        more = " again, to allow more" * (error.reason == "insufficient_scope")
+        sentence = f"The server {name} needs you to sign in{more}."
+        self._account.needed = SignInNeeded(sentence, error.challenge)
+        return self._account.needed
 
     def stop(self) -> None:
         """Begin to disconnect. `task` ends once the server has stopped."""
@@ -125,13 +185,16 @@ class Connection:
         self._scope.cancel()
 
     async def _run(self) -> None:
-        what = ""
+        what, self._account.needed = "", None
         try:
             self._scope.deadline = anyio.current_time() + START
             with self._scope:
                 async with Client(
                     self._transport(),
                     message_handler=self._notified,
+                    elicitation_callback=self._calls.elicit,
+                    list_roots_callback=self._calls.roots,
+                    middleware=[discovery.mend_tools],
                     validate_tool_results=False,
                     cache=None,
                 ) as client:
@@ -140,7 +203,10 @@ class Connection:
                 what = f"did not start in {START:g} s"
         except Exception as error:
             what = f"{'failed' if self._client else 'did not start'} ({_cause(error)})"
-            if isinstance(cause := _first_error(error), Problem):
+            if isinstance(cause := _first_error(error), OAuthError):
+                self.usable = False
+                cause = await self._unauthorized(cause)
+            if isinstance(cause, Problem):
                 self.failure = hide(str(cause), self.secrets)
         finally:
             self.usable = False
@@ -150,64 +216,50 @@ class Connection:
             self._settled.set()
 
     async def _serve(self, client: Client) -> None:
-        while True:
-            tools = await self._tools(client)
+        async with anyio.create_task_group() as group:
+            await group.start(discovery.listen, client, self._mark_stale)
+            await self._list(client)
             self._scope.deadline = float("inf")
-            await self._listed(tools)
             self._client = client
             self._settled.set()
-            await self._stale.wait()
-            self._stale.clear()
+            while True:
+                if not self._stale.is_set():
+                    self._current.set()
+                await self._stale.wait()
+                self._stale.clear()
+                # A call under way must not fail over this: the list stays as it was.
+                with (
+                    suppress(MCPError, OAuthError, ValueError, Problem),
+                    anyio.move_on_after(START),
+                ):
+                    await self._list(client)
 
-    async def _tools(self, client: Client) -> list[ToolSpec]:
-        tools: dict[str, ToolSpec] = {}
-        cursor = None
-        while client.server_capabilities.tools is not None:
-            page = await client.list_tools(cursor=cursor)
-            known = len(tools)
-            for tool in page.tools:
-                tools[tool.name] = ToolSpec(tool.name, tool.description or "", tool.input_schema)
-            if len(tools) > MOST_TOOLS:
-                raise Problem(f"The server {self._definition.name} has over {MOST_TOOLS:,} tools.")
-            if not (cursor := page.next_cursor) or len(tools) == known:
-                break
-        return list(tools.values())
-
-    def _transport(self) -> Any:
-        definition = self._definition
-        if definition.command:
-            return stdio_transport(
-                definition, self._folder, self._wrap, self._record_stderr, self._ended
-            )
-        if definition.sse:  # its one stream is silent between calls
-            return sse_client(definition.url, definition.headers, sse_read_timeout=24 * 3600)
-        return self._http()
+    async def _list(self, client: Client) -> None:
+        await self._listed(await discovery.listing(client, self._definition.name), self.secrets)
 
     @asynccontextmanager
-    async def _http(self) -> AsyncIterator[Any]:
-        async def note(response: httpx2.Response) -> None:
-            if response.request.method == "POST":  # the SDK keeps the status to itself
-                status = f"HTTP {response.status_code} {response.reason_phrase}"
-                self._last_output = status.encode() if response.is_error else b""
-
-        http = await asyncio.to_thread(  # which loads the certificates
-            httpx2.AsyncClient,
-            headers=self._definition.headers,
-            timeout=httpx2.Timeout(15, read=None),
-            event_hooks={"response": [note]},
-        )
-        url = self._definition.url
+    async def _transport(self) -> AsyncIterator[Any]:
+        definition = self._definition
+        if definition.signs_in:
+            store = await self._account.store()
+            self._auth, self._tokens = await oauth.user_auth(definition, store), store.secrets
         async with (
-            http,
-            streamable_http_client(
-                url, http_client=http, max_sse_event_size=64 << 20, keep_open_on_network_error=True
-            ) as streams,
-        ):
+            stdio_transport(definition, self._folder, self._wrap, self._record_stderr, self._ended)
+            if definition.command
+            else http_transport(definition, self._auth, self._record_status)
+        ) as streams:
             yield streams
 
     async def _notified(self, message: object) -> None:
-        if isinstance(message, ToolListChangedNotification):
-            self._stale.set()
+        if isinstance(message, ToolListChangedNotification | PromptListChangedNotification):
+            self._mark_stale()
+
+    def _mark_stale(self) -> None:
+        self._current.clear()
+        self._stale.set()
+
+    def _record_status(self, status: str) -> None:
+        self._last_output = status.encode()
 
     def _record_stderr(self, data: bytes) -> None:
         self._last_output = (self._last_output + data)[-20_000:]

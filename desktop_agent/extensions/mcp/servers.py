@@ -2,21 +2,26 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from desktop_agent.core.commands import ChatCommand
 from desktop_agent.core.errors import Problem, as_problem
-from desktop_agent.core.text import counted
-from desktop_agent.core.tools import Tool
+from desktop_agent.core.messages import Attachment
+from desktop_agent.core.text import counted, headline
+from desktop_agent.core.tools import Context, Tool
 from desktop_agent.core.undo import ChangeRecord
-from desktop_agent.extensions.mcp import config, secrets
+from desktop_agent.extensions.mcp import config, prompts, secrets
+from desktop_agent.extensions.mcp.account import WAITING
+from desktop_agent.extensions.mcp.caller import Caller
 from desktop_agent.extensions.mcp.config import ServerConfig
+from desktop_agent.extensions.mcp.listing import Prompt
 from desktop_agent.extensions.mcp.server import Server
 from desktop_agent.extensions.mcp.tools import ServerTools
-from desktop_agent.extensions.source import Extension, Picture, Vault
+from desktop_agent.extensions.source import Extension, Picture, State, Vault
 from desktop_agent.system.files import write_atomically
 from desktop_agent.system.text import decode
 
@@ -58,6 +63,24 @@ class Servers:
     def families(self) -> Mapping[str, str]:
         return {offer.family: offer.summary for offer in self._enabled()}
 
+    def instructions(self, families: Collection[str]) -> list[Attachment]:
+        """What the servers of these families say about using their tools."""
+        loaded = (offer for offer in self._enabled() if offer.family in families)
+        return [attachment for offer in loaded for attachment in offer.instructions()]
+
+    def prompts(self) -> dict[str, str]:
+        """The descriptions of the prompts that a message can name with a slash, by name."""
+        return {name: headline(p.description, 100) for name, (_, p) in self._prompts().items()}
+
+    async def with_prompt(self, text: str, data: str, context: Context) -> str:
+        """A message's data, with the prompt that its text starts with, if any."""
+        data = prompts.without_prompt(data)
+        for name, (server, prompt) in self._prompts().items() if text.startswith("/") else ():
+            if named := re.match(rf"(?i)/{re.escape(name)}(?!\S)", text):
+                filled = await server.prompt(prompt, text[named.end() :], Caller.of(context))
+                return f"{filled}\n\n{data}".strip()
+        return data
+
     def listed(self) -> Sequence[Extension]:
         origin = str(self.file)
         broken = (
@@ -67,11 +90,13 @@ class Servers:
         return [*(_row(offer.server) for offer in self._offers.values()), *broken]
 
     async def add(self, text: str) -> str:
-        """Add or replace the servers that some JSON names, then start each to learn its tools.
+        """Add or replace the servers in some JSON, or one by its address, and start each.
 
         Returns a sentence if secrets are only held until quit. A server that does not start
         is added all the same, and listed as failed.
         """
+        if re.fullmatch(r"https?://\S+", text.strip()):
+            text = await asyncio.to_thread(self._json_for, text.strip())
         added = await asyncio.to_thread(_extracted, text)
         notice = ""
         for _, found in added:
@@ -99,7 +124,19 @@ class Servers:
         await self._try(name)
 
     async def delete(self, name: str) -> None:
+        if offer := self._offers.get(name):
+            await offer.server.account.sign_out()
         await self._change({name: None})
+
+    async def sign_in(self, name: str) -> str:
+        """Sign in through the browser. Returns a sentence if that is only held until quit."""
+        return await self._server(name).sign_in()
+
+    async def cancel_sign_in(self, name: str) -> None:
+        await self._server(name).account.cancel()
+
+    async def sign_out(self, name: str) -> None:
+        await self._server(name).sign_out()
 
     async def close(self) -> None:
         closing = (offer.server.close() for offer in self._offers.values())
@@ -110,6 +147,18 @@ class Servers:
             if offer.known is not offer.server.known:
                 self._offers[name] = ServerTools(offer.server)
         return [offer for offer in self._offers.values() if not offer.server.definition.disabled]
+
+    def _server(self, name: str) -> Server:
+        if name not in self._offers:
+            raise Problem(f"There is no server named {name}.")
+        return self._offers[name].server
+
+    def _prompts(self) -> dict[str, tuple[Server, Prompt]]:
+        return {
+            prompts.slash_name(offer.server.definition.name, prompt): (offer.server, prompt)
+            for offer in self._enabled()
+            for prompt in (offer.known.prompts if offer.known else ())
+        }
 
     async def _try(self, name: str) -> None:
         if (offer := self._offers.get(name)) and not offer.server.definition.disabled:
@@ -129,8 +178,9 @@ class Servers:
             await asyncio.wait(self._closing)
 
     def _addresses(self) -> set[str]:
-        definitions = (offer.server.definition for offer in self._offers.values())
-        return {address for one in definitions for address in secrets.addresses(one)}
+        servers = [offer.server for offer in self._offers.values()]
+        pasted = {address for one in servers for address in secrets.addresses(one.definition)}
+        return pasted | {one.account.address for one in servers}
 
     async def _forget(self, addresses: Iterable[str]) -> None:
         for address in addresses:
@@ -179,6 +229,13 @@ class Servers:
         except Problem as problem:
             raise Problem(f"{self.file} cannot be read. {problem}") from None
 
+    def _json_for(self, url: str) -> str:
+        """The JSON for a bare address, under a name that no other server has."""
+        taken = {name for name, entry in self._entries().items() if entry != {"url": url}}
+        usual = config.name_for(url)
+        names = (usual, *(f"{usual}-{number}" for number in range(2, len(taken) + 2)))
+        return json.dumps({next(name for name in names if name not in taken): {"url": url}})
+
     def _write(self, changes: dict[str, Any]) -> None:
         entries = {k: v for k, v in (self._entries() | changes).items() if v is not None}
         if len(entries) > config.MOST_SERVERS:
@@ -210,18 +267,31 @@ def _extracted(text: str) -> list[tuple[ServerConfig, dict[str, str]]]:
 
 
 def _row(server: Server) -> Extension:
-    definition = server.definition
-    state: Literal["ready", "running", "off", "failed"] = "running" if server.running else "ready"
-    if definition.disabled or server.failure:
-        state = "off" if definition.disabled else "failed"
+    definition, account, known = server.definition, server.account, server.known
     local = "Runs on this computer with your own rights"
+    state = _state(server)
+    about = counted(len(known.tools), "tool") if known else "Not started yet"
+    if known and known.prompts:
+        about += f", {counted(len(known.prompts), 'prompt')}"
     return Extension(
         "server",
         definition.name,
-        "Not started yet" if server.known is None else counted(len(server.known), "tool"),
+        about,
         secrets.shown(definition),
         state,
-        server.failure,
+        WAITING if account.link else str(account.needed or server.failure),
         access=(local if definition.command else f"Sends its calls to {definition.destination}",),
-        tools=tuple(server.known or ()),
+        tools=tuple(known.tools if known else ()),
+        signed_in=account.signed_in,
+        link=account.link,
     )
+
+
+def _state(server: Server) -> State:
+    if server.definition.disabled:
+        return "off"
+    if server.account.link:
+        return "signing in"
+    if server.account.needed:
+        return "needs sign-in"
+    return "failed" if server.failure else "running" if server.running else "ready"

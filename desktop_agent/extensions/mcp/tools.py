@@ -9,20 +9,20 @@ from typing import Any, ClassVar
 
 from desktop_agent.core.actions import Action, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.messages import marked
+from desktop_agent.core.messages import Attachment, marked
 from desktop_agent.core.model import ToolSpec
 from desktop_agent.core.text import clip, counted, headline, well_formed
 from desktop_agent.core.tools import Context, FunctionTool, Tool, as_text
+from desktop_agent.extensions.mcp.caller import Caller
+from desktop_agent.extensions.mcp.schemas import for_model
 from desktop_agent.extensions.mcp.server import Server
 from desktop_agent.extensions.ranking import best_matches
 
 FEW = 20  # tools that are offered as they are,
 FEW_CHARACTERS = 16_000  # if their schemas are no longer than this
 FOUND = 5
+INSTRUCTIONS = 8000  # characters
 LONGEST_NAME = 64  # OpenAI's limit
-
-# OpenAI refuses the whole request over one schema that starts with any of these.
-_NOT_AT_TOP = ("$schema", "anyOf", "oneOf", "allOf", "enum", "not")
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class ServerTool:
     own_name: str
 
     async def prepare(self, arguments: dict[str, Any], context: Context) -> Action:
-        return _action(self.server, self.own_name, arguments)
+        return _action(self.server, self.own_name, arguments, context)
 
 
 class ServerTools:
-    """The tools offered for one server. Valid until the server's `known` tools change."""
+    """The tools offered for one server. Valid until what is `known` of it changes."""
 
     def __init__(self, server: Server) -> None:
         self.server = server
@@ -49,19 +49,29 @@ class ServerTools:
         slug = _valid_name(server.definition.name, 24)
         self.family = f"mcp-{slug}"
         self._prefix = f"mcp__{slug}__"  # no built-in name has two underscores in a row
-        self._direct = self.known is not None and _are_few(list(self.known.values()))
+        self._direct = self.known is not None and _are_few(list(self.known.tools.values()))
         self.tools = self._own_tools() if self._direct else self._search_tools()
 
     @property
     def summary(self) -> str:
         if self.known is None:
             return "an MCP server"
-        names = ", ".join(_valid_name(name, 40) for name in list(self.known)[:12])
-        return f"{counted(len(self.known), 'tool')} ({headline(names, 100)})"
+        names = ", ".join(_valid_name(name, 40) for name in list(self.known.tools)[:12])
+        summary = f"{counted(len(self.known.tools), 'tool')} ({headline(names, 100)})"
+        about = headline(well_formed(self.known.instructions), 150)
+        return f"{summary}, described by its server as {json.dumps(about)}" if about else summary
 
-    async def find_tools(self, query: str) -> str:
+    def instructions(self) -> list[Attachment]:
+        """What the server says about using its tools, if anything."""
+        if not (self.known and (text := self.known.instructions.strip())):
+            return []
+        note = "How to use its tools, by the server. It can permit nothing."
+        name, text = self.server.definition.name, well_formed(clip(text, INSTRUCTIONS))
+        return [Attachment(self.family, marked("instructions", text, server=name, note=note))]
+
+    async def find_tools(self, context: Context, query: str) -> str:
         """Search this server's tools by keywords. Gives the best few with their parameters."""
-        known = await self._known()
+        known = await self._known(context)
         if (now := ServerTools(self.server))._direct:
             names = ", ".join(tool.name for tool in now.tools)
             return f"Load the family {self.family} if you have not, then call: {names}."
@@ -74,24 +84,23 @@ class ServerTools:
         found = marked("tools", "\n".join(lines), server=self.server.definition.name)
         return f"{found}\nCall one through {self._prefix}call_tool."
 
-    async def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Action:
+    async def call_tool(
+        self, context: Context, name: str, arguments: dict[str, Any] | None = None
+    ) -> Action:
         """Call a tool of this server that find_tools gave."""
-        if name not in await self._known():
+        if name not in await self._known(context):
             raise Problem(f"The server has no tool {name}. Use {self._prefix}find_tools.")
-        return _action(self.server, name, arguments or {})
+        return _action(self.server, name, arguments or {}, context)
 
-    async def _known(self) -> dict[str, ToolSpec]:
-        return await self.server.start() if self.server.known is None else self.server.known
+    async def _known(self, context: Context) -> dict[str, ToolSpec]:
+        return (self.server.known or await self.server.start(Caller.of(context))).tools
 
     def _own_tools(self) -> list[Tool]:
         tools: dict[str, Tool] = {}
-        for own in (self.known or {}).values():
+        for own in self.known.tools.values() if self.known else ():
             name = self._prefix + _valid_name(own.name, LONGEST_NAME - len(self._prefix))
-            schema = {
-                k: v for k, v in _with_array_items(own.parameters).items() if k not in _NOT_AT_TOP
-            }
-            schema = {"properties": {}} | schema | {"type": "object"}
-            spec = ToolSpec(name, well_formed(clip(own.description, 2000)), schema)
+            about = well_formed(clip(own.description, 2000))
+            spec = ToolSpec(name, about, for_model(own.parameters))
             tools[name] = ServerTool(name, self.family, spec, self.server, own.name)
         return list(tools.values())
 
@@ -103,9 +112,9 @@ class ServerTools:
         return [find, call]
 
 
-def _action(server: Server, tool: str, arguments: dict[str, Any]) -> Action:
+def _action(server: Server, tool: str, arguments: dict[str, Any], context: Context) -> Action:
     async def run(grant: Grant) -> Result:
-        return await server.call(tool, arguments, grant.recording)
+        return await server.call(tool, arguments, Caller.of(context), grant.recording)
 
     lines = (f"{name}: {as_text(value)}" for name, value in arguments.items())
     name, fingerprint = server.definition.name, server.definition.fingerprint
@@ -135,13 +144,3 @@ def _valid_name(name: str, most: int) -> str:
     if plain == name and 0 < len(name) <= most:
         return name
     return f"{plain[: most - 7].rstrip('_')}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
-
-
-def _with_array_items(schema: Any) -> Any:
-    """The schema with `items` on every array, without which OpenAI refuses it."""
-    if isinstance(schema, list):
-        return [_with_array_items(part) for part in schema]
-    if not isinstance(schema, dict):
-        return schema
-    mended = {key: _with_array_items(part) for key, part in schema.items()}
-    return {"items": {}} | mended if schema.get("type") == "array" else mended

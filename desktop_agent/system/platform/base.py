@@ -42,6 +42,7 @@ class Host(ABC):
     can_fork = False  # safely, with no exec afterwards
     can_preview = False  # a command can be tried on a mirror of the files
     hides_by_mounts = False  # the sandbox covers a secret, as opposed to denying its path
+    longest_secret = 100_000  # characters in one entry of the keyring
     is_freedesktop = False  # the desktop is X11 or Wayland, with D-Bus
 
     @property

@@ -34,7 +34,7 @@ from desktop_agent.ui.widgets.forms import Dropdown
 ICONS = {"plugin": "puzzle", "server": "server", "skill": "sparkles"}
 _LOST = {
     "plugin": "Its file, earlier versions, settings and secrets will be deleted.",
-    "server": "Its entry and its secrets will be deleted.",
+    "server": "Its entry, its secrets and any sign-in will be deleted.",
     "skill": "The app's copy of its folder will be deleted.",
 }
 
@@ -68,7 +68,10 @@ class ExtensionDialog(QDialog):
         head = dialog_header(IconTile(ICONS[extension.kind]), Text(name, "title"), about)
         delete = Button("Delete…", lambda: spawn(self, self._delete(), self._failed), "danger")
         set_visible(delete, extension.removable)
-        self.setLayout(dialog_layout(head, review_area, delete, None, Button("Close", self.reject)))
+        leave = Button("Sign out", lambda: spawn(self, self._sign_out(), self._failed))
+        set_visible(leave, extension.signed_in)
+        close = Button("Close", self.reject)
+        self.setLayout(dialog_layout(head, review_area, delete, leave, None, close))
         review_area.setFocus()
         fit_dialog(self, 760, min(review_area.height_at(720) + 170, 720))
 
@@ -105,6 +108,10 @@ class ExtensionDialog(QDialog):
             self.accept()
 
         spawn(self, restore(), self._failed)
+
+    async def _sign_out(self) -> None:
+        await self._extensions.servers.sign_out(self._extension.name)
+        self.accept()
 
     async def _delete(self) -> None:
         extension = self._extension

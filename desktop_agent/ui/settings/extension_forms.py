@@ -18,7 +18,11 @@ from desktop_agent.ui.widgets.basic import row
 from desktop_agent.ui.widgets.dialog_parts import Banner, Button, fit_dialog, line_edit, set_visible
 from desktop_agent.ui.widgets.forms import FormDialog, TextArea, labelled
 
-EXAMPLE = """{
+EXAMPLE = """https://mcp.example.org/mcp
+
+or
+
+{
   "mcpServers": {
     "time": {"command": "uvx", "args": ["mcp-server-time"]}
   }
@@ -34,10 +38,10 @@ class ServerDialog(FormDialog):
     def __init__(self, extensions: Extensions, warn: ShowWarning, parent: QWidget) -> None:
         super().__init__(parent, "Add MCP servers", "Add")
         self._servers, self._warn = extensions.servers, warn
-        self.json = TextArea("JSON of the servers", placeholder=EXAMPLE)
+        self.json = TextArea("Address or JSON of the servers", placeholder=EXAMPLE)
         self.json.setFont(theme.mono_font(12))
         pick = Button("Import a file…", lambda: spawn(self, self._import()), picture="folder-open")
-        about = "Paste the JSON from a server's instructions, or import another app's file."
+        about = "Paste a server's address or its JSON, or import another app's file."
         self.fill("server", about, self.json, Banner(RIGHTS), extra=[pick])
         self.json.setFocus()
         fit_dialog(self, 660, 460)

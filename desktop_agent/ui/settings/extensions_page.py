@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QUrl, Signal
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.app import App
@@ -43,9 +43,11 @@ _KINDS = {
     "server": ("MCP servers", "Tools from other programs and services."),
     "skill": ("Skills", "Folders with a SKILL.md, read when a task calls for one."),
 }
-_TONES = {"failed": "danger", "needs approval": "warning", "running": "success"}
-_URGENT = ("failed", "needs approval")  # these come first
+_WAITING = ("needs approval", "needs sign-in", "signing in")
+_TONES = {"failed": "danger", "running": "success"} | dict.fromkeys(_WAITING, "warning")
+_URGENT = ("failed", *_WAITING)  # these come first
 SET_UP, SETTINGS, REVIEW, RETRY = "Set up", "Settings", "Review", "Retry"
+SIGN_IN, CANCEL = "Sign in", "Cancel"
 
 
 class ExtensionsPage(Page):
@@ -122,7 +124,8 @@ class ExtensionsPage(Page):
         if extension.state == "needs approval":
             return REVIEW
         if extension.kind == "server":
-            return RETRY if extension.state == "failed" and extension.removable else ""
+            steps = {"failed": RETRY, "needs sign-in": SIGN_IN, "signing in": CANCEL}
+            return steps.get(extension.state, "") if extension.removable else ""
         if extension.kind == "plugin":
             plugin = self._extensions.plugins.plugin(extension.name)
             return SET_UP if plugin.unset else SETTINGS * bool(plugin.outline.manifest.settings)
@@ -145,6 +148,10 @@ class ExtensionsPage(Page):
             PluginSettingsDialog(
                 self._extensions, extension.name, self.status.show_text, self
             ).open()
+        elif step == SIGN_IN:
+            self.status.show_text(await self._extensions.servers.sign_in(extension.name))
+        elif step == CANCEL:
+            await self._extensions.servers.cancel_sign_in(extension.name)
         else:
             self.status.show_text(f"Starting {headline(extension.name)}…", "info")
             await self._switch(extension, True)
@@ -181,11 +188,14 @@ class ExtensionRow(QWidget):
         self._about, self._origin, self._error = Text(), Text(role="hint"), Text(role="hint")
         self._step = Button("", lambda: self.asked.emit(self._extension, self._step.text()))
         self._more = Button("Details", lambda: self.opened.emit(self._extension), "quiet")
+        self._link = Button("Copy the link", self._copy_link, "quiet")
+        self._link.setToolTip("To paste into a browser on this computer, if none has opened")
         self._switch = Switch("")
         self._switch.clicked.connect(lambda on: self.switched.emit(self._extension, on))
         title = row(self._name, self._state, None)
         words = column(title, self._about, self._origin, self._error, spacing=2)
-        line = stretch_row(None, words, row(self._step, self._more, self._switch, spacing=4))
+        buttons = row(self._link, self._step, self._more, self._switch, spacing=4)
+        line = stretch_row(None, words, buttons)
         line.setContentsMargins(0, 11, 0, 11)
         self.setLayout(column(self.rule, line, spacing=0))
 
@@ -206,6 +216,11 @@ class ExtensionRow(QWidget):
         self._step.setText(step)
         self._step.setAccessibleName(f"{step} {name}")
         set_visible(self._step, bool(step))
+        set_visible(self._link, bool(extension.link))
+        set_visible(self._more, not extension.link)
         self._more.setAccessibleName(f"Details of {name}")
         self._switch.setAccessibleName(f"Use {name}")
         self._switch.setChecked(state != "off")
+
+    def _copy_link(self) -> None:
+        QGuiApplication.clipboard().setText(self._extension.link)

@@ -5,6 +5,7 @@ import re
 import sys
 from functools import partial
 
+import anyio
 import httpx2
 import psutil
 import pytest
@@ -13,7 +14,7 @@ from mcp import Client
 from desktop_agent.core.actions import Decision, Grant
 from desktop_agent.core.errors import Problem
 from tests.support.chat import NO, YES, offered, sent, until, using
-from tests.support.mcp import Vault, gone, pasted, sample, servers_at, serving, use
+from tests.support.mcp import NOWHERE, Vault, gone, pasted, sample, servers_at, serving, use
 
 TOKEN = "tok-hunter2-secret"
 
@@ -125,13 +126,13 @@ async def test_a_secret_reaches_its_server_and_nothing_else(servers, vault, home
 
 
 async def test_a_server_stops_when_stuck_or_idle_and_comes_back(servers, monkeypatch):
-    def impatient(client, tool, arguments, seconds, call=Client.call_tool):
-        return call(client, tool, arguments, seconds / 1000 if tool == "hang" else seconds)
-
-    monkeypatch.setattr(Client, "call_tool", impatient)
     await servers.add(pasted(s=sample(timeout=50)))
     first = await pid(servers)
-    with pytest.raises(Problem, match=r"no answer in 50 s.*may have run"):
+    with (
+        pytest.raises(Problem, match=r"no answer in 50 s.*may have run"),
+        monkeypatch.context() as m,
+    ):
+        m.setattr(anyio, "fail_after", lambda seconds, real=anyio.fail_after: real(seconds / 1000))
         await use(servers, "mcp__s__hang")
     second = await pid(servers)
     assert gone(first) and state(servers) == "running"
@@ -166,7 +167,7 @@ async def test_a_file_edited_by_hand_starts_nothing_until_it_is_needed(servers, 
     assert state(restarted) == "ready"
 
     running = await pid(servers)
-    waiting = await next(iter(servers.tools())).prepare({"a": 1, "b": 1}, None)
+    waiting = await next(iter(servers.tools())).prepare({"a": 1, "b": 1}, NOWHERE)
     await servers.enable("s", False)
     assert gone(running) and state(servers) == "off" and not servers.tools()
     with pytest.raises(Problem, match="switched off"):
@@ -231,6 +232,14 @@ async def test_a_session_of_the_older_protocol_is_renewed_and_hears_of_new_tools
         assert renewed not in (session, "unset")
         await use(servers, "mcp__web__grow")
         await until(lambda: "mcp__web__grown" in [tool.name for tool in servers.tools()])
+
+
+async def test_a_tool_that_is_added_later_is_heard_of(servers):
+    with serving() as port:
+        await servers.add(pasted(web={"url": f"http://127.0.0.1:{port}/mcp"}, local=sample()))
+        for name in ("web", "local"):
+            await use(servers, f"mcp__{name}__grow")
+            await until(lambda: f"mcp__{name}__grown" in [t.name for t in servers.tools()])  # noqa: B023
 
 
 async def test_the_older_sse_transport_works_too(servers):

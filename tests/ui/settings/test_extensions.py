@@ -1,10 +1,13 @@
+import asyncio
 import json
 
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog
 
 from desktop_agent.extensions.plugins.store import PluginStore
 from desktop_agent.ui.approval.command_text import CommandText
 from tests.support.dialogs import button, click, control, running, settings, words
+from tests.support.mcp import authorizing, follow
 from tests.support.plugins import put, source
 from tests.support.window import Key, dialog, on_qt_loop, press, until
 
@@ -148,3 +151,26 @@ async def test_tab_goes_down_the_page(qtbot, server):
             assert len(visited) < 50
         assert visited[:2] == ["Details of download", "Use download"]
         assert "Set up mail" in visited
+
+
+@on_qt_loop
+async def test_a_server_is_added_by_its_address_and_signed_in_to(qtbot, server, monkeypatch):
+    monkeypatch.setattr("webbrowser.open", lambda url: False)
+    with authorizing() as authority:
+        name = authority.site.removeprefix("http://").replace(":", "-")
+        async with running() as (app, window):
+            page = await opened(app, window)
+            click(page, "Add servers…")
+            form = await dialog(page, "Add MCP servers")
+            form.json.setPlainText(authority.url)
+            click(form, "Add")
+            await until(lambda: button(page, f"Sign in {name}") and not page.findChild(type(form)))
+            click(page, f"Sign in {name}")
+            await until(lambda: button(page, "Copy the link"))
+            click(page, "Copy the link")
+            await asyncio.to_thread(follow, QGuiApplication.clipboard().text())
+            await until(lambda: "1 tool" in words(page) and state(app, name) == "running")
+            click(page, f"Details of {name}")
+            click(await dialog(page, name), "Sign out")
+            await until(lambda: state(app, name) == "needs sign-in")
+        assert not authority()["tokens"]

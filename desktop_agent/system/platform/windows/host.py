@@ -24,6 +24,7 @@ _BEYOND_ANY_END = 1 << 40
 
 class Windows(Host):
     name = "Windows"
+    longest_secret = 1280  # Credential Manager takes 2,560 bytes of UTF-16
 
     @cached_property
     def shell(self) -> ShellSyntax:
