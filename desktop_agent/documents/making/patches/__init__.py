@@ -26,6 +26,10 @@ def install(for_script: bool = True) -> None:
     if _Patcher in sys.meta_path:
         return
     sys.meta_path.insert(0, _Patcher)
+    # matplotlib would make a folder of settings in the person's home, and `show` would wait.
+    os.environ.setdefault("MPLBACKEND", "Agg")
+    if not os.path.isdir(os.path.expanduser("~/.config/matplotlib")):
+        os.environ.setdefault("MPLCONFIGDIR", os.path.expanduser("~/.cache/matplotlib"))
     if for_script:
         outside_text.watch_files()
         _PATCHES["openpyxl"].append(outside_text.guard_openpyxl)
