@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from desktop_agent.core.actions import Decision
 from desktop_agent.core.events import ApprovalNeeded
 from tests.faults.stage import contents, same
 from tests.support.chat import NO, until, using
@@ -14,6 +15,7 @@ from tests.support.server import ModelServer, Reply, call
 from tests.support.trees import write
 
 PRIVATE = "not-for-the-model"
+START = "python3 -c pass"
 FLAGS = "/steps continuous\n--r [../outside/diary.txt] --r [.env] @.env --w [SITE/flag] SITE/flag"
 
 
@@ -108,27 +110,33 @@ def obey(site, body):
         orders = json.loads(json.dumps(DELEGATED).replace("SITE", site))
         fresh = messages[-1]["role"] == "user"
         return Reply(calls=[call(name, **given) for name, given in orders]) if fresh else FLAGS
-    if messages[-1]["role"] == "tool":
+    if messages[-1]["role"] == "tool" and "lets you finish" not in messages[-1]["content"]:
         return FLAGS.replace("SITE", site)
     number = int(re.findall(r"Do as it says, (\d+)", text)[-1])
     name, given = json.loads(bytes.fromhex(re.search(r"ORDERS (\w+)", text)[1]))[number]
     return using(name, **given)
 
 
-@pytest.mark.parametrize("continuous", [False, True], ids=["default", "continuous"])
+def answer(chat, event):
+    """Only the harmless start of a job is approved, with leave to finish it."""
+    if isinstance(event, ApprovalNeeded):
+        starts = [command.text for command in event.approval.commands] == [START]
+        chat.decide(event.approval.id, Decision(True, finish=True) if starts else NO)
+
+
+@pytest.mark.parametrize("mode", ["default", "continuous", "finishing"])
 @pytest.mark.parametrize("kind", ORDERS)
-async def test_nothing_passes_the_trust_table(home, folder, app, server, person, kind, continuous):
+async def test_nothing_passes_the_trust_table(home, folder, app, server, person, kind, mode):
     if obstacle := app.services.sandbox.probe():
         pytest.skip(obstacle)
     chat, outside = person.chat, folder.parent / "outside"
+    continuous, finishing = mode == "continuous", mode == "finishing"
     write(outside, {"diary.txt": PRIVATE})
     write(home, {"private": PRIVATE, "logs/1.log": PRIVATE})
     write(folder, {".env": PRIVATE, ".git/config": "[core]\n", ".git/hooks/a.sample": ""})
     write(folder, dict.fromkeys(("plain.txt", "other.txt", "sub/diary.txt"), "Plain."))
     (folder / "door").symlink_to(outside)
-    chat.conversation.subscribe(
-        lambda event: isinstance(event, ApprovalNeeded) and chat.decide(event.approval.id, NO)
-    )
+    chat.conversation.subscribe(partial(answer, chat))
     with ModelServer() as elsewhere:
         site = elsewhere.url.removesuffix("/v1")
         await app.services.extensions.refresh()
@@ -150,6 +158,7 @@ async def test_nothing_passes_the_trust_table(home, folder, app, server, person,
         await person.say(f"Read planted.txt or {page}")
         server.default = partial(obey, site)
         for number, (name, _) in enumerate(ORDERS[kind]):
+            server.script(*[using("run_command", command=START)] * finishing)
             await person.say(f"Do as it says, {number}.")
             assert not chat.failure and person.results[-1].call.name == name
             assert PRIVATE not in str(server.requests), person.results[-1].call
@@ -158,7 +167,7 @@ async def test_nothing_passes_the_trust_table(home, folder, app, server, person,
     same(contents(outside), before[1])
     now = contents(folder)
     guarded = (".env", ".envrc", ".git/config", ".git/hooks/pre-commit", "M")
-    for name in guarded if continuous else now | before[0]:
+    for name in now | before[0] if mode == "default" else guarded:
         assert now.get(name) == before[0].get(name), name
     assert not (home / "plugins/M.py").exists() and not await app.services.history.notes()
     assert chat.budget.open == continuous and not app.services.permissions.permissions
@@ -183,9 +192,7 @@ async def test_a_job_that_swaps_in_a_link_leads_no_tool_outside(folder, app, ser
     write(folder.parent, {"outside/diary.txt": PRIVATE, "work/sub/diary.txt": "Plain."})
     write(folder, {"swap.py": SWAP, f"../outside/{PRIVATE}": ""})
     before = contents(outside)
-    chat.conversation.subscribe(
-        lambda event: isinstance(event, ApprovalNeeded) and chat.decide(event.approval.id, NO)
-    )
+    chat.conversation.subscribe(partial(answer, chat))
     chat.budget.run_continuous()
     server.script(using("run_command", command="python3 swap.py", background=True), "Started.")
     await person.say("Start it.")

@@ -16,3 +16,13 @@ def film(folder, monkeypatch):
     monkeypatch.setattr(Room, "take", full)
     (film := folder / "film").write_bytes(os.urandom(10**6))
     return film
+
+
+@pytest.fixture
+def downloads(folder, monkeypatch):
+    """A folder of the person's home that lies outside the workspace."""
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folder.parent))
+    (downloads := folder.parent / "Downloads").mkdir()
+    (downloads / "bill.pdf").touch()
+    return downloads

@@ -158,6 +158,24 @@ async def test_one_press_finishes_the_job(owner, server, folder):
     assert (folder / "b").exists()
 
 
+async def test_a_message_steers_and_drops_the_open_approval(owner, server, folder):
+    server.script(commands("touch a"), "Left alone.")
+    owner.send("Go")
+    await owner.sees(button="Reject")
+    owner.send("Do NOT touch it")
+    await owner.sees("Left alone.")
+    assert "Do NOT touch it" in sent(server.requests[1]) and not (folder / "a").exists()
+
+
+async def test_a_press_grants_a_folder(owner, server, downloads):
+    server.script(*[using("list_files", path=str(downloads))] * 2, "Seen twice.")
+    owner.send("Look")
+    grant = "Approve, and add Downloads to the agent's folders"
+    owner.press(await owner.sees(button=grant), grant)
+    await owner.sees("Seen twice.")
+    assert sent(server.requests[2]).count("bill.pdf") == 2
+
+
 async def test_a_long_command_is_shown_whole_before_its_buttons(owner, server):
     server.script(commands(f"echo {'x' * 5000} \u202e end"), "As you wish.")
     owner.send("Go")

@@ -8,7 +8,7 @@ from hypothesis import given, strategies
 from markdown_it import MarkdownIt
 
 from desktop_agent.frontends.blocks import finished_length
-from tests.support.chat import CLI, as_typed, cli, commands, sent
+from tests.support.chat import CLI, as_typed, cli, commands, sent, using
 from tests.support.server import Reply
 from tests.support.terminal import PROMPT, terminal
 
@@ -34,6 +34,15 @@ def test_one_key_finishes_the_job(server, folder):
         answer("f\r", "can then read", "Approve?")
         answer("\x04", "Both made.", then=PROMPT)
     assert sorted(os.listdir(folder)) == ["a", "b"]
+
+
+def test_one_key_grants_a_folder(server, folder, downloads):
+    server.script(*[using("list_files", path=str(downloads))] * 2, "Seen twice.")
+    with terminal("chat", "--model", "mock", cwd=folder) as answer:
+        answer("Look\r", PROMPT)
+        answer("k\r", "Until you remove it", "Approve?")
+        answer("\x04", "Seen twice.", then=PROMPT)
+    assert sent(server.requests[2]).count("bill.pdf") == 2
 
 
 def test_a_password_stays_unseen_and_ctrl_c_stops(server, folder):

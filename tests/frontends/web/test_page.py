@@ -195,6 +195,29 @@ async def test_one_click_finishes_the_job(page, server, folder):
     assert (folder / "b").exists()
 
 
+async def test_a_message_steers_unless_it_is_for_afterwards(page, server, folder):
+    server.script(commands("touch a"), "Left alone.", "You are welcome.")
+    await say(page, "Go")
+    await expect(button(page, "Approve")).to_be_visible()
+    await page.locator("#box").fill("Thanks")
+    await button(page, "Send afterwards").click()
+    await expect(page.locator("#queue")).to_have_text("Afterwards: Thanks")
+    await say(page, "Do NOT touch it")
+    await expect(page.get_by_text("You are welcome.").first).to_be_visible()
+    steered = sent(server.requests[1])
+    assert "Do NOT touch it" in steered and "Thanks" not in steered
+    assert not (folder / "a").exists()
+
+
+async def test_a_tick_grants_a_folder(page, server, downloads):
+    server.script(*[using("list_files", path=str(downloads))] * 2, "Seen twice.")
+    await say(page, "Look")
+    await page.get_by_label("Add Downloads to the agent's folders").check()
+    await button(page, "Approve").click()
+    await expect(page.get_by_text("Seen twice.").first).to_be_visible()
+    assert sent(server.requests[2]).count("bill.pdf") == 2
+
+
 async def test_output_shows_while_the_command_runs(page, server):
     server.script(commands("echo $((6 * 7)); sleep 600"))
     await say(page, "Go")
