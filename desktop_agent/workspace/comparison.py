@@ -102,7 +102,7 @@ class Comparison(Generic[S]):
         comparable = [
             at
             for at, row in enumerate(rows if documents else ())
-            if row.is_document and row.path in self._states
+            if row.is_document and not row.mode_only and row.path in self._states
         ]
         comparable.sort(key=lambda at: rows[at].kind in ("created", "deleted"))
         for number, at in enumerate(comparable):

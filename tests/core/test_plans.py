@@ -164,9 +164,11 @@ async def test_changing_the_rights_of_a_whole_home_is_not_called_undoable(user, 
 
 
 async def test_a_change_of_permissions_is_not_called_an_edit(user, asked, chat, folder):
-    write(folder, {"a": "1", "b": "2", "c": "3"})
-    await asked(run("chmod 700 a b c; echo 4 > c"))
-    assert (await found(chat)).outcome.title == "Edit c and change the permissions of 2 files"
+    write(folder, {"a.png": "1", "b": "2", "c": "3"})
+    await asked(run("chmod 700 a.png b c; echo 4 > c"))
+    outcome = (await found(chat)).outcome
+    assert outcome.title == "Edit c and change the permissions of 2 files"
+    assert all("new mode 100700" in change.diff for change in outcome.changes)
 
 
 async def test_files_that_are_read_elsewhere_have_their_folder_named_once(user, asked, chat):

@@ -7,7 +7,7 @@ import threading
 
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QScrollArea
 
 from tests.support import window as user
 from tests.support.chat import is_planning, sent, using
@@ -139,10 +139,11 @@ async def test_an_agent_is_picked_and_its_exchange_opens_from_the_card(qtbot, se
 
 @on_qt_loop
 async def test_a_plan_is_edited_in_its_dialog(qtbot, server, folder):
-    server.default = planning([{"title": "Climb"}, {"title": "Paint"}])
+    server.default = planning([{"title": "Climb", "detail": "Up\nand up"}, {"title": "Paint"}])
     async with window_on(folder) as window:
         user.say(window, "/goal Paint the roof")
         plan, tasks = await dialog(window, "Plan"), window.session.chat.conversation.tasks
+        assert not plan.findChild(QScrollArea).verticalScrollBar().maximum()  # all is in view
         await user.click(plan, "Skip task 1")
         await user.click(plan, "Edit task 2")
         editing = await dialog(window, "Task 2")

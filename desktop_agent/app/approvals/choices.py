@@ -34,7 +34,7 @@ def choices(approval: Approval, named: str = "") -> list[Choice]:
     found = []
     if folders := approval.job_folders:
         terms = (
-            f"“Finish the job” lets the rest of this request run without asking, only in "
+            f"“Finish the job” lets the rest of this request change files without asking, only in "
             f"{_folders(folders, named)}, offline and with Undo. The model can then read "
             f"{'these folders' if len(folders) > 1 else 'it'}."
         )

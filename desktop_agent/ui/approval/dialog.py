@@ -19,7 +19,7 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Decision, Effect, UndoNote
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import ApprovalChanged, Event
-from desktop_agent.core.text import counted, headline, visible
+from desktop_agent.core.text import counted, headline
 from desktop_agent.ui.approval.agent_prompt import AgentPrompt
 from desktop_agent.ui.approval.choice_boxes import ChoiceBoxes
 from desktop_agent.ui.approval.command_text import CommandText
@@ -92,7 +92,7 @@ class ApprovalDialog(AgentPrompt):
         guard.approved.connect(self.approve_button.click)
 
         what = counted(len(approval.actions), "step") if approval.actions[1:] else first.title
-        self.setWindowTitle(f"Approve: {visible(headline(what)) or 'a command'}")
+        self.setWindowTitle(f"Approve: {headline(with_tilde(what)) or 'a command'}")
         if self.plan:
             self.plan.added.connect(guard.watch)
             self.plan.resized.connect(self._size)

@@ -17,11 +17,12 @@ from desktop_agent.ui.approval.preview import PreviewPanel
 from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.approval.step import StepCard
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.widgets.basic import column
+from desktop_agent.ui.widgets.basic import Debounce, column
 from desktop_agent.ui.widgets.dialog_parts import Button, Text, panel, stretch_row
 from desktop_agent.ui.widgets.icons import icon
 
 STEPS_PER_BATCH = 6  # steps, which fill the view; the rest are added while the dialog already shows
+SLOW_PREVIEW_MS = 2_000  # after which the code is shown, since there is nothing else to judge by
 _FOLDED_HEIGHT = 180  # the most that steps take from the preview while their code is folded
 
 
@@ -39,6 +40,7 @@ class PlanView(QWidget):
         self._total = len(approval.actions) if first.command or more else 0
         self._unfolded = chat.review.shows_code
         self._chosen = False  # the person has folded or unfolded it here
+        self._slow = Debounce(self, SLOW_PREVIEW_MS, self._unfold)
         self.steps = [self._card(at) for at in range(min(self._total, STEPS_PER_BATCH))]
         self.preview = PreviewPanel()
         parts = self.steps or detail_widgets(wording.with_tilde(first.detail))
@@ -63,6 +65,10 @@ class PlanView(QWidget):
     def show_finding(self, finding: Finding) -> None:
         self.preview.show_outcome(finding.outcome, remade=finding.remade)
         self.preview.setVisible(has_preview(self._approval) and self.preview.has_news)
+        if finding.outcome.known or self._chosen or not self.steps:
+            self._slow.stop()
+        else:
+            self._slow.ensure_started()
         self._show_code(self._unfolded or (finding.outcome.needs_code and not self._chosen))
 
     def height_at(self, width: int) -> int:
@@ -78,6 +84,7 @@ class PlanView(QWidget):
 
     def _toggle_fold(self) -> None:
         self._chosen = True
+        self._slow.stop()
         self._chat.review.remember_fold(shown=not self._unfolded)
         self._unfold(not self._unfolded)
 

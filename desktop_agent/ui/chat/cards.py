@@ -8,6 +8,7 @@ from typing import TypeVar
 from PySide6.QtCore import QRect, QRectF
 
 from desktop_agent.app import undo_wording
+from desktop_agent.app.approvals.wording import with_tilde
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import counted, visible
 from desktop_agent.core.undo import UndoState
@@ -56,7 +57,7 @@ class CardView:
         self._message = message
         self._card = card = message.card or Card()
         name = message.call.name if message.call else "Tool"
-        self._title = card.title or ("Command" if card.command else name)
+        self._title = with_tilde(card.title) or ("Command" if card.command else name)
         self._goal = is_goal(message)
         self._task_counts = (
             task_counts if self._goal and message.state == "running" and task_counts[1] else None

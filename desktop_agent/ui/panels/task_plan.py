@@ -48,6 +48,7 @@ class PlanDialog(AgentPrompt):
         )
         later = Button("Not now", self.reject, "quiet")
         later.setToolTip("Keep it in the task list (Esc)")
+        self._refresh()  # first, since a layout that is not shown keeps the sizes it began with
         area = ReviewArea(list(self.cards.values()))
         area.setAccessibleName("The plan")
         subtitle = Text(
@@ -55,7 +56,6 @@ class PlanDialog(AgentPrompt):
         )
         head = dialog_header(IconTile("list-checks"), self._title, subtitle)
         self.setLayout(dialog_layout(head, area, later, self.field, self.run))
-        self._refresh()
         fit_dialog(self, WIDTH, min(area.height_at(WIDTH - 40) + 160, 700))
         typing = TypingGuard(self)
         typing.approved.connect(self._submit)

@@ -237,7 +237,10 @@ async def test_a_dangerous_plan_looks_like_no_safe_one(qtbot, server, folder):
 
 
 @on_qt_loop
-async def test_code_is_folded_and_stays_open_for_whoever_opens_it(qtbot, server, folder):
+async def test_code_is_folded_and_stays_open_for_whoever_opens_it(
+    qtbot, server, folder, monkeypatch
+):
+    monkeypatch.setattr("desktop_agent.ui.approval.plan.SLOW_PREVIEW_MS", 600_000)
     async with asked(server, folder, run("touch a"), before=need_previews) as (chat, first):
         await until(lambda: "You can undo" in words(first))
         assert not first.plan.steps[0].source.isVisible()
@@ -261,7 +264,10 @@ async def test_an_edit_among_commands_can_be_skipped(qtbot, server, folder):
 
 
 @on_qt_loop
-async def test_approving_cancels_the_preview(qtbot, server, folder):
+async def test_a_slow_preview_unfolds_the_code_and_approving_cancels_it(
+    qtbot, server, folder, monkeypatch
+):
+    monkeypatch.setattr("desktop_agent.ui.approval.plan.SLOW_PREVIEW_MS", 1)
     trials = []
 
     async def stall(chat, _):
@@ -272,7 +278,8 @@ async def test_approving_cancels_the_preview(qtbot, server, folder):
         chat.review.previews = previews
 
     async with asked(server, folder, run("touch a"), before=stall) as (chat, dialog):
-        await until(lambda: trials)
+        await until(lambda: trials and dialog.plan.steps[0].source.isVisible())
+        assert not chat.review.shows_code
         click(dialog, "Run")
         await chat.wait()
         assert names(folder) == ["a"] and trials[0].cancelled()

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
@@ -141,3 +142,8 @@ def test_the_diff_widget_keeps_the_marks_and_says_what_it_leaves_out(qtbot):
     ]
     view.set_diff("+<b>\u202e\n" * 2_003)
     assert view.toPlainText().endswith("+<b>⟨U+202E⟩\n… 3 more lines not shown")
+
+
+def test_a_title_has_a_tilde_for_the_home(reader):
+    reader.open(tool(title=f"List {Path.home().as_posix()}/Downloads"))
+    assert reader.text == "List ~/Downloads"
