@@ -75,6 +75,7 @@ class App:
         self.keys = self.services.keys
         self.undo = Undo(self.services.changes, self._refresh_cards, self.services.compared)
         self._refreshing: set[asyncio.Task[None]] = set()
+        self._closing: set[asyncio.Task[None]] = set()
         self.settings.listeners.append(lambda: self._emit(StateChanged("settings")))
 
     @property
@@ -145,12 +146,11 @@ class App:
     async def release(self, chat: Chat) -> None:
         """Free a conversation that is no longer shown, unless something of it is still going on."""
         if chat.idle and self.chats.get(chat.id) is chat:
-            del self.chats[chat.id]
-            await chat.close()
+            await self._close_chat(self.chats.pop(chat.id))
 
     async def delete_chat(self, id: str) -> None:
         if chat := self.chats.pop(id, None):
-            await chat.close()
+            await self._close_chat(chat)
         try:
             await delete_conversation(self.services, id, self.uploads(id))
         finally:
@@ -205,6 +205,14 @@ class App:
     async def read_document(self, source: str) -> "Document":
         return await self.services.library.read(source)
 
+    async def read_details(self, path: Path) -> tuple[str, str]:
+        """A file's text with its formulas and tracked changes, and what is unread."""
+        return await self.services.library.read_details(path)
+
+    def give_password(self, source: str, password: str) -> None:
+        """Let a locked document be read, until the app closes."""
+        self.services.library.passwords[source] = password
+
     async def notes(self) -> list[Note]:
         return await self.services.history.notes()
 
@@ -219,9 +227,15 @@ class App:
             if self._following:
                 self._following.cancel()
                 await asyncio.wait([self._following])
-            await asyncio.gather(*(chat.close() for chat in chats))
+            await asyncio.gather(*(chat.close() for chat in chats), *self._closing)
         finally:
             await self.services.close()
+
+    async def _close_chat(self, chat: Chat) -> None:
+        """It goes on if the caller is cancelled, and `close` waits for it."""
+        self._closing.add(task := asyncio.create_task(chat.close()))
+        task.add_done_callback(self._closing.discard)
+        await asyncio.shield(task)
 
     async def _refresh_cards(self) -> None:
         await asyncio.gather(*(chat.refresh_cards() for chat in self.chats.values()))

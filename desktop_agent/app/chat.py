@@ -172,6 +172,11 @@ class Chat:
         return not (self.busy or self.shell.jobs or self.budget.open or reading)
 
     @property
+    def finishing(self) -> bool:
+        """Whether the person has let the running request finish without asking."""
+        return self.gate.finishing.allowed
+
+    @property
     def model(self) -> str:
         return self.state.model or self.services.settings.now.model
 

@@ -32,8 +32,8 @@ async def make_document(
     paper: Literal["A4", "letter"] = "A4",
     landscape: bool = False,
 ) -> Action:
-    """Write a .docx or .pdf from Markdown, with tables and ![caption](picture.png). Line breaks are
-    kept, and a line with \\\\newpage starts a page.
+    """Write a .docx or .pdf from Markdown, with tables and `![caption](picture.png)`. Line breaks
+    are kept, and a line with \\\\newpage starts a page.
     """
     from desktop_agent.documents.making.markdown import picture_paths
 

@@ -98,9 +98,9 @@ def _through_the_app(source: str, password: str, details: bool) -> tuple[str, st
 
     async def main() -> int:
         async with console.opened() as app:
-            app.services.library.passwords[source] = password
+            app.give_password(source, password)
             if details:
-                read.append(await app.services.library.read_details(Path(source)))
+                read.append(await app.read_details(Path(source)))
             else:
                 document = await app.read_document(source)
                 read.append((document.text, document.unread))

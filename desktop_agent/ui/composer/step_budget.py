@@ -47,7 +47,7 @@ class StepBudgetButton(QPushButton):
 
     def _refresh(self) -> None:
         budget = self._session.chat.budget
-        finishing = self._session.chat.gate.finishing.allowed
+        finishing = self._session.chat.finishing
         words = "Finishing the job" if finishing else summary(budget)
         words += " · no sandbox" if self._no_sandbox and budget.open else ""
         unasked = budget.open or finishing
