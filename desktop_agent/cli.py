@@ -70,6 +70,7 @@ def window_parser(names: Sequence[str]) -> argparse.ArgumentParser:
     for flag, signal, about in (
         ("--toggle", "toggle", "show or hide the window"),
         ("--talk", "talk", "start or end dictation"),
+        ("--dictate", "dictate", "start or end dictation into the program in front"),
         ("--quick-ask", "ask", "open a small window for one question"),
     ):
         signals.add_argument(

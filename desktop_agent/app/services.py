@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property, partial
@@ -73,6 +73,8 @@ class Services:
         self.tokens = TokenCounter()
         self.library = Library(home / "cache")
         self.library.register_reader(sorted(READABLE_SUFFIXES), self._transcript)
+        # Gives a PNG of the screen; with True, of the front window. The window sets it.
+        self.screen: Callable[[bool], Awaitable[bytes]] | None = None
         self._pictures = Worker("picture reader", idle=20)
         self._changed = changed
         self._builtin_commands = builtin_commands

@@ -97,6 +97,7 @@ class Action:
     run: Callable[[Grant], Awaitable[Result]] = field(repr=False)
     detail: str = ""
     diff: str = ""
+    picture: bytes = field(default=b"", repr=False)  # a PNG or JPEG that its approval shows
     command: Command | None = None
     writes: tuple[Path, ...] = ()  # every file that it changes, where that is known
     changes: tuple[Change, ...] = ()  # exactly what it will do to files, where that is known

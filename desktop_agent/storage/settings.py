@@ -97,7 +97,7 @@ class Settings:
         "",
         "Desktop",
         "Talk from anywhere",
-        "Keys to hold, or to press once to start and again to stop. Empty is off.",
+        "Hold these keys and speak: your words are typed in the program in front. Empty is off.",
     )
     cost_cap: float = setting(
         5.0,

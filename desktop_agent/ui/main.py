@@ -16,7 +16,7 @@ _DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
 def run(workspace: Path | None, model: str, files: Sequence[str], signal: str = "") -> int:
-    """Open the window, or hand over to an open one. `signal` is "toggle", "talk", "ask" or ""."""
+    """Open the window, or hand over to an open one. `signal` names a flag such as --talk."""
     launch = LaunchRequest(os.getcwd(), str(workspace or ""), model, tuple(files), signal)
     with suppress(HandedOver), claim_instance(app_home(), launch) as listener:
         if host.is_freedesktop and not any(map(os.environ.get, _DISPLAYS)):  # Qt would abort

@@ -57,6 +57,7 @@ class Session(QObject):
     request_wanted = Signal(str)  # the id of a request whose card to scroll to
     changes_wanted = Signal(str)  # the Changes view, at the request with this id if there is one
     settings_wanted = Signal(str)  # the page
+    screenshot_wanted = Signal()  # for the message box
     right_sidebar_wanted = Signal()  # the sidebar with memory and tasks
 
     def __init__(self, app: App, chat: Chat, folders: WindowFolders, model: str = "") -> None:
@@ -114,15 +115,11 @@ class Session(QObject):
 
     def new(self) -> None:
         with self.showing_errors():
-            self.show(self._folders.new_chat(self.next_model))
+            self.show(self.new_chat())
 
-    def ask(self, text: str) -> None:
-        """Send text in a new conversation. With no model yet, it waits in the message box."""
-        self.show(self._folders.new_chat(self.next_model))
-        if self.chat.model:
-            self.chat.send(text)
-        else:
-            self.chat.box.set_draft(text)
+    def new_chat(self) -> Chat:
+        """A new conversation, which is not yet on screen."""
+        return self._folders.new_chat(self.next_model)
 
     def fork(self, message: str) -> None:
         with self.showing_errors():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from desktop_agent.core.journal import Journal
+    from desktop_agent.system.platform.desktop import Desktop
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.process_tree import Launcher
     from desktop_agent.system.platform.sandbox import SandboxBackend
@@ -43,6 +44,7 @@ class Host(ABC):
     can_preview = False  # a command can be tried on a mirror of the files
     hides_by_mounts = False  # the sandbox covers a secret, as opposed to denying its path
     longest_secret = 100_000  # characters in one entry of the keyring
+    has_global_keys = False  # an app can ask for keys that work in every program
     is_freedesktop = False  # the desktop is X11 or Wayland, with D-Bus
 
     @property
@@ -99,6 +101,19 @@ class Host(ABC):
         `shims` is a folder to keep scripts in, and `for_person` makes an app's own environment.
         """
         return env
+
+    def desktop(self, toolkit: str, folder: Path) -> Desktop:
+        """The desktop, given Qt's name for its platform. `folder` keeps what it has granted.
+
+        Blocking: it loads libraries.
+        """
+        from desktop_agent.system.platform.desktop import Desktop
+
+        return Desktop()
+
+    async def notify(self, title: str, text: str, clicked: Callable[[], object]) -> None:
+        """Where `is_freedesktop`, show a notification until it is closed or this is cancelled."""
+        raise NotImplementedError
 
     def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer | None:
         """A freezer for what runs inside the sandbox with this process id, if there can be one."""

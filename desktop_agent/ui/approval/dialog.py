@@ -25,6 +25,7 @@ from desktop_agent.ui.approval.choice_boxes import ChoiceBoxes
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.approval.details import detail_widgets
 from desktop_agent.ui.approval.diff_pages import DiffPages
+from desktop_agent.ui.approval.picture import ApprovalPicture
 from desktop_agent.ui.approval.plan import PlanView
 from desktop_agent.ui.approval.preview import PreviewPanel
 from desktop_agent.ui.approval.review_area import ReviewArea
@@ -260,6 +261,8 @@ def _body(action: Action, root: Path) -> QWidget:
         parts = []  # it is only the path again
     if len(action.title) > 200:
         parts.insert(0, CommandText(action.title, "Title"))
+    if action.picture:
+        parts.insert(0, ApprovalPicture(action.picture))
     if action.diff:
         body = panel(column(*parts, view := DiffPages(action.diff), spacing=10))
         body.setFocusProxy(view)

@@ -8,6 +8,7 @@ from PySide6.QtCore import QEvent, QMimeData, QObject, Qt
 from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QFrame, QWidget
 
+from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents.sources import is_address
 from desktop_agent.ui.session import Session
@@ -22,7 +23,7 @@ def add_to_memory(session: Session, data: QMimeData, *, links: bool) -> bool:
     sources = [url.toLocalFile() for url in data.urls() if url.isLocalFile()]
     # A spreadsheet offers copied cells as a picture too, and a browser a picture as its address.
     if not sources and data.hasImage() and (data.hasUrls() or not data.hasText()):
-        session.start(_remember_picture(session, QImage(data.imageData())))
+        session.start(attach_picture(session.chat, QImage(data.imageData()), "Pasted picture"))
         return True
     if links:
         words = [url.toString() for url in data.urls()] or data.text().split(maxsplit=20)
@@ -33,10 +34,10 @@ def add_to_memory(session: Session, data: QMimeData, *, links: bool) -> bool:
     return bool(sources)
 
 
-async def _remember_picture(session: Session, picture: QImage) -> None:
-    chat = session.chat
+async def attach_picture(chat: Chat, picture: QImage, name: str) -> None:
+    """Have a picture go with the conversation's next message."""
     with TemporaryDirectory() as folder:  # the chat keeps a copy of its own
-        path = os.path.join(folder, "Pasted picture.png")
+        path = os.path.join(folder, f"{name}.png")
         if not await asyncio.to_thread(picture.save, path):
             raise Problem("The picture could not be saved.")
         await chat.remember(path)

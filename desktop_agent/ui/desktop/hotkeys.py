@@ -1,21 +1,21 @@
 """Global shortcuts, which work in every program. There are none by default."""
 
 import asyncio
-import os
-from importlib import import_module
-
-from PySide6.QtWidgets import QApplication
+from collections.abc import Awaitable, Callable
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.platform import host
-from desktop_agent.ui.desktop.key_combination import BY_COMMAND, KeyCallback, KeyCombination
+from desktop_agent.system.platform.desktop import Desktop, KeyCallback
+from desktop_agent.ui.desktop.key_combination import parse_keys
 from desktop_agent.ui.session import Session
 
 PURPOSES = {"ask": "Quick ask", "talk": "Talk"}
 
 
 class Hotkeys:
-    def __init__(self, session: Session, pressed: KeyCallback) -> None:
+    def __init__(
+        self, session: Session, desktop: Callable[[], Awaitable[Desktop]], pressed: KeyCallback
+    ) -> None:
+        self._desktop = desktop
         self._session = session
         self._pressed = pressed
         self._chosen: dict[str, str] = {}
@@ -36,19 +36,7 @@ class Hotkeys:
             await asyncio.wait([before])
         if not self._chosen:
             return
-        wanted = {
-            name: KeyCombination.parse(text, PURPOSES[name]) for name, text in self._chosen.items()
-        }
+        wanted = {name: parse_keys(text, PURPOSES[name]) for name, text in self._chosen.items()}
         if len({keys.trigger for keys in wanted.values()}) < len(wanted):
             raise Problem("Quick ask and Talk cannot have the same keys.")
-        if host.is_freedesktop and os.environ.get("WAYLAND_DISPLAY"):
-            from desktop_agent.ui.desktop import dbus
-
-            await dbus.listen(wanted, self._pressed)
-        elif QApplication.platformName() == "xcb":
-            await asyncio.to_thread(import_module, "Xlib.display")
-            from desktop_agent.ui.desktop import x11
-
-            await x11.listen(wanted, self._pressed)
-        else:
-            raise Problem(f"The app cannot set global keys on this system. {BY_COMMAND}")
+        await (await self._desktop()).listen(wanted, self._pressed)

@@ -2,11 +2,15 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QApplication
 
+from desktop_agent.app.chat import Chat
+from desktop_agent.system.platform import host
+from desktop_agent.system.platform.desktop import Desktop
 from desktop_agent.ui.desktop import launches
 from desktop_agent.ui.desktop.hotkeys import Hotkeys
 from desktop_agent.ui.desktop.notifications import Notifications
@@ -14,18 +18,24 @@ from desktop_agent.ui.desktop.tray import Tray
 from desktop_agent.ui.window.main_window import Window
 
 if TYPE_CHECKING:
-    from desktop_agent.ui.desktop.quick_ask import QuickAsk
+    from desktop_agent.ui.desktop.anywhere import Anywhere
 
 
 class DesktopIntegration(QObject):
     def __init__(self, window: Window) -> None:
         super().__init__(window)
         self._window = window
-        self._quick: QuickAsk | None = None
+        self._desktop: Desktop | None = None
+        self._anywhere: Anywhere | None = None
         self.tray = Tray(window, self.handle_signal)
         self.notifications = Notifications(window.session, self.tray, self._show_conversation)
-        self.hotkeys = Hotkeys(window.session, self._key)
+        self.hotkeys = Hotkeys(window.session, self._get_desktop, self._key)
         window.stays_open = self._to_tray
+        window.session.app.services.screen = self._capture
+        window.session.screenshot_wanted.connect(
+            lambda: self._with_anywhere(lambda anywhere: anywhere.screenshot())
+        )
+        window.session.settings_wanted.connect(lambda _: self._come_forward())
 
     async def serve(self, listener: socket.socket | None) -> None:
         """Answer later launches until cancelled, and then remove the tray icon."""
@@ -35,12 +45,16 @@ class DesktopIntegration(QObject):
             await asyncio.Future()
         finally:
             self.tray.hide()
+            if self._desktop:
+                await self._desktop.close()
 
     def handle_signal(self, signal: str) -> None:
-        """Act on "ask", "talk" or "toggle". With no signal, bring the window forward."""
+        """Act on "ask", "dictate", "talk" or "toggle". With no signal, bring the window forward."""
         window = self._window
-        if signal == "ask":
-            self._quick_ask()
+        if signal == "ask" and not QApplication.activeModalWidget():  # which would take its keys
+            self._with_anywhere(lambda anywhere: anywhere.quick_ask.toggle())
+        elif signal == "dictate":
+            self._with_anywhere(lambda anywhere: anywhere.talk.toggle())
         elif signal == "toggle" and window.isActiveWindow() and not window.isMinimized():
             # Hidden with no tray, it would run unseen.
             window.hide() if self.tray.is_shown else window.showMinimized()
@@ -61,29 +75,43 @@ class DesktopIntegration(QObject):
         if not QApplication.activeModalWidget():  # which belongs to the one on screen
             self._window.session.open(id)
 
+    def _show_chat(self, chat: Chat) -> None:
+        self._come_forward()
+        launches.show_when_free(lambda: self._window.session.show(chat))
+
     def _to_tray(self) -> bool:
         wanted = self._window.session.app.settings.now.keep_in_tray
         if stays := wanted and self.tray.is_shown:
             self._window.hide()
         return stays
 
+    async def _get_desktop(self) -> Desktop:
+        if not self._desktop:
+            folder = self._window.session.app.home / "window"
+            found = await asyncio.to_thread(host.desktop, QApplication.platformName(), folder)
+            self._desktop = self._desktop or found
+        return self._desktop
+
+    async def anywhere(self) -> "Anywhere":
+        desktop = await self._get_desktop()
+        if not self._anywhere:
+            from desktop_agent.ui.desktop.anywhere import Anywhere
+
+            self._anywhere = Anywhere(self._window, desktop)
+            self._anywhere.window_wanted.connect(self._show_chat)
+        return self._anywhere
+
+    def _with_anywhere(self, act: "Callable[[Anywhere], object]") -> None:
+        async def load_and_act() -> None:
+            act(await self.anywhere())
+
+        self._window.session.start(load_and_act())
+
+    async def _capture(self, window: bool) -> bytes:
+        return await (await self.anywhere()).screenshots.take(window)
+
     def _key(self, signal: str, down: bool) -> None:
-        if signal == "talk" and down:
-            self._come_forward()  # a microphone must never be on unseen
-            self._window.pane.talk.press()
-        elif signal == "talk":
-            self._window.pane.talk.release()
+        if signal == "talk":
+            self._with_anywhere(lambda anywhere: anywhere.talk_key(down))
         elif down:
             self.handle_signal(signal)
-
-    def _quick_ask(self) -> None:
-        from desktop_agent.ui.desktop.quick_ask import QuickAsk
-
-        if QApplication.activeModalWidget():  # it would take the keys that were meant for asking
-            self._come_forward()
-            return
-        if not self._quick:
-            self._quick = quick = QuickAsk(self._window.session)
-            quick.sent.connect(self._come_forward)
-            self.destroyed.connect(quick.deleteLater)
-        self._quick.toggle()

@@ -51,7 +51,11 @@ def _open_conversation(session: Session, launch: LaunchRequest) -> None:
         if sources:
             session.remember(sources)
 
-    # An approval must not seem to be about another conversation than its own.
+    show_when_free(show)
+
+
+def show_when_free(show: Callable[[], None]) -> None:
+    """Wait for any open dialog: an approval must not seem to be about another conversation."""
     if isinstance(dialog := QApplication.activeModalWidget(), QDialog):
         dialog.finished.connect(show, Qt.ConnectionType.SingleShotConnection)
     else:

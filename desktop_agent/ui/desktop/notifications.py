@@ -56,9 +56,7 @@ class Notifications(QObject):
 
     def _notify(self, id: str, title: str, text: str) -> None:
         if host.is_freedesktop:
-            from desktop_agent.ui.desktop import dbus
-
-            showing = dbus.notify(title, text, partial(self._open, id))
+            showing = host.notify(title, text, partial(self._open, id))
             self._showing[id] = self._session.start(showing)
         else:
             self._latest = id

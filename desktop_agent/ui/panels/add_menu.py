@@ -21,6 +21,9 @@ class AddToMemoryButton(QToolButton):
         menu.addAction(icon("file-text", "muted"), "Files…\tCtrl+O", self.files)
         menu.addAction(icon("folder", "muted"), "Folder…", self._folder)
         menu.addAction(icon("globe", "muted"), "Web page…", self._page)
+        menu.addAction(
+            icon("monitor", "muted"), "Screenshot…\tCtrl+Shift+X", session.screenshot_wanted.emit
+        )
         self.setMenu(menu)
 
     def files(self) -> None:

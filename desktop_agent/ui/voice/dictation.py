@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from PySide6.QtCore import QObject, Signal
@@ -25,8 +26,12 @@ class PushToTalk(QObject):
     level = Signal(float)
     transcribed = Signal(str, bool)  # the words, and whether they may be sent at once
 
-    def __init__(self, session: Session, parent: QObject) -> None:
+    def __init__(
+        self, session: Session, parent: QObject, inform: Callable[[str], None] | None = None
+    ) -> None:
+        """`inform` shows a passing sentence, if the window's notices are not the place for it."""
         super().__init__(parent)
+        self._inform = inform or partial(session.inform, seconds=4)
         self.state: State = "idle"
         self.download: Progress | None = None
         self.problem: Problem | None = None
@@ -121,7 +126,7 @@ class PushToTalk(QObject):
             if text:
                 self.transcribed.emit(text, deliberate and self._chat is self._session.chat)
             else:
-                self._session.inform("No speech was heard.", seconds=4)
+                self._inform("No speech was heard.")
 
         self._job = self._session.start(transcribe())
         self._set_state("writing")

@@ -124,8 +124,10 @@ class ChatPane(QWidget):
 
     def _offer(self) -> QWidget:
         from desktop_agent.ui.window.folder_offer import FolderOffer
+        from desktop_agent.ui.window.keys_offer import KeysOffer
 
-        return FolderOffer(self._session)
+        offers = (FolderOffer(self._session), KeysOffer(self._session))
+        return frame("offers", column(*offers, spacing=10))
 
     def _welcome_page(self) -> QWidget:
         if not self._welcome:

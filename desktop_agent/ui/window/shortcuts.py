@@ -13,6 +13,7 @@ from desktop_agent.ui.widgets.action_row import Row
 from desktop_agent.ui.widgets.icons import icon
 from desktop_agent.ui.window.main_window import Window
 
+SCREENSHOT = "Ctrl+Shift+X"
 RECENT = 500  # conversations in the palette; the search has them all
 
 
@@ -136,6 +137,7 @@ def _window_shortcuts(window: Window) -> list[Shortcut]:
             lambda: focus("right", window.right_sidebar.tasks.field),
         ),
         ("Ctrl+R", "Run the tasks", "play", window.right_sidebar.tasks.run),
+        (SCREENSHOT, "Take a screenshot…", "monitor", session.screenshot_wanted.emit),
         ("Ctrl+Shift+A", "Choose an agent", "bot", composer.agents.click),
         ("Ctrl+Shift+R", "Read the last reply aloud", "volume", pane.playback.read_last),
         ("Alt+Up", "Edit the last message", "pencil", partial(on_last, "user", "edit")),

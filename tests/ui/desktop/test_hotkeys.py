@@ -6,19 +6,20 @@ import sys
 import pytest
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.ui.desktop.key_combination import KeyCombination
+from desktop_agent.ui.desktop.key_combination import parse_keys
 from tests.support.desktop import service
 from tests.support.window import until
 
 if sys.platform != "linux":
     pytest.skip("X11 and the portal are Linux's", allow_module_level=True)
 
-from desktop_agent.ui.desktop import dbus, x11
+from desktop_agent.system.platform.linux.desktop.wayland import Wayland
+from desktop_agent.system.platform.linux.desktop.x11 import X11
 
 PORTAL = "org.freedesktop.portal"
 WANTED = {
-    "ask": KeyCombination.parse("ctrl+alt+space", "Quick ask"),
-    "talk": KeyCombination.parse("Super+T", "Talk"),
+    "ask": parse_keys("ctrl+alt+space", "Quick ask"),
+    "talk": parse_keys("Super+T", "Talk"),
 }
 
 
@@ -33,6 +34,13 @@ def display(monkeypatch):
         server.terminate()
 
 
+@pytest.fixture
+def wayland(session_bus, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
+    monkeypatch.setenv("XDG_DATA_DIRS", str(tmp_path / "system"))
+    return Wayland(tmp_path)
+
+
 async def xdotool(words):
     await asyncio.to_thread(subprocess.run, ["xdotool", *words.split()], check=True)
 
@@ -40,12 +48,12 @@ async def xdotool(words):
 @pytest.mark.parametrize("text", ["A", "Shift+A", "Ctrl+Alt", "Ctrl+K, Ctrl+C", "soon", "Ctrl+é"])
 def test_keys_that_would_spoil_typing_or_mean_nothing_are_refused(text):
     with pytest.raises(Problem):
-        KeyCombination.parse(text, "Talk")
+        parse_keys(text, "Talk")
 
 
 async def test_on_x11_keys_are_heard_once_however_long_they_are_held(display):
     heard = []
-    listening = asyncio.create_task(x11.listen(WANTED, lambda *what: heard.append(what)))
+    listening = asyncio.create_task(X11().listen(WANTED, lambda *what: heard.append(what)))
     while not heard:  # until the keys are grabbed
         await xdotool("key ctrl+alt+space")
     await until(lambda: heard[-1] == ("ask", False))
@@ -54,7 +62,7 @@ async def test_on_x11_keys_are_heard_once_however_long_they_are_held(display):
     assert [down for name, down in heard if name == "talk"] == [True, False]
 
     with pytest.raises(Problem, match="Another program uses ctrl"):
-        await x11.listen(WANTED, print)
+        await X11().listen(WANTED, print)
     listening.cancel()
     await asyncio.wait([listening])
 
@@ -69,10 +77,10 @@ def portal_service():
     return service(f"{PORTAL}.Desktop", **requests)
 
 
-async def test_on_wayland_the_portal_is_asked(session_bus):
+async def test_on_wayland_the_portal_is_asked(wayland):
     heard = []
     async with portal_service() as portal:
-        listening = asyncio.create_task(dbus.listen(WANTED, lambda *what: heard.append(what)))
+        listening = asyncio.create_task(wayland.listen(WANTED, lambda *what: heard.append(what)))
         await respond(portal, "CreateSession", 0, session_handle=("s", "/ours"))
         await respond(portal, "BindShortcuts", 0)
         triggers = {n: o["preferred_trigger"][1] for n, o in portal.called("BindShortcuts")[0][1]}
@@ -91,11 +99,11 @@ async def test_on_wayland_the_portal_is_asked(session_bus):
         await asyncio.wait([listening])
 
 
-async def test_with_no_portal_or_its_refusal_the_command_is_named(session_bus):
-    with pytest.raises(Problem, match=r"lets no app.*--toggle"):
-        await dbus.listen(WANTED, print)
+async def test_with_no_portal_or_its_refusal_the_command_is_named(wayland):
+    with pytest.raises(Problem, match=r"lets no app.*--dictate"):
+        await wayland.listen(WANTED, print)
     async with portal_service() as portal:
-        listening = asyncio.create_task(dbus.listen(WANTED, print))
+        listening = asyncio.create_task(wayland.listen(WANTED, print))
         await respond(portal, "CreateSession", 1)
-        with pytest.raises(Problem, match=r"did not grant.*--toggle"):
+        with pytest.raises(Problem, match=r"did not grant.*--dictate"):
             await listening

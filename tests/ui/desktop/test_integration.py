@@ -2,14 +2,12 @@ import sys
 import threading
 
 import pytest
-from PySide6.QtWidgets import QApplication
 
 from desktop_agent.ui.desktop.integration import DesktopIntegration
-from desktop_agent.ui.desktop.quick_ask import QuickAsk
 from tests.support import window as user
 from tests.support.desktop import service
 from tests.support.server import Reply, call
-from tests.support.window import Key, on_qt_loop, shows, until, window_on
+from tests.support.window import on_qt_loop, until, window_on
 
 NOTIFIER = "org.freedesktop.Notifications"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs D-Bus")
@@ -73,23 +71,6 @@ async def test_what_needs_the_person_notifies_and_is_marked_until_it_is_over(
         chat.stop()
         await until(lambda: desktop.called("CloseNotification"))
         assert len(desktop.called("Notify")) == 1
-
-
-@on_qt_loop
-async def test_quick_ask_keeps_its_text_and_sends_into_a_new_conversation(qtbot, server, folder):
-    server.script("Hello.", "Paris.")
-    async with window_on(folder) as window:
-        presence = DesktopIntegration(window)
-        await user.converse(window, "Hi")
-        for text, key in (("Capital of", Key.Key_Escape), (" France?", Key.Key_Return)):
-            presence.handle_signal("ask")
-            await until(lambda: isinstance(QApplication.activeWindow(), QuickAsk))
-            user.write(text)
-            user.press(key)
-            window.activateWindow()  # as a window manager would
-            await until(window.isActiveWindow)
-        await shows(window, "Paris.")
-        assert window.session.chat.conversation.messages[0].text == "Capital of France?"
 
 
 @on_qt_loop

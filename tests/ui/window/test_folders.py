@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QCheckBox
 
 from desktop_agent.app.app import App
 from desktop_agent.app.window_folders import WindowFolders, usual_folders
+from desktop_agent.ui.window.folder_offer import FolderOffer
 from tests.support.dialogs import button, words
 from tests.support.window import on_qt_loop, window_on
 
@@ -26,7 +27,9 @@ def names(chat):
 @on_qt_loop
 async def test_nothing_is_ticked_and_a_tick_lasts_until_it_is_taken_back(qtbot, server):
     async with window_on() as window:
-        boxes = [box for box in window.findChildren(QCheckBox) if box.isVisible()]
+        boxes = [
+            box for box in window.findChild(FolderOffer).findChildren(QCheckBox) if box.isVisible()
+        ]
         assert [box.text() for box in boxes] == ["Downloads", "Documents", "Desktop"]
         assert not any(box.isChecked() for box in boxes) and "cloud model" in words(window)
         for name in ("Downloads", "Desktop", "Desktop"):

@@ -15,6 +15,7 @@ from desktop_agent.system.platform.posix import host
 if TYPE_CHECKING:
     from desktop_agent.core.journal import Journal
     from desktop_agent.system.platform.base import Freezer
+    from desktop_agent.system.platform.desktop import Desktop
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.sandbox import SandboxBackend
     from desktop_agent.system.platform.watcher import FolderWatcher
@@ -28,6 +29,7 @@ class Linux(host.Posix):
     can_fork = True
     can_preview = True
     hides_by_mounts = True
+    has_global_keys = True
     is_freedesktop = True
     _supervisor = "desktop_agent.system.platform.linux.supervisor"
 
@@ -67,6 +69,22 @@ class Linux(host.Posix):
         from desktop_agent.system.platform.linux.opener.server import with_opener
 
         return with_opener(env, shims, for_person)
+
+    def desktop(self, toolkit: str, folder: Path) -> Desktop:
+        if os.environ.get("WAYLAND_DISPLAY"):  # even through Xwayland, which sees only its own
+            from desktop_agent.system.platform.linux.desktop.wayland import Wayland
+
+            return Wayland(folder)
+        if toolkit == "xcb":
+            from desktop_agent.system.platform.linux.desktop.x11 import X11
+
+            return X11()
+        return super().desktop(toolkit, folder)
+
+    async def notify(self, title: str, text: str, clicked: Callable[[], object]) -> None:
+        from desktop_agent.system.platform.linux.desktop.notifications import notify
+
+        await notify(title, text, clicked)
 
     def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer:
         from desktop_agent.system.platform.linux.freezer import PtraceFreezer

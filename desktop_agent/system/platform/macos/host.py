@@ -11,6 +11,7 @@ from desktop_agent.system.platform.posix import host
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from desktop_agent.system.platform.desktop import Desktop
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.sandbox import SandboxBackend
 
@@ -34,6 +35,11 @@ class MacOS(host.Posix):
 
     def reveal_command(self, path: Path) -> list[str]:
         return ["/usr/bin/open", "-R", str(path)]
+
+    def desktop(self, toolkit: str, folder: Path) -> Desktop:
+        from desktop_agent.system.platform.macos.desktop import MacDesktop
+
+        return MacDesktop()
 
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         return f"With Homebrew: brew install {brew}"

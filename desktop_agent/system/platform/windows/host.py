@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from asyncio.subprocess import Process
     from pathlib import Path
 
+    from desktop_agent.system.platform.desktop import Desktop
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.process_tree import Launcher
     from desktop_agent.system.platform.shell import ShellSyntax
@@ -25,6 +26,7 @@ _BEYOND_ANY_END = 1 << 40
 class Windows(Host):
     name = "Windows"
     longest_secret = 1280  # Credential Manager takes 2,560 bytes of UTF-16
+    has_global_keys = True
 
     @cached_property
     def shell(self) -> ShellSyntax:
@@ -61,6 +63,11 @@ class Windows(Host):
         explorer = os.path.join(os.environ.get("WINDIR", r"C:\Windows"), "explorer.exe")
         # Explorer splits what is not quoted at commas, and only a path with a space gets quotes.
         return [explorer, "/select,", str(path)] if "," not in str(path) else []
+
+    def desktop(self, toolkit: str, folder: Path) -> Desktop:
+        from desktop_agent.system.platform.windows.desktop import WindowsDesktop
+
+        return WindowsDesktop()
 
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         return f"winget install {winget}"

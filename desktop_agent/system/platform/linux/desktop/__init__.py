@@ -1,0 +1,1 @@
+"""Linux's desktops: X11, and Wayland through its portals."""
