@@ -5,7 +5,7 @@ import io
 import re
 import wave
 from base64 import b64decode
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Report
 from desktop_agent.core.resources import resource
 from desktop_agent.speech.options import AUTO
-from desktop_agent.speech.sound import RATE, WIDTH, Segment, Sound
+from desktop_agent.speech.sound import RATE, WIDTH, Heard, Segment, Sound
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -36,7 +36,7 @@ class CloudRecogniser:
         client = await self.cloud()
         await asyncio.to_thread(lambda: client.audio.transcriptions)  # the first use imports it
 
-    async def recognise(self, segment: Segment) -> str:
+    async def recognise(self, segment: Segment, earlier: Mapping[str, float]) -> Heard:
         client = await self.cloud()
         hint: dict[str, Any] = {} if self.language == AUTO else {"languages": [self.language]}
         with _as_problems(self.model):
@@ -49,7 +49,7 @@ class CloudRecogniser:
             )
         if not isinstance(text := getattr(answer, "text", None), str):
             raise Problem("The speech service sent no transcript.", fix=Fix.RETRY)
-        return text.strip()
+        return Heard(text.strip())
 
 
 @dataclass(frozen=True, slots=True)

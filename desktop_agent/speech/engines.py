@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,7 +10,7 @@ from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Report
 from desktop_agent.speech.files import WORKERS
 from desktop_agent.speech.options import Download
-from desktop_agent.speech.sound import Segment, Sound
+from desktop_agent.speech.sound import Heard, Segment, Sound
 from desktop_agent.system.worker import Worker
 
 # An app that starts from the macOS Dock has no Homebrew on its PATH.
@@ -27,7 +27,8 @@ class Recogniser(Protocol):
 
     async def load(self, report: Report) -> None: ...
 
-    async def recognise(self, segment: Segment) -> str: ...
+    async def recognise(self, segment: Segment, earlier: Mapping[str, float]) -> Heard:
+        """`earlier` has the scores of the languages in the rest of the recording."""
 
 
 class Voice(Protocol):
@@ -47,9 +48,12 @@ class Whisper:
     async def load(self, report: Report) -> None:
         await self.worker.call(f"{WORKERS}.whisper:load", self.model, report=report)
 
-    async def recognise(self, segment: Segment) -> str:
+    async def recognise(self, segment: Segment, earlier: Mapping[str, float]) -> Heard:
         function = f"{WORKERS}.whisper:recognise"
-        return str(await self.worker.call(function, self.model, segment.data, self.language))
+        heard: Heard = await self.worker.call(
+            function, self.model, segment.data, self.language, earlier
+        )
+        return heard
 
 
 class Piper:

@@ -70,7 +70,9 @@ class Speech:
         self.silence()
 
         async def words(sounds: AsyncIterator[Sound]) -> str:
-            return await recognise(sounds, self._recogniser(), _DICTATION_SEGMENT, report)
+            return await recognise(
+                sounds, self._recogniser(), _DICTATION_SEGMENT, report, one_language=True
+            )
 
         record = partial(self._microphone().record, self._options().microphone)
         return Dictation(record, words, level, self._tasks)
@@ -88,7 +90,9 @@ class Speech:
     async def transcribe(self, path: Path, report: Report = _ignore, local: bool = False) -> str:
         """Transcribe a resolved path. With `local`, nothing goes to the cloud, even if chosen."""
         async with aclosing(files.read(path, "Transcribing", report)) as sounds:
-            return await recognise(sounds, self._recogniser(local), _FILE_SEGMENT, report)
+            return await recognise(
+                sounds, self._recogniser(local), _FILE_SEGMENT, report, one_language=False
+            )
 
     async def synthesise(
         self, text: str, path: Path, report: Report = _ignore, voice: str = ""

@@ -1,8 +1,8 @@
 """Sound as it passes between the parts, and the two devices that a plugin can replace."""
 
 from array import array
-from collections.abc import AsyncGenerator, AsyncIterator
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from dataclasses import dataclass, field
 from math import log10
 from typing import TYPE_CHECKING, Protocol
 
@@ -39,6 +39,15 @@ class Segment:
 
     data: bytes
     overlaps: bool = False  # it begins with the last moments of the segment before
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """The words of a segment. A recogniser that tells nothing of the language gives only those."""
+
+    text: str
+    language: str = ""
+    scores: Mapping[str, float] = field(default_factory=dict)  # by language; they can be added up
 
 
 class Microphone(Protocol):

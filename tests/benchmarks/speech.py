@@ -70,7 +70,7 @@ async def dictation(speech):
     """In real time, released on the last sound of the last word, which leaves no head start."""
     short, long = await spoken(SHORT), await spoken(LONG)
     await dictate(speech, short)
-    bare = (whisper.recognise, whisper_download("base", MODELS), pcm(short), "auto")
+    bare = (whisper.recognise, whisper_download("base", MODELS), pcm(short), "auto", {})
     timed(*bare)
     unbroken = without_pauses(long)
     for name, clips in {
