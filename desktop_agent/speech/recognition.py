@@ -9,12 +9,13 @@ from desktop_agent.speech.files import WORKERS, dedicated_worker
 from desktop_agent.speech.sound import RATE, WIDTH, Heard, Segment, Sound
 from desktop_agent.speech.transcript import Transcript
 
-# Less speech than this waits for more: a word or two alone is misheard, and so is its language.
-_ENOUGH = 4 * RATE * WIDTH  # bytes
+# A word or two alone is misheard, and so is its language, so a fragment waits for more. Sentences
+# do not: Whisper can end at the first of two.
+_FRAGMENT, _ENOUGH = (round(seconds * RATE) * WIDTH for seconds in (2.4, 5))  # bytes
 _CARRIED = 0.25  # how much of the evidence for a language passes to the next segment of a file
 
 
-class _Take:
+class Take:
     """The segments of one recording, with what was heard in each."""
 
     def __init__(self, recogniser: Recogniser, *, one_language: bool) -> None:
@@ -25,10 +26,11 @@ class _Take:
         self._scores: dict[str, float] = {}
 
     async def add(self, segment: Segment) -> None:
+        fragment = len(segment.data) < _FRAGMENT
         if waiting := self._waiting:
             segment = Segment(waiting.data + segment.data, waiting.overlaps)
         self._waiting = segment
-        if len(segment.data) >= _ENOUGH:
+        if not fragment or len(segment.data) >= _ENOUGH:
             await self.flush()
 
     async def flush(self) -> None:
@@ -67,7 +69,7 @@ async def recognise(
     one_language: bool,
 ) -> str:
     """Recognise sound that is cut at least every `longest` seconds. Silence waits for no model."""
-    take = _Take(recogniser, one_language=one_language)
+    take = Take(recogniser, one_language=one_language)
     async with (
         background(recogniser.load(report)) as loading,
         dedicated_worker("voice detector") as detector,
