@@ -31,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser, argv = named, [*argv[at:], *argv[:at]]
     _prepare_streams()
     options = vars(parser.parse_args(argv))
+    if home := options.pop("home", None):
+        os.environ["DESKTOP_AGENT_HOME"] = home
     hide_keys_from_children()
     try:
         code: int = resolve_name(f"desktop_agent.{options.pop('run')}")(**options)
@@ -72,12 +74,15 @@ def window_parser(names: Sequence[str]) -> argparse.ArgumentParser:
         ("--talk", "talk", "start or end dictation"),
         ("--dictate", "dictate", "start or end dictation into the program in front"),
         ("--quick-ask", "ask", "open a small window for one question"),
+        ("--hidden", "hidden", "start in the tray, as at login"),
     ):
         signals.add_argument(
             flag, dest="signal", action="store_const", const=signal, default="", help=about
         )
     _workspace(parser)
     _model(parser)
+    # For a login item, which on some systems can set no variable.
+    parser.add_argument("--home", help=argparse.SUPPRESS)
     return parser
 
 
@@ -148,6 +153,8 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     add("doctor", "doctor:run", "Check the keyring, audio, sandbox and providers.")
 
+    _schedule(named.add_parser("schedule", description="Have work done while you are away."))
+
     serve = named.add_parser("serve", description="Be reachable from a browser or a phone.")
     servers = serve.add_subparsers(required=True, metavar="{web,telegram}")
     web = servers.add_parser("web", description="Serve a page for a browser.")
@@ -159,6 +166,45 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
         _workspace(server)
         _model(server)
     return parser, list(named.choices)
+
+
+def _schedule(parser: argparse.ArgumentParser) -> None:
+    named = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, run: str, about: str) -> argparse.ArgumentParser:
+        command = named.add_parser(name, description=about, help=about)
+        command.set_defaults(run=f"frontends.terminal.schedule:{run}")
+        return command
+
+    new = add("add", "add", "Add a schedule or a reminder, and print its id.")
+    new.add_argument(
+        "when",
+        metavar="WHEN",
+        help='"tomorrow at 9", "every Monday at 9", cron, or "when a PDF lands in ~/Downloads"',
+    )
+    new.add_argument("text", metavar="TEXT", help='what to do; "remind me to…" needs no model')
+    _workspace(new)
+    _model(new)
+    new.add_argument("--steps", type=_count, metavar="N", help="that one run may take unasked")
+    new.add_argument("--cost-cap", type=float, metavar="D", help="dollars for one run; 0 is none")
+    new.add_argument("--reminder", action="store_true", help="only show the text")
+    _json(add("list", "show", "List the schedules."), "print an array")
+    for name, about in (
+        ("remove", "Remove a schedule. What its runs did can still be undone."),
+        ("pause", "Pause a schedule."),
+        ("resume", "Have a paused schedule go on from now."),
+        ("dismiss", "Take a run out of the inbox. One that waits is given up."),
+    ):
+        command = add(name, "change", about)
+        command.set_defaults(operation=name)
+        command.add_argument("id", metavar="ID")
+    add("run-due", "run_due", "Run what is due, and end. It is for a timer of the system.")
+    _json(
+        add("inbox", "inbox", "List the runs that wait for you, or are unread."), "print an array"
+    )
+    add("answer", "answer", "Answer a run that waits.").add_argument("id", metavar="ID")
+    login = add("login", "login", "Start in the tray at login, or say whether it does.")
+    login.add_argument("switch", nargs="?", choices=("on", "off"))
 
 
 def _workspace(parser: argparse.ArgumentParser) -> None:

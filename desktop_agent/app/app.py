@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ from desktop_agent.storage.spending import Spent
 from desktop_agent.system.paths import app_home, default_workspace
 
 if TYPE_CHECKING:
+    from desktop_agent.app.schedules.scheduler import Scheduler
     from desktop_agent.documents.pages import Pages
     from desktop_agent.extensions.registry import Extensions
     from desktop_agent.memory.records import Document
@@ -41,9 +43,9 @@ FOLLOW_EVERY = 1.0  # seconds between looks at what other processes have written
 class App:
     """The operations of a front end that belong to no one conversation.
 
-    Its events are `Failed`, and `StateChanged` for conversations, notes, settings and extensions.
-    `attended` says that a person can answer a command's prompt. `settings` hold for this process
-    alone.
+    Its events are `Failed`, and `StateChanged` for conversations, notes, settings, schedules and
+    extensions. `attended` says that a person can answer a command's prompt.
+    `settings` hold for this process alone.
     """
 
     def __init__(
@@ -90,6 +92,13 @@ class App:
     def extensions(self) -> "Extensions":
         return self.services.extensions
 
+    @cached_property
+    def scheduler(self) -> "Scheduler":
+        """It runs nothing until a front end starts it."""
+        from desktop_agent.app.schedules.scheduler import Scheduler
+
+        return Scheduler(self, lambda: self._emit(StateChanged("schedules")), self.report)
+
     def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
         """Call `listener` with each event. The first also hears the failures so far."""
         self._listeners.append(listener)
@@ -109,6 +118,9 @@ class App:
             workspace = default_workspace(self.services.home, None)
         folder = self.checked_folder(workspace)
         state = ConversationState(folders=(str(folder),), model=model or self.settings.now.model)
+        return self.start_chat(state, overrides)
+
+    def start_chat(self, state: ConversationState, overrides: Overrides | None = None) -> Chat:
         return self._opened(Conversation(new_id(), self.services.history, state), overrides)
 
     def checked_folder(self, folder: Path) -> Path:
@@ -222,6 +234,8 @@ class App:
 
     async def close(self) -> None:
         """Stop everything and save. Raises `Problem` if something could not be saved."""
+        if "scheduler" in vars(self):  # first, so that its runs are put down, not stopped
+            await self.scheduler.close()
         chats, self.chats = list(self.chats.values()), {}
         try:
             if self._following:

@@ -16,6 +16,8 @@ from desktop_agent.workspace import output
 async def delete_conversation(services: Services, id: str, uploads: Path) -> None:
     """Its messages, command logs, pictures, uploads, parsed text and Undo go."""
     logs = await services.history.logs(id)
+    if (await services.history.state(id)).schedule:
+        await asyncio.to_thread(services.schedules.forget, id)
     media = await services.history.delete(id)
     await asyncio.to_thread(_remove_files, services, id, uploads, media, logs)
     remembered = restore_entries(await services.history.memory_entries())

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from desktop_agent.documents.pages import Pages
     from desktop_agent.extensions.registry import Extensions
     from desktop_agent.models.registry import Models
+    from desktop_agent.schedules.book import Book
     from desktop_agent.speech.service import Speech
     from desktop_agent.system.sandbox import Sandbox
 
@@ -155,6 +156,12 @@ class Services:
             self._report,
             taken,
         )
+
+    @cached_property
+    def schedules(self) -> "Book":
+        from desktop_agent.schedules.book import Book
+
+        return Book(self.home, self.checked_folder)
 
     def checked_folder(self, folder: Path) -> Path:
         """The real path of a folder that can be a workspace."""

@@ -88,7 +88,8 @@ class Settings:
         False,
         "Desktop",
         "Keep running in the tray",
-        "Closing the window then hides it. Where there is no tray, it still quits.",
+        "Closing the window then hides it, as it does while there are schedules. Where there is "
+        "no tray, it still quits.",
     )
     quick_ask_keys: str = setting(
         "", "Desktop", "Quick ask from anywhere", "Keys such as Ctrl+Alt+Space. Empty is off."

@@ -10,6 +10,7 @@ from desktop_agent.tools import (
     media,
     memory,
     pages,
+    schedules,
     shell,
     slides,
     tables,
@@ -32,6 +33,7 @@ TOOLS = tuple(
         pages,
         slides,
         tables,
+        schedules,
     )
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
@@ -44,6 +46,7 @@ FAMILIES = {
     "documents": "make or edit Word files, workbooks, charts and PDFs",
     "slides": "make or edit a PowerPoint deck",
     "tables": "SQL on a whole spreadsheet or CSV file",
+    "schedules": "reminders, and work later, repeatedly or on new files",
     "agents": "run the task list; delegate to or message another agent",
 }
 

@@ -32,6 +32,7 @@ from desktop_agent.workspace.shell import Shell
 if TYPE_CHECKING:
     from desktop_agent.documents.making.maker import Maker
     from desktop_agent.documents.pages import Pages
+    from desktop_agent.schedules.book import Book
     from desktop_agent.speech.service import Speech
 
 T = TypeVar("T")
@@ -75,6 +76,7 @@ class ToolContext(Context):
     history: History
     models: Models
     speech: "Callable[[], Speech]"
+    schedules: "Callable[[], Book]"
     maker: "Callable[[], Maker]"
     pages: "Callable[[], Pages]"
     report: Callable[[Progress | None], None]

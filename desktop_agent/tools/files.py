@@ -147,6 +147,8 @@ async def replace_lines(
 @tool(effect=Effect.PRIVATE, family="memory")
 async def open_folder(context: ToolContext, path: str) -> Action:
     """Ask the user to add a folder to the workspace, so that you can work in it."""
+    if context.conversation.state.schedule:
+        raise Problem("A scheduled run has only the folders that its schedule was given.")
     real = await context.resolve(path)
     if not await asyncio.to_thread(real.is_dir):
         raise Problem(f"{path} is not a folder.")

@@ -55,7 +55,11 @@ def qt_loop() -> Iterator[asyncio.Runner]:
 
 @asynccontextmanager
 async def open_window(
-    workspace: Path | None = None, model: str = "", files: Sequence[str] = ()
+    workspace: Path | None = None,
+    model: str = "",
+    files: Sequence[str] = (),
+    *,
+    hidden: bool = False,
 ) -> AsyncIterator[Window]:
     """Open the app and its window. Both are saved and closed on leaving."""
     async with AsyncExitStack() as cleanup:
@@ -72,7 +76,7 @@ async def open_window(
         cleanup.push_async_callback(window.finish)
         cleanup.push_async_callback(session.end)
         cleanup.callback(window.hide)
-        window.show()
+        window.setVisible(not hidden)
         if files:
             session.remember(files)
         yield window
@@ -84,12 +88,13 @@ async def _serve(launch: LaunchRequest, listener: socket.socket | None) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, ended.set)
     workspace = Path(launch.workspace) if launch.workspace else None
-    async with open_window(workspace, launch.model, launch.files) as window:
+    hidden = launch.signal == "hidden"
+    async with open_window(workspace, launch.model, launch.files, hidden=hidden) as window:
         painted = asyncio.Event()
         window.closed.connect(ended.set)
         window.painted.connect(painted.set, Qt.ConnectionType.SingleShotConnection)
         # One that opens on another desktop is not painted, yet has to answer later launches.
-        asyncio.get_running_loop().call_later(2, painted.set)
+        asyncio.get_running_loop().call_later(0 if hidden else 2, painted.set)
         window.session.start(_warm_up_after_paint(window, painted))
         window.session.start(_integrate_with_desktop(window, painted, listener, launch.signal))
         await ended.wait()
@@ -115,6 +120,7 @@ async def _integrate_with_desktop(
     window: Window, painted: asyncio.Event, listener: socket.socket | None, signal: str
 ) -> None:
     await painted.wait()
+    await asyncio.to_thread(import_module, "desktop_agent.app.schedules.scheduler")
     from desktop_agent.ui.desktop.integration import DesktopIntegration
 
     integration = DesktopIntegration(window)

@@ -56,6 +56,7 @@ class Session(QObject):
     scroll_wanted = Signal(str)  # the id of a message to scroll to
     request_wanted = Signal(str)  # the id of a request whose card to scroll to
     changes_wanted = Signal(str)  # the Changes view, at the request with this id if there is one
+    schedules_wanted = Signal()  # the Scheduled view
     settings_wanted = Signal(str)  # the page
     screenshot_wanted = Signal()  # for the message box
     right_sidebar_wanted = Signal()  # the sidebar with memory and tasks

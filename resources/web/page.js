@@ -76,6 +76,14 @@ const PARTS = {
     const row = ({ title, state }) => make(`li.${state}`, icon(icons[state] ?? "circle"), make("span", title, make("small", state)));
     fill($("tasks"), ...tasks.map(row));
   },
+  inbox(runs) {
+    const open = ({ conversation, verb }) => conversation && button(verb, () => location.assign(`#${conversation}`));
+    const drop = ({ id, dismissal }) => button(dismissal, () => call("dismiss", { run: id }), ".quiet");
+    const words = ({ news: [heading, text] }) => make("span", make("strong", heading), make("small", text));
+    fill($("inbox"), runs.length && make("h2", "Inbox"), ...runs.map((run) => make("", words(run), make(".row", open(run), drop(run)))));
+    const first = runs.find((run) => run.pressing && run.conversation !== current());
+    fill($("pressing"), first && make(".banner", words(first), open(first) || drop(first)));
+  },
   conversations({ listed, more }) {
     const link = ({ id, title }) =>
       Object.assign(make("a", title || "Untitled"), { href: `#${id}`, ariaCurrent: id === current() ? "page" : null });

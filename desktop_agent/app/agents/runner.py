@@ -86,6 +86,7 @@ class AgentRunner:
             history=services.history,
             models=services.models,
             speech=lambda: services.speech,
+            schedules=lambda: services.schedules,
             maker=lambda: services.maker,
             pages=lambda: services.pages,
             report=self.report,

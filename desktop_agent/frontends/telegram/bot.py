@@ -10,6 +10,7 @@ from aiogram.types import BotCommand, CallbackQuery, Message
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.events import Event, StateChanged
 from desktop_agent.core.text import headline, visible
 from desktop_agent.frontends.telegram.client import BotClient
 from desktop_agent.frontends.telegram.pairing import Pairing
@@ -42,6 +43,8 @@ class _Dispatcher:
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
+        unsubscribe = self._bot.app.subscribe(self._on_event)
+        self._bot.app.scheduler.start()
         try:
             async for update in self._bot.client.updates():
                 if update.message:
@@ -49,11 +52,28 @@ class _Dispatcher:
                 elif update.callback_query:
                     self._pressed(update.callback_query)
         finally:
+            unsubscribe()
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
             for paired in self._users.values():
                 await paired.leave()
+
+    def _on_event(self, event: Event) -> None:
+        if event == StateChanged("schedules"):
+            self._start(self._announce())
+
+    async def _announce(self) -> None:
+        """Tell every paired user what has come into the inbox."""
+        for paired in self._users.values():
+            paired.runs.withdraw_stale()
+        if not self._bot.pairing.conversations:
+            return
+        with suppress(Problem):  # the scheduler reports a store that fails
+            for run in await self._bot.app.scheduler.take_news("telegram"):
+                for paired in map(self._paired, self._bot.pairing.conversations):
+                    if not paired.is_in(run.conversation):
+                        paired.runs.announce(run)
 
     def _message(self, message: Message) -> None:
         user, pairing = message.from_user, self._bot.pairing
@@ -62,6 +82,7 @@ class _Dispatcher:
         if user.id not in pairing.conversations:
             if pairing.admit(user.id, visible(headline(user.full_name)), message.text or ""):
                 self._paired(user.id).outbox.say(WELCOME)
+                self._start(self._announce())
         elif message.text == "/stop":  # it does not wait its turn
             self._paired(user.id).stop()
         else:

@@ -40,6 +40,10 @@ class Cards:
                 self._sent.pop(id, None)
                 self._withdraw(id)
 
+    def show_last(self) -> None:
+        for card in self._chat.requests[-1:]:
+            self._send(card)
+
     async def revert_last(self, *, redo: bool) -> None:
         """`/undo` and `/redo`, with buttons for a conflict."""
         undo, id = self._chat.undo, self._chat.id

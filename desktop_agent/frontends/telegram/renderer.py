@@ -44,8 +44,24 @@ class Renderer:
         self._shown = {message.id for message in chat.conversation.messages}
         self._working = ""
         self.cards = Cards(chat, outbox)
-        chat.conversation.subscribe(self._on_event)
-        chat.conversation.subscribe(self.cards.on_event)
+        listeners = (self._on_event, self.cards.on_event)
+        self._unsubscribes = [chat.conversation.subscribe(each) for each in listeners]
+
+    def catch_up(self) -> None:
+        """Show where a conversation stands that the user has not followed."""
+        messages = self.chat.conversation.messages
+        if messages and messages[-1].role == "assistant" and messages[-1].state == "done":
+            self._message(messages[-1])
+        self.cards.show_last()
+        if self.chat.approval:
+            self._approval(self.chat.approval)
+        elif self.chat.question:
+            self._question(self.chat.question)
+
+    def detach(self) -> None:
+        """Hear no more of a conversation that goes on."""
+        while self._unsubscribes:
+            self._unsubscribes.pop()()
 
     def close(self) -> None:
         self.cards.close()

@@ -17,6 +17,7 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.messages import marked
 from desktop_agent.frontends import uploads
 from desktop_agent.frontends.telegram.client import BotClient
+from desktop_agent.frontends.telegram.inbox import RunInbox
 from desktop_agent.frontends.telegram.outbox import Outbox
 from desktop_agent.frontends.telegram.pairing import Pairing
 from desktop_agent.frontends.telegram.renderer import Renderer
@@ -28,6 +29,7 @@ COMMANDS = {
     "stop": "Stop the reply",
     "undo": "Take back the last request's changes",
     "redo": "Bring back what was last undone",
+    "inbox": "List what scheduled runs have left for you",
     "help": "List the chat commands",
     "unpair": "Withdraw this account's access",
 }
@@ -56,6 +58,11 @@ class PairedUser:
         self._user = user
         self._bot = bot
         self._renderer: Renderer | None = None
+        self._hide: Callable[[], None] = lambda: None
+        self.runs = RunInbox(bot.app.scheduler, self.outbox, self._go_to)
+
+    def is_in(self, conversation: str) -> bool:
+        return bool(self._renderer and self._renderer.chat.id == conversation)
 
     async def read(self) -> None:
         """Handle messages in order, so that a file is in memory before the question on it."""
@@ -82,6 +89,10 @@ class PairedUser:
         renderer, self._renderer = self._renderer, None
         if renderer:
             renderer.close()
+            self._hide()
+            if self._bot.app.scheduler.is_running(renderer.chat):  # it goes on, or is parked
+                renderer.detach()
+                return
             await renderer.chat.close()
             await self._bot.app.release(renderer.chat)
 
@@ -95,6 +106,8 @@ class PairedUser:
                 await self.leave()
                 self._bot.pairing.assign(self._user, "")
                 self.outbox.say("This is a new conversation.")
+            case "/inbox":
+                self.runs.show_all()
             case "/unpair":
                 self._bot.pairing.remove(self._user)
                 await self.leave()
@@ -148,16 +161,34 @@ class PairedUser:
             fate = "goes with your next message" if picture else "is in memory"
             self.outbox.say(f"{path.name} {fate}.")
 
+    async def _go_to(self, conversation: str) -> None:
+        """Go on in the conversation of a scheduled run."""
+        chat = self._renderer and self._renderer.chat
+        if chat and not (chat.idle or self._bot.app.scheduler.is_running(chat)):
+            raise Problem(
+                "This conversation is still at work. Let it end or /stop it, then /inbox."
+            )
+        await self.leave()
+        await self._bot.app.open_chat(conversation)
+        self._bot.pairing.assign(self._user, conversation)
+        (await self._opened()).catch_up()
+
     async def _opened(self) -> Renderer:
         if not self._renderer:
             setting, chat = self._bot, None
             with suppress(Problem):  # there is none yet, or it was deleted in another front end
                 chat = await setting.app.open_chat(setting.pairing.conversations[self._user])
             chat = chat or setting.app.new_chat(setting.workspace, setting.model)
-            chat.set_model(setting.model or chat.model)
+            if not chat.state.schedule:
+                chat.set_model(setting.model or chat.model)
             setting.pairing.assign(self._user, chat.id)
             self._renderer = Renderer(chat, self.outbox)
-            if (root := chat.conversation.workspace.root) != setting.workspace:
+            self._hide = setting.app.scheduler.show(chat)
+            if chat.state.schedule:
+                self.outbox.say(
+                    f"This is the scheduled run “{chat.state.title}”. To leave it: /new"
+                )
+            elif (root := chat.conversation.workspace.root) != setting.workspace:
                 self.outbox.say(f"This goes on in {root}. To work in {setting.workspace}: /new")
         return self._renderer
 

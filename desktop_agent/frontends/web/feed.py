@@ -89,6 +89,7 @@ class Feed:
 
     async def _update(self) -> views.View:
         conversation, parts = self._chat.conversation, views.parts(self._chat)
+        parts["inbox"] = views.inbox(self._operations.app.scheduler.outlook.inbox)
         stale, self._stale, update, self._pending = self._stale, set(), self._pending, {}
         if self._requests:
             update["requests"], self._requests = list(self._requests.values()), {}

@@ -13,7 +13,7 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Approval, Decision
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import clip
+from desktop_agent.core.text import clip, well_formed
 from desktop_agent.core.undo import Conflicts, RequestCard
 from desktop_agent.frontends.web import views
 
@@ -23,6 +23,7 @@ NAMES = (
     *("send", "draft", "stop", "retry", "resume", "decide", "answer"),
     *("edit_command", "comment", "revert", "revert_rewind", "diff"),
     *("steps", "continuous", "model", "forget", "drop_pictures", "earlier", "conversations"),
+    "dismiss",
 )
 
 
@@ -141,6 +142,11 @@ class Operations:
     @checked
     async def conversations(self) -> list[views.View]:
         return views.conversations(await self.app.conversations())
+
+    @checked
+    async def dismiss(self, run: str) -> None:
+        """Take a scheduled run out of the inbox."""
+        await self.app.scheduler.change(self.app.scheduler.book.dismiss, well_formed(run))
 
     @checked
     def review(self, approval: str) -> AsyncIterator[views.View]:

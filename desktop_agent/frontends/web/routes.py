@@ -80,9 +80,11 @@ class Routes:
         chat, feed = operations.chat, Feed(operations)
         unsubscribe = chat.conversation.subscribe(feed.on_event)
         self._feeds[feed] = chat.id
+        hide = self._app.scheduler.show(chat)
 
         async def leave() -> None:
             unsubscribe()
+            hide()
             del self._feeds[feed]
             if chat.id not in self._feeds.values():
                 self._open.pop(chat.id, None)

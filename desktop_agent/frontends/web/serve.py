@@ -55,6 +55,7 @@ async def serving(
         )
         server = _Server(config)
         running = asyncio.create_task(server.serve([listener]))
+        app.scheduler.start()
         name = "localhost" if ip_address(bound).is_unspecified else host
         try:
             yield f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={token}"

@@ -1,6 +1,6 @@
 """A conversation as JSON for the page. All values are plain text, but for a reply's HTML."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,6 +16,8 @@ from desktop_agent.core.text import clip, counted, dollars, visible
 from desktop_agent.core.undo import RequestCard, Undone
 from desktop_agent.frontends import blocks
 from desktop_agent.frontends.web import markup
+from desktop_agent.schedules import wording as schedule_wording
+from desktop_agent.schedules.records import Run
 from desktop_agent.storage.listing import Listed
 
 View = dict[str, Any]
@@ -85,6 +87,20 @@ def outcome(undone: Undone, redo: bool) -> View:
 
 def conversations(listed: Iterable[Listed]) -> list[View]:
     return [{"id": c.id, "title": c.title} for c in sorted(listed, key=lambda c: not c.pinned)]
+
+
+def inbox(runs: Sequence[Run]) -> list[View]:
+    return [
+        {
+            "id": run.id,
+            "conversation": run.conversation,
+            "news": schedule_wording.news(run),
+            "verb": schedule_wording.verb(run),
+            "dismissal": schedule_wording.dismissal(run),
+            "pressing": schedule_wording.is_pressing(run),
+        }
+        for run in runs[:LISTED]
+    ]
 
 
 def parts(chat: Chat) -> View:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from desktop_agent.core.journal import Journal
     from desktop_agent.system.platform.desktop import Desktop
     from desktop_agent.system.platform.files import Files
+    from desktop_agent.system.platform.login import LoginItem
     from desktop_agent.system.platform.process_tree import Launcher
     from desktop_agent.system.platform.sandbox import SandboxBackend
     from desktop_agent.system.platform.shell import ShellSyntax
@@ -56,6 +57,11 @@ class Host(ABC):
     @abstractmethod
     def files(self) -> Files:
         """File operations that need the system's help."""
+
+    @property
+    @abstractmethod
+    def login_item(self) -> LoginItem:
+        """What starts the app when the person logs in."""
 
     @property
     def sandbox(self) -> SandboxBackend | None:

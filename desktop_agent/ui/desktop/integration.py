@@ -14,11 +14,14 @@ from desktop_agent.system.platform.desktop import Desktop
 from desktop_agent.ui.desktop import launches
 from desktop_agent.ui.desktop.hotkeys import Hotkeys
 from desktop_agent.ui.desktop.notifications import Notifications
+from desktop_agent.ui.desktop.schedules import REMINDER, SchedulePresence
 from desktop_agent.ui.desktop.tray import Tray
 from desktop_agent.ui.window.main_window import Window
 
 if TYPE_CHECKING:
     from desktop_agent.ui.desktop.anywhere import Anywhere
+
+TRAY_PATIENCE = 15  # seconds for a tray that starts at the same login
 
 
 class DesktopIntegration(QObject):
@@ -30,6 +33,7 @@ class DesktopIntegration(QObject):
         self.tray = Tray(window, self.handle_signal)
         self.notifications = Notifications(window.session, self.tray, self._show_conversation)
         self.hotkeys = Hotkeys(window.session, self._get_desktop, self._key)
+        self.schedules = SchedulePresence(window, self.notifications.notify)
         window.stays_open = self._to_tray
         window.session.app.services.screen = self._capture
         window.session.screenshot_wanted.connect(
@@ -49,9 +53,11 @@ class DesktopIntegration(QObject):
                 await self._desktop.close()
 
     def handle_signal(self, signal: str) -> None:
-        """Act on "ask", "dictate", "talk" or "toggle". With no signal, bring the window forward."""
+        """Act on a launch's flag, or on "schedules". With no signal, bring the window forward."""
         window = self._window
-        if signal == "ask" and not QApplication.activeModalWidget():  # which would take its keys
+        if signal == "hidden":
+            window.session.start(self._stay_reachable())
+        elif signal == "ask" and not QApplication.activeModalWidget():  # which would take its keys
             self._with_anywhere(lambda anywhere: anywhere.quick_ask.toggle())
         elif signal == "dictate":
             self._with_anywhere(lambda anywhere: anywhere.talk.toggle())
@@ -62,6 +68,16 @@ class DesktopIntegration(QObject):
             self._come_forward()
             if signal == "talk":
                 window.pane.talk.toggle()
+            elif signal == "schedules" and not QApplication.activeModalWidget():
+                window.session.schedules_wanted.emit()
+
+    async def _stay_reachable(self) -> None:
+        """With no tray, a hidden window would run unseen."""
+        for _ in range(TRAY_PATIENCE):
+            if self.tray.is_shown or self._window.isVisible():
+                return
+            await asyncio.sleep(1)
+        self._window.showMinimized()
 
     def _come_forward(self) -> None:
         window = self._window
@@ -71,16 +87,18 @@ class DesktopIntegration(QObject):
         (QApplication.activeModalWidget() or window).activateWindow()
 
     def _show_conversation(self, id: str) -> None:
-        self._come_forward()
-        if not QApplication.activeModalWidget():  # which belongs to the one on screen
-            self._window.session.open(id)
+        self.handle_signal("schedules" if id.startswith(REMINDER) else "")
+        if not (id.startswith(REMINDER) or QApplication.activeModalWidget()):
+            self._window.session.open(id)  # a dialog would belong to the one on screen
 
     def _show_chat(self, chat: Chat) -> None:
         self._come_forward()
         launches.show_when_free(lambda: self._window.session.show(chat))
 
     def _to_tray(self) -> bool:
-        wanted = self._window.session.app.settings.now.keep_in_tray
+        app = self._window.session.app
+        outlook = app.scheduler.outlook
+        wanted = app.settings.now.keep_in_tray or outlook.has_work
         if stays := wanted and self.tray.is_shown:
             self._window.hide()
         return stays

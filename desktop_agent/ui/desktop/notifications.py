@@ -49,12 +49,14 @@ class Notifications(QObject):
         if isinstance(event, events.Started | events.ApprovalClosed):
             self._withdraw(chat.id)
         elif not self._is_on_screen(chat) and (text := notification_text(chat, event)):
-            self._withdraw(chat.id)
-            if self._session.app.settings.now.notify:
-                title = headline(chat.state.title or UNTITLED)
-                self._notify(chat.id, visible(title), visible(headline(text, 160)))
+            title = headline(chat.state.title or UNTITLED)
+            self.notify(chat.id, visible(title), visible(headline(text, 160)))
 
-    def _notify(self, id: str, title: str, text: str) -> None:
+    def notify(self, id: str, title: str, text: str) -> None:
+        """Show one in place of any with this id, which `open` gets on a click."""
+        self._withdraw(id)
+        if not self._session.app.settings.now.notify:
+            return
         if host.is_freedesktop:
             showing = host.notify(title, text, partial(self._open, id))
             self._showing[id] = self._session.start(showing)

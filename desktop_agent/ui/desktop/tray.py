@@ -36,12 +36,13 @@ class Tray(QSystemTrayIcon):
         menu.addAction("New conversation", new)
         menu.addAction("Quick ask…", lambda: handle_signal("ask"))
         menu.addAction("Talk", lambda: handle_signal("talk"))
+        menu.addAction("Scheduled…", lambda: handle_signal("schedules"))
         menu.addSeparator()
         self._stop = menu.addAction("Stop all work", stop)
         menu.addAction("Quit", window.closed.emit)
         self.setContextMenu(menu)
         self.activated.connect(clicked)
-        session.follow(self._refresh, "conversations")
+        session.follow(self._refresh, "conversations", "schedules")
         self._refresh()
         # On X11 it can wait for a tray to appear.
         self.setVisible(self.isSystemTrayAvailable() or QApplication.platformName() == "xcb")
@@ -52,8 +53,10 @@ class Tray(QSystemTrayIcon):
 
     def _refresh(self) -> None:
         busy = [chat for chat in self._session.app.chats.values() if chat.busy]
-        waiting = sum(bool(chat.approval or chat.question) for chat in busy)
+        asking = {chat.id for chat in busy if chat.approval or chat.question}
+        runs = self._session.app.scheduler.outlook.runs
+        waiting = len(asking | {run.conversation for run in runs if run.state == "waiting"})
         state = "waiting for you" if waiting else "working"
         told = f"{NAME}: {counted(waiting or len(busy), 'conversation')} {state}"
-        self.setToolTip(told if busy else NAME)
+        self.setToolTip(told if busy or waiting else NAME)
         self._stop.setEnabled(bool(busy))

@@ -45,15 +45,20 @@ class ConversationSidebar(QFrame):
         settings = button("Settings", lambda: session.settings_wanted.emit(""), "quiet", "settings")
         changes = button("Changes", lambda: session.changes_wanted.emit(""), "quiet", "clock")
         changes.setToolTip("What the agent did to your files (Ctrl+Shift+H)")
-        for each in (changes, settings):
+        self.scheduled = button(
+            "Scheduled", session.schedules_wanted.emit, "quiet", "calendar-clock"
+        )
+        self.scheduled.setToolTip("Reminders, and work while you are away (Ctrl+Shift+L)")
+        for each in (self.scheduled, changes, settings):
             each.setObjectName("destination")
-        foot = column(changes, settings, spacing=0)
+        foot = column(self.scheduled, changes, settings, spacing=0)
         self.setLayout(column(brand, self.search, self._nothing, self.list, foot, margins=(8,) * 4))
 
         self.search.textChanged.connect(self.listing.search)
         self.list.triggered.connect(self._use)
         self.listing.changed.connect(self._refresh)
         session.switched.connect(self._mark)
+        session.changed.connect(self._count_inbox)
 
     def new(self) -> None:
         self.search.clear()
@@ -88,6 +93,15 @@ class ConversationSidebar(QFrame):
         self._nothing.setVisible(not rows)
         if not query:
             self._mark()
+
+    def _count_inbox(self, part: str) -> None:
+        if part != "schedules":
+            return
+        count = len(self._session.app.scheduler.outlook.inbox)
+        words = f"Scheduled · {count:,} new" if count else "Scheduled"
+        self.scheduled.setText(f" {words}")
+        self.scheduled.setAccessibleName(words)
+        self.scheduled.setIcon(icon("calendar-clock", "accent" if count else "muted"))
 
     def _mark(self) -> None:
         if not self.listing.query:

@@ -50,6 +50,7 @@ class Window(QWidget):
         session.right_sidebar_wanted.connect(partial(self.sidebars.reveal, "right"))
         session.settings_wanted.connect(self._open_settings)
         session.changes_wanted.connect(self._open_changes)
+        session.schedules_wanted.connect(self._open_schedules)
         session.follow(self._show_title, "title")
         session.follow(self._save_conversation_id, "draft", "memory", "tasks", "title")
         self.drops = drops.DropTarget(session, self)
@@ -109,6 +110,11 @@ class Window(QWidget):
         from desktop_agent.ui.changes.dialog import ChangesDialog
 
         ChangesDialog(self.session, self.pane.undoing, self, request).open()
+
+    def _open_schedules(self) -> None:
+        from desktop_agent.ui.schedules.dialog import ScheduledDialog
+
+        ScheduledDialog(self.session, self).open()
 
     def _show_title(self) -> None:
         title = self.session.chat.state.title

@@ -100,6 +100,9 @@ def _undo_shortcuts(window: Window) -> list[Shortcut]:
         Shortcut("Ctrl+Alt+Z", "Undo the last request", "undo", undo, repeats=False),
         Shortcut("Ctrl+Alt+Shift+Z", "Redo", "redo", redo, repeats=False),
         Shortcut("Ctrl+Shift+H", "Changes to files…", "clock", changes),
+        Shortcut(
+            "Ctrl+Shift+L", "Scheduled…", "calendar-clock", window.session.schedules_wanted.emit
+        ),
     ]
 
 

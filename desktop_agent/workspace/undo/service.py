@@ -185,6 +185,10 @@ class Changes:
         """All the net changes of these steps, with diffs; with `documents`, their versions."""
         return await self._call(lambda store: store.changes(steps, documents=documents))
 
+    async def paths_made(self, conversation: str) -> set[str]:
+        """The real paths to which a conversation's steps have written or moved something."""
+        return await self._call(lambda s: s.paths_made(conversation)) if self.exists() else set()
+
     async def last_change(self, folder: Path, passed: Collection[str] = ()) -> Step | None:
         """The newest step made from this workspace that is not wholly undone, nor `passed`."""
         return await self._call(lambda store: store.last_change(folder, passed))

@@ -178,6 +178,12 @@ class Store:
             describe(items, _workspace(logs[-1]), marked=True, documents=documents) if logs else ()
         )
 
+    def paths_made(self, conversation: str) -> set[str]:
+        self.recover()
+        steps = self.index.steps("NOT open AND conversation = ?", conversation)
+        logs = self._load([step.id for step in steps])
+        return {row.path for log in logs for row in log.rows.values() if row.after}
+
     def summary(self, request: str) -> tuple[tuple[Change, ...], int, str, float]:
         """The first few net changes of a request, their number, a few words, and its revision."""
         if rows := self.index.run("SELECT summary FROM summaries WHERE request = ?", request):

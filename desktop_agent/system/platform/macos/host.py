@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from desktop_agent.system.platform.desktop import Desktop
     from desktop_agent.system.platform.files import Files
+    from desktop_agent.system.platform.login import LoginItem
     from desktop_agent.system.platform.sandbox import SandboxBackend
 
 assert sys.platform == "darwin"
@@ -26,6 +27,12 @@ class MacOS(host.Posix):
         from desktop_agent.system.platform.macos.files import MacFiles
 
         return MacFiles()
+
+    @property
+    def login_item(self) -> LoginItem:
+        from desktop_agent.system.platform.macos.launch_agent import LaunchAgent
+
+        return LaunchAgent()
 
     @property
     def sandbox(self) -> SandboxBackend:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from asyncio.subprocess import Process
 
     from desktop_agent.system.platform.files import Files
+    from desktop_agent.system.platform.login import LoginItem
     from desktop_agent.system.platform.process_tree import Launcher
     from desktop_agent.system.platform.shell import ShellSyntax
 
@@ -38,6 +39,12 @@ class Posix(Host):
     has_unix_sockets = True
     prompts_without_stdin = True
     _supervisor = "desktop_agent.system.platform.posix.supervisor"
+
+    @property
+    def login_item(self) -> LoginItem:
+        from desktop_agent.system.platform.posix.autostart import Autostart
+
+        return Autostart()
 
     @cached_property
     def shell(self) -> ShellSyntax:

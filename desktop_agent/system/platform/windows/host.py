@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from desktop_agent.system.platform.desktop import Desktop
     from desktop_agent.system.platform.files import Files
+    from desktop_agent.system.platform.login import LoginItem
     from desktop_agent.system.platform.process_tree import Launcher
     from desktop_agent.system.platform.shell import ShellSyntax
 
@@ -39,6 +40,12 @@ class Windows(Host):
         from desktop_agent.system.platform.windows.files import WindowsFiles
 
         return WindowsFiles()
+
+    @property
+    def login_item(self) -> LoginItem:
+        from desktop_agent.system.platform.windows.run_key import RunKey
+
+        return RunKey()
 
     def launcher(self, helper_env: dict[str, str]) -> Launcher:
         from desktop_agent.system.platform.windows.processes import PowerShellLauncher

@@ -1,0 +1,1 @@
+"""Runs the schedules: one conversation for each run, parked whenever it needs the person."""
