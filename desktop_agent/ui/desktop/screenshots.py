@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from PySide6.QtCore import QBuffer, QRect, Qt
+from PySide6.QtCore import QBuffer, QByteArray, QRect, Qt
 from PySide6.QtGui import QCursor, QImage, QScreen
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
 from desktop_agent.core.errors import Problem
@@ -71,9 +71,10 @@ async def _own_windows_hidden() -> AsyncIterator[None]:
     windows = [
         window
         for window in QApplication.topLevelWidgets()
-        if window.isVisible() and not window.isMinimized()
+        if window.isVisible() and window.windowHandle().isExposed()  # not on another desktop
     ]
     windows.sort(key=lambda window: window.parentWidget() is not None)  # dialogs come back last
+    in_front = (active, active.parentWidget()) if active else ()
     places = [window.saveGeometry() for window in windows]
     async with AsyncExitStack() as meanwhile:
         try:
@@ -84,17 +85,23 @@ async def _own_windows_hidden() -> AsyncIterator[None]:
             await asyncio.sleep(_FADING if windows else 0)
             yield
         finally:
-            quietly = Qt.WidgetAttribute.WA_ShowWithoutActivating
             passing = (Qt.WindowType.Popup, Qt.WindowType.ToolTip)
             for window, place in zip(windows, places, strict=True):
                 if isValid(window) and window.windowType() not in passing:
-                    before = window.testAttribute(quietly)
-                    window.setAttribute(quietly, before or not active)
-                    window.restoreGeometry(place)
-                    window.show()
-                    window.setAttribute(quietly, before)
+                    _show_again(window, place, in_front=window in in_front)
     if active and isValid(active):
         active.activateWindow()
+
+
+def _show_again(window: QWidget, place: QByteArray, *, in_front: bool) -> None:
+    quietly = Qt.WidgetAttribute.WA_ShowWithoutActivating
+    before = window.testAttribute(quietly)
+    window.setAttribute(quietly, before or not in_front)
+    window.restoreGeometry(place)
+    window.show()
+    window.setAttribute(quietly, before)
+    if not (in_front or window.windowFlags() & Qt.WindowType.WindowStaysOnTopHint):
+        window.lower()  # or it would cover the program that the person is in
 
 
 async def _decoded(data: bytes) -> QImage:
