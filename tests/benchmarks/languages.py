@@ -1,17 +1,17 @@
-"""Dictation in several languages: python -m tests.benchmarks.languages [ROOT] [--from N]
+"""Dictation in several languages: python -m tests.benchmarks.languages [ROOT]
 
 The voices are people's, from Asterisk's telephone prompts (8 kHz; CC BY-SA 3.0 or CC BY 3.0), as
 Debian's asterisk-core-sounds-{en,es,fr,it,ru} and their -wav packages install them under ROOT:
 Allison Smith (English, Spanish), June Wallack (French), Carlo Flora (Italian), and prompts provided
 by Maxim Topal (Russian). Each take is several prompts, with a pause after each, and the language is
-on auto. `--from` skips so many takes, for a set that no change was tuned on.
+on auto.
 """
 
-import argparse
 import asyncio
 import gzip
 import random
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +38,14 @@ def prompts(root, language, lengths):
     return [(path, text) for path, text in found if path.exists()]
 
 
-async def main(root, skipped):
+async def main(root):
     speech = ConfigurableSpeech()
     try:
         for language in ("en", "es", "fr", "it", "ru"):
             for kind, (lengths, count) in KINDS.items():
                 errors = total = longest = 0
                 found = prompts(root, language, lengths)
-                for take in range(skipped, skipped + TAKES):
+                for take in range(min(TAKES, len(found) // count)):
                     parts = found[take * count : (take + 1) * count]
                     clips = [soxr.resample(*soundfile.read(path), RATE) for path, _ in parts]
                     sound = np.concatenate([np.append(silence(1.2), clip) for clip in clips])
@@ -62,7 +62,4 @@ async def main(root, skipped):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("root", nargs="?", type=Path, default=Path("/"))
-    parser.add_argument("--from", dest="skipped", type=int, default=0)
-    asyncio.run(main(**vars(parser.parse_args())))
+    asyncio.run(main(Path(*sys.argv[1:] or "/")))
