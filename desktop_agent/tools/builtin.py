@@ -11,6 +11,7 @@ from desktop_agent.tools import (
     memory,
     pages,
     schedules,
+    screen,
     shell,
     slides,
     tables,
@@ -34,6 +35,7 @@ TOOLS = tuple(
         slides,
         tables,
         schedules,
+        screen,
     )
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
@@ -47,11 +49,12 @@ FAMILIES = {
     "slides": "make or edit a PowerPoint deck",
     "tables": "SQL on a whole spreadsheet or CSV file",
     "schedules": "reminders, and work later, repeatedly or on new files",
+    "screen": "see the user's screen",
     "agents": "run the task list; delegate to or message another agent",
 }
 
 # Families that a scheduled run lacks. Another agent could bring another model than the approved.
-NOT_ON_A_SCHEDULE = ("agents", "schedules")
+NOT_ON_A_SCHEDULE = ("agents", "schedules", "screen")
 
 
 def load_schemas() -> None:

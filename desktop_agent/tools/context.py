@@ -81,6 +81,9 @@ class ToolContext(Context):
     pages: "Callable[[], Pages]"
     report: Callable[[Progress | None], None]
     picture: Callable[[Path], Awaitable[str]]  # makes the copy that a model gets
+    sees: Callable[[], bool]  # whether the model that is answering can see pictures
+    # What gives a PNG of the screen, or with True of the front window. Only the window has one.
+    screen: Callable[[], Callable[[bool], Awaitable[bytes]] | None]
     settings: Callable[[], Settings]
     sent: Callable[[], Sequence[Message]]  # in the request that the model is answering
     reverting: Callable[[bool], Awaitable[Action]]  # describes an Undo; with True, a Redo

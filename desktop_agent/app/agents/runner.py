@@ -91,6 +91,8 @@ class AgentRunner:
             pages=lambda: services.pages,
             report=self.report,
             picture=services.picture,
+            sees=lambda: bool(self.info and self.info.vision),
+            screen=lambda: services.screen,
             settings=lambda: services.settings.now,
             sent=lambda: self.prompt.sent,
             reverting=partial(reverting, context.undo, conversation.id),
