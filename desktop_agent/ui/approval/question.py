@@ -4,7 +4,7 @@ from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Question
@@ -36,7 +36,7 @@ class QuestionDialog(AgentPrompt):
         self.choices = [_choice(text, partial(self._answer, text)) for text in question.choices]
         hint = "Or answer in your own words" if self.choices else "Your answer"
         self.field = line_edit("Answer", hint)
-        self.send = Button("Answer", lambda: self._answer(self.field.text().strip()), "primary")
+        self.send = Button("Open" if question.secret else "Answer", self._send, "primary")
         self.send.setEnabled(False)
         self.field.textChanged.connect(lambda text: self.send.setEnabled(bool(text.strip())))
         self.field.returnPressed.connect(self.send.click)
@@ -44,10 +44,16 @@ class QuestionDialog(AgentPrompt):
         skip.setToolTip("Let the agent use its own judgement (Esc)")
         review_area = ReviewArea([Text(clip(question.text, 20_000), "lead"), *self.choices])
         review_area.setAccessibleName(visible(headline(question.text, 400)))
-        subtitle = Text("It waits for your answer. Esc lets it decide for itself.", "muted")
+        glyph, subtitle = "circle-help", "It waits for your answer. Esc lets it decide for itself."
         asker = headline(question.asker, 32)  # a second line would push the choices out of view
         title = f"A question for “{asker}”" if asker else "The agent asks"
-        head = dialog_header(IconTile("circle-help"), Text(title, "title"), subtitle)
+        if question.secret:
+            glyph, title = "lock", "This file is locked"
+            subtitle = "The password is not saved, and the model never sees it."
+            skip.setToolTip("Leave the file unread (Esc)")
+            self.field.setPlaceholderText("Password")
+            self.field.setEchoMode(QLineEdit.EchoMode.Password)
+        head = dialog_header(IconTile(glyph), Text(title, "title"), Text(subtitle, "muted"))
         self.setLayout(dialog_layout(head, review_area, skip, self.field, self.send))
         fit_dialog(self, WIDTH, min(review_area.height_at(WIDTH - 40) + 160, 700))
         for before, after in pairwise((review_area, self.field, *self.choices, self.send, skip)):
@@ -59,6 +65,10 @@ class QuestionDialog(AgentPrompt):
 
     def reject(self) -> None:
         self._answer("")
+
+    def _send(self) -> None:
+        typed = self.field.text()
+        self._answer(typed if self.question.secret else typed.strip())
 
     def _answer(self, text: str) -> None:
         self._chat.answer(self.question.id, text)

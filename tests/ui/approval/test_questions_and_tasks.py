@@ -8,6 +8,7 @@ from desktop_agent.ui.approval.question import QuestionDialog
 from desktop_agent.ui.background import cancel_all
 from desktop_agent.ui.chat.transcript_dialog import TranscriptDialog
 from desktop_agent.ui.panels.task_dialog import TaskDialog
+from tests.support import documents
 from tests.support.dialogs import button, click, running, words
 from tests.support.server import Reply, call
 from tests.support.window import Key, on_qt_loop, press, until, write
@@ -157,3 +158,18 @@ async def test_escape_asks_before_it_discards_what_was_written(qtbot, server, tm
         assert dialog.detail.toPlainText() == "A long brief"
         click(dialog, "Discard")
         await until(lambda: not window.findChild(TaskDialog))
+
+
+@on_qt_loop
+async def test_a_password_is_hidden_and_taken_as_typed(qtbot, server, tmp_path):
+    path = documents.locked(documents.docx(tmp_path / "a.docx"), "open sesame ")
+    async with running(server) as (app, window):
+        chat = app.new_chat(tmp_path, "mine/mock")
+        chat.send(f"/read {path}")
+        dialog = QuestionDialog(chat, await until(lambda: chat.question), window)
+        dialog.open()
+        dialog.field.setText("open sesame ")
+        assert "sesame" not in dialog.field.displayText() and "a.docx" in words(dialog)
+        dialog.send.click()
+        await chat.wait()
+        assert [entry.state for entry in chat.memory.entries] == ["ready"]
