@@ -79,6 +79,7 @@ class App:
         self._refreshing: set[asyncio.Task[None]] = set()
         self._closing: set[asyncio.Task[None]] = set()
         self.settings.listeners.append(lambda: self._emit(StateChanged("settings")))
+        self.services.library.meaning.listeners.append(lambda: self._emit(StateChanged("meaning")))
 
     @property
     def models(self) -> "Models":

@@ -12,6 +12,7 @@ from desktop_agent.app import saved_agent, undo_wording
 from desktop_agent.app.agents import goals
 from desktop_agent.app.chat import CommandContext
 from desktop_agent.app.job_commands import jobs  # noqa: F401 (one of `COMMANDS`)
+from desktop_agent.app.meaning import meaning, offer  # noqa: F401 (one of `COMMANDS`)
 from desktop_agent.app.rewind_command import rewind  # noqa: F401 (one of `COMMANDS`)
 from desktop_agent.core.commands import ChatCommand, command
 from desktop_agent.core.errors import Problem
@@ -107,7 +108,8 @@ async def read(context: CommandContext, path: str) -> str:
     if not path:
         raise Problem("Name what to read, as in /read notes.txt.")
     await context.chat.remember(path if is_address(path) else str(_path(context, path)))
-    return f"{path} is in memory."
+    offered = offer(context.chat)
+    return f"{path} is in memory." + (offered and f"\n{offered} To have it, type /meaning on.")
 
 
 @command

@@ -72,7 +72,9 @@ class Services:
             home / "changes", job_changed, adopt=partial(adopt_steps, self.history)
         )
         self.tokens = TokenCounter()
-        self.library = Library(home / "cache")
+        self.library = Library(home / "cache", models=self.home / "models")
+        self.library.meaning.on = self.settings.now.search_by_meaning
+        self.settings.listeners.append(self._switch_meaning)
         self.library.register_reader(sorted(READABLE_SUFFIXES), self._transcript)
         # Gives a PNG of the screen; with True, of the front window. The window sets it.
         self.screen: Callable[[bool], Awaitable[bytes]] | None = None
@@ -210,6 +212,10 @@ class Services:
     async def _transcript(self, path: Path, report: Report | None) -> str:
         """Always local: a model can have a file read, but cannot have it sent away unasked."""
         return await self.speech.transcribe(path, report or (lambda _: None), local=True)
+
+    def _switch_meaning(self) -> None:
+        if (on := self.settings.now.search_by_meaning) != self.library.meaning.on:
+            self.library.meaning.switch(on)
 
     def _set_log_level(self) -> None:
         log.setLevel(self.settings.now.log_level.upper())

@@ -20,6 +20,7 @@ from desktop_agent.memory import prompt
 from desktop_agent.memory.entry import Kind, MemoryEntry, State, restore_entries
 from desktop_agent.memory.index import IndexLost
 from desktop_agent.memory.library import Library
+from desktop_agent.memory.records import Near
 from desktop_agent.memory.watching import watch_entries
 
 T = TypeVar("T")
@@ -86,6 +87,8 @@ class Memory:
         self._budget = prompt.MAX_WHOLE_TOTAL
         self._entries = {entry.source: entry for entry in restore_entries(saved)}
         self._lock = asyncio.Lock()  # a refresh must not drop a version that is being sent
+        self._token = object()  # stands for it in a queue that may outlast it
+        self._queued: tuple[int, ...] = ()  # the documents last given to search by meaning
         self._sources_changed = asyncio.Event()  # what there is to watch may have changed
 
     @property
@@ -172,6 +175,7 @@ class Memory:
         entry = self._entries.pop(self._find(source).source)
         if entry.task:
             entry.task.cancel()
+        self._queue_for_meaning()
         self._sources_changed.set()
         self._changed()
 
@@ -197,6 +201,7 @@ class Memory:
             before = self._sent_whole()
             self._budget = budget
             if self._sent_whole() != before:
+                self._queue_for_meaning()
                 self._changed()
 
     async def refresh(self) -> None:
@@ -215,7 +220,10 @@ class Memory:
             return []
         index, numbered = self._library.index, self._line_numbers()
         result = await self._with_current_entries(
-            lambda entries: prompt.attachments(entries, index, question, budget, numbered)
+            lambda entries, near: prompt.attachments(
+                entries, index, question, budget, numbered, near
+            ),
+            question,
         )
         for entry in self._entries.values():
             if entry.state == "changed":
@@ -228,7 +236,7 @@ class Memory:
         source = self._find(source).source
         index, budget, numbered = self._library.index, self._budget, self._line_numbers()
 
-        def shown(entries: list[MemoryEntry]) -> str:
+        def shown(entries: list[MemoryEntry], _: Near) -> str:
             sent = prompt.attachments(entries, index, "", budget, numbered)
             own = "\n\n".join(a.text for a in sent if a.key.partition(":")[2] == source)
             return own or "".join(
@@ -243,9 +251,12 @@ class Memory:
             return "Memory is empty."
         index = self._library.index
         found = await self._with_current_entries(
-            lambda entries: prompt.best_passages(entries, index, query, budget)
+            lambda entries, near: prompt.best_passages(entries, index, query, budget, near), query
         )
-        return found or "No passage in memory matches. Try other words."
+        found = found or "No passage in memory matches. Try other words."
+        if self._library.meaning.is_behind:
+            found += "\nSearch by meaning has not covered all of memory: try synonyms too."
+        return found
 
     def locate(self, url: str) -> Location | None:
         """Find where a citation points, if that is in memory."""
@@ -277,6 +288,17 @@ class Memory:
     def _sent_whole(self) -> set[MemoryEntry]:
         return prompt.choose_whole(list(self._entries.values()), self._budget, self._line_numbers())
 
+    def searched_documents(self) -> tuple[int, ...]:
+        """The documents that are not sent whole."""
+        whole = self._sent_whole()
+        entries = (entry for entry in self._entries.values() if entry not in whole)
+        return tuple(record.id for entry in entries for _, record in entry.documents())
+
+    def _queue_for_meaning(self) -> None:
+        if (ids := self.searched_documents()) != self._queued:
+            self._queued = ids
+            self._library.meaning.queue(self._token, ids)
+
     def _evict(self, newest: MemoryEntry) -> list[EntrySummary]:
         """Remove the oldest unpinned files past the limit, and return them."""
         # One that is still being read may yet be refused, so it pushes nothing out.
@@ -294,19 +316,27 @@ class Memory:
             self.remove(summary.source)
         return evicted
 
-    async def _with_current_entries(self, use: Callable[[list[MemoryEntry]], T]) -> T:
-        """Refresh, then call `use` in a thread, with copies that no reading changes."""
+    async def _with_current_entries(
+        self, use: Callable[[list[MemoryEntry], Near], T], question: str = ""
+    ) -> T:
+        """Refresh, then call `use` in a thread, with copies that no reading changes.
+
+        It also gets the passages that are nearest in meaning to `question`.
+        """
 
         async def attempt() -> T:
             async with self._lock:
                 await self._refresh()
-                return await asyncio.to_thread(use, list(map(copy, self._entries.values())))
+                entries = list(map(copy, self._entries.values()))
+                near = await self._library.meaning.nearest(self.searched_documents(), question)
+                return await asyncio.to_thread(use, entries, near)
 
         try:
             return await attempt()
         except IndexLost:
             for entry in self._entries.values():
                 entry.content = None
+            self._queued = ()
             return await attempt()
 
     async def _refresh(self) -> None:
@@ -353,6 +383,7 @@ class Memory:
             entry.content, entry.error = content, ""
         if (entry.state, entry.error, entry.content, entry.progress) != before:
             entry.progress = None
+            self._queue_for_meaning()
             self._sources_changed.set()
             self._changed()
 

@@ -1,4 +1,4 @@
-"""The cache of parsed documents and its full-text index, in one SQLite file.
+"""The cache of parsed documents, with their full-text index and vectors, in one SQLite file.
 
 Each operation has its own connection, so any thread or process may use the file, or replace it.
 """
@@ -7,7 +7,7 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -15,13 +15,16 @@ from pathlib import Path
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.documents.content import Content, Section
 from desktop_agent.memory import search_terms
-from desktop_agent.memory.records import Passage, Record
+from desktop_agent.memory.records import Near, Passage, Place, Record
 from desktop_agent.system.paths import private_folder
 from desktop_agent.system.scrubbing import scrub
 
-# Raise the number when the schema, the terms or a reader's output changes.
-FILE_NAME = "index-4.sqlite"
+# Raise the number when the schema, the terms, the vectors or a reader's output changes.
+FILE_NAME = "index-5.sqlite"
 CAPACITY = 500_000_000  # characters
+MAX_EMBEDDED = 30_000  # passages of one conversation's memory
+_EMBEDDED_ROWS = 20  # passages of a table, whose further rows mean the same
+_FEW = 4
 _HOUR = 3600
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -29,18 +32,24 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS documents (
     id INTEGER PRIMARY KEY, source INTEGER, size INTEGER, used INTEGER,
     tokens INTEGER,  -- none until it is complete
-    lines INTEGER, unread TEXT, error TEXT, provisional INTEGER);
+    lines INTEGER, unread TEXT, error TEXT, provisional INTEGER, title TEXT);
 CREATE INDEX IF NOT EXISTS by_source ON documents (source);
 CREATE TABLE IF NOT EXISTS parsed (id INTEGER PRIMARY KEY, content TEXT);  -- not yet indexed
 CREATE TABLE IF NOT EXISTS passages (
     id INTEGER PRIMARY KEY, document INTEGER, position INTEGER, text TEXT, tokens INTEGER,
     label TEXT, page INTEGER, line INTEGER, header TEXT, terms TEXT, UNIQUE (document, position));
+CREATE TABLE IF NOT EXISTS vectors (
+    document INTEGER, position INTEGER, vector BLOB, UNIQUE (document, position));
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
     text, content = '', tokenize = "porter unicode61 categories 'L* N* M* Co'");
 PRAGMA user_version = 1;
 COMMIT;
 """
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
+_AT_PLACES = (
+    "(document, position) IN"
+    " (SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?))"
+)
 _PASSAGE = "document, position, passages.text, tokens, label, page, line, header"
 
 
@@ -117,8 +126,10 @@ class Index:
         sections, *rest = json.loads(row[0])
         return Content([Section(*fields) for fields in sections], *rest)
 
-    def search(self, ids: Sequence[int], question: str, limit: int) -> list[Passage]:
-        """The best passages of these documents, best first, less those far behind the best."""
+    def search(
+        self, ids: Sequence[int], question: str, limit: int, near: Near = ()
+    ) -> list[Passage]:
+        """The best passages of these documents, best first: by words, and those `near` it."""
         id_list = json.dumps(ids)
         expression = search_terms.fts_query(question)
         with self.connect() as db:
@@ -133,6 +144,12 @@ class Index:
                     [expression, id_list, limit * 4],
                 ).fetchall()
             found = [Passage(*row[1:]) for row in scored if row[0] >= scored[0][0] * 0.3]
+            if near:
+                query = f"SELECT {_PASSAGE} FROM passages WHERE {_AT_PLACES}"
+                known = {row[:2]: Passage(*row) for row in db.execute(query, [json.dumps(near)])}
+                nearest = [known[place] for place in near if place in known]
+                exact = _exact_matches(db, id_list, question)
+                found = list(dict.fromkeys([*exact, *_fused(found, nearest)]))
             if pages := search_terms.pages_named(question):
                 rows = db.execute(
                     f"SELECT {_PASSAGE} FROM passages WHERE document {_IN_LIST} AND page {_IN_LIST}"
@@ -153,6 +170,44 @@ class Index:
             )
             found = [Passage(*row) for row in rows]
         return sorted(found, key=lambda p: (p.position, ids.index(p.document)))[:limit]
+
+    def places_to_embed(self, ids: Sequence[int]) -> list[Place]:
+        """The passages that are to have vectors, with the starts of all documents first."""
+        with self.connect() as db:
+            return db.execute(
+                f"SELECT document, position FROM (SELECT document, position, header, row_number()"
+                f" OVER (PARTITION BY document, header ORDER BY position) AS number FROM passages"
+                f" WHERE document {_IN_LIST}) WHERE header = '' OR number <= ?"
+                f" ORDER BY position, document LIMIT ?",
+                [json.dumps(ids), _EMBEDDED_ROWS, MAX_EMBEDDED],
+            ).fetchall()
+
+    def titled_texts(self, places: Sequence[Place]) -> dict[Place, tuple[str, str]]:
+        """These passages, each with its file's name, which is often all that says whose it is."""
+        with self.connect() as db:
+            rows = db.execute(
+                f"SELECT document, position, title, header, text FROM passages"
+                f" JOIN documents ON documents.id = document WHERE {_AT_PLACES}",
+                [json.dumps(places)],
+            )
+            return {row[:2]: (f"{row[2]}\n{row[3][:200]}".strip(), row[4]) for row in rows}
+
+    def store_vectors(self, vectors: Mapping[Place, bytes]) -> None:
+        with self.connect() as db, _transaction(db):
+            db.executemany(  # but none for a document that has been dropped meanwhile
+                "INSERT OR IGNORE INTO vectors SELECT ?1, ?2, ?3 FROM documents WHERE id = ?1",
+                [(*place, vector) for place, vector in vectors.items()],
+            )
+
+    def vector_places(self, ids: Sequence[int]) -> set[Place]:
+        with self.connect() as db:
+            query = f"SELECT document, position FROM vectors WHERE document {_IN_LIST}"
+            return set(db.execute(query, [json.dumps(ids)]))
+
+    def vectors(self, ids: Sequence[int]) -> dict[Place, bytes]:
+        with self.connect() as db:
+            query = f"SELECT document, position, vector FROM vectors WHERE document {_IN_LIST}"
+            return {row[:2]: row[2] for row in db.execute(query, [json.dumps(ids)])}
 
     def prune(self) -> None:
         """Drop the documents unused for longest, but none that may be in use now."""
@@ -191,6 +246,7 @@ class Writer:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._begun: list[tuple[int, int, int]] = []
+        self._titles: list[tuple[str, int]] = []
         self._rows: list[tuple[object, ...]] = []
         self._ended: list[Record] = []
 
@@ -199,6 +255,8 @@ class Writer:
 
     def add(self, p: Passage, title: str) -> None:
         words = search_terms.for_index(f"{title}\n{p.text}" if p.position == 0 else p.text)
+        if p.position == 0:
+            self._titles.append((title, p.document))
         place = (p.label, p.page, p.line, p.header)
         self._rows.append(
             (p.document, p.position, p.text, p.tokens, *place, None if words is p.text else words)
@@ -213,6 +271,7 @@ class Writer:
         with _transaction(self._db) as db:
             for begun in self._begun:
                 _add_document(db, *begun)
+            db.executemany("UPDATE documents SET title = ? WHERE id = ?", self._titles)
             (last,) = db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()
             # A cancelled reading, or another process, may have stored some of them already.
             # That process may also have dropped the document for a newer version.
@@ -232,7 +291,27 @@ class Writer:
                 [(r.tokens, r.lines, r.unread, r.error, r.provisional, r.id) for r in self._ended],
             )
             db.executemany("DELETE FROM parsed WHERE id = ?", [(r.id,) for r in self._ended])
-        self._begun, self._rows, self._ended = [], [], []
+        self._begun, self._titles, self._rows, self._ended = [], [], [], []
+
+
+def _exact_matches(db: sqlite3.Connection, id_list: str, question: str) -> list[Passage]:
+    """The passages that hold a question's numbers, or else all its words, if only a few do."""
+    if not (expression := search_terms.exact_query(question)):
+        return []
+    rows = db.execute(
+        f"SELECT {_PASSAGE} FROM words CROSS JOIN passages ON passages.id = words.rowid"
+        f" WHERE words MATCH ? AND +document {_IN_LIST} ORDER BY bm25(words) LIMIT ?",
+        [expression, id_list, _FEW + 1],
+    ).fetchall()
+    return [Passage(*row) for row in rows] if len(rows) <= _FEW else []
+
+
+def _fused(by_words: list[Passage], by_meaning: list[Passage]) -> list[Passage]:
+    """Merge by reciprocal rank. Sharing a word or two is the weaker sign, so it counts a third."""
+    scores = {passage: 1 / (3 * rank) for rank, passage in enumerate(by_words, 1)}
+    for rank, passage in enumerate(by_meaning, 1):
+        scores[passage] = scores.get(passage, 0) + 1 / rank
+    return sorted(scores, key=lambda passage: -scores[passage])
 
 
 def _create(db: sqlite3.Connection, path: Path) -> None:
@@ -289,6 +368,7 @@ def _drop(db: sqlite3.Connection, ids: Iterable[int]) -> None:
         f" FROM passages WHERE document {_IN_LIST} ORDER BY id",
         id_list,
     )
-    db.execute(f"DELETE FROM passages WHERE document {_IN_LIST}", id_list)
+    for table in ("passages", "vectors"):
+        db.execute(f"DELETE FROM {table} WHERE document {_IN_LIST}", id_list)
     for table in ("parsed", "documents"):
         db.execute(f"DELETE FROM {table} WHERE id {_IN_LIST}", id_list)

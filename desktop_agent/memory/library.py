@@ -13,6 +13,7 @@ from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.documents import readers, sources
 from desktop_agent.documents.content import Content, Section
 from desktop_agent.memory.index import CAPACITY, Index, IndexLost, document_id
+from desktop_agent.memory.meaning.service import MeaningSearch
 from desktop_agent.memory.parse_jobs import Job, job_for
 from desktop_agent.memory.records import Document, Record
 from desktop_agent.system.worker import Worker
@@ -28,8 +29,9 @@ _BATCH = 250
 class Library:
     """The app's reader and cache of documents, which all conversations share."""
 
-    def __init__(self, folder: Path, capacity: int = CAPACITY) -> None:
+    def __init__(self, folder: Path, capacity: int = CAPACITY, models: Path | None = None) -> None:
         self.index = Index(folder, capacity)
+        self.meaning = MeaningSearch(self.index, models or folder)
         self._readers: dict[str, Reader] = {}
         self._text_worker = Worker("text reader")
         self._document_worker = Worker("document reader", idle=20)
@@ -164,6 +166,7 @@ class Library:
         if self._preparing:
             self._preparing.cancel()
             await asyncio.wait([self._preparing])
+        await self.meaning.close()
         await self._text_worker.close()
         await self._document_worker.close()
         await self._table_worker.close()

@@ -12,14 +12,17 @@ _LONG_TABLE = 2_000_000  # characters: far more than is ever sent whole
 _BREAKS = ("\n\n", ".\n", "\n", ". ", "。", " ", ",")
 
 
-def pieces(text: str) -> Iterator[str]:
-    """Parts that add up to the text, each ending at the strongest break in its second half."""
-    size = PASSAGE_BYTES * len(text) // max(1, len(text.encode()))
+def pieces(text: str, most: int = PASSAGE_BYTES, least: float = 0.5) -> Iterator[str]:
+    """Parts that add up to the text, of about `most` bytes at most.
+
+    Each ends at the strongest break after the share `least` of that.
+    """
+    size = most * len(text) // max(1, len(text.encode()))
     start = 0
     while len(text) - start > size:
         end = start + size
         for mark in _BREAKS:
-            if (found := text.rfind(mark, start + size // 2, end)) >= 0:
+            if (found := text.rfind(mark, start + int(size * least), end)) >= 0:
                 end = found + len(mark)
                 break
         yield text[start:end]

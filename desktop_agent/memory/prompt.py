@@ -11,13 +11,14 @@ from desktop_agent.documents.sources import printable
 from desktop_agent.memory.entry import MemoryEntry
 from desktop_agent.memory.folders import outline
 from desktop_agent.memory.index import Index
-from desktop_agent.memory.records import Passage
+from desktop_agent.memory.records import Near, Passage
 
 # However large the window, every request pays for these.
 MAX_WHOLE_FILE = 50_000
 MAX_WHOLE_TOTAL = 200_000
 MAX_LISTING = 2_000
 MAX_PASSAGES = 8
+MAX_PASSAGES_WITH_MEANING = 12  # for two searches share them
 _PASSAGES_TOKENS = 3_000
 _PIECE = re.compile(r" ?[A-Z]?[a-z]{1,4}|[0-9]{1,2}|.", re.DOTALL)
 
@@ -111,7 +112,12 @@ def status_line(entry: MemoryEntry) -> str:
 
 
 def attachments(
-    entries: Sequence[MemoryEntry], index: Index, question: str, budget: int, numbered: bool
+    entries: Sequence[MemoryEntry],
+    index: Index,
+    question: str,
+    budget: int,
+    numbered: bool,
+    near: Near = (),
 ) -> list[Attachment]:
     """Build the attachments: whole files, listings, what is not sent, and passages."""
     chosen = choose_whole(entries, budget, numbered)
@@ -138,7 +144,7 @@ def attachments(
     searched = [entry for entry in rest if entry.content]
     # A small window means a slow model, which should not have to read all that would fit.
     room = min(left, _PASSAGES_TOKENS, max(budget // 2, 400))
-    if text := best_passages(searched, index, question, room, or_openings=True):
+    if text := best_passages(searched, index, question, room, near, or_openings=True):
         result.append(Attachment("passages", text, sources=tuple(e.source for e in searched)))
     return result
 
@@ -152,6 +158,7 @@ def best_passages(
     index: Index,
     question: str,
     budget: int,
+    near: Near = (),
     *,
     or_openings: bool = False,
 ) -> str:
@@ -163,7 +170,8 @@ def best_passages(
         return ""
     verbatim = {record.id for entry in entries for _, record in entry.documents() if record.lines}
     note = "Best matches only. Cite one by copying its link."
-    passages = _search(index, tuple(places), question, MAX_PASSAGES)
+    limit = MAX_PASSAGES_WITH_MEANING if near else MAX_PASSAGES
+    passages = _search(index, tuple(places), question, limit, near)
     if not passages and or_openings:
         note = "Nothing matched the question, so these are only the first lines."
         passages = index.openings(list(places), MAX_PASSAGES // 2)

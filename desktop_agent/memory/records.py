@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+Place = tuple[int, int]  # a passage's document and position
+Near = tuple[Place, ...]  # the passages nearest in meaning to a question, best first
+
 
 @dataclass(frozen=True, slots=True)
 class Document:

@@ -39,10 +39,7 @@ def fts_query(question: str) -> str:
 
     Only letters, marks and digits get into it, each term in quotes: none of it is syntax.
     """
-    if len(question) > 2000:  # what is asked about a long paste stands before or after it
-        question = f"{question[:1000]} {question[-1000:]}"
-    letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in _fold(question))
-    words = _RUN.sub(r" \1 ", letters).split()
+    words = _words(question)
     keywords = [word for word in words if word not in _STOP_WORDS] or words
     terms: list[str] = []
     for word in keywords:
@@ -53,6 +50,20 @@ def fts_query(question: str) -> str:
     if len(terms) > _MAX_TERMS:
         terms = sorted(terms, key=lambda term: (" " in term, -len(term)))[:_MAX_TERMS]
     return " OR ".join(f'"{term}"' for term in terms)
+
+
+def exact_query(question: str) -> str:
+    """An FTS5 query for all of its numbers and codes, or if it has none, for all of its words."""
+    keywords = [word for word in _words(question) if word not in _STOP_WORDS][:_MAX_TERMS]
+    codes = [word for word in keywords if len(word) > 2 and any(map(str.isdigit, word))]
+    return " AND ".join(f'"{for_index(word)}"' for word in codes or keywords)
+
+
+def _words(question: str) -> list[str]:
+    if len(question) > 2000:  # what is asked about a long paste stands before or after it
+        question = f"{question[:1000]} {question[-1000:]}"
+    letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in _fold(question))
+    return _RUN.sub(r" \1 ", letters).split()
 
 
 def pages_named(question: str) -> list[int]:

@@ -49,6 +49,13 @@ class Settings:
     line_numbers: bool = setting(
         False, "Memory", "Line numbers", "Number the lines that the model reads.", portable=True
     )
+    search_by_meaning: bool = setting(
+        False,
+        "Memory",
+        "Search by meaning",
+        "Also finds passages that use other words or another language. It downloads a model of "
+        "220 MB, which runs on this computer.",
+    )
     tool_output_limit: int = setting(
         40_000,
         "Commands",
@@ -111,6 +118,7 @@ class Settings:
     # Set through pages of their own.
     model: str = ""
     effort: str = ""  # of reasoning, as last chosen in the picker
+    meaning_offered: bool = False
     servers: dict[str, str] = field(default_factory=dict)  # provider: address
     server_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # by address
     microphone: str = ""

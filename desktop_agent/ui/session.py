@@ -177,9 +177,17 @@ class Session(QObject):
             self.chat.set_folders(folders)
 
     def remember(self, sources: Iterable[str]) -> None:
+        async def remember(chat: Chat, source: str) -> None:
+            from desktop_agent.app import meaning
+
+            await chat.remember(source)
+            if offer := meaning.offer(chat):
+                buttons = (("Turn on", lambda: meaning.turn_on(chat)),)
+                self.notice_posted.emit(Notice(offer, buttons, "info", lasting=True))
+
         self.right_sidebar_wanted.emit()
         for source in sources:
-            self.start(self.chat.remember(source))
+            self.start(remember(self.chat, source))
 
     def release(self, chat: Chat) -> None:
         """Let the app unload a conversation that is no longer on screen."""

@@ -8,7 +8,7 @@ from desktop_agent.ui.panels.add_menu import AddToMemoryButton
 from desktop_agent.ui.panels.section import Section
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_row import TWO_LINES, Row, RowAction
-from desktop_agent.ui.widgets.basic import Debounce, button
+from desktop_agent.ui.widgets.basic import Debounce, button, label
 from desktop_agent.ui.widgets.text_viewer import TextViewer
 
 _GLYPHS = {"file": "file-text", "folder": "folder", "page": "globe"}
@@ -24,6 +24,10 @@ class MemoryPanel(Section):
             "Drop files, folders or links\nanywhere in this window", attach.files, "drop"
         )
         self.body.addWidget(self.hint)
+        self.meaning = label(role="muted", wrap=True)
+        self.meaning.setContentsMargins(10, 0, 8, 0)
+        self.body.addWidget(self.meaning)
+        session.follow(self._show_meaning, "meaning")
         self.list.triggered.connect(self._use)
         # Reading a folder reports each of its files.
         self._soon = Debounce(self, 30, self._refresh)
@@ -37,6 +41,10 @@ class MemoryPanel(Section):
         self.summary.setText(f"{len(entries):,}" if entries else "")
         self.summary.setToolTip(f"{tokens:,} tokens" if tokens else "")
         self.hint.setVisible(not entries)
+
+    def _show_meaning(self) -> None:
+        self.meaning.setText(status := self._session.chat.services.library.meaning.status)
+        self.meaning.setVisible(bool(status))
 
     def _use(self, action: str, source: str) -> None:
         session, memory = self._session, self._session.chat.memory

@@ -1,0 +1,1 @@
+"""Search by meaning: an embedding model in a worker, beside the search by words."""
