@@ -33,7 +33,7 @@ async def make_document(
     landscape: bool = False,
 ) -> Action:
     """Write a .docx or .pdf from Markdown, with tables and `![caption](picture.png)`. Line breaks
-    are kept, and a line with \\\\newpage starts a page.
+    are kept, and a line with `\\newpage` starts a page.
     """
     from desktop_agent.documents.making.markdown import picture_paths
 
@@ -81,7 +81,7 @@ async def set_cells(
     target = await draft.target(path, *_WORKBOOKS)
     source = await (draft.read_if_there if target.suffix.lower() == ".xlsx" else draft.read)(path)
     made = await draft.make("workbook:set_cells", source, sheet, at, rows, formats or {})
-    return await draft.saving(made, target)
+    return await draft.saving(made, target, verb="Set cells in")
 
 
 @tool
@@ -102,7 +102,7 @@ async def add_rows(
     """
     target, source = await draft.target(path, *_WORKBOOKS), await draft.read(path)
     made = await draft.make("workbook_lines:add_rows", source, sheet, rows, before, in_totals)
-    return await draft.saving(made, target)
+    return await draft.saving(made, target, verb="Add rows to")
 
 
 @tool
@@ -119,7 +119,7 @@ async def add_column(
     """
     target, source = await draft.target(path, *_WORKBOOKS), await draft.read(path)
     made = await draft.make("workbook_lines:add_column", source, sheet, at, cells, in_totals)
-    return await draft.saving(made, target)
+    return await draft.saving(made, target, verb="Add a column to")
 
 
 @tool
@@ -143,7 +143,7 @@ async def add_chart(
     target, source = await draft.target(path, *_WORKBOOKS), await draft.read(path)
     chart = CellChart(kind, labels, tuple(values), title, stacked)
     made = await draft.make("workbook_charts:add_chart", source, sheet, chart, at)
-    return await draft.saving(made, target)
+    return await draft.saving(made, target, verb="Add a chart to")
 
 
 @tool
@@ -182,4 +182,4 @@ async def fill_pdf(
     """Fill in a PDF form, by the names of its fields. With no fields, it lists them."""
     target = await draft.target(save_as or path, ".pdf")
     made = await draft.make("pdf_pages:fill", await draft.read(path), fields)
-    return await draft.saving(made, target)
+    return await draft.saving(made, target, verb="Fill in")

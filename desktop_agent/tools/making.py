@@ -74,8 +74,8 @@ class Draft:
         failure = Result(f"Error: {problem}", ok=False, output=str(problem))
         return self._context.reading(private, "Look into", partial(asyncio.sleep, 0, failure))
 
-    async def saving(self, made: Made, *paths: Path) -> Action:
-        """The action that saves what was made under these paths."""
+    async def saving(self, made: Made, *paths: Path, verb: str = "Edit") -> Action:
+        """The action that saves what was made under these paths. `verb` names an edit."""
         context = self._context
         writes = await asyncio.to_thread(self._writes, paths, made)
         names = [context.workspace.name(path) for path in paths]
@@ -94,7 +94,7 @@ class Draft:
         )
         return Action(
             Effect.EDIT,
-            self._title(writes, names),
+            self._title(writes, names, verb),
             save,
             writes=paths,
             changes=changes,
@@ -113,10 +113,10 @@ class Draft:
             writes.append(Write(path, before, after, known))
         return tuple(writes)
 
-    def _title(self, writes: Sequence[Write], names: Sequence[str]) -> str:
+    def _title(self, writes: Sequence[Write], names: Sequence[str], verb: str) -> str:
         if len(writes) > 1:
             return f"Create {counted(len(writes), 'file')}, {names[0]} to {names[-1]}"
-        verb = "Edit" if writes[0].path in self._sources else "Replace"
+        verb = verb if writes[0].path in self._sources else "Replace"
         return f"{'Create' if writes[0].before is None else verb} {names[0]}"
 
     async def _replaces_unseen(self, write: Write) -> bool:

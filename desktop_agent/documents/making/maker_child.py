@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents.making import patches
 from desktop_agent.documents.making.patches.workbooks import FormulaWarning
-from desktop_agent.documents.making.specs import Made
+from desktop_agent.documents.making.specs import Made, Source
 
 LONGEST_SECONDS = 180
 _FOR_PROGRAMMERS = re.compile(r"[Rr]eopen with|Nothing was |Options:")  # how those refusals end
@@ -30,6 +30,8 @@ def run(function: str, args: Sequence[object], folders: Sequence[str]) -> Made:
         if any(kind.__name__ == "PaperRefusal" for kind in type(error).__mro__):
             cause = _FOR_PROGRAMMERS.split(str(error))[0].rstrip(". —")
             raise Problem(f"Nothing was changed: {cause}.") from None
+        if isinstance(error, KeyError | SyntaxError) and args and isinstance(args[0], Source):
+            raise Problem(f"{args[0].name} seems damaged, so it was left ({error}).") from None
         raise
     finally:
         faulthandler.cancel_dump_traceback_later()

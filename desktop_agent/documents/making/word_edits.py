@@ -20,7 +20,7 @@ from desktop_agent.documents.making.word_paragraphs import Paragraphs
 
 AUTHOR = "Desktop Agent"
 
-_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d\u3040-\u9fff]+|.", re.DOTALL)
+_WORD = re.compile(r"\(\d+\)|\d+(?:[.,]\d+)*|[^\W\d\u3040-\u9fff]+|.", re.DOTALL)
 _PLAIN = str.maketrans("‘’“”\xa0\u202f", "''\"\"  ")
 _NEAR = 3  # changes with no more characters than this between them are marked as one
 

@@ -7,16 +7,17 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
+import formualizer
 import openpyxl
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
-from xlsxwriter.worksheet import Worksheet
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import counted
 from desktop_agent.documents.making import style
 from desktop_agent.documents.making.inputs import open_package
+from desktop_agent.documents.making.patches.formulas import stored
 from desktop_agent.documents.making.patches.packages import saved
 from desktop_agent.documents.making.specs import Cell, Formula, Made, Source
 from desktop_agent.documents.making.workbook_references import LAST_COLUMN, LAST_ROW
@@ -64,8 +65,7 @@ class Book:
         if sheet.protection.sheet and cell.protection.locked:
             raise Problem(f"{place} is locked, since its sheet is protected.")
         if isinstance(value, Formula):
-            # Excel stores its newer functions with a prefix, and does not know them without.
-            cell.value = "=" + Worksheet()._prepare_formula(style.clean(value.formula), True)
+            cell.value = _checked(value, cell, place)
             self.formulas.append(cell)
         elif isinstance(value, float) and not math.isfinite(value):
             raise Problem(f"{place} cannot hold {value}.")
@@ -105,6 +105,19 @@ def _load(source: Source, **options: Any) -> Any:
     return open_package(source, "workbook", lambda file: openpyxl.load_workbook(file, **options))
 
 
+def _checked(formula: Formula, cell: Any, place: str) -> str:
+    """Excel would have to repair a file with a formula that it cannot parse."""
+    text = stored("=" + style.clean(formula.formula).strip().removeprefix("="), cell)
+    try:
+        formualizer.parse(text)
+    except (formualizer.ParserError, formualizer.TokenizerError):
+        raise Problem(
+            f"Nothing was changed: {text[:200]} for {place} is no formula. Check its brackets, and "
+            "write English names with commas between arguments."
+        ) from None
+    return text
+
+
 def _short(value: object) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)[:60]
 
@@ -123,6 +136,8 @@ def set_cells(
     rows: Sequence[Sequence[Cell]],
     formats: Mapping[str, str],
 ) -> Made:
+    if not any(rows) and not formats and not name:
+        raise Problem("There are no cells to set.")
     book, corner = Book(source), area(at)
     sheet = book.sheet(name, create=True)
     fresh = not sheet._cells

@@ -1,4 +1,5 @@
 import io
+import random
 from datetime import datetime
 
 import openpyxl
@@ -46,11 +47,25 @@ def test_text_never_becomes_a_formula(make):
     assert "stayed text" in made.notes[0]
 
 
-def test_a_newer_function_is_stored_as_excel_needs_it(make):
-    made = make("workbook:set_cells", None, "", "A1", [["a", Formula('CONCAT(A1,"b")')]], {})
-    assert opened(made).active["B1"].value == '=_xlfn.CONCAT(A1,"b")' and rows(made) == [
-        ["a", "ab"]
-    ]
+@pytest.mark.parametrize(
+    ("written", "kept", "result"),
+    [
+        ('concat(A2,"IFS(")', '_xlfn.CONCAT(A2,"IFS(")', "3IFS("),
+        ("=LET(x,A2,y,x,x+y)", "_xlfn.LET(_xlpm.x,A2,_xlpm.y,_xlpm.x,_xlpm.x+_xlpm.y)", 6),
+        ("[@Column1]*2", "Table1[[#This Row],[Column1]]*2", 6),
+    ],
+)
+def test_a_formula_is_stored_as_excel_needs_it(make, written, kept, result):
+    source = workbook(lambda sheet: sheet.add_table("A1:B2", {"data": [[3, 4]]}))
+    made = make("workbook:set_cells", source, "", "B2", [[Formula(written)]], {})
+    assert opened(made).active["B2"].value == f"={kept}" and rows(made)[1] == [3, result]
+
+
+def test_a_table_follows_its_headings(make):
+    made = make("workbook:set_cells", workbook(crowded), "", "D1", [["All"]], {})
+    assert opened(made).active.tables["Costs"].column_names[3] == "All"
+    made = make("workbook:set_cells", Source("a.xlsx", made.files[0]), "", "C1", [["Mar"]], {})
+    assert rows(made)[3][:4] == ["Total", 5, 10, 15]
 
 
 def test_errors_are_told_and_an_unknown_function_gets_no_false_result(make):
@@ -151,8 +166,14 @@ def test_what_cannot_be_done_gets_a_sentence(make, source, sheet, sentence):
         make("workbook:set_cells", source, sheet, "B2", [[1]], {})
 
 
+@pytest.mark.parametrize("text", ["SUM(A2:A3", "SUM(A2;A3)", "1+"])
+def test_a_formula_that_excel_would_have_to_repair_is_refused(make, text):
+    with pytest.raises(Problem, match="is no formula"):
+        make("workbook:set_cells", None, "", "A1", [[Formula(text)]], {})
+
+
 def test_an_oversized_workbook_is_refused_unread(make):
-    source = Source("a.xlsx", package_of({"big.xml": bytes(61 << 20)}))
+    source = Source("a.xlsx", package_of(parts(BUDGET.data) | {"big.xml": bytes(61 << 20)}))
     with pytest.raises(Problem, match="too big"):
         make("workbook:set_cells", source, "", "A1", [[1]], {})
 
@@ -225,3 +246,31 @@ def test_shares_of_a_total_take_a_new_row_in(make):
 )
 def test_only_references_to_the_sheet_move(before, after):
     assert Shift("It's", True, 3, 2, "unasked").formula(before, "It's") == after
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_line_of_text_changes_no_result(make, seed):
+    """Column D holds one formula that its cells share, as Excel saves what was filled down."""
+    pick = random.Random(seed)
+
+    def cell():
+        return f"{pick.choice(['', '$'])}{pick.choice('ABC')}{pick.choice(['', '$'])}{pick.randint(1, 6)}"
+
+    def fill(sheet):
+        for row in range(6):
+            sheet.write_row(row, 0, [*pick.sample(range(999), 3), "=0"])
+            sheet.write(row, 4, f"=SUM({cell()}:$C$6)*{cell()}-Sheet1!{cell()}")
+
+    own, name = parts(workbook(fill).data), "xl/worksheets/sheet1.xml"
+    first = b'<f t="shared" si="0" ref="D1:D6">A1+C$3+SUM(B$1:B1)</f>'
+    own[name] = own[name].replace(b"<f>0</f>", first, 1)
+    own[name] = own[name].replace(b"<f>0</f>", b'<f t="shared" si="0"/>')
+    source = Source("a.xlsx", package_of(own))
+    before, at = rows(make("workbook:set_cells", source, "", "F1", [[0]], {})), pick.randint(1, 5)
+    if seed % 2:
+        after = rows(make("workbook_lines:add_rows", source, "", [[*"abcde"]], at, False))
+        del after[at - 1]
+    else:
+        made = make("workbook_lines:add_column", source, "", f"{' ABCDE'[at]}1", ["a"], False)
+        after = [row[: at - 1] + row[at:] for row in rows(made)]
+    assert after == [row[:5] for row in before] and None not in after[-1]

@@ -149,8 +149,8 @@ def test_only_the_words_that_differ_are_tracked(make):
     old = "Buyer's fee is due in thirty (30) days of delivery in London"
     edit = WordEdit(old, old.replace("thirty (30", "thirty-five (35").replace("London", "Leeds"))
     made = make("word_edits:edit", source := contract(), [edit], True)
-    assert "".join(marked(made, "del")) == " (30London"
-    assert marked(made, "ins") == ["-five (35", "Leeds"]
+    assert "".join(marked(made, "del")) == " (30)London"
+    assert marked(made, "ins") == ["-five (35)", "Leeds"]
     assert changed_parts(source.data, made.files[0]) == {"word/document.xml"}
 
 

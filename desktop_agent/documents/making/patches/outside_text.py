@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from .workbooks import FormulaWarning, functions_in
+from .formulas import functions_in, stored
+from .workbooks import FormulaWarning
 
 _LARGEST_READ = 64 << 20  # bytes
 _REFERENCE = re.compile(r"\$?\b[A-Z]{1,3}\$?\d+\b|\[[^\]]*\]|\b[A-Z]{1,3}:\$?[A-Z]{1,3}\b")
@@ -139,8 +140,12 @@ def guard_openpyxl(openpyxl: Any) -> None:
 
     def bind_value(cell: Any, value: object) -> None:
         bind(cell, value)
-        if cell._data_type == "f" and _stays_text(value):
+        if cell._data_type != "f" or not isinstance(value, str):
+            return
+        if _stays_text(value):
             cell.data_type, cell.quotePrefix = "s", True
+        else:
+            cell._value = stored(value, cell)
 
     def read_workbook(self: Any) -> None:
         read(self)

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from .formulas import functions_in
 from .packages import TYPES, package_of, parts_of, write
+from .tables import name_columns
 
 _BOOK = "xl/workbook.xml"
 _PLAIN_WORKBOOK = b"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet.main+xml"
@@ -16,15 +18,10 @@ _LATER = "The results of formulas will appear once the workbook is opened in a s
 _FORMULA = re.compile(rb"<(?:\w+:)?f(?: [^>]*)?>([^<]+)")
 _BARE_TOTAL = re.compile(rb'(<c r="[A-Z]+(\d+)"[^>]*><f>SUBTOTAL\(\d+,)\[([^\[\]]+)\]\)')
 _NAMED_TOTAL = re.compile(rb"(<f>SUBTOTAL\(\d+,)  [^\[]+(\[[^\[\]]+\])\)")
-_QUOTED = re.compile(r'"[^"]*"|&quot;.*?&quot;|\'[^\']*\'|\[[^\]]*\]')
 
 
 class FormulaWarning(UserWarning):
     """Formulas could not be calculated, give errors, or were kept as text."""
-
-
-def functions_in(formula: str) -> set[str]:
-    return set(re.findall(r"([^\W\d][\w.]*)\(", _QUOTED.sub("", formula).upper()))
 
 
 def calculated(workbook: bytes) -> bytes:
@@ -35,7 +32,8 @@ def calculated(workbook: bytes) -> bytes:
         return workbook
     # openpyxl sets this, and Excel would then calculate every cell after each keystroke.
     parts |= {name: parts[name].replace(b' forceFullCalc="1"', b"") for name in {_BOOK} & {*parts}}
-    if unknown := _unknown(functions_in(b" ".join(formulas).decode(errors="replace"))):
+    text = b" ".join(set(formulas)).decode(errors="replace")
+    if unknown := _unknown(functions_in(text.replace("&quot;", '"'))):
         _warn(f"{_LATER}: {', '.join(unknown)} is not known here.")
         return package_of(parts)
     import formualizer
@@ -45,7 +43,8 @@ def calculated(workbook: bytes) -> bytes:
     try:
         outcome = formualizer.recalculate_xlsx_bytes(package_of(plain), error_location_limit=5)
     except OSError as error:
-        _warn(f"{_LATER} ({error}).")
+        circle = "#CIRC" in str(error)
+        _warn("Formulas refer to themselves in a circle." if circle else f"{_LATER} ({error}).")
         return package_of(parts)
     for kind, found in outcome["summary"].get("error_summary", {}).items():
         _warn(f"Formulas give {kind}, as in {', '.join(found['locations'])}.")
@@ -97,24 +96,13 @@ def calculate_on_save(openpyxl: Any) -> None:
     save = openpyxl.Workbook.save
 
     def save_workbook(self: Any, filename: Any, **options: Any) -> Any:
-        _name_table_columns(self)
+        name_columns(self)
         book = _with_new_sheets_saved(openpyxl, self, save)
         receipt = save(book, data := io.BytesIO(), **options)
         write(filename, calculated(data.getvalue()))
         return receipt
 
     openpyxl.Workbook.save = save_workbook
-
-
-def _name_table_columns(book: Any) -> None:
-    """The fork would add a table with no columns to a loaded workbook, which Excel must repair."""
-    for sheet in book.worksheets if getattr(book, "_paper_ledger", None) else ():
-        for table in (table for table in sheet.tables.values() if not table.tableColumns):
-            table._initialise_columns()
-            headings = sheet[table.ref][0] if table.headerRowCount else ()
-            for cell, column in zip(headings, table.tableColumns, strict=False):
-                column.name = column.name if cell.value is None else str(cell.value)
-                cell.value = column.name
 
 
 def _with_new_sheets_saved(openpyxl: Any, book: Any, save: Any) -> Any:
