@@ -8,8 +8,9 @@ from typing import Literal
 from desktop_agent.core.actions import Action, Effect
 from desktop_agent.core.tools import tool
 from desktop_agent.documents.making import patches
-from desktop_agent.documents.making.libraries import FOR_SCRIPTS, needed_by
+from desktop_agent.documents.making.libraries import CHARTS, FOR_SCRIPTS, needed_by
 from desktop_agent.system.environment import command_environment
+from desktop_agent.system.libraries import libraries_home
 from desktop_agent.system.platform import host
 from desktop_agent.system.script_python import script_python
 from desktop_agent.tools.context import ToolContext
@@ -81,8 +82,14 @@ async def _python_for(context: ToolContext, code: str) -> str:
     with context.reporting() as report:
         for libraries in needed:
             await libraries.provide(report)
+        if CHARTS in needed and not await asyncio.to_thread(_has_font_list):
+            await context.maker().make("chart_picture:list_fonts", (), [CHARTS], report)
         python = await script_python(FOR_SCRIPTS, Path(patches.__file__).parent)
     return host.shell.call(host.shell.quote(str(python)))
+
+
+def _has_font_list() -> bool:
+    return any((libraries_home() / patches.FONT_LIST).glob("fontlist*"))
 
 
 def _has_python() -> bool:

@@ -50,6 +50,11 @@ def draw(chart: Chart) -> Made:
             ) from None
 
 
+def list_fonts() -> Made:
+    """Importing this module has saved the list, for scripts too."""
+    return Made((), tuple(get_font_names()))
+
+
 def _number(value: float, _: object = None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 

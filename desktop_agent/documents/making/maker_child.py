@@ -1,6 +1,7 @@
 """The worker's side of `Maker`: limits, and the libraries' refusals and warnings as sentences."""
 
 import faulthandler
+import os
 import re
 import sys
 import warnings
@@ -12,6 +13,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.documents.making import patches
 from desktop_agent.documents.making.patches.workbooks import FormulaWarning
 from desktop_agent.documents.making.specs import Made, Source
+from desktop_agent.system.libraries import libraries_home
 
 LONGEST_SECONDS = 180
 _FOR_PROGRAMMERS = re.compile(r"[Rr]eopen with|Nothing was |Options:")  # how those refusals end
@@ -19,6 +21,7 @@ _FOR_PROGRAMMERS = re.compile(r"[Rr]eopen with|Nothing was |Options:")  # how th
 
 def run(function: str, args: Sequence[object], folders: Sequence[str]) -> Made:
     sys.path[:0] = [folder for folder in folders if folder not in sys.path]
+    os.environ.setdefault("MPLCONFIGDIR", str(libraries_home() / patches.FONT_LIST))
     patches.install(for_script=False)
     faulthandler.dump_traceback_later(LONGEST_SECONDS, exit=True)
     try:

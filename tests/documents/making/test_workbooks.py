@@ -254,7 +254,7 @@ def test_a_line_of_text_changes_no_result(make, seed):
     pick = random.Random(seed)
 
     def cell():
-        return f"{pick.choice(['', '$'])}{pick.choice('ABC')}{pick.choice(['', '$'])}{pick.randint(1, 6)}"
+        return "".join(map(pick.choice, (["", "$"], "ABC", ["", "$"], "123456")))
 
     def fill(sheet):
         for row in range(6):

@@ -7,11 +7,13 @@ This package is copied into the environment of scripts, so it imports nothing of
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 from . import outside_text, packages, workbooks
+
+FONT_LIST = "fonts"  # a folder beside the sets of libraries, since listing fonts takes seconds
 
 _PATCHES: dict[str, list[Callable[[Any], None]]] = {
     "docx": [packages.keep_untouched_parts],
@@ -26,14 +28,26 @@ def install(for_script: bool = True) -> None:
     if _Patcher in sys.meta_path:
         return
     sys.meta_path.insert(0, _Patcher)
-    # matplotlib would make a folder of settings in the person's home, and `show` would wait.
-    os.environ.setdefault("MPLBACKEND", "Agg")
-    if not os.path.isdir(os.path.expanduser("~/.config/matplotlib")):
-        os.environ.setdefault("MPLCONFIGDIR", os.path.expanduser("~/.cache/matplotlib"))
     if for_script:
         outside_text.watch_files()
         _PATCHES["openpyxl"].append(outside_text.guard_openpyxl)
         _PATCHES["xlsxwriter"].append(outside_text.guard_xlsxwriter)
+
+
+def _prepare_matplotlib() -> None:
+    """Keep it out of the person's home, which a preview hides. `show` must not wait for them."""
+    import atexit
+    import shutil
+    from tempfile import mkdtemp
+
+    os.environ.setdefault("MPLBACKEND", "Agg")
+    if "MPLCONFIGDIR" not in os.environ:
+        os.environ["MPLCONFIGDIR"] = folder = mkdtemp(prefix="matplotlib-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        with suppress(OSError):
+            shutil.copytree(
+                os.path.join(os.path.dirname(sys.prefix), FONT_LIST), folder, dirs_exist_ok=True
+            )
 
 
 @contextmanager
@@ -56,6 +70,8 @@ class _Patcher:
     def find_spec(
         name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
+        if name == "matplotlib":
+            _prepare_matplotlib()
         library = name.partition(".")[0]
         if library not in _PATCHES or not (spec := PathFinder.find_spec(name, path)):
             return None

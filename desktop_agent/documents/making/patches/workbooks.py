@@ -1,6 +1,7 @@
 """The patches by which openpyxl and xlsxwriter save the results of formulas."""
 
 import io
+import os
 import re
 import warnings
 from collections.abc import Iterable
@@ -30,6 +31,8 @@ def calculated(workbook: bytes) -> bytes:
     sheets = (content for name, content in parts.items() if name.startswith("xl/worksheets/"))
     if not (formulas := [each for sheet in sheets for each in _FORMULA.findall(sheet)]):
         return workbook
+    # Or the calculator reads the table of mounts, and a preview counts as incomplete.
+    os.environ.setdefault("RAYON_NUM_THREADS", str(min(os.cpu_count() or 1, 8)))
     # openpyxl sets this, and Excel would then calculate every cell after each keystroke.
     parts |= {name: parts[name].replace(b' forceFullCalc="1"', b"") for name in {_BOOK} & {*parts}}
     text = b" ".join(set(formulas)).decode(errors="replace")
