@@ -233,6 +233,10 @@ class App:
         await self.services.history.delete_note(number)
         self._emit(StateChanged("notes"))
 
+    async def clear_browser(self) -> None:
+        """Sign the browser out of every site."""
+        await self.services.browser.clear()
+
     async def close(self) -> None:
         """Stop everything and save. Raises `Problem` if something could not be saved."""
         if "scheduler" in vars(self):  # first, so that its runs are put down, not stopped

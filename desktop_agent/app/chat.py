@@ -46,6 +46,7 @@ from desktop_agent.workspace.shell import Shell
 if TYPE_CHECKING:
     from desktop_agent.app.agents.runner import AgentRunner
     from desktop_agent.app.approvals.review import Review
+    from desktop_agent.browser.session import BrowserSession
 
 LONGEST_MESSAGE = 20_000_000  # characters
 
@@ -138,6 +139,7 @@ class Chat:
             self.meter,
             self.memory,
             self.shell,
+            lambda: self.browser,
             self.undo,
             self.review,
             self._attended,
@@ -151,6 +153,18 @@ class Chat:
         from desktop_agent.app.approvals.review import Review
 
         return Review(self.conversation, self.services)
+
+    @cached_property
+    def browser(self) -> "BrowserSession":
+        return self.services.browser.session(
+            lambda: self.conversation.emit(StateChanged("browser")),
+            signed_in=not self.conversation.state.schedule,
+        )
+
+    @property
+    def browsing(self) -> bool:
+        """Whether it has a page open."""
+        return "browser" in vars(self) and self.browser.has_tabs
 
     @property
     def busy(self) -> bool:
@@ -169,7 +183,7 @@ class Chat:
     def idle(self) -> bool:
         """Whether nothing would be lost by closing it."""
         reading = any(entry.progress for entry in self.memory.entries)
-        return not (self.busy or self.shell.jobs or self.budget.open or reading)
+        return not (self.busy or self.shell.jobs or self.budget.open or reading or self.browsing)
 
     @property
     def finishing(self) -> bool:
@@ -381,6 +395,8 @@ class Chat:
         await self._clients.close()
         await self.lock.wait_for_release()
         await self.shell.close()
+        if self.browsing:
+            await self.browser.close()
 
     # A turn
 

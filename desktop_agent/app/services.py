@@ -31,6 +31,7 @@ from desktop_agent.workspace.undo.service import Changes
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
+    from desktop_agent.browser.service import Browser
     from desktop_agent.core.commands import ChatCommand
     from desktop_agent.documents.compare import Comparer
     from desktop_agent.documents.making.maker import Maker
@@ -72,7 +73,7 @@ class Services:
             home / "changes", job_changed, adopt=partial(adopt_steps, self.history)
         )
         self.tokens = TokenCounter()
-        self.library = Library(home / "cache", models=self.home / "models")
+        self.library = Library(home / "cache", models=self.home / "models", render=self._rendered)
         self.library.meaning.on = self.settings.now.search_by_meaning
         self.settings.listeners.append(self._switch_meaning)
         self.library.register_reader(sorted(READABLE_SUFFIXES), self._transcript)
@@ -137,6 +138,12 @@ class Services:
         return Maker()
 
     @cached_property
+    def browser(self) -> "Browser":
+        from desktop_agent.browser.service import Browser
+
+        return Browser(self.home / "browser", lambda: self.settings.now.browser)
+
+    @cached_property
     def sandbox(self) -> "Sandbox":
         from desktop_agent.system.sandbox import Sandbox
 
@@ -188,8 +195,11 @@ class Services:
         function = "desktop_agent.documents.pictures:prepare"
         return str(await self._pictures.call(function, path, private_folder(self.home / "media")))
 
+    async def _rendered(self, address: str, asked: bool) -> str:
+        return await self.browser.render(address, asked)
+
     async def close(self) -> None:
-        names = ("comparer", "pages", "maker", "models", "speech", "extensions")
+        names = ("comparer", "pages", "maker", "models", "speech", "browser", "extensions")
         used = filter(None, map(vars(self).get, names))
         try:
             await self._database.close()

@@ -106,6 +106,8 @@ class Action:
     full_access: bool = False  # the model wants the command to run outside the sandbox
     caution: str = ""  # why it must ask even when steps are approved
     scope: str = ""  # the site or tool that "always allow" would cover
+    site: str = ""  # that it acts on, which only leave for one request covers
+    on_page: bool = False  # its approval shows the browser's page
     secret: bool = False  # it touches a file that holds keys or passwords
     free: bool = False  # it costs no step, though it is no read
     records_itself: bool = False  # it tells its grant's recording how to learn of its changes
@@ -146,7 +148,7 @@ class Permission:
     """A standing permission in one workspace."""
 
     workspace: str
-    kind: str  # "command", "rule", "read-only" or "scope"
+    kind: str  # "command", "rule", "read-only", "scope"; or "site", for one request
     value: str = ""
 
     @property

@@ -17,6 +17,7 @@ class Finishing:
         self._changed = changed  # called when `allowed` does
         self.lent: tuple[Path, ...] = ()  # beyond the workspace
         self.takes_back = False  # some of those are not the conversation's for good
+        self.sites: set[str] = set()  # on which the browser may type and press buttons
         self._online = Workspace(())  # the folders for which the network was allowed
         self.cleanup = AsyncExitStack()  # ends what could go on using those
 
@@ -43,6 +44,7 @@ class Finishing:
         self.lent, self._online = (), Workspace(())
         if was_allowed:
             self._changed()
+        self.sites.clear()
         await self.cleanup.aclose()
 
 

@@ -104,7 +104,7 @@ class Gate(Asking):
             grants = [self._table.grant(action, reach, sandboxed) for action in actions]
             if not all(grants):
                 return None
-            if not (_is_free(actions[0]) or self.finishing.allowed):
+            if not (_is_free(actions[0]) or self.finishing.allowed or actions[0].site):
                 if self.budget.used_up:
                     return None
                 self.budget.spend()
@@ -202,7 +202,10 @@ class Gate(Asking):
         """Grant what was both offered and chosen with a yes. Returns a notice for the model."""
         self.budget.used_up = False
         if decision.always in approval.offers and not approval.altered:
-            self._trust.allow(decision.always)
+            if decision.always.kind == "site":
+                self.finishing.sites.add(decision.always.value)
+            else:
+                self._trust.allow(decision.always)
         if decision.folders and approval.new_folders:
             self._add_folders(approval.new_folders)
             self.finishing.lend(approval.new_folders, workspace)  # to the agents at work already

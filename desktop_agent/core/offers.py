@@ -25,8 +25,9 @@ def standing_offers(
 ) -> tuple[Permission, ...]:
     """The standing permissions that would let these actions run unasked."""
     root, first = str(workspace.root), actions[0]
-    if first.effect is Effect.EXTERNAL and first.scope:
-        return (Permission(root, "scope", first.scope),)
+    if first.effect is Effect.EXTERNAL and (first.site or first.scope):
+        kinds = {"site": first.site, "scope": first.scope}
+        return tuple(Permission(root, kind, value) for kind, value in kinds.items() if value)
     commands = [action.command for action in actions if action.command and not action.caution]
     if len(commands) < len(actions) or not all(
         command.explanation.confinable and (sandboxed or _safe_without_sandbox(command))

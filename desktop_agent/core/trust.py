@@ -76,6 +76,8 @@ class TrustTable:
             return Grant() if all(map(workspace.holds, action.reads)) else None
         if action.caution or self._refused_paths & _written(action, workspace):
             return None
+        if action.site:
+            return Grant() if action.site in self._finishing.sites else None
         offers = self.offers([action], workspace, sandboxed)
         allowed = any(offer in self._trust.permissions for offer in offers)
         if command := action.command:

@@ -28,6 +28,7 @@ class Content:
     verbatim: bool = False  # the lines of the text are the lines of the file
     error: str = ""  # why all of it was refused
     provisional: bool = False  # pictures were passed over that another reading may recognise
+    needs_scripts: bool = False  # it is a web page that is all but empty without them
 
     @property
     def text(self) -> str:

@@ -19,6 +19,7 @@ from desktop_agent.memory.records import Document, Record
 from desktop_agent.system.worker import Worker
 
 Reader = Callable[[Path, Report | None], Awaitable[str]]
+Renderer = Callable[[str, bool], Awaitable[str]]  # an address's HTML, once its scripts have run
 
 MAX_PAGE_BYTES = 50_000_000
 _INDEXING = "desktop_agent.memory.indexing"
@@ -26,12 +27,23 @@ _QUICK_BYTES = 3_000_000  # indexed in a third of a second
 _BATCH = 250
 
 
+async def _no_browser(address: str, asked: bool) -> str:
+    raise Problem("No browser is used here.")
+
+
 class Library:
     """The app's reader and cache of documents, which all conversations share."""
 
-    def __init__(self, folder: Path, capacity: int = CAPACITY, models: Path | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        capacity: int = CAPACITY,
+        models: Path | None = None,
+        render: Renderer = _no_browser,
+    ) -> None:
         self.index = Index(folder, capacity)
         self.meaning = MeaningSearch(self.index, models or folder)
+        self._render = render
         self._readers: dict[str, Reader] = {}
         self._text_worker = Worker("text reader")
         self._document_worker = Worker("document reader", idle=20)
@@ -115,14 +127,19 @@ class Library:
         with tempfile.TemporaryDirectory(prefix="desktop-agent-") as scratch:
             path = await asyncio.to_thread(Path(scratch, "page").resolve)
             answer = await download(address, path, asked=asked, limit=MAX_PAGE_BYTES, report=report)
-            stamp = await asyncio.to_thread(lambda: hashlib.sha256(path.read_bytes()).hexdigest())
-            document = document_id(address, stamp)
-            if not (record := await self.cached_record(document)):
-                suffix = readers.suffix_for(answer.media_type, answer.name)
-                name = sources.name_of(address)
-                file = readers.File(str(path), name, suffix, answer.charset, address)
-                job = await self._parsed(Job(document, address, file), report)
-                record = await self._store_one(job, 0, report)
+            stamp = await asyncio.to_thread(lambda: _digest(path.read_bytes()))
+            if record := await self.cached_record(document_id(address, stamp)):
+                return stamp, _unless_refused(record)
+            suffix = readers.suffix_for(answer.media_type, answer.name)
+            name = sources.name_of(address)
+            file = readers.File(str(path), name, suffix, answer.charset, address)
+            job = await self._parsed(Job(document_id(address, stamp), address, file), report)
+            if job.content and job.content.needs_scripts:
+                # What scripts draw changes while the page's own bytes do not.
+                content = await self._rendered(job, job.content, report, asked)
+                stamp = _digest((content.text + content.unread).encode())
+                job = replace(job, id=document_id(address, stamp), content=content)
+            record = await self.cached_record(job.id) or await self._store_one(job, 0, report)
         return stamp, _unless_refused(record)
 
     async def load_files(self, stamps: Mapping[str, str], report: Report) -> dict[str, Record]:
@@ -189,6 +206,19 @@ class Library:
         text = await asyncio.to_thread(self.index.text, record.id)
         return Document(source, sources.name_of(source), text, record.tokens, record.unread)
 
+    async def _rendered(
+        self, job: Job, plain: Content, report: Report | None, asked: bool
+    ) -> Content:
+        """A page as a browser shows it; or else as it is without scripts, saying why."""
+        try:
+            html = await self._render(job.source, asked)
+        except Problem as problem:
+            why = f"Parts that scripts draw are unread. {problem} {plain.unread}"
+            return replace(plain, unread=why.strip())
+        await asyncio.to_thread(Path(job.file.path).write_text, html, "utf-8-sig", "replace")
+        drawn = replace(job, file=replace(job.file, charset="utf-8"), content=None)
+        return (await self._parsed(drawn, report)).content or plain
+
     async def _parsed(self, job: Job, report: Report | None) -> Job:
         """Parse a job's file in one child process, while the other loads the tokenizer."""
         if not self._preparing or self._preparing.done():
@@ -225,3 +255,7 @@ def _unless_refused(record: Record) -> Record:
     if record.error:
         raise Problem(record.error)
     return record
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

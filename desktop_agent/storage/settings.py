@@ -107,6 +107,12 @@ class Settings:
         "Talk from anywhere",
         "Hold these keys and speak: your words are typed in the program in front. Empty is off.",
     )
+    browser: str = setting(
+        "",
+        "Browser",
+        "Program",
+        "The path of Chrome, Edge or Chromium. Empty uses the one that is installed.",
+    )
     cost_cap: float = setting(
         5.0,
         "Goals",

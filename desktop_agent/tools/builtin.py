@@ -3,6 +3,7 @@
 from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import FunctionTool
 from desktop_agent.tools import (
+    browser,
     bulk,
     code,
     documents,
@@ -36,6 +37,7 @@ TOOLS = tuple(
         tables,
         schedules,
         screen,
+        browser,
     )
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
@@ -50,6 +52,7 @@ FAMILIES = {
     "tables": "SQL on a whole spreadsheet or CSV file",
     "schedules": "reminders, and work later, repeatedly or on new files",
     "screen": "see the user's screen",
+    "browser": "use websites: sign-ins, forms, pages with scripts, downloads",
     "agents": "run the task list; delegate to or message another agent",
 }
 

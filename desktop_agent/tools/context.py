@@ -30,6 +30,7 @@ from desktop_agent.workspace.planned import PlannedFiles
 from desktop_agent.workspace.shell import Shell
 
 if TYPE_CHECKING:
+    from desktop_agent.browser.session import BrowserSession
     from desktop_agent.documents.making.maker import Maker
     from desktop_agent.documents.pages import Pages
     from desktop_agent.schedules.book import Book
@@ -75,6 +76,7 @@ class ToolContext(Context):
     memory: Memory
     history: History
     models: Models
+    browser: "Callable[[], BrowserSession]"
     speech: "Callable[[], Speech]"
     schedules: "Callable[[], Book]"
     maker: "Callable[[], Maker]"

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from desktop_agent.app.agents.cloud_consent import CloudConsent
 from desktop_agent.app.agents.overrides import Overrides
@@ -15,6 +16,9 @@ from desktop_agent.core.gate import Gate
 from desktop_agent.core.model import Effort
 from desktop_agent.memory.files import Memory
 from desktop_agent.workspace.shell import Shell
+
+if TYPE_CHECKING:
+    from desktop_agent.browser.session import BrowserSession
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class RunnerContext:
     meter: UsageMeter
     memory: Memory
     shell: Shell
+    browser: "Callable[[], BrowserSession]"
     undo: Undo
     review: Review
     attended: bool  # someone can answer a command's prompt

@@ -85,6 +85,7 @@ class AgentRunner:
             memory=context.memory,
             history=services.history,
             models=services.models,
+            browser=context.browser,
             speech=lambda: services.speech,
             schedules=lambda: services.schedules,
             maker=lambda: services.maker,

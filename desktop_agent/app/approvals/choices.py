@@ -9,6 +9,10 @@ from desktop_agent.core.actions import Approval, Decision, Permission
 from desktop_agent.core.text import listed, lower_first, visible
 
 FINISH, NETWORK, FOLDERS = "f", "w", "k"
+STANDING_TERMS = "In this workspace, until you revoke it in Settings."
+SITE_TERMS = (
+    "The agent can then type and press buttons there unasked. Payments and uploads still ask."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +57,8 @@ def choices(approval: Approval, named: str = "") -> list[Choice]:
             f"{_folders(folders, named)} without asking, except keys and passwords."
         )
         found.append(Choice(FOLDERS, f"Add {names} to the agent's folders", terms))
-    terms = "In this workspace, until you revoke it in Settings."
     for number, offer in enumerate(approval.offers):
+        terms = SITE_TERMS if offer.kind == "site" else STANDING_TERMS
         found.append(Choice(f"a{number or ''}", _always(offer), terms, offer))
     return found
 
@@ -87,6 +91,8 @@ def _verb(approval: Approval) -> str:
 
 
 def _always(offer: Permission) -> str:
+    if offer.kind == "site":
+        return f"Allow {visible(offer.value)} until this request ends"
     covers = {"command": "this exact command", "read-only": "read-only commands"}
     return f"Always allow {covers.get(offer.kind, visible(offer.label))}"
 

@@ -62,9 +62,8 @@ def read_main(file: File) -> Content:
         text = visible_text(source)
     elif title not in text:
         text = f"{title}\n\n{text}"
-    needs_browser = len(text) < 200 and "<script" in source
-    notes = "Parts that scripts draw are unread. " * needs_browser + decoded.doubt
-    return Content([Section(text)], notes.strip())
+    needs_scripts = len(text) < 500 and "<script" in source.lower()
+    return Content([Section(text)], decoded.doubt, needs_scripts=needs_scripts)
 
 
 def stored_pictures(file: File, find: Callable[[str], bytes | None] = lambda _: None) -> Picture:

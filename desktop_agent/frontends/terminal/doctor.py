@@ -92,6 +92,7 @@ def _system(app: App) -> list[Check]:
         Check("Keyring", _keyring(app), keyring, needed=bool(app.settings.now.keyed)),
         Check("Sandbox", _sandbox(app), _sandbox_advice()),
         Check("Variables", asyncio.to_thread(_variables), ""),
+        Check("Browser", asyncio.to_thread(_browser, app), ""),
         Check("Audio", _audio(), audio),
         Check("Voice", asyncio.to_thread(_voice), voice),
         Check("OCR", asyncio.to_thread(_ocr), ""),
@@ -158,6 +159,12 @@ def sound_devices() -> str:
 
 def _voice() -> str:
     return f"The local voices use {find_espeak()}."
+
+
+def _browser(app: App) -> str:
+    from desktop_agent.browser.launch import find_browser
+
+    return f"Websites are used through {find_browser(app.settings.now.browser)}."
 
 
 def _ocr() -> str:

@@ -4,6 +4,7 @@ import secrets
 import socket
 from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import ExitStack
 from http import HTTPStatus
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -76,28 +77,19 @@ class FilteringProxy:
         if not url.hostname or not (tunnel or url.scheme == "http") or "@" in url.netloc:
             raise ValueError
         host, port = url.hostname, url.port or (443 if tunnel else 80)
-        own = routes.own_proxy(self._env, url.scheme, host, port)
-        # The very addresses that were checked are used: a second look-up could give others.
-        addresses = routes.checked_addresses(host, by_proxy=bool(own))
-        place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        try:
-            goal = ([str(own.hostname)], own.port or 80) if own else (addresses, port)
-            server = routes.connect(*goal)
-        except OSError as error:
-            name = "The user's proxy" if own else place
-            raise Problem(f"{name} could not be reached ({error.strerror or error}).") from None
-        with relay.holding(server):
-            server.settimeout(None)
-            headers = [(b"Host", (place if tunnel else place.removesuffix(":80")).encode())]
-            headers += _login_for(own)
-            if tunnel:
-                early = _open_tunnel(server, place, headers) if own else b""
+        if tunnel:
+            server, early = open_tunnel(self._env, host, port)
+            with relay.holding(server):
                 client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n" + early)
                 server.sendall(incoming.trailing_data[0])
                 join(client, server)
-                return
+            return
+        own, server = _connect(self._env, "http", host, port)
+        place = _place(host, port).removesuffix(":80")
+        with relay.holding(server):
+            headers = [(b"Host", place.encode()), *_login_for(own)]
             path = (url.path or "/") + f"?{url.query}" * bool(url.query)
-            target = f"http://{place.removesuffix(':80')}" * bool(own) + path
+            target = f"http://{place}" * bool(own) + path
             headers += [h for h in request.headers.raw_items() if h[0].lower() not in _OF_ONE_HOP]
             headers.append((b"Connection", b"close"))
             # Only this request is sent: the person's proxy would serve a second one unchecked.
@@ -112,14 +104,44 @@ class FilteringProxy:
             pour(server, client)
 
 
-def _open_tunnel(proxy: socket.socket, place: str, headers: Headers) -> bytes:
-    """Ask the person's proxy for a tunnel. Returns what has come through it already."""
-    outgoing = h11.Connection(h11.CLIENT)
-    proxy.sendall(outgoing.send(h11.Request(method="CONNECT", target=place, headers=headers)))
-    answer = _next(outgoing, proxy)
-    if not (isinstance(answer, h11.Response) and answer.status_code < 300):
-        raise Problem(f"The user's proxy refused {place} ({getattr(answer, 'status_code', '')}).")
-    return outgoing.trailing_data[0]
+def open_tunnel(env: Mapping[str, str], host: str, port: int) -> tuple[socket.socket, bytes]:
+    """A connection to a public host, by the person's proxy if any, and what it has sent already."""
+    own, server = _connect(env, "https", host, port)
+    if not own:
+        return server, b""
+    place, outgoing = _place(host, port), h11.Connection(h11.CLIENT)
+    headers = [(b"Host", place.encode()), *_login_for(own)]
+    with ExitStack() as failing:
+        failing.enter_context(server)
+        server.sendall(outgoing.send(h11.Request(method="CONNECT", target=place, headers=headers)))
+        answer = _next(outgoing, server)
+        if not (isinstance(answer, h11.Response) and answer.status_code < 300):
+            status = getattr(answer, "status_code", "")
+            raise Problem(f"The user's proxy refused {place} ({status}).")
+        failing.pop_all()
+    return server, outgoing.trailing_data[0]
+
+
+def _connect(
+    env: Mapping[str, str], scheme: str, host: str, port: int
+) -> tuple[SplitResult | None, socket.socket]:
+    """The person's proxy for a public host, if any, and a connection to that or to the host."""
+    own = routes.own_proxy(env, scheme, host, port)
+    # The very addresses that were checked are used: a second look-up could give others.
+    addresses = routes.checked_addresses(host, by_proxy=bool(own))
+    try:
+        server = routes.connect(
+            *(([str(own.hostname)], own.port or 80) if own else (addresses, port))
+        )
+    except OSError as error:
+        name = "The user's proxy" if own else _place(host, port)
+        raise Problem(f"{name} could not be reached ({error.strerror or error}).") from None
+    server.settimeout(None)
+    return own, server
+
+
+def _place(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _next(parser: h11.Connection, source: socket.socket) -> object:

@@ -17,6 +17,10 @@ _PUBLIC_NAME = re.compile(
 )
 
 
+class PrivateAddress(Problem):
+    """A host is not on the open internet."""
+
+
 def checked_addresses(host: str, *, by_proxy: bool) -> list[str]:
     """The addresses of a host, if all are public. `by_proxy`, there may be none."""
     try:
@@ -27,8 +31,16 @@ def checked_addresses(host: str, *, by_proxy: bool) -> list[str]:
         raise Problem(f"{host} was not found.") from None
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
     if not all(map(is_outside, addresses)):
-        raise Problem(f"{host} is a private address, which no confined command can reach.")
+        raise PrivateAddress(f"{host} is a private address, which no confined command can reach.")
     return addresses
+
+
+def is_private(host: str) -> bool:
+    try:
+        checked_addresses(host, by_proxy=True)
+    except Problem as problem:
+        return isinstance(problem, PrivateAddress)
+    return False
 
 
 def is_outside(address: str) -> bool:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from asyncio.subprocess import Process
     from collections.abc import Callable, Sequence
+    from io import FileIO
     from pathlib import Path
+    from subprocess import Popen
 
     from desktop_agent.core.journal import Journal
     from desktop_agent.system.platform.desktop import Desktop
@@ -152,6 +154,20 @@ class Host(ABC):
     def reveal_command(self, path: Path) -> list[str]:
         """What shows a file, selected, in the file manager; nothing where no program does that."""
         return []
+
+    @abstractmethod
+    def find_browser(self, env: dict[str, str]) -> Path | None:
+        """The installed Chrome, Edge or Chromium, for a person with this environment. Blocking."""
+
+    @abstractmethod
+    def start_browser(
+        self, arguments: list[str], env: dict[str, str]
+    ) -> tuple[Popen[bytes], FileIO, FileIO]:
+        """Start it with --remote-debugging-pipe. The files take its commands and give answers."""
+
+    def has_screen(self, env: dict[str, str]) -> bool:
+        """Whether a program with this environment can open a window."""
+        return True
 
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         """How to install a program, given its name in each package manager."""

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent
@@ -44,6 +43,7 @@ from desktop_agent.ui.widgets.dialog_parts import (
     replace_widgets,
     stretch_row,
 )
+from desktop_agent.ui.widgets.page_picture import PagePicture
 from desktop_agent.ui.widgets.theme import color
 
 MORE_STEPS = 10
@@ -87,7 +87,7 @@ class ApprovalDialog(AgentPrompt):
         self.approve_button = _KeyButton(yes(approval), "Ctrl+Enter", self.accept, "primary")
         finish = next((choice.label for choice in choices(approval) if choice.key == FINISH), "")
         self.finish_button = Button(finish, partial(self._approve, FINISH))
-        self._body = self.plan or _body(first, chat.conversation.workspace.root)
+        self._body = self.plan or _body(first, chat)
         self._lay_out()
         guard = TypingGuard(self)
         guard.approved.connect(self.approve_button.click)
@@ -254,7 +254,7 @@ def _icon(approval: Approval, outcome: Outcome) -> str:
     return _ICONS.get(approval.actions[0].effect, "eye")
 
 
-def _body(action: Action, root: Path) -> QWidget:
+def _body(action: Action, chat: Chat) -> QWidget:
     """What is to be read of an action that is no plan."""
     parts = detail_widgets(with_tilde(action.detail) if action.reads else action.detail)
     if action.reads and parts and with_tilde(action.detail) in with_tilde(action.title):
@@ -263,11 +263,14 @@ def _body(action: Action, root: Path) -> QWidget:
         parts.insert(0, CommandText(action.title, "Title"))
     if action.picture:
         parts.insert(0, ApprovalPicture(action.picture))
+    if action.on_page:
+        parts.append(panel(row(None, PagePicture(chat, 280), None)))
     if action.diff:
         body = panel(column(*parts, view := DiffPages(action.diff), spacing=10))
         body.setFocusProxy(view)
         return body
     if not action.changes:
         return ReviewArea(parts)
-    (files := PreviewPanel()).show_changes(gravest_first(action.changes), str(root))
+    root = str(chat.conversation.workspace.root)
+    (files := PreviewPanel()).show_changes(gravest_first(action.changes), root)
     return panel(column(ReviewArea(parts), files, spacing=10))

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QDialog, QScrollArea, QStackedWidget, QWidget
 from desktop_agent.app.app import App
 from desktop_agent.storage.settings import ABOUT
 from desktop_agent.ui.settings.agents_page import AgentsPage
+from desktop_agent.ui.settings.browser_page import BrowserPage
 from desktop_agent.ui.settings.extensions_page import ExtensionsPage
 from desktop_agent.ui.settings.model_download import ModelDownload
 from desktop_agent.ui.settings.models_page import ModelsPage
@@ -42,6 +43,7 @@ PAGES = {
     "Voice": PageEntry("mic", VoicePage),
     "Extensions": PageEntry("puzzle", ExtensionsPage),
     "Commands": PageEntry("terminal"),
+    "Browser": PageEntry("globe", BrowserPage),
     "Permissions": PageEntry("shield-check", PermissionsPage),
     "Undo": PageEntry("undo", UndoPage),
     "Usage": PageEntry("clock", UsagePage),

@@ -1,6 +1,7 @@
 """The middle of the window: the conversation on screen, from its title to its message box."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
@@ -19,12 +20,15 @@ from desktop_agent.ui.session import Session
 from desktop_agent.ui.voice.dictation import PushToTalk
 from desktop_agent.ui.voice.keys import VoiceKeys
 from desktop_agent.ui.voice.playback import Playback
-from desktop_agent.ui.widgets.basic import column, frame, row
+from desktop_agent.ui.widgets.basic import column, discard, frame, row
 from desktop_agent.ui.window import transcript_actions
 from desktop_agent.ui.window.activity import ActivityBar
 from desktop_agent.ui.window.empty_state import EmptyState
 from desktop_agent.ui.window.header import Header
 from desktop_agent.ui.window.notices import Notices
+
+if TYPE_CHECKING:
+    from desktop_agent.ui.window.browser_card import BrowserCard
 
 
 class ChatPane(QWidget):
@@ -49,7 +53,9 @@ class ChatPane(QWidget):
         self.playback = Playback(session, self.talk)
         VoiceKeys(session, self.talk, self.playback, self)
         self.composer = Composer(session, self.talk, self.playback)
-        below = frame("below", column(self.notices, self.activity, self.composer, spacing=8))
+        self.browser_card: BrowserCard | None = None
+        self._below = column(self.notices, self.activity, self.composer, spacing=8)
+        below = frame("below", self._below)
         below.setMaximumWidth(COLUMN_WIDTH + 16)
         centred = row(None, below, None, spacing=0, margins=(16, 4, 16, 14))
         centred.setStretch(1, 1000)
@@ -71,6 +77,7 @@ class ChatPane(QWidget):
         self.find_bar.finished.connect(self.composer.editor.setFocus)
         session.switched.connect(self._switched)
         session.follow(self._choose_page, "model", "settings")
+        session.follow(self._show_browser, "browser")
         session.chat_event.connect(self._on_event)
         session.scroll_wanted.connect(self.transcript.scroll_to)
         session.request_wanted.connect(self.transcript.scroll_to_request)
@@ -121,6 +128,19 @@ class ChatPane(QWidget):
             self.pages.setCurrentWidget(self.transcript)
         else:
             self.pages.setCurrentWidget(self._empty if chat.model else self._welcome_page())
+
+    def _show_browser(self) -> None:
+        chat, card = self._session.chat, self.browser_card
+        if card and not (card.chat is chat and chat.browsing):
+            discard(card)
+            card = None
+        if chat.browsing and not card:
+            from desktop_agent.ui.window.browser_card import BrowserCard
+
+            self._below.insertWidget(0, card := BrowserCard(self._session))
+        if card:
+            card.refresh()
+        self.browser_card = card
 
     def _offer(self) -> QWidget:
         from desktop_agent.ui.window.folder_offer import FolderOffer

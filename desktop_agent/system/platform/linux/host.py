@@ -45,6 +45,9 @@ class Linux(host.Posix):
 
         return bubblewrap
 
+    def has_screen(self, env: dict[str, str]) -> bool:
+        return bool(env.get("DISPLAY") or env.get("WAYLAND_DISPLAY"))
+
     def why_no_journal(self) -> str:
         from desktop_agent.system.platform.linux.journal.listener import obstacle
 

@@ -14,6 +14,9 @@ from desktop_agent.system.platform.base import Host
 
 if TYPE_CHECKING:
     from asyncio.subprocess import Process
+    from io import FileIO
+    from pathlib import Path
+    from subprocess import Popen
 
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.login import LoginItem
@@ -93,6 +96,18 @@ class Posix(Host):
                 os.putenv(name, value := ctypes.string_at(first))  # which makes a copy elsewhere
                 if getenv(name) != first:
                     ctypes.memset(first, 0, len(value))
+
+    def find_browser(self, env: dict[str, str]) -> Path | None:
+        from desktop_agent.system.platform.posix import browser
+
+        return browser.find(env)
+
+    def start_browser(
+        self, arguments: list[str], env: dict[str, str]
+    ) -> tuple[Popen[bytes], FileIO, FileIO]:
+        from desktop_agent.system.platform.posix import browser
+
+        return browser.start(arguments, env)
 
     def login_environment(self, env: dict[str, str]) -> dict[str, str]:
         if env.get("TERM", "dumb") not in ("dumb", "linux"):

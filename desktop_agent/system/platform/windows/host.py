@@ -11,7 +11,9 @@ from desktop_agent.system.platform.base import Host
 
 if TYPE_CHECKING:
     from asyncio.subprocess import Process
+    from io import FileIO
     from pathlib import Path
+    from subprocess import Popen
 
     from desktop_agent.system.platform.desktop import Desktop
     from desktop_agent.system.platform.files import Files
@@ -75,6 +77,18 @@ class Windows(Host):
         from desktop_agent.system.platform.windows.desktop import WindowsDesktop
 
         return WindowsDesktop()
+
+    def find_browser(self, env: dict[str, str]) -> Path | None:
+        from desktop_agent.system.platform.windows import browser
+
+        return browser.find(env)
+
+    def start_browser(
+        self, arguments: list[str], env: dict[str, str]
+    ) -> tuple[Popen[bytes], FileIO, FileIO]:
+        from desktop_agent.system.platform.windows import browser
+
+        return browser.start(arguments, env)
 
     def install_hint(self, *, apt: str, brew: str, winget: str) -> str:
         return f"winget install {winget}"

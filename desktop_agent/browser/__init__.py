@@ -1,0 +1,1 @@
+"""The browser that the agent drives: Chrome, Edge or Chromium, over the DevTools protocol."""

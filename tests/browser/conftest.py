@@ -1,0 +1,22 @@
+import pytest
+
+from tests.support.site import Site
+
+
+@pytest.fixture(autouse=True)
+def no_screen(monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def site():
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture
+def elsewhere():
+    """Another site, which the browser also keeps in another process."""
+    with Site(host="localhost") as site:
+        yield site
