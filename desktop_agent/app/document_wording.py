@@ -1,5 +1,6 @@
 """The words for how a document changes. Every front end takes them from here."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -35,7 +36,7 @@ _FORMATS = {
     "pdf": "PDF",
     "picture": "Picture",
 }
-SIMPLIFIED = "Drawn in a simple form: its own app may break lines and pages elsewhere."
+SIMPLIFIED = "Simplified: it may look different in its own app."
 
 
 def kind(path: str) -> str:
@@ -58,6 +59,8 @@ def headline(change: Change) -> str:
 
 def warnings(change: Change) -> list[str]:
     """A sentence on all that the document loses, if it loses anything."""
+    if change.document and change.document.broken:
+        return [visible(change.document.problem)]
     if not (change.document and change.document.losses):
         return []
     name = change.path.rpartition("/")[2]
@@ -69,8 +72,12 @@ def note(change: Change) -> str:
     if not (diff := change.document):
         return COMPARING if change.is_document else ""
     if diff.problem:
-        return f"Not compared. {visible(diff.problem)}"
-    return "" if diff.edits else "Its text and values are the same. Its formatting may differ."
+        return "Not compared." if diff.broken else f"Not compared. {visible(diff.problem)}"
+    return (
+        ""
+        if diff.edits or diff.losses
+        else "Its text and values are the same. Its formatting may differ."
+    )
 
 
 def lines(change: Change, most: int = LISTED_EDITS) -> list[str]:
@@ -183,8 +190,11 @@ def _gist(edit: TextEdit | CellEdit | PartEdit) -> str:
         return f"{edit.cell}: {_marked(spans(edit))}"
     parts = spans(edit)
     if Span(" → ") not in parts:
-        return _KINDS.get(edit.kind, f"Text {edit.verb}")
+        span = next((span for span in parts if span.mark and span.text.strip()), None)
+        if not span or edit.kind not in ("text", "tracked"):
+            return _KINDS.get(edit.kind, f"Text {edit.verb}")
+        return f"“{text.headline(span.text.strip(), 40)}” {span.mark}"
     at = parts.index(Span(" → "))
-    unit = "".join(span.text for span in parts[at + 2 : at + 3]).split()[:1]
-    unit = unit if parts[at + 1].text[-1].isdigit() else []
-    return " ".join((parts[at - 1].text, "→", parts[at + 1].text, *unit)).rstrip(".,; ")
+    old, new = parts[at - 1].text, parts[at + 1].text
+    unit = re.match(r"\s?\S+", "".join(span.text for span in parts[at + 2 : at + 3]))
+    return f"{old} → {new}{unit[0] if unit and new[-1].isdigit() else ''}".rstrip(".,; ")

@@ -129,7 +129,7 @@ class Services:
     def pages(self) -> "Pages":
         from desktop_agent.documents.pages import Pages
 
-        return Pages()
+        return Pages(self.library.passwords)
 
     @cached_property
     def maker(self) -> "Maker":

@@ -124,6 +124,7 @@ class DocumentDiff:
     losses: tuple[Loss, ...] = ()
     holds: tuple[tuple[str, int], ...] = ()  # of a new or deleted one: ("page", 3)
     problem: str = ""
+    broken: bool = False  # the old version opens, and the new one does not
     thumbnail: bytes = field(default=b"", repr=False)  # of the start of the new version
 
 

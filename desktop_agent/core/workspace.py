@@ -103,7 +103,7 @@ class Change:
     @property
     def is_document(self) -> bool:
         """Whether it changes the content of a document or picture, which can be compared."""
-        content = self.kind != "moved" or self.edited
+        content = (self.kind != "moved" or self.edited) and not self.mode_only
         return content and not (self.folder or self.group) and bool(format_of(self.path))
 
     @property

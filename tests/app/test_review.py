@@ -3,10 +3,13 @@
 import asyncio
 import sys
 
+import openpyxl
 import pytest
 
+from desktop_agent.app.approvals import wording
 from desktop_agent.core.actions import Decision
 from tests.support.chat import NO, YES, Person, commands, until
+from tests.support.making import budget
 from tests.support.server import Reply
 from tests.support.trees import write
 
@@ -102,3 +105,13 @@ async def test_a_change_that_leaves_the_outcome_alone_costs_no_question(
     chat.decide(approval.id, YES)
     await asyncio.wait_for(chat.wait(), 30)
     assert len(person.approvals) == 1 and not (folder / "a.tmp").exists()
+
+
+async def test_a_command_that_changes_a_document_is_told_by_meaning(review, folder):
+    (folder / "a.xlsx").write_bytes(budget())
+    openpyxl.load_workbook(folder / "a.xlsx", data_only=True).save(folder / "flat.xlsx")
+    found = await review.preview(await review.explain(["cp flat.xlsx a.xlsx"], folder))
+    assert wording.preview(found)[1:3] == [
+        "modified a.xlsx",
+        "    Warning: a.xlsx loses 6 formulas (D2, D3, B4, …).",
+    ]

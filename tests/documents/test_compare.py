@@ -1,5 +1,6 @@
 """Two versions of a document are compared by what they mean, and told in words."""
 
+import asyncio
 import io
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -19,6 +20,9 @@ from desktop_agent.core.documents import PictureEdit, Versions
 from desktop_agent.core.workspace import Change
 from desktop_agent.documents.compare import Comparer
 from desktop_agent.documents.pages import Pages
+from desktop_agent.documents.timed_worker import TimedWorker
+from tests.support import showcase
+from tests.support.documents import pdf
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 TERM = "The buyer pays within 30 days of delivery."
@@ -39,7 +43,7 @@ async def compare() -> AsyncIterator[Any]:
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def pages() -> AsyncIterator[Pages]:
-    yield (made := Pages())
+    yield (made := Pages({}))
     await made.close()
 
 
@@ -130,6 +134,20 @@ async def test_an_inserted_row_or_column_is_one_change(compare):
     ]
 
 
+async def test_scattered_edits_of_a_long_sheet_are_found_and_nothing_else(compare):
+    def sheet(rows: list[list[Any]]) -> bytes:
+        return workbook([[*row, (f"=B{y}*2", row[1] * 2)] for y, row in enumerate(rows, 1)])
+
+    rows = [[f"Item {n}", n] for n in range(1, 1501)]
+    after = [rows[0], ["New", 7], *rows[1:699], *rows[700:1199], ["Item 1200", 5], *rows[1200:]]
+    assert wording.lines(await compare("b.xlsx", sheet(rows), sheet(after))) == [
+        "Budget · Row 700 removed: Item 700 · 700 · 1400",
+        "Budget · Row 2 added: New · 7 · 14",
+        "Budget B1200 · Item 1200, 1: 1200 → 5",
+        "Budget C1200 · Item 1200, 2 · recalculated: 2400 → 10",
+    ]
+
+
 async def test_a_script_that_drops_formulas_or_a_chart_is_warned_of(compare):
     flat = saved(openpyxl.load_workbook(io.BytesIO(workbook(BUDGET)), data_only=True))
     assert wording.warnings(await compare("b.xlsx", workbook(BUDGET, chart=True), flat)) == [
@@ -153,14 +171,38 @@ async def test_pictures_and_pdfs_are_compared(compare):
 
     picture = await compare("p.png", drawn("PNG", 100, "red"), drawn("PNG", 60, "red"))
     assert wording.lines(picture) == ["100 × 50 pixels → 60 × 50 pixels"]
-    pdf = await compare("p.pdf", drawn("PDF", 100, "red"), drawn("PDF", 100, "blue"))
-    assert wording.lines(pdf) == ["Page 1 changed: it looks different"]
+    page = await compare("p.pdf", drawn("PDF", 100, "red"), drawn("PDF", 100, "blue"))
+    assert wording.lines(page) == ["Page 1 changed: it looks different"]
+
+
+async def test_a_picture_that_was_swapped_in_a_word_file_is_shown(compare):
+    def holding(color: str) -> bytes:
+        Image.new("RGB", (20, 20), color).save(data := io.BytesIO(), "PNG")
+        return contract(edit=lambda document, _: document.add_picture(data))
+
+    change = await compare("a.docx", holding("red"), holding("blue"))
+    assert wording.lines(change) == ["1 picture changed"]
+    assert change.document.edits[-1].new_image
+
+
+async def test_a_form_is_compared_by_its_fields(compare, tmp_path):
+    filled = showcase.form(tmp_path / "form.pdf").read_bytes()
+    lines = wording.lines(await compare("f.pdf", filled, filled.replace(b"Jane Doe", b"Jane Roe")))
+    assert len(lines) == 1 and lines[0].endswith("Jane [Doe → Roe]")
+    blank = pdf(tmp_path / "blank.pdf", ["Name:"]).read_bytes()
+    assert "form fields" in wording.warnings(await compare("f.pdf", filled, blank))[0]
 
 
 @pytest.mark.parametrize("name", ["a.docx", "a.xlsx", "a.pptx", "a.pdf", "a.png"])
 async def test_a_damaged_file_gets_a_sentence(compare, name):
     (line,) = wording.lines(await compare(name, None, b"PK\x03\x04 and no more"))
     assert line.startswith(f"Not compared. {name} is damaged")
+
+
+async def test_a_change_that_breaks_a_document_is_warned_of(compare):
+    (warning,) = wording.warnings(await compare("a.docx", contract(), contract()[:900]))
+    assert warning.startswith("The new version of a.docx is damaged")
+    assert not wording.warnings(await compare("a.docx", contract()[:900], contract()))
 
 
 async def test_words_are_found_on_their_page_of_a_word_file(pages, tmp_path):
@@ -181,3 +223,13 @@ async def test_any_rows_of_a_sheet_can_be_had_alone(pages, tmp_path):
     (row,) = await pages.rows(str(path), "Budget", range(4, 5))
     assert (row[1].text, row[1].formula) == ("1200", "=SUM(B2:B3)")
     assert Image.open(io.BytesIO(await pages.picture(str(path), 1, 200))).width == 200
+
+
+async def test_closing_ends_a_call_that_is_under_way():
+    worker = TimedWorker("sleeper", idle=5, seconds=500)
+    await worker.call("time:sleep", 0)
+    calls = [asyncio.create_task(worker.call("time:sleep", 500)) for _ in range(2)]
+    await asyncio.sleep(0)
+    await worker.close()
+    ended = await asyncio.gather(*calls, return_exceptions=True)
+    assert [type(error) for error in ended] == [TimeoutError] * 2

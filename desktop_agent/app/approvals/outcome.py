@@ -136,8 +136,9 @@ def _alerts(approval: Approval, preview: Preview) -> Iterator[Alert]:
 
 def _without_losses(change: Change) -> Change:
     """The alerts have told what its document loses."""
-    diff = change.document
-    return replace(change, document=replace(diff, losses=())) if diff and diff.losses else change
+    if not (diff := change.document) or not (diff.edits or diff.broken):
+        return change  # its losses are all that there is to show
+    return replace(change, document=replace(diff, losses=(), broken=False))
 
 
 def _names(paths: Sequence[str]) -> str:

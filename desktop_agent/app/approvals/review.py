@@ -13,7 +13,7 @@ from desktop_agent.app.approvals.undo_note import UndoCheck, joined
 from desktop_agent.app.services import Services
 from desktop_agent.core.actions import Action, Approval, Command, UndoNote
 from desktop_agent.core.conversation import Conversation
-from desktop_agent.core.events import ApprovalNeeded, Event
+from desktop_agent.core.events import ApprovalNeeded, Done, Event
 from desktop_agent.core.text import clip
 from desktop_agent.core.undo import ScanScope
 from desktop_agent.core.workspace import Preview
@@ -177,6 +177,9 @@ class Review:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, ApprovalNeeded) and not event.approval.repeated:
             self._shown.clear()
+        elif isinstance(event, Done):  # a preview may hold both versions of large documents
+            self._shown.clear()
+            self._recent.clear()
 
     async def undo_note(self, approval: Approval, preview: Preview | None = None) -> UndoNote:
         """What Undo could take back of any approval. For a plan, give its preview too.

@@ -1,13 +1,14 @@
 """Compares two versions of a document by meaning. The other modules run only in its worker."""
 
 import asyncio
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
 from desktop_agent.core.documents import LARGEST_COMPARED, TOO_LARGE, DocumentDiff, Versions
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Change
-from desktop_agent.system.worker import Worker
+from desktop_agent.documents.timed_worker import TimedWorker
 
 MOST_SECONDS = 30  # for one document
 _REMEMBERED = 24
@@ -15,10 +16,8 @@ _REMEMBERED = 24
 
 class Comparer:
     def __init__(self) -> None:
-        self._worker = Worker("comparison", idle=20)
-        self._turn = asyncio.Lock()  # so that waiting does not count against the limit
-        self._closed = False
-        self._known: dict[tuple[str, int], DocumentDiff] = {}
+        self._worker = TimedWorker("comparison", idle=20, seconds=MOST_SECONDS)
+        self._known: dict[tuple[str, bytes], DocumentDiff] = {}
 
     async def compared(self, changes: Sequence[Change]) -> tuple[Change, ...]:
         """These changes, with a `document` in place of any `versions`. It raises no `Problem`."""
@@ -32,27 +31,25 @@ class Comparer:
         )
 
     async def close(self) -> None:
-        self._closed = True
         await self._worker.close()
-        async with self._turn:  # a call under way may have been starting or ending the worker
-            await self._worker.close()
 
     async def _compare(self, path: str, versions: Versions) -> DocumentDiff:
         if versions.missing:
             return DocumentDiff(problem=versions.missing)
         if max(len(versions.before or b""), len(versions.after or b"")) > LARGEST_COMPARED:
             return DocumentDiff(problem=TOO_LARGE)
-        async with self._turn:
-            if self._closed:
-                return DocumentDiff(problem="The app is closing.")
-            key = path.rpartition("/")[2], await asyncio.to_thread(hash, versions)
-            if key not in self._known:
-                call = self._worker.call(f"{__name__}.documents:compare", key[0], versions)
-                try:
-                    diff: DocumentDiff = await asyncio.wait_for(call, MOST_SECONDS)
-                except TimeoutError:
-                    return DocumentDiff(problem="It takes too long to compare.")
-                except Problem as problem:
-                    return DocumentDiff(problem=str(problem))
-                self._known = dict([*self._known.items(), (key, diff)][-_REMEMBERED:])
-            return self._known[key]
+        key = path.rpartition("/")[2], await asyncio.to_thread(_digest, versions)
+        if key not in self._known:
+            try:
+                diff = await self._worker.call(f"{__name__}.documents:compare", key[0], versions)
+            except TimeoutError:
+                return DocumentDiff(problem="It takes too long to compare.")
+            except Problem as problem:
+                return DocumentDiff(problem=str(problem))
+            self._known = dict([*self._known.items(), (key, diff)][-_REMEMBERED:])
+        return self._known[key]
+
+
+def _digest(versions: Versions) -> bytes:
+    sides = versions.before, versions.after
+    return b"".join(b"-" if data is None else hashlib.sha256(data).digest() for data in sides)

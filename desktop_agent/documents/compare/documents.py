@@ -1,7 +1,6 @@
 """Compares two versions of a document of any format."""
 
 import io
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -22,13 +21,15 @@ from desktop_agent.core.documents import (
     Versions,
     format_of,
 )
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import headline
-from desktop_agent.documents.compare.inventory import inventory
+from desktop_agent.documents.compare.inventory import inventory, pdf_inventory
 from desktop_agent.documents.compare.text import line_edits, paired
 from desktop_agent.documents.compare.word import word_edits
 from desktop_agent.documents.compare.workbook import corner, workbook_edits
 from desktop_agent.documents.pages.rendering import Document
 from desktop_agent.documents.parsing import MAX_MEMORY_BYTES
+from desktop_agent.documents.pictures import open_picture
 from desktop_agent.documents.readers.markup import attribute
 from desktop_agent.documents.sources import suffix_of
 from desktop_agent.documents.structure import worded_errors
@@ -62,12 +63,28 @@ def compare(name: str, versions: Versions) -> DocumentDiff:
             )
 
         old, new = opened("old", versions.before), opened("new", versions.after)
+        if old and new:
+            if why := _fault(old, f"The old version of {name}"):
+                return DocumentDiff(problem=why)
+            if why := _fault(new, f"The new version of {name}"):
+                return DocumentDiff(problem=why, broken=True)
         diff = (
             _difference(old, new) if old and new and old.format != "picture" else _whole(old, new)
         )
         with suppress(Exception):  # the comparison stands, even if its page cannot be drawn
             diff = replace(diff, thumbnail=_thumbnail(new) if new else b"")
         return diff
+
+
+def _fault(document: Document, name: str) -> str:
+    """A sentence on why a document does not open, if it does not."""
+    try:
+        with worded_errors(name):
+            _ = document.outline() if document.format in ("pdf", "picture") else document.part.root
+    except Problem as problem:
+        said = str(problem)
+        return said if said.startswith(name) else said.replace(document.file.name, name, 1)
+    return ""
 
 
 def _whole(old: Document | None, new: Document | None) -> DocumentDiff:
@@ -96,7 +113,7 @@ def _whole(old: Document | None, new: Document | None) -> DocumentDiff:
 
 
 def _difference(old: Document, new: Document) -> DocumentDiff:
-    had, has = (Counter[str]() if d.format == "pdf" else inventory(d.part) for d in (old, new))
+    had, has = (pdf_inventory(d) if d.format == "pdf" else inventory(d.part) for d in (old, new))
     losses = [Loss(noun, count) for noun, count in (had - has).items()]
     edits: list[Edit]
     if new.format == "word":
@@ -113,7 +130,13 @@ def _difference(old: Document, new: Document) -> DocumentDiff:
     gained = has - had
     del gained["comment"], gained["link"]
     edits += [PartEdit("added", noun, count=count) for noun, count in gained.items()]
-    pictures = list(_chart_edits(old, new)) if new.format == "workbook" else []
+    pictures = []
+    if new.format in ("word", "workbook"):  # pages and slides have been drawn whole
+        charts, replaced = list(_chart_edits(old, new)), list(_replaced_pictures(old, new))
+        pictures = [*charts, *replaced[:MOST_PICTURES]]
+        edits += [PartEdit("changed", "picture", count=len(replaced))] * bool(replaced)
+        if charts and not (edits or losses):
+            edits.append(PartEdit("changed", "chart", count=len(charts)))
     more = max(0, len(edits) - MOST_EDITS)
     return DocumentDiff((*edits[:MOST_EDITS], *pictures), more, tuple(losses))
 
@@ -166,7 +189,10 @@ def _pages(document: Document) -> list[_Page]:
             for slide in filter(None, map(document.part.follow, keys))
         ]
     else:
-        texts = [document.text(n + 1).splitlines() for n in range(len(document.pdf))]
+        texts = [
+            [*document.text(n).splitlines(), *(words for _, words in document.marks(n))]
+            for n in range(1, len(document.pdf) + 1)
+        ]
     return [
         _Page(
             n,
@@ -178,6 +204,8 @@ def _pages(document: Document) -> list[_Page]:
 
 
 def _charts(document: Document) -> list[tuple[str, Chart]]:
+    if document.format == "word":
+        return [("Chart", read_chart(chart.root)) for chart in document.part.related("chart")]
     book = document.book
     return [
         (f"Chart on {name}", read_chart(chart.root, book))
@@ -193,6 +221,21 @@ def _chart_edits(old: Document, new: Document) -> Iterator[PictureEdit]:
         with suppress(ImportError):  # a computer without Qt's libraries still gets the words
             before, after = (_chart(side[1]) if side else b"" for side in (was, now))
             yield PictureEdit((now or was or [""])[0], before, after)
+
+
+def _replaced_pictures(old: Document, new: Document) -> Iterator[PictureEdit]:
+    """Pictures that went while others came. A mere loss or gain shows in the inventory."""
+    had, has = (
+        {hash(p.data): p for p in side.part.all_parts() if "/media/" in p.name}
+        for side in (old, new)
+    )
+    gone, come = [had[k] for k in had if k not in has], [has[k] for k in has if k not in had]
+    for number, pair in enumerate(zip(gone, come, strict=False)):
+        images = [b"", b""]
+        with suppress(Problem):  # a drawing in a format of Windows
+            if number < MOST_PICTURES:
+                images = [_small(open_picture(io.BytesIO(p.data), fit=_SIDE)) for p in pair]
+        yield PictureEdit("Picture", images[0], images[1])
 
 
 def _chart(chart: Chart) -> bytes:

@@ -1,8 +1,9 @@
-"""Counts what an Office document holds besides its text, since a loss of that is easy to miss."""
+"""Counts what a document holds besides its text, since a loss of that is easy to miss."""
 
 import re
 from collections import Counter
 
+from desktop_agent.documents.pages.rendering import Document
 from desktop_agent.documents.readers.package import Part
 
 _PARTS = {
@@ -41,4 +42,11 @@ def inventory(main: Part) -> Counter[str]:
             if b"</sheetData>" in data:  # rows hold none of these
                 data = data.rpartition(b"</sheetData>")[2]
             found.update(_TAGS[tag] for tag in _TAG.findall(data))
+    return found
+
+
+def pdf_inventory(document: Document) -> Counter[str]:
+    pdf = document.pdf
+    found = Counter(noun for n in range(len(pdf)) for noun, _ in document.marks(n + 1))
+    found.update({"bookmark": len(list(pdf.get_toc())), "attached file": pdf.count_attachments()})
     return found

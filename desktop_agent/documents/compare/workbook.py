@@ -1,17 +1,23 @@
 """Compares workbooks. Rows and columns are paired first, so an insertion is one change."""
 
 import re
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from math import isclose
 
 from desktop_agent.core.documents import Cell, CellEdit, Edit, PartEdit, Table, Verb
 from desktop_agent.core.text import headline
+from desktop_agent.documents.compare.same_rows import same_rows, shared_strings
 from desktop_agent.documents.compare.text import paired
 from desktop_agent.documents.notation import column_name, column_number
 from desktop_agent.documents.structure.workbook import REFERENCE, Row, Sheet, Workbook
 
+_Entry = tuple[int, Row, list[int]]  # a row's number, its cells, and the columns that stay
+
 _SAMPLE = 40  # rows by which columns are recognised
+_MOST_ROWS = 10_000  # changed ones of a sheet, that are compared
 _BLANK = Cell("")
 _RANGE = re.compile(
     r"""("[^"]*")|(?:('(?:[^']|'')+'|[\w.]+)!)?([$A-Z]+\d+(?::[$A-Z]+\d+)?(?![\w(]))"""
@@ -29,10 +35,9 @@ def workbook_edits(old: Workbook, new: Workbook) -> Iterator[Edit]:
             yield PartEdit("renamed", "sheet", heir, detail=name)
         else:
             yield PartEdit("removed", "sheet", name)
-    strings = [[p.data for p in book.part.related("sharedStrings")] for book in (old, new)]
-    before, after = (b"".join(own).partition(b"<si")[2].rpartition(b"</sst")[0] for own in strings)
+    strings = shared_strings(old), shared_strings(new)
     pairs = {
-        was: _SheetPair(now, old.sheets[was], new.sheets[now], after.startswith(before))
+        was: _SheetPair(now, old.sheets[was], new.sheets[now], strings)
         for was, now in names.items()
     }
     for pair in pairs.values():
@@ -52,32 +57,42 @@ def corner(name: str, sheet: Sheet) -> Table:
 
 
 class _SheetPair:
-    """One sheet as it was and as it is. With `same_strings`, equal markup means equal rows."""
+    """One sheet as it was and as it is."""
 
-    def __init__(self, name: str, old: Sheet, new: Sheet, same_strings: bool) -> None:
+    def __init__(
+        self, name: str, old: Sheet, new: Sheet, strings: tuple[list[bytes], list[bytes]]
+    ) -> None:
         self.name, self._sheets = name, (old, new)
-        same = {n for n in old.spans if same_strings and old.markup(n) == new.markup(n)}
+        same = same_rows(old, new, strings)
+        others = [sorted(old.spans.keys() - same), sorted(new.spans.keys() - same.values())]
+        self._passed_over = others[1][_MOST_ROWS:] or others[0][_MOST_ROWS:]
         self._old, self._new = (
-            {n: row for n in sheet.spans if n not in same and (row := sheet.row(n))}
-            for sheet in (old, new)
+            {n: row for n in numbers[:_MOST_ROWS] if (row := sheet.row(n))}
+            for sheet, numbers in zip((old, new), others, strict=True)
         )
         self._tops = _top(old), _top(new)
         self._heads = [max(top[:5], key=len, default={}) for top in self._tops]
         self._column_pairs = _pair_columns(self._tops, (self._old, self._new))
         self.columns = {a: b for a, b in self._column_pairs if a is not None and b is not None}
 
-        def constants(entry: tuple[int, Row, list[int]]) -> list[str]:
+        def constants(entry: _Entry) -> list[str]:
             cells = (entry[1].get(x, _BLANK) for x in entry[2])
             return [cell.value for cell in cells if cell.value and not cell.formula]
 
         was, now = list(self.columns), list(self.columns.values())
-        entries = paired(
-            [(n, row, was) for n, row in self._old.items()],
-            [(n, row, now) for n, row in self._new.items()],
-            constants,
-        )
+        # A row can only have become one that lies between the same two unchanged rows.
+        gaps: dict[int, tuple[list[_Entry], list[_Entry]]] = defaultdict(lambda: ([], []))
+        sides = (self._old, list(same), was), (self._new, list(same.values()), now)
+        for side, (rows, fixed, columns) in enumerate(sides):
+            for n, row in rows.items():
+                gaps[bisect(fixed, n)][side].append((n, row, columns))
+        entries = (pair for gap in sorted(gaps) for pair in paired(*gaps[gap], constants))
         self._row_pairs = [(a and a[0], b and b[0]) for a, b in entries]
-        self.rows = {a: b for a, b in self._row_pairs if a and b}
+        if min(map(len, others)) > _MOST_ROWS:  # the last rows may have partners past the limit
+            while self._row_pairs and not all(self._row_pairs[-1]):
+                self._row_pairs.pop()
+        self._changed = {a: b for a, b in self._row_pairs if a and b}
+        self.rows = same | self._changed
 
     def edits(self, pairs: "dict[str, _SheetPair]") -> Iterator[Edit]:
         if self._sheets[0].hidden != self._sheets[1].hidden:
@@ -92,20 +107,22 @@ class _SheetPair:
                     yield PartEdit(verb, "column", column_name(x), self.name, 1, _start(cells))
             numbers = [pair[side] or 0 for pair in self._row_pairs if pair[1 - side] is None]
             for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0]):
-                first, *rest = (number for _, number in run)
+                first, *more = (number for _, number in run)
                 cells = [c.text for c in (self._old, self._new)[side][first].values()]
-                name = f"{first}–{rest[-1]}" if rest else str(first)
-                yield PartEdit(verb, "row", name, self.name, len(rest) + 1, _start(cells))
+                name = f"{first}–{more[-1]}" if more else str(first)
+                yield PartEdit(verb, "row", name, self.name, len(more) + 1, _start(cells))
+        if rest := self._passed_over:
+            name, why = f"{rest[0]}–{rest[-1]}", "too many to compare one by one"
+            yield PartEdit("changed", "row", name, self.name, len(rest), why)
         sources = {b: a for a, b in self.columns.items()}
-        for a, b in self.rows.items():
+        for a, b in self._changed.items():
             before, row = self._old[a], self._new[b]
             for x in sorted(sources.keys() & {*row, *(self.columns.get(x, -1) for x in before)}):
                 was, now = before.get(sources[x], _BLANK), row.get(x, _BLANK)
                 kept = self._moved(was.formula, pairs) == _plain(now.formula)
                 if not kept or (not _same_value(was, now) and (now.value or not now.formula)):
-                    old, new = (
-                        (was.text, now.text) if was.text != now.text else (was.value, now.value)
-                    )
+                    unseen = was.text == now.text and not _same_value(was, now)  # by rounding
+                    old, new = (was.value, now.value) if unseen else (was.text, now.text)
                     formulas = ("", "") if kept else (was.formula, now.formula)
                     place, label = f"{column_name(x)}{b}", self._label(row, x)
                     follows = kept and bool(now.formula)

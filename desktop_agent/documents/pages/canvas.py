@@ -40,18 +40,24 @@ class Paper:
         exact = QPageSize.SizeMatchPolicy.ExactMatch
         self._writer.setPageSize(QPageSize(size, QPageSize.Unit.Point, "", exact))
         self._writer.setPageMargins(QMarginsF())
-        self._painter = QPainter(self._writer)
-        self._pages = 0
+        self._painter = QPainter()
 
     @contextmanager
     def page(self) -> Iterator[QPainter]:
-        if self._pages:
+        if self._painter.isActive():
             self._writer.newPage()
-        self._pages += 1
-        with saved(self._painter):
-            yield self._painter
+        else:
+            self._painter.begin(self._writer)
+        try:
+            with saved(self._painter):
+                yield self._painter
+        except BaseException:
+            self._painter.end()  # Qt crashes if the paper goes while it is being painted
+            raise
 
     def finish(self) -> bytes:
+        if not self._painter.isActive():  # a deck without slides gets a blank page
+            self._painter.begin(self._writer)
         self._painter.end()
         return bytes(self._buffer.data().data())
 

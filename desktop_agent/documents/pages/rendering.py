@@ -26,14 +26,14 @@ from desktop_agent.system.platform import host
 _LONGEST_SIDE = 4000  # pixels
 _PIXELS = 96 / 72  # in a point
 _KEPT_OPEN = 2
-_open: dict[tuple[str, str], "Document"] = {}  # by path and stamp
+_open: dict[tuple[str, str, str], "Document"] = {}  # by path, stamp and password
 
 
 class Document:
     """A file as pages. With `brief`, only the start of a Word file is laid out."""
 
-    def __init__(self, path: str, name: str, *, brief: bool = False) -> None:
-        self.file = File(path, name, suffix_of(name))
+    def __init__(self, path: str, name: str, password: str = "", *, brief: bool = False) -> None:
+        self.file = File(path, name, suffix_of(name), password=password)
         self.format = format_of(name)
         self._brief = brief
         self._stack = ExitStack()
@@ -100,6 +100,12 @@ class Document:
     def text(self, page: int, sheet: str = "") -> str:
         return str(self._page(page, sheet).get_textpage().get_text_bounded()).replace("\r", "")
 
+    def marks(self, page: int) -> list[tuple[str, str]]:
+        """The fields, links and comments on a page of a PDF: the noun and the words of each."""
+        from desktop_agent.documents.readers.pdf_annotations import listed_marks
+
+        return listed_marks(self.pdf, self.pdf[page - 1])
+
     def rows(self, sheet: str, numbers: range) -> list[dict[int, Cell]]:
         return [self.book.sheets[sheet].row(number) for number in numbers]
 
@@ -145,7 +151,7 @@ class Document:
     def _load(self, source: str | bytes) -> Any:
         from pypdfium2 import PdfDocument
 
-        pdf = PdfDocument(source)
+        pdf = PdfDocument(source, self.file.password or None)
         self._stack.callback(pdf.close)
         pdf.init_forms()
         return pdf
@@ -166,20 +172,14 @@ def _lines(boxes: Iterable[tuple[float, ...]], height: float) -> tuple[tuple[flo
     return tuple(tuple(n * _PIXELS for n in box) for box in flipped)
 
 
-def call(path: str, method: str, *args: object) -> object:
+def call(path: str, password: str, method: str, *args: object) -> object:
     """Call a method of the `Document` at a path."""
     with _checked(path) as stamp:
-        if not (document := _open.get((path, stamp))):
+        if not (document := _open.get(key := (path, stamp, password))):
             if len(_open) >= _KEPT_OPEN:
                 _open.pop(next(iter(_open))).close()
-            document = _open[path, stamp] = Document(path, name_of(path))
+            document = _open[key] = Document(path, name_of(path), password)
         return getattr(document, method)(*args)
-
-
-def let_go() -> None:
-    """Close all files, which on Windows could not be replaced meanwhile."""
-    while _open:
-        _open.popitem()[1].close()
 
 
 @contextmanager

@@ -51,6 +51,22 @@ def take_marks(document: pdfium.PdfDocument, index: int, page: pdfium.PdfPage) -
     return marks
 
 
+def listed_marks(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> list[tuple[str, str]]:
+    """The noun and the words of each field, link and comment. The page stays as it is."""
+    listed = []
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        if annotation := raw.FPDFPage_GetAnnot(page, number):
+            kind, form = raw.FPDFAnnot_GetSubtype(annotation), document.formenv
+            words = " ".join(mark.text or mark.kind for mark in _marks(document, annotation)[0])
+            if kind == raw.FPDF_ANNOT_WIDGET and form:
+                name = _string(raw.FPDFAnnot_GetFormFieldName, form, annotation)
+                listed.append(("form field", f"{name}: {words}"))
+            elif kind != raw.FPDF_ANNOT_POPUP:
+                listed.append(("link" if kind == raw.FPDF_ANNOT_LINK else "comment", words))
+            raw.FPDFPage_CloseAnnot(annotation)
+    return listed
+
+
 def _marks(document: pdfium.PdfDocument, annotation: Any) -> tuple[list[Mark], bool]:
     """An annotation's marks, and whether its own drawing is to be read."""
     raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())

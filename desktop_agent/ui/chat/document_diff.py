@@ -1,13 +1,14 @@
 """Draws how a document changes: passages, cells, tables, and pictures side by side."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QImage
 
 from desktop_agent.app import document_wording as wording
-from desktop_agent.core.documents import CellEdit, Edit, PictureEdit, Span, Table
+from desktop_agent.core.documents import CellEdit, Edit, PictureEdit, Span, Table, TextEdit
 from desktop_agent.core.text import visible
 from desktop_agent.core.workspace import Change
 from desktop_agent.ui.chat import card_parts
@@ -17,7 +18,7 @@ from desktop_agent.ui.chat.paragraph import LABEL, SMALL, Run, TextStyle, layout
 
 PASSAGE = TextStyle(14, 22)
 _ROW = 24
-_TALLEST, _TALLEST_ON_CARD = 330, 170  # of pictures side by side
+_TALLEST, _TALLEST_ON_CARD = 270, 140  # of a picture; an upright page gets twice that
 decoded = lru_cache(8)(QImage.fromData)
 
 
@@ -29,8 +30,13 @@ def document_blocks(change: Change, most: int | None = None) -> Iterator[Block]:
         yield Block(partial(card_parts.footnote, note), note)
     if not (diff := change.document):
         return
+    above = ""
     for edit in first_edits(diff.edits, most) if most else diff.edits:
-        yield edit_block(edit, _TALLEST_ON_CARD if most else _TALLEST)
+        shown = edit
+        if isinstance(edit, PictureEdit) and edit.place == above:
+            shown = replace(edit, place="")
+        above = edit.place if isinstance(edit, TextEdit) else ""
+        yield edit_block(shown, _TALLEST_ON_CARD if most else _TALLEST)
     if diff.more and not most:
         yield Block(partial(card_parts.footnote, wording.rest(diff.more)))
 
@@ -41,7 +47,7 @@ def first_edits(edits: Sequence[Edit], most: int) -> list[Edit]:
     return [edit for edit in edits if not isinstance(edit, PictureEdit)][:most] + pictures[:1]
 
 
-def edit_block(edit: Edit, tallest: int = _TALLEST_ON_CARD) -> Block:
+def edit_block(edit: Edit, tallest: int = _TALLEST) -> Block:
     return Block(
         partial(_edit, edit, tallest),
         height=tallest if isinstance(edit, PictureEdit | Table) else 50,
@@ -111,9 +117,9 @@ def _pictures(edit: PictureEdit, tallest: int, display: DisplayList) -> None:
     shown = [(word, decoded(data)) for word, data in sides if data]
     both, left, bottom = len(shown) > 1, PADDING, display.height
     width = (display.width - 2 * PADDING - 12 * both) // max(len(shown), 1)
-    room = QSize(width, tallest if both else tallest * 8 // 5)
     top = display.height + (24 if both else 4)
     for word, image in shown:
+        room = QSize(width, tallest * (2 if image.height() > image.width() else 1))
         size = image.size().scaled(room.boundedTo(image.size()), Qt.AspectRatioMode.KeepAspectRatio)
         if both:
             display.label(layout_text(word, SMALL, width), left, top - 21)

@@ -116,7 +116,7 @@ class Viewer(QDialog):
         """Follow the file, and let go of it before a step: Windows cannot replace an open one."""
         if isinstance(event, events.RequestChanged) and self._stamp:
             spawn(self, self._open(None), self._failed)
-        elif isinstance(event, events.MessageAdded | events.ApprovalNeeded):
+        elif isinstance(event, events.MessageAdded) and event.message.role == "tool":
             spawn(self, self._worker.let_go())
 
     async def _open(self, location: Location | None) -> None:
