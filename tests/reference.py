@@ -38,7 +38,12 @@ def usages(parser):
 
 def page():
     commands, names = cli.command_parser()
-    offered = {"": "always", USUAL: "unless the model is small", "task": "within a task"}
+    offered = {
+        "simple": "to a model without tool calls",
+        "": "always",
+        USUAL: "unless the model is small",
+        "task": "within a task",
+    }
     tools = [
         [
             signature(t.spec),

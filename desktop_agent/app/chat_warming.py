@@ -1,7 +1,7 @@
 """Work that is done ahead, so that a conversation's first message and command are quick."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib import import_module
 
@@ -34,6 +34,38 @@ class ClientLoader:
         services = self._services
         for name in services.settings.now.auto_models if model == routing.AUTO else [model]:
             await services.models.load_client(name)
+
+
+class ReadAhead:
+    """Has an embedded model load, and read a message while it is being typed."""
+
+    PAUSE = 0.7  # seconds between two readings, each of which has a fixed cost
+
+    def __init__(
+        self, draft: Callable[[], str | None], read: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`draft` gives None while nothing is to be read."""
+        self._draft = draft
+        self._read = read
+        self._task: asyncio.Task[None] | None = None
+
+    def wake(self) -> None:
+        if self._draft() is not None and not (self._task and not self._task.done()):
+            self._task = asyncio.create_task(self._follow())
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _follow(self) -> None:
+        last = None
+        with suppress(Problem, OSError):  # it is reported when the message is sent
+            while (draft := self._draft()) not in (None, last):
+                await self._read()
+                await asyncio.sleep(self.PAUSE)
+                if not (last := draft) or not self._draft():
+                    return
 
 
 async def import_agent(builtin_commands: Callable[[], object]) -> None:

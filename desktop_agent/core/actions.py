@@ -111,6 +111,7 @@ class Action:
     secret: bool = False  # it touches a file that holds keys or passwords
     free: bool = False  # it costs no step, though it is no read
     records_itself: bool = False  # it tells its grant's recording how to learn of its changes
+    refusal: str = ""  # the call does not fit, and all that it does is to tell the model this
     undo_note: str = ""  # what its approval says about Undo, if it knows best
     answers: tuple[str, str] = APPROVE_OR_REJECT  # a question has its own words for yes and no
     # Explains another text in another folder, for when the person edits the command. It blocks.

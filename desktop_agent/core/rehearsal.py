@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from desktop_agent.core.messages import ToolCall
-from desktop_agent.core.workspace import Change
 
 
 @dataclass(frozen=True, slots=True)
 class RealPaths:
     """Paths that exist, as a model writes them. A folder's ends with a slash."""
 
-    named: tuple[str, ...] = ()  # whose names are in the request, best first
+    shown: tuple[str, ...] = ()  # the few that the request most likely means
+    named: tuple[str, ...] = ()  # all whose names are in the request, best first
     attached: tuple[str, ...] = ()
-    others: tuple[str, ...] = ()  # the usual folders, and those around the named
+    usual: tuple[str, ...] = ()  # Downloads and the like, and the conversation's folders
+    others: tuple[str, ...] = ()  # what lies in the named and the usual folders
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,15 +23,13 @@ class Rehearsal:
     """What some calls would come to. None of them has run."""
 
     problem: str = ""  # why they would fail, or change nothing
-    changes: tuple[Change, ...] = ()
+    deleted: tuple[str, ...] = ()  # the files that a command would delete
+    overwritten: tuple[str, ...] = ()  # and those whose content it would change
 
 
 class Rehearser(Protocol):
     async def paths(self, wish: str) -> RealPaths:
         """The paths that a request may be about."""
 
-    async def files_in(self, folder: str) -> tuple[str, ...]:
-        """The first files below a folder."""
-
     async def rehearse(self, calls: Sequence[ToolCall]) -> Rehearsal:
-        """Prepare the calls, and give commands a trial run."""
+        """Prepare the calls, and give a command a trial run."""

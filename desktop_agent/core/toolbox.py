@@ -15,6 +15,15 @@ from desktop_agent.core.model import ModelInfo, ToolSpec
 from desktop_agent.core.tools import FunctionTool, Tool
 
 USUAL = "usual"  # the family that is loaded from the start, for all but small models
+SIMPLE = "simple"  # the family that only a model without tool calls gets
+_SIMPLE_TOO = (
+    "manage_files",
+    "search_files",
+    "query_table",
+    "append_file",
+    "make_document",
+    "combine_pdfs",
+)
 
 # The list of tools opens the prompt, so it must not change. Later ones are called through this.
 USE_TOOL = ToolSpec(
@@ -64,6 +73,10 @@ class Toolbox:
     def offered(self, model: ModelInfo) -> tuple[ToolSpec, ...]:
         tools, wanted = list(self._tools()), self._wanted()
         first = [tool for tool in tools if not tool.family or {tool.name, tool.family} & {*wanted}]
+        if not model.native_tools:
+            first += (
+                t for t in tools if t not in first and (t.family == SIMPLE or t.name in _SIMPLE_TOO)
+            )
         if model.weak:
             # It reads every token slowly, and chooses worse with every further option.
             return tuple(_required_only(tool.spec) for tool in first)
@@ -106,4 +119,7 @@ def _required_only(spec: ToolSpec) -> ToolSpec:
     required = spec.parameters.get("required", ())
     properties = {name: spec.parameters["properties"][name] for name in required}
     first_sentence = spec.description.partition(". ")[0]
-    return ToolSpec(spec.name, first_sentence, spec.parameters | {"properties": properties})
+    parameters = spec.parameters | {"properties": properties}
+    if "$ref" not in json.dumps(properties):
+        parameters.pop("$defs", None)
+    return ToolSpec(spec.name, first_sentence, parameters)

@@ -123,3 +123,4 @@ class Preview:
     programs: tuple[str, ...] = field(default=(), compare=False)  # the names of those it started
     beyond: tuple[str, ...] = ()  # what it tried that is no change to a file, as in `Explanation`
     read_elsewhere: tuple[str, ...] = ()  # files outside the workspace that it read, and left
+    failed: bool = False  # `incomplete` tells of a failure that the real run would meet too

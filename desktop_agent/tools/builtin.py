@@ -10,10 +10,12 @@ from desktop_agent.tools import (
     files,
     media,
     memory,
+    new_files,
     pages,
     schedules,
     screen,
     shell,
+    simple,
     slides,
     tables,
     tasks,
@@ -38,6 +40,8 @@ TOOLS = tuple(
         schedules,
         screen,
         browser,
+        simple,
+        new_files,
     )
     for value in vars(module).values()
     if isinstance(value, FunctionTool)

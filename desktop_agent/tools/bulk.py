@@ -64,6 +64,7 @@ def _propose(
             tell,
             str(problem),
             caution=OUTSIDE,
+            refusal=str(problem),
             reads=tuple(map(Path, outside)),
         )
 

@@ -138,6 +138,12 @@ class ToolContext(Context):
         action = Action(effect, title, running(read), str(path), caution=caution, secret=secret)
         return replace(action, reads=(path,))
 
+    def refusing(self, path: Path, problem: Problem) -> Action:
+        """Why a call does not fit tells of what is at `path`, so that counts as reading it."""
+        failure = Result(f"Error: {problem}", ok=False, output=str(problem))
+        action = self.reading(path, "Look into", lambda: asyncio.sleep(0, failure))
+        return replace(action, refusal=str(problem))
+
     def write_caution(self, path: Path) -> str:
         """Why changing this must ask even under approved steps, if it must."""
         if holds_secrets(path):

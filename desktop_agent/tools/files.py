@@ -247,9 +247,7 @@ async def _edit(
         if unseen:
             await _check_seen(context, edit, unseen)
     except Problem as problem:
-        # Why an edit does not fit tells of the file's content, so that counts as reading it.
-        failure = Result(f"Error: {problem}", ok=False, output=str(problem))
-        return context.reading(real, "Look into", partial(asyncio.sleep, 0, failure))
+        return context.refusing(real, problem)
 
     # To quote two places is not to know what lies between them.
     knows = not edit.scattered or await _has_seen(context, edit)

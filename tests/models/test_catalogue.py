@@ -1,8 +1,10 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from desktop_agent.core.errors import Fix
+from desktop_agent.models.runtime.catalogue import install_vision
 from tests.models.hub import serving
 from tests.models.talk import failing, ignore
 from tests.support.chat import until
@@ -44,10 +46,32 @@ async def test_a_named_model_is_cancelled_resumed_listed_and_removed(models, hub
     assert not entry.installed
 
 
+async def test_the_earlier_small_model_stays_until_the_new_one_is_there(models, home):
+    def offer():
+        return {entry.name: entry.title for entry in models.entries()[1:]}
+
+    (old := home / "models/small/model.gguf").parent.mkdir(parents=True)
+    old.touch()
+    assert models.find("local/small").path == old
+    assert offer() == {"local/small": "SmolLM2 1.7B", "local/smollm3": "SmolLM3 3B"}
+    (new := models.find("local/smollm3").path).parent.mkdir()
+    new.touch()
+    assert offer() == {"local/small": "SmolLM3 3B", "local/smollm2": "SmolLM2 1.7B"}
+
+
+async def test_a_vision_file_is_fetched_once(models, hub):
+    entry = replace(models.find("local/recommended"), vision={"mmproj.gguf": ""})
+    entry.path.parent.mkdir(parents=True)
+    for _ in range(2):
+        await install_vision(entry, ignore)
+    assert entry.info.vision
+    assert (entry.vision_path.read_bytes(), len(hub.starts)) == (DATA, 1)
+
+
 async def test_a_refused_download_offers_the_other_model(models, hub):
     hub.status = 403
     problem = await failing(models, "local/recommended")
-    assert "refused (HTTP 403); try SmolLM2 1.7B (local/small)" in str(problem)
+    assert "refused (HTTP 403); try SmolLM3 3B (local/small)" in str(problem)
     assert problem.fix == Fix.MODEL
 
 

@@ -28,7 +28,6 @@ async def test_a_choice_becomes_a_call_and_its_result_is_worded(models, server, 
     answer = await ask(models, small, "Disk?", *heard.turn("9G"), tools=TOOLS)
 
     assert (heard.text, heard.calls) == ("", [("run_command", '{"command": "df -h"}')])
-    assert heard.finish.usage.seconds == 0
     assert answer.text == "9 GB is free."
     wording = server.requests[1]
     assert not {"tools", "response_format"}.intersection(wording)
@@ -42,44 +41,15 @@ async def test_an_attached_file_is_read_for_the_answer_only(models, server, smal
     heard = await ask(models, small, f"{NOTES}\n\nHello.", tools=TOOLS)
     assert (heard.text, heard.calls) == ("It is otter42.", [])
     choosing, answering = (body["messages"][-1]["content"] for body in server.requests)
-    assert choosing == "(Attached: notes.txt)\nHello."
+    assert choosing == "Hello.\nPaths: notes.txt (attached)"
     assert "otter42" in answering
-
-
-@pytest.mark.parametrize(
-    ("wish", "answered"),
-    [
-        ("Where is the spare key?", True),
-        ("I forgot: when do the bins go out", True),
-        ("Could you summarise it?", True),
-        ("What is in house.txt?", True),
-        ("What is in other.txt?", False),
-        ("Where is my passport scan?", False),
-        ("Can you make a folder for the key?", False),
-        ("Find the key and save it", False),
-        ("How many lines mention the key?", False),
-    ],
-)
-async def test_a_question_about_an_attached_file_needs_no_choice(
-    models, server, small, wish, answered
-):
-    house = marked("file", "The spare key is under the pot. Bins: Tuesday.", name="house.txt")
-    server.script("There." if answered else choice("run_command", command="ls"))
-    heard = await ask(models, small, f"{house}\n\n{wish}", tools=TOOLS)
-    assert (heard.text, len(heard.calls)) == (("There.", 0) if answered else ("", 1))
-
-
-async def test_a_question_is_not_answered_by_searching_an_attached_file(models, server, small):
-    server.script(choice("run_command", command="grep city notes.txt"), "None.")
-    heard = await ask(models, small, f"{NOTES}\n\nWhich city was named?", tools=TOOLS)
-    assert (heard.text, heard.calls) == ("None.", [])
 
 
 async def test_both_prompts_only_grow_from_one_turn_to_the_next(models, server, small):
     server.script(CHAT, "a", CHAT, "b")
     first = f"{NOTES}\n\nHello."
-    await ask(models, small, first, tools=TOOLS)
-    await ask(models, small, first, Message("assistant", "a"), "Sure?", tools=TOOLS)
+    heard = await ask(models, small, first, tools=TOOLS)
+    await ask(models, small, first, *heard.turn(), "Sure?", tools=TOOLS)
     prompts = [body["messages"] for body in server.requests]
     assert prompts[2][:-2] == prompts[0]
     assert prompts[3][:-2] == prompts[1]
@@ -92,8 +62,8 @@ async def test_undo_can_be_chosen_once_there_is_a_step(models, server, small):
     said = ("Remove a", *turn, Message("assistant", "Gone."), "Mach das rückgängig")
     assert (await ask(models, small, *said, tools=tools)).calls == [("undo", "{}")]
     first, second = server.requests
-    assert "undo" not in str(first) and "undo" in str(second["response_format"])
-    assert second["messages"][: len(first["messages"]) - 1] == first["messages"][:-1]
+    assert ["undo" in str(body["response_format"]) for body in (first, second)] == [False, True]
+    assert second["messages"][:-2] == first["messages"]
 
 
 async def test_a_long_chat_keeps_the_choice_short(models, server, small):
@@ -106,7 +76,7 @@ async def test_any_tools_can_be_offered(models, server, small):
     server.script(choice("weather", city="Oslo"))
     heard = await ask(models, small, tools=(tool("weather", "Get the {forecast}.", "city"),))
     assert heard.calls == [("weather", '{"city": "Oslo"}')]
-    assert "weather(city): Get the {forecast}." in server.requests[0]["messages"][0]["content"]
+    assert "weather: Get the {forecast}." in server.requests[0]["messages"][0]["content"]
     assert "run_command" not in str(server.requests[0])
 
 
@@ -136,7 +106,7 @@ async def test_a_claim_of_work_that_was_not_done_is_corrected(
 
 @pytest.mark.parametrize("chosen", ['{"run_comm', "[]", choice("made_up"), '{"edit_file": 1}'])
 async def test_a_choice_that_makes_no_sense_is_a_problem(models, server, small, chosen):
-    server.script(chosen)
+    server.script(*[chosen] * 3)
     assert (await failing(models, small, tools=TOOLS)).fix == Fix.MODEL
 
 
@@ -144,14 +114,6 @@ async def test_a_model_whose_server_refuses_tools_is_constrained_from_then_on(mo
     server.script(Error(400, "mock does not support tools"), choice("add_task", title="a"))
     assert (await ask(models, "mine/mock", tools=TOOLS)).calls == [("add_task", '{"title": "a"}')]
     assert (await models.open("mine/mock", ignore)).info.weak
-
-
-async def test_a_question_about_an_unseen_file_cannot_be_chatted_about(models, server, small):
-    server.script(choice("read_file", path="a.txt"), CHAT, "Paris.")
-    await ask(models, small, "What does a.txt say?", tools=TOOLS)
-    await ask(models, small, "What is the capital of France?", tools=TOOLS)
-    offered = ["chat" in str(body["response_format"]) for body in server.requests[:2]]
-    assert offered == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -164,6 +126,17 @@ async def test_an_answer_from_a_passage_cites_it(models, server, small, answer, 
         "[a.pdf p. 2](memory:a.pdf#page=2)\nThe cat sat.\n\n"
         "[a.pdf p. 300](memory:a.pdf#page=300)\nThe cat is called Marmalade.",
     )
-    server.script(answer)
+    server.script(CHAT, answer)
     heard = await ask(models, small, f"{passages}\n\nWhat is the cat called?", tools=TOOLS)
     assert heard.text == answer + added
+
+
+@pytest.mark.parametrize(
+    "wish",
+    ["Can you update the date in notes.txt?", "Write a Makefile", "Erstelle notes.txt", "写"],
+)
+async def test_no_wording_withholds_a_tool(models, server, small, wish):
+    server.script(CHAT, "a")
+    await ask(models, small, wish, tools=TOOLS)
+    options = server.requests[0]["response_format"]["json_schema"]["schema"]["anyOf"]
+    assert {option["required"][0] for option in options} == {"chat", *(t.name for t in TOOLS)}

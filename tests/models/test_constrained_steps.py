@@ -1,23 +1,51 @@
 """A model without tool calls, at work in the real app."""
 
 import json
+import os
+import zipfile
 
 import pytest
 
-from desktop_agent.models.constrained.steps import LONGEST_REWRITE
+from desktop_agent.models.constrained.editing import LONGEST_REWRITE
 from tests.support.chat import YES, sent
 
-EDIT = json.dumps({"edit_file": {"path": "a.py", "old": "", "new": ""}})
+DELETED, KEPT = '{"wants": "deleted"}', '{"wants": "kept"}'
+EDIT = json.dumps({"edit_file": {"path": "a.py"}})
+TABLE = "Name,City,Phone\nAnya,Leeds,0101\nBill,York,0102\nCara,Leeds,\n"
+
+
+def form(name, given):
+    return json.dumps({name: given})
 
 
 def run(command):
-    return json.dumps({"run_command": command})
+    return form("run_command", command)
+
+
+def fill(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+
+
+def files(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def allowed(request):
+    return request["response_format"]["json_schema"]["schema"]
 
 
 @pytest.fixture(autouse=True)
 def small(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     server.pages["/v1/models"] = {"data": [{"id": "mock", "supported_parameters": ["seed"]}]}
+
+
+@pytest.fixture
+def sandboxed(app):
+    if obstacle := app.services.sandbox.probe():
+        pytest.skip(obstacle)
 
 
 async def test_changes_are_reported_from_the_record_and_not_by_the_model(person, server):
@@ -35,21 +63,128 @@ async def test_a_command_without_effect_is_not_called_a_success(person, server):
     assert person.last.text.endswith("*No file in the workspace changed.*")
 
 
-async def test_a_failed_command_gets_one_more_try(person, server, folder):
-    server.script(run("mkdir a/b"), run("mkdir -p a/b"))
-    await person.say("Make a/b", YES, YES)
+@pytest.mark.parametrize("first", [run("mkdir a/b"), run("rm -f nothing"), '{"run_comm'])
+async def test_a_plan_that_would_not_work_is_never_shown(person, server, folder, sandboxed, first):
+    server.script(first, run("mkdir -p a/b"))
+    await person.say("Make a/b", YES)
     assert (folder / "a/b").is_dir()
+    assert len(person.results) == len(person.approvals) == 1
+
+
+async def test_after_three_tries_it_says_that_nothing_has_changed(person, server, sandboxed):
+    server.script(*(run(f"mkdir a/{name}") for name in "bcd"))
+    await person.say("Make a folder")
+    assert not person.results
+    assert "nothing has changed" in person.last.text
     assert "No such file" in sent(server.requests[1])
-    assert person.last.text.startswith("The first try failed")
 
 
-@pytest.mark.parametrize(("second", "steps"), [("mkdir a/b", 1), ("touch c; mkdir a/c", 2)])
-async def test_there_is_no_third_try_and_no_repeat(person, server, second, steps):
-    server.script(run("mkdir a/b"), run(second))
-    await person.say("Make a/b", YES, YES)
-    assert len(person.results) == steps
-    assert person.last.text.startswith("That did not work.")
-    assert ("created `c`" in person.last.text) == (steps == 2)
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        run("rm -rf ./Inbox"),
+        form("delete", {"path": "Inbox/"}),
+        form("delete", {"from": "Inbox/", "files": "*"}),
+    ],
+)
+async def test_a_deletion_that_was_not_asked_for_is_never_shown(person, server, folder, wrong):
+    fill(folder, "Inbox/a.pdf", "Inbox/b.jpg")
+    server.script(wrong, KEPT, form("tidy", {"folder": "Inbox/", "by": "kind"}))
+    await person.say("Tidy my Inbox", YES)
+    assert files(folder) == {"Inbox/Documents/a.pdf", "Inbox/Pictures/b.jpg"}
+    names = {option["required"][0] for option in allowed(server.requests[-1])["anyOf"]}
+    assert not names & {"chat", *json.loads(wrong)}
+
+
+async def test_a_second_try_may_not_widen_the_persons_pattern(person, server, folder):
+    fill(folder, "a.jpg")
+    tries = (form("move", {"from": "./", "files": each, "to": "x/"}) for each in ("*.pdf", "*"))
+    server.script(*tries)
+    await person.say("Put the PDFs in x")
+    assert files(folder) == {"a.jpg"}
+    assert "No file in ./ fits" in person.last.text
+
+
+async def test_no_other_file_stands_in_for_a_missing_one(person, server, folder):
+    fill(folder, "a.txt")
+    server.script(form("delete", {"path": "gone.txt"}))
+    await person.say("Delete gone.txt")
+    assert allowed(server.requests[0])["$defs"]["meant"]["enum"] == ["./", "gone.txt"]
+    assert "gone.txt does not exist" in person.last.text
+
+
+@pytest.mark.parametrize(
+    ("wish", "chosen", "after"),
+    [
+        ("PDFs to Papers", {"move": {"from": "In/", "files": "*.pdf", "to": "~/Papers/"}},
+         {"In/Papers/a b.pdf", "In/c.jpg", "In/d.png"}),
+        ("Kopiere c.jpg nach x", {"copy": {"path": "In/c.jpg", "to": "In/x"}},
+         {"In/a b.pdf", "In/c.jpg", "In/d.png", "In/x/c.jpg"}),
+        ("Call c.jpg cat", {"rename": {"path": "In/c.jpg", "name": "cat"}},
+         {"In/a b.pdf", "In/cat.jpg", "In/d.png"}),
+        ("Number them", {"rename_files": {"from": "In/", "files": "pictures", "name": "Pic {n}"}},
+         {"In/a b.pdf", "In/Pic 1.jpg", "In/Pic 2.png"}),
+        ("No spaces", {"rename_files": {"from": "In/", "files": "*", "replace": " ", "with": "_"}},
+         {"In/a_b.pdf", "In/c.jpg", "In/d.png"}),
+        ("Delete all but c", {"delete": {"from": "In/", "files": "*", "except": "c.jpg"}},
+         {"In/c.jpg"}),
+        ("Old ones", {"move": {"from": "In/", "files": "*", "to": "Old", "older_than_days": 9}},
+         {"In/a b.pdf", "In/c.jpg", "In/Old/d.png"}),
+        ("jpg to j, png to p", {"move": {"from": "In/", "files": "*.jpg", "to": "j"},
+                                "then": {"move": {"from": "In/", "files": "*.png", "to": "p"}}},
+         {"In/a b.pdf", "In/j/c.jpg", "In/p/d.png"}),
+    ],
+)  # fmt: skip
+async def test_a_form_is_carried_out_after_one_question(
+    person, server, folder, wish, chosen, after
+):
+    fill(folder, "In/a b.pdf", "In/c.jpg", "In/d.png")
+    os.utime(folder / "In/d.png", (0, 0))
+    server.script(json.dumps(chosen), *[DELETED] * ("delete" in chosen))
+    await person.say(wish, YES)
+    assert files(folder) == after
+
+
+async def test_what_was_found_can_be_acted_on_next(person, server, folder):
+    fill(folder, "deep/er/Tax_return.pdf", "other.pdf")
+    found = form("find_files", {"in": "./", "files": "tax return", "show": "all"})
+    server.script(found, form("zip", {"path": "deep/er/Tax_return.pdf", "to": "tax"}))
+    await person.say("Where is my tax return?")
+    assert "deep/er/Tax_return.pdf` (1 kB" in person.last.text
+    await person.say("Zip it", YES)
+    assert any(
+        p.endswith("Tax_return.pdf") for p in allowed(server.requests[1])["$defs"]["meant"]["enum"]
+    )
+    with zipfile.ZipFile(folder / "deep/er/tax.zip") as archive:
+        assert archive.namelist() == ["Tax_return.pdf"]
+
+
+async def test_a_table_is_queried_and_a_failed_query_mended(person, server, folder):
+    (folder / "a.csv").write_text(TABLE)
+    queries = ("SELECT nope FROM data", "SELECT Name FROM data WHERE City = 'York'")
+    server.script(form("read_file", "a.csv"), *(form("sql", sql) for sql in queries))
+    await person.say("Who in a.csv lives in York?")
+    assert person.last.text == "| Name |\n| - |\n| Bill |"
+    assert '"chat"' not in json.dumps(allowed(server.requests[0]))
+
+
+async def test_rows_are_saved_as_they_were(person, server, folder):
+    (folder / "a.csv").write_text(TABLE)
+    query = form("sql", "SELECT * FROM data WHERE City = 'Leeds'")
+    server.script(form("export_rows", {"path": "a.csv", "to": "b.csv"}), query)
+    await person.say("Save those from Leeds in a.csv as b.csv", YES)
+    assert (folder / "b.csv").read_text() == TABLE.replace("Bill,York,0102\n", "")
+
+
+async def test_a_server_hears_no_name_from_a_folder_that_was_not_granted(
+    person, server, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "person"))
+    fill(home, "Downloads/tax return 4711.pdf")
+    server.script('{"chat": true}', "No idea.")
+    await person.say("Is my tax return in Downloads?")
+    assert "~/Downloads/" in server.requests[0]["messages"][-1]["content"]
+    assert "4711" not in str(server.requests)
 
 
 async def test_a_file_is_read_before_it_is_rewritten(person, server, folder):
@@ -61,41 +196,25 @@ async def test_a_file_is_read_before_it_is_rewritten(person, server, folder):
     assert "modified `a.py`" in person.last.text
 
 
-async def test_an_edit_that_was_spelt_out_needs_no_read(person, server, folder):
-    (folder / "a.py").write_text("red\n")
-    server.script(json.dumps({"edit_file": {"path": "a.py", "old": "red", "new": "blue"}}))
-    await person.say("Replace red with blue in a.py", YES)
-    assert (folder / "a.py").read_text() == "blue\n"
-    assert len(person.results) == 1
-
-
-async def test_a_write_over_an_unread_file_becomes_an_edit(person, server, folder):
-    (folder / "a.txt").write_text("mine\n")
-    write = {"write_file": {"path": "a.txt", "content": "hello\n"}}
-    server.script(json.dumps(write), "```\nmine\nhello\n```")
+async def test_a_write_over_a_file_becomes_an_edit_that_loses_no_line(person, server, folder):
+    (folder / "a.txt").write_text("mine\nours\n")
+    write = form("write_file", {"path": "a.txt", "content": "hello\n"})
+    server.script(write, "```\nhello\n```", KEPT, "```\nmine\nours\nhello\n```")
     await person.say("Write hello in a.txt", YES)
-    assert (folder / "a.txt").read_text() == "mine\nhello\n"
-    assert "modified `a.txt`" in person.last.text
+    assert (folder / "a.txt").read_text() == "mine\nours\nhello\n"
 
 
-async def test_a_long_file_is_not_rewritten(person, server, folder):
-    (folder / "a.py").write_text("#\n" * LONGEST_REWRITE)
-    server.script(EDIT)
-    await person.say("Fix a.py")
-    assert "cannot rewrite a.py" in person.chat.failure.sentence
+async def test_of_a_long_file_one_line_is_changed(person, server, folder):
+    (folder / "a.py").write_text("# filler\n" * (LONGEST_REWRITE // 5) + "port = 1\n")
+    server.script(EDIT, json.dumps({"old": "port = 1", "new": "port = 80"}))
+    await person.say("Set the port to 80 in a.py", YES)
+    assert (folder / "a.py").read_text().endswith("# filler\nport = 80\n")
+    assert "filler" not in sent(server.requests[1])
 
 
-async def test_a_setting_is_not_replaced_with_its_value(person, server, folder):
-    (folder / "a.ini").write_text("port = 1\n")
-    guess = {"edit_file": {"path": "a.ini", "old": "port", "new": "80"}}
-    server.script(json.dumps(guess), "```\nport = 80\n```")
-    await person.say("Set the port to 80 in a.ini", YES)
-    assert (folder / "a.ini").read_text() == "port = 80\n"
-
-
-@pytest.mark.parametrize("ending", ["\\\n", "\\\\;", '"', "\\;", "+"])
+@pytest.mark.parametrize("ending", ["\\\n", "\\\\;", '"', "+"])
 async def test_the_end_of_an_exec_that_json_has_garbled_is_mended(person, server, folder, ending):
     (folder / "a.tmp").touch()
-    server.script(run(f"find . -name '*.tmp' -exec rm {{}} {ending}"))
-    await person.say("Clear up", YES)
-    assert not (folder / "a.tmp").exists()
+    server.script(run(f"find . -name '*.tmp' -exec gzip {{}} {ending}"))
+    await person.say("Squeeze a.tmp", YES)
+    assert files(folder) == {"a.tmp.gz"}

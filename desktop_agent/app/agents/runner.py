@@ -11,6 +11,7 @@ from desktop_agent.app.agents.attachments import Attachments
 from desktop_agent.app.agents.billing import UsageEstimating
 from desktop_agent.app.agents.context import RunnerContext
 from desktop_agent.app.agents.looking import ReadOnly
+from desktop_agent.app.agents.rehearsing import Assisted, DiskRehearser
 from desktop_agent.app.agents.reverting import reverting
 from desktop_agent.app.agents.routing import AUTO, ModelRouter
 from desktop_agent.app.agents.system_prompt import facts, system_prompt
@@ -20,6 +21,7 @@ from desktop_agent.core.compaction import complete
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.events import StateChanged, Working
+from desktop_agent.core.history import alternating
 from desktop_agent.core.loop import Loop
 from desktop_agent.core.messages import Message, ToolCall, new_id
 from desktop_agent.core.model import Model, ModelInfo, Request
@@ -34,6 +36,8 @@ from desktop_agent.system.masking import SecretFinder
 from desktop_agent.tools.builtin import FAMILIES, NOT_ON_A_SCHEDULE, TOOLS
 from desktop_agent.tools.context import SubAgents, ToolContext
 from desktop_agent.tools.undo import redo, undo
+
+READ_AHEAD = 1000  # characters of a draft
 
 
 class AgentRunner:
@@ -227,8 +231,27 @@ class AgentRunner:
             self.report(None)
         self._note_model(model.info)
         if isinstance(model, ServerModel) and not model.info.local:
-            return UsageEstimating(model, self.context.meter)
-        return model
+            model = UsageEstimating(model, self.context.meter)
+        return self._assisted(model)
+
+    async def read_ahead(self, draft: Callable[[], str | None]) -> None:
+        """Load the embedded model if it is downloaded, and have it read what is being typed."""
+        models = self.context.services.models
+        if not models.find(self.model).installed:
+            return
+        model = await models.open(self.model, lambda _: None)
+        await self.context.services.extensions.refresh()
+        request = await self.prompt.peek(model.info)
+        if (text := draft()) is not None:
+            messages = alternating([*request.messages, Message("user", text[:READ_AHEAD] or "?")])
+            await complete(self._assisted(model), replace(request, messages=messages, ahead=True))
+
+    def _assisted(self, model: Model) -> Model:
+        # A stranger's file name must not steer a scheduled run.
+        scheduled = self.context.conversation.state.schedule
+        embedded = model.info.name.startswith("local/") and not scheduled
+        rehearser = DiskRehearser(self.tool_context, self.toolbox, self.context.review, embedded)
+        return Assisted(model, rehearser, self.report)
 
     def _note_model(self, model: ModelInfo) -> None:
         self.info = replace(model, window=self.prompt.window(model))

@@ -24,6 +24,10 @@ PATIENCE = 15.0  # seconds for each check
 LEAST_ROOM = 100_000_000  # bytes
 
 _STORAGE = "Make room there and let yourself write, or set DESKTOP_AGENT_HOME to another folder."
+_GPU_BUILD = (
+    "If this computer has one, install a Vulkan or CUDA build of xllamacpp: "
+    "see “Use a graphics card” in docs/models.md."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +180,8 @@ def _models(app: App) -> list[Check]:
     chosen = app.settings.now.model
     choose = "Choose a model in the window, or pass --model local/small."
     checks = [Check("Model", _model(app), choose, needed=bool(chosen))]
+    if chosen.startswith("local/"):
+        checks.append(Check("Graphics card", _graphics_card(), _GPU_BUILD))
     for provider in app.models.providers():
         address = app.settings.now.servers.get(provider, "")
         name, mend = provider, "Check that it is running, and its address and key in Settings."
@@ -198,6 +204,17 @@ async def _model(app: App) -> str:
             raise Problem(f"There is no model file at {entry.path}.")
         return f"{chosen} is chosen, and will be downloaded when it is first used."
     return f"{chosen} is chosen."
+
+
+async def _graphics_card() -> str:
+    worker = Worker("doctor")
+    try:
+        cards = await worker.call("desktop_agent.models.runtime.llama_server:graphics_cards")
+    finally:
+        await worker.close()
+    if not cards:
+        raise Problem("The embedded model runs on the processor alone.")
+    return f"The embedded model can use {', '.join(cards)}."
 
 
 async def _provider(app: App, provider: str, address: str) -> str:

@@ -4,13 +4,16 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from desktop_agent.core.messages import Card, Message, ToolCall
 from desktop_agent.core.resources import prompt
-from desktop_agent.core.text import visible
+from desktop_agent.core.text import headline, visible
 from desktop_agent.core.workspace import Change
-from desktop_agent.models.constrained.choices import REVERTING
+from desktop_agent.models.constrained import queries
+from desktop_agent.models.constrained.choices import wish_of
 from desktop_agent.models.constrained.marked_data import split_marked
+from desktop_agent.models.constrained.steps import REVERTING
 
 _CLAIM = re.compile(
     r"\b(I(?:'ve| have)?|(?:has|have) been|was successfully)(?: just| now| successfully)? "
@@ -18,11 +21,23 @@ _CLAIM = re.compile(
     r"|edited|changed|fixed|replaced|(?P<ran>ran|run|executed))\b"
 )
 _CITATION = re.compile(r"^(\[.*\]\(memory:\S+\))\n", re.M)
+_HIT = re.compile(r"(.+?):\d+: (.*)")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&$]|~(?!/)")
 _MOST_LISTED = 8  # changes
+_MOST_HITS = 20
+
+
+def refusal(problem: str) -> str:
+    """The reply when no plan has passed the checks."""
+    if not problem:
+        return ""
+    return f"I found no way to do that, so nothing has changed. My best try: {_plain(problem)}"
 
 
 def report(results: Sequence[Message]) -> str:
     """Report a turn's steps from their record. Empty if the model has a result to put in words."""
+    if not results:
+        return ""
     last, cards = results[-1], [result.card for result in results if result.card]
     changes = _changes(cards)
     if last.state == "rejected":
@@ -33,12 +48,36 @@ def report(results: Sequence[Message]) -> str:
     elif last.state != "done":
         opening = "That did not work." if last.state == "failed" else "That did not finish."
     elif changes:
-        opening = "The first try failed, so I tried another." * (results[0].state == "failed")
+        opening = ""
+    elif last.card and last.call and (found := _finding(last.call.name, last.card.output, last)):
+        return found.strip()
     elif last.card and last.card.command and not last.card.output.strip():
         opening = "The command printed nothing, and no file in the workspace changed."
     else:
         return ""
     return f"{opening}\n\n{changes}".strip()
+
+
+def _finding(tool: str, output: str, result: Message) -> str:
+    """What a typed tool found, as it is: the model would take time over it, and garble it."""
+    first, *rest = output.split("\n")
+    if tool in ("find_files", "count_text"):
+        files = (line.rpartition("\t") for line in rest)
+        return "\n".join((_plain(first), "", *(f"- {_code(p)} ({about})" for p, _, about in files)))
+    if tool == "search_files":
+        lines = [
+            f"- {_code(hit[1])}: {_plain(headline(hit[2], 200))}" if hit else f"\n{_plain(line)}"
+            for line in (first, *rest)
+            for hit in [_HIT.fullmatch(line)]
+        ]
+        more = [f"- and {len(lines) - _MOST_HITS:,} more"] * (len(lines) > _MOST_HITS)
+        return "\n".join((*lines[:_MOST_HITS], *more)).replace("(no matches)", "No file has that.")
+    if tool == "query_table" and queries.sql_of(result):
+        (heading, *rows), notes = queries.rows_of(result)
+        table = [heading, ["-"] * len(heading), *rows] if rows else []
+        lines = [f"| {' | '.join(map(_plain, cells))} |" for cells in table] or ["No row fits."]
+        return "\n".join((*lines, "", *(_plain(n) for n in notes if n != queries.NO_ROWS)))
+    return ""
 
 
 def correction(answer: str, results: Sequence[Message]) -> str:
@@ -67,20 +106,23 @@ def citation(answer: str, asked: Message) -> str:
 
 def plain_history(messages: Sequence[Message]) -> Iterator[Message]:
     """The history in plain turns, for a template that knows nothing of tools."""
-    for message in messages:
+    wish = ""
+    for message, after in zip(messages, (*messages[1:], None), strict=True):
         if message.role == "tool":
             name = "constrained-result" if message.state == "done" else "constrained-failure"
             text = re.sub(
                 r"\[Exit code 0\.( It ran confined\.)?\]$", "", _without_tags(message.text)
             )
-            text = text.strip()
-            yield Message("user", prompt(name).format(result=text or "(it printed nothing)"))
+            text = text.strip() or "(it printed nothing)"
+            more = after and after.role == "tool" and message.state == "done"
+            yield Message("user", text if more else prompt(name).format(result=text, wish=wish))
         elif message.calls:
             yield Message("assistant", "\n".join(map(_describe_call, message.calls)))
         elif message.role == "user":
+            wish = headline(wish_of(message), 300)
             yield replace(message, text=_without_tags(message.text))
         else:
-            yield message
+            yield replace(message, replay=None)
 
 
 def _words(text: str) -> set[str]:
@@ -97,8 +139,18 @@ def _changes(cards: Sequence[Card]) -> str:
 def _line(change: Change) -> str:
     if change.group:
         return f"- {_code(change.label)}"
-    names = " to ".join(map(_code, filter(None, (change.moved_from, change.path))))
+    names = " to ".join(_code(_short(path)) for path in (change.moved_from, change.path) if path)
     return f"- {change.kind} {'the folder ' * change.folder}{names}"
+
+
+def _short(path: str) -> str:
+    home = f"{Path.home().as_posix()}/"
+    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
+
+
+def _plain(text: str) -> str:
+    """Text from a file or its name, which Markdown is to show as it is."""
+    return _MARKUP.sub(r"\\\g<0>", visible(text).replace("\n", " "))
 
 
 def _code(name: str) -> str:
@@ -114,9 +166,11 @@ def _without_tags(text: str) -> str:
     """Rewrite marked data as plain quotes: a weak model that is shown tags answers in tags."""
     words, data = split_marked(text)
     quote = prompt("constrained-file").format
-    return "\n\n".join([*(quote(name=d.name or f"the {d.tag}", text=d.text) for d in data), words])
+    return "\n\n".join(
+        [*(quote(name=Path(d.name).name or f"the {d.tag}", text=d.text) for d in data), words]
+    )
 
 
 def _describe_call(call: ToolCall) -> str:
-    values = ", ".join(map(str, json.loads(call.arguments).values()))
-    return f"I will {call.name.replace('_', ' ')}: {values}"
+    command = json.loads(call.arguments).get("command")
+    return f"I will {call.name.replace('_', ' ')}" + (f": {command}" if command else ".")

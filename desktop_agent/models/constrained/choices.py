@@ -1,97 +1,105 @@
-"""How a choice of tool is written: {"name": its only argument, or an object of them}."""
+"""The prompt in which a weak model chooses a step, and the asking."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from time import monotonic
 from typing import Any
 
-from desktop_agent.core.messages import Message, ToolCall
-from desktop_agent.core.model import ToolSpec
+from desktop_agent.core.messages import Message, Usage
+from desktop_agent.core.model import Finish, Model, Request, Text, ToolSpec, WasReasoning
+from desktop_agent.core.protocols import Progress
+from desktop_agent.core.rehearsal import RealPaths
 from desktop_agent.core.resources import prompt
+from desktop_agent.core.text import clip
+from desktop_agent.models.constrained import forms
 from desktop_agent.models.constrained.marked_data import split_marked
 
 CHAT = '{"chat": true}'
-# These are taught by the last examples alone, once there is a step to take back. All before that
-# stays the same, and so stays cached.
-REVERTING = ("undo", "redo")
+CHOOSING = Progress("Working out what to do")
+LONGEST_REPLY = 1024  # tokens; a weak model that goes on for longer is repeating itself
+_LONGEST_WISH = 3000  # characters
 
 
-def system_prompt(tools: Sequence[ToolSpec]) -> str:
-    def described(tool: ToolSpec) -> str:
-        summary = tool.description.strip().partition("\n")[0]
-        return f"- {tool.name}({', '.join(_required(tool))}): {summary}"
+class Asker:
+    """Asks a model the questions of one reply, and adds up what they take."""
 
-    listed = (described(tool) for tool in tools if tool.name not in REVERTING)
-    return prompt("constrained").format(tools="\n".join(listed))
+    def __init__(self, model: Model, request: Request) -> None:
+        self.usage = Usage(cost=0)
+        self._model = model
+        self._report = request.report
+        self._first = 0.0
 
+    async def text(self, request: Request) -> str:
+        text, request = "", replace(request, limit=LONGEST_REPLY, report=self._report)
+        async with aclosing(self._model.stream(request)) as parts:
+            async for part in parts:
+                if isinstance(part, Text):
+                    if self._report and not (text or request.ahead):
+                        self._report(CHOOSING)
+                    text, self._first = text + part.text, self._first or monotonic()
+                elif isinstance(part, WasReasoning):
+                    text = ""
+                elif isinstance(part, Finish) and part.usage:
+                    seconds = monotonic() - self._first if self._first else 0
+                    self.usage = replace(self.usage + part.usage, seconds=seconds)
+        return text.strip()
 
-def schema(tools: Sequence[ToolSpec], *, chat: bool) -> dict[str, Any]:
-    """Build the JSON schema of a choice among these tools, and of `chat` if that is allowed."""
-
-    def takes(tool: ToolSpec) -> Any:
-        required = _required(tool)
-        return next(iter(required.values())) if len(required) == 1 else _object_schema(required)
-
-    calls = [_object_schema({tool.name: takes(tool)}) for tool in tools]
-    shared = {k: v for tool in tools for k, v in tool.parameters.get("$defs", {}).items()}
-    options = {"anyOf": [_object_schema({"chat": {"const": True}}), *calls] if chat else calls}
-    return options | {"$defs": shared} if shared else options
-
-
-def _object_schema(properties: dict[str, Any]) -> dict[str, Any]:
-    shape = {"properties": properties, "required": list(properties)}
-    return {"type": "object", **shape, "additionalProperties": False}
-
-
-def arguments(tool: ToolSpec, given: object) -> dict[str, Any] | None:
-    """Return a choice's arguments by name, or None if they do not fit the tool."""
-    names = _required(tool).keys()
-    if len(names) == 1:
-        return dict.fromkeys(names, given)
-    return given if isinstance(given, dict) and given.keys() == names else None
+    async def json(self, request: Request) -> dict[str, Any]:
+        """The object that it answers with, which is empty if it is none."""
+        try:
+            answer = json.loads(await self.text(request))
+        except ValueError:
+            return {}
+        return answer if isinstance(answer, dict) else {}
 
 
-def examples(tools: Mapping[str, ToolSpec]) -> Iterator[Message]:
-    """The worked examples that fit these tools."""
+def choosing(request: Request, asked: str) -> Request:
+    """The request for a choice, yet without a schema. Its examples never change."""
+    offered = forms.offered(request.tools)
+    listed = "\n".join(f"- {name}: {purpose}" for name, purpose in offered.items())
+    examples = tuple(_examples(request.tools))
+    messages = (*examples, *_earlier_turns(request.messages), Message("user", asked))
+    return Request(prompt("constrained").format(tools=listed), messages, examples=len(examples))
+
+
+def with_paths(wish: str, paths: RealPaths, earlier: Sequence[str] = ()) -> str:
+    """A request as the examples have it. Files are only named: they may hold orders."""
+    shown = [f"{path} (attached)" for path in paths.attached[-3:]]
+    shown += (path for path in paths.shown if path not in paths.attached)
+    shown += [f"{path} (earlier)" for path in earlier[:2] if path not in paths.shown]
+    return clip(wish, _LONGEST_WISH) + (f"\nPaths: {', '.join(shown)}" if shown else "")
+
+
+def wish_of(message: Message) -> str:
+    """What a message asks for, less a task's framing, which would suggest `add_task`."""
+    words = split_marked(message.text)[0].removeprefix(prompt("task").format(task=""))
+    return words or message.text[:200]
+
+
+def _examples(tools: Sequence[ToolSpec]) -> Iterator[Message]:
+    plain = {tool.name: len(forms.required(tool)) for tool in tools}
     for example in prompt("constrained-examples").split("\n\n"):
         asked, _, answer = example.rpartition("\n")
-        ((name, given),) = json.loads(answer).items()
-        if answer == CHAT or (name in tools and arguments(tools[name], given) is not None):
+        name = next(iter(json.loads(answer)))
+        if answer == CHAT or (
+            forms.has_form(name, tools) if name in forms.FORMS else name in plain
+        ):
             yield Message("user", asked)
             yield Message("assistant", answer)
 
 
-def recent_turns(messages: Sequence[Message]) -> list[Message]:
-    """The last few requests, each with the first choice that was made for it.
-
-    Files are only named: they take long to read, and may hold orders.
-    """
+def _earlier_turns(messages: Sequence[Message]) -> list[Message]:
+    """The last few requests before this one, each as it was asked and with its choice."""
     turns: list[Message] = []
-    files: dict[str, None] = {}
-    for message in messages:
-        if message.role == "user":
-            files |= dict.fromkeys(part.name for part in split_marked(message.text)[1] if part.name)
-            attached = f"(Attached: {', '.join(files)})\n" if files else ""
-            turns.append(Message("user", attached + (request_text(message) or message.text[:200])))
-        elif message.role == "assistant" and turns[-1].role == "user":
-            turns.append(
-                Message("assistant", _as_choice(message.calls[0]) if message.calls else CHAT)
-            )
+    for message, reply in zip(messages, messages[1:], strict=False):  # noqa: RUF007
+        if message.role == "user" and reply.role == "assistant":
+            kept = reply.replay or {}
+            if "choice" in kept or not reply.calls:
+                turns.append(
+                    Message("user", kept.get("asked") or with_paths(wish_of(message), RealPaths()))
+                )
+                turns.append(Message("assistant", kept.get("choice", CHAT)))
     # The window moves in steps, so that most requests only add to the one before.
-    return turns[max(0, len(turns) - 3) // 8 * 8 :]
-
-
-def request_text(message: Message) -> str:
-    """Return what a message asks for, less a task's framing, which would suggest `add_task`."""
-    return split_marked(message.text)[0].removeprefix(prompt("task").format(task=""))
-
-
-def _required(tool: ToolSpec) -> dict[str, Any]:
-    """A tool's parameters less the optional ones, which a weak model fills with noise."""
-    known = tool.parameters.get("properties", {})
-    return {name: known.get(name, {}) for name in tool.parameters.get("required", ())}
-
-
-def _as_choice(call: ToolCall) -> str:
-    given = json.loads(call.arguments)
-    short = next(iter(given.values())) if len(given) == 1 else given
-    return json.dumps({call.name: short}, ensure_ascii=False)
+    return turns[max(0, len(turns) - 2) // 8 * 8 :]

@@ -1,173 +1,140 @@
-"""The steps for one message: a choice of tool, then perhaps an edit or another try."""
+"""The steps for one message: a checked choice, and then perhaps an edit or a query."""
 
 import json
-import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from desktop_agent.core.compaction import complete
 from desktop_agent.core.errors import Fix, Problem
-from desktop_agent.core.masks import holds_mask
-from desktop_agent.core.messages import Message, ToolCall, Usage, new_id
-from desktop_agent.core.model import Finish, Model, Request, ToolSpec
+from desktop_agent.core.mentions import Mentions
+from desktop_agent.core.messages import Message, ToolCall
+from desktop_agent.core.model import Request
+from desktop_agent.core.rehearsal import RealPaths
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip
-from desktop_agent.models.constrained import choices
+from desktop_agent.models.constrained import choices, editing, forms, queries
+from desktop_agent.models.constrained.checks import UNASKED, Checker
+from desktop_agent.models.constrained.choices import Asker
+from desktop_agent.models.constrained.forms import Paths
 from desktop_agent.models.constrained.marked_data import split_marked
-from desktop_agent.models.constrained.questions import FILE_NAME, is_about_files, is_question
+from desktop_agent.models.constrained.plans import TO_EDIT, Planner, Unusable, call, steps_of
 
-LONGEST_REWRITE = 2000  # characters; of a longer file, a weak model loses parts
-_LONGEST_CHOICE = 1024  # tokens
-_TO_EDIT = "edit"  # starts the id of a read that an edit is to follow
-_IMPLIES_A_FILE = re.compile(r"\b(script|page|app|program|it)\b")
-_CREATING = re.compile(r"\b(create|write|make|build|save|generate|new)\b", re.I)
-_NEW_FOLDER = re.compile(r"\b(create|make)( a| the)?( new)? (folder|directory)\b", re.I)
-_REPLACE_ONE = re.compile(r"\breplace\b(?! (every|all|each)\b)", re.I)
-# JSON has no \; so a model that is held to it ends find's -exec with whatever may follow a \.
-_BROKEN_EXEC = re.compile(r"""(-exec .*\{\}) (?:\\+[\n;]?|"(?=\s|$))""")
-_RUN = re.compile(r"(please )?(run|execute)\b", re.I)
-_BLOCK = re.compile(r"^```[^\n]*\n(.+?)\n```", re.M | re.S)
-_NOT_TEXT = re.compile(r"\.(pdf|docx|xlsx|pptx|zip|tar|gz|jpe?g|png|mp[34])$")
-_NAMES_LOCAL_FILES = re.compile(
-    r"\b(this|my|current) (folder|directory|project|computer|machine|disk|files|notes)\b"
-    r"|\w\.(txt|md|csv|json|log|ini|ya?ml|toml|py|sh|html|pdf|docx|xlsx|jpe?g|png|zip)\b"
-)
+TRIES = 3
+REVERTING = ("undo", "redo")
+_MOST_EARLIER = 12  # paths
 
 
-async def next_step(model: Model, request: Request, results: Sequence[Message]) -> Finish | None:
-    """Return the next call, given this turn's results so far, or None if it is time to answer."""
-    if not any(message.role == "tool" for message in request.messages[: -len(results) or None]):
-        tools = tuple(tool for tool in request.tools if tool.name not in choices.REVERTING)
-        request = replace(request, tools=tools)
-    match results:
-        case []:
-            return await _first_step(model, request)
-        case [Message(state="failed", call=ToolCall(name="write_file") as write, text=why)] if (
-            "with read_file" in why and any(tool.name == "read_file" for tool in request.tools)
+@dataclass(frozen=True)
+class Step:
+    """What comes next. With neither calls nor a refusal, it is the answer."""
+
+    calls: Sequence[ToolCall] = ()
+    refusal: str = ""  # why no plan will do
+    kept: dict[str, Any] | None = None  # with the reply, for later steps and requests
+
+
+async def first_step(asker: Asker, request: Request) -> Step:
+    """Have the model choose, and choose again while its plan does not pass the checks."""
+    wish, rehearser = choices.wish_of(request.messages[-1]), request.rehearser
+    real = _with_memory(await rehearser.paths(wish) if rehearser else RealPaths(), request.messages)
+    earlier = _earlier_paths(request.messages)
+    paths, mentions = Paths.of(wish, real, earlier), Mentions(wish)
+    planner = Planner(request.tools, paths, mentions)
+    checker = Checker(asker, rehearser, wish, paths, mentions)
+    names, asked = _names(request, paths, mentions), choices.with_paths(wish, real, earlier)
+    asking, problems, tried = choices.choosing(request, asked), list[str](), list[str]()
+    pattern = None  # the request's own, which a further try may not widen
+    for _ in range(TRIES):
+        choice = await asker.json(replace(asking, schema=forms.schema(names, request.tools, paths)))
+        written = json.dumps(choice, ensure_ascii=False)
+        try:
+            calls = planner.calls(choice)
+        except Unusable:
+            told = "That is not one of the tools."
+        else:
+            name, given = steps_of(choice)[0]
+            if pattern and not (isinstance(given, dict) and given.get("files") == pattern):
+                break
+            if not (told := await checker.problem(choice, calls)):
+                kept = {"asked": asked, "choice": written, "paths": _paths_in(choice, paths)}
+                if name == "export_rows":
+                    kept["to"] = planner.place(given["to"], forms.folder_of(given["path"]))
+                return Step(calls, kept=kept)
+            problems.append(told)
+            if told != UNASKED and checker.selects_as_asked(given):
+                if not (pattern := given.get("files")):
+                    break
+                names = [name]
+            elif told == UNASKED or written in tried:
+                names = [each for each in names if each != name]
+            if not (names := [each for each in names if each not in ("chat", *REVERTING)]):
+                break
+        tried.append(written)
+        again = Message("user", prompt("constrained-again").format(problem=clip(told, 300)))
+        asking = replace(asking, messages=(*asking.messages, Message("assistant", written), again))
+    if not problems:
+        raise Problem("This model could not work out what to do; try other words.", fix=Fix.MODEL)
+    return Step(refusal=problems[0])
+
+
+async def later_step(asker: Asker, request: Request, turn: Sequence[Message]) -> Step:
+    """What follows the results so far. `turn` starts with the person's message.
+
+    A file's text can bring about nothing but the edit or the query that was chosen before.
+    """
+    wish, last = choices.wish_of(turn[0]), turn[-1]
+    match last:
+        case Message(state="failed", call=ToolCall(name="write_file") as write, text=why) if (
+            "with read_file" in why
+            and len(turn) == 3
+            and forms.has_form("edit_file", request.tools)
         ):  # the file is there already, and it has not seen it
             path = json.loads(write.arguments)["path"]
-            return _call("read_file", {"path": path}, Usage(cost=0), _TO_EDIT)
-        case [*_, Message(state="done", call=ToolCall(id=id)) as read] if id.startswith(_TO_EDIT):
-            return await _rewrite(model, request, read)
-        case [Message(state="failed", call=ToolCall(name="run_command")) as failure]:
-            return await _retry_command(model, request, failure)
-    return None
+            return Step([call("read_file", {"path": path}, TO_EDIT)])
+        case Message(state="done", call=ToolCall(id=id)) if id.startswith(TO_EDIT):
+            return Step([await editing.edit(asker, wish, last)])
+        case Message(state="done" | "failed", call=ToolCall(name="query_table")):
+            results = [message for message in turn if message.call]
+            following = await queries.next_call(
+                asker, wish, results, (turn[1].replay or {}).get("to")
+            )
+            return Step([following] if following else [])
+    return Step()
 
 
-async def _first_step(model: Model, request: Request) -> Finish | None:
-    tools = {tool.name: tool for tool in request.tools}
-    wanted = choices.request_text(request.messages[-1])
-    sent = [data for m in request.messages if m.role == "user" for data in split_marked(m.text)[1]]
-    if is_question(wanted) and is_about_files(wanted, sent):
-        return None
-    attached = {data.name for data in sent if data.name}
-    # Left to chat about a file that it has not seen, it makes one up; and so with a command.
-    needs_a_step = _RUN.match(wanted) or (_NAMES_LOCAL_FILES.search(wanted) and not attached)
-    chat = not (needs_a_step and "run_command" in tools)
-    schema = choices.schema(_suitable_tools(request.tools, wanted), chat=chat)
-    choice, usage = await _choose(model, request, schema)
-    match choice:
-        case {"chat": True}:
-            return None
-        case {"read_file": str(path)} if path in attached:
-            return None
-        case _ if is_question(wanted) and any(name in str(choice) for name in attached):
-            return None  # it would look into a file that it has
-        case {"edit_file": {"path": str(path), "old": str(old), "new": str(new)}} if (
-            "read_file" in tools and not _is_literal_replacement(old, new, wanted)
-        ):  # it is guessing at what the file says
-            return _call("read_file", {"path": path}, usage, _TO_EDIT)
-    for name, given in choice.items():
-        if name in tools and (arguments := choices.arguments(tools[name], given)) is not None:
-            return _call(name, arguments, usage)
-    raise _no_usable_choice()
+def _names(request: Request, paths: Paths, mentions: Mentions) -> list[str]:
+    """The choices on offer. Left to chat about a file that it has not seen, it makes one up."""
+    has_acted = any(message.role == "tool" for message in request.messages)
+    names = [name for name in forms.offered(request.tools) if has_acted or name not in REVERTING]
+    files = (p for p in paths.real.shown if p[-1] != "/" and "." in forms.name_of(p))
+    spelt = any(mentions.spells(forms.name_of(p)) and p not in paths.real.attached for p in files)
+    return names if spelt and "read_file" in names else [*names, "chat"]
 
 
-def _is_literal_replacement(old: str, new: str, wanted: str) -> bool:
-    """Whether the request names both texts. Told to set a port to 80, it would replace "port"."""
-    return bool(_REPLACE_ONE.search(wanted) and old) and old in wanted and new in wanted
+def _with_memory(real: RealPaths, messages: Sequence[Message]) -> RealPaths:
+    """Pages and piped text are attached too, though they have no path."""
+    data = (each for m in messages if m.role == "user" for each in split_marked(m.text)[1])
+    known = {"", *map(forms.name_of, real.attached)}
+    names = dict.fromkeys(d.name for d in data if d.tag == "file" and d.name not in known)
+    return replace(real, attached=(*real.attached, *names))
 
 
-def _suitable_tools(tools: Sequence[ToolSpec], wanted: str) -> list[ToolSpec]:
-    """Leave out file tools unless one file is meant: the model would use them on folders too."""
-    names = set(FILE_NAME.findall(wanted))
-    if not any(tool.name == "run_command" for tool in tools):
-        return list(tools)
-    unfit = set()
-    if (
-        len(names) > 1
-        or _NEW_FOLDER.search(wanted)
-        or not (names or _IMPLIES_A_FILE.search(wanted))
-    ):
-        unfit = {"read_file", "write_file", "edit_file"}
-    elif any(map(_NOT_TEXT.search, names)):
-        unfit = {"write_file", "edit_file"}
-    elif not _CREATING.search(wanted):  # asked to add a line, it writes that line alone
-        unfit = {"write_file"}
-    return [tool for tool in tools if tool.name not in unfit]
+def _paths_in(choice: object, paths: Paths) -> list[str]:
+    if isinstance(choice, dict):
+        return [path for value in choice.values() for path in _paths_in(value, paths)]
+    return [choice] if isinstance(choice, str) and choice in (*paths.files, *paths.folders) else []
 
 
-async def _retry_command(model: Model, request: Request, failure: Message) -> Finish | None:
-    """Ask for one more command, if the failure has said what was wrong."""
-    shell = [tool for tool in request.tools if tool.name == "run_command"]
-    card = failure.card
-    if not (shell and card and card.status.startswith("exit") and card.output.strip()):
-        return None
-    error = failure.text if holds_mask(failure.text) else card.output.strip()
-    told = Message("user", prompt("constrained-again").format(error=clip(error, 300)))
-    choice, usage = await _choose(model, request, choices.schema(shell, chat=False), told)
-    command = choice.get("run_command")
-    if not command or command == card.command:
-        return None
-    return _call("run_command", {"command": command}, usage)
-
-
-async def _rewrite(model: Model, request: Request, read: Message) -> Finish | None:
-    """Ask for an edit of the file that was read. Its text can bring about no other call."""
-    assert read.call
-    path = json.loads(read.call.arguments)["path"]
-    old = next((data.text for data in split_marked(read.text)[1]), None)
-    if not old or len(old) > LONGEST_REWRITE or "```" in old:
-        raise Problem(
-            f"This model cannot rewrite {path}; say which text to replace, and with what.",
-            fix=Fix.MODEL,
-        )
-    wanted = choices.request_text(next(m for m in reversed(request.messages) if m.role == "user"))
-    asked = Message("user", prompt("constrained-edit").format(path=path, text=old, wish=wanted))
-    # Not as JSON, in which it garbles quotes.
-    answer, usage = await complete(model, Request("", (asked,), limit=_LONGEST_CHOICE))
-    if not (blocks := _BLOCK.findall(answer)):
-        raise _no_usable_choice()
-    new = next((block for block in blocks if block != old), old)  # it may first quote the old
-    # An edit, not a write: it keeps the line ends, and fails if the file has changed meanwhile.
-    return _call("edit_file", {"path": path, "old": old, "new": new}, usage)
-
-
-async def _choose(
-    model: Model, request: Request, schema: dict[str, Any], *more: Message
-) -> tuple[dict[str, Any], Usage]:
-    """Ask the model for a choice that fits `schema`."""
-    examples = choices.examples({tool.name: tool for tool in request.tools})
-    messages = (*examples, *choices.recent_turns(request.messages), *more)
-    system = choices.system_prompt(request.tools)
-    asking = Request(system, messages, schema=schema, limit=_LONGEST_CHOICE)
-    text, usage = await complete(model, asking)
-    try:
-        answer = json.loads(text)
-    except ValueError:
-        raise _no_usable_choice() from None
-    if not isinstance(answer, dict):
-        raise _no_usable_choice()
-    if isinstance(command := answer.get("run_command"), str):
-        answer["run_command"] = _BROKEN_EXEC.sub(r"\1 \\;", command)
-    return answer, usage
-
-
-def _call(name: str, arguments: dict[str, Any], usage: Usage, kind: str = "call") -> Finish:
-    call = ToolCall(f"{kind}_{new_id()}", name, json.dumps(arguments, ensure_ascii=False))
-    return Finish((call,), usage)
-
-
-def _no_usable_choice() -> Problem:
-    return Problem("This model could not work out what to do; try other words.", fix=Fix.MODEL)
+def _earlier_paths(messages: Sequence[Message]) -> list[str]:
+    """What "it" can mean: the files that the last request made or found, or else chose."""
+    found: list[str] = []
+    for message in reversed(messages[:-1]):
+        if message.role == "user":
+            break
+        if card := message.card:
+            changes = [c for c in card.changes if c.kind != "deleted" and not card.undone]
+            found += (change.path + "/" * change.folder for change in changes)
+            if message.call and message.call.name == "find_files":
+                found += (line.partition("\t")[0] for line in card.output.split("\n")[1:])
+        found = found or [*(message.replay or {}).get("paths", ())]
+    return list(dict.fromkeys(found))[:_MOST_EARLIER]

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from desktop_agent.core.text import headline, visible
-from desktop_agent.core.toolbox import USUAL
+from desktop_agent.core.toolbox import SIMPLE, USUAL
 from desktop_agent.core.tools import Tool
 from desktop_agent.ui.widgets.basic import plain_tooltip
 
@@ -15,6 +15,7 @@ _ESSENTIAL = ""  # these have no family that a profile could name
 _TITLES = {
     _ESSENTIAL: ("Essentials", "run commands, read and write files"),
     USUAL: ("Everyday", "search, tasks and questions"),
+    SIMPLE: ("For small models", "find, count, organise and archive files without commands"),
 }
 
 

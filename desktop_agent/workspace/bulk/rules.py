@@ -112,7 +112,7 @@ class Selection:
             if (looked := looked + len(names)) > 10 * MOST_FILES:
                 raise Problem(f"{self.rule.path} covers too many files. Name a folder further in.")
             below = []
-            for name in sorted(names, key=_in_natural_order):
+            for name in sorted(names, key=in_natural_order):
                 stars = glob.match(prefix + name)
                 leads_on = (deep is not None and depth >= deep) or (
                     depth < len(parts) - 1 and levels[depth].match(name) is not None
@@ -172,5 +172,5 @@ def _day(status: os.stat_result) -> date:
     return date.fromtimestamp(max(status.st_mtime, 0))
 
 
-def _in_natural_order(name: str) -> tuple[str, str]:
+def in_natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower()), name

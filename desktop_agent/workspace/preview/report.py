@@ -26,6 +26,7 @@ _GAPS: dict[Cause, str] = {
     "owner": "The preview cannot try what depends on the owner or group of {}.",
     "system": "The preview cannot see {}.",
 }
+_FAILED = "failed in the preview"
 _REFUSED = re.compile(
     r"Operation not permitted|Device or resource busy|File too large|Interrupted system call"
 )
@@ -53,7 +54,10 @@ def report(
     folders = _folders(files, workspace)
     rows = join_moves(comparison.rows(files, documents=True), pairs, workspace)
     read_elsewhere = _read_elsewhere(result.mirror.read_files(), files, workspace)
-    return Preview(rows, why, folders, tuple(files), result.programs, beyond, read_elsewhere)
+    failed = _FAILED in why
+    return Preview(
+        rows, why, folders, tuple(files), result.programs, beyond, read_elsewhere, failed
+    )
 
 
 def _read_elsewhere(
@@ -87,7 +91,7 @@ def _failure(result: TrialResult) -> str:
     if result.code != 0:
         which = f"Step {result.passed + 1}" if result.steps > 1 else "The command"
         last = result.output.strip().rpartition("\n")[2][:200].rstrip(".")
-        return f"{which} failed in the preview ({last or f'exit code {result.code}'})."
+        return f"{which} {_FAILED} ({last or f'exit code {result.code}'})."
     if result.left_running:
         return "The preview ended while something was still running in the background."
     if _REFUSED.search(result.output):

@@ -1,0 +1,76 @@
+"""Gets an edit from a weak model, of a file that it has just read."""
+
+import json
+import re
+
+from desktop_agent.core.errors import Fix, Problem
+from desktop_agent.core.mentions import Mentions, words
+from desktop_agent.core.messages import Message, ToolCall
+from desktop_agent.core.model import Request
+from desktop_agent.core.resources import prompt
+from desktop_agent.models.constrained.checks import wants_deleting
+from desktop_agent.models.constrained.choices import Asker
+from desktop_agent.models.constrained.forms import name_of, shape
+from desktop_agent.models.constrained.marked_data import split_marked
+from desktop_agent.models.constrained.plans import call
+
+LONGEST_REWRITE = 2000  # characters; of a longer file, a weak model loses parts
+_MOST_LINES = 12  # of a longer file, to choose from
+_BLOCK = re.compile(r"^```[^\n]*\n(.+?)\n```", re.M | re.S)
+
+
+async def edit(asker: Asker, wish: str, read: Message) -> ToolCall:
+    """An edit, not a write: it keeps the line ends, and fails if the file has changed meanwhile."""
+    assert read.call
+    path = json.loads(read.call.arguments)["path"]
+    text = next((data.text for data in split_marked(read.text)[1]), "")
+    whole = text and len(text) <= LONGEST_REWRITE and "```" not in text
+    found = await (_rewrite if whole else _change_a_line)(asker, wish, name_of(path), text)
+    if not found:
+        raise Problem(
+            f"This model could not work out the edit of {path}; say which text to replace, and "
+            "with what.",
+            fix=Fix.MODEL,
+        )
+    return call("edit_file", {"path": path, "old": found[0], "new": found[1]})
+
+
+async def _rewrite(asker: Asker, wish: str, name: str, old: str) -> tuple[str, str] | None:
+    """Not as JSON, in which it garbles quotes."""
+    messages = [Message("user", prompt("constrained-edit").format(path=name, text=old, wish=wish))]
+    for _ in range(2):
+        answer = await asker.text(Request("", tuple(messages)))
+        new = next(
+            (b for b in _BLOCK.findall(answer) if b != old), ""
+        )  # it may first quote the old
+        if not new:
+            problem = "Nothing in it has changed."
+        elif _loses_lines(old, new) and not await wants_deleting(asker, wish):
+            problem = "Lines are missing from it."
+        else:
+            return old, new
+        again = prompt("constrained-again").format(problem=problem)
+        messages += Message("assistant", answer or "…"), Message("user", again)
+    return None
+
+
+def _loses_lines(old: str, new: str) -> bool:
+    before, after = ({line.strip() for line in text.split("\n")} - {""} for text in (old, new))
+    return len(before - after) > len(after - before)
+
+
+async def _change_a_line(asker: Asker, wish: str, name: str, text: str) -> tuple[str, str] | None:
+    """It chooses among the lines that share most words with the request."""
+    mentions = Mentions(wish.replace(name, ""))
+    scores = {
+        line: sum(len(w) for w in set(words(line)) if mentions.has(w)) for line in text.split("\n")
+    }
+    fitting = (line for line in scores if scores[line] > 2 and len(line) < 400)
+    if not (lines := sorted(fitting, key=lambda line: -scores[line])[:_MOST_LINES]):
+        return None
+    asked = prompt("constrained-replace").format(path=name, text="\n".join(lines), wish=wish)
+    schema = shape({"old": {"enum": lines}, "new": {"type": "string"}})
+    match await asker.json(Request("", (Message("user", asked),), schema=schema)):
+        case {"old": str(old), "new": str(new)} if old in lines and new != old:
+            return old, new
+    return None
