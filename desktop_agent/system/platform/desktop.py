@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -35,6 +36,7 @@ class Shortcut(Enum):
 
     COPY = auto()
     PASTE = auto()
+    UNUSED = auto()  # a key that does nothing; only where `clipboard_needs_focus`
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +63,7 @@ class Desktop:
 
     has_primary_selection = False  # selected text can be read without copying it
     takes_screenshots = False  # or else the toolkit can read the screen
-    clipboard_needs_focus = False  # only the program in front may use the clipboard
+    clipboard_needs_focus = False  # only the program in front may use the clipboard, after a key
 
     async def listen(self, wanted: Mapping[str, KeyCombination], pressed: KeyCallback) -> None:
         """Report each press and release of these keys, in any program, until cancelled."""
@@ -78,8 +80,9 @@ class Desktop:
     async def activate(self, window: int) -> None:
         """Give a window the keyboard, as far as the desktop lets an app do that."""
 
-    async def prepare_to_press(self) -> None:
-        """Get whatever leave `press` needs. The desktop may ask the person."""
+    def keyboard(self) -> AbstractAsyncContextManager[None]:
+        """Hold whatever leave `press` needs. The desktop may ask the person."""
+        return nullcontext()
 
     async def keys_released(self) -> None:
         """Wait for the person to let go of keys that would turn a shortcut into another."""
@@ -105,4 +108,4 @@ class Desktop:
         raise NotImplementedError
 
     async def close(self) -> None:
-        """Give back what `prepare_to_press` got."""
+        """Give back any leave that `keyboard` has kept."""

@@ -9,6 +9,7 @@ from PySide6.QtGui import QClipboard
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.platform.desktop import Desktop, Program, Shortcut
 from desktop_agent.ui.desktop.keyboard_focus import holding_focus, soon
 
 Mode = QClipboard.Mode
@@ -19,6 +20,7 @@ _TRANSIENT = {
     _SECRET: b"secret",
     'application/x-qt-windows-mime;value="ExcludeClipboardContentFromMonitorProcessing"': b"1",
 }
+_REFUSED = "The desktop did not let the app use the clipboard."
 _QT_IMAGE = "application/x-qt-image"
 _HANDOVER = 0.15  # seconds for the focus, or the last of a paste, to reach the other program
 
@@ -40,12 +42,12 @@ class Offer(QMimeData):
 
 
 class BorrowedClipboard:
-    """With `needs_focus`, as on Wayland, each use takes the keyboard for a moment."""
+    """On Wayland each use takes the keyboard for a moment."""
 
-    def __init__(self, modes: Sequence[Mode], *, needs_focus: bool) -> None:
+    def __init__(self, desktop: Desktop, modes: Sequence[Mode]) -> None:
         self._board = QApplication.clipboard()
         self._modes = modes
-        self._needs_focus = needs_focus
+        self._desktop = desktop
         self._saved: dict[Mode, QMimeData] = {}
         self._offered = ""
         self._fetches: list[str] = []
@@ -57,7 +59,7 @@ class BorrowedClipboard:
 
     async def copied(self, seconds: float) -> str:
         """The text that another program copies within this time after `clear`, if any."""
-        if self._needs_focus:
+        if self._desktop.clipboard_needs_focus:
             await asyncio.sleep(2 * _HANDOVER)
         async with self._access():
             await soon(self._board.text, seconds)
@@ -73,6 +75,8 @@ class BorrowedClipboard:
             self._offered = text
             self._fetches.clear()
         await asyncio.sleep(_HANDOVER / 3)  # for a clipboard manager to have its turn
+        if self._desktop.clipboard_needs_focus and not self._board.ownsClipboard():
+            raise Problem(_REFUSED)  # or else what it still holds would be pasted
         self._fetched_early = bool(self._fetches)
         self._fetches.clear()
 
@@ -97,23 +101,25 @@ class BorrowedClipboard:
 
     @asynccontextmanager
     async def _access(self) -> AsyncIterator[None]:
-        if not self._needs_focus:
+        if not self._desktop.clipboard_needs_focus:
             yield
             return
-        async with holding_focus() as held:
-            if not held:
-                raise Problem("The desktop did not let the app use the clipboard.")
-            await asyncio.sleep(_HANDOVER / 3)  # what it holds is told only after the focus
+        async with holding_focus() as holder:
+            # A compositor takes a change only in answer to input that is newer than the last change.
+            if holder.isActiveWindow():
+                await self._desktop.press(Shortcut.UNUSED, Program())
+            if not await soon(lambda: holder.heard_a_key, 2):
+                raise Problem(_REFUSED)
             yield
             await asyncio.sleep(_HANDOVER / 3)
         await asyncio.sleep(_HANDOVER)
 
 
 @asynccontextmanager
-async def borrowed(*, needs_focus: bool, primary: bool = False) -> AsyncIterator[BorrowedClipboard]:
+async def borrowed(desktop: Desktop, *, primary: bool = False) -> AsyncIterator[BorrowedClipboard]:
     """Borrow the clipboard; with `primary`, the primary selection too."""
     both = primary and QApplication.clipboard().supportsSelection()
-    board = BorrowedClipboard([Mode.Clipboard, *[Mode.Selection] * both], needs_focus=needs_focus)
+    board = BorrowedClipboard(desktop, [Mode.Clipboard, *[Mode.Selection] * both])
     try:
         yield board
     finally:

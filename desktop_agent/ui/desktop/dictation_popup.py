@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QCursor
+from PySide6.QtGui import QCursor, QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame
 
 from desktop_agent.core.errors import Problem
@@ -57,7 +57,12 @@ class DictationPopup(QFrame):
         self.setFixedWidth(WIDTH)
         self.talk.changed.connect(self._changed)
         self.talk.transcribed.connect(lambda words, _: session.start(self._write(words)))
+        self.setFocus()  # on Wayland it gets the keyboard, and the talk key must press no button
         self._tell("")
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.talk.cancel()
 
     def _changed(self) -> None:
         if self.talk.listening:

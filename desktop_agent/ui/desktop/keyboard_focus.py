@@ -24,7 +24,7 @@ async def soon(condition: Callable[[], object], seconds: float) -> bool:
     return True
 
 
-class _FocusHolder(QWidget):
+class FocusHolder(QWidget):
     """A window of one pixel, for when the app needs the keyboard and has nothing to show."""
 
     def __init__(self, field: QWidget | None) -> None:
@@ -32,21 +32,24 @@ class _FocusHolder(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_TranslucentBackground)
         self.setFixedSize(1, 1)
         self.move(0, 0)
+        self.heard_a_key = False
         self._field = field
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        self.heard_a_key = True
         if self._field and isValid(self._field):
             QApplication.sendEvent(self._field, event)
 
 
 @asynccontextmanager
-async def holding_focus(field: QWidget | None = None) -> AsyncIterator[bool]:
-    """Take the keyboard, and yield whether that worked. What is typed meanwhile goes to `field`."""
-    holder = _FocusHolder(field)
+async def holding_focus(field: QWidget | None = None) -> AsyncIterator[FocusHolder]:
+    """Take the keyboard, if the desktop allows. What is typed meanwhile goes to `field`."""
+    holder = FocusHolder(field)
     try:
         holder.show()
         holder.activateWindow()
-        yield await soon(holder.isActiveWindow, 2)
+        await soon(holder.isActiveWindow, 2)
+        yield holder
     finally:
         discard(holder)
 

@@ -27,26 +27,19 @@ class OtherPrograms:
         if desktop.has_primary_selection:
             owned = await desktop.owns_selection(program)
             return QApplication.clipboard().text(Mode.Selection) if owned else ""
-        async with self._one_at_a_time, borrowed(needs_focus=False) as board:
+        async with self._one_at_a_time, borrowed(desktop) as board:
             return await self._copy(board, program, _GLANCE)
 
     async def insert(self, program: Program, text: str) -> None:
         """Write at the program's cursor. If the person has gone to another, nothing is written."""
-        desktop = self._desktop
-        await desktop.prepare_to_press()
-        needs_focus, primary = desktop.clipboard_needs_focus, program.pastes_primary
-        async with self._one_at_a_time, borrowed(needs_focus=needs_focus, primary=primary) as board:
+        clipboard = borrowed(self._desktop, primary=program.pastes_primary)
+        async with self._one_at_a_time, self._desktop.keyboard(), clipboard as board:
             await self._paste(board, program, text)
 
     async def replace(self, program: Program, selected: str, text: str) -> None:
         """Go back to the program and write over its selection, if that is still the same text."""
-        desktop = self._desktop
-        await desktop.prepare_to_press()
-        await self._return_to(program)
-        async with (
-            self._one_at_a_time,
-            borrowed(needs_focus=desktop.clipboard_needs_focus) as board,
-        ):
+        async with self._one_at_a_time, self._desktop.keyboard(), borrowed(self._desktop) as board:
+            await self._return_to(program)
             if (await self._copy(board, program, _PATIENCE / 2)).split() != selected.split():
                 raise Problem(NOT_SELECTED)
             await self._paste(board, program, text)

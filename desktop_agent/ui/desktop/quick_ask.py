@@ -84,6 +84,7 @@ class QuickAsk(QFrame):
         self._program: Program | None = None
         self._attached: list[Selection | QImage] = []
         self._asked_about: Selection | None = None
+        self._removed: Selection | None = None
         self._unsubscribe: Callable[[], None] = lambda: None
         self._occupied = False  # it is opening, sending or replacing
 
@@ -178,7 +179,10 @@ class QuickAsk(QFrame):
             await self._appear()
             await soon(partial(QApplication.clipboard().text, Mode.Selection), 0.1)
         if self._program and (text := await self._programs.selection(self._program)).strip():
-            self._attached.insert(0, Selection(text, self._program.name))
+            selection = Selection(text, self._program.name)
+            # Where its program is not known, it may be long out of date.
+            if selection.program or selection != self._removed:
+                self._attached.insert(0, selection)
         await self._appear()
 
     async def _appear(self) -> None:
@@ -282,7 +286,8 @@ class QuickAsk(QFrame):
         return False
 
     def _remove(self, at: int) -> None:
-        del self._attached[at]
+        if isinstance(removed := self._attached.pop(at), Selection):
+            self._removed = removed
         self._show_attached()
         self.editor.setFocus()
 

@@ -1,8 +1,8 @@
 """The `Desktop` of Wayland. It tells no app about other windows, and all else goes by portal."""
 
 import asyncio
-from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -22,8 +22,12 @@ _BY_PASTING = "Take one with the Print key, and paste it into the message box."
 _KEYBOARD = 1  # among the devices of RemoteDesktop
 _UNTIL_REVOKED = 2
 # The kernel's codes for keys that lie alike in every layout, as V does not.
-_CONTROL, _SHIFT, _INSERT = 29, 42, 110
-_KEYS = {Shortcut.COPY: (_CONTROL, _INSERT), Shortcut.PASTE: (_SHIFT, _INSERT)}
+_CONTROL, _SHIFT, _INSERT, _F19 = 29, 42, 110, 189
+_KEYS = {
+    Shortcut.COPY: (_CONTROL, _INSERT),
+    Shortcut.PASTE: (_SHIFT, _INSERT),
+    Shortcut.UNUSED: (_F19,),
+}
 
 
 class Wayland(Desktop):
@@ -34,6 +38,7 @@ class Wayland(Desktop):
     def __init__(self, folder: Path) -> None:
         self._token_file = folder / "keyboard-token"  # with it, the desktop need not ask again
         self._keyboard: tuple[Portal, str] | None = None
+        self._remembered = False
         self._connection = AsyncExitStack()
 
     async def listen(self, wanted: Mapping[str, KeyCombination], pressed: KeyCallback) -> None:
@@ -61,21 +66,19 @@ class Wayland(Desktop):
     async def front(self) -> Program:
         return Program(pastes_primary=True)  # it may be a terminal
 
-    async def prepare_to_press(self) -> None:
-        if self._keyboard:
-            return
+    @asynccontextmanager
+    async def keyboard(self) -> AsyncIterator[None]:
+        """The leave is given back at once, unless the desktop would then ask every time."""
+        if not self._keyboard:
+            await self._connect_keyboard()
         try:
-            async with AsyncExitStack() as connection:
-                portal = await connection.enter_async_context(open_portal("RemoteDesktop"))
-                self._keyboard = portal, await self._start_keyboard(portal)
-                self._connection = connection.pop_all()
-        except Refused:
-            raise Problem("The desktop did not let the app type into other programs.") from None
-        except dbus.ABSENT:
-            raise Problem("This desktop lets no app type into another.") from None
+            yield
+        finally:
+            if self._remembered:
+                await self.close()
 
     async def press(self, shortcut: Shortcut, program: Program) -> None:
-        assert self._keyboard, "prepare_to_press comes first"
+        assert self._keyboard, "it is called within `keyboard`"
         (portal, session), keys = self._keyboard, _KEYS[shortcut]
         try:
             for state, order in ((1, keys), (0, keys[::-1])):
@@ -99,9 +102,20 @@ class Wayland(Desktop):
         return await asyncio.to_thread(_take_file, path)
 
     async def close(self) -> None:
-        self._keyboard = None
+        self._keyboard, self._remembered = None, False
         with suppress(*dbus.ABSENT):
             await self._connection.aclose()
+
+    async def _connect_keyboard(self) -> None:
+        try:
+            async with AsyncExitStack() as connection:
+                portal = await connection.enter_async_context(open_portal("RemoteDesktop"))
+                self._keyboard = portal, await self._start_keyboard(portal)
+                self._connection = connection.pop_all()
+        except Refused:
+            raise Problem("The desktop did not let the app type into other programs.") from None
+        except dbus.ABSENT:
+            raise Problem("This desktop lets no app type into another.") from None
 
     async def _start_keyboard(self, portal: Portal) -> str:
         options: dict[str, tuple[str, object]] = {"persist_mode": ("u", _UNTIL_REVOKED)}
@@ -116,6 +130,7 @@ class Wayland(Desktop):
         if token := granted.get("restore_token"):
             with suppress(OSError):
                 await asyncio.to_thread(self._token_file.write_text, token)
+                self._remembered = True
         return session
 
 
