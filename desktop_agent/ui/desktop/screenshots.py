@@ -27,7 +27,7 @@ class Screenshots:
         """The region, window or screen that the person picks; None if they cancel."""
         if self._one_at_a_time.locked():
             return None
-        async with self._one_at_a_time, _own_windows_hidden():
+        async with self._one_at_a_time, _own_windows_hidden(unbidden=False):
             if self._desktop.takes_screenshots:
                 data = await self._desktop.screenshot(choose=True)
                 return None if data is None else await _decoded(data)
@@ -35,7 +35,7 @@ class Screenshots:
 
     async def take(self, window: bool) -> bytes:
         """A PNG of the screen; or of the front window, where the desktop says where that is."""
-        async with self._one_at_a_time, _own_windows_hidden():
+        async with self._one_at_a_time, _own_windows_hidden(unbidden=True):
             if self._desktop.takes_screenshots:
                 picture = await _decoded(await self._desktop.screenshot(choose=False) or b"")
             else:
@@ -66,7 +66,7 @@ def _frozen(screen: QScreen, boxes: list[QRect]) -> FrozenScreen:
 
 
 @asynccontextmanager
-async def _own_windows_hidden() -> AsyncIterator[None]:
+async def _own_windows_hidden(*, unbidden: bool) -> AsyncIterator[None]:
     active, field = QApplication.activeWindow(), QApplication.focusWidget()
     windows = [
         window
@@ -80,7 +80,7 @@ async def _own_windows_hidden() -> AsyncIterator[None]:
         try:
             for window in reversed(windows):
                 window.hide()
-            if active:  # or else what the person is typing would go to the program behind
+            if active and unbidden:  # or what the person is typing would go to the program behind
                 await meanwhile.enter_async_context(holding_focus(field))
             await asyncio.sleep(_FADING if windows else 0)
             yield
