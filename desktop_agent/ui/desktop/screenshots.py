@@ -68,11 +68,7 @@ def _frozen(screen: QScreen, boxes: list[QRect]) -> FrozenScreen:
 @asynccontextmanager
 async def _own_windows_hidden(*, unbidden: bool) -> AsyncIterator[None]:
     active, field = QApplication.activeWindow(), QApplication.focusWidget()
-    windows = [
-        window
-        for window in QApplication.topLevelWidgets()
-        if window.isVisible() and window.windowHandle().isExposed()  # not on another desktop
-    ]
+    windows = list(filter(_may_show, QApplication.topLevelWidgets()))
     windows.sort(key=lambda window: window.parentWidget() is not None)  # dialogs come back last
     in_front = (active, active.parentWidget()) if active else ()
     places = [window.saveGeometry() for window in windows]
@@ -91,6 +87,13 @@ async def _own_windows_hidden(*, unbidden: bool) -> AsyncIterator[None]:
                     _show_again(window, place, in_front=window in in_front)
     if active and isValid(active):
         active.activateWindow()
+
+
+def _may_show(window: QWidget) -> bool:
+    """One on another desktop would come back on this one. Only X11 tells that for sure."""
+    if not window.isVisible() or window.isMinimized():
+        return False
+    return QApplication.platformName() != "xcb" or window.windowHandle().isExposed()
 
 
 def _show_again(window: QWidget, place: QByteArray, *, in_front: bool) -> None:
