@@ -2,7 +2,7 @@
 
 import asyncio
 
-from PySide6.QtCore import QPoint, QRect, Qt
+from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
@@ -19,8 +19,11 @@ class ApprovalPicture(QWidget):
         super().__init__()
         self.picture = QImage()
         self.setAccessibleName("Picture")
-        self.setMinimumHeight(HEIGHT)
+        self.setMinimumHeight(HEIGHT // 3)
         spawn(self, self._decode(data))
+
+    def sizeHint(self) -> QSize:
+        return QSize(HEIGHT, HEIGHT)
 
     async def _decode(self, data: bytes) -> None:
         self.picture = await asyncio.to_thread(QImage.fromData, data)
