@@ -105,7 +105,7 @@ class BorrowedClipboard:
             yield
             return
         async with holding_focus() as holder:
-            # A compositor takes a change only in answer to input that is newer than the last change.
+            # A compositor takes a change only in answer to input newer than the last change.
             if holder.isActiveWindow():
                 await self._desktop.press(Shortcut.UNUSED, Program())
             if not await soon(lambda: holder.heard_a_key, 2):

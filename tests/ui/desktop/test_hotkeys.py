@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.platform.desktop import Program, Shortcut
 from desktop_agent.ui.desktop.key_combination import parse_keys
 from tests.support.desktop import service
 from tests.support.window import until
@@ -107,3 +108,45 @@ async def test_with_no_portal_or_its_refusal_the_command_is_named(wayland):
         await respond(portal, "CreateSession", 1)
         with pytest.raises(Problem, match=r"did not grant.*--dictate"):
             await listening
+
+
+async def test_the_portal_finds_a_desktop_entry_that_starts_something(wayland, tmp_path):
+    entry = tmp_path / "share/applications/desktop-agent.desktop"
+
+    async def after_asking():
+        with pytest.raises(Problem):
+            await wayland.listen(WANTED, print)
+        return entry.read_text()
+
+    assert f'Exec="{sys.executable}"' in await after_asking()
+    entry.write_text("[Desktop Entry]\nExec=sh -c mine\n")
+    assert "mine" in await after_asking()
+    entry.write_text("[Desktop Entry]\nExec=/moved/away/run\n")
+    assert sys.executable in await after_asking()
+
+
+async def test_a_portals_screenshot_is_not_left_among_the_pictures(wayland, tmp_path):
+    (picture := tmp_path / "Écran 1.png").write_bytes(b"picture")
+    for code, expected in ((0, b"picture"), (1, None)):
+        async with service(f"{PORTAL}.Desktop", Screenshot=("o", ("/Screenshot",))) as portal:
+            taking = asyncio.create_task(wayland.screenshot(choose=True))
+            await respond(portal, "Screenshot", code, uri=("s", picture.as_uri()))
+            assert await taking == expected and not picture.exists()
+
+
+async def test_leave_to_type_is_remembered_and_held_only_while_it_is_used(wayland):
+    async def paste():
+        async with wayland.keyboard():
+            await wayland.press(Shortcut.PASTE, Program())
+
+    methods = {name: ("o", (f"/{name}",)) for name in ("CreateSession", "SelectDevices", "Start")}
+    for token in (None, ("s", "kept")):
+        async with service(f"{PORTAL}.Desktop", NotifyKeyboardKeycode=(), **methods) as portal:
+            pasting = asyncio.create_task(paste())
+            await respond(portal, "CreateSession", 0, session_handle=("s", "/ours"))
+            await respond(portal, "SelectDevices", 0)
+            await respond(portal, "Start", 0, devices=("u", 1), restore_token=("s", "kept"))
+            await pasting
+            assert portal.called("SelectDevices")[0][1].get("restore_token") == token
+            pressed = [body[2:] for body in portal.called("NotifyKeyboardKeycode")]
+            assert pressed == [(42, 1), (110, 1), (110, 0), (42, 0)]
