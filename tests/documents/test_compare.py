@@ -4,6 +4,7 @@ import asyncio
 import io
 from collections.abc import AsyncIterator, Callable
 from typing import Any
+from zipfile import ZipFile
 
 import docx
 import openpyxl
@@ -203,6 +204,14 @@ async def test_a_change_that_breaks_a_document_is_warned_of(compare):
     (warning,) = wording.warnings(await compare("a.docx", contract(), contract()[:900]))
     assert warning.startswith("The new version of a.docx is damaged")
     assert not wording.warnings(await compare("a.docx", contract()[:900], contract()))
+    with ZipFile(data := io.BytesIO(contract()), "a") as archive:
+        archive.writestr("word/added.xml", "<note>R&D</note>")
+    assert wording.warnings(await compare("a.docx", contract(), data.getvalue())) == [warning]
+
+
+async def test_a_slide_that_goes_is_warned_of(compare):
+    change = await compare("d.pptx", deck("Start", "End"), deck("Start"))
+    assert wording.warnings(change) == ["d.pptx loses 1 slide (2)."]
 
 
 async def test_words_are_found_on_their_page_of_a_word_file(pages, tmp_path):

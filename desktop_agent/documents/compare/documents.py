@@ -30,7 +30,8 @@ from desktop_agent.documents.compare.workbook import corner, workbook_edits
 from desktop_agent.documents.pages.rendering import Document
 from desktop_agent.documents.parsing import MAX_MEMORY_BYTES
 from desktop_agent.documents.pictures import open_picture
-from desktop_agent.documents.readers.markup import attribute
+from desktop_agent.documents.readers.markup import attribute, parse
+from desktop_agent.documents.readers.package import Part
 from desktop_agent.documents.sources import suffix_of
 from desktop_agent.documents.structure import worded_errors
 from desktop_agent.documents.structure.charts import Chart, read_chart
@@ -39,6 +40,7 @@ from desktop_agent.system.platform import host
 
 MOST_EDITS = 200
 MOST_PICTURES = 4
+_LARGEST_PARSED = 5_000_000  # bytes of a part
 _PAGES_SEEN = 60  # whose looks are compared, beside their text
 _SIDE, _THUMBNAIL = 960, 280  # pixels
 
@@ -63,28 +65,37 @@ def compare(name: str, versions: Versions) -> DocumentDiff:
             )
 
         old, new = opened("old", versions.before), opened("new", versions.after)
-        if old and new:
-            if why := _fault(old, f"The old version of {name}"):
-                return DocumentDiff(problem=why)
-            if why := _fault(new, f"The new version of {name}"):
-                return DocumentDiff(problem=why, broken=True)
-        diff = (
-            _difference(old, new) if old and new and old.format != "picture" else _whole(old, new)
-        )
+        diff = _checked(old, new) if old and new else _whole(old, new)
         with suppress(Exception):  # the comparison stands, even if its page cannot be drawn
             diff = replace(diff, thumbnail=_thumbnail(new) if new else b"")
         return diff
 
 
-def _fault(document: Document, name: str) -> str:
-    """A sentence on why a document does not open, if it does not."""
+def _checked(old: Document, new: Document) -> DocumentDiff:
+    """The difference, or else which of the versions does not open."""
+    name, difference = new.file.name, _whole if new.format == "picture" else _difference
     try:
         with worded_errors(name):
-            _ = document.outline() if document.format in ("pdf", "picture") else document.part.root
+            if new.format not in ("pdf", "picture"):
+                _parse_changed_parts(old.part, new.part)
+            return difference(old, new)
     except Problem as problem:
         said = str(problem)
-        return said if said.startswith(name) else said.replace(document.file.name, name, 1)
-    return ""
+    try:
+        with worded_errors(name):
+            difference(old, old)
+    except Problem as problem:
+        return DocumentDiff(problem=str(problem).replace(name, f"The old version of {name}", 1))
+    return DocumentDiff(problem=said.replace(name, f"The new version of {name}", 1), broken=True)
+
+
+def _parse_changed_parts(old: Part, new: Part) -> None:
+    """Office refuses a file over any part that is not XML, as a script's own markup may be."""
+    for part in new.all_parts():
+        if part.name.endswith((".xml", ".rels")) and part.size < _LARGEST_PARSED:
+            was = old.at(f"/{part.name}")
+            if not (was.exists and was.data == part.data):
+                parse(part.data)
 
 
 def _whole(old: Document | None, new: Document | None) -> DocumentDiff:
@@ -127,6 +138,9 @@ def _difference(old: Document, new: Document) -> DocumentDiff:
         losses += [Loss("formula", len(cells), tuple(e.cell for e in cells[:3]))] * bool(cells)
     else:
         edits = list(_page_edits(old, new))
+    parts = (e for e in edits if isinstance(e, PartEdit) and e.verb == "removed")
+    if gone := [edit for edit in parts if edit.noun in ("sheet", "slide")]:
+        losses.insert(0, Loss(gone[0].noun, len(gone), tuple(edit.name for edit in gone[:3])))
     gained = has - had
     del gained["comment"], gained["link"]
     edits += [PartEdit("added", noun, count=count) for noun, count in gained.items()]
