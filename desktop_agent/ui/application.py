@@ -95,7 +95,9 @@ async def _serve(launch: LaunchRequest, listener: socket.socket | None) -> None:
         window.painted.connect(painted.set, Qt.ConnectionType.SingleShotConnection)
         # One that opens on another desktop is not painted, yet has to answer later launches.
         asyncio.get_running_loop().call_later(0 if hidden else 2, painted.set)
-        window.session.start(_warm_up_after_paint(window, painted))
+        seen = asyncio.Event() if hidden else painted  # in the tray, it loads no model ahead
+        window.painted.connect(seen.set, Qt.ConnectionType.SingleShotConnection)
+        window.session.start(_warm_up_after_paint(window, seen))
         window.session.start(_integrate_with_desktop(window, painted, listener, launch.signal))
         await ended.wait()
 

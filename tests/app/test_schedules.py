@@ -10,6 +10,8 @@ import pytest
 from desktop_agent.app.app import App
 from desktop_agent.app.usage import UsageMeter
 from desktop_agent.core.actions import Permission
+from desktop_agent.core.events import StateChanged
+from desktop_agent.core.loop import TRIES
 from desktop_agent.core.messages import Usage
 from desktop_agent.schedules import arrivals
 from tests.support.chat import CLI, NO, YES, Person, cli, commands, offered, sent, until, using
@@ -210,6 +212,19 @@ async def test_three_failures_in_a_row_pause_it_and_say_why(app, server, folder)
     assert (book.find(id).paused, book.find(id).failures) == ("", 0)
 
 
+async def test_a_late_run_waits_for_the_network(app, server, folder, monkeypatch):
+    monkeypatch.setattr("desktop_agent.app.schedules.sitting.WAKING", (0, 0))
+    book, id = app.services.schedules, add_work(app, folder, when="0 0 1 1 *").id
+    server.script(*[Reply("", drop=True)] * TRIES, "Caught up.")
+    make_due(book, id, ago=800 * 86400)
+    app.scheduler.start()
+    (run,) = await until(lambda: [run for run in book.runs_of(id) if not run.unfinished])
+    assert (run.state, run.note, run.late) == ("done", "Caught up.", True)
+    assert "It is late: it was due at" in sent(server.requests[-1])
+    chat = await app.open_chat(run.conversation)
+    assert "Late: it was due" in chat.conversation.messages[0].text
+
+
 async def test_unanswered_runs_do_not_pile_up(app, server, folder):
     id = add_work(app, folder, when="every minute", steps=0).id
     server.default = writes("a.txt")
@@ -250,9 +265,14 @@ async def test_watchers_are_set_off_by_no_run_and_no_undo(app, server, folder, m
 
 async def test_its_background_jobs_end_with_it(app, server, folder):
     add_work(app, folder)
-    server.script(using("run_command", command="sleep 600", background=True), "Started.")
+    server.script(using("run_command", command="sleep 600", background=True), writes("../far.txt"))
     (run,) = await run_due(app)
-    assert (run.state, app.chats) == ("done", {})
+    assert (run.state, app.chats) == ("waiting", {})
+    server.script(using("run_command", command="sleep 601", background=True), "Started.")
+    person = await attend(app, run, YES)
+    await finished(app, run)
+    assert person.saw(StateChanged).count(StateChanged("jobs")) >= 2
+    assert not person.chat.shell.jobs
 
 
 async def test_killed_mid_run_it_goes_on_and_asks_before_the_same_action(app, server, folder):

@@ -195,7 +195,7 @@ class Scheduler:
                     stands = await asyncio.to_thread(self.book.run, run.id)
                     if stands and stands.state == run.state:
                         sitting.run = stands
-                        if stands := await sitting.work():
+                        if stands := await sitting.work(patient=bool(self._serving)):
                             self._ended(stands)
             except Exception as error:
                 self._resting[run.id] = time.monotonic() + CHECK_EVERY

@@ -11,7 +11,7 @@ from desktop_agent.app import compose
 from desktop_agent.app.chat import Chat
 from desktop_agent.app.services import Services
 from desktop_agent.core.actions import Approval, Question
-from desktop_agent.core.errors import Problem, as_problem
+from desktop_agent.core.errors import Fix, Problem, as_problem
 from desktop_agent.core.events import (
     ApprovalClosed,
     ApprovalNeeded,
@@ -31,6 +31,7 @@ from desktop_agent.system.threads import to_the_end
 
 MOST_CRASHES = 3
 LONGEST = 2 * 3600  # seconds of work with nobody watching
+WAKING = (20, 60)  # seconds before a late run tries again, since the network may not be up yet
 NOTE = 300  # characters
 GOES_ON = "The app ended during this run. It goes on from there."
 
@@ -68,6 +69,7 @@ class Sitting:
         self._attended = attended
         self._shown = shown
         self._in_turn = False
+        self._halted = asyncio.Event()
         self._chat: Chat | None = None
         self._halt: Halt | None = None
         self._asked = ""  # what it waits for
@@ -76,6 +78,7 @@ class Sitting:
 
     def halt(self, why: Halt) -> None:
         self._halt = self._halt or why
+        self._halted.set()
         if self._chat and self._in_turn:
             self._chat.stop()
 
@@ -88,10 +91,13 @@ class Sitting:
         elif time.monotonic() - self._watched > LONGEST:
             self.halt("overdue")
 
-    async def work(self) -> Run | None:
-        """Returns the run as it then stands; None if it has been removed."""
+    async def work(self, *, patient: bool) -> Run | None:
+        """Returns the run as it then stands; None if it has been removed.
+
+        If it is `patient`, a late run whose model cannot be reached is tried again after a while.
+        """
         try:
-            state, note = await self._work()
+            state, note = await self._work(patient)
         except Exception as error:
             state, note = "failed", str(as_problem(error))
         try:
@@ -106,7 +112,7 @@ class Sitting:
             if self._chat and self._chat.id not in self._shown:
                 await self._app.release(self._chat)
 
-    async def _work(self) -> tuple[RunState, str]:
+    async def _work(self, patient: bool) -> tuple[RunState, str]:
         run = self.run
         if run.crashes >= MOST_CRASHES:
             return "failed", f"The app ended {run.crashes} times during this run."
@@ -122,6 +128,13 @@ class Sitting:
                 await self._take_turn(
                     chat, GOES_ON if run.conversation and run.state == "running" else ""
                 )
+            for seconds in WAKING if patient and self.run.late else ():
+                if not (chat.failure and chat.failure.fix is Fix.RETRY and _is_unanswered(chat)):
+                    break
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._halted.wait(), seconds)
+                if not (self._halt or chat.busy or self._attended(chat.id)):
+                    await self._take_turn(chat, "")
         return self._outcome(chat)
 
     def _check_folders(self) -> None:
@@ -200,7 +213,7 @@ class Sitting:
         self.review()
         if not self._halt:  # so that it is in the inbox if the person walks away, or the app dies
             state = "waiting" if asked else "running"
-            self._save_soon(lambda: self._change(state=state, note=asked))
+            self._save_soon(lambda: self._change(state=state, note=asked, crashes=0))
 
     def _save_soon(self, save: Callable[[], Awaitable[object]]) -> None:
         async def in_turn(earlier: asyncio.Task[None] | None) -> None:
@@ -248,6 +261,10 @@ def _answer(chat: Chat) -> Message | None:
     last = next((m for m in reversed(chat.conversation.messages) if m.role != "notice"), None)
     done = last and last.role == "assistant" and last.state == "done" and not last.calls
     return last if done else None
+
+
+def _is_unanswered(chat: Chat) -> bool:
+    return not any(m.role == "assistant" and m.state == "done" for m in chat.conversation.messages)
 
 
 def _waiting_for(approval: Approval | None, question: Question | None) -> str:
