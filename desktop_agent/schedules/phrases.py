@@ -143,6 +143,7 @@ class _Phrase:
         for words, meaning in _SYNONYMS.items():
             self._left = re.sub(rf"\b(?:{words})\b", meaning, self._left)
         self._left = " ".join(self._left.split())
+        self._left = re.sub(rf"every (\d+)(?= {_DAY}\b)", r"every \1 weeks", self._left)
 
     def take(self, pattern: str, *, keep: bool = False) -> re.Match[str] | None:
         found = re.search(rf"(?<!\S)(?:{pattern})(?!\S)", self._left)
@@ -172,6 +173,9 @@ def _clocks(phrase: _Phrase) -> list[_Clock]:
     clocks = []
     for found in phrase.take_all(r"(\d\d?)(?:[:.](\d\d))? ?(am|pm)?"):
         hour, half = int(found[1]), found[3]
+        after_at = re.search(r"\bat( |and)*\Z", found.string[: found.start()])
+        if not (found[2] or half or after_at):  # a bare number could be a day, or a count
+            raise ValueError(hour)
         if half and not 1 <= hour <= 12:
             raise ValueError(hour)
         either = not (half or part or found[1].startswith("0")) and hour < 12

@@ -47,8 +47,8 @@ def key(self, event, usual=Editor.keyPressEvent):
         tell("enter")
     usual(self, event)
 
-def showing(self, messages, usual=Transcript.show_messages):
-    usual(self, messages)
+def showing(self, messages, *more, usual=Transcript.show_messages):
+    usual(self, messages, *more)
     if messages:
         QTimer.singleShot(0, lambda: (self.repaint(), tell("shown")))
 

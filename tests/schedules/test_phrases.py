@@ -63,6 +63,7 @@ def coming(words, folder):
         ("every evening", "03-24 19:00, 03-25 19:00"),
         ("weekly", "03-31 09:00, 04-07 09:00"),
         ("every other week on Friday at 16:00", "03-26 16:00, 04-09 16:00"),
+        ("every other Friday at 4", "03-26 16:00, 04-09 16:00"),
         ("every 3 days at 7am", "03-25 07:00, 03-28 07:00"),
         ("every 45 minutes", "03-24 11:15, 03-24 12:00"),
         ("hourly", "03-24 11:30, 03-24 12:30"),
@@ -85,6 +86,9 @@ def test_words_give_these_times(words, times, folder):
     [
         ("", "not a time"),
         ("soon", "not a time"),
+        ("in 3", "not a time"),
+        ("every month on 15", "not a time"),
+        ("every day at 9 on 15", "not a time"),
         ("at 25", "not a time"),
         ("at 13pm", "not a time"),
         ("31 February", "not a time"),

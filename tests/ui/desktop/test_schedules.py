@@ -8,10 +8,11 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from desktop_agent.core.actions import Decision
+from desktop_agent.ui.approval.review_area import ReviewArea
 from desktop_agent.ui.desktop.integration import DesktopIntegration
 from desktop_agent.ui.desktop.tray import Tray
 from tests.support import window as user
-from tests.support.chat import commands
+from tests.support.chat import commands, using
 from tests.support.desktop import service
 from tests.support.schedules import add_reminder, add_work
 from tests.support.window import on_qt_loop, until, window_on
@@ -65,6 +66,18 @@ async def test_one_is_made_edited_paused_and_removed_in_the_view(qtbot, server, 
         await user.click(await opened("Remove this schedule?"), "Remove")
         await until(lambda: not view.list.rows)
         view.accept()
+
+
+@on_qt_loop
+async def test_its_approval_shows_every_term_without_scrolling(qtbot, server, folder):
+    text = "Summarise what is new since the last run, and write it to summary.md. " * 2
+    server.script(using("add_schedule", when="every Monday at 9", text=text))
+    async with window_on(folder) as window:
+        user.say(window, "Weekly, please")
+        dialog = await opened("Approve: Add this schedule")
+        await until(dialog.undo.isVisible)
+        area = dialog.findChild(ReviewArea)
+        await until(lambda: not area.verticalScrollBar().maximum(), 5)
 
 
 @linux
