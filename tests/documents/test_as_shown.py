@@ -1,8 +1,10 @@
 """Whatever a document shows is read, or named as unread at its place."""
 
+import gzip
 import io
 import zipfile
 from email.message import EmailMessage
+from pathlib import Path
 
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -139,6 +141,34 @@ def test_a_picture_with_no_text_says_so(folder):
     Image.effect_noise((200, 200), 30).save(folder / "a.jpg")
     content = content_of(folder / "a.jpg")
     assert (content.text, content.unread) == ("", "It is a picture in which no text was found.")
+
+
+def saved(name, folder):
+    """A showcase document as LibreOffice saved it in an old format."""
+    data = (Path(__file__).parent / "saved" / f"{name}.gz").read_bytes()
+    (folder / name).write_bytes(gzip.decompress(data))
+    return folder / name
+
+
+def test_old_word_and_powerpoint(folder):
+    lines = lines_of(path := saved("showcase.doc", folder))
+    assert [line for line in showcase.PARAGRAPHS if line not in lines] == [
+        "Consent ☒",
+        "Billing Monthly",
+    ]
+    assert {"Consent [unread: check box or list]", "Acme |  | 500.00", "Check clause"} <= set(lines)
+    assert not content_of(path).unread
+    slides = content_of(saved("showcase.ppt", folder))
+    assert "Roadmap" in slides.text and "Pictures, charts" in slides.unread
+
+
+def test_a_line_that_starts_like_a_message_does_not_spoil_a_mailbox(folder):
+    letter = "From a Mon Jan 1 00:00:00 2024\nSubject: {}\n\n{}\n\n"
+    text = letter.format("A", "Hi.\n\nFrom Monday on, café\nis free.") + letter.format("B", "Yes.")
+    (folder / "a.mbox").write_text(text, "utf-8")
+    assert lines_of(folder / "a.mbox")[3:7] == [
+        *("[message 1 continued]", "From Monday on, café", "is free.", "[message 2]")
+    ]
 
 
 def test_rtf(folder):

@@ -36,6 +36,7 @@ def ask(folder, monkeypatch):
         "\ufeffsep=;\nItem;Price\na;1.234,50 €\nb;3,00-\n",
         "Orders of May\t\n\nItem\t Price \na\t1 234,5\n\t\nb\t−3\nc\tn/a\n",
         "Item,Price\na,1234.5\nb,-3\nTotal,1231.5\n",
+        "Item,Price\n,EUR\na,\uff11234\uff0e5\nb,-3\n",
     ],
 )
 def test_numbers_add_up_however_they_were_saved(ask, text):

@@ -1,6 +1,7 @@
 """Reads EML, MBOX and MHTML: headers and body, and the text of what is attached."""
 
 import mailbox
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -16,6 +17,7 @@ from desktop_agent.documents.readers.html import stored_pictures, visible_text
 from desktop_agent.system.text import decode
 
 HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+_HEADER = re.compile(rb"[!-9;-~]+:")
 
 
 def read(file: File) -> Reading:
@@ -23,13 +25,18 @@ def read(file: File) -> Reading:
 
 
 def read_mailbox(file: File) -> Reading:
-    sections, notes, size = [], [], 0
+    sections, notes, size, number = [], [], 0, 0
     with closing(mailbox.mbox(file.path, create=False)) as box:
         if not (keys := box.keys()):
             return (yield from read(file))
-        for number, key in enumerate(keys, 1):
-            yield Progress(f"Message {number:,} of {len(keys):,}", number - 1, len(keys))
-            content = yield from _read_message(file, box.get_bytes(key))
+        for done, key in enumerate(keys):
+            yield Progress(f"Message {done + 1:,} of {len(keys):,}", done, len(keys))
+            if _HEADER.match(data := box.get_bytes(key)):
+                content = yield from _read_message(file, data)
+            else:  # a line of the message before began with "From ", and was taken for a new one
+                text = decode(box.get_file(key, from_=True).read(), file.name).text
+                content = Content([Section(text, "continued")])
+            number += not content.sections[0].label
             for section in content.sections:
                 sections.append(replace(section, label=f"message {number} {section.label}".strip()))
             notes += [f"Message {number}: {content.unread}"] * bool(content.unread)

@@ -28,6 +28,7 @@ _DATES += ["%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y
 _DATES += ["%B %d, %Y"]
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0xFFE5: ord("¥")}
 _SAMPLE = 2000
 
 
@@ -51,6 +52,9 @@ def decimal_marks(cells: Iterable[object]) -> set[str]:
 def typed(cells: Sequence[Any], usual_mark: str) -> Column:
     """Convert a column. `usual_mark` is the table's decimal mark, if that is known."""
     cells = [cell if type(cell) in (int, float) else as_text(cell).strip() for cell in cells]
+    cells = [
+        _narrowed(cell) if type(cell) is str and not cell.isascii() else cell for cell in cells
+    ]
     texts = [c for c in dict.fromkeys(cells) if type(c) is str and c.lower() not in _MISSING]
     filled = [
         cell for cell in cells[:: len(cells) // _SAMPLE + 1] if str(cell).lower() not in _MISSING
@@ -70,6 +74,12 @@ def typed(cells: Sequence[Any], usual_mark: str) -> Column:
     return Column(
         "text", [as_text(c) if type(c) is not str else c or None for c in cells], note or ""
     )
+
+
+def _narrowed(text: str) -> str:
+    """A number that was typed in full-width characters, in the usual ones."""
+    narrow = text.translate(_FULL_WIDTH)
+    return narrow if _NUMBER.fullmatch(narrow) else text
 
 
 def _numbers(cells: list[Any], texts: list[str], usual_mark: str) -> Column:

@@ -24,6 +24,7 @@ from desktop_agent.documents.tables import WORKBOOKS, columns
 FIRST = "data"  # the name of a CSV file's table, and a second name of a workbook's first
 MAX_COLUMNS = 1000
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|totale|sum|summe|gesamt|合计|合計|итого)\W*")
+_UNIT = re.compile(r"\D{1,10}")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 Row = tuple[int, list[Any]]  # with its number in the file
@@ -132,8 +133,17 @@ def _split_header(rows: list[Row]) -> tuple[list[str], list[Row], list[str]]:
         names, at = [], at - 1
         notes.append("no row of headings was found")
     body = [row for row in rows[at + 1 :] if row[1] != rows[at][1] or not names]
+    if names and body[1:] and _holds_units(body[0][1], body[1][1]):
+        number, units = body.pop(0)
+        notes.append(f"row {number} is left out as units: {' | '.join(map(as_text, units))}")
     width = max(len(row) for _, row in rows[max(at, 0) :])
     return names + [""] * (width - len(names)), body, notes
+
+
+def _holds_units(row: list[Any], below: list[Any]) -> bool:
+    """Whether a row has only short words, and those only above numbers."""
+    filled = [(as_text(cell), b) for cell, b in zip_longest(row, below, fillvalue="") if cell != ""]
+    return all(columns.is_number(b) and _UNIT.fullmatch(cell) for cell, b in filled)
 
 
 def _without_total(rows: list[Row]) -> tuple[list[Row], list[str]]:
