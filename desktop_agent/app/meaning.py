@@ -6,7 +6,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Working
 from desktop_agent.memory.meaning.model import MEGABYTES
 
-WORTH_OFFERING = 20_000  # tokens that are searched
+WORTH_OFFERING = 10_000  # tokens that are searched
 
 
 def offer(chat: Chat) -> str:

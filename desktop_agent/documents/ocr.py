@@ -11,7 +11,7 @@ from PIL import Image, ImageOps, ImageStat
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents import extras
 from desktop_agent.documents.layout import Box, arrange
-from desktop_agent.documents.sources import find_tesseract
+from desktop_agent.documents.sources import find_tesseract, require_ocr
 from desktop_agent.system.libraries import Libraries
 
 OCR = Libraries("ocr", "text recognition")
@@ -115,6 +115,7 @@ def _rapid_ocr(picture: Image.Image) -> list[_Word]:
 
 @cache
 def _rapid_engine() -> Any:
+    require_ocr()
     extras.use(OCR)
     from rapidocr import RapidOCR
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -93,3 +94,9 @@ def stamp_of(status: os.stat_result) -> str:
 def find_tesseract() -> str | None:
     # Started from the Dock, we lack Homebrew's folders; asking the login shell would block.
     return shutil.which("tesseract") or shutil.which("tesseract", path=_HOMEBREW)
+
+
+def require_ocr() -> None:
+    """Refuse where neither engine for text recognition can run."""
+    if not (find_tesseract() or find_spec("onnxruntime")):
+        raise Problem("Text recognition needs Tesseract here, as this system has no onnxruntime.")

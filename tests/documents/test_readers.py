@@ -1,4 +1,5 @@
 import json
+import sys
 import zipfile
 from email.message import EmailMessage
 
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.documents import ocr
+from desktop_agent.documents import ocr, sources
 from desktop_agent.documents.sources import find_tesseract
 from desktop_agent.memory.passages import passages, pieces
 from tests.support import documents
@@ -261,3 +262,11 @@ def test_text_in_unusual_places_is_not_dropped(tmp_path):
         (tmp_path / name).write_bytes(data)
         text = text_of(tmp_path / name)
         assert (text.count("first words"), text.count("last wörds")) == (1, 1), name
+
+
+def test_a_system_with_no_engine_reads_the_rest_and_says_what_it_lacks(half_scanned, monkeypatch):
+    for module in (ocr, sources):
+        monkeypatch.setattr(module, "find_tesseract", lambda: None)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    content = content_of(half_scanned)
+    assert "Typed" in content.text and "needs Tesseract here" in content.unread

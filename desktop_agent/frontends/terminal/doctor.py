@@ -12,7 +12,7 @@ from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Event, Failed
 from desktop_agent.core.text import counted, visible
-from desktop_agent.documents.sources import find_tesseract
+from desktop_agent.documents.sources import find_tesseract, require_ocr
 from desktop_agent.frontends.terminal import console
 from desktop_agent.models.presets import ENVIRONMENT, PRESETS
 from desktop_agent.speech.engines import find_espeak
@@ -90,6 +90,9 @@ def _tell(state: str, name: str, finding: str, mend: str = "") -> None:
 def _system(app: App) -> list[Check]:
     keyring = "Unlock it, or install one such as GNOME Keyring. Keys can also be set as variables."
     audio = "Connect a microphone and a speaker, and choose them in the system's sound settings."
+    ocr = host.install_hint(
+        apt="tesseract-ocr", brew="tesseract", winget="UB-Mannheim.TesseractOCR"
+    )
     voice = host.install_hint(apt="espeak-ng", brew="espeak-ng", winget="eSpeak-NG.eSpeak-NG")
     return [
         Check("Storage", _storage(app), _STORAGE, needed=True),
@@ -99,7 +102,7 @@ def _system(app: App) -> list[Check]:
         Check("Browser", asyncio.to_thread(_browser, app), ""),
         Check("Audio", _audio(), audio),
         Check("Voice", asyncio.to_thread(_voice), voice),
-        Check("OCR", asyncio.to_thread(_ocr), ""),
+        Check("OCR", asyncio.to_thread(_ocr), ocr),
     ]
 
 
@@ -172,6 +175,7 @@ def _browser(app: App) -> str:
 
 
 def _ocr() -> str:
+    require_ocr()
     program = find_tesseract() or "RapidOCR, which is installed when it is first needed"
     return f"Scans and pictures are read with {program}."
 
