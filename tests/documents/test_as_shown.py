@@ -110,6 +110,14 @@ def test_a_pdf_table_keeps_its_empty_cells_however_it_is_drawn(folder, cells, tu
     assert lines_of(path)[1:] == [*ROWS, "03 Mar | Refund |  | 12.00"]
 
 
+@pytest.mark.parametrize("font", ["Symbol", "ABCDEF+StandardSymbolsPS/Encoding/WinAnsiEncoding"])
+def test_a_symbol_font_in_a_pdf_is_read_as_shown(folder, font):
+    path = showcase.pdf(folder / "a.pdf", r"BT /F 9 Tf 50 700 Td (50 ) Tj /S 9 Tf (m\260) Tj ET")
+    symbols = f"/S<</Type/Font/Subtype/Type1/BaseFont/{font}>>/F 5 0 R"
+    path.write_bytes(path.read_bytes().replace(b"/F 5 0 R", symbols.encode()))
+    assert lines_of(path)[1].replace("\u03bc", "µ") == "50 µ°"
+
+
 def test_columns_of_prose_are_no_table(folder):
     columns = [
         [f"The {side} column goes on in its line {n}" for n in "abcd"] for side in ("left", "right")

@@ -60,7 +60,7 @@ def _read(
     graphics = _Graphics()
     _collect(page, graphics)
     with closing(page.get_textpage()) as handle:
-        layer = TextLayer(handle)
+        layer = TextLayer(handle, graphics.texts)
         words = layer.words(each=bool(marks or graphics.rules))
 
     def placed(edges: Edges, text: str = "") -> Box:

@@ -5,20 +5,21 @@ import math
 import re
 from collections import Counter
 from functools import cache
+from typing import Any
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from desktop_agent.documents.layout import Box
-from desktop_agent.documents.readers.symbols import PRIVATE, as_shown, in_unknown_font
+from desktop_agent.documents.readers.symbols import as_shown, in_unknown_font
 
 _LINE_END_HYPHEN = "\ufffe"  # how PDFium marks a hyphen at the end of a line
 _REPAIRS = {"\0": "", "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff", "\uf0b7": "•"}
 _LINE = re.compile(rf"[^\s][^\r\n{_LINE_END_HYPHEN}]*{_LINE_END_HYPHEN}?")
 _WORD = re.compile(r"\S+")
 _DIGIT = re.compile(r"[0-9]")
-_SYMBOL_FONT = re.compile(r"\b(Symbol|Wingdings|Webdings)-?(\d?)")
-_NOT_PROSE = re.compile("[0-9\uf020-\uf0ff]")
+_SYMBOL_FONT = re.compile(r"\b(?:Standard(?=Symbols))?(Symbol|Wingdings|Webdings)-?(\d?)")
+_STANDS_IN = re.compile("[a-zA-Z\uf020-\uf0ff]")
 _LEADER = re.compile(r"(?:\. ?){5,}\.")  # in a table of contents
 _HYPHENATED = re.compile(rf"\b(\w*){_LINE_END_HYPHEN}\n?(?=(\w*))")
 
@@ -35,7 +36,8 @@ def upright(turns: int, left: float, bottom: float, right: float, top: float) ->
 class TextLayer:
     """A page's words with their places. A page has thousands, so calls of PDFium are spared."""
 
-    def __init__(self, layer: pdfium.PdfTextPage) -> None:
+    def __init__(self, layer: pdfium.PdfTextPage, text_objects: list[Any]) -> None:
+        self._symbol_fonts = _symbol_fonts(text_objects)
         self._handle = handle = layer.raw
         self._rectangle = raw.FS_RECTF()
         text: str = layer.get_text_range()
@@ -56,10 +58,10 @@ class TextLayer:
 
     def words(self, *, each: bool) -> list[Box]:
         """The words in the order of the file. Unless `each`, a line of prose counts as one."""
-        boxes = []
+        boxes, each = [], each or bool(self._symbol_fonts)
         for line in self._lines:
             start, text = line.start(), line[0].rstrip()
-            if not each and text.count(" ") > 6 and not _NOT_PROSE.search(text):
+            if not each and text.count(" ") > 6 and not _DIGIT.search(text):
                 box = self._box(start, text)
                 dense = box.right - box.left < len(text) * box.height / 2
                 if dense and raw.FPDFText_CountRects(self._handle, start, len(text)) == 1:
@@ -67,8 +69,8 @@ class TextLayer:
                     continue
             for word in _WORD.finditer(text):
                 box = self._box(at := start + word.start(), word[0])
-                if not word[0].isascii() and PRIVATE.search(word[0]):
-                    box = box._replace(text=self._with_symbols(at, word[0]))
+                if self._symbol_fonts and (shown := self._with_symbols(at, word[0])) != word[0]:
+                    box = box._replace(text=shown)
                 elif len(word[0]) > 1 and _DIGIT.search(word[0], 1):
                     box = self._with_power(at, box)
                 boxes.append(box)
@@ -88,16 +90,13 @@ class TextLayer:
         return upright(self.turns, x.value, y.value, x.value, y.value)[1]
 
     def _with_symbols(self, at: int, word: str) -> str:
-        """A symbol font's characters may come as private codes, which its name explains."""
+        """A symbol font's characters may come as private codes or as letters: "m" for µ."""
         text = ""
         for n, character in enumerate(word, at):
-            name = ctypes.create_string_buffer(100)
-            if PRIVATE.match(character):
-                raw.FPDFText_GetFontInfo(self._handle, n, name, len(name), None)
-            font = _SYMBOL_FONT.search(name.value.decode(errors="replace"))
-            text += (
-                as_shown(character, " ".join(filter(None, font.groups()))) if font else character
-            )
+            font = self._symbol_fonts.get(_font_of(raw.FPDFText_GetTextObject(self._handle, n)))
+            # Symbol has signs such as ° and × too, and those come as themselves.
+            as_itself = font == "Symbol" and not _STANDS_IN.match(character)
+            text += as_shown(character, font) if font and not as_itself else character
         return text
 
     def _box(self, at: int, text: str) -> Box:
@@ -119,6 +118,22 @@ class TextLayer:
             return word
         first = next(n for n in range(last, 0, -1) if n == 1 or not is_raised(n - 1))
         return word._replace(text=f"{word.text[:first]}^{word.text[first:]}")
+
+
+def _font_of(text_object: Any) -> bytes:
+    """The address of its font, as a key."""
+    return bytes(raw.FPDFTextObj_GetFont(text_object))
+
+
+def _symbol_fonts(text_objects: list[Any]) -> dict[bytes, str]:
+    """The names of the symbol fonts that these objects use."""
+    fonts = {}
+    for key, user in {_font_of(each): each for each in text_objects}.items():
+        name = ctypes.create_string_buffer(200)
+        raw.FPDFFont_GetBaseFontName(raw.FPDFTextObj_GetFont(user), name, len(name))
+        if found := _SYMBOL_FONT.search(name.value.decode(errors="replace")):
+            fonts[key] = " ".join(filter(None, found.groups()))
+    return fonts
 
 
 def repaired(text: str) -> str:
