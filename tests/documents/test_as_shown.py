@@ -170,10 +170,11 @@ def test_old_word_and_powerpoint(folder):
     assert "Roadmap" in slides.text and "Pictures, charts" in slides.unread
 
 
-def test_a_line_that_starts_like_a_message_does_not_spoil_a_mailbox(folder):
+def test_one_odd_message_does_not_spoil_a_mailbox(folder):
     letter = "From a Mon Jan 1 00:00:00 2024\nSubject: {}\n\n{}\n\n"
     text = letter.format("A", "Hi.\n\nFrom Monday on, café\nis free.") + letter.format("B", "Yes.")
-    (folder / "a.mbox").write_text(text, "utf-8")
+    (folder / "a.mbox").write_text(text + letter.format("C", "\0" * 198), "utf-8")
+    assert lines_of(folder / "a.mbox")[-1] == "[unread: The message holds binary data, not text]"
     assert lines_of(folder / "a.mbox")[3:7] == [
         *("[message 1 continued]", "From Monday on, café", "is free.", "[message 2]")
     ]

@@ -9,9 +9,11 @@ from email import message_from_bytes, policy
 from mimetypes import guess_extension
 from typing import Any
 
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Progress
 from desktop_agent.documents import readers
 from desktop_agent.documents.content import Content, Section
+from desktop_agent.documents.notation import unread
 from desktop_agent.documents.readers import File, Inner, Reading
 from desktop_agent.documents.readers.html import stored_pictures, visible_text
 from desktop_agent.system.text import decode
@@ -31,11 +33,7 @@ def read_mailbox(file: File) -> Reading:
             return (yield from read(file))
         for done, key in enumerate(keys):
             yield Progress(f"Message {done + 1:,} of {len(keys):,}", done, len(keys))
-            if _HEADER.match(data := box.get_bytes(key)):
-                content = yield from _read_message(file, data)
-            else:  # a line of the message before began with "From ", and was taken for a new one
-                text = decode(box.get_file(key, from_=True).read(), file.name).text
-                content = Content([Section(text, "continued")])
+            content = yield from _read_stored(file, box.get_file(key, from_=True).read())
             number += not content.sections[0].label
             for section in content.sections:
                 sections.append(replace(section, label=f"message {number} {section.label}".strip()))
@@ -43,6 +41,17 @@ def read_mailbox(file: File) -> Reading:
             if (size := size + content.size) > readers.MAX_TEXT_BYTES:
                 raise readers.too_large(file, readers.MAX_TEXT_BYTES)
     return Content(sections, " ".join(notes[:3]) + " More are unread." * (len(notes) > 3))
+
+
+def _read_stored(file: File, stored: bytes) -> Reading:
+    """Read one message of a mailbox. What is wrong with it does not spoil the others."""
+    try:
+        if _HEADER.match(data := stored.partition(b"\n")[2]):
+            return (yield from _read_message(file, data))
+        # A line of the message before began with "From ", and was taken for a new one.
+        return Content([Section(decode(stored, "The message").text, "continued")])
+    except Problem as problem:
+        return Content([Section(unread(str(problem).removesuffix(".")))], str(problem))
 
 
 def _read_message(file: File, data: bytes) -> Reading:
