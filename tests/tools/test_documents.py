@@ -7,7 +7,7 @@ import pytest
 from desktop_agent.core.actions import Decision
 from desktop_agent.documents.making.libraries import CHARTS, DOCUMENTS, needed_by
 from desktop_agent.tools.making import UNSEEN
-from tests.support.chat import NO, YES, using
+from tests.support.chat import NO, YES, until, using
 from tests.support.making import budget, changed_parts
 from tests.support.server import Reply, call
 
@@ -21,6 +21,14 @@ book.save("budget.xlsx")
 letter = docx.Document("letter.docx")
 letter.add_paragraph("More")
 letter.save("letter.docx")
+"""
+DRAWS = """
+import openpyxl, matplotlib.pyplot as plt
+book = openpyxl.load_workbook("budget.xlsx")
+book["Budget"]["B2"] = 200
+book.save("budget.xlsx")
+plt.plot([1, 2])
+plt.savefig("a.png")
 """
 
 
@@ -94,6 +102,18 @@ async def test_a_script_keeps_what_it_did_not_touch_when_confined(server, person
     assert list(values) == [(360, None), ('=HYPERLINK("http://example.org","x")', 720)]
     assert not [name for name in changed_parts(before, book.read_bytes()) if "chart" in name]
     assert changed_parts(blank, letter.read_bytes()) == {"word/document.xml"}
+
+
+async def test_a_script_that_calculates_and_draws_is_previewed_whole(server, chat, person, folder):
+    (book := folder / "budget.xlsx").write_bytes(before := budget())
+    server.script(using("run_python", code=DRAWS), "Done.")
+    chat.send("Go")
+    (approval,) = await until(lambda: person.approvals, 100)
+    preview = await chat.review.preview([action.command for action in approval.actions])
+    assert [change.path for change in preview.changes] == ["a.png", "budget.xlsx"]
+    assert not preview.incomplete and book.read_bytes() == before
+    chat.decide(approval.id, NO)
+    await chat.wait()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -56,6 +56,7 @@ class _Writer:
     right_to_left: bool
     _new_page: bool = False
     _after_table: bool = False
+    _style_ids: dict[str, str] = field(default_factory=dict)
 
     def add(self, blocks: Iterable[Block], kind: str = "Normal", depth: int = 0) -> None:
         for block in blocks:
@@ -89,13 +90,20 @@ class _Writer:
                     properties.insert_element_before(line, "w:bidi", "w:spacing")
 
     def _paragraph(self, kind: str, runs: Runs = ()) -> Any:
-        paragraph = self.document.add_paragraph(style=kind)
+        paragraph = self.document.add_paragraph()
+        paragraph._p.style = self._style_id(kind)
         paragraph.paragraph_format.page_break_before = self._new_page or None
         if self._after_table and not kind.startswith("Heading"):
             paragraph.paragraph_format.space_before = Pt(12)
         self._new_page = self._after_table = False
         self._fill(paragraph, runs, bool(runs) and self._is_right_to_left(text_of(runs)))
         return paragraph
+
+    def _style_id(self, name: str) -> str:
+        """Remembered, since docx goes through all styles to find one."""
+        if name not in self._style_ids:
+            self._style_ids[name] = self.document.styles[name].style_id
+        return self._style_ids[name]
 
     def _is_right_to_left(self, text: str) -> bool:
         return style.is_right_to_left(text, self.right_to_left)
@@ -166,13 +174,12 @@ class _Writer:
         table.autofit, table._tbl.bidiVisual_val = False, right_to_left or None
         for column, width in zip(table.columns, widths, strict=True):
             column.width = width
-        kind = self.document.styles["Table Text"].style_id
         for at, cells in enumerate(block.rows):
             row = table.add_row()
             row._tr.get_or_add_trPr().append(element("<w:cantSplit/>" if at else "<w:tblHeader/>"))
             for cell, runs, alignment in zip(row.cells, cells, block.alignments, strict=True):
                 paragraph = cell.paragraphs[0]
-                paragraph._p.style = kind
+                paragraph._p.style = self._style_id("Table Text")
                 self._fill(paragraph, runs, right_to_left)
                 paragraph.alignment = _ALIGNMENTS.get(alignment)
         self._after_table = True
