@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Generator
 from dataclasses import replace
+from datetime import date
 from typing import TypeVar
 
 from desktop_agent.core.errors import Problem
@@ -43,6 +44,13 @@ def picture_text(path: str) -> Steps[str]:
     if content.error:
         raise Problem(content.error)
     return content.text
+
+
+def agenda(file: readers.File, first: date, last: date) -> Steps[str]:
+    """What a calendar file has on these days."""
+    from desktop_agent.documents.readers import calendar
+
+    return with_limits(calendar.agenda(file, first, last))
 
 
 def with_limits(steps: Steps[T]) -> Steps[T]:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 from desktop_agent.core.errors import Problem
@@ -94,6 +95,11 @@ class Library:
         """Run a SELECT on a spreadsheet or CSV file. With no `sql`, describe its tables."""
         job, function = await self._job(path), "desktop_agent.documents.tables.query:query"
         return str(await self._table_worker.call(function, job.file, job.id, sql, report=report))
+
+    async def agenda(self, path: Path, first: date, last: date) -> str:
+        """List what a calendar file has on these days."""
+        job, function = await self._job(path), "desktop_agent.documents.parsing:agenda"
+        return str(await self._document_worker.call(function, job.file, first, last))
 
     async def load_file(
         self, path: str, status: os.stat_result, report: Report | None, *, figures: bool = True

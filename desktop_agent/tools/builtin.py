@@ -5,6 +5,7 @@ from desktop_agent.core.tools import FunctionTool
 from desktop_agent.tools import (
     browser,
     bulk,
+    calendar,
     code,
     documents,
     files,
@@ -42,6 +43,7 @@ TOOLS = tuple(
         browser,
         simple,
         new_files,
+        calendar,
     )
     for value in vars(module).values()
     if isinstance(value, FunctionTool)
@@ -57,6 +59,8 @@ FAMILIES = {
     "schedules": "reminders, and work later, repeatedly or on new files",
     "screen": "see the user's screen",
     "browser": "use websites: sign-ins, forms, pages with scripts, downloads",
+    "calendar": "read or write .ics events",
+    "drafts": "write a mail as an .eml file",
     "agents": "run the task list; delegate to or message another agent",
 }
 

@@ -1,40 +1,36 @@
 # /// script
 # [tool.desktop-agent]
-# version = "1"
-# description = "Search, read and send mail"
-# access = ["network"]
-# timeout = 120
+# version = "2"
+# description = "Search, read, draft and send mail"
+# access = ["network", "read"]
+# timeout = 300
 #
 # [tool.desktop-agent.settings]
 # address = { label = "Mail address", required = true }
-# user = { label = "User name, if it is not the address" }
+# password = { label = "Password", required = true, secret = true, sent-to = ["imap", "smtp"] }
 # imap = { label = "IMAP server", required = true }
 # smtp = { label = "SMTP server", required = true }
-# password = { label = "Password", required = true, secret = true, sent-to = ["imap", "smtp"] }
+# user = { label = "User name, if it is not the address" }
 # ///
 import asyncio
-import imaplib
-import smtplib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import date
-from email.errors import MessageError
-from email.headerregistry import Address
+import os
+from dataclasses import dataclass
+from datetime import date, datetime
 from email.message import EmailMessage
-from email.utils import formatdate, make_msgid
-from urllib.parse import urlsplit
+from pathlib import Path
 
-from httpx2 import create_ssl_context  # which finds the certificates in a frozen build too
-from imap_tools import AND, BaseMailBox, MailBox, MailBoxStartTls, MailBoxUnencrypted, MailMessage
-from imap_tools.errors import ImapToolsError, MailboxFolderSelectError, MailboxLoginError
+from imap_tools import MailMessage
 
 from desktop_agent import Context, Problem, Result, tool
 from desktop_agent.core.actions import Action, Effect, Grant
 from desktop_agent.core.messages import marked
 from desktop_agent.core.text import counted
-
-SECONDS = 30
-THIS_COMPUTER = ("localhost", "127.0.0.1", "::1")  # the only servers that may go without TLS
+from desktop_agent.documents.making.mail import Mail, check_size
+from desktop_agent.documents.making.specs import Source
+from desktop_agent.extensions.mail import mailbox, sending
+from desktop_agent.extensions.mail.account import Account
+from desktop_agent.system.paths import is_secret
+from desktop_agent.system.platform import host
 
 
 @tool
@@ -44,6 +40,7 @@ def search_mail(
     sender: str = "",
     unread: bool = False,
     since: date | None = None,
+    before: date | None = None,
     folder: str = "INBOX",
     count: int = 20,
 ) -> Result:
@@ -52,164 +49,150 @@ def search_mail(
     Args:
         since: Like 2031-12-24.
     """
-    wanted = {"text": _one_line(text), "from_": _one_line(sender), "date_gte": since}
-    criteria = {name: value for name, value in wanted.items() if value}
-    query = AND(all=True, seen=False if unread else None, **criteria)
-    with _mailbox(context.settings, folder) as box:
-        limit = min(max(count, 1), 100)
-        options = {"mark_seen": False, "headers_only": True, "bulk": True, "reverse": True}
-        found = list(box.fetch(query, "UTF-8", limit=limit, **options))
-    found.sort(key=lambda message: -int(message.uid))
+    query = mailbox.Query(text, sender, unread, since, before)
+    with mailbox.opened(Account(context.settings), folder) as box:
+        found, note = mailbox.search(box, query, min(max(count, 1), 100))
     listing = "\n".join(map(_summary, found)) or "No message matches."
-    return Result(marked("mail", listing), status=counted(len(found), "message"), output=listing)
+    told, shown = (f"{part}\n{note}".strip() for part in (marked("mail", listing), listing))
+    return Result(told, status=counted(len(found), "message"), output=shown)
 
 
 @tool
 def read_mail(context: Context, id: int, folder: str = "INBOX") -> Result:
     """Read a message. It stays unread."""
-    with _mailbox(context.settings, folder) as box:
-        found = list(box.fetch(_existing(box, id), mark_seen=False))
-    message = found[0]
+    with mailbox.opened(Account(context.settings), folder) as box:
+        message = mailbox.fetch(box, id)
     headers = {
         "From": message.from_values.full if message.from_values else "",
+        "Reply-To": ", ".join(message.reply_to),
         "To": ", ".join(message.to),
         "Cc": ", ".join(message.cc),
         "Date": message.date_str,
         "Subject": message.subject,
         "Attachments": ", ".join(attached.filename for attached in message.attachments),
     }
-    text = _whole(headers, (message.text or _from_html(message.html)).replace("\r\n", "\n"))
+    lines = [f"{name}: {text}" for name, text in headers.items() if text]
+    text = "\n".join([*lines, "", mailbox.body_text(message)])
     return Result(marked("mail", text), output=text)
 
 
 @tool
 def mark_mail_read(context: Context, id: int, read: bool = True, folder: str = "INBOX") -> str:
     """Mark a message as read, or as unread."""
-    with _mailbox(context.settings, folder, readonly=False) as box:
-        _existing(box, id)
-        box.client.uid("STORE", str(id), "+FLAGS" if read else "-FLAGS", r"(\Seen)")
+    with mailbox.opened(Account(context.settings), folder, readonly=False) as box:
+        uid = mailbox.existing(box, id)
+        box.client.uid("STORE", uid, "+FLAGS" if read else "-FLAGS", r"(\Seen)")
     return f"Message {id} is marked {'read' if read else 'unread'}."
+
+
+@tool
+def draft_mail(
+    context: Context,
+    to: list[str],
+    subject: str,
+    body: str,
+    cc: list[str] | None = None,
+    attachments: list[str] | None = None,
+    reply_to: int | None = None,
+    folder: str = "INBOX",
+) -> Action:
+    """Save a plain-text message in the user's Drafts, for them to send.
+
+    Args:
+        to: Bare addresses, like ann@example.org.
+        attachments: Paths of files.
+        reply_to: The id of the message in `folder` that it answers.
+    """
+    outgoing = _outgoing(context, to, cc or [], subject, body, attachments or [])
+
+    def save() -> Result:
+        message = outgoing.message(reply_to, folder)
+        with mailbox.opened(outgoing.account, None) as box:
+            drafts = mailbox.save_draft(box, message)
+        return Result(f"Saved in {drafts}. It has not been sent.", status="saved")
+
+    async def run(_: Grant) -> Result:
+        return await asyncio.to_thread(save)
+
+    title = f"Save a draft{' to ' * bool(to)}{', '.join(to)}"
+    if outgoing.caution:
+        return Action(Effect.SENSITIVE, title, run, outgoing.shown, caution=outgoing.caution)
+    return Action(Effect.EXTERNAL, title, run, outgoing.shown, scope="draft_mail")
 
 
 @tool(effect=Effect.SENSITIVE)
 def send_mail(
-    context: Context, to: list[str], subject: str, body: str, cc: list[str] | None = None
+    context: Context,
+    to: list[str],
+    subject: str,
+    body: str,
+    cc: list[str] | None = None,
+    attachments: list[str] | None = None,
+    reply_to: int | None = None,
+    folder: str = "INBOX",
 ) -> Action:
-    """Send a plain-text message, once the user has approved it.
-
-    Args:
-        to: Bare addresses, like ann@example.org.
-    """
+    """Send a plain-text message, once the user has approved it. Its arguments are draft_mail's."""
     if not to:
         raise Problem("The message has no recipient.")
-    settings = context.settings
-    sender, to, cc = _address(settings["address"]), [*map(_address, to)], [*map(_address, cc or ())]
-    headers = {"From": sender, "To": ", ".join(to), "Cc": ", ".join(cc)}
-    headers["Subject"] = _one_line(subject)
-    if "=?" in subject:  # it would be decoded, into text that was not shown
-        raise Problem('A subject cannot contain "=?".')
-    message = EmailMessage()
-    for name, value in headers.items():
-        if value:
-            message[name] = value
-    message["Date"] = formatdate(localtime=True)
-    message["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
-    message.set_content(body, cte="quoted-printable")
+    outgoing = _outgoing(context, to, cc or [], subject, body, attachments or [])
+    recipients = [*to, *(cc or ())]
 
-    async def run(_: Grant) -> Result:
-        if refused := await asyncio.to_thread(_send, settings, message, sender, [*to, *cc]):
+    def send() -> Result:
+        message = outgoing.message(reply_to, folder)
+        if refused := sending.send(outgoing.account, message, recipients):
             return Result(f"Sent, but the server refused {', '.join(refused)}.", ok=False)
         return Result("Sent.", status="sent")
 
-    return Action(
-        Effect.SENSITIVE, f"Send mail to {', '.join(to + cc)}", run, _whole(headers, body)
-    )
+    async def run(_: Grant) -> Result:
+        return await asyncio.to_thread(send)
+
+    title = f"Send mail to {', '.join(recipients)}"
+    return Action(Effect.SENSITIVE, title, run, outgoing.shown, caution=outgoing.caution)
 
 
-def _send(settings: dict, message: EmailMessage, sender: str, recipients: list[str]) -> dict:
-    host, port = _server(settings["smtp"], 587)
-    tls = create_ssl_context()
-    try:
-        if port == 465:
-            server = smtplib.SMTP_SSL(host, port, "localhost", timeout=SECONDS, context=tls)
-        else:
-            server = smtplib.SMTP(host, port, "localhost", timeout=SECONDS)
-        with server:
-            if port != 465 and host not in THIS_COMPUTER:
-                server.starttls(context=tls)
-            server.login(settings["user"] or sender, settings["password"])
-            return server.send_message(message, sender, recipients)
-    except smtplib.SMTPAuthenticationError:
-        raise Problem(f"{host} refused the user name or the password.") from None
-    except OSError as error:
-        raise Problem(f"The message could not be sent through {host}: {error}.") from None
+@dataclass(frozen=True)
+class _Outgoing:
+    """A message with its files read, and what its approval shows."""
+
+    account: Account
+    mail: Mail
+    shown: str
+    caution: str
+
+    def message(self, reply_to: int | None, folder: str) -> EmailMessage:
+        message = self.mail.message()
+        if reply_to:
+            with mailbox.opened(self.account, folder) as box:
+                mailbox.thread_after(mailbox.fetch(box, reply_to, headers_only=True), message)
+        return message
 
 
-@contextmanager
-def _mailbox(settings: dict, folder: str, readonly: bool = True) -> Iterator[BaseMailBox]:
-    host, port = _server(settings["imap"], 993)
-    _one_line(folder)
-    try:
-        if port != 993 and host in THIS_COMPUTER:
-            box = MailBoxUnencrypted(host, port, SECONDS)
-        else:
-            kind = MailBox if port == 993 else MailBoxStartTls
-            box = kind(host, port, SECONDS, ssl_context=create_ssl_context())
-        try:
-            box.login(
-                _one_line(settings["user"] or settings["address"]), settings["password"], None
-            )
-            box.folder.set(folder, readonly)
-            yield box
-        finally:
-            with suppress(OSError, imaplib.IMAP4.error):
-                box.client.logout()
-    except MailboxLoginError:
-        raise Problem(f"{host} refused the user name or the password.") from None
-    except MailboxFolderSelectError:
-        raise Problem(f"There is no mail folder named {folder}.") from None
-    except (OSError, imaplib.IMAP4.error, ImapToolsError) as error:
-        raise Problem(f"Mail could not be read from {host}: {error}.") from None
-
-
-def _server(text: str, usual_port: int) -> tuple[str, int]:
-    with suppress(ValueError):
-        if (parts := urlsplit(f"//{text.strip()}")).hostname and not parts.path:
-            return parts.hostname, parts.port or usual_port
-    raise Problem(f"{text} is not a server's name, such as mail.example.org:{usual_port}.")
-
-
-def _existing(box: BaseMailBox, id: int) -> str:
-    if id < 1 or not box.uids(f"UID {id}"):
-        raise Problem(f"There is no message {id}.")
-    return f"UID {id}"
-
-
-def _one_line(text: str) -> str:
-    """A line break would begin another header, or another IMAP command."""
-    if "".join(text.splitlines()) != text or "\0" in text:
-        raise Problem(f"{text!r} must be a single line.")
-    return text
-
-
-def _address(text: str) -> str:
-    with suppress(ValueError, IndexError, AttributeError, MessageError):
-        if Address(addr_spec=_one_line(text)).addr_spec == text and "=?" not in text:
-            return text
-    raise Problem(f"{text!r} is not one bare mail address.")
+def _outgoing(
+    context: Context, to: list[str], cc: list[str], subject: str, body: str, names: list[str]
+) -> _Outgoing:
+    workspace, account = context.workspace, Account(context.settings)
+    sources, described, caution = [], [], ""
+    for name in names:
+        named = workspace.root / os.path.expanduser(name)
+        path = Path(os.path.realpath(named))
+        if path.is_relative_to(context.home) or not path.is_file():
+            raise Problem(f"{name} is not a file that can be attached.")
+        if is_secret(path) or path.is_relative_to("/proc"):
+            caution = f"{path.name} may hold keys or passwords."
+        elif not workspace.holds(path):
+            caution = caution or f"{path.name} lies outside the workspace."
+        with host.files.stable_file(path) as stable, open(stable, "rb") as file:
+            status = os.fstat(file.fileno())
+            check_size(status.st_size + sum(len(source.data) for source in sources))
+            sources.append(Source(named.name, file.read(status.st_size)))
+        # The plugin's host refuses to run what is no longer described as it was approved.
+        changed = f"{datetime.fromtimestamp(status.st_mtime):%Y-%m-%d %H:%M:%S}"
+        described.append(f"{workspace.name(path)} ({status.st_size:,} bytes, saved {changed})")
+    mail = Mail(account.address, to, cc, subject, body, sources)
+    return _Outgoing(account, mail, mail.shown(described), caution)
 
 
 def _summary(message: MailMessage) -> str:
     unread = "" if r"\Seen" in message.flags else " (unread)"
     line = f"{message.uid}{unread} | {message.date_str} | {message.from_} | {message.subject}"
     return " ".join(line.split())
-
-
-def _whole(headers: dict[str, str], body: str) -> str:
-    return "\n".join([*(f"{name}: {text}" for name, text in headers.items() if text), "", body])
-
-
-def _from_html(html: str) -> str:
-    from trafilatura import html2txt
-
-    return html2txt(f"<html><body>{html}</body></html>")

@@ -147,3 +147,18 @@ class PageSetup:
     @property
     def room_in_line(self) -> tuple[float, float]:
         return self.text_width / 4, 1.2
+
+
+@dataclass(frozen=True)
+class CalendarEvent:
+    """`start` and `end` are like 2031-12-24T18:30, or for whole days the first and the last date.
+    `time_zone` is the user's unless named. `repeat` is like FREQ=WEEKLY;BYDAY=MO;COUNT=10."""
+
+    title: str
+    start: str
+    end: str = ""
+    time_zone: str = ""
+    location: str = ""
+    notes: str = ""
+    repeat: str = ""
+    remind_minutes: int | None = None

@@ -28,7 +28,8 @@ MAX_INNER_FILES = 1000
 PASSWORD_TRIES = 3
 MAX_DEPTH = 3  # of files in files
 WEB_PAGE = "web page"  # in place of a suffix
-SOURCES = (".html", ".htm", ".xhtml", ".ipynb")  # documents that are also edited as text
+CALENDARS = (".ics", ".ical", ".ifb")
+SOURCES = (".html", ".htm", ".xhtml", ".ipynb", *CALENDARS)  # also edited as text
 
 _READERS = {
     suffix: reader
@@ -47,6 +48,7 @@ _READERS = {
         (".eml", ".mht", ".mhtml"): "mail:read",
         (".mbox",): "mail:read_mailbox",
         (".msg",): "outlook:read",
+        CALENDARS: "calendar:read",
         (".epub",): "archives:read_book",
         (".zip",): "archives:read_zip",
         (".ipynb",): "text:read_notebook",
@@ -77,6 +79,7 @@ _MEDIA_TYPES = {
     f"{_OFFICE}.spreadsheetml.sheet": ".xlsx",
     "application/vnd.oasis.opendocument.spreadsheet": ".ods",
     "text/csv": ".csv",
+    "text/calendar": ".ics",
 }
 _MARK = re.compile(r"\[unread: [^\]]*\]|\s")
 _FEW_CHARACTERS = 100

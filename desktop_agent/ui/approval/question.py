@@ -53,6 +53,11 @@ class QuestionDialog(AgentPrompt):
             skip.setToolTip("Leave the file unread (Esc)")
             self.field.setPlaceholderText("Password")
             self.field.setEchoMode(QLineEdit.EchoMode.Password)
+        if question.server:
+            glyph, title = "server", f"A question from “{headline(question.server, 32)}”"
+            subtitle = "Your answer goes to this MCP server, not to the agent. Esc refuses."
+            skip.setText("Refuse")
+            skip.setToolTip("Esc")
         head = dialog_header(IconTile(glyph), Text(title, "title"), Text(subtitle, "muted"))
         self.setLayout(dialog_layout(head, review_area, skip, self.field, self.send))
         fit_dialog(self, WIDTH, min(review_area.height_at(WIDTH - 40) + 160, 700))

@@ -25,6 +25,7 @@ _DOCUMENTS = frozenset(
         *(".txt", ".md", ".log", ".csv", ".tsv", ".json", ".pdf", ".docx", ".xlsx", ".pptx"),
         *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".wav", ".mp3", ".ogg", ".flac", ".mp4"),
         *(".odt", ".ods", ".odp", ".epub", ".zip", ".bmp", ".tif", ".tiff", ".avif", ".heic"),
+        *(".ics", ".eml"),
     )
 )
 

@@ -22,6 +22,7 @@ from desktop_agent.ui.settings.extension_forms import (
     PluginSettingsDialog,
     ServerDialog,
 )
+from desktop_agent.ui.settings.mail_setup import MailSetupDialog
 from desktop_agent.ui.settings.page import Page
 from desktop_agent.ui.widgets import file_dialogs
 from desktop_agent.ui.widgets.basic import column, discard, icon_button, row, set_style_property
@@ -47,6 +48,7 @@ _WAITING = ("needs approval", "needs sign-in", "signing in")
 _TONES = {"failed": "danger", "running": "success"} | dict.fromkeys(_WAITING, "warning")
 _URGENT = ("failed", *_WAITING)  # these come first
 SET_UP, SETTINGS, REVIEW, RETRY = "Set up", "Settings", "Review", "Retry"
+_MAIL = ("mail", "shipped")
 SIGN_IN, CANCEL = "Sign in", "Cancel"
 
 
@@ -144,6 +146,8 @@ class ExtensionsPage(Page):
     async def _run_step(self, extension: Extension, step: str) -> None:
         if step == REVIEW:
             PluginReviewDialog(await self._extensions.plugins.pending(extension.name), self).open()
+        elif step in (SET_UP, SETTINGS) and (extension.name, extension.origin) == _MAIL:
+            MailSetupDialog(self._extensions, self.status.show_text, self).open()
         elif step in (SET_UP, SETTINGS):
             PluginSettingsDialog(
                 self._extensions, extension.name, self.status.show_text, self

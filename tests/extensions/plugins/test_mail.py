@@ -1,3 +1,4 @@
+import asyncio
 import imaplib
 import shutil
 import socket
@@ -13,7 +14,9 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
+from desktop_agent.core.actions import Effect, Grant
 from desktop_agent.core.errors import Problem
+from desktop_agent.extensions.mail.account import Account
 from tests.support.chat import NO, YES, until, using
 from tests.support.plugins import prepared, put, row, source, used
 
@@ -28,6 +31,7 @@ def free_port():
 def letter(sender, subject, body, subtype="plain"):
     message = EmailMessage(policy.SMTP)
     message["From"], message["To"], message["Subject"] = sender, ME, subject
+    message["Message-ID"] = f"<{len(body)}@example.org>"
     message.set_content(body, subtype)
     return message.as_bytes()
 
@@ -70,7 +74,12 @@ async def imap(tmp_path, host, tls):
                 client.login(ME, PASSWORD)
                 for message in (
                     letter("shop@example.org", "Invoice", "Pay 12 euros."),
-                    letter("club@example.org", "Grüße", "<p>Meet at <b>noon</b></p>", "html"),
+                    letter(
+                        "club@example.org",
+                        "Grüße",
+                        "<p>Meet at <b>noon</b> in the Café</p>",
+                        "html",
+                    ),
                 ):
                     client.append("INBOX", None, None, message)
             yield f"{host}:{port}"
@@ -122,6 +131,7 @@ async def test_search_read_and_mark(home, chat, plugins, imap):
     assert "Grüße" in newest and "(unread)" in oldest
     assert await found(text="euros") == await found(sender="shop", since="2001-01-01") == oldest
     assert await found(text='x" OR ALL "') == "No message matches."
+    assert await found(text="Café") == newest and await found(text="Süß") == "No message matches."
     assert "Meet at noon" in (await used(chat, "read_mail", id=newest.split()[0])).text
     await used(chat, "mark_mail_read", id=oldest.split()[0])
     assert await found(unread=True) == newest
@@ -196,3 +206,123 @@ async def test_other_servers_must_prove_who_they_are(chat, plugins, imap, smtp, 
     await plugins.close()
     statuses = [(await used(chat, name, **arguments)).status for name, arguments in calls.items()]
     assert statuses == ["2 messages", "sent"] and len(smtp) == 1
+
+
+@pytest.fixture
+async def exchange(imap):
+    """pymap behind Exchange's greeting and refusals, as its users have reported them."""
+
+    class Exchange:
+        login = None  # its answer, if it refuses
+        capabilities = b"IMAP4 IMAP4rev1 AUTH=PLAIN"
+
+    async def serve(reader, writer):
+        behind, ahead = await asyncio.open_connection(*imap.split(":"))
+        await behind.readline()
+        writer.write(b"* OK The Microsoft Exchange IMAP4 service is ready.\r\n")
+
+        async def answers():
+            while data := await behind.read(65536):
+                writer.write(data)
+
+        answering = asyncio.create_task(answers())
+        async for line in reader:
+            tag, _, command = line.partition(b" ")
+            if command.startswith(b"CAPABILITY"):
+                writer.write(b"* CAPABILITY %s\r\n%s OK Done.\r\n" % (Exchange.capabilities, tag))
+            elif b"CHARSET UTF-8" in command:
+                writer.write(tag + b" NO [BADCHARSET (US-ASCII)] Not supported.\r\n")
+            elif command.startswith(b"LOGIN") and Exchange.login:
+                writer.write(b"%s NO %s\r\n" % (tag, Exchange.login))
+            else:
+                ahead.write(line)
+        answering.cancel()
+        ahead.close()
+        writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as listening:
+        Exchange.address = f"127.0.0.1:{listening.sockets[0].getsockname()[1]}"
+        yield Exchange
+
+
+async def test_exchange_is_searched_and_its_refusals_are_named(chat, plugins, exchange):
+    await set_up(plugins, imap=exchange.address)
+
+    async def found(**criteria):
+        return (await used(chat, "search_mail", **criteria)).output
+
+    newest, oldest = (await found()).splitlines()
+    assert (await found(text="euros"), await found(text="GRÜSSE")) == (oldest, newest)
+    assert await found(sender="müller") == "No message matches."
+
+    for said, more, cause in (
+        (b"LOGIN failed.", b"", "refused the user name or the password. Exchange also"),
+        (b"User is authenticated but not connected.", b"", "IMAP is switched off"),
+        (b"Basic authentication is disabled.", b"", r"\AOutlook.com and Microsoft 365 take no"),
+        (b"LOGIN failed.", b" AUTH=XOAUTH2", r"\AOutlook.com and Microsoft 365 take no"),
+    ):
+        exchange.login, exchange.capabilities = said, exchange.capabilities + more
+        with pytest.raises(Problem, match=cause):
+            await found()
+
+
+@pytest.mark.parametrize(
+    ("smtp", "said", "cause"),
+    [
+        ("smtp.gmail.com", "534 5.7.9 Not with abcdefgh", "needs an app password"),
+        ("smtp.office365.com:587", "535 5.7.3 Authentication unsuccessful", "OAuth"),
+        ("mail.example.org", "535 5.7.139 basic authentication is disabled", "OAuth"),
+        ("smtp.office365.com", "535 5.7.139 SmtpClientAuthentication is disabled", "administrator"),
+        ("mail.example.org", "454 Too many login attempts", "Try again later"),
+    ],
+)
+def test_a_refusal_to_send_names_its_cause(smtp, said, cause):
+    account = Account({"imap": "imap.gmail.com", "smtp": smtp, "password": "abcd\xa0efgh"})
+    assert account.password == "abcdefgh"
+    sentence = str(account.refusal("smtp", said))
+    assert cause in sentence and "abcdefgh" not in sentence
+
+
+async def test_a_draft_answers_a_message_and_holds_its_files(
+    server, person, chat, plugins, imap, smtp, folder, home
+):
+    await set_up(plugins, imap=imap, smtp=smtp.address)
+    files = {"Übersicht 1.pdf": bytes(range(256)), "a.txt": "é\n".encode(), "old.eml": b"To: x\n"}
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    id = (await used(chat, "search_mail", text="euros")).output.split()[0]
+    mail = {"to": ["shop@example.org"], "subject": "Re: Invoice", "body": "Paid."}
+    whole = mail | {"attachments": [*files], "reply_to": id}
+    server.script(using("draft_mail", **whole), using("send_mail", **whole), "Done.")
+    await person.say("Answer it.", YES, YES)
+    assert "Attached: Übersicht 1.pdf (256 bytes" in person.approvals[0].actions[0].detail
+    assert person.results[0].text == "Saved in Drafts. It has not been sent."
+
+    with imaplib.IMAP4(*imap.split(":")) as client:
+        client.login(ME, PASSWORD)
+        client.select("Drafts")
+        flags, draft = client.fetch("1:*", "(FLAGS BODY.PEEK[])")[1][0]
+    assert b"\\Draft" in flags and len(smtp) == 1
+    for data in (draft, smtp[0].content):
+        message = message_from_bytes(data, policy=policy.default)
+        assert message["In-Reply-To"] == "<13@example.org>"
+        parts = message.iter_attachments()
+        assert {part.get_filename(): part.get_payload(decode=True) for part in parts} == files
+
+    shown = await prepared(chat, "draft_mail", **mail, attachments=["a.txt"])
+    (folder / "a.txt").write_text("Something else")
+    with pytest.raises(Problem, match="changed since it was shown"):
+        await shown.run(Grant())
+    for path, caution in ((folder / ".env", "keys"), (folder.parent / "far.txt", "outside")):
+        path.write_text("A=1")
+        action = await prepared(chat, "draft_mail", **mail, attachments=[str(path)])
+        assert (action.effect, action.scope) == (Effect.SENSITIVE, "") and caution in action.caution
+    with (folder / "film.mp4").open("wb") as film:
+        film.truncate(10**9)
+    for name, cause in (
+        ("film.mp4", "a mail holds"),
+        (".", "not a file"),
+        (home / "history.db", "not a file"),
+    ):
+        with pytest.raises(Problem, match=cause):
+            await prepared(chat, "draft_mail", **mail, attachments=[str(name)])

@@ -174,3 +174,25 @@ async def test_a_server_is_added_by_its_address_and_signed_in_to(qtbot, server, 
             click(await dialog(page, name), "Sign out")
             await until(lambda: state(app, name) == "needs sign-in")
         assert not authority()["tokens"]
+
+
+@on_qt_loop
+async def test_mail_set_up_knows_the_provider(qtbot, server):
+    async with running() as (app, window):
+        click(page := await opened(app, window), "Set up mail")
+        form = await dialog(page, "Set up mail")
+
+        def typed(address):
+            form.fields["address"].setText(address)
+            return form.fields["imap"].text(), form.fields["smtp"].text()
+
+        assert typed("Ann@GMail.com") == ("imap.gmail.com", "smtp.gmail.com")
+        assert "needs an app password" in words(form) and button(form, "Open its page")
+        assert typed("ann@outlook.com") == ("", "") and "OAuth" in words(form)
+        click(form, "Save")
+        await until(lambda: "cannot be set up" in words(form))
+        form.fields["smtp"].setText("mine.example.org")
+        assert typed("ann@icloud.com") == ("imap.mail.me.com", "mine.example.org")
+        assert typed("ann@example.org") == ("", "mine.example.org")
+        form.fields["imap"].setText("imap.gmail.com")
+        assert "Gmail needs" in words(form)
