@@ -147,7 +147,10 @@ class ApprovalDialog(AgentPrompt):
         self._emblem.change(_icon(approval, outcome), outcome.tone or "accent")
         for widget in (self._title, self.approve_button):
             set_style_property(widget, "tone", "danger" * (outcome.tone == "danger"))
-        replace_widgets(self._alerts, *(Banner(*alert) for alert in outcome.alerts))
+        banners = [Banner(*alert) for alert in outcome.alerts]
+        replace_widgets(self._alerts, *banners)
+        for banner in banners:  # Qt would show them later, and so leave them out of the height
+            banner.show()
         self.undo.show_text(undo.text, outcome.undo_tone(undo))
         self.approve_button.setText(yes(approval))
         self.approve_button.setEnabled(bool(approval.running))

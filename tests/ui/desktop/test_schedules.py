@@ -71,7 +71,7 @@ async def test_one_is_made_edited_paused_and_removed_in_the_view(qtbot, server, 
 @on_qt_loop
 async def test_its_approval_shows_every_term_without_scrolling(qtbot, server, folder):
     text = "Summarise what is new since the last run, and write it to summary.md. " * 2
-    server.script(using("add_schedule", when="every Monday at 9", text=text))
+    server.script(using("add_schedule", when="every Monday at 9", text=text, folders=[".."]))
     async with window_on(folder) as window:
         user.say(window, "Weekly, please")
         dialog = await opened("Approve: Add this schedule")
