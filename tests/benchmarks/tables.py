@@ -40,7 +40,11 @@ async def main(scratch):
     library = Library(scratch / "cache")
     works = {
         "Bare calamine": lambda: asyncio.to_thread(
-            lambda: CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+            lambda: (
+                CalamineWorkbook.from_path(path)
+                .get_sheet_by_index(0, load_merged_cells=False)
+                .to_python()
+            )
         ),
         "Searchable": lambda: library.load_file(str(path), path.stat(), None),
         "First query": lambda: library.query(path, SQL),
