@@ -153,6 +153,8 @@ class Chromium:
         self._send("Browser.close")
         self.devtools.close()
         await asyncio.to_thread(self._reap)
+        with suppress(TimeoutError):  # so that its reader does not outlive the event loop
+            await asyncio.wait_for(self.devtools.ended.wait(), QUIT_SECONDS)
 
     def _launch(self, program: Path) -> list[FileIO]:
         shutil.rmtree(self.staging, ignore_errors=True)
@@ -190,9 +192,8 @@ class Chromium:
             self._guard.rule(self.devtools, event)
         elif name == "attachedToTarget":
             self._attach(info, event["sessionId"])
-        elif name == "targetInfoChanged" and tab and tab.title != info["title"]:
-            tab.title = info["title"]
-            tab.owner.changed(tab)
+        elif name == "targetInfoChanged" and tab:
+            tab.set_title(info["title"])
         elif name in ("targetCrashed", "targetDestroyed") and tab:
             del self._tabs[tab.id]
             tab.end(Problem(CRASHED if name == "targetCrashed" else TAB_CLOSED))

@@ -21,7 +21,7 @@ async def outline(
     """The lines of a document. A frame from a site that may not be read is only named."""
     found = await frame.outline(BUDGET >> min(depth, 1))
     if not depth:
-        tab.title = found["title"]
+        tab.set_title(found["title"])
     lines, frames = [], 0
     for line in found["lines"]:
         for at, part in enumerate(_FRAME.split(line)):

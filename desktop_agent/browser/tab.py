@@ -88,6 +88,11 @@ class Tab:
         id = await parent.child_id(number)
         return self._frame(id, self._sessions.get(id, parent.session), (parent, number))
 
+    def set_title(self, title: str) -> None:
+        if title != self.title:
+            self.title = title
+            self.owner.changed(self)
+
     def holds(self, frame: Frame) -> bool:
         return self._frames.get(frame.id) is frame
 

@@ -26,7 +26,9 @@ def screen(monkeypatch):
 
 
 def colour(picture):
-    return picture.image.pixelColor(100, 50).toHsv().hue() if not picture.image.isNull() else None
+    """Which of red, green and blue are on."""
+    levels = () if picture.image.isNull() else picture.image.pixelColor(100, 50).getRgb()[:3]
+    return "".join(name for name, level in zip("rgb", levels, strict=False) if level > 128)
 
 
 @on_qt_loop
@@ -39,7 +41,7 @@ async def test_the_person_takes_over_to_sign_in(qtbot, server, folder, screen):
             say(window, site.url)
             await chat.wait()
             card = pane.browser_card
-            await until(lambda: colour(card.picture) == 0)
+            await until(lambda: colour(card.picture) == "r")
             assert (card.title.text(), card.site.text()) == ("Sign <b>in", site.name)
 
             await click(card, "Take over")
@@ -54,7 +56,7 @@ async def test_the_person_takes_over_to_sign_in(qtbot, server, folder, screen):
 
             await click(card, "Hand back")
             asking = await dialog(window, "Approve: Press “Go”")
-            await until(lambda: colour(asking.findChild(type(card.picture))) == 120)
+            await until(lambda: colour(asking.findChild(type(card.picture))) == "g")
             assert "/in?password=hunter22" in site.paths and "hunter" not in str(server.requests)
             await click(asking, "Stop")
             await click(card, "Close the page")
