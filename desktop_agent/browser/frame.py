@@ -80,7 +80,7 @@ class Frame:
 
     async def outline(self, budget: int) -> Json:
         """The outline, with what only the browser can tell: listeners, and closed shadow roots."""
-        self._document = self._document or await self.object("document")
+        self._document = self._document or await self._own_document()
         found = await self.send(
             "DOMDebugger.getEventListeners", objectId=self._document, depth=-1, pierce=True
         )
@@ -93,6 +93,12 @@ class Frame:
         if any(await asyncio.gather(*map(self._open_root, range(outline["unopened"])))):
             return await self.outline(budget)
         return outline
+
+    async def _own_document(self) -> str:
+        """The document in the page's world. Asking for listeners from ours crashes the page."""
+        node = await self.send("DOM.describeNode", objectId=await self.object("document"))
+        found = await self.send("DOM.resolveNode", backendNodeId=node["node"]["backendNodeId"])
+        return str(found["object"]["objectId"])
 
     async def _open_root(self, at: int) -> bool:
         node = await self.send("DOM.describeNode", objectId=await self.object("unopened", at))
