@@ -8,7 +8,7 @@ from collections.abc import Generator
 from pkgutil import resolve_name
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import Any, BinaryIO
 
 from desktop_agent.core.errors import as_problem
 
@@ -20,10 +20,10 @@ def frame(value: object) -> bytes:
     return LENGTH.pack(len(data)) + data
 
 
-def listen(requests: SimpleQueue[bytes]) -> None:
+def listen(source: BinaryIO, requests: SimpleQueue[bytes]) -> None:
     # A thread of its own, so that the child ends with its parent even in the middle of a call.
-    while header := sys.stdin.buffer.read(LENGTH.size):
-        requests.put(sys.stdin.buffer.read(LENGTH.unpack(header)[0]))
+    while header := source.read(LENGTH.size):
+        requests.put(source.read(LENGTH.unpack(header)[0]))
     os._exit(0)
 
 
@@ -39,8 +39,11 @@ def main() -> None:
     sys.path[:0] = sys.argv[1:]  # the folders of its libraries
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # libraries that print must not write into the channel
+    # On Windows a library that inspects stdin as it loads, as numpy does, waits for a pending read.
+    source = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: SimpleQueue[bytes] = SimpleQueue()
-    Thread(target=listen, args=(requests,), daemon=True).start()
+    Thread(target=listen, args=(source, requests), daemon=True).start()
     while True:
         for answer in answers(*pickle.loads(requests.get())):
             channel.write(frame(answer))
