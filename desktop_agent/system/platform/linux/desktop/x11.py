@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from Xlib import XK, X, Xatom
 from Xlib.display import Display
 from Xlib.error import CatchError, ConnectionClosedError, DisplayError, XError
+from Xlib.ext.res import LocalClientPIDMask
 from Xlib.protocol.event import ClientMessage
 from Xlib.xobject.drawable import Window
 
@@ -66,12 +67,7 @@ class X11(Desktop):
         return await _ask(_front)
 
     async def owns_selection(self, program: Program) -> bool:
-        def same_client(display: Display) -> bool:
-            owner: Any = display.get_selection_owner(Xatom.PRIMARY)
-            within_client = display.display.info.resource_id_mask
-            return bool(owner) and not (owner.id ^ program.id) & ~within_client
-
-        return await _ask(same_client)
+        return await _ask(lambda display: _owns_selection(display, program.id))
 
     async def activate(self, window: int) -> None:
         await _ask(lambda display: _activate(display, window))
@@ -144,6 +140,25 @@ def _front(display: Display) -> Program | None:
             kind = name.lower()
             return Program(window.id, name, bool(_TERMINAL.search(kind)), kind in _PASTE_PRIMARY)
     return None
+
+
+def _owns_selection(display: Display, window: int) -> bool:
+    owner: Any = display.get_selection_owner(Xatom.PRIMARY)
+    if not owner:
+        return False
+    if not (owner.id ^ window) & ~display.display.info.resource_id_mask:  # one connection made both
+        return True
+    # Some programs, such as LibreOffice, have a second connection for their selections.
+    process = _process_of(display, window)
+    return bool(process) and process == _process_of(display, owner.id)
+
+
+def _process_of(display: Display, window: int) -> list[int]:
+    if display.has_extension("X-Resource"):
+        with suppress(XError):
+            found = display.res_query_client_ids([{"client": window, "mask": LocalClientPIDMask}])
+            return [number for id in found.ids for number in id.value]
+    return []
 
 
 def _activate(display: Display, id: int) -> None:
