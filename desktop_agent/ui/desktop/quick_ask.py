@@ -188,6 +188,7 @@ class QuickAsk(QFrame):
     async def _appear(self) -> None:
         self._show_attached()
         self.show()
+        self._fit()  # a hidden window's layout is out of date
         self.editor.setFocus()
         await bring_forward(self, self._desktop)
 
