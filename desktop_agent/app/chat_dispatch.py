@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from desktop_agent.app import compose
@@ -18,6 +19,7 @@ from desktop_agent.core.messages import Message, marked
 from desktop_agent.core.state import QueuedMessage
 from desktop_agent.core.text import headline
 from desktop_agent.core.tools import Context
+from desktop_agent.documents.pictures import sharp_copy
 from desktop_agent.documents.sources import name_of
 
 if TYPE_CHECKING:
@@ -118,8 +120,10 @@ class Dispatcher:
         """What a model that cannot see gets of pictures. One with no text is refused."""
         runner, texts = self.runner(), []
         for path in paths:
+            sharp = sharp_copy(Path(path))
+            best = sharp if await asyncio.to_thread(sharp.exists) else path
             try:
-                text = await self.services.library.picture_text(path, runner.report)
+                text = await self.services.library.picture_text(best, runner.report)
             finally:
                 runner.report(None)
             if not text:

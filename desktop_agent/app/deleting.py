@@ -8,6 +8,7 @@ from pathlib import Path
 
 from desktop_agent.app.services import Services
 from desktop_agent.core.errors import Problem
+from desktop_agent.documents.pictures import sharp_copy
 from desktop_agent.memory.entry import MemoryEntry, restore_entries
 from desktop_agent.memory.index import Index, IndexLost, document_id
 from desktop_agent.workspace import output
@@ -38,6 +39,7 @@ def _remove_files(
     for path in map(Path, media):
         if own in path.parents:  # the others are the person's files
             with suppress(OSError):
+                sharp_copy(path).unlink(missing_ok=True)
                 path.unlink()
                 if path.parent != own:
                     path.parent.rmdir()

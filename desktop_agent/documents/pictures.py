@@ -19,6 +19,7 @@ SUFFIXES = (
 # Pillow would hand some others, such as PostScript, to a program.
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "DIB", "TIFF", "AVIF", "HEIF", "ICO", "JPEG2000")
 LONGEST_SIDE = 1568  # pixels; vision models scale anything larger down themselves
+_SHARP_SIDE = 2 * LONGEST_SIDE
 MOST_PIXELS = 150_000_000
 
 
@@ -63,12 +64,20 @@ def prepare(path: Path, folder: Path) -> str:
     """Write the copy that a model gets into `folder`, and return its path. For a worker."""
     stat_source(str(path))
     with host.files.stable_file(path) as held:
-        picture = open_picture(held, path.name, fit=LONGEST_SIDE)
+        picture = open_picture(held, path.name, fit=_SHARP_SIDE)
     photo = picture.info["format"] in ("JPEG", "MPO", "HEIF")
     copy = folder / new_id() / f"{path.stem[:100]}{'.jpg' if photo else '.png'}"
     copy.parent.mkdir(parents=True)
+    if not photo and max(picture.size) > LONGEST_SIDE:
+        picture.convert("L").save(sharp_copy(copy), "PNG", compress_level=1)
+    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     picture.save(copy, quality=88)
     return str(copy)
+
+
+def sharp_copy(prepared: Path) -> Path:
+    """Where a large screenshot is kept for recognising its text, which scaling would blur."""
+    return prepared.with_name(f"{prepared.name}.sharp")
 
 
 @cache

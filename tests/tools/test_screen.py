@@ -51,3 +51,17 @@ async def test_without_the_window_the_model_is_told_the_way_round(server, person
     server.script(WANTS, "Send one.")
     await person.say("Look")
     assert "Ask for a picture file" in server.requests[-1]["messages"][-1]["content"]
+
+
+async def test_small_text_on_a_large_screen_is_read_from_the_message_box(server, person, folder):
+    server.pages["/v1/models"] = {
+        "data": [{"id": "mock", "architecture": {"input_modalities": ["text"]}}]
+    }
+    picture, line = Image.new("RGB", (2560, 1440), "white"), "Invoice 4471 is due on 12 March"
+    for top in (100, 125, 150):
+        ImageDraw.Draw(picture).text((100, top), line, "black", ImageFont.load_default(14))
+    picture.save(folder / "screen.png")
+    await person.chat.remember(str(folder / "screen.png"))
+    server.script("Soon.")
+    await person.say("When?")
+    assert line in server.requests[-1]["messages"][-1]["content"]
