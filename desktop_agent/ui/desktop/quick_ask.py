@@ -174,7 +174,9 @@ class QuickAsk(QFrame):
         room = (QApplication.screenAt(QCursor.pos()) or self.screen()).availableGeometry()
         self.move(QPoint(room.center().x() - WIDTH // 2, room.top() + room.height() // 6))
         self._attached = [each for each in self._attached if isinstance(each, QImage)]
-        self._program = None if QApplication.activeWindow() else await self._desktop.front()
+        self._program = None
+        if not QApplication.activeWindow():
+            self._program = await self._desktop.front()
         if self._desktop.clipboard_needs_focus:
             await self._appear()
             await soon(partial(QApplication.clipboard().text, Mode.Selection), 0.1)

@@ -68,7 +68,7 @@ class WindowsDesktop(Desktop):
             return None
         process, name = wintypes.DWORD(), ""
         _user.GetWindowThreadProcessId(wintypes.HWND(window), ctypes.byref(process))
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             name = PureWindowsPath(psutil.Process(process.value).name()).stem
         return Program(window, name, kind in _TERMINALS)
 
