@@ -13,10 +13,13 @@ import icalendar
 from dateutil.rrule import rrulestr
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.text import counted
 from desktop_agent.documents.notation import unread
 from desktop_agent.system.text import decode
 
 KINDS = {"VEVENT": "Event", "VTODO": "To-do", "VJOURNAL": "Journal", "VFREEBUSY": "Free or busy"}
+_UNITS = {"DAILY": "day", "WEEKLY": "week", "MONTHLY": "month", "YEARLY": "year"}
+_DAYS = {day[:2].upper(): day for day in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")}
 _LABELS = {
     "RECURRENCE-ID": "Replaces the one on",
     "RRULE": "Repeats",
@@ -193,6 +196,8 @@ class Entry:
             return f"{who} ({str(given['PARTSTAT']).lower()})" if "PARTSTAT" in given else who
         if name == "ATTACH" and (given.get("ENCODING") or isinstance(value, icalendar.vBinary)):
             return unread(given.get("X-FILENAME") or given.get("FILENAME") or "an attached file")
+        if name == "RRULE" and (words := self._rule_text(value)):
+            return words
         if name == "CATEGORIES":
             return ", ".join(map(str, getattr(value, "cats", [value])))
         if hasattr(value, "dts") or hasattr(value, "dt"):
@@ -201,6 +206,23 @@ class Entry:
             return " ".join(filter(None, (said, given.get("RANGE"), given.get("FBTYPE"))))
         stored = value if isinstance(value, str) else value.to_ical()
         return (stored.decode() if isinstance(stored, bytes) else str(stored)).strip()
+
+    def _rule_text(self, rule: Any) -> str:
+        """A usual rule in words, or "" for any other."""
+        unit, days = _UNITS.get(str(rule.get("FREQ", [""])[0])), rule.get("BYDAY", ())
+        usual = rule.keys() <= {"FREQ", "INTERVAL", "BYDAY", "COUNT", "UNTIL", "WKST"}
+        if not (unit and usual and all(str(day) in _DAYS for day in days)):
+            return ""
+        words = [f"every {n} {unit}s" for n in rule.get("INTERVAL", ()) if n != 1] or [
+            f"every {unit}"
+        ]
+        words += [f"on {' and '.join(_DAYS[str(day)] for day in days)}"] if days else ()
+        words += (counted(count, "time") for count in rule.get("COUNT", ()) if count > 0)
+        for last in rule.get("UNTIL", ()):
+            if isinstance(last, datetime) and isinstance(self.start, datetime):
+                last = moment(last, self.start.tzinfo or UTC).astimezone(self.start.tzinfo or UTC)
+            words.append(f"until {self._date_text(last)}")
+        return ", ".join(words)
 
     def _date_text(self, when: Any) -> str:
         if isinstance(when, tuple):

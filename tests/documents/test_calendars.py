@@ -164,6 +164,18 @@ def test_a_written_series_ends_on_its_last_day_and_keeps_its_hour():
     assert b"DTSTART:20311102T063000Z" in written(start="2031-11-02T01:30-05:00")
 
 
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("FREQ=WEEKLY;INTERVAL=2;BYDAY=MO,TH;COUNT=6", "every 2 weeks, on Mon and Thu, 6 times"),
+        ("FREQ=DAILY;UNTIL=20310310", "every day, until Mon 2031-03-10 23:59 America/New_York"),
+        ("FREQ=MONTHLY;BYDAY=1MO", "FREQ=MONTHLY;BYDAY=1MO"),
+    ],
+)
+def test_a_usual_rule_is_put_into_words(read, rule, words):
+    assert f"Repeats: {words}\n" in read(written(start="2031-03-03T21:00", repeat=rule)).text
+
+
 def test_adding_leaves_every_byte_that_was_there():
     data = written(INVITATION, start="2031-02-01", end="2031-02-02")
     assert data.startswith(INVITATION.removesuffix(b"END:VCALENDAR\r\n"))

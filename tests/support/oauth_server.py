@@ -102,10 +102,5 @@ async def control(request):
     return JSONResponse({**provider.counts, "tokens": [*provider.access, *provider.refresh]})
 
 
-@server.custom_route("/keyed", methods=["POST"])
-async def keyed(request):
-    return JSONResponse({}, 401, {"WWW-Authenticate": f'Bearer resource_metadata="{SITE}/none"'})
-
-
 site = server.sse_app(sse_path="/mcp") if sys.argv[1] == "--sse" else server.streamable_http_app()
 uvicorn.Server(uvicorn.Config(site, log_level="critical")).run([listener])

@@ -45,7 +45,7 @@ class Mail:
 
     def shown(self, attached: Sequence[str] | None = None) -> str:
         """The whole message, for an approval. `attached` describes its files, if not by name."""
-        files = attached or [f"{a.name} ({size_text(len(a.data))})" for a in self.attachments]
+        files = attached or [f"{a.name} ({len(a.data):,} bytes)" for a in self.attachments]
         lines = [f"{name}: {text}" for name, text in self._headers().items()]
         return "\n".join([*lines, *(f"Attached: {file}" for file in files), "", self.body])
 

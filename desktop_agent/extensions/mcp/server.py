@@ -134,14 +134,14 @@ class Server:
         """Do something on a connection. It is repeated only if the server refused to begin it."""
 
         async def attempt() -> T:
-            async with self._connected(caller) as connection:
-                return await work(connection)
+            with suppress(SessionExpired):
+                async with self._connected(caller) as connection:
+                    return await work(connection)
+            async with self._connected(caller) as fresh:
+                return await work(fresh)
 
         try:
-            try:
-                return await attempt()
-            except SessionExpired:
-                return await attempt()
+            return await attempt()
         except SignInNeeded as needed:
             self._changed()
             asked = f"{needed} It is at {self.definition.destination}."

@@ -23,7 +23,7 @@ _TEXT_X = PADDING + _THUMBNAIL.width() + 14
 # Finished work that is not compared by meaning. Source code stays a row with its diff.
 _HANDED_OVER = frozenset(
     (".csv", ".tsv", ".html", ".md", ".svg", ".zip", ".odt", ".ods", ".odp", ".rtf", ".epub")
-)
+) | {".ics", ".eml"}
 
 
 def has_card(change: Change) -> bool:

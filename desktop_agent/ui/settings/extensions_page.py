@@ -5,9 +5,9 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QUrl, Signal
+from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QGuiApplication
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
@@ -48,6 +48,7 @@ _WAITING = ("needs approval", "needs sign-in", "signing in")
 _TONES = {"failed": "danger", "running": "success"} | dict.fromkeys(_WAITING, "warning")
 _URGENT = ("failed", *_WAITING)  # these come first
 SET_UP, SETTINGS, REVIEW, RETRY = "Set up", "Settings", "Review", "Retry"
+_DIRECT = Qt.FindChildOption.FindDirectChildrenOnly
 _MAIL = ("mail", "shipped")
 SIGN_IN, CANCEL = "Sign in", "Cancel"
 
@@ -169,7 +170,15 @@ class ExtensionsPage(Page):
 
     async def _add_servers(self) -> None:
         await self._refresh()
-        ServerDialog(self._extensions, self.status.show_text, self).open()
+        dialog = ServerDialog(self._extensions, self.status.show_text, self)
+        dialog.accepted.connect(self._show_last_server)
+        dialog.open()
+
+    def _show_last_server(self) -> None:
+        """A new row may lie below the fold, and have a next step."""
+        lines = [line for (kind, _), line in self._lines.items() if kind == "server"]
+        if lines and (area := self.findChild(QScrollArea, options=_DIRECT)):
+            area.ensureWidgetVisible(lines[-1], 0, 80)
 
     async def _add_skill(self) -> None:
         for folder in await file_dialogs.choose_folder(

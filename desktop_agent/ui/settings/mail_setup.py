@@ -27,7 +27,7 @@ class MailSetupDialog(PluginSettingsDialog):
     async def save(self) -> None:
         provider = self._provider()
         if provider and not provider.imap and not self.fields["imap"].text().strip():
-            raise Problem(f"{provider.name} cannot be set up here.")
+            raise Problem(f"Mail at {provider.name} cannot be set up here, so nothing was saved.")
         await super().save()
 
     def _field(self, setting: Setting) -> QLayout:

@@ -157,6 +157,17 @@ async def test_a_wrong_key_is_not_taken_for_a_missing_sign_in(servers, authority
     await servers.add(pasted(keyed=keyed))
     assert row(servers).state == "failed" and "HTTP 401" in row(servers).error
 
+    async def refuse(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+        await reader.read()
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as plain:
+        url = f"http://127.0.0.1:{plain.sockets[0].getsockname()[1]}/mcp"
+        await servers.add(pasted(keyed={"url": url, "headers": {"X-Api-Key": "wrong"}}))
+    assert row(servers).state == "failed" and "wants a key" in row(servers).error
+
 
 async def test_an_app_that_is_registered_by_hand_on_the_older_transport(servers, vault):
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -165,6 +165,7 @@ async def test_a_server_is_added_by_its_address_and_signed_in_to(qtbot, server, 
             form.json.setPlainText(authority.url)
             click(form, "Add")
             await until(lambda: button(page, f"Sign in {name}") and not page.findChild(type(form)))
+            assert not button(page, f"Sign in {name}").visibleRegion().isEmpty()
             click(page, f"Sign in {name}")
             await until(lambda: button(page, "Copy the link"))
             click(page, "Copy the link")
