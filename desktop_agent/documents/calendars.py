@@ -218,10 +218,10 @@ class Entry:
         ]
         words += [f"on {' and '.join(_DAYS[str(day)] for day in days)}"] if days else ()
         words += (counted(count, "time") for count in rule.get("COUNT", ()) if count > 0)
+        zone = getattr(self.start, "tzinfo", None) or UTC
         for last in rule.get("UNTIL", ()):
-            if isinstance(last, datetime) and isinstance(self.start, datetime):
-                last = moment(last, self.start.tzinfo or UTC).astimezone(self.start.tzinfo or UTC)
-            words.append(f"until {self._date_text(last)}")
+            local = last.astimezone(zone) if getattr(last, "tzinfo", None) else last
+            words.append(f"until {self._date_text(local)}")
         return ", ".join(words)
 
     def _date_text(self, when: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import anyio
 import httpx2
 from mcp import Client
-from mcp.client.oauth import AuthorizationRequiredError, OAuthError, OAuthUnavailableError, UserAuth
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError, UserAuth
 from mcp.shared.exceptions import (
     ConnectionClosedError,
     MCPError,
@@ -168,12 +168,8 @@ class Connection:
         if not (self._auth and isinstance(error, AuthorizationRequiredError)):
             what = f"The sign-in to {name} cannot be used: {oauth.cause(error)}."
             return Problem(hide(what, self.secrets))
-        try:
-            with suppress(OAuthUnavailableError):
-                await self._auth.discover()
-        except OAuthError as why:
-            what = f"wants a key, and offers no sign-in that can be used ({oauth.cause(why)})"
-            return Problem(self._error_message(what))
+        if why := await oauth.why_no_sign_in(self._auth, error, has_key=bool(self._secrets)):
+            return Problem(self._error_message(f"wants a key that it accepts: {why}"))
         more = " again, to allow more" * (error.reason == "insufficient_scope")
         sentence = f"The server {name} needs you to sign in{more}."
         self._account.needed = SignInNeeded(sentence, error.challenge)

@@ -148,6 +148,23 @@ async def sign_out(definition: ServerConfig, store: KeyringStore) -> None:
         await auth.delete_tokens()
 
 
+async def why_no_sign_in(
+    auth: oauth.UserAuth, refusal: oauth.AuthorizationRequiredError, *, has_key: bool
+) -> str:
+    """Why signing in cannot help with a refusal, or "" if it may."""
+    try:
+        server = (await auth.discover()).authorization_server
+    except oauth.OAuthUnavailableError:
+        return ""
+    except oauth.OAuthError as error:
+        return f"it offers no sign-in that can be used ({cause(error)})"
+    # For a server that publishes nothing, the SDK guesses the endpoints of the oldest protocol.
+    announced = refusal.challenge and refusal.challenge.resource_metadata_url
+    guessed = not announced and server.token_endpoint == f"{server.issuer}/token"
+    refused = has_key and guessed and not await auth.get_tokens()
+    return "it refused the one that it was given" if refused else ""
+
+
 def cause(error: oauth.OAuthError) -> str:
     """Why signing in, or renewing a sign-in, has failed."""
     if isinstance(problem := error.__cause__, Problem):  # the keyring's
