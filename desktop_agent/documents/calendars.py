@@ -51,7 +51,9 @@ _LABELS = {
 def parse(data: bytes, name: str, charset: str | None = None) -> list[Any]:
     """The calendars in a file's bytes."""
     unfolded = re.sub(rb"\r?\n[ \t]", b"", data)  # first, since a fold may split a character
-    text = decode(unfolded, name, charset).text.strip()
+    lines = re.split(r"\r\n?|\n", decode(unfolded, name, charset).text)
+    joined = re.sub(r"\n[ \t]", "", "\n".join(lines))  # folds in UTF-16, or after a lone CR
+    text = "\n".join(line.rstrip(" \t") for line in joined.split("\n")).strip()
     if not re.search(r"(?im)^BEGIN:VCALENDAR", text):
         raise Problem(f"{name} is not a calendar file." if text else f"{name} is empty.")
     if not re.search(r"(?i)END:VCALENDAR(?![\s\S]*\nBEGIN:)", text[-2000:]):

@@ -62,10 +62,12 @@ END:VALARM""",
         INVITATION,
         INVITATION.replace(b"\xc3\xbc", b"\xc3\r\n \xbc"),
         INVITATION.replace(b"\r\n", b"\n"),
-        INVITATION.decode().encode("utf-16"),
+        INVITATION.replace(b"\r\n", b"\r"),
+        INVITATION.replace(b"\r\n", b" \r\n"),
+        INVITATION.decode().replace("Raum 1", "Raum \r\n 1").encode("utf-16"),
         b"\xef\xbb\xbf\r\n" + INVITATION,
     ],
-    ids=["plain", "folded in a letter", "unix", "utf-16", "marked"],
+    ids=["plain", "folded in a letter", "unix", "old mac", "padded", "utf-16", "marked"],
 )
 def test_an_invitation_reads_as_a_calendar_shows_it(read, data):
     assert read(data).text.split("\n") == [
