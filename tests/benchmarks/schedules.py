@@ -17,6 +17,7 @@ from desktop_agent.schedules.book import Book
 from tests.benchmarks.window import PRODUCT, family, heard, pss, running
 
 STARTS, SETTLING, IDLE = 7, 60, 120  # the last two in seconds
+PROBED = PRODUCT.replace("time.monotonic()", "time.process_time()")  # which load hardly affects
 WHENS = ("0 {} 1 7 *", "every {}0 days", "in {} weeks", "when a PDF lands in {}")
 
 
@@ -37,7 +38,7 @@ def make_home(scratch, count):
 
 def window(home):
     os.environ["DESKTOP_AGENT_HOME"] = str(home)
-    return running(sys.executable, "-c", PRODUCT, "--model", "mock", "--workspace", home.parent)
+    return running(sys.executable, "-c", PROBED, "--model", "mock", "--workspace", home.parent)
 
 
 def cpu(process):
@@ -58,11 +59,10 @@ def main():
         os.environ |= {"DISPLAY": f":{display.stdout.readline().strip()}", "QT_QPA_PLATFORM": "xcb"}
         homes = {count: make_home(Path(scratch), count) for count in (0, 100)}
         for count, home in [*homes.items()] * STARTS:
-            start = time.monotonic()
             with window(home) as process:
-                took = heard(process, "usable") - start
-                figures["Start to a usable window (ms)"][count].append(1000 * took)
-                figures["CPU until then (ms)"][count].append(1000 * cpu(process))
+                figures["CPU to a usable window (ms)"][count].append(
+                    1000 * heard(process, "usable")
+                )
         with window(homes[0]) as none, window(homes[100]) as hundred:
             processes = {0: none, 100: hundred}
             time.sleep(SETTLING)  # until the helpers of the warm-up have ended
