@@ -20,7 +20,7 @@ from desktop_agent.system.paths import private_folder
 from desktop_agent.system.scrubbing import scrub
 
 # Raise the number when the schema, the terms, the vectors or a reader's output changes.
-FILE_NAME = "index-5.sqlite"
+FILE_NAME = "index-6.sqlite"
 CAPACITY = 500_000_000  # characters
 MAX_EMBEDDED = 30_000  # passages of one conversation's memory
 _EMBEDDED_ROWS = 20  # passages of a table, whose further rows mean the same

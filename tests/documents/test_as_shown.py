@@ -210,16 +210,17 @@ def test_opendocument_text(folder):
 
 def test_a_book_is_read_in_its_order(folder):
     contents = """<package><item id="a" href="a%201.xhtml"/><item id="b" href="b.xhtml"/>
-        <itemref idref="b"/><itemref idref="a"/></package>"""
+        <item id="s" href="s.css"/><itemref idref="b"/><itemref idref="a"/></package>"""
     parts = {
         "mimetype": "application/epub+zip",
         "META-INF/container.xml": '<c><rootfile full-path="book/c.opf"/></c>',
         "book/c.opf": contents,
         "book/a 1.xhtml": '<style>.r{vertical-align:super}</style>10<span class="r">6</span>',
-        "book/b.xhtml": "<h1>First</h1>",
+        "book/b.xhtml": '<h1>First</h1>5 <span class="s">m</span>g <font face="Symbol">a°</font>',
+        "book/s.css": ".s { font-family: 'Symbol'; }",
     }
     path = documents.package(folder / "a.epub", parts)
-    assert lines_of(path) == ["[part 1]", "# First", "[part 2]", "10^6"]
+    assert lines_of(path) == ["[part 1]", "# First", "5 µg α°", "[part 2]", "10^6"]
 
 
 def test_mailboxes_saved_pages_and_outlook(folder):

@@ -29,13 +29,15 @@ def read_book(file: File) -> Reading:
             top.at("META-INF/container.xml").root.find(".//{*}rootfile").get("full-path")
         )
         paths = {item.get("id"): item.get("href") for item in contents.root.iter("{*}item")}
+        sheets = (contents.at(path) for path in paths.values() if path.endswith(".css"))
+        css = "\n".join(sheet.data.decode(errors="replace") for sheet in sheets if sheet.exists)
         sections = []
         for number, entry in enumerate(contents.root.iter("{*}itemref"), 1):
             yield Progress(f"Part {number}")
             text = unread("missing from the file")
             if (part := contents.at(paths[entry.get("idref")])).exists:
                 pictures = stored_pictures(file, partial(_beside, part))
-                text = visible_text(decode(part.data, file.name).text, pictures)
+                text = visible_text(decode(part.data, file.name).text, pictures, css)
             sections.append(Section(text, f"part {number}"))
     return Content(sections)
 

@@ -21,7 +21,11 @@ from desktop_agent.documents.notation import (
 from desktop_agent.documents.readers import File
 from desktop_agent.documents.readers.equations import from_mathml
 from desktop_agent.documents.readers.markup import Element
-from desktop_agent.documents.readers.symbols import in_unknown_font
+from desktop_agent.documents.readers.symbols import (
+    as_shown_in_unicode,
+    in_unknown_font,
+    is_symbol_font,
+)
 
 _INVISIBLE = {"script", "style", "template", "defs", "metadata", "datalist"}
 _EMBEDDED = {"iframe": "frame", "frame": "frame", "video": "video", "audio": "sound"}
@@ -33,6 +37,7 @@ _BLOCKS = re.compile(
 _STYLES = {"sup": superscript, "s": strikethrough, "del": strikethrough, "strike": strikethrough}
 _CLASS = re.compile(r"\.([\w-]+)\s*(?:,|$)")
 _MEANINGFUL = re.compile(r"line-through|vertical-align:\s*super")
+_FONT = re.compile(r"""font-family:\s*["']?([A-Za-z]+(?: \d)?)""")
 _WIDEST = 200  # columns in which spans are followed down
 _LINE = "\0"  # a line break that merges with those next to it
 _END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
@@ -80,7 +85,8 @@ def stored_pictures(file: File, find: Callable[[str], bytes | None] = lambda _: 
     return text
 
 
-def visible_text(source: str, picture: Picture = lambda *_: None) -> str:
+def visible_text(source: str, picture: Picture = lambda *_: None, css: str = "") -> str:
+    """The text that a page shows. `css` is that of the style sheets that it links to."""
     tree = _parse(source)
     for image in tree.iter("img", "image"):
         address = image.get("src") or image.get("xlink:href") or image.get("href", "")
@@ -88,20 +94,22 @@ def visible_text(source: str, picture: Picture = lambda *_: None) -> str:
         name = f"picture “{description}”" if description else "picture"
         if image.get("width") not in ("0", "1"):  # which only tells that the page was opened
             image.set("shown", picture(address, description) or unread(name))
-    _apply_styles(tree)
+    _apply_styles(tree, css)
     text = re.sub(f"(?<! ) *{_LINE}[ {_LINE}]*", "\n", _text(tree))
     return in_unknown_font(re.sub(r"\n{3,}", "\n\n", text).strip())
 
 
-def _apply_styles(tree: Element) -> None:
-    """Give a span that CSS raises or strikes the tag that says so."""
-    rules = (
-        rule.split("{") for sheet in tree.iter("style") for rule in (sheet.text or "").split("}")
-    )
+def _apply_styles(tree: Element, css: str) -> None:
+    """Give a span that CSS raises or strikes the tag that says so, and spell out its symbols."""
+    sheets = (css, *(sheet.text or "" for sheet in tree.iter("style")))
+    rules = (rule.split("{") for sheet in sheets for rule in sheet.split("}"))
     by_class = {name: rule[-1] for rule in rules if rule[1:] for name in _CLASS.findall(rule[-2])}
-    for span in tree.iter("span"):
+    for span in tree.iter("span", "font"):
         own = (by_class.get(name, "") for name in span.get("class", "").split())
-        if found := _MEANINGFUL.search(" ".join([span.get("style", ""), *own])):
+        style = ";".join([span.get("style", ""), *own, f"font-family:{span.get('face', '')}"])
+        if span.text and (font := _FONT.search(style)) and is_symbol_font(font[1]):
+            span.text = as_shown_in_unicode(span.text, font[1])
+        if found := _MEANINGFUL.search(style):
             span.tag = "s" if found[0] == "line-through" else "sup"
 
 

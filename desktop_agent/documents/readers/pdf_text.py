@@ -11,7 +11,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from desktop_agent.documents.layout import Box
-from desktop_agent.documents.readers.symbols import as_shown, in_unknown_font
+from desktop_agent.documents.readers.symbols import as_shown_in_unicode, in_unknown_font
 
 _LINE_END_HYPHEN = "\ufffe"  # how PDFium marks a hyphen at the end of a line
 _REPAIRS = {"\0": "", "ﬁ": "fi", "ﬂ": "fl", "ﬀ": "ff", "\uf0b7": "•"}
@@ -19,7 +19,6 @@ _LINE = re.compile(rf"[^\s][^\r\n{_LINE_END_HYPHEN}]*{_LINE_END_HYPHEN}?")
 _WORD = re.compile(r"\S+")
 _DIGIT = re.compile(r"[0-9]")
 _SYMBOL_FONT = re.compile(r"\b(?:Standard(?=Symbols))?(Symbol|Wingdings|Webdings)-?(\d?)")
-_STANDS_IN = re.compile("[a-zA-Z\uf020-\uf0ff]")
 _LEADER = re.compile(r"(?:\. ?){5,}\.")  # in a table of contents
 _HYPHENATED = re.compile(rf"\b(\w*){_LINE_END_HYPHEN}\n?(?=(\w*))")
 
@@ -94,9 +93,7 @@ class TextLayer:
         text = ""
         for n, character in enumerate(word, at):
             font = self._symbol_fonts.get(_font_of(raw.FPDFText_GetTextObject(self._handle, n)))
-            # Symbol has signs such as ° and × too, and those come as themselves.
-            as_itself = font == "Symbol" and not _STANDS_IN.match(character)
-            text += as_shown(character, font) if font and not as_itself else character
+            text += as_shown_in_unicode(character, font) if font else character
         return text
 
     def _box(self, at: int, text: str) -> Box:

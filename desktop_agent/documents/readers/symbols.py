@@ -27,6 +27,7 @@ _FONTS = {
     "webdings": dict(zip(b" ar", " ✓✗", strict=True)),
 }
 PRIVATE = re.compile("[\uf020-\uf0ff]")
+_STANDS_IN = re.compile("[a-zA-Z\uf020-\uf0ff]")
 _EITHER = re.compile("[\x20-\xff\uf020-\uf0ff]")
 
 
@@ -43,6 +44,13 @@ def as_shown(text: str, font: str) -> str:
         return table.get(code) or unread(f"symbol {code:X} of {font or 'a symbol font'}")
 
     return (_EITHER if table else PRIVATE).sub(shown, text)
+
+
+def as_shown_in_unicode(text: str, font: str) -> str:
+    """The same for a format in which Symbol's signs, such as ° and µ, may come as themselves."""
+    if font.lower() != "symbol":
+        return as_shown(text, font)
+    return _STANDS_IN.sub(lambda found: as_shown(found[0], font), text)
 
 
 def in_unknown_font(text: str) -> str:
