@@ -148,7 +148,7 @@ def test_an_attachment_is_never_passed_over_in_silence(folder):
     letter["Subject"] = "Order"
     letter.set_content("Attached.")
     letter.add_attachment(b"PK", "application", "zip", filename="all.zip")
-    letter.add_attachment("SUMMARY:£5 lunch", subtype="calendar", charset="cp1252")
+    letter.add_attachment("SUMMARY:£5 lunch", subtype="csv", charset="cp1252")
     (folder / "a.eml").write_bytes(bytes(letter))
     assert "all.zip is damaged" in content_of(folder / "a.eml").unread
     assert "SUMMARY:£5 lunch" in text_of(folder / "a.eml")

@@ -45,6 +45,7 @@ def test_what_only_a_feature_needs_is_a_warning_with_its_mend():
         "Keyring",
         "Sandbox",
         "Variables",
+        "Browser",
         "Audio",
         "Voice",
         "OCR",
