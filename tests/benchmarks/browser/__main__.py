@@ -57,7 +57,7 @@ async def search(tool, sites):
 
 async def look_up(tool, sites):
     await tool.open(f"{sites['debian']}/ch01.en.html", look=False)
-    return await tool.text("sticky bit on a"), "prevents a file"
+    return await tool.text("prevents a file in"), "from being removed"
 
 
 async def read_a_page(tool, sites):

@@ -19,7 +19,7 @@ from tests.support.server import ModelServer
 START = b"""<script>addEventListener("load", () => {
   core.EPISODE_MAX_TIME = 1e7;
   core.countdownTimer = core.canvasDrawClick = () => {};
-  core.endEpisode = (reward) => setTimeout(() => (document.body.innerHTML = `Reward ${reward}`));
+  core.endEpisode = (reward) => document.body.replaceChildren(`Reward ${reward}`);
   Math.seedrandom("%s");
   core.startEpisodeReal();
   for (const id of ["reward-display", "click-canvas"]) document.getElementById(id).hidden = true;
