@@ -68,9 +68,9 @@ async def test_it_is_unloaded_when_idle_but_not_in_the_middle_of_a_reply(models,
 
 
 async def test_the_fixed_start_is_read_once_and_comes_back_from_disk(models, tiny, home):
-    async def used():
+    async def used(last="Yes."):
         seen = []
-        told = ("word " * 250, Message("assistant", "Yes."), "Hi")
+        told = ("word " * 250, Message("assistant", last), "Hi")
         heard = await ask(models, tiny, *told, examples=2, limit=1, report=seen.append)
         await models.close()
         return heard.finish.usage, [step for step in seen if step.total]
@@ -85,6 +85,10 @@ async def test_the_fixed_start_is_read_once_and_comes_back_from_disk(models, tin
     saved.write_bytes(b"damaged")
     assert (await used())[1]
     assert saved.stat().st_size > 1000
+
+    _, reading = await used("No.")  # as after an update, or with one tool more
+    assert not reading
+    assert len(list(home.rglob("*.prompt"))) == 2
 
 
 async def test_a_trial_call_decides_on_tools_once(models, tiny, home):

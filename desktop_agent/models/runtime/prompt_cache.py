@@ -60,7 +60,7 @@ class PromptCache:
         With `keep`, the start is fetched from disk, or else read and then saved.
         """
         start = body | {"messages": body["messages"][:fixed]}
-        text = json.dumps([self._version, start["messages"], body.get("tools")])
+        text = json.dumps([start["messages"], body.get("tools")])
         digest, turns = hashlib.sha256(text.encode()).hexdigest()[:32], body["messages"][fixed:]
         async with self._free:
             slot = self._choose(digest, turns if body.get("tools") else None)
@@ -94,11 +94,14 @@ class PromptCache:
         return max(fitting, key=lambda slot: len(slot.turns), default=spare)
 
     async def _fill(self, slot: Slot, start: Json, report: Report | None) -> None:
-        file = self._folder / f"{slot.start}.prompt"
+        file = self._folder / f"{self._version}-{slot.start}.prompt"
         with suppress(Problem, OSError):  # it is missing or damaged
             await asyncio.to_thread(os.utime, file)
             await self._act(slot, "restore", file)
             return
+        with suppress(Problem, OSError, IndexError):  # the last one may differ only in its end
+            saved = await asyncio.to_thread(_saved, self._folder, self._version)
+            await self._act(slot, "restore", saved[-1])
         await self._read(slot, start, report)
         draft = file.with_suffix(f".{os.getpid()}")
         try:
@@ -140,8 +143,12 @@ def report_progress(event: Json, text: str, report: Report | None) -> None:
             report(Progress(text, read["processed"] - read["cache"], total))
 
 
+def _saved(folder: Path, version: str = "") -> list[Path]:
+    """The last used comes last."""
+    return sorted(folder.glob(f"{version}*.prompt"), key=lambda each: each.stat().st_mtime)
+
+
 def _keep(draft: Path, file: Path) -> None:
     draft.replace(file)
-    files = sorted(file.parent.glob("*.prompt"), key=lambda each: each.stat().st_mtime)
-    for old in files[:-KEPT]:
+    for old in _saved(file.parent)[:-KEPT]:
         old.unlink(missing_ok=True)
