@@ -106,7 +106,7 @@ def _worth_showing(named: Sequence[_Entry], scores: dict[_Entry, float]) -> list
     sure = [
         entry
         for entry in named
-        if scores[entry] >= _WHOLE
+        if scores[entry] >= (_SPELT if spelt and not entry.folder else _WHOLE)
         and not any(name.endswith(f" {os.path.basename(entry.path)}") for name in spelt)
     ]
     partly = [entry for entry in named if scores[entry] < _WHOLE and not spelt]

@@ -139,4 +139,4 @@ async def test_no_wording_withholds_a_tool(models, server, small, wish):
     server.script(CHAT, "a")
     await ask(models, small, wish, tools=TOOLS)
     options = server.requests[0]["response_format"]["json_schema"]["schema"]["anyOf"]
-    assert {option["required"][0] for option in options} == {"chat", *(t.name for t in TOOLS)}
+    assert {option["required"][1] for option in options} == {"chat", *(t.name for t in TOOLS)}

@@ -92,8 +92,42 @@ async def test_a_deletion_that_was_not_asked_for_is_never_shown(person, server, 
     server.script(wrong, KEPT, form("tidy", {"folder": "Inbox/", "by": "kind"}))
     await person.say("Tidy my Inbox", YES)
     assert files(folder) == {"Inbox/Documents/a.pdf", "Inbox/Pictures/b.jpg"}
-    names = {option["required"][0] for option in allowed(server.requests[-1])["anyOf"]}
+    names = {option["required"][1] for option in allowed(server.requests[-1])["anyOf"]}
     assert not names & {"chat", *json.loads(wrong)}
+
+
+@pytest.mark.parametrize(("said", "left"), [("yes", set()), ("no", {"In/b.tmp"})])
+async def test_subfolders_are_entered_only_if_asked_for(person, server, folder, said, left):
+    fill(folder, "a.tmp", "In/b.tmp")
+    deep = form("delete", {"from": "./", "files": "*.tmp", "subfolders": True})
+    server.script(deep, form("answer", said), DELETED)
+    await person.say("Delete the tmp files", YES)
+    assert files(folder) == left
+
+
+@pytest.mark.parametrize(
+    ("pattern", "gone"),
+    [
+        ("notes", {"note 1.md", "my notes.md"}),
+        ("notes*", {"note 1.md"}),
+        (".txt", {"notebook.txt"}),
+    ],
+)
+async def test_a_word_picks_only_the_names_that_hold_it(person, server, folder, pattern, gone):
+    fill(folder, *(names := {"note 1.md", "my notes.md", "notebook.txt"}))
+    server.script(form("delete", {"from": "./", "files": pattern}), DELETED)
+    await person.say("Delete the notes", YES)
+    assert files(folder) == names - gone
+
+
+@pytest.mark.parametrize(("wish", "to"), [("Unzip a.zip to Site", True), ("Unzip a.zip", False)])
+async def test_an_archive_goes_to_no_folder_that_was_made_up(person, server, folder, wish, to):
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr("b.txt", "b")
+    server.script(form("extract", {"path": "a.zip", "to": "Site"}))
+    await person.say(wish, YES)
+    assert list(folder.rglob("b.txt"))
+    assert (folder / "Site").exists() == to
 
 
 async def test_a_second_try_may_not_widen_the_persons_pattern(person, server, folder):
@@ -168,10 +202,13 @@ async def test_a_table_is_queried_and_a_failed_query_mended(person, server, fold
     assert '"chat"' not in json.dumps(allowed(server.requests[0]))
 
 
-async def test_rows_are_saved_as_they_were(person, server, folder):
+@pytest.mark.parametrize(
+    "chosen", [form("export_rows", {"path": "a.csv", "to": "b.csv"}), form("query_table", "a.csv")]
+)
+async def test_rows_are_saved_as_they_were(person, server, folder, chosen):
     (folder / "a.csv").write_text(TABLE)
     query = form("sql", "SELECT * FROM data WHERE City = 'Leeds'")
-    server.script(form("export_rows", {"path": "a.csv", "to": "b.csv"}), query)
+    server.script(chosen, query)
     await person.say("Save those from Leeds in a.csv as b.csv", YES)
     assert (folder / "b.csv").read_text() == TABLE.replace("Bill,York,0102\n", "")
 

@@ -131,6 +131,9 @@ def _words(text: str) -> set[str]:
 
 def _changes(cards: Sequence[Card]) -> str:
     lines = [_line(change) for card in cards for change in card.changes][:_MOST_LISTED]
+    many = sum(card.changed for card in cards) > _MOST_LISTED
+    if many and all(card.output and not card.command for card in cards):  # a tool's own summary
+        return "\n".join(f"- {_plain(line)}" for card in cards for line in card.output.split("\n"))
     if more := sum(card.changed for card in cards) - len(lines):
         lines.append(f"- and {more:,} more")
     return "\n".join(["What changed:", "", *lines]) if lines else ""

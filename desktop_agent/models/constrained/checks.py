@@ -25,6 +25,20 @@ async def wants_deleting(asker: Asker, wish: str) -> bool:
     return (await asker.json(Request("", (asked,), schema=schema))).get("wants") == "deleted"
 
 
+async def narrowed(asker: Asker, wish: str, choice: Choice) -> Choice:
+    """The choice, kept out of subfolders unless the model finds them in the request."""
+    deep = [
+        given for _, given in steps_of(choice) if isinstance(given, dict) and "subfolders" in given
+    ]
+    if deep:
+        asked = Message("user", prompt("constrained-subfolders").format(wish=clip(wish, 1000)))
+        schema = shape({"answer": {"enum": ["yes", "no"]}})
+        if (await asker.json(Request("", (asked,), schema=schema))).get("answer") != "yes":
+            for given in deep:
+                del given["subfolders"]
+    return choice
+
+
 @dataclass
 class Checker:
     """Checks the plans for one request."""

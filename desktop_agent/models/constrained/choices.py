@@ -16,7 +16,7 @@ from desktop_agent.core.text import clip
 from desktop_agent.models.constrained import forms
 from desktop_agent.models.constrained.marked_data import split_marked
 
-CHAT = '{"chat": true}'
+CHAT = '{"intent": "talk", "chat": true}'
 CHOOSING = Progress("Working out what to do")
 LONGEST_REPLY = 1024  # tokens; a weak model that goes on for longer is repeating itself
 _LONGEST_WISH = 3000  # characters
@@ -82,8 +82,8 @@ def _examples(tools: Sequence[ToolSpec]) -> Iterator[Message]:
     plain = {tool.name: len(forms.required(tool)) for tool in tools}
     for example in prompt("constrained-examples").split("\n\n"):
         asked, _, answer = example.rpartition("\n")
-        name = next(iter(json.loads(answer)))
-        if answer == CHAT or (
+        name = [*json.loads(answer)][1]
+        if name == "chat" or (
             forms.has_form(name, tools) if name in forms.FORMS else name in plain
         ):
             yield Message("user", asked)

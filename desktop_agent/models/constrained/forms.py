@@ -10,6 +10,7 @@ from desktop_agent.core.rehearsal import RealPaths
 
 Schema = dict[str, Any]
 HOME = "~/"
+INTENT = "intent"
 _TEXT: Schema = {"type": "string"}
 _NUMBER: Schema = {"type": "integer"}
 _LIMITS = {
@@ -84,7 +85,9 @@ class Paths:
         around = (folder_of(path) for path in self.meant if path[-1] != "/")
         written = (f"{path.rstrip('/')}/" for path in self.written if "." not in name_of(path))
         every = _distinct(self.meant, around, written, self.real.usual, self.real.others, ["./"])
-        return [path for path in every if path[-1] == "/"]
+        # The default workspace would catch each path that the model starts wrongly.
+        elsewhere = self.real.shown and all(path.startswith(HOME) for path in self.real.shown)
+        return [path for path in every if path[-1] == "/" and not (elsewhere and path == "./")]
 
 
 def folder_of(path: str) -> str:
@@ -124,9 +127,12 @@ def schema(names: Iterable[str], tools: Sequence[ToolSpec], paths: Paths) -> Sch
     }
     chained = [shape({name: takes[name]}) for name in _CHAINED if name in takes]
     then = {"then": _defined("then")}
-    options = [shape({n: t}, then if n in _CHAINED else {}) for n, t in takes.items()]
-    options += [shape({"chat": {"const": True}})] * ("chat" in names)
+    takes |= {"chat": {"const": True}} if "chat" in names else {}
+    # To say it in its own words first keeps it from copying the example that sounds most alike.
+    intent = {INTENT: _defined(INTENT)}
+    options = [shape(intent | {n: t}, then if n in _CHAINED else {}) for n, t in takes.items()]
     defined = {
+        INTENT: {"type": "string", "maxLength": 60},
         "meant": _one_of(paths.meant),
         "file": _one_of(paths.files),
         "folder": _one_of(paths.folders),

@@ -34,8 +34,8 @@ def call(tool: str, arguments: Mapping[str, object], kind: str = "call") -> Tool
 def steps_of(choice: Choice) -> list[tuple[str, Any]]:
     """Each form of a choice, with what was filled in."""
     then = choice.get("then")
-    own = [(name, given) for name, given in choice.items() if name != "then"][:1]
-    return own + (steps_of(then) if isinstance(then, dict) else [])
+    own = [(name, given) for name, given in choice.items() if name not in ("then", forms.INTENT)]
+    return own[:1] + (steps_of(then) if isinstance(then, dict) else [])
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,24 @@ class Planner:
             return (known + below).rstrip("/")
         return beside.removeprefix("./") + rest
 
+    def is_asked_for(self, folder: str) -> bool:
+        """Whether a folder to put files in is there already, or has its name from the request."""
+        name = name_of(folder)
+        if _EXTENSION.search(name) and any(name_of(path) == name for path in self.paths.files):
+            return False
+        return name == "." or f"{folder}/" in self.paths.folders or self.mentions.share(name) > 0
+
+    def table_to_save(self, given: Any, calls: Sequence[ToolCall]) -> str:
+        """Where a query's rows go: where the form says, or to a new CSV that the request names."""
+        if not (calls and calls[0].name == "query_table" and self._has("write_file")):
+            return ""
+        table = json.loads(calls[0].arguments)["path"]
+        new = (
+            path for path in self.paths.written if path.lower().endswith(".csv") and path != table
+        )
+        to = (isinstance(given, dict) and given.get("to")) or next(new, "")
+        return self.place(to, folder_of(table)) if to else ""
+
     def _calls(self, name: str, given: Any) -> list[ToolCall]:
         if name == "chat":
             return []
@@ -118,6 +136,7 @@ class Planner:
                 return [self._pack(given)]
             case "extract":
                 to = given.get("to") and self.place(given["to"], folder_of(given["path"]))
+                to = to if to and self.is_asked_for(to) else ""
                 return [call("unpack_archive", {"path": given["path"], "to": to or ""})]
             case "make_folders":
                 return [call(name, {"paths": [self.place(path, self._here) for path in given]})]
@@ -189,6 +208,8 @@ class Planner:
             given, path = given | {"from": path, "files": "*"}, ""
         if not path:
             to = self.place(given["to"], given["from"]) + "/" if verb != "delete" else ""
+            if to[:-1] in self.paths.files:
+                raise Unusable
             return call("organise_files", {"action": verb, "which": _filter(given), "to": to})
         if verb == "delete":
             return _manage(verb, path.rstrip("/"))

@@ -37,7 +37,9 @@ async def next_call(
         return None
     table = text_of(columns).partition("First rows:\n")[2] or text_of(columns)
     purpose = (
-        "gives the whole rows to save" if save_as else "answers it, with only the columns needed"
+        "starts with SELECT * and gives the rows to save"
+        if save_as
+        else "answers it, with only the columns needed"
     )
     asked = prompt("constrained-query").format(table=clip(table, 1500), wish=wish, purpose=purpose)
     messages = [Message("user", asked)]

@@ -13,7 +13,7 @@ from desktop_agent.core.rehearsal import RealPaths
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip
 from desktop_agent.models.constrained import choices, editing, forms, queries
-from desktop_agent.models.constrained.checks import UNASKED, Checker
+from desktop_agent.models.constrained.checks import UNASKED, Checker, narrowed
 from desktop_agent.models.constrained.choices import Asker
 from desktop_agent.models.constrained.forms import Paths
 from desktop_agent.models.constrained.marked_data import split_marked
@@ -46,6 +46,7 @@ async def first_step(asker: Asker, request: Request) -> Step:
     pattern = None  # the request's own, which a further try may not widen
     for _ in range(TRIES):
         choice = await asker.json(replace(asking, schema=forms.schema(names, request.tools, paths)))
+        choice = await narrowed(asker, wish, choice)
         written = json.dumps(choice, ensure_ascii=False)
         try:
             calls = planner.calls(choice)
@@ -57,9 +58,7 @@ async def first_step(asker: Asker, request: Request) -> Step:
                 break
             if not (told := await checker.problem(choice, calls)):
                 kept = {"asked": asked, "choice": written, "paths": _paths_in(choice, paths)}
-                if name == "export_rows":
-                    kept["to"] = planner.place(given["to"], forms.folder_of(given["path"]))
-                return Step(calls, kept=kept)
+                return Step(calls, kept=kept | {"to": planner.table_to_save(given, calls)})
             problems.append(told)
             if told != UNASKED and checker.selects_as_asked(given):
                 if not (pattern := given.get("files")):

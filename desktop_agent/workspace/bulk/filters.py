@@ -126,10 +126,20 @@ def _names(listed: str) -> Callable[[str], bool]:
     items = [each.strip() for each in re.findall(r"(?:\{[^}]*\}|[^,|])+", listed) if each.strip()]
     kinds = {_KINDS[each.lower()] for each in items if each.lower() in _KINDS}
     patterns = [each for each in items if each.lower() not in _KINDS]
-    # A whole name stands for itself, and any other word for the names that hold it.
-    globs = [Glob(plain(p if is_glob(p) or os.path.splitext(p)[1] else f"*{p}*")) for p in patterns]
+    globs = [Glob(glob) for pattern in patterns for glob in _as_globs(plain(pattern))]
 
     def fits(name: str) -> bool:
         return kind_of(name) in kinds or any(g.match(plain(name)) is not None for g in globs)
 
     return fits
+
+
+def _as_globs(pattern: str) -> set[str]:
+    """A whole name stands for itself, and any other word for the names that hold it.
+
+    A plural also stands for its singular as a whole word: "notes" fits "note 1", not "notebook".
+    """
+    if re.fullmatch(r"\.\w+", pattern):
+        return {f"*{pattern}"}
+    glob = pattern if is_glob(pattern) or os.path.splitext(pattern)[1] else f"*{pattern}*"
+    return {glob, re.sub(r"(?<=[^\W\d]{4})s\*", "[!a-z]*", glob)}
