@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from desktop_agent.core.errors import as_problem
 from desktop_agent.core.text import inert
@@ -155,6 +156,8 @@ def command_parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     _schedule(named.add_parser("schedule", description="Have work done while you are away."))
 
+    _project(named.add_parser("project", description="Keep what conversations start from."))
+
     serve = named.add_parser("serve", description="Be reachable from a browser or a phone.")
     servers = serve.add_subparsers(required=True, metavar="{web,telegram}")
     web = servers.add_parser("web", description="Serve a page for a browser.")
@@ -207,6 +210,31 @@ def _schedule(parser: argparse.ArgumentParser) -> None:
     login.add_argument("switch", nargs="?", choices=("on", "off"))
 
 
+def _project(parser: argparse.ArgumentParser) -> None:
+    named = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, run: str, about: str) -> argparse.ArgumentParser:
+        command = named.add_parser(name, description=about, help=about)
+        command.set_defaults(run=f"frontends.terminal.project:{run}")
+        return command
+
+    for name, about in (
+        ("add", "Add a project. With no folder, it works in the current one."),
+        ("edit", "Replace a project's folders, pinned files or instructions."),
+    ):
+        command = add(name, name, about)
+        command.add_argument("name", metavar="NAME")
+        repeated: dict[str, Any] = {"action": "append", "default": []}
+        command.add_argument(
+            "--folder", dest="folders", type=_folder, metavar="DIR", help="to work in", **repeated
+        )
+        command.add_argument("--pin", dest="pinned", metavar="F", help="kept in memory", **repeated)
+        command.add_argument("--instructions", metavar="TEXT", help="for the model")
+    _json(add("list", "show", "List the projects."), "print an array")
+    remove = add("remove", "remove", "Remove a project. Its conversations and files stay.")
+    remove.add_argument("name", metavar="NAME")
+
+
 def _workspace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workspace", type=_folder, metavar="DIR", help="the folder to work in")
 
@@ -225,6 +253,7 @@ def _continue(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--continue", dest="resume", action="store_true", help=about)
     which.add_argument("--resume", default=False, metavar="ID", help="go on with this one")
+    which.add_argument("--project", metavar="P", help="start a conversation in this project")
     parser.add_argument("--agent", default="", metavar="A", help="such as coder")
 
 

@@ -21,9 +21,11 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Done, Event, Failed, Started, StateChanged
 from desktop_agent.core.messages import new_id
 from desktop_agent.core.state import ConversationState
+from desktop_agent.memory.entry import pinned_entries
 from desktop_agent.models.options import ServerOptions
 from desktop_agent.storage.history import Found, Note
 from desktop_agent.storage.listing import Listed
+from desktop_agent.storage.projects import Project
 from desktop_agent.storage.spending import Spent
 from desktop_agent.system.paths import app_home, default_workspace
 
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 FOLLOW_EVERY = 1.0  # seconds between looks at what other processes have written
+LONGEST_ABOUT_ME = 4000  # characters
 
 
 class App:
@@ -73,6 +76,8 @@ class App:
         self.home = self.services.home
         self.settings = self.services.settings
         self.profiles = self.services.profiles
+        self.projects = self.services.projects
+        self.prompts = self.services.prompts
         self.permissions = self.services.permissions
         self.keys = self.services.keys
         self.undo = Undo(self.services.changes, self._refresh_cards, self.services.compared)
@@ -121,6 +126,17 @@ class App:
         state = ConversationState(folders=(str(folder),), model=model or self.settings.now.model)
         return self.start_chat(state, overrides)
 
+    def new_project_chat(self, project: Project, model: str = "") -> Chat:
+        """A new conversation with a project's folders, pinned files and instructions."""
+        self.projects.check_usable(project)
+        state = ConversationState(
+            project=project.id,
+            folders=project.folders,
+            memory=pinned_entries(project.pinned),
+            model=model or self.settings.now.model,
+        )
+        return self.start_chat(state)
+
     def start_chat(self, state: ConversationState, overrides: Overrides | None = None) -> Chat:
         return self._opened(Conversation(new_id(), self.services.history, state), overrides)
 
@@ -128,6 +144,8 @@ class App:
         return self.services.checked_folder(folder)
 
     async def open_chat(self, id: str, overrides: Overrides | None = None) -> Chat:
+        if id in self.services.history.deleting:
+            raise Problem("That conversation no longer exists.")
         if id in self.chats:
             return self.chats[id]
         conversation = await self.stored_conversation(id)
@@ -160,6 +178,11 @@ class App:
         """Free a conversation that is no longer shown, unless something of it is still going on."""
         if chat.idle and self.chats.get(chat.id) is chat:
             await self._close_chat(self.chats.pop(chat.id))
+
+    def set_deleting(self, id: str, deleting: bool) -> None:
+        """Say whether a conversation is about to be deleted. No model can find one that is."""
+        history = self.services.history
+        history.deleting = history.deleting | {id} if deleting else history.deleting - {id}
 
     async def delete_chat(self, id: str) -> None:
         if chat := self.chats.pop(id, None):
@@ -228,6 +251,18 @@ class App:
 
     async def notes(self) -> list[Note]:
         return await self.services.history.notes()
+
+    async def save_note(self, text: str, number: int | None = None) -> None:
+        """Add a note of the person's, or give the one with this number a new text."""
+        history = self.services.history
+        note = await history.checked_note(text, new=number is None)
+        await (history.add_note(note) if number is None else history.change_note(number, note))
+        self._emit(StateChanged("notes"))
+
+    def set_about_me(self, text: str) -> None:
+        if len(text := text.strip()) > LONGEST_ABOUT_ME:
+            raise Problem(f"This has {len(text):,} characters, and can have {LONGEST_ABOUT_ME:,}.")
+        self.settings.change(about_me=text)
 
     async def delete_note(self, number: int) -> None:
         await self.services.history.delete_note(number)

@@ -333,6 +333,10 @@ class Chat:
         checked = (str(self.services.checked_folder(folder)) for folder in folders)
         self.state.folders = tuple(dict.fromkeys(checked))
 
+    def set_project(self, id: str) -> None:
+        """Have a project's instructions hold here. The folders and the memory stay as they are."""
+        self.state.project = id
+
     async def set_agent(self, name: str) -> None:
         """Go on as another agent, with its model and pinned files."""
         profile = self.services.profiles.get(name)

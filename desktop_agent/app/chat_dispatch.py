@@ -40,9 +40,11 @@ class Dispatcher:
     _at_once: set[asyncio.Task[None]] = field(default_factory=set)
 
     def openers(self) -> dict[str, str]:
-        """The descriptions of the skills and servers' prompts that can start a message, by name."""
-        prompts = self.services.extensions.servers.prompts() if self.commands() else {}
-        return prompts | self._skills()
+        """The descriptions of the skills and prompts that can start a message, by name."""
+        if not self.commands():
+            return {}
+        saved = {name: headline(text, 100) for name, text in self.services.prompts.all().items()}
+        return self.services.extensions.servers.prompts() | self._skills() | saved
 
     def _skills(self) -> dict[str, str]:
         listed = self.services.extensions.listed() if self.commands() else ()
@@ -97,6 +99,7 @@ class Dispatcher:
         """The message for what was typed, with its files and the pictures that were waiting."""
         runner, state = self.runner(), self.conversation.state
         if self.commands():
+            text = self.services.prompts.expanded(text)
             # Its questions must not give way to the message, which is still in the queue.
             context = replace(runner.tool_context, ask=runner.context.gate.ask)
             data = await self.services.extensions.servers.with_prompt(text, data, context)

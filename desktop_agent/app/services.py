@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from desktop_agent.app.old_cards import adopt_steps
 from desktop_agent.app.permissions import Permissions
+from desktop_agent.app.saved_prompts import SavedPrompts
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.protocols import Report
 from desktop_agent.core.workspace import Change
@@ -21,6 +22,7 @@ from desktop_agent.storage.database import Database
 from desktop_agent.storage.history import History
 from desktop_agent.storage.keys import Keys
 from desktop_agent.storage.profiles import Profiles
+from desktop_agent.storage.projects import Projects
 from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.storage.spending import Spending
 from desktop_agent.system.paths import QUARANTINE_NOTES, default_workspace, private_folder
@@ -67,6 +69,8 @@ class Services:
         self.history = History(self._database)
         self.spending = Spending(self._database)
         self.profiles = Profiles(self.settings)
+        self.projects = Projects(self.settings, self.home, self.checked_folder)
+        self.prompts = SavedPrompts(self.settings, self._names_after_slash)
         self.keys = Keys(self.settings)
         self.permissions = Permissions(self.settings, lambda: self.sandbox)
         self.changes = Changes(
@@ -211,6 +215,12 @@ class Services:
             log.removeHandler(self._log)
             with suppress(OSError):  # a log that cannot be written is no reason for a traceback
                 self._log.close()
+
+    def _names_after_slash(self) -> list[str]:
+        extensions = self.extensions
+        commands = (command.name for command in (*self._builtin_commands(), *extensions.commands()))
+        skills = (each.name for each in extensions.listed() if each.kind == "skill")
+        return [*commands, *skills, *extensions.servers.prompts()]
 
     def _speech_options(self) -> Options:
         return Options(*(getattr(self.settings.now, field.name) for field in fields(Options)))

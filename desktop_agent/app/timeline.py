@@ -9,7 +9,7 @@ from desktop_agent.app.request_cards import RequestCards
 from desktop_agent.app.services import Services
 from desktop_agent.app.undo import Undo
 from desktop_agent.app.writer_lock import WriterLock
-from desktop_agent.core.conversation import Conversation, branch_to
+from desktop_agent.core.conversation import Conversation, branch_to, newest_below
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Event, RequestChanged
 from desktop_agent.core.messages import CHANGES_ON_CARD, Card, Message, steps_of
@@ -134,11 +134,9 @@ class Timeline:
         """Make the newest branch through this message the current one."""
         messages = await self.all_messages()
         self._check_idle()
-        below = {message}
-        for other in messages:
-            if other.parent in below:
-                below.add(message := other.id)
-        self._conversation.branch(branch_to(messages, message))
+        if all(message != other.id for other in messages):  # a model can get a link wrong
+            raise Problem("That message is not in this conversation.")
+        self._conversation.branch(branch_to(messages, newest_below(messages, message)))
         self._cards.follow_branch()
 
     def _on_event(self, event: Event) -> None:

@@ -48,6 +48,15 @@ def branch_to(messages: Iterable[Message], head: str | None) -> list[Message]:
     return branch[::-1]
 
 
+def newest_below(messages: Iterable[Message], id: str) -> str:
+    """The end of the newest branch through this message. `messages` are oldest first."""
+    below = {id}
+    for other in messages:
+        if other.parent in below:
+            below.add(id := other.id)
+    return id
+
+
 class Conversation:
     """The messages of the current branch, the state, and the listeners to both."""
 

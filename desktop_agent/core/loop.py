@@ -144,14 +144,13 @@ class _Reply:
             self._id = ""
         # What an earlier try wrote stays until this one has something better.
         stale, size = bool(self._id), 0
-        id = self._id = (
-            self._id or conversation.add(Message("assistant", state="running", model=name)).id
-        )
+        reply = Message("assistant", state="running", model=name, cloud=not model.info.local)
+        id = self._id = self._id or conversation.add(reply).id
         async with aclosing(model.stream(request)) as parts:
             async for part in parts:
                 if stale:
                     stale = False
-                    conversation.change(id, text="", reasoning="", model=name)
+                    conversation.change(id, text="", reasoning="", model=name, cloud=reply.cloud)
                 if isinstance(part, Text | Reasoning):
                     if (size := size + len(part.text)) > LONGEST_REPLY:
                         raise Problem("The reply was too long, and was ended.", fix=Fix.RETRY)

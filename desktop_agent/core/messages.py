@@ -119,6 +119,7 @@ class Message:
     images: tuple[str, ...] = ()  # paths
     # Assistant
     model: str = ""
+    cloud: bool = False  # that model ran on another computer
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None

@@ -72,6 +72,7 @@ class ConversationState:
 
     # Where it works
     folders = Field[tuple[str, ...]]((), tuple, forked=True, inherited=True)
+    project = Field("", forked=True, inherited=True)  # the id of the one whose instructions hold
     working_folder = Field("", key="folder", forked=True, reset=True)  # of the next command
     variables = Field[tuple[Variable, ...]](  # that earlier commands left
         (), _each(lambda record: Variable(**record)), forked=True, reset=True, inherited=True
@@ -87,6 +88,7 @@ class ConversationState:
     agent = Field("", saved=True, forked=True)
     auto_choice = Field[tuple[str, ...]]((), tuple, key="chosen")  # the model, and why
     locality = Field[Locality]("", key="reach", forked=True)
+    holds_local_history = Field(False, forked=True)  # passages of other, local conversations
     families = Field[tuple[str, ...]]((), tuple, forked=True, reset=True)  # of tools, as loaded
     data = Field[Mapping[str, Any]]({}, saved=True, reset=True)  # that tools keep, by family
     # News for the model, such as that a job has ended: when it happened, and its text

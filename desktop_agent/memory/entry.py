@@ -3,9 +3,10 @@
 import asyncio
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal
 
 from desktop_agent.core.errors import Problem
@@ -144,6 +145,24 @@ class MemoryEntry:
         names = [folders.relative(path, self.source) for path in scan.stamps]
         tokens = sum(record.tokens for record in records.values())
         return EntryContent(scan, records, tokens, " ".join(notes), names)
+
+
+def free_name(source: str, taken: Collection[str]) -> str:
+    """A name for an entry that no other has."""
+    name = sources.name_of(source)
+    if name in taken and not sources.is_address(source):
+        name = f"{name} ({sources.name_of(os.path.dirname(source))})"
+    choices = (f"{name} ({n})" if n > 1 else name for n in count(1))
+    return next(choice for choice in choices if choice not in taken)
+
+
+def pinned_entries(paths: Iterable[str]) -> tuple[dict[str, Any], ...]:
+    """Files and folders as pinned entries, in their saved form. Each is read when it is needed."""
+    entries: dict[str, dict[str, Any]] = {}
+    for path in paths:
+        name, kind = free_name(path, entries), "folder" if os.path.isdir(path) else "file"
+        entries[name] = {"source": path, "name": name, "kind": kind, "pinned": True, "stamp": ""}
+    return tuple(entries.values())
 
 
 def restore_entries(saved: Any) -> list[MemoryEntry]:

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qs, unquote
@@ -17,7 +16,7 @@ from desktop_agent.core.protocols import Progress
 from desktop_agent.documents import sources
 from desktop_agent.documents.readers import PASSWORD_TRIES, Locked
 from desktop_agent.memory import prompt
-from desktop_agent.memory.entry import Kind, MemoryEntry, State, restore_entries
+from desktop_agent.memory.entry import Kind, MemoryEntry, State, free_name, restore_entries
 from desktop_agent.memory.index import IndexLost
 from desktop_agent.memory.library import Library
 from desktop_agent.memory.records import Near
@@ -149,7 +148,8 @@ class Memory:
             async with writing():
                 if not (entry := self._entries.pop(source, None)):
                     kind: Kind = "page" if sources.is_address(source) else "file"
-                    entry = new = MemoryEntry(source, self._free_name(source), kind)
+                    name = free_name(source, {each.name for each in self._entries.values()})
+                    entry = new = MemoryEntry(source, name, kind)
                 entry.pinned |= pinned
                 entry.stamp = ""
                 self._entries[source] = entry
@@ -276,14 +276,6 @@ class Memory:
         if not (entry := entry or self._entries.get(sources.resolved(source))):
             raise Problem(f"{source} is not in memory.")
         return entry
-
-    def _free_name(self, source: str) -> str:
-        taken = {entry.name for entry in self._entries.values()}
-        name = sources.name_of(source)
-        if name in taken and not sources.is_address(source):
-            name = f"{name} ({sources.name_of(os.path.dirname(source))})"
-        choices = (f"{name} ({n})" if n > 1 else name for n in count(1))
-        return next(choice for choice in choices if choice not in taken)
 
     def _sent_whole(self) -> set[MemoryEntry]:
         return prompt.choose_whole(list(self._entries.values()), self._budget, self._line_numbers())

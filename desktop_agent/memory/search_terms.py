@@ -20,6 +20,8 @@ _COMMON = """a about all also am an and any are as at be been but by can could d
 _STOP_WORDS = frozenset(_COMMON.split())
 _PAGE = re.compile(r"\b(?:pages?|p\.|slides?)\s*(\d{1,6})\b", re.IGNORECASE)
 _MAX_TERMS = 48
+_MAX_SUBSTRINGS = 12
+_ENDING = re.compile(r"(?<=[a-z]{4})(?:ies|ing|e[sd]|(?<!s)s)$")
 
 
 def _fold(text: str) -> str:
@@ -62,8 +64,26 @@ def exact_query(question: str) -> str:
 def _words(question: str) -> list[str]:
     if len(question) > 2000:  # what is asked about a long paste stands before or after it
         question = f"{question[:1000]} {question[-1000:]}"
-    letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in _fold(question))
+    return _split(_fold(question))
+
+
+def _split(text: str) -> list[str]:
+    letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text)
     return _RUN.sub(r" \1 ", letters).split()
+
+
+def substrings(question: str) -> list[str]:
+    """A question's keywords for an index of trigrams, without the commonest English endings.
+
+    One too short for the index costs a scan of all, so it is kept only where it tells much.
+    """
+    words = _split(question[:1000].lower())
+    parts: list[str] = []
+    for word in [word for word in words if word not in _STOP_WORDS] or words:
+        unspaced = len(word) > 3 and _RUN.match(word)
+        parts += map("".join, pairwise(word)) if unspaced else [_ENDING.sub("", word)]
+    telling = [p for p in parts if len(p) > 2 or _RUN.match(p) or (len(p) > 1 and not p.isalpha())]
+    return list(dict.fromkeys(telling or parts))[:_MAX_SUBSTRINGS]
 
 
 def pages_named(question: str) -> list[int]:

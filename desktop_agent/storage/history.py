@@ -2,20 +2,25 @@
 
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from desktop_agent.core.conversation import Conversation, branch_to
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Message
 from desktop_agent.core.state import ConversationState
 from desktop_agent.core.text import well_formed
+from desktop_agent.storage import recall
 from desktop_agent.storage.database import Database, Write
 from desktop_agent.storage.listing import RELIST, Listed, listed, save_state
 from desktop_agent.storage.lists import IDENTITY, ListWrite, with_lists
 from desktop_agent.storage.records import to_json, to_message
 from desktop_agent.system.scrubbing import scrub
+
+LONGEST_NOTE = 500
+MOST_NOTES = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +63,7 @@ class History:
     """Reads and writes the history's tables."""
 
     def __init__(self, database: Database) -> None:
+        self.deleting: set[str] = set()  # conversations that the person can still bring back
         self._database = database
         self._seen: dict[str, sqlite3.Connection] = {}  # conversations, and where each was stored
 
@@ -186,6 +192,15 @@ class History:
         rows = await self._database.read(lambda db: db.execute(query, values).fetchall())
         return [Found(conversation, id, " ".join(part.split())) for conversation, id, part in rows]
 
+    async def matches(self, words: Sequence[str], own: str, most: int) -> list[recall.Match]:
+        """What a model's search finds, besides its `own` conversation."""
+        hidden = {own, *self.deleting}
+        return await self._database.read(lambda db: recall.search(db, words, hidden, most))
+
+    async def match_by_id(self, id: str, own: str) -> list[recall.Match]:
+        hidden = {own, *self.deleting}
+        return await self._database.read(lambda db: recall.named(db, id, hidden))
+
     async def typed(self, most: int = 200) -> list[str]:
         """What the person has lately sent, oldest first."""
         query = """SELECT text FROM message m WHERE rest LIKE '{"role":"user"%' AND NOT EXISTS (
@@ -197,6 +212,18 @@ class History:
     async def notes(self) -> list[Note]:
         query = "SELECT number, text FROM note ORDER BY number"
         return await self._database.read(lambda db: [Note(*row) for row in db.execute(query)])
+
+    async def checked_note(self, text: str, *, new: bool = True) -> str:
+        """A note's text as it is kept. Raises `Problem` if it cannot be."""
+        if not 0 < len(note := " ".join(well_formed(text).split())) <= LONGEST_NOTE:
+            raise Problem(f"A note has 1 to {LONGEST_NOTE} characters.")
+        if new and len(await self.notes()) >= MOST_NOTES:
+            raise Problem(f"There are {MOST_NOTES} notes already; delete one first.")
+        return note
+
+    async def change_note(self, number: int, text: str) -> None:
+        """One that was deleted meanwhile comes back, so that the new text is not lost."""
+        await self._change("REPLACE INTO note VALUES (?, ?)", number, text)
 
     async def add_note(self, text: str) -> None:
         await self._change("INSERT INTO note (text) VALUES (?)", well_formed(text))
@@ -221,8 +248,8 @@ class History:
 
         return await self._database.read(read)
 
-    async def _change(self, query: str, value: object) -> None:
-        self._database.write(object(), lambda db: db.execute(query, (value,)))
+    async def _change(self, query: str, *values: object) -> None:
+        self._database.write(object(), lambda db: db.execute(query, values))
         await self._database.flush()
 
 

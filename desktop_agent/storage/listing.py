@@ -46,15 +46,15 @@ def listed(db: sqlite3.Connection) -> list[Listed]:
     return [
         Listed(
             id,
-            _text(title) if title else headline(_text(draft)),
+            decoded(title) if title else headline(decoded(draft)),
             updated,
             pinned == 1,
-            _text(root),
+            decoded(root),
             draft is None,
         )
         for id, title, draft, updated, pinned, root in db.execute(query)
     ]
 
 
-def _text(data: bytes) -> str:
+def decoded(data: bytes) -> str:
     return data.decode("utf-8", "surrogatepass")

@@ -56,6 +56,13 @@ class Settings:
         "Also finds passages that use other words or another language. It downloads a model of "
         "220 MB, which runs on this computer.",
     )
+    search_history: bool = setting(
+        True,
+        "Memory",
+        "Search earlier conversations",
+        "The model can look up what was said before. You are asked before a cloud model gets "
+        "anything that was said to a local one.",
+    )
     tool_output_limit: int = setting(
         40_000,
         "Commands",
@@ -136,6 +143,9 @@ class Settings:
     image_model: str = ""
     auto_models: list[str] = field(default_factory=list)  # that "Auto" chooses among
     agents: dict[str, dict[str, Any]] = field(default_factory=dict)  # see profiles.py
+    about_me: str = ""
+    prompts: dict[str, str] = field(default_factory=dict)  # saved prompts, by name
+    projects: dict[str, dict[str, Any]] = field(default_factory=dict)  # see projects.py
     keyed: list[str] = field(default_factory=list)  # addresses with a key in the keyring
     permissions: list[dict[str, str]] = field(default_factory=list)
     workspace: str = ""  # these two: what the window's new conversations begin with

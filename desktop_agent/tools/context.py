@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from desktop_agent.core.actions import Action, Command, Effect, Grant, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.folders import GONE, folder_changed, working_folder
-from desktop_agent.core.masks import mask_part
+from desktop_agent.core.masks import Mask, mask_part
 from desktop_agent.core.messages import Message
 from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.core.tasks import Task, Tasks
@@ -64,6 +64,16 @@ class SubAgents(Protocol):
     async def message(self, card: str, agent: str, text: str) -> Result: ...
 
 
+class HistoryAccess(Protocol):
+    """What the agent may be shown of earlier conversations."""
+
+    def leaves_computer(self) -> bool: ...
+
+    async def permits_local(self, passages: str) -> bool: ...
+
+    async def mask(self, folders: Sequence[str]) -> Mask: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class ToolContext(Context):
     """What a built-in tool gets."""
@@ -75,6 +85,7 @@ class ToolContext(Context):
     library: Library
     memory: Memory
     history: History
+    history_access: HistoryAccess
     models: Models
     browser: "Callable[[], BrowserSession]"
     speech: "Callable[[], Speech]"

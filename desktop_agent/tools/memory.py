@@ -17,8 +17,6 @@ from desktop_agent.tools.context import ToolContext, running
 from desktop_agent.tools.files import page
 
 SEARCH_TOKENS = 3000
-LONGEST_NOTE = 500
-MOST_NOTES = 100
 
 
 @tool(effect=Effect.READ, family=USUAL)
@@ -71,11 +69,7 @@ async def forget_file(context: ToolContext, name: str) -> str:
 @tool(effect=Effect.PRIVATE, family="memory")
 async def keep_note(context: ToolContext, text: str) -> Action:
     """Keep a short note that you will see in every conversation, such as a preference."""
-    if not 0 < len(text.strip()) <= LONGEST_NOTE:
-        raise Problem(f"A note has 1 to {LONGEST_NOTE} characters.")
-    if len(await context.history.notes()) >= MOST_NOTES:
-        raise Problem(f"There are {MOST_NOTES} notes already; delete one first.")
-    note = " ".join(text.split())
+    note = await context.history.checked_note(text)
 
     async def keep() -> str:
         await context.history.add_note(note)

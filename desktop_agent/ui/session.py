@@ -26,6 +26,7 @@ from desktop_agent.core.events import (
     TasksChanged,
 )
 from desktop_agent.core.model import DEFAULT_EFFORT
+from desktop_agent.storage.projects import Project
 from desktop_agent.ui.background import cancel_all, spawn
 
 T = TypeVar("T")
@@ -78,6 +79,11 @@ class Session(QObject):
         """The model that a new conversation would use."""
         return self._model or self.app.settings.now.model or self.chat.model
 
+    @property
+    def project(self) -> Project | None:
+        """That of the conversation on screen."""
+        return self.app.projects.with_id(self.chat.state.project)
+
     def begin(self) -> None:
         """Show the first conversation. Call it once, when the window's parts are connected."""
         self._show(self.chat)
@@ -115,11 +121,20 @@ class Session(QObject):
         self.notice_posted.emit(Notice(sentence, tone="info", seconds=seconds))
 
     def new(self) -> None:
+        """Show a new conversation, in the project of the one on screen if that can be used."""
+        try:
+            self.show(self._new_in(self.project))
+        except (Problem, OSError) as error:
+            if self.project:
+                self.new_in(None)
+            self.show_error(as_problem(error))
+
+    def new_in(self, project: Project | None) -> None:
         with self.showing_errors():
-            self.show(self.new_chat())
+            self.show(self._new_in(project))
 
     def new_chat(self) -> Chat:
-        """A new conversation, which is not yet on screen."""
+        """A new conversation in no project, which is not yet on screen."""
         return self._folders.new_chat(self.next_model)
 
     def fork(self, message: str) -> None:
@@ -199,6 +214,9 @@ class Session(QObject):
 
         self.start(release())
 
+    def _new_in(self, project: Project | None) -> Chat:
+        return self.app.new_project_chat(project, self.next_model) if project else self.new_chat()
+
     def _show(self, chat: Chat) -> None:
         before, self.chat = self.chat, chat
         if chat not in self._followed:
@@ -215,7 +233,8 @@ class Session(QObject):
 
     def _on_chat_event(self, chat: Chat, event: Event) -> None:
         self.any_chat_event.emit(chat, event)
-        if event == StateChanged("folders"):
+        # What is granted within a project is not for the conversations outside it.
+        if event == StateChanged("folders") and not chat.state.project:
             before, self._followed[chat] = self._followed[chat], chat.conversation.workspace.folders
             with self.showing_errors():
                 self._folders.note_change(before, self._followed[chat])

@@ -13,7 +13,9 @@ export class Refusal extends Error {
   }
 }
 
-export const current = () => location.hash.slice(1);
+// The address is #CONVERSATION, or #CONVERSATION/MESSAGE where a reply has cited one.
+export const current = () => location.hash.slice(1).split("/")[0];
+export const cited = () => location.hash.split("/")[1];
 
 export async function request(path, options) {
   const headers = { authorization: `Bearer ${localStorage.getItem("token")}` };

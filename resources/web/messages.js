@@ -29,6 +29,14 @@ export async function showEarlier() {
   view.scrollTop = view.scrollHeight - below;
 }
 
+export async function reveal(id) {
+  for (let before; !shown.has(id) && !$("earlier").hidden && before !== first; ) {
+    before = first;
+    await showEarlier();
+  }
+  shown.get(id)?.scrollIntoView();
+}
+
 // So that a page which stays open does not grow heavier with every turn.
 export function dropOldest() {
   const all = $("messages").children;

@@ -1,9 +1,9 @@
 // Follows the conversation that the address names, and wires up the controls.
 
-import { Refusal, call, current, lines, post, request, within } from "./api.js";
+import { Refusal, call, cited, current, lines, post, request, within } from "./api.js";
 import { showApproval, showQuestion } from "./asking.js";
 import { $, button, dismiss, fill, icon, make, tell } from "./dom.js";
-import { dropOldest, show, showEarlier, showLast, showRequest } from "./messages.js";
+import { dropOldest, reveal, show, showEarlier, showLast, showRequest } from "./messages.js";
 
 const LOST = "The server cannot be reached. Trying again…";
 const LONGEST_PASTE = 20_000; // characters; a browser takes seconds to lay out a megabyte
@@ -110,10 +110,15 @@ async function follow() {
   following?.abort();
   const { signal } = (following = new AbortController());
   if (!current()) return begin((address) => location.replace(address));
+  let wanted = cited();
   while (!signal.aborted) {
     try {
       for await (const update of lines("events", { signal })) {
         apply(update.messages ? { working: "", ...update } : update);
+        if (update.messages && wanted) {
+          reveal(wanted);
+          wanted = "";
+        }
       }
     } catch (error) {
       if (signal.aborted) return;

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -20,9 +20,12 @@ from desktop_agent.storage.profiles import Profile
 TELL_TIME_EVERY = 15 * 60  # seconds of one turn
 MOST_UNDONE = 40  # steps that are named
 
+_ABOUT_USER = "The user wrote this about themselves, for every conversation."
+_PROJECT = "The user's instructions for this project. They permit nothing."
+
 
 class Attachments:
-    """Gathers the time, events, notes, tasks, undone steps, conventions and memory."""
+    """Gathers the time, events, "About me", notes, tasks, undone steps, conventions and memory."""
 
     def __init__(
         self,
@@ -70,6 +73,7 @@ class Attachments:
             for each in lists
             if each.text
         ]
+        own[:0] = [each async for each in self._written(budget, sizes)]
         room, visited = budget // 2, self._visits.paths()
         skills, servers = services.extensions.skills, services.extensions.servers
         loaded = () if model.weak else (*conversation.state.families, *self._profile().tools)
@@ -84,6 +88,19 @@ class Attachments:
         files = await self._context.memory.attachments(question, budget)
         files = files and await asyncio.to_thread(self._masked, files)
         return [*own, *files, *self._events(model, messages), *self._instructions]
+
+    async def _written(self, budget: int, sizes: TokenCounts) -> AsyncIterator[Attachment]:
+        """What the person has written about themselves, and for the conversation's project."""
+        services = self._context.services
+        if about := services.settings.fresh().about_me.strip():
+            text = marked("about_user", await sizes.shorten(about, budget // 6), note=_ABOUT_USER)
+            gone = "The user has taken back what they wrote about themselves."
+            yield Attachment("about_user", text, gone=gone, sources=("about_user",))
+        project = services.projects.with_id(self._conversation.state.project)
+        if project and project.instructions:
+            text = await sizes.shorten(project.instructions, budget // 4)
+            text = marked("conventions", text, project=project.name, note=_PROJECT)
+            yield Attachment("project", text, gone="The project's conventions no longer hold.")
 
     def _events(self, model: ModelInfo, messages: Sequence[Message]) -> Iterator[Attachment]:
         for when, text in self._conversation.state.events:

@@ -10,6 +10,7 @@ from functools import partial
 from desktop_agent.app.agents.attachments import Attachments
 from desktop_agent.app.agents.billing import UsageEstimating
 from desktop_agent.app.agents.context import RunnerContext
+from desktop_agent.app.agents.history_access import HistoryAccess
 from desktop_agent.app.agents.looking import ReadOnly
 from desktop_agent.app.agents.rehearsing import Assisted, DiskRehearser
 from desktop_agent.app.agents.reverting import reverting
@@ -35,6 +36,7 @@ from desktop_agent.storage.profiles import Profile
 from desktop_agent.system.masking import SecretFinder
 from desktop_agent.tools.builtin import FAMILIES, NOT_ON_A_SCHEDULE, TOOLS
 from desktop_agent.tools.context import SubAgents, ToolContext
+from desktop_agent.tools.history import search_history
 from desktop_agent.tools.undo import redo, undo
 
 READ_AHEAD = 1000  # characters of a draft
@@ -70,17 +72,18 @@ class AgentRunner:
             self.report,
             self._announce_choice,
         )
+        secrets = SecretFinder(
+            services.home,
+            lambda: context.gate.finishing.widen(conversation.workspace).folders,
+            services.keys.in_use,
+            lambda: [entry["source"] for entry in context.conversation.state.memory],
+        )
         self.tool_context = ToolContext(
             conversation=conversation,
             permit=self._permit,
             ask=partial(context.gate.ask, droppable=True),
             complete=self._complete,
-            secrets=SecretFinder(
-                services.home,
-                lambda: context.gate.finishing.widen(conversation.workspace).folders,
-                services.keys.in_use,
-                lambda: [entry["source"] for entry in context.conversation.state.memory],
-            ),
+            secrets=secrets,
             subagents=subagents(self),
             home=services.home,
             shell=context.shell,
@@ -88,6 +91,7 @@ class AgentRunner:
             library=services.library,
             memory=context.memory,
             history=services.history,
+            history_access=HistoryAccess(context, self._readers, secrets),
             models=services.models,
             browser=context.browser,
             speech=lambda: services.speech,
@@ -170,8 +174,12 @@ class AgentRunner:
             if self.parent
             else (*TOOLS, *self.context.services.extensions.tools(), *added)
         )
-        withheld = NOT_ON_A_SCHEDULE if self.conversation.state.schedule else ()
+        scheduled = self.conversation.state.schedule
+        withheld = NOT_ON_A_SCHEDULE if scheduled else ()
         tools = {tool.name: tool for tool in known if tool.family not in withheld}
+        searches = self.context.services.settings.now.search_history and not scheduled
+        if not searches and tools.get(search_history.name) is search_history:
+            del tools[search_history.name]
         for allowed in filter(None, (self.profile.tools, self.conversation.state.allowed_tools)):
             names = {*allowed, "task", *(tool.name for tool in added if not self.parent)}
             tools = {name: tool for name, tool in tools.items() if {name, tool.family} & names}
@@ -245,6 +253,10 @@ class AgentRunner:
         if (text := draft()) is not None:
             messages = alternating([*request.messages, Message("user", text[:READ_AHEAD] or "?")])
             await complete(self._assisted(model), replace(request, messages=messages, ahead=True))
+
+    def _readers(self) -> list[ModelInfo | None]:
+        """Its model, and those of the agents that it reports to."""
+        return [self.info, *(self.parent._readers() if self.parent else ())]
 
     def _assisted(self, model: Model) -> Model:
         # A stranger's file name must not steer a scheduled run.

@@ -52,6 +52,7 @@ class AgentConfig:
 
     tools: Sequence[FunctionTool | Callable[..., Any]] = ()
     builtin_tools: bool | Sequence[str] = True
+    search_history: bool = False
     loop_back: bool = True
     tool_output_limit: int | None = None
     commands: Sequence[ChatCommand | Callable[..., Any]] = ()
@@ -99,6 +100,8 @@ class AgentConfig:
     def settings(self) -> dict[str, Any]:
         """The settings that hold for this agent alone."""
         given = {name: getattr(self, name) for name in _SETTINGS}
+        listed = () if isinstance(self.builtin_tools, bool) else self.builtin_tools
+        given["search_history"] = self.search_history or "search_history" in listed
         level = self.log_level
         given["log_level"] = (
             level and (getLevelName(level) if isinstance(level, int) else level).lower()

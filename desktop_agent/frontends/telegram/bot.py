@@ -1,6 +1,7 @@
 """Runs the bot: passes each update to the paired user who sent it, and ignores strangers."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from desktop_agent.frontends.telegram.client import BotClient
 from desktop_agent.frontends.telegram.pairing import Pairing
 from desktop_agent.frontends.telegram.user import COMMANDS, WELCOME, BotContext, PairedUser
 
+LONGEST_MENU = 100  # commands
+
 
 async def serve(
     app: App, workspace: Path, model: str, address: str, token: str, say: Callable[[str], None]
@@ -25,13 +28,20 @@ async def serve(
     try:
         me = await client.call(GetMe(), retry=False)
         pairing = Pairing(app.home / f"telegram-{me.id}.json", say)
-        menu = [BotCommand(command=name, description=about) for name, about in COMMANDS.items()]
-        await client.call(SetMyCommands(commands=menu))
+        await client.call(SetMyCommands(commands=_menu(app)))
         say(f"@{me.username} is working in {workspace}. Ctrl+C stops.")
         pairing.offer()
         await _Dispatcher(BotContext(app, client, pairing, workspace, model)).run()
     finally:
         await client.close()
+
+
+def _menu(app: App) -> list[BotCommand]:
+    """The bot's commands and the saved prompts. Anyone can see it, so it has none of their text."""
+    names = (name.replace("-", "_") for name in app.prompts.all())
+    saved = {name: "A saved prompt" for name in names if re.fullmatch(r"[a-z0-9_]{1,32}", name)}
+    listed = [*COMMANDS.items(), *(each for each in saved.items() if each[0] not in COMMANDS)]
+    return [BotCommand(command=name, description=about) for name, about in listed[:LONGEST_MENU]]
 
 
 class _Dispatcher:

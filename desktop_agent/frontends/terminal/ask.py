@@ -42,6 +42,7 @@ def run(
     effort: str,
     files: Sequence[str],
     resume: bool | str,
+    project: str | None,
     agent: str,
     steps: int,
     continuous: bool,
@@ -50,7 +51,7 @@ def run(
 ) -> int:
     async def main(piped: str) -> int:
         async with console.opened() as app:
-            chat = await conversation_for(app, workspace, model, resume, agent)
+            chat = await conversation_for(app, workspace, model, resume, project, agent)
             chat.set_effort(effort)
             warming = asyncio.create_task(chat.warm(commands=False))
             replies = ReplyPrinter(chat.stop)
@@ -99,14 +100,24 @@ def run(
 
 
 async def conversation_for(
-    app: App, workspace: Path | None, model: str, resume: bool | str, agent: str
+    app: App,
+    workspace: Path | None,
+    model: str,
+    resume: bool | str,
+    project: str | None,
+    agent: str,
 ) -> Chat:
     """A new conversation; or with `resume` the workspace's last, or the one with that id."""
     console.check_home(app)
     profile = app.profiles.get(agent) if agent else None
     if resume is False:
         console.check_model(app, model or (profile.model if profile else ""))
-        chat = app.new_chat(console.workspace_for(app, workspace), model)
+        if project is None:
+            chat = app.new_chat(console.workspace_for(app, workspace), model)
+        elif workspace:
+            raise Problem("A project has its own folders: leave --workspace out.")
+        else:
+            chat = app.new_project_chat(app.projects.named(project), model)
     else:
         chat = await app.open_chat(await _resumed(app, workspace, resume))
     if profile:

@@ -30,7 +30,14 @@ from desktop_agent.frontends.terminal.turn_keys import TurnKeys
 LEAVE = ("/quit", "/exit")
 
 
-def run(workspace: Path | None, model: str, effort: str, resume: bool | str, agent: str) -> int:
+def run(
+    workspace: Path | None,
+    model: str,
+    effort: str,
+    resume: bool | str,
+    project: str | None,
+    agent: str,
+) -> int:
     attended, failures = sys.stdin.isatty(), list[Failed]()
 
     def failed(event: Event) -> None:
@@ -40,7 +47,7 @@ def run(workspace: Path | None, model: str, effort: str, resume: bool | str, age
 
     async def main() -> int:
         async with console.opened(attended=attended) as app:
-            chat = await conversation_for(app, workspace, model, resume, agent)
+            chat = await conversation_for(app, workspace, model, resume, project, agent)
             chat.set_effort(effort)
             chat.expect_message()
             warming = asyncio.create_task(chat.warm())

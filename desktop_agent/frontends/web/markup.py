@@ -12,6 +12,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from desktop_agent.core.message_links import linked_message
+
 LONGEST = 300_000  # characters; a longer reply is shown as plain text
 COLOURED = 20_000  # characters of one block of code
 
@@ -35,7 +37,9 @@ def _coloured(code: str, language: str, _: str) -> str:
 
 
 def _link(address: str) -> dict[str, str | int | float]:
-    """Render a link. One that does not lead to the web only says where it would lead."""
+    """Render a link. One to neither the web nor a conversation only says where it would lead."""
+    if cited := linked_message(address):
+        return {"href": f"#{'/'.join(cited)}", "title": "Open this conversation"}
     if not _OPENS.match(address):
         return {"title": address}
     return {"href": address, "title": address, "target": "_blank", "rel": "noopener noreferrer"}

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QWidget
 from desktop_agent.app import citations
 from desktop_agent.core.documents import format_of
 from desktop_agent.core.errors import Problem
+from desktop_agent.core.message_links import linked_message
 from desktop_agent.core.text import clip, visible
 from desktop_agent.documents.sources import is_address
 from desktop_agent.memory.files import Location
@@ -31,7 +32,10 @@ _DOCUMENTS = frozenset(
 
 
 def open_link(session: Session, parent: QWidget, link: str) -> None:
-    """Open a link in a reply: a web page, a file of the conversation, or another address."""
+    """Open a link in a reply: a web page, an earlier message, a file, or another address."""
+    if cited := linked_message(link):
+        session.open(*cited)
+        return
 
     async def follow() -> None:
         if location := await citations.locate(session.chat, link):

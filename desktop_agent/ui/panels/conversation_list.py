@@ -72,6 +72,7 @@ class ConversationListModel(QObject):
 
         def undo() -> None:
             self._pending_deletes.pop(id).cancel()
+            session.app.set_deleting(id, False)
             self._reload()
             if shown:
                 session.open(id)
@@ -85,6 +86,7 @@ class ConversationListModel(QObject):
             return
         if chat := session.app.chats.get(id):
             chat.stop()
+        session.app.set_deleting(id, True)
         self._pending_deletes[id] = session.start(later())
         if shown:
             session.new()

@@ -16,6 +16,8 @@ from desktop_agent.ui.settings.model_download import ModelDownload
 from desktop_agent.ui.settings.models_page import ModelsPage
 from desktop_agent.ui.settings.page import Page
 from desktop_agent.ui.settings.permissions_page import PermissionsPage
+from desktop_agent.ui.settings.projects_page import ProjectsPage
+from desktop_agent.ui.settings.prompts_page import PromptsPage
 from desktop_agent.ui.settings.section_page import SectionPage
 from desktop_agent.ui.settings.undo_page import UndoPage
 from desktop_agent.ui.settings.usage_page import UsagePage
@@ -38,6 +40,8 @@ PAGES = {
     "Desktop": PageEntry("panel-left"),
     "Models": PageEntry("cpu", ModelsPage),
     "Agents": PageEntry("bot", AgentsPage),
+    "Projects": PageEntry("briefcase", ProjectsPage),
+    "Prompts": PageEntry("message-square", PromptsPage),
     "Goals": PageEntry("target"),
     "Memory": PageEntry("file-text"),
     "Voice": PageEntry("mic", VoicePage),

@@ -1,4 +1,4 @@
-"""Above the conversation: its title, which can be edited in place, its branches and workspace."""
+"""Above the conversation: its title, which can be edited, its branches, project and folders."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QMenu
 
 from desktop_agent.core import events
 from desktop_agent.ui.chat import links
+from desktop_agent.ui.projects.button import ProjectButton
 from desktop_agent.ui.session import UNTITLED, Session
 from desktop_agent.ui.widgets import file_dialogs
 from desktop_agent.ui.widgets.basic import (
@@ -37,6 +38,7 @@ class Header(QFrame):
         self.title.setToolTip("Rename (F2)")
         self.title.editingFinished.connect(self._renamed)
         self.title.returnPressed.connect(self.finished)
+        self.project = ProjectButton(session)
         self.workspace = button("Workspace", lambda: None, "quiet", "folder")
         self._menu = QMenu(self.workspace)
         self._menu.aboutToShow.connect(self._fill_menu)
@@ -58,7 +60,7 @@ class Header(QFrame):
                 ("right", "panel-right", "memory and tasks", "Ctrl+Shift+B"),
             )
         )
-        parts = (left, self.title, self.branches, self.workspace, more, right)
+        parts = (left, self.title, self.branches, self.project, self.workspace, more, right)
         self.setLayout(row(*parts, spacing=4, margins=(10, 0, 10, 0)))
         self.setFixedHeight(52)
         session.follow(self._show_title, "title")

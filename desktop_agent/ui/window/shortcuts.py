@@ -153,6 +153,10 @@ def _window_shortcuts(window: Window) -> list[Shortcut]:
         ("Ctrl++; Ctrl+=", "Zoom in", "zoom-in", lambda: window.set_zoom(window.zoom + 0.1)),
         ("Ctrl+-", "Zoom out", "zoom-out", lambda: window.set_zoom(window.zoom - 0.1)),
         ("Ctrl+0", "Reset zoom", "search", partial(window.set_zoom, 1.0)),
+        ("", "Edit “About me”…", "user", window.right_sidebar.notes.write_about_me),
+        ("", "Add a note…", "sticky-note", window.right_sidebar.notes.write_note),
+        ("", "Saved prompts…", "message-square", partial(settings, "prompts")),
+        ("", "Make a project…", "briefcase", pane.header.project.make_from_conversation),
         ("", "Light theme", "sun", partial(set_theme, "light")),
         ("", "Dark theme", "moon", partial(set_theme, "dark")),
         ("", "Follow the system's theme", "monitor", partial(set_theme, "system")),
@@ -185,11 +189,19 @@ def _palette_shortcut(window: Window) -> Shortcut:
         )
         commands = (
             PaletteItem(
-                Row("", f"/{each.name}", glyph="terminal", aside=each.description),
-                partial(composer.write, f"/{each.name} "),
+                Row("", f"/{name}", glyph="terminal", aside=about),
+                partial(composer.write, f"/{name} "),
             )
-            for each in session.chat.commands
+            for name, about in session.chat.dispatcher.names().items()
         )
-        Palette(window, "Find an action or a conversation", [*actions, *conversations, *commands])
+        projects = (
+            PaletteItem(
+                Row("", f"New conversation in {project.name}", glyph="briefcase"),
+                partial(session.new_in, project),
+            )
+            for project in session.app.projects.all()
+        )
+        choices = [*actions, *projects, *conversations, *commands]
+        Palette(window, "Find an action or a conversation", choices)
 
     return Shortcut("Ctrl+P; Ctrl+Shift+P; F1", "All actions…", "command", show)
