@@ -34,6 +34,11 @@ class SettingsFile:
             self._stamp, self.now = stamp, self._load()
         return self.now
 
+    def override(self, **values: Any) -> None:
+        """Have these hold for this process alone."""
+        self._overrides |= {name: checked(name, value) for name, value in values.items()}
+        self.now = replace(self.now, **self._overrides)
+
     def change(self, **values: Any) -> None:
         values = {name: checked(name, value) for name, value in values.items()}
         if all(getattr(self.now, name) == value for name, value in values.items()):

@@ -7,7 +7,7 @@ import pytest
 from desktop_agent import Agent
 from tests.released import internals
 from tests.released.unpack import EXPECTED
-from tests.support.chat import Person, commands, using
+from tests.support.chat import NO, Person, commands, using
 
 PICTURE = "data:image/png;base64,"
 
@@ -157,3 +157,16 @@ async def test_the_saved_agent_goes_on_with_its_model_and_plugin_data(released, 
         server.script(using("tally", amount=1), "Six.")
         assert await agent.send_message("One more.") == "Six."
         assert agent.messages[-2].text == "6"
+
+
+async def test_a_model_finds_what_the_release_stored_and_a_cloud_one_only_if_asked(
+    app, released, server, folder
+):
+    # As the release left a local conversation in which a cloud model was picked later.
+    (await app.open_chat(released.id("branches"))).state.locality = "cloud"
+    for model, questions in (("office/mock", 0), ("office/big:cloud", 1)):
+        person = Person(app.new_chat(folder, model))
+        server.script(using("search_history", query="turquoise"), "Done.")
+        await person.say("Look it up", NO)
+        assert len(person.approvals) == questions
+        assert ("Name a colour" in last_request(server)) == (not questions)

@@ -92,7 +92,9 @@ class BotApi:
                 next(s for s in self.sent if s.id == int(form["message_id"])).withdrawn = True
             case "answerCallbackQuery":
                 self.answers.append(form["text"])
-            case _ if method != "setMyCommands":
+            case "setMyCommands":
+                self.menu = {c["command"]: c["description"] for c in json.loads(form["commands"])}
+            case _:
                 self.faults.append(method)
         return web.json_response({"ok": True, "result": result})
 

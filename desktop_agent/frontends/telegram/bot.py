@@ -24,6 +24,8 @@ async def serve(
     app: App, workspace: Path, model: str, address: str, token: str, say: Callable[[str], None]
 ) -> None:
     """Run the bot until cancelled."""
+    # What a search finds would go to Telegram, and to whichever account is paired.
+    app.settings.override(search_history=False)
     client = BotClient(address, token, say)
     try:
         me = await client.call(GetMe(), retry=False)

@@ -26,8 +26,7 @@ def run(workspace: Path | None, model: str) -> int:
     given = os.environ.get("TELEGRAM_BOT_TOKEN", "").strip()
 
     async def main() -> int:
-        # What a search finds would go to Telegram, and to whichever account is paired.
-        async with console.opened(settings={"search_history": False}) as app:
+        async with console.opened() as app:
             folder, keys = console.workspace_for(app, workspace), app.keys
             console.check_model(app, model)
             token = given or await keys.get(address) or await _ask(keys, address)

@@ -65,11 +65,9 @@ def run(main: Callable[[], Awaitable[int]]) -> int:
 
 
 @asynccontextmanager
-async def opened(
-    *, attended: bool = False, settings: dict[str, object] | None = None
-) -> AsyncIterator[App]:
+async def opened(*, attended: bool = False) -> AsyncIterator[App]:
     try:
-        app = App(attended=attended, settings=settings)
+        app = App(attended=attended)
     except OSError as error:
         raise _no_home(error.strerror) from None
     app.subscribe(lambda event: say(event.sentence) if isinstance(event, Failed) else None)

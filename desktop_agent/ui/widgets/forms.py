@@ -7,7 +7,15 @@ from typing import Any
 
 from PySide6.QtCore import QPoint, QRectF, QSize, Qt
 from PySide6.QtGui import QKeySequence, QPainter, QPaintEvent, QPen, QShortcut, QWheelEvent
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QLayout, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QLayout,
+    QPlainTextEdit,
+    QWidget,
+)
 from shiboken6 import isValid
 
 from desktop_agent.app.agents.routing import AUTO
@@ -184,7 +192,7 @@ class TextArea(QPlainTextEdit):
         return self.sizeHint()
 
 
-def labelled(title: str, *parts: Item, about: str = "") -> QLayout:
+def labelled(title: str, *parts: Item, about: str = "") -> QBoxLayout:
     return column(Text(title, "strong"), *parts, Text(about, "hint"), spacing=5)
 
 

@@ -17,7 +17,7 @@ from desktop_agent.frontends.telegram import pairing
 from desktop_agent.frontends.telegram.bot import serve
 from desktop_agent.frontends.telegram.serve import run
 from desktop_agent.frontends.telegram.splitting import fitting_tail, split_text
-from tests.support.chat import commands, sent, until, using
+from tests.support.chat import commands, offered, sent, until, using
 from tests.support.server import Reply
 from tests.support.telegram import TOKEN, Account, BotApi
 
@@ -337,3 +337,17 @@ async def test_a_question_has_its_own_answers(owner, server, folder, film):
     owner.press(question, "Keep the file")
     await owner.sees("Done.")
     assert film.stat().st_size
+
+
+async def test_saved_prompts_are_in_the_menu_and_history_is_not_searched(app, folder, api, server):
+    app.prompts.save("to-german", "Translate for Ada: {input}")
+    server.script(using("search_history", query="Ada"), "Guten Tag.")
+    async with running(app, folder, api) as terminal:
+        owner = await paired(api, terminal, 1)
+        owner.send("/to_german Good day")
+        await owner.sees("Guten Tag.")
+    assert api.menu["to_german"] == "A saved prompt"
+    assert "Translate for Ada: Good day" in sent(server.requests[0])
+    assert "search_history" not in offered(server.requests[0])
+    assert "no tool named search_history" in sent(server.requests[1])
+    assert '"search_history"' not in (app.home / "settings.json").read_text()

@@ -278,3 +278,22 @@ async def test_a_question_has_its_own_answers(page, server, film):
     await button(page, "Keep the file").click()
     await expect(page.get_by_text("Done.")).to_be_visible()
     assert film.stat().st_size
+
+
+async def test_a_citation_opens_an_earlier_conversation_at_its_message(page, server):
+    server.script("The boiler is due in May.", "Line\n\n" * 100 + "The end.")
+    for text, reply in (("When is the boiler due?", "in May"), ("Go on", "The end.")):
+        await say(page, text)
+        await expect(page.locator(".prose").last).to_contain_text(reply)
+        await expect(button(page, "Stop")).to_be_hidden()
+    await button(page, "New conversation").click()
+    await expect(page.locator("#welcome")).to_be_visible()
+
+    def cite(body):
+        return f"See [that talk]({re.findall(r'conversation:[0-9a-f/]+', sent(body))[-1]})."
+
+    server.script(using("search_history", query="boiler"), cite)
+    await say(page, "Remind me")
+    await page.get_by_role("link", name="that talk").click()
+    await expect(page.locator("#title")).to_have_text("When is the boiler due?")
+    await expect(page.get_by_text("The boiler is due in May.")).to_be_in_viewport()

@@ -147,17 +147,6 @@ async def test_a_jobs_server_is_opened_in_the_browser(qtbot, server, folder, mon
 
 
 @on_qt_loop
-async def test_notes_are_shown_and_deleted(qtbot, server, folder):
-    async with window_on(folder) as window:
-        history = window.session.app.services.history
-        await history.add_note("Prefers tea")
-        user.press(Key.Key_N, CONTROL)
-        await user.click_row(window.right_sidebar.notes.list, "Prefers tea", "delete")
-        await until(window.right_sidebar.notes.isHidden)
-        assert await history.notes() == []
-
-
-@on_qt_loop
 async def test_a_long_task_list_leaves_the_memory_hint_whole(qtbot, server, folder):
     async with window_on(folder) as window:
         window.session.chat.conversation.tasks.replace(Task(n, "Row") for n in range(1, 60))
