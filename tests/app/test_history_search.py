@@ -244,11 +244,11 @@ async def test_a_scheduled_run_and_the_setting_withhold_it(app, talk, search, se
     assert "no tool named search_history" in (await search(LOCAL, "gout"))[1]
 
 
-def test_a_program_gets_it_only_by_asking(server, folder):
+async def test_a_program_gets_it_only_by_asking(server, folder):
     server.default = "Done."
     for options in ({}, {"search_history": True}, {"builtin_tools": ["search_history"]}):
-        with Agent(AgentConfig(model=LOCAL, workspace=folder, **options)) as agent:
-            agent.ask("Hello")
+        async with Agent(AgentConfig(model=LOCAL, workspace=folder, **options)) as agent:
+            await agent.send_message("Hello")
         assert ("search_history" in offered(server.requests[-1])) == bool(options)
 
 

@@ -135,5 +135,6 @@ async def test_a_citation_opens_its_message_until_that_is_deleted(qtbot, server,
         await until(lambda: notices)
         assert session.chat.conversation.messages == messages
 
+        await until(lambda: first in [row.key for row in window.conversations.list.rows])
         window.conversations.listing.delete(first)  # which can still be taken back
         assert await search() == []
