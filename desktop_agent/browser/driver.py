@@ -24,7 +24,6 @@ from desktop_agent.browser.tab import Tab
 from desktop_agent.browser.tables import Rows
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import marked
-from desktop_agent.core.text import counted
 from desktop_agent.system.network.routes import PrivateAddress
 
 READ_BUDGET = 20_000  # characters
@@ -58,14 +57,15 @@ class Driver:
     screenshots: list[bytes] = field(default_factory=list)
     _said: list[str] = field(default_factory=list)
     _moved: bool = False  # a step may have changed the page
+    _sought: str = ""  # words whose places are given, if there are any, and not the outline
 
     @property
     def tab(self) -> Tab:
         return self.session.tab(self.agent)
 
-    async def open(self, address: str, new_tab: bool) -> None:
+    async def open(self, address: str, new_tab: bool, find: str = "") -> None:
         tab = await self.session.tab_for(self.agent, new_tab)
-        self._moved, tab.shown = True, (None, [])
+        self._moved, self._sought, tab.shown, tab.named = True, find, (None, []), {}
         if tab.dialog:
             await tab.send("Page.handleJavaScriptDialog", accept=tab.dialog.kind == "beforeunload")
         async with tab.watched():
@@ -82,7 +82,7 @@ class Driver:
                 found = await self._found(step)
                 if not step.only_looks and step.action != "hand_over":
                     await self._check_unchanged(found, site)
-                await self._take(found)
+                await self._take(found, steps[number] if number < len(steps) else None)
             except Problem as problem:
                 rest = " The steps after it were not taken." * (number < len(steps))
                 self._said.append(f"Step {number} ({step.action}) failed: {problem}{rest}")
@@ -104,7 +104,8 @@ class Driver:
         facts = {"url": shown(tab.address)[:300], "title": tab.title[:150]}
         if tab.title in tab.address or site_of(tab.address) not in self.session.sites:
             del facts["title"]
-        return marked("page", "\n".join((*said, *lines)), **facts)
+        known, tab.named = facts == tab.named and len(self.session.tabs) == 1, facts
+        return marked("page", "\n".join((*said, *lines)), **({} if known else facts))
 
     async def _found(self, step: Planned) -> Planned:
         if not step.by_words:
@@ -112,7 +113,7 @@ class Driver:
         async with self.tab.watched():
             return await plan_step(self.tab, Step(step.action, text=step.text))
 
-    async def _take(self, step: Planned) -> None:
+    async def _take(self, step: Planned, following: Planned | None) -> None:
         tab = self.tab
         if step.action == "hand_over":
             self._moved = True
@@ -135,11 +136,13 @@ class Driver:
             if step.action in ("find", "read", "screenshot"):
                 return await tab.unless_dialog(self._read(tab, step))
             self._moved = True
+            awaited = await _awaits_new_words(tab, following)
             tab.begin()
             doing = self._act(tab, step)
             await (doing if tab.dialog else tab.unless_dialog(doing))
-            with suppress(Problem):  # a tab may close itself
-                await tab.settle()
+            if not awaited:
+                with suppress(Problem):  # a tab may close itself
+                    await tab.settle()
         if self.session.has_tabs and (now := self.tab).main is not document:
             async with now.watched():
                 await now.settle()
@@ -221,12 +224,7 @@ class Driver:
             await frame.call("describe", 0)
             await self._require(frame.site)
         if step.action == "find":
-            found = await frame.call("find", step.text)
-            more = " Scroll to a ref for what follows it." * bool(found["count"])
-            lines = [
-                f'"{step.text}" is in {counted(found["count"], "place")}.{more}',
-                *found["lines"],
-            ]
+            lines = await outline.places(frame, step.text)
         elif step.is_frame:
             lines = await outline.outline(tab, frame, self.session.sites.__contains__)
         elif step.is_table:
@@ -268,7 +266,9 @@ class Driver:
         if frame.address == "about:blank" and not frame.site:
             return []
         await self._require(frame.site)
-        now = await outline.outline(tab, frame, self.session.sites.__contains__)
+        now = await outline.places(frame, self._sought) if self._sought else []
+        if len(now) < 2:
+            now += await outline.outline(tab, frame, self.session.sites.__contains__)
         await self._require(frame.site)
         (earlier, before), tab.shown = tab.shown, (frame, now)
         self.session.visited.add(tab.address)
@@ -346,15 +346,26 @@ async def _drag_ends(
     return (x, y), await input.point(*locate(tab, text), reveal=False)
 
 
+async def _awaits_new_words(tab: Tab, step: Planned | None) -> bool:
+    """Whether a step waits for words that are not there yet, which then say when to go on."""
+    if not step or step.action != "wait" or tab.dialog:
+        return False
+    return not _has(await tab.main.call("text"), step.text)
+
+
+def _has(page: str, words: str) -> bool:
+    return " ".join(words.lower().split()) in page
+
+
 async def _wait(tab: Tab, words: str) -> None:
     """Until the page shows these words; with none, until it changes."""
     before = await tab.main.call("text")
-    for _ in range(WAIT_SECONDS * 10):
+    for _ in range(WAIT_SECONDS * 25):
         with suppress(Refused):
             now = await tab.main.call("text")
-            if " ".join(words.lower().split()) in now if words else now != before:
+            if _has(now, words) if words else now != before:
                 return
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.04)
     raise Problem(f"It did not {'appear' if words else 'change'} within {WAIT_SECONDS} seconds.")
 
 

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from desktop_agent.browser.devtools import Refused
 from desktop_agent.browser.frame import Frame
 from desktop_agent.browser.tab import Tab
+from desktop_agent.core.text import counted
 
 BUDGET = 4000  # characters of one look at a long page
 ALWAYS_WHOLE = 1500  # a shorter outline is easier to read than its changes
@@ -39,6 +40,13 @@ async def outline(
                 if inside and may_read(inner.site):  # it may have moved on meanwhile
                     lines += [f"[e{part}] frame:", *(f" {each}" for each in inside)]
     return lines
+
+
+async def places(frame: Frame, words: str) -> list[str]:
+    """How often a document has these words, and a line for each of the first places."""
+    found = await frame.call("find", words)
+    more = " Scroll to a ref for what follows it." * bool(found["count"])
+    return [f'"{words}" is in {counted(found["count"], "place")}.{more}', *found["lines"]]
 
 
 def news(before: list[str], now: list[str]) -> str:

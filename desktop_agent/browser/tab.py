@@ -63,6 +63,7 @@ class Tab:
         self.failed: dict[Endpoint, None] = {}
         self.notes: list[str] = []
         self.shown: tuple[Frame | None, list[str]] = None, []  # what the model last saw
+        self.named: dict[str, str] = {}  # the address and title that it was last told
         self.gone: Problem | None = None
         self.frame_ids = {id}
         self.on_picture: Callable[[str], None] | None = None

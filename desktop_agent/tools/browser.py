@@ -28,9 +28,11 @@ SIGNED_OUT = "[Signed out: no sign-in is used on a schedule, or while another pr
 
 
 @tool(effect=Effect.EXTERNAL, family="browser")
-async def browser_open(context: ToolContext, url: str, new_tab: bool = False) -> Action:
+async def browser_open(
+    context: ToolContext, url: str, find: str = "", new_tab: bool = False
+) -> Action:
     """Open a web page in a browser that keeps the user's sign-ins. Returns its outline, with
-    controls such as [e12] button "Sign in".
+    controls such as [e12] button "Sign in"; with `find`, only the places that have those words.
     """
     from desktop_agent.system.network.routes import is_private
 
@@ -55,7 +57,7 @@ async def browser_open(context: ToolContext, url: str, new_tab: bool = False) ->
         if served or (endpoint in known and await asyncio.to_thread(is_private, endpoint[0])):
             session.private |= known | {endpoint_of(goal) or endpoint}
         session.sites.add(site_of(goal))
-        await driver.open(goal, new_tab)
+        await driver.open(goal, new_tab, find)
         return True
 
     action = replace(_reading(site), run=_driving(context, open), detail=address)

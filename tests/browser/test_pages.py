@@ -111,6 +111,23 @@ async def test_a_long_page_is_shown_in_stretches_and_a_table_whole(site, folder,
     assert lines[:3] == ["Item,Price", "'=1+1,-3", '\'=1+1,"a, ""b"""'] and len(lines) == 3003
 
 
+async def test_a_page_can_be_opened_at_words_and_a_wait_for_old_words_still_lets_it_finish(
+    site, person, server
+):
+    site.pages["/"] = """<h1>Results</h1><p>Open <b>from nine</b> to five.<p id=out></p>
+    <button onclick="setTimeout(() => out.append('Two more. '), 300)">More</button>"""
+    found, missing, old, new = await browse(
+        *(person, server, site.url, opening(site.url, find="FROM nine")),
+        opening(site.url, find="sunday"),
+        acting(("click", "More"), ("wait", "", "Results")),
+        acting(("click", "More"), ("wait", "", "more. Two")),
+        decisions=ALWAYS,
+    )
+    assert "Open from nine to five." in found and "Results" not in found
+    assert "in 0 places" in missing and "# Results" in missing and site.url in missing
+    assert "Two more." in old and old.startswith("<page>") and "Two more. Two more." in new
+
+
 async def test_a_step_by_words_or_place_finds_what_is_there_by_then(site, person, server):
     site.pages["/"] = """<body style=margin:0><div id=box style=height:50px></div><p id=keys></p>
     <input aria-label=Code onkeydown="keys.append(event.key)"><script>let n = 0;

@@ -56,8 +56,8 @@ async def search(tool, sites):
 
 
 async def look_up(tool, sites):
-    await tool.open(f"{sites['debian']}/ch01.en.html", look=False)
-    return await tool.text("prevents a file in"), "from being removed"
+    found = await tool.look_up(f"{sites['debian']}/ch01.en.html", "prevents a file in")
+    return found, "from being removed"
 
 
 async def read_a_page(tool, sites):

@@ -24,6 +24,10 @@ class Contender:
         self.traffic = []
         self.page = ""
 
+    async def look_up(self, address, words):
+        await self.open(address, look=False)
+        return await self.text(words)
+
     def located(self, steps):
         """The steps, each with the reference of its control."""
         controls = [found.groupdict() for found in re.finditer(self.CONTROL, self.page)]
@@ -53,6 +57,9 @@ class Ours(Contender):
 
     async def open(self, address, look=True):
         return await self.call("browser_open", url=address)
+
+    async def look_up(self, address, words):
+        return await self.call("browser_open", url=address, find=words)
 
     async def act(self, *steps, until=""):
         made = [
