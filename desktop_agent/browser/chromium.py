@@ -41,6 +41,7 @@ class Chromium:
 
     _process: subprocess.Popen[bytes]
     _guard: Guard
+    _cookies: asyncio.Future[Json]  # answered once the system's keyring has unlocked them
     devtools: DevTools
 
     def __init__(self, profile: Path, *, visible: bool, signed_out: bool) -> None:
@@ -65,6 +66,11 @@ class Chromium:
         except (Problem, TimeoutError):
             await self.close()
             raise Problem(f"The browser {program} did not start.") from None
+        self._cookies = self._send("Storage.getCookies")
+
+    async def has_loaded_sign_ins(self, seconds: float) -> bool:
+        """Wait this long for them. No page loads before they have."""
+        return bool((await asyncio.wait([self._cookies], timeout=seconds))[0])
 
     @property
     def running(self) -> bool:
@@ -140,15 +146,15 @@ class Chromium:
 
     async def keep_sign_ins(self) -> None:
         """Make the cookies that would end with the browser last."""
-        cookies = (await self._send("Storage.getCookies"))["cookies"]
         lasting = {"expires": time.time() + KEEP_SIGN_INS}
-        if passing := [cookie | lasting for cookie in cookies if cookie["session"]]:
-            await self._send("Storage.setCookies", cookies=passing)
-
-    async def close(self) -> None:
         with suppress(Problem, TimeoutError):
             async with asyncio.timeout(QUIT_SECONDS):
-                await self.keep_sign_ins()
+                cookies = (await self._send("Storage.getCookies"))["cookies"]
+                if passing := [cookie | lasting for cookie in cookies if cookie["session"]]:
+                    await self._send("Storage.setCookies", cookies=passing)
+
+    async def close(self) -> None:
+        await self.keep_sign_ins()
         self._end_tabs(Problem(TAB_CLOSED))
         self._send("Browser.close")
         self.devtools.close()
@@ -163,7 +169,9 @@ class Chromium:
         self._guard = Guard(self._tabs.values())
         try:
             port = self._guard.proxy.port
-            self._process, *pipes = launch(program, self._profile, port, visible=self.visible)
+            self._process, *pipes = launch(
+                program, self._profile, port, visible=self.visible, keyring=not self.signed_out
+            )
         except OSError:
             self._guard.proxy.close()
             raise

@@ -29,6 +29,11 @@ from desktop_agent.system.network.routes import PrivateAddress
 READ_BUDGET = 20_000  # characters
 WAIT_SECONDS = 20
 STALLED_SECONDS = 60  # of a download
+KEYRING_SECONDS = 300
+LOCKED = (
+    "The browser is waiting for the keyring, which protects its sign-ins. Look for a window that "
+    "asks for its password."
+)
 
 
 class Saver(Protocol):
@@ -65,6 +70,10 @@ class Driver:
 
     async def open(self, address: str, new_tab: bool, find: str = "") -> None:
         tab = await self.session.tab_for(self.agent, new_tab)
+        if not await self.session.chromium.has_loaded_sign_ins(5):
+            self.progress(f"{LOCKED}\n")
+            if not await self.session.chromium.has_loaded_sign_ins(KEYRING_SECONDS):
+                raise Problem(LOCKED)
         self._moved, self._sought, tab.shown, tab.named = True, find, (None, []), {}
         if tab.dialog:
             await tab.send("Page.handleJavaScriptDialog", accept=tab.dialog.kind == "beforeunload")

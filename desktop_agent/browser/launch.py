@@ -51,9 +51,12 @@ def find_browser(chosen: str = "") -> Path:
 
 
 def launch(
-    program: Path, profile: Path, proxy_port: int, *, visible: bool
+    program: Path, profile: Path, proxy_port: int, *, visible: bool, keyring: bool
 ) -> tuple[subprocess.Popen[bytes], FileIO, FileIO]:
-    """The process, and the pipes for its commands and answers. It ends when those close."""
+    """The process, and the pipes for its commands and answers. It ends when those close.
+
+    With `keyring`, the system's keyring protects its cookies, and may ask to be unlocked.
+    """
     _set_preferences(private_folder(profile / "Default") / "Preferences")
     arguments = [
         str(program),
@@ -62,6 +65,7 @@ def launch(
         f"--proxy-server=socks5://127.0.0.1:{proxy_port}",
         f"--window-size={WIDTH},{HEIGHT}",
         *(() if visible else ("--headless", "--disable-gpu", "--hide-scrollbars", "--mute-audio")),
+        *(() if keyring else ("--password-store=basic", "--use-mock-keychain")),
     ]
     return host.start_browser(arguments, command_environment())
 

@@ -141,8 +141,8 @@ class BrowserSession:
     async def hand_back(self) -> None:
         if not self.taken_over:
             return
+        await self.chromium.keep_sign_ins()
         with suppress(Problem):
-            await self.chromium.keep_sign_ins()
             for tab in self.tabs:
                 await self.chromium.show_window(tab, False)
         self._give_back()
@@ -153,8 +153,7 @@ class BrowserSession:
     async def close(self) -> None:
         """Close its tabs. What it may read stays."""
         if self.tabs:
-            with suppress(Problem):
-                await self.chromium.keep_sign_ins()
+            await self.chromium.keep_sign_ins()
         while self.tabs:
             self.tabs[-1].end(Problem(f"The page was closed. {NO_PAGE}"))
 

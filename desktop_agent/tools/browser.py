@@ -107,8 +107,9 @@ async def browser_act(context: ToolContext, steps: list[Step]) -> Action:
     if not acting:
         return action
     if all(step.action == "hand_over" for step in acting):
-        title = f"Take over the browser on {site}"
-        return replace(action, effect=Effect.SENSITIVE, title=title, detail=detail, free=True)
+        action = replace(action, title=f"Take over the browser on {site or 'an empty page'}")
+        answers = ("Take over", "Not now")
+        return replace(action, effect=Effect.SENSITIVE, detail=detail, free=True, answers=answers)
     action = replace(action, title=_title(acting, site), detail=detail, undo_note=BEYOND_UNDO)
     if paying or files or any(step.action == "hand_over" for step in acting):
         secret = any(context.caution(file) == SECRET for file in files)

@@ -29,7 +29,7 @@ _MOST_COLORED = 20_000  # characters
 class CommandText(QTextEdit):
     """An editable text box as tall as its text, so that only the dialog around it scrolls."""
 
-    def __init__(self, text: str, name: str, language: str = "") -> None:
+    def __init__(self, text: str, name: str, language: str = "", *, prose: bool = False) -> None:
         super().__init__()
         self._original = text
         self._language = language
@@ -38,7 +38,7 @@ class CommandText(QTextEdit):
         self.setTabChangesFocus(True)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setFont(theme.mono_font(13))
+        self.setFont(theme.ui_font(14) if prose else theme.mono_font(13))
         option = QTextOption()
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         option.setTextDirection(Qt.LayoutDirection.LeftToRight)

@@ -14,10 +14,10 @@ _FACTS = re.compile(r"(?:[A-Z][a-z]{1,11}: [^\n]*(?:\n|\Z)){2,8}(?:\n|\Z)")
 _HEADING = re.compile(r"(?:\A|\n\n)── ([^\n]{1,80}) ──\n")
 
 
-def detail_widgets(text: str) -> list[QWidget]:
+def detail_widgets(text: str, *, prose: bool = False) -> list[QWidget]:
     """Opening lines like a mail's headers become a table; `── Name ──` starts a titled part."""
     if not (head := _FACTS.match(text)):
-        return [CommandText(text, "Details")] if text else []
+        return [CommandText(text, "Details", prose=prose)] if text else []
     lines = [line.split(": ", 1) for line in head[0].split("\n") if line]
     if len(known := dict(lines)) < len(lines):
         return [CommandText(text, "Details")]
@@ -26,7 +26,7 @@ def detail_widgets(text: str) -> list[QWidget]:
     names = parts[::2]
     # A heading within a text, or a second of one name, is only part of that text.
     if first or len(set(names)) < len(names):
-        return [facts_table(known), CommandText(rest, "Details")]
+        return [facts_table(known), CommandText(rest, "Details", prose=prose)]
     return [facts_table(known), *map(titled_text, names, parts[1::2])]
 
 

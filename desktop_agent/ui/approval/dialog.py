@@ -259,7 +259,8 @@ def _icon(approval: Approval, outcome: Outcome) -> str:
 
 def _body(action: Action, chat: Chat) -> QWidget:
     """What is to be read of an action that is no plan."""
-    parts = detail_widgets(with_tilde(action.detail) if action.reads else action.detail)
+    detail = with_tilde(action.detail) if action.reads else action.detail
+    parts = detail_widgets(detail, prose=action.on_page or action.is_question)
     if action.reads and parts and with_tilde(action.detail) in with_tilde(action.title):
         parts = []  # it is only the path again
     if len(action.title) > 200:
