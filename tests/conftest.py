@@ -1,6 +1,16 @@
+import gc
+import signal
+
 import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
+
+from desktop_agent.ui.main import import_qt
+
+import_qt()  # as the app does, and before pytest-qt would
+gc.enable()
+# A shell's background job ignores Ctrl+C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["tests.support.chat"]
 # Shared by all tests and all runs, so that each set of libraries is installed once.

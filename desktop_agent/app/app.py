@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -98,6 +98,11 @@ class App:
     def extensions(self) -> "Extensions":
         return self.services.extensions
 
+    @property
+    def meaning_status(self) -> str:
+        """What search by meaning is busy with, if anything."""
+        return self.services.library.meaning.status
+
     @cached_property
     def scheduler(self) -> "Scheduler":
         """It runs nothing until a front end starts it."""
@@ -111,6 +116,10 @@ class App:
         while self._unheard:
             listener(self._unheard.pop(0))
         return lambda: self._listeners.remove(listener)
+
+    def offer_screen(self, capture: Callable[[bool], Awaitable[bytes]]) -> None:
+        """Let agents ask for a screenshot, which `capture` takes."""
+        self.services.screen = capture
 
     def report(self, problem: Problem) -> None:
         log.warning("%s", problem)

@@ -11,7 +11,7 @@ from desktop_agent.app.chat import Chat
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.paths import default_workspace
 
-OFFER = "Folders that the agent may read"
+OFFER = "Folders that it may read"
 OFFER_TERMS = (
     "It can then read all in them without asking, except keys and passwords. With a cloud model, "
     "what it reads is sent to that model's provider. It still asks before it changes a file, and "

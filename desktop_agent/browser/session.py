@@ -180,11 +180,14 @@ class BrowserSession:
 
     async def _until_minimised(self) -> None:
         """Take it as handed back when the person puts the window away."""
+        was_up = False  # a busy desktop takes its time to bring it up
         while self.front:
-            await asyncio.sleep(0.5)
             with suppress(Problem):
-                if self.front and await self.chromium.is_minimised(self.front):
+                if not await self.chromium.is_minimised(self.front):
+                    was_up = True
+                elif was_up:
                     return await self.hand_back()
+            await asyncio.sleep(0.5)
         return None
 
     def _film(self, *, again: bool = False) -> None:

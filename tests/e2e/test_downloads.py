@@ -52,7 +52,7 @@ async def test_downloads_are_previewed_tidied_and_restored_with_one_undo(
         user.say(window, "Tidy my Downloads")
         approval = await dialog(window, "Approve")
         await until(approval.undo.isVisible)
-        assert "2 deleted · 1 changed · 4 moved · 2 created" in words(approval)
+        assert "2 deleted · 1 edited · 4 moved" in words(approval)
         assert approval.undo.property("tone") == "success"
         assert contents(downloads) == before
 

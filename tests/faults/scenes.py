@@ -4,6 +4,7 @@
 """
 
 import pickle
+import re
 import sqlite3
 import time
 from contextlib import closing
@@ -191,7 +192,8 @@ def script(stage, *replies):
 
     def noting(reply, body):
         for message in body["messages"][1:]:
-            stage.note("received", as_typed(message)[:200])
+            for text in re.split(r"\n\n<time>\n.*\n</time>\n\n", as_typed(message)):
+                stage.note("received", text[:200])  # messages in a row go as one
         return reply
 
     stage.server.script(*(partial(noting, reply) for reply in replies))

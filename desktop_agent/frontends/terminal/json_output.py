@@ -7,11 +7,11 @@ from re import sub
 
 from desktop_agent.core.events import Event
 
-# Functions, what is kept for the model alone, and bytes.
+# Functions, what is kept for the model alone, and the contents of files.
 _HIDDEN = {
     *("run", "describe", "restate", "operations"),
     *("replay", "briefing"),
-    *("versions", "old_image", "new_image", "thumbnail"),
+    *("versions", "old_image", "new_image", "thumbnail", "picture"),
 }
 
 

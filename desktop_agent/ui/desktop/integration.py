@@ -35,7 +35,7 @@ class DesktopIntegration(QObject):
         self.hotkeys = Hotkeys(window.session, self._get_desktop, self._key)
         self.schedules = SchedulePresence(window, self.notifications.notify)
         window.stays_open = self._to_tray
-        window.session.app.services.screen = self._capture
+        window.session.app.offer_screen(self._capture)
         window.session.screenshot_wanted.connect(
             lambda: self._with_anywhere(lambda anywhere: anywhere.screenshot())
         )

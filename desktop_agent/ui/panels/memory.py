@@ -43,7 +43,7 @@ class MemoryPanel(Section):
         self.hint.setVisible(not entries)
 
     def _show_meaning(self) -> None:
-        self.meaning.setText(status := self._session.chat.services.library.meaning.status)
+        self.meaning.setText(status := self._session.app.meaning_status)
         self.meaning.setVisible(bool(status))
 
     def _use(self, action: str, source: str) -> None:

@@ -21,7 +21,8 @@ class FolderOffer(QFrame):
         self._boxes = {f: QCheckBox(escape_mnemonic(f.name)) for f in usual_folders()}
         for folder, box in self._boxes.items():
             box.clicked.connect(partial(self._toggle, folder))
-        head = row(Text(OFFER, "heading", wrap=False), None, *self._boxes.values(), spacing=14)
+        head = row(Text(OFFER, "heading"), *self._boxes.values(), spacing=14)
+        head.setStretch(0, 1)
         self.setProperty("role", "card")
         self.setLayout(column(head, Text(OFFER_TERMS, "hint"), spacing=6, margins=(16, 12, 16, 12)))
         set_visible(self, bool(self._boxes))

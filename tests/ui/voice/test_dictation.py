@@ -10,6 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.speech.engines import Whisper
+from desktop_agent.speech.sound import Heard
 from desktop_agent.ui.voice import dictation
 from tests.support.audio import Recording, audio, noise, silence, spoken
 from tests.support.chat import as_typed, commands
@@ -42,7 +43,7 @@ def quick(monkeypatch):
     """For tests of what becomes of the words: loading Whisper takes seconds each time."""
 
     async def hear(*_):
-        return "Yes, approve it."
+        return Heard("Yes, approve it.")
 
     monkeypatch.setattr(Whisper, "load", hear)
     monkeypatch.setattr(Whisper, "recognise", hear)
@@ -137,7 +138,7 @@ async def test_losing_the_focus_ends_the_recording_and_sends_nothing(qtbot, serv
 @pytest.mark.usefixtures("quick")
 @on_qt_loop
 async def test_speech_approves_nothing(qtbot, server, folder):
-    server.script(commands("touch M"))
+    server.script(commands("touch M"), commands("touch M"))
     async with hearing(folder, auto_send=True) as window:
         chat = window.session.chat
         say(window, "Go")
@@ -145,7 +146,7 @@ async def test_speech_approves_nothing(qtbot, server, folder):
         window.pane.talk.toggle()
         await said(window)
         window.pane.talk.toggle()
-        await until(lambda: chat.state.queue, 120)
+        await until(lambda: len(server.requests) == 2 and chat.approval)
         window.pane.talk.transcribed.emit("/steps continuous", True)
         assert window.editor.text == "/steps continuous"
         assert chat.approval and not (folder / "M").exists()

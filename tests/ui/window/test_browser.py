@@ -49,6 +49,7 @@ async def test_the_person_takes_over_to_sign_in(qtbot, server, folder, screen):
             assert not card.picture.isVisible() and card.picture.image.isNull()
             server.script(acting(("read",)), opening(f"{site.url}/me"), acting(("click", "Go")))
             say(window, f"Go on at {site.url}/me")
+            await until(lambda: len(server.requests) == 3)
             await until(lambda: "Sign" in xdotool("getactivewindow", "getwindowname"))
             xdotool("type", "--delay", "30", "hunter22\n")
             await until(lambda: "/me" in site.paths)
