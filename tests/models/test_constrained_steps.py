@@ -120,6 +120,33 @@ async def test_a_word_picks_only_the_names_that_hold_it(person, server, folder, 
     assert files(folder) == names - gone
 
 
+@pytest.mark.parametrize(
+    ("said", "gone"),
+    [
+        ("pdf", {"a.PDF"}),
+        ("PDFs", {"a.PDF"}),
+        ("PDF files", {"a.PDF"}),
+        ("Word documents", {"b.docx", "c.doc"}),
+        ("xls", {"d.xls"}),
+        ("pages", {"pdf pages.txt"}),
+    ],
+)
+async def test_a_type_as_people_say_it_picks_files_of_that_type(person, server, folder, said, gone):
+    fill(folder, *(names := {"a.PDF", "b.docx", "c.doc", "d.xls", "pdf pages.txt"}))
+    server.script(form("delete", {"from": "./", "files": said}), DELETED)
+    await person.say(f"Delete the {said}", YES)
+    assert files(folder) == names - gone
+
+
+@pytest.mark.parametrize("fragment", ["*2*", "2"])
+async def test_a_letter_or_two_picks_nothing_to_delete(person, server, folder, fragment):
+    fill(folder, *(names := {"a (2).txt", "tax 2025.txt"}))
+    server.script(*[form("delete", {"from": "./", "files": fragment})] * 3)
+    await person.say("Delete the copies with (2) in their names")
+    assert files(folder) == names
+    assert "Too many names hold 2" in person.last.text
+
+
 @pytest.mark.parametrize(("wish", "to"), [("Unzip a.zip to Site", True), ("Unzip a.zip", False)])
 async def test_an_archive_goes_to_no_folder_that_was_made_up(person, server, folder, wish, to):
     with zipfile.ZipFile(folder / "a.zip", "w") as archive:

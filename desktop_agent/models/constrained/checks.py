@@ -16,6 +16,7 @@ from desktop_agent.models.constrained.forms import Paths, folder_of, name_of, sh
 from desktop_agent.models.constrained.plans import Choice, steps_of
 
 UNASKED = "It would delete what the request does not ask to delete."
+_FRAGMENT = re.compile(r"\*\w\w?\*|\d\d?")  # which many an unrelated name holds
 
 
 async def wants_deleting(asker: Asker, wish: str) -> bool:
@@ -66,6 +67,8 @@ class Checker:
                 deleted.append(given.get("path") or given["from"] + given["files"])
                 if "path" in given and not self._names(given["path"]):
                     return UNASKED
+                if _FRAGMENT.fullmatch(files := given.get("files", "")):
+                    return f"Too many names hold {files.strip('*')} to delete them all."
             elif name in ("append_file", "edit_file"):
                 overwritten += [] if self._is_in_a_named_folder(given["path"]) else [given["path"]]
         if stray := next((path for path in overwritten if not self._covers(path)), ""):

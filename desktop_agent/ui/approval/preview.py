@@ -44,6 +44,7 @@ class PreviewPanel(QFrame):
         )
         for part in parts:
             layout.setStretchFactor(part, 1)
+        layout.addStretch()  # for the room that is left while all of those are hidden
         self.setLayout(layout)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # so that no box that grants gets it first
 

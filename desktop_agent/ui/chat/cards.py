@@ -56,7 +56,7 @@ class CardView:
         self._requests = requests
         self._message = message
         self._card = card = message.card or Card()
-        name = message.call.name if message.call else "Tool"
+        name = message.call.name.replace("_", " ").capitalize() if message.call else "Tool"
         self._title = with_tilde(card.title) or ("Command" if card.command else name)
         self._goal = is_goal(message)
         self._task_counts = (

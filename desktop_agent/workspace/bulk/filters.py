@@ -22,10 +22,13 @@ from desktop_agent.workspace.bulk.rules import Match, in_natural_order
 MOST_LOOKED_AT = 300_000
 FOLDERS = "folders"  # in place of a pattern
 _KINDS = {kind.lower(): kind for kind in get_args(Kind)} | {
+    "docs": "Documents",
     "photos": "Pictures",
     "images": "Pictures",
     "music": "Audio",
 }
+_PROGRAMS = {"word": "doc docx docm", "excel": "xls xlsx xlsm", "powerpoint": "ppt pptx pptm"}
+_TYPE = re.compile(r"(\w+)(?: (?:file|document|doc)s?)?")
 _NOT_THE_PERSONS = frozenset(("node_modules", "__pycache__"))
 _DAY = 24 * 3600
 
@@ -114,7 +117,18 @@ def entries(root: Path, deep: bool, *, projects: bool = False) -> Iterator[Match
 
 
 def _is_name(files: str) -> bool:
-    return files.lower() not in _KINDS and bool(re.search(r"\w", files)) and "*." not in files
+    is_type = files.lower() in _KINDS or "*." in files or _extensions(files.lower())
+    return not is_type and bool(re.search(r"\w", files))
+
+
+def _extensions(said: str) -> list[str]:
+    """Those of a type of file as people say it: "pdfs", "zip files", "word documents"."""
+    if not (found := _TYPE.fullmatch(said)):
+        return []
+    singular = found[1].removesuffix("s")
+    names = _PROGRAMS.get(singular, f"{found[1]} {singular}").split()
+    # Longer extensions, such as "pages" and "numbers", are more often words of a name.
+    return [name for name in names if len(name) <= 4 and kind_of(f"a.{name}") != "Other"]
 
 
 def _names(listed: str) -> Callable[[str], bool]:
@@ -135,11 +149,13 @@ def _names(listed: str) -> Callable[[str], bool]:
 
 
 def _as_globs(pattern: str) -> set[str]:
-    """A whole name stands for itself, and any other word for the names that hold it.
+    """A name stands for itself, a type for its files, and any other word for names that hold it.
 
     A plural also stands for its singular as a whole word: "notes" fits "note 1", not "notebook".
     """
     if re.fullmatch(r"\.\w+", pattern):
         return {f"*{pattern}"}
+    if extensions := _extensions(pattern):
+        return {f"*.{extension}" for extension in extensions}
     glob = pattern if is_glob(pattern) or os.path.splitext(pattern)[1] else f"*{pattern}*"
     return {glob, re.sub(r"(?<=[^\W\d]{4})s\*", "[!a-z]*", glob)}
