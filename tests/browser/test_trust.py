@@ -127,7 +127,9 @@ async def test_no_password_is_captured_and_sign_ins_last_until_cleared(
 
 
 def browser_processes():
-    return [each for each in psutil.Process().children(True) if "chrom" in each.name()]
+    """The main one first. A helper may end at any time."""
+    named = {each.pid for each in psutil.process_iter(["name"]) if "chrom" in each.info["name"]}
+    return [each for each in psutil.Process().children(True) if each.pid in named]
 
 
 async def test_a_hung_page_or_a_crash_gets_a_sentence_and_the_next_call_works(
@@ -142,7 +144,8 @@ async def test_a_hung_page_or_a_crash_gets_a_sentence_and_the_next_call_works(
     assert "stopped responding" in hung and "Hang" in again
 
     started = browser_processes()
-    assert not [c for each in started for c in each.net_connections() if c.status == "LISTEN"]
+    listening = {each.pid for each in psutil.net_connections() if each.status == "LISTEN"}
+    assert not listening & {each.pid for each in started}
     os.kill(started[0].pid, signal.SIGKILL)
     await until(lambda: not person.chat.browsing)
     crashed, again = await browse(person, server, "On.", acting(("read",)), opening(site.url))

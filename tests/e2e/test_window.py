@@ -104,15 +104,15 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
     (letter := tmp_path / "letter.txt").write_text("The key is under the third flowerpot.")
     async with window_on(folder, await provide(home)) as window:
         chat = window.session.chat
-        user.drop(window.pane.pages, user.naming(letter))
-        await until(lambda: [entry for entry in chat.memory.entries if entry.tokens])
         await user.click(window, "Step budget")
         await user.click(window, "Approve steps")
         await until(window.editor.hasFocus)
-        await user.converse(window, "Where is the key?")
+        await user.converse(window, "Hello! Who are you?")
         answer = chat.conversation.messages[-1]
-        assert (answer.model, answer.state) == ("local/tiny", "done")
+        assert (answer.model, answer.state) == ("local/tiny", "done"), chat.failure
         assert answer.text and answer.usage.output
+        user.drop(window.pane.pages, user.naming(letter))
+        await until(lambda: [entry for entry in chat.memory.entries if entry.tokens])
         user.say(window, "Run the command: echo hello")
         while await until(lambda: not chat.busy or chat.approval, 300) is not True:
             (await dialog(window, "Approve")).reject()

@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 import zipfile
 from dataclasses import asdict
 
@@ -15,6 +14,7 @@ from desktop_agent.core.workspace import Change, Workspace
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.folding import fold
 from desktop_agent.workspace.preview import preview
+from tests.support.effort import calls_made
 from tests.support.recording import GIT, Desk, needs_journal
 from tests.support.trees import picture, write
 
@@ -222,15 +222,14 @@ def test_a_row_is_stored_whole_and_one_of_the_release_still_loads():
 
 
 def test_folding_takes_time_in_proportion_to_the_rows(folder):
-    def seconds(packages):
+    def effort(packages):
         names = ("package.json", *(f"lib/{n % 5}/{n}.js" for n in range(19)))
         changes = [
             Change("created", f"node_modules/p{n}/{x}") for n in range(packages) for x in names
         ]
-        began = time.process_time()
-        rows = fold(changes, lambda *_: b'{"version": "1"}', Workspace((folder,)))
-        took = time.process_time() - began
+        read, workspace = lambda *_: b'{"version": "1"}', Workspace((folder,))
+        rows, calls = calls_made(fold, changes, read, workspace)
         assert (len(rows), sum(row.count for row in rows)) == (packages, len(changes))
-        return took
+        return calls
 
-    assert seconds(5000) < 30 * seconds(500)
+    assert effort(1000) < 12 * effort(100)

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from desktop_agent.system.environment import command_environment
 from tests.support.site import Site, acting, needs_browser, opening, redirect
 from tests.support.window import click, dialog, on_qt_loop, say, until, window_on
 
@@ -19,10 +20,12 @@ def screen(monkeypatch):
     command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1280x900x24"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as xvfb:
         monkeypatch.setenv("DISPLAY", f":{xvfb.stdout.readline().strip()}")
+        command_environment.cache_clear()
         with subprocess.Popen(["openbox"], stderr=subprocess.DEVNULL) as manager:
             yield
             manager.terminate()
         xvfb.terminate()
+    command_environment.cache_clear()
 
 
 def colour(picture):

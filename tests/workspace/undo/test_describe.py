@@ -1,7 +1,5 @@
 """The rows that people read: a file that moved and changed, and what is undone."""
 
-import time
-
 import pytest
 
 from desktop_agent.app import undo_wording
@@ -10,6 +8,7 @@ from desktop_agent.core.workspace import Workspace
 from desktop_agent.workspace.undo.describe import describe
 from desktop_agent.workspace.undo.steplog import Header, Row, StepLog
 from desktop_agent.workspace.undo.versions import look
+from tests.support.effort import calls_made
 from tests.support.recording import GIT, needs_journal
 
 pytestmark = needs_journal
@@ -99,13 +98,12 @@ def test_many_folder_moves_take_time_in_proportion(folder):
     a_folder, a_file = look(str(folder)), look(str(folder / "file"))
     log = StepLog(folder, Header("step", Origin("", "", "", "", (str(folder),)), 0))
 
-    def seconds(count):
+    def effort(count):
         places = [f"{folder}/{n}" for n in range(count)]
         rows = [Row(0, "content", f"{place}/new", 0, None, after=a_file) for place in places]
         rows += [Row(0, "move", f"{place}-moved", 0, a_folder, place) for place in places]
-        start = time.process_time()
-        changes = describe([(log, row) for row in rows], Workspace((folder,)))
+        changes, calls = calls_made(describe, [(log, row) for row in rows], Workspace((folder,)))
         assert len(changes) == 2 * count
-        return time.process_time() - start
+        return calls
 
-    assert seconds(8000) < 24 * seconds(1000)
+    assert effort(2000) < 10 * effort(250)
