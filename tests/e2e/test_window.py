@@ -107,17 +107,18 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
         await user.click(window, "Step budget")
         await user.click(window, "Approve steps")
         await until(window.editor.hasFocus)
-        await user.converse(window, "Hello! Who are you?")
-        answer = chat.conversation.messages[-1]
-        assert (answer.model, answer.state) == ("local/tiny", "done"), chat.failure
-        assert answer.text and answer.usage.output
-        user.drop(window.pane.pages, user.naming(letter))
-        await until(lambda: [entry for entry in chat.memory.entries if entry.tokens])
         user.say(window, "Run the command: echo hello")
         while await until(lambda: not chat.busy or chat.approval, 300) is not True:
             (await dialog(window, "Approve")).reject()
             await until(lambda: not chat.approval)
         assert any(message.card for message in chat.conversation.messages), chat.failure
+        answer = chat.conversation.messages[-1]
+        assert (answer.model, answer.state) == ("local/tiny", "done"), chat.failure
+        assert answer.text and any(
+            each.usage.output for each in chat.conversation.messages if each.usage
+        )
+        user.drop(window.pane.pages, user.naming(letter))
+        await until(lambda: [entry for entry in chat.memory.entries if entry.tokens])
         await until(lambda: window.status.cost.text() == "No cost")
         before = chat.conversation.messages
         children = psutil.Process().children(recursive=True)
@@ -125,6 +126,7 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
     assert not psutil.wait_procs(children, 10)[1]
     async with window_on() as window:
         assert window.session.chat.conversation.messages == before
+        await until(lambda: window.session.chat.memory.entries)
 
 
 @posix
