@@ -56,7 +56,7 @@ def named_paths(
     opened = workspace.root != default_workspace(app_home(), None)
     here = [_Entry(str(workspace.root), True)] * opened
     return RealPaths(
-        written([*here, *_worth_showing(named, scores)]),
+        written([*here, *_without_lone_files(_worth_showing(named, scores), mentions)]),
         written(named),
         written([_Entry(str(path), path.is_dir()) for path in attached]),
         written([_Entry(str(path), True) for path in (*workspace.folders, *usual)]),
@@ -117,6 +117,19 @@ def _worth_showing(named: Sequence[_Entry], scores: dict[_Entry, float]) -> list
     ]
     has_a_file = any(not entry.folder for entry in sure)
     return [*sure, *guesses[: 1 if has_a_file else 2]][:_MOST_SHOWN]
+
+
+def _without_lone_files(shown: Sequence[_Entry], mentions: Mentions) -> list[_Entry]:
+    """A request about "the PDFs" does not mean the one PDF whose name resembles a word of it."""
+    types = [os.path.splitext(entry.path)[1][1:].lower() for entry in shown]
+    return [
+        entry
+        for entry, ending in zip(shown, types, strict=True)
+        if entry.folder
+        or types.count(ending) > 1
+        or mentions.spells(os.path.basename(entry.path))
+        or not (ending and any(map(mentions.spells, (f"{ending}s", f"{ending} files"))))
+    ]
 
 
 def _written(entry: _Entry, workspace: Workspace) -> str:

@@ -138,6 +138,23 @@ async def test_a_type_as_people_say_it_picks_files_of_that_type(person, server, 
     assert files(folder) == names - gone
 
 
+@pytest.mark.parametrize(
+    ("wish", "shown"),
+    [
+        ("Put the JPGs into a Trips folder", False),
+        ("Put the jpg files into Trips", False),
+        ("Put trip.jpg with the other JPGs", True),
+        ("Copy the trip JPG", True),
+    ],
+)
+async def test_one_file_is_not_suggested_for_many_of_its_type(person, server, folder, wish, shown):
+    fill(folder, "trip.jpg", "cat.jpg")
+    server.script(form("move", {"from": "./", "files": "*.jpg", "to": "Trips"}))
+    await person.say(wish, YES)
+    paths = server.requests[0]["messages"][-1]["content"].partition("Paths:")[2]
+    assert ("trip.jpg" in paths) == shown
+
+
 @pytest.mark.parametrize("fragment", ["*2*", "2"])
 async def test_a_letter_or_two_picks_nothing_to_delete(person, server, folder, fragment):
     fill(folder, *(names := {"a (2).txt", "tax 2025.txt"}))
