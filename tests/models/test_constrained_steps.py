@@ -155,6 +155,17 @@ async def test_one_file_is_not_suggested_for_many_of_its_type(person, server, fo
     assert ("trip.jpg" in paths) == shown
 
 
+@pytest.mark.parametrize(("which", "left"), [("*.pdf", {"b.jpg"}), ("*", set())])
+async def test_a_whole_folder_is_taken_only_on_second_thought(person, server, folder, which, left):
+    fill(folder, *(names := {"a.pdf", "b.jpg"}))
+    whole, some = {"path": "./", "to": "Out"}, {"from": "./", "files": which, "to": "Out"}
+    server.script(form("move", whole), form("move", some))
+    await person.say("Put those into Out", YES)
+    assert files(folder) == left | {f"Out/{name}" for name in names - left}
+    (only,) = allowed(server.requests[1])["anyOf"]
+    assert only["properties"]["move"]["required"] == ["from", "files", "to"]
+
+
 @pytest.mark.parametrize("fragment", ["*2*", "2"])
 async def test_a_letter_or_two_picks_nothing_to_delete(person, server, folder, fragment):
     fill(folder, *(names := {"a (2).txt", "tax 2025.txt"}))

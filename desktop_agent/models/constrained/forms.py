@@ -13,7 +13,7 @@ HOME = "~/"
 INTENT = "intent"
 _TEXT: Schema = {"type": "string"}
 _NUMBER: Schema = {"type": "integer"}
-_LIMITS = {
+LIMITS = {
     "except": _TEXT,
     "older_than_days": _NUMBER,
     "newer_than_days": _NUMBER,
@@ -117,9 +117,14 @@ def has_form(name: str, tools: Sequence[ToolSpec]) -> bool:
     return name in FORMS and {tool.name for tool in tools}.issuperset(FORMS[name].tools)
 
 
-def schema(names: Iterable[str], tools: Sequence[ToolSpec], paths: Paths) -> Schema:
-    """The schema of a choice among these names, of which "chat" may be one."""
-    shapes, specs = _shapes(), {tool.name: tool for tool in tools}
+def schema(
+    names: Iterable[str], tools: Sequence[ToolSpec], paths: Paths, *, among: str = ""
+) -> Schema:
+    """The schema of a choice among these names, of which "chat" may be one.
+
+    With `among`, a form that takes one path or some files has to pick files of that folder.
+    """
+    shapes, specs = _shapes(among), {tool.name: tool for tool in tools}
     takes = {
         name: shapes[name] if has_form(name, tools) else _plain(specs[name])
         for name in names
@@ -160,19 +165,21 @@ def required(tool: ToolSpec) -> dict[str, Any]:
     return {name: known.get(name, {}) for name in tool.parameters.get("required", ())}
 
 
-def _shapes() -> dict[str, Schema]:
+def _shapes(among: str) -> dict[str, Schema]:
     meant, file, folder = _defined("meant"), _defined("file"), _defined("folder")
     some, to = {"from": folder, "files": _TEXT}, {"to": _TEXT}
-    limits = _LIMITS | {"subfolders": {"const": True}}
+    limits = LIMITS | {"subfolders": {"const": True}}
 
     def one_or_some(more: Mapping[str, Schema]) -> Schema:
+        if among:
+            return shape({**some, "from": {"const": among}, **more}, limits)
         return {"anyOf": [shape({"path": meant, **more}), shape({**some, **more}, limits)]}
 
     finding = {"in": _defined("anywhere"), "files": _TEXT, "show": {"enum": _SHOWN}}
     counting = {"path": file, "unit": {"enum": ["lines", "words", "pages", "characters"]}}
     renaming = [shape({**some, "name": _TEXT}), shape({**some, "replace": _TEXT, "with": _TEXT})]
     return {
-        "find_files": shape(finding, _LIMITS),
+        "find_files": shape(finding, LIMITS),
         "search_text": shape({"in": folder, "text": _TEXT}),
         "read_file": file,
         "query_table": file,

@@ -17,7 +17,14 @@ from desktop_agent.models.constrained.checks import UNASKED, Checker, narrowed
 from desktop_agent.models.constrained.choices import Asker
 from desktop_agent.models.constrained.forms import Paths
 from desktop_agent.models.constrained.marked_data import split_marked
-from desktop_agent.models.constrained.plans import TO_EDIT, Planner, Unusable, call, steps_of
+from desktop_agent.models.constrained.plans import (
+    TO_EDIT,
+    Choice,
+    Planner,
+    Unusable,
+    call,
+    steps_of,
+)
 
 TRIES = 3
 REVERTING = ("undo", "redo")
@@ -46,7 +53,7 @@ async def first_step(asker: Asker, request: Request) -> Step:
     pattern = None  # the request's own, which a further try may not widen
     for _ in range(TRIES):
         choice = await asker.json(replace(asking, schema=forms.schema(names, request.tools, paths)))
-        choice = await narrowed(asker, wish, choice)
+        choice = await narrowed(asker, wish, await _picked(asker, asking, request, paths, choice))
         written = json.dumps(choice, ensure_ascii=False)
         try:
             calls = planner.calls(choice)
@@ -99,6 +106,22 @@ async def later_step(asker: Asker, request: Request, turn: Sequence[Message]) ->
             )
             return Step([following] if following else [])
     return Step()
+
+
+async def _picked(
+    asker: Asker, asking: Request, request: Request, paths: Paths, choice: Choice
+) -> Choice:
+    """A weak model takes all of Downloads for some files in it, so it is made to say which."""
+    match steps_of(choice):
+        case [("move" | "copy" | "delete" | "zip" as name, {"path": str(folder)})] if (
+            folder in paths.real.usual
+        ):
+            schema = forms.schema([name], request.tools, paths, among=folder)
+            picked = await asker.json(replace(asking, schema=schema))
+            some = picked.get(name)
+            if isinstance(some, dict) and (some.get("files") != "*" or some.keys() & forms.LIMITS):
+                return picked
+    return choice
 
 
 def _names(request: Request, paths: Paths, mentions: Mentions) -> list[str]:
