@@ -1,5 +1,7 @@
 import gc
+import os
 import signal
+import sys
 
 import platformdirs
 import pytest
@@ -11,6 +13,9 @@ import_qt()  # as the app does, and before pytest-qt would
 gc.enable()
 # A shell's background job ignores Ctrl+C, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if sys.platform == "linux":  # no test opens a browser on the screen of whoever runs it
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        os.environ.pop(name, None)
 
 pytest_plugins = ["tests.support.chat"]
 # Shared by all tests and all runs, so that each set of libraries is installed once.

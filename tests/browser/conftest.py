@@ -3,12 +3,6 @@ import pytest
 from tests.support.site import Site
 
 
-@pytest.fixture(autouse=True)
-def no_screen(monkeypatch):
-    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
-        monkeypatch.delenv(name, raising=False)
-
-
 @pytest.fixture
 def site():
     with Site() as site:

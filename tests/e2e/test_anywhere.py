@@ -92,7 +92,6 @@ def test_a_selection_is_rewritten_words_are_dictated_and_a_window_is_captured(
     monkeypatch.setenv("DISPLAY", f":{display.stdout.readline().decode().strip()}")
     monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:")
-    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
     (app_home() / "models").mkdir(parents=True)
     MODELS.mkdir(parents=True, exist_ok=True)
     (app_home() / "models" / "speech").symlink_to(MODELS)

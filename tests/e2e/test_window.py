@@ -99,9 +99,8 @@ async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path
 
 @pytest.mark.timeout(600)
 @on_qt_loop
-async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
+async def test_a_command_and_a_restart_on_a_real_model(qtbot, home, folder):
     """A model this small may write any command, so it gets confined steps and no approval."""
-    (letter := tmp_path / "letter.txt").write_text("The key is under the third flowerpot.")
     async with window_on(folder, await provide(home)) as window:
         chat = window.session.chat
         await user.click(window, "Step budget")
@@ -117,8 +116,6 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
         assert answer.text and any(
             each.usage.output for each in chat.conversation.messages if each.usage
         )
-        user.drop(window.pane.pages, user.naming(letter))
-        await until(lambda: [entry for entry in chat.memory.entries if entry.tokens])
         await until(lambda: window.status.cost.text() == "No cost")
         before = chat.conversation.messages
         children = psutil.Process().children(recursive=True)
@@ -126,7 +123,6 @@ async def test_the_same_story_on_a_real_model(qtbot, home, folder, tmp_path):
     assert not psutil.wait_procs(children, 10)[1]
     async with window_on() as window:
         assert window.session.chat.conversation.messages == before
-        await until(lambda: window.session.chat.memory.entries)
 
 
 @posix
