@@ -166,6 +166,19 @@ async def test_a_whole_folder_is_taken_only_on_second_thought(person, server, fo
     assert only["properties"]["move"]["required"] == ["from", "files", "to"]
 
 
+@pytest.mark.parametrize("spared", ["docs", "css", "photos"])
+async def test_a_folder_named_like_a_type_is_spared_and_found(person, server, folder, spared):
+    fill(folder, "a.tmp", f"{spared}/b.tmp")
+    which = {"from": "./", "files": "*.tmp", "except": spared, "subfolders": True}
+    server.script(form("delete", which), form("answer", "yes"), DELETED)
+    await person.say(f"Delete the tmp files everywhere but in {spared}", YES)
+    assert files(folder) == {f"{spared}/b.tmp"}
+    if spared != "photos":  # which is a kind, and finds pictures
+        server.script(form("find_files", {"in": "./", "files": spared, "show": "all"}))
+        await person.say(f"Where is the {spared} folder?")
+        assert person.last.text.startswith("1 folder") and f"{spared}/`" in person.last.text
+
+
 @pytest.mark.parametrize("fragment", ["*2*", "2"])
 async def test_a_letter_or_two_picks_nothing_to_delete(person, server, folder, fragment):
     fill(folder, *(names := {"a (2).txt", "tax 2025.txt"}))

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -22,13 +22,13 @@ from desktop_agent.workspace.bulk.rules import Match, in_natural_order
 MOST_LOOKED_AT = 300_000
 FOLDERS = "folders"  # in place of a pattern
 _KINDS = {kind.lower(): kind for kind in get_args(Kind)} | {
-    "docs": "Documents",
     "photos": "Pictures",
     "images": "Pictures",
     "music": "Audio",
 }
-_PROGRAMS = {"word": "doc docx docm", "excel": "xls xlsx xlsm", "powerpoint": "ppt pptx pptm"}
-_TYPE = re.compile(r"(\w+)(?: (?:file|document|doc)s?)?")
+_WORD = "doc docx docm"
+_PROGRAMS = {"word": _WORD, "doc": _WORD, "excel": "xls xlsx xlsm", "powerpoint": "ppt pptx pptm"}
+_TYPE = re.compile(r"([^\W_]+)(?:[-_ ](?:file|document|doc)s?)?")
 _NOT_THE_PERSONS = frozenset(("node_modules", "__pycache__"))
 _DAY = 24 * 3600
 
@@ -61,7 +61,9 @@ class Filter:
         """What fits below `root`, which is the real folder. See `entries` for `projects`."""
         if not root.is_dir():
             raise Problem(f"There is no folder {self.folder}.")
-        wanted, kept, now = _names(self.files or "*"), _names(self.keep), time.time()
+        wanted, kept, now = _files(self.files or "*"), _files(self.keep), time.time()
+        # To a folder, "docs" or "photos" is a name and no type.
+        named, spared = _names(_items(self.files)), _names(_items(self.keep))
         found = []
         for count, match in enumerate(entries(root, self.subfolders, projects=projects)):
             if count >= MOST_LOOKED_AT:
@@ -69,12 +71,12 @@ class Filter:
             name, status = os.path.basename(match.path), match.status
             if is_folder(status):  # only a search finds those, and only by name
                 fits = projects and (
-                    self.files == FOLDERS or (_is_name(self.files) and wanted(name))
+                    self.files == FOLDERS or (_is_name(self.files) and named(name))
                 )
             else:
                 fits = self.files != FOLDERS and wanted(name)
             inside = match.path[len(str(root)) :].split(os.sep)
-            if fits and not any(map(kept, inside)) and self._admits(status, now):
+            if fits and not (kept(name) or any(map(spared, inside))) and self._admits(status, now):
                 found.append(match)
         return found
 
@@ -117,45 +119,48 @@ def entries(root: Path, deep: bool, *, projects: bool = False) -> Iterator[Match
 
 
 def _is_name(files: str) -> bool:
-    is_type = files.lower() in _KINDS or "*." in files or _extensions(files.lower())
-    return not is_type and bool(re.search(r"\w", files))
+    return files.lower() not in _KINDS and bool(re.search(r"\w", files)) and "*." not in files
 
 
-def _extensions(said: str) -> list[str]:
-    """Those of a type of file as people say it: "pdfs", "zip files", "word documents"."""
+def _files(listed: str) -> Callable[[str], bool]:
+    """A test for the files that fit any item, which may also be a kind or a type."""
+    items = _items(listed)
+    kinds = {_KINDS[each] for each in items if each in _KINDS}
+    named = _names(p for each in items if each not in _KINDS for p in _of_type(each) or [each])
+    return lambda name: kind_of(name) in kinds or named(name)
+
+
+def _items(listed: str) -> list[str]:
+    found = re.findall(r"(?:\{[^}]*\}|[^,|])+", listed.lower())
+    return [each.strip() for each in found if each.strip()]
+
+
+def _of_type(said: str) -> list[str]:
+    """The patterns for a type of file as people say it: "pdfs", "zip files", "word documents"."""
     if not (found := _TYPE.fullmatch(said)):
         return []
     singular = found[1].removesuffix("s")
     names = _PROGRAMS.get(singular, f"{found[1]} {singular}").split()
     # Longer extensions, such as "pages" and "numbers", are more often words of a name.
-    return [name for name in names if len(name) <= 4 and kind_of(f"a.{name}") != "Other"]
+    return [f"*.{name}" for name in names if len(name) <= 4 and kind_of(f"a.{name}") != "Other"]
 
 
-def _names(listed: str) -> Callable[[str], bool]:
-    """A test for the names that fit any item. Spaces, dashes and underscores count as the same."""
+def _names(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """A test for the names that fit any pattern. Spaces, dashes and underscores count the same."""
 
     def plain(text: str) -> str:
         return re.sub(r"(?<!\[.)[-_]", " ", folded(text))
 
-    items = [each.strip() for each in re.findall(r"(?:\{[^}]*\}|[^,|])+", listed) if each.strip()]
-    kinds = {_KINDS[each.lower()] for each in items if each.lower() in _KINDS}
-    patterns = [each for each in items if each.lower() not in _KINDS]
     globs = [Glob(glob) for pattern in patterns for glob in _as_globs(plain(pattern))]
-
-    def fits(name: str) -> bool:
-        return kind_of(name) in kinds or any(g.match(plain(name)) is not None for g in globs)
-
-    return fits
+    return lambda name: any(glob.match(plain(name)) is not None for glob in globs)
 
 
 def _as_globs(pattern: str) -> set[str]:
-    """A name stands for itself, a type for its files, and any other word for names that hold it.
+    """A whole name stands for itself, and any other word for the names that hold it.
 
     A plural also stands for its singular as a whole word: "notes" fits "note 1", not "notebook".
     """
     if re.fullmatch(r"\.\w+", pattern):
         return {f"*{pattern}"}
-    if extensions := _extensions(pattern):
-        return {f"*.{extension}" for extension in extensions}
     glob = pattern if is_glob(pattern) or os.path.splitext(pattern)[1] else f"*{pattern}*"
     return {glob, re.sub(r"(?<=[^\W\d]{4})s\*", "[!a-z]*", glob)}
