@@ -190,12 +190,17 @@ def tool(
     return declare(function) if function else declare
 
 
+def tool_title(name: str) -> str:
+    """A tool's name in words."""
+    return name.replace("_", " ").capitalize()
+
+
 def plain_action(tool: Tool, arguments: dict[str, Any], run: Callable[[Grant], Any]) -> Action:
     """Describe a call by its tool's name and the whole of its arguments."""
     lines = (f"{name}: {as_text(value)}" for name, value in arguments.items())
     return Action(
         tool.effect,
-        tool.name.replace("_", " ").capitalize(),
+        tool_title(tool.name),
         run,
         detail="\n".join(lines),
         scope=tool.name if tool.effect is Effect.EXTERNAL else "",

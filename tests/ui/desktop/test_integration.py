@@ -16,7 +16,6 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs D-Bus")
 @pytest.fixture(autouse=True)
 def no_desktop(qapp, monkeypatch):
     monkeypatch.delenv("DBUS_SESSION_BUS_ADDRESS", raising=False)
-    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
 
 
 def notifier():

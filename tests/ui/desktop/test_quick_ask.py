@@ -15,7 +15,6 @@ from tests.support.window import Key, click, dialog, on_qt_loop, shows, until, w
 @pytest.fixture(autouse=True)
 def no_desktop(qapp, monkeypatch):
     monkeypatch.delenv("DBUS_SESSION_BUS_ADDRESS", raising=False)
-    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
 
 
 async def opened(integration):

@@ -23,7 +23,6 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a Linux deskto
 @pytest.fixture(autouse=True)
 def no_desktop(qapp, monkeypatch):
     monkeypatch.delenv("DBUS_SESSION_BUS_ADDRESS", raising=False)
-    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
 
 
 async def opened(title):
