@@ -69,8 +69,9 @@ class UsageMeter:
     def _measure(messages: list[Message]) -> int:
         since = 0
         for message in reversed(messages):
-            if message.role == "assistant" and message.usage and message.usage.input:
-                return message.usage.input + message.usage.output + since
+            usage = message.usage if message.role == "assistant" else None
+            if usage and usage.input and not usage.aside:
+                return usage.input + usage.output + since
             if message.role != "notice":
                 since += (len(whole_text(message)) + len(message.data)) // PER_TOKEN
             if message.role == "summary":

@@ -37,6 +37,7 @@ class Usage:
     cost: float | None = None  # US dollars; None is unknown
     seconds: float = 0  # from the first token to the last
     written: int = 0  # input tokens put in the cache, which can cost more
+    aside: bool = False  # of questions put to the model apart from the conversation
 
     def __add__(self, other: "Usage") -> "Usage":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost

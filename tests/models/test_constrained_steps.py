@@ -179,6 +179,12 @@ async def test_a_folder_named_like_a_type_is_spared_and_found(person, server, fo
         assert person.last.text.startswith("1 folder") and f"{spared}/`" in person.last.text
 
 
+async def test_choosing_a_plan_is_paid_for_but_does_not_fill_the_conversation(person, server):
+    server.script(form("make_folders", ["Out"]))
+    await person.say("Make a folder Out", YES)
+    assert 0 < person.chat.meter.context < 200 < person.chat.meter.spent.input
+
+
 @pytest.mark.parametrize("fragment", ["*2*", "2"])
 async def test_a_letter_or_two_picks_nothing_to_delete(person, server, folder, fragment):
     fill(folder, *(names := {"a (2).txt", "tax 2025.txt"}))

@@ -43,7 +43,7 @@ class Asker:
                     text = ""
                 elif isinstance(part, Finish) and part.usage:
                     seconds = monotonic() - self._first if self._first else 0
-                    self.usage = replace(self.usage + part.usage, seconds=seconds)
+                    self.usage = replace(self.usage + part.usage, seconds=seconds, aside=True)
         return text.strip()
 
     async def json(self, request: Request) -> dict[str, Any]:

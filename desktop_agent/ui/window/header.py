@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QLineEdit, QMenu
+from PySide6.QtWidgets import QFrame, QMenu
 
 from desktop_agent.core import events
 from desktop_agent.ui.chat import links
@@ -15,6 +15,7 @@ from desktop_agent.ui.session import UNTITLED, Session
 from desktop_agent.ui.widgets import file_dialogs
 from desktop_agent.ui.widgets.basic import (
     Debounce,
+    ElidedEdit,
     button,
     escape_mnemonic,
     icon_button,
@@ -32,7 +33,7 @@ class Header(QFrame):
         super().__init__()
         self.setObjectName("header")
         self._session = session
-        self.title = QLineEdit(placeholderText=UNTITLED, maxLength=200)
+        self.title = ElidedEdit(placeholderText=UNTITLED, maxLength=200)
         self.title.setObjectName("title")
         self.title.setAccessibleName("Title of the conversation")
         self.title.setToolTip("Rename (F2)")
