@@ -163,10 +163,9 @@ class Memory:
                     if new:
                         self.remove(source)
                     raise Locked(entry.name) if entry.locked else Problem(entry.error)
-                new = None  # it is read, so it stays
                 return self._evict(entry)
         except asyncio.CancelledError:
-            if new and self._entries.get(source) is new:
+            if new and not new.content and self._entries.get(source) is new:  # once read, it stays
                 self.remove(source)
             raise
 

@@ -99,8 +99,9 @@ async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path
 
 @pytest.mark.timeout(600)
 @on_qt_loop
-async def test_a_command_and_a_restart_on_a_real_model(qtbot, home, folder):
+async def test_a_command_and_a_restart_on_a_real_model(qtbot, home, folder, tmp_path):
     """A model this small may write any command, so it gets confined steps and no approval."""
+    (letter := tmp_path / "letter.txt").write_text("The key is under the third flowerpot.")
     async with window_on(folder, await provide(home)) as window:
         chat = window.session.chat
         await user.click(window, "Step budget")
@@ -113,16 +114,17 @@ async def test_a_command_and_a_restart_on_a_real_model(qtbot, home, folder):
         assert any(message.card for message in chat.conversation.messages), chat.failure
         answer = chat.conversation.messages[-1]
         assert (answer.model, answer.state) == ("local/tiny", "done"), chat.failure
-        assert answer.text and any(
-            each.usage.output for each in chat.conversation.messages if each.usage
-        )
+        assert answer.text and answer.usage.output
         await until(lambda: window.status.cost.text() == "No cost")
+        user.drop(window.pane.pages, user.naming(letter))
+        await until(lambda: [entry for entry in chat.memory.entries if entry.tokens])
         before = chat.conversation.messages
         children = psutil.Process().children(recursive=True)
 
     assert not psutil.wait_procs(children, 10)[1]
     async with window_on() as window:
         assert window.session.chat.conversation.messages == before
+        assert [entry.name for entry in window.session.chat.memory.entries] == ["letter.txt"]
 
 
 @posix
