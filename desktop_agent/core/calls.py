@@ -19,7 +19,7 @@ from desktop_agent.core.masks import refuse_masks
 from desktop_agent.core.messages import Card, Message, ToolCall
 from desktop_agent.core.plans import extend_plan
 from desktop_agent.core.toolbox import Toolbox
-from desktop_agent.core.tools import Context, as_text
+from desktop_agent.core.tools import Context, as_text, tool_title
 from desktop_agent.core.undo import ChangeRecord
 
 HALTED = "Not run: another step of the plan failed, has not ended yet, or lost its folder."
@@ -56,7 +56,9 @@ class CallRunner:
         call but a read has failed, only reads still run. Once the person has sent a message, none.
         """
         messages = [
-            self._conversation.add(Message("tool", state="waiting", call=c, card=Card(c.name)))
+            self._conversation.add(
+                Message("tool", state="waiting", call=c, card=Card(tool_title(c.name)))
+            )
             for c in calls
         ]
         return await self._run(messages)

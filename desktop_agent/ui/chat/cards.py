@@ -11,7 +11,6 @@ from desktop_agent.app import undo_wording
 from desktop_agent.app.approvals.wording import with_tilde
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import counted, visible
-from desktop_agent.core.tools import tool_title
 from desktop_agent.core.undo import UndoState
 from desktop_agent.ui.chat import card_parts
 from desktop_agent.ui.chat.card_parts import PADDING
@@ -57,7 +56,7 @@ class CardView:
         self._requests = requests
         self._message = message
         self._card = card = message.card or Card()
-        name = tool_title(message.call.name) if message.call else "Tool"
+        name = message.call.name if message.call else "Tool"
         self._title = with_tilde(card.title) or ("Command" if card.command else name)
         self._goal = is_goal(message)
         self._task_counts = (

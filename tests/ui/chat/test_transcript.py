@@ -215,7 +215,7 @@ def test_only_the_last_reply_of_a_turn_has_a_footer_and_it_adds_the_turn_up(read
     first = reply("Looking.", calls=(call,), model="sol", usage=Usage(1_000, 20, cost=0.1))
     last = reply("**Done**.", model="sol", usage=Usage(1_100, 30, cost=0.15))
     reader.open(Message("user", "Look"), first, Message("tool", call=call), last)
-    assert reader.text == "Look\nLooking.\nRead file\nDone.\nsol · $0.25"
+    assert reader.text == "Look\nLooking.\nread_file\nDone.\nsol · $0.25"
     assert "2,150 tokens" in reader.buttons["Try again"].toolTip()
     for name in ("Copy reply", "Read aloud", "Try again"):
         reader.click(name)
