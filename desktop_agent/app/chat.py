@@ -13,7 +13,7 @@ from desktop_agent.app.agents.overrides import Overrides
 from desktop_agent.app.chat_dispatch import Dispatcher
 from desktop_agent.app.chat_memory import stored_memory
 from desktop_agent.app.chat_turns import TurnRunner
-from desktop_agent.app.chat_warming import Warming
+from desktop_agent.app.chat_warming import ClientLoader, ReadAhead, import_agent, warm_commands
 from desktop_agent.app.message_box import MessageBox
 from desktop_agent.app.request_cards import RequestCards
 from desktop_agent.app.services import Services
@@ -120,7 +120,8 @@ class Chat:
         )
         self.gate.steered = lambda: bool(self.steering)
         self._turns = TurnRunner(conversation.emit, self.box, self._turn, self.dispatcher.run_next)
-        self._warming = Warming(self, builtin_commands)
+        self._clients = ClientLoader(services)
+        self._ahead = ReadAhead(self._draft_to_read, self._read_ahead)
         self.box.return_queue()
         conversation.subscribe(self._on_event)
 
@@ -379,13 +380,15 @@ class Chat:
 
     async def warm(self, *, commands: bool = True) -> None:
         """Do ahead what would slow the first send down, and then the first command."""
-        await self._warming.warm_agent()
+        await self._import_runner()
+        await self.runner.warm(lambda: self.busy)
         if commands:
-            await self._warming.warm_commands()
+            await warm_commands(self.shell, self.services, self.conversation.workspace)
 
     def expect_message(self) -> None:
         """Load the model's SDK, or an embedded model, while the person types."""
-        self._warming.expect_message()
+        self._clients.load(self.model)
+        self._ahead.wake()
 
     async def wait(self) -> None:
         """Until the turn, and any queued after it, is over."""
@@ -395,7 +398,8 @@ class Chat:
         self.stop()
         await self.wait()
         self._requests.close()
-        await self._warming.close()
+        await self._clients.close()
+        await self._ahead.close()
         await self.lock.wait_for_release()
         await self.shell.close()
         if self.browsing:
@@ -406,7 +410,7 @@ class Chat:
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
         """What comes before and after the work of every turn."""
-        await self._warming.import_agent()
+        await self._import_runner()
         self.gate.begin_turn()
         self.meter.begin_turn()
         async with self.lock.held():
@@ -422,6 +426,18 @@ class Chat:
                 await self.gate.finishing.end()
                 with suppress(Problem):
                     await self._requests.end_turn()
+
+    def _draft_to_read(self) -> str | None:
+        wanted = self.model.startswith("local/") and not self.state.draft.startswith(("/", "!"))
+        return self.state.draft if wanted and not self.busy else None
+
+    async def _read_ahead(self) -> None:
+        await self._import_runner()
+        await self.runner.read_ahead(self._draft_to_read)
+
+    async def _import_runner(self) -> None:
+        if "runner" not in vars(self):
+            await import_agent(self._builtin_commands)
 
     async def _is_outdated(self, approval: Approval) -> bool:
         return "review" in vars(self) and await self.review.is_outdated(approval)
