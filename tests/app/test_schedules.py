@@ -180,6 +180,8 @@ async def test_walking_away_parks_it_again_and_a_refusal_still_holds(app, server
     again = await attend(app, run)
     await until(lambda: again.chat.approval)
     assert not (folder / "inside.txt").exists()
+    # It can be dismissed once it is back in the inbox, a moment after it asks.
+    await until(lambda: app.services.schedules.run(run.id).state == "waiting")
     await app.scheduler.change(app.scheduler.book.dismiss, run.id)
     await until(lambda: not again.chat.busy)
 
