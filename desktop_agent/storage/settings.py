@@ -81,8 +81,9 @@ class Settings:
     show_code: bool = setting(
         False,
         "Commands",
-        "Show the code in approvals",
-        "Otherwise it is folded beneath the outcome, unless that is dangerous or not known.",
+        "Show the code of commands",
+        "Otherwise it is folded beneath the outcome. An approval still shows it if that is "
+        "dangerous or not known.",
     )
     unconfined: bool = setting(
         False,

@@ -74,6 +74,11 @@ def detail(action: Action) -> str:
     return "\n\n".join(filter(None, (visible(action.detail), listed)))
 
 
+def is_prose(action: Action) -> bool:
+    """Whether its detail is sentences, and not code or an address to be read letter by letter."""
+    return action.on_page or action.is_question or bool(action.changes and not action.command)
+
+
 def action(action: Action) -> str:
     body = command(action.command) if action.command else visible(action.diff) or detail(action)
     warning = f"Caution: {caution(action)}" if caution(action) else ""

@@ -1,21 +1,16 @@
 """Parses Markdown into the few kinds of block that the Word and PDF writers lay out."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from desktop_agent.documents.making.style import are_figures, clean
+from desktop_agent.documents.markdown import LINE_BREAK, TASK_BOXES, markdown_parser
 
 PAGE_BREAK = "\\newpage"
-_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
-_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
-# CommonMark takes no emphasis that ends in punctuation before a letter, as is usual in CJK.
-_MISSED_BOLD = re.compile(r"\*\*([^\s*][^*]*[^\x00-\x7f])\*\*")
 
 
 @dataclass(frozen=True)
@@ -89,8 +84,7 @@ def title_of(blocks: Sequence[Block]) -> str:
 
 
 def _tree(markdown: str) -> SyntaxTreeNode:
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    return SyntaxTreeNode(parser.parse(clean(markdown.replace("\r\n", "\n"))))
+    return SyntaxTreeNode(markdown_parser().parse(clean(markdown.replace("\r\n", "\n"))))
 
 
 def _path(image: SyntaxTreeNode) -> str:
@@ -133,7 +127,7 @@ def _table(lines: Sequence[SyntaxTreeNode]) -> Table:
 
 def _content(block: SyntaxTreeNode) -> Runs:
     runs = [run for run in _runs(block, Run("")) if run.text or run.picture]
-    if runs and (box := _BOXES.get(runs[0].text[:4])):
+    if runs and (box := TASK_BOXES.get(runs[0].text[:4])):
         runs[0] = replace(runs[0], text=box + runs[0].text[4:])
     return tuple(runs)
 
@@ -142,8 +136,7 @@ def _runs(parent: SyntaxTreeNode, style: Run) -> Iterator[Run]:
     for node in parent.children:
         match node.type:
             case "text":
-                for at, text in enumerate(_MISSED_BOLD.split(_BREAK.sub("\n", node.content))):
-                    yield Run(text, style.marks | {"strong"} if at % 2 else style.marks, style.link)
+                yield replace(style, text=LINE_BREAK.sub("\n", node.content))
             case "softbreak" | "hardbreak":  # as in an address, or under a letter
                 yield replace(style, text="\n")
             case "code_inline":

@@ -30,6 +30,7 @@ from aiogram.types import (
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import headline, units, well_formed
 from desktop_agent.frontends.telegram.client import BotClient
+from desktop_agent.frontends.telegram.formatting import Formatted, Style, formatted
 from desktop_agent.frontends.telegram.splitting import fitting_tail, split_text
 
 T = TypeVar("T")
@@ -79,12 +80,19 @@ class Outbox:
     def say(self, text: str, buttons: Buttons | None = None, *, code: bool = False) -> None:
         self.post(lambda: self.send(text, buttons, code=code))
 
+    def reply(self, markdown: str) -> None:
+        async def send() -> None:
+            await self._send(await asyncio.to_thread(formatted, markdown), markdown)
+
+        self.post(send)
+
     def draft(self, text: Callable[[], str]) -> None:
         """Show a reply that is being written, as it is when its turn comes. A message ends that."""
 
         async def show() -> None:
             await asyncio.sleep(self._next - time.monotonic())
-            self._drafting, shown = False, fitting_tail(text())
+            self._drafting = False
+            shown = fitting_tail((await asyncio.to_thread(formatted, text())).text)
             if not shown.strip():
                 return
             # A draft has no switch for link previews, but code is never a link.
@@ -140,18 +148,24 @@ class Outbox:
 
     async def send(self, text: str, buttons: Buttons | None = None, *, code: bool = False) -> None:
         """Send plain text, in which nothing is markup. With `code`, not even a link."""
-        cut = list(islice(split_text(text), MOST_PIECES + 1))
+        text = well_formed(text)
+        await self._send(Formatted(text, [Style("pre", 0, len(text))] * code), text, buttons)
+
+    async def _send(self, whole: Formatted, source: str, buttons: Buttons | None = None) -> None:
+        cut, end = list(islice(split_text(whole.text), MOST_PIECES + 1)), 0
         if len(cut) > MOST_PIECES:
-            await self._document("message.txt", well_formed(text).encode())
-            cut = ["That was too long for messages, so all of it is in the file above."]
+            await self._document("message.txt", well_formed(source).encode())
+            whole = Formatted("That was too long for messages, so all of it is in the file above.")
+            cut = [whole.text]
         for number, piece in enumerate(cut, 1):
             offered = buttons if buttons and number == len(cut) and self.is_live(buttons) else None
-            block = MessageEntity(type="pre", offset=0, length=units(piece))
+            start = whole.text.index(piece, end)
+            end = start + len(piece)
             sent = await self._paced(
                 SendMessage(
                     chat_id=self._user,
                     text=piece,
-                    entities=[block] if code else None,
+                    entities=whole.entities(start, end) or None,
                     link_preview_options=LinkPreviewOptions(is_disabled=True),
                     reply_markup=_keyboard(offered) if offered else None,
                 )

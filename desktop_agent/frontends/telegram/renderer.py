@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from desktop_agent.app import card_wording
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.approvals.choices import approving, as_answer, open_choices
 from desktop_agent.app.chat import Chat
@@ -25,7 +26,7 @@ from desktop_agent.core.events import (
     Working,
 )
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import clip, visible
+from desktop_agent.core.text import clip, counted, visible
 from desktop_agent.frontends.telegram.cards import Cards
 from desktop_agent.frontends.telegram.outbox import Buttons, Outbox, Press
 
@@ -93,8 +94,7 @@ class Renderer:
             case ApprovalClosed(id):
                 self._withdraw(id)
             case Failed(sentence, fix):
-                self._outbox.say(sentence, self._fix(fix))
-                self.chat.box.set_pictures(())  # else every later message fails on them
+                self._failure(sentence, fix)
             case Retrying(cause, _, 1):
                 self._outbox.say(f"{cause} Trying again.")
             case Working(progress) if progress and progress.total and not self._working:
@@ -106,13 +106,17 @@ class Renderer:
 
     def _message(self, message: Message) -> None:
         if card := message.card:
-            what = visible(f"$ {card.command}" if card.command else card.title)
-            output = card.output.rstrip() if card.command or message.state == "failed" else ""
-            lines = (clip(what, OUTPUT), clip(output, OUTPUT), *wording.outcome(message))
-            self._outbox.say("\n".join(filter(None, lines)), code=True)
+            self._outbox.say("\n".join(card_wording.summary(message)))
+            unfolded = card_wording.starts_unfolded(message, self.chat.review.shows_code)
+            code = visible(f"$ {card.command}") if card.command and unfolded else ""
+            output = card.output.rstrip() if code or card_wording.shows_output(message) else ""
+            if code or output:
+                self._outbox.say(f"{clip(code, OUTPUT)}\n{clip(output, OUTPUT)}".strip(), code=True)
             for path in card.media:
                 self._outbox.post(partial(self._outbox.send_file, Path(path)))
-        elif message.role in ("assistant", "notice"):
+        elif message.role == "assistant":
+            self._outbox.reply(message.text)
+        elif message.role == "notice":
             self._outbox.say(message.text)
 
     def _approval(self, approval: Approval) -> None:
@@ -161,10 +165,17 @@ class Renderer:
         text = "\n".join((question.text or "?", *(f"• {choice}" for choice in question.choices)))
         self._outbox.say(text, self._offer(question.id, *choices) if choices else None)
 
-    def _fix(self, fix: Fix | None) -> Buttons | None:
-        if fix is Fix.CONTINUE:
-            return self._offer(FIX, ("Continue", _press(self.chat.resume)))
-        return self._offer(FIX, ("Retry", _press(self.chat.retry))) if fix is Fix.RETRY else None
+    def _failure(self, sentence: str, fix: Fix | None) -> None:
+        fixes = {
+            Fix.CONTINUE: ("Continue", self.chat.resume),
+            Fix.RETRY: ("Retry", self.chat.retry),
+        }
+        choices = [(fixes[fix][0], _press(fixes[fix][1]))] if fix in fixes else []
+        if waiting := len(self.chat.state.images):  # they may be what it failed on
+            sentence += f"\nYour next message still takes {counted(waiting, 'picture')} with it."
+            leave_out = _press(partial(self.chat.box.set_pictures, ()))
+            choices.append((f"Leave {'them' if waiting > 1 else 'it'} out", leave_out))
+        self._outbox.say(sentence, self._offer(FIX, *choices) if choices else None)
 
     async def _send_if_live(self, text: str, buttons: Buttons) -> None:
         if self._outbox.is_live(buttons):

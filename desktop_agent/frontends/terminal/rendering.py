@@ -1,18 +1,25 @@
 """Markdown as a terminal shows it, with nothing left out."""
 
 import re
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
 from typing import cast
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich import markdown
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment, SegmentLines
 from rich.syntax import Syntax
 from rich.table import Table
 
+from desktop_agent.app.table_bands import bands, unbreakable
+from desktop_agent.documents.markdown import markdown_parser
+
 # With no HTML, which Rich would leave out, and with it the <int> of List<int>.
-_PARSER = MarkdownIt("js-default")
+_PARSER = markdown_parser()
+_EDGES, _BETWEEN = 2, 3  # cells that Rich leaves around a table, and at most between columns
 _HEAD = re.compile(r" *(?:```|~~~).*\n|.*\n[ :-]*\|[ |:-]*\n")  # of code, or of a table
 
 
@@ -34,11 +41,32 @@ class _Code(markdown.CodeBlock):
 
 
 class _Table(markdown.TableElement):
+    """A table in which no word or number is broken: one that is too wide comes in bands."""
+
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for table in super().__rich_console__(console, options):
-            for column in cast("Table", table).columns:
-                column.overflow = "fold"  # or a long word would lose its end
+        whole = cast("Table", next(iter(super().__rich_console__(console, options))))
+        texts = [[str(cell) for cell in (each.header, *each.cells)] for each in whole.columns]
+        least = [_widest(word for cell in cells for word in unbreakable(cell)) for cells in texts]
+        room = options.max_width - _EDGES
+        for band in bands([width + _BETWEEN for width in least], room + _BETWEEN):
+            spare = room - sum(least[at] + _BETWEEN for at in band) + _BETWEEN
+            wanted = {at: _widest(texts[at]) - least[at] for at in band}
+            share = min(1, max(spare, 0) / max(sum(wanted.values()), 1))
+            table = copy(whole)
+            table.columns = [
+                replace(
+                    whole.columns[at],
+                    width=min(least[at] + int(wanted[at] * share), room),
+                    overflow="fold",  # or a very long word would lose its end
+                    _index=place,
+                )
+                for place, at in enumerate(band)
+            ]
             yield table
+
+
+def _widest(texts: Iterable[str]) -> int:
+    return max(map(cell_len, texts), default=0) or 1
 
 
 class Markdown(markdown.Markdown):

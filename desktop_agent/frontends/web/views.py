@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from desktop_agent.app import change_lines, undo_wording
+from desktop_agent.app import change_lines, reply_html, undo_wording
 from desktop_agent.app.approvals import wording
 from desktop_agent.app.approvals.choices import FINISH, choices, is_open
 from desktop_agent.app.approvals.outcome import has_preview
@@ -15,7 +15,6 @@ from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import clip, counted, dollars, visible
 from desktop_agent.core.undo import RequestCard, Undone
 from desktop_agent.frontends import blocks
-from desktop_agent.frontends.web import markup
 from desktop_agent.schedules import wording as schedule_wording
 from desktop_agent.schedules.records import Run
 from desktop_agent.storage.listing import Listed
@@ -33,7 +32,7 @@ def message(message: Message) -> View:
         return view | {"card": _card(message.card) | {"rewind": bool(message.covers)}}
     if message.role == "assistant":
         reasoning = clip(message.reasoning, SHOWN)
-        return view | {"html": markup.html(message.text), "reasoning": reasoning}
+        return view | {"html": reply_html.html(message.text), "reasoning": reasoning}
     if message.role == "summary":
         said = "Earlier messages were summarised." if message.text else "Context cleared."
         return view | {"text": said}
@@ -46,7 +45,7 @@ def streaming_message(reply: Message, kept: str) -> tuple[View, str]:
     rest = reply.text[len(kept) :]
     cut = blocks.finished_length(rest)
     view = message(replace(reply, text=rest[cut:]))
-    return view | {"settled": markup.html(rest[:cut]), "adds": bool(kept)}, kept + rest[:cut]
+    return view | {"settled": reply_html.html(rest[:cut]), "adds": bool(kept)}, kept + rest[:cut]
 
 
 def request(card: RequestCard) -> View:

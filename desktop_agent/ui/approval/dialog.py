@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 from desktop_agent.app.approvals.choices import FINISH, approving, choices, yes
 from desktop_agent.app.approvals.outcome import Outcome, has_preview
 from desktop_agent.app.approvals.review import Finding
-from desktop_agent.app.approvals.wording import with_tilde
+from desktop_agent.app.approvals.wording import is_prose, with_tilde
 from desktop_agent.app.change_wording import gravest_first
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Action, Approval, Decision, Effect, UndoNote
@@ -260,7 +260,7 @@ def _icon(approval: Approval, outcome: Outcome) -> str:
 def _body(action: Action, chat: Chat) -> QWidget:
     """What is to be read of an action that is no plan."""
     detail = with_tilde(action.detail) if action.reads else action.detail
-    parts = detail_widgets(detail, prose=action.on_page or action.is_question)
+    parts = detail_widgets(detail, prose=is_prose(action))
     if action.reads and parts and with_tilde(action.detail) in with_tilde(action.title):
         parts = []  # it is only the path again
     if len(action.title) > 200:

@@ -43,7 +43,9 @@ class PlanView(QWidget):
         self._slow = Debounce(self, SLOW_PREVIEW_MS, self._unfold)
         self.steps = [self._card(at) for at in range(min(self._total, STEPS_PER_BATCH))]
         self.preview = PreviewPanel()
-        parts = self.steps or detail_widgets(wording.with_tilde(first.detail))
+        parts = self.steps or detail_widgets(
+            wording.with_tilde(first.detail), prose=wording.is_prose(first)
+        )
         self.review_area = ReviewArea(parts)
         self._fold = Button("", self._toggle_fold, "quiet")
         heading = panel(

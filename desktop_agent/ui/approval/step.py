@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from desktop_agent.app.approvals.wording import with_tilde
+from desktop_agent.app.approvals.wording import is_prose, with_tilde
 from desktop_agent.core.actions import Action, Command
 from desktop_agent.core.text import clip
 from desktop_agent.ui.approval.command_text import CommandText
@@ -43,7 +43,10 @@ class StepCard(QFrame):
         noun = "command" if action.command else "step"
         self._name = f"{noun} {number}" if number else noun
         self.source = CommandText(
-            self._text, self._name.capitalize(), "bash" * bool(action.command)
+            self._text,
+            self._name.capitalize(),
+            "bash" * bool(action.command),
+            prose=is_prose(action),
         )
         self.source.textChanged.connect(self._typed)
         self.source.installEventFilter(self)

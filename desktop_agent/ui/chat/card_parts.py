@@ -16,7 +16,7 @@ from desktop_agent.ui.chat.display_list import (
     DisplayList,
     guess_height,
 )
-from desktop_agent.ui.chat.paragraph import OUTPUT, SMALL, layout_text
+from desktop_agent.ui.chat.paragraph import LABEL, OUTPUT, SMALL, layout_text
 from desktop_agent.ui.chat.pictures import draw_media
 from desktop_agent.ui.chat.text import OutputLine, clipped
 
@@ -95,9 +95,10 @@ def command_lines(lines: Sequence[str], whole: str, display: DisplayList) -> Non
     display.height = max(display.height, BUTTON_HEIGHT if whole else 0)
 
 
-def output_lines(lines: Sequence[OutputLine], display: DisplayList) -> None:
+def output_lines(lines: Sequence[OutputLine], prose: bool, display: DisplayList) -> None:
     for text, stderr in lines:
-        top, text_style = display.height, OUTPUT._replace(color="warning" if stderr else "muted")
+        top, text_style = display.height, LABEL if prose else OUTPUT
+        text_style = text_style._replace(color="warning" if stderr else "muted")
         line = display.write(inert(text), text_style, PADDING, display.width - 2 * PADDING)
         if stderr:
             display.box(QRectF(6, top, 2, line.height), "warning")

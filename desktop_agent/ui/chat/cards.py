@@ -1,17 +1,14 @@
 """Tool calls as cards: what ran, and what it printed."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
 from PySide6.QtCore import QRect, QRectF
 
-from desktop_agent.app import undo_wording
-from desktop_agent.app.approvals.wording import with_tilde
+from desktop_agent.app import card_wording, undo_wording
 from desktop_agent.core.messages import Card, Message
-from desktop_agent.core.text import counted, visible
-from desktop_agent.core.undo import UndoState
+from desktop_agent.core.text import counted
 from desktop_agent.ui.chat import card_parts
 from desktop_agent.ui.chat.card_parts import PADDING
 from desktop_agent.ui.chat.change_list import change_blocks
@@ -24,18 +21,15 @@ from desktop_agent.ui.chat.text import OutputLine, is_known_prompt, split_text
 T = TypeVar("T")
 
 FOLDED_LINES = {"command": 6, "output": 8, "diff": 14}  # shown until more is asked for
-STATE_STYLES = {  # icon, colour, and the status if the tool gave none
-    "waiting": ("clock", "muted", "Waiting"),
-    "running": ("", "muted", ""),
-    "done": ("circle-check", "success", ""),
-    "failed": ("circle-x", "danger", "Failed"),
-    "rejected": ("ban", "muted", "Rejected"),
-    "stopped": ("ban", "muted", "Stopped"),
-    "interrupted": ("triangle-alert", "warning", "Interrupted"),
+STATE_STYLES = {  # icon and colour
+    "waiting": ("clock", "muted"),
+    "running": ("", "muted"),
+    "done": ("circle-check", "success"),
+    "failed": ("circle-x", "danger"),
+    "rejected": ("ban", "muted"),
+    "stopped": ("ban", "muted"),
+    "interrupted": ("triangle-alert", "warning"),
 }
-GOAL = "run_tasks"  # the tool whose card stands for a whole goal
-GOAL_TITLES = {"running": "Working on the goal", "done": "Goal finished"}
-CONFINED = "It ran in a sandbox, which kept it to the folders that you allowed."
 
 
 class CardView:
@@ -43,6 +37,7 @@ class CardView:
 
     `toggled` names the folds that the person has opened or closed.
     `task_counts` is how many tasks are finished, and how many there are.
+    `shows_code` is whether a command starts unfolded.
     """
 
     def __init__(
@@ -52,26 +47,23 @@ class CardView:
         toggled: set[str],
         task_counts: tuple[int, int],
         requests: RequestCards,
+        shows_code: bool,
     ) -> None:
         self._requests = requests
         self._message = message
         self._card = card = message.card or Card()
-        name = message.call.name if message.call else "Tool"
-        self._title = with_tilde(card.title) or ("Command" if card.command else name)
-        self._goal = is_goal(message)
+        self._title = card_wording.title(message)
+        self._goal = card_wording.is_goal(message)
         self._task_counts = (
             task_counts if self._goal and message.state == "running" and task_counts[1] else None
         )
-        if self._goal:
-            self._title = GOAL_TITLES.get(message.state, "Goal not finished")
         self._output = output
         self._toggled = toggled
         self._answerable = message.state == "running" and bool(card.command)
         self._answering = self._answerable and "input" in toggled
         self._has_body = bool(card.command or card.diff or output)
-        # What a tool merely read is there on request.
-        telling = bool(card.command or card.diff) or message.state in ("running", "failed")
-        self._open = self._has_body and telling != ("card" in toggled)
+        self._open = self._has_body and is_unfolded(message, toggled, shows_code)
+        self._peeks = card_wording.folds_code(message) and card_wording.shows_output(message)
 
     def blocks(self) -> list[Block]:
         card = self._card
@@ -81,25 +73,19 @@ class CardView:
             if self._task_counts
             else []
         )
-        parts += self._body() if self._open else []
+        parts += self._body() if self._open or self._peeks else []
         parts += [Block(self._field)] if self._answering else []
         parts += [Block(partial(card_parts.media, path), height=200) for path in card.media]
         parts += [Block(self._exchange)] if card.exchange else []
         parts += self._changes() if card.changed or card.changes else []
         return card_parts.in_frame(parts)
 
-    @property
-    def _undo_state(self) -> UndoState:
-        card = self._card
-        return "undone" if card.undone else "partly undone" if card.partly_undone else "done"
-
     def _header(self, display: DisplayList) -> None:
         card, state, top = self._card, self._message.state, display.height
-        icon, color, status = STATE_STYLES[state]
-        told, detail = _plain_status(card.status)
+        icon, color = STATE_STYLES[state]
         if self._has_body:
             label = f"{'Hide' if self._open else 'Show'} details of {self._title}"
-            tip = f"{detail}\n{CONFINED * card.confined}".strip()
+            tip = card_wording.tip(card)
             toggle = Control("toggle", label, value="card", kind="area", tip=tip)
             display.place(toggle, QRect(0, top, display.width, 40))
             arrow = "chevron-down" if self._open else "chevron-right"
@@ -112,28 +98,30 @@ class CardView:
         status = (
             "{:,} of {:,} done".format(*self._task_counts)
             if self._task_counts
-            else undo_wording.state(self._undo_state) or told or status
+            else card_wording.status(self._message)
         )
         if status:
             text_style = SMALL._replace(color="danger") if state == "failed" else SMALL
-            words = one_line(visible(status), text_style, display.width // 3)
+            words = one_line(status, text_style, display.width // 3)
             end -= words.width
             display.label(words, end, top + 11)
             end -= 10
         if card.confined:
-            badge = layout_text("Limited access" if display.width > 480 else "", SMALL, 200)
+            badge = layout_text(card_wording.LIMITED * (display.width > 480), SMALL, 200)
             width = badge.width + 32 if badge.width else 26
             end -= width
             display.box(QRectF(end, top + 9, width, 22), "raised", radius=11)
             display.icon("shield-check", "muted", end + 7, top + 14, 12)
             display.label(badge, end + 23, top + 11)
-        title = one_line(visible(self._title), LABEL._replace(weight=500), end - 48)
+        title = one_line(self._title, LABEL._replace(weight=500), end - 48)
         display.label(title, 40, top + 10)
+        if (reason := card_wording.reason(card)) and (room := end - 58 - title.width) > 60:
+            display.label(one_line(reason, SMALL, room), 50 + title.width, top + 11)
         display.height += 40
 
     def _body(self) -> Iterator[Block]:
         card = self._card
-        if card.command:
+        if code := bool(card.command) and self._open:
             yield Block(card_parts.divider, height=10)
             lines = [part for line in card.command.split("\n") for part in split_text(line)]
             shown = self._visible_lines("command", lines)
@@ -142,15 +130,16 @@ class CardView:
                 yield card_parts.block(partial(card_parts.command_lines, batch, whole), batch)
             yield from self._more("command", len(lines), "line")
         if self._output:
-            yield Block(card_parts.space if card.command else card_parts.divider, height=10)
+            yield Block(card_parts.space if code else card_parts.divider, height=10)
+            prose = card_wording.is_prose(self._message)
             size = len(self._visible_lines("output", self._output))
             for printed in card_parts.batches(self._output[-size:], lambda line: line[0]):
                 yield card_parts.block(
-                    partial(card_parts.output_lines, printed), [text for text, _ in printed]
+                    partial(card_parts.output_lines, printed, prose), [text for text, _ in printed]
                 )
         if self._answerable or self._output:
             yield Block(self._tools)
-        elif card.command:
+        elif code:
             yield Block(card_parts.space, height=8)
         if card.diff:
             changed = list(diff_lines(card.diff))
@@ -206,6 +195,7 @@ class CardView:
     def _changes_header(self, display: DisplayList) -> None:
         card, top, end = self._card, display.height, display.width - 7
         summary = undo_wording.summary(card.changes, card.changed)
+        summary = "What changed" if summary == self._title else summary
         display.rule(0, display.width, top)
         if not self._message.covers:
             unfolded = "changes" in self._toggled
@@ -216,7 +206,9 @@ class CardView:
             display.icon(arrow, "muted", display.width - 27, top + 13, 14)
             end -= 24
         elif card.checkpoints:  # a rewind is no request, so it has an Undo of its own
-            controls = undo_controls(self._message.id, self._undo_state, self._requests.working)
+            controls = undo_controls(
+                self._message.id, card_wording.undo_state(card), self._requests.working
+            )
             end = display.buttons(controls, end, top + 7, leftwards=True)
         display.label(one_line(summary, LABEL, end - 20), PADDING, top + 10)
         display.height += 40
@@ -236,17 +228,8 @@ class CardView:
         return Control("toggle", f"{caption} of the {part}", icon, caption, part)
 
 
-def is_goal(message: Message) -> bool:
-    return bool(message.call and message.call.name == GOAL)
-
-
-def _plain_status(status: str) -> tuple[str, str]:
-    """What a card shows of a tool's status, and what is left to its tooltip."""
-    if code := re.match(r"exit (-?\d+)(?:, |$)", status):
-        return status[code.end() :], f"Exit code {code[1]}"
-    if re.fullmatch(r"job \d+", status):
-        return "Sent to the background", f"Background {status}"
-    return status, ""
+def is_unfolded(message: Message, toggled: set[str], shows_code: bool) -> bool:
+    return card_wording.starts_unfolded(message, shows_code) != ("card" in toggled)
 
 
 def _needs_fold(part: str, count: int) -> bool:

@@ -36,6 +36,7 @@ class Column:
     def __init__(self, offered: frozenset[str]) -> None:
         self._offered = offered
         self.workspace: Workspace | None = None
+        self.shows_code = False  # whether the cards of commands start unfolded
         self.width = self.height = 0
         self._layouts: OrderedDict[Block, DisplayList] = OrderedDict()
         self.show(())
@@ -92,7 +93,7 @@ class Column:
     def entry(self, number: int) -> MessageBlocks:
         if number not in self._entries:
             self._entries[number] = MessageBlocks(
-                self.messages[number], self._earlier_usage(number), self.requests
+                self.messages[number], self._earlier_usage(number), self.requests, self.shows_code
             )
         return self._entries[number]
 

@@ -32,7 +32,7 @@ Kind = Literal[
 class Control(NamedTuple):
     """Describes a button or field. It becomes a real widget while it is in view."""
 
-    name: str  # an action of the transcript, "toggle", "copy", "copy-code", or none
+    name: str  # an action of the transcript, "toggle", one that starts with "copy", or none
     label: str  # its accessible name
     icon: str = ""
     caption: str = ""
@@ -54,6 +54,7 @@ class PlacedText(NamedTuple):
     y: float
     paragraph: Paragraph
     separator: str  # what comes before it when copied
+    marker: str = ""  # of the item that it starts, which is copied with it
 
 
 class _Box(NamedTuple):
@@ -88,7 +89,7 @@ class DisplayList:
         self.workspace = workspace  # whose pictures a reply may show
         self.width = width
         self.height = 0
-        self.offered = offered | {"toggle", "copy", "copy-code"}
+        self.offered = offered | {"toggle", "copy", "copy-code", "copy-reply"}
         self.texts: list[PlacedText] = []  # selectable, in reading order
         self.controls: list[tuple[Control, QRect]] = []
         self._labels: list[PlacedText] = []
@@ -152,6 +153,18 @@ class DisplayList:
             left += control.width + 2
         return x - width if leftwards else left
 
+    def mirror(self) -> None:
+        """Swap left and right of all that is there. Each text keeps its own alignment."""
+        for texts in (self.texts, self._labels):
+            texts[:] = [
+                text._replace(x=self.width - text.x - text.paragraph.room) for text in texts
+            ]
+        rects: list[QRect | QRectF] = [box.rect for box in self._boxes]
+        rects += (rect for _, _, rect in self._icons)
+        rects += (rect for _, rect in (*self._images, *self.controls))
+        for rect in rects:
+            rect.moveLeft(round(self.width - rect.x() - rect.width()))
+
     def words(self) -> str:
         """All its text, labels too, from the top down."""
         texts = sorted(self.texts + self._labels, key=lambda text: (text.y // 8, text.x))
@@ -180,7 +193,7 @@ class DisplayList:
             paint_image(painter, image, place)
         for name, role, place in self._icons:
             paint_icon(painter, name, role, place)
-        for number, (x, y, paragraph, _) in enumerate(self.texts + self._labels):
+        for number, (x, y, paragraph, *_) in enumerate(self.texts + self._labels):
             if y < bottom and y + paragraph.height > top:
                 paragraph.paint(painter, x, y, chosen.get(number, range(0)))
 

@@ -1,19 +1,18 @@
 """Lays out one piece of Markdown."""
 
-import re
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QRectF, QSize
 
 from desktop_agent.ui.chat.code import draw_code
 from desktop_agent.ui.chat.display_list import DisplayList, PlacedText
-from desktop_agent.ui.chat.markdown_parser import cell_of, paragraphs_of, parse, runs_of
-from desktop_agent.ui.chat.markdown_splitter import Piece
-from desktop_agent.ui.chat.paragraph import BODY, Run, Runs, TextStyle, layout_text
+from desktop_agent.ui.chat.markdown_parser import paragraphs_of, parse, runs_of
+from desktop_agent.ui.chat.markdown_splitter import TASK, Piece
+from desktop_agent.ui.chat.markdown_table import draw_table, rows_of, table_needs
+from desktop_agent.ui.chat.paragraph import BODY, Runs, TextStyle, layout_text
 from desktop_agent.ui.chat.pictures import draw_media, workspace_picture
+from desktop_agent.ui.chat.text import is_right_to_left
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -24,13 +23,7 @@ INDENT = 26
 HEADINGS = {"h1": TextStyle(22, 30, weight=600), "h2": TextStyle(18, 26, weight=600)}
 MINOR_HEADING = TextStyle(15, 24, weight=600)
 FORMULA = TextStyle(17, 30)
-CELL = TextStyle(14, 21)
-HEAD_CELL = CELL._replace(weight=600)
-CELL_PADDING = 12
 PICTURE = QSize(640, 420)  # at most
-_TASK = re.compile(r"\[([ xX])\] +")
-
-Row = list[tuple[Runs, str]]  # each cell's text and alignment
 
 
 def draw_piece(piece: Piece, defined: dict[str, str], opening: bool, display: DisplayList) -> None:
@@ -38,27 +31,37 @@ def draw_piece(piece: Piece, defined: dict[str, str], opening: bool, display: Di
     x = min(piece.depth * INDENT, display.width // 2)
     if piece.first and not opening:
         display.height += ITEM_GAP if piece.follows_item else GAP - 4 if piece.depth else GAP
-    text = piece.text
-    if piece.marker:
-        task = _TASK.match(text) if piece.language is None else None
-        text = text[task.end() :] if task else text
-        _marker(display, task[1] if task else piece.marker, x, piece.depth)
-    top = display.height
+    text, marker = piece.text, piece.marker
+    if marker:
+        task = TASK.match(text) if piece.language is None else None
+        text, marker = (text[task.end() :], f"{marker} [{task[1]}]") if task else (text, marker)
+        _marker(display, task[1] if task else marker, x, piece.depth, piece.mirrored)
+    top, mirrored = display.height, piece.mirrored
     if piece.language is not None:
-        draw_code(display, piece, x)
+        if mirrored:  # its marker alone: code runs from left to right
+            display.mirror()
+        draw_code(display, piece, 0 if mirrored else x)
     else:
-        if piece.table and _first_column_bounds(piece.table):
+        if piece.table and table_needs(piece.table):
             text = "\n".join([*piece.table.split("\n")[:2], text])
-        _TokenWriter(display, piece, x, opening).write(iter(parse(text, defined)))
-    if piece.marker:
+        if not piece.depth and (piece.table or text).lstrip().startswith((">", "|")):
+            mirrored = is_right_to_left(piece.table or text)
+        _TokenWriter(display, piece, x, opening, mirrored).write(iter(parse(text, defined)))
+        if mirrored:
+            display.mirror()
+    if marker:
         display.height = max(display.height, top + BODY.leading)
-    if piece.marker and display.texts:
-        lead = f"\n{'  ' * (piece.depth - 1)}{piece.marker} "
-        display.texts[0] = display.texts[0]._replace(separator=lead)
+    if marker and display.texts:
+        lead = f"{'  ' * (piece.depth - 1)}{marker} "
+        display.texts[0] = display.texts[0]._replace(separator="\n", marker=lead)
 
 
 class _TokenWriter:
-    def __init__(self, display: DisplayList, piece: Piece, x: int, opening: bool) -> None:
+    def __init__(
+        self, display: DisplayList, piece: Piece, x: int, opening: bool, mirrored: bool
+    ) -> None:
+        self._mirrored = mirrored
+        self._lead = ""  # the marker of an item in a quotation, until its text comes
         self._sheet = display
         self._piece = piece
         self._x = x
@@ -96,7 +99,7 @@ class _TokenWriter:
                     display.height += 17
                 case "table_open":
                     self._space()
-                    _table(display, _rows(tokens), self._piece, self._x)
+                    draw_table(display, rows_of(tokens), self._piece, self._x, self._mirrored)
                 case _:
                     self._container(token)
 
@@ -134,9 +137,9 @@ class _TokenWriter:
                 self._space(then=0)
                 self._x += INDENT
                 number = self._numbers[-1]
-                _marker(
-                    display, "-" if number is None else f"{number}.", self._x, len(self._numbers)
-                )
+                marker = "-" if number is None else f"{number}."
+                _marker(display, marker, self._x, len(self._numbers), self._mirrored)
+                self._lead = f"{'  ' * (len(self._numbers) - 1)}{marker} "
                 self._numbers[-1] = None if number is None else number + 1
             case "list_item_close":
                 self._x -= INDENT
@@ -146,16 +149,20 @@ class _TokenWriter:
         display, piece = self._sheet, self._piece
         separator = "\n\n" if piece.first or display.texts else " " if piece.broken else "\n"
         indent = INDENT if text_style is FORMULA else 0
-        display.write(
-            runs, text_style, self._x + indent, display.width - self._x - indent, separator
-        )
+        x = self._x + indent
+        # In a list, an item in another script still stands beside its bullet.
+        align = "mirrored" if self._mirrored else "" if piece.depth or self._numbers else "start"
+        paragraph = layout_text(runs, text_style, display.width - x, align)
+        separator, lead, self._lead = "\n" if self._lead else separator, self._lead, ""
+        display.texts.append(PlacedText(x, display.height, paragraph, separator, lead))
+        display.height += paragraph.height
 
     def _space(self, then: int = GAP) -> None:
         self._sheet.height += self._gap
         self._gap = then
 
 
-def _marker(display: DisplayList, marker: str, x: int, depth: int) -> None:
+def _marker(display: DisplayList, marker: str, x: int, depth: int, mirrored: bool) -> None:
     """Draw a bullet, a number, or the box of a task (" " or "x") to the left of x."""
     y = display.height
     if marker == " ":
@@ -164,74 +171,8 @@ def _marker(display: DisplayList, marker: str, x: int, depth: int) -> None:
         display.box(QRectF(x - 23, y + 4, 15, 15), "accent", radius=4)
         display.icon("check", "on_accent", x - 21, y + 6, 11)
     elif marker[0].isdigit():
-        number = layout_text(marker, BODY._replace(color="muted"), 200)
-        display.label(number, x - 7 - number.width, y)
+        text, align = (f"\u200f{marker}", "") if mirrored else (marker, "right")
+        display.label(layout_text(text, BODY._replace(color="muted"), 200, align), x - 207, y)
     else:
         fill, border = ("muted", "") if depth % 2 else ("window", "muted")
         display.box(QRectF(x - 17, y + 10, 5, 5), fill, border, 3)
-
-
-def _rows(tokens: "Iterator[Token]") -> list[Row]:
-    rows: list[Row] = []
-    for token in takewhile(lambda token: token.type != "table_close", tokens):
-        if token.type == "tr_open":
-            rows.append([])
-        elif token.type in ("th_open", "td_open"):
-            align = str(token.attrs.get("style", "")).removeprefix("text-align:")
-            rows[-1].append((cell_of(next(tokens)), align))
-    return rows
-
-
-def _table(display: DisplayList, rows: list[Row], piece: Piece, x: int) -> None:
-    continued = bool(piece.table) and not display.texts
-    # Every piece of a long table takes its columns from the first, so that they line up.
-    needs = _first_column_bounds(piece.table) if continued else _column_bounds(rows)
-    widths = _widths(
-        needs if len(needs) == len(rows[0]) else _column_bounds(rows), display.width - x
-    )
-    top = display.height
-    for number, row in enumerate(rows[continued:], continued):
-        if number:
-            display.rule(x, display.width - x, display.height)
-        left, tallest = x, 0
-        for (runs, align), width in zip(row, widths, strict=True):
-            padding = min(CELL_PADDING, width // 8)
-            cell = layout_text(runs, CELL if number else HEAD_CELL, width - 2 * padding, align)
-            separator = "\t" if left > x else "\n" if number else "\n\n"
-            display.texts.append(PlacedText(left + padding, display.height + 8, cell, separator))
-            left, tallest = left + width, max(tallest, cell.height)
-        display.height += tallest + 16
-        if not number:
-            head = QRectF(x + 1, top + 1, display.width - x - 2, display.height - top - 2)
-            display.box(head, "code", radius=9)
-            if len(rows) > 1:
-                display.box(head.adjusted(0, 16, 0, 1), "code")
-    display.panel(x, top, "window", first=not continued, last=piece.last)
-
-
-@lru_cache(maxsize=8)
-def _first_column_bounds(table: str) -> list[tuple[int, int]]:
-    return _column_bounds(_rows(iter(parse(table, {}))))
-
-
-def _column_bounds(rows: list[Row]) -> list[tuple[int, int]]:
-    """For each column, the width that keeps its words whole, and the width that wraps nothing."""
-    needs = []
-    for column in zip(*rows, strict=True):
-        texts = ["".join(run.text for run in runs) for runs, _ in column]
-        word = max((word for text in texts for word in text.split()), key=len, default="")
-        least, most = (
-            layout_text((Run(text),), HEAD_CELL, 10_000).width + 2 * CELL_PADDING + 8
-            for text in (word[:24], max(texts, key=len)[:80])
-        )
-        needs.append((most if most < 100 else least, max(least, most)))
-    return needs
-
-
-def _widths(needs: list[tuple[int, int]], room: int) -> list[int]:
-    least, most = (sum(side) for side in zip(*needs, strict=True))
-    if most <= room:
-        return [high * room // most for _, high in needs]
-    if least >= room:
-        return [max(1, low * room // least) for low, _ in needs]
-    return [low + (high - low) * (room - least) // (most - least) for low, high in needs]

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 _ADDRESS = re.compile(r"(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'\"]))")
 _DEFINITION = re.compile(r"\n {0,3}\[([^\]\n]{1,200})\]:[ \t]*\S[^\n]{0,2000}")
 _LABEL = re.compile(r"\[([^\[\]\n]{1,200})\]")
-_BREAK = re.compile(r"<br ?/?>")  # the only way to break a line within a table's cell
 _MATHS = re.compile(
     r"""
       \$\$(?P<display>(?:\\.|[^$\\`])+)\$\$(?!\$)
@@ -34,16 +33,17 @@ _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 
 @cache
 def parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    from desktop_agent.documents.markdown import markdown_parser
 
-    class Parser(MarkdownIt):
-        def validateLink(self, url: str) -> bool:
-            """Citations are links to files. Whoever gets a click decides what may open."""
-            return not url.strip().lower().startswith(("javascript:", "vbscript:", "data:"))
-
-    made = Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    made = markdown_parser()
+    made.validateLink = _is_link  # type: ignore[method-assign]
     made.inline.ruler.before("escape", "maths", _read_maths)
     return made
+
+
+def _is_link(url: str) -> bool:
+    """Citations are links to files. Whoever gets a click decides what may open."""
+    return not url.strip().lower().startswith(("javascript:", "vbscript:", "data:"))
 
 
 def _read_maths(state: "StateInline", silent: bool) -> bool:
@@ -95,8 +95,10 @@ def _formula(latex: str, *, display: bool) -> Runs:
 
 
 def cell_of(inline: "Token") -> Runs:
+    from desktop_agent.documents.markdown import LINE_BREAK
+
     runs = runs_of(inline)
-    return tuple(run if run.code else run._replace(text=_BREAK.sub("\n", run.text)) for run in runs)
+    return tuple(r if r.code else r._replace(text=LINE_BREAK.sub("\n", r.text)) for r in runs)
 
 
 def _runs(tokens: "list[Token]") -> Iterator[Run]:

@@ -8,11 +8,14 @@ import copy
 import re
 from typing import NamedTuple
 
+from desktop_agent.ui.chat.text import is_right_to_left
+
 LONGEST = 3_000  # characters in a line, and about as many in a piece
 PROSE_LINES = 20
 CODE_LINES = 24, 48, 120  # cut between definitions; outside strings and comments; anywhere
 DEEPEST = 8
 
+TASK = re.compile(r"\[([ xX])\] +")
 _ITEM = re.compile(r"([-+*]|\d{1,9}[.)])(?:[ \t]{1,4}(?! )| |$)")
 _FENCE = re.compile(r"(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)")
 _RULE = re.compile(r"([-*_])(?:[ \t]*\1){2,}[ \t]*$")
@@ -34,6 +37,7 @@ class Piece(NamedTuple):
     last: bool = True
     closed: bool = False  # its closing fence has come
     broken: bool = False  # it starts in the middle of a line
+    mirrored: bool = False  # it lies in a list that runs from right to left
 
 
 class Splitter:
@@ -48,6 +52,7 @@ class Splitter:
         self._fence = ""
         self._fence_column = 0
         self._after_blank = False
+        self._mirrored = False  # the open list is
 
     def feed(self, text: str) -> None:
         *lines, rest = (self._rest + text).split("\n")
@@ -143,8 +148,12 @@ class Splitter:
         follows = bool(inside) or before[-1:] == marker[-1]
         self._finish()
         self._items = (*inside, (content, marker))
-        self._open = Piece(depth=len(self._items), marker=marker, follows_item=follows)
         rest = item.string[item.end() :]
+        if not follows:  # its first item decides for the whole list
+            self._mirrored = is_right_to_left(TASK.sub("", rest, 1))
+        self._open = Piece(
+            "", len(self._items), marker, follows_item=follows, mirrored=self._mirrored
+        )
         if bare := rest.lstrip():
             self._prose(bare, content + len(rest) - len(bare))
 
@@ -156,7 +165,9 @@ class Splitter:
             return
         self._finish()
         self._items = items
-        self._open = Piece(depth=len(items), language=language)
+        self._open = Piece(
+            depth=len(items), language=language, mirrored=bool(items) and self._mirrored
+        )
 
     def _cut(self, *, broken: bool = False) -> None:
         """Go on with the same block in a new piece."""

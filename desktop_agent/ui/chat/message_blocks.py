@@ -6,7 +6,7 @@ from functools import partial
 from desktop_agent.core.events import Output, ReasoningDelta, TextDelta
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.ui.chat import message_parts
-from desktop_agent.ui.chat.cards import CardView
+from desktop_agent.ui.chat.cards import CardView, is_unfolded
 from desktop_agent.ui.chat.display_list import Block, guess_height
 from desktop_agent.ui.chat.markdown_layout import draw_piece
 from desktop_agent.ui.chat.markdown_parser import definitions
@@ -19,8 +19,11 @@ CHARACTERS_PER_FRAME = 25_000  # characters of Markdown taken in per frame
 
 
 class MessageBlocks:
-    def __init__(self, message: Message, earlier: list[Usage], requests: RequestCards) -> None:
+    def __init__(
+        self, message: Message, earlier: list[Usage], requests: RequestCards, shows_code: bool
+    ) -> None:
         """`earlier` is what the turn had used before this message."""
+        self._shows_code = shows_code  # as it was then, so that no card in view folds by itself
         self.toggled: set[str] = set()  # folds that the person has opened or closed
         self.blocks: list[Block] = []
         self.task_counts = (0, 0)  # of a running goal's tasks
@@ -59,6 +62,11 @@ class MessageBlocks:
         small = len(self._text) < CHARACTERS_PER_FRAME
         return small and self.message.state not in LIVE and not (self.toggled or self._errors)
 
+    @property
+    def unfolded(self) -> bool:
+        """Whether its card is."""
+        return is_unfolded(self.message, self.toggled, self._shows_code)
+
     def toggle(self, *names: str) -> None:
         self.toggled ^= set(names)
         self.stale = True
@@ -75,7 +83,14 @@ class MessageBlocks:
                 was_prompting, self._prompting = self._prompting, self._output.is_prompting()
                 if self._prompting and not was_prompting and message.state in LIVE:
                     self.toggled.add("input")
-                view = CardView(message, output, self.toggled, self.task_counts, self._requests)
+                view = CardView(
+                    message,
+                    output,
+                    self.toggled,
+                    self.task_counts,
+                    self._requests,
+                    self._shows_code,
+                )
                 self.blocks = view.blocks()
             case "user":
                 self.blocks = list(message_parts.user_blocks(message, self.toggled))
@@ -98,6 +113,8 @@ class MessageBlocks:
         hidden = {fold for fold, text in _folds(self.message) if needle in text.lower()}
         if closed := hidden - self.toggled:
             self.toggle(*closed)
+        if hidden & {"command", "output", "diff"} and not self.unfolded:
+            self.toggle("card")
 
     def _reply(self) -> list[Block]:
         message, running = self.message, self.message.state in LIVE
@@ -140,8 +157,6 @@ def _folds(message: Message) -> Iterator[tuple[str, str]]:
     yield "summary" if message.role == "summary" else "text", message.text
     if card := message.card:
         yield from (("command", card.command), ("output", card.output), ("diff", card.diff))
-        if not (card.command or card.diff) and message.state not in ("running", "failed"):
-            yield "card", card.output
 
 
 class _MarkdownBlocks:

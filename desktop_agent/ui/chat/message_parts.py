@@ -94,7 +94,7 @@ def ending(state: str, display: DisplayList) -> None:
 def footer(message: Message, usages: list[Usage], display: DisplayList) -> None:
     """Draw a reply's buttons, model and cost. `usages` are those of the whole turn."""
     controls = [
-        Control("copy", "Copy reply", "copy", value=message.text),
+        Control("copy-reply", "Copy reply", "copy", value=message.text),
         Control("speak", "Read aloud", "volume", value=message.text),
     ]
     tokens = sum(usage.input + usage.output for usage in usages)

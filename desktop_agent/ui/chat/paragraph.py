@@ -1,7 +1,6 @@
 """One paragraph of styled text, broken into lines."""
 
 import math
-import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QFont, QPainter, QTextCharFormat, QTextLayout, QTextOption
 
 from desktop_agent.core.text import units
+from desktop_agent.ui.chat.text import is_right_to_left
 from desktop_agent.ui.widgets import theme
 from desktop_agent.ui.widgets.theme import color
 
@@ -62,11 +62,12 @@ class Paragraph:
         self._layout = QTextLayout(self.text.replace("\n", "\u2028"), font(text_style))
         self._layout.setCacheEnabled(True)
         if align == "start":
-            align = "right" if _is_right_to_left(self.text) else ""
+            align = "right" if is_right_to_left(self.text) else ""
         self._layout.setTextOption(_option(text_style, align))
         self.links: list[tuple[int, int, str]] = []
         codes = self._style(runs, text_style)
         self.width, self.height = self._break(text_style, width)
+        self.room = width if width < 10_000 else self.width  # within which it is aligned
         self._pills = [box for start, end in codes for box in self.boxes(start, end)]
 
     def paint(self, painter: QPainter, x: float, y: float, selected: range) -> None:
@@ -175,12 +176,10 @@ def _option(text_style: TextStyle, align: str) -> QTextOption:
     option.setTextDirection(
         direction.LeftToRight if text_style.mono else direction.LayoutDirectionAuto
     )
+    if align == "mirrored":  # from right to left, whatever its first word is
+        option.setTextDirection(direction.RightToLeft)
+        option.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignAbsolute)
     return option
-
-
-def _is_right_to_left(text: str) -> bool:
-    kinds = map(unicodedata.bidirectional, text)
-    return next((kind for kind in kinds if kind in ("L", "R", "AL")), "L") != "L"
 
 
 @cache

@@ -87,7 +87,10 @@ class Selection:
                 continue
             for number, span in self.within(place).items():
                 text = column.display(place).texts[number]
-                parts += [text.separator, text.paragraph.between(span.start, span.stop)]
+                # Words picked from within one item are wanted without its bullet.
+                several = (start.place, start.text) != (end.place, end.text)
+                marker = text.marker if several and span and not span.start else ""
+                parts += [text.separator, marker + text.paragraph.between(span.start, span.stop)]
         return "".join(parts[1:])
 
     def find(self, needle: str, *, backwards: bool) -> bool:

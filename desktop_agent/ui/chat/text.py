@@ -1,6 +1,7 @@
 """Prepares command output and long text for display."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 _ESCAPE = re.compile(
@@ -26,6 +27,12 @@ def clipped(line: str, limit: int = LINE_CHARACTERS) -> str:
 def is_known_prompt(line: str) -> bool:
     """Whether a prompt is for a password, or for a yes or no."""
     return bool(_QUESTION.search(line))
+
+
+def is_right_to_left(text: str) -> bool:
+    """By its first letter."""
+    kinds = map(unicodedata.bidirectional, text)
+    return next((kind != "L" for kind in kinds if kind in ("L", "R", "AL")), False)
 
 
 def format_duration(seconds: float) -> str:

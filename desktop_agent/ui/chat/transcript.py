@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QEvent, QPointF, Qt, QTimerEvent, Signal
+from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QTimerEvent, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
     QFocusEvent,
@@ -14,13 +14,13 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QMenu, QToolTip, QWidget
 
+from desktop_agent.app.card_wording import folds_code, is_goal
 from desktop_agent.core import events
 from desktop_agent.core.messages import Message
 from desktop_agent.core.tasks import Task
 from desktop_agent.core.text import visible
 from desktop_agent.core.undo import RequestCard
 from desktop_agent.ui.chat import code, markdown_parser
-from desktop_agent.ui.chat.cards import is_goal
 from desktop_agent.ui.chat.column import MARGIN, BlockIndex
 from desktop_agent.ui.chat.column_view import FRAME_MS, STEP_MS, ColumnView
 from desktop_agent.ui.chat.controls import Playing
@@ -56,6 +56,16 @@ def warm_up() -> None:
         code.lexer(language)
 
 
+def copy_reply(text: str) -> None:
+    """Copy it as formatted text for mail and documents, and as Markdown for what takes no other."""
+    from desktop_agent.app.reply_html import for_clipboard
+
+    data = QMimeData()
+    data.setText(text)
+    data.setHtml(for_clipboard(text))
+    QApplication.clipboard().setMimeData(data)
+
+
 class Transcript(ColumnView):
     """Shows messages. It opens and runs nothing itself: a click comes out as a signal."""
 
@@ -63,6 +73,7 @@ class Transcript(ColumnView):
     link = Signal(str)
     prompted = Signal(QWidget)  # the field in which to answer a command
     answered = Signal()
+    code_folded = Signal(bool)  # whether the person has left a command's code shown
 
     def __init__(self, actions: Collection[str] = ACTIONS, parent: QWidget | None = None) -> None:
         """Only the `actions` named get a button."""
@@ -307,12 +318,17 @@ class Transcript(ColumnView):
         match control.name:
             case "toggle":
                 entry.toggle(control.value)
+                if control.value == "card" and folds_code(entry.message):
+                    self.column.shows_code = entry.unfolded
+                    self.code_folded.emit(entry.unfolded)
                 self.selection.clear()
                 self.arrange(follow=control.value == "input")
                 if control.value == "input":
                     self._controls.focus_field(number)
             case "copy":
                 QApplication.clipboard().setText(control.value)
+            case "copy-reply":
+                copy_reply(control.value)
             case "copy-code":
                 QApplication.clipboard().setText(entry.code_at(index))
             case "run":

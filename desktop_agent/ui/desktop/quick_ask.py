@@ -25,7 +25,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.documents.sources import is_address
 from desktop_agent.system.platform.desktop import Desktop, Program
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.chat.transcript import Transcript
+from desktop_agent.ui.chat.transcript import Transcript, copy_reply
 from desktop_agent.ui.composer.drops import attach_picture
 from desktop_agent.ui.composer.editor import Editor
 from desktop_agent.ui.desktop import screenshots
@@ -252,7 +252,7 @@ class QuickAsk(QFrame):
             self.window_wanted.emit(chat)
 
     def _copy_answer(self) -> None:
-        QApplication.clipboard().setText(self._answer)
+        copy_reply(self._answer)
         self.dismiss()
 
     async def _replace_selection(self) -> None:

@@ -71,10 +71,12 @@ class ChatPane(QWidget):
         self.transcript.link.connect(partial(links.open_link, session, self))
         self.transcript.prompted.connect(self._prompted)
         self.transcript.answered.connect(self.composer.editor.setFocus)
+        self.transcript.code_folded.connect(self._remember_fold)
         self.composer.sent.connect(self.transcript.scroll_to_end)
         self._empty.suggested.connect(self.composer.write)
         self.header.finished.connect(self.composer.editor.setFocus)
         self.find_bar.finished.connect(self.composer.editor.setFocus)
+        session.follow(self._follow_fold, "settings")
         session.switched.connect(self._switched)
         session.follow(self._choose_page, "model", "settings")
         session.follow(self._show_browser, "browser")
@@ -99,6 +101,13 @@ class ChatPane(QWidget):
         self._follow_workspace()
         self.transcript.show_messages(chat.conversation.messages, chat.requests)
         self.transcript.show_working(self.undoing.working)
+
+    def _follow_fold(self) -> None:
+        self.transcript.column.shows_code = self._session.app.settings.now.show_code
+
+    def _remember_fold(self, shown: bool) -> None:
+        with self._session.showing_errors():
+            self._session.app.settings.change(show_code=shown)
 
     def _follow_workspace(self) -> None:
         self.transcript.column.workspace = self._session.chat.conversation.workspace

@@ -15,6 +15,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import units
 from desktop_agent.frontends.telegram import pairing
 from desktop_agent.frontends.telegram.bot import serve
+from desktop_agent.frontends.telegram.formatting import formatted
 from desktop_agent.frontends.telegram.serve import run
 from desktop_agent.frontends.telegram.splitting import fitting_tail, split_text
 from tests.support.chat import commands, offered, sent, until, using
@@ -83,7 +84,7 @@ async def test_ask_approve_undo(owner, api, terminal, server, folder):
     owner.press(approval, "Approve")
     owner.press(approval, "Approve")
     card = await owner.sees("Created a.txt", "Undo")
-    await owner.sees("It is *written*.")
+    await owner.sees("It is written.")
     assert (folder / "a.txt").read_text() == "one\n"
     assert approval.withdrawn
     assert sorted(api.answers) == ["Approve", "That no longer works.", "That no longer works."]
@@ -183,7 +184,7 @@ async def test_a_long_command_is_shown_whole_before_its_buttons(owner, server):
     shown = "".join(message.text for message in owner.received if message.id <= approval.id)
     assert f"{'x' * 5000} ⟨U+202E⟩ end" in shown
     owner.press(approval, "Reject")
-    await owner.sees("[rejected")
+    await owner.sees("· Rejected")
 
 
 async def test_questions_and_stop(owner, server):
@@ -246,7 +247,7 @@ async def test_a_new_preview_takes_the_buttons_with_it(owner, server, folder):
 
 
 async def test_long_replies_arrive_whole_despite_flood_limits_and_outages(owner, api, server):
-    long, endless = "<b>😀_" * 2000, "word " * 20_000
+    long, endless = "<b>😀+" * 2000, "word " * 20_000
     server.script(Reply([long]), Reply([endless]))
     flood = {"description": "Too Many Requests", "parameters": {"retry_after": 1}}
     api.refusals = [(429, flood), (502, {"description": "Bad Gateway"})]
@@ -351,3 +352,33 @@ async def test_saved_prompts_are_in_the_menu_and_history_is_not_searched(app, fo
     assert "search_history" not in offered(server.requests[0])
     assert "no tool named search_history" in sent(server.requests[1])
     assert '"search_history"' not in (app.home / "settings.json").read_text()
+
+
+async def test_a_failure_costs_no_waiting_picture(owner, api, server):
+    server.script("A cat.", "Hello.")
+    Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "JPEG")
+    for leave_out in (False, True):
+        owner.send(photo=[owner.file(picture.getvalue(), width=8, height=8)])
+        await owner.sees("goes with your next message")
+        owner.send("/steps many")
+        failure = await owner.sees("still takes 1 picture", "Leave it out")
+        if leave_out:
+            owner.press(failure, "Leave it out")
+            await until(lambda: api.answers)
+        owner.send("Who is it?")
+        await owner.sees("Hello." if leave_out else "A cat.")
+        assert str(server.requests[-1]).count("data:image/") == 1
+
+
+def test_a_reply_is_formatted_and_no_address_is_hidden():
+    reply = formatted(
+        "🎉 **注意：**请看[这里](https://a.example)\n\n- [x] one\n- two\n\n```\nx *y*\n```\n"
+        "|Item|Sum|\n|-|-|\n|Rent|12,345.67|"
+    )
+    assert reply.text == (
+        "🎉 注意：请看这里 (https://a.example)\n\n☑ one\n• two\n\nx *y*\n\n"
+        "Item: Rent\nSum: 12,345.67"
+    )
+    spans = [(each.type, each.offset, each.length) for each in reply.entities(0, 60)]
+    assert spans[:2] == [("bold", 3, 3), ("pre", 45, 5)]
+    assert [(each.offset, each.length) for each in reply.entities(3, 9)] == [(0, 2)]

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, strategies
 from lxml.html import fragment_fromstring
 
+from desktop_agent.app import reply_html
 from desktop_agent.core.errors import Problem
-from desktop_agent.frontends.web import markup
 from desktop_agent.frontends.web.serve import serving
 from tests.support.chat import CLI, commands, until
 
@@ -144,7 +144,7 @@ PIECES = [
 
 @given(strategies.lists(strategies.sampled_from(PIECES)).map("".join))
 def test_markdown_never_loads_or_runs_anything(text):
-    for element in fragment_fromstring(markup.html(text), create_parent=True).iter():
+    for element in fragment_fromstring(reply_html.html(text), create_parent=True).iter():
         assert element.tag not in ("img", "script")
-        assert set(element.attrib) <= {"href", "title", "target", "rel", "class"}
+        assert set(element.attrib) <= {"href", "title", "target", "rel", "class", "dir"}
         assert element.get("href", "http://").startswith("http://")

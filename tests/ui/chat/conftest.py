@@ -60,7 +60,7 @@ class Reader:
         """Where some words start or end on screen."""
         left = (self.view.width() - self.view.column.width) // 2
         for _, top, display in self.view.column.in_view:
-            for x, y, paragraph, _ in display.texts:
+            for x, y, paragraph, *_ in display.texts:
                 if words in paragraph.text:
                     start = len(paragraph.text.partition(words)[0].encode("utf-16-le")) // 2
                     box = next(paragraph.boxes(start, start + len(words)))

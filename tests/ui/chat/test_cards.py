@@ -6,10 +6,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QLineEdit
 
-from desktop_agent.core.events import MessageChanged, Output
+from desktop_agent.core.events import MessageAdded, MessageChanged, Output
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.workspace import Change
 from desktop_agent.ui.chat.diff import DiffView
+from desktop_agent.ui.chat.paragraph import LABEL, layout_text
 
 DIFF = "--- a/list\n+++ b/list\n@@ -1,2 +1,2 @@\n bread\n-two eggs\n+six eggs\n"
 
@@ -23,21 +24,37 @@ def test_a_command_shows_its_reason_status_and_output(reader):
         "failed", title="Count", command="wc x", status="exit 1", output="no x", confined=True
     )
     reader.open(card)
-    assert set(reader.text.split("\n")) == {
-        "Count",
-        "Limited access",
-        "Failed",
-        "$",
-        "wc x",
-        "no x",
-    }
-    assert "Exit code 1" in reader.buttons["Hide details of Count"].toolTip()
-    reader.click("Copy command")
-    assert reader.clipboard == "wc x"
+    assert set(reader.text.split("\n")) == {"Count", "Limited access", "Failed", "no x"}
+    assert "Exit code 1" in reader.buttons["Show details of Count"].toolTip()
     reader.click("Explain and fix")
     assert reader.actions == [("fix", card.id, "no x")]
-    reader.click("Hide details of Count")
-    assert "no x" not in reader.text
+    reader.click("Show details of Count")
+    reader.click("Copy command")
+    assert reader.clipboard == "wc x"
+
+
+def test_a_command_leads_with_its_outcome_and_its_code_stays_open_once_opened(reader):
+    moved = {"changes": (Change("moved", "b", "a"),), "changed": 1}
+    remembered = []
+    reader.view.code_folded.connect(remembered.append)
+    reader.open(tool(title="Tidy up", command="mv -v a b", output="renamed", **moved))
+    assert reader.text.split("\n") == ["Renamed a to b", "Tidy up", "What changed"]
+    reader.click("Show details of Renamed a to b")
+    reader.send(MessageAdded(tool(title="Look", command="ls -l")))
+    assert "mv -v a b\nrenamed" in reader.text and "ls -l" in reader.text
+    reader.click("Hide details of Look")
+    reader.send(MessageAdded(tool(title="Look again", command="ls -a")))
+    assert "mv -v a b" in reader.text and "ls -" not in reader.text
+    assert remembered == [True, False]
+    assert reader.view.find("ls -a")
+
+
+def test_the_apps_own_sentences_are_not_set_as_code(reader):
+    changes = (Change("moved", "b", "a"),)
+    reader.open(tool(title="Tidy", output="Left alone: 1 folder.", changes=changes))
+    reader.click("Show details of Tidy")
+    (text,) = (text for placed in reader.view.column.in_view for text in placed.display.texts)
+    assert text.paragraph.width == layout_text("Left alone: 1 folder.", LABEL, 999).width
 
 
 def test_what_a_tool_read_is_folded(reader):
@@ -57,6 +74,8 @@ def test_live_output_shows_its_tail_and_gives_way_to_the_final_output(reader):
     reader.send(
         MessageChanged(replace(card, state="done", card=replace(card.card, output="built")))
     )
+    assert reader.text.endswith("Build")
+    reader.click("Show details of Build")
     assert reader.text.endswith("make\nbuilt")
 
 
