@@ -13,6 +13,7 @@ from desktop_agent.documents import extras
 from desktop_agent.documents.layout import Box, arrange
 from desktop_agent.documents.sources import find_tesseract, require_ocr
 from desktop_agent.system.libraries import Libraries
+from desktop_agent.system.platform import host
 
 OCR = Libraries("ocr", "text recognition")
 MOST_PIXELS = 3300 * 2550  # a letter at 300 dpi
@@ -95,7 +96,13 @@ def _run(*arguments: str, picture: bytes = b"") -> str:
     command = (find_tesseract() or "", *arguments)
     try:
         done = subprocess.run(
-            command, input=picture, capture_output=True, env=environment, timeout=120, check=True
+            command,
+            input=picture,
+            capture_output=True,
+            env=environment,
+            timeout=120,
+            check=True,
+            creationflags=host.creation_flags,
         )
     except (subprocess.SubprocessError, OSError):
         raise Problem("Tesseract failed.") from None

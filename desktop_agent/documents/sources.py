@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import stat
 from functools import cache
 from importlib.util import find_spec
@@ -10,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from desktop_agent.core.errors import Problem
+from desktop_agent.system.platform import host
 
 MAX_FILE_BYTES = 500_000_000
 _HOMEBREW = os.pathsep.join(("/opt/homebrew/bin", "/usr/local/bin"))
@@ -93,7 +93,7 @@ def stamp_of(status: os.stat_result) -> str:
 @cache
 def find_tesseract() -> str | None:
     # Started from the Dock, we lack Homebrew's folders; asking the login shell would block.
-    return shutil.which("tesseract") or shutil.which("tesseract", path=_HOMEBREW)
+    return host.find_program("tesseract") or host.find_program("tesseract", _HOMEBREW)
 
 
 def require_ocr() -> None:

@@ -1,7 +1,6 @@
 """The protocols for recognisers and voices, and the local ones: Whisper and Piper."""
 
 import asyncio
-import shutil
 from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,6 +10,7 @@ from desktop_agent.core.protocols import Report
 from desktop_agent.speech.files import WORKERS
 from desktop_agent.speech.options import Download
 from desktop_agent.speech.sound import Heard, Segment, Sound
+from desktop_agent.system.platform import host
 from desktop_agent.system.worker import Worker
 
 # An app that starts from the macOS Dock has no Homebrew on its PATH.
@@ -71,7 +71,7 @@ class Piper:
 
 
 def find_espeak() -> str:
-    for program in filter(None, map(shutil.which, _ESPEAK)):
+    for program in filter(None, map(host.find_program, _ESPEAK)):
         return program
     sentence = "The local voices need the espeak-ng program; install it, or choose a cloud voice."
     raise Problem(sentence, fix=Fix.SETTINGS)

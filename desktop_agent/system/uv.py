@@ -14,6 +14,7 @@ from tempfile import mkdtemp
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.paths import private_folder
+from desktop_agent.system.platform import host
 
 LONGEST_SECONDS = 900
 DRAFT = ".draft-"  # starts the name of a folder that is still being filled
@@ -103,6 +104,7 @@ class Uv:
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
+            creationflags=host.creation_flags,
         )
         assert process.stderr
         lines = []

@@ -11,6 +11,7 @@ from desktop_agent.core.protocols import Progress, Report
 from desktop_agent.system.environment import own_environment
 from desktop_agent.system.interpreter import python_command
 from desktop_agent.system.libraries import Libraries
+from desktop_agent.system.platform import host
 from desktop_agent.system.worker_child import LENGTH, frame
 
 
@@ -75,6 +76,7 @@ class Worker:
                 stderr=asyncio.subprocess.DEVNULL,
                 env=own_environment(),
                 start_new_session=True,  # Ctrl+C in a terminal is for the app to handle
+                creationflags=host.creation_flags,
             )
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin and stdout

@@ -1,7 +1,6 @@
 """Coding tools. Each is a command, so that it is explained, previewed and undone like any other."""
 
 import asyncio
-import shutil
 from pathlib import Path
 from typing import Literal
 
@@ -93,7 +92,7 @@ def _has_font_list() -> bool:
 
 
 def _has_python() -> bool:
-    return bool(shutil.which(host.shell.python, path=command_environment()["PATH"]))
+    return bool(host.find_program(host.shell.python, command_environment()["PATH"]))
 
 
 def _program(context: ToolContext, name: str, otherwise: str) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -63,7 +62,7 @@ def depends_on_them(command: Command, earlier: Sequence[Command]) -> bool:
             return True
         if name == "PATH":
             added = (variable.value or "").replace(OUTER_PATH, "")
-            if programs & _FIND_PROGRAMS or any(shutil.which(p, path=added) for p in programs):
+            if programs & _FIND_PROGRAMS or any(host.find_program(p, added) for p in programs):
                 return True
     return False
 

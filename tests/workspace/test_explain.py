@@ -148,7 +148,7 @@ def test_huge_commands_are_explained_or_flagged(told):
 
 def test_powershell_is_not_understood(told, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(host, "shell", PowerShell())
+        patch.setattr(host, "shell", PowerShell(None))
         found = told("ls")
     assert not found.read_only and "PowerShell" in found.summary[0]
 

@@ -32,7 +32,7 @@ def system_prompt(
         "description": profile.description,
         "time": f"{datetime.now():%H:%M}",
         "system": host.name,
-        "shell": host.shell.name,
+        "shell": host.shell.description,
         "model": model.name,
         **facts,
     }

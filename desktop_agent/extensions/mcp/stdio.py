@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -62,7 +61,7 @@ def _locate(definition: ServerConfig, folder: Path) -> tuple[list[str], dict[str
         raise Problem(f"The folder {cwd} of the server {definition.name} does not exist.")
     name, *arguments = definition.command
     named = str(cwd / os.path.expanduser(name)) if os.path.dirname(name) else name
-    if not (program := shutil.which(named, path=env["PATH"])):
+    if not (program := host.find_program(named, env["PATH"])):
         raise Problem(f"The server {definition.name} needs {name}, which is not installed.")
     return [program, *arguments], env, cwd
 

@@ -35,6 +35,7 @@ class PluginProcess:
             env=env,
             limit=LARGEST,
             start_new_session=True,
+            creationflags=host.creation_flags,
         )
         return cls(name, process)
 

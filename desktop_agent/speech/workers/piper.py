@@ -17,6 +17,7 @@ from desktop_agent.core.protocols import Progress
 from desktop_agent.speech.options import Download
 from desktop_agent.speech.sound import Sound
 from desktop_agent.speech.workers.loading import fetch, loading
+from desktop_agent.system.platform import host
 
 _CLAUSE_END = re.compile(r"""([,;:](?= )|[.!?](?=["'”’)]*$))""")
 _COMMANDS = re.compile(r"[\x00-\x1f\[\]]")  # espeak-ng obeys Ctrl+A, and takes [[ ]] for phonemes
@@ -74,7 +75,13 @@ def _espeak(program: str, language: str, clause: str) -> str:
         return ""
     command = [program, "-q", "--ipa", "-b", "1", "-v", language, "--stdin"]
     done = subprocess.run(
-        command, input=clause, capture_output=True, encoding="utf-8", errors="ignore", check=False
+        command,
+        input=clause,
+        capture_output=True,
+        encoding="utf-8",
+        errors="ignore",
+        check=False,
+        creationflags=host.creation_flags,
     )
     if done.returncode:
         raise Problem(f"espeak-ng failed: {done.stderr.strip().rstrip('.') or done.returncode}.")

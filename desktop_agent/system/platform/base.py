@@ -49,6 +49,7 @@ class Host(ABC):
     longest_secret = 100_000  # characters in one entry of the keyring
     has_global_keys = False  # an app can ask for keys that work in every program
     is_freedesktop = False  # the desktop is X11 or Wayland, with D-Bus
+    creation_flags = 0  # for every child process, so that it opens no console window
 
     @property
     @abstractmethod
@@ -77,6 +78,12 @@ class Host(ABC):
     def journal(self, writable: Sequence[Path] | None = None) -> Journal:
         """A new write journal. For a confined process, give the folders that it can change."""
         raise NotImplementedError
+
+    def find_program(self, name: str, path: str | None = None) -> str | None:
+        """Where a program is, on this PATH or our own; never in the current folder. Blocking."""
+        import shutil
+
+        return shutil.which(name, path=path)
 
     def gains_privilege(self, program: str) -> bool:
         """Whether the program at this path gains rights as it starts, which a journal forbids."""

@@ -1,9 +1,12 @@
 """The syntax of the two shells that commands run in."""
 
+import os
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from desktop_agent.core.errors import Problem
+from desktop_agent.core.resources import resource
 from desktop_agent.core.variables import OUTER_PATH, Variable
 
 # A virtual environment's own function of this name ended with the shell that activated it.
@@ -25,6 +28,11 @@ class ShellSyntax(ABC):
     venv_programs: str  # the folder of a virtual environment that holds its programs
     program_suffix: str
 
+    @property
+    def description(self) -> str:
+        """What a model must know to write for it."""
+        return self.name
+
     @abstractmethod
     def quote(self, text: str) -> str:
         """The text as one literal word."""
@@ -35,7 +43,7 @@ class ShellSyntax(ABC):
 
     @abstractmethod
     def chain(self, first: str, second: str) -> str:
-        """One command after the other; where the shell can, only if the first succeeds."""
+        """One command after the other, if the first succeeds."""
 
     @abstractmethod
     def with_input(self, command: str, text: str, marker: str) -> str:
@@ -84,6 +92,24 @@ class PowerShell(ShellSyntax):
     venv_programs = "Scripts"
     program_suffix = ".exe"
 
+    def __init__(self, program: str | None) -> None:
+        self.program = program  # None where it is not installed
+
+    @property
+    def description(self) -> str:
+        if os.path.basename(self.program or "").lower() == "powershell.exe":
+            return "Windows PowerShell 5.1, which has no && or ||: write `a; if ($?) { b }`"
+        return "PowerShell 7"
+
+    def running(self, script: str) -> list[str]:
+        """The arguments that run one of the scripts in resources/powershell."""
+        if not self.program:
+            raise Problem("Commands need PowerShell, which is not installed.")
+        text = resource(f"powershell/{script}.ps1").read_text("utf-8")
+        # That is the policy of version 7. Under 5.1's own, npm and a venv's activate are refused.
+        policy = ["-ExecutionPolicy", "RemoteSigned"]
+        return [self.program, "-NoLogo", "-NoProfile", *policy, "-Command", text]
+
     def quote(self, text: str) -> str:
         # A typographic quote ends a string too.
         return "'" + "".join(c * 2 if c in "'‘’‚‛" else c for c in text) + "'"
@@ -92,7 +118,7 @@ class PowerShell(ShellSyntax):
         return f"& {quoted_path}"
 
     def chain(self, first: str, second: str) -> str:
-        return f"{first}; {second}"
+        return f"{first}; if ($?) {{ {second} }} else {{ exit 1 }}"  # 5.1 has no &&
 
     def with_input(self, command: str, text: str, marker: str) -> str:
         return f"{self.quote(text)} | {command}"

@@ -12,6 +12,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from desktop_agent.system.platform import host
+
 # PATH is not searched, since it may lead into a workspace.
 _FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/run/current-system/sw/bin")
 _LIST = "diff-tree --stdin -r --root -M100% --name-only --no-commit-id -z"
@@ -44,6 +46,7 @@ def count_files(
             env={"GIT_DIR": name, "GIT_CONFIG_NOSYSTEM": "1"},
             timeout=_SECONDS,
             check=True,
+            creationflags=host.creation_flags,
         )
         return len(set(listed.stdout.split(b"\0")) - {b""})
     return 0

@@ -1,7 +1,6 @@
 """How a command's changes become known: through the write journal, or by a scan."""
 
 import os
-import shutil
 
 from desktop_agent.core.actions import Command
 from desktop_agent.system.apps import APPS
@@ -25,5 +24,5 @@ def uses_journal(command: Command, *, confined: bool = False) -> bool:
         for name in facts.programs
         if name not in APPS
     )
-    programs = filter(None, (shutil.which(name, path=path) for name in named))
+    programs = filter(None, (host.find_program(name, path) for name in named))
     return not (facts.privilege or any(map(host.gains_privilege, programs)))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from desktop_agent.system.platform.files import Files
     from desktop_agent.system.platform.login import LoginItem
     from desktop_agent.system.platform.process_tree import Launcher
-    from desktop_agent.system.platform.shell import ShellSyntax
+    from desktop_agent.system.platform.shell import PowerShell
 
 assert sys.platform == "win32"
 
@@ -30,12 +30,14 @@ class Windows(Host):
     name = "Windows"
     longest_secret = 1280  # Credential Manager takes 2,560 bytes of UTF-16
     has_global_keys = True
+    creation_flags = 0x08000000  # CREATE_NO_WINDOW
 
     @cached_property
-    def shell(self) -> ShellSyntax:
+    def shell(self) -> PowerShell:
         from desktop_agent.system.platform.shell import PowerShell
+        from desktop_agent.system.platform.windows import programs
 
-        return PowerShell()
+        return PowerShell(programs.powershell())
 
     @cached_property
     def files(self) -> Files:
@@ -49,10 +51,15 @@ class Windows(Host):
 
         return RunKey()
 
+    def find_program(self, name: str, path: str | None = None) -> str | None:
+        from desktop_agent.system.platform.windows import programs
+
+        return programs.find(name, os.environ.get("PATH", "") if path is None else path)
+
     def launcher(self, helper_env: dict[str, str]) -> Launcher:
         from desktop_agent.system.platform.windows.processes import PowerShellLauncher
 
-        return PowerShellLauncher()
+        return PowerShellLauncher(self.shell)
 
     def kill_group(self, process: Process) -> None:
         process.kill()

@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 from threading import Thread
 
-from desktop_agent.core.errors import Problem
 from desktop_agent.core.variables import Variable, VariableChanges
 from desktop_agent.system.platform.process_tree import Launcher, ProcessTree, Sink, Wrap
+from desktop_agent.system.platform.shell import PowerShell
 
 assert sys.platform == "win32"
 
@@ -22,17 +22,6 @@ _kernel.CreateJobObjectW.restype = ctypes.c_void_p
 _kernel.OpenProcess.restype = ctypes.c_void_p
 _ACCOUNTING, _EXTENDED_LIMITS = 1, 9
 _KILL_ON_CLOSE, _SET_QUOTA_AND_TERMINATE, _SUSPENDED = 0x2000, 0x101, 0x4
-_RUN = (
-    "$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false); "
-    "$__notes = $env:DESKTOP_AGENT_SCRIPT; "
-    "function __list($file) { $all = [Environment]::GetEnvironmentVariables(); "
-    "$lines = foreach ($name in $all.Keys) { $name.ToUpper() + '=' + $all[$name] }; "
-    "[IO.File]::WriteAllText($__notes + $file, $lines -join [char]0) }; __list '/start'; "
-    "Invoke-Expression (' ' + [IO.File]::ReadAllText($__notes + '/prelude')); "
-    "try { Invoke-Expression ([IO.File]::ReadAllText($__notes + '/script')); $__ok = $? } "
-    "finally { [IO.File]::WriteAllText($__notes + '/folder', $PWD.ProviderPath); __list '/end' }; "
-    "if ($LASTEXITCODE) { exit $LASTEXITCODE } elseif (-not $__ok) { exit 1 }"
-)
 
 
 class WindowsTree(ProcessTree):
@@ -114,6 +103,9 @@ def _variables(lines: set[str]) -> list[Variable]:
 
 
 class PowerShellLauncher(Launcher):
+    def __init__(self, shell: PowerShell) -> None:
+        self._shell = shell
+
     def start(
         self,
         script: bytes,
@@ -126,12 +118,10 @@ class PowerShellLauncher(Launcher):
         journal: str = "",
         prelude: bytes = b"",
     ) -> ProcessTree:
-        shell = shutil.which("pwsh") or shutil.which("powershell")
-        if not shell:
-            raise Problem("Commands need PowerShell, which is not installed.")
-        argv = [shell, "-NoLogo", "-NoProfile", "-Command", _RUN]
+        argv = self._shell.running("run")
         notes = mkdtemp()
         Path(notes, "script").write_bytes(script)
         Path(notes, "prelude").write_bytes(prelude)
-        env = env | {"DESKTOP_AGENT_SCRIPT": notes}
+        # Into a pipe, Python would write in the ANSI code page, which lacks most letters.
+        env = {"PYTHONIOENCODING": "utf-8"} | env | {"DESKTOP_AGENT_SCRIPT": notes}
         return WindowsTree(wrap(argv, folder) if wrap else argv, folder, env, sink, interactive)
