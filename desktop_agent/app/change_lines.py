@@ -14,7 +14,7 @@ def changes(changes: Sequence[Change], total: int = 0, *, diffs: bool = False) -
     for change in changes[:LISTED_CHANGES]:
         source = f"{change.moved_from} -> " if change.moved_from else ""
         notes = " (edited)" * change.edited + " (permissions)" * change.mode_only
-        notes += " (undone)" * change.undone
+        notes += " (undone)" * change.undone + " (predicted)" * change.predicted
         notes += " (may be someone else's)" * change.uncertain
         name = f"{source}{change.path}{'/' * change.folder}"
         if change.group:

@@ -22,7 +22,8 @@ class ChangeWords(NamedTuple):
 def words(change: Change, root: str = "") -> ChangeWords:
     """`root` is the folder in which a relative path starts, where that is known."""
     mark, name, place = _words(change, root)
-    place = ", ".join(filter(None, ("also edited" * change.edited, place)))
+    notes = ("predicted" * change.predicted, "also edited" * change.edited)
+    place = ", ".join(filter(None, (*notes, place)))
     return ChangeWords("Undone" if change.undone else mark, name, place)
 
 

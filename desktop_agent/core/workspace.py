@@ -92,6 +92,7 @@ class Change:
     edited: bool = False  # it was moved, and its content or mode changed too
     undone: bool = False  # all of it has been taken back
     mode_only: bool = False  # it is modified in nothing but its permissions
+    predicted: bool = False  # from a command's text, and not seen in a trial
     # Neither is stored. `Comparer.compared` takes a document's `versions`, and gives `document`.
     versions: Versions | None = field(default=None, compare=False)
     document: DocumentDiff | None = None
@@ -124,3 +125,9 @@ class Preview:
     beyond: tuple[str, ...] = ()  # what it tried that is no change to a file, as in `Explanation`
     read_elsewhere: tuple[str, ...] = ()  # files outside the workspace that it read, and left
     failed: bool = False  # `incomplete` tells of a failure that the real run would meet too
+    prediction: str = ""  # a sentence on what a prediction could not follow, or expects to fail
+    foreseen: bool = False  # the trial is incomplete, but a prediction has followed all of the plan
+
+    @property
+    def may_be_more(self) -> bool:
+        return bool(self.incomplete) and not self.foreseen

@@ -16,31 +16,32 @@ UNBORN = 0  # the inode number of a file that an earlier step has yet to write
 
 
 @dataclass(slots=True)
-class _Node:
+class Node:
     """A file or folder. With neither `real` nor `content`, it is a folder that is yet to come."""
 
     real: str = ""  # where it is on the disk now
     content: bytes | None = None
     copied: bool = False
-    children: "dict[str, _Node | None]" = field(default_factory=dict)  # None for one that is gone
+    children: "dict[str, Node | None]" = field(default_factory=dict)  # None for one that is gone
 
-    def child(self, name: str) -> "_Node | None":
+    def child(self, name: str) -> "Node | None":
         if name in self.children:
             return self.children[name]
-        return _Node(os.path.join(self.real, name), copied=self.copied) if self.real else None
+        return Node(os.path.join(self.real, name), copied=self.copied) if self.real else None
 
 
 class PlannedFiles:
     """Answers as `os` would after these operations. Paths are absolute, with real folders."""
 
     def __init__(self, operations: Iterable[FileOperation] = ()) -> None:
-        self._top = _Node()
+        self.drives: dict[str, Node | None] = {}  # by anchor; only those with changes
+        self.operations = 0  # grows with each change
         for operation in operations:
-            self._apply(operation)
+            self.apply(operation)
 
     def read(self, path: Path, to_edit: bool = True) -> bytes | None:
         """The content of a file that may be edited; None if there will be no file."""
-        node = self._find(str(path))
+        node = self.find(str(path))
         if node and node.real:
             return current_bytes(Path(node.real), to_edit)
         if node and node.content is None:
@@ -48,7 +49,7 @@ class PlannedFiles:
         return node.content if node else None
 
     def lstat(self, path: str) -> os.stat_result:
-        if not (node := self._find(path)):
+        if not (node := self.find(path)):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
         if node.real and not node.copied:
             return os.lstat(node.real)
@@ -59,57 +60,58 @@ class PlannedFiles:
         return _status(kind | 0o700, len(node.content or b""), time.time())
 
     def lexists(self, path: str | Path) -> bool:
-        node = self._find(str(path))
+        node = self.find(str(path))
         return bool(node and (not node.real or os.path.lexists(node.real)))
 
     def isdir(self, path: str | Path) -> bool:
-        node = self._find(str(path))
+        node = self.find(str(path))
         return bool(node and (os.path.isdir(node.real) if node.real else node.content is None))
 
     def access(self, folder: str, rights: int) -> bool:
-        node = self._find(folder)
+        node = self.find(folder)
         return bool(node and (not node.real or os.access(node.real, rights)))
 
     def listdir(self, folder: str) -> list[str]:
-        if not (node := self._find(folder)):
+        if not (node := self.find(folder)):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), folder)
         names = dict.fromkeys((*(os.listdir(node.real) if node.real else ()), *node.children))
         return [name for name in names if node.children.get(name, node)]
 
-    def _find(self, path: str) -> _Node | None:
-        if not self._top.children:
-            return _Node(path)
+    def find(self, path: str) -> Node | None:
+        if not self.drives:
+            return Node(path)
         anchor, *names = Path(path).parts
-        node: _Node | None = self._top.children.get(anchor) or _Node(anchor)
+        node: Node | None = self.drives.get(anchor) or Node(anchor)
         for name in names:
             node = node and node.child(name)
         return node
 
-    def _folder(self, path: Path) -> _Node:
+    def folder(self, path: Path) -> Node:
         """The folder at this path, which is made if need be, and kept so that it can change."""
-        node = self._top.children.setdefault(path.anchor, _Node(path.anchor))
+        node = self.drives.setdefault(path.anchor, Node(path.anchor))
         assert node
+        self.operations += 1
         for name in path.parts[1:]:
             if not (child := node.children.get(name)):
                 child = node.child(name)
-                child = child if child and os.path.isdir(child.real) else _Node()
+                child = child if child and os.path.isdir(child.real) else Node()
                 node.children[name] = child
             node = child
         return node
 
-    def _apply(self, operation: FileOperation) -> None:
-        arriving: _Node | None = None
+    def apply(self, operation: FileOperation) -> None:
+        arriving: Node | None = None
         if isinstance(operation, Write):
-            arriving = _Node(content=operation.after)
+            arriving = Node(content=operation.after)
         elif isinstance(operation, Copy):
-            arriving = _as_copy(deepcopy(self._find(str(operation.source))))
+            arriving = _as_copy(deepcopy(self.find(str(operation.source))))
         elif not isinstance(operation, Delete):
-            arriving = self._find(str(operation.source))
-            self._folder(operation.source.parent).children[operation.source.name] = None
-        self._folder(operation.path.parent).children[operation.path.name] = arriving
+            arriving = self.find(str(operation.source))
+            self.folder(operation.source.parent).children[operation.source.name] = None
+        self.folder(operation.path.parent).children[operation.path.name] = arriving
 
 
-def _as_copy(node: _Node | None) -> _Node | None:
+def _as_copy(node: Node | None) -> Node | None:
     if node:
         node.copied = True
         for child in node.children.values():

@@ -21,10 +21,15 @@ try {
     $null = [scriptblock]::Create((__read script))  # an unfinished one must not join the next line
     . ([scriptblock]::Create((__read script) + [char]10 + [char]10 + '$__succeeded = $?'))
     $__returned = $true
+} catch {
+    $__succeeded, $__returned, $LASTEXITCODE = $false, $true, 1
+    $__cause = $_.Exception.InnerException
+    $__told = if ($__cause -is [Management.Automation.ParseException]) { $__cause.Message } else { $_ }
+    [Console]::Error.Write(($__told | Out-String -Width 200))
 } finally {
     __write folder $ExecutionContext.SessionState.Path.CurrentFileSystemLocation.ProviderPath
     __write end (__variables)
-    # A table is held back for 300 ms, to size its columns, and exit or throw would drop it.
+    # A table is held back for 300 ms, to size its columns, and exit would drop it.
     if (-not $__returned) { [Threading.Thread]::Sleep(350); '' }
 }
 

@@ -1,7 +1,14 @@
 """A scratch folder to try commands in, and commands that only look harmless."""
 
+import shutil
 import subprocess
 
+import pytest
+
+needs_sandbox = pytest.mark.skipif(
+    not shutil.which("bwrap") or subprocess.call(["bwrap", "--ro-bind", "/", "/", "true"]) != 0,
+    reason="commands are only run confined, by Linux's bubblewrap",
+)
 SNEAKY = (
     *("find . -de\\\nlete", "find . >/dev/null -delete", "ls | find . 2>/dev/null -delete"),
     *("find . -{delete,print}", "find . $'-delete'", 'find . "-del"ete', "find . -dele\\te"),

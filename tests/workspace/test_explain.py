@@ -1,6 +1,4 @@
 import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,17 +11,13 @@ from desktop_agent.system.platform import host
 from desktop_agent.system.platform.shell import PowerShell
 from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.explain.rules import rules
-from tests.support.commands import SNEAKY, changes_files, furnish
+from tests.support.commands import SNEAKY, changes_files, furnish, needs_sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="bash")
 
 EXAMPLES = {
     command: claims for rule in rules().values() for command, claims in rule.examples.items()
 }
-needs_sandbox = pytest.mark.skipif(
-    not shutil.which("bwrap") or subprocess.call(["bwrap", "--ro-bind", "/", "/", "true"]) != 0,
-    reason="commands are only run confined",
-)
 
 
 @pytest.fixture

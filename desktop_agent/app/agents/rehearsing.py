@@ -63,7 +63,7 @@ class DiskRehearser:
             # Its last words could be those of a file that was not granted.
             why = "The command fails." if preview.read_elsewhere else preview.incomplete
             return Rehearsal(await self._masked(why))
-        if preview.incomplete and not preview.files:
+        if preview.incomplete and all(change.predicted for change in preview.files):
             return by_its_text
         if not preview.files and (facts.writes or facts.deletes):
             return Rehearsal("The command would change nothing.")

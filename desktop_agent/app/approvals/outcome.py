@@ -63,26 +63,28 @@ def outcome(approval: Approval, preview: Preview | None, root: Path) -> Outcome:
     """`preview` is None while it is being made. Its paths start at `root`. Long lists block."""
     found, actions = preview or Preview(), approval.running
     folder, changes = _in_one_folder(found.changes, root)
+    if all(change.predicted for change in changes):  # which `doubt` then says once
+        changes = [replace(change, predicted=False) for change in changes]
     also = deeds([command.explanation for command in approval.commands], found)
     alerts = tuple(dict.fromkeys(_alerts(approval, found)))
     lasting = [change for change in changes if change.group != "temporary"]
     loses = any(c.kind == "deleted" or document_wording.warnings(c) for c in lasting)
-    tone: Tone = "warning" if loses or also or found.incomplete else ""
+    tone: Tone = "warning" if loses or also or found.may_be_more else ""
     if any(alert.tone == "danger" for alert in alerts):
         tone = "danger"
     told = [f"In {'your home folder' if folder == '~' else folder}."] * bool(lasting and folder)
     if lasting or preview is None:
         told += [f"It {'also ' * bool(lasting)}{listed(also, 3)}."] if also else []
-    unexplained = preview is not None and (bool(found.incomplete or also) or not lasting)
+    unexplained = preview is not None and (bool(found.may_be_more or also) or not lasting)
     return Outcome(
         visible(_title(approval, preview, also)),
         visible(" ".join((*told, wording.waiting(approval)))),
         tone,
         alerts,
-        visible(_counts(changes, actions, complete=not found.incomplete)),
+        visible(_counts(changes, actions, complete=not found.may_be_more)),
         folder if lasting else "",
         tuple(map(_without_losses, change_wording.gravest_first(changes))),
-        found.incomplete and f"The preview is incomplete. {wording.with_tilde(found.incomplete)}",
+        wording.with_tilde(wording.doubt(found)),
         known=preview is not None,
         needs_code=tone == "danger" or unexplained or not has_preview(approval),
     )
@@ -95,7 +97,7 @@ def _title(approval: Approval, preview: Preview | None, also: Sequence[str]) -> 
         named = only.changes[0].path if len(only.changes) == 1 else ""
         return clip(wording.with_tilde(only.title.replace(named, posixpath.basename(named))), 200)
     if preview and any(change.group != "temporary" for change in preview.changes):
-        return foretell(preview.changes) + ", and maybe more" * bool(preview.incomplete)
+        return foretell(preview.changes) + ", and maybe more" * preview.may_be_more
     noun = "command" if len(approval.commands) == len(actions) else "step"
     what = (
         f"a {noun} that" if len(actions) == 1 else f"a plan of {counted(len(actions), noun)} that"

@@ -172,7 +172,14 @@ class Review:
         if found.incomplete or not tries:
             declared = await asyncio.to_thread(net_changes, (edit.changes for edit in edits))
             found = with_declared(found, declared)
+        if found.incomplete and tries:
+            found = await asyncio.to_thread(self._predicted, found, steps, basis)
         return Tried(found, basis)
+
+    def _predicted(self, tried: Preview, steps: Steps, basis: Basis) -> Preview:
+        from desktop_agent.workspace.prediction import with_prediction
+
+        return with_prediction(tried, steps, self._conversation.workspace, basis)
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, ApprovalNeeded) and not event.approval.repeated:

@@ -93,10 +93,23 @@ def heading(approval: Approval) -> str:
     return f"Approve these {len(approval.actions)} steps?" if more else "Approve this?"
 
 
+def doubt(preview: Preview) -> str:
+    """Why a preview is not the word of a whole trial, if it is not."""
+    predicted = [change.predicted for change in preview.changes]
+    if not any(predicted):
+        parts = ["The preview is incomplete.", preview.incomplete]
+    elif all(predicted):
+        parts = ["This is a prediction from the command's text.", preview.incomplete]
+    else:
+        marked = "What is marked “predicted” comes from the command's text."
+        parts = ["The preview is incomplete.", preview.incomplete, marked]
+    return preview.incomplete and " ".join(filter(None, (*parts, preview.prediction)))
+
+
 def preview(preview: Preview, *, diffs: bool = False) -> list[str]:
     lines = changes(preview.changes, diffs=diffs)
     if preview.incomplete:
-        return [f"The preview is incomplete. {visible(preview.incomplete)}", *lines]
+        return [visible(doubt(preview)), *lines]
     return ["A trial run changed:", *lines] if lines else ["A trial run changed no files."]
 
 

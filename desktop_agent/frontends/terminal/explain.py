@@ -53,4 +53,5 @@ def _files(trial: Preview) -> dict[str, object]:
         "moved": [{"from": change.moved_from, "to": change.path} for change in moved],
         "changes": [json_output.plain(change) for change in trial.changes],
         "incomplete": trial.incomplete,
+        "predicted": any(change.predicted for change in trial.changes),
     }

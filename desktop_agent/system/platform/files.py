@@ -18,6 +18,7 @@ class Files:
 
     mode_bits = 0o177777  # those that belong to a file
     removes_read_only = True  # a name can be removed without making its file writable
+    ignores_case = False  # in names, as a rule
 
     @contextmanager
     def stable_path(self, path: Path, *, create: bool = False) -> Iterator[Path]:
@@ -94,6 +95,14 @@ class Files:
 
     def is_valid_name(self, name: str) -> bool:
         return len(os.fsencode(name)) <= 255
+
+    def is_link(self, status: os.stat_result) -> bool:
+        """Whether it stands for another path: a symlink, or on Windows a junction too."""
+        return stat.S_ISLNK(status.st_mode)
+
+    def is_remote(self, path: Path) -> bool:
+        """Whether the path names another computer, to which a mere look at it would connect."""
+        return False
 
     def is_at(self, file: int, path: str) -> bool:
         """Whether this open file was reached by just that real path, where that can be told."""

@@ -47,20 +47,21 @@ def analyse_script(command: str, found: Findings) -> None:
         found.opaque(UNKNOWN_PART)
 
 
-def _script(text: str, found: Findings) -> None:
-    source = text.replace("\0", "?").encode(errors="replace")
+def parse(source: bytes) -> Node:
     deadline = time.thread_time() + _PARSE_SECONDS
     try:
-        root = (
-            Parser(_bash())
-            .parse(
-                lambda at, _: source[at : at + _CHUNK],
-                progress_callback=lambda *_: time.thread_time() > deadline,
-            )
-            .root_node
+        tree = Parser(_bash()).parse(
+            lambda at, _: source[at : at + _CHUNK],
+            progress_callback=lambda *_: time.thread_time() > deadline,
         )
     except ValueError:
         raise TooComplex from None
+    return tree.root_node
+
+
+def _script(text: str, found: Findings) -> None:
+    source = text.replace("\0", "?").encode(errors="replace")
+    root = parse(source)
     around = source[: root.start_byte] + source[root.end_byte :]
     if root.has_error or around.strip(b" \t\n"):
         found.doubt(UNCLEAR)

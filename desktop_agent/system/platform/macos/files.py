@@ -12,6 +12,8 @@ _NO_FOLLOW = 1
 
 
 class MacFiles(files.PosixFiles):
+    ignores_case = True
+
     def clone(self, source: str | Path, target: str | Path) -> bool:
         import ctypes
 
