@@ -1,23 +1,26 @@
 """Opening pictures, and preparing them for a vision model: upright, scaled, without metadata."""
 
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, BinaryIO
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import new_id
 from desktop_agent.documents.sources import stat_source
+from desktop_agent.system.optional import require_package
 from desktop_agent.system.platform import host
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_HEIF_SUFFIXES = (".heic", ".heif")
 SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"),
-    *(".avif", ".heic", ".heif"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif"),
+    *_HEIF_SUFFIXES,
 )
 # Pillow would hand some others, such as PostScript, to a program.
-_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "DIB", "TIFF", "AVIF", "HEIF", "ICO", "JPEG2000")
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "DIB", "TIFF", "AVIF", "ICO", "JPEG2000")
 LONGEST_SIDE = 1568  # pixels; vision models scale anything larger down themselves
 _SHARP_SIDE = 2 * LONGEST_SIDE
 MOST_PIXELS = 150_000_000
@@ -36,10 +39,10 @@ def open_picture(
     """
     from PIL import Image, ImageOps
 
-    _register_heif()
+    formats = (*_FORMATS, "HEIF") if register_heif() else _FORMATS
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # it refuses twice its limit
     try:
-        with Image.open(source, formats=_FORMATS) as opened:
+        with Image.open(source, formats=formats) as opened:
             facts = {"format": opened.format, "frames": getattr(opened, "n_frames", 1)}
             opened.seek(frame or opened.tell())
             if fit:
@@ -51,6 +54,7 @@ def open_picture(
     except Image.DecompressionBombError:
         raise Problem(f"{name} has over {MOST_PIXELS // 10**6} million pixels.") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+        require_heif_for(name)
         raise Problem(f"{name} is damaged, or not a picture in a known format.") from None
     if fit:
         picture.thumbnail((fit, fit))
@@ -81,7 +85,17 @@ def sharp_copy(prepared: Path) -> Path:
 
 
 @cache
-def _register_heif() -> None:
+def register_heif() -> bool:
+    """Let Pillow open HEIC pictures. False where their library has no wheel."""
+    if not find_spec("pi_heif"):
+        return False
     from pi_heif import register_heif_opener
 
     register_heif_opener()
+    return True
+
+
+def require_heif_for(name: str) -> None:
+    """Refuse a file that is named as a HEIC picture, if no such picture can be opened."""
+    if name.lower().endswith(_HEIF_SUFFIXES):
+        require_package("pi_heif", f"Opening {name}")

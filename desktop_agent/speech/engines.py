@@ -10,6 +10,7 @@ from desktop_agent.core.protocols import Report
 from desktop_agent.speech.files import WORKERS
 from desktop_agent.speech.options import Download
 from desktop_agent.speech.sound import Heard, Segment, Sound
+from desktop_agent.system.optional import require_package
 from desktop_agent.system.platform import host
 from desktop_agent.system.worker import Worker
 
@@ -46,6 +47,7 @@ class Whisper:
     language: str
 
     async def load(self, report: Report) -> None:
+        await asyncio.to_thread(require_local_speech)
         await self.worker.call(f"{WORKERS}.whisper:load", self.model, report=report)
 
     async def recognise(self, segment: Segment, earlier: Mapping[str, float]) -> Heard:
@@ -63,11 +65,16 @@ class Piper:
         self._espeak = ""
 
     async def load(self, report: Report) -> None:
+        await asyncio.to_thread(require_local_speech)
         self._espeak = await asyncio.to_thread(find_espeak)
         await self._worker.call(f"{WORKERS}.piper:load", self._model, report=report)
 
     async def say(self, sentence: str) -> AsyncGenerator[Sound, None]:
         yield await self._worker.call(f"{WORKERS}.piper:say", self._model, self._espeak, sentence)
+
+
+def require_local_speech() -> None:
+    require_package("onnxruntime", "Speech without the cloud", Fix.SETTINGS)
 
 
 def find_espeak() -> str:

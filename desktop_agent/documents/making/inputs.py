@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents.making.specs import Source
+from desktop_agent.documents.pictures import register_heif, require_heif_for
 
 LARGEST_XML = 60 << 20  # bytes, unpacked
 LARGEST_UNPACKED = 500 << 20
@@ -53,16 +54,16 @@ def open_package(source: Source, kind: str, load: Callable[[io.BytesIO], Any]) -
 
 def open_picture(source: Source) -> Picture:
     """A copy that every program can show: upright, no larger than print needs, with no metadata."""
-    from pi_heif import register_heif_opener
     from PIL import Image, ImageOps
 
-    register_heif_opener()
+    register_heif()
     try:
         with Image.open(io.BytesIO(source.data)) as opened:
             photo = opened.format not in ("PNG", "GIF", "BMP") and not opened.has_transparency_data
             density = max(float(opened.info.get("dpi", (0,))[0]), 96)
             picture = ImageOps.exif_transpose(opened).convert("RGB" if photo else "RGBA")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        require_heif_for(source.name)
         raise Problem(
             f"{source.name} is damaged, too big, or no PNG, JPEG or HEIC picture."
         ) from None

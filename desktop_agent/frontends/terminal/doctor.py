@@ -15,7 +15,7 @@ from desktop_agent.core.text import counted, visible
 from desktop_agent.documents.sources import find_tesseract, require_ocr
 from desktop_agent.frontends.terminal import console
 from desktop_agent.models.presets import ENVIRONMENT, PRESETS
-from desktop_agent.speech.engines import find_espeak
+from desktop_agent.speech.engines import find_espeak, require_local_speech
 from desktop_agent.system.environment import command_environment, withheld_variables
 from desktop_agent.system.platform import host
 from desktop_agent.system.worker import Worker
@@ -101,6 +101,7 @@ def _system(app: App) -> list[Check]:
         Check("Variables", asyncio.to_thread(_variables), ""),
         Check("Browser", asyncio.to_thread(_browser, app), ""),
         Check("Audio", _audio(), audio),
+        Check("Speech", asyncio.to_thread(_speech), "Or choose cloud speech in Settings."),
         Check("Voice", asyncio.to_thread(_voice), voice),
         Check("OCR", asyncio.to_thread(_ocr), ocr),
     ]
@@ -162,6 +163,11 @@ def sound_devices() -> str:
     if lacking := [noun for noun, count in counts.items() if not count]:
         raise Problem(f"PortAudio finds no {' and no '.join(lacking)}.")
     return f"PortAudio finds {' and '.join(counted(n, noun) for noun, n in counts.items())}."
+
+
+def _speech() -> str:
+    require_local_speech()
+    return "It can be recognised and spoken without the cloud."
 
 
 def _voice() -> str:

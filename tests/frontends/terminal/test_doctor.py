@@ -47,6 +47,7 @@ def test_what_only_a_feature_needs_is_a_warning_with_its_mend():
         "Variables",
         "Browser",
         "Audio",
+        "Speech",
         "Voice",
         "OCR",
         "Model",
