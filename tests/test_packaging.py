@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,13 @@ def test_a_path_that_a_menu_would_misread_is_refused(tmp_path):
     done = add_to_menu(tmp_path, tmp_path / "100%u")
     assert (done.returncode, (tmp_path / "applications").exists()) == (1, False)
     assert "cannot start" in done.stderr
+
+
+def test_no_system_has_two_pins_of_one_package():
+    """That each has a wheel needs the package index: packaging/pins.py."""
+    pins = runpy.run_path(str(ROOT / "packaging/pins.py"))
+    for system, python in product(pins["SYSTEMS"], pins["PYTHONS"]):
+        app = pins["constraints"](system, python)
+        assert dict(pins["dependencies"](system, python)).keys() <= dict(app).keys()
+        every = {*app, *pins["libraries"](system, python)}
+        assert len(every) == len(dict(every)), (system.name, python)
