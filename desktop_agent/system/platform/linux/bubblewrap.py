@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import socket
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -31,7 +32,8 @@ _NAMESPACES = (
 @cache
 def program(name: str) -> str:
     """A system program. PATH is not searched, since it may lead into a workspace."""
-    folders = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
+    # First, the Debian package's copy of bwrap, which has an AppArmor profile: packaging/deb.
+    folders = f"{sys.prefix}/libexec:/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
     return shutil.which(name, path=folders) or ""
 
 
