@@ -27,6 +27,27 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--landlock", action="store_true", help="confine as without user namespaces")
+
+
+def pytest_configure(config):
+    if config.getoption("--landlock"):
+        from desktop_agent.system.platform import host
+        from desktop_agent.system.platform.linux.landlock import backend
+
+        host.sandbox = backend
+
+
+@pytest.fixture
+def mounts():
+    """For a test of what only bubblewrap does."""
+    from desktop_agent.system.platform import host
+
+    if not (host.sandbox and host.sandbox.HIDES_BY_MOUNTS):
+        pytest.skip("needs a sandbox with namespaces")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """The app's home. No test sees the settings, keys or servers of whoever runs it."""

@@ -40,7 +40,7 @@ class Servers:
     def is_unused(self, port: int) -> bool:
         """Whether no program outside the sandbox listens on that port of this computer."""
         if not ((loopback := self.loopback()) and loopback.entry):
-            return False
+            return bool(loopback and loopback.is_for_the_sandbox(port))
         with self._lock:
             return any(each.port == port for each in self._forwards.values()) or is_free(port)
 

@@ -9,6 +9,7 @@ import pytest
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.paths import QUARANTINE_NOTES
+from desktop_agent.system.platform import host
 from desktop_agent.system.platform.linux import bubblewrap
 from desktop_agent.system.platform.macos import seatbelt
 from desktop_agent.system.sandbox import Sandbox, quarantine
@@ -19,8 +20,18 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="about bubblewrap")
 PYTHON = (Path(sys.prefix), Path(sys.base_prefix))
 
 
+@pytest.fixture(params=["first choice", "Landlock"])
+def backend(request, monkeypatch):
+    if request.param == "Landlock":
+        if not (host.sandbox and host.sandbox.HIDES_BY_MOUNTS):
+            pytest.skip("there is no second choice")
+        from desktop_agent.system.platform.linux.landlock import backend
+
+        monkeypatch.setattr(host, "sandbox", backend)
+
+
 @pytest.fixture
-def run(sandbox, folder):
+def run(backend, sandbox, folder):
     def confined(command, *, box=sandbox, pass_fds=(), **options):
         wrap = box.confine(Workspace((folder,)), **options)
         argv = ["bash", "-c", command] if isinstance(command, str) else command
@@ -135,7 +146,9 @@ def test_worktrees_work_but_cannot_be_made_to_run_anything(run, folder):
 @linux
 def test_a_path_too_long_to_name_does_not_stop_the_search(run):
     done = run(f"touch .envrc; for n in {{1..20}}; do mkdir {'x' * 250}; cd x*; done; :>.envrc")
-    assert sorted(name.count("/") for name in done.blocked) == [0, 20]
+    depths = sorted(name.count("/") for name in done.blocked)
+    # Landlock's guard makes nothing that it cannot name.
+    assert depths == [0, 20] or (depths == [0] and "File name too long" in done.stderr)
 
 
 @linux
@@ -224,8 +237,9 @@ def test_a_workspace_that_became_a_link_is_refused(sandbox, folder):
 
 
 @linux
-def test_without_bubblewrap_it_says_so_and_runs_nothing(home, folder, monkeypatch):
-    monkeypatch.setattr(bubblewrap, "program", lambda name: "")
+def test_with_no_backend_it_says_so_and_runs_nothing(home, folder, monkeypatch):
+    monkeypatch.setattr(host, "sandbox", bubblewrap)
+    monkeypatch.setattr(bubblewrap, "system_program", lambda name: "")
     with pytest.raises(Problem, match="needs bubblewrap"):
         Sandbox(home).confine(Workspace((folder,)))
 

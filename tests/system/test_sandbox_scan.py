@@ -224,8 +224,9 @@ def test_a_job_cannot_move_a_secret_into_a_starting_commands_view(sandbox, folde
         write(folder, {f"a: b/{secret}": "decoy"})
     done = subprocess.run(argv, capture_output=True, text=True)
     job.quarantine()
-    assert done.stdout == ("" if moved else "ran\n")
-    assert ("Nothing was run" in done.stderr) == moved
+    refused = moved and host.sandbox.HIDES_BY_MOUNTS  # Landlock's guard follows the folder
+    assert done.stdout == ("" if refused else "ran\n")
+    assert ("Nothing was run" in done.stderr) == refused
 
 
 def test_beside_a_job_folders_that_never_rest_are_refused(sandbox, folder, monkeypatch):

@@ -13,6 +13,7 @@ import pytest
 from desktop_agent.core.actions import Decision
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.network import routes
+from desktop_agent.system.platform import host
 from tests.support.chat import YES, Person, commands, sent, until, using
 
 ONLINE = Decision(True, network=True)
@@ -175,7 +176,8 @@ async def test_a_dev_server_answers_commands_and_then_the_person(
     assert not person.approvals and person.results[1].card.output.endswith("hello")
     (job,) = chat.shell.jobs
     assert f"/jobs open {job.number}" in person.results[0].card.output
-    assert await browse(f"http://localhost:{port}/page") == ""
+    if host.sandbox.HIDES_BY_MOUNTS:  # or else it has this computer's own loopback
+        assert await browse(f"http://localhost:{port}/page") == ""
     await person.say(f"/jobs open {job.number}")
     (address,) = re.findall(r"http://\S+", person.last.text)
     assert address == f"http://localhost:{port}/" and await browse(f"{address}page") == "hello"
@@ -197,11 +199,12 @@ async def test_another_conversation_does_not_share_the_loopback(app, person, ser
     other = Person(app.new_chat(folder, "mock"))
     person.chat.budget.grant(2)
     other.chat.budget.grant(1)
+    (folder / "look.sh").write_text(f"{CURL} localhost:{port}")
     server.script(
         serving(port),
         fetching(port),
         "It runs.",
-        commands(f"sh /dev/null; {CURL} localhost:{port}"),
+        commands("sh look.sh"),
         "",
     )
     await person.say("Serve it")

@@ -45,7 +45,6 @@ class Host(ABC):
     prompts_without_stdin = False  # the terminal can be read while stdin is a pipe
     can_fork = False  # safely, with no exec afterwards
     can_preview = False  # a command can be tried on a mirror of the files
-    hides_by_mounts = False  # the sandbox covers a secret, as opposed to denying its path
     longest_secret = 100_000  # characters in one entry of the keyring
     has_global_keys = False  # an app can ask for keys that work in every program
     is_freedesktop = False  # the desktop is X11 or Wayland, with D-Bus
@@ -68,7 +67,7 @@ class Host(ABC):
 
     @property
     def sandbox(self) -> SandboxBackend | None:
-        """What confines commands here, if anything does."""
+        """What confines commands here, if anything does. Blocks the first time."""
         return None
 
     def why_no_journal(self) -> str:

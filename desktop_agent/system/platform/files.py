@@ -54,6 +54,14 @@ class Files:
         with os.scandir(folder) as entries:
             yield entries
 
+    def hold(self, name: str, folder: int) -> int:
+        """A descriptor that stands for what has this name in an open folder, even for a link."""
+        raise NotImplementedError
+
+    def held_path(self, descriptor: int) -> str:
+        """A path that leads to the file or folder that a descriptor stands for."""
+        raise NotImplementedError
+
     def display_name(self, name: str) -> str:
         """A name that may be a stable one, as a message should show it."""
         return name

@@ -12,5 +12,9 @@ class Loopback:
         """A new TCP socket on it, to listen or to connect."""
         return socket.socket(family)
 
+    def is_for_the_sandbox(self, port: int) -> bool:
+        """Where it has no `entry`: whether no server but a confined one answers on this port."""
+        return False
+
     def close(self) -> None:
         """Let it go, once no command is about to enter it."""

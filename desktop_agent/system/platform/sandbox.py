@@ -1,15 +1,17 @@
 """What a confined command may reach, in terms that every system's sandbox can take."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.platform.loopback import Loopback
 
 GIT_SETTINGS = "git-settings"  # in `Rules.support`; git starts at its file "config"
+# They lead to services that no confined command can reach.
+SESSION_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,8 @@ class Rules:
     git_folders: tuple[Path, ...] = ()  # the workspace, if git may meet hidden files in it
     loopback: Loopback | None = None  # that it shares with other commands
     proxy_port: int = 0  # on that loopback, its way to the network
+    # The inode of each secret's folder, which a confined job may have moved since it was found.
+    holders: Mapping[Path, int] = field(default_factory=dict)
 
     @property
     def immovable(self) -> list[Path]:
@@ -42,14 +46,26 @@ class Rules:
 class SandboxBackend(Protocol):
     """One system's way to enforce `Rules`. A module implements it."""
 
+    NAME: str
+    COPIES: str  # a folder for a preview's copy, whose file system never reuses an inode's number
+    HIDES_BY_MOUNTS: bool  # it covers a secret, as opposed to denying its path
+    GUARDS_GIT: bool  # it keeps git from the part of a working tree that is out of reach
+
+    @property
+    def STAGE(self) -> Literal["mounted", "guarded", "copied"]:
+        """The kind of trial that a preview can have in it."""
+
     def missing(self) -> str:
         """What this computer lacks for it, as a sentence; empty if nothing."""
 
     def advice(self) -> str:
         """What the person can do when it does not work; empty if nothing."""
 
-    def support_files(self) -> dict[str, bytes]:
-        """The files, by name, that `command` expects in `Rules.support`."""
+    def upgrade(self) -> str:
+        """How the person can get a sandbox with a fuller preview; empty if there is none."""
+
+    def support_files(self, support: Path) -> dict[str, bytes]:
+        """The files, by name, that `command` expects in that folder."""
 
     def git_settings_place(self, support: Path) -> Path:
         """Where a command finds the folder `support / GIT_SETTINGS`."""

@@ -1,9 +1,9 @@
-"""Confinement: bubblewrap on Linux, Seatbelt on macOS."""
+"""Confinement: bubblewrap or Landlock on Linux, Seatbelt on macOS."""
 
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Lock, Thread
@@ -39,15 +39,15 @@ class Confinement:
     rules: Rules
     secrets: Sequence[Path] = ()  # of the workspace
     watch: WriteWatch | None = None  # if it can write
-    holders: Mapping[Path, int] = field(default_factory=dict)  # see `rechecked`
     contested: bool = False  # another confined command could move folders during the scan
 
     def __call__(self, argv: list[str], folder: Path) -> list[str]:
-        if self.holders and (self.contested or writers_running(self.rules.home)):
-            argv = rechecked(argv, self.holders)
+        assert host.sandbox
+        holders = self.rules.holders if host.sandbox.HIDES_BY_MOUNTS else {}
+        if holders and (self.contested or writers_running(self.rules.home)):
+            argv = rechecked(argv, holders)
         if self.watch:
             self.watch.begin()
-        assert host.sandbox
         return host.sandbox.command(self.rules, argv, folder)
 
     def quarantine(self, journal: Journal | None = None, *, ended: bool = True) -> tuple[Path, ...]:
@@ -134,12 +134,12 @@ class Sandbox:
             rules = replace(rules, git_folders=chosen)
         # A secret in a folder that is hidden as a whole has no mount of its own.
         hidden = (self.home, *self._toolchains.secrets, *found.unlisted, *found.secrets)
-        covered = outermost(hidden) if host.hides_by_mounts else ()
-        holders = {path: found.holders[path] for path in covered if path in found.holders}
+        holders = {path: found.holders[path] for path in outermost(hidden) if path in found.holders}
+        rules = replace(rules, holders=holders)
         if read_only:
-            return Confinement(rules, found.secrets, None, holders, contested)
+            return Confinement(rules, found.secrets, None, contested)
         watch = WriteWatch(self.home, folders, found.run_later.values(), found.unlisted)
-        return Confinement(rules, found.secrets, watch, holders, contested)
+        return Confinement(rules, found.secrets, watch, contested)
 
     def rules(
         self,
@@ -191,7 +191,7 @@ class Sandbox:
     @cached_property
     def _support(self) -> Path:
         folder = private_folder(private_folder(self.home) / "sandbox")
-        _publish(folder, host.sandbox.support_files() if host.sandbox else {})
+        _publish(folder, host.sandbox.support_files(folder) if host.sandbox else {})
         return folder
 
     @cached_property
@@ -229,6 +229,7 @@ def _publish(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, data in files.items():
         # Another process may be reading these, so they are never seen half written.
         draft = folder / f"{name}.{uuid4().hex}"
+        draft.parent.mkdir(exist_ok=True)
         draft.write_bytes(data)
         draft.chmod(0o700)
         draft.replace(folder / name)

@@ -42,9 +42,9 @@ def git_access(folders: Sequence[Path], home: Path) -> GitAccess:
                 continue
             used.add(own)
             access.read += _rules_above(folder, top)
-            # Only under `.git` are new hooks noticed. And only with mounts can git be kept from
-            # the part of its tree that is out of reach.
-            writable = ".git" in shared.parts and (top == folder or host.hides_by_mounts)
+            # Only under `.git` are new hooks noticed.
+            guarded = host.sandbox and host.sandbox.GUARDS_GIT
+            writable = ".git" in shared.parts and (top == folder or guarded)
             (access.write if writable else access.read).append(shared)
     for shared in access.write:
         access.protect += [other for other in shared.glob("worktrees/*") if other not in used]

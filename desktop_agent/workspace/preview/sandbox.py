@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from desktop_agent.system.platform.linux import bubblewrap
+from desktop_agent.system.platform.linux.programs import system_program
 from desktop_agent.system.platform.sandbox import Rules, within
 from desktop_agent.workspace.preview.visibility import TEMPORARY, Visibility
 
@@ -43,7 +44,7 @@ class Layout:
 
     @property
     def bwrap(self) -> str:
-        return bubblewrap.program("bwrap")
+        return system_program("bwrap")
 
     def command(self, seccomp: int, script: str, *arguments: str) -> list[str]:
         """The command line that runs a bash script in it. `seccomp` holds the sandbox's filter."""
@@ -56,7 +57,7 @@ class Layout:
             words += ["--setenv", name, value]
         if os.getuid() == 0:  # like the real root, it may write a read-only file of its own
             words += ["--cap-add", "CAP_DAC_OVERRIDE"]
-        words += ["--remount-ro", "/dev", "--chdir", "/", "--", bubblewrap.program("bash")]
+        words += ["--remount-ro", "/dev", "--chdir", "/", "--", system_program("bash")]
         return [*words, "--norc", "-c", script, "bash", *arguments]
 
     def _links(self) -> Iterator[str]:

@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from desktop_agent.system.paths import QUARANTINE_NOTES
+from desktop_agent.system.platform import host
 from tests.support.chat import until
 from tests.support.mcp import gone
 from tests.support.plugins import processes, put, source, used
@@ -35,7 +36,7 @@ def run(home, chat, monkeypatch):
     return run
 
 
-async def test_a_writer_stands_still_between_calls(run, plugins, folder):
+async def test_a_writer_stands_still_between_calls(mounts, run, plugins, folder):
     await run("threading.Thread(target=threading.Event().wait).start()")
     assert await run("open('a.txt', 'w').write('text')") == 2
     process = processes()[-1]
@@ -47,7 +48,7 @@ async def test_a_writer_stands_still_between_calls(run, plugins, folder):
     assert (folder / "a.txt").read_text() == "text"
 
 
-async def test_a_writer_starts_anew_unless_all_is_as_it_was(run, folder):
+async def test_a_writer_starts_anew_unless_all_is_as_it_was(mounts, run, folder):
     await run()
     await run("subprocess.Popen(['sleep', '60'])")
     assert await run("log = open('log', 'a')") == 1
@@ -78,6 +79,6 @@ async def test_what_a_warm_writer_plants_is_set_aside_even_if_the_app_dies(run, 
     await until((folder / ".envrc").exists)
     noted = list((home / QUARANTINE_NOTES).glob("*.json"))
     (folder / "go").touch()
-    assert await planting == 2 and noted
+    assert await planting == 1 + host.sandbox.HIDES_BY_MOUNTS and noted
     assert sorted(os.listdir(folder)) == [".envrc.blocked", "go"]
     assert not list((home / QUARANTINE_NOTES).iterdir())

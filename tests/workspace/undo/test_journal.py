@@ -229,9 +229,11 @@ def test_the_numbers_of_every_abi_are_those_that_libseccomp_knows():
     for abi in ABIS:
         known = {name: n for name in names if (n := resolve(abi, name.encode())) >= 0}
         assert len(known) > 40 and known.items() <= of_abi(abi).items()
-        # It gives -1 for a call that is newer than itself, and its own codes for i386's sockets.
+        # It gives -1 for a call that is newer than itself, and its own codes for the calls that
+        # i386 also reaches through socketcall and ipc.
+        multiplexed = ("socket", "connect", "bind", "listen", "send", "shm", "sem", "msg")
         for name in of_abi(abi).keys() - known:
-            assert resolve(X86_64, name.encode()) == -1 or name.startswith(("socket", "connect"))
+            assert resolve(X86_64, name.encode()) == -1 or name.startswith(multiplexed)
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may look into any process")

@@ -1,1 +1,1 @@
-"""Linux: bubblewrap, /proc and ptrace."""
+"""Linux: bubblewrap, Landlock, /proc and ptrace."""

@@ -1,70 +1,112 @@
-"""The sandbox backend of Linux."""
+"""The sandbox backend of a Linux that has user namespaces."""
 
-import errno
 import os
-import shutil
-import socket
-import sys
+import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Final
 
 from desktop_agent.core.errors import Problem
 from desktop_agent.system.platform.linux import git
-from desktop_agent.system.platform.linux.seccomp import bpf
-from desktop_agent.system.platform.linux.seccomp.numbers import MACHINE, MACHINES, NATIVE, X32_BIT
+from desktop_agent.system.platform.linux.programs import system_program
+from desktop_agent.system.platform.linux.seccomp.confined import system_call_filter
+from desktop_agent.system.platform.linux.seccomp.numbers import MACHINE, MACHINES
 from desktop_agent.system.platform.loopback import Loopback
-from desktop_agent.system.platform.sandbox import GIT_SETTINGS, Rules
+from desktop_agent.system.platform.sandbox import GIT_SETTINGS, SESSION_VARIABLES, Rules
 
+NAME = "bubblewrap"
+COPIES = "/dev/shm"
+STAGE: Final = "mounted"
+HIDES_BY_MOUNTS = GUARDS_GIT = True
 MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
 
 # bubblewrap reads its filter from a descriptor; bash picks one that the caller is not passing on.
 _LAUNCH = 'exec {filter}<"$1" && exec "$2" --seccomp "$filter" "${@:3}"'
-_SESSION = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK")
-_UNIX, _NEW_LISTENER = 1, 1 << 3
-_NAMESPACES = (
-    "Allow user namespaces: on Ubuntu 24.04 and later with an AppArmor profile for bwrap, "
-    "elsewhere with the sysctl user.max_user_namespaces."
-)
-
-
-@cache
-def program(name: str) -> str:
-    """A system program. PATH is not searched, since it may lead into a workspace."""
-    # First, the Debian package's copy of bwrap, which has an AppArmor profile: packaging/deb.
-    folders = f"{sys.prefix}/libexec:/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
-    return shutil.which(name, path=folders) or ""
+_PROGRAMS = "/.confined"  # first on the PATH
+# Each setting that can forbid user namespaces: the value that does, and what to do about it.
+_SWITCHES = {
+    "kernel/apparmor_restrict_unprivileged_userns": (
+        "1",
+        "AppArmor refuses it user namespaces. Install Desktop Agent's .deb, which has a profile, "
+        "or allow them to bwrap, whoever starts it: echo 'abi <abi/4.0>, profile bwrap "
+        "/usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap && "
+        "sudo apparmor_parser -r /etc/apparmor.d/bwrap",
+    ),
+    "kernel/unprivileged_userns_clone": (
+        "0",
+        "Allow user namespaces: sudo sysctl kernel.unprivileged_userns_clone=1",
+    ),
+    "user/max_user_namespaces": (
+        "0",
+        "Allow user namespaces: sudo sysctl user.max_user_namespaces=10000",
+    ),
+}
 
 
 def missing() -> str:
     if MACHINE not in MACHINES:
         return f"There is no sandbox for {MACHINE} processors."
-    if not (program("bwrap") and program("bash")):
+    if not (system_program("bwrap") and system_program("bash")):
         return "The sandbox needs bubblewrap and bash to be installed."
     return ""
 
 
+@cache
+def starts() -> bool:
+    """Whether it is installed, and may make namespaces. Blocks the first time."""
+    if missing():
+        return False
+    everything = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc"]
+    argv, quiet = [system_program("bwrap"), *everything, "/bin/sh", "-c", ":"], subprocess.DEVNULL
+    with suppress(OSError, subprocess.TimeoutExpired):
+        return not subprocess.call(argv, stdin=quiet, stderr=quiet, env={}, timeout=20)
+    return False
+
+
 def advice() -> str:
-    if program("bwrap"):
-        return _NAMESPACES
-    return "On Debian or Ubuntu: sudo apt-get install bubblewrap"
+    if MACHINE not in MACHINES:
+        return ""
+    if starts():
+        return "Install nsenter if it is missing; on Debian or Ubuntu it is in util-linux."
+    landlock = "Or use Linux 5.19 or later, with landlock in the boot option lsm=."
+    return f"{how_to_start()}\n{landlock}"
 
 
-def support_files() -> dict[str, bytes]:
+def upgrade() -> str:
+    return ""
+
+
+def how_to_start(settings: Path = Path("/proc/sys")) -> str:
+    """Every step that this computer needs before bubblewrap can start, one to a line."""
+    steps = []
+    if lacking := [name for name in ("bwrap", "bash") if not system_program(name)]:
+        packages = " ".join(lacking).replace("bwrap", "bubblewrap")
+        steps.append(
+            f"Install what is missing; on Debian or Ubuntu: sudo apt-get install {packages}"
+        )
+    for name, (closed, remedy) in _SWITCHES.items():
+        with suppress(OSError):
+            if (settings / name).read_text().strip() == closed:
+                steps.append(remedy)
+    return "\n".join(steps) or "Allow user namespaces, which a container or a policy may forbid."
+
+
+def support_files(support: Path) -> dict[str, bytes]:
     filters = {"seccomp": system_call_filter(), "seccomp-watched": system_call_filter(watched=True)}
-    return filters | {"git": git.script(program("bash"))}
+    return filters | {"git": git.script(system_program("bash"), _PROGRAMS)}
 
 
 def git_settings_place(support: Path) -> Path:
-    return Path(git.FOLDER, GIT_SETTINGS)
+    return Path(_PROGRAMS, GIT_SETTINGS)
 
 
 def loopback(helper_env: dict[str, str]) -> Loopback | None:
     from desktop_agent.system.platform.linux.namespace import NetworkNamespace
 
     with suppress(OSError):
-        return NetworkNamespace(program("bwrap"), program("nsenter"), helper_env)
+        return NetworkNamespace(system_program("bwrap"), system_program("nsenter"), helper_env)
     return None
 
 
@@ -72,13 +114,20 @@ def command(rules: Rules, argv: list[str], folder: Path) -> list[str]:
     own = ["--tmpfs", "/tmp", "--dir", str(Path.home())]
     if rules.git_folders:
         own += ["--setenv", git.VISIBLE, "\n".join(map(str, rules.git_folders))]
-        own += ["--ro-bind", str(rules.support / "git"), f"{git.FOLDER}/git"]
-        own += ["--setenv", "PATH", f"{git.FOLDER}:{rules.search_path}"]
+        own += ["--ro-bind", str(rules.support / "git"), f"{_PROGRAMS}/git"]
+        own += ["--setenv", "PATH", f"{_PROGRAMS}:{rules.search_path}"]
     # With -p, this shell, which is not yet confined, reads no start-up file named by a variable.
-    shell = [program("bash"), "--norc", "-pc", _LAUNCH, "sandbox", str(rules.support / "seccomp")]
+    shell = [
+        system_program("bash"),
+        "--norc",
+        "-pc",
+        _LAUNCH,
+        "sandbox",
+        str(rules.support / "seccomp"),
+    ]
     last = ["--remount-ro", "/", "--chdir", str(folder)]
     entry = rules.loopback.entry if rules.loopback else ()
-    return [*entry, *shell, program("bwrap"), *options(rules, own), *last, "--", *argv]
+    return [*entry, *shell, system_program("bwrap"), *options(rules, own), *last, "--", *argv]
 
 
 def options(rules: Rules, temporary: Sequence[str]) -> list[str]:
@@ -89,7 +138,7 @@ def options(rules: Rules, temporary: Sequence[str]) -> list[str]:
     words += ["--uid", os.getuid(), "--gid", os.getgid(), "--cap-drop", "ALL"]
     words += ["--proc", "/proc", "--dev", "/dev", *temporary]
     words += ["--setenv", "TMPDIR", "/tmp", "--setenv", "XDG_CACHE_HOME", "/tmp/.cache"]
-    for name in _SESSION:
+    for name in SESSION_VARIABLES:
         words += ["--unsetenv", name]
     if rules.network:
         resolver = os.path.realpath("/etc/resolv.conf")
@@ -121,32 +170,3 @@ def options(rules: Rules, temporary: Sequence[str]) -> list[str]:
     for path in emptied:
         words += ["--remount-ro", path]
     return [str(word) for word in words]
-
-
-def system_call_filter(*, watched: bool = False) -> bytes:
-    """A seccomp program that closes the ways out which namespaces leave open.
-
-    A Unix socket is reached by its path through any mount, so none may be made but a connected
-    pair. io_uring could make one unseen; the keyring holds secrets; two ioctls type into a
-    terminal. copy_file_range, which programs can do without, reads without a preview noticing.
-
-    A `watched` process is under a second filter, whose listener stands in for each Unix socket.
-    It can have no listener of its own, which could outlive that one and let the call through.
-    """
-    refuse, second = bpf.fail(errno.EPERM), bpf.load_argument(1)
-    closed = (NATIVE[name] for name in ("io_uring_setup", "add_key", "request_key", "keyctl"))
-    families = (socket.AF_INET, socket.AF_INET6, 16)  # 16 is netlink, which lists interfaces
-    connected = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
-    typing = (0x5412, 0x541C)  # TIOCSTI and TIOCLINUX
-    rules = {
-        "copy_file_range": bpf.fail(errno.ENOSYS),
-        "socket": bpf.load_argument(0) + bpf.among(families, bpf.ALLOW) + refuse,
-        "socketpair": second + bpf.mask(0xF) + bpf.among(connected, bpf.ALLOW) + refuse,
-        "ioctl": second + bpf.among(typing, refuse) + bpf.ALLOW,
-    }
-    if watched:
-        rules["socket"] = bpf.load_argument(0) + bpf.among((*families, _UNIX), bpf.ALLOW) + refuse
-        rules["seccomp"] = second + bpf.when(_NEW_LISTENER, refuse, bpf.ANY_BIT) + bpf.ALLOW
-    native = bpf.LOAD_NUMBER + bpf.when(X32_BIT, refuse, bpf.AT_LEAST) + bpf.among(closed, refuse)
-    native += b"".join(bpf.when(NATIVE[name], rule) for name, rule in rules.items()) + bpf.ALLOW
-    return bpf.LOAD_ABI + bpf.when(MACHINES[MACHINE][0], native) + bpf.KILL

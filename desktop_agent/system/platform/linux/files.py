@@ -58,6 +58,12 @@ class LinuxFiles(files.PosixFiles):
             afterwards.callback(os.close, readable := os.open(".", os.O_RDONLY, dir_fd=found))
             yield afterwards.enter_context(os.scandir(readable))
 
+    def hold(self, name: str, folder: int) -> int:
+        return os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+
+    def held_path(self, descriptor: int) -> str:
+        return f"{_DESCRIPTORS}{descriptor}"  # and no further, if that is a link
+
     def display_name(self, name: str) -> str:
         return os.path.basename(name) if name.startswith(_DESCRIPTORS) else name
 

@@ -6,12 +6,13 @@ is killed leaves no such mark in the real one. Without the wrapper, git does not
 above the workspace at all, since its search ends at a mount.
 """
 
+from shlex import quote
+
 from desktop_agent.system.paths import SECRET_FOLDERS
 
-FOLDER = "/.confined"  # first on the PATH
 VISIBLE = "DESKTOP_AGENT_FOLDERS"  # the variable that lists the workspace's folders, one to a line
 _SCRIPT = r"""#!%(bash)s
-PATH=${PATH//'%(folder)s:'}
+PATH=${PATH//%(folder)s}
 export GIT_DISCOVERY_ACROSS_FILESYSTEM=1
 options=()
 while [[ $1 == -* ]]; do
@@ -65,9 +66,11 @@ if [[ $verb == commit ]] && hooks_are_hidden; then
 fi
 
 tree() { run -C "$top" "$@"; }
+is_closed() { [[ -f $1 && ! -L $1 ]] && ! { : <"$1"; } 2>/dev/null; }
 hidden() {
     tree ls-files -z "$@" | while IFS= read -rd '' name; do
-        [[ -c $top/$name || /$name =~ /(%(folders)s)/ ]] && printf '%%s\0' "$name"
+        [[ -c $top/$name || /$name =~ /(%(folders)s)/ ]] || is_closed "$top/$name" || continue
+        printf '%%s\0' "$name"
     done
 }
 skipped() { tree ls-files -zt | sed -zn 's/^S //p' | LC_ALL=C sort -z; }
@@ -77,7 +80,7 @@ trap 'rm -r "$own"' EXIT
 index=$(run rev-parse --path-format=absolute --git-path index)
 
 if [[ $partial ]]; then
-    tree ls-files -z --deleted -- "${outside[@]}" >"$own/unseen" && skipped >"$own/theirs" || exit
+    tree ls-files -z -- "${outside[@]}" >"$own/unseen" && skipped >"$own/theirs" || exit
 fi
 if [[ $verb =~ ^(add|commit|diff|status)$ ]]; then
     hidden --others --exclude-standard | sed -z 's/[^[:alnum:]/]/\\&/g; s|^|/|' | tr '\0' '\n' \
@@ -123,7 +126,8 @@ exit $code
 """  # noqa: E501 (a shell script)
 
 
-def script(bash: str) -> bytes:
+def script(bash: str, folder: str) -> bytes:
+    """The wrapper, for a `folder` that is first on the PATH."""
     folders = "|".join(sorted(SECRET_FOLDERS)).replace(".", r"\.")
-    names = {"bash": bash, "folder": FOLDER, "folders": folders, "visible": VISIBLE}
+    names = {"bash": bash, "folder": quote(f"{folder}:"), "folders": folders, "visible": VISIBLE}
     return (_SCRIPT % names).encode()

@@ -28,7 +28,6 @@ _LISTEN = "0A"  # the state in /proc/net/tcp
 class Linux(host.Posix):
     can_fork = True
     can_preview = True
-    hides_by_mounts = True
     has_global_keys = True
     is_freedesktop = True
     _supervisor = "desktop_agent.system.platform.linux.supervisor"
@@ -39,11 +38,15 @@ class Linux(host.Posix):
 
         return LinuxFiles()
 
-    @property
+    @cached_property
     def sandbox(self) -> SandboxBackend:
         from desktop_agent.system.platform.linux import bubblewrap
 
-        return bubblewrap
+        if bubblewrap.starts():
+            return bubblewrap
+        from desktop_agent.system.platform.linux.landlock import backend
+
+        return bubblewrap if backend.missing() else backend
 
     def has_screen(self, env: dict[str, str]) -> bool:
         return bool(env.get("DISPLAY") or env.get("WAYLAND_DISPLAY"))
@@ -56,7 +59,8 @@ class Linux(host.Posix):
     def journal(self, writable: Sequence[Path] | None = None) -> Journal:
         from desktop_agent.system.platform.linux.journal.listener import SeccompJournal
 
-        return SeccompJournal(writable)
+        guarded = writable is not None and not self.sandbox.HIDES_BY_MOUNTS
+        return SeccompJournal(writable, guarded=guarded)
 
     def gains_privilege(self, program: str) -> bool:
         from desktop_agent.system.platform.linux.journal.decoder import gains_privilege
@@ -89,10 +93,10 @@ class Linux(host.Posix):
 
         await notify(title, text, clicked)
 
-    def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer:
+    def freezer(self, sandbox: int, writable: Sequence[Path]) -> Freezer | None:
         from desktop_agent.system.platform.linux.freezer import PtraceFreezer
 
-        return PtraceFreezer(sandbox, writable)
+        return PtraceFreezer(sandbox, writable) if self.sandbox.HIDES_BY_MOUNTS else None
 
     def folder_watcher(self) -> FolderWatcher | None:
         try:

@@ -2,15 +2,23 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Final
 
 from desktop_agent.system.platform.loopback import Loopback
 from desktop_agent.system.platform.sandbox import GIT_SETTINGS, Rules
+
+NAME = "Seatbelt"
+COPIES = "/private/tmp"  # on the volume of the homes, so that files can be cloned
+STAGE: Final = "copied"
+HIDES_BY_MOUNTS = GUARDS_GIT = False
 
 _BASE = """(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read file-read-metadata pseudo-tty ipc-posix-sem)
 (allow signal process-info* (target same-sandbox))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo")
+  (global-name "com.apple.bsd.dirhelper"))
+(allow file-read* (literal "/Library/Preferences/com.apple.dt.Xcode.plist"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write* file-ioctl (subpath "/dev/fd") (literal "/dev/null")
   (literal "/dev/zero") (literal "/dev/tty") (literal "/dev/ptmx"))"""
@@ -19,12 +27,19 @@ _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDN
   (global-name "com.apple.SystemConfiguration.configd"))"""
 _PROXY = """(allow network-outbound (remote ip "localhost:%d"))
 (allow mach-lookup (global-name "com.apple.trustd.agent"))"""
-_TEMPORARY = '(allow file-read* file-write* (subpath (param "TEMPORARY")))'
-# There are no private mounts, so each command gets a temporary folder, which ends with it.
-_LAUNCH = """TMPDIR=$(/usr/bin/mktemp -d /private/tmp/desktop-agent.XXXXXXXX) || exit
-trap '/bin/rm -rf "$TMPDIR"' EXIT
-export TMPDIR XDG_CACHE_HOME="$TMPDIR/.cache" GIT_CONFIG_GLOBAL="$2"
-cd "$1" && /usr/bin/sandbox-exec -D "TEMPORARY=$TMPDIR" "${@:3}"
+_TEMPORARY = """(allow file-read* file-write* (subpath (param "TEMPORARY"))
+  (subpath (param "CACHE")))"""
+# There are no private mounts, so each command gets a temporary folder, which ends with it. Apple's
+# git, python3 and mktemp ignore TMPDIR, and ask the system for the person's own. The suffix makes
+# it answer with that subfolder. xcrun gets a copy of its cache, which says what runs as git.
+_LAUNCH = """user=$(/usr/bin/getconf DARWIN_USER_TEMP_DIR) && cd -P "$user" || exit
+own=$(/usr/bin/mktemp -d "$PWD/desktop-agent.XXXXXXXX") || exit
+name=${own##*/} above=${PWD%/*}
+trap '/bin/rm -rf "$own" "$above/C/$name" "$above/0/$name"' EXIT
+/bin/cp xcrun_db "$own" 2>/dev/null
+export TMPDIR="$own" DIRHELPER_USER_DIR_SUFFIX="$name"
+export XDG_CACHE_HOME="$own/.cache" GIT_CONFIG_GLOBAL="$2"
+cd "$1" && /usr/bin/sandbox-exec -D "TEMPORARY=$own" -D "CACHE=$above/C/$name" "${@:3}"
 """
 
 
@@ -33,10 +48,14 @@ def missing() -> str:
 
 
 def advice() -> str:
+    return "Start Desktop Agent from Terminal or the Finder: macOS does not nest sandboxes."
+
+
+def upgrade() -> str:
     return ""
 
 
-def support_files() -> dict[str, bytes]:
+def support_files(support: Path) -> dict[str, bytes]:
     return {}
 
 

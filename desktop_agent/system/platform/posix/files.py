@@ -30,4 +30,4 @@ class PosixFiles(Files):
         return os.access(path, os.X_OK)
 
     def _copy_extended_attributes(self, source: Path, file: int) -> None:
-        """Python offers these on Linux only."""
+        """Each system has its own calls for these."""

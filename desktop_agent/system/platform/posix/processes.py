@@ -36,8 +36,11 @@ _RUN = (
     'eval "$__script"; { __code=$?; set +x; } 2>/dev/null; __report; builtin exit $__code'
 )
 # A pid namespace ends with the program that it was made for, so that one stays for the others.
+# So does a sandbox that sets this variable.
+ENDS_TOGETHER = "DESKTOP_AGENT_ENDS_TOGETHER"
 _LINGER = (
-    '"$@"; code=$?; if (( $$ == 1 || PPID == 1 )) && kill -0 -1 2>/dev/null; then '
+    f'together=${ENDS_TOGETHER}; unset {ENDS_TOGETHER}; "$@"; code=$?; '
+    "if (( $$ == 1 || PPID == 1 || together )) && kill -0 -1 2>/dev/null; then "
     f"echo $code >&{_STATUS}; while kill -0 -1 2>/dev/null; do sleep 0.1; done; fi; exit $code"
 )
 

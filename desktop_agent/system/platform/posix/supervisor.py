@@ -25,7 +25,8 @@ _SET_CHILD_SUBREAPER = 36
 _GRACE = 1.0  # seconds between asking and forcing
 _IGNORED = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGTTOU, signal.SIGPIPE)
 
-JoinJournal = Callable[[str], None] | None  # puts this process under the journal at an address
+# Puts what this process starts under the journal at an address, and gives the variables for that.
+JoinJournal = Callable[[str], dict[str, str]] | None
 
 
 def spawn(argv: list[str], folder: str, env: dict[str, str], files: dict[int, int]) -> int:
@@ -90,7 +91,7 @@ def supervise(app_socket: socket.socket, sources: list[int], join_journal: JoinJ
     try:
         if journal:
             assert join_journal
-            join_journal(journal)
+            env |= join_journal(journal)
         first = spawn(argv, folder, env, files)
     except OSError as error:
         os.write(files[2], f"Could not start {argv[0]}: {error.strerror}.\n".encode())

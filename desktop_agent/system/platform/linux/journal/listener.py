@@ -37,15 +37,17 @@ SETTLE_AFTER = 0.02  # seconds
 class SeccompJournal:
     """A `Journal`. Should the app die, the kernel fails each call, so none goes unrecorded."""
 
-    def __init__(self, writable: Sequence[Path] | None) -> None:
-        self.address = f"desktop-agent-journal-{os.urandom(12).hex()}"
+    def __init__(self, writable: Sequence[Path] | None, *, guarded: bool = False) -> None:
+        """A `guarded` process is started by Landlock's guard."""
+        name = f"desktop-agent-journal-{os.urandom(12).hex()}"
+        self.address = f"{install.LATER}={name}" if guarded else name
         self._confined = writable is not None
         self._decoder = Decoder(None if writable is None else list(map(str, writable)))
         self._observer: Observer | None = None
         self._observing = threading.Lock()
         self._pid = 0  # of its first process, while any is alive
         self._server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._server.bind(f"\0{self.address}")
+        self._server.bind(f"\0{name}")
         self._server.listen()
         self._closing, self._closed = socket.socketpair()
         threading.Thread(target=self._serve, name="journal", daemon=True).start()

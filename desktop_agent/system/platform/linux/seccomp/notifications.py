@@ -10,8 +10,8 @@ assert sys.platform == "linux"
 _RECEIVE, _SEND, _IS_WAITING = 0xC0502100, 0xC0182101, 0x40082102
 _ADD_DESCRIPTOR, _SET_FLAGS = 0x40182103, 0x40082104
 _CONTINUE, _WAKE_ON_ONE_CORE = 1, 1
-_NOTICE, _ANSWER = struct.Struct("QI4xiIQ6Q"), struct.Struct("QqiI")
-_BLANK = bytes(_NOTICE.size)
+NOTICE, _ANSWER = struct.Struct("QI4xiIQ6Q"), struct.Struct("QqiI")
+_BLANK = bytes(NOTICE.size)
 
 # Each function takes the filter's listener. They raise FileNotFoundError for a call that a signal
 # has ended meanwhile.
@@ -25,7 +25,7 @@ def share_a_core(listener: int) -> None:
 
 def receive(listener: int) -> tuple[int, ...]:
     """Wait for a call: its id, thread, number, ABI, instruction's address and six arguments."""
-    return _NOTICE.unpack(ioctl(listener, _RECEIVE, _BLANK))
+    return NOTICE.unpack(ioctl(listener, _RECEIVE, _BLANK))
 
 
 def resume(listener: int, id: int) -> None:
@@ -40,8 +40,13 @@ def answer(listener: int, id: int, value: int = 0, error: int = 0) -> None:
 
 def answer_with_descriptor(listener: int, id: int, descriptor: int, flags: int) -> None:
     """End the call with a copy of one of our descriptors. `flags` is O_CLOEXEC or 0."""
+    answer(listener, id, add_descriptor(listener, id, descriptor, flags))
+
+
+def add_descriptor(listener: int, id: int, descriptor: int, flags: int) -> int:
+    """Give the caller such a copy, and return its number there."""
     request = bytearray(struct.pack("QIIII", id, 0, descriptor, 0, flags))
-    answer(listener, id, ioctl(listener, _ADD_DESCRIPTOR, request))
+    return int(ioctl(listener, _ADD_DESCRIPTOR, request))
 
 
 def check_waiting(listener: int, id: int) -> None:
