@@ -130,7 +130,7 @@ async def test_git_can_rename_folders(tried, folder, disk):
 async def test_every_folder_of_the_workspace_is_covered(tried, folder):
     other = folder.parent / "a,b:c d"
     write(other, {"x": "x"})
-    found = await tried(f"rm '{other}/x'", also=[other])
+    found = await tried(f"rm '../{other.name}/x'", also=[other])
     assert listed(found.changes) == {("deleted", f"{other}/x")}
     assert (other / "x").exists()
 
@@ -176,7 +176,7 @@ async def test_what_the_explanation_foresees_is_told(tried):
     ("command", "limits", "told"),
     [
         ("head -c 9000000 /dev/zero > big; true", {"disk": 2_000_000}, "2 MB"),
-        ("head -c 9000000 /dev/zero 2>&- > /dev/shm/big; true", {"disk": 2_000_000}, "2 MB"),
+        ("head -c 9000000 /dev/zero 2>&- > $XDG_CACHE_HOME; true", {"disk": 2_000_000}, "2 MB"),
         ("head -c 9000000 /dev/zero; true", {"disk": 2_000_000}, "2 MB"),
         ("touch {1..300}; true", {"files": 100}, "100 files"),
         ("for n in {1..25}; do sleep 20 & done; wait", {"processes": 16}, "processes"),

@@ -118,6 +118,7 @@ class Listener:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self._memory = Memory()
+        self._notice: tuple[int, ...] = ()  # of the call being served
         notifications.share_a_core(descriptor)
 
     def receive(self, only: Kind | None = None) -> Call | None:
@@ -127,12 +128,14 @@ class Listener:
         has been resumed or answered.
         """
         try:
-            id, pid, number, _, _, *arguments = notifications.receive(self.descriptor)
+            self._notice = notifications.receive(self.descriptor)
+            id, pid, number, _, _, *arguments = self._notice
             if number == _SOCKET:
-                self._stand_in_for_socket(id, arguments[1])
+                self._serve_socket(id, arguments[0] & 0xFFFFFFFF, arguments[1])
                 return None
-            if only and _SHAPES[number].kind != only:  # hundreds, while the sandbox is built
-                notifications.resume(self.descriptor, id)
+            # Hundreds are unwanted while the sandbox is built. A guard's filter stops further ones.
+            if number not in _SHAPES or (only and _SHAPES[number].kind != only):
+                self._resume(id)
                 return None
         except (FileNotFoundError, InterruptedError):
             return None
@@ -169,7 +172,7 @@ class Listener:
         name = address[2:] if address[2:3] != b"\0" else b"@" + address[3:]
         return os.fsdecode(name.partition(b"\0")[0])
 
-    def _stand_in_for_socket(self, id: int, kind: int) -> None:
+    def _serve_socket(self, id: int, family: int, kind: int) -> None:
         """Give half of a closed pair for a new Unix socket. The call must never be resumed.
 
         That can reach nothing, but the program goes on to say which service it wanted.
@@ -191,6 +194,15 @@ class Listener:
 def installer(channel: socket.socket) -> Callable[[], None]:
     """What a child runs before `exec`, to filter itself and send the listener's descriptor."""
     return partial(load_and_send, NATIVE["seccomp"], _program(), channel)
+
+
+def watching() -> bytes:
+    """The same as rules for a guard's filter. They also stop the making of datagram sockets."""
+    kind = bpf.load_argument(1) + bpf.mask(0xF) + bpf.when(socket.SOCK_DGRAM, bpf.NOTIFY)
+    family = bpf.load_argument(0)
+    sockets = family + bpf.when(socket.AF_UNIX, bpf.NOTIFY)
+    sockets += b"".join(bpf.when(one, kind) + family for one in (socket.AF_INET, socket.AF_INET6))
+    return bpf.among(_SHAPES, bpf.NOTIFY) + bpf.when(_SOCKET, sockets)
 
 
 @cache

@@ -108,7 +108,8 @@ def _mirrored(mirror: Mirror, place: str, found: os.stat_result) -> File | None:
     still_blank = entry.blank and not found.st_blocks and found.st_size == entry.real.st_size
     is_real = still_blank or not entry.written
     source = entry.path if is_real else place
-    return File(entry.mode_of(found), found.st_size, found.st_mtime_ns, source, is_real, entry.path)
+    size = entry.real.st_size if stat.S_ISLNK(found.st_mode) else found.st_size
+    return File(entry.mode_of(found), size, found.st_mtime_ns, source, is_real, entry.path)
 
 
 def _real(mirror: Mirror, path: str) -> File | None:

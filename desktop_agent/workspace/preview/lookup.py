@@ -34,10 +34,13 @@ class Place:
 
 
 class Lookup:
-    def __init__(self, mirror: Mirror, shared: Sequence[Path], covered: Sequence[Path]) -> None:
+    def __init__(
+        self, mirror: Mirror, root: int, shared: Sequence[Path], covered: Sequence[Path]
+    ) -> None:
         """The trial sees the real `shared` folders, read-only, but for the `covered` paths."""
         self._mirror = mirror
-        self._root = os.fstat(mirror.root)
+        self._top = root  # where the trial's absolute paths start
+        self._root = os.fstat(root)
         self._shared = tuple(f"{folder}/" for folder in shared)
         self._covered = tuple(f"{path}/" for path in covered)
         self._plain_folders: dict[str, bool] = {}
@@ -55,7 +58,7 @@ class Lookup:
 
     def follow(self, pid: int, target: Target) -> Place:
         if target.name.startswith("/"):
-            start = os.dup(self._mirror.root)
+            start = os.dup(self._top)
         else:
             link = "cwd" if target.at == CURRENT_FOLDER else f"fd/{target.at}"
             start = os.open(f"/proc/{pid}/{link}", os.O_PATH)
@@ -95,7 +98,7 @@ class Lookup:
                 os.close(inner)
                 pending, links = pending + _names(text), links + 1
                 if text.startswith("/"):
-                    self._enter(place, os.dup(self._mirror.root))
+                    self._enter(place, os.dup(self._top))
             else:
                 os.close(place.descriptor)
                 place.parent = place.entry

@@ -1,7 +1,8 @@
-"""A copy of the real files in memory, made piece by piece as a trial asks for them.
+"""A copy of the real files, made piece by piece as a trial asks for them.
 
 The trial runs while the mirror grows, and could swap a folder for a link. So the mirror is reached
-only by descriptors, one name at a time, and no link in it is ever followed by the kernel.
+only by descriptors, one name at a time, and no link in it is ever followed by the kernel. Its
+file system must never use an inode's number twice.
 """
 
 import os
@@ -13,9 +14,11 @@ from pathlib import Path
 from uuid import uuid4
 
 from desktop_agent.system.paths import is_secret
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.preview.basis import Basis, names_in, status
 from desktop_agent.workspace.preview.visibility import Visibility
 
+reopened = host.files.held_path
 _RIGHTS = ((os.R_OK, stat.S_IRUSR), (os.W_OK, stat.S_IWUSR), (os.X_OK, stat.S_IXUSR))
 
 
@@ -29,6 +32,7 @@ class Entry:
     blank: bool = True  # a file that has only its size so far
     written: bool = False
     read: bool = False
+    copied: int = 0  # its ctime, if it was filled before the trial
     known: set[str] = field(default_factory=set)  # names for which a folder is now the authority
     withheld: list[str] | None = None  # once a folder has all its names: those that it lacks
 
@@ -42,9 +46,23 @@ class Entry:
 
 
 class Mirror:
-    """Fills the file systems in memory that a trial has in place of the real ones."""
+    """Fills the file systems, or the folder, that a trial has in place of the real files."""
 
-    def __init__(self, root: int, devices: Collection[int], visibility: Visibility) -> None:
+    def __init__(
+        self,
+        root: int,
+        devices: Collection[int],
+        visibility: Visibility,
+        *,
+        relink: Callable[[str], str] = str,
+        clones: bool = False,
+    ) -> None:
+        """`relink` gives a link's text in the mirror.
+
+        `clones` are made by path, so only while nothing runs in it.
+        """
+        self._relink = relink
+        self._clones = clones
         self.root = root
         self.devices = devices
         self.visibility = visibility
@@ -110,16 +128,16 @@ class Mirror:
         """Give a blank the real file's content."""
         assert not entry.is_secret
         source = os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        with open(source, "rb", 0), _editing(file) as found, open(reopened(file), "r+b", 0) as copy:
+        with open(source, "rb", 0), _editing(file) as found, open(reopened(file), "r+b") as copy:
             left = found.st_size
-            while left and (sent := os.sendfile(copy.fileno(), source, None, left)):
-                left -= sent
+            while left and (data := os.read(source, min(left, 1 << 20))):
+                left -= copy.write(data)
         entry.blank = False
 
     def _fetch(self, folder: int, entry: Entry, name: str) -> bool:
         path = os.path.join(entry.path, name)
         try:
-            made = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+            made = host.files.hold(name, folder)
         except FileNotFoundError:
             real = _real(path)
             if real and self.visibility.hides(path):
@@ -141,33 +159,47 @@ class Mirror:
         return True
 
     def _create(self, folder: int, name: str, path: str, real: os.stat_result) -> None:
-        kind = stat.S_IFMT(real.st_mode)
+        kind, cloned = stat.S_IFMT(real.st_mode), False
         if kind == stat.S_IFLNK:
-            os.symlink(os.readlink(path), name, dir_fd=folder)
+            os.symlink(self._relink(os.readlink(path)), name, dir_fd=folder)
+            times = (real.st_atime_ns, real.st_mtime_ns)
+            os.utime(name, ns=times, dir_fd=folder, follow_symlinks=False)
         elif kind == stat.S_IFDIR:
             os.mkdir(name, dir_fd=folder)
-        else:
-            kind = kind if kind in (stat.S_IFREG, stat.S_IFIFO) else stat.S_IFSOCK
-            os.mknod(name, kind | 0o600, dir_fd=folder)
-        made = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+        elif kind == stat.S_IFIFO:
+            os.mkfifo(name, 0o600, dir_fd=folder)
+        elif kind != stat.S_IFREG:
+            os.mknod(name, stat.S_IFSOCK | 0o600, dir_fd=folder)
+        elif not (cloned := self._clone(folder, name, path, real)):
+            os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder))
+        made = host.files.hold(name, folder)
         try:
-            if kind == stat.S_IFREG and real.st_size:
+            if kind == stat.S_IFREG and real.st_size and not cloned:
                 os.truncate(reopened(made), real.st_size)
-            self._register(made, path, real)
+            self._register(made, path, real).blank = not cloned
         finally:
             os.close(made)
+
+    def _clone(self, folder: int, name: str, path: str, real: os.stat_result) -> bool:
+        """A file with no blocks may be in a cloud, and cloning would download it."""
+        if self._clones and real.st_dev in self.devices and real.st_blocks:
+            with suppress(OSError):
+                return not is_secret(Path(path)) and host.files.clone(
+                    path, f"{reopened(folder)}/{name}"
+                )
+        return False
 
     def _adopt(self, folder: int, path: str) -> None:
         real = status(path)
         self._register(folder, path, real if real and stat.S_ISDIR(real.st_mode) else None)
 
-    def _register(self, made: int, path: str, real: os.stat_result | None) -> None:
-        if real:
-            if not stat.S_ISLNK(real.st_mode):
-                os.chmod(reopened(made), self._mode(path, real))
-            os.utime(reopened(made), ns=(real.st_atime_ns, real.st_mtime_ns))
+    def _register(self, made: int, path: str, real: os.stat_result | None) -> Entry:
+        if real and not stat.S_ISLNK(real.st_mode):
+            os.chmod(place := reopened(made), self._mode(path, real))
+            os.utime(place, ns=(real.st_atime_ns, real.st_mtime_ns))
         found = os.fstat(made)
-        self._entries[found.st_dev, found.st_ino] = Entry(path, real, found.st_mode)
+        entry = self._entries[found.st_dev, found.st_ino] = Entry(path, real, found.st_mode)
+        return entry
 
     def _mode(self, path: str, real: os.stat_result) -> int:
         """All of the mirror is ours, so the owner's bits hold the rights that we really have."""
@@ -175,11 +207,6 @@ class Mirror:
         if self._user in (0, real.st_uid):
             return mode
         return mode & ~stat.S_IRWXU | sum(bit for right, bit in _RIGHTS if os.access(path, right))
-
-
-def reopened(descriptor: int) -> str:
-    """A path that leads to what a descriptor stands for, and no further if that is a link."""
-    return f"/proc/self/fd/{descriptor}"
 
 
 def _real(path: str) -> os.stat_result | None:

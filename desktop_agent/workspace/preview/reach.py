@@ -4,6 +4,7 @@ import ctypes
 import errno
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from desktop_agent.workspace.preview.calls import Call, Listener
@@ -14,7 +15,9 @@ _MOST = 200
 
 
 class Reach:
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Listener, is_own: Callable[[int, int], bool]) -> None:
+        """`is_own` takes a caller and a process that it names: whether that is of the trial."""
+        self._is_own = is_own
         self.programs: dict[str, None] = {}
         self.beyond: dict[str, None] = {}  # as in `Explanation`
         self._listener = listener
@@ -28,7 +31,7 @@ class Reach:
         path = None
         with suppress(OSError):
             path = self._listener.socket_path(call)
-        if path is None:  # the kernel counts those that find no network
+        if path is None:  # the stage learns of those that find no network
             self._listener.resume(call)
             return ""
         self._listener.refuse(call, errno.ENOENT)
@@ -42,7 +45,7 @@ class Reach:
         """Let a `kill` go on, which cannot leave the trial, and note one that was meant to."""
         target, number = (ctypes.c_int(value).value for value in call.values[:2])
         with suppress(OSError):
-            own = os.path.exists(f"/proc/{call.pid}/root/proc/{abs(target)}")
+            own = self._is_own(call.pid, abs(target))
             if number and (target == -1 or (target and not own and _can_signal(abs(target)))):
                 self.beyond["signals other programs"] = None
         self._listener.resume(call)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from desktop_agent.workspace.comparison import Comparison
 from desktop_agent.workspace.preview.basis import status
 from desktop_agent.workspace.preview.differences import differences, read, same
 from desktop_agent.workspace.preview.moves import join_moves
-from desktop_agent.workspace.preview.supervisor import Cause, Gap
+from desktop_agent.workspace.preview.stage import Cause, Gap
 from desktop_agent.workspace.preview.trial import TrialResult
 
 _MOST_LISTED = 400_000  # one rename can move any number of files; each counts twice
@@ -25,6 +26,8 @@ _GAPS: dict[Cause, str] = {
     "fixed": "The preview cannot try a change to {}.",
     "owner": "The preview cannot try what depends on the owner or group of {}.",
     "system": "The preview cannot see {}.",
+    "real": "The preview ran in a copy, and cannot follow the plan to {}.",
+    "unwatched": "The preview ran in a copy, and cannot tell if {} needs more than that.",
 }
 _FAILED = "failed in the preview"
 _REFUSED = re.compile(
@@ -39,25 +42,27 @@ def report(
     result: TrialResult, workspace: Workspace, explanations: Sequence[Explanation]
 ) -> Preview:
     """Describe the changes, and say why the real run may go otherwise, if it may."""
-    pairs = list(islice(differences(result.mirror), _MOST_LISTED + 1))
+    seen = result.seen
+    pairs = list(islice(differences(seen.mirror), _MOST_LISTED + 1))
     comparison = Comparison(workspace, same, read)
     files = comparison.files(lambda: pairs)
+    rows = join_moves(comparison.rows(files, documents=True), pairs, workspace)
+    if result.prefix:
+        rows = tuple(replace(row, diff=row.diff.replace(result.prefix, "")) for row in rows)
     why = (
         _foreseen(explanations)
         or result.stopped
-        or _gap(result.gap, workspace)
+        or _gap(seen.gap, workspace)
+        or _shows_the_copy(rows, result.prefix)
         or _failure(result)
         or _shared(files, workspace)
         or "The plan changes more files than a preview lists." * (len(pairs) > _MOST_LISTED)
     )
-    beyond = (*result.beyond, *["uses the network"] * result.lacked_network)
+    beyond = (*seen.beyond, *["uses the network"] * seen.lacked_network)
     folders = _folders(files, workspace)
-    rows = join_moves(comparison.rows(files, documents=True), pairs, workspace)
-    read_elsewhere = _read_elsewhere(result.mirror.read_files(), files, workspace)
+    read_elsewhere = _read_elsewhere(seen.mirror.read_files(), files, workspace)
     failed = _FAILED in why
-    return Preview(
-        rows, why, folders, tuple(files), result.programs, beyond, read_elsewhere, failed
-    )
+    return Preview(rows, why, folders, tuple(files), seen.programs, beyond, read_elsewhere, failed)
 
 
 def _read_elsewhere(
@@ -80,11 +85,21 @@ def _foreseen(explanations: Sequence[Explanation]) -> str:
 
 
 def _gap(gap: Gap | None, workspace: Workspace) -> str:
-    return _GAPS[gap.cause].format(workspace.name(Path(gap.subject))) if gap else ""
+    if not gap:
+        return ""
+    subject = gap.subject if gap.cause == "real" else workspace.name(Path(gap.subject))
+    return _GAPS[gap.cause].format(subject)
+
+
+def _shows_the_copy(rows: Sequence[Change], prefix: str) -> str:
+    """A warning of names or text that were made from the path of the copy."""
+    mark = next((part for part in prefix.split("/") if part.startswith("desktop-agent-")), "")
+    shown = mark and any(mark in row.path or mark in row.diff for row in rows)
+    return "The preview ran in a copy, whose own path is in the result." if shown else ""
 
 
 def _failure(result: TrialResult) -> str:
-    if result.lacked_network:
+    if result.seen.lacked_network:
         return _NO_NETWORK
     if _EXHAUSTED.search(result.output):
         return "The preview reached its limit of memory or processes."

@@ -8,19 +8,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from desktop_agent.system.environment import command_environment
 from desktop_agent.workspace.preview.caches import Caches
 from desktop_agent.workspace.preview.calls import CURRENT_FOLDER, Call, Listener, Target
-from desktop_agent.workspace.preview.lender import Lender
 from desktop_agent.workspace.preview.lookup import Lookup, Place
 from desktop_agent.workspace.preview.mirror import Entry, Mirror, reopened
 from desktop_agent.workspace.preview.reach import Reach
+from desktop_agent.workspace.preview.stage import Cause, Gap
 from desktop_agent.workspace.preview.status import Status
 from desktop_agent.workspace.preview.visibility import TEMPORARY, is_inert
-
-Cause = Literal["hidden", "secret", "large", "unreadable", "fixed", "owner", "system"]
 
 _LARGEST_COPIED = 1_000_000  # to be read; a larger file is lent
 _KEEP_ID = 0xFFFFFFFF
@@ -34,13 +31,6 @@ _HIDDEN_PATTERN = re.compile(
 _CALLERS_MISTAKES = (errno.ENOENT, errno.ESRCH, errno.ENAMETOOLONG, errno.EFAULT, errno.ENOTDIR)
 
 
-class Gap(NamedTuple):
-    """Something that the plan asked for, and got otherwise than the real run will."""
-
-    cause: Cause
-    subject: str  # a path, or some words
-
-
 class Supervisor:
     """Serves the calls of one trial, from the start of its plan."""
 
@@ -49,22 +39,27 @@ class Supervisor:
         listener: Listener,
         mirror: Mirror,
         lookup: Lookup,
-        lender: Lender,
+        reach: Reach,
+        caches: Caches,
         *,
+        lend: Callable[[str, os.stat_result], int],
         shell: int,
         commands: Sequence[str],
         covered: Sequence[Path],
         room: Callable[[], int],
         in_time: Callable[[], bool],
     ) -> None:
-        """`shell` is the plan's process, and `room` gives the bytes that may still be used."""
+        """`shell` is the plan's process, and `room` gives the bytes that may still be used.
+
+        `lend` opens a real file in a way that the trial cannot turn into writing.
+        """
         self.mirror = mirror
-        self.reach = Reach(listener)
+        self.reach = reach
         self._gap: Gap | None = None
-        self._caches = Caches()
+        self._caches = caches
         self._listener = listener
         self._lookup = lookup
-        self._lender = lender
+        self._open_real = lend
         self._shell = _command_line(shell)
         self._matches_hidden = any(map(_HIDDEN_PATTERN.search, commands))
         self._covered = tuple(f"{path}/" for path in covered)
@@ -95,7 +90,8 @@ class Supervisor:
             if call.kind == "groups" and set(os.getgroups()) - {os.getgid()}:
                 self.note("system", "which groups you are in")
             for target in call.targets:
-                answered = self._prepare(call, target)
+                if answered := self._prepare(call, target):
+                    break
         except OSError as error:
             if error.errno not in _CALLERS_MISTAKES:
                 self.note("unreadable", call.targets[0].name)
@@ -114,9 +110,11 @@ class Supervisor:
             if place.withheld:
                 self._withheld(call, place.path)
                 return False
+            if self._diverted(call, place, target):
+                return True
             if not place.entry:
-                self._caches.saw(call, place.path, missing=bool(place.missing))
-            if place.found.st_dev not in self.mirror.devices or place.missing[:5] == "proc/":
+                self._caches.saw(call.kind, place.path, missing=bool(place.missing))
+            if not self._is_mirrored(place):
                 if not target.name and call.kind in ("stat", "statx"):
                     return self._stat_lent(call, place)
                 self._outside_mirror(call, place, target)
@@ -131,10 +129,17 @@ class Supervisor:
                 self.reach.started(target.name or place.path)
             answered = place.entry is not None and self._use(call, place, place.entry, target)
             if call.kind == "run" and depth < 4 and (interpreter := _interpreter(place)):
-                self._prepare(call, Target(CURRENT_FOLDER, interpreter, True), depth + 1)
+                return self._prepare(call, Target(CURRENT_FOLDER, interpreter, True), depth + 1)
             return answered
         finally:
             os.close(place.descriptor)
+
+    def _diverted(self, call: Call, place: Place, target: Target) -> bool:
+        """Whether the call has been answered for where it leads. Mounts leave no such place."""
+        return False
+
+    def _is_mirrored(self, place: Place) -> bool:
+        return place.found.st_dev in self.mirror.devices and place.missing[:5] != "proc/"
 
     def _note_rename(self, call: Call, place: Place, target: Target) -> None:
         if target is call.targets[0]:
@@ -201,7 +206,7 @@ class Supervisor:
 
     def _lend(self, call: Call, place: Place, entry: Entry) -> bool:
         assert entry.real
-        with suppress(OSError), open(self._lender.open(entry.path, entry.real), "rb") as file:
+        with suppress(OSError), open(self._open_real(entry.path, entry.real), "rb") as file:
             self._lent[entry.real.st_dev, entry.real.st_ino] = place.found
             self._listener.answer_open(call, file.fileno())
             return True

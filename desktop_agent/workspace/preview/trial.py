@@ -1,27 +1,19 @@
-"""One bounded run of a plan, confined, in a mirror of the real files. Linux only."""
+"""One bounded run of a plan, confined, in a mirror of the real files."""
 
 import os
 import select
 import signal
-import socket
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import pairwise
-from pathlib import Path
+from shlex import quote
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.system.environment import command_environment
-from desktop_agent.workspace.preview.calls import installer
 from desktop_agent.workspace.preview.limits import Limits
-from desktop_agent.workspace.preview.mirror import Mirror
-from desktop_agent.workspace.preview.sandbox import SCRATCH, Layout
-from desktop_agent.workspace.preview.scripts import Step
-from desktop_agent.workspace.preview.supervisor import Gap
-from desktop_agent.workspace.preview.watcher import CONTROL, Watcher
+from desktop_agent.workspace.preview.stage import Observed, Plan, Stage
 from desktop_agent.workspace.variables import NEVER_KEPT
 
 _WATCH_SECONDS = 0.05
@@ -32,29 +24,27 @@ _OUTPUT_READ = 100_000
 class TrialResult:
     """How a trial run ended."""
 
-    mirror: Mirror
-    gap: Gap | None
+    seen: Observed
+    prefix: str  # see `Stage`
     stopped: str  # a sentence on the limit that ended it
     steps: int
     passed: int  # steps that succeeded
     code: int | None  # None if the plan did not get to its end
-    lacked_network: bool
     left_running: bool
     output: str  # its start and its end
-    programs: tuple[str, ...]
-    beyond: tuple[str, ...]
 
 
 # Like the real runner, it keeps the working folder and the variables from one command to the next.
-# The kernel counts connections that found no way, even if the command hides its error.
-_PLAN = """ulimit -c 0 -u {processes} -d {memory} -f {disk} 2>/dev/null
+# It must run in the bash 3 of macOS.
+_PLAN = """{{ ulimit -c 0 -f {disk}; ulimit -d {memory}; {prologue}
+}} 2>/dev/null
 cd {scratch} && cd -- "$1" || exit
 unset OLDPWD
 set --
 _own='^(_.*|BASH.*|(OLD)?PWD|S?RANDOM|EPOCH.*|SECONDS|LINENO|SHELLOPTS|HISTCMD|E?UID|PPID|GROUPS'
 _own+='|FUNCNAME|PIPESTATUS|DIRSTACK|OPTIND|{never_kept})$'
 _list() {{
-    compgen -v >|{control}/names; mapfile -t _all <{control}/names; _names=()
+    compgen -v >|{control}/names; IFS=$'\\n' read -rd '' -a _all <{control}/names; _names=()
     for _name in "${{_all[@]}}"; do [[ $_name =~ $_own ]] || _names+=("$_name"); done
 }}
 _keep() {{
@@ -73,97 +63,58 @@ for ((_step = 0, _code = 0; _step < {count} && !_code; _step++)); do
     _code=$?; ((_code)) || echo passed
     IFS= read -rd '' _folder <{control}/folder; cd -- "${{_folder:-.}}"
 done 2>/dev/null
-kill -0 -1 2>/dev/null && echo running
 echo "code $_code"
-echo "$(</proc/net/snmp)"
-echo "$(</proc/net/snmp6)"
-echo end
+{epilogue}echo end
 """
-_FAILED_CONNECTIONS = (
-    "Ip:OutNoRoutes",
-    "Udp:NoPorts",
-    "Tcp:AttemptFails",
-    "Ip6OutNoRoutes",
-    "Udp6NoPorts",
-)
 
 
 @contextmanager
 def trial(
-    layout: Layout, steps: Sequence[Step], folder: Path, limits: Limits, stop: threading.Event
+    kind: Callable[[Plan, Callable[[], bool]], Stage], plan: Plan, stop: threading.Event
 ) -> Iterator[TrialResult]:
-    """Run the steps. The mirror lasts as long as the context, and vanishes even in a crash."""
-    deadline = time.monotonic() + limits.seconds
-    ours, theirs = socket.socketpair()
-    watcher = Watcher(
-        ours,
-        layout,
-        steps,
-        limits.disk,
-        lambda: time.monotonic() < deadline and not stop.is_set(),
-    )
-    watcher.start()
-    with watcher.held:
+    """Run the plan on a stage of this kind. The mirror lasts as long as the context."""
+    deadline = time.monotonic() + plan.limits.seconds
+    stage = kind(plan, lambda: time.monotonic() < deadline and not stop.is_set())
+    with stage.held:
         try:
-            with theirs:
-                process = _start(layout, theirs, len(steps), folder, limits)
-            with process:
-                report, stopped = _Run(process, watcher, limits).finish(deadline, stop)
+            with stage.start(_script(stage), f"{stage.prefix}{plan.folder}") as process:
+                report, stopped = _Run(process, stage, plan.limits).finish(deadline, stop)
         finally:
-            watcher.end()
-        if watcher.error:
-            raise watcher.error
-        if not watcher.supervisor or ("started" not in report and not stopped):
-            raise Problem(_over(stopped)) if stopped else _not_started(report)
+            stage.end()
+        if not (seen := stage.observed(report)) or ("started" not in report and not stopped):
+            said = " ".join(report[:1]).replace(stage.prefix, "").strip().rstrip(".")
+            raise Problem(_over(stopped) if stopped else f"The preview could not start ({said}).")
         codes = [int(line[5:]) for line in report if line[:5] == "code " and line[5:].isdecimal()]
         yield TrialResult(
-            mirror=watcher.supervisor.mirror,
-            gap=watcher.supervisor.gap,
+            seen=seen,
+            prefix=stage.prefix,
             stopped=stopped and _over(stopped),
-            steps=len(steps),
+            steps=len(plan.steps),
             passed=report.count("passed"),
             code=codes[-1] if codes else None,
-            lacked_network=_lacked_network(report),
             left_running="running" in report,
-            output=_ends(watcher.output),
-            programs=tuple(watcher.supervisor.reach.programs),
-            beyond=tuple(watcher.supervisor.reach.beyond),
+            output=_ends(stage.output).replace(stage.prefix, ""),
         )
 
 
-def _start(
-    layout: Layout, channel: socket.socket, count: int, folder: Path, limits: Limits
-) -> subprocess.Popen[bytes]:
-    plan = _PLAN.format(
-        processes=2 * limits.processes,
+def _script(stage: Stage) -> str:
+    limits = stage.plan.limits
+    return _PLAN.format(
         memory=limits.memory >> 10,
         disk=(limits.disk >> 10) + 1,
-        count=count,
+        count=len(stage.plan.steps),
         never_kept=NEVER_KEPT.pattern,
-        control=CONTROL,
-        scratch=SCRATCH,
+        control=quote(stage.control),
+        scratch=quote(stage.scratch),
+        prologue=stage.prologue,
+        epilogue=stage.epilogue,
     )
-    with (layout.rules.support / "seccomp-watched").open("rb") as seccomp:
-        try:
-            return subprocess.Popen(
-                layout.command(seccomp.fileno(), plan, str(folder)),
-                bufsize=0,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=command_environment(),
-                pass_fds=[seccomp.fileno()],
-                preexec_fn=installer(channel),  # noqa: PLW1509 (it takes no lock)
-                start_new_session=True,
-            )
-        except subprocess.SubprocessError:
-            raise _not_started(["this system does not let it watch a program's calls"]) from None
 
 
 @dataclass(frozen=True, slots=True)
 class _Run:
     process: subprocess.Popen[bytes]
-    watcher: Watcher
+    stage: Stage
     limits: Limits
 
     def finish(self, deadline: float, stop: threading.Event) -> tuple[list[str], str]:
@@ -197,7 +148,7 @@ class _Run:
         return ""
 
     def _exceeded_space(self) -> str:
-        (size, files), limits = self.watcher.used(), self.limits
+        (size, files), limits = self.stage.used(), self.limits
         if size < limits.disk and files < limits.files:
             return ""
         return f"{limits.disk // 10**6:,} MB or {limits.files:,} files"
@@ -231,23 +182,6 @@ def _over(limit: str) -> str:
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
-    # The group holds the first process of the sandbox, whose end takes all the others with it.
-    with suppress(ProcessLookupError):
+    # On Linux the group holds the sandbox's first process, whose end takes all others with it.
+    with suppress(ProcessLookupError, PermissionError):  # macOS gives that for a group of zombies
         os.killpg(process.pid, signal.SIGKILL)
-
-
-def _not_started(lines: list[str]) -> Problem:
-    return Problem(f"The preview could not start ({' '.join(lines[:1]).strip().rstrip('.')}).")
-
-
-def _lacked_network(report: list[str]) -> bool:
-    """Whether the kernel counted connections that found no route.
-
-    IPv4's counters come as a line of names and a line of values; IPv6's as one pair a line.
-    """
-    rows = [line.split() for line in report]
-    counts = {row[0]: row[1] for row in rows if len(row) == 2}
-    for names, values in pairwise(rows):
-        if names and names[:1] == values[:1]:
-            counts |= {names[0] + name: value for name, value in zip(names, values, strict=False)}
-    return any(counts.get(name, "0") != "0" for name in _FAILED_CONNECTIONS)

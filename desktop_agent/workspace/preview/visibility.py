@@ -3,7 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+from desktop_agent.system.platform.sandbox import Rules, within
 
 # The trial's $TMPDIR. What is left there is not listed, as it would bury the changes that matter.
 TEMPORARY = "/tmp/.desktop-agent-preview"
@@ -20,16 +23,16 @@ class Visibility:
     A workspace folder that lies in one of the last two is shown, since the person chose it.
     """
 
-    def __init__(self, workspace: Sequence[Path], app: Path) -> None:
+    def __init__(self, workspace: Sequence[Path], app: Path, secrets: Sequence[Path] = ()) -> None:
         self.home = os.path.realpath(Path.home())
-        self._app = f"{os.path.realpath(app)}/"
+        self._closed = tuple(f"{path}/" for path in (os.path.realpath(app), *secrets))
         self._chosen = [f"{folder}/" for folder in (*workspace, "/run/media")]
         homes = f"{re.escape(self.home.rstrip('/'))}|/root|(/var)?/home/[^/]+"
         self._barrier = re.compile(rf"(/proc|/sys|/dev|/run|({homes})/\.[^/]+)/")
 
     def hides(self, path: str) -> bool:
         path += "/"
-        if path.startswith(self._app):
+        if path.startswith(self._closed):
             return True
         barrier = self._barrier.match(path)
         return barrier is not None and not any(
@@ -48,6 +51,13 @@ class Visibility:
             if kind.startswith(_REMOTE_MOUNTS) or os.path.isdir(path):  # a server may not answer
                 found.add(Path(path))
         return sorted(found)
+
+
+def only_programs(rules: Rules, workspace: Sequence[Path]) -> Rules:
+    """The rules of a trial: what a confined command may read, less the workspace."""
+    shared = tuple(path for path in rules.read if not within(workspace, [path]))
+    hidden = tuple(path for path in within(shared, rules.hide) if not within(workspace, [path]))
+    return replace(rules, read=shared, write=(), protect=(), hide=hidden)
 
 
 def is_inert(path: str) -> bool:

@@ -1,123 +1,96 @@
-"""The thread that answers a trial's calls, from its first process to its last."""
+"""The stages of Linux, in which a thread answers a trial's calls from its first to its last."""
 
 import os
 import select
 import socket
 import threading
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 from desktop_agent.system.platform.linux.seccomp.load import receive_listener
 from desktop_agent.workspace.preview.calls import Listener
-from desktop_agent.workspace.preview.lender import Lender
-from desktop_agent.workspace.preview.lookup import Lookup
-from desktop_agent.workspace.preview.mirror import Mirror
-from desktop_agent.workspace.preview.sandbox import SCRATCH, Layout
-from desktop_agent.workspace.preview.scripts import Step, control_files
+from desktop_agent.workspace.preview.stage import Observed, Plan, Stage
 from desktop_agent.workspace.preview.supervisor import Supervisor
 
-CONTROL = f"{SCRATCH}/.trial"  # holds the steps and their output
 
-
-class Watcher(threading.Thread):
+class WatchedStage(Stage):
     """Lets the sandbox build itself, then starts the mirror and hands each call to a supervisor.
 
-    The plan's shell says that the sandbox is built by entering `SCRATCH`.
+    The plan's shell says that the sandbox is built by entering the scratch folder.
     """
 
-    def __init__(
-        self,
-        channel: socket.socket,
-        layout: Layout,
-        steps: Sequence[Step],
-        disk: int,
-        in_time: Callable[[], bool],
-    ) -> None:
-        """The listener's descriptor arrives on `channel`."""
-        super().__init__(name="preview", daemon=True)
-        self.supervisor: Supervisor | None = None
-        self.output = -1
-        self.error: Exception | None = None
-        self.held = ExitStack()  # keeps the mirror, which outlives the trial's processes
-        self._channel = channel
-        self._layout = layout
-        self._steps = steps
-        self._disk = disk
-        self._in_time = in_time
-        self._mounts: list[int] = []
-        self._ending, self._ended = socket.socketpair()
+    epilogue = "kill -0 -1 2>/dev/null && echo running\n"
 
-    def run(self) -> None:
-        try:
-            with self._channel:
-                descriptor = receive_listener(self._channel)
-            if descriptor is not None:
-                with Lender(self._layout.bwrap) as lender:
-                    lender.callback(os.close, descriptor)  # the calls then fail, and do not hang
-                    self._serve(Listener(descriptor), lender)
-        except Exception as error:
-            self.error = error
+    def __init__(self, plan: Plan, in_time: Callable[[], bool]) -> None:
+        super().__init__(plan, in_time)
+        self._supervisor: Supervisor | None = None
+        self._error: Exception | None = None
+        self._thread: threading.Thread | None = None
+        self._ending, self._ended = map(self.held.enter_context, socket.socketpair())
+        # The sandbox gets the far end, and sends the listener's descriptor through it.
+        ends = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._channel, self._far_end = map(self.held.enter_context, ends)
 
     def end(self) -> None:
-        """Call once the processes have been killed. It waits for the thread."""
         self._ending.close()
-        self.join()
-        self._ended.close()
+        if self._thread:
+            self._thread.join()
 
-    def used(self) -> tuple[int, int]:
-        """The bytes and the files that the trial's file systems hold."""
-        found = [os.fstatvfs(mount) for mount in self._mounts]
-        size = sum((one.f_blocks - one.f_bfree) * one.f_frsize for one in found)
-        return size, sum(one.f_files - one.f_ffree for one in found)
+    def observed(self, report: Sequence[str]) -> Observed | None:
+        if self._error:
+            raise self._error
+        if not (supervisor := self._supervisor):
+            return None
+        reach = supervisor.reach
+        return Observed(
+            supervisor.mirror,
+            supervisor.gap,
+            self._lacked_network(report),
+            tuple(reach.programs),
+            tuple(reach.beyond),
+        )
 
-    def _serve(self, listener: Listener, lender: Lender) -> None:
+    @abstractmethod
+    def _listener(self, descriptor: int) -> Listener: ...
+
+    @abstractmethod
+    def _supervise(self, shell: int, listener: Listener, serving: ExitStack) -> Supervisor:
+        """Make the mirror. No command has run yet, so the sandbox's paths can still be trusted."""
+
+    @abstractmethod
+    def _lacked_network(self, report: Sequence[str]) -> bool: ...
+
+    def _room(self) -> int:
+        return self.plan.limits.disk - self.used()[0]
+
+    def _watch(self) -> None:
+        self._thread = threading.Thread(target=self._run, name="preview", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        try:
+            if (descriptor := receive_listener(self._channel)) is not None:
+                with ExitStack() as serving:
+                    serving.callback(os.close, descriptor)  # the calls then fail, and do not hang
+                    self._serve(self._listener(descriptor), serving)
+        except Exception as error:
+            self._error = error
+
+    def _serve(self, listener: Listener, serving: ExitStack) -> None:
         ready, woken = select.poll(), [(listener.descriptor, select.POLLIN)]
         for end in (listener.descriptor, self._ended.fileno()):
             ready.register(end, select.POLLIN)
         while ready.poll() == woken:
             try:
-                call = listener.receive(only=None if self.supervisor else "enter")
+                call = listener.receive(only=None if self._supervisor else "enter")
             except PermissionError:
-                if self.supervisor:
-                    self.supervisor.note("system", "what one of its programs did")
+                if self._supervisor:
+                    self._supervisor.note("system", "what one of its programs did")
                 continue
-            if call and self.supervisor:
-                self.supervisor.serve(call)
+            if call and self._supervisor:
+                self._supervisor.serve(call)
             elif call:
-                if call.targets[0].name == SCRATCH:
-                    self.supervisor = self._start(call.pid, listener, lender)
+                if call.targets[0].name == self.scratch:
+                    self._supervisor = self._supervise(call.pid, listener, serving)
                 listener.resume(call)
-
-    def _start(self, pid: int, listener: Listener, lender: Lender) -> Supervisor:
-        """No command has run yet, so the sandbox's paths can still be trusted."""
-        layout, top = self._layout, f"/proc/{pid}/root"
-        self._hold(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
-        paths = (Path("/"), *layout.drives, *layout.inner)
-        mounts = {path: self._hold(f"{top}{path}", os.O_PATH) for path in paths}
-        devices = {os.fstat(mount).st_dev for mount in mounts.values()}
-        self._mounts = [*mounts.values(), self._hold(f"{top}{SCRATCH}", os.O_PATH)]
-        control = Path(f"{top}{CONTROL}")
-        control.mkdir()
-        for name, content in control_files(self._steps, CONTROL):
-            (control / name).write_bytes(content)
-        self.output = self._hold(f"{control}/output", os.O_RDONLY | os.O_CREAT)
-        mirror = Mirror(mounts[Path("/")], devices, layout.visibility)
-        for folder in layout.inner:
-            mirror.graft(mounts[folder], str(folder))
-        return Supervisor(
-            listener,
-            mirror,
-            Lookup(mirror, layout.rules.read, (*layout.rules.hide, *layout.inner)),
-            lender,
-            shell=pid,
-            commands=[step for step in self._steps if isinstance(step, str)],
-            covered=layout.rules.hide,
-            room=lambda: self._disk - self.used()[0],
-            in_time=self._in_time,
-        )
-
-    def _hold(self, path: str, flags: int) -> int:
-        descriptor = os.open(path, flags, 0o600)
-        self.held.callback(os.close, descriptor)
-        return descriptor

@@ -21,6 +21,7 @@ assert sys.platform == "darwin"
 
 class MacOS(host.Posix):
     name = "macOS"
+    can_preview = True
 
     @cached_property
     def files(self) -> Files:

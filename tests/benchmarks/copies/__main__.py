@@ -1,0 +1,72 @@
+"""Compares the trials in a copy with bubblewrap's on every command, and times all three.
+
+python -m tests.benchmarks.copies [answers] [times]
+"""
+
+import asyncio
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+from tests.benchmarks.copies import Computer, answer, commands
+from tests.support.trees import write
+
+KINDS = ("mounted", "guarded", "copied")
+FILES = 5000
+TIMED = {
+    "list them, move 50": "cd ~/Downloads && mkdir Papers && mv *00.pdf Papers/",
+    "move all": "cd ~/Downloads && mkdir Papers && mv *.pdf Papers/",
+}
+
+
+async def answers(computer):
+    computer.furnish()
+    wrong = 0
+    for name in ("near", "far"):
+        counts = {kind: Counter() for kind in KINDS}
+        for command in commands(name):
+            verdicts = await computer.judge(command, KINDS[1:])
+            _, truth = verdicts["mounted"]
+            for kind, (verdict, found) in verdicts.items():
+                counts[kind][verdict] += 1
+                if verdict == "wrong":
+                    print(f"WRONG, {kind}: {command}\n  {answer(found)}\n  {answer(truth)}")
+                elif verdict == "marked" and "-v" in sys.argv:
+                    print(f"marked, {kind}: {command}: {found.incomplete}")
+        for kind, count in counts.items():
+            told = ", ".join(f"{count[one]} {one}" for one in ("complete", "marked", "wrong"))
+            print(f"{name} ({count.total()} commands), {kind}: {told}", flush=True)
+            wrong += count["wrong"]
+    return wrong
+
+
+async def times(computer):
+    write(computer.home / "Downloads", {f"{n:04}.pdf": f"{n:04}" * 1000 for n in range(FILES)})
+    for name, command in TIMED.items():
+        taken = {kind: [] for kind in KINDS}
+        for _ in range(7):
+            for kind in KINDS:
+                began = time.perf_counter()
+                found = await computer.preview(kind, command)
+                taken[kind].append(time.perf_counter() - began)
+                assert len(found.files) in (51, FILES + 1) and not found.incomplete, (
+                    found.incomplete
+                )
+        figures = (
+            f"{kind} {median(all):.2f} s (least {min(all):.2f})" for kind, all in taken.items()
+        )
+        print(f"{FILES:,} files of 4 kB, {name}: {', '.join(figures)}")
+
+
+if __name__ == "__main__":
+    failed = False
+    for part in [part for part in (answers, times) if part.__name__ in sys.argv] or (
+        answers,
+        times,
+    ):
+        with tempfile.TemporaryDirectory() as top, Computer(Path(top).resolve()).entered() as made:
+            failed |= bool(asyncio.run(part(made)))
+    sys.exit(failed)
