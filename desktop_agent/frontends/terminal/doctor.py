@@ -13,11 +13,12 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Event, Failed
 from desktop_agent.core.text import counted, visible
 from desktop_agent.documents.sources import find_tesseract, require_ocr
-from desktop_agent.frontends.terminal import console
+from desktop_agent.frontends.terminal import console, doctor_commands
 from desktop_agent.models.presets import ENVIRONMENT, PRESETS
 from desktop_agent.speech.engines import find_espeak, require_local_speech
 from desktop_agent.system.environment import command_environment, withheld_variables
 from desktop_agent.system.platform import host
+from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.system.worker import Worker
 
 PATIENCE = 15.0  # seconds for each check
@@ -83,8 +84,8 @@ def _notice(event: Event) -> None:
 
 def _tell(state: str, name: str, finding: str, mend: str = "") -> None:
     print(visible(f"{state:9}{name:11} {finding}"), flush=True)
-    if mend:
-        print(visible(f"{'':21}{mend}"), flush=True)
+    for line in mend.splitlines():
+        print(visible(f"{'':21}{line}"), flush=True)
 
 
 def _system(app: App) -> list[Check]:
@@ -97,7 +98,7 @@ def _system(app: App) -> list[Check]:
     return [
         Check("Storage", _storage(app), _STORAGE, needed=True),
         Check("Keyring", _keyring(app), keyring, needed=bool(app.settings.now.keyed)),
-        Check("Sandbox", _sandbox(app), _sandbox_advice()),
+        *_commands(app),
         Check("Variables", asyncio.to_thread(_variables), ""),
         Check("Browser", asyncio.to_thread(_browser, app), ""),
         Check("Audio", _audio(), audio),
@@ -125,15 +126,17 @@ async def _keyring(app: App) -> str:
     return "It answers, so keys can be saved."
 
 
-async def _sandbox(app: App) -> str:
-    if obstacle := await app.permissions.why_no_sandbox():
-        raise Problem(f"{obstacle} Commands ask each time, and have no preview.")
-    return "Commands can run confined."
-
-
-def _sandbox_advice() -> str:
-    advice = host.sandbox.advice() if host.sandbox else ""
-    return advice or "Approve commands one by one, or see Settings > Commands."
+def _commands(app: App) -> list[Check]:
+    sandbox, backend = Sandbox(app.home), host.sandbox
+    advice = backend.advice() if backend else ""
+    confine = advice or "Approve commands one by one, or see Settings > Commands."
+    preview = "" if sandbox.probe() or not backend else backend.upgrade()
+    undo = "Make room in the temporary folder, and check that commands start."
+    return [
+        Check("Sandbox", doctor_commands.confinement(sandbox), confine),
+        Check("Preview", doctor_commands.trial_run(sandbox), preview),
+        Check("Undo", doctor_commands.undo(), undo),
+    ]
 
 
 def _variables() -> str:

@@ -1,12 +1,15 @@
 import json
 import os
+import subprocess
 import threading
+from dataclasses import replace
 
 import pytest
 
 from desktop_agent.frontends.terminal import doctor
 from desktop_agent.models.presets import PRESETS
-from tests.support.chat import cli
+from desktop_agent.system.platform import host
+from tests.support.chat import CLI, cli
 from tests.support.server import ModelServer
 
 
@@ -44,6 +47,8 @@ def test_what_only_a_feature_needs_is_a_warning_with_its_mend():
         "Storage",
         "Keyring",
         "Sandbox",
+        "Preview",
+        "Undo",
         "Variables",
         "Browser",
         "Audio",
@@ -109,3 +114,25 @@ def test_a_home_that_cannot_be_made_is_broken(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DESKTOP_AGENT_HOME", str(tmp_path / "file" / "home"))
     assert doctor.run() == 1
     assert "DESKTOP_AGENT_HOME" in capsys.readouterr().out
+
+
+def test_commands_are_really_tried_also_without_user_namespaces(mounts, home):
+    from desktop_agent.system.platform.linux.landlock import backend
+
+    if obstacle := backend.missing():
+        pytest.skip(obstacle)
+    denying = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns", "--"]
+    found = findings(
+        subprocess.run([*denying, *CLI, "doctor"], capture_output=True, text=True).stdout
+    )
+    assert found["Sandbox"][0] == found["Undo"][0] == "ok" and "Landlock" in found["Sandbox"][1]
+    assert found["Preview"][0] == "warning" and "user namespaces" in found["Preview"][1]
+
+
+def test_a_sandbox_that_lets_a_secret_through_is_found_out(mounts, examine, monkeypatch):
+    command = host.sandbox.command
+    monkeypatch.setattr(
+        host.sandbox, "command", lambda rules, *rest: command(replace(rules, hide=()), *rest)
+    )
+    _, found = examine()
+    assert found["Sandbox"][0] == "warning" and "must not" in found["Sandbox"][1]
