@@ -155,10 +155,11 @@ class Book:
             return tables.run(id)
 
     def change_run(self, id: str, **fields: Any) -> Run | None:
-        """None if it has been removed."""
+        """None if it has been removed or dismissed, which no late change may take back."""
         with self.store.writing() as tables:
-            if run := tables.run(id):
-                tables.put_run(run := replace(run, **fields))
+            if not ((run := tables.run(id)) and run.unfinished):
+                return None
+            tables.put_run(run := replace(run, **fields))
             return run
 
     def end_run(self, id: str, state: RunState, note: str, seen: bool = False) -> Run | None:
