@@ -1,10 +1,13 @@
 """Whether a request mentions a file's name, in any language and with any ending."""
 
 import re
+from difflib import get_close_matches
 from unicodedata import combining, normalize
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _UNSPACED = "\u0e00"  # from Thai on, scripts may have no spaces between words
+_ACRONYM = re.compile(r"(?<![^\W\d_])[A-Z]{2,3}(?![^\W\d_])")
+_TOKEN = re.compile(r"[^\s/,;:!?\"“”«»()]*[^\W_]")
 _STEM = 4  # letters that two forms of one word share at least
 
 
@@ -23,6 +26,7 @@ class Mentions:
     """The words of one request."""
 
     def __init__(self, wish: str) -> None:
+        self._wish = wish
         self._text = folded(wish)
         self._words = set(_WORD.findall(self._text))
         self._known: dict[str, bool] = {}
@@ -45,14 +49,37 @@ class Mentions:
         return self._known[word]
 
     def share(self, name: str) -> float:
-        """How much of a name it has, from 0 to 1. Short words count only with all the others."""
+        """How much of a name it has, from 0 to 1.
+
+        Short words count only with all the others, unless the name has them in capitals: "CV".
+        """
+        acronyms = {each.lower() for each in _ACRONYM.findall(name)}
         parts = words(name)
         found = [part for part in parts if self.has(part)]
+
+        def weight(part: str) -> int:
+            return 2 * _STEM if part in acronyms else len(part)
+
         if parts and (found == parts or "".join(parts) in self._words):
-            return float(len("".join(parts)) > 2 or parts[0] >= _UNSPACED)
-        if not any(part.isalpha() and (len(part) >= _STEM or part >= _UNSPACED) for part in found):
+            return float(sum(map(weight, parts)) > 2 or parts[0] >= _UNSPACED)
+        if not any(p.isalpha() and (weight(p) >= _STEM or p >= _UNSPACED) for p in found):
             return 0
-        return len("".join(found)) / len("".join(parts))
+        return sum(map(weight, found)) / sum(map(weight, parts))
+
+    def as_written(self, name: str) -> str:
+        """A new name as the request spells it, if the model has slipped by a letter or so."""
+        stem = re.sub(r"\.[A-Za-z]\w{0,4}\Z", "", name)
+        extension = name[len(stem) :]
+        if all(map(self.has, words(stem))):
+            return name
+        tokens, length = _TOKEN.findall(self._wish), len(stem.split())
+        runs = (" ".join(tokens[at : at + length]) for at in range(len(tokens)))
+        fitting = [
+            run.removesuffix(extension)
+            for run in runs
+            if re.findall(r"\d+", run.removesuffix(extension)) == re.findall(r"\d+", stem)
+        ]
+        return next(iter(get_close_matches(stem, fitting, 1, 0.85)), stem) + extension
 
 
 def _alike(one: str, other: str) -> bool:

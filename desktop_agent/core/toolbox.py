@@ -23,6 +23,8 @@ _SIMPLE_TOO = (
     "append_file",
     "make_document",
     "combine_pdfs",
+    "edit_word",
+    "add_rows",
 )
 
 # The list of tools opens the prompt, so it must not change. Later ones are called through this.

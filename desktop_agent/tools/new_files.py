@@ -57,7 +57,7 @@ async def pack_files(
     if not named.name.lower().endswith(archives.SUFFIXES):
         raise Problem(f"The archive's name must end in one of {', '.join(archives.SUFFIXES)}.")
     try:
-        picked = await chosen(which, source) if which else []
+        picked = [match.path for match in await chosen(which, source)] if which else []
     except Problem as problem:
         return context.refusing(source, problem)
 

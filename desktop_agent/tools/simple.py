@@ -5,24 +5,25 @@ import os
 import re
 from collections import Counter
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 from typing import Literal
 
 from desktop_agent.core.actions import Action, Effect, Result
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import marked
-from desktop_agent.core.text import counted, size_text
+from desktop_agent.core.text import counted, size_text, visible
 from desktop_agent.core.toolbox import SIMPLE
 from desktop_agent.core.tools import tool
 from desktop_agent.tools import bulk
 from desktop_agent.tools.context import ToolContext
-from desktop_agent.workspace.bulk.filters import FOLDERS, Filter
+from desktop_agent.workspace import archives
+from desktop_agent.workspace.bulk.duplicates import identical
+from desktop_agent.workspace.bulk.filters import Filter
 from desktop_agent.workspace.bulk.kinds import is_folder, split_name
-from desktop_agent.workspace.bulk.rules import Match, Rule, Verb
+from desktop_agent.workspace.bulk.rules import Match, Rule, Verb, day_of
 
-Show = Literal["all", "count", "largest", "smallest", "newest", "oldest"]
-_MOST_LISTED = 30
+Show = Literal["all", "count", "total size", "largest", "smallest", "newest", "oldest"]
+_MOST_LISTED, _MOST_RANKED = 30, 5
 
 
 @tool(effect=Effect.READ, family=SIMPLE)
@@ -31,10 +32,25 @@ async def find_files(context: ToolContext, which: Filter, show: Show = "all") ->
     root = await context.resolve(which.folder)
 
     def find() -> Result:
-        text = _found(which.matches(root, projects=True), which, show, root)
+        found = replace(which, duplicates=False).matches(root, projects=True)
+        text = _duplicates(found, root) if which.duplicates else _found(found, which, show, root)
         return Result(marked("files", text), output=text)
 
     return context.reading(root, "Look for files in", lambda: asyncio.to_thread(find))
+
+
+@tool(effect=Effect.READ, family=SIMPLE)
+async def list_archive(context: ToolContext, path: str) -> Action:
+    """List the files in a ZIP or tar archive."""
+    real = await context.resolve(path)
+
+    def listing() -> Result:
+        with archives.members(real) as (members, _):
+            lines = [f"{visible(m.name)}\t{_size(m.size)}" for m in members if not m.folder]
+        text = _listing(f"{counted(len(lines), 'file')} in {real.name}", lines)
+        return Result(marked("files", text), output=text)
+
+    return context.reading(real, "Look into", lambda: asyncio.to_thread(listing))
 
 
 @tool(effect=Effect.READ, family=SIMPLE)
@@ -60,7 +76,7 @@ async def organise_files(context: ToolContext, action: Verb, which: Filter, to: 
     """Move, copy or delete the files that fit a filter."""
     root = await context.resolve(which.folder)
     try:
-        paths = await chosen(which, root)
+        paths = [match.path for match in await chosen(which, root)]
     except Problem as problem:
         return context.refusing(root, problem)
     if to:  # what has arrived already stays where it is
@@ -73,31 +89,38 @@ async def organise_files(context: ToolContext, action: Verb, which: Filter, to: 
 
 @tool(effect=Effect.EDIT, family=SIMPLE)
 async def rename_files(
-    context: ToolContext, which: Filter, name: str = "{name}", old: str = "", new: str = ""
+    context: ToolContext,
+    which: Filter,
+    name: str = "{name}",
+    old: str = "",
+    new: str = "",
+    letters: Literal["", "lower", "upper"] = "",
 ) -> Action:
-    """Rename files. `name` may hold {name} and {n}; or `old` in each name becomes `new`."""
+    """Rename files. `name` may hold {name}, {n} and {date}; or `old` in each becomes `new`."""
     root = await context.resolve(which.folder)
     try:
-        paths = await chosen(which, root)
+        found = await chosen(which, root)
     except Problem as problem:
         return context.refusing(root, problem)
     rules = []
-    for number, path in enumerate(paths, 1):
-        folder, before = os.path.split(path)
-        after = _renamed(before, name, number)
+    for number, match in enumerate(found, 1):
+        folder, before = os.path.split(match.path)
+        after = _renamed(before, name, number, match.status)
         if old:
             after = re.sub(re.escape(old), lambda _: new, after, flags=re.I)
-        if "/" in after or not after.strip("."):
-            raise Problem(f"{name if not old else new!r} does not give a file's name.")
-        rules.append(Rule("move", path, os.path.join(folder, after)))
+        stem, extension = split_name(after.lower() if letters == "lower" else after)
+        after = (stem.upper() if letters == "upper" else stem).strip() + extension
+        if "/" in after or after[:1] in ".":
+            raise Problem(f"That would leave {before} without a proper name.")
+        rules.append(Rule("move", match.path, os.path.join(folder, after)))
     return await _proposed(context, root, rules, "refuse")
 
 
-async def chosen(which: Filter, root: Path) -> list[str]:
-    """The paths of the files that fit, of which there must be some."""
+async def chosen(which: Filter, root: Path) -> list[Match]:
+    """The files that fit, of which there must be some."""
     if not (found := await asyncio.to_thread(which.matches, root)):
         raise Problem(f"No file in {which.folder} fits {which}.")
-    return [match.path for match in found]
+    return found
 
 
 async def _proposed(
@@ -107,11 +130,12 @@ async def _proposed(
     return replace(action, reads=(*action.reads, root))
 
 
-def _renamed(before: str, template: str, number: int) -> str:
+def _renamed(before: str, template: str, number: int, status: os.stat_result) -> str:
     """The extension stays, unless the template has one."""
     stem, extension = split_name(before)
     template = template.removesuffix(".{ext}").removesuffix("{ext}")
-    after = template.replace("{n}", str(number)).replace("{name}", stem)
+    values = {"{n}": str(number), "{name}": stem, "{date}": str(day_of(status))}
+    after = re.sub(r"\{\w+\}", lambda field: values.get(field[0], field[0]), template)
     return after if re.search(r"\.[A-Za-z]\w{0,4}\Z", template) else after + extension
 
 
@@ -149,19 +173,34 @@ def _found(found: list[Match], which: Filter, show: Show, root: Path) -> str:
     amount = " and ".join(
         counted(folders[key], noun) for key, noun in nouns.items() if folders[key]
     )
-    if show not in ("all", "count"):
-        return f"The {show} of {amount} in {place}:\n{_line(found[0])}"
-    if show == "count":
-        size = f", {_size(sum(m.status.st_size for m in found))} in all" * (which.files != FOLDERS)
+    if not folders[True]:
+        place += f", {_size(sum(match.status.st_size for match in found))} in all"
+    if show == "all":
+        return _listing(f"{amount} in {place}", [*map(_line, found)])
+    if show in ("count", "total size"):
         deeper = sum(os.path.dirname(match.path) != str(root) for match in found)
-        return f"{amount} in {place}{size}." + f" {deeper:,} of them in subfolders." * bool(deeper)
-    first = f", of which the first {_MOST_LISTED}" * (len(found) > _MOST_LISTED)
-    return "\n".join((f"{amount} in {place}{first}:", *map(_line, found[:_MOST_LISTED])))
+        return f"{amount} in {place}." + f" {deeper:,} of them in subfolders." * bool(deeper)
+    most = _MOST_LISTED if which.over_mb else _MOST_RANKED
+    return _listing(f"{amount} in {place}, {show} first", [*map(_line, found)], most)
+
+
+def _duplicates(found: list[Match], root: Path) -> str:
+    place, lines = _with_tilde(str(root)), list[str]()
+    for original, *copies in identical(found):
+        same = visible(os.path.relpath(original.path, root))
+        lines += (f"{_line(copy)}, the same as {same}" for copy in copies)
+    if not lines:
+        return f"No duplicates among {counted(len(found), 'file')} in {place}."
+    return _listing(f"{counted(len(lines), 'duplicate')} in {place}", lines)
+
+
+def _listing(heading: str, lines: list[str], most: int = _MOST_LISTED) -> str:
+    return "\n".join((heading + f"; the first {most}" * (len(lines) > most) + ":", *lines[:most]))
 
 
 def _line(match: Match) -> str:
     path, status = _with_tilde(match.path).replace("\n", " "), match.status
-    day = date.fromtimestamp(max(status.st_mtime, 0))
+    day = day_of(status)
     return f"{path}/\t{day}" if is_folder(status) else f"{path}\t{_size(status.st_size)}, {day}"
 
 

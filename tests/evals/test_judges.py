@@ -1,9 +1,5 @@
 """Each judge passes what is right and fails what is wrong. No test prints a sealed request."""
 
-import hashlib
-from collections import defaultdict
-from itertools import cycle
-
 import pytest
 
 from tests.evals.cases import SETS, Case, load
@@ -25,16 +21,10 @@ def judged(scratch_home, sandbox):
     return judged
 
 
-def test_a_hash_deals_each_kind_to_the_open_and_the_sealed_set_in_turn():
-    kinds = defaultdict(list)
-    for name in ("open", "sealed"):
-        for case in load(name):
-            digest = hashlib.sha256(case.ask.encode()).digest()
-            kinds[case.name.partition("-")[0]].append((digest, name))
-    for dealt in kinds.values():
-        turns = zip(sorted(dealt), cycle(("open", "sealed")))
-        assert all(name == turn for (_, name), turn in turns)
-    assert [len(load(name)) for name in SETS] == [50, 50, 40]
+def test_no_sealed_request_is_in_another_set():
+    seen = {case.ask for name in ("open", "old") for case in load(name)}
+    assert not [case.name for case in load("sealed") if case.ask in seen]
+    assert [len(load(name)) for name in SETS] == [100, 50, 40]
 
 
 @pytest.mark.parametrize("name", SETS)

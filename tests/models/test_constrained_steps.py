@@ -4,6 +4,8 @@ import json
 import os
 import zipfile
 
+import docx
+import openpyxl
 import pytest
 
 from desktop_agent.models.constrained.editing import LONGEST_REWRITE
@@ -234,6 +236,23 @@ async def test_no_other_file_stands_in_for_a_missing_one(person, server, folder)
          {"In/a b.pdf", "In/Pic 1.jpg", "In/Pic 2.png"}),
         ("No spaces", {"rename_files": {"from": "In/", "files": "*", "replace": " ", "with": "_"}},
          {"In/a_b.pdf", "In/c.jpg", "In/d.png"}),
+        ("Mark them", {"rename_files": {"from": "In/", "files": "pictures", "add_after": "_ok"}},
+         {"In/a b.pdf", "In/c_ok.jpg", "In/d_ok.png"}),
+        ("Drop the a", {"rename_files": {"from": "In/", "files": "*.pdf", "remove": "a"}},
+         {"In/b.pdf", "In/c.jpg", "In/d.png"}),
+        ("Capitals", {"rename_files": {"from": "In/", "files": "*", "letters": "upper"}},
+         {"In/A B.pdf", "In/C.jpg", "In/D.png"}),
+        ("Call c.jpg maleta", {"rename": {"path": "In/c.jpg", "name": "malta.jpg"}},
+         {"In/a b.pdf", "In/maleta.jpg", "In/d.png"}),
+        ("Copy c.jpg to Vacanze", {"copy": {"path": "In/c.jpg", "to": "In/Vcanze"}},
+         {"In/a b.pdf", "In/c.jpg", "In/d.png", "In/Vacanze/c.jpg"}),
+        ("By png and jpg", {"tidy": {"folder": "In/", "by": ["png", "jpg"]}},
+         {"In/a b.pdf", "In/jpg/c.jpg", "In/png/d.png"}),
+        ("New to x", {"move": {"from": "In/", "files": "*", "to": "x", "year": "this year"}},
+         {"In/x/a b.pdf", "In/x/c.jpg", "In/d.png"}),
+        ("Copy jpgs to x", {"copy": {"from": "In/", "files": "*.jpg", "to": "In/x/"},
+                            "then": {"copy": {"from": "In/x/", "files": "*", "to": "In/x/"}}},
+         {"In/a b.pdf", "In/c.jpg", "In/d.png", "In/x/c.jpg"}),
         ("Delete all but c", {"delete": {"from": "In/", "files": "*", "except": "c.jpg"}},
          {"In/c.jpg"}),
         ("Old ones", {"move": {"from": "In/", "files": "*", "to": "Old", "older_than_days": 9}},
@@ -247,7 +266,7 @@ async def test_a_form_is_carried_out_after_one_question(
     person, server, folder, wish, chosen, after
 ):
     fill(folder, "In/a b.pdf", "In/c.jpg", "In/d.png")
-    os.utime(folder / "In/d.png", (0, 0))
+    os.utime(folder / "In/d.png", (2e5, 2e5))
     server.script(json.dumps(chosen), *[DELETED] * ("delete" in chosen))
     await person.say(wish, YES)
     assert files(folder) == after
@@ -329,3 +348,115 @@ async def test_the_end_of_an_exec_that_json_has_garbled_is_mended(person, server
     server.script(run(f"find . -name '*.tmp' -exec gzip {{}} {ending}"))
     await person.say("Squeeze a.tmp", YES)
     assert files(folder) == {"a.tmp.gz"}
+
+
+async def test_a_year_comes_from_the_request(person, server):
+    server.script('{"chat": true}', "Yes.")
+    await person.say("Was 2019 before 20245?")
+    assert allowed(server.requests[0])["$defs"]["year"]["enum"] == [2019, "this year", "last year"]
+
+
+async def test_a_name_in_capitals_is_found_though_it_is_short(person, server, folder):
+    fill(folder, "Work/CV final 2025.docx", "Work/my notes.txt")
+    server.script('{"chat": true}', "Yes.")
+    await person.say("is my cv any good")
+    assert server.requests[0]["messages"][-1]["content"].endswith("./, Work/CV final 2025.docx")
+
+
+async def test_no_rename_leaves_only_an_extension(person, server, folder):
+    fill(folder, "a.pdf")
+    server.script(*[form("rename_files", {"from": "./", "files": "*", "name": ""})] * 3)
+    await person.say("Shorten the names")
+    assert files(folder) == {"a.pdf"}
+    assert "without a proper name" in person.last.text
+
+
+async def test_files_are_taken_out_of_subfolders(person, server, folder):
+    fill(folder, "a.txt", "x/b.txt", "x/y/a.txt")
+    up = form("move", {"from": "./", "files": "*", "to": "./", "subfolders": True})
+    server.script(up, form("answer", "yes"))
+    await person.say("Flatten it", YES)
+    assert files(folder) == {"a.txt", "a (2).txt", "b.txt"}
+    assert (folder / "a.txt").read_text() == "a.txt"
+
+
+async def test_duplicates_are_told_by_content_and_one_of_each_stays(person, server, folder):
+    texts = {"a (1).txt": "one", "a.txt": "one", "b.txt": "two", "c.txt": "", "d.txt": ""}
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    which = {"files": "*", "duplicates": True}
+    server.script(form("find_files", {"in": "./", "show": "all", **which}))
+    await person.say("Any duplicates?")
+    assert person.last.text.startswith("1 duplicate in")
+    assert person.last.text.endswith("the same as a.txt)")
+    server.script(form("delete", {"from": "./", **which}), DELETED)
+    await person.say("Delete the duplicates", YES)
+    assert files(folder) == texts.keys() - {"a (1).txt"}
+
+
+async def test_only_a_folder_with_nothing_in_it_is_empty(person, server, folder):
+    fill(folder, "empty folders.txt", "Full/a.txt", "Hidden/.keep")
+    (folder / "Bare").mkdir()
+    server.script(form("delete", {"from": "./", "files": "empty folders"}), DELETED)
+    await person.say("Delete the empty folders", YES)
+    assert {path.name for path in folder.iterdir()} == {"empty folders.txt", "Full", "Hidden"}
+
+
+async def test_a_ranking_has_its_runners_up_and_the_total(person, server, folder):
+    for size in range(1, 8):
+        (folder / f"{size}.bin").write_bytes(bytes(size * 1000))
+    server.script(form("find_files", {"in": "./", "files": "*", "show": "largest"}))
+    await person.say("What is big?")
+    heading, _, *lines = person.last.text.split("\n")
+    assert heading.endswith("28 kB in all, largest first; the first 5:")
+    assert [line.partition(".bin")[0][-1] for line in lines] == [*"76543"]
+
+
+async def test_an_archive_is_listed_and_stays_packed(person, server, folder):
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr("in/b.txt", "b")
+    server.script(form("list_archive", {"path": "a.zip"}))
+    await person.say("What is in a.zip?")
+    assert person.last.text == "1 file in a.zip:\n\n- `in/b.txt` (1 kB)"
+    assert files(folder) == {"a.zip"}
+
+
+async def test_a_new_row_has_the_separator_of_its_file(person, server, folder):
+    (folder / "a.csv").write_text("Day;Note\nMon;a\n")
+    added = form("rows", [{"Day": "Tue", "Note": "b; c"}])
+    server.script(form("append_file", {"path": "a.csv", "content": "Tue, b; c"}), added)
+    await person.say("Add Tue to a.csv with b; c", YES)
+    assert (folder / "a.csv").read_text() == 'Day;Note\nMon;a\nTue;"b; c"\n'
+
+
+async def test_a_new_row_of_a_workbook_has_numbers_and_no_formula(person, server, folder):
+    (book := openpyxl.Workbook()).active.append(["Note", "Phone", "Cost"])
+    book.save(folder / "a.xlsx")
+    added = form("rows", [{"Note": "=1+1", "Phone": "0101", "Cost": "2.5"}])
+    server.script(form("append_file", {"path": "a.xlsx", "content": ""}), added)
+    await person.say("Add a row to a.xlsx", YES)
+    row = openpyxl.load_workbook(folder / "a.xlsx").active[2]
+    assert [(c.value, c.data_type) for c in row] == [("=1+1", "s"), ("0101", "s"), (2.5, "n")]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        ["Party", "It is on Sunday.", "Bring a hat."],
+        ["Party", "Bring a hat."],
+        ["Party", "It is on Monday.", "At four.", "Bring a hat.", "Bye."],
+        ["Hello", "Party", "It is on Monday.", "Bring a hat."],
+    ],
+)
+async def test_a_word_file_is_edited_by_paragraph(person, server, folder, after):
+    document = docx.Document()
+    document.add_heading("Party")
+    document.add_paragraph("It is on Monday.")
+    document.add_paragraph().add_run("Bring a hat.").bold = True
+    document.save(folder / "a.docx")
+    written = "\n".join(after).replace("Party", "# Party")
+    server.script(form("edit_file", {"path": "a.docx"}), f"```\n{written}\n```", DELETED)
+    await person.say("Change a.docx", YES)
+    paragraphs = docx.Document(folder / "a.docx").paragraphs
+    assert [each.text for each in paragraphs] == after
+    assert paragraphs[after.index("Bring a hat.")].runs[0].bold

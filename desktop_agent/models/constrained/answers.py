@@ -61,9 +61,9 @@ def report(results: Sequence[Message]) -> str:
 def _finding(tool: str, output: str, result: Message) -> str:
     """What a typed tool found, as it is: the model would take time over it, and garble it."""
     first, *rest = output.split("\n")
-    if tool in ("find_files", "count_text"):
+    if tool in ("find_files", "list_archive", "count_text"):
         files = (line.rpartition("\t") for line in rest)
-        return "\n".join((_plain(first), "", *(f"- {_code(p)} ({about})" for p, _, about in files)))
+        return "\n".join((_plain(first), "", *(f"- {_code(p)} ({_plain(s)})" for p, _, s in files)))
     if tool == "search_files":
         lines = [
             f"- {_code(hit[1])}: {_plain(headline(hit[2], 200))}" if hit else f"\n{_plain(line)}"

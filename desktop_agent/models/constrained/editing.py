@@ -2,6 +2,8 @@
 
 import json
 import re
+from difflib import SequenceMatcher
+from itertools import zip_longest
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.mentions import Mentions, words
@@ -12,10 +14,11 @@ from desktop_agent.models.constrained.checks import wants_deleting
 from desktop_agent.models.constrained.choices import Asker
 from desktop_agent.models.constrained.forms import name_of, shape
 from desktop_agent.models.constrained.marked_data import split_marked
-from desktop_agent.models.constrained.plans import call
+from desktop_agent.models.constrained.plans import call, is_word
 
 LONGEST_REWRITE = 2000  # characters; of a longer file, a weak model loses parts
 _MOST_LINES = 12  # of a longer file, to choose from
+_STYLE_MARK = re.compile(r"^\s*(#+|-|\d+\.) ")  # how the reader shows headings and lists
 _BLOCK = re.compile(r"^```[^\n]*\n(.+?)\n```", re.M | re.S)
 
 
@@ -32,7 +35,27 @@ async def edit(asker: Asker, wish: str, read: Message) -> ToolCall:
             "with what.",
             fix=Fix.MODEL,
         )
+    if is_word(path):
+        return call("edit_word", {"path": path, "edits": _word_edits(*found), "tracked": False})
     return call("edit_file", {"path": path, "old": found[0], "new": found[1]})
+
+
+def _word_edits(old: str, new: str) -> list[dict[str, object]]:
+    """The change to a Word file's text, paragraph by paragraph, which keeps their formatting."""
+    before, after = (
+        [_STYLE_MARK.sub("", line) for line in text.split("\n") if line.strip()]
+        for text in (old, new)
+    )
+    edits: list[dict[str, object]] = []
+    for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        if kind == "equal":
+            continue
+        # What is to come first takes the first paragraph's place, and that follows it.
+        gone, come = (before[a:b], after[c:d]) if b else (before[:1], after[: d + 1])
+        pairs = zip_longest(gone, come[: len(gone)], fillvalue="")
+        edits += [{"find": x, "replace": y} for x, y in pairs] or [{"find": before[a - 1]}]
+        edits[-1]["add_after"] = come[len(gone) :]
+    return edits
 
 
 async def _rewrite(asker: Asker, wish: str, name: str, old: str) -> tuple[str, str] | None:

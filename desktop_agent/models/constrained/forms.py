@@ -17,11 +17,14 @@ LIMITS = {
     "except": _TEXT,
     "older_than_days": _NUMBER,
     "newer_than_days": _NUMBER,
-    "year": _NUMBER,
+    "year": {"$ref": "#/$defs/year"},
     "over_mb": _NUMBER,
+    "duplicates": {"const": True},
 }
-_SHOWN = ["all", "count", "largest", "smallest", "newest", "oldest"]
-_FOR_DOCUMENTS = {"make_document", "combine_pdfs"}  # stand in for write_file and join_files
+_SHOWN = ["all", "count", "total size", "largest", "smallest", "newest", "oldest"]
+YEARS_AGO = {"this year": 0, "last year": 1}
+# These stand in for write_file, join_files, edit_file and append_file.
+_FOR_DOCUMENTS = {"make_document", "combine_pdfs", "edit_word", "add_rows"}
 _CHAINED = ("move", "copy", "delete", "rename")  # one may follow another in a choice
 _WRITTEN_PATH = re.compile(r"(?<![\w/:])~?/[^\s\"',;]*[\w/]|[\w~][\w./-]*\.[A-Za-z]\w{0,4}\b", re.A)
 
@@ -42,10 +45,16 @@ FORMS = {
     "copy": Form(("manage_files", "organise_files"), "copy, duplicate or back up"),
     "delete": Form(("manage_files", "organise_files"), "only when asked to delete or remove files"),
     "rename": Form(("manage_files",), "give one file or folder another name"),
-    "rename_files": Form(("rename_files",), 'rename many, by "name" or by "replace" and "with"'),
-    "tidy": Form(("manage_files",), "sort a folder's files into subfolders by kind, year or month"),
+    "rename_files": Form(
+        ("rename_files",), "rename many: add_before, add_after, remove, replace, letters or name"
+    ),
+    "tidy": Form(
+        ("manage_files", "organise_files"),
+        "sort into subfolders by kind, year, month or words",
+    ),
     "zip": Form(("pack_files",), "pack into an archive"),
     "extract": Form(("unpack_archive",), "unpack an archive"),
+    "list_archive": Form(("list_archive",), "see what an archive holds"),
     "make_folders": Form(("make_folders",), "create empty folders"),
     "write_file": Form(("write_file",), "create a new file, note or script"),
     "append_file": Form(("append_file",), "add lines to a list or file"),
@@ -62,13 +71,15 @@ class Paths:
     real: RealPaths
     written: tuple[str, ...] = ()  # that the request spells out, and that were not found
     earlier: tuple[str, ...] = ()  # that the last request was about
+    years: tuple[str, ...] = ()  # that the request has; a weak model would make one up
 
     @classmethod
     def of(cls, wish: str, real: RealPaths, earlier: Sequence[str] = ()) -> "Paths":
         known = [path.rstrip("/").casefold() for path in (*real.named, *real.attached)]
         spelt = dict.fromkeys(_WRITTEN_PATH.findall(wish))
         unknown = (p for p in spelt if not any(k.endswith(p.rstrip("/").casefold()) for k in known))
-        return cls(real, tuple(unknown)[:8], tuple(earlier))
+        years = dict.fromkeys(re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", wish))
+        return cls(real, tuple(unknown)[:8], tuple(earlier), tuple(years))
 
     @property
     def meant(self) -> list[str]:
@@ -142,6 +153,7 @@ def schema(
         "file": _one_of(paths.files),
         "folder": _one_of(paths.folders),
         "anywhere": _one_of([*paths.folders, HOME]),
+        "year": {"enum": [*map(int, paths.years), *YEARS_AGO]},
         "then": {"anyOf": chained} if chained else _TEXT,
     }
     own = (specs[name] for name in takes if name in specs and not has_form(name, tools))
@@ -177,7 +189,13 @@ def _shapes(among: str) -> dict[str, Schema]:
 
     finding = {"in": _defined("anywhere"), "files": _TEXT, "show": {"enum": _SHOWN}}
     counting = {"path": file, "unit": {"enum": ["lines", "words", "pages", "characters"]}}
-    renaming = [shape({**some, "name": _TEXT}), shape({**some, "replace": _TEXT, "with": _TEXT})]
+    renaming = [
+        *(shape({**some, how: _TEXT}) for how in ("name", "add_before", "add_after", "remove")),
+        shape({**some, "replace": _TEXT, "with": _TEXT}),
+        shape({**some, "letters": {"enum": ["lower", "upper"]}}),
+    ]
+    texts = {"type": "array", "items": _TEXT, "minItems": 1, "maxItems": 24}
+    sorting = {"anyOf": [{"enum": ["kind", "year", "month"]}, texts]}
     return {
         "find_files": shape(finding, LIMITS),
         "search_text": shape({"in": folder, "text": _TEXT}),
@@ -190,10 +208,11 @@ def _shapes(among: str) -> dict[str, Schema]:
         "delete": one_or_some({}),
         "rename": shape({"path": meant, "name": _TEXT}),
         "rename_files": {"anyOf": renaming},
-        "tidy": shape({"folder": folder, "by": {"enum": ["kind", "year", "month"]}}),
+        "tidy": shape({"folder": folder, "by": sorting}),
         "zip": one_or_some(to),
         "extract": shape({"path": file}, to),
-        "make_folders": {"type": "array", "items": _TEXT, "minItems": 1, "maxItems": 24},
+        "list_archive": shape({"path": file}),
+        "make_folders": texts,
         "write_file": shape({"path": _TEXT, "content": _TEXT}),
         "append_file": shape({"path": file, "content": _TEXT}),
         "edit_file": shape({"path": file}),

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from desktop_agent.core.mentions import Mentions
@@ -15,9 +16,10 @@ from desktop_agent.models.constrained import forms
 from desktop_agent.models.constrained.forms import HOME, Paths, folder_of, name_of
 
 Choice = dict[str, Any]
-TO_EDIT = "edit"  # starts the id of a read that an edit is to follow
+TO_EDIT, TO_EXTEND = "edit", "extend"  # start the id of a read that an edit, or new rows, follow
 _MOST_READ = 3  # files for one answer
 _SORTED_INTO = {"kind": "{kind}", "year": "{year}", "month": "{year}-{month}"}
+_TABLES = (".csv", ".tsv", ".xlsx")  # that rows can be added to
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]*[A-Za-z][A-Za-z0-9]*\Z")
 # JSON has no \; so a model that is held to it ends find's -exec with whatever may follow a \.
 _BROKEN_EXEC = re.compile(r"""(-exec .*\{\}) (?:\\+[\n;]?|"(?=\s|$))""")
@@ -31,11 +33,24 @@ def call(tool: str, arguments: Mapping[str, object], kind: str = "call") -> Tool
     return ToolCall(f"{kind}_{new_id()}", tool, json.dumps(arguments, ensure_ascii=False))
 
 
+def is_word(path: str) -> bool:
+    return path.lower().endswith(".docx")
+
+
 def steps_of(choice: Choice) -> list[tuple[str, Any]]:
     """Each form of a choice, with what was filled in."""
     then = choice.get("then")
     own = [(name, given) for name, given in choice.items() if name not in ("then", forms.INTENT)]
-    return own[:1] + (steps_of(then) if isinstance(then, dict) else [])
+    later = steps_of(then) if isinstance(then, dict) else []
+    return own[:1] + [step for step in later if not _repeats(step, own[0])] if own else []
+
+
+def _repeats(step: tuple[str, Any], first: tuple[str, Any]) -> bool:
+    """Whether a further step only sends the first one's files to the same place again."""
+    match step, first:
+        case (_, {"to": to, **which}), (_, {"to": earlier_to, **earlier}) if to == earlier_to:
+            return which == earlier or which.get("from") == to
+    return step == first
 
 
 @dataclass(frozen=True)
@@ -69,8 +84,9 @@ class Planner:
         if f"{HOME}{to}/".startswith(tuple(self.paths.real.usual)) and beside.startswith(HOME):
             to = HOME + to
         base = max((f for f in (*folders, HOME) if f"{to}/".startswith(f)), key=len, default="")
-        if not (rest := to[len(base) :]):
+        if not (rest := "/".join(map(self.mentions.as_written, to[len(base) :].split("/")))):
             return to
+        to = base + rest
         if base not in ("", HOME) and (base in meant or beside.startswith(base) or base[0] != "~"):
             return to
         if rest.startswith("/"):
@@ -126,9 +142,10 @@ class Planner:
             case "rename":
                 return [self._rename(given["path"], given["name"])]
             case "rename_files":
-                how = {"name": "name", "replace": "old", "with": "new"}
-                named = {how[key]: value for key, value in given.items() if key in how}
-                return [call(name, {"which": _filter(given), **named})]
+                return [call(name, {"which": _filter(given), **_renaming(given)})]
+            case "tidy" if isinstance(given["by"], list):
+                some = ({"from": given["folder"], "files": f"*{w}*", "to": w} for w in given["by"])
+                return [self._organise("move", each) for each in some]
             case "tidy":
                 folder = given["folder"]
                 return [_manage("move", f"{folder}*", f"{folder}{_SORTED_INTO[given['by']]}/")]
@@ -147,6 +164,10 @@ class Planner:
                 if path.lower().endswith((".docx", ".pdf")) and self._has("make_document"):
                     return [call("make_document", {"path": path, "markdown": given["content"]})]
                 return [call(name, {"path": path, "content": given["content"]})]
+            case "append_file" if given["path"].lower().endswith(_TABLES) and self._can_edit:
+                return [call("read_file", {"path": given["path"], "lines": 20}, TO_EXTEND)]
+            case "append_file" if is_word(given["path"]) and self._can_edit:
+                return self._calls("edit_file", given)
             case "edit_file":
                 return [call("read_file", {"path": given["path"]}, TO_EDIT)]
             case "join_files":
@@ -222,7 +243,7 @@ class Planner:
         return _manage(verb, path.rstrip("/"), to + "/" * into)
 
     def _rename(self, path: str, name: str) -> ToolCall:
-        name = name_of(name)
+        name = self.mentions.as_written(name_of(name))
         if path[-1] != "/" and not _EXTENSION.search(name):
             name += os.path.splitext(path)[1]
         return _manage("move", path.rstrip("/"), folder_of(path) + name, "refuse")
@@ -247,5 +268,14 @@ def _manage(verb: str, path: str, to: str = "", if_taken: str = "number") -> Too
 
 def _filter(given: Choice) -> dict[str, object]:
     names = {"from": "folder", "except": "keep"}
-    same = ("files", "older_than_days", "newer_than_days", "year", "over_mb", "subfolders")
-    return {names.get(key, key): value for key, value in given.items() if key in (*names, *same)}
+    known = (*names, *forms.LIMITS, "files", "subfolders")
+    if given.get("year") in forms.YEARS_AGO:
+        given = given | {"year": date.today().year - forms.YEARS_AGO[given["year"]]}
+    return {names.get(key, key): value for key, value in given.items() if key in known}
+
+
+def _renaming(given: Choice) -> dict[str, str]:
+    if "add_before" in given or "add_after" in given:
+        return {"name": f"{given.get('add_before', '')}{{name}}{given.get('add_after', '')}"}
+    how = {"name": "name", "remove": "old", "replace": "old", "with": "new", "letters": "letters"}
+    return {how[key]: value for key, value in given.items() if key in how}

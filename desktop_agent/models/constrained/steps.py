@@ -12,13 +12,14 @@ from desktop_agent.core.model import Request
 from desktop_agent.core.rehearsal import RealPaths
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip
-from desktop_agent.models.constrained import choices, editing, forms, queries
+from desktop_agent.models.constrained import choices, editing, forms, queries, rows
 from desktop_agent.models.constrained.checks import UNASKED, Checker, narrowed
 from desktop_agent.models.constrained.choices import Asker
 from desktop_agent.models.constrained.forms import Paths
 from desktop_agent.models.constrained.marked_data import split_marked
 from desktop_agent.models.constrained.plans import (
     TO_EDIT,
+    TO_EXTEND,
     Choice,
     Planner,
     Unusable,
@@ -99,6 +100,8 @@ async def later_step(asker: Asker, request: Request, turn: Sequence[Message]) ->
             return Step([call("read_file", {"path": path}, TO_EDIT)])
         case Message(state="done", call=ToolCall(id=id)) if id.startswith(TO_EDIT):
             return Step([await editing.edit(asker, wish, last)])
+        case Message(state="done", call=ToolCall(id=id)) if id.startswith(TO_EXTEND):
+            return Step([await rows.addition(asker, wish, last)])
         case Message(state="done" | "failed", call=ToolCall(name="query_table")):
             results = [message for message in turn if message.call]
             following = await queries.next_call(

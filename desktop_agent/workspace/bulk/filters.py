@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import get_args
 
@@ -16,11 +15,12 @@ from desktop_agent.core.mentions import folded
 from desktop_agent.system.globs import Glob, is_glob
 from desktop_agent.system.paths import app_home, is_secret
 from desktop_agent.system.platform import host
+from desktop_agent.workspace.bulk.duplicates import identical
 from desktop_agent.workspace.bulk.kinds import Kind, is_folder, kind_of, why_left_alone
-from desktop_agent.workspace.bulk.rules import Match, in_natural_order
+from desktop_agent.workspace.bulk.rules import Match, day_of, in_natural_order
 
 MOST_LOOKED_AT = 300_000
-FOLDERS = "folders"  # in place of a pattern
+FOLDERS, EMPTY_FOLDERS = "folders", "empty folders"  # in place of a pattern
 _KINDS = {kind.lower(): kind for kind in get_args(Kind)} | {
     "photos": "Pictures",
     "images": "Pictures",
@@ -44,6 +44,7 @@ class Filter:
     newer_than_days: float = 0
     year: int = 0
     over_mb: float = 0
+    duplicates: bool = False  # only further copies of another file
     subfolders: bool = False
 
     def __str__(self) -> str:
@@ -53,6 +54,7 @@ class Filter:
             f"from the last {self.newer_than_days:g} days": self.newer_than_days,
             f"from {self.year}": self.year,
             f"over {self.over_mb:g} MB": self.over_mb,
+            "duplicates": self.duplicates,
         }
         given = [text for text, value in limits.items() if value]
         return ", ".join(given if given and self.files == "*" else (self.files, *given))
@@ -69,7 +71,9 @@ class Filter:
             if count >= MOST_LOOKED_AT:
                 raise Problem(f"{self.folder} holds too many files. Name a folder further in.")
             name, status = os.path.basename(match.path), match.status
-            if is_folder(status):  # only a search finds those, and only by name
+            if self.files == EMPTY_FOLDERS:
+                fits = is_folder(status) and _is_empty(match.path)
+            elif is_folder(status):  # only a search finds those, and only by name
                 fits = projects and (
                     self.files == FOLDERS or (_is_name(self.files) and named(name))
                 )
@@ -78,14 +82,14 @@ class Filter:
             inside = match.path[len(str(root)) :].split(os.sep)
             if fits and not (kept(name) or any(map(spared, inside))) and self._admits(status, now):
                 found.append(match)
-        return found
+        return [m for _, *copies in identical(found) for m in copies] if self.duplicates else found
 
     def _admits(self, status: os.stat_result, now: float) -> bool:
         days = (now - status.st_mtime) / _DAY
         return not (
             (self.older_than_days and days < self.older_than_days)
             or (self.newer_than_days and days > self.newer_than_days)
-            or (self.year and date.fromtimestamp(max(status.st_mtime, 0)).year != self.year)
+            or (self.year and day_of(status).year != self.year)
             or (self.over_mb and status.st_size <= self.over_mb * 1e6)
         )
 
@@ -116,6 +120,10 @@ def entries(root: Path, deep: bool, *, projects: bool = False) -> Iterator[Match
                 yield Match(path, status)
                 if deep and is_folder(status):
                     waiting.append(path)
+
+
+def _is_empty(folder: str) -> bool:
+    return os.access(folder, os.R_OK) and not os.listdir(folder)
 
 
 def _is_name(files: str) -> bool:

@@ -140,13 +140,13 @@ class Selection:
         rule = self.rule
         return (
             rule.kind in (None, kind_of(path))
-            and not (rule.before and _day(status) >= rule.before)
-            and not (rule.since and _day(status) < rule.since)
+            and not (rule.before and day_of(status) >= rule.before)
+            and not (rule.since and day_of(status) < rule.since)
         )
 
     def target(self, match: Match, number: int) -> str:
         """`to`, filled in for the rule's file of this number."""
-        name, day = os.path.basename(match.path), _day(match.status)
+        name, day = os.path.basename(match.path), day_of(match.status)
         stem, extension = split_name(name)
         values = {str(at): star for at, star in enumerate(match.stars, 1)} | {
             "name": name,
@@ -168,7 +168,7 @@ def _nearest(path: Path) -> Path:
     return next(filter(os.path.lexists, path.parents), path)
 
 
-def _day(status: os.stat_result) -> date:
+def day_of(status: os.stat_result) -> date:
     return date.fromtimestamp(max(status.st_mtime, 0))
 
 
