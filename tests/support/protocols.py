@@ -102,8 +102,8 @@ def responses_events(reply, body):
     if reply.cut or reply.drop:
         return
     used, made, cached = _usage(reply, body)
-    counts = {"input_tokens": used, "output_tokens": made}
-    response = {"usage": counts | {"input_tokens_details": {"cached_tokens": cached}}}
+    counts = {"input_tokens": used, "output_tokens": made, "total_tokens": used + made}
+    response = {"id": "mock", "usage": counts | {"input_tokens_details": {"cached_tokens": cached}}}
     if reply.length:
         response["incomplete_details"] = {"reason": "max_output_tokens"}
     yield {

@@ -1,4 +1,4 @@
-"""Desktop Agent beside PyGPT and gptme, as whole processes. docs/performance.md has the method."""
+"""Desktop Agent beside its peers, as whole processes. docs/performance.md has the method."""
 
 import argparse
 import os
@@ -16,10 +16,15 @@ from platformdirs import user_cache_path
 from tests.benchmarks.peers import desktop, install, scenarios, table
 from tests.benchmarks.peers.bench import Bench
 from tests.benchmarks.peers.model import Model
-from tests.benchmarks.peers.programs import Floor, Gptme, Ours, PyGPT
+from tests.benchmarks.peers.programs import Codex, Floor, Gptme, Ours, PyGPT
 
 NEEDED = ("Xvfb", "xdotool", "openbox", "tesseract", "bwrap", "unshare", "ip")
-RUNS = {"start": 2, "terminal": 2}  # the others take minutes, or repeat within one run
+RUNS = {
+    "start": 2,
+    "terminal": 2,
+    "small": 3,
+    "large": 3,
+}  # the others take minutes, or repeat within one run
 # With processes of its own too, so that nothing that a program starts outlives the benchmark.
 UNSHARE = "unshare --map-root-user --net --pid --kill-child --mount-proc"
 
@@ -59,7 +64,7 @@ def measure(options, rows, scratch):
         print(f"{name}, {time.monotonic() - began:.0f} s:", ", ".join(taken), file=sys.stderr)
 
     with desktop.opened(scratch) as screen, Model() as model:
-        programs = [Ours, Floor] if options.ours_only else [PyGPT, Gptme, Ours, Floor]
+        programs = [Ours, Floor] if options.ours_only else [PyGPT, Gptme, Codex, Ours, Floor]
         benches = {
             kind.name: Bench(kind(options.cache, scratch, model.url), screen, model, logs)
             for kind in programs
@@ -79,11 +84,12 @@ def measure(options, rows, scratch):
 
 def main():
     options = parse()
+    rows = {name: table.ROWS[name] for name in options.only or table.ROWS}
     if os.getpid() != 1:  # not yet in the namespaces
         if missing := [name for name in NEEDED if not shutil.which(name)]:
             sys.exit(f"The benchmark needs Linux, with {', '.join(missing)}.")
         if not options.ours_only:
-            install.peers(options.cache)
+            install.peers(options.cache, {row.peer for row in rows.values()})
         install.ours(options.cache)
         os.execvp("unshare", [*UNSHARE.split(), sys.executable, "-m", __package__, *sys.argv[1:]])
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -91,7 +97,6 @@ def main():
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     # Hides the sockets of the system's services, such as D-Bus and sound.
     subprocess.run(["mount", "--no-mtab", "-t", "tmpfs", "none", "/run"], check=True)
-    rows = {name: table.ROWS[name] for name in options.only or table.ROWS}
     with tempfile.TemporaryDirectory() as scratch:
         values, failures = measure(options, rows, Path(scratch))
     print(table.markdown(rows, values))

@@ -10,10 +10,15 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[3]
 PEERS = {"pygpt": "pygpt-net==2.9.1", "gptme": "gptme==0.35.1"}
+CODEX = "@openai/codex@0.177.4"
 
 
-def peers(cache):
-    for name, requirement in PEERS.items():
+def peers(cache, names):
+    if "Codex" in names:
+        subprocess.run(
+            ["npm", "install", "--silent", "--prefix", cache / "codex", CODEX], check=True
+        )
+    for name, requirement in PEERS.items() if names - {"Codex"} else ():
         _environment(cache / name, requirement, requirement)
 
 

@@ -83,6 +83,7 @@ class Stream(Raw):
 class Request:
     arrived: float
     messages: list
+    size: int  # bytes
 
 
 class Model(ModelServer):
@@ -104,5 +105,6 @@ class Model(ModelServer):
     def _next(self, body, fault):
         if not body.get("stream"):  # a request on the side, as for a title
             return super()._next(body, fault)
-        self._heard.put(Request(time.monotonic(), body["messages"]))
+        arrived, messages = time.monotonic(), body.get("messages") or body["input"]
+        self._heard.put(Request(arrived, messages, len(json.dumps(body, ensure_ascii=False))))
         return super()._next(body, None)  # the peers need not keep our rules for a history

@@ -14,11 +14,19 @@ from desktop_agent.app.app import App
 from desktop_agent.core.messages import Message
 from tests.benchmarks.peers.model import LONG_TITLE, WINDOW, long_chat
 
+CODEX_SETTINGS = """model = "mock"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+features = {{ plugins = false, apps = false }}
+model_providers.mock = {{ name = "mock", base_url = "{url}", wire_api = "responses" }}
+"""
+
 
 class Program:
     name = ""
     environment = ""  # its folder in the cache
-    shell_tool = "run_command"
+    shell_tool, shell_parameter, shell_options = "run_command", "command", ()
     unattended = ""  # a message after which its commands run without asking
 
     def __init__(self, cache, scratch, url):
@@ -30,8 +38,12 @@ class Program:
 
     def set_up(self):
         self.workspace.mkdir(parents=True)
-        for number in range(20):
-            (self.workspace / f"note-{number}.txt").write_text(f"Note {number}.\n" * 100)
+        self.add_notes(self.workspace, 20)
+
+    def add_notes(self, folder, count):
+        folder.mkdir(exist_ok=True)
+        for number in range(count):
+            (folder / f"note-{number}.txt").write_text(f"Note {number}.\n" * 100)
 
     def env(self):
         return {"OPENAI_BASE_URL": self.url}
@@ -185,3 +197,21 @@ class Gptme(Peer):
 
     def terminal(self, text):
         return [self.bin / "gptme", "-n", "-m", "local/mock", "--tool-format", "tool", text]
+
+
+class Codex(Program):
+    name, environment = "Codex", "codex"
+    shell_tool, shell_parameter, shell_options = "exec_command", "cmd", (("login", False),)
+
+    def set_up(self):
+        super().set_up()
+        (self.home / "codex").mkdir()
+        (self.home / "codex" / "config.toml").write_text(CODEX_SETTINGS.format(url=self.url))
+
+    def env(self):
+        return {"CODEX_HOME": str(self.home / "codex")}
+
+    def terminal(self, text):
+        """The native program, without the Node script that npm puts before it."""
+        program = next((self.cache / "codex").glob("node_modules/*/*/vendor/*/bin/codex"))
+        return [program, "exec", "--skip-git-repo-check", "--sandbox", "workspace-write", text]

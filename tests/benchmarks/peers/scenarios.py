@@ -7,7 +7,7 @@ from tests.benchmarks.peers.desktop import BOX, Failure
 from tests.benchmarks.peers.model import LAST_WORD, LONG_TITLE, RATE, TOKENS, Stream, markdown
 from tests.support.server import Reply, call
 
-STEPS = 10
+STEPS = 15
 
 
 def start(bench):
@@ -87,6 +87,25 @@ def terminal(bench):
         yield from (("step-terminal", seconds) for seconds in _steps(bench, first))
 
 
+def small(bench):
+    _script_steps(bench)
+    with bench.running(bench.program.terminal("hello")) as tree:
+        first = bench.model.request()
+        yield "cold", first.arrived - tree.started
+        yield "request", first.size
+        yield from (("step-small", seconds) for seconds in _steps(bench, first))
+
+
+def large(bench):
+    for number in range(200):
+        bench.program.add_notes(bench.program.workspace / f"folder-{number}", 100)
+    _script_steps(bench)
+    with bench.running(bench.program.terminal("hello")):
+        first, *later = _steps(bench, bench.model.request())
+        yield "first-step", first
+        yield from (("step-large", seconds) for seconds in later)
+
+
 def _warm(bench):
     """One short exchange, so that what a program loads on first use counts only in `start`."""
     bench.type_at_once()
@@ -109,8 +128,11 @@ def _say(bench):
 def _script_steps(bench):
     # Only a shell that ran the command knows the sum.
     commands = (f"echo step-$((100 + {n}))" for n in range(STEPS))
-    tool = bench.program.shell_tool
-    bench.model.script(*(Reply(calls=[call(tool, command=text)]) for text in commands))
+    program = bench.program
+    arguments = (
+        {program.shell_parameter: text, **dict(program.shell_options)} for text in commands
+    )
+    bench.model.script(*(Reply(calls=[call(program.shell_tool, **each)]) for each in arguments))
 
 
 def _steps(bench, first):

@@ -26,6 +26,11 @@ ROWS = {
     "step-terminal": Row("One `echo` step, in the terminal", "terminal", 5, "gptme"),
     "terminal": Row("Terminal: start to first request", "terminal", 3, "gptme"),
     "size": Row("Installed size", "", 4, in_bytes=True),
+    "step-small": Row("A confined step, among 20 files", "small", 3, "Codex"),
+    "step-large": Row("The same among 20,000", "large", 2, "Codex"),
+    "first-step": Row("The first step among 20,000", "large", 1, "Codex"),
+    "cold": Row("Terminal: start to first request", "small", 1, "Codex"),
+    "request": Row("Size of the first request", "small", 4, "Codex", in_bytes=True),
 }
 
 
@@ -46,7 +51,7 @@ def markdown(rows, values):
             f"{row.peer} {_figure(row, peer)}" if peer else "",
             _figure(row, ours) + (f" ({_figure(row, whole)} untrimmed)" if whole else ""),
             _figure(row, floor),
-            f"{ratio:.1f}x" if ratio else "",
+            f"{ratio:.{1 if ratio > 1 else 2}f}x" if ratio else "",
             f"{row.goal}x",
             "" if ratio is None else "yes" if ratio >= row.goal else "no",
         ]
@@ -58,5 +63,5 @@ def _figure(row, value):
     if value is None:
         return ""
     if row.in_bytes:
-        return f"{value / 2**20:,.0f} MiB"
+        return f"{value / 2**20:,.0f} MiB" if value > 2**20 else f"{value / 1000:.1f} KB"
     return f"{1000 * value:.3g} ms" if value < 0.999 else f"{value:.3g} s"
