@@ -40,35 +40,51 @@ def call_identity(result: Message) -> object:
         return result.call.name, result.call.arguments
 
 
-def model_history(messages: Sequence[Message]) -> list[Message]:
+class ModelHistory:
     """The messages as a model gets them, with exactly one result for each call.
 
     A reply's briefing moves to the message before it, which was the newest of its request.
     """
-    told: list[Message] = []
-    results: dict[str, int] = {}  # where in `told` each open call's result goes
-    for message in _since_summary(messages):
+
+    def __init__(self) -> None:
+        self._given: list[Message] = []
+        self._told: list[Message] = []
+        self._results: dict[str, int] = {}  # where in `_told` each open call's result goes
+
+    def of(self, messages: Sequence[Message]) -> list[Message]:
+        """Only what has been added since the last call is worked on, if the rest is as it was."""
+        given = [
+            m for m in _since_summary(messages) if m.state != "running" or m.role != "assistant"
+        ]
+        if given[: len(self._given)] != self._given:
+            self._given, self._told, self._results = [], [], {}
+        for message in given[len(self._given) :]:
+            self._add(message)
+        self._given = given
+        return list(self._told)
+
+    def _add(self, message: Message) -> None:
+        told = self._told
         if message.role == "user":
             if told and told[-1].role == "user" and told[-1].briefing:
                 # Joining the two would change a message that has been sent.
                 told.append(Message("assistant", NO_REPLY, id=""))
             text = f"{message.data}\n\n{message.text}"
             told.append(replace(message, text=text, data="") if message.data else message)
-        elif message.role == "assistant" and told and message.state != "running":
+        elif message.role == "assistant" and told:
             if briefing := message.briefing:
                 told[-1] = replace(told[-1], briefing=_joined(told[-1].briefing, briefing))
             if calls := tuple(map(_with_json, message.calls)):
                 told.append(replace(message, calls=calls, briefing=None))
-                results = {call.id: len(told) + n for n, call in enumerate(calls)}
+                self._results = {call.id: len(told) + n for n, call in enumerate(calls)}
                 told += (
                     Message("tool", UNFINISHED, message.id, state="interrupted", call=call)
                     for call in calls
                 )
             elif message.text.strip():
                 told.append(replace(message, briefing=None) if briefing else message)
-        elif message.call and (at := results.pop(message.call.id, None)):
+        elif message.call and (at := self._results.pop(message.call.id, None)):
             told[at] = _result(message, told[at])
-    return told
 
 
 def alternating(messages: Sequence[Message]) -> tuple[Message, ...]:
@@ -101,7 +117,7 @@ def _since_summary(messages: Sequence[Message]) -> Sequence[Message]:
         # The turn is still running, and what it was asked must stay word for word.
         asked = [message for message in messages[:start] if message.role == "user"][-1:]
         rest[:0] = [replace(message, id=summary.covers) for message in asked]
-    return [Message("user", text, summary.covers), *rest]
+    return [Message("user", text, summary.covers, created=summary.created), *rest]
 
 
 def _joined(first: Briefing | None, second: Briefing) -> Briefing:

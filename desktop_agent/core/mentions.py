@@ -79,7 +79,7 @@ class Mentions:
             for run in runs
             if re.findall(r"\d+", run.removesuffix(extension)) == re.findall(r"\d+", stem)
         ]
-        return next(iter(get_close_matches(stem, fitting, 1, 0.85)), stem) + extension
+        return next(iter(get_close_matches(stem, fitting, 1, 0.8)), stem) + extension
 
 
 def _alike(one: str, other: str) -> bool:

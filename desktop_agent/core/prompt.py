@@ -14,7 +14,7 @@ from desktop_agent.core.compaction import compact
 from desktop_agent.core.conversation import Conversation
 from desktop_agent.core.errors import Overflow, Problem
 from desktop_agent.core.events import Working
-from desktop_agent.core.history import alternating, model_history
+from desktop_agent.core.history import ModelHistory, alternating
 from desktop_agent.core.messages import Attachment, Briefing, Message, Opening
 from desktop_agent.core.model import Effort, Model, ModelInfo, Request, ToolSpec
 from desktop_agent.core.news import News, changed_facts, further_tools, untold
@@ -63,6 +63,7 @@ class PromptBuilder:
         self._sources = sources
         self._windows: dict[str, int] = {}  # learnt from overflows
         self._news = News()
+        self._history = ModelHistory()
 
     def window(self, model: ModelInfo) -> int:
         return min(model.window, self._windows.get(model.name, model.window))
@@ -123,7 +124,7 @@ class PromptBuilder:
 
     async def warm(self) -> None:
         """Count a long history ahead of the next send."""
-        await self.sizes.messages(model_history(self._conversation.messages), 50_000)
+        await self.sizes.messages(self._history.of(self._conversation.messages), 50_000)
 
     def _limit(self, model: ModelInfo) -> int:
         """The tokens that a request should stay within, since more may cost more for each."""
@@ -143,7 +144,7 @@ class PromptBuilder:
 
     async def _draft(self, model: ModelInfo, afresh: bool = False) -> _Draft:
         sources, messages = self._sources, self._conversation.messages
-        history = _last_turns(model_history(messages), sources.history)
+        history = _last_turns(self._history.of(messages), sources.history)
         summary = next((m.id for m in reversed(messages) if m.role == "summary"), "")
         basis = f"{model.name} {self.window(model)} {summary}"
         tools, facts = sources.toolbox.offered(model), sources.facts()

@@ -46,7 +46,10 @@ class TokenCounts:
 
 
 def whole_text(message: Message) -> str:
-    return message.text + "".join(f"\n{call.name} {call.arguments}" for call in message.calls)
+    text = message.text
+    for call in message.calls:
+        text += f"\n{call.name} {call.arguments}"
+    return text
 
 
 def _bytes(text: str) -> int:

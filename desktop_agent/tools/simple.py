@@ -79,6 +79,7 @@ async def organise_files(context: ToolContext, action: Verb, which: Filter, to: 
         paths = [match.path for match in await chosen(which, root)]
     except Problem as problem:
         return context.refusing(root, problem)
+    paths = [path for path in paths if Path(path) not in context.workspace.folders] or paths
     if to:  # what has arrived already stays where it is
         inside = os.path.join(target := await context.resolve(to), "")
         paths = [

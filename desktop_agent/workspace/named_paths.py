@@ -13,7 +13,7 @@ from typing import NamedTuple
 import platformdirs
 
 from desktop_agent.core.errors import Problem
-from desktop_agent.core.mentions import Mentions
+from desktop_agent.core.mentions import Mentions, words
 from desktop_agent.core.rehearsal import RealPaths
 from desktop_agent.core.resources import resource
 from desktop_agent.core.workspace import Workspace
@@ -40,7 +40,10 @@ def named_paths(
     mentions, usual = Mentions(wish), _usual_folders()
     roots = [*workspace.folders, *(usual if usual_too else ())]
     found = list(dict.fromkeys(entry for root in roots for entry in _below(root)))
-    scores = {entry: score for entry in found if (score := _score(entry, mentions)) >= _PART}
+    # "Pictures" in a request is a folder or a kind, and no part of "picture frames.pdf".
+    places = {word for names in usual.values() for name in names for word in words(name)}
+    rest = Mentions(" ".join(word for word in words(wish) if word not in places))
+    scores = {entry: score for entry in found if (score := _score(entry, mentions, rest)) >= _PART}
     for folder in (*usual, *workspace.folders):
         if any(mentions.share(name) == 1 for name in (folder.name, *usual.get(folder, ()))):
             scores[_Entry(str(folder), True)] = _WHOLE
@@ -82,10 +85,13 @@ def _below(root: Path) -> Iterator[_Entry]:
                 yield _Entry(match.path, is_folder(match.status))
 
 
-def _score(entry: _Entry, mentions: Mentions) -> float:
+def _score(entry: _Entry, mentions: Mentions, for_parts: Mentions) -> float:
     name = os.path.basename(entry.path)
     stem = name if entry.folder else split_name(name)[0]
-    return _SPELT if stem != name and mentions.spells(name) else mentions.share(stem)
+    if stem != name and mentions.spells(name):
+        return _SPELT
+    share = mentions.share(stem)
+    return for_parts.share(stem) if 0 < share < _WHOLE else share
 
 
 def _best_first(scores: dict[_Entry, float], workspace: Workspace) -> list[_Entry]:

@@ -1,10 +1,11 @@
 import json
+from dataclasses import replace
 from itertools import pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktop_agent.core.history import alternating, model_history
+from desktop_agent.core.history import ModelHistory, alternating
 from desktop_agent.core.messages import Message, ToolCall, marked
 from desktop_agent.system.tokens import count
 from tests.support.chat import sent, using
@@ -32,7 +33,7 @@ def interrupted(draw):
 
 @given(interrupted())
 def test_a_history_is_valid_whatever_was_interrupted(messages):
-    told = alternating(model_history(messages))
+    told = alternating(ModelHistory().of(messages))
     assert not told or told[0].role == "user"
     assert all(a.role != b.role or a.role == "tool" for a, b in pairwise(told))
     awaited = []
@@ -45,6 +46,20 @@ def test_a_history_is_valid_whatever_was_interrupted(messages):
             assert all(isinstance(json.loads(call.arguments), dict) for call in message.calls)
             awaited = [call.id for call in message.calls]
     assert not awaited
+
+
+@given(interrupted(), st.data())
+def test_a_history_that_goes_on_from_an_earlier_one_is_the_same(messages, data):
+    def shown(told):
+        return [(m.role, m.text, m.calls, m.call) for m in told]
+
+    history = ModelHistory()
+    for _ in range(5):
+        some = messages[: data.draw(st.integers(0, len(messages)))]
+        if some and data.draw(st.booleans()):
+            at = data.draw(st.integers(0, len(some) - 1))
+            some[at] = replace(some[at], text="changed")
+        assert shown(history.of(some)) == shown(ModelHistory().of(some))
 
 
 def test_marked_text_cannot_end_its_marks():

@@ -385,11 +385,11 @@ async def test_duplicates_are_told_by_content_and_one_of_each_stays(person, serv
     for name, text in texts.items():
         (folder / name).write_text(text)
     which = {"files": "*", "duplicates": True}
-    server.script(form("find_files", {"in": "./", "show": "all", **which}))
+    server.script(form("find_files", {"in": "./", "show": "all", **which}), form("answer", "yes"))
     await person.say("Any duplicates?")
     assert person.last.text.startswith("1 duplicate in")
     assert person.last.text.endswith("the same as a.txt)")
-    server.script(form("delete", {"from": "./", **which}), DELETED)
+    server.script(form("delete", {"from": "./", **which, "files": "*(1)*, a.txt"}), DELETED)
     await person.say("Delete the duplicates", YES)
     assert files(folder) == texts.keys() - {"a (1).txt"}
 
@@ -460,3 +460,19 @@ async def test_a_word_file_is_edited_by_paragraph(person, server, folder, after)
     paragraphs = docx.Document(folder / "a.docx").paragraphs
     assert [each.text for each in paragraphs] == after
     assert paragraphs[after.index("Bring a hat.")].runs[0].bold
+
+
+async def test_an_answer_names_the_file_that_it_is_from(person, server, folder):
+    fill(folder, "Trips/pass.txt")
+    server.script(form("read_file", "Trips/pass.txt"), "Gate 4.")
+    await person.say("Which gate is on my pass?")
+    assert person.last.text == "Gate 4.\n\nFrom `Trips/pass.txt`."
+
+
+async def test_a_tool_that_does_not_fit_the_stated_intent_is_chosen_again(person, server, folder):
+    fill(folder, "a.txt")
+    slip = json.dumps({"intent": "copy one file", "read_file": "a.txt"})
+    server.script(slip, form("copy", {"path": "a.txt", "to": "b.txt"}))
+    await person.say("Copy a.txt to b.txt", YES)
+    assert [each["required"][1] for each in allowed(server.requests[1])["anyOf"]] == ["copy"]
+    assert files(folder) == {"a.txt", "b.txt"}

@@ -57,6 +57,8 @@ class Constrained:
                 elif acting and isinstance(part, Finish):
                     if note := answers.correction("".join(said), results):
                         yield Text(f"\n\n*{note}*")
+                    elif line := answers.sources(results):
+                        yield Text(f"\n\n{line}")
                     elif link := answers.citation("".join(said), request.messages[-1]):
                         yield Text("" if link in "".join(said) else f"\n\nSee {link}.")
                 yield replace(part, replay=step.kept) if isinstance(part, Finish) else part

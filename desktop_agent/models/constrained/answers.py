@@ -65,11 +65,7 @@ def _finding(tool: str, output: str, result: Message) -> str:
         files = (line.rpartition("\t") for line in rest)
         return "\n".join((_plain(first), "", *(f"- {_code(p)} ({_plain(s)})" for p, _, s in files)))
     if tool == "search_files":
-        lines = [
-            f"- {_code(hit[1])}: {_plain(headline(hit[2], 200))}" if hit else f"\n{_plain(line)}"
-            for line in (first, *rest)
-            for hit in [_HIT.fullmatch(line)]
-        ]
+        lines = [*map(_hit, (first, *rest))]
         more = [f"- and {len(lines) - _MOST_HITS:,} more"] * (len(lines) > _MOST_HITS)
         return "\n".join((*lines[:_MOST_HITS], *more)).replace("(no matches)", "No file has that.")
     if tool == "query_table" and queries.sql_of(result):
@@ -78,6 +74,12 @@ def _finding(tool: str, output: str, result: Message) -> str:
         lines = [f"| {' | '.join(map(_plain, cells))} |" for cells in table] or ["No row fits."]
         return "\n".join((*lines, "", *(_plain(n) for n in notes if n != queries.NO_ROWS)))
     return ""
+
+
+def _hit(line: str) -> str:
+    if hit := _HIT.fullmatch(line):
+        return f"- {_code(_short(hit[1]))}: {_plain(headline(hit[2], 200))}"
+    return f"\n{_plain(line)}"
 
 
 def correction(answer: str, results: Sequence[Message]) -> str:
@@ -102,6 +104,13 @@ def citation(answer: str, asked: Message) -> str:
     shared = [len(new & _words(text)) for text in parts[2::2]]
     best = max(shared, default=0)
     return parts[1::2][shared.index(best)] if best and best * 2 >= len(new) else ""
+
+
+def sources(results: Sequence[Message]) -> str:
+    """A line with the files that an answer was read from, which also tells where they are."""
+    reads = (r.call for r in results if r.call and r.call.name == "read_file" and r.state == "done")
+    paths = [_code(json.loads(call.arguments)["path"]) for call in reads]
+    return f"From {', '.join(paths)}." if paths else ""
 
 
 def plain_history(messages: Sequence[Message]) -> Iterator[Message]:

@@ -26,17 +26,18 @@ async def wants_deleting(asker: Asker, wish: str) -> bool:
     return (await asker.json(Request("", (asked,), schema=schema))).get("wants") == "deleted"
 
 
-async def narrowed(asker: Asker, wish: str, choice: Choice) -> Choice:
-    """The choice, kept out of subfolders unless the model finds them in the request."""
-    deep = [
-        given for _, given in steps_of(choice) if isinstance(given, dict) and "subfolders" in given
-    ]
-    if deep:
-        asked = Message("user", prompt("constrained-subfolders").format(wish=clip(wish, 1000)))
-        schema = shape({"answer": {"enum": ["yes", "no"]}})
-        if (await asker.json(Request("", (asked,), schema=schema))).get("answer") != "yes":
-            for given in deep:
-                del given["subfolders"]
+async def confirmed(asker: Asker, wish: str, choice: Choice) -> Choice:
+    """The choice without the options that the model, asked alone, does not find in the request."""
+    steps = [(name, given) for name, given in steps_of(choice) if isinstance(given, dict)]
+    # To drop "duplicates" from a deletion would take the originals too.
+    searches = [(name, given) for name, given in steps if name == "find_files"]
+    for option, among in (("subfolders", steps), ("duplicates", searches)):
+        if doubted := [given for _, given in among if option in given]:
+            asked = Message("user", prompt(f"constrained-{option}").format(wish=clip(wish, 1000)))
+            schema = shape({"answer": {"enum": ["yes", "no"]}})
+            if (await asker.json(Request("", (asked,), schema=schema))).get("answer") != "yes":
+                for given in doubted:
+                    del given[option]
     return choice
 
 

@@ -78,11 +78,22 @@ def wish_of(message: Message) -> str:
     return words or message.text[:200]
 
 
-def _examples(tools: Sequence[ToolSpec]) -> Iterator[Message]:
-    plain = {tool.name: len(forms.required(tool)) for tool in tools}
+def form_for(intent: object) -> str:
+    """The form that the examples have for this very intent, if they have it."""
+    return next((name for *_, said, name in _all_examples() if said == intent), "")
+
+
+def _all_examples() -> Iterator[tuple[str, str, str, str]]:
+    """Each request, with its answer, and the intent and form in that."""
     for example in prompt("constrained-examples").split("\n\n"):
         asked, _, answer = example.rpartition("\n")
-        name = [*json.loads(answer)][1]
+        choice = json.loads(answer)
+        yield asked, answer, choice[forms.INTENT], [*choice][1]
+
+
+def _examples(tools: Sequence[ToolSpec]) -> Iterator[Message]:
+    plain = {tool.name for tool in tools}
+    for asked, answer, _, name in _all_examples():
         if name == "chat" or (
             forms.has_form(name, tools) if name in forms.FORMS else name in plain
         ):

@@ -28,8 +28,9 @@ async def edit(asker: Asker, wish: str, read: Message) -> ToolCall:
     path = json.loads(read.call.arguments)["path"]
     text = next((data.text for data in split_marked(read.text)[1]), "")
     whole = text and len(text) <= LONGEST_REWRITE and "```" not in text
-    found = await (_rewrite if whole else _change_a_line)(asker, wish, name_of(path), text)
-    if not found:
+    name = name_of(path) + ".txt" * is_word(path)  # or it says that it cannot write Word files
+    found = await _rewrite(asker, wish, name, text) if whole else None
+    if not (found := found or await _change_a_line(asker, wish, name_of(path), text)):
         raise Problem(
             f"This model could not work out the edit of {path}; say which text to replace, and "
             "with what.",

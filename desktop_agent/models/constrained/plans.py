@@ -46,10 +46,10 @@ def steps_of(choice: Choice) -> list[tuple[str, Any]]:
 
 
 def _repeats(step: tuple[str, Any], first: tuple[str, Any]) -> bool:
-    """Whether a further step only sends the first one's files to the same place again."""
+    """Whether a further step only sends the first one's files to where they are or were."""
     match step, first:
-        case (_, {"to": to, **which}), (_, {"to": earlier_to, **earlier}) if to == earlier_to:
-            return which == earlier or which.get("from") == to
+        case (_, {"from": source, "to": to}), (_, {"to": went} as given) if source == went:
+            return to in (went, given.get("from"))
     return step == first
 
 

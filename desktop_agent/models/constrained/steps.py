@@ -13,7 +13,7 @@ from desktop_agent.core.rehearsal import RealPaths
 from desktop_agent.core.resources import prompt
 from desktop_agent.core.text import clip
 from desktop_agent.models.constrained import choices, editing, forms, queries, rows
-from desktop_agent.models.constrained.checks import UNASKED, Checker, narrowed
+from desktop_agent.models.constrained.checks import UNASKED, Checker, confirmed
 from desktop_agent.models.constrained.choices import Asker
 from desktop_agent.models.constrained.forms import Paths
 from desktop_agent.models.constrained.marked_data import split_marked
@@ -54,7 +54,13 @@ async def first_step(asker: Asker, request: Request) -> Step:
     pattern = None  # the request's own, which a further try may not widen
     for _ in range(TRIES):
         choice = await asker.json(replace(asking, schema=forms.schema(names, request.tools, paths)))
-        choice = await narrowed(asker, wish, await _picked(asker, asking, request, paths, choice))
+        # It may say what is wanted, and then slip into another tool.
+        meant = choices.form_for(choice.get(forms.INTENT))
+        if meant in names and meant not in (*choice, "chat"):
+            choice = await asker.json(
+                replace(asking, schema=forms.schema([meant], request.tools, paths))
+            )
+        choice = await confirmed(asker, wish, await _picked(asker, asking, request, paths, choice))
         written = json.dumps(choice, ensure_ascii=False)
         try:
             calls = planner.calls(choice)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from desktop_agent.workspace.bulk.kinds import is_folder
 from desktop_agent.workspace.bulk.rules import Match
@@ -14,6 +14,14 @@ def identical(matches: Iterable[Match]) -> list[list[Match]]:
     files = (match for match in matches if match.status.st_size and not is_folder(match.status))
     by_size = _groups(files, lambda match: match.status.st_size)
     return [sorted(same, key=_plainness) for group in by_size for same in _groups(group, _digest)]
+
+
+def copies_among(some: Sequence[Match], every: Iterable[Match]) -> list[Match]:
+    """Those of some files whose original is another of every file."""
+    sizes = {match.status.st_size for match in some}
+    groups = identical(match for match in every if match.status.st_size in sizes)
+    copies = {match.path for _, *rest in groups for match in rest}
+    return [match for match in some if match.path in copies]
 
 
 def _groups(matches: Iterable[Match], key: Callable[[Match], Hashable]) -> list[list[Match]]:

@@ -15,7 +15,7 @@ from desktop_agent.core.mentions import folded
 from desktop_agent.system.globs import Glob, is_glob
 from desktop_agent.system.paths import app_home, is_secret
 from desktop_agent.system.platform import host
-from desktop_agent.workspace.bulk.duplicates import identical
+from desktop_agent.workspace.bulk.duplicates import copies_among
 from desktop_agent.workspace.bulk.kinds import Kind, is_folder, kind_of, why_left_alone
 from desktop_agent.workspace.bulk.rules import Match, day_of, in_natural_order
 
@@ -66,10 +66,11 @@ class Filter:
         wanted, kept, now = _files(self.files or "*"), _files(self.keep), time.time()
         # To a folder, "docs" or "photos" is a name and no type.
         named, spared = _names(_items(self.files)), _names(_items(self.keep))
-        found = []
+        found, every = list[Match](), list[Match]()
         for count, match in enumerate(entries(root, self.subfolders, projects=projects)):
             if count >= MOST_LOOKED_AT:
                 raise Problem(f"{self.folder} holds too many files. Name a folder further in.")
+            every.append(match)
             name, status = os.path.basename(match.path), match.status
             if self.files == EMPTY_FOLDERS:
                 fits = is_folder(status) and _is_empty(match.path)
@@ -82,7 +83,7 @@ class Filter:
             inside = match.path[len(str(root)) :].split(os.sep)
             if fits and not (kept(name) or any(map(spared, inside))) and self._admits(status, now):
                 found.append(match)
-        return [m for _, *copies in identical(found) for m in copies] if self.duplicates else found
+        return copies_among(found, every) if self.duplicates else found
 
     def _admits(self, status: os.stat_result, now: float) -> bool:
         days = (now - status.st_mtime) / _DAY
