@@ -1,6 +1,7 @@
 """The command line. Each command imports only what it needs, so that all start quickly."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -35,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if home := options.pop("home", None):
         os.environ["DESKTOP_AGENT_HOME"] = home
     hide_keys_from_children()
+    gc.set_threshold(250_000)  # imports leave nothing to collect, yet would be a tenth slower
     try:
         code: int = resolve_name(f"desktop_agent.{options.pop('run')}")(**options)
     except BrokenPipeError:  # the reader has seen enough, as with `| head`

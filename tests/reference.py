@@ -1,12 +1,15 @@
-"""Writes docs/reference.md from the declarations: `python -m tests.reference`."""
+"""Writes docs/reference.md and the tools' specs from the declarations: `python -m tests.reference`."""
 
 import argparse
 import json
 from pathlib import Path
+from types import MethodType
 
 from desktop_agent import cli
 from desktop_agent.app.chat_commands import COMMANDS
-from desktop_agent.core.toolbox import USUAL
+from desktop_agent.core.toolbox import USUAL, Toolbox
+from desktop_agent.core.tools import SPECS, tool
+from desktop_agent.extensions.plugins.source import Plugins
 from desktop_agent.storage.settings import ABOUT, Settings
 from desktop_agent.tools.builtin import TOOLS
 
@@ -36,6 +39,17 @@ def usages(parser):
             yield from usages(command)
 
 
+def specs():
+    """A line for each tool that any request may offer."""
+    methods = (tool(MethodType(each, ...)) for each in (Toolbox.load_tools, Plugins.build_plugin))
+    lines = []
+    for each in (*TOOLS, *methods):
+        spec = each.declared_spec()
+        fields = {"description": spec.description, "parameters": spec.parameters}
+        lines.append(f'"{each.origin}": {json.dumps(fields, ensure_ascii=False)}')
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
 def page():
     commands, names = cli.command_parser()
     offered = {
@@ -46,10 +60,10 @@ def page():
     }
     tools = [
         [
-            signature(t.spec),
+            signature(t.declared_spec()),
             t.effect.value,
             offered.get(t.family, f"family `{t.family}`"),
-            t.spec.description,
+            t.declared_spec().description,
         ]
         for t in TOOLS
     ]
@@ -98,3 +112,4 @@ A portable one travels with a saved agent.
 
 if __name__ == "__main__":
     PAGE.write_text(page(), "utf-8")
+    SPECS.write_text(specs(), "utf-8")

@@ -73,15 +73,16 @@ async def import_agent(builtin_commands: Callable[[], object]) -> None:
 
     def load() -> None:
         import_module("desktop_agent.app.agents.subagents")
-        import_module("desktop_agent.tools.builtin").load_schemas()
         builtin_commands()
 
-    await asyncio.to_thread(load)
+    # Half of aiohttp's import is reading certificates, which another core can do meanwhile.
+    await asyncio.gather(asyncio.to_thread(import_module, "aiohttp"), asyncio.to_thread(load))
 
 
 async def warm_commands(shell: Shell, services: Services, workspace: Workspace) -> None:
     """Prepare the shell, the sandbox and the record of changes."""
     with suppress(Problem, OSError):  # it is reported when it matters
+        await asyncio.to_thread(import_module, "pydantic.main")
         await shell.warm()
         await asyncio.to_thread(services.sandbox.warm, workspace)
         await services.changes.warm()

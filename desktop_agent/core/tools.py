@@ -6,7 +6,7 @@ import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, get_args, get_type_hints, overload
 
@@ -17,11 +17,13 @@ from desktop_agent.core.events import Output
 from desktop_agent.core.masks import Secrets
 from desktop_agent.core.model import Request, ToolSpec
 from desktop_agent.core.operations import FileOperation
+from desktop_agent.core.resources import resource
 from desktop_agent.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+SPECS = resource("tool-specs.json")
 _NESTED = {"array", "object"}
 
 
@@ -86,6 +88,15 @@ class FunctionTool:
 
     @cached_property
     def spec(self) -> ToolSpec:
+        written = _written_specs().get(self.origin)
+        return ToolSpec(self.name, **written) if written else self.declared_spec()
+
+    @property
+    def origin(self) -> str:
+        return f"{self.function.__module__}:{self.name}"
+
+    def declared_spec(self) -> ToolSpec:
+        """The spec as the function's signature and docstring give it."""
         import docstring_parser
 
         doc = docstring_parser.parse(inspect.getdoc(self.function) or "")
@@ -96,6 +107,8 @@ class FunctionTool:
         return ToolSpec(self.name, " ".join((doc.description or "").split()), schema)
 
     async def prepare(self, arguments: dict[str, Any], context: Context) -> Action:
+        if "_arguments" not in vars(self):  # too slow for the event loop
+            await asyncio.to_thread(lambda: self._arguments)
         values = self._validate(arguments) | dict.fromkeys(self._contexts, context)
         if self._hints.get("return") is Action:
             action: Action = await self._call(values)
@@ -165,6 +178,15 @@ class FunctionTool:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise Problem(f"Wrong arguments for {self.name}. {'; '.join(faults)}.") from None
         return {name.removeprefix("p:"): value for name, value in values}
+
+
+@cache
+def _written_specs() -> dict[str, dict[str, Any]]:
+    """The specs of the app's own tools, by origin, as `python -m tests.reference` has written them.
+
+    To work them out takes pydantic, and a fifth of the time until the first request.
+    """
+    return dict(json.loads(SPECS.read_bytes()))
 
 
 @overload

@@ -1,6 +1,5 @@
 """The list of built-in tools."""
 
-from desktop_agent.core.toolbox import USUAL
 from desktop_agent.core.tools import FunctionTool
 from desktop_agent.tools import (
     browser,
@@ -68,8 +67,3 @@ FAMILIES = {
 
 # Families that a scheduled run lacks. Another agent could bring another model than the approved.
 NOT_ON_A_SCHEDULE = ("agents", "schedules", "screen")
-
-
-def load_schemas() -> None:
-    """Work out the usual tools' schemas, which imports pydantic: too slow for the event loop."""
-    _ = [tool.spec for tool in TOOLS if tool.family in ("", USUAL)]

@@ -19,7 +19,11 @@ from desktop_agent.ui.chat.paragraph import LABEL, SMALL, Run, TextStyle, layout
 PASSAGE = TextStyle(14, 22)
 _ROW = 24
 _TALLEST, _TALLEST_ON_CARD = 270, 140  # of a picture; an upright page gets twice that
-decoded = lru_cache(8)(QImage.fromData)
+
+
+@lru_cache(8)
+def decoded(data: bytes) -> QImage:
+    return QImage.fromData(data)
 
 
 def document_blocks(change: Change, most: int | None = None) -> Iterator[Block]:
