@@ -1,4 +1,4 @@
-"""Writes docs/reference.md and the tools' specs from the declarations: `python -m tests.reference`."""
+"""Writes docs/reference.md and the tools' specs from their source: `python -m tests.reference`."""
 
 import argparse
 import json

@@ -68,7 +68,10 @@ class Checker:
                 deleted.append(given.get("path") or given["from"] + given["files"])
                 if "path" in given and not self._names(given["path"]):
                     return UNASKED
-                if _FRAGMENT.fullmatch(files := given.get("files", "")):
+                if (
+                    _FRAGMENT.fullmatch(files := given.get("files", ""))
+                    and "duplicates" not in given
+                ):
                     return f"Too many names hold {files.strip('*')} to delete them all."
             elif name in ("append_file", "edit_file"):
                 overwritten += [] if self._is_in_a_named_folder(given["path"]) else [given["path"]]
