@@ -476,3 +476,11 @@ async def test_a_tool_that_does_not_fit_the_stated_intent_is_chosen_again(person
     await person.say("Copy a.txt to b.txt", YES)
     assert [each["required"][1] for each in allowed(server.requests[1])["anyOf"]] == ["copy"]
     assert files(folder) == {"a.txt", "b.txt"}
+
+
+async def test_one_of_two_alike_is_taken_only_on_second_thought(person, server, folder):
+    fill(folder, "Screenshot 11.png", "Screenshot 12.png", "cat.png")
+    one, both = {"path": "Screenshot 11.png"}, {"from": "./", "files": "Screenshot*"}
+    server.script(form("delete", one), form("delete", both), DELETED)
+    await person.say("Delete the screenshots", YES)
+    assert files(folder) == {"cat.png"}

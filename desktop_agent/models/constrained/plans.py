@@ -104,6 +104,14 @@ class Planner:
             return False
         return name == "." or f"{folder}/" in self.paths.folders or self.mentions.share(name) > 0
 
+    def folder_of_alike(self, file: str) -> str:
+        """A file's folder, if the request names it only in part, and another there just as much."""
+        shown, share = self.paths.real.shown, self.mentions.share
+        beside = (p for p in shown if p[-1] != "/" and folder_of(p) == folder_of(file))
+        shares = [share(os.path.splitext(name_of(path))[0]) for path in beside]
+        alike = file in shown and file[-1] != "/" and len(shares) > 1 and len({*shares}) == 1
+        return folder_of(file) if alike and shares[0] < 1 else ""
+
     def table_to_save(self, given: Any, calls: Sequence[ToolCall]) -> str:
         """Where a query's rows go: where the form says, or to a new CSV that the request names."""
         if not (calls and calls[0].name == "query_table" and self._has("write_file")):

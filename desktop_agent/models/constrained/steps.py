@@ -60,7 +60,9 @@ async def first_step(asker: Asker, request: Request) -> Step:
             choice = await asker.json(
                 replace(asking, schema=forms.schema([meant], request.tools, paths))
             )
-        choice = await confirmed(asker, wish, await _picked(asker, asking, request, paths, choice))
+        choice = await confirmed(
+            asker, wish, await _picked(asker, asking, request, planner, choice)
+        )
         written = json.dumps(choice, ensure_ascii=False)
         try:
             calls = planner.calls(choice)
@@ -118,12 +120,13 @@ async def later_step(asker: Asker, request: Request, turn: Sequence[Message]) ->
 
 
 async def _picked(
-    asker: Asker, asking: Request, request: Request, paths: Paths, choice: Choice
+    asker: Asker, asking: Request, request: Request, planner: Planner, choice: Choice
 ) -> Choice:
-    """A weak model takes all of Downloads for some files in it, so it is made to say which."""
+    """A weak model takes all of Downloads, or one file, for some files. It is made to say which."""
+    paths = planner.paths
     match steps_of(choice):
-        case [("move" | "copy" | "delete" | "zip" as name, {"path": str(folder)})] if (
-            folder in paths.real.usual
+        case [("move" | "copy" | "delete" | "zip" as name, {"path": str(path)})] if folder := (
+            path if path in paths.real.usual else planner.folder_of_alike(path)
         ):
             schema = forms.schema([name], request.tools, paths, among=folder)
             picked = await asker.json(replace(asking, schema=schema))
