@@ -484,3 +484,20 @@ async def test_one_of_two_alike_is_taken_only_on_second_thought(person, server, 
     server.script(form("delete", one), form("delete", both), DELETED)
     await person.say("Delete the screenshots", YES)
     assert files(folder) == {"cat.png"}
+
+
+async def test_a_script_that_would_do_the_edit_never_takes_the_files_place(person, server, folder):
+    (folder / "a.py").write_text("pear\napple\n")
+    script = "```\nlines = open(path).readlines()\nlines.sort()\nprint(lines)\n```"
+    server.script(EDIT, script, "```\napple\npear\n```")
+    await person.say("Sort a.py", YES)
+    assert (folder / "a.py").read_text() == "apple\npear\n"
+
+
+async def test_no_other_tool_stands_in_for_a_deletion_that_was_ruled_out(person, server, folder):
+    fill(folder, "In/a.txt")
+    instead = json.dumps({"intent": "delete some files", "edit_file": {"path": "In/a.txt"}})
+    server.script(form("delete", {"from": "In/", "files": "*"}), KEPT, instead)
+    await person.say("See to In")
+    assert not person.results
+    assert "nothing has changed" in person.last.text

@@ -69,6 +69,8 @@ async def _rewrite(asker: Asker, wish: str, name: str, old: str) -> tuple[str, s
         )  # it may first quote the old
         if not new:
             problem = "Nothing in it has changed."
+        elif _is_another_text(old, new, wish):
+            problem = "That is not the text of the file."
         elif _loses_lines(old, new) and not await wants_deleting(asker, wish):
             problem = "Lines are missing from it."
         else:
@@ -76,6 +78,13 @@ async def _rewrite(asker: Asker, wish: str, name: str, old: str) -> tuple[str, s
         again = prompt("constrained-again").format(problem=problem)
         messages += Message("assistant", answer or "…"), Message("user", again)
     return None
+
+
+def _is_another_text(old: str, new: str, wish: str) -> bool:
+    """Whether it has made something up in the file's place, such as a script to do the work."""
+    before, after = set(words(old)), set(words(new))
+    made_up = after - before - set(words(wish))
+    return 2 * len(before & after) < len(before) and 2 * len(made_up) > len(after)
 
 
 def _loses_lines(old: str, new: str) -> bool:

@@ -56,7 +56,9 @@ async def first_step(asker: Asker, request: Request) -> Step:
         choice = await asker.json(replace(asking, schema=forms.schema(names, request.tools, paths)))
         # It may say what is wanted, and then slip into another tool.
         meant = choices.form_for(choice.get(forms.INTENT))
-        if meant in names and meant not in (*choice, "chat"):
+        if meant in forms.FORMS and meant not in choice:
+            if meant not in names:
+                break
             choice = await asker.json(
                 replace(asking, schema=forms.schema([meant], request.tools, paths))
             )
