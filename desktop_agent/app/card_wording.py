@@ -1,6 +1,7 @@
 """The words of a tool call's card, and what of it is folded, for every front end."""
 
 import re
+from collections.abc import Iterable
 
 from desktop_agent.app import undo_wording
 from desktop_agent.app.approvals.wording import with_tilde
@@ -32,6 +33,12 @@ def title(message: Message) -> str:
 def reason(card: Card) -> str:
     """What a command was meant to do, where its outcome has become the title."""
     return with_tilde(card.title) * _has_outcome(card)
+
+
+def step_titles(messages: Iterable[Message]) -> dict[str, str]:
+    """By step, the reason given for its command, which tells most people more than its code."""
+    cards = (message.card for message in messages if message.card)
+    return {c.checkpoints[0]: c.title for c in cards if c.command and c.checkpoints}
 
 
 def undo_state(card: Card) -> UndoState:

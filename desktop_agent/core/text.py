@@ -69,6 +69,11 @@ def dollars(cost: float | None) -> str:
     return "under $0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
 
 
+def strip_markdown(text: str) -> str:
+    """The start of a reply as plain text, without the commonest Markdown marks."""
+    return re.sub(r"(?m)\*\*|`|^#+ ", "", text[:1000])
+
+
 def diff_body(diff: str) -> str:
     """A unified diff without its opening file names."""
     return _FILE_NAMES.sub("", diff)

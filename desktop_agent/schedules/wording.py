@@ -29,7 +29,26 @@ NEEDS_THE_APP = (
     "One that was missed runs once when it next opens."
 )
 WAITING = "It waits until you answer. What it wants to do is checked afresh when you open it."
+EMPTY = (
+    "Nothing is scheduled",
+    "Ask in a conversation, or choose New. Try “Remind me at 3 to call Sam”, “Every Monday at 9, "
+    "summarise what is new in Inbox” or “When a PDF lands in Downloads, file it”.",
+)
+WHEN_HINT = "Such as “tomorrow at 15:00”, “every Monday at 9” or “when a PDF lands in Downloads”."
+ABOUT_RUNS = "A run works only in its folders, can be undone, and waits for you if it needs more."
+KINDS = {"work": "Work for the agent", "reminder": "A reminder"}
+REMOVING = (
+    "Remove this schedule?",
+    "It will not run again. What its runs did stays, and can still be undone.",
+)
 
+_LOOKS = {
+    "running": ("loader", "accent"),
+    "waiting": ("circle-help", "warning"),
+    "done": ("circle-check", "success"),
+    "failed": ("circle-x", "danger"),
+    "stopped": ("circle-stop", "muted"),
+}
 _STATES = {
     "running": "Running",
     "waiting": "Needs you",
@@ -124,6 +143,16 @@ def status(schedule: Schedule, outlook: Outlook, computer: tzinfo) -> str:
 
 def state(run: Run) -> str:
     return "Reminder" if run.schedule.is_reminder else _STATES[run.state]
+
+
+def look_of(run: Run) -> tuple[str, str]:
+    """An icon and its colour."""
+    return ("bell", "accent") if run.schedule.is_reminder else _LOOKS[run.state]
+
+
+def past_run(run: Run) -> str:
+    """Its line among a schedule's recent runs."""
+    return f"{state(run)} · {moment(run.started or run.due)}{' (late)' * run.late}"
 
 
 def verb(run: Run) -> str:

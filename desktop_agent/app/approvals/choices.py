@@ -72,6 +72,11 @@ def open_choices(approval: Approval) -> list[Choice]:
     return [choice for choice in choices(approval) if is_open(approval, choice)]
 
 
+def takes_place_of(choice: Choice) -> str:
+    """The key of the choice whose terms no longer hold once this one is ticked."""
+    return FINISH if choice.key == NETWORK else ""
+
+
 def as_answer(approval: Approval, choice: Choice) -> str:
     """Its label where it is a button of its own, and no box to tick."""
     whole = choice.key == FINISH

@@ -10,6 +10,10 @@ from desktop_agent.core.text import visible
 from desktop_agent.core.workspace import Explanation, Preview
 
 PREVIEWED_AGAIN = "Files have changed, so it was tried again."
+REMADE = "Files have changed meanwhile, so this preview was made again."
+FINDING_OUT = "Finding out what would change…\nYou need not wait."
+COMMENT = "Or say what to do instead, then Enter"
+FOLD = {False: "Show the code", True: "Hide the code"}  # by whether it is shown
 
 
 def waiting(approval: Approval) -> str:

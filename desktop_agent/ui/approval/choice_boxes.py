@@ -4,7 +4,13 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
-from desktop_agent.app.approvals.choices import FINISH, NETWORK, Choice, choices, is_open
+from desktop_agent.app.approvals.choices import (
+    FINISH,
+    Choice,
+    choices,
+    is_open,
+    takes_place_of,
+)
 from desktop_agent.core.actions import Approval
 from desktop_agent.core.text import clip
 from desktop_agent.ui.widgets.basic import column, escape_mnemonic, plain_tooltip
@@ -47,5 +53,6 @@ class ChoiceBoxes(QWidget):
         self._show_terms()
 
     def _show_terms(self) -> None:
-        keys = self.ticked + [FINISH] * (NETWORK not in self.ticked)  # which takes its place
+        keys = {*self.ticked, FINISH}
+        keys -= {takes_place_of(one) for one in self._choices if one.key in keys}
         self._terms.show_text(" ".join(one.terms for one in self._choices if one.key in keys))

@@ -1,33 +1,23 @@
 """Lays out the detail text of an action, leaving none of it out."""
 
-import re
 from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from desktop_agent.app.approvals.details import split_details
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.widgets.basic import column, row
 from desktop_agent.ui.widgets.dialog_parts import Text, card, panel
 
-_FACTS = re.compile(r"(?:[A-Z][a-z]{1,11}: [^\n]*(?:\n|\Z)){2,8}(?:\n|\Z)")
-_HEADING = re.compile(r"(?:\A|\n\n)── ([^\n]{1,80}) ──\n")
-
 
 def detail_widgets(text: str, *, prose: bool = False) -> list[QWidget]:
-    """Opening lines like a mail's headers become a table; `── Name ──` starts a titled part."""
-    if not (head := _FACTS.match(text)):
-        return [CommandText(text, "Details", prose=prose)] if text else []
-    lines = [line.split(": ", 1) for line in head[0].split("\n") if line]
-    if len(known := dict(lines)) < len(lines):
-        return [CommandText(text, "Details")]
-    rest = text[head.end() :]
-    first, *parts = _HEADING.split(rest)
-    names = parts[::2]
-    # A heading within a text, or a second of one name, is only part of that text.
-    if first or len(set(names)) < len(names):
-        return [facts_table(known), CommandText(rest, "Details", prose=prose)]
-    return [facts_table(known), *map(titled_text, names, parts[1::2])]
+    facts, texts = split_details(text)
+    table = [facts_table(facts)] if facts else []
+    return table + [
+        titled_text(name, part) if name else CommandText(part, "Details", prose=prose)
+        for name, part in texts.items()
+    ]
 
 
 def facts_table(known: Mapping[str, str]) -> QWidget:

@@ -10,12 +10,14 @@ from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
 from desktop_agent.app.approvals.choices import FINISH, approving, choices, yes
-from desktop_agent.app.approvals.outcome import Outcome, has_preview
+from desktop_agent.app.approvals.details import detail_text
+from desktop_agent.app.approvals.emblem import emblem
+from desktop_agent.app.approvals.outcome import has_preview
 from desktop_agent.app.approvals.review import Finding
-from desktop_agent.app.approvals.wording import is_prose, with_tilde
+from desktop_agent.app.approvals.wording import COMMENT, is_prose, with_tilde
 from desktop_agent.app.change_wording import gravest_first
 from desktop_agent.app.chat import Chat
-from desktop_agent.core.actions import Action, Approval, Decision, Effect, UndoNote
+from desktop_agent.core.actions import Action, Approval, Decision, UndoNote
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import ApprovalChanged, Event
 from desktop_agent.core.text import counted, headline
@@ -49,13 +51,6 @@ from desktop_agent.ui.widgets.theme import color
 MORE_STEPS = 10
 DEBOUNCE_SECONDS = 0.3  # after the last change, before the plan is previewed again
 _MARGIN = 20
-_CHANGE_ICONS = {"deleted": "trash", "modified": "pencil", "moved": "folder", "created": "plus"}
-_ICONS = {
-    Effect.COMMAND: "terminal",
-    Effect.EDIT: "pencil",
-    Effect.EXTERNAL: "globe",
-    Effect.SENSITIVE: "shield",
-}
 
 
 class ApprovalDialog(AgentPrompt):
@@ -75,7 +70,7 @@ class ApprovalDialog(AgentPrompt):
         self._alerts = column(spacing=6)
         self.note = Banner(approval.note, "info")
         self.undo = Banner()
-        self.comment = line_edit("Comment", "Or say what to do instead, then Enter")
+        self.comment = line_edit("Comment", COMMENT)
         self.comment.setText(approval.comment)
         self.comment.textChanged.connect(lambda text: chat.set_comment(approval.id, text))
         self.comment.returnPressed.connect(self._send_comment)
@@ -144,7 +139,7 @@ class ApprovalDialog(AgentPrompt):
         approval, undo = self.approval, finding.undo or UndoNote()
         self._title.show_text(outcome.title)
         self._subtitle.show_text(outcome.subtitle)
-        self._emblem.change(_icon(approval, outcome), outcome.tone or "accent")
+        self._emblem.change(emblem(approval, outcome), outcome.tone or "accent")
         for widget in (self._title, self.approve_button):
             set_style_property(widget, "tone", "danger" * (outcome.tone == "danger"))
         banners = [Banner(*alert) for alert in outcome.alerts]
@@ -249,20 +244,9 @@ class _KeyButton(Button):
             painter.drawText(self.rect().adjusted(0, 1, -13, 0), right, self._key)
 
 
-def _icon(approval: Approval, outcome: Outcome) -> str:
-    if outcome.tone == "danger":
-        return "triangle-alert"
-    if lasting := [change for change in outcome.changes if change.group != "temporary"]:
-        return _CHANGE_ICONS[lasting[0].kind]
-    return _ICONS.get(approval.actions[0].effect, "eye")
-
-
 def _body(action: Action, chat: Chat) -> QWidget:
     """What is to be read of an action that is no plan."""
-    detail = with_tilde(action.detail) if action.reads else action.detail
-    parts = detail_widgets(detail, prose=is_prose(action))
-    if action.reads and parts and with_tilde(action.detail) in with_tilde(action.title):
-        parts = []  # it is only the path again
+    parts = detail_widgets(detail_text(action), prose=is_prose(action))
     if len(action.title) > 200:
         parts.insert(0, CommandText(action.title, "Title"))
     if action.picture:

@@ -96,7 +96,7 @@ class PlanView(QWidget):
 
     def _show_code(self, shown: bool) -> None:
         self._unfolded = shown
-        self._fold.setText(" Hide the code" if shown else " Show the code")
+        self._fold.setText(f" {wording.FOLD[shown]}")
         self._fold.setIcon(icon("chevron-up" if shown else "chevron-down", "muted"))
         for step in self.steps:
             step.show_code(shown)

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from desktop_agent.app.approvals.outcome import Outcome
+from desktop_agent.app.approvals.wording import FINDING_OUT, REMADE
 from desktop_agent.core.workspace import Change
 from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.chat.document_diff import document_blocks
@@ -15,7 +16,6 @@ from desktop_agent.ui.widgets.change_rows import change_row
 from desktop_agent.ui.widgets.dialog_parts import Banner, Text
 from desktop_agent.ui.widgets.simple_list import HEIGHT, SimpleList
 
-REMADE = "Files have changed meanwhile, so this preview was made again."
 _ROWS_ABOVE_A_DIFF = 4
 _LEAST_HEIGHT, _MOST_HEIGHT = 240, 400
 
@@ -57,7 +57,7 @@ class PreviewPanel(QFrame):
         self.incomplete.show_text(outcome.doubt)
         self.show_changes(outcome.changes)
         if not outcome.known:
-            self._empty.show_text("Finding out what would change…\nYou need not wait.")
+            self._empty.show_text(FINDING_OUT)
 
     def show_changes(self, changes: Sequence[Change], root: str = "") -> None:
         """`root` is the folder in which their paths start, unless that is said elsewhere."""

@@ -6,6 +6,7 @@ from itertools import pairwise
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from desktop_agent.app.approvals.question_wording import question_words
 from desktop_agent.app.chat import Chat
 from desktop_agent.core.actions import Question
 from desktop_agent.core.text import clip, headline, visible
@@ -34,31 +35,21 @@ class QuestionDialog(AgentPrompt):
         self.setWindowTitle(f"Question: {visible(headline(question.text))}")
         self.question = question
         self.choices = [_choice(text, partial(self._answer, text)) for text in question.choices]
-        hint = "Or answer in your own words" if self.choices else "Your answer"
-        self.field = line_edit("Answer", hint)
-        self.send = Button("Open" if question.secret else "Answer", self._send, "primary")
+        words = question_words(question)
+        self.field = line_edit("Answer", words.hint)
+        self.send = Button(words.send, self._send, "primary")
         self.send.setEnabled(False)
         self.field.textChanged.connect(lambda text: self.send.setEnabled(bool(text.strip())))
         self.field.returnPressed.connect(self.send.click)
-        skip = Button("Skip", self.reject, "quiet")
-        skip.setToolTip("Let the agent use its own judgement (Esc)")
+        skip = Button(words.skip, self.reject, "quiet")
+        skip.setToolTip(words.skip_tip)
         review_area = ReviewArea([Text(clip(question.text, 20_000), "lead"), *self.choices])
         review_area.setAccessibleName(visible(headline(question.text, 400)))
-        glyph, subtitle = "circle-help", "It waits for your answer. Esc lets it decide for itself."
-        asker = headline(question.asker, 32)  # a second line would push the choices out of view
-        title = f"A question for “{asker}”" if asker else "The agent asks"
         if question.secret:
-            glyph, title = "lock", "This file is locked"
-            subtitle = "The password is not saved, and the model never sees it."
-            skip.setToolTip("Leave the file unread (Esc)")
-            self.field.setPlaceholderText("Password")
             self.field.setEchoMode(QLineEdit.EchoMode.Password)
-        if question.server:
-            glyph, title = "server", f"A question from “{headline(question.server, 32)}”"
-            subtitle = "Your answer goes to this MCP server, not to the agent. Esc refuses."
-            skip.setText("Refuse")
-            skip.setToolTip("Esc")
-        head = dialog_header(IconTile(glyph), Text(title, "title"), Text(subtitle, "muted"))
+        head = dialog_header(
+            IconTile(words.icon), Text(words.title, "title"), Text(words.subtitle, "muted")
+        )
         self.setLayout(dialog_layout(head, review_area, skip, self.field, self.send))
         fit_dialog(self, WIDTH, min(review_area.height_at(WIDTH - 40) + 160, 700))
         for before, after in pairwise((review_area, self.field, *self.choices, self.send, skip)):

@@ -1,15 +1,14 @@
 """One step of a plan: its reason, and folded beneath that its code and what it does."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterator
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from desktop_agent.app.approvals.wording import is_prose, with_tilde
+from desktop_agent.app.approvals import step_wording
+from desktop_agent.app.approvals.wording import is_prose
 from desktop_agent.core.actions import Action, Command
-from desktop_agent.core.text import clip
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.widgets.basic import IconLabel, column, row, set_style_property
@@ -19,12 +18,10 @@ from desktop_agent.ui.widgets.dialog_parts import (
     panel,
     replace_widgets,
     scroll_into_view,
-    short_path,
     stretch_row,
 )
 from desktop_agent.ui.widgets.icons import icon
 
-MOST_NAMED = 12
 _DIFF_HEIGHT = 240
 
 
@@ -141,8 +138,8 @@ class StepCard(QFrame):
 
     def _relabel(self) -> None:
         edited = bool(self.action.command) and self._text != self._proposed
-        self._title.show_text(with_tilde(clip(self.action.title, 400)) or "Command")
-        self._state.show_text("Edited" * edited if self._runs else "Skipped")
+        self._title.show_text(step_wording.title(self.action))
+        self._state.show_text(step_wording.state(runs=self._runs, edited=edited))
         for button, text, picture in (
             (self._edit, *(("Edit", "pencil") if self.source.isReadOnly() else ("Done", "check"))),
             (self._skip, *(("Include", "plus") if self.skipped else ("Skip", "skip-forward"))),
@@ -153,41 +150,13 @@ class StepCard(QFrame):
 
 
 def _facts(command: Command) -> Iterator[QWidget]:
-    facts = command.explanation
-    moves = set(facts.moves)
-    elsewhere = _outermost(facts.outside)
-    reads = [path for path in facts.reads if path not in elsewhere]
-    yield Text(clip(with_tilde(" ".join(facts.summary)), 1_500))
-    for picture, color, word, detail in (
-        ("trash", "danger", "Deletes", _path_list([p for p in facts.deletes if p not in moves])),
-        ("key", "danger", "Secrets", _path_list(facts.secrets)),
-        ("lock", "danger", "Rights", "Acts as administrator" * facts.privilege),
-        ("globe", "warning", "Network", "Can send and receive data" * facts.network),
-        ("folder-output", "warning", "Elsewhere", _path_list(elsewhere)),
-        ("arrow-right", "muted", "Moves", _path_list(facts.moves)),
-        ("pencil", "muted", "Writes", _path_list(facts.writes)),
-        ("eye", "muted", "Reads", _path_list(reads)),
-        ("shield-check", "success", "Read-only", "Changes nothing" * facts.read_only),
-        ("folder", "muted", "Runs in", short_path(command.folder)),
-    ):
-        if detail:
-            glyph, label = IconLabel(picture, color, 14, 16), Text(word, "fact", wrap=False)
-            label.setProperty("tone", color)
-            label.setFixedWidth(68)
-            line = row(glyph, label, Text(detail, "detail"))
-            line.setStretch(2, 1)
-            for part in (glyph, label):
-                line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
-            yield panel(line)
-
-
-def _path_list(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
-    named = ("the workspace" if p == "." else with_tilde(p) for p in paths[:MOST_NAMED])
-    return ", ".join(named) + more
-
-
-def _outermost(paths: Sequence[str]) -> list[str]:
-    """Without those that lie in one of the others."""
-    named = set(paths)
-    return [path for path in paths if named.isdisjoint(map(str, PurePosixPath(path).parents))]
+    yield Text(step_wording.summary(command))
+    for picture, color, word, detail in step_wording.facts(command):
+        glyph, label = IconLabel(picture, color, 14, 16), Text(word, "fact", wrap=False)
+        label.setProperty("tone", color)
+        label.setFixedWidth(68)
+        line = row(glyph, label, Text(detail, "detail"))
+        line.setStretch(2, 1)
+        for part in (glyph, label):
+            line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
+        yield panel(line)

@@ -7,8 +7,10 @@ from typing import TypeVar
 
 from PySide6.QtCore import QRectF, QSize
 
+from desktop_agent.app.diff_wording import DiffLine
+from desktop_agent.app.output_tail import OutputLine, clipped
 from desktop_agent.core.text import inert, visible
-from desktop_agent.ui.chat.diff import DiffLine, line_background
+from desktop_agent.ui.chat.diff import line_background
 from desktop_agent.ui.chat.display_list import (
     BUTTON_HEIGHT,
     Block,
@@ -18,7 +20,6 @@ from desktop_agent.ui.chat.display_list import (
 )
 from desktop_agent.ui.chat.paragraph import LABEL, OUTPUT, SMALL, layout_text
 from desktop_agent.ui.chat.pictures import draw_media
-from desktop_agent.ui.chat.text import OutputLine, clipped
 
 T = TypeVar("T")
 

@@ -7,16 +7,17 @@ from typing import TypeVar
 from PySide6.QtCore import QRect, QRectF
 
 from desktop_agent.app import card_wording, undo_wording
+from desktop_agent.app.diff_wording import diff_lines
+from desktop_agent.app.output_tail import OutputLine
 from desktop_agent.core.messages import Card, Message
 from desktop_agent.core.text import counted
 from desktop_agent.ui.chat import card_parts
 from desktop_agent.ui.chat.card_parts import PADDING
 from desktop_agent.ui.chat.change_list import change_blocks
-from desktop_agent.ui.chat.diff import diff_lines
 from desktop_agent.ui.chat.display_list import Block, Control, DisplayList, one_line
 from desktop_agent.ui.chat.paragraph import LABEL, SMALL, layout_text
 from desktop_agent.ui.chat.request_card import RequestCards, undo_controls
-from desktop_agent.ui.chat.text import OutputLine, is_known_prompt, split_text
+from desktop_agent.ui.chat.text import is_known_prompt, split_text
 
 T = TypeVar("T")
 

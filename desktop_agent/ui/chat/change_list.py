@@ -10,18 +10,17 @@ from urllib.parse import quote
 from PySide6.QtCore import QRect
 
 from desktop_agent.app import change_wording, document_wording
+from desktop_agent.app.diff_wording import diff_lines
+from desktop_agent.app.file_cards import FOLDED_ROWS, MOST_CARDS, SHOWN_EDITS, UNCERTAIN, has_card
 from desktop_agent.core.text import counted, diff_counts
 from desktop_agent.core.workspace import Change
 from desktop_agent.ui.chat import card_parts
 from desktop_agent.ui.chat.card_parts import PADDING
-from desktop_agent.ui.chat.diff import diff_lines
 from desktop_agent.ui.chat.display_list import Block, Control, DisplayList, one_line
 from desktop_agent.ui.chat.document_diff import document_blocks
-from desktop_agent.ui.chat.file_card import SHOWN_EDITS, file_blocks, has_card
+from desktop_agent.ui.chat.file_card import file_blocks
 from desktop_agent.ui.chat.paragraph import LABEL, SMALL, Run, Runs, layout_text
 
-FOLDED_ROWS = 5
-MOST_CARDS = 4  # of more files, each is a row that unfolds to its card
 ROW_HEIGHT = 26
 NAME_X = 80
 _PICTURE = re.compile(r"!\[[^]\n]*\]\([^)\n]*\)")
@@ -74,7 +73,7 @@ def change_blocks(
                 for warning in document_wording.warnings(change):
                     yield Block(partial(card_parts.warning, warning, NAME_X))
         if change.uncertain and not doubtful:
-            yield Block(partial(card_parts.warning, "This change may be someone else's", NAME_X))
+            yield Block(partial(card_parts.warning, UNCERTAIN, NAME_X))
     if elsewhere:
         words = f"See all {counted(total, 'change')}"
         yield Block(partial(card_parts.button, Control("changes", words, "clock", words, request)))

@@ -1,48 +1,13 @@
 """Unified diffs in colour. The + and - marks stay, so that colour is never the only sign."""
 
-import re
-from collections.abc import Iterator
-
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from desktop_agent.core.text import counted, diff_body, listed, visible
-from desktop_agent.ui.chat.text import clipped
+from desktop_agent.app.diff_wording import COLORS, diff_lines
+from desktop_agent.app.output_tail import clipped
+from desktop_agent.core.text import visible
 from desktop_agent.ui.widgets import theme
-
-MOST_LINES = 2_000
-_COLORS = {"+": "success", "-": "danger", "@": "muted", "\\": "muted"}
-_RIGHTS = {4: "read", 2: "change", 1: "run"}
-
-DiffLine = tuple[str, str]  # its text, and the role of its colour
-
-
-def diff_lines(diff: str) -> Iterator[DiffLine]:
-    """The lines to show, without the opening file names, which a title has already given."""
-    body = diff_body(diff).removesuffix("\n")
-    lines = body.split("\n", MOST_LINES) if body else []
-    for line in lines[:MOST_LINES]:
-        yield _in_words(line.removesuffix("\r")), _COLORS.get(line[:1], "text")
-    for rest in lines[MOST_LINES:]:
-        yield f"… {counted(len(rest.splitlines()), 'more line')} not shown", "muted"
-
-
-def _in_words(line: str) -> str:
-    """A line of the diff's own notation in plain words. A file's lines stay as they are."""
-    if hunk := re.fullmatch(r"@@ -(\d+)\S* \+(\d+)\S* @@", line):
-        return f"From line {int(hunk[2]) or int(hunk[1]):,}"
-    if mode := re.fullmatch(r"(old|new) mode ([0-7]+)", line):
-        return f"{'Before' if mode[1] == 'old' else 'After'}: {_permissions(int(mode[2], 8))}"
-    return line.removeprefix("\\ ")
-
-
-def _permissions(mode: int) -> str:
-    parts = []
-    for who, shift in (("its owner", 6), ("its group", 3), ("others", 0)):
-        rights = [word for bit, word in _RIGHTS.items() if mode >> shift & bit]
-        parts.append(f"{who} may {listed(rights) or 'do nothing'}")
-    return f"{'; '.join(parts)} ({mode & 0o7777:03o})"
 
 
 def line_background(color: str) -> str:
@@ -73,7 +38,7 @@ class DiffView(QPlainTextEdit):
 
     def _fill(self) -> None:
         self.clear()
-        formats = {color: _formats(color) for color in (*_COLORS.values(), "text")}
+        formats = {color: _formats(color) for color in (*COLORS.values(), "text")}
         cursor = QTextCursor(self.document())
         cursor.beginEditBlock()
         for number, (line, color) in enumerate(diff_lines(self._diff)):

@@ -1,6 +1,6 @@
 """Draws how a document changes: passages, cells, tables, and pictures side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -8,6 +8,7 @@ from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QImage
 
 from desktop_agent.app import document_wording as wording
+from desktop_agent.app.file_cards import first_edits
 from desktop_agent.core.documents import CellEdit, Edit, PictureEdit, Span, Table, TextEdit
 from desktop_agent.core.text import visible
 from desktop_agent.core.workspace import Change
@@ -43,12 +44,6 @@ def document_blocks(change: Change, most: int | None = None) -> Iterator[Block]:
         yield edit_block(shown, _TALLEST_ON_CARD if most else _TALLEST)
     if diff.more and not most:
         yield Block(partial(card_parts.footnote, wording.rest(diff.more)))
-
-
-def first_edits(edits: Sequence[Edit], most: int) -> list[Edit]:
-    """So many edits in words, and one in pictures."""
-    pictures: list[Edit] = [edit for edit in edits if isinstance(edit, PictureEdit)]
-    return [edit for edit in edits if not isinstance(edit, PictureEdit)][:most] + pictures[:1]
 
 
 def edit_block(edit: Edit, tallest: int = _TALLEST) -> Block:

@@ -1,36 +1,24 @@
 """A file that a request made or edited, as a card: a thumbnail, its buttons, and what is new."""
 
-import os
 import posixpath
 from collections.abc import Iterator
 from functools import partial
 
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
 
-from desktop_agent.app import change_wording, document_wording
+from desktop_agent.app import change_wording
+from desktop_agent.app.diff_wording import diff_lines
+from desktop_agent.app.file_cards import SEE_ALL, SHOWN_EDITS, facts, first_edits
 from desktop_agent.core.documents import PictureEdit, format_of
 from desktop_agent.core.workspace import Change
 from desktop_agent.ui.chat import card_parts
 from desktop_agent.ui.chat.card_parts import PADDING
-from desktop_agent.ui.chat.diff import diff_lines
 from desktop_agent.ui.chat.display_list import Block, Control, DisplayList, one_line
-from desktop_agent.ui.chat.document_diff import decoded, document_blocks, edit_block, first_edits
+from desktop_agent.ui.chat.document_diff import decoded, document_blocks, edit_block
 from desktop_agent.ui.chat.paragraph import LABEL, SMALL
 
-SHOWN_EDITS = 4
 _THUMBNAIL = QSize(104, 78)
 _TEXT_X = PADDING + _THUMBNAIL.width() + 14
-# Finished work that is not compared by meaning. Source code stays a row with its diff.
-_HANDED_OVER = frozenset(
-    (".csv", ".tsv", ".html", ".md", ".svg", ".zip", ".odt", ".ods", ".odp", ".rtf", ".epub")
-) | {".ics", ".eml"}
-
-
-def has_card(change: Change) -> bool:
-    if change.kind == "deleted" or change.undone or change.folder or change.group:
-        return False
-    suffix = os.path.splitext(change.path)[1].lower()
-    return change.is_document or (change.kind == "created" and suffix in _HANDED_OVER)
 
 
 def file_blocks(
@@ -45,7 +33,7 @@ def file_blocks(
     if change.kind != "created" or (change.document and change.document.problem):
         yield from document_blocks(change, SHOWN_EDITS) if change.document else ()
         if more or len(edits) > len(first_edits(edits, SHOWN_EDITS)):
-            words = "See all that changed"
+            words = SEE_ALL
             yield Block(
                 partial(card_parts.button, Control("changes", words, "eye", words, request))
             )
@@ -56,7 +44,7 @@ def file_blocks(
 
 def _head(change: Change, root: str, key: str, unfolded: bool, display: DisplayList) -> None:
     top, room = display.height + 6, display.width - _TEXT_X - PADDING
-    path, (mark, name, place) = (
+    path, (_, name, place) = (
         posixpath.join(root, change.path),
         change_wording.words(change, root),
     )
@@ -67,8 +55,7 @@ def _head(change: Change, root: str, key: str, unfolded: bool, display: DisplayL
         display.label(
             one_line(place, SMALL, rest, middle=True), _TEXT_X + title.width + 10, top + 2
         )
-    facts = (mark, document_wording.kind(change.path), document_wording.headline(change))
-    display.label(one_line(" · ".join(filter(None, facts)), SMALL, room), _TEXT_X, top + 23)
+    display.label(one_line(facts(change), SMALL, room), _TEXT_X, top + 23)
     if "view" in display.offered:
         handle = Control("view", f"Look at {name}, or drag it out", value=path, kind="file")
         display.place(handle, QRect(QPoint(PADDING, top), _THUMBNAIL))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from desktop_agent.app.output_tail import OutputTail
 from desktop_agent.core.events import Output, ReasoningDelta, TextDelta
 from desktop_agent.core.messages import Message, Usage
 from desktop_agent.ui.chat import message_parts
@@ -12,7 +13,6 @@ from desktop_agent.ui.chat.markdown_layout import draw_piece
 from desktop_agent.ui.chat.markdown_parser import definitions
 from desktop_agent.ui.chat.markdown_splitter import Piece, Splitter, whole_code
 from desktop_agent.ui.chat.request_card import RequestCards
-from desktop_agent.ui.chat.text import OutputTail
 
 LIVE = ("waiting", "running")
 CHARACTERS_PER_FRAME = 25_000  # characters of Markdown taken in per frame

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QRect
 
-from desktop_agent.app import change_wording, undo_wording
+from desktop_agent.app import card_wording, change_wording, undo_wording
 from desktop_agent.core.messages import Message
 from desktop_agent.core.text import counted, visible
 from desktop_agent.core.undo import RequestCard, Step, UndoState
@@ -63,9 +63,7 @@ class RequestCards:
         return card_parts.in_frame(parts)
 
     def _step_blocks(self, steps: Sequence[Step]) -> Iterator[Block]:
-        # The reason that was given for a command says more to most people than the command.
-        cards = (message.card for message in self._messages if message.card)
-        reasons = {c.checkpoints[0]: c.title for c in cards if c.command and c.checkpoints}
+        reasons = card_wording.step_titles(self._messages)
         for number, step in enumerate(steps, 1):
             title = reasons.get(step.id) or step.origin.label
             yield Block(partial(_step, step, title, number, self.working), height=42)

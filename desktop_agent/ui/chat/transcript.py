@@ -15,6 +15,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QMenu, QToolTip, QWidget
 
 from desktop_agent.app.card_wording import folds_code, is_goal
+from desktop_agent.app.output_tail import clipped
 from desktop_agent.core import events
 from desktop_agent.core.messages import Message
 from desktop_agent.core.tasks import Task
@@ -26,7 +27,6 @@ from desktop_agent.ui.chat.column_view import FRAME_MS, STEP_MS, ColumnView
 from desktop_agent.ui.chat.controls import Playing
 from desktop_agent.ui.chat.display_list import Control
 from desktop_agent.ui.chat.request_card import Working
-from desktop_agent.ui.chat.text import clipped
 from desktop_agent.ui.widgets.basic import escape_mnemonic, owned_timer, plain_tooltip
 
 ACTIONS = (

@@ -8,11 +8,9 @@ from PySide6.QtWidgets import QApplication, QFrame, QLayout, QWidget
 
 from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.app.app import App
-from desktop_agent.core.errors import as_problem
+from desktop_agent.app.model_choices import SEARCH, listing_failure, model_groups
 from desktop_agent.core.model import DEFAULT_EFFORT, EFFORTS
-from desktop_agent.core.text import clip, counted, size_text
 from desktop_agent.ui.background import spawn
-from desktop_agent.ui.settings.server_form import title_of
 from desktop_agent.ui.widgets.basic import ENTER_KEYS, column, row
 from desktop_agent.ui.widgets.dialog_parts import (
     Banner,
@@ -47,7 +45,7 @@ class ModelPopup(QFrame):
         self._entries = self._models.entries()
         self._auto_count = len(app.settings.now.auto_models)
         self._listed: dict[str, list[str] | None] = dict.fromkeys(self._models.providers())
-        self.filter = line_edit("Filter models", "Search, or type a model's name")
+        self.filter = line_edit("Filter models", SEARCH)
         self.filter.addAction(icon("search", "muted"), self.filter.ActionPosition.LeadingPosition)
         self.filter.textChanged.connect(self._refill)
         self.list = SimpleList("Models")
@@ -102,8 +100,7 @@ class ModelPopup(QFrame):
             self._listed[provider] = await self._models.list(provider)
         except Exception as error:
             del self._listed[provider]
-            title, why = title_of(provider), clip(str(as_problem(error)), 300)
-            notice = Banner(why if why.startswith(title) else f"{title}: {why}")
+            notice = Banner(listing_failure(provider, error))
             self._failures.addWidget(notice)
             notice.show()
         self._refill(keep=True)
@@ -122,21 +119,12 @@ class ModelPopup(QFrame):
         self._place()
 
     def _rows(self, typed: str) -> list[SimpleRow]:
-        embedded = [
-            self._row(e.name, e.title, "" if e.installed else f"{size_text(e.size)} download")
-            for e in self._entries
-        ]
-        among = (
-            f"among {counted(self._auto_count, 'model')}" if self._auto_count else "to be set up"
-        )
-        groups = {SimpleRow("In the app", heading=True): embedded}
-        groups[SimpleRow("A model for each task", heading=True)] = [self._row(AUTO, "Auto", among)]
-        for provider, names in self._listed.items():
-            heading = SimpleRow(title_of(provider), "Loading…" * (names is None), heading=True)
-            groups[heading] = [self._row(n, n.removeprefix(f"{provider}/")) for n in names or ()]
+        offered = model_groups(self._entries, self._listed, self._auto_count, self._current)
+        groups = {
+            SimpleRow(group.title, group.note, heading=True): [self._row(*c) for c in group.choices]
+            for group in offered
+        }
         known = {row.value for rows in groups.values() for row in rows}
-        if self._current and self._current not in known:
-            groups[SimpleRow("In use", heading=True)] = [self._row(self._current, self._current)]
         words, rows = typed.lower().split(), []
         for heading, group in groups.items():
             found = [r for r in group if all(w in f"{r.value} {r.text}".lower() for w in words)]

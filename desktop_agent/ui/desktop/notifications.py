@@ -9,10 +9,9 @@ from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
 from desktop_agent.app.chat import Chat
 from desktop_agent.core import events
-from desktop_agent.core.text import headline, visible
+from desktop_agent.core.text import headline, strip_markdown, visible
 from desktop_agent.system.platform import host
 from desktop_agent.ui.session import UNTITLED, Session
-from desktop_agent.ui.widgets.basic import strip_markdown
 
 
 class Notifications(QObject):

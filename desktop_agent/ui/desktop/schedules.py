@@ -5,11 +5,10 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QObject
 
-from desktop_agent.core.text import headline
+from desktop_agent.core.text import headline, strip_markdown
 from desktop_agent.schedules import wording
 from desktop_agent.schedules.records import Run
 from desktop_agent.ui.session import Notice
-from desktop_agent.ui.widgets.basic import strip_markdown
 from desktop_agent.ui.window.main_window import Window
 
 REMINDER = "reminder:"  # starts the key of a notification that has no conversation

@@ -8,11 +8,12 @@ from itertools import groupby
 from PySide6.QtCore import QObject, Signal
 
 from desktop_agent.app import undo_wording
+from desktop_agent.core.text import strip_markdown
 from desktop_agent.storage.history import Found
 from desktop_agent.storage.listing import Listed
 from desktop_agent.ui.session import UNTITLED, Notice, Session
 from desktop_agent.ui.widgets.action_row import Row, RowAction
-from desktop_agent.ui.widgets.basic import Debounce, strip_markdown
+from desktop_agent.ui.widgets.basic import Debounce
 
 UNDO_SECONDS = 12
 

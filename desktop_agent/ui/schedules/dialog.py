@@ -12,7 +12,7 @@ from desktop_agent.schedules.records import Run, Schedule
 from desktop_agent.schedules.triggers import Arrival, computer_zone
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.schedules.form import ScheduleForm
-from desktop_agent.ui.schedules.pane import SchedulePane, look_of
+from desktop_agent.ui.schedules.pane import SchedulePane
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_list import ActionList
 from desktop_agent.ui.widgets.action_row import TWO_LINES, Row
@@ -28,12 +28,6 @@ from desktop_agent.ui.widgets.dialog_parts import (
 )
 from desktop_agent.ui.widgets.dimmer import Dimmer
 from desktop_agent.ui.widgets.forms import Switch
-
-EMPTY = (
-    "Nothing is scheduled",
-    "Ask in a conversation, or choose New. Try “Remind me at 3 to call Sam”, “Every Monday at 9, "
-    "summarise what is new in Inbox” or “When a PDF lands in Downloads, file it”.",
-)
 
 
 class ScheduledDialog(QDialog):
@@ -80,7 +74,7 @@ class ScheduledDialog(QDialog):
         done = row(Button("Done", self.accept), None)
         side = panel(column(head, self.list, *foot, done, margins=(10, 16, 10, 14)), "side")
         side.setMaximumWidth(360)
-        texts = Text(EMPTY[0], "heading"), Text(EMPTY[1], "muted")
+        texts = Text(wording.EMPTY[0], "heading"), Text(wording.EMPTY[1], "muted")
         for text in texts:
             text.setAlignment(Qt.AlignmentFlag.AlignCenter)
         glyph = row(None, IconLabel("calendar-clock", "faint", 32), None)
@@ -146,7 +140,9 @@ def _rows(outlook: Outlook) -> list[Row]:
     zone, rows = computer_zone(), [Row(None, "Inbox")] if outlook.inbox else []
     for run in outlook.inbox:
         detail = f"{wording.state(run)} · {wording.moment(run.started or run.due)}"
-        rows.append(Row(f"run {run.id}", wording.title(run.schedule), detail, *look_of(run)))
+        rows.append(
+            Row(f"run {run.id}", wording.title(run.schedule), detail, *wording.look_of(run))
+        )
     rows += [Row(None, "Schedules")] if outlook.inbox and outlook.schedules else []
     for each in outlook.schedules:
         watches = isinstance(each.trigger, Arrival)

@@ -29,9 +29,6 @@ from desktop_agent.ui.widgets.forms import (
     side_by_side,
 )
 
-HINT = "Such as “tomorrow at 15:00”, “every Monday at 9” or “when a PDF lands in Downloads”."
-ABOUT = "A run works only in its folders, can be undone, and waits for you if it needs more."
-_KINDS = {"work": "Work for the agent", "reminder": "A reminder"}
 _REMOVE = (RowAction("delete", "Remove", "x"),)
 
 
@@ -53,11 +50,11 @@ class ScheduleForm(FormDialog):
         self._checking: asyncio.Task[None] | None = None
         work = schedule if schedule and not schedule.is_reminder else None
         self._folders = [Path(folder) for folder in work.folders] if work else []
-        self.kind = Dropdown("Kind", _KINDS, "reminder" if schedule and not work else "work")
+        self.kind = Dropdown("Kind", wording.KINDS, "reminder" if schedule and not work else "work")
         self.text = TextArea("What", schedule.text if schedule else "")
         self.when = line_edit("When", "every Monday at 9")
         self.when.setText(schedule.when if schedule else "")
-        self.times = Text(HINT, "hint")
+        self.times = Text(wording.WHEN_HINT, "hint")
         self.folders = ActionList("Folders", max_rows=3)
         self._usual_folder = Text(role="muted")
         model = work.model if work else session.next_model
@@ -79,7 +76,7 @@ class ScheduleForm(FormDialog):
         self._limits = panel(column(folders, limits, spacing=14))
         self.fill(
             "calendar-clock",
-            ABOUT,
+            wording.ABOUT_RUNS,
             labelled("What", self.kind, self.text),
             labelled("When", self.when, self.times),
             self._limits,
@@ -143,7 +140,7 @@ class ScheduleForm(FormDialog):
                 said = terms["When"] + (f". Next: {terms['Next']}" if "Next" in terms else "")
                 folders = list(made.folders)
             except Problem as problem:
-                said = HINT if empty else str(problem)
+                said = wording.WHEN_HINT if empty else str(problem)
             self.times.show_text(said)
             self._show_folders(folders)
 

@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from desktop_agent.core.text import strip_markdown
 from desktop_agent.schedules import wording
 from desktop_agent.schedules.records import Run, Schedule
 from desktop_agent.schedules.triggers import Arrival
@@ -14,7 +15,7 @@ from desktop_agent.ui.background import spawn
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_list import ActionList
 from desktop_agent.ui.widgets.action_row import TWO_LINES, Row
-from desktop_agent.ui.widgets.basic import Item, column, row, strip_markdown
+from desktop_agent.ui.widgets.basic import Item, column, row
 from desktop_agent.ui.widgets.confirm import confirm
 from desktop_agent.ui.widgets.dialog_parts import (
     Banner,
@@ -25,20 +26,6 @@ from desktop_agent.ui.widgets.dialog_parts import (
     replace_widgets,
     scroll_area,
 )
-
-REMOVING = "It will not run again. What its runs did stays, and can still be undone."
-_LOOKS = {
-    "running": ("loader", "accent"),
-    "waiting": ("circle-help", "warning"),
-    "done": ("circle-check", "success"),
-    "failed": ("circle-x", "danger"),
-    "stopped": ("circle-stop", "muted"),
-}
-
-
-def look_of(run: Run) -> tuple[str, str]:
-    """An icon and its colour."""
-    return ("bell", "accent") if run.schedule.is_reminder else _LOOKS[run.state]
 
 
 class SchedulePane(QWidget):
@@ -114,9 +101,8 @@ class SchedulePane(QWidget):
 
     def _runs(self, runs: list[Run]) -> ActionList:
         def described(run: Run) -> Row:
-            began = wording.moment(run.started or run.due)
-            title = f"{wording.state(run)} · {began}{' (late)' * run.late}"
-            return Row(run.conversation, title, strip_markdown(run.note), *look_of(run))
+            note = strip_markdown(run.note)
+            return Row(run.conversation, wording.past_run(run), note, *wording.look_of(run))
 
         listed = ActionList("Recent runs", TWO_LINES, max_rows=len(runs))
         listed.show_rows([described(run) for run in runs])
@@ -136,9 +122,7 @@ class SchedulePane(QWidget):
         spawn(self, changing, lambda problem: self.problem.show_text(str(problem), "danger"))
 
     async def _remove(self, schedule: Schedule) -> None:
-        if await confirm(
-            self, "Remove this schedule?", REMOVING, "Remove", wording.title(schedule)
-        ):
+        if await confirm(self, *wording.REMOVING, "Remove", wording.title(schedule)):
             self._change(self._book.remove, schedule.id)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.app.app import App
+from desktop_agent.app.model_choices import title_of
 from desktop_agent.core.errors import Problem
 from desktop_agent.models.presets import PRESETS
 from desktop_agent.models.runtime.catalogue import CatalogueEntry
@@ -17,7 +18,6 @@ from desktop_agent.ui.settings.server_form import (
     ServerForm,
     describe_key_storage,
     open_options,
-    title_of,
 )
 from desktop_agent.ui.widgets import file_dialogs
 from desktop_agent.ui.widgets.basic import column, row

@@ -8,6 +8,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from desktop_agent.app.app import App
+from desktop_agent.app.model_choices import title_of
 from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.models.presets import PRESETS, Preset, default_preset, host_of
 from desktop_agent.ui.background import spawn
@@ -17,10 +18,6 @@ from desktop_agent.ui.widgets.forms import Dropdown
 
 OTHER = Preset("", "Another server", "")
 WAITING = "Checking… If your keyring asks to be unlocked, that is to keep the key in it."
-
-
-def title_of(provider: str) -> str:
-    return PRESETS[provider].title if provider in PRESETS else provider or "OPENAI_BASE_URL"
 
 
 def _preset_of(provider: str) -> Preset:

@@ -1,7 +1,6 @@
 """Helpers for labels, buttons, layouts and timers. Text is never treated as markup."""
 
 import html
-import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -39,11 +38,6 @@ def plain_tooltip(text: str) -> str:
 def escape_mnemonic(text: str) -> str:
     """Escape `&`, which would mark a shortcut in a button or menu."""
     return text.replace("&", "&&")
-
-
-def strip_markdown(text: str) -> str:
-    """The start of a reply as plain text, without the commonest Markdown marks."""
-    return re.sub(r"(?m)\*\*|`|^#+ ", "", text[:1000])
 
 
 def short_count(number: int) -> str:

@@ -7,10 +7,9 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from desktop_agent.core.messages import Message
-from desktop_agent.core.text import headline
+from desktop_agent.core.text import headline, strip_markdown
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets.action_row import Row
-from desktop_agent.ui.widgets.basic import strip_markdown
 from desktop_agent.ui.window.palette import Palette, PaletteItem
 
 

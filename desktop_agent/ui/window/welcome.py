@@ -8,11 +8,12 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from desktop_agent.app.app import App
+from desktop_agent.app.model_choices import title_of
 from desktop_agent.core.errors import Problem
 from desktop_agent.models.presets import PRESETS, Preset
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.model_download import ModelDownload
-from desktop_agent.ui.settings.server_form import ServerForm, title_of
+from desktop_agent.ui.settings.server_form import ServerForm
 from desktop_agent.ui.widgets.basic import column, row
 from desktop_agent.ui.widgets.dialog_parts import (
     Banner,

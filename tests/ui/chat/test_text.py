@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from desktop_agent.app.output_tail import TAIL_LINES, OutputTail
 from desktop_agent.ui.chat.code import commands, highlighted
 from desktop_agent.ui.chat.markdown_parser import parser
 from desktop_agent.ui.chat.markdown_splitter import LONGEST, Splitter, whole_code
-from desktop_agent.ui.chat.text import TAIL_LINES, OutputTail, split_text
+from desktop_agent.ui.chat.text import split_text
 
 DOCUMENTS = [
     "Text\n- a\n- b\n\n  more b\n\nAfter",
