@@ -13,8 +13,10 @@ from urllib.parse import quote, unquote
 
 from desktop_agent.app import change_wording
 from desktop_agent.core.documents import format_of
+from desktop_agent.core.errors import Problem
 from desktop_agent.core.folders import working_folder
 from desktop_agent.core.messages import Message
+from desktop_agent.core.text import clip, visible
 from desktop_agent.core.undo import RequestCard
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.memory.files import Location
@@ -41,6 +43,11 @@ def file_name(link: str) -> str:
     elif _OTHER_SCHEME.match(target):
         return ""
     return re.sub(r"^/(?=[A-Za-z]:[/\\])", "", unquote(target)).replace("\0", "")
+
+
+def not_found(name: str) -> Problem:
+    where = "which is not among this conversation's files"
+    return Problem(f"That link leads to {visible(clip(name, 200))}, {where}.")
 
 
 async def locate(chat: "Chat", link: str) -> Location | None:

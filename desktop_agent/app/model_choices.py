@@ -6,8 +6,8 @@ from typing import NamedTuple
 from desktop_agent.app.agents.routing import AUTO
 from desktop_agent.core.errors import as_problem
 from desktop_agent.core.text import clip, counted, size_text
-from desktop_agent.models.runtime.catalogue import CatalogueEntry
 from desktop_agent.models.presets import PRESETS
+from desktop_agent.models.runtime.catalogue import CatalogueEntry
 
 SEARCH = "Search, or type a model's name"
 

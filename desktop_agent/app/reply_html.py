@@ -11,6 +11,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from desktop_agent.app.citations import file_name
 from desktop_agent.app.table_bands import unbreakable
 from desktop_agent.core.message_links import linked_message
 from desktop_agent.documents.markdown import LINE_BREAK, TASK_BOXES, markdown_parser
@@ -50,7 +51,7 @@ def _link(address: str) -> dict[str, str | int | float]:
     if cited := linked_message(address):
         return {"href": f"#{'/'.join(cited)}", "title": "Open this conversation"}
     if not _OPENS.match(address):
-        return {"title": address}
+        return {"title": address, "class": "file"} if file_name(address) else {"title": address}
     return {"href": address, "title": address, "target": "_blank", "rel": "noopener noreferrer"}
 
 

@@ -145,6 +145,13 @@ def state(run: Run) -> str:
     return "Reminder" if run.schedule.is_reminder else _STATES[run.state]
 
 
+def icon(schedule: Schedule) -> str:
+    if schedule.paused:
+        return "pause"
+    watches = isinstance(schedule.trigger, Arrival)
+    return "bell" if schedule.is_reminder else "folder" if watches else "calendar-clock"
+
+
 def look_of(run: Run) -> tuple[str, str]:
     """An icon and its colour."""
     return ("bell", "accent") if run.schedule.is_reminder else _LOOKS[run.state]

@@ -13,24 +13,28 @@ export class Refusal extends Error {
   }
 }
 
+export const sentence = (error) => (error instanceof Refusal ? error.message : "The server cannot be reached.");
+
 // The address is #CONVERSATION, or #CONVERSATION/MESSAGE where a reply has cited one.
 export const current = () => location.hash.slice(1).split("/")[0];
 export const cited = () => location.hash.split("/")[1];
 
 export async function request(path, options) {
   const headers = { authorization: `Bearer ${localStorage.getItem("token")}` };
-  const response = await fetch(`/api/chats${path}`, { headers, ...options });
+  const response = await fetch(`/api${path}`, { headers, ...options });
   if (response.ok) return response;
   const sentence = {
     400: async () => (await response.json()).problem,
-    403: () => "This page's token is out of date. Open the address that the terminal shows.",
+    403: () => "Desktop Agent was started again. Open the new address that its terminal shows, and this page goes on.",
   }[response.status];
   throw new Refusal((await sentence?.()) ?? `The server answered ${response.status}.`, response.status);
 }
 
-export const within = (path) => `/${encodeURIComponent(current())}/${path}`;
+export const within = (path) => `/chats/${encodeURIComponent(current())}/${path}`;
 
 export const post = (values = {}) => ({ method: "POST", body: JSON.stringify(values) });
+
+export const schedules = async (operation, values) => (await request(`/schedules/${operation}`, post(values))).json();
 
 let edits = Promise.resolve();
 
@@ -47,14 +51,13 @@ export function edit(operation, values) {
   return sent.finally(() => edits === waiting && (edits = Promise.resolve()));
 }
 
-export async function* lines(path, options) {
-  const response = await request(within(path), options);
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read; !(read = await reader.read()).done; ) {
-    const pieces = read.value.split("\n");
-    pieces[0] = rest + pieces[0];
-    rest = pieces.pop();
-    for (const piece of pieces) yield JSON.parse(piece);
-  }
+// Passes on the conversation's updates, until the connection or the signal ends.
+export async function listen(signal, hear) {
+  const path = within("events");
+  await request(within("open"), { ...post(), signal });
+  signal.throwIfAborted();
+  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/api${path}`, ["desktop-agent", localStorage.getItem("token")]);
+  signal.onabort = () => socket.close();
+  socket.onmessage = ({ data }) => signal.aborted || hear(JSON.parse(data));
+  await new Promise((resolve) => (socket.onclose = resolve));
 }

@@ -1,12 +1,14 @@
 // The transcript. Only what has changed is replaced, so a selection outlives a streaming reply.
 
 import { call, request, within } from "./api.js";
-import { $, button, diff, fill, icon, make, named } from "./dom.js";
-import { RequestCard, revert } from "./requests.js";
+import { ToolCard } from "./cards.js";
+import { $, fill, icon, iconButton, make } from "./dom.js";
+import { RequestCard } from "./requests.js";
 
 const MOST = 100; // messages, unless the person scrolls back
 const shown = new Map();
 const cards = new Map(); // of requests
+const tools = new WeakMap(); // the card of a tool call, by its element
 let first, last; // ids of the messages that are shown
 let kept = 0; // blocks of the streaming reply that the server does not send again
 
@@ -57,8 +59,9 @@ function showBefore(messages) {
 export function show(message) {
   const known = shown.get(message.id);
   if (known) {
-    patch(known, article(message), message.adds ? kept : 0);
-    kept = (message.adds ? kept : 0) + blocks(message.settled).childElementCount;
+    if (message.card) tools.get(known).show(message);
+    else patch(known, article(message), message.adds ? kept : 0);
+    if (message.role === "assistant") kept = (message.adds ? kept : 0) + blocks(message.settled).childElementCount;
     media(message, known);
   } else if (message.parent === last) {
     last = message.id;
@@ -93,15 +96,13 @@ function patch(old, fresh, skipped) {
     return;
   }
   if (old.matches("figure") || (!skipped && old.isEqualNode(fresh))) return;
-  if (old.matches("a, button, ol") && !old.cloneNode().isEqualNode(fresh.cloneNode())) return old.replaceWith(fresh);
-  const following = old.matches(".output") && old.scrollHeight - old.scrollTop - old.clientHeight < 20;
+  if (old.matches("a, button, ol, [dir]") && !old.cloneNode().isEqualNode(fresh.cloneNode())) return old.replaceWith(fresh);
   const prose = old.matches(".prose");
   const olds = prose ? [...old.children].slice(skipped) : [...old.childNodes];
   const news = [...(prose ? fresh.children : fresh.childNodes)];
   Object.assign(old, { className: fresh.className, onclick: fresh.onclick });
   news.forEach((node, at) => (olds[at] ? patch(olds[at], node, prose ? 0 : skipped) : old.append(node)));
   olds.slice(news.length).forEach((node) => node.remove());
-  if (following) old.scrollTop = old.scrollHeight;
 }
 
 const article = (message) => (message.card ? card : message.role === "assistant" ? reply : said)(message);
@@ -110,14 +111,24 @@ const article = (message) => (message.card ? card : message.role === "assistant"
 function blocks(html = "") {
   const prose = Object.assign(make(".prose"), { innerHTML: html });
   // Browsers lend the clipboard only to a local or encrypted page.
-  if (navigator.clipboard) prose.querySelectorAll("pre").forEach((pre) => pre.prepend(named(button(icon("copy"), copy, ".quiet"), "Copy")));
+  if (navigator.clipboard) prose.querySelectorAll("pre").forEach((pre) => pre.prepend(iconButton("copy", "Copy", copyCode)));
+  for (const link of prose.querySelectorAll("a.file")) link.tabIndex = 0;
   return prose;
 }
 
-async function copy({ currentTarget: pressed }) {
-  await navigator.clipboard.writeText(pressed.parentNode.textContent);
+async function confirmed(pressed, copying) {
+  await copying;
   fill(pressed, icon("check"));
   setTimeout(() => fill(pressed, icon("copy")), 1500);
+}
+
+const copyCode = ({ currentTarget: pressed }) => confirmed(pressed, navigator.clipboard.writeText(pressed.parentNode.textContent));
+
+// As formatted text for mail and documents, and as Markdown for what takes no other.
+function copyReply(pressed, message) {
+  const forms = call("copy", { message });
+  const form = (type) => [type, forms.then((texts) => new Blob([texts[type]], { type }))];
+  return confirmed(pressed, navigator.clipboard.write([new ClipboardItem(Object.fromEntries(["text/plain", "text/html"].map(form)))]));
 }
 
 function said({ role, text }) {
@@ -126,6 +137,7 @@ function said({ role, text }) {
   const table = rows.every(Boolean) && rows.filter((row) => row[2]).length > 1;
   const pair = ([, name, about]) => make("", make("dt", name), make("dd", about));
   const body = make(table ? "dl" : "p", !table && text);
+  body.dir = "auto";
   if (table) rows.forEach((row) => body.append(pair(row)));
   return make(`article.${role}`, make("figure"), body);
 }
@@ -134,30 +146,20 @@ function reply(message) {
   const prose = blocks((message.settled ?? "") + message.html);
   const thought = message.reasoning && make("details", make("summary", "Reasoning"), make("p", message.reasoning));
   const cut = !["running", "done"].includes(message.state);
-  return make("article.assistant", make("", thought), prose, cut && make("p.faint", `This reply ${message.state === "failed" ? "" : "was "}${message.state}.`));
+  const ending = cut && make("p.faint", `This reply ${message.state === "failed" ? "" : "was "}${message.state}.`);
+  const copy = message.last && navigator.clipboard && iconButton("copy", "Copy reply", (event) => copyReply(event.currentTarget, message.id));
+  return make("article.assistant", make("", thought), prose, ending, copy);
 }
 
-function card({ id, state, card }) {
-  const facts = [state !== "done" && state, card.status, card.confined && "confined", card.undone && "undone", card.partly_undone && "partly undone"];
-  const unwind = (event) => event.detail < 2 && revert("revert_rewind", { message: id, redo: card.undone });
-  return make(
-    `article.card.${state}`,
-    make(
-      ".row",
-      icon(card.command ? "terminal" : "wrench"),
-      make(card.command ? "code.what" : "span.what", card.command || card.title),
-      make("span.status", [...new Set(facts.filter(Boolean))].join(" · ")),
-      card.rewind && button(card.undone ? "Redo" : "Undo", unwind),
-    ),
-    make("", card.output && make("pre.output", card.output)),
-    make("", card.diff && diff(card.diff)),
-    make("", card.changes.length && make("pre.changes", card.changes.join("\n"))),
-    make("figure"),
-  );
+function card(message) {
+  const made = new ToolCard();
+  made.show(message);
+  tools.set(made.element, made);
+  return made.element;
 }
 
 async function media(message, element) {
-  const figure = element.querySelector("figure");
+  const figure = element.querySelector(":scope > figure");
   const count = (message.card ?? message).media;
   for (let number = figure?.children.length; number < count; number++) {
     const place = figure.appendChild(make("span"));

@@ -1,21 +1,26 @@
 // Follows the conversation that the address names, and wires up the controls.
 
-import { Refusal, call, cited, current, lines, post, request, within } from "./api.js";
-import { showApproval, showQuestion } from "./asking.js";
-import { $, button, dismiss, fill, icon, make, tell } from "./dom.js";
+import { call, cited, current, listen, post, request, sentence, within } from "./api.js";
+import { ASKING } from "./asking.js";
+import { $, button, dismiss, fill, icon, make, set, tell } from "./dom.js";
+import { look } from "./files.js";
+import { showJobs } from "./jobs.js";
 import { dropOldest, reveal, show, showEarlier, showLast, showRequest } from "./messages.js";
+import { chooseModel } from "./models.js";
+import { openSchedules, showInbox, showSchedules } from "./schedules.js";
 
 const LOST = "The server cannot be reached. Trying again…";
 const LONGEST_PASTE = 20_000; // characters; a browser takes seconds to lay out a megabyte
 const box = $("box");
 const text = (id) => (value) => ($(id).textContent = value);
 let following, saving;
+let uploads = null; // those under way, which come to whether all have arrived
 let saved = ""; // the draft as the server has it
 
 const FIXES = {
   retry: () => button("Retry", () => call("retry")),
   continue: () => button("Continue", () => call("resume")),
-  model: () => button("Choose a model", () => $("model").select()),
+  model: () => button("Choose a model", () => pickModel().then((name) => name && !box.value && call("retry"))),
   settings: () => button("Retry", () => call("retry")),
 };
 
@@ -24,13 +29,19 @@ const PARTS = {
   messages: showLast,
   changed: (messages) => messages.forEach(show),
   requests: (requests) => requests.forEach(showRequest),
-  approval: showApproval,
-  question: showQuestion,
+  ...ASKING,
+  jobs: showJobs,
+  inbox: showInbox,
+  scheduled: showSchedules,
   workspace: text("workspace"),
   working: text("working"),
-  usage: text("usage"),
+  usage: ([textContent, title]) => set($("usage"), { textContent, title }),
   notice: tell,
-  model: (name) => ($("model").value = name),
+  model(name) {
+    $("model").value = name;
+    $("model").firstChild.textContent = name || "Choose a model";
+    $("first-model").hidden = !!name;
+  },
   title(title) {
     $("title").textContent = title || "New conversation";
     document.title = title ? `${title} – Desktop Agent` : "Desktop Agent";
@@ -66,8 +77,7 @@ const PARTS = {
     const row = ({ source, name, tokens, note }) => {
       const size = tokens && `${tokens.toLocaleString("en")} token${tokens > 1 ? "s" : ""}`;
       const remove = dismiss(`Remove ${name}`, () => call("forget", { source }));
-      const facts = make("small", [size, note].filter(Boolean).join(". "));
-      return make("li", icon("file-text"), make("span", name, facts), remove);
+      return make("li", icon("file-text"), set(make("span", name, make("small", note)), { title: size || "" }), remove);
     };
     fill($("memory"), ...entries.map(row));
   },
@@ -75,14 +85,6 @@ const PARTS = {
     const icons = { done: "circle-check", running: "loader", failed: "circle-x" };
     const row = ({ title, state }) => make(`li.${state}`, icon(icons[state] ?? "circle"), make("span", title, make("small", state)));
     fill($("tasks"), ...tasks.map(row));
-  },
-  inbox(runs) {
-    const open = ({ conversation, verb }) => conversation && button(verb, () => location.assign(`#${conversation}`));
-    const drop = ({ id, dismissal }) => button(dismissal, () => call("dismiss", { run: id }), ".quiet");
-    const words = ({ news: [heading, text] }) => make("span", make("strong", heading), make("small", text));
-    fill($("inbox"), runs.length && make("h2", "Inbox"), ...runs.map((run) => make("", words(run), make(".row", open(run), drop(run)))));
-    const first = runs.find((run) => run.pressing && run.conversation !== current());
-    fill($("pressing"), first && make(".banner", words(first), open(first) || drop(first)));
   },
   conversations({ listed, more }) {
     const link = ({ id, title }) =>
@@ -99,41 +101,53 @@ function apply(update) {
   const atEnd = update.messages || (view.scrollHeight - view.scrollTop - view.clientHeight < 40 && getSelection().isCollapsed);
   for (const [name, showPart] of Object.entries(PARTS)) if (name in update) showPart(update[name]);
   if (atEnd) dropOldest();
-  if (atEnd && !$("approval").firstChild) view.scrollTop = view.scrollHeight;
+  if (atEnd && !$("asking").querySelector(".asking")) view.scrollTop = view.scrollHeight;
 }
 
 async function begin(go) {
-  go(`#${await (await request("", post())).json()}`);
+  go(`#${await (await request("/chats", post())).json()}`);
+}
+
+// A page that hears nothing says so, and sends nothing that it could not show.
+function showLost(why) {
+  fill($("lost"), why && make(".banner.bad", make("span", why)));
+  $("asking").inert = $("send").disabled = $("later").disabled = !!why;
 }
 
 async function follow() {
   following?.abort();
   const { signal } = (following = new AbortController());
-  if (!current()) return begin((address) => location.replace(address));
   let wanted = cited();
+  const hear = (update) => {
+    if (update.messages) showLost("");
+    apply(update.messages ? { working: "", ...update } : update);
+    if (update.messages && wanted) reveal(wanted), (wanted = "");
+  };
   while (!signal.aborted) {
+    let why = LOST;
     try {
-      for await (const update of lines("events", { signal })) {
-        apply(update.messages ? { working: "", ...update } : update);
-        if (update.messages && wanted) {
-          reveal(wanted);
-          wanted = "";
-        }
-      }
+      if (!current()) return await begin((address) => location.replace(address));
+      await listen(signal, hear);
     } catch (error) {
       if (signal.aborted) return;
-      // A conversation that nobody wrote in is not kept.
-      if (error.status === 400) return begin((address) => location.replace(address));
-      if (error instanceof Refusal) throw error;
+      // A conversation that nobody wrote in is not kept. What was typed here stays.
+      if (error.status === 400 && current()) {
+        history.replaceState(null, "", "/");
+        saved = "";
+        continue;
+      }
+      if (error.status) why = error.message;
     }
-    $("working").textContent = LOST;
+    if (signal.aborted) return;
+    showLost(why);
     await new Promise((resolve) => setTimeout(resolve, 1500));
   }
 }
 
 async function send(later = false) {
+  if (!box.value.trim() || box.readOnly || $("send").disabled) return;
+  if (uploads && !(await arrived())) return;
   const typed = box.value;
-  if (!typed.trim()) return;
   clearTimeout(saving);
   box.value = saved = "";
   tell("");
@@ -146,17 +160,38 @@ async function send(later = false) {
   }
 }
 
-async function upload(files) {
-  const paths = files.map((file) => within(`upload?name=${encodeURIComponent(file.name)}`));
-  for (const [at, body] of files.entries()) {
-    $("working").textContent = `Reading ${body.name}…`;
-    await request(paths[at], { method: "POST", body }).catch(failed);
-    $("working").textContent = "";
+// A message waits in the box for the files that were attached before it, and stays if one fails.
+async function arrived() {
+  const chat = current();
+  let all = true;
+  box.readOnly = true;
+  while (uploads && chat === current()) all = (await uploads) && all;
+  box.readOnly = false;
+  return all && chat === current();
+}
+
+function upload(files) {
+  for (const body of files) {
+    const [path, before] = [within(`upload?name=${encodeURIComponent(body.name)}`), uploads];
+    const chip = $("uploads").appendChild(make("span.chip", icon("loader"), `Reading ${body.name}…`));
+    const mine = (uploads = (async () => {
+      const earlier = (await before) ?? true;
+      const sent = await request(path, { method: "POST", body }).catch(failed);
+      chip.remove();
+      if (uploads === mine) uploads = null;
+      return earlier && !!sent;
+    })());
   }
 }
 
+async function pickModel() {
+  const name = await chooseModel($("model").value);
+  if (name) await call("model", { name });
+  return name;
+}
+
 function failed(error) {
-  if (error.name !== "AbortError") tell(error instanceof Refusal ? error.message : "The server cannot be reached.");
+  if (error.name !== "AbortError") tell(error instanceof DOMException ? error.message : sentence(error));
 }
 
 const drawer = (name) => (document.body.dataset.drawer = name);
@@ -191,7 +226,11 @@ $("stop").onclick = () => call("stop");
 $("new").onclick = () => begin((address) => location.assign(address));
 $("attach").onclick = () => $("files").click();
 $("files").onchange = ({ target }) => (upload([...target.files]), (target.value = ""));
-$("model").onchange = ({ target }) => call("model", { name: target.value });
+$("model").onclick = $("first-model").onclick = pickModel;
+$("scheduled").onclick = () => (drawer(""), openSchedules());
+$("messages").onclick = ({ target }) => target.closest("a.file") && look(target.closest("a.file").title);
+$("messages").onkeydown = ({ key, target }) => void (key === "Enter" && target.matches("a.file") && target.click());
+for (const each of document.querySelectorAll("i[data-icon]")) each.replaceWith(icon(each.dataset.icon));
 $("steps").onchange = async ({ target }) => {
   const chosen = target.value;
   target.value = "";
@@ -222,8 +261,9 @@ addEventListener("drop", (event) => {
 addEventListener("unhandledrejection", (event) => (event.preventDefault(), failed(event.reason)));
 addEventListener("hashchange", ({ oldURL }) => {
   if (new URL(oldURL).hash) box.value = saved = "";
+  box.readOnly = false;
   drawer("");
-  box.focus();
+  if (!matchMedia("(pointer: coarse)").matches) box.focus();
   follow();
 });
 follow();

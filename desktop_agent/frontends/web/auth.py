@@ -6,14 +6,16 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
-from starlette.requests import Request
+from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
+PROTOCOL = "desktop-agent"
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-        "img-src 'self' blob:; media-src blob:; base-uri 'none'; form-action 'none'; "
+        "img-src 'self' blob: data:; media-src blob:; base-uri 'none'; form-action 'none'; "
         "frame-ancestors 'none'"
     ),
     "referrer-policy": "no-referrer",
@@ -28,7 +30,8 @@ HEADERS = {
 class TokenAuth:
     """Middleware that admits only requests with the token.
 
-    The token opens the page once, and then goes with each call as a header.
+    The token opens the page once, and then goes with each call as a header. A WebSocket can
+    set no header but its list of protocols, so it goes there.
 
     Browsers send a cookie to every port of a host, so ours is another secret, and opens nothing
     but the page's own files.
@@ -42,9 +45,11 @@ class TokenAuth:
         self._page_key = secrets.token_urlsafe()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, headers = Request(scope), dict(HEADERS)
+        request, headers = HTTPConnection(scope), dict(HEADERS)
         if not self._is_ours(request):
             allowed = False
+        elif scope["type"] == "websocket":
+            allowed = _same(" ".join(scope["subprotocols"]), f"{PROTOCOL} {self._token}")
         elif scope["path"].startswith("/api/"):
             allowed = _same(request.headers.get("authorization", ""), f"Bearer {self._token}")
         elif allowed := _same(request.query_params.get("token", ""), self._token):
@@ -57,9 +62,10 @@ class TokenAuth:
                 MutableHeaders(scope=message).update(headers)
             await send(message)
 
-        await (self._site if allowed else Response(status_code=403))(scope, receive, with_headers)
+        refusal = WebSocketClose() if scope["type"] == "websocket" else Response(status_code=403)
+        await (self._site if allowed else refusal)(scope, receive, with_headers)
 
-    def _is_ours(self, request: Request) -> bool:
+    def _is_ours(self, request: HTTPConnection) -> bool:
         """Whether Origin and Host are ours, which stops other sites and DNS rebinding."""
         host = request.headers.get("host", "")
         if request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):

@@ -1,18 +1,19 @@
 """The HTTP routes of the page and its API."""
 
+import asyncio
 import json
 import tomllib
-from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from starlette.applications import Starlette
-from starlette.background import BackgroundTask
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, Response, StreamingResponse
-from starlette.routing import Mount, Route
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from desktop_agent.app.app import App
 from desktop_agent.app.chat import LONGEST_MESSAGE
@@ -20,9 +21,10 @@ from desktop_agent.core.errors import Problem, as_problem
 from desktop_agent.core.events import Event
 from desktop_agent.core.resources import resource
 from desktop_agent.frontends import uploads
+from desktop_agent.frontends.web import file_operations, schedule_operations
+from desktop_agent.frontends.web.auth import PROTOCOL
 from desktop_agent.frontends.web.feed import Feed
 from desktop_agent.frontends.web.operations import NAMES, Operations
-from desktop_agent.frontends.web.views import View
 
 LARGEST_CALL = 4 * LONGEST_MESSAGE  # bytes
 
@@ -37,17 +39,20 @@ class Routes:
         self._open: dict[str, Operations] = {}
         self._feeds: dict[Feed, str] = {}  # and the conversation that each shows
         app.subscribe(self._on_event)
+        self._schedules = schedule_operations.ScheduleOperations(app, workspace, model)
         colors = _colors()
         calls = [
-            Route("/events", self._events),
+            WebSocketRoute("/events", self._events),
+            Route("/file", self._file),
+            Route("/file/{page:int}", self._file_page),
             Route("/media/{message}/{number:int}", self._media),
             Route("/upload", self._upload, methods=["POST"]),
-            Route("/review", self._review, methods=["POST"]),
             Route("/{operation}", self._operate, methods=["POST"]),
         ]
         self.routes = Starlette(
             routes=[
                 Route("/api/chats", self._new, methods=["POST"]),
+                Route("/api/schedules/{operation}", self._schedule, methods=["POST"]),
                 Mount("/api/chats/{chat}", routes=calls),
                 Route("/colors.css", lambda _: Response(colors, media_type="text/css")),
                 Mount("/icons", StaticFiles(directory=resource("icons"))),
@@ -66,7 +71,7 @@ class Routes:
         for feed in self._feeds:
             feed.on_app_event(event)
 
-    async def _operations(self, request: Request) -> Operations:
+    async def _operations(self, request: HTTPConnection) -> Operations:
         chat = await self._app.open_chat(request.path_params["chat"])
         if chat.id not in self._open or self._open[chat.id].chat is not chat:
             self._open[chat.id] = Operations(self._app, chat)
@@ -75,22 +80,42 @@ class Routes:
     async def _new(self, _: Request) -> Response:
         return _json(self._app.new_chat(self._workspace, self._model).id)
 
-    async def _events(self, request: Request) -> Response:
-        operations = await self._operations(request)
-        chat, feed = operations.chat, Feed(operations)
-        unsubscribe = chat.conversation.subscribe(feed.on_event)
-        self._feeds[feed] = chat.id
-        hide = self._app.scheduler.show(chat)
+    async def _events(self, socket: WebSocket) -> None:
+        """A browser has six connections to a host, and counts no WebSocket among them."""
+        await socket.accept(PROTOCOL)
+        with suppress(WebSocketDisconnect):
+            try:
+                await self._follow(socket, await self._operations(socket))
+            except (Problem, OSError) as error:
+                await socket.send_text(json.dumps({"notice": str(as_problem(error))}))
 
-        async def leave() -> None:
-            unsubscribe()
-            hide()
+    async def _follow(self, socket: WebSocket, operations: Operations) -> None:
+        chat, feed = operations.chat, Feed(operations)
+        self._feeds[feed] = chat.id
+        endings = (
+            chat.conversation.subscribe(feed.on_event),
+            operations.approval.watch(feed.wake),
+            self._app.scheduler.show(chat),
+        )
+        leaving = asyncio.ensure_future(socket.receive())  # a page sends nothing but its leaving
+        leaving.add_done_callback(lambda _: feed.end())
+        try:
+            async for update in feed.updates():
+                if not leaving.done():
+                    await socket.send_text(json.dumps(update))
+        finally:
+            leaving.cancel()
+            for end in endings:
+                end()
             del self._feeds[feed]
             if chat.id not in self._feeds.values():
                 self._open.pop(chat.id, None)
                 await self._app.release(chat)
 
-        return _lines(feed.updates(), BackgroundTask(leave))
+    async def _schedule(self, request: Request) -> Response:
+        if (name := request.path_params["operation"]) not in schedule_operations.NAMES:
+            return Response(status_code=404)
+        return _json(await getattr(self._schedules, name)(**await _arguments(request)))
 
     async def _operate(self, request: Request) -> Response:
         if (name := request.path_params["operation"]) not in NAMES:
@@ -98,9 +123,17 @@ class Routes:
         arguments = await _arguments(request)
         return _json(await getattr(await self._operations(request), name)(**arguments))
 
-    async def _review(self, request: Request) -> Response:
-        arguments = await _arguments(request)
-        return _lines((await self._operations(request)).review(**arguments))
+    async def _file(self, request: Request) -> Response:
+        """As mere bytes, so that no browser runs what a model has written."""
+        chat, link = (await self._operations(request)).chat, request.query_params.get("link", "")
+        path = await file_operations.located(chat, link)
+        return FileResponse(path, media_type="application/octet-stream")
+
+    async def _file_page(self, request: Request) -> Response:
+        chat, page = (await self._operations(request)).chat, request.path_params["page"]
+        link, sheet = (request.query_params.get(name, "") for name in ("link", "sheet"))
+        png = await file_operations.page_picture(self._app, chat, link, page, sheet)
+        return Response(png, media_type="image/png")
 
     async def _upload(self, request: Request) -> Response:
         uploads.check_size(int(request.headers.get("content-length", 0)))
@@ -130,17 +163,6 @@ async def _arguments(request: Request) -> dict[str, Any]:
 
 def _json(value: object, status: int = 200) -> Response:
     return Response(json.dumps(value), status, media_type="application/json")
-
-
-def _lines(views: AsyncIterator[View], after: BackgroundTask | None = None) -> Response:
-    async def lines() -> AsyncIterator[str]:
-        try:
-            async for view in views:
-                yield f"{json.dumps(view)}\n"
-        except (Problem, OSError) as error:
-            yield f"{json.dumps({'notice': str(as_problem(error))})}\n"
-
-    return StreamingResponse(lines(), media_type="application/x-ndjson", background=after)
 
 
 async def _refused(_: Request, error: Exception) -> Response:

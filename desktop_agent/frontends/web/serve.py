@@ -11,6 +11,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import uvicorn
+from uvicorn.protocols.websockets.wsproto_impl import WSProtocol
 
 from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
@@ -45,7 +46,7 @@ async def serving(
         config = uvicorn.Config(
             TokenAuth(site.routes, token, host, port),
             interface="asgi3",
-            ws="none",
+            ws=WSProtocol,
             lifespan="off",
             log_config=None,
             log_level="error",

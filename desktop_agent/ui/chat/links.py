@@ -41,8 +41,7 @@ def open_link(session: Session, parent: QWidget, link: str) -> None:
         if location := await citations.locate(session.chat, link):
             view_source(session, parent, location)
         elif (name := citations.file_name(link)) and QUrl(link).scheme() != "file":
-            where = "which is not among this conversation's files"
-            raise Problem(f"That link leads to {visible(clip(name, 200))}, {where}.")
+            raise citations.not_found(name)
         else:
             await _open(parent, QUrl(link), safe=False)
 

@@ -9,7 +9,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.schedules import login, wording
 from desktop_agent.schedules.due import Outlook
 from desktop_agent.schedules.records import Run, Schedule
-from desktop_agent.schedules.triggers import Arrival, computer_zone
+from desktop_agent.schedules.triggers import computer_zone
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.schedules.form import ScheduleForm
 from desktop_agent.ui.schedules.pane import SchedulePane
@@ -145,15 +145,13 @@ def _rows(outlook: Outlook) -> list[Row]:
         )
     rows += [Row(None, "Schedules")] if outlook.inbox and outlook.schedules else []
     for each in outlook.schedules:
-        watches = isinstance(each.trigger, Arrival)
-        glyph = "bell" if each.is_reminder else "folder" if watches else "calendar-clock"
         troubled = wording.trouble(each, outlook) and (each.failures or not each.paused)
         rows.append(
             Row(
                 f"schedule {each.id}",
                 wording.title(each),
                 wording.status(each, outlook, zone),
-                "pause" if each.paused else glyph,
+                wording.icon(each),
                 "warning" if troubled else "muted",
                 tip=wording.when(each, zone),
             )
