@@ -3,10 +3,10 @@
 import { button, caution, diff, icon, make, picture } from "./dom.js";
 import { download, look } from "./files.js";
 
-const FIRST = 10; // rows, until all are asked for
+const FIRST = 5; // rows, until all are asked for; twice as many where files are deleted
 
 // With `opened`, the first edit of a short list is unfolded. `extra` gives a row's own button.
-export function changeList({ rows, more }, { opened = false, first = FIRST, extra } = {}) {
+export function changeList({ rows, more }, { opened = false, first = FIRST * (rows[0]?.kind === "deleted" ? 2 : 1), extra } = {}) {
   const lead = opened && rows.length <= 3 && rows.find((row) => row.kind !== "deleted" && (row.diff || row.document));
   const shown = (some) => some.map((row) => changeRow(row, row === lead, extra?.(row)));
   const cut = rows.length > first + 2 ? first : rows.length;
@@ -40,7 +40,7 @@ function fileHead({ name, place, file }) {
   const thumbnail = button(picture(file.thumbnail, "") || icon("file-text"), () => look(file.link), ".thumbnail");
   thumbnail.ariaLabel = `Look at ${name}`;
   const buttons = make(".row", button([icon("eye"), "Open"], () => look(file.link)), button([icon("download"), "Download"], () => download(file.link), ".quiet"));
-  return make(".file", thumbnail, make("", make("p", make("strong", name), " ", make("small", place)), make("p.faint", file.facts), buttons));
+  return make(".file-head", thumbnail, make("", make("p", make("strong", name), " ", make("small", place)), make("p.faint", file.facts), buttons));
 }
 
 function content({ diff: lines, document }) {

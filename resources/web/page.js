@@ -65,8 +65,7 @@ const PARTS = {
     fill($("failure"), failure && make(".banner.bad", make("span", failure.sentence, where), FIXES[failure.fix]?.()));
   },
   queue(messages) {
-    const row = ({ text, steers }) =>
-      make("p", icon(steers ? "arrow-up" : "clock"), `${steers ? "Before the next action" : "Afterwards"}: ${text}`);
+    const row = ({ text, when }) => make("p", icon(when === "Afterwards" ? "clock" : "arrow-up"), `${when}: ${text}`);
     fill($("queue"), ...messages.map(row));
   },
   pictures(count) {

@@ -1,7 +1,7 @@
 // Schedules: the inbox of their runs, their list, and the form that adds or edits one.
 
 import { current, schedules, sentence } from "./api.js";
-import { $, button, choose, dialog, facts, fill, icon, make, named, set } from "./dom.js";
+import { $, button, choose, dialog, facts, fill, icon, make, memory, named, set } from "./dom.js";
 import { chooseModel } from "./models.js";
 
 let view = null; // the open list
@@ -21,7 +21,7 @@ export function showInbox(runs) {
 }
 
 export function openSchedules() {
-  view = dialog("Scheduled");
+  view = set(dialog("Scheduled"), { differs: memory() });
   view.addEventListener("close", () => (view = null));
   return showSchedules();
 }
@@ -32,12 +32,12 @@ export async function showSchedules() {
   const overview = await schedules("overview");
   const { rows, empty, footnote } = overview;
   const opened = rows.find(({ id }) => id === unfolded);
-  const shown = opened && (await details(opened, overview));
-  if (turn !== asked || !view) return;
+  const shown = opened && (await schedules("details", { id: opened.id }));
+  if (turn !== asked || !view?.differs("list", [rows, shown])) return;
   const row = (each) => {
     const words = [icon(each.icon), make("span.gap", each.title, make("small", each.status)), icon("chevron-right", "arrow")];
     const head = button(words, () => ((unfolded = each === opened ? "" : each.id), showSchedules()), ".quiet.entry");
-    return make(".schedule", set(head, { ariaExpanded: each === opened }), each === opened && shown);
+    return make(".schedule", set(head, { ariaExpanded: each === opened }), each === opened && details(each, shown, overview));
   };
   const buttons = () => [...view.body.querySelectorAll("button")];
   const focused = buttons().indexOf(document.activeElement);
@@ -46,8 +46,7 @@ export async function showSchedules() {
   buttons()[focused]?.focus();
 }
 
-async function details({ id, title }, overview) {
-  const { text, terms, changes, removing, runs, form } = await schedules("details", { id });
+function details({ id, title }, { text, terms, changes, removing, runs, form }, overview) {
   const change = (how) => schedules("change", { id, how });
   const remove = async () => (await choose(removing[0], [make("h3", title), make("p", removing[1])], [["Remove", "yes", ".primary"]])) && change("remove");
   const run = ({ look, title, text, conversation }) =>

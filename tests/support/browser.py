@@ -40,13 +40,13 @@ async def page(browser, server, folder):
     """Fails the test on a script's error, a breach of the policy or a request to anywhere else."""
     app, faults = App(), []
     async with serving(app, folder, "mock") as address, await browser.new_context() as context:
-        ours = (address.partition("?")[0], "blob:")
+        ours = (address.partition("?")[0], "blob:", "data:")
         page = await context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
         page.on("request", lambda r: r.url.startswith(ours) or faults.append(r.url))
         await page.goto(address)
-        await expect(page.get_by_label("Model")).to_have_value("mock")
+        await expect(button(page, "Model")).to_have_text("mock")
         yield page
     await app.close()
     assert not faults
@@ -64,3 +64,8 @@ def paste(page, text):
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
+
+
+def approve(page):
+    """The plain yes, whose label counts the steps that would run."""
+    return page.locator("#approval .primary")

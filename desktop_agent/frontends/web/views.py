@@ -10,7 +10,7 @@ from desktop_agent.app.change_wording import gravest_first
 from desktop_agent.app.chat import Chat
 from desktop_agent.app.output_tail import OutputTail
 from desktop_agent.core.messages import Card, Message
-from desktop_agent.core.text import clip, counted, dollars, inert, visible
+from desktop_agent.core.text import clip, counted, dollars, headline, inert, visible
 from desktop_agent.core.undo import RequestCard
 from desktop_agent.frontends import blocks
 from desktop_agent.frontends.web import approval_views, change_views
@@ -63,7 +63,9 @@ def conversations(listed: Iterable[Listed]) -> list[View]:
 def parts(chat: Chat) -> View:
     """The view of everything in a conversation but its messages and its approval."""
     spent = chat.meter.spent
-    steering = chat.steering
+    steering, last = chat.steering, chat.conversation.messages[-1:]
+    at_work = any(message.state in ("waiting", "running") or message.role == "user" for message in last)
+    soon = "Before the next action" if at_work else "Sending"
     blocked = chat.conversation.tasks.blocked()
     tokens = counted(spent.input + spent.output, "token")
     return {
@@ -74,7 +76,7 @@ def parts(chat: Chat) -> View:
         "usage": (f"Cost so far: {dollars(spent.cost)}" * bool(spent.cost), tokens),
         "budget": {"left": chat.budget.left, "continuous": chat.budget.continuous},
         "queue": [
-            {"text": clip(queued.text, 200), "steers": queued in steering}
+            {"text": headline(queued.text, 120), "when": soon if queued in steering else "Afterwards"}
             for queued in chat.state.queue
         ],
         "pictures": len(chat.state.images),

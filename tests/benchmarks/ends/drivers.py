@@ -87,7 +87,7 @@ def python(folder, resumed):
 def web(folder, resumed):
     def say(text, end):
         if not paste(page, text):  # it has become a file
-            page.locator("#memory").get_by_text("tokens").wait_for()
+            page.locator("#memory [title$=tokens]").wait_for()
             paste(page, "Read this")
         page.keyboard.press("Enter")
         page.wait_for_function(SHOWN, arg=end, polling=20, timeout=600_000)

@@ -10,7 +10,7 @@ from playwright.async_api import expect
 
 from desktop_agent.app.app import App
 from desktop_agent.core.messages import Message
-from tests.support.browser import browser, button, page, paste, say
+from tests.support.browser import approve, browser, button, page, paste, say
 from tests.support.chat import commands, sent, using
 from tests.support.server import Reply
 
@@ -24,10 +24,10 @@ async def test_ask_approve_undo(page, server, folder):
     assert "token" not in page.url
     await say(page, "Rename it")
     await expect(page.locator("#approval")).to_contain_text("mv a.txt b.txt")
-    await expect(page.locator(".findings")).to_contain_text(re.compile("moved|incomplete"))
+    await expect(page.locator("#approval")).to_contain_text(re.compile("Renamed|incomplete"))
 
     await page.reload()
-    await expect(button(page, "Approve")).to_be_enabled()
+    await expect(approve(page)).to_be_enabled()
     assert (folder / "a.txt").exists()
     await page.keyboard.press("Control+Enter")
     await expect(page.locator(".prose strong")).to_have_text("moved")
@@ -58,9 +58,9 @@ async def test_a_plan_is_edited_and_undo_asks_about_a_conflict(page, server, fol
     await button(page, "Skip").last.click()
     await button(page, "Edit").first.click()
     await page.get_by_label("Command", exact=True).first.fill("echo new > c")
-    await expect(page.locator(".step").first).to_contain_text(re.compile("Writes:? c"))
+    await expect(page.locator(".step").first).to_contain_text("Writesc")
     await page.get_by_label("Comment").fill("no b, please")
-    await button(page, "Approve").click()
+    await approve(page).click()
     await expect(page.get_by_text("Done.")).to_be_visible()
     assert [path.name for path in folder.iterdir()] == ["c"]
     assert "no b, please" in sent(server.requests[-1])
@@ -69,7 +69,7 @@ async def test_a_plan_is_edited_and_undo_asks_about_a_conflict(page, server, fol
     await button(page, "Undo").click()
     await expect(page.get_by_role("dialog")).to_contain_text("c: ")
     assert (folder / "c").exists()
-    await expect(page.get_by_role("dialog").get_by_role("button")).to_have_text(
+    await expect(page.locator("dialog .choices button")).to_have_text(
         ["Cancel", "Undo it too"]
     )
     await button(page, "Cancel").click()
@@ -85,10 +85,10 @@ async def test_a_request_has_one_card_also_on_a_phone(page, server, folder):
     long = "a-rather-long-name-" * 4
     server.script(commands(f"echo one > {long}", "echo '<b>two' > b"), "Done.")
     await say(page, "Go")
-    await button(page, "Approve").click()
+    await approve(page).click()
     await expect(page.locator(".request h3")).to_have_text("Created 2 files")
-    await page.get_by_text("Show the diff").click()
-    await expect(page.locator(".request .added")).to_have_text(["+one", "+<b>two"])
+    await page.locator(".request summary", has_text=re.compile(r"^Newb")).click()
+    await expect(page.locator(".request .diff .success")).to_have_text(["+<b>two"])
     await page.get_by_text("2 steps").click()
     await button(page, "Undo step 2").click()
     await expect(page.locator(".request .status")).to_have_text("Partly undone")
@@ -122,7 +122,7 @@ async def test_edits_hold_across_steps_conversations_and_tabs(page, server, fold
         await expect(each.locator(".step.skipped")).to_have_count(2)
         await expect(each.get_by_label("Comment")).to_have_value("Then tidy up")
     assert not any(folder.iterdir())
-    await button(tab, "Approve").click()
+    await approve(tab).click()
     await expect(page.get_by_text("Done.")).to_be_visible()
     assert [path.name for path in folder.iterdir()] == ["another"]
     assert "Then tidy up" in sent(server.requests[-1])
@@ -133,11 +133,11 @@ async def test_escape_in_the_editor_gives_up_the_edit_and_not_the_plan(page, ser
     await say(page, "Go")
     await button(page, "Edit").click()
     await page.get_by_label("Command", exact=True).fill("touch M")
-    await expect(page.locator(".step")).to_contain_text(re.compile("Writes:? M"))
+    await expect(page.locator(".step")).to_contain_text("WritesM")
     await page.wait_for_timeout(600)  # until keys can answer again
     await page.keyboard.press("Escape")
     await expect(page.get_by_label("Command", exact=True)).to_be_hidden()
-    await button(page, "Approve").click()
+    await approve(page).click()
     await expect(page.get_by_text("Done.")).to_be_visible()
     assert [path.name for path in folder.iterdir()] == ["a"]
 
@@ -198,7 +198,7 @@ async def test_one_click_finishes_the_job(page, server, folder):
 async def test_a_message_steers_unless_it_is_for_afterwards(page, server, folder):
     server.script(commands("touch a"), "Left alone.", "You are welcome.")
     await say(page, "Go")
-    await expect(button(page, "Approve")).to_be_visible()
+    await expect(approve(page)).to_be_visible()
     await page.locator("#box").fill("Thanks")
     await button(page, "Send afterwards").click()
     await expect(page.locator("#queue")).to_have_text("Afterwards: Thanks")
@@ -213,7 +213,7 @@ async def test_a_tick_grants_a_folder(page, server, downloads):
     server.script(*[using("list_files", path=str(downloads))] * 2, "Seen twice.")
     await say(page, "Look")
     await page.get_by_label("Add Downloads to the agent's folders").check()
-    await button(page, "Approve").click()
+    await approve(page).click()
     await expect(page.get_by_text("Seen twice.").first).to_be_visible()
     assert sent(server.requests[2]).count("bill.pdf") == 2
 
@@ -221,10 +221,10 @@ async def test_a_tick_grants_a_folder(page, server, downloads):
 async def test_output_shows_while_the_command_runs(page, server):
     server.script(commands("echo $((6 * 7)); sleep 600"))
     await say(page, "Go")
-    await button(page, "Approve").click()
+    await approve(page).click()
     await expect(page.locator(".running .output")).to_contain_text("42")
     await button(page, "Stop").click()
-    await expect(page.locator(".card.stopped")).to_contain_text("42")
+    await expect(page.locator(".card.stopped .output")).to_contain_text("42")
 
 
 async def test_a_failure_offers_its_fix_and_costs_no_text(page, server):
@@ -273,7 +273,7 @@ async def test_a_long_history_comes_in_pages_and_a_long_paste_as_a_file(page, fo
 async def test_a_question_has_its_own_answers(page, server, film):
     server.script(commands("truncate -s 0 film"), "Done.")
     await say(page, "Empty it")
-    await button(page, "Approve").click()
+    await approve(page).click()
     await expect(button(page, "Go on without Undo")).to_be_visible()
     await button(page, "Keep the file").click()
     await expect(page.get_by_text("Done.")).to_be_visible()

@@ -1,11 +1,13 @@
 """The web server, without a browser."""
 
-import json
+import asyncio
 import signal
 import socket
 import subprocess
+from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
+import aiohttp
 import httpx2
 import pytest
 from hypothesis import given, strategies
@@ -39,6 +41,35 @@ async def client(address, chat):
         yield client
 
 
+@asynccontextmanager
+async def events(address, chat, **options):
+    base, _, token = address.partition("?token=")
+    options = {"protocols": ["desktop-agent", token]} | options
+    async with (
+        aiohttp.ClientSession() as session,
+        session.ws_connect(f"{base}api/chats/{chat}/events", **options) as socket,
+    ):
+        yield socket
+
+
+@pytest.mark.parametrize(
+    "options", [{"protocols": []}, {"protocols": ["desktop-agent", "x"]}, {"origin": "null"}]
+)
+async def test_events_need_the_token_and_our_origin(address, chat, options):
+    with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
+        async with events(address, chat.id, **options):
+            pass
+
+
+async def test_only_the_conversations_files_are_given_and_never_as_a_page(client, folder):
+    (folder / "a.html").write_text("<p>Mine")
+    (other := folder.parent / "other.txt").write_text("Not mine")
+    given = await client.get("/file", params={"link": "a.html"})
+    assert (given.text, given.headers["content-type"]) == ("<p>Mine", "application/octet-stream")
+    for link in (other.as_uri(), "../other.txt", ".", ""):
+        assert (await client.get("/file", params={"link": link})).status_code == 400
+
+
 async def test_without_the_token_there_is_nothing(stranger, chat):
     for path in ("/", "/?token=wrong", "/?token=é", "/page.js", f"/api/chats/{chat.id}/events"):
         answer = await stranger.get(path)
@@ -65,14 +96,12 @@ async def test_another_host_or_origin_is_refused_even_with_the_token(client, hea
 
 
 async def test_a_disconnect_approves_nothing_and_a_decision_counts_once(
-    client, chat, server, folder
+    address, client, chat, server, folder
 ):
     async def approval():
-        async with client.stream("GET", "/events") as events:
-            lines = events.aiter_lines()
-            while not (found := json.loads(await anext(lines)).get("approval")):
+        async with events(address, chat.id) as socket:
+            while not (found := (await socket.receive_json()).get("approval")):
                 pass
-            await lines.aclose()
         return found["id"]
 
     server.script(commands("touch M"), "As you wish.")
@@ -91,7 +120,7 @@ async def test_a_disconnect_approves_nothing_and_a_decision_counts_once(
 
 
 async def test_bad_calls_get_a_sentence(client):
-    for path, body in [("send", "["), ("send", "[1]"), ("send", "{}"), ("diff", '{"request":"x"}')]:
+    for path, body in [("send", "["), ("send", "[1]"), ("send", "{}"), ("changes", '{"request":"x"}')]:
         answer = await client.post(path, content=body)
         assert answer.status_code == 400
         assert answer.json()["problem"].endswith(".")
@@ -126,9 +155,15 @@ def test_the_command_prints_the_token_once_and_ends_with_a_page_open(folder, hom
             headers = {"authorization": f"Bearer {token}"}
             with httpx2.Client(base_url=base, headers=headers, trust_env=False, timeout=60) as web:
                 assert "Desktop Agent" in web.get(f"/?token={token}").text
-                with web.stream("GET", f"/api/chats/{web.post('/api/chats').json()}/events"):
+                chat = web.post("/api/chats").json()
+
+            async def interrupt():
+                async with events(f"{base}?token={token}", chat) as socket:
+                    await socket.receive_json()
                     process.send_signal(signal.SIGINT)
-                    output = "".join(process.communicate(timeout=60))
+                    return "".join(await asyncio.to_thread(process.communicate, timeout=60))
+
+            output = asyncio.run(interrupt())
         finally:
             process.kill()
     assert output.splitlines()[1:] == ["Stopped."]
