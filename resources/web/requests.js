@@ -4,11 +4,12 @@ import { call } from "./api.js";
 import { changeList, fileCard } from "./changes.js";
 import { button, caution, choose, dialog, fill, icon, make, memory, named, tell } from "./dom.js";
 
-const CALM = 500; // ms after a click in which the button that takes its place cannot be pressed
+const CALM = 500; // ms in which a button that has taken another's place cannot be pressed
 
 export class RequestCard {
   constructor(id) {
     this.id = id;
+    this.holds = 0;
     this.differs = memory();
     this.head = make(".row.top");
     this.files = make(".files");
@@ -21,14 +22,15 @@ export class RequestCard {
   }
 
   show({ headline, state, directions, gaps, rows, files, all, steps }) {
-    const focused = this.element.contains(document.activeElement);
+    if (this.differs("buttons", [directions, steps.map((step, at) => step.directions.Redo && at).filter(Number.isInteger)]) && this.headline) this.hold(new Promise((resolve) => setTimeout(resolve, CALM)));
     this.headline = headline;
     const words = make(".what", make("h3", headline), make("span.status", state));
-    fill(this.head, icon(state ? "undo" : "file-text"), words, ...this.buttons(directions));
+    if (this.differs("head", [headline, state, directions])) fill(this.head, icon(state ? "undo" : "file-text"), words, ...this.buttons(directions));
     if (this.differs("files", [rows, files, gaps, all])) {
       const seeAll = (rows.length || files.length) && button(all, () => this.showAll(), ".quiet");
       fill(this.files, changeList({ rows }), ...files.map(fileCard), ...gaps.map((gap) => caution(gap)), seeAll);
     }
+    if (!this.differs("steps", steps)) return;
     this.steps.hidden = steps.length < 2;
     this.count.textContent = `${steps.length} steps`;
     fill(this.list);
@@ -36,7 +38,6 @@ export class RequestCard {
       const buttons = this.buttons(directions, id).map((each) => named(each, `${each.textContent} step ${at + 1}`));
       this.list.append(make("li", make(".row", make("span", title, make("small", facts)), ...buttons)));
     });
-    if (focused && !this.element.contains(document.activeElement)) this.head.querySelector("button")?.focus();
   }
 
   buttons(directions, step = "") {
@@ -44,15 +45,20 @@ export class RequestCard {
     return Object.entries(directions).map(([label, redo]) => button([icon(redo ? "redo" : "undo"), label], press(redo)));
   }
 
-  async revert(values) {
-    this.body.disabled = true;
-    const calm = new Promise((resolve) => setTimeout(resolve, CALM));
+  revert(values) {
+    return this.hold(revert("revert", { request: this.id, ...values }));
+  }
+
+  // No button can be pressed until this has ended.
+  async hold(waiting) {
+    this.hadFocus ||= this.element.contains(document.activeElement);
+    this.body.disabled = ++this.holds > 0;
     try {
-      await revert("revert", { request: this.id, ...values });
+      await waiting;
     } finally {
-      await calm;
-      this.body.disabled = false;
-      if (document.activeElement === document.body) this.head.querySelector("button")?.focus({ preventScroll: true });
+      this.body.disabled = --this.holds > 0;
+      if (!this.holds && this.hadFocus && document.activeElement === document.body) this.head.querySelector("button")?.focus({ preventScroll: true });
+      this.hadFocus &&= this.holds > 0;
     }
   }
 

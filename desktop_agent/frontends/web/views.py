@@ -64,7 +64,9 @@ def parts(chat: Chat) -> View:
     """The view of everything in a conversation but its messages and its approval."""
     spent = chat.meter.spent
     steering, last = chat.steering, chat.conversation.messages[-1:]
-    at_work = any(message.state in ("waiting", "running") or message.role == "user" for message in last)
+    at_work = any(
+        message.state in ("waiting", "running") or message.role == "user" for message in last
+    )
     soon = "Before the next action" if at_work else "Sending"
     blocked = chat.conversation.tasks.blocked()
     tokens = counted(spent.input + spent.output, "token")
@@ -76,7 +78,10 @@ def parts(chat: Chat) -> View:
         "usage": (f"Cost so far: {dollars(spent.cost)}" * bool(spent.cost), tokens),
         "budget": {"left": chat.budget.left, "continuous": chat.budget.continuous},
         "queue": [
-            {"text": headline(queued.text, 120), "when": soon if queued in steering else "Afterwards"}
+            {
+                "text": headline(queued.text, 120),
+                "when": soon if queued in steering else "Afterwards",
+            }
             for queued in chat.state.queue
         ],
         "pictures": len(chat.state.images),

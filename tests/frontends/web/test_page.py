@@ -16,6 +16,8 @@ from tests.support.server import Reply
 
 __all__ = ["browser", "page"]
 pytestmark = pytest.mark.asyncio(loop_scope="module")
+CLICK_WHAT_COMES = """(head) => new MutationObserver(() => head.querySelector("button").click())
+  .observe(head, { childList: true })"""
 
 
 async def test_ask_approve_undo(page, server, folder):
@@ -38,11 +40,8 @@ async def test_ask_approve_undo(page, server, folder):
     assert await page.evaluate("navigator.clipboard.readText()") == "ls b.txt\n"
 
     await expect(page.locator(".request h3")).to_have_text("Renamed a.txt to b.txt")
-    await button(page, "Undo").click(trial=True)
-    for _ in range(2):  # a slow double click, whose second half finds Redo there
-        await page.mouse.down()
-        await page.mouse.up()
-        await expect(button(page, "Redo")).to_be_visible()
+    await page.locator(".request .top").evaluate(CLICK_WHAT_COMES)  # as a slow double click does
+    await button(page, "Undo").click()
     await expect(button(page, "Redo")).to_be_enabled()
     assert [path.name for path in folder.iterdir()] == ["a.txt"]
 
@@ -69,9 +68,7 @@ async def test_a_plan_is_edited_and_undo_asks_about_a_conflict(page, server, fol
     await button(page, "Undo").click()
     await expect(page.get_by_role("dialog")).to_contain_text("c: ")
     assert (folder / "c").exists()
-    await expect(page.locator("dialog .choices button")).to_have_text(
-        ["Cancel", "Undo it too"]
-    )
+    await expect(page.locator("dialog .choices button")).to_have_text(["Cancel", "Undo it too"])
     await button(page, "Cancel").click()
     await button(page, "Undo").click()
     assert (folder / "c").exists()
@@ -118,7 +115,7 @@ async def test_edits_hold_across_steps_conversations_and_tabs(page, server, fold
     await tab.goto(page.url)
     await button(tab, "Skip").last.click()
     for each in (page, tab):
-        await expect(each.locator("pre.command").first).to_have_text("touch another")
+        await expect(each.locator("#approval pre.command").first).to_have_text("touch another")
         await expect(each.locator(".step.skipped")).to_have_count(2)
         await expect(each.get_by_label("Comment")).to_have_value("Then tidy up")
     assert not any(folder.iterdir())

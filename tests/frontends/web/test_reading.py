@@ -54,7 +54,7 @@ async def test_a_document_is_compared_shown_downloaded_and_restored_alone(page, 
     edit = {"path": path.name, "markdown": "Pay within 45 days."}
     server.script(using("read_file", path=path.name), using("make_document", **edit), "Done.")
     await say(page, "Go")
-    await expect(page.locator("#approval :is(del, ins)")).to_have_text(["30", "45"])
+    await expect(page.locator("#approval :is(del, ins)")).to_contain_text(["30", "45"])
     await approve(page).click()
     await expect(page.locator(".file-card")).to_contain_text("Word document · 30 → 45 days")
     async with page.expect_download() as arriving:

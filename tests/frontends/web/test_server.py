@@ -120,7 +120,12 @@ async def test_a_disconnect_approves_nothing_and_a_decision_counts_once(
 
 
 async def test_bad_calls_get_a_sentence(client):
-    for path, body in [("send", "["), ("send", "[1]"), ("send", "{}"), ("changes", '{"request":"x"}')]:
+    for path, body in [
+        ("send", "["),
+        ("send", "[1]"),
+        ("send", "{}"),
+        ("changes", '{"request":"x"}'),
+    ]:
         answer = await client.post(path, content=body)
         assert answer.status_code == 400
         assert answer.json()["problem"].endswith(".")
