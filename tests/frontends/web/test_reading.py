@@ -9,7 +9,9 @@ import pytest
 from playwright.async_api import expect
 
 from desktop_agent.app.app import App
+from desktop_agent.core.workspace import Preview
 from desktop_agent.frontends.web.serve import serving
+from desktop_agent.workspace.preview.basis import Basis
 from tests.support.browser import approve, browser, button, page, say
 from tests.support.chat import commands, sent, using
 from tests.support.replies import wide_table
@@ -66,6 +68,18 @@ async def test_a_document_is_compared_shown_downloaded_and_restored_alone(page, 
     await button(page, "Restore this file").click()
     await expect(button(page, "Redo this change")).to_be_visible()
     assert path.read_bytes() == before
+
+
+async def test_a_prediction_is_shown_as_one(page, server, folder, monkeypatch):
+    async def no_trial(*_, **__):
+        return Preview(incomplete="Nothing can be tried here."), Basis()
+
+    monkeypatch.setattr("desktop_agent.app.approvals.review.preview", no_trial)
+    (folder / "thesis.txt").write_text("mine")
+    server.script(commands("rm t*"))
+    await say(page, "Go")
+    await expect(page.locator("#approval")).to_contain_text("This is a prediction")
+    await expect(page.locator("#approval .name")).to_have_text("thesis.txt")
 
 
 async def test_other_scripts_wide_tables_and_copying(page, server, folder):
