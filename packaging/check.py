@@ -59,12 +59,13 @@ def frozen(folder):
 WAYS = {way.__name__: way for way in (wheel, git, frozen)}
 
 
-def failures(program, folder):
+def failures(program, folder, steps, screenshots):
     count = 0
-    for step in STEPS:
+    for step in steps:
         began = time.monotonic()
         try:
-            with Job(program, Path(mkdtemp(prefix=f"{step.__name__}-", dir=folder))) as job:
+            home = Path(mkdtemp(prefix=f"{step.__name__}-", dir=folder))
+            with Job(program, home, screenshots) as job:
                 step(job)
             outcome = "ok"
         except (AssertionError, OSError, subprocess.SubprocessError):
@@ -78,7 +79,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     about = f"{', '.join(WAYS)}, or the path of an installed program; by default, the first three"
     parser.add_argument("ways", nargs="*", metavar="WAY", default=list(WAYS), help=about)
-    ways = parser.parse_args().ways
+    steps = {step.__name__: step for step in STEPS}
+    parser.add_argument("--only", nargs="+", choices=steps, default=steps, help="these steps")
+    parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="of the window")
+    options = parser.parse_args()
+    ways, chosen = options.ways, [steps[name] for name in options.only]
     for way in ways:
         if way not in WAYS and not Path(way).is_file():
             parser.error(f"{way} is neither a way to install nor a program")
@@ -93,7 +98,7 @@ def main():
             print(f"  {size} MiB installed", flush=True)
         else:
             program = Path(way).absolute()
-        failed += failures(program, folder)
+        failed += failures(program, folder, chosen, options.screenshots)
     if failed:
         sys.exit(f"{failed} failed. Their files are kept in {scratch}.")
     run("rm", "-r", "-f", scratch)

@@ -11,7 +11,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
-from tests.support import documents
+from PIL import ImageGrab
+
+from tests.support import documents, meaning
 from tests.support.audio import MODELS
 from tests.support.chat import commands, sent, using
 from tests.support.embedded import provide
@@ -31,6 +33,13 @@ plt.bar(["a"], [1])
 plt.savefig("a.png")
 print(openpyxl.load_workbook("a.xlsx", data_only=True).active["B1"].value, os.path.exists("a.png"))
 """
+_WORKBOOK = """
+import openpyxl, pathlib
+downloads, book = pathlib.Path.home() / "Downloads", openpyxl.Workbook()
+for path in sorted(downloads.iterdir()):
+    book.active.append([path.name, path.stat().st_size])
+book.save(downloads / "list.xlsx")
+"""
 _PLUGIN = '''\
 # /// script
 # [tool.desktop-agent]
@@ -49,9 +58,9 @@ def shout(text: str) -> str:
 class Job(ExitStack):
     """A new account, whose programs start as from a desktop icon: with no terminal."""
 
-    def __init__(self, program, folder):
+    def __init__(self, program, folder, screenshots=None):
         super().__init__()
-        self.program, self.folder = program, folder
+        self.program, self.folder, self.screenshots = program, folder, screenshots
         self.home, self.work = folder / "data", folder / "work"
         for made in (self.home / "models", self.work, folder / "run"):
             made.mkdir(0o700, parents=True)
@@ -101,6 +110,42 @@ class Job(ExitStack):
     def focused(self, title):
         until(lambda: title in self.xdotool("getactivewindow", "getwindowname"), title)
 
+    def screenshot(self, name):
+        if self.screenshots:
+            time.sleep(2)  # to let it be drawn
+            self.screenshots.mkdir(parents=True, exist_ok=True)
+            ImageGrab.grab(xdisplay=self.env["DISPLAY"]).save(self.screenshots / f"{name}.png")
+
+    @contextmanager
+    def window(self, *files):
+        self.show_desktop()
+        with self.started(self.program, "--workspace", self.work, "--model", "mock", *files) as app:
+            self.focused("Desktop Agent")
+            yield
+            self.xdotool("key", "ctrl+q")
+            assert app.wait(60) == 0
+
+    @contextmanager
+    def asking(self, name, request, reply):
+        """Type a request, look at the question that this reply raises, and then approve it."""
+        asked = len(self.server.requests)
+        self.server.script(reply, "Done.")
+        self.xdotool("type", request)
+        self.xdotool("key", "Return")
+        self.focused("Approve")
+        time.sleep(2)  # the dialog takes no keys until typing has paused
+        self.screenshot(f"{name}-asks")
+        yield
+        self.xdotool("key", "ctrl+Return")
+        until(lambda: len(self.server.requests) > asked + 1, f"the result of {name}")
+        self.focused("Desktop Agent")
+        self.screenshot(f"{name}-done")
+
+    def undo_until(self, undone):
+        time.sleep(2)  # the request has to end first
+        self.xdotool("key", "ctrl+alt+z")
+        until(undone, "Undo")
+
 
 def until(condition, what):
     deadline = time.monotonic() + 60
@@ -113,26 +158,42 @@ def window(job):
     """Read a file; propose, approve, run and undo a command; give it the person's environment."""
     (job.folder / ".profile").write_text("export PATH=/from/profile:$PATH")
     (job.work / "letter.txt").write_text("The key is under the third flowerpot.")
-    job.server.script(commands("mv letter.txt moved.txt; env > variables"), "Moved.")
-    job.show_desktop()
-    with job.started(job.program, "--workspace", job.work, "--model", "mock", "letter.txt") as app:
-        job.focused("Desktop Agent")
-        job.xdotool("type", "Move my letter")
-        job.xdotool("key", "Return")
-        job.focused("Approve")
+    move = commands("mv letter.txt moved.txt; env > variables")
+    with job.window("letter.txt"), job.asking("command", "Move my letter", move):
         assert "third flowerpot" in sent(job.server.requests[0])
         assert os.listdir(job.work) == ["letter.txt"]
-        time.sleep(2)  # the dialog takes no keys until typing has paused
-        job.xdotool("key", "ctrl+Return")
-        until(lambda: len(job.server.requests) > 1, "the command's result")
-        job.focused("Desktop Agent")
-        job.xdotool("key", "ctrl+q")
-        assert app.wait(60) == 0
     variables = (job.work / "variables").read_text()
     assert not _LOADER.findall(variables), _LOADER.findall(variables)
-    assert "\nPATH=/from/profile:" in f"\n{variables}"
+    assert re.search("^PATH=(.*:)?/from/profile:", variables, re.MULTILINE), variables
     job.run("undo")
     assert os.listdir(job.work) == ["letter.txt"]
+
+
+def tidy(job):
+    """In the window: sort Downloads by a tool and by a command, and write a workbook. Undo each."""
+    (downloads := job.folder / "Downloads").mkdir()
+    before = ["holiday.jpg", "invoice.pdf", "notes.txt"]
+    for name in before:
+        (downloads / name).write_text(name)
+
+    def listed():
+        files = (path for path in downloads.rglob("*") if path.is_file())
+        return sorted(str(path.relative_to(downloads)) for path in files)
+
+    rule = {"action": "move", "path": "~/Downloads/*", "to": "~/Downloads/{kind}/"}
+    move = "cd ~/Downloads && mkdir Papers && mv *.pdf Papers/ && rm notes.txt"
+    with job.window():
+        for name, reply, expected in (
+            ("tidy", using("manage_files", rules=[rule]), "Pictures/holiday.jpg"),
+            ("preview", commands(move), "Papers/invoice.pdf"),
+            ("script", using("run_python", code=_WORKBOOK), "list.xlsx"),
+        ):
+            with job.asking(name, "Tidy my Downloads", reply):
+                assert listed() == before
+            assert expected in listed(), job.server.requests[-1]["messages"][-1]
+            job.undo_until(lambda: listed() == before)
+            job.screenshot(f"{name}-undone")
+    assert [(downloads / name).read_text() for name in before] == before
 
 
 def preview(job):
@@ -177,6 +238,49 @@ def making(job):
     assert "8 True" in (told := job.use("run_python", code=_SCRIPT)), told
 
 
+def pages(job):
+    """A page is painted by Qt, in a worker."""
+    documents.docx(job.work / "a.docx")
+    job.use("look_at_page", path="a.docx")
+    assert "data:image/" in json.dumps(job.server.requests[-1]), job.server.requests[-1]
+
+
+def search(job):
+    """By words, and then by meaning."""
+    meaning.provide(job.home)
+    filler = "\n\n".join(documents.prose(seed) for seed in range(3))
+    lease = f"{filler}\n\n# Pets\n\nNo animals may be kept on the premises.\n\n# Other\n\n{filler}"
+    (job.work / "flat").mkdir()
+    (job.work / "flat/lease.md").write_text(lease)
+
+    def finds(question):
+        job.server.script("Done.")
+        job.run("ask", question, "--file", "flat", "--model", "mock")
+        return "No animals" in sent(job.server.requests[-1])
+
+    assert finds("Which premises?") and not finds("Katze erlaubt?")
+    job.run("ask", "/meaning wait", "--file", "flat", "--model", "mock")
+    assert finds("Katze erlaubt?")
+
+
+def browser(job):
+    page = b"<title>Shop</title><button>Sign in</button>"
+    with documents.site({"/": (200, {"content-type": "text/html"}, page)}) as (address, _):
+        job.show_desktop()
+        job.server.script(using("browser_open", url=f"{address}/"), "Done.")
+        job.run("ask", f"Open {address}/", "--model", "mock", "--yes")
+    assert 'button "Sign in"' in (told := sent(job.server.requests[-1])), told[-1000:]
+
+
+def schedule(job):
+    """Work that nobody watches runs confined."""
+    job.server.script(commands("touch made"), "Done.")
+    where = ("--workspace", job.work, "--model", "mock", "--steps", "2")
+    job.run("schedule", "add", "now", "Make a file", *where)
+    told = job.run("schedule", "run-due")
+    assert (job.work / "made").exists(), told
+
+
 def plugins(job):
     """One of the person's own, confined, and one that is shipped."""
     (job.home / "plugins").mkdir()
@@ -204,9 +308,12 @@ def web(job):
 
 def doctor(job):
     told = job.run("doctor")
-    for name in ("Storage", "Sandbox", "Voice", "OCR", "Server"):
+    for name in ("Storage", "Sandbox", "Speech", "Voice", "OCR", "Server"):
         assert re.search(rf"^ok +{name}", told, re.MULTILINE), told
     assert "PortAudio finds" in told, told
 
 
-STEPS = (window, preview, embedded_model, voice, files, making, plugins, mcp, web, doctor)
+STEPS = (
+    *(window, tidy, preview, embedded_model, voice, files, making, pages, search),
+    *(browser, schedule, plugins, mcp, web, doctor),
+)
