@@ -1,5 +1,5 @@
 # PyInstaller's recipe for Linux, macOS and Windows. It freezes the installed package, which must
-# not be an editable install. See docs/install.md.
+# not be an editable install. See docs/internals/packaging.md.
 
 import runpy
 import shutil

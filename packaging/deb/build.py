@@ -7,8 +7,6 @@ later ones.
 
 import gzip
 import hashlib
-import os
-import re
 import shutil
 import subprocess
 import sys
@@ -26,13 +24,13 @@ HOME = Path("/usr/lib", NAME)
 PYTHON = Path("/usr/bin/python3").resolve()
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 
-# The modules among these would tie the package to libraries that later distributions have dropped.
+# Some of these would tie the package to libraries that later distributions have dropped.
 _UNUSED_STANDARD = (
     *("__pycache__", "config-*", "EXTERNALLY-MANAGED", "sitecustomize.py", "test", "_*test*.so"),
     *("ensurepip", "distutils", "idlelib", "lib2to3", "tkinter", "turtle*", "_tkinter.*"),
     *("_dbm.*", "_gdbm.*", "nis.*", "xx*.so"),
 )
-# Its plugins for GTK and printing are loaded only where the system has those.
+# Qt's plugins for GTK and printing are loaded only where the system has those.
 _OPTIONAL = ("libqgtk3.so", "libcupsprintersupport.so")
 
 
@@ -85,7 +83,7 @@ def compile_modules(home, stage):
         shutil.rmtree(cache)
     names = ("-s", stage, "-p", "/", "--invalidation-mode", "unchecked-hash")
     # Some libraries hold templates that are named like modules, and cannot be compiled.
-    subprocess.run([PYTHON, "-m", "compileall", "-q", "-j0", *names, home], check=False)
+    subprocess.run([PYTHON, "-m", "compileall", "-qq", "-j0", *names, home], check=False)
 
 
 def add_system_files(stage, source, maintainer):
@@ -130,7 +128,7 @@ def set_modes(stage):
     """Wheels come with all sorts."""
     for path in (stage, *stage.rglob("*")):
         if not path.is_symlink():
-            program = path.parent.name == "bin" or re.fullmatch("postinst|prerm", path.name)
+            program = path.parent.name == "bin" or path.name in ("postinst", "prerm")
             path.chmod(0o755 if path.is_dir() or program else 0o644)
 
 
@@ -147,10 +145,11 @@ def build(folder):
         relocate(home)
         compile_modules(home, stage)
         add_system_files(stage, source, maintainer)
+        (stage / "DEBIAN").mkdir()  # by which dpkg-shlibdeps knows the package's root
         needed = needed_libraries(home, Path(temporary))
         add_control_files(stage, architecture=architecture, maintainer=maintainer, libraries=needed)
         set_modes(stage)
-        os.makedirs(folder, exist_ok=True)
+        folder.mkdir(exist_ok=True)
         run("dpkg-deb", "--root-owner-group", "--build", stage, package)
     return package
 
