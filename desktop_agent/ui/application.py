@@ -11,7 +11,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import cast
 
-import qasync
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
@@ -23,6 +22,7 @@ from desktop_agent.storage.settings_file import SettingsFile
 from desktop_agent.system.instance import LaunchRequest
 from desktop_agent.system.platform import host
 from desktop_agent.ui import background, garbage
+from desktop_agent.ui.event_loop import EventLoop
 from desktop_agent.ui.session import Session
 from desktop_agent.ui.widgets import focus, theme
 from desktop_agent.ui.window import shortcuts
@@ -48,7 +48,7 @@ def qt_loop() -> Iterator[asyncio.Runner]:
     focus.FocusRestorer(qt)
     with (
         garbage.collect_on_ui_thread(after=2),  # until then there are only imports to walk through
-        asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner,
+        asyncio.Runner(loop_factory=lambda: EventLoop(qt)) as runner,
     ):
         yield runner
 

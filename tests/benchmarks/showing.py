@@ -12,7 +12,6 @@ from pathlib import Path
 import docx
 import pptx
 import psutil
-import qasync
 import xlsxwriter
 from PySide6.QtWidgets import QApplication
 
@@ -22,6 +21,7 @@ from desktop_agent.core.workspace import Change
 from desktop_agent.documents.compare import Comparer
 from desktop_agent.memory.files import Location
 from desktop_agent.ui import garbage
+from desktop_agent.ui.event_loop import EventLoop
 from desktop_agent.ui.viewer.dialog import Viewer
 from desktop_agent.ui.widgets import theme
 from tests.support.documents import pdf
@@ -126,5 +126,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, garbage.collect_on_ui_thread():
         os.environ["DESKTOP_AGENT_HOME"] = os.path.join(scratch, "home")
         (work := Path(scratch, "work")).mkdir()
-        with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner:
+        with asyncio.Runner(loop_factory=lambda: EventLoop(qt)) as runner:
             runner.run(main(work))

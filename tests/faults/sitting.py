@@ -4,11 +4,11 @@ import asyncio
 import os
 from pathlib import Path
 
-import qasync
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel
 
+from desktop_agent.ui.event_loop import EventLoop
 from desktop_agent.ui.settings.server_form import OTHER, ServerForm
 from tests.support.server import ModelServer
 from tests.support.window import dialog, press, say, until, window_on, write
@@ -21,7 +21,7 @@ def main(folder):
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     qt = QApplication([])
     qt.setQuitOnLastWindowClosed(False)
-    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner:
+    with asyncio.Runner(loop_factory=lambda: EventLoop(qt)) as runner:
         runner.run(_sit(Path(folder)))
 
 

@@ -5,7 +5,6 @@ import functools
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
-import qasync
 from PySide6.QtCore import QEvent, QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
@@ -15,6 +14,7 @@ from desktop_agent.core.actions import Decision
 from desktop_agent.models.registry import Models
 from desktop_agent.ui import background, garbage
 from desktop_agent.ui.application import open_window
+from desktop_agent.ui.event_loop import EventLoop
 from desktop_agent.ui.widgets import theme
 from desktop_agent.ui.widgets.action_row import button_rects
 from tests.support.server import ModelServer, Reply, call
@@ -46,7 +46,7 @@ def on_qt_loop(test):
         theme.apply(qt, "light")
         with garbage.collect_on_ui_thread():
             try:
-                with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qt)) as runner:
+                with asyncio.Runner(loop_factory=lambda: EventLoop(qt)) as runner:
                     runner.run(guarded(**fixtures))
             finally:
                 qt.sendPostedEvents(None, QEvent.Type.DeferredDelete)
