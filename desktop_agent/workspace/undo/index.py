@@ -162,7 +162,9 @@ class Index:
         with FileLock(private_folder(self._path.parent) / "index.lock", mode=0o600):
             if not self._path.exists():
                 self._path.touch(0o600)
-            db = self._db = sqlite3.connect(self._path, 60, 0, None, check_same_thread=False)
+            db = self._db = sqlite3.connect(
+                self._path, timeout=60, isolation_level=None, check_same_thread=False
+            )
             self._inode = _inode(self._path)
             try:
                 db.execute("PRAGMA synchronous = NORMAL")

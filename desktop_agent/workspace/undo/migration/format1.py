@@ -43,7 +43,7 @@ class OldStore:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._db = sqlite3.connect(folder / "index.sqlite", 60, check_same_thread=False)
+        self._db = sqlite3.connect(folder / "index.sqlite", timeout=60, check_same_thread=False)
 
     def close(self) -> None:
         self._db.close()

@@ -66,7 +66,7 @@ def opened(folder: Path) -> Iterator["Baseline"]:
     if not path.exists():
         path.touch(0o600)
     try:
-        with closing(sqlite3.connect(path, 60)) as db:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
             db.executescript(_SCHEMA)
             yield Baseline(db, path, Copies(folder / "copies"))
     except sqlite3.OperationalError as error:
