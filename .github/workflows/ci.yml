@@ -144,6 +144,7 @@ jobs:
         with: { persist-credentials: false }
       - uses: actions/setup-python@v6
         with: { python-version: "3.13" }
+      - run: choco install --yes --no-progress nsis
       - run: python packaging/windows/build.py
       - uses: actions/upload-artifact@v6
-        with: { name: windows, path: dist/*.exe, if-no-files-found: error }
+        with: { name: windows, path: dist/*-setup.exe, if-no-files-found: error }

@@ -92,6 +92,7 @@ def add_system_files(stage, source, maintainer):
     (stage / "usr/bin" / NAME).symlink_to(f"../lib/{NAME}/app/bin/{NAME}")
     put(share / f"applications/{NAME}.desktop", source / f"packaging/{NAME}.desktop")
     put(share / f"icons/hicolor/scalable/apps/{NAME}.svg", source / "resources/icons/app.svg")
+    put(share / f"man/man1/{NAME}.1.gz", HERE / f"{NAME}.1")
     put(share / NAME / "apparmor", HERE / "apparmor")
     put(share / "lintian/overrides" / NAME, HERE / "lintian-overrides")
     for page in (source / "docs").glob("*.md"):
