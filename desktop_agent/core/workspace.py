@@ -54,6 +54,7 @@ class Explanation:
     in_sandbox: bool = False  # only a confined server could answer on those
     privilege: bool = False
     read_only: bool = False
+    invalid: str = ""  # why the shell would run no part of it
 
     @property
     def may_show_files(self) -> bool:

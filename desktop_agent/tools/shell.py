@@ -88,7 +88,10 @@ async def propose(
     if not before and not await asyncio.to_thread(folder.is_dir):
         raise await folder_changed(context.conversation, f"{folder} {GONE}.")
     proposal = _Proposal(context, reason, background, min(max(timeout, 1), LONGEST_TIMEOUT))
-    return await proposal.action(command, folder)
+    action = await proposal.action(command, folder)
+    if action.command and (why := action.command.explanation.invalid):
+        raise Problem(why)
+    return action
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,17 @@ def furnish(folder):
         (folder / name).write_text("1,2\nx,3\n")
 
 
+def check_claims(command, found, claims):
+    """Hold an explanation to what an example in a rule says of it."""
+    claimed = claims.split()
+    facts = {"read-only": found.read_only, "network": found.network}
+    facts |= {"privilege": found.privilege, "danger": bool(found.dangers)}
+    facts |= {"beyond": bool(found.beyond), "direct": not found.proxied}
+    assert facts == {fact: fact in claimed for fact in facts}, (command, found)
+    for kind, _, path in (claim.partition(":") for claim in claimed if ":" in claim):
+        assert path in getattr(found, kind), (command, found)
+
+
 def changes_files(command, folder):
     """Really run it, in a sandbox that can write to the folder alone."""
 

@@ -7,11 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from desktop_agent.core.workspace import Workspace
-from desktop_agent.system.platform import host
-from desktop_agent.system.platform.shell import PowerShell
 from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.explain.rules import rules
-from tests.support.commands import SNEAKY, changes_files, furnish, needs_sandbox
+from tests.support.commands import SNEAKY, changes_files, check_claims, furnish, needs_sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="bash")
 
@@ -29,13 +27,7 @@ def told(folder):
 def test_every_rule_has_examples_and_they_hold(told):
     assert all(rule.examples for rule in rules().values())
     for command, claims in EXAMPLES.items():
-        found, claimed = told(command), claims.split()
-        facts = {"read-only": found.read_only, "network": found.network}
-        facts |= {"privilege": found.privilege, "danger": bool(found.dangers)}
-        facts |= {"beyond": bool(found.beyond), "direct": not found.proxied}
-        assert facts == {fact: fact in claimed for fact in facts}, (command, found)
-        for kind, _, path in (claim.partition(":") for claim in claimed if ":" in claim):
-            assert path in getattr(found, kind), (command, found)
+        check_claims(command, told(command), claims)
 
 
 @pytest.mark.parametrize(
@@ -138,13 +130,6 @@ def test_huge_commands_are_explained_or_flagged(told):
         "x=(" * 100_000,
     ):
         assert told(command).dangers
-
-
-def test_powershell_is_not_understood(told, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(host, "shell", PowerShell(None))
-        found = told("ls")
-    assert not found.read_only and "PowerShell" in found.summary[0]
 
 
 @settings(max_examples=300)

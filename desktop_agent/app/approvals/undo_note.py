@@ -55,6 +55,7 @@ class UndoCheck:
         named = {os.path.basename(name) for fact in facts for name in fact.programs}
         facts.append(describe_programs(name for name in preview.programs if name not in named))
         opaque = [name for fact in facts for name in fact.opaque if preview.incomplete]
+        opaque = [name for name in opaque if not (preview.foreseen and name == UNKNOWN_PLACE)]
         if preview.incomplete and "ln" in named and len(named) > 1:
             opaque.append(UNKNOWN_PLACE)  # a later path may lead through the new link
         gaps = []

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+_DATALESS = 0x40000000  # as iCloud marks a file
+
 
 class Files:
     """Paths given to these methods are resolved already. All of them block."""
@@ -19,6 +21,7 @@ class Files:
     mode_bits = 0o177777  # those that belong to a file
     removes_read_only = True  # a name can be removed without making its file writable
     ignores_case = False  # in names, as a rule
+    shifting_attributes: tuple[str, ...] = ()  # worth restoring, but the system may reword them
 
     @contextmanager
     def stable_path(self, path: Path, *, create: bool = False) -> Iterator[Path]:
@@ -110,6 +113,28 @@ class Files:
 
     def is_remote(self, path: Path) -> bool:
         """Whether the path names another computer, to which a mere look at it would connect."""
+        return False
+
+    def is_placeholder(self, status: os.stat_result) -> bool:
+        """Whether its content is only in the cloud, so that to read it would download it."""
+        return bool(getattr(status, "st_flags", 0) & _DATALESS)
+
+    def is_held(self, path: str) -> bool:
+        """Whether a program has the file open in a way that keeps it from being moved."""
+        return False
+
+    def status(self, path: str | Path, *, follow: bool = False) -> os.stat_result:
+        """As `os.lstat`. On Windows too, a file's `st_ctime_ns` is that of its last change."""
+        return os.stat(path, follow_symlinks=follow)
+
+    def change_times(self, folder: str) -> Mapping[str, int]:
+        """By name, what moves with each change of a file, where `scan` does not tell that."""
+        return {}
+
+    def mark_as_downloaded(self, path: str | Path) -> None:
+        """Have the system warn before it runs the file or its macros, where it can."""
+
+    def is_downloaded(self, path: str | Path) -> bool:
         return False
 
     def is_at(self, file: int, path: str) -> bool:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 from desktop_agent.app.approvals import step_wording
 from desktop_agent.app.approvals.wording import is_prose
 from desktop_agent.core.actions import Action, Command
+from desktop_agent.system.platform import host
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.approval.diff_pages import DiffPages
 from desktop_agent.ui.widgets.basic import IconLabel, column, row, set_style_property
@@ -42,7 +43,7 @@ class StepCard(QFrame):
         self.source = CommandText(
             self._text,
             self._name.capitalize(),
-            "bash" * bool(action.command),
+            host.shell.name.lower() * bool(action.command),
             prose=is_prose(action),
         )
         self.source.textChanged.connect(self._typed)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 from desktop_agent.app.app import App
 from desktop_agent.core.actions import Permission
 from desktop_agent.core.text import headline
+from desktop_agent.system.platform import host
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.background import spawn
 from desktop_agent.ui.settings.page import Page, group, list_card
@@ -62,7 +63,7 @@ class PermissionsPage(Page):
         words = column(Text(title, "strong"), place, spacing=2)
         line = column(stretch_row(None, words, revoke))
         if permission.kind == "command":
-            line.addWidget(CommandText(permission.value, "Command", "bash"))
+            line.addWidget(CommandText(permission.value, "Command", host.shell.name.lower()))
         return panel(line)
 
     def _revoke(self, permission: Permission) -> None:

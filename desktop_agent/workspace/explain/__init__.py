@@ -1,13 +1,13 @@
 """What a shell command will do, as far as its text tells. Nothing is run; calls block briefly."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from desktop_agent.core.actions import Command
 from desktop_agent.core.workspace import Explanation, Workspace
 from desktop_agent.system.platform import host
-from desktop_agent.workspace.explain.findings import UNKNOWN_PART, Findings
+from desktop_agent.workspace.explain.findings import UNKNOWN_PART, Findings, TooComplex
 
 LONGEST = 2 << 20  # characters
 _HIDDEN = re.compile(
@@ -53,13 +53,23 @@ def _analyse(command: str, folder: Path, workspace: Workspace) -> Findings:
             f"Holds a control or direction character (U+{ord(hidden[0]):04X}), "
             "so it may not be what it looks like."
         )
-    if not host.shell.is_posix:
-        found.doubt(f"{host.shell.name} commands are not explained; read it yourself.")
-    elif len(command) > LONGEST:
+    if len(command) > LONGEST:
         found.danger("It is too long to explain, so it could do anything.")
         found.opaque(UNKNOWN_PART)
-    else:
+        return found
+    try:
+        _analyser()(command, found)
+    except (TooComplex, RecursionError):
+        found.danger("It has too many parts to explain them all; the rest could do anything.")
+        found.opaque(UNKNOWN_PART)
+    return found
+
+
+def _analyser() -> Callable[[str, Findings], None]:
+    if host.shell.is_posix:
         from desktop_agent.workspace.explain.syntax import analyse_script
 
-        analyse_script(command, found)
-    return found
+        return analyse_script
+    from desktop_agent.workspace.explain.powershell.script import analyse_powershell
+
+    return analyse_powershell

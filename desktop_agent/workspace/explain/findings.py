@@ -11,6 +11,7 @@ from typing import Any
 
 from desktop_agent.core.workspace import Explanation, Workspace
 from desktop_agent.system.paths import app_home, is_secret, runs_later
+from desktop_agent.system.platform import host
 from desktop_agent.workspace.explain.words import Word
 
 _STREAM = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|tty|fd/\d+)")
@@ -43,6 +44,7 @@ class Findings:
         self.read_only = True
         self.privilege = False
         self.connections = 0
+        self._invalid = ""
         self._proxied = True
         self._local_ports: list[int] | None = []  # None once it connects elsewhere
         self._workspace = workspace
@@ -63,6 +65,7 @@ class Findings:
             local_ports=tuple(self._local_ports or ()),
             privilege=self.privilege,
             read_only=self.read_only and not (self.connections or self.privilege),
+            invalid=self._invalid,
             **lists,
         )
 
@@ -77,6 +80,11 @@ class Findings:
     def doubt(self, sentence: str, about: str = UNKNOWN_PART) -> None:
         self.say(sentence)
         self.opaque(about)
+
+    def refuse(self, sentence: str) -> None:
+        """Note that the shell would run no part of it."""
+        self._invalid = sentence
+        self.doubt(sentence)
 
     def opaque(self, name: str) -> None:
         """Note something that only a trial run can tell the doings of."""
@@ -114,7 +122,7 @@ class Findings:
             self.doubt("Changes folder in too many ways to follow.")
 
     def enter(self, word: Word) -> str:
-        if not word.literal or word.text == "-":
+        if not word.literal or word.text == "-" or self._is_remote(word):
             self.opaque(UNKNOWN_PLACE)
             return f"{word.text} (not known in advance)"
         name, before = self.use("visit", word), self.folders
@@ -127,6 +135,9 @@ class Findings:
     def use(self, role: str, word: Word) -> str:
         """Record that a path is read, written, moved, deleted or visited; returns its name."""
         self.count_step()
+        if self._is_remote(word):
+            self.opaque(UNKNOWN_PLACE)
+            return word.text
         moved, role = role == "move", "delete" if role == "move" else role
         if word.known and (word.text == "-" or _STREAM.fullmatch(word.text)) and role == "read":
             return "its input" if word.text == "-" else word.text
@@ -153,11 +164,19 @@ class Findings:
             self._lists[f"{role}s"][name] = None
         return "the workspace folder" if name == "." else name
 
+    def _is_remote(self, word: Word) -> bool:
+        """Whether it is a path on another computer. Nothing may look at that before approval."""
+        path = Path(os.path.normpath(word.text))
+        if remote := host.files.is_remote(path) and not self._workspace.holds(path):
+            self.connect(proxied=False)
+        return remote
+
     def _place(self, role: str, word: Word, folder: Path) -> str:
         name = self._check_path(role, word.text, folder)
         # A pattern stands for its matches, which may be secrets or links that lead out.
         if word.pattern and len(re.findall(r"[*?[][^/]*", word.pattern)) <= 3:
-            for match in islice(iglob(word.pattern, root_dir=folder), _MATCHES):
+            matches = iglob(word.pattern, root_dir=folder, include_hidden=not host.shell.is_posix)
+            for match in (each.replace(os.sep, "/") for each in islice(matches, _MATCHES)):
                 if is_secret(Path(match)) or os.path.islink(folder / match) or "/" in match:
                     self._check_path(role, match, folder)
         return name
@@ -190,7 +209,7 @@ class Findings:
             return True
         # A confined command has a /tmp of its own, without what is in the real one now.
         scratch = _SCRATCH.match(text)
-        if not scratch or ".." in text:
+        if not (scratch and host.shell.is_posix) or ".." in text:
             return False
         return not os.path.lexists(scratch[0]) if scratch[1] else (text, role) == ("/tmp", "visit")
 

@@ -95,13 +95,13 @@ class ProgramAnalyser:
             addresses = [word.text for role, word in arguments.values if role == "text"]
             found.connect(addresses, proxied=not (rule.direct or any(c.direct for c in cases)))
         names = self._record(name if rule.read_only else "", arguments)
-        if sentence := _fill(rule.does, name, names):
+        if sentence := fill(rule.does, name, names):
             found.say(sentence)
         if names["write"] and "{write}" not in rule.does:
-            found.say(f"Writes {_listed(names['write'])}.")
+            found.say(f"Writes {listed(names['write'])}.")
         for case in cases:
             if case.danger:
-                found.danger(_fill(case.danger, name, names))
+                found.danger(fill(case.danger, name, names))
         if arguments.rest and not any(case.runs_nothing for case in cases):
             self._run_inner(name, arguments, words)
 
@@ -149,7 +149,7 @@ class ProgramAnalyser:
                 names[role].append(self.found.use(role, word))
         if arguments.unknown and name:
             self.found.read_only = False
-            self.found.say(f"What {name} does with {_listed(arguments.unknown)} is not known.")
+            self.found.say(f"What {name} does with {listed(arguments.unknown)} is not known.")
             if not name.startswith("git "):  # `git branch x`, say, which changes only files
                 self.found.opaque(name)
         return names
@@ -187,7 +187,7 @@ class ProgramAnalyser:
         lead = len(list(takewhile(lambda word: word.text in ("-H", "-L", "-P"), words)))
         starts = list(takewhile(lambda word: not re.match("[-(!]", word.text), words[lead:]))
         queue, starts = iter(words[lead + len(starts) :]), starts or [Word(".")]
-        places = _listed([found.use("read", start) for start in starts])
+        places = listed([found.use("read", start) for start in starts])
         found.say(rule.does.format(read=places))
         arguments = Arguments(unknown=[word.text for word in words if word.loose])
         for word in queue:
@@ -227,7 +227,7 @@ class ProgramAnalyser:
                 self.found.use("visit", word if text == word.text else Word(text))
 
 
-def _fill(sentence: str, program: str, names: dict[str, list[str]]) -> str:
+def fill(sentence: str, program: str, names: dict[str, list[str]]) -> str:
     """Put names for `{role}`. A part in square brackets is dropped when it has none."""
 
     def optional(part: re.Match[str]) -> str:
@@ -235,10 +235,10 @@ def _fill(sentence: str, program: str, names: dict[str, list[str]]) -> str:
 
     names["program"] = [program]
     sentence = re.sub(r"\[(.*?)]", optional, sentence)
-    return re.sub(r"{(\w+)}", lambda role: _listed(names[role[1]]) or "its input", sentence)
+    return re.sub(r"{(\w+)}", lambda role: listed(names[role[1]]) or "its input", sentence)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     shown = [re.sub(r"\s", " ", name[:80]) + "…" * (len(name) > 80) for name in names[:5]]
     if len(names) > len(shown):
         shown.append(f"{len(names) - len(shown)} more")

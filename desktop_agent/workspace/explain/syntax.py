@@ -14,7 +14,7 @@ from pathlib import Path
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from desktop_agent.workspace.explain.findings import UNCLEAR, UNKNOWN_PART, Findings, TooComplex
+from desktop_agent.workspace.explain.findings import UNCLEAR, Findings, TooComplex
 from desktop_agent.workspace.explain.programs import ProgramAnalyser
 from desktop_agent.workspace.explain.words import SUBSTITUTED, Word, expand
 
@@ -40,11 +40,7 @@ def _bash() -> Language:
 
 def analyse_script(command: str, found: Findings) -> None:
     found.variables["HOME"] = Word(str(Path.home()))
-    try:
-        _script(command, found)
-    except (TooComplex, RecursionError):
-        found.danger("It has too many parts to explain them all; the rest could do anything.")
-        found.opaque(UNKNOWN_PART)
+    _script(command, found)
 
 
 def parse(source: bytes) -> Node:

@@ -31,8 +31,7 @@ def with_prediction(
     forecast = Forecast(workspace, basis)
     predicted: list[Change] = []
     try:
-        if host.shell.is_posix:
-            _follow(steps, forecast)
+        _follow(steps, forecast)
     except (TooMuch, RecursionError):
         forecast.doubt(TOO_MUCH)
     try:
@@ -74,9 +73,13 @@ def _follow(steps: Sequence[Command | Action], forecast: Forecast) -> None:
 
 
 def _interpreter(forecast: Forecast) -> Interpreter:
-    from desktop_agent.workspace.prediction.bash import BashInterpreter
+    if host.shell.is_posix:
+        from desktop_agent.workspace.prediction.bash import BashInterpreter
 
-    return BashInterpreter(forecast)
+        return BashInterpreter(forecast)
+    from desktop_agent.workspace.prediction.powershell import PowerShellInterpreter
+
+    return PowerShellInterpreter(forecast)
 
 
 def _not_yet_shown(predicted: Sequence[Change], tried: Preview, *, sure: bool) -> list[Change]:

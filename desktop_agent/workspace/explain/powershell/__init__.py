@@ -1,0 +1,1 @@
+"""Explains PowerShell, from the syntax tree that its own parser makes."""
