@@ -1,5 +1,6 @@
 """The words of one row in a list of changes, for front ends that lay out its parts."""
 
+import os
 import posixpath
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -66,6 +67,11 @@ def root(card: RequestCard) -> str:
     return "".join(card.steps[-1].origin.folders[:1])
 
 
+def whole(path: str, root: str) -> str:
+    """A change's path from the top of its drive, with / between its names."""
+    return os.path.join(root, path).replace(os.sep, "/")
+
+
 def _split(path: str, root: str) -> tuple[str, str]:
-    folder, name = posixpath.split(posixpath.join(root, path))
+    folder, name = posixpath.split(whole(path, root))
     return undo_wording.path(folder), visible(name)

@@ -45,6 +45,8 @@ class ScanScope:
     named: tuple[Path, ...] = ()  # paths and patterns that it says it changes, with all in them
     previewed: tuple[Path, ...] = ()
     complete: bool = False  # a whole preview has shown all that it changes
+    predicted: bool = False  # a prediction has followed all of it
+    at_risk: tuple[Path, ...] = ()  # what it is expected to delete or overwrite, as opposed to move
     declared: bool = False  # its tool says that it edits the workspace, though not which files
 
 

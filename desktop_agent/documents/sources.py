@@ -62,7 +62,7 @@ def stat_source(path: str) -> os.stat_result:
     """Return the status of a file or folder. Anything else is refused before it is opened."""
     name = name_of(path)
     try:
-        status = os.stat(path)
+        status = host.files.status(path, follow=True)
     except (FileNotFoundError, NotADirectoryError):
         raise SourceMissing(f"{printable(path)} does not exist.") from None
     except OSError as error:

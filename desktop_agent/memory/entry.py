@@ -140,7 +140,9 @@ class MemoryEntry:
         if scan.excess:
             limit = MAX_FOLDER_BYTES // 10**6
             notes.append(f"{scan.excess:,} files are not searched: they go past {limit:,} MB.")
-        if others := len(scan.stamps) - len(records) - scan.excess:
+        if scan.in_cloud:
+            notes.append(f"{scan.in_cloud:,} files are not searched: they are only in the cloud.")
+        if others := len(scan.stamps) - len(records) - scan.excess - scan.in_cloud:
             notes.append(f"Only listed, as pictures or other formats not read: {others:,}.")
         names = [folders.relative(path, self.source) for path in scan.stamps]
         tokens = sum(record.tokens for record in records.values())

@@ -8,6 +8,7 @@ from pathlib import Path
 from desktop_agent.core.errors import Problem
 from desktop_agent.documents import readers, sources
 from desktop_agent.memory import folders
+from desktop_agent.system.platform import host
 
 MAX_FOLDER_BYTES = 1_000_000_000
 
@@ -19,6 +20,7 @@ class Scan:
     stamps: dict[str, str]  # by path; empty for a file that is only listed
     folders: list[str]  # the root too
     excess: int  # files left out for lack of room
+    in_cloud: int = 0  # and those that reading would download
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,19 +44,22 @@ class Scanner:
         layout = self._layout
         if not (layout and self._is_unchanged(layout)):
             layout = self._layout = self._walk()
-        stamps, room, excess = {}, MAX_FOLDER_BYTES, 0
+        stamps, room, excess, in_cloud = {}, MAX_FOLDER_BYTES, 0, 0
         for path, is_read in layout.files.items():
             try:
-                status = os.lstat(path) if is_read else None
+                status = host.files.status(path) if is_read else None
             except OSError:  # it has just been deleted
                 continue
-            if status and status.st_size <= room:
+            if status and host.files.is_placeholder(status):
+                stamps[path] = ""
+                in_cloud += 1
+            elif status and status.st_size <= room:
                 stamps[path] = sources.stamp_of(status)
                 room -= status.st_size
             else:
                 stamps[path] = ""
                 excess += is_read
-        return Scan(stamps, list(layout.fingerprints), excess)
+        return Scan(stamps, list(layout.fingerprints), excess, in_cloud)
 
     def _is_unchanged(self, layout: _Layout) -> bool:
         fingerprints = layout.fingerprints.items()

@@ -55,7 +55,7 @@ def search_folder(root: Path, query: Query, read: ReadDocument, name: str = ".")
     try:
         for path, shown in _files(root, name, query.glob):
             files += 1
-            text, why = _text(path, read, seconds_left())
+            text, why = _text(path, read, seconds_left(), named=path == str(root))
             if why:
                 skipped[why].append(shown)
             hits: dict[int, int] = {}
@@ -107,7 +107,7 @@ def _files(root: Path, name: str, glob: str) -> Iterator[tuple[str, str]]:
     yield from documents
 
 
-def _text(path: str, read: ReadDocument, seconds: float) -> tuple[str, str]:
+def _text(path: str, read: ReadDocument, seconds: float, *, named: bool) -> tuple[str, str]:
     """A file's text as `read_file` gives it; or else what kind of file it is."""
     from desktop_agent.documents.readers.text import text_of
 
@@ -115,6 +115,8 @@ def _text(path: str, read: ReadDocument, seconds: float) -> tuple[str, str]:
     try:
         if not readers.is_searched(suffix):
             return "", "pictures, archives or files of other formats"
+        if not named and host.files.is_placeholder(os.lstat(path)):
+            return "", "files that are only in the cloud"
         if readers.is_converted(suffix):
             return read(path, seconds), ""
         if os.path.getsize(path) > _LARGEST:

@@ -57,6 +57,8 @@ def _with_rules_of(folder: str, outer: _IgnoreRules | None) -> _IgnoreRules | No
     if not os.path.isfile(path):
         return outer
     try:
+        if host.files.is_placeholder(os.stat(path)):
+            return outer
         with (
             host.files.stable_file(path) as held,
             open(held, encoding="utf-8-sig", errors="replace") as stream,

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from desktop_agent.core.errors import Fix, Problem
 from desktop_agent.core.protocols import Progress, Report
+from desktop_agent.system.platform import host
 
 if TYPE_CHECKING:
     import ssl
@@ -79,6 +80,7 @@ async def download(
                 await asyncio.to_thread(stream.write, block)
 
             answer = await _get(address, write, asked, limit, seconds, report)
+        await asyncio.to_thread(host.files.mark_as_downloaded, draft)
         await asyncio.to_thread(draft.replace, path)
     finally:
         draft.unlink(missing_ok=True)

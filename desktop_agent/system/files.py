@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -22,9 +23,16 @@ def plain_entries(folder: str, most: int) -> list[FolderEntry]:
         return [
             FolderEntry(start + entry.name, entry.name, is_folder)
             for entry in islice(entries, most)
-            if (is_folder := entry.is_dir(follow_symlinks=False))
-            or entry.is_file(follow_symlinks=False)
+            if (is_folder := _is_plain_folder(entry)) or entry.is_file(follow_symlinks=False)
         ]
+
+
+def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
+    """A junction of Windows passes for a folder, and is a link."""
+    with suppress(OSError):
+        is_folder = entry.is_dir(follow_symlinks=False)
+        return is_folder and not host.files.is_link(entry.stat(follow_symlinks=False))
+    return False
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -45,7 +53,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 def stamp(path: Path) -> tuple[int, ...]:
     """What differs whenever the file has changed; empty if it is not there."""
     try:
-        status = path.stat()
+        status = host.files.status(path, follow=True)
     except OSError:
         return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    in_cloud = host.files.is_placeholder(status)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, in_cloud

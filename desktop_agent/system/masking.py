@@ -213,9 +213,9 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def _text(path: Path) -> str:
-    """What a file says; nothing if it is binary, or is no plain file."""
+    """What a file says; nothing if it is binary, only in the cloud, or no plain file."""
     with suppress(OSError, Problem), host.files.stable_file(path.resolve()) as name:
-        if os.path.isfile(name):
+        if os.path.isfile(name) and not host.files.is_placeholder(os.stat(name)):
             with open(name, "rb") as file:
                 data = file.read(LARGEST_FILE)
             return data.decode() if data.isascii() and b"\0" not in data else decode(data).text

@@ -58,6 +58,7 @@ RUN_LATER = (
     *(".envrc", ".vscode/tasks.json", ".vscode/settings.json"),
     *(".bashrc", ".bash_profile", ".zshrc", ".profile", ".gitconfig", ".config/autostart"),
 )
+_RUN_BY_WINDOWS = re.compile(r"/start menu/programs/startup/|powershell/[^/]*profile\.ps1/")
 # git keeps the same things for each worktree, in a folder that stands for its .git.
 _WORKTREE = re.compile(r"/\.git/worktrees/[^/]+/")
 QUARANTINE_NOTES = (
@@ -77,18 +78,30 @@ def private_folder(path: Path) -> Path:
 
 
 def is_secret_name(name: str) -> bool:
+    if name != (plain := _plain(name)) and is_secret_name(plain):
+        return True
     original = _COPY.sub("", name)
     secret = _SECRET.match(original) and not original.endswith(_HARMLESS)
-    return name in SECRET_FOLDERS or bool(secret)
+    return name.lower() in SECRET_FOLDERS or bool(secret)
 
 
 def is_secret(path: Path) -> bool:
-    return is_secret_name(path.name) or not SECRET_FOLDERS.isdisjoint(path.parts)
+    return is_secret_name(path.name) or not SECRET_FOLDERS.isdisjoint(_plain_parts(path))
 
 
 def runs_later(path: Path) -> bool:
-    text = _WORKTREE.sub("/.git/", f"{path.as_posix().lower()}/")
-    return path.name == ".git" or any(f"/{name}/" in text for name in RUN_LATER)
+    text = _WORKTREE.sub("/.git/", "/".join((*_plain_parts(path), "")))
+    listed = any(f"/{name}/" in text for name in RUN_LATER)
+    return listed or _plain(path.name).lower() == ".git" or bool(_RUN_BY_WINDOWS.search(text))
+
+
+def _plain(name: str) -> str:
+    """The file that Windows opens for a name: `.env::$DATA` and `.env.` are both `.env`."""
+    return name.partition(":")[0].rstrip(". ")
+
+
+def _plain_parts(path: Path) -> list[str]:
+    return [_plain(part).lower() for part in path.parts]
 
 
 def default_workspace(home: Path, current: Path | None) -> Path:

@@ -17,6 +17,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.text import counted
 from desktop_agent.core.workspace import Change
 from desktop_agent.documents.notation import column_name
+from desktop_agent.system.platform import host
 from desktop_agent.system.threads import to_the_end
 from desktop_agent.tools.context import ToolContext, running
 
@@ -61,6 +62,8 @@ class Saver:
             path.parent.mkdir(parents=True, exist_ok=True)
             with open() as source, path.open("xb") as target:
                 shutil.copyfileobj(source, target)
+            if kind == "download":
+                host.files.mark_as_downloaded(path)
 
         saving = context.writing(path, f"Save the {kind} as", running(lambda: asyncio.sleep(0)))
         if not await context.permit(

@@ -25,6 +25,7 @@ from desktop_agent.storage.history import History
 from desktop_agent.storage.settings import Settings
 from desktop_agent.system.lookalikes import existing_path
 from desktop_agent.system.paths import is_secret, runs_later
+from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.planned import PlannedFiles
 from desktop_agent.workspace.shell import Shell
@@ -118,6 +119,11 @@ class ToolContext(Context):
         if "\0" in path or well_formed(path) != path:
             raise Problem("That is not the name of a file.")
         named = self.workspace.root / os.path.expanduser(path)  # noqa: ASYNC240 (no disk)
+        plain = Path(os.path.normpath(named))  # noqa: ASYNC240 (no disk)
+        if host.files.is_remote(plain) and not (
+            self.workspace.holds(plain) or self.memory.covers(plain)
+        ):
+            raise Problem(f"{path} is on another computer. The user must first add or attach it.")
         real = Path(await asyncio.to_thread(lambda: os.path.realpath(existing_path(named))))
         if real.is_relative_to(self.home):
             raise Problem(f"{path} is the app's own data, which tools cannot reach.")

@@ -103,7 +103,7 @@ async def unpack_archive(context: ToolContext, path: str, to: str = "") -> Actio
             if stamp_at(str(archive)) != stamp:
                 raise Problem(f"{archive.name} has changed since this was shown.")
             with archives.members(archive) as (now, _):
-                archives.unpack(now, folder, new)
+                archives.unpack(now, folder, new, downloaded=host.files.is_downloaded(archive))
 
         made = {folder / member.name: member.folder for member in members}
         title = f"Unpack {counted(sum(not m.folder for m in members), 'file')} into {folder.name}"

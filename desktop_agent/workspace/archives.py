@@ -133,7 +133,8 @@ def members(archive: Path) -> Iterator[tuple[list[Member], int]]:
         raise Problem(f"{archive.name} is damaged, or is no ZIP or tar archive.") from None
 
 
-def unpack(listed: list[Member], folder: Path, new: NewFiles) -> None:
+def unpack(listed: list[Member], folder: Path, new: NewFiles, *, downloaded: bool = False) -> None:
+    """What comes out of a `downloaded` archive is marked as downloaded too."""
     new.folder(folder)
     if sum(member.size for member in listed) > shutil.disk_usage(folder).free:
         raise Problem("There is not enough room on the disk to unpack it.")
@@ -143,6 +144,8 @@ def unpack(listed: list[Member], folder: Path, new: NewFiles) -> None:
         elif source := member.open():
             with source, new.file(folder / member.name, runs=member.runs) as file:
                 new.copy(source, file)
+            if downloaded:
+                host.files.mark_as_downloaded(folder / member.name)
 
 
 def _of_zip(archive: zipfile.ZipFile) -> Iterator[Member | None]:

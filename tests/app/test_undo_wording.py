@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from desktop_agent.app import change_wording
 from desktop_agent.app import undo_wording as words
 from desktop_agent.core.undo import Undone
 from desktop_agent.core.workspace import Change
@@ -44,3 +45,9 @@ def test_only_the_ways_past_a_conflict_that_help_are_offered():
     assert words.choices(Undone(**refused, skippable=True), redo=True) == {
         "skip": "Leave it, redo the rest"
     }
+
+
+def test_a_row_names_its_folder_from_the_home_wherever_the_workspace_is():
+    root, elsewhere = Path.home() / "work", (Path.home() / "Downloads/a.pdf").as_posix()
+    assert change_wording.words(Change("deleted", elsewhere), str(root)).place == "~/Downloads"
+    assert change_wording.words(Change("deleted", "sub/a"), str(root)).place == "~/work/sub"

@@ -1,6 +1,5 @@
 """A file that a request made or edited, as a card: a thumbnail, its buttons, and what is new."""
 
-import posixpath
 from collections.abc import Iterator
 from functools import partial
 
@@ -45,7 +44,7 @@ def file_blocks(
 def _head(change: Change, root: str, key: str, unfolded: bool, display: DisplayList) -> None:
     top, room = display.height + 6, display.width - _TEXT_X - PADDING
     path, (_, name, place) = (
-        posixpath.join(root, change.path),
+        change_wording.whole(change.path, root),
         change_wording.words(change, root),
     )
     _thumbnail(change, QRect(QPoint(PADDING, top), _THUMBNAIL), display)

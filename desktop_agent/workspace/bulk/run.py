@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import stat
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -213,6 +214,8 @@ class Run:
         status = os.lstat(old)
         with suppress(OSError):
             host.files.set_owner(new, status.st_uid, status.st_gid)
+        if stat.S_ISREG(status.st_mode) and host.files.is_downloaded(old):
+            host.files.mark_as_downloaded(new)
         with suppress(PermissionError, NotImplementedError):
             shutil.copystat(old, new, follow_symlinks=False)
 

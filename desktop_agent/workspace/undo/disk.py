@@ -46,6 +46,9 @@ class RealDisk:
         except OSError:
             return False
 
+    def is_held(self, path: str) -> bool:
+        return host.files.is_held(path)
+
     def flip(self, log: StepLog, row: Row, now: Version | None, *, forced: bool) -> None:
         """Put the saved version in place of `now`; with `forced`, even if that is open."""
         saved = row.saved

@@ -113,7 +113,7 @@ class StepRecording:
             cause = f"Undo could not keep the files: {error.strerror}."
             raise Problem(f"Nothing was changed. {cause}") from None
         self.running_scan = scan
-        return await to_the_end(covering, scan.coverage.uncopied)
+        return await to_the_end(covering, [*scan.coverage.uncopied, *scan.coverage.in_cloud])
 
     async def close(self, successor: "StepRecording | None" = None) -> None:
         """End the step. A `successor` goes on recording its journal."""

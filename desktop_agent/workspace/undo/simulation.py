@@ -43,6 +43,9 @@ class Simulation:
         except OSError:
             return False
 
+    def is_held(self, path: str) -> bool:
+        return bool((real := self._node(path).real) and host.files.is_held(real))
+
     def flip(self, log: StepLog, row: Row, now: Version | None, *, forced: bool) -> None:
         saved, node = row.saved, self._node(row.path)
         if now and saved and (row.kind == "attributes" or now.is_folder):

@@ -42,7 +42,7 @@ class Version(NamedTuple):
 def look(path: str) -> Version | None:
     """What is at a path, without reading it. Sockets and devices count as nothing."""
     try:
-        found = os.lstat(path)
+        found = host.files.status(path)
         kind = stat.S_IFMT(found.st_mode)
         target = os.readlink(path) if kind == stat.S_IFLNK else ""
     except OSError:
@@ -64,6 +64,8 @@ def examine(place: str, path: str, *, read: bool = True) -> tuple[Version | None
         return None, False
     if not found.is_file:
         return completed(found, place), False
+    if is_in_the_cloud(place):
+        return found, False
     try:
         file = open_plain(place)
     except OSError:
@@ -74,6 +76,14 @@ def examine(place: str, path: str, *, read: bool = True) -> tuple[Version | None
         return completed(found, file, path, data), host.files.has_writer(file)
     finally:
         os.close(file)
+
+
+def is_in_the_cloud(place: str) -> bool:
+    """Whether opening the file would download it."""
+    try:
+        return host.files.is_placeholder(os.lstat(place))
+    except OSError:
+        return False
 
 
 def completed(
@@ -104,7 +114,12 @@ def same_content(a: Version, b: Version) -> bool:
 
 
 def same_attributes(a: Version, b: Version) -> bool:
-    return (a.mode, a.attributes) == (b.mode, b.attributes)
+    return a.mode == b.mode and (a.attributes == b.attributes or _compared(a) == _compared(b))
+
+
+def _compared(version: Version) -> dict[str, str]:
+    found = (version.attributes or {}).items()
+    return {name: value for name, value in found if name not in host.files.shifting_attributes}
 
 
 def alike(a: Version | None, b: Version | None) -> bool:

@@ -14,6 +14,7 @@ from desktop_agent.workspace.undo.versions import Version, alike, same_content
 CHANGED = "It has changed since."
 UNCERTAIN = "Someone else may have made this change."
 IN_USE = "A running program has it open."
+HELD = "A running program has it open. Close it there, and try again."
 REPOSITORY = "The repository has changed since, and its branches and index move only as one."
 NOT_KEPT = "Its other version was not kept, or is damaged."
 GONE = "It is no longer where it was moved to."
@@ -34,6 +35,9 @@ class Disk(Protocol):
         """What is there, and whether it is open for writing."""
 
     def is_empty(self, path: str) -> bool: ...
+
+    def is_held(self, path: str) -> bool:
+        """Whether a program keeps it from being moved or replaced, as on Windows."""
 
     def flip(self, log: StepLog, row: Row, now: Version | None, *, forced: bool) -> None: ...
 
@@ -128,6 +132,8 @@ class Walk:
         saved = row.saved
         if now and now.is_folder != bool(saved and saved.is_folder):
             return OCCUPIED
+        if now and now.is_file and self.disk.is_held(row.path):
+            return HELD
         if row.kind == "attributes":
             return OCCUPIED * bool(now and saved and now.is_file != saved.is_file)
         if saved and saved.is_file and not log.has(row.path, saved):
@@ -147,6 +153,8 @@ class Walk:
             return TAKEN
         if self._is_blocked(target):
             return BLOCKED
+        if self.disk.is_held(source):
+            return HELD
         if not self.force and (why := CHANGED * (not same_content(now, moved))):
             return why
         if not self.force and row.uncertain:

@@ -24,6 +24,7 @@ from desktop_agent.workspace.undo.versions import (
     SMALL,
     Version,
     completed,
+    is_in_the_cloud,
     look,
     open_plain,
     untouched,
@@ -208,6 +209,8 @@ class Baseline:
     ) -> tuple[Version | None, bytes | None]:
         if not (found := look(place)) or not found.is_file:
             return found and completed(found, place), None
+        if is_in_the_cloud(place):
+            return found, None
         file = open_plain(place)
         try:
             small = found.size <= SMALL or git.is_index(path)

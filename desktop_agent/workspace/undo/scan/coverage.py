@@ -16,6 +16,7 @@ class Coverage:
     uncopied: list[str] = field(default_factory=list)  # files, smallest first
     unreadable: list[str] = field(default_factory=list)  # folders
     shallow: list[str] = field(default_factory=list)  # folders whose subfolders are left out
+    in_cloud: list[str] = field(default_factory=list)  # further files that have no copy
 
     def sentences(self, workspace: Workspace) -> tuple[str, ...]:
         told = (

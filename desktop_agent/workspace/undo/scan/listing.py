@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from desktop_agent.system.platform import host
 
-_JUNCTION = 0xA0000003
-
 
 class Root(NamedTuple):
     """A file or folder to scan. Unless it is `deep`, what lies in its subfolders is left out."""
@@ -40,6 +38,7 @@ def walk(root: Root, records: Callable[[str], bool]) -> Iterator[Listing]:
 
 def _list(folder: str, records: Callable[[str], bool], subfolders: list[str]) -> Listing:
     names, digest = [], hashlib.sha256()
+    times = host.files.change_times(folder)
     with host.files.scan(folder) as entries:
         for entry in entries:
             try:
@@ -48,10 +47,11 @@ def _list(folder: str, records: Callable[[str], bool], subfolders: list[str]) ->
                 continue
             if stat.S_ISDIR(found.st_mode):
                 path = os.path.join(folder, entry.name)
-                if getattr(found, "st_reparse_tag", 0) == _JUNCTION or not records(path):
+                if host.files.is_link(found) or not records(path):
                     continue
                 subfolders.append(path)
             names.append(entry.name)
-            stamp = (found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+            changed = times.get(entry.name, found.st_ctime_ns)
+            stamp = (found.st_mode, found.st_size, found.st_mtime_ns, changed)
             digest.update(b"%s/%d %d %d %d %d/" % (os.fsencode(entry.name), *stamp, found.st_ino))
     return Listing(folder, names, digest.digest())

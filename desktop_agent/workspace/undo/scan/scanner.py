@@ -21,10 +21,16 @@ from desktop_agent.workspace.undo.scan import attribution, baseline, rows, turns
 from desktop_agent.workspace.undo.scan.baseline import IN_INDEX, Baseline, Drift
 from desktop_agent.workspace.undo.scan.coverage import Coverage, some
 from desktop_agent.workspace.undo.scan.listing import Listing, Root, walk
-from desktop_agent.workspace.undo.scan.scope import foreseen, is_broad
+from desktop_agent.workspace.undo.scan.scope import foreseen, is_broad, within
 from desktop_agent.workspace.undo.scope import recorded
 from desktop_agent.workspace.undo.steplog import Header, StepLog, origin_from
-from desktop_agent.workspace.undo.versions import Version, examine, look, same_content
+from desktop_agent.workspace.undo.versions import (
+    Version,
+    examine,
+    is_in_the_cloud,
+    look,
+    same_content,
+)
 
 MOST_IN_WORKSPACE, MOST_ELSEWHERE = 1_000_000, 100_000  # files in one folder and below it
 
@@ -79,6 +85,8 @@ class Scan:
 
     def endangered(self) -> list[str]:
         """The files without a copy that the action may change."""
+        if self.scope.predicted:
+            return list(filter(within(self.scope.at_risk), self.coverage.uncopied))
         expected, open_ended = foreseen(self.scope), not self.scope.complete
         return [
             path
@@ -126,7 +134,11 @@ class Scan:
             base.compare(root, listings, drift, uncopied=True)
         base.note_use(self._roots, conversation)
         shallow = [root.path for root in self._roots if not root.deep]
-        self.coverage = Coverage(base.update(drift, room, self._check), drift.unreadable, shallow)
+        uncopied, at_risk = base.update(drift, room, self._check), within(self.scope.at_risk)
+        # What is only in the cloud is never copied, and is no news unless it is to be lost.
+        spared = {path for path in uncopied if not at_risk(path) and is_in_the_cloud(path)}
+        uncopied = [path for path in uncopied if path not in spared]
+        self.coverage = Coverage(uncopied, drift.unreadable, shallow, sorted(spared))
         return bool(drift.pairs)
 
     def _walk(self) -> Iterator[tuple[Root, list[Listing]]]:
@@ -246,7 +258,8 @@ class Scanner:
 
 
 def _has_same_bytes(base: Baseline, old: Version, new: Version, place: str) -> bool:
-    if old.is_file and new.is_file and not new.digest and base.copies.has(old):
+    large = old.is_file and new.is_file and not new.digest
+    if large and base.copies.has(old) and not is_in_the_cloud(place):
         return old.size == new.size and base.copies.equals(old, place)
     return same_content(old, new)
 

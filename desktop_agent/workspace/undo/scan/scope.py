@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import translate
 from glob import iglob
 from itertools import islice, takewhile
@@ -52,7 +52,20 @@ def scan_scope(
         tuple(path for path in expected if not is_broad(path)),
         tuple(previewed),
         complete=bool(preview and not preview.incomplete),
+        predicted=bool(preview and preview.foreseen),
+        at_risk=tuple(_at_risk(workspace.root, commands, preview)),
     )
+
+
+def _at_risk(root: Path, commands: Sequence[Command], preview: Preview | None) -> Iterator[Path]:
+    changes = preview.files if preview else ()
+    yield from (
+        root / c.path for c in changes if c.kind in ("deleted", "modified") and not c.folder
+    )
+    for facts in (c.explanation for c in commands if not preview or preview.may_be_more):
+        deleted = (name for name in facts.deletes if name not in facts.moves)
+        yield from (root / name.removesuffix("…") for name in deleted)
+        yield from (root / name for name in facts.writes if not os.path.isdir(root / name))
 
 
 def is_broad(folder: Path) -> bool:
@@ -63,7 +76,13 @@ def is_broad(folder: Path) -> bool:
 
 def foreseen(scope: ScanScope) -> Callable[[str], bool]:
     """A test for the paths that were previewed, or are or lie in one that was named."""
-    named, previewed = set(map(str, scope.named)), set(map(str, scope.previewed))
+    is_named, previewed = within(scope.named), set(map(str, scope.previewed))
+    return lambda path: path in previewed or is_named(path)
+
+
+def within(paths: Iterable[Path]) -> Callable[[str], bool]:
+    """A test for what is or lies in one of these paths or patterns."""
+    named = set(map(str, paths))
     patterns = [re.compile(translate(name)) for name in named if _WILDCARD.search(name)]
 
     def is_named(path: str) -> bool:
@@ -71,7 +90,7 @@ def foreseen(scope: ScanScope) -> Callable[[str], bool]:
             return True
         return path != (folder := os.path.dirname(path)) and is_named(folder)
 
-    return lambda path: path in previewed or is_named(path)
+    return is_named
 
 
 def _places(path: Path) -> list[Path]:
