@@ -77,7 +77,8 @@ def install_packages() -> None:
     """The pinned wheels for Windows, and the project's metadata."""
     target = ("--python-platform", "x86_64-pc-windows-msvc", "--python-version", PYTHON_VERSION)
     where = ("--python", sys.executable, "--target", SITE, "--no-cache", "--only-binary", ":all:")
-    what = ("-r", "pyproject.toml", "--extra", "test", "-c", "packaging/constraints.txt")
+    extras = ("--extra", "test", "--extra", "package")
+    what = ("-r", "pyproject.toml", *extras, "-c", "packaging/constraints.txt")
     command = [find_uv_bin(), "pip", "install", "--quiet", "--system-certs", *target, *where, *what]
     subprocess.run(command, cwd=ROOT, check=True)
     project = distribution("desktop-agent")
@@ -94,6 +95,9 @@ def make_prefix() -> None:
         ["wineserver", "-w"],
     ):
         subprocess.run(command, env=environment() | quiet, stderr=subprocess.DEVNULL, check=True)
+    for link in filter(Path.is_symlink, list(PREFIX.glob("drive_c/users/*/*"))):
+        link.unlink()  # Downloads, Documents and the others all lead to HOME
+        link.mkdir()
 
 
 def make_library(path: Path, exports: Mapping[str, str]) -> None:
@@ -108,6 +112,8 @@ def make_library(path: Path, exports: Mapping[str, str]) -> None:
 
 def add_missing_libraries() -> None:
     """What Windows 10 has, and Wine 8 lacks."""
+    for font in Path("/usr/share/fonts/truetype/dejavu").glob("*.ttf"):
+        shutil.copy(font, SYSTEM.parent / "Fonts")  # where Qt looks when it has no screen
     # Every extension that is written in Rust takes its random numbers from here.
     make_library(SYSTEM / "bcryptprimitives.dll", {"ProcessPrng": "advapi32.SystemFunction036"})
     # Qt calls the system's ICU, in which names have no version. conda-forge's have one.
@@ -132,7 +138,7 @@ def set_up() -> None:
     )
     parts = {
         "programs": (repr(PROGRAMS).encode(), lambda: asyncio.run(install_programs())),
-        "packages": (pins, install_packages),
+        "packages": (script + pins, install_packages),
         "prefix": (b"", make_prefix),
         "libraries": (script + pins, add_missing_libraries),
     }

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from desktop_agent.ui.main import import_qt
+from tests.support.systems import UNDER_WINE, skip_under_wine
 
 import_qt()  # as the app does, and before pytest-qt would
 gc.enable()
@@ -16,6 +17,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 if sys.platform == "linux":  # no test opens a browser on the screen of whoever runs it
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         os.environ.pop(name, None)
+if windows := os.environ.get("WINDIR"):  # where Qt's screenless platform finds no fonts itself
+    os.environ["QT_QPA_FONTDIR"] = os.path.join(windows, "Fonts")
+    os.environ["PATH"] += os.pathsep + os.path.join(
+        os.path.dirname(__file__), "support", "programs"
+    )
 
 pytest_plugins = ["tests.support.chat"]
 # Shared by all tests and all runs, so that each set of libraries is installed once.
@@ -60,6 +66,17 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(f"{maker}_BASE_URL", raising=False)
     monkeypatch.delenv("OLLAMA_HOST", raising=False)
     return folder
+
+
+@pytest.fixture(autouse=UNDER_WINE)
+def no_symbolic_links(monkeypatch):
+    """Wine reports success and makes none, so a test ends where it asks for one."""
+
+    def symlink(target, link, *_, **__):
+        if not os.fspath(link).endswith("current"):  # pytest's own, to its latest folder
+            skip_under_wine("symbolic links")
+
+    monkeypatch.setattr(os, "symlink", symlink)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 from desktop_agent import Agent, Problem, command, tool
 from tests.support.chat import sent, using
 from tests.support.server import Reply
+from tests.support.systems import set_home
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ async def test_the_default_prompt_takes_a_name_and_a_description(server, agent):
 
 
 async def test_files_may_be_empty_or_in_new_folders(agent, folder, monkeypatch):
-    monkeypatch.setenv("HOME", str(folder))
+    set_home(monkeypatch, folder)
     (folder / "empty").touch()
     files = {"transcript_file": "~/b/said", "log_file": "~/c/log", "log_level": "DEBUG"}
     for save_file in ("~/a/saved", "~/empty"):

@@ -15,6 +15,7 @@ from desktop_agent.core.actions import Action, Approval, Effect, UndoNote
 from desktop_agent.system.environment import command_environment
 from desktop_agent.system.platform import host
 from tests.support.recording import GIT, needs_journal
+from tests.support.systems import set_home
 from tests.support.trees import write
 
 pytestmark = needs_journal
@@ -30,7 +31,7 @@ def note(app, chat, folder, monkeypatch):
     """The note for a plan, which is only tried and never run."""
     if app.services.sandbox.probe() or not os.path.exists("/usr/bin/python3"):
         pytest.skip("needs a preview and a system Python")
-    monkeypatch.setenv("HOME", str(folder.parent / "me"))
+    set_home(monkeypatch, folder.parent / "me")
     monkeypatch.setitem(command_environment(), "HOME", str(folder.parent / "me"))
     write(folder.parent / "me", {"Downloads/a.pdf": "A", "budget.xlsx": b"PK\0", ".cache/x/m": ""})
     write(folder, {"a.txt": "one\n"})

@@ -7,6 +7,7 @@ from desktop_agent.core.actions import Decision
 from desktop_agent.system.environment import command_environment
 from tests.support.chat import NO, YES, commands, sent, until, using
 from tests.support.server import Error
+from tests.support.systems import set_home
 from tests.support.trees import write
 
 FINISH = Decision(True, finish=True)
@@ -20,7 +21,7 @@ def user(app, folder, monkeypatch):
     names = ("Downloads/a.pdf", "Downloads/.env", "Documents/diary", ".config/app/x", "top")
     write(folder.parent, dict.fromkeys((*names, "old/.ssh/known"), "words\n"))
     monkeypatch.setitem(command_environment(), "HOME", str(folder.parent))
-    monkeypatch.setenv("HOME", str(folder.parent))
+    set_home(monkeypatch, folder.parent)
     return folder.parent
 
 

@@ -9,6 +9,7 @@ from desktop_agent.app.approvals.choices import FOLDERS, NETWORK, approving, ope
 from desktop_agent.system.environment import command_environment
 from tests.support.chat import NO, YES, commands, until, using
 from tests.support.server import Reply, call
+from tests.support.systems import set_home
 from tests.support.trees import write
 
 
@@ -38,7 +39,7 @@ def user(app, folder, monkeypatch):
     if sys.platform != "linux" or app.services.sandbox.probe():
         pytest.skip("there is no preview on this system")
     monkeypatch.setitem(command_environment(), "HOME", str(folder.parent))
-    monkeypatch.setenv("HOME", str(folder.parent))
+    set_home(monkeypatch, folder.parent)
     return folder.parent
 
 

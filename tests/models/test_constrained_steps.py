@@ -10,6 +10,7 @@ import pytest
 
 from desktop_agent.models.constrained.editing import LONGEST_REWRITE
 from tests.support.chat import YES, sent
+from tests.support.systems import set_home
 
 DELETED, KEPT = '{"wants": "deleted"}', '{"wants": "kept"}'
 EDIT = json.dumps({"edit_file": {"path": "a.py"}})
@@ -309,7 +310,7 @@ async def test_rows_are_saved_as_they_were(person, server, folder, chosen):
 async def test_a_server_hears_no_name_from_a_folder_that_was_not_granted(
     person, server, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("HOME", str(home := tmp_path / "person"))
+    set_home(monkeypatch, home := tmp_path / "person")
     fill(home, "Downloads/tax return 4711.pdf")
     server.script('{"chat": true}', "No idea.")
     await person.say("Is my tax return in Downloads?")

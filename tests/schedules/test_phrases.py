@@ -10,6 +10,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.schedules.book import reminder_in
 from desktop_agent.schedules.phrases import read_when
 from desktop_agent.schedules.triggers import Arrival, times_after
+from tests.support.systems import set_home
 
 PARIS = ZoneInfo("Europe/Paris")
 NOW = datetime(2027, 3, 24, 10, 30, tzinfo=PARIS).timestamp()  # a Wednesday; summer time from 28th
@@ -139,7 +140,7 @@ def test_any_words_give_a_time_to_come_or_a_problem(tmp_path_factory, words):
     ],
 )
 def test_a_watcher_finds_its_folder_in_the_home(what, patterns, folder, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(folder))
+    set_home(monkeypatch, folder)
     (folder / "My Scans").mkdir()
     trigger, _ = read_when(f"When {what} lands in My Scans", NOW, tmp_path)
     assert trigger == Arrival(str(folder / "My Scans"), patterns)

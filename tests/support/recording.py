@@ -1,7 +1,6 @@
 """Runs real commands under the write journal or a scan, each as one step."""
 
 import asyncio
-import subprocess
 from dataclasses import replace
 
 import pytest
@@ -13,8 +12,11 @@ from desktop_agent.workspace.explain import describe
 from desktop_agent.workspace.shell import Shell
 from desktop_agent.workspace.undo.scan.scope import scan_scope
 from desktop_agent.workspace.undo.service import Changes
+from tests.support.trees import bash
 
-needs_journal = pytest.mark.skipif(bool(host.why_no_journal()), reason="needs a write journal")
+needs_journal = pytest.mark.skipif(
+    bool(host.why_no_journal()), reason="another system's code: the write journal"
+)
 GIT = "git -c user.name=A -c user.email=a@example.org"
 
 
@@ -71,7 +73,7 @@ class Desk:
 
     def by_hand(self, command):
         """What the person does meanwhile, outside the journal."""
-        run = subprocess.run(["bash", "-c", command], cwd=self.folder, capture_output=True)
+        run = bash(command, self.folder)
         assert run.returncode == 0, run.stderr
         return run.stdout.decode()
 

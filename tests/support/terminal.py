@@ -1,14 +1,13 @@
 """A command at a real terminal."""
 
 import os
-import pty
 import re
 import select
 import subprocess
-import termios
 from contextlib import contextmanager
 
 from tests.support.chat import CLI
+from tests.support.systems import skip_on_windows
 
 PROMPT = "›"
 _ESCAPE = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]")
@@ -48,6 +47,10 @@ class Terminal:
 
 @contextmanager
 def terminal(*arguments, cwd, status=0):
+    skip_on_windows("a pseudo-terminal")
+    import pty
+    import termios
+
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(ours, (40, 100))
     env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}

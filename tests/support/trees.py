@@ -5,6 +5,8 @@ import stat
 import subprocess
 from pathlib import Path
 
+from tests.support.systems import skip_on_windows
+
 
 def write(folder, files):
     for name, text in files.items():
@@ -28,6 +30,7 @@ def picture(folder):
 
 
 def bash(command, folder):
+    skip_on_windows("its commands are written for bash")
     return subprocess.run(["bash", "-c", command], cwd=folder, capture_output=True, check=False)
 
 

@@ -137,18 +137,18 @@ def titles(rows):
     return [row.title for row in rows.rows]
 
 
-async def dialog(window, title):
+async def dialog(window, title, seconds=20):
     """The dialog whose title starts so, once it shows."""
 
     def showing():
         found = window.findChildren(QDialog)
         return [each for each in found if each.isVisible() and each.windowTitle().startswith(title)]
 
-    return (await until(showing))[0]
+    return (await until(showing, seconds))[0]
 
 
-async def shows(window, text):
-    await until(lambda: text in window.pane.transcript.text_in_view())
+async def shows(window, text, seconds=20):
+    await until(lambda: text in window.pane.transcript.text_in_view(), seconds)
 
 
 def naming(*sources):

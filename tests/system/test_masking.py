@@ -1,12 +1,14 @@
 import json
 import time
+from pathlib import Path
 
 import pytest
 
 from desktop_agent.core.masks import mask_and_clip
 from desktop_agent.system.masking import SecretFinder
-from desktop_agent.system.paths import is_secret_name
+from desktop_agent.system.paths import is_secret, is_secret_name, runs_later
 from desktop_agent.workspace import output
+from tests.support.systems import set_home
 from tests.support.trees import write
 
 VALUE = "Zq8vLx2mTt7Rw4Kp9Hs3Ny6Bd1Fg5Jc0"
@@ -17,7 +19,7 @@ PEM = "\n".join(["-----BEGIN PRIVATE KEY-----", *LINES, "-----END PRIVATE KEY---
 
 @pytest.fixture
 def finder(home, folder, monkeypatch):
-    monkeypatch.setenv("HOME", str(folder.parent))
+    set_home(monkeypatch, folder.parent)
     return SecretFinder(home, lambda: [folder], lambda: ["held-by-the-app"], list)
 
 
@@ -120,3 +122,13 @@ def test_output_in_an_old_encoding_is_read_as_a_file_would_be():
     text = "Привет, мир! Это обычный текст на русском языке.\n"
     assert output.plain(text.encode("cp1251")) == text
     assert output.plain("naïve ✓\n".encode() + text.encode("cp1251")) == f"naïve ✓\n{text}"
+
+
+@pytest.mark.parametrize("name", [".env::$DATA", ".env:x", ".ENV. ", ".SSH/a", ".ssh::$I30/a"])
+def test_a_secret_is_one_by_every_name_that_windows_opens_it_with(name):
+    assert is_secret(Path("work", name)) and not is_secret(Path("work", "notes:.txt"))
+
+
+def test_what_runs_later_does_so_by_every_name():
+    names = (".git./hooks/a", ".Git::$I30/config", "Start Menu/Programs/Startup/a.cmd")
+    assert all(runs_later(Path("/home", name)) for name in (*names, "PowerShell/Profile.ps1"))

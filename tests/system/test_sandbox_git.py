@@ -7,6 +7,7 @@ import pytest
 
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.environment import command_environment
+from tests.support.systems import set_home
 from tests.support.trees import bash, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="about bubblewrap")
@@ -18,7 +19,7 @@ def person(folder, monkeypatch):
     """The person's home."""
     write(folder, {".gitconfig": IDENTITY})
     monkeypatch.setitem(command_environment(), "HOME", str(folder))
-    monkeypatch.setenv("HOME", str(folder))
+    set_home(monkeypatch, folder)
     return folder
 
 

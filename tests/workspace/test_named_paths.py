@@ -2,6 +2,7 @@ import pytest
 
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.workspace.named_paths import named_paths
+from tests.support.systems import set_home
 
 FILES = (
     *("Desktop/To Do.txt", "Desktop/draft.docx", "Desktop/old draft.docx", "Downloads/契约.pdf"),
@@ -23,7 +24,7 @@ FILES = (
     ],
 )
 def test_a_request_leads_to_real_paths(tmp_path, monkeypatch, wish, shown):
-    monkeypatch.setenv("HOME", str(home := tmp_path.resolve() / "person"))
+    set_home(monkeypatch, home := tmp_path.resolve() / "person")
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     for name in FILES:
         (home / name).parent.mkdir(parents=True, exist_ok=True)

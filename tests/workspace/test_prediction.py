@@ -15,6 +15,7 @@ from desktop_agent.workspace.preview.basis import Basis
 from tests.support.chat import YES, commands, until
 from tests.support.commands import changes_files, needs_sandbox
 from tests.support.predicting import NO_TRIAL, contents, furnish, mistakes, predict, rows
+from tests.support.systems import set_home
 
 pytestmark = pytest.mark.skipif(not host.shell.is_posix, reason="another system's code: bash")
 
@@ -122,7 +123,7 @@ def test_a_failure_halts_the_plan_unless_an_unknown_step_may_prevent_it(folder):
 
 
 def test_files_elsewhere_are_predicted_through_links_and_watched(folder, monkeypatch):
-    monkeypatch.setenv("HOME", str(folder.parent))
+    set_home(monkeypatch, folder.parent)
     furnish(downloads := folder.parent / "Downloads")
     (folder / "link").symlink_to(downloads)
     basis = Basis()

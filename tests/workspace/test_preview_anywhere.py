@@ -14,6 +14,7 @@ from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.preview import preview
 from desktop_agent.workspace.preview.limits import Limits
 from tests.support.chat import CLI
+from tests.support.systems import set_home
 from tests.support.trees import bash, picture, write
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -70,7 +71,7 @@ class Computer:
 def computer(folder, home, monkeypatch):
     computer = Computer(folder)
     monkeypatch.setitem(command_environment(), "HOME", str(computer.home))
-    monkeypatch.setenv("HOME", str(computer.home))
+    set_home(monkeypatch, computer.home)
     computer.sandbox = Sandbox(home)
     if sys.platform != "linux" or computer.sandbox.probe():
         pytest.skip("there is no preview on this system")
@@ -162,7 +163,7 @@ async def test_a_linked_folder_is_changed_where_it_lies(computer):
 async def test_a_home_behind_a_link_is_one_home(computer, monkeypatch):
     (link := computer.top / "link").symlink_to(computer.home)
     monkeypatch.setitem(command_environment(), "HOME", str(link))
-    monkeypatch.setenv("HOME", str(link))
+    set_home(monkeypatch, link)
     await computer.exact("echo 1 >~/one; mv ../../one ~/two")
     assert "hidden" in (await computer.preview("cat ~/.bashrc >x; true")).incomplete
 

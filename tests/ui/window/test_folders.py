@@ -7,6 +7,7 @@ from desktop_agent.app.app import App
 from desktop_agent.app.window_folders import WindowFolders, usual_folders
 from desktop_agent.ui.window.folder_offer import FolderOffer
 from tests.support.dialogs import button, words
+from tests.support.systems import set_home
 from tests.support.window import on_qt_loop, window_on
 
 
@@ -14,7 +15,7 @@ from tests.support.window import on_qt_loop, window_on
 def user(folder, monkeypatch):
     for name in ("Downloads", "Documents", "Desktop"):
         (folder.parent / name).mkdir()
-    monkeypatch.setenv("HOME", str(folder.parent))
+    set_home(monkeypatch, folder.parent)
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     monkeypatch.chdir(folder.parent)
     return folder.parent

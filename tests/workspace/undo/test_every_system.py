@@ -42,8 +42,7 @@ async def test_an_edit_and_a_command_are_undone_and_redone(app, chat, server, fo
     assert files(folder) == after
     (request,) = chat.requests
     for _ in range(2):
-        asked = "ask" if host.shell.is_posix else "force"  # PowerShell's commands name no files
-        assert not (await app.undo.revert_request(request.id, asked)).conflicts
+        assert not (await app.undo.revert_request(request.id)).conflicts
         assert files(folder) == before
         assert not (await app.undo.revert_request(request.id, redo=True)).conflicts
         assert files(folder) == after

@@ -13,6 +13,7 @@ import pytest
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.sandbox import Sandbox
 from tests.support.recording import GIT, needs_journal
+from tests.support.systems import IS_ROOT, set_home
 from tests.support.trees import listed, picture, write
 
 pytestmark = needs_journal
@@ -119,7 +120,7 @@ async def test_changes_are_told_as_their_net_effect(desk):
     ],
 )
 async def test_what_comes_to_nothing_leaves_no_step(desk, command, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    set_home(monkeypatch, tmp_path)
     step = await desk.do(f"HOME={tmp_path}; {command}")
     assert step.changes == () and await desk.changes.steps([step.id]) == []
     assert not list(desk.store.glob("steps/*"))
@@ -236,7 +237,7 @@ def test_the_numbers_of_every_abi_are_those_that_libseccomp_knows():
             assert resolve(X86_64, name.encode()) == -1 or name.startswith(multiplexed)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may look into any process")
+@pytest.mark.skipif(IS_ROOT, reason="root may look into any process")
 async def test_a_program_that_hides_its_memory_is_named_as_a_gap(desk):
     step = await desk.do(python("ctypes.CDLL(None).prctl(4, 0); os.unlink('a.txt')"))
     assert "hid" in (await desk.changes.steps([step.id]))[0].gaps[0]

@@ -9,6 +9,7 @@ import pytest
 
 from desktop_agent.workspace.undo.by_folder import ByFolder
 from tests.support.recording import GIT, Desk, needs_journal
+from tests.support.systems import IS_ROOT
 from tests.support.trees import picture, write
 
 pytestmark = needs_journal
@@ -68,7 +69,7 @@ async def test_git_status_is_no_conflict_with_any_kind_of_index(desk, folder, ki
     assert (await desk.undo(step)).conflicts
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to make another's files")
+@pytest.mark.skipif(not IS_ROOT, reason="needs root, to make another's files")
 @pytest.mark.parametrize("size", [10, 300_000])
 @pytest.mark.parametrize("folder_mode", [0o755, 0o777])
 async def test_a_shared_file_keeps_its_owner(desk, size, folder_mode):

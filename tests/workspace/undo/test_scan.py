@@ -15,6 +15,7 @@ from desktop_agent.system.platform import host
 from desktop_agent.workspace.undo import walk
 from desktop_agent.workspace.undo.scan import attribution, scanner
 from tests.support.recording import GIT, Desk, appears
+from tests.support.systems import set_home
 from tests.support.trees import listed, picture, write
 from tests.workspace.undo.test_conflicts import meanwhile
 from tests.workspace.undo.test_journal import COMMANDS, python
@@ -182,7 +183,7 @@ async def test_an_edit_by_another_step_meanwhile_stays_that_steps(desk, folder):
 async def test_the_home_is_scanned_without_its_subfolders_and_that_is_told(
     desk, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("HOME", str(person := tmp_path.resolve() / "person"))
+    set_home(monkeypatch, person := tmp_path.resolve() / "person")
     write(person, {"note": "Mine", "Videos/film": os.urandom(5_000_000)})
     command = f"cd {person} && rm note"
     (sentence,) = await desk.changes.prepare_scan(desk.scope(command))
