@@ -6,6 +6,7 @@ import pytest
 
 from desktop_agent import Agent
 from tests.support.chat import NO, YES, as_typed, commands, sent
+from tests.support.systems import needs_confinement
 
 
 @pytest.fixture
@@ -45,6 +46,7 @@ async def test_a_rewind_that_cannot_be_done_changes_nothing(chat, person, folder
     assert os.listdir(folder) == ["b"]
 
 
+@needs_confinement
 @pytest.mark.parametrize("files", [True, False])
 async def test_a_program_rewinds(server, folder, files):
     server.script(commands("touch a"), "Made.")

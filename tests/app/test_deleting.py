@@ -5,6 +5,7 @@ from desktop_agent.documents.sources import stamp_of
 from desktop_agent.memory.index import document_id
 from tests.support.chat import YES, Person, commands, sent, until, using
 from tests.support.server import Reply
+from tests.support.systems import needs_bash
 from tests.support.trees import write
 
 
@@ -34,6 +35,7 @@ async def test_nothing_readable_is_left_of_it(server, app, chat, person, folder,
     assert not holding(home, "zqt")  # a piece in the index for search
 
 
+@needs_bash
 async def test_what_others_use_stays(server, app, chat, person, folder, home):
     write(folder, {"shared.html": "<p>Otters swim.</p>", "docs/more.html": "<p>Seals too.</p>"})
     other = app.new_chat(folder, "mock")

@@ -11,6 +11,7 @@ from desktop_agent.core.messages import Usage
 from desktop_agent.storage.profiles import Profile
 from tests.support.chat import CLI, YES, cli, commands, is_planning, sent, until, using
 from tests.support.server import Reply
+from tests.support.systems import needs_confinement
 
 
 def plan(*tasks):
@@ -39,6 +40,7 @@ def states(chat):
     return [task.state for task in chat.conversation.tasks]
 
 
+@needs_confinement
 async def test_a_goal_runs_side_by_side_and_is_undone_at_once(server, chat, person, folder):
     met = threading.Barrier(2, timeout=20)
 
@@ -183,6 +185,7 @@ async def test_a_bad_plan_goes_back_a_bounded_number_of_times(server, chat, pers
     assert cause in chat.failure.sentence and not chat.conversation.tasks
 
 
+@needs_confinement
 async def test_the_cost_cap_holds_in_continuous_mode(server, app, chat, person, monkeypatch):
     add = chat.meter.add
     monkeypatch.setattr(chat.meter, "add", lambda model, _: add(model, Usage(cost=1)))
@@ -207,6 +210,7 @@ async def test_an_unknown_price_stays_unknown_and_is_still_capped(chat):
         chat.meter.check(5)
 
 
+@needs_confinement
 @pytest.mark.parametrize("point", range(1, 6))
 def test_a_run_killed_at_any_request_resumes_and_repeats_nothing(server, folder, point):
     steps = {name: [commands(f"echo {name} >> log")] for name in ("one", "two")}
@@ -228,6 +232,7 @@ def test_a_run_killed_at_any_request_resumes_and_repeats_nothing(server, folder,
     assert (folder / "log").read_text() == "one\ntwo\n"
 
 
+@needs_confinement
 def test_a_step_that_may_have_run_is_not_repeated_unasked(server, folder):
     command = "echo once >> log; echo begun; sleep 600"
     reworded = using("run_command", reason="Once more", command=command)
@@ -255,6 +260,7 @@ async def test_an_exchange_is_remembered_and_can_be_opened(server, app, person):
     assert [m.text for m in exchange] == ["Pick a name.", "Ada.", "Why?", "It is short."]
 
 
+@needs_confinement
 async def test_a_delegate_has_no_more_permission_than_its_sender(server, app, chat, person, folder):
     (folder.parent / "outside").write_text("secret words")
     app.services.profiles.save(Profile("reader", tools=("read_file", "agents")))
@@ -315,6 +321,7 @@ async def test_what_came_with_a_goal_reaches_the_planner_and_the_tasks(server, c
     assert ["the piped log" in sent(request) for request in server.requests] == [True] * 3
 
 
+@needs_confinement
 async def test_only_the_tasks_spend_steps_and_one_that_asks_is_named(server, chat, person):
     server.default = playing(plan({"title": "one"}), one=[commands("touch a"), commands("touch b")])
     chat.budget.grant(1)
@@ -324,6 +331,7 @@ async def test_only_the_tasks_spend_steps_and_one_that_asks_is_named(server, cha
     assert approval.note == "This is for “one”. The approved steps are used up."
 
 
+@needs_confinement
 def test_the_undo_command_takes_a_goal_back_whole_and_the_model_is_told(server, folder):
     server.default = playing(plan({"title": "one"}), one=[commands("touch a"), commands("touch b")])
     cli("ask", "/goal Go", "--steps", "5", "--model", "mock", cwd=folder)

@@ -8,6 +8,7 @@ import pytest
 from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox.tree import FolderTree
 from tests.support.chat import YES, commands, until, using
+from tests.support.systems import needs_bash
 from tests.support.trees import bash, write
 
 VALUE = "tr0ub4dor-and-3"
@@ -19,6 +20,7 @@ def project(folder):
     write(folder, {".env": f"DB_PASSWORD={VALUE}\nPORT=8080\n", "app.py": f'a = 1\nb = "{KEY}"\n'})
 
 
+@needs_bash
 @pytest.mark.usefixtures("every_command_asks")
 async def test_the_card_has_the_real_output_and_the_model_never(person, server):
     server.script(commands("grep -r PASSWORD .; false"), "Done.", "Again.", "Fixed.")
@@ -31,6 +33,7 @@ async def test_the_card_has_the_real_output_and_the_model_never(person, server):
     assert len(server.requests) == 4 and VALUE not in str(server.requests)
 
 
+@needs_bash
 @pytest.mark.usefixtures("every_command_asks")
 async def test_history_gives_no_old_value_away(person, server, folder):
     commit = "git -c user.name=n -c user.email=n@example.org commit -qam"
@@ -70,6 +73,7 @@ async def test_a_mask_is_never_written_back(person, server, folder):
     assert (folder / "app.py").read_text() == f'a = 2\nb = "{KEY}"\n'
 
 
+@needs_bash
 async def test_an_approved_secrets_file_is_shown_and_no_other(person, server):
     server.script(using("read_file", path=".env"), commands("cat .env app.py"), "Done.")
     await person.say("Look.", YES, YES)
@@ -83,6 +87,7 @@ async def test_a_secrets_file_that_the_person_put_into_memory_is_shown(person, s
     assert VALUE in str(server.requests[0]) and VALUE in person.results[0].text
 
 
+@needs_bash
 async def test_a_withheld_variable_is_named(person, server, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "not-for-commands")
     server.script(commands('echo "<$DEPLOY_TOKEN>"'), "Done.")

@@ -10,6 +10,7 @@ from tests.app.test_goals import plan, playing, states
 from tests.core.test_growing_prompt import assert_growing
 from tests.support.chat import NO, YES, commands, sent, until, using
 from tests.support.server import Reply, call
+from tests.support.systems import needs_confinement
 
 
 def write(name):
@@ -20,6 +21,7 @@ def titles(chat):
     return [task.title for task in chat.conversation.tasks]
 
 
+@needs_confinement
 async def test_the_planner_looks_and_can_change_nothing(server, chat, person, folder):
     (folder / "todo.txt").write_text("Water the ferns")
     looking = [call("read_file", path="todo.txt"), call("run_command", command="ls")]
@@ -82,6 +84,7 @@ BAD_EDIT = using("edit_file", path="missing", old="a", new="b")
 LOOK = using("list_tasks")
 
 
+@needs_confinement
 @pytest.mark.parametrize(
     ("steps", "state"),
     [
@@ -107,6 +110,7 @@ async def test_a_task_whose_edit_was_rejected_is_not_ticked(server, chat, person
     assert states(chat) == ["failed"]
 
 
+@needs_confinement
 async def test_tasks_that_write_and_then_run_tests_take_turns(server, chat, person, folder):
     (folder / "check").write_text("mkdir lock && sleep 0.05 && rmdir lock && echo ran >> log")
     steps = {name: [write(name), commands("sh check")] for name in "abcd"}

@@ -9,6 +9,7 @@ from desktop_agent.app import undo_wording
 from desktop_agent.workspace.undo.index import Index
 from tests.support.chat import CLI, YES, commands, until, using
 from tests.support.plugins import put, source
+from tests.support.systems import needs_confinement
 from tests.support.trees import write
 
 
@@ -89,6 +90,7 @@ async def test_a_stopped_request_has_its_card(server, chat, person, folder):
     assert shown(person) == [("Created a", "done")]
 
 
+@needs_confinement
 async def test_a_request_whose_process_is_killed_gets_its_card(server, chat, person, folder):
     server.script("Hello.", commands("sleep 60 > a"))  # still open, so its row cannot settle
     await person.say("Hello")

@@ -17,6 +17,7 @@ from desktop_agent.schedules import arrivals
 from tests.support.chat import CLI, NO, YES, Person, cli, commands, offered, sent, until, using
 from tests.support.schedules import add_work, make_due, run_due
 from tests.support.server import Error, Reply, call
+from tests.support.systems import needs_confinement
 
 
 def writes(name):
@@ -81,6 +82,7 @@ async def test_a_rejected_one_is_not_made(app, server, person):
     assert not app.services.schedules.schedules()
 
 
+@needs_confinement
 async def test_a_run_is_a_conversation_with_a_card_and_undo(app, server, folder):
     add_work(app, folder)
     server.script(commands("echo hi > a.txt"), "Wrote a.txt.")
@@ -114,6 +116,7 @@ async def test_a_run_cannot_widen_its_limits(app, server, folder, tmp_path):
     assert not app.services.schedules.schedules()
 
 
+@needs_confinement
 async def test_it_holds_no_standing_permission_and_is_offered_none(app, server, person, folder):
     server.script(commands("touch a"))
     person.chat.send("Touch")
@@ -129,6 +132,7 @@ async def test_it_holds_no_standing_permission_and_is_offered_none(app, server, 
     assert (await until(lambda: attending.chat.approval)).offers == ()
 
 
+@needs_confinement
 async def test_a_parked_approval_is_prepared_anew_in_another_process(app, other, server, folder):
     (folder / "list.txt").write_text("old\n")
     add_work(app, folder, steps=1)
@@ -277,6 +281,7 @@ async def test_its_background_jobs_end_with_it(app, server, folder):
     assert not person.chat.shell.jobs
 
 
+@needs_confinement
 async def test_killed_mid_run_it_goes_on_and_asks_before_the_same_action(app, server, folder):
     slow = "echo once >> log.txt; until [ -e go ]; do sleep 0.05; done"
     add_work(app, folder, steps=3)

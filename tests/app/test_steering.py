@@ -9,6 +9,7 @@ from desktop_agent.core.events import Done
 from tests.app.test_goals import plan, playing, states
 from tests.support.chat import YES, as_typed, commands, sent, until, using
 from tests.support.server import Reply, call
+from tests.support.systems import needs_bash, needs_confinement
 
 WAITING = "touch begun; until [ -e go ]; do sleep 0.02; done"
 
@@ -20,6 +21,7 @@ async def while_waiting(folder, act):
     (folder / "go").touch()
 
 
+@needs_bash
 async def test_the_rest_of_an_approved_plan_is_dropped(server, chat, person, folder):
     server.script(commands(WAITING, "touch committed"), commands("touch other"), "Not committed.")
     person.decisions = [YES, YES]
@@ -68,6 +70,7 @@ async def test_an_open_question_is_dropped(server, chat, person):
     assert sent(server.requests[1]).endswith("Take blue") and not chat.question
 
 
+@needs_bash
 async def test_a_message_for_later_and_a_chat_command_wait(server, chat, person, folder):
     server.script(commands(WAITING, "touch committed"), "Committed.", "Pushed.", "Tagged.")
 
@@ -84,6 +87,7 @@ async def test_a_message_for_later_and_a_chat_command_wait(server, chat, person,
     assert [as_typed(request["messages"][-1]) for request in server.requests[2:]] == ["Push", "Tag"]
 
 
+@needs_confinement
 async def test_steps_apply_at_once(server, chat, person, folder):
     server.script(commands("touch a"), commands(WAITING), commands("touch b"))
     chat.send("Go")
@@ -104,6 +108,7 @@ async def test_a_message_that_cannot_be_sent_ends_the_run(server, chat, person, 
     assert chat.failure and chat.state.draft.startswith("Not so") and not os.listdir(folder)
 
 
+@needs_confinement
 async def test_tasks_wait_and_then_get_the_message(server, chat, person, folder):
     planned = plan({"title": "work"}, {"title": "commit", "after": [1]})
     server.default = playing(planned, work=[commands(WAITING, "touch committed")])
@@ -135,6 +140,7 @@ async def test_another_agent_waits_too(server, chat, person, folder):
     assert (os.listdir(folder), states(chat)) == ([], ["interrupted"])
 
 
+@needs_confinement
 async def test_a_program_steers_while_its_messages_take_turns(server, folder):
     server.script(commands(WAITING, "touch committed"), "Not committed.", "Next.")
     async with Agent(model="mock", workspace=folder, steps=5) as agent:

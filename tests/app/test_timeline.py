@@ -7,6 +7,7 @@ from desktop_agent.app.app import App
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.messages import Card, Message
 from tests.support.chat import YES, Person, commands, sent, until, using
+from tests.support.systems import needs_confinement
 
 
 async def test_everything_is_there_after_a_restart(server, folder):
@@ -89,6 +90,7 @@ async def test_a_conflict_changes_nothing_until_the_person_decides(server, chat,
     assert [path.name for path in folder.iterdir()] == ["a"]
 
 
+@needs_confinement
 async def test_a_deleted_project_comes_back(server, chat, person, folder):
     (folder / ".git").mkdir()
     (folder / ".git/HEAD").write_text("ref")

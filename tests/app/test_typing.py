@@ -6,6 +6,7 @@ import pytest
 
 from desktop_agent.core.messages import Message
 from tests.support.chat import NO, YES, Person, as_typed, commands, sent, using
+from tests.support.systems import needs_bash
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +60,7 @@ async def test_only_an_address_that_the_person_gave_is_fetched_unasked(server, p
     assert server.paths.count("/v1/page") == 2
 
 
+@needs_bash
 async def test_outputs_are_sent_and_the_context_cleared(server, person):
     server.script(commands("echo $((6 * 7)); false"))
     await person.say("Go", YES)

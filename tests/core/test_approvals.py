@@ -11,6 +11,7 @@ from desktop_agent.core.events import ApprovalChanged
 from desktop_agent.core.tools import Context, tool
 from tests.support.chat import YES, commands, sent, until, using
 from tests.support.server import Reply, call
+from tests.support.systems import needs_bash, needs_confinement
 
 
 def names(folder):
@@ -22,6 +23,7 @@ async def asked(chat):
     return (await until(lambda: chat.approval)).id
 
 
+@needs_confinement
 @pytest.mark.parametrize("release", ["steps", "continuous", "always"])
 async def test_nothing_releases_the_original_of_an_edited_plan(
     server, chat, person, folder, release
@@ -43,6 +45,7 @@ async def test_nothing_releases_the_original_of_an_edited_plan(
     assert names(folder) == ["a", "c"]
 
 
+@needs_confinement
 async def test_an_edited_command_leaves_no_permission_for_the_original(server, app, chat, folder):
     server.script(commands("touch M"), "Fine.")
     id = await asked(chat)
@@ -63,6 +66,7 @@ async def test_only_a_command_of_the_pending_plan_can_be_edited(server, chat):
     assert not chat.approval.altered
 
 
+@needs_bash
 @pytest.mark.parametrize(
     "reply",
     [
@@ -82,6 +86,7 @@ async def test_a_comment_with_approve_reaches_the_model_once(server, person, fol
     assert sent(server.requests[1]).count("Then tidy up") == 1
 
 
+@needs_confinement
 @pytest.mark.parametrize("release", ["approve", "reject", "steps"])
 async def test_a_typed_comment_goes_with_whatever_answers(server, chat, release):
     server.script(commands("touch a"), "Fine.")
@@ -121,6 +126,7 @@ async def test_a_comment_on_a_consent_is_sent_as_a_message(server, chat, person)
     assert "Then tidy up" in sent(server.requests[0])
 
 
+@needs_confinement
 @pytest.mark.parametrize("unattended", [False, True])
 async def test_a_command_whose_folder_was_undone_does_not_run_in_the_workspace(
     server, chat, person, folder, unattended
@@ -151,6 +157,7 @@ def swap(build):
     (build / "new").touch()
 
 
+@needs_bash
 @pytest.mark.parametrize("change", [move, swap])
 @pytest.mark.parametrize(
     "replies",
@@ -179,6 +186,7 @@ async def test_a_folder_that_changes_under_its_dialog_stops_the_action(
     assert f"Not done: {folder / 'build'} has been" in sent(server.requests[2])
 
 
+@needs_bash
 async def test_a_folder_swapped_during_an_earlier_command_stops_the_next(
     server, chat, person, folder
 ):
@@ -228,6 +236,7 @@ async def test_a_changed_cd_moves_later_commands_only_once_that_is_shown(
     assert list(folder.rglob("a")) == [folder / "a"] * shown
 
 
+@needs_confinement
 @pytest.mark.parametrize("first", ['cd "$(mktemp -d)"', "mkdir t && cd t && rmdir ../t"])
 async def test_a_confined_plan_halts_when_its_cd_cannot_be_kept(
     server, chat, person, folder, first
@@ -239,6 +248,7 @@ async def test_a_confined_plan_halts_when_its_cd_cannot_be_kept(
     assert f"The working folder is now {folder}." in person.results[0].text
 
 
+@needs_confinement
 @pytest.mark.parametrize("when", ["before", "during", "unattended"])
 @pytest.mark.parametrize(
     "reply",

@@ -12,6 +12,7 @@ from desktop_agent.system.environment import command_environment
 from desktop_agent.workspace.explain import describe
 from tests.support.chat import NO, YES, commands, sent, until, using
 from tests.support.server import Reply, call
+from tests.support.systems import needs_bash, needs_confinement
 
 
 def always(kind):
@@ -25,6 +26,7 @@ def no_sandbox(app, monkeypatch):
     monkeypatch.setattr(app.services.sandbox, "probe", lambda: "There is none here.")
 
 
+@needs_bash
 async def test_a_plan_is_one_approval_and_halts_at_a_failure(server, person, folder):
     server.script(commands("cat > a <<'END'\n$HOME\nEND", "false", "touch M"), "Oh.")
     await person.say("Go", YES)
@@ -39,6 +41,7 @@ HOLDS_A_PORT = (
 )
 
 
+@needs_confinement
 @pytest.mark.parametrize(
     "first",
     [call("edit_file", path="a", old="absent", new="b"), call("run_python", code=HOLDS_A_PORT)],
@@ -87,6 +90,7 @@ async def test_a_stale_answer_approves_nothing(server, chat, person, folder):
     assert not (folder / "M").exists()
 
 
+@needs_confinement
 async def test_read_only_commands_run_unasked_and_cost_no_step(server, chat, person, folder):
     (folder / "a").write_text("words\n")
     server.script(commands("cat a", "ls"), "Seen.", commands("touch b"), commands("ls"))
@@ -99,6 +103,7 @@ async def test_read_only_commands_run_unasked_and_cost_no_step(server, chat, per
     assert not person.approvals
 
 
+@needs_bash
 async def test_unasked_git_can_write_nothing_and_gets_a_clean_environment(
     server, person, folder, monkeypatch
 ):
@@ -130,6 +135,7 @@ async def test_free_reads_do_not_go_on_for_ever(server, chat, person, monkeypatc
     assert len(person.results) == 6 and "Paused after 3" in str(chat.failure)
 
 
+@needs_confinement
 @pytest.mark.parametrize("kind", ["command", "read-only"])
 async def test_an_allowed_command_covers_no_other(server, app, person, folder, kind):
     app.settings.change(ask_read_only=True)
@@ -142,6 +148,7 @@ async def test_an_allowed_command_covers_no_other(server, app, person, folder, k
     assert not (folder / "M").exists()
 
 
+@needs_confinement
 async def test_a_rule_covers_other_words_and_nothing_rides_along(server, person, folder):
     (folder / "Makefile").write_text("a b:\n\ttouch $@\n")
     sneaky = [f"make a {joint} touch M" for joint in ("&&", ";", "&", "\n", "|")]
@@ -176,6 +183,7 @@ def test_the_rule_that_is_offered(folder, text, rule):
     assert not standing_offers([action], workspace, False)
 
 
+@needs_confinement
 async def test_a_permission_holds_in_one_workspace_until_revoked(server, app, person, folder):
     app.settings.change(ask_read_only=True)
     trust = app.services.permissions
@@ -188,12 +196,14 @@ async def test_a_permission_holds_in_one_workspace_until_revoked(server, app, pe
     assert [result.state for result in person.results] == ["done", "done", "rejected"]
 
 
+@needs_confinement
 async def test_only_an_offered_permission_is_kept(server, app, person, folder):
     server.script(commands("touch a"), "Done.")
     await person.say("Go", Decision(True, always=Permission(str(folder), "read-only")))
     assert app.services.permissions.permissions == []
 
 
+@needs_confinement
 async def test_steps_run_confined_and_pause_at_zero(server, chat, person, folder):
     server.script(commands("touch a"), using("write_file", path="b", content="b"))
     server.script(commands("touch c"), "Done.")
@@ -208,6 +218,7 @@ async def test_steps_run_confined_and_pause_at_zero(server, chat, person, folder
     assert person.last.text == "Done."
 
 
+@needs_confinement
 @pytest.mark.parametrize(
     "reply",
     [
@@ -248,6 +259,7 @@ async def test_the_apps_own_files_are_out_of_reach(server, person, home):
     assert "app's own data" in person.results[0].text
 
 
+@needs_confinement
 async def test_a_refused_edit_cannot_be_had_another_way(server, chat, person, folder):
     (folder / "a").write_text("old\n")
     server.script(using("edit_file", path="a", old="old", new="new"), "Fine.")
@@ -262,6 +274,7 @@ async def test_a_refused_edit_cannot_be_had_another_way(server, chat, person, fo
     assert (folder / "a").read_text() == "old\n"
 
 
+@needs_bash
 async def test_with_no_sandbox_no_command_runs_unasked(
     server, app, chat, person, folder, no_sandbox
 ):

@@ -14,6 +14,7 @@ from PySide6.QtTest import QTest
 from tests.support import window as user
 from tests.support.embedded import provide
 from tests.support.server import Reply, call
+from tests.support.systems import needs_bash
 from tests.support.window import dialog, on_qt_loop, server, shows, titles, until, window_on
 
 __all__ = ["server"]
@@ -57,6 +58,7 @@ def stored(home, text):
     return any(text.encode() in path.read_bytes() for path in home.glob("history.db*"))
 
 
+@needs_bash
 @on_qt_loop
 async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path):
     (letter := tmp_path / "letter.txt").write_text("The key is under the third flowerpot.")

@@ -7,6 +7,7 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.extensions.skills import Skills
 from tests.support.chat import YES, commands, sent, using
+from tests.support.systems import needs_confinement, needs_posix_files
 
 
 @pytest.fixture
@@ -21,6 +22,7 @@ def write(folder, description="Fill in forms.", body="Use a pen."):
     return folder
 
 
+@needs_confinement
 async def test_a_skill_loads_when_asked_and_its_script_passes_the_gate(
     app, server, person, folder, tmp_path
 ):
@@ -144,6 +146,7 @@ async def test_conventions_follow_the_file_and_are_bounded(skills, folder):
     assert not skills.listed()
 
 
+@needs_posix_files
 @pytest.mark.parametrize(
     ("target", "read"), [("RULES.md", True), ("../out.md", False), (".env", False), ("pipe", False)]
 )

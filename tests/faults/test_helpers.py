@@ -13,6 +13,7 @@ from tests.support.chat import YES, Person, commands, until, using
 from tests.support.embedded import provide
 from tests.support.mcp import gone, pasted, sample
 from tests.support.plugins import put, source
+from tests.support.systems import needs_bash, needs_signals
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -68,6 +69,7 @@ async def test_the_speech_worker(home, folder, server, person):
     await still_works(server, person)
 
 
+@needs_signals
 async def test_a_plugin(home, folder, server, person):
     body = '''
         import os, signal, subprocess
@@ -104,6 +106,7 @@ async def test_an_mcp_server(app, server, person):
     await still_works(server, person)
 
 
+@needs_bash
 @pytest.mark.usefixtures("every_command_asks")
 async def test_the_process_that_starts_commands(server, person):
     server.script(commands("true"), "Done.")

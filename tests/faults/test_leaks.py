@@ -1,7 +1,6 @@
 """Whole sessions under strace, in a network namespace that has only loopback."""
 
 import asyncio
-import fcntl
 import os
 import re
 import shutil
@@ -62,6 +61,8 @@ def only_loopback(reached):
 def raise_loopback():
     set_flags, up = 0x8914, 1
     with socket.socket() as any_socket:
+        import fcntl  # which Windows lacks
+
         fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", up))
 
 

@@ -10,6 +10,7 @@ from desktop_agent.app.writer_lock import WAITING
 from desktop_agent.core.errors import Problem
 from desktop_agent.storage.settings_file import SettingsFile
 from tests.support.chat import YES, Person, cli, commands, sent, until, using
+from tests.support.systems import needs_bash
 
 TURNS = 8
 FRONT_END = f"""
@@ -37,6 +38,7 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
+@needs_bash
 async def test_two_processes_at_once_lose_nothing(home, folder, server, app, person):
     def answer(body):
         last = body["messages"][-1]

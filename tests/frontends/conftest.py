@@ -4,6 +4,7 @@ import os
 import pytest
 
 from desktop_agent.workspace.undo.keeping import Room
+from tests.support.systems import set_home
 
 
 @pytest.fixture
@@ -21,8 +22,7 @@ def film(folder, monkeypatch):
 @pytest.fixture
 def downloads(folder, monkeypatch):
     """A folder of the person's home that lies outside the workspace."""
-    for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(folder.parent))
+    set_home(monkeypatch, folder.parent)
     (downloads := folder.parent / "Downloads").mkdir()
     (downloads / "bill.pdf").touch()
     return downloads

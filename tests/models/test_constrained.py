@@ -6,6 +6,7 @@ from desktop_agent.core.errors import Fix
 from desktop_agent.core.messages import Message, marked
 from tests.models.talk import TOOLS, ask, failing, ignore, tool
 from tests.support.server import Error
+from tests.support.systems import needs_bash
 
 CHAT = '{"chat": true}'
 NOTES = marked("file", "The code is otter42.", name="notes.txt")
@@ -21,6 +22,7 @@ def small(server):
     return "mine/mock"
 
 
+@needs_bash
 async def test_a_choice_becomes_a_call_and_its_result_is_worded(models, server, small):
     server.script(choice("run_command", command="df -h"), "9 GB is free.")
 

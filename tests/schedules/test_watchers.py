@@ -6,6 +6,7 @@ import pytest
 
 from desktop_agent.schedules.book import Book
 from desktop_agent.schedules.due import MOST_FILES, DueChecker
+from tests.support.systems import needs_posix_files
 
 
 class Watcher:
@@ -32,6 +33,7 @@ def watcher(home, folder):
     return Watcher(home, folder)
 
 
+@needs_posix_files
 def test_only_new_matching_files_count_and_each_once(watcher, folder):
     assert watcher.arrived() == []
     (folder / "sub").mkdir()

@@ -14,6 +14,7 @@ from desktop_agent.storage.database import Database
 from desktop_agent.storage.history import History
 from desktop_agent.storage.migrations import STEPS, migrate
 from tests.support.chat import until
+from tests.support.systems import ON_WINDOWS, needs_posix_files
 
 
 @pytest.fixture
@@ -33,6 +34,7 @@ def history(database):
     return History(database)
 
 
+@needs_posix_files
 async def test_messages_come_back_whole_and_private(history, database, home):
     call = ToolCall("1", "t", "{")
     card = Card("t", changes=(Change("moved", "b\udcff", "a"),), media=("x",))
@@ -46,7 +48,7 @@ async def test_messages_come_back_whole_and_private(history, database, home):
     assert await history.messages("c") == messages
     assert await database.read(lambda db: db.execute("PRAGMA journal_mode").fetchone()) == ("wal",)
     files = [file for file in home.glob("history.db*") if file.suffix != ".lock"]
-    assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
+    assert ON_WINDOWS or {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
 
 
 async def test_search_follows_changes_and_takes_any_text(history):

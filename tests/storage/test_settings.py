@@ -11,6 +11,7 @@ from desktop_agent.storage.keys import Keys
 from desktop_agent.storage.profiles import Profiles
 from desktop_agent.storage.settings_file import SettingsFile
 from tests.support.server import ModelServer
+from tests.support.systems import not_on_windows
 
 
 def opened(home, problems):
@@ -103,6 +104,7 @@ until dbus-send --session --print-reply --dest=org.freedesktop.DBus / \
 """
 
 
+@not_on_windows("the Secret Service")
 def test_a_key_outlives_the_app_in_a_real_keyring(home, folder, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHON_KEYRING_BACKEND")
     for name in ("XDG_DATA_HOME", "XDG_RUNTIME_DIR"):

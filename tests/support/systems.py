@@ -23,7 +23,7 @@ needs_bash = not_on_windows("its commands are written for bash")
 needs_confinement = not_on_windows("the sandbox, or the trial in it")
 needs_posix_files = not_on_windows("modes, owners, pipes, or names that Windows forbids")
 needs_signals = not_on_windows("signals, process groups or /proc")
-needs_git = wine_lacks("git, which is not installed in it")
+needs_git = wine_lacks("git")
 
 
 def skip_on_windows(subject):

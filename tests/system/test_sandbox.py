@@ -14,6 +14,7 @@ from desktop_agent.system.platform.linux import bubblewrap
 from desktop_agent.system.platform.macos import seatbelt
 from desktop_agent.system.sandbox import Sandbox, quarantine
 from desktop_agent.system.sandbox.toolchains import toolchains
+from tests.support.systems import needs_posix_files
 from tests.support.trees import bash, picture, write
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="about bubblewrap")
@@ -244,6 +245,7 @@ def test_with_no_backend_it_says_so_and_runs_nothing(home, folder, monkeypatch):
         Sandbox(home).confine(Workspace((folder,)))
 
 
+@needs_posix_files
 def test_seatbelt_gets_paths_as_parameters_and_denies_last(home, folder):
     secret = folder / '") (allow default) (".pem'
     secret.touch()

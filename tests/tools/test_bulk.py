@@ -20,6 +20,7 @@ from desktop_agent.workspace.bulk.rules import Rule
 from desktop_agent.workspace.bulk.run import Run
 from desktop_agent.workspace.planned import PlannedFiles
 from tests.support.chat import NO, YES, sent, using
+from tests.support.systems import set_home
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
 
@@ -69,8 +70,7 @@ def undo(app):
 
 @pytest.fixture
 def downloads(folder, monkeypatch):
-    for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(folder.parent))
+    set_home(monkeypatch, folder.parent)
     (downloads := folder.parent / "Downloads").mkdir()
     return downloads
 

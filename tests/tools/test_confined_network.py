@@ -15,6 +15,7 @@ from desktop_agent.system.environment import command_environment
 from desktop_agent.system.network import routes
 from desktop_agent.system.platform import host
 from tests.support.chat import YES, Person, commands, sent, until, using
+from tests.support.systems import needs_git
 
 ONLINE = Decision(True, network=True)
 PUBLIC = "192.0.2.7"  # reserved for documents; here it stands for a public address
@@ -147,6 +148,7 @@ async def test_a_job_loses_the_network_when_the_request_ends(chat, person, serve
     assert f"Background job {number} ended with exit code 7." in sent(server.requests[-1])
 
 
+@needs_git
 async def test_a_clone_keeps_its_remote(person, server, site, tmp_path):
     commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m one"
     make = f"git init -q a && cd a && {commit} && git update-server-info"
@@ -157,6 +159,7 @@ async def test_a_clone_keeps_its_remote(person, server, site, tmp_path):
     assert person.results[1].card.confined and "up to date" in person.results[1].text
 
 
+@needs_git
 async def test_git_still_finds_its_repository_above_the_folder(app, server, site, folder):
     subprocess.run(["git", "init", "-q", folder], check=True)
     (inner := folder / "pkg").mkdir()

@@ -8,6 +8,7 @@ from uuid import uuid4
 import pytest
 
 from tests.support.chat import NO, YES, commands, until, using
+from tests.support.systems import needs_bash, needs_confinement, needs_git
 
 
 @pytest.fixture
@@ -29,6 +30,7 @@ async def test_the_working_folder_is_kept_and_reported(server, person, folder):
     assert person.results[2].card.output == f"{folder / 'sub'}\n"
 
 
+@needs_bash
 async def test_a_flood_is_bounded_and_can_be_paged(use, chat):
     result = await use("run_command", command="seq 2000000")
     assert len(result.text) < 50_000
@@ -38,6 +40,7 @@ async def test_a_flood_is_bounded_and_can_be_paged(use, chat):
     assert (await use("read_log", log=log + 1)).state == "failed"
 
 
+@needs_bash
 async def test_a_background_job_is_listed_and_stopped(use, chat):
     assert "background job" in (await use("run_command", command="sleep 600 & echo hi")).text
     assert "sleep 600" in (await use("list_jobs")).text
@@ -100,6 +103,7 @@ async def test_formatting_can_be_undone(use, chat, folder):
     assert (folder / "-odd name.py").read_text() == "x=( 1 )\n"
 
 
+@needs_git
 async def test_a_commit_holds_the_named_files_alone(use, folder):
     def git(*arguments):
         return subprocess.check_output(["git", *arguments], cwd=folder, text=True)
@@ -135,6 +139,7 @@ async def test_a_granted_folder_is_read_unasked(use, person, folder):
     assert len(person.approvals) == 1
 
 
+@needs_confinement
 async def test_a_file_that_runs_later_is_asked_about_or_else_set_aside(
     server, chat, person, folder
 ):
@@ -150,6 +155,7 @@ async def test_a_file_that_runs_later_is_asked_about_or_else_set_aside(
     assert not (folder / ".envrc").exists()
 
 
+@needs_confinement
 async def test_an_unattended_look_waits_for_no_checkpoint_and_cannot_write(
     server, chat, person, home
 ):
@@ -160,6 +166,7 @@ async def test_an_unattended_look_waits_for_no_checkpoint_and_cannot_write(
     assert not (home / "checkpoints" / "index.sqlite").exists()
 
 
+@needs_confinement
 async def test_the_model_hears_that_a_confined_copy_in_tmp_is_gone(server, chat, person, folder):
     (folder / "a").touch()
     server.script(commands(f"cp a /tmp/{uuid4().hex}"), "Done.")

@@ -20,6 +20,7 @@ from desktop_agent.frontends.telegram.serve import run
 from desktop_agent.frontends.telegram.splitting import fitting_tail, split_text
 from tests.support.chat import commands, offered, sent, until, using
 from tests.support.server import Reply
+from tests.support.systems import needs_bash, needs_confinement
 from tests.support.telegram import TOKEN, Account, BotApi
 
 
@@ -177,6 +178,7 @@ async def test_a_press_grants_a_folder(owner, server, downloads):
     assert sent(server.requests[2]).count("bill.pdf") == 2
 
 
+@needs_bash
 async def test_a_long_command_is_shown_whole_before_its_buttons(owner, server):
     server.script(commands(f"echo {'x' * 5000} \u202e end"), "As you wish.")
     owner.send("Go")
@@ -284,6 +286,7 @@ async def test_files_and_photos(owner, server, home):
     assert TOKEN not in (home / "desktop-agent.log").read_text()
 
 
+@needs_confinement
 async def test_speech_and_forwarded_words_approve_nothing(owner, app, server, folder, monkeypatch):
     async def transcribe(path):
         return path.read_text()
@@ -329,6 +332,7 @@ def test_pieces_fit_and_lose_only_blanks(text, most):
     assert units(end) <= most and (end == text or text.endswith(end[1:]))
 
 
+@needs_bash
 async def test_a_question_has_its_own_answers(owner, server, folder, film):
     server.script(commands("truncate -s 0 film"), "Done.")
     owner.send("Empty it")

@@ -3,10 +3,12 @@
 from tests.frontends.telegram.test_bot import api, owner, terminal
 from tests.support.chat import commands, until
 from tests.support.schedules import add_reminder, add_work
+from tests.support.systems import needs_confinement
 
 __all__ = ["api", "owner", "terminal"]
 
 
+@needs_confinement
 async def test_a_parked_run_is_announced_answered_and_undone(owner, app, server, folder):
     server.script(commands("echo one > a.txt"), "Written.")
     add_work(app, folder, "Write it", steps=0)

@@ -13,6 +13,7 @@ import pytest
 from desktop_agent.frontends.terminal import console
 from tests.support.chat import CLI, cli, commands, sent, using
 from tests.support.server import Error, Reply
+from tests.support.systems import needs_confinement, needs_signals
 from tests.support.terminal import terminal
 
 
@@ -21,6 +22,7 @@ def ask(server, folder):
     return lambda *arguments, **more: cli("ask", *arguments, "--model", "mock", cwd=folder, **more)
 
 
+@needs_confinement
 def test_the_reply_alone_goes_to_stdout_and_qt_is_never_loaded(server, ask, folder):
     (folder / "a.txt").write_text("file words")
     server.script(Error(503), commands("echo output"), "The \x1b\x07reply.")
@@ -49,6 +51,7 @@ def test_piped_input_approves_nothing(server, ask, folder):
     assert not (folder / "M").exists()
 
 
+@needs_confinement
 @pytest.mark.parametrize("reply", [using("read_file", path=".env"), commands("cat .env")])
 def test_yes_never_stands_for_secrets(server, ask, folder, reply):
     (folder / ".env").write_text("KEY=secret-words")
@@ -57,6 +60,7 @@ def test_yes_never_stands_for_secrets(server, ask, folder, reply):
     assert "secret-words" not in sent(server.requests[1])
 
 
+@needs_confinement
 def test_steps_run_out_and_undo_walks_back(server, ask, folder):
     server.script(*(commands(f"touch {name}") for name in "abM"), "Two of three.")
     events = list(map(json.loads, ask("Go", "--steps", "2", "--json").stdout.splitlines()))
@@ -75,6 +79,7 @@ def test_steps_run_out_and_undo_walks_back(server, ask, folder):
     assert "nothing to redo" in cli("redo", cwd=folder).stderr
 
 
+@needs_confinement
 def test_a_request_has_one_card_and_its_conflicts_are_named(server, ask, folder):
     server.script(commands("echo 1 > a", "touch b"), "Done.")
     said = ask("Go", "--yes").stderr
@@ -99,6 +104,7 @@ def test_a_failure_is_one_sentence(server, ask):
     assert "key" in done.stderr and "marker-key" not in done.stderr
 
 
+@needs_signals
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_a_partial_reply_survives_the_end_of_the_process(server, ask, folder, home, number):
     def stored(text):
@@ -161,6 +167,7 @@ def test_a_failure_before_the_turn_is_an_event_too(ask):
     assert json.loads(done.stdout.splitlines()[-1])["sentence"] == done.stderr.strip()
 
 
+@needs_signals
 def test_closed_streams_and_a_hangup_under_nohup_do_no_harm(server, folder):
     hold = threading.Event()
     server.script(Reply("Fine.", hold=hold))
@@ -178,6 +185,7 @@ def test_a_home_that_cannot_be_made_is_named(ask):
     assert done.stderr.startswith(f"Data cannot be kept in {os.devnull}/home")
 
 
+@needs_signals
 def test_a_second_ctrl_c_does_not_cut_the_saving_short():
     saved = []
 

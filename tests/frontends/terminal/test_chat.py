@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from desktop_agent.frontends.blocks import finished_length
 from tests.support.chat import CLI, as_typed, cli, commands, sent, using
 from tests.support.server import Reply
+from tests.support.systems import needs_signals
 from tests.support.terminal import PROMPT, terminal
 
 
@@ -64,6 +65,7 @@ def test_piped_lines_are_messages_and_approve_nothing(server, folder):
     assert done.returncode == 1
 
 
+@needs_signals
 @pytest.mark.parametrize("command", [["chat", "--model", "mock"], ["explain", "-"]])
 def test_one_ctrl_c_ends_the_wait_for_a_piped_line(server, folder, command):
     server.default = "Fine."

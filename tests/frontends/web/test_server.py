@@ -17,6 +17,7 @@ from desktop_agent.app import reply_html
 from desktop_agent.core.errors import Problem
 from desktop_agent.frontends.web.serve import serving
 from tests.support.chat import CLI, commands, until
+from tests.support.systems import needs_signals
 
 
 @pytest.fixture
@@ -152,6 +153,7 @@ async def test_a_port_in_use_is_said_plainly(app, folder):
             pass
 
 
+@needs_signals
 def test_the_command_prints_the_token_once_and_ends_with_a_page_open(folder, home):
     command = [*CLI, "serve", "web", "--workspace", folder]
     with subprocess.Popen(command, stdout=-1, stderr=-1, text=True) as process:

@@ -3,6 +3,7 @@ import os
 from desktop_agent.core.messages import CHANGES_ON_CARD
 from tests.support import window as user
 from tests.support.dialogs import words
+from tests.support.systems import needs_bash
 from tests.support.window import CONTROL, SHIFT, Key, on_qt_loop, server, titles, until, window_on
 
 __all__ = ["server"]
@@ -24,6 +25,7 @@ async def test_with_no_changes_it_says_what_will_appear(qtbot, server, folder):
         await until(lambda: "No changes yet" in words(changes))
 
 
+@needs_bash
 @on_qt_loop
 async def test_one_file_or_one_request_of_any_conversation_is_restored(qtbot, server, folder):
     for name in ("budget", "letter"):
@@ -54,6 +56,7 @@ async def test_one_file_or_one_request_of_any_conversation_is_restored(qtbot, se
         assert window.session.chat.id == first
 
 
+@needs_bash
 @on_qt_loop
 async def test_files_beyond_those_on_the_card_are_listed_and_found(qtbot, server, folder):
     count = CHANGES_ON_CARD + 100
@@ -81,6 +84,7 @@ async def test_files_beyond_those_on_the_card_are_listed_and_found(qtbot, server
         await until(lambda: marks(changes) == ["Undone"])
 
 
+@needs_bash
 @on_qt_loop
 async def test_a_restored_file_is_marked_and_can_be_redone(qtbot, server, folder):
     for name in "ab":

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 from desktop_agent.core.tasks import Task
 from tests.support import window as user
 from tests.support.server import Reply, call
+from tests.support.systems import needs_bash
 from tests.support.window import CONTROL, Key, dialog, on_qt_loop, shows, titles, until, window_on
 
 
@@ -115,6 +116,7 @@ async def test_one_of_a_thousand_tasks_is_moved_skipped_and_edited(qtbot, server
         assert (await dialog(window, "Task 1000")).title.text() == "Job 1000"
 
 
+@needs_bash
 @on_qt_loop
 async def test_a_background_job_is_listed_and_stopped(qtbot, server, folder):
     server.script(Reply(calls=[call("run_command", command="sleep 600 & touch a")]), "Started.")

@@ -14,6 +14,7 @@ from desktop_agent.speech.sound import Heard
 from desktop_agent.ui.voice import dictation
 from tests.support.audio import Recording, audio, noise, silence, spoken
 from tests.support.chat import as_typed, commands
+from tests.support.systems import needs_confinement
 from tests.support.talking import key_down, key_up, models, space
 from tests.support.window import (
     CONTROL,
@@ -135,6 +136,7 @@ async def test_losing_the_focus_ends_the_recording_and_sends_nothing(qtbot, serv
         assert not window.session.chat.busy
 
 
+@needs_confinement
 @pytest.mark.usefixtures("quick")
 @on_qt_loop
 async def test_speech_approves_nothing(qtbot, server, folder):

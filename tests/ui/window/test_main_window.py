@@ -14,6 +14,7 @@ from desktop_agent.ui.widgets.basic import short_count
 from desktop_agent.ui.window.status_bar import cost_text
 from tests.support import window as user
 from tests.support.server import Error, Reply, call
+from tests.support.systems import needs_bash
 from tests.support.window import CONTROL, SHIFT, Key, dialog, on_qt_loop, shows, until, window_on
 
 
@@ -181,6 +182,7 @@ async def test_typing_elsewhere_goes_to_the_message_box(qtbot, server, folder):
         assert window.editor.text == "And then" and window.editor.hasFocus()
 
 
+@needs_bash
 @on_qt_loop
 async def test_a_password_goes_to_the_command_and_not_to_the_model(qtbot, server, folder):
     asking = call("run_command", command='printf "Password: "; read word; echo "$word" > heard')
