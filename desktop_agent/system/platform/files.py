@@ -21,6 +21,7 @@ class Files:
     mode_bits = 0o177777  # those that belong to a file
     removes_read_only = True  # a name can be removed without making its file writable
     ignores_case = False  # in names, as a rule
+    draft_prefix = "."  # of the name that a file has before it takes its place
     shifting_attributes: tuple[str, ...] = ()  # worth restoring, but the system may reword them
 
     @contextmanager

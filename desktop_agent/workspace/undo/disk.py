@@ -245,7 +245,7 @@ def _finish(log: StepLog, row: Row, arrived: Version | None = None) -> None:
 
 def _beside(place: str, log: StepLog, row: Row, ending: str) -> str:
     """The name of a flip's draft or displaced file. It never varies, so a crash's is found."""
-    name = f".undo-{log.header.id[:12]}-{row.number}.{ending}"
+    name = f"{host.files.draft_prefix}undo-{log.header.id[:12]}-{row.number}.{ending}"
     return os.path.join(os.path.dirname(place), name)
 
 

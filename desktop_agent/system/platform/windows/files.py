@@ -28,6 +28,7 @@ class WindowsFiles(Files):
     mode_bits = 0o170666  # Python makes up the right to run from the ending of a name
     removes_read_only = False
     ignores_case = True
+    draft_prefix = "~"  # with a dot, Wine and Samba would mark the file as hidden for good
     shifting_attributes = ("access",)
 
     def status(self, path: str | Path, *, follow: bool = False) -> os.stat_result:
