@@ -120,6 +120,7 @@ async function follow() {
   const hear = (update) => {
     if (update.messages) showLost("");
     apply(update.messages ? { working: "", ...update } : update);
+    if (update.messages && box.value !== saved) saveDraft();
     if (update.messages && wanted) reveal(wanted), (wanted = "");
   };
   while (!signal.aborted) {
@@ -195,14 +196,17 @@ function failed(error) {
 
 const drawer = (name) => (document.body.dataset.drawer = name);
 
-box.oninput = () => {
+// A draft that cannot be saved now is saved once the server is back.
+function saveDraft() {
   const [path, typed] = [within("draft"), box.value];
   clearTimeout(saving);
   saving = setTimeout(async () => {
-    await request(path, post({ text: typed }));
-    if (path === within("draft") && box.value) saved = typed;
+    const stored = await request(path, post({ text: typed })).catch(() => null);
+    if (stored && path === within("draft") && box.value) saved = typed;
   }, 300);
-};
+}
+
+box.oninput = saveDraft;
 box.onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey || event.isComposing) return;
   if (matchMedia("(pointer: coarse)").matches) return; // a phone has no other key for a new line

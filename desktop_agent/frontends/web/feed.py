@@ -110,6 +110,7 @@ class Feed:
             update["requests"] = gone + await views.requests(
                 self._chat, filter(None, cards.values())
             )
+        parts["shows_code"] = self._operations.app.settings.now.show_code
         parts |= self._operations.approval.parts()
         if not self._listed:
             self._listed = True

@@ -95,7 +95,6 @@ def parts(chat: Chat) -> View:
         ],
         "failure": chat.failure and asdict(chat.failure),
         "question": chat.question and approval_views.question(chat.question),
-        "shows_code": chat.services.settings.now.show_code,
         "jobs": [
             {
                 "number": job.number,

@@ -168,6 +168,7 @@ async def test_a_model_is_chosen_and_an_old_tab_waits_for_the_new_address(browse
             await (await context.new_page()).goto(address)
             await expect(page.locator("#lost")).to_be_empty()
             await expect(page.locator("#box")).to_have_value("Anyone there?")
+            await expect(page.locator("#notice")).to_be_empty()
             await button(page, "Send").click()
             await expect(page.get_by_text("Hello.")).to_be_visible()
     await app.close()

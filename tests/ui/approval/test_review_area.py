@@ -4,11 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from desktop_agent.core.actions import Action, Approval, Effect
+from desktop_agent.core.workspace import Change
 from desktop_agent.ui.approval import diff_pages
 from desktop_agent.ui.approval.command_text import CommandText
 from desktop_agent.ui.approval.dialog import ApprovalDialog
 from desktop_agent.ui.approval.step import StepCard
 from desktop_agent.ui.chat.diff import DiffView
+from desktop_agent.ui.widgets import theme
 from tests.support.dialogs import click, running, words
 from tests.support.window import Key, on_qt_loop, press, until
 
@@ -88,3 +90,13 @@ async def test_what_is_moved_is_not_said_to_be_deleted(qtbot, folder):
         step.show_code(True)
         step.show()
         assert "Deletes\nc\nMoves\na\n" in words(step)
+
+
+@on_qt_loop
+async def test_remarks_on_an_edit_are_not_set_as_code(qtbot, folder):
+    moved = (Change("moved", "b", "a"),)
+    move = Action(Effect.EDIT, "Move", None, "Left alone: 1 folder.", changes=moved)
+    async with running() as (app, window):
+        for actions in ([move], [move, move]):
+            texts = shown(app, window, folder, *actions).findChildren(CommandText)
+            assert {text.font().family() for text in texts} == {theme.ui_font(14).family()}

@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 
-from desktop_agent.core.messages import Usage
+from desktop_agent.core.messages import Card, Message, Usage
 from desktop_agent.ui.widgets.basic import short_count
 from desktop_agent.ui.window.status_bar import cost_text
 from tests.support import window as user
@@ -292,3 +292,14 @@ def test_what_the_first_paint_can_do_without_is_not_imported_for_it():
     ours = ("app.engine", "extensions", "models.registry", "speech.service", "system.sandbox")
     later = {"aiohttp", "keyring", "markdown_it", "numpy", "openai", "pydantic", "pygments"}
     assert not {*later, *(f"desktop_agent.{name}" for name in ours)} & set(loaded)
+
+
+@on_qt_loop
+async def test_code_that_was_opened_is_open_at_the_next_start(qtbot, folder):
+    looked = Message("tool", card=Card("Look around", "ls -l"))
+    for remembered in (False, True):
+        async with window_on(folder) as window:
+            window.session.chat.conversation.add(looked)
+            await shows(window, "Look around")
+            assert ("ls -l" in window.pane.transcript.text_in_view()) == remembered
+            await user.click(window, f"{'Hide' if remembered else 'Show'} details of Look around")
