@@ -10,12 +10,14 @@ from desktop_agent.core.errors import Problem
 from desktop_agent.core.workspace import Workspace
 from desktop_agent.system.paths import QUARANTINE_NOTES
 from desktop_agent.system.platform import host
-from desktop_agent.system.platform.linux import bubblewrap
 from desktop_agent.system.platform.macos import seatbelt
 from desktop_agent.system.sandbox import Sandbox, quarantine
 from desktop_agent.system.sandbox.toolchains import toolchains
 from tests.support.systems import needs_posix_files
 from tests.support.trees import bash, picture, write
+
+if sys.platform == "linux":
+    from desktop_agent.system.platform.linux import bubblewrap
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="about bubblewrap")
 PYTHON = (Path(sys.prefix), Path(sys.base_prefix))

@@ -5,7 +5,9 @@ import pytest
 
 from desktop_agent.system.platform import host
 from desktop_agent.system.platform.windows import programs
+from desktop_agent.system.worker import Worker
 from desktop_agent.workspace.shell import Shell
+from tests.support.chat import cli
 
 PYTHON = host.shell.call(host.shell.quote(sys.executable))
 
@@ -29,6 +31,7 @@ async def shell(home):
         ("New-Item made |", 1, "empty pipe"),
         (f'\'print("Ж", ascii("Ж"))\' | {PYTHON} -', 0, "Ж '\\u0416'"),
         (host.shell.chain("cmd /c exit 3", "New-Item made"), 1, ""),
+        (host.shell.chain("'first'", "cmd /c exit 5"), 5, "first"),
     ],
 )
 async def test_a_command_gives_its_output_and_the_status_of_its_end(
@@ -55,3 +58,18 @@ def test_no_file_in_the_current_folder_poses_as_a_program(folder, monkeypatch):
     assert host.find_program("tesseract", ".;") is None
     assert host.find_program("tesseract", f'"{folder}"') == str(folder / "tesseract.cmd")
     assert host.find_program(str(folder / "pwsh")) == str(folder / "pwsh.exe")
+
+
+async def test_a_worker_loads_numpy_while_it_listens_for_calls():
+    worker = Worker("test")
+    try:
+        assert await worker.call("numpy:isscalar", 1)
+    finally:
+        await worker.close()
+
+
+def test_a_terminal_command_runs_and_labels_its_prediction(folder):
+    (folder / "a.log").touch()
+    done = cli("explain", "--preview", "Remove-Item *.log", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    assert "This is a prediction" in done.stdout and "deleted  a.log" in done.stdout

@@ -37,6 +37,8 @@ def system_prompt(
         **facts,
     }
     tags["default"] = prompt("system-small" if model.weak else "system").format(**tags)
+    if model.weak and not host.shell.is_posix:  # which it would otherwise assume
+        tags["default"] += f" Commands run in {host.shell.description}."
     file = workspace.root / os.path.expanduser(profile.prompt_file)
     text = _read(file) if profile.prompt_file else profile.prompt
     return re.sub(r"\{(\w+)\}", lambda tag: tags.get(tag[1], tag[0]), text.strip() or "{default}")
