@@ -71,6 +71,8 @@ def relocate(home):
     for pattern in (".gitignore", "CACHEDIR.TAG", "lib64", "**/.*lock", "**/direct_url.json"):
         for path in list(app.glob(pattern)):
             path.unlink()
+    for scripts in list(app.glob(f"{NAME}-libraries/*/bin")):
+        shutil.rmtree(scripts)
     (programs / "python").symlink_to(f"../../python/bin/{PYTHON.name}")
     put(app / "pyvenv.cfg", f"home = {HOME}/python/bin\ninclude-system-site-packages = false\n")
     start = "import sys\n\nfrom desktop_agent.cli import main\n\nsys.exit(main())\n"
