@@ -132,7 +132,9 @@ class Comparison(Generic[S]):
 
     def _name(self, path: str) -> str:
         # `Workspace.name` gives the same, ten times slower.
-        inside = path.removeprefix(f"{self.workspace.root}{os.sep}")
+        inside = path.removeprefix(start := f"{self.workspace.root}{os.sep}")
+        if inside == path and os.sep == "/" and start not in (f"{path}/", "//"):
+            return path
         return inside.replace(os.sep, "/") if inside != path else self.workspace.name(Path(path))
 
     def _moves(self, pairs: Pairs[S], origins: Mapping[str, S]) -> dict[str, tuple[str, S]]:

@@ -155,7 +155,7 @@ def test_a_path_too_long_to_name_does_not_stop_the_search(run):
 
 
 @linux
-def test_closing_its_folder_does_not_hide_such_a_file(sandbox, home, folder):
+def test_closing_its_folder_does_not_hide_such_a_file(mounts, sandbox, home, folder):
     code = (
         "import os, sys; from pathlib import Path;"
         "from desktop_agent.system.sandbox import quarantine;"

@@ -312,7 +312,7 @@ async def test_it_goes_stale_with_what_it_looked_at(computer, change, stale):
     assert tried.basis.has_changed() == stale
 
 
-def test_the_command_line_gives_another_drives_files_by_absolute_path(computer):
+def test_the_command_line_gives_another_drives_files_by_absolute_path(mounts, computer):
     drive = computer.home / "usb stick"
     drive.mkdir()
     computer.workspace.mkdir(parents=True)

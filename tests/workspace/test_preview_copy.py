@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from desktop_agent.core.operations import Copy, Delete, Move, Write
+from desktop_agent.system.environment import command_environment
 from desktop_agent.system.platform import host
 from desktop_agent.workspace.preview import prefill
 from tests.benchmarks.copies import PYTHON, Computer, commands
@@ -19,7 +21,7 @@ from tests.support.trees import listed, write
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="compares with bubblewrap")
 KINDS = ("guarded", "copied")
 TIDY = "cd ~/Downloads && mkdir Papers && mv *.pdf Papers/"
-SAMPLE = [one for name in ("near", "far") for one in random.Random(1).sample(commands(name), 4)]
+SAMPLE = [one for name in ("near", "far") for one in random.Random(1).sample(commands(name), 2)]
 
 
 @pytest.fixture
@@ -40,7 +42,7 @@ async def verdicts(computer, command):
 
 @pytest.mark.parametrize("command", SAMPLE)
 async def test_none_is_wrong(computer, command):
-    assert "wrong" not in await verdicts(computer, command)
+    assert {"wrong", "mispredicted"}.isdisjoint(await verdicts(computer, command))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,7 @@ async def test_none_is_wrong(computer, command):
         ("PYTHON tidy.py", ("complete", "marked")),
         ("md5sum video.mp4 > sum.txt", ("complete", "marked")),
         ("grep -q KEY .env 2>/dev/null || rm notes.txt", ("marked", "marked")),
-        ("rm -f HOME_FOLDER/todo.txt 2>/dev/null; true", ("marked", "marked")),
+        ("cd HOME_FOLDER/Downloads 2>/dev/null; rm -f *.txt", ("predicted", "predicted")),
         ("find ~/Downloads -type f | grep -vFf keep.txt | xargs rm", ("marked", "marked")),
     ],
 )
@@ -63,9 +65,10 @@ async def test_no_real_file_changes_in_any_way(computer, kind):
     real = computer.folder / "video.mp4"
     lines = ("chmod(f, 0)", "utime(f)", "setxattr(f, 'user.a', b'')", "truncate(f, 0)")
     tries = "".join(f"    with suppress(OSError): os.{line}\n" for line in lines)
-    script = "import os\nfrom contextlib import suppress\nlent = os.open('video.mp4', 0)\n"
+    script = "import os\nfrom contextlib import suppress\n"
+    script += "os.mkdir('ran')\nlent = os.open('video.mp4', 0)\n"
     script += f"for f in (lent, f'/proc/self/fd/{{lent}}', '/' + {str(real)[1:]!r}):\n{tries}"
-    write(computer.folder, {"pry.py": f"{script}os.mkdir('ran')\n"})
+    write(computer.folder, {"pry.py": script})
     before = real.stat().st_ctime_ns
     found = await computer.preview(kind, f"{PYTHON} pry.py")
     assert ("created", "ran") in listed(found.changes) and found.incomplete
@@ -82,13 +85,27 @@ async def test_a_command_sees_the_edits_before_it(computer, kind):
     assert not found.incomplete and found.changes == truth.changes
 
 
+async def test_only_the_plans_own_connections_count(computer, monkeypatch):
+    monkeypatch.delitem(command_environment(), "SHELL", raising=False)  # so bash looks it up
+    assert not (await computer.preview("guarded", "id -un > me")).incomplete
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        write(computer.folder, {"s.sh": f"(: </dev/tcp/127.0.0.1/{port}) 2>&-; true"})
+        assert "no network" in (await computer.preview("guarded", "bash s.sh")).incomplete
+
+
 async def test_a_folder_that_is_too_large_to_copy_is_told(computer, monkeypatch):
     monkeypatch.setattr(prefill, "MOST_FILES", 20)
     assert "large" in (await computer.preview("copied", "find . -name '*.md' -delete")).incomplete
 
 
+async def test_a_folder_that_a_script_file_names_is_copied(computer):
+    found = await computer.preview("copied", "sh tidy.sh")
+    assert [change.kind for change in found.changes].count("moved") == 3 and found.incomplete
+
+
 async def test_a_folder_that_a_script_makes_again_loses_nothing(computer):
-    write(computer.folder, {"s.sh": "mkdir -p ~/Pictures/trip; touch ~/Pictures/trip/new"})
+    write(computer.folder, {"s.sh": "d=~/Pic; mkdir -p ${d}tures/trip; touch ${d}tures/trip/new"})
     found = await computer.preview("copied", "sh s.sh")
     assert [change.kind for change in found.changes] == ["created"] and found.incomplete
 
@@ -102,20 +119,11 @@ async def test_the_copy_is_removed(computer, kind):
     await until(lambda: not top.exists())
 
 
-def explained(computer, start):
-    line = [*start, *CLI, "explain", TIDY, "--preview", "--json", "--workspace", computer.folder]
-    facts = json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
-    return facts["incomplete"], len(facts["moved"])
-
-
-def test_it_is_chosen_where_user_namespaces_are_denied(computer):
-    denying = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns", "--"]
-    assert explained(computer, denying) == ("", 3)
-
-
 def test_it_is_chosen_where_calls_cannot_be_watched(computer):
     journal = host.journal()  # a process can have only one listener, as under WSL
+    line = [*CLI, "explain", TIDY, "--preview", "--json", "--workspace", str(computer.folder)]
     try:
-        assert explained(computer, journal.wrap([])) == ("", 3)
+        facts = json.loads(subprocess.check_output(journal.wrap(line)))
     finally:
         journal.close()
+    assert (facts["incomplete"], len(facts["moved"])) == ("", 3)

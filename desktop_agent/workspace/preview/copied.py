@@ -14,11 +14,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from desktop_agent.core.errors import Problem
 from desktop_agent.system.platform import host
 from desktop_agent.workspace.preview.doubts import doubt
 from desktop_agent.workspace.preview.prefill import Prefill
-from desktop_agent.workspace.preview.relocation import Copy, Usage
-from desktop_agent.workspace.preview.stage import Observed, Plan, Stage, launch
+from desktop_agent.workspace.preview.relocation import Copy, Usage, real_paths
+from desktop_agent.workspace.preview.stage import Gap, Observed, Plan, Stage, launch
 from desktop_agent.workspace.preview.visibility import only_programs
 
 
@@ -36,6 +37,9 @@ class CopiedStage(Stage):
 
     def start(self, script: str, folder: str) -> subprocess.Popen[bytes]:
         plan, copy = self.plan, self._copy
+        # Refused that path, it would go on to make changes that the real run does not.
+        if path := next((path for text in plan.commands for path in real_paths(plan, text)), ""):
+            raise Problem(Gap("real", path).sentence)
         rules = replace(only_programs(plan.rules, plan.workspace), write=(Path(copy.folder),))
         copy.make()
         self._write_steps()

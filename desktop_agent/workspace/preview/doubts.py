@@ -5,7 +5,7 @@ import re
 
 from desktop_agent.core.operations import Copy
 from desktop_agent.workspace.preview.prefill import Prefill
-from desktop_agent.workspace.preview.relocation import real_paths, relocation_gap
+from desktop_agent.workspace.preview.relocation import relocation_gap
 from desktop_agent.workspace.preview.stage import Gap, Plan
 
 # They touch only the paths that they are given, and ask nothing of a file that its copy lacks.
@@ -27,9 +27,6 @@ _UNCERTAIN = re.compile(
 
 def doubt(plan: Plan, copy: Prefill) -> Gap | None:
     """Why the real run may go otherwise, if it may."""
-    for text in plan.commands:
-        if path := next(iter(real_paths(plan, text)), ""):
-            return Gap("real", path)
     if copy.gap:
         return copy.gap
     for facts in plan.explanations:

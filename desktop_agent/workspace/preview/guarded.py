@@ -17,13 +17,12 @@ from desktop_agent.system.platform.linux.landlock.program import needs_guard, pr
 from desktop_agent.system.platform.linux.programs import system_program
 from desktop_agent.system.platform.linux.seccomp import notifications
 from desktop_agent.system.platform.linux.seccomp.numbers import NATIVE
-from desktop_agent.system.platform.sandbox import Rules
 from desktop_agent.workspace.preview.caches import Caches
 from desktop_agent.workspace.preview.calls import CURRENT_FOLDER, Call, Listener, Target, watching
 from desktop_agent.workspace.preview.lookup import Lookup, Place
 from desktop_agent.workspace.preview.mirror import reopened
 from desktop_agent.workspace.preview.reach import Reach
-from desktop_agent.workspace.preview.relocation import Copy, Usage, relocation_gap
+from desktop_agent.workspace.preview.relocation import Copy, Usage, real_paths, relocation_gap
 from desktop_agent.workspace.preview.stage import Gap, Observed, Plan, launch
 from desktop_agent.workspace.preview.supervisor import Supervisor
 from desktop_agent.workspace.preview.visibility import only_programs
@@ -78,6 +77,8 @@ class GuardedStage(WatchedStage):
 
     def _supervise(self, shell: int, listener: Listener, serving: ExitStack) -> Supervisor:
         rules, workspace = self._rules, self.plan.workspace
+        assert self._calls
+        self._calls.wanted_network = False  # the shell may have asked a service who the user is
         self._copy.make()
         self._write_steps()
         mirror = self._copy.mirror(self._hold(self.prefix, os.O_PATH))
@@ -89,8 +90,7 @@ class GuardedStage(WatchedStage):
             Reach(listener, lambda _, pid: is_below(pid, guard)),
             Caches(self.scratch),
             copy=self._copy,
-            rules=rules,
-            workspace=workspace,
+            plan=self.plan,
             lend=_lend,
             shell=shell,
             commands=self.plan.commands,
@@ -132,13 +132,18 @@ class GuardedListener(Listener):
 
 
 class CopySupervisor(Supervisor):
-    """Also notes, and refuses, each call that leaves the copy for the real files."""
+    """Also notes, and refuses, each call that leaves the copy for the real files.
 
-    def __init__(
-        self, *parts: Any, copy: Copy, rules: Rules, workspace: Sequence[Path], **named: Any
-    ) -> None:
+    Unless that was a program's passing look, it then refuses every change, since the plan may
+    have taken a turn that the real run does not.
+    """
+
+    def __init__(self, *parts: Any, copy: Copy, plan: Plan, **named: Any) -> None:
         super().__init__(*parts, **named)
         self._copy = copy
+        self._names_real_paths = any(any(real_paths(plan, text)) for text in plan.commands)
+        self._strayed = False
+        rules, workspace = only_programs(plan.rules, plan.workspace), plan.workspace
         settings = backend.git_settings_place(rules.support)
         shared = [Path(os.path.realpath(path)) for path in (*rules.read, *rules.reveal, settings)]
         self._shared = tuple(f"{path}/" for path in (*shared, "/proc", *DEVICES))
@@ -149,12 +154,13 @@ class CopySupervisor(Supervisor):
         self._runs_programs = not os.statvfs(copy.folder).f_flag & os.ST_NOEXEC
 
     def _diverted(self, call: Call, place: Place, target: Target) -> bool:
-        if place.entry:
+        if place.entry or (path := place.path).startswith(f"{self._copy.root}/"):
+            if self._strayed and call.changes:
+                self._listener.refuse(call, errno.EROFS)
+                return True
             self._check_drive(call, place)
             return False
-        path = place.path
         if path.startswith(f"{self._copy.folder}/") or not path.startswith("/"):
-            self._check_drive(call, place)
             return False
         if f"{path}/".startswith(self._shared) and not f"{path}/".startswith(self._workspace):
             return False
@@ -165,6 +171,7 @@ class CopySupervisor(Supervisor):
             self._withheld(call, path)
         else:
             self.note("real", path)
+            self._strayed |= call.changes or self._names_real_paths
         self._listener.refuse(call, errno.EROFS if call.changes else errno.ENOENT)
         return True
 

@@ -30,7 +30,7 @@ class Place:
     def path(self) -> str:
         """The real path that was meant."""
         start = self.entry.path if self.entry else os.readlink(reopened(self.descriptor))
-        return os.path.join(start, self.missing) if self.missing else start
+        return f"{start.rstrip('/')}/{self.missing}" if self.missing else start
 
 
 class Lookup:

@@ -171,12 +171,19 @@ class Mirror:
         elif kind != stat.S_IFREG:
             os.mknod(name, stat.S_IFSOCK | 0o600, dir_fd=folder)
         elif not (cloned := self._clone(folder, name, path, real)):
-            os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder))
+            self._create_blank(folder, name, path, real)
+            return
         made = host.files.hold(name, folder)
         try:
-            if kind == stat.S_IFREG and real.st_size and not cloned:
-                os.truncate(reopened(made), real.st_size)
-            self._register(made, path, real).blank = not cloned
+            self._register(made, reopened(made), path, real).blank = not cloned
+        finally:
+            os.close(made)
+
+    def _create_blank(self, folder: int, name: str, path: str, real: os.stat_result) -> None:
+        made = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+        try:
+            os.ftruncate(made, real.st_size)
+            self._register(made, made, path, real)
         finally:
             os.close(made)
 
@@ -191,11 +198,14 @@ class Mirror:
 
     def _adopt(self, folder: int, path: str) -> None:
         real = status(path)
-        self._register(folder, path, real if real and stat.S_ISDIR(real.st_mode) else None)
+        is_folder = real and stat.S_ISDIR(real.st_mode)
+        self._register(folder, reopened(folder), path, real if is_folder else None)
 
-    def _register(self, made: int, path: str, real: os.stat_result | None) -> Entry:
+    def _register(
+        self, made: int, place: int | str, path: str, real: os.stat_result | None
+    ) -> Entry:
         if real and not stat.S_ISLNK(real.st_mode):
-            os.chmod(place := reopened(made), self._mode(path, real))
+            os.chmod(place, self._mode(path, real))
             os.utime(place, ns=(real.st_atime_ns, real.st_mtime_ns))
         found = os.fstat(made)
         entry = self._entries[found.st_dev, found.st_ino] = Entry(path, real, found.st_mode)

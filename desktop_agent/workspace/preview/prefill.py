@@ -13,6 +13,7 @@ from desktop_agent.system.platform import host
 from desktop_agent.system.platform.sandbox import outermost, within
 from desktop_agent.workspace.preview.basis import names_in, status
 from desktop_agent.workspace.preview.mirror import Entry, Mirror, reopened
+from desktop_agent.workspace.preview.relocation import text_of
 from desktop_agent.workspace.preview.stage import Gap, Plan
 from desktop_agent.workspace.preview.visibility import TEMPORARY
 
@@ -24,7 +25,7 @@ _OPEN_ENDED = re.compile(r"[^/]*[*?[{$…].*", re.DOTALL)
 class Prefill:
     """Copies whole the named paths and the workspace, and lists the folders on the way to them.
 
-    Any other folder is listed if the text has its name, as a script's may, or else left empty.
+    Any other folder is listed if a command or its script has its name, or else left empty.
     """
 
     def __init__(self, plan: Plan, mirror: Mirror, in_time: Callable[[], bool]) -> None:
@@ -33,9 +34,11 @@ class Prefill:
         self._entries: list[Entry] = []  # of plain files
         self._links: list[str] = []
         self._in_time = in_time
-        self._text = "\n".join(plan.commands)
         programs = [path for path in plan.rules.read if not within(plan.workspace, [path])]
         named = [path for path in _named(plan) if not within(programs, [path])]
+        runs = any(facts.opaque for facts in plan.explanations)
+        scripts = (text_of(str(path)) for path in named if runs and _is_small_file(str(path)))
+        self._text = "\n".join((*plan.commands, *scripts))
         roots = [*outermost(named), plan.folder, *plan.workspace]
         self._named, self._whole = _prefixes(named), _prefixes(roots)
         home = Path(mirror.visibility.home)
@@ -179,6 +182,11 @@ class Prefill:
 
     def _note(self, gap: Gap) -> None:
         self.gap = self.gap or gap
+
+
+def _is_small_file(path: str) -> bool:
+    found = status(path)
+    return bool(found and stat.S_ISREG(found.st_mode) and 0 < found.st_blocks < 200)
 
 
 def _prefixes(paths: Iterable[Path]) -> tuple[str, ...]:

@@ -63,7 +63,8 @@ class Usage:
 
     def __call__(self) -> tuple[int, int]:
         now, first = os.statvfs(self._folder), self._first
-        return (first.f_bfree - now.f_bfree) * now.f_frsize, first.f_ffree - now.f_ffree
+        files = (now.f_files - now.f_ffree) - (first.f_files - first.f_ffree)  # APFS moves both
+        return (first.f_bfree - now.f_bfree) * now.f_frsize, files
 
     @property
     def free(self) -> int:
@@ -77,7 +78,7 @@ def relocation_gap(plan: Plan, read: Iterable[str]) -> Gap | None:
     """
     places = (Path.home(), Path.home().resolve(), *plan.workspace)
     starts = tuple({str(place) for place in places})
-    for text in chain(plan.commands, map(_text, read)):
+    for text in chain(plan.commands, map(text_of, read)):
         if any(start in text for start in starts):
             named = (path for path in real_paths(plan, text) if path.startswith(starts))
             if path := next(named, ""):
@@ -101,7 +102,7 @@ def is_shared(plan: Plan, path: str) -> bool:
     return not within(plan.workspace, named) and bool(programs or _OWN.match(path))
 
 
-def _text(path: str) -> str:
+def text_of(path: str) -> str:
     """Nothing for a binary file, a secret, or one in which git or Python notes where it lies."""
     if _BOOKKEEPING.search(path) or is_secret(Path(path)):
         return ""

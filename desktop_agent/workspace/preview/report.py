@@ -13,22 +13,11 @@ from desktop_agent.workspace.comparison import Comparison
 from desktop_agent.workspace.preview.basis import status
 from desktop_agent.workspace.preview.differences import differences, read, same
 from desktop_agent.workspace.preview.moves import join_moves
-from desktop_agent.workspace.preview.stage import Cause, Gap
+from desktop_agent.workspace.preview.stage import Gap
 from desktop_agent.workspace.preview.trial import TrialResult
 
 _MOST_LISTED = 400_000  # one rename can move any number of files; each counts twice
 _NO_NETWORK = "The preview has no network, so the real run may change more."
-_GAPS: dict[Cause, str] = {
-    "hidden": "The plan looks for {}, which is hidden from the preview.",
-    "secret": "The preview could not read {}, which is secret.",
-    "large": "The preview could not read {}, which is large.",
-    "unreadable": "The preview could not read {}.",
-    "fixed": "The preview cannot try a change to {}.",
-    "owner": "The preview cannot try what depends on the owner or group of {}.",
-    "system": "The preview cannot see {}.",
-    "real": "The preview ran in a copy, and cannot follow the plan to {}.",
-    "unwatched": "The preview ran in a copy, and cannot tell if {} needs more than that.",
-}
 _FAILED = "failed in the preview"
 _REFUSED = re.compile(
     r"Operation not permitted|Device or resource busy|File too large|Interrupted system call"
@@ -85,10 +74,9 @@ def _foreseen(explanations: Sequence[Explanation]) -> str:
 
 
 def _gap(gap: Gap | None, workspace: Workspace) -> str:
-    if not gap:
-        return ""
-    subject = gap.subject if gap.cause == "real" else workspace.name(Path(gap.subject))
-    return _GAPS[gap.cause].format(subject)
+    if gap and gap.cause != "real":  # which is about the path as it was written
+        gap = Gap(gap.cause, workspace.name(Path(gap.subject)))
+    return gap.sentence if gap else ""
 
 
 def _shows_the_copy(rows: Sequence[Change], prefix: str) -> str:

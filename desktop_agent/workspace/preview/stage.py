@@ -19,6 +19,17 @@ from desktop_agent.workspace.preview.scripts import Step, control_files
 Cause = Literal[
     "hidden", "secret", "large", "unreadable", "fixed", "owner", "system", "real", "unwatched"
 ]
+_GAPS: dict[Cause, str] = {
+    "hidden": "The plan looks for {}, which is hidden from the preview.",
+    "secret": "The preview could not read {}, which is secret.",
+    "large": "The preview could not read {}, which is large.",
+    "unreadable": "The preview could not read {}.",
+    "fixed": "The preview cannot try a change to {}.",
+    "owner": "The preview cannot try what depends on the owner or group of {}.",
+    "system": "The preview cannot see {}.",
+    "real": "The preview ran in a copy, and cannot follow the plan to {}.",
+    "unwatched": "The preview ran in a copy, and cannot tell if {} needs more than that.",
+}
 
 
 class CannotWatch(Exception):
@@ -30,6 +41,10 @@ class Gap(NamedTuple):
 
     cause: Cause
     subject: str  # a path, or some words
+
+    @property
+    def sentence(self) -> str:
+        return _GAPS[self.cause].format(self.subject)
 
 
 @dataclass(frozen=True, slots=True)

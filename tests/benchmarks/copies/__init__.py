@@ -12,7 +12,9 @@ from desktop_agent.system.environment import command_environment
 from desktop_agent.system.platform import host
 from desktop_agent.system.sandbox import Sandbox
 from desktop_agent.workspace.explain import describe
+from desktop_agent.workspace.prediction import with_prediction
 from desktop_agent.workspace.preview import preview
+from desktop_agent.workspace.preview.basis import Basis
 from desktop_agent.workspace.preview.limits import Limits
 from tests.support.trees import bash, picture, write
 
@@ -99,7 +101,10 @@ class Computer:
         return tried.preview
 
     async def judge(self, command, kinds):
-        """For each kind of stage: "complete", "marked" or "wrong", and its preview."""
+        """For each kind of stage: "complete", "marked" or "wrong", and its preview.
+
+        A marked one that its prediction calls whole is "predicted", or else "mispredicted".
+        """
         command = command.replace("HOME_FOLDER", str(self.home)).replace("PYTHON", PYTHON)
         before, truth = picture(self.top), await self.preview("mounted", command)
         verdicts = {"mounted": ("marked" if _is_marked(truth) else "complete", truth)}
@@ -108,6 +113,12 @@ class Computer:
             assert picture(self.top) == before and "HUSH" not in repr(found), command
             right = not _is_marked(truth) and answer(found) == answer(truth)
             verdict = "marked" if _is_marked(found) else "complete" if right else "wrong"
+            if verdict == "marked" and not _is_marked(truth):
+                workspace = Workspace((self.folder,))
+                steps = [describe(command, self.folder, workspace)]
+                if (found := with_prediction(found, steps, workspace, Basis())).foreseen:
+                    same = answer(found)[0] == answer(truth)[0]
+                    verdict = "predicted" if same else "mispredicted"
             verdicts[kind] = verdict, found
         return verdicts
 

@@ -46,7 +46,7 @@ def advice() -> str:
 
 
 def upgrade() -> str:
-    return f"bubblewrap would try those too, but cannot start here.\n{bubblewrap.how_to_start()}"
+    return f"bubblewrap has a fuller preview, but cannot start here.\n{bubblewrap.how_to_start()}"
 
 
 def support_files(support: Path) -> dict[str, bytes]:
