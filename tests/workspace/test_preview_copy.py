@@ -99,6 +99,13 @@ async def test_a_folder_that_is_too_large_to_copy_is_told(computer, monkeypatch)
     assert "large" in (await computer.preview("copied", "find . -name '*.md' -delete")).incomplete
 
 
+async def test_a_file_that_is_only_in_the_cloud_is_moved_but_not_read(computer, monkeypatch):
+    inode = (computer.folder / "notes.txt").stat().st_ino
+    monkeypatch.setattr(host.files, "is_placeholder", lambda found: found.st_ino == inode)
+    assert not (await computer.preview("copied", "mv notes.txt docs")).incomplete
+    assert "read notes.txt" in (await computer.preview("copied", "wc notes.txt >n")).incomplete
+
+
 async def test_a_folder_that_a_script_file_names_is_copied(computer):
     found = await computer.preview("copied", "sh tidy.sh")
     assert [change.kind for change in found.changes].count("moved") == 3 and found.incomplete

@@ -188,8 +188,7 @@ class Mirror:
             os.close(made)
 
     def _clone(self, folder: int, name: str, path: str, real: os.stat_result) -> bool:
-        """A file with no blocks may be in a cloud, and cloning would download it."""
-        if self._clones and real.st_dev in self.devices and real.st_blocks:
+        if self._clones and real.st_dev in self.devices and not host.files.is_placeholder(real):
             with suppress(OSError):
                 return not is_secret(Path(path)) and host.files.clone(
                     path, f"{reopened(folder)}/{name}"

@@ -19,6 +19,7 @@ from desktop_agent.workspace.preview.visibility import TEMPORARY
 
 MOST_FILES = 10_000
 _LARGEST_COPIED, _MOST_COPIED = 1_000_000, 64_000_000  # bytes, where there are no clones
+_LARGEST_SCRIPT = 100_000
 _OPEN_ENDED = re.compile(r"[^/]*[*?[{$…].*", re.DOTALL)
 
 
@@ -83,6 +84,9 @@ class Prefill:
         with self._opened(reopened(self.mirror.root) + path) as (folder, entry):
             if not entry:
                 return
+            if entry.real and host.files.is_placeholder(entry.real):
+                self._note(Gap("unreadable", path))
+                return
             if whole or path not in self._ways or f"{path}/".startswith(f"{home}/"):
                 self._files += len(names_in(path))
                 if self._files > MOST_FILES or not self._in_time():
@@ -139,8 +143,8 @@ class Prefill:
         if not (entry.blank and real.st_size):
             entry.blank = False
             return
-        # One with no blocks may be in a cloud, and reading would download it.
-        cheap = real.st_size <= min(_LARGEST_COPIED, _MOST_COPIED - self._bytes) and real.st_blocks
+        cheap = real.st_size <= min(_LARGEST_COPIED, _MOST_COPIED - self._bytes)
+        cheap &= not host.files.is_placeholder(real)
         if not cheap or entry.is_secret or not os.access(entry.path, os.R_OK):
             return
         self._bytes += real.st_size
@@ -185,8 +189,9 @@ class Prefill:
 
 
 def _is_small_file(path: str) -> bool:
-    found = status(path)
-    return bool(found and stat.S_ISREG(found.st_mode) and 0 < found.st_blocks < 200)
+    if not (found := status(path)) or host.files.is_placeholder(found):
+        return False
+    return stat.S_ISREG(found.st_mode) and found.st_size < _LARGEST_SCRIPT
 
 
 def _prefixes(paths: Iterable[Path]) -> tuple[str, ...]:
