@@ -2,13 +2,14 @@ import gc
 import os
 import signal
 import sys
+from pathlib import Path
 
 import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
 
 from desktop_agent.ui.main import import_qt
-from tests.support.systems import UNDER_WINE, skip_under_wine
+from tests.support.systems import ON_WINDOWS, UNDER_WINE, skip_under_wine
 
 import_qt()  # as the app does, and before pytest-qt would
 gc.enable()
@@ -77,6 +78,19 @@ def no_symbolic_links(monkeypatch):
             skip_under_wine("symbolic links")
 
     monkeypatch.setattr(os, "symlink", symlink)
+
+
+@pytest.fixture(autouse=ON_WINDOWS)
+def same_text_files(monkeypatch):
+    """What a test writes is UTF-8 with \\n everywhere. The app's own calls are left as they are."""
+    write_text = Path.write_text
+
+    def write(path, text, *given, **named):
+        if not given and sys._getframe(1).f_globals["__name__"].startswith("tests."):
+            named = {"encoding": "utf-8", "newline": "\n"} | named
+        return write_text(path, text, *given, **named)
+
+    monkeypatch.setattr(Path, "write_text", write)
 
 
 @pytest.fixture

@@ -105,7 +105,7 @@ def test_a_failure_is_one_sentence(server, ask):
 
 
 @needs_signals
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [9, signal.SIGINT, signal.SIGTERM])
 def test_a_partial_reply_survives_the_end_of_the_process(server, ask, folder, home, number):
     def stored(text):
         with closing(sqlite3.connect(home / "history.db")) as db:

@@ -18,6 +18,7 @@ from desktop_agent.ui.approval.preview import PreviewPanel
 from desktop_agent.workspace.undo.keeping import Room
 from tests.support.dialogs import button, click, running, words
 from tests.support.server import Reply, call
+from tests.support.systems import needs_bash, needs_confinement
 from tests.support.window import CONTROL, Key, on_qt_loop, press, until
 
 
@@ -117,6 +118,7 @@ async def ask_first(chat, _):
     chat.services.settings.change(ask_read_only=True)
 
 
+@needs_confinement
 @on_qt_loop
 async def test_escape_leaves_an_edit_and_then_rejects(qtbot, server, folder):
     async with asked(server, folder, run("ls"), before=ask_first) as (chat, dialog):
@@ -144,6 +146,7 @@ async def test_a_comment_reaches_the_model(qtbot, server, folder, clock):
         assert "Call it b instead" in told(server)[0] and not names(folder)
 
 
+@needs_bash
 @pytest.mark.parametrize("added", ["", "; true"])
 @on_qt_loop
 async def test_all_of_a_command_is_in_view_and_that_text_runs(qtbot, server, folder, added):
@@ -306,6 +309,7 @@ async def test_stop_closes_it(qtbot, server, folder, inside):
         assert chat.stopped and not dialog.isVisible() and not names(folder)
 
 
+@needs_confinement
 @on_qt_loop
 async def test_one_click_finishes_the_job(qtbot, server, folder):
     writes = (call("write_file", path=name, content="hello\n") for name in "ab")
