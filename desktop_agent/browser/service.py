@@ -38,6 +38,10 @@ class _OnDemand:
         self._idling: asyncio.Task[None] | None = None
 
     async def get(self) -> Chromium:
+        """A start that is cancelled goes on, or nobody would end that browser."""
+        return await asyncio.shield(self._started())
+
+    async def _started(self) -> Chromium:
         async with self._lock:
             if not (self._chromium and self._chromium.running):
                 await self._quit()

@@ -3,8 +3,7 @@
 import argparse
 import sys
 
-from tests.faults.kills import campaign
-from tests.faults.scenes import SCENES
+from tests.faults.kills import SCENES, campaign
 
 parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
 parser.add_argument("--kills", type=int, default=200)

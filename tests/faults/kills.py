@@ -27,9 +27,11 @@ from desktop_agent.models.transport.connection import load_http
 from desktop_agent.system.environment import command_environment
 from desktop_agent.tools.builtin import TOOLS
 from desktop_agent.workspace.explain import describe
-from tests.faults.scenes import SCENES
+from tests.faults.scenes import BASICS
+from tests.faults.seams import SEAMS
 from tests.faults.stage import Stage, drafts
 
+SCENES = {kind.__name__.lower(): kind() for kind in (*BASICS, *SEAMS)}
 _SET_CHILD_SUBREAPER = 36
 _ON_DISK = ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "os.utime")
 _LAZY = (
@@ -91,6 +93,8 @@ def _play(name, seed, moment, tally):
                 steps, began = _arm(moment, stage), time.monotonic()
                 note("armed", True)
                 await act()
+                results = stage.person.results if hasattr(stage, "person") else ()
+                assert not [each.text for each in results if each.state == "failed"], results
                 note("end", {"steps": dict(steps), "seconds": time.monotonic() - began})
                 os.kill(os.getpid(), signal.SIGKILL)
 
@@ -171,7 +175,7 @@ def _warm():
     load_http()
     command_environment()
     describe("ls", Path("/usr"), Workspace((Path("/usr"),)))
-    assert all(tool.spec for tool in TOOLS)
+    assert all(tool.declared_spec() for tool in TOOLS)
 
 
 def _orphans(patience=20):

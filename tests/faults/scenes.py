@@ -24,6 +24,7 @@ TIDY = (
     "for n in 1 2 3 4 5 6; do echo $n >>log; echo $n >link/$n; sleep 0.01; done",
 )
 PLANT = "perl -e 'open F, q(>.envrc)'"  # which no explanation sees
+NEWS = re.compile(r"(?s)(?:\n\n)?<(?:time|news)\b.*?</(?:time|news)>\n*")
 STRAYS = "sleep 600 & (setsid sleep 600 &); trap '' TERM; sleep 0.1"
 
 
@@ -192,9 +193,9 @@ def script(stage, *replies):
 
     def noting(reply, body):
         for message in body["messages"][1:]:
-            for text in re.split(r"\n\n<time>\n.*\n</time>\n\n", as_typed(message)):
+            for text in NEWS.split(as_typed(message)):
                 stage.note("received", text[:200])  # messages in a row go as one
-        return reply
+        return reply(body) if callable(reply) else reply
 
     stage.server.script(*(partial(noting, reply) for reply in replies))
 
@@ -235,4 +236,4 @@ def recall(stage, name):
     return pickle.loads((stage.folder.parent / name).read_bytes())
 
 
-SCENES = {kind.__name__.lower(): kind() for kind in (Streaming, Commands, Edits, Undo, Migration)}
+BASICS = (Streaming, Commands, Edits, Undo, Migration)

@@ -5,16 +5,19 @@ import json
 import logging
 import os
 import random
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from functools import partial
 
 import pytest
 
+from desktop_agent.app.app import App
 from desktop_agent.core.actions import Decision
 from desktop_agent.core.errors import Problem
 from desktop_agent.core.events import Done, Failed, Started
 from tests.faults.stage import still_works
 from tests.support.chat import Person, is_planning, until
 from tests.support.server import Error, ModelServer, Reply, call
+from tests.support.site import Site
 
 SEEDS = range(int(os.environ.get("MONKEYS", "3")))
 TYPED = ("Go on", "More", "/goal Do it", "/run", "/steps 3", "/steps continuous", "/undo", "--c")
@@ -23,7 +26,7 @@ TYPED += ("/redo", "/undo 1", "/changes")
 WAYS = ("ask", "skip", "force")
 
 
-def reply(chance, body):
+def reply(chance, site, body):
     name = chance.choice("abc")
     if is_planning(body):
         steps = [{"id": n, "title": f"Step {n}", "after": [1] * (n == 3)} for n in (1, 2, 3)]
@@ -40,6 +43,12 @@ def reply(chance, body):
         call("run_tasks"),
         call(chance.choice(["undo", "redo"])),
         call("no_such_tool"),
+        call("run_command", command="echo 1 >>../beside", background=chance.random() < 0.3),
+        call("manage_files", rules=[{"action": "move", "path": name, "to": "moved/"}]),
+        call("set_cells", path="sums.xlsx", rows=[[chance.random()]]),
+        call("browser_open", url=site),
+        call("browser_act", steps=[{"ref": "e1", "action": "download", "text": "page.html"}]),
+        call("add_reminder", when="now", text=name),
     )
     return chance.choice(
         [
@@ -86,7 +95,7 @@ async def act(chance, chat):
             request, redo = chance.choice(cards).id, chance.random() < 0.4
             await chat.undo.revert_request(request, chance.choice(WAYS), redo=redo)
         case 11 | 12 | 13 | 14 | 15 | 16 if not chat.state.queue:
-            chat.send(chance.choice(TYPED))
+            chat.send(chance.choice(TYPED), later=chance.random() < 0.3)
 
 
 async def attempt(chance, chat):
@@ -94,20 +103,49 @@ async def attempt(chance, chat):
         await act(chance, chat)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-async def test_no_order_of_operations_does_harm(app, server, chat, seed, caplog, monkeypatch):
-    person, chance, models = Person(chat), random.Random(seed), random.Random(-seed)
-    server.default = lambda body: reply(models, body)
-    await chat.warm()
-    async with asyncio.TaskGroup() as acts:  # nobody waits for one click to end before the next
-        for _ in range(150):
-            acts.create_task(attempt(chance, chat))
-            await asyncio.sleep(chance.choice([0, 0, 0.002, 0.02]))
-    await until(lambda: chat.stop() or (not chat.busy))
+@pytest.fixture
+def wayward(server, seed):
+    with Site() as site:
+        site.pages["/"] = "<a href=/>Again</a>"
+        server.default = partial(reply, random.Random(-seed), site.url)
+        yield
 
+
+async def be_restless(seed, *chats):
+    """Nobody waits for one click to end before the next."""
+    chance = random.Random(seed)
+    async with asyncio.TaskGroup() as acts:
+        for _ in range(150):
+            acts.create_task(attempt(chance, chance.choice(chats)))
+            await asyncio.sleep(chance.choice([0, 0, 0.002, 0.02, 0.1]))
+    for chat in chats:
+        await until(lambda: chat.stop() or (not chat.busy))  # noqa: B023
+        for job in chat.shell.jobs:
+            await chat.shell.ended(job.number)
+
+
+def check_quiet(person, caplog):
     assert len(person.saw(Started)) == len(person.saw(Done))
     assert [f.sentence for f in person.saw(Failed) if "went wrong" in f.sentence] == []
     assert [record for record in caplog.records if record.levelno >= logging.ERROR] == []
+
+
+async def check_still_works(chat, monkeypatch):
+    chat.conversation.state.agent = ""
+    with ModelServer() as fresh:  # a stopped request may still be on its way to the other
+        monkeypatch.setenv("OPENAI_BASE_URL", fresh.url)
+        chat.services.models.forget()
+        await still_works(fresh, Person(chat))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_no_order_of_operations_does_harm(app, wayward, chat, seed, caplog, monkeypatch):
+    person = Person(chat)
+    await chat.warm()
+    app.scheduler.start()
+    await be_restless(seed, chat)
+
+    check_quiet(person, caplog)
     messages, tasks = chat.conversation.messages, list(chat.conversation.tasks)
     assert not {each.state for each in messages} & {"running", "waiting"}
     assert not [task for task in tasks if task.state == "running"]
@@ -120,8 +158,20 @@ async def test_no_order_of_operations_does_harm(app, server, chat, seed, caplog,
     assert again is not chat and again.conversation.messages == messages
     assert list(again.conversation.tasks) == tasks
     assert again.requests == cards
-    again.conversation.state.agent = ""
-    with ModelServer() as fresh:  # a stopped request may still be on its way to the other
-        monkeypatch.setenv("OPENAI_BASE_URL", fresh.url)
-        app.services.models.forget()
-        await still_works(fresh, Person(again))
+    await check_still_works(again, monkeypatch)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: max(len(SEEDS) // 3, 1)])
+async def test_nor_does_it_from_two_front_ends(app, wayward, chat, seed, caplog, monkeypatch):
+    chat.rename("Shared")
+    await chat.conversation.save()
+    async with AsyncExitStack() as closing:
+        closing.push_async_callback((other := App()).close)
+        people = Person(chat), Person(await other.open_chat(chat.id))
+        await be_restless(seed, *(person.chat for person in people))
+        for person in people:
+            check_quiet(person, caplog)
+    await app.release(chat)
+    again = await app.open_chat(chat.id)
+    assert not {each.state for each in again.conversation.messages} & {"running", "waiting"}
+    await check_still_works(again, monkeypatch)

@@ -120,14 +120,14 @@ class Sitting:
             state="running", started=run.started or time.time(), crashes=run.crashes + 1
         )
         await asyncio.to_thread(self._check_folders)
-        chat = await (self._app.open_chat(run.conversation) if run.conversation else self._begin())
+        history = self._app.services.history
+        begun = run.conversation and await history.messages(run.conversation)
+        chat = await (self._app.open_chat(run.conversation) if begun else self._begin())
         await chat.wait()  # for anything that the person has sent there meanwhile
         self._chat = chat
         async with chat.lock.held():
             if not self._halt and not _answer(chat):
-                await self._take_turn(
-                    chat, GOES_ON if run.conversation and run.state == "running" else ""
-                )
+                await self._take_turn(chat, GOES_ON if begun and run.state == "running" else "")
             for seconds in WAKING if patient and self.run.late else ():
                 if not (chat.failure and chat.failure.fix is Fix.RETRY and _is_unanswered(chat)):
                     break
@@ -153,13 +153,13 @@ class Sitting:
             folders=schedule.folders,
             model=schedule.model,
         )
-        chat = self._app.start_chat(state)
+        briefing, chat = await self._briefing(), self._app.start_chat(state)
+        await self._change(conversation=chat.id)  # first, or a crash could leave a stray one
         said = (f"{wording.when(schedule, computer_zone())}.", wording.lateness(run))
         chat.tell(f"Scheduled run. {' '.join(said)}".strip())
         compose.note_addresses(schedule.text, chat.conversation)
-        chat.conversation.add(Message("user", schedule.text, data=await self._briefing()))
+        chat.conversation.add(Message("user", schedule.text, data=briefing))
         await chat.conversation.save()
-        await self._change(conversation=chat.id)
         return chat
 
     async def _briefing(self) -> str:
