@@ -113,15 +113,21 @@ def wayward(server, seed):
 
 async def be_restless(seed, *chats):
     """Nobody waits for one click to end before the next."""
-    chance = random.Random(seed)
-    async with asyncio.TaskGroup() as acts:
-        for _ in range(150):
-            acts.create_task(attempt(chance, chance.choice(chats)))
-            await asyncio.sleep(chance.choice([0, 0, 0.002, 0.02, 0.1]))
+    chance, clicks = random.Random(seed), []
+
+    def all_over():
+        for chat in chats:  # a click in one may be waiting for the other's turn
+            chat.stop()
+        return all(click.done() for click in clicks) and not any(chat.busy for chat in chats)
+
+    for _ in range(150):
+        clicks.append(asyncio.create_task(attempt(chance, chance.choice(chats))))
+        await asyncio.sleep(chance.choice([0, 0, 0.002, 0.02, 0.1]))
+    await until(all_over)
+    await asyncio.gather(*clicks)
     for chat in chats:
-        await until(lambda: chat.stop() or (not chat.busy))  # noqa: B023
-        for job in chat.shell.jobs:
-            await chat.shell.ended(job.number)
+        await asyncio.gather(*(chat.shell.ended(job.number) for job in chat.shell.jobs))
+        await chat.browser.close()
 
 
 def check_quiet(person, caplog):
