@@ -69,13 +69,13 @@ class Guard:
                 self._become(argv, visible, code, theirs)
             theirs.close()
             os.setsid()
+            _kill_on_hang_up(first)
             if (listener := receive_listener(ours)) is not None:
                 Thread(target=self._serve, args=(listener, first), daemon=True).start()
             while (ended := os.wait())[0] != first:
                 pass
             return _exit_code(ended[1])
         finally:
-            signal.signal(signal.SIGHUP, signal.SIG_IGN)
             processes.end_all()
             self._clean_up()
 
@@ -95,6 +95,7 @@ class Guard:
             ruleset.restrict([*visible, *own], ["/dev/pts", *(own if self._channel else ())])
             for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
             load_and_send(NATIVE["seccomp"], code, guard)
             install.become(argv, env)
         except OSError as error:
@@ -148,6 +149,18 @@ class Guard:
                 _remove(path)
 
 
+def _kill_on_hang_up(pid: int) -> None:
+    """The handler raises nothing, since that could cut the cleaning up short."""
+    process = os.pidfd_open(pid)
+
+    def kill(*_: object) -> None:
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(process, signal.SIGKILL)
+
+    signal.signal(signal.SIGHUP, kill)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
+
+
 def _remove(name: str, folder: int | None = None) -> None:
     """Remove a file or a tree, whatever modes it was left with."""
     if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
@@ -182,7 +195,7 @@ def main(words: list[str]) -> NoReturn:
         os._exit(_exit_code(os.waitpid(guard, 0)[1]))
     code = _FAILED
     try:
-        signal.signal(signal.SIGHUP, lambda *_: sys.exit())
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])  # until there is a command to end
         for ignored in (signal.SIGTERM, signal.SIGINT):
             signal.signal(ignored, signal.SIG_IGN)
         system_call("prctl", _ON_PARENTS_DEATH, signal.SIGHUP, 0, 0, 0)
