@@ -7,6 +7,7 @@ from types import MethodType
 
 from desktop_agent import cli
 from desktop_agent.app.chat_commands import COMMANDS
+from desktop_agent.core.resources import resource
 from desktop_agent.core.toolbox import USUAL, Toolbox
 from desktop_agent.core.tools import SPECS, tool
 from desktop_agent.extensions.plugins.source import Plugins
@@ -112,4 +113,4 @@ A portable one travels with a saved agent.
 
 if __name__ == "__main__":
     PAGE.write_text(page(), "utf-8")
-    SPECS.write_text(specs(), "utf-8")
+    resource(SPECS).write_text(specs(), "utf-8")

@@ -9,7 +9,8 @@ ROOT = reference.PAGE.parents[1]
 
 def test_the_reference_is_current():
     assert reference.PAGE.read_text("utf-8") == reference.page(), "run python -m tests.reference"
-    assert reference.SPECS.read_text("utf-8") == reference.specs(), "run python -m tests.reference"
+    written = reference.resource(reference.SPECS).read_text("utf-8")
+    assert written == reference.specs(), "run python -m tests.reference"
 
 
 @pytest.mark.parametrize(

@@ -17,13 +17,12 @@ from desktop_agent.core.events import Output
 from desktop_agent.core.masks import Secrets
 from desktop_agent.core.model import Request, ToolSpec
 from desktop_agent.core.operations import FileOperation
-from desktop_agent.core.resources import resource
 from desktop_agent.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-SPECS = resource("tool-specs.json")
+SPECS = "tool-specs.json"  # among the resources
 _NESTED = {"array", "object"}
 
 
@@ -88,7 +87,7 @@ class FunctionTool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        written = _written_specs().get(self.origin)
+        written = self.origin.startswith("desktop_agent.") and _written_specs().get(self.origin)
         return ToolSpec(self.name, **written) if written else self.declared_spec()
 
     @property
@@ -186,7 +185,9 @@ def _written_specs() -> dict[str, dict[str, Any]]:
 
     To work them out takes pydantic, and a fifth of the time until the first request.
     """
-    return dict(json.loads(SPECS.read_bytes()))
+    from desktop_agent.core.resources import resource  # which a plugin's sandbox does not have
+
+    return dict(json.loads(resource(SPECS).read_bytes()))
 
 
 @overload
