@@ -221,6 +221,7 @@ async def test_the_keyboard_reaches_every_button(qtbot, server, folder, clock):
         assert names(folder) == ["a", "b"]
 
 
+@needs_bash
 @on_qt_loop
 async def test_danger_is_said_in_words(qtbot, server, folder):
     async with asked(server, folder, run("rm -rf ../other; false")) as (_, dialog):
@@ -288,6 +289,7 @@ async def test_a_slow_preview_unfolds_the_code_and_approving_cancels_it(
         assert names(folder) == ["a"] and trials[0].cancelled()
 
 
+@needs_confinement
 @on_qt_loop
 async def test_always_allow_keeps_the_one_that_was_ticked(qtbot, server, folder, clock):
     async with asked(server, folder, run("ls"), before=ask_first) as (chat, dialog):
@@ -374,6 +376,7 @@ async def test_the_banner_is_not_green_for_what_lies_beyond_undo(qtbot, server, 
         assert dialog.undo.property("tone") == "warning"
 
 
+@needs_bash
 @pytest.mark.parametrize(("answer", "size"), [("Keep the file", 10**6), ("Go on without Undo", 0)])
 @on_qt_loop
 async def test_a_command_pauses_at_a_file_that_cannot_be_kept(
