@@ -18,14 +18,20 @@ from desktop_agent.workspace.variables import active_environment
 
 
 @tool(effect=Effect.COMMAND, family="code")
-async def run_python(context: ToolContext, code: str, reason: str = "") -> Action:
+async def run_python(
+    context: ToolContext, code: str, reason: str = "", full_access: bool = False
+) -> Action:
     """Run Python code, and get what it prints. Unless the workspace has its own environment, it can
     import openpyxl, docx, pptx, pypdf, PIL, matplotlib and pandas. Saving a document keeps all that
-    you did not touch, and calculates formulas.
+    you did not touch, and calculates formulas. Use relative paths or Path.home(), which any preview
+    can follow.
+
+    Args:
+        full_access: It needs the network or other folders, so the user must approve.
     """
     python = _program(context, "python", "") or await _python_for(context, code)
     script = host.shell.with_input(f"{python} -", code, "PYTHON")
-    return await propose(context, script, reason or "Run Python code")
+    return await propose(context, script, reason or "Run Python code", full_access=full_access)
 
 
 @tool(effect=Effect.COMMAND, family="code")

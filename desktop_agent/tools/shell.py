@@ -45,9 +45,9 @@ async def run_command(
         timeout: In seconds.
         full_access: It needs the network or other folders, so the user must approve.
     """
-    action = await propose(context, command, reason, background=background, timeout=timeout)
-    caution = "It asks to run outside the sandbox, with the network and your other folders."
-    return replace(action, caution=caution, full_access=True) if full_access else action
+    return await propose(
+        context, command, reason, background=background, timeout=timeout, full_access=full_access
+    )
 
 
 @tool(effect=Effect.READ, family=USUAL)
@@ -78,7 +78,13 @@ async def stop_job(context: ToolContext, job: int) -> str:
 
 
 async def propose(
-    context: ToolContext, command: str, reason: str, *, background: bool = False, timeout: int = 600
+    context: ToolContext,
+    command: str,
+    reason: str,
+    *,
+    background: bool = False,
+    timeout: int = 600,
+    full_access: bool = False,
 ) -> Action:
     """The action that runs this command, in the folder where the plan will be by then."""
     if not command.strip():
@@ -91,7 +97,8 @@ async def propose(
     action = await proposal.action(command, folder)
     if action.command and (why := action.command.explanation.invalid):
         raise Problem(why)
-    return action
+    caution = "It asks to run outside the sandbox, with the network and your other folders."
+    return replace(action, caution=caution, full_access=True) if full_access else action
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -62,6 +63,7 @@ class Comparison(Generic[S]):
 
         `origins` has, by path, the old state from which the file that is now there has come.
         """
+        pairs = partial(_apart, pairs, self._moved_over(pairs))
         sources = self._moves(pairs, origins)
         moved = {source for source, _ in sources.values()}
         found: list[Change] = []
@@ -95,20 +97,34 @@ class Comparison(Generic[S]):
         With `documents`, the first documents have their `versions`, which must not be stored.
         """
         rows = fold(files, self._bytes, self.workspace)
-        plain = (at for at, row in enumerate(rows) if not row.folder and row.path in self._states)
+        plain = (at for at, row in enumerate(rows) if not row.folder and self._has_states(row))
         for at in islice(plain, MOST_DIFFS):
             if not is_secret(self.workspace.root / (name := rows[at].path)):
                 rows[at] = replace(rows[at], diff=self._diff(name, *self._states[name]))
         comparable = [
             at
             for at, row in enumerate(rows if documents else ())
-            if row.is_document and not row.mode_only and row.path in self._states
+            if row.is_document and not row.mode_only and self._has_states(row)
         ]
         comparable.sort(key=lambda at: rows[at].kind in ("created", "deleted"))
         for number, at in enumerate(comparable):
             versions = self._versions(rows[at].path) if number < MOST_DOCUMENTS else _TOO_MANY
             rows[at] = replace(rows[at], diff="", versions=versions)
         return tuple(rows)
+
+    def _has_states(self, row: Change) -> bool:
+        """Those under a plain move's name are of the file that it has replaced."""
+        return row.path in self._states and (row.kind != "moved" or row.edited)
+
+    def _moved_over(self, pairs: Pairs[S]) -> set[str]:
+        """The files that another was moved over. That is no edit: it is they that are lost."""
+        gone = {(o.size, o.mtime): o for _, o, new in pairs() if o and not new and _is_file(o)}
+        return {
+            path
+            for path, old, new in (pairs() if gone else ())
+            if old and new and _is_file(old) and (was := gone.get((new.size, new.mtime)))
+            if self._unchanged(was, new) and not self._unchanged(old, new)
+        }
 
     def _versions(self, name: str) -> Versions:
         sides = []
@@ -182,8 +198,8 @@ class Comparison(Generic[S]):
 def _known_moves(pairs: Pairs[S], origins: Mapping[str, S]) -> dict[str, tuple[str, S]]:
     """The source of each path whose origin, or else new state, is the very object another had.
 
-    That tells equal files apart, and follows chains and swaps. A file that replaces another, or
-    whose old name gets a new file, counts as a change of content.
+    That tells equal files apart, and follows chains and swaps. A file whose old name gets a new
+    file counts as a change of content.
     """
     olds = {id(old): (path, old, new) for path, old, new in pairs() if _is_file(old)}
     arrivals = {
@@ -206,6 +222,12 @@ def _is_file(state: State | None) -> bool:
 
 def _rights_differ(old: State, new: State) -> bool:
     return old.mode != new.mode and stat.S_IFMT(old.mode) == stat.S_IFMT(new.mode)
+
+
+def _apart(pairs: Pairs[S], paths: Container[str]) -> Iterator[tuple[str, S | None, S | None]]:
+    """The pairs, with a deletion and a creation for each of these paths."""
+    for path, old, new in pairs():
+        yield from ((path, old, None), (path, None, new)) if path in paths else [(path, old, new)]
 
 
 def _steps(pairs: Pairs[S]) -> Iterator[tuple[str, S | None, S | None]]:

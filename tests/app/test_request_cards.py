@@ -171,3 +171,17 @@ async def test_undo_takes_back_what_the_sandbox_set_aside(server, chat, person, 
     assert os.listdir(folder) == [".envrc.blocked"]
     await person.say("/redo")
     assert sorted(os.listdir(folder)) == [".envrc.blocked", ".envrc.blocked1"]
+
+
+async def test_a_file_that_another_is_moved_over_is_shown_as_lost(person, server, folder):
+    (folder / "new.txt").write_text("stays\n")
+    (folder / "old.txt").write_text("is lost\n")
+    server.script(commands("mv new.txt old.txt"), "Moved.")
+    await person.say("Move it", YES)
+    (command,) = (action.command for action in person.approvals[0].actions)
+    (card,) = person.chat.requests
+    await person.chat.undo.revert_request(card.id, "ask")
+    assert (folder / "old.txt").read_text() == "is lost\n"
+    for changes in (card.changes, (await person.chat.review.preview([command])).changes):
+        shown = {(c.kind, c.path, c.moved_from, "-is lost" in c.diff) for c in changes}
+        assert shown == {("deleted", "old.txt", "", True), ("moved", "old.txt", "new.txt", False)}

@@ -227,6 +227,7 @@ async def test_steps_run_confined_and_pause_at_zero(server, chat, person, folder
         commands("touch ../M"),
         commands("cat .env"),
         using("run_command", command="true", full_access=True),
+        using("run_python", code="print(1)", full_access=True),
         using("write_file", path="../M", content=""),
         using("write_file", path="link/M", content=""),
         using("write_file", path=".git/hooks/pre-commit", content=""),
