@@ -3,7 +3,6 @@ and then the server repeats the key in an error. Each visit returns all that the
 """
 
 import asyncio
-import json
 import os
 import re
 import subprocess
@@ -11,6 +10,7 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import aiohttp
 import httpx2
 
 from tests.support.chat import CLI, cli, commands
@@ -98,9 +98,14 @@ async def web(folder):
         async with httpx2.AsyncClient(base_url=base, headers=headers, timeout=None) as client:
             place = f"api/chats/{(await client.post('api/chats')).json()}"
             await client.post(f"{place}/send", json={"text": "Go"})
-            async with client.stream("GET", f"{place}/events") as events:
-                async for line in events.aiter_lines():
-                    shown.append(update := json.loads(line))
+            async with (
+                aiohttp.ClientSession() as session,
+                session.ws_connect(
+                    f"{base}{place}/events", protocols=["desktop-agent", token]
+                ) as events,
+            ):
+                async for message in events:
+                    shown.append(update := message.json())
                     if approval := update.get("approval"):
                         yes = {"approval": approval["id"], "approved": True}
                         await client.post(f"{place}/decide", json=yes)
