@@ -104,6 +104,7 @@ async def test_drop_ask_approve_undo_and_restart(qtbot, server, folder, tmp_path
 async def test_a_command_and_a_restart_on_a_real_model(qtbot, home, folder, tmp_path):
     """A model this small may write any command, so it gets confined steps and no approval."""
     (letter := tmp_path / "letter.txt").write_text("The key is under the third flowerpot.")
+    of_other_tests = set(psutil.Process().children(recursive=True))
     async with window_on(folder, await provide(home)) as window:
         chat = window.session.chat
         await user.click(window, "Step budget")
@@ -121,7 +122,7 @@ async def test_a_command_and_a_restart_on_a_real_model(qtbot, home, folder, tmp_
         user.drop(window.pane.pages, user.naming(letter))
         await until(lambda: [entry for entry in chat.memory.entries if entry.tokens])
         before = chat.conversation.messages
-        children = psutil.Process().children(recursive=True)
+        children = set(psutil.Process().children(recursive=True)) - of_other_tests
 
     assert not psutil.wait_procs(children, 10)[1]
     async with window_on() as window:
