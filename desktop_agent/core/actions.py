@@ -25,7 +25,7 @@ _DIGEST = re.compile(r" \([0-9a-f]{8,}\)\Z")
 
 
 class Effect(StrEnum):
-    """The rows of the trust table in docs/trust.md."""
+    """The rows of the trust table in docs/internals/trust.md."""
 
     READ = "read"  # in the workspace or memory; also tasks
     AGENT = "agent"  # sets another agent to work, whose own actions pass the gate

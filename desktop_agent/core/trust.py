@@ -1,4 +1,4 @@
-"""The trust table of docs/trust.md: what may run with no question, and how."""
+"""The trust table of docs/internals/trust.md: what may run with no question, and how."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace

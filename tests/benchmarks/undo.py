@@ -1,4 +1,4 @@
-"""What recording and Undo cost. docs/performance.md has the method.
+"""What recording and Undo cost. docs/internals/performance.md has the method.
 
 python -m tests.benchmarks.undo [steps] [rewrite] [tests]
 """

@@ -27,7 +27,7 @@ LEAST_ROOM = 100_000_000  # bytes
 _STORAGE = "Make room there and let yourself write, or set DESKTOP_AGENT_HOME to another folder."
 _GPU_BUILD = (
     "If this computer has one, install a Vulkan or CUDA build of xllamacpp: "
-    "see “Use a graphics card” in docs/models.md."
+    "see “Use a graphics card” in docs/internals/models.md."
 )
 
 

@@ -27,7 +27,7 @@ class Case:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """The fields are described in docs/commands.md."""
+    """The fields are described in docs/internals/commands.md."""
 
     does: str
     examples: dict[str, str]

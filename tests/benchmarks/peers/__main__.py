@@ -1,4 +1,4 @@
-"""Desktop Agent beside its peers, as whole processes. docs/performance.md has the method."""
+"""Desktop Agent beside its peers, as whole processes. See docs/internals/performance.md."""
 
 import argparse
 import os

@@ -14,7 +14,7 @@ COMMON = frozenset(("ErrorAction", "WarningAction", "Verbose"))  # which change 
 
 @dataclass(frozen=True, slots=True)
 class CmdletRule:
-    """The fields are described in docs/commands.md."""
+    """The fields are described in docs/internals/commands.md."""
 
     name: str
     does: str
