@@ -50,9 +50,7 @@ async def test_a_goal_is_watched_to_its_end_and_undone_at_once(qtbot, server, fo
     )
     async with window_on(folder) as window:
         tasks, steps = window.right_sidebar.tasks, window.pane.composer.steps
-        await user.click(window, "Step budget")
-        await user.click(steps, "Approve steps")
-        await until(window.editor.hasFocus)
+        await user.choose_budget(window, "Approve steps")
         user.write("Make the report")
         user.press(Key.Key_Return, ALT)
         await until(lambda: states(window) == ["done", "running", "waiting"])

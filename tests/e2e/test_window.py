@@ -107,9 +107,7 @@ async def test_a_command_and_a_restart_on_a_real_model(qtbot, home, folder, tmp_
     of_other_tests = set(psutil.Process().children(recursive=True))
     async with window_on(folder, await provide(home)) as window:
         chat = window.session.chat
-        await user.click(window, "Step budget")
-        await user.click(window, "Approve steps")
-        await until(window.editor.hasFocus)
+        await user.choose_budget(window, "Approve steps")
         user.say(window, "Run the command: echo hello")
         while await until(lambda: not chat.busy or chat.approval, 300) is not True:
             (await dialog(window, "Approve")).reject()

@@ -117,6 +117,15 @@ async def click(parent, name):
     QTest.mouseClick((await until(showing))[-1], Qt.MouseButton.LeftButton)
 
 
+async def choose_budget(window, name):
+    """Choose in the step budget's popup, and wait to be back in the message box."""
+    await click(window, "Step budget")
+    popup = await until(QApplication.activePopupWidget)
+    await asyncio.sleep(0.01)  # or its activation could arrive after it has closed
+    await click(popup, name)
+    await until(lambda: window.activateWindow() or window.editor.hasFocus())
+
+
 async def click_row(rows, title, act=""):
     """Click a row of a panel, or one of its buttons."""
 

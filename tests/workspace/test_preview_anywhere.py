@@ -57,7 +57,9 @@ class Computer:
         real |= {("created", name) for name in after.keys() - before}
         real |= {("modified", n) for n in before.keys() & after if before[n][:2] != after[n][:2]}
         assert real
-        assert set(self._foreseen(found.files)) == real
+        shown = set(self._foreseen(found.files))
+        over = {name for _, name in shown if {("deleted", name), ("created", name)} <= shown}
+        assert {("modified" if name in over else kind, name) for kind, name in shown} == real
         return found
 
     def _foreseen(self, changes):

@@ -1,4 +1,5 @@
 import threading
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -153,13 +154,7 @@ async def test_files_and_commands_are_completed(qtbot, server, folder):
 async def test_steps_add_up_are_spent_and_can_be_withdrawn(qtbot, server, folder):
     server.script(Reply(calls=[call("write_file", path="a.txt", content="A")]), "Written.")
     async with window_on(folder) as window:
-        steps = window.pane.composer.steps
-
-        async def choose(name):
-            await user.click(window, "Step budget")
-            await user.click(steps, name)
-            await until(window.editor.hasFocus)
-
+        steps, choose = window.pane.composer.steps, partial(user.choose_budget, window)
         await choose("Approve steps")
         await user.converse(window, "Write it")
         assert (folder / "a.txt").read_text() == "A"
