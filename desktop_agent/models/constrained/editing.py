@@ -13,8 +13,8 @@ from desktop_agent.core.resources import prompt
 from desktop_agent.models.constrained.checks import wants_deleting
 from desktop_agent.models.constrained.choices import Asker
 from desktop_agent.models.constrained.forms import name_of, shape
-from desktop_agent.models.constrained.marked_data import split_marked
 from desktop_agent.models.constrained.plans import call, is_word
+from desktop_agent.models.constrained.queries import text_of
 
 LONGEST_REWRITE = 2000  # characters; of a longer file, a weak model loses parts
 _MOST_LINES = 12  # of a longer file, to choose from
@@ -26,7 +26,7 @@ async def edit(asker: Asker, wish: str, read: Message) -> ToolCall:
     """An edit, not a write: it keeps the line ends, and fails if the file has changed meanwhile."""
     assert read.call
     path = json.loads(read.call.arguments)["path"]
-    text = next((data.text for data in split_marked(read.text)[1]), "")
+    text = text_of(read)
     whole = text and len(text) <= LONGEST_REWRITE and "```" not in text
     name = name_of(path) + ".txt" * is_word(path)  # or it says that it cannot write Word files
     found = await _rewrite(asker, wish, name, text) if whole else None
